@@ -1,0 +1,76 @@
+//! What ends a running exporter, and the signals that it takes.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::Failure;
+use crate::http::Scraper;
+use crate::supervisor::Health;
+
+const GPU_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+
+#[cfg(unix)]
+pub struct Signals([Signal; 4]);
+
+#[cfg(unix)]
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        let stop = [SignalKind::terminate(), SignalKind::interrupt()];
+        let gpus = [SignalKind::user_defined1(), SignalKind::user_defined2()];
+        Ok(Self([signal(stop[0])?, signal(stop[1])?, signal(gpus[0])?, signal(gpus[1])?]))
+    }
+
+    /// SIGUSR1 lets go of the GPUs, for a driver change, and SIGUSR2 takes them up again.
+    pub async fn until_stop(self, gpus_released: &AtomicBool, scraper: &Scraper) {
+        let [mut terminate, mut interrupt, mut release, mut resume] = self.0;
+        loop {
+            let released = tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = release.recv() => true,
+                _ = resume.recv() => false,
+            };
+            gpus_released.store(released, std::sync::atomic::Ordering::Relaxed);
+            // The change takes effect at a reading.
+            let scraper = scraper.clone();
+            tokio::spawn(async move { scraper.scrape(false).await });
+        }
+        tracing::info!("stopping");
+    }
+}
+
+#[cfg(not(unix))]
+pub struct Signals;
+
+#[cfg(not(unix))]
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub async fn until_stop(self, _: &AtomicBool, _: &Scraper) {
+        tokio::signal::ctrl_c().await.ok();
+        tracing::info!("stopping");
+    }
+}
+
+/// A container that has lost its GPUs cannot get them back from inside, so it may ask to be ended.
+pub async fn until_gpus_fail(
+    health: Option<Arc<Health>>,
+    limit: Option<Duration>,
+    scraper: &Scraper,
+) -> Failure {
+    let Some((health, limit)) = health.zip(limit) else { return std::future::pending().await };
+    while health.state().failing_since.is_none_or(|since| since.elapsed() < limit) {
+        tokio::time::sleep(limit.clamp(Duration::from_secs(1), GPU_CHECK_INTERVAL)).await;
+        scraper.scrape(false).await;
+    }
+    Failure::Runtime(format!(
+        "no GPU has answered for {limit:?}; exiting, as --gpu.exit-after asks"
+    ))
+}

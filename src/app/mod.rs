@@ -1,0 +1,146 @@
+//! The only wiring: settings become sources, and sources become a server.
+
+mod lifecycle;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use crate::config::{Config, HostPort, MantaConfig};
+use crate::http::{self, Scraper};
+use crate::metrics::Skips;
+use crate::runs::{Runs, SharedRuns};
+use crate::source::gpu::GpuSource;
+use crate::source::manta::{self, Manta};
+use crate::source::{Follower, LocalSource, SourceError, host};
+use crate::supervisor::{Followed, Gatherer, Health, Local};
+
+/// One line for the user, and which exit status goes with it.
+pub enum Failure {
+    Settings(String),
+    Runtime(String),
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Runtime(format!("{error}; check this process's limits on threads and open files"))
+    }
+}
+
+pub struct App {
+    config: Config,
+    runs: SharedRuns,
+    healths: Vec<Arc<Health>>,
+    followed: Vec<Followed>,
+    gpus_released: Arc<AtomicBool>,
+}
+
+impl App {
+    /// Checks the settings and the files that they name. Touches no source.
+    pub fn new(config: Config) -> Result<Self, Failure> {
+        let mut app = Self {
+            runs: Runs::shared(config.series_limit),
+            config,
+            healths: Vec::new(),
+            followed: Vec::new(),
+            gpus_released: Arc::default(),
+        };
+        if let Some(manta) = app.config.manta.resolve().map_err(Failure::Settings)? {
+            app.follow_manta(manta)?;
+        }
+        Ok(app)
+    }
+
+    /// Starts the demo's manager, and follows it as any other.
+    pub fn demo(config: Config) -> Result<Self, Failure> {
+        if config.manta.address.is_some() || config.manta.profile.is_some() {
+            let message = "the demo has its own manager; leave out manta.address and manta.profile";
+            return Err(Failure::Settings(message.into()));
+        }
+        let mut app = Self::new(config)?;
+        let address = HostPort { host: "127.0.0.1".into(), port: manta::demo::start()? };
+        app.follow_manta(app.config.manta.for_plain(address))?;
+        Ok(app)
+    }
+
+    fn follow_manta(&mut self, config: MantaConfig) -> Result<(), Failure> {
+        self.follow("manta", |runs, skips| Manta::new(config, runs, skips))
+    }
+
+    fn follow<F: Follower + 'static>(
+        &mut self,
+        name: &'static str,
+        make: impl FnOnce(SharedRuns, Skips) -> Result<F, String>,
+    ) -> Result<(), Failure> {
+        let health = self.add_health(name);
+        let source = make(self.runs.clone(), health.skips.clone());
+        let source = source.map_err(|why| Failure::Settings(format!("{name}: {why}")))?;
+        self.followed.push(Followed { source: Box::new(source), health });
+        Ok(())
+    }
+
+    fn add_health(&mut self, source: &'static str) -> Arc<Health> {
+        let health = Arc::new(Health::new(source));
+        self.healths.push(health.clone());
+        health
+    }
+
+    /// The GPUs come first, so that a wait for a hung one does not age the host's reading.
+    fn open_locals(&mut self) -> Vec<Local> {
+        let mut locals = Vec::new();
+        if !self.config.gpu.disabled {
+            let health = self.add_health("gpu");
+            let (procfs, released) = (&self.config.host.paths.procfs, self.gpus_released.clone());
+            let source: Box<dyn LocalSource> =
+                Box::new(GpuSource::new(procfs, released, health.skips.clone()));
+            locals.push(Local { source, health });
+        }
+        if !self.config.host.disabled {
+            let health = self.add_health("host");
+            locals.push(Local {
+                source: host::source(&self.config.host, health.skips.clone()),
+                health,
+            });
+        }
+        locals
+    }
+
+    /// Serves until a signal says to stop.
+    pub fn serve(mut self) -> Result<(), Failure> {
+        let listener = http::bind(&self.config.listen).map_err(Failure::Settings)?;
+        let address = listener.local_addr()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            let signals = lifecycle::Signals::listen()?;
+            let version = env!("CARGO_PKG_VERSION");
+            tracing::info!("swarmscope {version} is listening on http://{address}/metrics");
+
+            let locals = self.open_locals();
+            self.followed.into_iter().try_for_each(Followed::start)?;
+            let gpu_health = self.healths.iter().find(|health| health.source() == "gpu").cloned();
+            let scraper = Scraper::start(Gatherer { locals, healths: self.healths, runs: self.runs })?;
+            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, http::router(scraper.clone())));
+
+            tokio::select! {
+                () = signals.until_stop(&self.gpus_released, &scraper) => Ok(()),
+                failure = lifecycle::until_gpus_fail(gpu_health, self.config.gpu.exit_after, &scraper) => Err(failure),
+            }
+        })
+    }
+
+    /// Tries each source once, side by side.
+    pub fn try_sources(mut self) -> Result<Vec<Arc<Health>>, Failure> {
+        let locals = self.open_locals();
+        self.followed.into_iter().try_for_each(Followed::start)?;
+        for mut local in locals {
+            while !local.read(&mut Vec::new()) {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        }
+        while self.healths.iter().any(|health| health.state().outcome == Err(SourceError::Starting))
+        {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(self.healths)
+    }
+}

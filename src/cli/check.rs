@@ -1,0 +1,28 @@
+//! `swarmscope check`.
+
+use std::process::ExitCode;
+
+use super::{logging, print};
+use crate::app::{App, Failure};
+use crate::config::Config;
+use crate::source::SourceError;
+use crate::text::printable;
+
+pub fn run(config: Config) -> Result<ExitCode, Failure> {
+    logging::start(&config, Some("supervisor"));
+    let app = App::new(config)?;
+    print(&format!("{:<12} ok\n", "settings"))?;
+    let mut status = ExitCode::SUCCESS;
+    for health in app.try_sources()? {
+        let verdict = match health.state().outcome {
+            Ok(()) | Err(SourceError::Starting) => "ok".to_owned(),
+            Err(SourceError::Absent(why)) => format!("nothing to read: {why}"),
+            Err(SourceError::Failed(why)) => {
+                status = ExitCode::FAILURE;
+                format!("FAILED: {}", printable(&why))
+            }
+        };
+        print(&format!("{:<12} {verdict}\n", health.source()))?;
+    }
+    Ok(status)
+}

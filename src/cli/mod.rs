@@ -1,0 +1,80 @@
+//! Arguments in, exit status out.
+
+mod check;
+mod logging;
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+
+use crate::app::Failure;
+use crate::config::{self, Config};
+use crate::text::printable;
+
+const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the config file and the \
+    variable SWARMSCOPE_A_B_C. A flag beats the environment, which beats the file.";
+
+fn command() -> Command {
+    let with_settings = |command: Command| command.args(config::flags()).after_help(SETTINGS_RULE);
+    let subcommand = |name, about| with_settings(Command::new(name).about(about));
+    with_settings(clap::command!()).subcommands([
+        subcommand("serve", "Run the exporter (the default)"),
+        subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
+        subcommand("check", "Validate the settings and try each source once"),
+    ])
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    let (message, status) = match run() {
+        Ok(status) => return status,
+        Err(Failure::Runtime(message)) => (message, 1),
+        Err(Failure::Settings(message)) => (message, 2),
+    };
+    if !logging::log_fatal_as_json(&message) {
+        writeln!(std::io::stderr(), "swarmscope: {}", printable(&message)).ok();
+    }
+    ExitCode::from(status)
+}
+
+fn run() -> Result<ExitCode, Failure> {
+    let root = command().try_get_matches().map_err(usage_failure)?;
+    let (name, own) = root.subcommand().map_or(("serve", None), |(name, own)| (name, Some(own)));
+    let levels: Vec<&ArgMatches> = [&root].into_iter().chain(own).collect();
+    let config: Config = config::load(&levels).map_err(Failure::Settings)?;
+    match name {
+        "check" => check::run(config),
+        "demo" => serve::demo(config),
+        _ => serve::run(config),
+    }
+}
+
+/// Prints help or the version and exits, or puts a usage error on one line.
+fn usage_failure(error: clap::Error) -> Failure {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    let text = error.render().to_string();
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let cause =
+        lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; ").replace(":;", ":");
+    Failure::Settings(format!("{}; see --help", cause.trim_start_matches("error: ")))
+}
+
+/// Writes a command's result. A reader that has stopped listening is no error.
+fn print(text: &str) -> Result<(), Failure> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Failure::Runtime(
+            format!("cannot write the result: {error}; check where the output goes"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod reference;

@@ -1,0 +1,73 @@
+//! Generates the reference pages from the declarations, and fails when a committed page is stale.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::config::SETTINGS;
+use crate::metrics::{Family, Kind, SKIP_FAMILIES};
+use crate::source::{gpu, host};
+use crate::testing::assert_generated;
+use crate::{runs, supervisor};
+
+const NOTICE: &str = "<!-- Generated from the source by `UPDATE=1 cargo test --lib`. -->";
+
+fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
+    vec![
+        ("Training runs", runs::families::ALL.to_vec()),
+        ("GPUs", gpu::families::ALL.to_vec()),
+        ("Host", host::families::ALL.to_vec()),
+        ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
+    ]
+}
+
+pub fn all_families() -> Vec<&'static Family> {
+    sections().into_iter().flat_map(|(_, families)| families).collect()
+}
+
+#[test]
+fn the_metrics_page_is_current() {
+    let mut page = format!(
+        "# Metrics\n\n{NOTICE}\n\nValues are in base units. A reading that cannot be taken has no \
+         series: it is never 0, NaN or an old value.\nA `*` stands for a key from the kernel, as in \
+         `node_memory_MemTotal_bytes`.\n"
+    );
+    for (title, families) in sections() {
+        writeln!(page, "\n## {title}\n\n| Name | Type | Labels | Meaning |\n|---|---|---|---|")
+            .unwrap();
+        for Family { name, help, kind, labels } in families {
+            let labels: Vec<_> = labels.iter().map(|label| format!("`{label}`")).collect();
+            let kind = format!("{kind:?}").to_lowercase();
+            writeln!(page, "| `{name}` | {kind} | {} | {help} |", labels.join(", ")).unwrap();
+        }
+    }
+    assert_generated("docs/metrics.md", &page);
+}
+
+#[test]
+fn the_settings_table_is_current() {
+    let page = include_str!("../../docs/settings.md");
+    let (prose, _) = page.split_once(NOTICE).unwrap();
+    let mut page = format!("{prose}{NOTICE}\n\n| Flag | Default | Meaning |\n|---|---|---|\n");
+    for setting in SETTINGS {
+        let default = if setting.name == "host.backend" { "procfs" } else { setting.default };
+        let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
+        writeln!(page, "| `--{}` | {default} | {} |", setting.name, setting.help).unwrap();
+    }
+    assert_generated("docs/settings.md", &page);
+}
+
+#[test]
+fn names_are_valid_and_unique_and_rounds_never_cross_participants() {
+    let mut seen = HashSet::new();
+    for Family { name, kind, labels, .. } in all_families() {
+        assert!(seen.insert(name), "{name} is declared twice");
+        assert!(name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_*".contains(&b)), "{name}");
+        assert_eq!(name.ends_with("_total"), *kind == Kind::Counter, "{name}");
+        assert!(!(labels.contains(&"round") && labels.contains(&"participant")), "{name}");
+    }
+}
+
+#[test]
+fn the_command_line_is_consistent() {
+    super::command().debug_assert();
+}

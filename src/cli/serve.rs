@@ -1,0 +1,19 @@
+//! `swarmscope serve` and `swarmscope demo`.
+
+use std::process::ExitCode;
+
+use super::logging;
+use crate::app::{App, Failure};
+use crate::config::Config;
+
+pub fn run(config: Config) -> Result<ExitCode, Failure> {
+    logging::start(&config, None);
+    App::new(config)?.serve().map(|()| ExitCode::SUCCESS)
+}
+
+pub fn demo(config: Config) -> Result<ExitCode, Failure> {
+    logging::start(&config, None);
+    let app = App::demo(config)?;
+    tracing::info!("demo: four nodes in this process are training a small model on generated data");
+    app.serve().map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,101 @@
+//! Applies defaults, then the file, then the environment, then the flags.
+
+use std::path::Path;
+
+use clap::{Arg, ArgAction, ArgMatches};
+
+use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, nearest};
+use super::value::Value;
+use super::{Config, yaml};
+
+/// Other `SWARMSCOPE_` variables exist, such as Kubernetes' for a service of that name, so only a
+/// near miss is worth a warning.
+const TYPO_LIKENESS: f64 = 0.88;
+
+pub fn flags() -> impl Iterator<Item = Arg> {
+    SETTINGS.iter().map(|setting| {
+        let help = match setting.default {
+            "" => setting.help.to_owned(),
+            default => format!("{} [default: {default}]", setting.help),
+        };
+        let flag = Arg::new(setting.name).long(setting.name).help(help).action(ArgAction::Append);
+        match setting.shape {
+            Shape::Switch => flag
+                .value_name("BOOL")
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true"),
+            Shape::One(word) | Shape::List(word) => flag.value_name(word),
+        }
+        .help_heading("Settings")
+    })
+}
+
+/// `matches` are the flags from before and after the command's name.
+pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
+    let mut config = Config::default();
+    for setting in SETTINGS.iter().filter(|setting| !setting.default.is_empty()) {
+        apply(&mut config, setting, "the default", &[setting.default.to_owned()])?;
+    }
+    let mut given = Vec::new();
+    for setting in SETTINGS {
+        given
+            .extend(given_value(setting, matches)?.map(|(origin, items)| (setting, origin, items)));
+    }
+    if let Some((_, origin, items)) = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE)
+    {
+        let file = Value { items, base: Path::new("") }
+            .path()
+            .map_err(|why| format!("{origin}: {why}"))?;
+        let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
+        yaml::apply_file(&file, &overridden, &mut config)?;
+    }
+    for (setting, origin, items) in &given {
+        apply(&mut config, setting, origin, items)?;
+    }
+    config.warnings.extend(mistyped_variables());
+    Ok(config)
+}
+
+fn apply(
+    config: &mut Config,
+    setting: &Setting,
+    origin: &str,
+    items: &[String],
+) -> Result<(), String> {
+    (setting.apply)(config, &Value { items, base: Path::new("") })
+        .map_err(|why| format!("{origin}: {why}"))
+}
+
+/// Where the value came from, and its items. An empty variable counts as unset, because Compose
+/// passes those for variables that have no value.
+fn given_value(
+    setting: &Setting,
+    matches: &[&ArgMatches],
+) -> Result<Option<(String, Vec<String>)>, String> {
+    let flagged =
+        matches.iter().filter_map(|level| level.try_get_many::<String>(setting.name).ok()?);
+    let items: Vec<_> = flagged.flatten().cloned().collect();
+    if !items.is_empty() {
+        return Ok(Some((format!("--{}", setting.name), items)));
+    }
+    let variable = setting.variable();
+    match std::env::var(&variable) {
+        Ok(text) if !text.trim().is_empty() => Ok(Some((variable, vec![text]))),
+        Err(std::env::VarError::NotUnicode(_)) => {
+            Err(format!("{variable} is not UTF-8; set it again"))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn mistyped_variables() -> Vec<String> {
+    let known: Vec<_> = SETTINGS.iter().map(Setting::variable).collect();
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let warning = |name: String| {
+        let (meant, likeness) = nearest(&name, known.iter().map(String::as_str));
+        (meant != name && likeness >= TYPO_LIKENESS)
+            .then(|| format!("{name} is not a setting; did you mean {meant}?"))
+    };
+    names.filter(|name| name.starts_with("SWARMSCOPE_")).filter_map(warning).collect()
+}

@@ -1,0 +1,78 @@
+//! Flags, the environment and a YAML file become one typed [`Config`].
+//!
+//! One rule: flag `--a.b-c` is key `a: {b-c: }` and variable `SWARMSCOPE_A_B_C`. A flag beats the
+//! environment, which beats the file.
+
+mod address;
+mod credentials;
+mod layers;
+mod manta;
+mod settings;
+mod value;
+mod yaml;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use address::HostPort;
+pub use credentials::{ClientTls, Secret, TokenSource};
+pub use layers::{flags, load};
+pub use manta::MantaConfig;
+
+#[cfg(test)]
+pub use settings::SETTINGS;
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub log: LogConfig,
+    /// An empty host means every interface.
+    pub listen: HostPort,
+    pub host: HostConfig,
+    pub gpu: GpuConfig,
+    pub manta: manta::MantaSettings,
+    pub series_limit: usize,
+    /// Said once logging has been set up.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LogConfig {
+    pub level: Option<tracing::Level>,
+    pub json: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HostConfig {
+    pub disabled: bool,
+    pub backend: HostBackend,
+    pub paths: Paths,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum HostBackend {
+    #[default]
+    Procfs,
+    Portable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub procfs: PathBuf,
+    pub sysfs: PathBuf,
+    pub rootfs: PathBuf,
+    pub udev_data: PathBuf,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        let [procfs, sysfs, rootfs, udev_data] =
+            ["/proc", "/sys", "/", "/run/udev/data"].map(PathBuf::from);
+        Self { procfs, sysfs, rootfs, udev_data }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct GpuConfig {
+    pub disabled: bool,
+    pub exit_after: Option<Duration>,
+}

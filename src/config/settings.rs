@@ -1,0 +1,118 @@
+//! Every setting, declared once for the flags, the environment, the file and the docs.
+
+use tracing::Level;
+
+use super::address::{Address, parse_listen_address};
+use super::value::Value;
+use super::{Config, HostBackend};
+
+pub const CONFIG_FILE: &str = "config.file";
+
+pub struct Setting {
+    pub name: &'static str,
+    pub shape: Shape,
+    /// Applied like any other value, unless empty.
+    pub default: &'static str,
+    pub help: &'static str,
+    pub apply: fn(&mut Config, &Value) -> Result<(), String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Switch,
+    /// With the word for its value in the help.
+    One(&'static str),
+    List(&'static str),
+}
+
+impl Setting {
+    pub fn variable(&self) -> String {
+        format!("SWARMSCOPE_{}", self.name.to_uppercase().replace(['.', '-'], "_"))
+    }
+}
+
+macro_rules! settings {
+    ($($name:expr, $shape:expr, $default:expr, $help:literal,
+       |$config:ident, $value:ident| $apply:expr;)*) => {
+        pub static SETTINGS: &[Setting] = &[$(Setting {
+            name: $name,
+            shape: $shape,
+            default: $default,
+            help: $help,
+            apply: |$config, $value| {
+                $apply;
+                Ok(())
+            },
+        }),*];
+    };
+}
+
+use Shape::{List, One, Switch};
+
+const LEVELS: [(&str, Level); 5] = [
+    ("error", Level::ERROR),
+    ("warn", Level::WARN),
+    ("warning", Level::WARN),
+    ("info", Level::INFO),
+    ("debug", Level::DEBUG),
+];
+const BACKENDS: [(&str, HostBackend); 2] =
+    [("procfs", HostBackend::Procfs), ("portable", HostBackend::Portable)];
+const DEFAULT_BACKEND: &str = if cfg!(target_os = "linux") { "procfs" } else { "portable" };
+
+settings! {
+    CONFIG_FILE, One("FILE"), "", "YAML file with further settings",
+        |_c, v| v.path()?;
+    "log.level", One("LEVEL"), "info", "error, warn, info or debug",
+        |c, v| c.log.level = Some(v.choice(&LEVELS)?);
+    "log.format", One("FORMAT"), "text", "text or json",
+        |c, v| c.log.json = v.choice(&[("text", false), ("logfmt", false), ("json", true)])?;
+    "web.listen-address", One("ADDRESS"), "127.0.0.1:21900",
+        "Where to serve; `:21900` is every interface",
+        |c, v| c.listen = parse_listen_address(v.text())?;
+
+    "no-collector.host", Switch, "", "Leave out host metrics",
+        |c, v| c.host.disabled = v.switch()?;
+    "host.backend", One("NAME"), DEFAULT_BACKEND, "procfs, or portable (the default off Linux)",
+        |c, v| c.host.backend = v.choice(&BACKENDS)?;
+    "path.procfs", One("DIR"), "", "Where to find /proc",
+        |c, v| c.host.paths.procfs = v.folder()?;
+    "path.sysfs", One("DIR"), "", "Where to find /sys",
+        |c, v| c.host.paths.sysfs = v.folder()?;
+    "path.rootfs", One("DIR"), "", "Where the host's / is mounted, in a container",
+        |c, v| c.host.paths.rootfs = v.folder()?;
+    "path.udev.data", One("DIR"), "", "Where to find /run/udev/data",
+        |c, v| c.host.paths.udev_data = v.path()?;
+
+    "no-collector.gpu", Switch, "", "Leave out GPU metrics, and never load NVML",
+        |c, v| c.gpu.disabled = v.switch()?;
+    "gpu.exit-after", One("DURATION"), "",
+        "Exit with status 1 once no GPU has answered for this long, such as `5m`",
+        |c, v| c.gpu.exit_after = Some(v.duration()?);
+
+    "manta.address", One("ADDRESS"), "", "Manta manager to follow: host:port or a URL",
+        |c, v| c.manta.address = Some(Address::parse(v.text())?);
+    "manta.token-file", One("FILE"), "", "File holding the user's token; or set MANTA_TOKEN",
+        |c, v| c.manta.token_file = Some(v.path()?);
+    "manta.profile", One("NAME"), "", "Manta SDK profile that gives the address and the token",
+        |c, v| c.manta.profile = Some(v.text().to_owned());
+    "manta.tags", List("TAGS"), "metrics", "Result tags to read; no other is requested",
+        |c, v| c.manta.tags = v.list();
+    "manta.finished-swarms", One("N"), "10", "How many finished swarms to show, newest first",
+        |c, v| c.manta.finished_swarms = v.count(0..=1_000)?;
+    "manta.ca-file", One("FILE"), "", "PEM certificates to trust; turns TLS on",
+        |c, v| c.manta.tls.ca_file = Some(v.path()?);
+    "manta.cert-file", One("FILE"), "", "PEM client certificate, for mutual TLS",
+        |c, v| c.manta.tls.cert_file = Some(v.path()?);
+    "manta.key-file", One("FILE"), "", "PEM key of that certificate",
+        |c, v| c.manta.tls.key_file = Some(v.path()?);
+
+    "limits.series", One("N"), "50000", "The most series that all training sources may expose",
+        |c, v| c.series_limit = v.count(1..=2_000_000)?;
+}
+
+/// The candidate that looks most like a mistyped name.
+pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> (&'a str, f64) {
+    let likeness = |candidate| (candidate, strsim::normalized_damerau_levenshtein(name, candidate));
+    candidates.map(likeness).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+}

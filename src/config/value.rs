@@ -1,0 +1,90 @@
+//! A setting's text, read as the type that it needs. Errors say what would be accepted.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub struct Value<'a> {
+    /// One item, unless the setting is a list.
+    pub items: &'a [String],
+    /// What a relative path starts from: the config file's folder, or the working directory.
+    pub base: &'a Path,
+}
+
+impl Value<'_> {
+    pub fn text(&self) -> &str {
+        self.items.last().map_or("", |text| text.trim())
+    }
+
+    fn refuse(&self, wanted: impl std::fmt::Display) -> String {
+        format!("`{}` is not valid; use {wanted}", crate::metrics::clip(self.text()))
+    }
+
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, String> {
+        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.text()));
+        let names = || choices.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(", ");
+        found
+            .map(|&(_, value)| value)
+            .ok_or_else(|| self.refuse(format_args!("one of {}", names())))
+    }
+
+    pub fn switch(&self) -> Result<bool, String> {
+        match &*self.text().to_ascii_lowercase() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err(self.refuse("true or false")),
+        }
+    }
+
+    pub fn count(&self, range: RangeInclusive<usize>) -> Result<usize, String> {
+        let number =
+            self.text().replace('_', "").parse().ok().filter(|number| range.contains(number));
+        let (least, most) = range.into_inner();
+        number.ok_or_else(|| {
+            self.refuse(format_args!("a whole number from {least} to {most}, in digits only"))
+        })
+    }
+
+    pub fn duration(&self) -> Result<Duration, String> {
+        parse_duration(self.text()).ok_or_else(|| self.refuse("a duration such as 30s, 5m or 1h"))
+    }
+
+    /// No shell expands `~` in a file or after `=`.
+    pub fn path(&self) -> Result<PathBuf, String> {
+        match (self.text(), self.text().strip_prefix("~/").zip(std::env::home_dir())) {
+            ("", _) => Err("it is empty; give a path".to_owned()),
+            (_, Some((rest, home))) => Ok(home.join(rest)),
+            (text, None) => Ok(self.base.join(text)),
+        }
+    }
+
+    pub fn folder(&self) -> Result<PathBuf, String> {
+        let path = self.path()?;
+        match path.is_dir() {
+            true => Ok(path),
+            false => Err(format!("{} is not a folder; give one that exists", path.display())),
+        }
+    }
+
+    /// Items may also be separated by commas. One inside brackets belongs to a range.
+    pub fn list(&self) -> Vec<String> {
+        let mut list = Vec::new();
+        for item in self.items {
+            let mut depth = 0;
+            let parts = item.split(|character| {
+                depth += i32::from(character == '[') - i32::from(character == ']');
+                character == ',' && depth <= 0
+            });
+            list.extend(parts.map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned));
+        }
+        list
+    }
+}
+
+/// Plain seconds, or units as in `1m30s`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text.parse::<jiff::SignedDuration>().ok()?.try_into().ok(),
+    }
+}

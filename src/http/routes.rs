@@ -1,0 +1,47 @@
+//! What each path answers.
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+
+use super::Scraper;
+
+pub fn router(scraper: Scraper) -> Router {
+    Router::new()
+        .route("/", get("swarmscope: the metrics are at /metrics\n"))
+        .route("/metrics", get(metrics))
+        // A source that is down is news for Prometheus, not a reason to restart or drain us.
+        .route("/-/healthy", get("swarmscope is healthy.\n"))
+        .route("/-/ready", get("swarmscope is ready.\n"))
+        .fallback((StatusCode::NOT_FOUND, "no such page; the metrics are at /metrics\n"))
+        .with_state(scraper)
+}
+
+async fn metrics(State(scraper): State<Scraper>, request: HeaderMap) -> Response {
+    let wants_gzip = accepts_gzip(&request);
+    let Some(body) = scraper.scrape(wants_gzip).await else {
+        return (StatusCode::INTERNAL_SERVER_ERROR, "internal error; see swarmscope's log\n")
+            .into_response();
+    };
+    let mut response = body.into_response();
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(crate::metrics::CONTENT_TYPE));
+    headers.insert(VARY, HeaderValue::from_static("accept-encoding"));
+    if wants_gzip {
+        headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    response
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let values =
+        headers.get_all(ACCEPT_ENCODING).into_iter().filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split(',')).any(|offer| {
+        let (coding, weight) = offer.split_once(';').unwrap_or((offer, ""));
+        let weight = weight.trim().strip_prefix("q=").and_then(|weight| weight.parse().ok());
+        coding.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
+    })
+}

@@ -1,0 +1,24 @@
+//! swarmscope is a program, not a library: its interface is the command line, the HTTP routes and
+//! the metric names.
+//!
+//! Imports point one way:
+//! `cli > app > http > supervisor > source > config > runs, discovery > metrics`.
+//! `backoff`, `clock` and `text` depend on nothing and serve all.
+
+mod app;
+mod backoff;
+mod cli;
+mod clock;
+mod config;
+mod http;
+mod metrics;
+mod runs;
+mod source;
+mod supervisor;
+mod text;
+
+#[cfg(test)]
+mod testing;
+
+#[doc(hidden)]
+pub use cli::main;

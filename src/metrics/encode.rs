@@ -1,0 +1,101 @@
+//! The Prometheus text format, written by prometheus-client.
+
+use std::fmt;
+use std::sync::Arc;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{
+    DescriptorEncoder, EncodeLabel, EncodeLabelSet, LabelSetEncoder, NoLabelSet, prometheus_text,
+};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use super::samples::Series;
+use super::{Kind, Samples};
+
+pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
+
+/// Integers below this print exactly, and several times faster than floats.
+const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+
+/// Appends the series to `out`, ordered by name. A family may be spread over several parts.
+pub fn encode(parts: Vec<Arc<Samples>>, out: &mut String) {
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(Snapshot(parts)));
+    prometheus_text::encode(out, &registry).expect("writing to a String cannot fail");
+}
+
+#[derive(Debug)]
+struct Snapshot(Vec<Arc<Samples>>);
+
+impl Collector for Snapshot {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let mut names: Vec<_> = self.0.iter().flat_map(|part| part.names()).collect();
+        names.sort_by_key(|named| named.name);
+        for same_name in names.chunk_by(|a, b| a.name == b.name) {
+            let (name, family) = (same_name[0].name, same_name[0].family);
+            let (name, kind) = match family.kind {
+                // The library appends `_total` itself.
+                Kind::Counter => (name.strip_suffix("_total").unwrap_or(name), MetricType::Counter),
+                Kind::Gauge => (name, MetricType::Gauge),
+                Kind::Untyped => (name, MetricType::Unknown),
+            };
+            let mut metric = encoder.encode_descriptor(name, family.help, None, kind)?;
+            for series in same_name.iter().flat_map(|named| named.series()) {
+                let mut line = metric.encode_family(&series)?;
+                let value = series.value;
+                let integer = value as u64;
+                match (family.kind, value < EXACT_INTEGERS && integer as f64 == value) {
+                    (Kind::Counter, true) => {
+                        line.encode_counter::<NoLabelSet, _, u64>(&integer, None)?;
+                    }
+                    (Kind::Counter, false) => {
+                        line.encode_counter::<NoLabelSet, _, u64>(&value, None)?;
+                    }
+                    (_, true) => line.encode_gauge(&integer)?,
+                    (_, false) => line.encode_gauge(&value)?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl EncodeLabelSet for Series<'_> {
+    fn encode(&self, encoder: &mut LabelSetEncoder) -> fmt::Result {
+        self.labels().try_for_each(|label| label.encode(encoder.encode_label()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::families;
+
+    families! {
+        READS: Counter "reads_total" [disk] "Reads.";
+        LOSS: Gauge "loss" [] "Loss.";
+        MEMORY: Untyped "memory_*_bytes" [] "Memory.";
+    }
+
+    #[test]
+    fn families_merge_across_parts_and_text_stays_in_its_label() {
+        let (mut first, mut second) = (Samples::default(), Samples::default());
+        first.push(&READS, &["a\"\\\n"], 1.0);
+        first.push(&LOSS, &[], f64::NAN);
+        first.push_keyed(&MEMORY, "Free", &[], -2.0);
+        first.push_keyed(&MEMORY, "not/a name", &[], 1.0);
+        second.push(&READS, &["b"], 0.5);
+        let mut text = String::new();
+        encode(vec![first.into(), second.into()], &mut text);
+        assert_eq!(text.matches("# TYPE").count(), ALL.len());
+        assert_eq!(
+            text,
+            "# HELP loss Loss.\n# TYPE loss gauge\nloss NaN\n\
+             # HELP memory_Free_bytes Memory.\n# TYPE memory_Free_bytes untyped\n\
+             memory_Free_bytes -2.0\n\
+             # HELP reads_total Reads.\n# TYPE reads_total counter\n\
+             reads_total{disk=\"a\\\"\\\\\\n\"} 1\nreads_total{disk=\"b\"} 0.5\n"
+        );
+    }
+}

@@ -1,0 +1,32 @@
+//! A metric family is declared once; the encoder, the reference and the dashboard tests read it.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Counter,
+    Gauge,
+    Untyped,
+}
+
+#[derive(Debug)]
+pub struct Family {
+    /// The full name. A `*` stands for a key that the kernel supplies.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+    pub labels: &'static [&'static str],
+}
+
+/// Declares a static per family, and `ALL`, which lists them for the tests and the reference.
+macro_rules! families {
+    ($($id:ident: $kind:ident $name:literal [$($label:ident),*] $help:literal;)*) => {
+        $(pub static $id: $crate::metrics::Family = $crate::metrics::Family {
+            name: $name,
+            help: $help,
+            kind: $crate::metrics::Kind::$kind,
+            labels: &[$(stringify!($label)),*],
+        };)*
+        #[cfg(test)]
+        pub static ALL: &[&$crate::metrics::Family] = &[$(&$id),*];
+    };
+}
+pub(crate) use families;

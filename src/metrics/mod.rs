@@ -1,0 +1,17 @@
+//! Family declarations, collected samples and their text encoding.
+
+mod encode;
+mod family;
+mod label;
+mod samples;
+mod skips;
+
+pub use encode::{CONTENT_TYPE, encode};
+pub(crate) use family::families;
+pub use family::{Family, Kind};
+pub use label::clip;
+pub use samples::Samples;
+pub use skips::Skips;
+
+#[cfg(test)]
+pub use skips::ALL as SKIP_FAMILIES;

@@ -1,0 +1,162 @@
+//! The series of one reading, stored flat so that a reading costs a handful of allocations.
+
+use std::ops::Range;
+
+use super::Family;
+
+#[derive(Clone, Debug, Default)]
+pub struct Samples {
+    /// Every label value and expanded name, back to back.
+    text: String,
+    /// Where each label value lies in `text`.
+    labels: Vec<Range<u32>>,
+    groups: Vec<Group>,
+    rows: Vec<Row>,
+}
+
+/// The rows that share a name, as a linked list.
+#[derive(Clone, Debug)]
+struct Group {
+    family: &'static Family,
+    expanded_name: Option<Range<u32>>,
+    first_row: u32,
+    last_row: u32,
+}
+
+#[derive(Clone, Debug)]
+struct Row {
+    value: f64,
+    first_label: u32,
+    next_row: Option<u32>,
+}
+
+/// One name's series within a [`Samples`].
+#[derive(Clone, Copy, Debug)]
+pub struct Named<'a> {
+    pub name: &'a str,
+    pub family: &'static Family,
+    samples: &'a Samples,
+    first_row: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Series<'a> {
+    pub value: f64,
+    family: &'static Family,
+    samples: &'a Samples,
+    first_label: usize,
+}
+
+impl Samples {
+    pub fn push(&mut self, family: &'static Family, labels: &[&str], value: f64) {
+        let row = self.push_row(family, labels, value);
+        match self.groups.iter_mut().rfind(|group| std::ptr::eq(group.family, family)) {
+            Some(group) => {
+                self.rows[group.last_row as usize].next_row = Some(row);
+                group.last_row = row;
+            }
+            None => {
+                let group = Group { family, expanded_name: None, first_row: row, last_row: row };
+                self.groups.push(group);
+            }
+        }
+    }
+
+    /// Absent is absent: `None` gives no series.
+    pub fn push_some(&mut self, family: &'static Family, labels: &[&str], value: Option<f64>) {
+        if let Some(value) = value {
+            self.push(family, labels, value);
+        }
+    }
+
+    /// Adds a series to a family whose name has a `*`. A key unfit for a name gives no series,
+    /// because one bad name fails the whole scrape.
+    pub fn push_keyed(&mut self, family: &'static Family, key: &str, labels: &[&str], value: f64) {
+        let Some((before, after)) = family.name.split_once('*') else { return };
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return;
+        }
+        let expanded_name = Some(self.store(&[before, key, after]));
+        let row = self.push_row(family, labels, value);
+        self.groups.push(Group { family, expanded_name, first_row: row, last_row: row });
+    }
+
+    fn push_row(&mut self, family: &Family, labels: &[&str], value: f64) -> u32 {
+        assert_eq!(labels.len(), family.labels.len(), "labels of {}", family.name);
+        let first_label = self.labels.len() as u32;
+        for label in labels {
+            let stored = self.store(&[label]);
+            self.labels.push(stored);
+        }
+        self.rows.push(Row { value, first_label, next_row: None });
+        self.rows.len() as u32 - 1
+    }
+
+    fn store(&mut self, parts: &[&str]) -> Range<u32> {
+        let start = self.text.len() as u32;
+        parts.iter().for_each(|part| self.text.push_str(part));
+        start..self.text.len() as u32
+    }
+
+    fn stored(&self, range: &Range<u32>) -> &str {
+        &self.text[range.start as usize..range.end as usize]
+    }
+
+    /// An empty collection with room for as much as `self` holds.
+    pub fn with_same_room(&self) -> Self {
+        Self {
+            text: String::with_capacity(self.text.len()),
+            labels: Vec::with_capacity(self.labels.len()),
+            groups: Vec::with_capacity(self.groups.len()),
+            rows: Vec::with_capacity(self.rows.len()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = Named<'_>> {
+        self.groups.iter().map(|group| Named {
+            name: group.expanded_name.as_ref().map_or(group.family.name, |name| self.stored(name)),
+            family: group.family,
+            samples: self,
+            first_row: group.first_row,
+        })
+    }
+
+    /// The value of the series with this name and these label values.
+    #[cfg(test)]
+    pub fn get(&self, name: &str, labels: &[&str]) -> Option<f64> {
+        let mut series = self.names().filter(|named| named.name == name).flat_map(Named::series);
+        let found = series.find(|one| one.labels().map(|(_, value)| value).eq(labels.to_vec()));
+        found.map(|one| one.value)
+    }
+
+    #[cfg(test)]
+    pub fn count(&self, name: &str) -> usize {
+        self.names().filter(|named| named.name == name).flat_map(Named::series).count()
+    }
+}
+
+impl<'a> Named<'a> {
+    pub fn series(self) -> impl Iterator<Item = Series<'a>> {
+        let Self { family, samples, first_row, .. } = self;
+        let row = move |index: u32| &samples.rows[index as usize];
+        std::iter::successors(Some(row(first_row)), move |previous| previous.next_row.map(row)).map(
+            move |row| Series {
+                value: row.value,
+                family,
+                samples,
+                first_label: row.first_label as usize,
+            },
+        )
+    }
+}
+
+impl<'a> Series<'a> {
+    pub fn labels(self) -> impl Iterator<Item = (&'static str, &'a str)> {
+        let values = self.samples.labels[self.first_label..].iter();
+        self.family.labels.iter().copied().zip(values.map(|range| self.samples.stored(range)))
+    }
+}

@@ -1,0 +1,161 @@
+//! A value for each round, and the choice of rounds that `/metrics` shows.
+
+use std::collections::BTreeMap;
+
+pub type Point = (u64, f64);
+
+#[derive(Default)]
+pub struct Curve {
+    /// Ascending by round.
+    points: Vec<Point>,
+    /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
+    late: BTreeMap<u64, f64>,
+}
+
+impl Curve {
+    pub fn set(&mut self, round: u64, value: f64) {
+        if self.points.last().is_none_or(|&(last, _)| last < round) {
+            self.points.push((round, value));
+        } else if let Ok(at) = self.position(round) {
+            self.points[at].1 = value;
+        } else {
+            self.late.insert(round, value);
+        }
+    }
+
+    pub fn remove(&mut self, round: u64) {
+        self.settle();
+        if let Ok(at) = self.position(round) {
+            self.points.remove(at);
+        }
+    }
+
+    /// Must come between writing and reading.
+    pub fn settle(&mut self) {
+        if !self.late.is_empty() {
+            self.points.extend(std::mem::take(&mut self.late));
+            self.points.sort_by_key(|&(round, _)| round);
+        }
+    }
+
+    fn position(&self, round: u64) -> Result<usize, usize> {
+        self.points.binary_search_by_key(&round, |&(round, _)| round)
+    }
+
+    pub fn get(&self, round: u64) -> Option<f64> {
+        self.position(round).ok().map(|at| self.points[at].1)
+    }
+
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    pub fn last(&self) -> Option<Point> {
+        self.points.last().copied()
+    }
+
+    /// At most `cap` points: the rounds divisible by a power of two, and the last one if the run has
+    /// ended. The choice depends on the rounds alone, so a restart makes the same one, and a larger
+    /// stride only drops points, so Prometheus stores few series that are later withdrawn.
+    pub fn thinned(&self, cap: usize, has_ended: bool) -> Vec<Point> {
+        if self.points.len() <= cap {
+            return self.points.clone();
+        }
+        let smallest_fitting = |pick: Pick| {
+            let strides = (1..u64::BITS).map(|power| 1 << power);
+            let mut choices =
+                strides.filter_map(|stride| self.choose(stride, pick, cap, has_ended));
+            choices.next().unwrap_or_default()
+        };
+        let mut chosen = smallest_fitting(Pick::Divisible);
+        // Steps such as 49, 99, 149 are never divisible.
+        let edges = || chosen.iter().copied().chain([self.points.len()]);
+        let widest_gap =
+            edges().zip([0].into_iter().chain(edges())).map(|(to, from)| to - from).max();
+        if widest_gap > Some(self.points.len() / (cap / 16).max(2)) {
+            chosen = smallest_fitting(Pick::FirstInStride);
+        }
+        chosen.into_iter().map(|at| self.points[at]).collect()
+    }
+
+    /// Positions for one stride, or `None` if there are more than `cap`.
+    fn choose(&self, stride: u64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
+        let (mut chosen, mut at) = (Vec::new(), 0);
+        while let Some(&(round, _)) = self.points.get(at).filter(|_| chosen.len() <= cap) {
+            if pick == Pick::FirstInStride || round % stride == 0 {
+                chosen.push(at);
+            }
+            let Some(next) = (round - round % stride).checked_add(stride) else { break };
+            // Rounds are distinct, so the next candidate is at most `stride` places on.
+            let ahead = &self.points[at..];
+            let ahead = &ahead[..ahead.len().min(usize::try_from(stride).unwrap_or(usize::MAX))];
+            at += ahead.partition_point(|&(round, _)| round < next);
+        }
+        let last = self.points.len() - 1;
+        if has_ended && chosen.last() != Some(&last) {
+            chosen.push(last);
+        }
+        (chosen.len() <= cap).then_some(chosen)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pick {
+    Divisible,
+    FirstInStride,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::{prop_assert, proptest};
+
+    use super::*;
+
+    fn curve(rounds: impl IntoIterator<Item = u64>) -> Curve {
+        let mut curve = Curve::default();
+        rounds.into_iter().for_each(|round| curve.set(round, round as f64));
+        curve.settle();
+        curve
+    }
+
+    fn shown(curve: &Curve, has_ended: bool) -> Vec<u64> {
+        curve.thinned(256, has_ended).into_iter().map(|(round, _)| round).collect()
+    }
+
+    #[test]
+    fn the_stride_doubles_at_the_cap_and_the_last_round_joins_at_the_end() {
+        assert_eq!(shown(&curve(0..256), false).len(), 256);
+        assert_eq!(shown(&curve(0..257), false), Vec::from_iter((0..257).step_by(2)));
+        let divisible = || (4..1000).step_by(4);
+        assert_eq!(shown(&curve((1..1000).rev()), false), Vec::from_iter(divisible()));
+        assert_eq!(shown(&curve(1..1000), true), Vec::from_iter(divisible().chain([999])));
+    }
+
+    #[test]
+    fn a_long_run_makes_prometheus_store_few_series() {
+        let (mut growing, mut stored) = (Curve::default(), BTreeSet::new());
+        for round in 0..100_000 {
+            growing.set(round, 0.0);
+            if round % 499 == 0 {
+                stored.extend(shown(&growing, false));
+            }
+        }
+        assert!(stored.len() <= 1400, "{}", stored.len());
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_regular_steps_give_a_full_and_even_curve(
+            first in 0..1u64 << 40, step in 1..2000u64, count in 257..2000u64,
+        ) {
+            let rounds = shown(&curve((0..count).map(|n| first + n * step)), true);
+            prop_assert!((16..=256).contains(&rounds.len()), "{} points", rounds.len());
+            prop_assert!(rounds.windows(2).all(|pair| pair[1] - pair[0] <= count * step / 16));
+            prop_assert!(rounds.last() == Some(&(first + (count - 1) * step)));
+        }
+    }
+}

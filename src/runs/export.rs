@@ -1,0 +1,167 @@
+//! Runs as series, within the series limit.
+//!
+//! Near the limit, curves get thinner first. Then series are left out from the end of this order:
+//! active runs' headline figures, the roster, active runs' curves and participants, finished runs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::curve::Curve;
+use super::{Participant, Run, families as f};
+use crate::metrics::{Family, Samples, clip};
+
+const MOST_POINTS: usize = 256;
+const FEWEST_POINTS: usize = 8;
+
+pub struct Exported {
+    pub samples: Samples,
+    pub was_cut: bool,
+}
+
+type Rosters = BTreeMap<&'static str, Vec<Participant>>;
+
+/// `runs` come in order of precedence.
+pub fn export(runs: &[&Run], rosters: &Rosters, limit: usize) -> Exported {
+    if runs.is_empty() && rosters.is_empty() {
+        return Exported { samples: Samples::default(), was_cut: false };
+    }
+    let mut counter = Writer::new(0, 0);
+    counter.write_all(runs, rosters);
+    let series_at = |cap: usize| {
+        let curves = runs.iter().flat_map(|run| curves(run));
+        counter.dropped + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
+    };
+    let mut cap = MOST_POINTS;
+    while cap > FEWEST_POINTS && series_at(cap) > limit {
+        cap /= 2;
+    }
+    let mut writer = Writer::new(limit, cap);
+    writer.write_all(runs, rosters);
+    let Writer { mut samples, dropped, .. } = writer;
+    samples.push(&f::CURVE_POINTS, &[], cap as f64);
+    samples.push(&f::SERIES_DROPPED, &[], dropped as f64);
+    Exported { samples, was_cut: cap < MOST_POINTS || dropped > 0 }
+}
+
+/// Each curve with its family and metric, the most wanted first.
+fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Option<&str>, &Curve)> {
+    let means =
+        run.metrics.iter().map(|(name, metric)| (&f::ROUND_VALUE, Some(name), &metric.value));
+    let spreads = run.metrics.iter().flat_map(|(name, metric)| {
+        [(&f::ROUND_MIN, Some(name), &metric.min), (&f::ROUND_MAX, Some(name), &metric.max)]
+    });
+    let per_round =
+        [(&f::ROUND_REPORTS, None, &run.report_counts), (&f::ROUND_DURATION, None, &run.durations)];
+    means.chain(per_round).chain(spreads)
+}
+
+struct Writer {
+    samples: Samples,
+    limit: usize,
+    /// Points per curve; 0 leaves the curves out, to count the rest.
+    cap: usize,
+    dropped: usize,
+}
+
+impl Writer {
+    fn new(limit: usize, cap: usize) -> Self {
+        Self { samples: Samples::default(), limit, cap, dropped: 0 }
+    }
+
+    fn push(&mut self, family: &'static Family, labels: &[&str], value: impl Into<Option<f64>>) {
+        match value.into() {
+            Some(value) if self.samples.len() < self.limit => {
+                self.samples.push(family, labels, value)
+            }
+            Some(_) => self.dropped += 1,
+            None => {}
+        }
+    }
+
+    fn write_all(&mut self, runs: &[&Run], rosters: &Rosters) {
+        let (active, finished) = runs.split_at(runs.partition_point(|run| !run.has_ended()));
+        active.iter().for_each(|run| self.write_headline(run));
+        let mut seen = HashSet::new();
+        for participant in rosters.values().flatten().filter(|one| seen.insert(&one.id)) {
+            self.write_participant(participant);
+        }
+        active.iter().for_each(|run| self.write_curves(run));
+        active.iter().for_each(|run| self.write_members(run));
+        for run in finished {
+            self.write_headline(run);
+            self.write_curves(run);
+            self.write_members(run);
+        }
+    }
+
+    fn write_headline(&mut self, run: &Run) {
+        let (id, status) = (&*run.id, &run.status);
+        self.push(&f::RUN_INFO, &[id, run.source(), &clip(&status.name)], 1.0);
+        if let Some(state) = status.state {
+            self.push(&f::RUN_STATE, &[id, state.label(), status.stop_reason], 1.0);
+        }
+        let round = run.newest_round();
+        self.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
+        self.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
+        for (name, metric) in run.metrics.iter() {
+            self.push(&f::RUN_VALUE, &[id, name], metric.value.last().map(|(_, value)| value));
+        }
+        self.push(&f::RUN_START, &[id], status.started_at);
+        self.push(&f::RUN_END, &[id], status.ended_at);
+        self.push(&f::RUN_PROGRESS, &[id], run.last_progress_at);
+        self.push(&f::RUN_PLANNED_ROUNDS, &[id], status.planned_rounds.map(|rounds| rounds as f64));
+        self.push(&f::RUN_ROUND_DURATION, &[id], run.typical_round_seconds());
+        for (task, count) in &run.task_failures {
+            self.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
+        }
+        for (kind, count) in &run.errors {
+            self.push(&f::RUN_ERRORS, &[id, kind], *count as f64);
+        }
+    }
+
+    fn write_participant(&mut self, Participant { id, hostname, activity }: &Participant) {
+        let (id, resources) = (&*clip(id), &activity.resources);
+        self.push(&f::PARTICIPANT_INFO, &[id, &clip(hostname)], 1.0);
+        self.push(&f::PARTICIPANT_AVAILABLE, &[id], activity.available.map(f64::from));
+        if let Some(task) = &activity.task {
+            self.push(&f::PARTICIPANT_TASK, &[id, &clip(task)], 1.0);
+        }
+        self.push(&f::PARTICIPANT_CPU_USAGE, &[id], resources.cpu_usage_ratio);
+        self.push(&f::PARTICIPANT_CPUS, &[id], resources.cpus);
+        self.push(&f::PARTICIPANT_MEMORY_USED, &[id], resources.memory_used_bytes);
+        self.push(&f::PARTICIPANT_MEMORY_TOTAL, &[id], resources.memory_total_bytes);
+    }
+
+    fn write_curves(&mut self, run: &Run) {
+        if self.cap == 0 {
+            return;
+        }
+        let mut digits = itoa::Buffer::new();
+        for (family, metric, curve) in curves(run) {
+            for (round, value) in curve.thinned(self.cap, run.has_ended()) {
+                let round = digits.format(round);
+                match metric {
+                    Some(metric) => self.push(family, &[&run.id, metric, round], value),
+                    None => self.push(family, &[&run.id, round], value),
+                }
+            }
+        }
+    }
+
+    fn write_members(&mut self, run: &Run) {
+        for (participant, member) in run.members.iter() {
+            let labels = [&run.id, participant];
+            self.push(
+                &f::PARTICIPANT_ROUND,
+                &labels,
+                member.newest_round.map(|round| round as f64),
+            );
+            self.push(&f::PARTICIPANT_LAG, &labels, member.lag.map(|(_, seconds)| seconds));
+        }
+        for (participant, member) in run.members.iter() {
+            for (&metric, &(_, value)) in &member.latest {
+                let labels = [&run.id, participant, run.metrics.name(metric.into())];
+                self.push(&f::PARTICIPANT_VALUE, &labels, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The same families serve every training source.
+
+crate::metrics::families! {
+    RUN_INFO: Gauge "swarmscope_run_info" [run, source, name] "A run's source and name.";
+    RUN_STATE: Gauge "swarmscope_run_state" [run, state, reason]
+        "1 for pending, running, paused, completed, stopped or failed, with why the run ended.";
+    RUN_START: Gauge "swarmscope_run_start_timestamp_seconds" [run] "When the run started.";
+    RUN_END: Gauge "swarmscope_run_end_timestamp_seconds" [run] "When the run ended.";
+    RUN_PROGRESS: Gauge "swarmscope_run_last_progress_timestamp_seconds" [run]
+        "When a task last finished or a value last arrived.";
+    RUN_PLANNED_ROUNDS: Gauge "swarmscope_run_planned_rounds" [run] "The run's limit on rounds.";
+    RUN_ROUND: Gauge "swarmscope_run_round" [run] "The newest round with a value.";
+    RUN_REPORTS: Gauge "swarmscope_run_reports" [run] "Participants in that round so far.";
+    RUN_VALUE: Gauge "swarmscope_run_value" [run, metric] "A metric's latest value.";
+    RUN_ROUND_DURATION: Gauge "swarmscope_run_round_duration_seconds" [run]
+        "The median duration of the last 10 rounds.";
+    RUN_TASK_FAILURES: Counter "swarmscope_run_task_failures_total" [run, task] "Failed tasks.";
+    RUN_ERRORS: Counter "swarmscope_run_errors_total" [run, kind] "Errors that the manager recorded.";
+
+    ROUND_VALUE: Gauge "swarmscope_round_value" [run, metric, round]
+        "The curve: the mean over participants, or the source's own aggregate.";
+    ROUND_MIN: Gauge "swarmscope_round_min_value" [run, metric, round]
+        "The lowest value among participants.";
+    ROUND_MAX: Gauge "swarmscope_round_max_value" [run, metric, round]
+        "The highest value among participants.";
+    ROUND_REPORTS: Gauge "swarmscope_round_reports" [run, round] "Participants that reported.";
+    ROUND_DURATION: Gauge "swarmscope_round_duration_seconds" [run, round] "How long the round took.";
+
+    PARTICIPANT_INFO: Gauge "swarmscope_participant_info" [participant, hostname]
+        "Joins a participant to `node_uname_info`.";
+    PARTICIPANT_AVAILABLE: Gauge "swarmscope_participant_available" [participant]
+        "1 if the manager counts the participant as connected.";
+    PARTICIPANT_TASK: Gauge "swarmscope_participant_task" [participant, task]
+        "1 for the current task's alias, or for idle.";
+    PARTICIPANT_CPU_USAGE: Gauge "swarmscope_participant_cpu_usage_ratio" [participant]
+        "CPU use, as the manager reports it.";
+    PARTICIPANT_CPUS: Gauge "swarmscope_participant_cpus" [participant]
+        "Logical CPUs, as the manager reports them.";
+    PARTICIPANT_MEMORY_USED: Gauge "swarmscope_participant_memory_used_bytes" [participant]
+        "Memory in use, as the manager reports it.";
+    PARTICIPANT_MEMORY_TOTAL: Gauge "swarmscope_participant_memory_total_bytes" [participant]
+        "Memory installed, as the manager reports it.";
+    PARTICIPANT_ROUND: Gauge "swarmscope_participant_round" [run, participant]
+        "The newest round that the participant reported in.";
+    PARTICIPANT_VALUE: Gauge "swarmscope_participant_value" [run, participant, metric]
+        "The participant's latest value.";
+    PARTICIPANT_LAG: Gauge "swarmscope_participant_lag_seconds" [run, participant]
+        "How far behind the median it finished its last round. Negative if ahead.";
+
+    CURVE_POINTS: Gauge "swarmscope_curve_points_limit" []
+        "The most rounds that a curve shows: 256, or fewer near --limits.series.";
+    SERIES_DROPPED: Gauge "swarmscope_series_dropped" [] "Series that --limits.series leaves out.";
+}

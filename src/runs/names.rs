@@ -1,0 +1,60 @@
+//! Names as small numbers, so that a stored value need not hold its metric's or participant's name.
+
+use std::collections::HashMap;
+use std::ops::{Index, IndexMut};
+
+use crate::metrics::clip;
+
+/// Items in order of first appearance, up to a limit.
+pub struct ByName<T> {
+    items: Vec<(String, T)>,
+    numbers: HashMap<String, usize>,
+    limit: usize,
+}
+
+impl<T: Default> ByName<T> {
+    pub fn new(limit: usize) -> Self {
+        Self { items: Vec::new(), numbers: HashMap::new(), limit }
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.numbers.get(&*clip(name)).copied()
+    }
+
+    /// `None` for a new name past the limit.
+    pub fn find_or_add(&mut self, name: &str) -> Option<usize> {
+        self.find(name).or_else(|| {
+            let number = Some(self.items.len()).filter(|&count| count < self.limit)?;
+            let name = clip(name).into_owned();
+            self.numbers.insert(name.clone(), number);
+            self.items.push((name, T::default()));
+            Some(number)
+        })
+    }
+
+    pub fn name(&self, number: usize) -> &str {
+        &self.items[number].0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
+        self.items.iter().map(|(name, item)| (name.as_str(), item))
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.items.iter_mut().map(|(_, item)| item)
+    }
+}
+
+impl<T> Index<usize> for ByName<T> {
+    type Output = T;
+
+    fn index(&self, number: usize) -> &T {
+        &self.items[number].1
+    }
+}
+
+impl<T> IndexMut<usize> for ByName<T> {
+    fn index_mut(&mut self, number: usize) -> &mut T {
+        &mut self.items[number].1
+    }
+}

@@ -1,0 +1,142 @@
+//! Participants' values for one round, kept so that a repeated report replaces the earlier one.
+
+/// One value of one report, in 16 bytes.
+#[derive(Clone, Copy)]
+pub struct Cell {
+    pub value: f64,
+    pub participant: u32,
+    pub metric: u16,
+    /// Which of the participant's tasks or tags wrote it.
+    pub origin: u8,
+    pub opens_report: bool,
+}
+
+impl Cell {
+    fn reporter(&self) -> u32 {
+        self.participant << 8 | u32::from(self.origin)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Summary {
+    pub metric: u16,
+    sum: f64,
+    count: u32,
+    /// These two pass over NaN, so the healthy participants still show when one has diverged.
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Summary {
+    pub fn mean(&self) -> f64 {
+        self.sum / f64::from(self.count)
+    }
+}
+
+#[derive(Default)]
+pub struct RoundReports {
+    /// In order of arrival, until [`Self::drop_replaced`] sorts them.
+    cells: Vec<Cell>,
+    /// What remains of sealed reports: who wrote them, sorted, and their totals by metric.
+    sealed_reporters: Vec<u32>,
+    sealed: Vec<Summary>,
+}
+
+impl RoundReports {
+    /// Adds one report. Returns false if it repeats a sealed one, which can no longer be replaced.
+    pub fn add(&mut self, report: &[Cell]) -> bool {
+        let is_new = report.first().is_some_and(|first| !self.is_sealed(first.reporter()));
+        if is_new {
+            self.cells.extend_from_slice(report);
+        }
+        is_new
+    }
+
+    fn is_sealed(&self, reporter: u32) -> bool {
+        self.sealed_reporters.binary_search(&reporter).is_ok()
+    }
+
+    /// Valid after [`Self::drop_replaced`].
+    pub fn has_report(&self, participant: u32, origin: u8) -> bool {
+        let reporter = participant << 8 | u32::from(origin);
+        self.is_sealed(reporter)
+            || self.cells.binary_search_by_key(&reporter, Cell::reporter).is_ok()
+    }
+
+    pub fn open_cells(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn sealed_reports(&self) -> usize {
+        self.sealed_reporters.len()
+    }
+
+    /// Keeps each reporter's last report, and returns the cells of the others.
+    pub fn drop_replaced(&mut self) -> Vec<Cell> {
+        self.cells.sort_by_key(Cell::reporter);
+        let (mut kept, mut replaced) = (Vec::with_capacity(self.cells.len()), Vec::new());
+        for reports in self.cells.chunk_by(|a, b| a.reporter() == b.reporter()) {
+            let last = reports.iter().rposition(|cell| cell.opens_report).unwrap_or(0);
+            replaced.extend_from_slice(&reports[..last]);
+            kept.extend_from_slice(&reports[last..]);
+        }
+        kept.shrink_to_fit();
+        self.cells = kept;
+        replaced
+    }
+
+    /// One cell for each metric and participant. A key that two of a participant's tasks wrote is
+    /// their mean, so that the participant still counts once.
+    pub fn participant_values(&self) -> Vec<Cell> {
+        let key = |cell: &Cell| (cell.metric, cell.participant);
+        let mut cells = self.cells.clone();
+        cells.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then(a.value.total_cmp(&b.value)));
+        let mean =
+            |same: &[Cell]| same.iter().map(|cell| cell.value).sum::<f64>() / same.len() as f64;
+        cells
+            .chunk_by(|a, b| key(a) == key(b))
+            .map(|same| Cell { value: mean(same), ..same[0] })
+            .collect()
+    }
+
+    /// Totals by metric, from [`Self::participant_values`] and what was sealed.
+    pub fn summarise(&self, mut values: Vec<Cell>) -> Vec<Summary> {
+        let mut summaries = self.sealed.clone();
+        for same in values.chunk_by_mut(|a, b| a.metric == b.metric) {
+            // Adding in order of size gives the same bits whatever the order of arrival.
+            same.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+            let metric = same[0].metric;
+            let at = summaries.binary_search_by_key(&metric, |s| s.metric).unwrap_or_else(|at| {
+                let empty = Summary { metric, sum: 0.0, count: 0, min: f64::NAN, max: f64::NAN };
+                summaries.insert(at, empty);
+                at
+            });
+            let summary = &mut summaries[at];
+            for &mut Cell { value, .. } in same {
+                summary.sum += value;
+                summary.count += 1;
+                (summary.min, summary.max) = (summary.min.min(value), summary.max.max(value));
+            }
+        }
+        summaries
+    }
+
+    fn reporters(&self) -> Vec<u32> {
+        let mut reporters = self.sealed_reporters.clone();
+        reporters.extend(self.cells.iter().filter(|cell| cell.opens_report).map(Cell::reporter));
+        reporters.sort();
+        reporters
+    }
+
+    pub fn participant_count(&self) -> usize {
+        self.reporters().chunk_by(|a, b| a >> 8 == b >> 8).count()
+    }
+
+    /// Trades the values for their totals. Reports that are still missing can be added later.
+    pub fn seal(&mut self) {
+        self.sealed = self.summarise(self.participant_values());
+        self.sealed_reporters = self.reporters();
+        self.sealed_reporters.shrink_to_fit();
+        self.cells = Vec::new();
+    }
+}

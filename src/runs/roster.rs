@@ -1,0 +1,26 @@
+//! The participants that a source knows of, whatever runs they take part in.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Participant {
+    pub id: String,
+    /// Empty where the source gives none.
+    pub hostname: String,
+    pub activity: Activity,
+}
+
+/// What holds only while the source is up.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub available: Option<bool>,
+    /// A task's alias, or `idle`.
+    pub task: Option<String>,
+    pub resources: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Resources {
+    pub cpu_usage_ratio: Option<f64>,
+    pub cpus: Option<f64>,
+    pub memory_used_bytes: Option<f64>,
+    pub memory_total_bytes: Option<f64>,
+}

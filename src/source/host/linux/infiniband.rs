@@ -1,0 +1,73 @@
+//! InfiniBand and RoCE ports.
+
+use std::path::Path;
+
+use super::kernel_file::{list, read_once};
+use super::parse::count;
+use crate::metrics::Samples;
+use crate::source::host::families as f;
+
+/// Data counters count 32-bit words.
+const WORD_BYTES: f64 = 4.0;
+
+/// The file below a port, node_exporter's name for it, and its unit.
+const COUNTERS: [(&str, &str, f64); 30] = [
+    ("counters/excessive_buffer_overrun_errors", "excessive_buffer_overrun_errors", 1.0),
+    ("counters/link_downed", "link_downed", 1.0),
+    ("counters/link_error_recovery", "link_error_recovery", 1.0),
+    ("counters/local_link_integrity_errors", "local_link_integrity_errors", 1.0),
+    ("counters/multicast_rcv_packets", "multicast_packets_received", 1.0),
+    ("counters/multicast_xmit_packets", "multicast_packets_transmitted", 1.0),
+    ("counters/port_rcv_constraint_errors", "port_constraint_errors_received", 1.0),
+    ("counters/port_xmit_constraint_errors", "port_constraint_errors_transmitted", 1.0),
+    ("counters/port_rcv_data", "port_data_received_bytes", WORD_BYTES),
+    ("counters/port_xmit_data", "port_data_transmitted_bytes", WORD_BYTES),
+    ("counters/port_rcv_discards", "port_discards_received", 1.0),
+    ("counters/port_xmit_discards", "port_discards_transmitted", 1.0),
+    ("counters/port_rcv_errors", "port_errors_received", 1.0),
+    ("counters/port_rcv_packets", "port_packets_received", 1.0),
+    ("counters/port_xmit_packets", "port_packets_transmitted", 1.0),
+    ("counters/port_xmit_wait", "port_transmit_wait", 1.0),
+    ("counters/port_rcv_remote_physical_errors", "port_receive_remote_physical_errors", 1.0),
+    ("counters/port_rcv_switch_relay_errors", "port_receive_switch_relay_errors", 1.0),
+    ("counters/symbol_error", "symbol_error", 1.0),
+    ("counters/unicast_rcv_packets", "unicast_packets_received", 1.0),
+    ("counters/unicast_xmit_packets", "unicast_packets_transmitted", 1.0),
+    ("counters/VL15_dropped", "vl15_dropped", 1.0),
+    ("counters_ext/port_multicast_rcv_packets", "legacy_multicast_packets_received", 1.0),
+    ("counters_ext/port_multicast_xmit_packets", "legacy_multicast_packets_transmitted", 1.0),
+    ("counters_ext/port_rcv_data_64", "legacy_data_received_bytes", WORD_BYTES),
+    ("counters_ext/port_xmit_data_64", "legacy_data_transmitted_bytes", WORD_BYTES),
+    ("counters_ext/port_rcv_packets_64", "legacy_packets_received", 1.0),
+    ("counters_ext/port_xmit_packets_64", "legacy_packets_transmitted", 1.0),
+    ("counters_ext/port_unicast_rcv_packets", "legacy_unicast_packets_received", 1.0),
+    ("counters_ext/port_unicast_xmit_packets", "legacy_unicast_packets_transmitted", 1.0),
+];
+
+pub fn read(class: &Path, out: &mut Samples) {
+    for device in list(class) {
+        let folder = class.join(&device);
+        let [board, firmware, kind] = ["board_id", "fw_ver", "hca_type"]
+            .map(|name| read_once(&folder.join(name)).unwrap_or_default());
+        out.push(&f::INFINIBAND_INFO, &[&device, &board, &firmware, &kind], 1.0);
+        for port in list(&folder.join("ports")) {
+            read_port(&folder.join("ports").join(&port), &[&device, &port], out);
+        }
+    }
+}
+
+fn read_port(folder: &Path, labels: &[&str], out: &mut Samples) {
+    // As in `4: ACTIVE` and `100 Gb/sec (4X EDR)`.
+    let leading_number = |name: &str| -> Option<f64> {
+        read_once(&folder.join(name))?.split([':', ' ']).next()?.parse().ok()
+    };
+    out.push_some(&f::INFINIBAND_STATE, labels, leading_number("state"));
+    out.push_some(&f::INFINIBAND_PHYSICAL_STATE, labels, leading_number("phys_state"));
+    out.push_some(&f::INFINIBAND_RATE, labels, leading_number("rate").map(|gb| gb * 1e9 / 8.0));
+    for (file, key, unit) in COUNTERS {
+        // A port without a management agent answers `N/A (no PMA)`.
+        if let Some(value) = read_once(&folder.join(file)).as_deref().and_then(count) {
+            out.push_keyed(&f::INFINIBAND_COUNTER, key, labels, value * unit);
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Host metrics under node_exporter's names.
+
+pub mod families;
+#[cfg(unix)]
+mod linux;
+mod portable;
+mod time;
+
+use super::LocalSource;
+use crate::config::{HostBackend, HostConfig};
+use crate::metrics::Skips;
+
+pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
+    match config.backend {
+        #[cfg(unix)]
+        HostBackend::Procfs => Box::new(linux::LinuxHost::new(&config.paths, skips)),
+        _ => Box::new(portable::PortableHost::new(skips)),
+    }
+}

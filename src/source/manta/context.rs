@@ -1,0 +1,42 @@
+//! What every part of the Manta source shares.
+
+use tonic::Status;
+
+use super::client::is_off_limits;
+use crate::config::MantaConfig;
+use crate::metrics::Skips;
+use crate::runs::{Run, SharedRuns};
+
+pub struct Context {
+    pub config: MantaConfig,
+    pub runs: SharedRuns,
+    pub skips: Skips,
+}
+
+impl Context {
+    pub fn with_run<T>(&self, swarm: &str, change: impl FnOnce(&mut Run) -> T) -> T {
+        change(self.runs.lock().run(swarm, &self.skips))
+    }
+
+    /// Rights to clusters and to swarms are granted apart, so a refusal costs only its own series.
+    pub fn if_allowed<T>(
+        &self,
+        what: &str,
+        result: Result<T, Status>,
+    ) -> Result<Option<T>, Status> {
+        match result {
+            Err(status) if is_off_limits(&status) => {
+                let code = status.code();
+                self.skips.add(
+                    "not_allowed",
+                    format_args!(
+                        "the manager withholds {what} ({code:?}); give this user the swarm_viewer \
+                         and cluster_viewer roles"
+                    ),
+                );
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+}

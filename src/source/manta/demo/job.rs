@@ -1,0 +1,69 @@
+//! The demo's federated job: one run after another, each with its own learning rate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::model::{Example, Model, Problem};
+use super::world::{AGGREGATE, NODES, TRAIN, World};
+
+const ROUNDS: u32 = 60;
+const LEARNING_RATES: [f64; 3] = [0.0004, 0.001, 0.00015];
+const SLOW_NODE: usize = 2;
+/// The arithmetic takes microseconds, so nodes pause to give rounds a length that people can watch.
+const PAUSE: Duration = Duration::from_millis(600);
+const SLOW_PAUSE: Duration = Duration::from_millis(1800);
+
+struct Node {
+    name: &'static str,
+    training: Vec<Example>,
+    validation: Vec<Example>,
+    pause: Duration,
+}
+
+pub async fn run_forever(world: Arc<World>) {
+    let mut random = Rng::new();
+    let problem = Problem::new(&mut random);
+    let node = |(index, name)| Node {
+        name,
+        training: problem.examples(400, index, &mut random),
+        validation: problem.examples(200, index, &mut random),
+        pause: if index == SLOW_NODE { SLOW_PAUSE } else { PAUSE },
+    };
+    let nodes: Vec<_> = NODES.into_iter().enumerate().map(node).map(Arc::new).collect();
+    for learning_rate in LEARNING_RATES.into_iter().cycle() {
+        world.begin_swarm(
+            format!("demo: federated averaging, learning rate {learning_rate}"),
+            ROUNDS,
+        );
+        let mut model = Model::default();
+        for round in 0..ROUNDS {
+            world.begin_round(round);
+            let train =
+                |node: &Arc<Node>| train(world.clone(), node.clone(), model.clone(), learning_rate);
+            let models = nodes.iter().map(train).collect::<JoinSet<_>>().join_all().await;
+            world.begin_task(AGGREGATE, NODES[0]);
+            model = Model::average(&models);
+            sleep(PAUSE / 3).await;
+            world.end_task(AGGREGATE, NODES[0]);
+        }
+        world.end_swarm();
+    }
+}
+
+async fn train(world: Arc<World>, node: Arc<Node>, mut model: Model, learning_rate: f64) -> Model {
+    world.begin_task(TRAIN, node.name);
+    let loss = model.train(&node.training, learning_rate);
+    let (val_loss, val_acc) = model.evaluate(&node.validation);
+    sleep(node.pause.mul_f64(0.9 + 0.2 * fastrand::f64())).await;
+    world.write_result(
+        TRAIN,
+        node.name,
+        &[("loss", loss), ("val_loss", val_loss), ("val_acc", val_acc)],
+    );
+    world.end_task(TRAIN, node.name);
+    model
+}

@@ -1,0 +1,299 @@
+//! What task statuses say: who runs what, what failed, and when each round and participant finished.
+//!
+//! A manager may keep a row for every round, or only each task's latest on each node. In the second
+//! case polling misses rows, and the arrival times of live results stand in for them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::pieces::ResultKey;
+use super::wire::task_status::State;
+use super::wire::{TaskStatus, unix_seconds};
+use crate::runs::{ByName, Run};
+
+const MAX_NODES: usize = 100_000;
+const MAX_TASKS: usize = 10_000;
+const MAX_TASK_PLACEMENTS: usize = 500_000;
+const MAX_FAILURES: usize = 500_000;
+/// 48 MiB. Rounds past this in one listing are timed by the next.
+const MAX_OPEN_ROWS: usize = 1 << 21;
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Kind {
+    Waiting,
+    Running,
+    Completed,
+    Aborted,
+    /// Not a status: a result came at this time, by our clock.
+    Arrival,
+}
+
+#[derive(Clone, Copy)]
+struct Row {
+    round: u32,
+    node: u32,
+    task: u16,
+    circular: u16,
+    kind: Kind,
+    is_new: bool,
+    at: f64,
+}
+
+impl Row {
+    fn recency(&self) -> (u32, u16, f64, Kind) {
+        (self.round, self.circular, self.at, self.kind)
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.kind <= Kind::Running
+    }
+}
+
+/// When a round ended, by the manager's clock with the task that ended it, and by ours.
+#[derive(Clone, Copy)]
+struct RoundEnd {
+    round: u32,
+    by_status: Option<(f64, u16)>,
+    by_arrival: Option<f64>,
+}
+
+/// Where the swarm stood just before a listing.
+pub struct Progress {
+    pub round: u32,
+    pub started_at: Option<f64>,
+    pub is_complete: bool,
+}
+
+pub struct TaskLog {
+    nodes: ByName<()>,
+    /// Aliases, by task id.
+    tasks: ByName<String>,
+    /// The current listing's newest row for each node and task.
+    listed: HashMap<(u32, u16), Row>,
+    running: HashMap<u32, Row>,
+    keeps_history: bool,
+    open_rows: Vec<Row>,
+    closed_below: u32,
+    overflowed_at: Option<u32>,
+    first_watched_round: Option<u32>,
+    timed_steps: HashSet<(u32, u16)>,
+    previous_end: Option<RoundEnd>,
+    failures: HashSet<(u16, u32, u32, u32)>,
+    failure_counts: BTreeMap<u16, u64>,
+}
+
+impl TaskLog {
+    pub fn new() -> Self {
+        Self {
+            nodes: ByName::new(MAX_NODES),
+            tasks: ByName::new(MAX_TASKS),
+            listed: HashMap::new(),
+            running: HashMap::new(),
+            keeps_history: false,
+            open_rows: Vec::new(),
+            closed_below: 0,
+            overflowed_at: None,
+            first_watched_round: None,
+            timed_steps: HashSet::new(),
+            previous_end: None,
+            failures: HashSet::new(),
+            failure_counts: BTreeMap::new(),
+        }
+    }
+
+    pub fn name_task(&mut self, id: &str, alias: &str) {
+        if let Some(task) = self.tasks.find_or_add(id) {
+            self.tasks[task] = crate::metrics::clip(alias).into_owned();
+        }
+    }
+
+    fn alias(&self, task: u16) -> &str {
+        let alias = &self.tasks[task.into()];
+        if alias.is_empty() { self.tasks.name(task.into()) } else { alias }
+    }
+
+    /// Every node that has had a task, with the one that it is running and since when.
+    pub fn nodes(&self) -> impl Iterator<Item = (&str, Option<(&str, f64)>)> {
+        self.nodes.iter().zip(0..).map(|((id, ()), node)| {
+            (id, self.running.get(&node).map(|row| (self.alias(row.task), row.at)))
+        })
+    }
+
+    fn row(&mut self, round: u32, node: &str, task: &str, kind: Kind, at: f64) -> Option<Row> {
+        let (node, task) =
+            (self.nodes.find_or_add(node)? as u32, self.tasks.find_or_add(task)? as u16);
+        Some(Row { round, node, task, circular: 0, kind, is_new: true, at })
+    }
+
+    fn keep_open(&mut self, row: Row) {
+        if row.round < self.closed_below {
+            return;
+        }
+        if self.open_rows.len() < MAX_OPEN_ROWS {
+            self.open_rows.push(row);
+        } else {
+            self.overflowed_at = Some(self.overflowed_at.map_or(row.round, |at| at.min(row.round)));
+        }
+    }
+
+    pub fn add_arrival(&mut self, key: &ResultKey, at: f64) {
+        if let Some(row) = self.row(key.round, &key.node, &key.task, Kind::Arrival, at) {
+            self.keep_open(row);
+        }
+    }
+
+    /// Returns false if a limit left the row out.
+    pub fn add_status(&mut self, status: &TaskStatus) -> bool {
+        let at = unix_seconds(status.updated_at);
+        let kind = match status.state() {
+            State::Unspecified | State::Pending => Kind::Waiting,
+            State::Running => Kind::Running,
+            State::Completed if at.is_some() => Kind::Completed,
+            State::Completed | State::Failed | State::Stopped => Kind::Aborted,
+        };
+        if status.node_id.is_empty() {
+            return true;
+        }
+        let row =
+            self.row(status.iteration, &status.node_id, &status.task_id, kind, at.unwrap_or(0.0));
+        let Some(mut row) = row.filter(|_| self.listed.len() < MAX_TASK_PLACEMENTS) else {
+            return false;
+        };
+        row.circular = status.circular.try_into().unwrap_or(u16::MAX);
+        if status.state() == State::Failed
+            && self.failures.len() < MAX_FAILURES
+            && self.failures.insert((row.task, row.node, row.round, status.circular))
+        {
+            *self.failure_counts.entry(row.task).or_default() += 1;
+        }
+        let newest = self.listed.entry((row.node, row.task)).or_insert(row);
+        self.keeps_history |= newest.round != row.round;
+        if newest.recency() < row.recency() {
+            *newest = row;
+        }
+        self.keep_open(row);
+        true
+    }
+
+    /// Writes a complete listing's news to the run, and returns the tasks that newly completed in the
+    /// rounds that have been watched.
+    pub fn end_listing(&mut self, progress: &Progress, run: &mut Run) -> Vec<ResultKey> {
+        self.running.clear();
+        for (_, row) in self.listed.drain().filter(|(_, row)| row.kind == Kind::Running) {
+            let current = self.running.entry(row.node).or_insert(row);
+            if current.recency() < row.recency() {
+                *current = row;
+            }
+        }
+        run.task_failures.clear();
+        for (&task, count) in &self.failure_counts {
+            *run.task_failures.entry(self.alias(task).to_owned()).or_default() += count;
+        }
+
+        let mut rows = self.take_distinct_rows();
+        let first_watched = *self.first_watched_round.get_or_insert(progress.round);
+        let over_below = progress.round.saturating_add(progress.is_complete.into());
+        let over_below = self.overflowed_at.take().map_or(over_below, |at| at.min(over_below));
+        for round in rows.chunk_by(|a, b| a.round == b.round) {
+            // Without history, the rows left over from earlier rounds are an arbitrary few.
+            if self.keeps_history || round[0].round >= first_watched {
+                self.time_round(round, round[0].round < over_below, progress, run);
+            }
+        }
+        let completed = || rows.iter().filter(|row| row.kind == Kind::Completed);
+        if let Some(newest) = completed().map(|row| row.at).reduce(f64::max) {
+            run.note_progress(newest);
+        }
+        let news = completed().filter(|row| row.is_new && row.round >= first_watched).map(|row| {
+            ResultKey {
+                round: row.round,
+                node: self.nodes.name(row.node as usize).to_owned(),
+                task: self.tasks.name(row.task.into()).to_owned(),
+            }
+        });
+        let news = news.collect();
+
+        self.closed_below = self.closed_below.max(over_below);
+        self.timed_steps.retain(|&(round, _)| round >= over_below);
+        rows.retain(|row| row.round >= over_below);
+        self.open_rows = rows.iter().map(|&row| Row { is_new: false, ..row }).collect();
+        news
+    }
+
+    /// The newest status and the newest arrival for each round, task and node, in that order.
+    fn take_distinct_rows(&mut self) -> Vec<Row> {
+        let mut rows = std::mem::take(&mut self.open_rows);
+        let key = |row: &Row| (row.round, row.task, row.kind == Kind::Arrival, row.node);
+        rows.sort_unstable_by(|a, b| {
+            let newest_first =
+                b.recency().partial_cmp(&a.recency()).unwrap_or(std::cmp::Ordering::Equal);
+            key(a).cmp(&key(b)).then(newest_first).then(a.is_new.cmp(&b.is_new))
+        });
+        rows.dedup_by_key(|row| key(row));
+        rows
+    }
+
+    fn time_round(&mut self, rows: &[Row], is_over: bool, progress: &Progress, run: &mut Run) {
+        for step in rows.chunk_by(|a, b| a.task == b.task) {
+            self.time_step(step, is_over, run);
+        }
+        if !is_over {
+            return;
+        }
+        let last =
+            |kind| rows.iter().filter(|row| row.kind == kind).max_by(|a, b| a.at.total_cmp(&b.at));
+        let saw_it_all = self.keeps_history || !rows.iter().any(Row::is_unfinished);
+        let end = RoundEnd {
+            round: rows[0].round,
+            by_status: last(Kind::Completed).filter(|_| saw_it_all).map(|row| (row.at, row.task)),
+            by_arrival: last(Kind::Arrival).map(|row| row.at),
+        };
+        let seconds = match self.previous_end.replace(end) {
+            Some(previous) if previous.round + 1 == end.round => {
+                self.seconds_between(previous, end)
+            }
+            _ if end.round == 0 => {
+                end.by_status.zip(progress.started_at).map(|((at, _), start)| at - start)
+            }
+            _ => None,
+        };
+        if let Some(seconds) = seconds.filter(|&seconds| seconds > 0.0) {
+            run.set_duration(end.round.into(), seconds);
+        }
+    }
+
+    fn seconds_between(&self, previous: RoundEnd, end: RoundEnd) -> Option<f64> {
+        match previous.by_status.zip(end.by_status) {
+            Some(((from, before), (to, after))) if self.keeps_history || before == after => {
+                Some(to - from)
+            }
+            _ => Some(end.by_arrival? - previous.by_arrival?),
+        }
+    }
+
+    /// Records, once, when each node finished one task of one round.
+    fn time_step(&mut self, rows: &[Row], round_is_over: bool, run: &mut Run) {
+        let (statuses, arrivals) =
+            rows.split_at(rows.partition_point(|row| row.kind != Kind::Arrival));
+        let all_finished =
+            !statuses.iter().any(Row::is_unfinished) && statuses.len() >= arrivals.len();
+        let finishes = if all_finished || (round_is_over && self.keeps_history) {
+            statuses
+        } else if round_is_over
+            && arrivals.len() >= statuses.iter().filter(|r| r.kind != Kind::Aborted).count()
+        {
+            arrivals
+        } else {
+            return;
+        };
+        let finishes: Vec<_> = (finishes.iter())
+            .filter(|row| matches!(row.kind, Kind::Completed | Kind::Arrival))
+            .map(|row| (self.nodes.name(row.node as usize), row.at))
+            .collect();
+        if finishes.len() > 1 && self.timed_steps.insert((rows[0].round, rows[0].task)) {
+            run.record_finishes(rows[0].round.into(), &finishes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

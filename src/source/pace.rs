@@ -1,0 +1,49 @@
+//! Spacing for a repeated call, so that a slow one never keeps a manager busy.
+
+use std::time::{Duration, Instant};
+
+const LONGEST_PLAIN_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Pace {
+    least_wait: Duration,
+    due_at: Instant,
+}
+
+impl Pace {
+    pub fn at_least(least_wait: Duration) -> Self {
+        Self { least_wait, due_at: Instant::now() }
+    }
+
+    pub fn is_due(&self) -> bool {
+        Instant::now() >= self.due_at
+    }
+
+    pub fn make_due(&mut self) {
+        self.due_at = Instant::now();
+    }
+
+    /// Runs the call and plans the next. A failed call is due again at once: the supervisor's
+    /// back-off spaces those.
+    pub async fn time<T, E>(&mut self, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let started = Instant::now();
+        let result = call.await?;
+        self.due_at = Instant::now() + wait_after(started.elapsed()).max(self.least_wait);
+        Ok(result)
+    }
+}
+
+/// A call takes a tenth of the time. One that runs for many seconds may take up to a third.
+fn wait_after(cost: Duration) -> Duration {
+    (cost * 9).min(LONGEST_PLAIN_WAIT.max(cost * 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slower_calls_wait_longer() {
+        let waits = [1, 5, 60].map(|cost| wait_after(Duration::from_secs(cost)).as_secs());
+        assert_eq!(waits, [9, 30, 120]);
+    }
+}

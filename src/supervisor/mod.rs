@@ -1,0 +1,57 @@
+//! Runs the sources, keeps their health, and gathers one reading of everything.
+
+mod follow;
+pub mod health;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use follow::Followed;
+pub use health::Health;
+
+use crate::metrics::Samples;
+use crate::runs::SharedRuns;
+use crate::source::{LocalSource, SourceError};
+
+pub struct Local {
+    pub source: Box<dyn LocalSource>,
+    pub health: Arc<Health>,
+}
+
+impl Local {
+    /// Returns false while the source is still starting.
+    pub fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> bool {
+        let started = Instant::now();
+        let outcome = self.source.read(out);
+        let has_started = outcome != Err(SourceError::Starting);
+        self.health.record(outcome, started.elapsed());
+        has_started
+    }
+}
+
+pub struct Gatherer {
+    pub locals: Vec<Local>,
+    pub healths: Vec<Arc<Health>>,
+    pub runs: SharedRuns,
+}
+
+pub struct Gathered {
+    pub parts: Vec<Arc<Samples>>,
+    pub is_starting: bool,
+}
+
+impl Gatherer {
+    /// Blocks, for a few deadlines at most.
+    pub fn gather(&mut self) -> Gathered {
+        let (mut parts, mut is_starting) = (Vec::new(), false);
+        for local in &mut self.locals {
+            is_starting |= !local.read(&mut parts);
+        }
+        let mut own = Samples::default();
+        own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
+        // Health first: a source that shows as up has then already published what it read.
+        self.healths.iter().for_each(|health| health.export(&mut own));
+        parts.extend([own.into(), self.runs.lock().export()]);
+        Gathered { parts, is_starting }
+    }
+}

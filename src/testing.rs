@@ -1,0 +1,30 @@
+//! Helpers for unit tests.
+
+use std::path::Path;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests draw the same cases on every run.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(21900), failure_persistence: None, ..Config::default() }
+}
+
+/// Fails when a committed file differs from what the code generates. `UPDATE=1` rewrites it.
+pub fn assert_generated(path: &str, expected: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, expected).unwrap();
+    }
+    let committed = std::fs::read_to_string(&file).unwrap_or_default().replace("\r\n", "\n");
+    assert!(committed == expected, "{path} is stale; run `UPDATE=1 cargo test --lib`");
+}
+
+/// Writes `(path, content)` pairs below `root`.
+pub fn write_tree(root: &Path, files: &[(&str, &str)]) {
+    for (path, content) in files {
+        let file = root.join(path);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, content).unwrap();
+    }
+}

@@ -1,0 +1,86 @@
+//! Text from outside: files as editors save them, and messages that must stay on one line.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
+
+/// Reads a settings, token or certificate file, whatever its encoding and line ends.
+pub fn read_small_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_SMALL_FILE_BYTES {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    Ok(decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The encoding that a file's first bytes show, and the length of its byte order mark.
+pub fn sniff_encoding(start: &[u8]) -> (&'static Encoding, usize) {
+    Encoding::for_bom(start).unwrap_or(match start {
+        [1..=255, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=255, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    })
+}
+
+fn decode(bytes: &[u8]) -> String {
+    let (mut encoding, mark) = sniff_encoding(bytes);
+    if encoding == UTF_8 && str::from_utf8(bytes).is_err() {
+        encoding = WINDOWS_1252;
+    }
+    encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned()
+}
+
+/// Spells out control characters, so that the text can neither break a line nor drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            out.extend(character.escape_default());
+        } else {
+            out.push(character);
+        }
+    }
+    out
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_common_encoding_reads_the_same() {
+        let utf16 = |order: fn(u16) -> [u8; 2], text: &str| -> Vec<u8> {
+            text.encode_utf16().flat_map(order).collect()
+        };
+        for bytes in [
+            "a: é".into(),
+            "\u{feff}a: é".into(),
+            b"a: \xe9".to_vec(),
+            utf16(u16::to_le_bytes, "\u{feff}a: é"),
+            utf16(u16::to_be_bytes, "\u{feff}a: é"),
+            utf16(u16::to_le_bytes, "a: é"),
+        ] {
+            assert_eq!(decode(&bytes), "a: é");
+        }
+    }
+
+    #[test]
+    fn escapes_are_spelled_out() {
+        assert_eq!(printable("é\x1b[2J\n"), "é\\u{1b}[2J\\n");
+    }
+}

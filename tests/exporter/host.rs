@@ -1,0 +1,245 @@
+//! The host source, on trees of plain files and on this machine.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Barrier;
+
+use tempfile::TempDir;
+
+use crate::support::exporter::{Exporter, finish, swarmscope};
+use crate::support::{fifo, text, write};
+
+/// One folder that serves as `/proc`, `/sys` and `/`.
+struct Tree(TempDir);
+
+impl Tree {
+    fn new() -> Self {
+        let tree = Self(tempfile::tempdir().unwrap());
+        write(tree.path("loadavg"), "1.50 1.00 0.50 2/300 4000\n");
+        tree
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn exporter(&self) -> Exporter {
+        let mut command = swarmscope(&["--no-collector.gpu"]);
+        for flag in ["--path.procfs", "--path.sysfs", "--path.rootfs"] {
+            command.args([flag, text(self.0.path())]);
+        }
+        Exporter::start(&mut command)
+    }
+}
+
+#[test]
+fn a_missing_file_costs_only_its_own_series() {
+    let tree = Tree::new();
+    write(tree.path("meminfo"), "MemTotal: 4 kB\n");
+    let exporter = tree.exporter();
+    exporter.wait_for("node_memory_MemTotal_bytes", 4096.0);
+    std::fs::remove_file(tree.path("meminfo")).unwrap();
+    exporter.scrape().assert(
+        "node_memory_MemTotal_bytes absent
+         node_load1 1.5
+         swarmscope_host_tasks 300
+         swarmscope_source_up source=host 1",
+    );
+}
+
+#[test]
+fn a_folder_that_is_no_procfs_fails_the_check() {
+    let empty = tempfile::tempdir().unwrap();
+    let done = finish(&mut swarmscope(&[
+        "check",
+        "--no-collector.gpu",
+        "--path.procfs",
+        text(empty.path()),
+    ]));
+    assert!(done.status == 1 && done.stdout.contains("--path.procfs"), "{}", done.stdout);
+}
+
+#[test]
+fn failure_01_the_stop_does_not_wait_for_a_stuck_read() {
+    let tree = Tree::new();
+    fifo(&tree.path("diskstats"));
+    let exporter = tree.exporter();
+    exporter.wait_for("swarmscope_source_up source=host", 0.0);
+    let threads = exporter.count("task");
+    (0..100).for_each(|_| drop(exporter.scrape()));
+    assert_eq!(exporter.count("task"), threads);
+    exporter.assert_stops_cleanly();
+}
+
+#[test]
+fn failure_02_a_dip_in_a_cpu_counter_is_held_and_a_large_fall_is_a_reset() {
+    let tree = Tree::new();
+    let exporter = tree.exporter();
+    for (idle, iowait, expected) in
+        [(9000, 500, [90.0, 5.0]), (8999, 499, [90.0, 5.0]), (100, 1, [1.0, 0.01])]
+    {
+        write(tree.path("stat"), format!("cpu0 1 0 1 {idle} {iowait} 0 0 0 0 0\n"));
+        exporter.scrape();
+        let metrics = exporter.scrape();
+        let seconds = ["idle", "iowait"]
+            .map(|mode| metrics.get(&format!("node_cpu_seconds_total mode={mode}")).unwrap());
+        assert_eq!(seconds, expected);
+    }
+    assert!(!exporter.log().contains("WARN"));
+}
+
+#[test]
+fn failure_03_offline_cpus_have_no_series_and_come_back_no_lower() {
+    let tree = Tree::new();
+    let cpu0 = "cpu 9 0 0 9\ncpu0 100 0 0 100\n";
+    write(tree.path("stat"), format!("{cpu0}cpu2 700 0 0 700\n"));
+    let exporter = tree.exporter();
+    let cpus = || exporter.scrape().labels("node_cpu_seconds_total mode=idle", "cpu");
+    assert_eq!(cpus(), ["0", "2"]);
+    write(tree.path("stat"), cpu0);
+    assert_eq!(cpus(), ["0"]);
+    write(tree.path("stat"), format!("{cpu0}cpu2 700 0 0 699\n"));
+    exporter.scrape().assert("node_cpu_seconds_total cpu=2 mode=idle 7");
+}
+
+#[test]
+fn failure_04_repeated_and_stacked_mounts_give_one_series_for_the_top() {
+    let tree = Tree::new();
+    let table = "s:/x /home nfs4 rw,addr=a 0 0\ns:/x /home nfs4 rw,addr=b 0 0\n\
+                 /dev/a /data ext4 rw 0 0\n/dev/b /data xfs ro 0 0\n/dev/c /missing xfs rw 0 0\n";
+    write(tree.path("mounts"), table);
+    ["home", "data"].iter().for_each(|name| std::fs::create_dir(tree.path(name)).unwrap());
+    tree.exporter().scrape().assert(
+        "node_filesystem_device_error mountpoint=/home 0
+         node_filesystem_readonly mountpoint=/data 1
+         node_filesystem_size_bytes device=/dev/a absent
+         node_filesystem_device_error mountpoint=/missing 1
+         node_filesystem_size_bytes mountpoint=/missing absent",
+    );
+}
+
+#[test]
+fn failure_05_names_that_are_not_utf8_or_need_escaping_lose_nothing() {
+    let tree = Tree::new();
+    for name in [&b"caf\xe9"[..], b"caf\xe8", b"q\"b\\n\nl", b"plain"] {
+        std::fs::create_dir(tree.0.path().join(OsStr::from_bytes(name))).unwrap();
+    }
+    let table =
+        b"a /caf\xe9 ext4 rw\na /caf\xe8 ext4 rw\na /q\"b\\134n\\012l ext4 rw\na /plain ext4 rw\n";
+    write(tree.path("mounts"), table);
+    write(tree.path("net/dev"), b"e\xe9: 1\ne\xe8: 2\neth0: 3\n");
+    write(tree.path("class/infiniband/mlx5_0/fw_ver"), b"1.\xff\n");
+    let metrics = tree.exporter().scrape();
+    assert_eq!(
+        metrics.labels("node_filesystem_size_bytes", "mountpoint"),
+        ["/caf\u{fffd}", "/q\"b\\n\nl", "/plain"]
+    );
+    metrics.assert("node_network_receive_bytes_total device=eth0 3\nnode_infiniband_info firmware_version=1.\u{fffd} 1");
+}
+
+#[test]
+fn failure_06_cpu_frequencies_are_not_read_and_a_stuck_sysfs_file_delays_nothing_else() {
+    let tree = Tree::new();
+    fifo(&tree.path("devices/system/cpu/cpu0/cpufreq/scaling_cur_freq"));
+    write(tree.path("class/infiniband/mlx5_0/ports/1/counters/port_rcv_data"), "10\n");
+    let exporter = tree.exporter();
+    exporter.wait_for("node_infiniband_port_data_received_bytes_total", 40.0);
+
+    fifo(&tree.path("class/infiniband/mlx5_0/ports/1/counters/port_xmit_data"));
+    let threads = exporter.count("task");
+    for _ in 0..20 {
+        exporter
+            .scrape()
+            .assert("node_load1 1.5\nnode_infiniband_port_data_received_bytes_total absent");
+    }
+    assert_eq!(exporter.count("task"), threads);
+    exporter.wait_for_log("sysfs_timeout");
+    assert_eq!(exporter.log().matches("sysfs_timeout").count(), 1);
+}
+
+#[test]
+fn failure_07_the_container_and_the_host_never_stand_in_for_each_other() {
+    let tree = Tree::new();
+    write(tree.path("meminfo"), "MemTotal: 16777216 kB\n");
+    write(tree.path("fs/cgroup/memory.max"), "3221225472\n");
+    write(tree.path("fs/cgroup/memory.current"), "1000\n");
+    write(tree.path("fs/cgroup/memory.stat"), "anon 100\ninactive_file 900\n");
+    let exporter = tree.exporter();
+    exporter.scrape().assert(
+        "node_memory_MemTotal_bytes 17179869184
+         swarmscope_cgroup_memory_limit_bytes 3221225472
+         swarmscope_cgroup_memory_working_set_bytes 100",
+    );
+    write(tree.path("fs/cgroup/memory.max"), "max\n");
+    exporter.scrape().assert("swarmscope_cgroup_memory_limit_bytes absent");
+}
+
+#[test]
+fn failure_09_descriptors_and_reads_do_not_depend_on_the_hosts_tasks() {
+    for backend in ["procfs", "portable"] {
+        let exporter =
+            Exporter::start(&mut swarmscope(&["--no-collector.gpu", "--host.backend", backend]));
+        let cost_of_a_scrape = || {
+            let reads = || -> usize {
+                exporter
+                    .proc_file("io")
+                    .split_once("syscr: ")
+                    .unwrap()
+                    .1
+                    .lines()
+                    .next()
+                    .unwrap()
+                    .parse()
+                    .unwrap()
+            };
+            exporter.scrape();
+            let before = reads();
+            exporter.scrape();
+            (reads() - before, exporter.count("fd"))
+        };
+        let (reads, descriptors) = cost_of_a_scrape();
+        for _ in 0..2 {
+            let measured = Barrier::new(1001);
+            let busy = std::thread::scope(|scope| {
+                (0..1000).for_each(|_| drop(scope.spawn(|| measured.wait())));
+                let cost = cost_of_a_scrape();
+                measured.wait();
+                cost
+            });
+            assert!(busy.0 <= reads + 20 && busy.1 <= descriptors + 2, "{backend}: {busy:?}");
+        }
+    }
+}
+
+#[test]
+fn the_portable_back_end_agrees_with_procfs_under_the_same_names() {
+    let [procfs, portable] = ["procfs", "portable"].map(|backend| {
+        Exporter::start(&mut swarmscope(&["--no-collector.gpu", "--host.backend", backend]))
+    });
+    let seconds = |metrics: &crate::support::metrics::Metrics| -> f64 {
+        metrics
+            .series
+            .iter()
+            .filter(|series| series.0 == "node_cpu_seconds_total")
+            .map(|series| series.2)
+            .sum()
+    };
+    let (expected, got) =
+        (procfs.scrape(), portable.scrape_until(|metrics| seconds(metrics) > 0.0));
+    for name in ["node_memory_MemTotal_bytes", "node_memory_SwapTotal_bytes"] {
+        assert_eq!(got.get(name), expected.get(name));
+    }
+    for (selector, label) in
+        [("node_cpu_seconds_total mode=idle", "cpu"), ("node_uname_info", "nodename")]
+    {
+        assert_eq!(got.labels(selector, label), expected.labels(selector, label));
+    }
+    for selector in [
+        "node_load1",
+        "node_memory_MemAvailable_bytes",
+        "node_network_receive_bytes_total device=lo",
+    ] {
+        assert!(got.get(selector).is_some(), "{selector}");
+    }
+}

@@ -1,0 +1,12 @@
+//! Tests of the built program, as its users see it. `failure_NN` tests each cover one way in which
+//! other exporters have failed; docs/testing.md lists them.
+#![cfg(target_os = "linux")]
+
+mod gpu;
+mod gpu_faults;
+mod host;
+mod manta;
+mod manta_access;
+mod serving;
+mod settings;
+mod support;

@@ -1,0 +1,142 @@
+"""Starts swarmscope and the programs around it, and reads them back."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+RIGS = ROOT / "tests/rigs"
+BINARY = ROOT / "target/debug/swarmscope"
+TOKEN = "stand-in-token"
+
+
+def eventually(attempt, seconds=90):
+    """Returns the first true result. A failed assertion or connection is tried again."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := attempt():
+                return result
+            assert time.monotonic() < deadline, f"gave up waiting; last result: {result!r}"
+        except (AssertionError, OSError):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
+
+
+def get(url):
+    with urllib.request.urlopen(url, timeout=30) as reply:
+        return reply.read().decode()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def parse_metrics(text):
+    """Returns {(name, labels): value} and {name: type}. An empty label is the same as none."""
+    series, types = {}, {}
+    for line in text.splitlines():
+        if line.startswith("# TYPE"):
+            types[line.split()[2]] = line.split()[3]
+        elif not line.startswith("#"):
+            name, labels, value = re.fullmatch(r"(\w+)(?:\{(.*)\})? (\S+)", line).groups()
+            pairs = re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels or "")
+            series[name, frozenset(pair for pair in pairs if pair[1])] = float(value)
+    return series, types
+
+
+class Prometheus:
+    def __init__(self, port):
+        self.url = f"http://127.0.0.1:{port}"
+
+    def api(self, path, **params):
+        query = urllib.parse.urlencode(params, doseq=True)
+        return json.loads(get(f"{self.url}/api/v1/{path}?{query}"))["data"]
+
+    def table(self, query, *labels):
+        """An instant query as {label values: value}; one label gives plain keys."""
+        rows = {}
+        for row in self.api("query", query=query)["result"]:
+            key = tuple(row["metric"].get(label) for label in labels)
+            rows[key[0] if len(key) == 1 else key] = float(row["value"][1])
+        return rows
+
+
+class Lab:
+    """Owns a scratch folder and every process that a test starts."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+
+    def start(self, *command, env=None, **options):
+        log = self.folder / f"{len(self.processes)}-{Path(command[0]).name}.log"
+        environment = {**os.environ, "HOME": str(self.folder), **(env or {})}
+        with log.open("w") as out:
+            options = {"stdout": out, "stderr": out, "env": environment, **options}
+            process = subprocess.Popen([str(part) for part in command], **options)
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def close(self):
+        for process in reversed(self.processes):
+            process.kill()
+            process.wait()
+            print(f"--- {process.log.name}\n{process.log.read_text(errors='replace')[-2000:]}")
+
+    def swarmscope(self, *arguments, port=None, env=None, wrapper=()):
+        """Returns the exporter's URL."""
+        url = f"http://127.0.0.1:{port or free_port()}"
+        command = (*wrapper, BINARY, *arguments, "--web.listen-address", url)
+        self.start(*command, env={"MANTA_TOKEN": TOKEN, **(env or {})})
+        eventually(lambda: get(f"{url}/-/ready"))
+        return url
+
+    def manager(self, flags=""):
+        """Returns the stand-in's address, and a function that reads what it knows to be true."""
+        port = free_port()
+        truth = self.folder / f"truth-{port}.json"
+        script = RIGS / "manta_manager.py"
+        self.start(sys.executable, script, "--port", port, "--truth", truth, *flags.split())
+        eventually(truth.exists)
+        return f"127.0.0.1:{port}", lambda: json.loads(truth.read_text())
+
+    def shipped_prometheus_folder(self):
+        """A copy of prometheus/, made faster: Prometheus is polled, so only waits get shorter."""
+        folder = self.folder / "prometheus"
+        shutil.copytree(ROOT / "prometheus", folder)
+        config = folder / "prometheus.yml"
+        config.write_text(re.sub(r"(interval|timeout): \d+s", r"\1: 1s", config.read_text()))
+        return folder
+
+    def prometheus(self, folder, program="prometheus"):
+        port = free_port()
+        self.start(
+            program,
+            f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={self.folder}/data-{port}",
+            f"--web.listen-address=127.0.0.1:{port}",
+        )
+        eventually(lambda: get(f"http://127.0.0.1:{port}/-/ready"))
+        return Prometheus(port)
+
+    def gpus(self, extra="", name="gpus"):
+        """Returns the environment for eight stand-in GPUs; FAKE_NVML_STATE may be rewritten."""
+        library = self.folder / "libnvidia-ml.so.1"
+        if not library.exists():
+            flags = ["-O1", "-shared", "-fPIC", "-pthread"]
+            subprocess.run(["cc", *flags, "-o", library, RIGS / "fake_nvml.c"], check=True)
+        state = self.folder / f"{name}.state"
+        state.write_text((RIGS / "fake_nvml.state").read_text() + extra)
+        return {"LD_LIBRARY_PATH": str(self.folder), "FAKE_NVML_STATE": str(state)}
