@@ -17,6 +17,8 @@ pub fn apply_file(file: &Path, overridden: &[&str], config: &mut Config) -> Resu
     let shown = file.display();
     let text = read_small_file(file)
         .map_err(|error| format!("cannot read {shown}: {error}; check --config.file"))?;
+    // Text pasted from a web page has no-break spaces, which YAML takes for letters.
+    let text = text.replace('\u{a0}', " ");
     let base = file.parent().unwrap_or(Path::new(""));
     let mut reader = Reader { config, base, overridden, seen: HashSet::new() };
     let root = Node { reader: &mut reader, key: String::new() };
@@ -38,6 +40,7 @@ fn describe(file: &Path, text: &str, error: &serde_yaml::Error) -> String {
     }
     let remedy = match text.lines().nth(line - 1) {
         Some(source) if source.contains('\t') => "indent with spaces, not tabs",
+        Some(source) if source.starts_with("```") => "remove the lines of backticks",
         _ => "check the indentation, and put quotes around a value with special characters",
     };
     format!("{file}, line {line}: not valid YAML ({message}); {remedy}")

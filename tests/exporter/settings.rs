@@ -34,7 +34,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1: Vec<_> = clean.chars().map(|character| character as u8).collect();
     for bytes in
-        [clean.into(), windows.into_bytes(), utf16, latin1, "no-collector.gpu: true".into()]
+        [clean.into(), windows.into_bytes(), utf16, latin1, "no-collector.gpu:\u{a0}true".into()]
     {
         let done = check_with(bytes, &[], &[]);
         assert_eq!(
