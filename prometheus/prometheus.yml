@@ -4,8 +4,14 @@ global:
   scrape_timeout: 4s
   evaluation_interval: 15s
 
+rule_files: [rules/*.yml]
+
 scrape_configs:
   - job_name: swarmscope
     # Prometheus notices changes to these files by itself.
     file_sd_configs:
       - files: [targets/*.json, targets/*.yml]
+    # The nodes and endpoints that the hub knows of. A target in both lists is scraped once.
+    http_sd_configs:
+      - url: http://127.0.0.1:21900/sd
+        refresh_interval: 5s

@@ -2,14 +2,16 @@
 //! the metric names.
 //!
 //! Imports point one way:
-//! `cli > app > http > supervisor > source > config > runs, discovery > metrics`.
+//! `cli > app, bundle > http > supervisor > source > runs, discovery > config > metrics`.
 //! `backoff`, `clock` and `text` depend on nothing and serve all.
 
 mod app;
 mod backoff;
+mod bundle;
 mod cli;
 mod clock;
 mod config;
+mod discovery;
 mod http;
 mod metrics;
 mod runs;
@@ -17,6 +19,8 @@ mod source;
 mod supervisor;
 mod text;
 
+#[cfg(test)]
+mod catalog;
 #[cfg(test)]
 mod testing;
 

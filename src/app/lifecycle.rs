@@ -74,3 +74,17 @@ pub async fn until_gpus_fail(
         "no GPU has answered for {limit:?}; exiting, as --gpu.exit-after asks"
     ))
 }
+
+/// Says that the port is open, then feeds the watchdog for as long as scrapes can be served. A
+/// source that is down is no reason for a restart. Outside systemd this does nothing.
+#[cfg(unix)]
+pub async fn report_to_systemd(scraper: Scraper) {
+    use sd_notify::{NotifyState, notify};
+
+    notify(&[NotifyState::Ready]).ok();
+    let Some(patience) = sd_notify::watchdog_enabled() else { return };
+    while scraper.is_alive().await {
+        notify(&[NotifyState::Watchdog]).ok();
+        tokio::time::sleep(patience / 3).await;
+    }
+}

@@ -7,9 +7,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use crate::config::{Config, HostPort, MantaConfig};
+use crate::discovery::Discovery;
 use crate::http::{self, Scraper};
 use crate::metrics::Skips;
 use crate::runs::{Runs, SharedRuns};
+use crate::source::discovery::TargetFile;
 use crate::source::gpu::GpuSource;
 use crate::source::manta::{self, Manta};
 use crate::source::{Follower, LocalSource, SourceError, host};
@@ -30,6 +32,7 @@ impl From<std::io::Error> for Failure {
 pub struct App {
     config: Config,
     runs: SharedRuns,
+    discovery: Arc<Discovery>,
     healths: Vec<Arc<Health>>,
     followed: Vec<Followed>,
     gpus_released: Arc<AtomicBool>,
@@ -40,11 +43,15 @@ impl App {
     pub fn new(config: Config) -> Result<Self, Failure> {
         let mut app = Self {
             runs: Runs::shared(config.series_limit),
+            discovery: Discovery::new(config.discovery.clone()),
             config,
             healths: Vec::new(),
             followed: Vec::new(),
             gpus_released: Arc::default(),
         };
+        if let Some(file) = &app.config.discovery.file {
+            TargetFile::probe(file).map_err(Failure::Settings)?;
+        }
         if let Some(manta) = app.config.manta.resolve().map_err(Failure::Settings)? {
             app.follow_manta(manta)?;
         }
@@ -64,16 +71,18 @@ impl App {
     }
 
     fn follow_manta(&mut self, config: MantaConfig) -> Result<(), Failure> {
-        self.follow("manta", |runs, skips| Manta::new(config, runs, skips))
+        self.follow("manta", |app, skips| {
+            Manta::new(config, app.runs.clone(), skips.clone(), app.discovery.announcer(skips))
+        })
     }
 
     fn follow<F: Follower + 'static>(
         &mut self,
         name: &'static str,
-        make: impl FnOnce(SharedRuns, Skips) -> Result<F, String>,
+        make: impl FnOnce(&Self, Skips) -> Result<F, String>,
     ) -> Result<(), Failure> {
         let health = self.add_health(name);
-        let source = make(self.runs.clone(), health.skips.clone());
+        let source = make(self, health.skips.clone());
         let source = source.map_err(|why| Failure::Settings(format!("{name}: {why}")))?;
         self.followed.push(Followed { source: Box::new(source), health });
         Ok(())
@@ -107,6 +116,9 @@ impl App {
 
     /// Serves until a signal says to stop.
     pub fn serve(mut self) -> Result<(), Failure> {
+        if let Some(file) = self.config.discovery.file.clone() {
+            self.follow("discovery", |app, _| Ok(TargetFile::new(file, app.discovery.clone())))?;
+        }
         let listener = http::bind(&self.config.listen).map_err(Failure::Settings)?;
         let address = listener.local_addr()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -119,7 +131,10 @@ impl App {
             self.followed.into_iter().try_for_each(Followed::start)?;
             let gpu_health = self.healths.iter().find(|health| health.source() == "gpu").cloned();
             let scraper = Scraper::start(Gatherer { locals, healths: self.healths, runs: self.runs })?;
-            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, http::router(scraper.clone())));
+            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, http::router(scraper.clone(), self.discovery)));
+
+            #[cfg(unix)]
+            tokio::spawn(lifecycle::report_to_systemd(scraper.clone()));
 
             tokio::select! {
                 () = signals.until_stop(&self.gpus_released, &scraper) => Ok(()),

@@ -1,6 +1,8 @@
 //! Arguments in, exit status out.
 
 mod check;
+mod health;
+mod init;
 mod logging;
 mod serve;
 
@@ -23,6 +25,9 @@ fn command() -> Command {
         subcommand("serve", "Run the exporter (the default)"),
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
+        subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
+            .args(init::args()),
+        subcommand("health", "Exit with status 0 if the exporter with these settings is answering"),
     ])
 }
 
@@ -46,6 +51,8 @@ fn run() -> Result<ExitCode, Failure> {
     let config: Config = config::load(&levels).map_err(Failure::Settings)?;
     match name {
         "check" => check::run(config),
+        "health" => health::run(&config),
+        "init" => init::run(&config, own.unwrap_or(&root)),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

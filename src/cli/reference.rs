@@ -3,26 +3,12 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
+use crate::catalog::{all_families, sections};
 use crate::config::SETTINGS;
-use crate::metrics::{Family, Kind, SKIP_FAMILIES};
-use crate::source::{gpu, host};
+use crate::metrics::{Family, Kind};
 use crate::testing::assert_generated;
-use crate::{runs, supervisor};
 
 const NOTICE: &str = "<!-- Generated from the source by `UPDATE=1 cargo test --lib`. -->";
-
-fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
-    vec![
-        ("Training runs", runs::families::ALL.to_vec()),
-        ("GPUs", gpu::families::ALL.to_vec()),
-        ("Host", host::families::ALL.to_vec()),
-        ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
-    ]
-}
-
-pub fn all_families() -> Vec<&'static Family> {
-    sections().into_iter().flat_map(|(_, families)| families).collect()
-}
 
 #[test]
 fn the_metrics_page_is_current() {

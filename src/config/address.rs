@@ -10,6 +10,17 @@ pub struct HostPort {
     pub port: u16,
 }
 
+impl HostPort {
+    /// Where a program on the same machine reaches a listener with this address.
+    pub fn as_seen_locally(&self) -> Self {
+        let is_everywhere = matches!(&*self.host, "" | "0.0.0.0" | "::");
+        Self {
+            host: if is_everywhere { "127.0.0.1" } else { &self.host }.to_owned(),
+            port: self.port,
+        }
+    }
+}
+
 impl fmt::Display for HostPort {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.host.contains(':') {

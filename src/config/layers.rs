@@ -34,9 +34,7 @@ pub fn flags() -> impl Iterator<Item = Arg> {
 /// `matches` are the flags from before and after the command's name.
 pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
     let mut config = Config::default();
-    for setting in SETTINGS.iter().filter(|setting| !setting.default.is_empty()) {
-        apply(&mut config, setting, "the default", &[setting.default.to_owned()])?;
-    }
+    SETTINGS.iter().try_for_each(|setting| setting.apply_default(&mut config))?;
     let mut given = Vec::new();
     for setting in SETTINGS {
         given
@@ -51,20 +49,11 @@ pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
         yaml::apply_file(&file, &overridden, &mut config)?;
     }
     for (setting, origin, items) in &given {
-        apply(&mut config, setting, origin, items)?;
+        let value = Value { items, base: Path::new("") };
+        setting.apply_given(&mut config, &value).map_err(|why| format!("{origin}: {why}"))?;
     }
     config.warnings.extend(mistyped_variables());
     Ok(config)
-}
-
-fn apply(
-    config: &mut Config,
-    setting: &Setting,
-    origin: &str,
-    items: &[String],
-) -> Result<(), String> {
-    (setting.apply)(config, &Value { items, base: Path::new("") })
-        .map_err(|why| format!("{origin}: {why}"))
 }
 
 /// Where the value came from, and its items. An empty variable counts as unset, because Compose

@@ -5,17 +5,20 @@
 
 mod address;
 mod credentials;
+mod hosts;
 mod layers;
 mod manta;
 mod settings;
 mod value;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use address::HostPort;
+pub use address::{Address, HostPort, is_host};
 pub use credentials::{ClientTls, Secret, TokenSource};
+pub use hosts::HostPattern;
 pub use layers::{flags, load};
 pub use manta::MantaConfig;
 
@@ -30,7 +33,10 @@ pub struct Config {
     pub host: HostConfig,
     pub gpu: GpuConfig,
     pub manta: manta::MantaSettings,
+    pub discovery: DiscoveryConfig,
     pub series_limit: usize,
+    /// What the user set, by name, for `init` to write down.
+    pub given: BTreeMap<&'static str, Given>,
     /// Said once logging has been set up.
     pub warnings: Vec<String>,
 }
@@ -75,4 +81,24 @@ impl Default for Paths {
 pub struct GpuConfig {
     pub disabled: bool,
     pub exit_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DiscoveryConfig {
+    pub file: Option<PathBuf>,
+    pub targets: Vec<HostPort>,
+    /// The sources whose host names are to be scraped.
+    pub nodes_from: Vec<&'static str>,
+    pub node_port: u16,
+    pub allow: Vec<HostPattern>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Given {
+    Switch(bool),
+    Text(String),
+    List(Vec<String>),
+    /// Both kinds of path are absolute.
+    File(PathBuf),
+    Folder(PathBuf),
 }

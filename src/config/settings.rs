@@ -1,10 +1,13 @@
 //! Every setting, declared once for the flags, the environment, the file and the docs.
 
+use std::path::Path;
+
 use tracing::Level;
 
 use super::address::{Address, parse_listen_address};
+use super::hosts::{HostPattern, parse_targets};
 use super::value::Value;
-use super::{Config, HostBackend};
+use super::{Config, Given, HostBackend};
 
 pub const CONFIG_FILE: &str = "config.file";
 
@@ -14,7 +17,7 @@ pub struct Setting {
     /// Applied like any other value, unless empty.
     pub default: &'static str,
     pub help: &'static str,
-    pub apply: fn(&mut Config, &Value) -> Result<(), String>,
+    apply: fn(&mut Config, &Value) -> Result<(), String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +29,27 @@ pub enum Shape {
 }
 
 impl Setting {
+    pub fn apply_default(&self, config: &mut Config) -> Result<(), String> {
+        if self.default.is_empty() {
+            return Ok(());
+        }
+        (self.apply)(config, &Value { items: &[self.default.to_owned()], base: Path::new("") })
+    }
+
+    pub fn apply_given(&self, config: &mut Config, value: &Value) -> Result<(), String> {
+        (self.apply)(config, value)?;
+        let absolute = || value.path().map(|path| std::path::absolute(&path).unwrap_or(path));
+        let given = match self.shape {
+            Switch => Given::Switch(value.switch()?),
+            One("FILE") if value.text() != "-" => Given::File(absolute()?),
+            One("DIR") => Given::Folder(absolute()?),
+            One(_) => Given::Text(value.text().to_owned()),
+            List(_) => Given::List(value.list()),
+        };
+        config.given.insert(self.name, given);
+        Ok(())
+    }
+
     pub fn variable(&self) -> String {
         format!("SWARMSCOPE_{}", self.name.to_uppercase().replace(['.', '-'], "_"))
     }
@@ -58,6 +82,7 @@ const LEVELS: [(&str, Level); 5] = [
 ];
 const BACKENDS: [(&str, HostBackend); 2] =
     [("procfs", HostBackend::Procfs), ("portable", HostBackend::Portable)];
+const NODE_SOURCES: [(&str, &str); 1] = [("manta", "manta")];
 const DEFAULT_BACKEND: &str = if cfg!(target_os = "linux") { "procfs" } else { "portable" };
 
 settings! {
@@ -106,6 +131,17 @@ settings! {
         |c, v| c.manta.tls.cert_file = Some(v.path()?);
     "manta.key-file", One("FILE"), "", "PEM key of that certificate",
         |c, v| c.manta.tls.key_file = Some(v.path()?);
+
+    "sd.file", One("FILE"), "", "file_sd file to keep up to date with the targets at /sd",
+        |c, v| c.discovery.file = Some(v.path()?);
+    "sd.targets", List("HOSTS"), "", "Fixed targets, with ranges such as `gpu[01-16]:21900`",
+        |c, v| c.discovery.targets = parse_targets(&v.list())?;
+    "sd.nodes-from", List("SOURCES"), "", "Sources whose nodes become targets: manta",
+        |c, v| c.discovery.nodes_from = v.each(|item| item.choice(&NODE_SOURCES))?;
+    "sd.node-port", One("PORT"), "21900", "The port that swarmscope has on those nodes",
+        |c, v| c.discovery.node_port = v.count(1..=65_535)? as u16;
+    "sd.allow", List("PATTERNS"), "", "Only these of a source's hosts become targets, such as `gpu*.lab`",
+        |c, v| c.discovery.allow = v.each(|item| HostPattern::parse(item.text()))?.concat();
 
     "limits.series", One("N"), "50000", "The most series that all training sources may expose",
         |c, v| c.series_limit = v.count(1..=2_000_000)?;

@@ -66,6 +66,10 @@ impl Value<'_> {
         }
     }
 
+    pub fn each<T>(&self, read: impl Fn(&Value) -> Result<T, String>) -> Result<Vec<T>, String> {
+        self.list().chunks(1).map(|items| read(&Value { items, base: self.base })).collect()
+    }
+
     /// Items may also be separated by commas. One inside brackets belongs to a range.
     pub fn list(&self) -> Vec<String> {
         let mut list = Vec::new();

@@ -90,7 +90,8 @@ impl Node<'_, '_> {
         if self.reader.overridden.contains(&setting.name) || items == [""] {
             return Ok(());
         }
-        let applied = (setting.apply)(self.reader.config, &Value { items, base: self.reader.base });
+        let applied =
+            setting.apply_given(self.reader.config, &Value { items, base: self.reader.base });
         applied.map_err(|why| refuse(format_args!("{}: {why}", self.key)))
     }
 }

@@ -1,5 +1,7 @@
 //! What each path answers.
 
+use std::sync::Arc;
+
 use axum::Router;
 use axum::extract::State;
 use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
@@ -8,11 +10,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::Scraper;
+use crate::discovery::Discovery;
 
-pub fn router(scraper: Scraper) -> Router {
+pub fn router(scraper: Scraper, discovery: Arc<Discovery>) -> Router {
     Router::new()
         .route("/", get("swarmscope: the metrics are at /metrics\n"))
         .route("/metrics", get(metrics))
+        .route("/sd", get(async move || ([(CONTENT_TYPE, "application/json")], discovery.json())))
         // A source that is down is news for Prometheus, not a reason to restart or drain us.
         .route("/-/healthy", get("swarmscope is healthy.\n"))
         .route("/-/ready", get("swarmscope is ready.\n"))

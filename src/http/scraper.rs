@@ -14,8 +14,15 @@ use crate::supervisor::Gatherer;
 const STARTING_POLL: Duration = Duration::from_millis(500);
 const WINDOW_BITS: u8 = 15;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Plain,
+    Gzip,
+    SignOfLife,
+}
+
 struct Scrape {
-    wants_gzip: bool,
+    wanted: Wanted,
     reply: oneshot::Sender<Bytes>,
 }
 
@@ -33,8 +40,18 @@ impl Scraper {
 
     /// `None` if the thread has died.
     pub async fn scrape(&self, wants_gzip: bool) -> Option<Bytes> {
+        self.ask(if wants_gzip { Wanted::Gzip } else { Wanted::Plain }).await
+    }
+
+    /// Takes no reading, and never returns if the thread is stuck.
+    #[cfg(unix)]
+    pub async fn is_alive(&self) -> bool {
+        self.ask(Wanted::SignOfLife).await.is_some()
+    }
+
+    async fn ask(&self, wanted: Wanted) -> Option<Bytes> {
         let (reply, body) = oneshot::channel();
-        self.0.send(Scrape { wants_gzip, reply }).ok()?;
+        self.0.send(Scrape { wanted, reply }).ok()?;
         body.await.ok()
     }
 }
@@ -52,7 +69,7 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
         // Collected first: a scraper that comes straight back must not be given this reading again.
         let waiting: Vec<Scrape> = first.into_iter().chain(scrapes.try_iter()).collect();
         for scrape in waiting {
-            let body = match scrape.wants_gzip {
+            let body = match scrape.wanted == Wanted::Gzip {
                 true => packed.get_or_insert_with(|| gzip(&mut compressor, text.as_bytes())),
                 false => plain.get_or_insert_with(|| Bytes::copy_from_slice(text.as_bytes())),
             };
@@ -60,9 +77,12 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
             scrape.reply.send(body.clone()).ok();
         }
         let patience = if gathered.is_starting { STARTING_POLL } else { Duration::MAX };
-        first = match scrapes.recv_timeout(patience) {
-            Err(RecvTimeoutError::Disconnected) => return,
-            received => received.ok(),
+        first = loop {
+            match scrapes.recv_timeout(patience) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                Ok(Scrape { wanted: Wanted::SignOfLife, reply }) => drop(reply.send(Bytes::new())),
+                received => break received.ok(),
+            }
         };
     }
 }

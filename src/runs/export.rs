@@ -102,6 +102,8 @@ impl Writer {
         let round = run.newest_round();
         self.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
         self.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
+        let earlier = run.report_counts.points().iter().rfind(|&&(own, _)| Some(own) < round);
+        self.push(&f::RUN_PREVIOUS_REPORTS, &[id], earlier.map(|&(_, reports)| reports));
         for (name, metric) in run.metrics.iter() {
             self.push(&f::RUN_VALUE, &[id, name], metric.value.last().map(|(_, value)| value));
         }

@@ -11,6 +11,8 @@ crate::metrics::families! {
     RUN_PLANNED_ROUNDS: Gauge "swarmscope_run_planned_rounds" [run] "The run's limit on rounds.";
     RUN_ROUND: Gauge "swarmscope_run_round" [run] "The newest round with a value.";
     RUN_REPORTS: Gauge "swarmscope_run_reports" [run] "Participants in that round so far.";
+    RUN_PREVIOUS_REPORTS: Gauge "swarmscope_run_previous_reports" [run]
+        "Participants in the round before it, which is complete.";
     RUN_VALUE: Gauge "swarmscope_run_value" [run, metric] "A metric's latest value.";
     RUN_ROUND_DURATION: Gauge "swarmscope_run_round_duration_seconds" [run]
         "The median duration of the last 10 rounds.";

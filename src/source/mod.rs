@@ -1,5 +1,6 @@
 //! One folder per system that swarmscope reads. Sources never import each other.
 
+pub mod discovery;
 pub mod gpu;
 pub mod host;
 pub mod manta;

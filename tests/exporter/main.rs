@@ -2,9 +2,11 @@
 //! other exporters have failed; docs/testing.md lists them.
 #![cfg(target_os = "linux")]
 
+mod discovery;
 mod gpu;
 mod gpu_faults;
 mod host;
+mod init;
 mod manta;
 mod manta_access;
 mod serving;

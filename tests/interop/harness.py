@@ -112,18 +112,20 @@ class Lab:
         eventually(truth.exists)
         return f"127.0.0.1:{port}", lambda: json.loads(truth.read_text())
 
-    def shipped_prometheus_folder(self):
-        """A copy of prometheus/, made faster: Prometheus is polled, so only waits get shorter."""
+    def shipped_prometheus_folder(self, seconds=1):
+        """A copy of prometheus/, with shorter intervals."""
         folder = self.folder / "prometheus"
         shutil.copytree(ROOT / "prometheus", folder)
         config = folder / "prometheus.yml"
-        config.write_text(re.sub(r"(interval|timeout): \d+s", r"\1: 1s", config.read_text()))
+        config.write_text(
+            re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", config.read_text())
+        )
         return folder
 
-    def prometheus(self, folder, program="prometheus"):
+    def prometheus(self, folder):
         port = free_port()
         self.start(
-            program,
+            "prometheus",
             f"--config.file={folder}/prometheus.yml",
             f"--storage.tsdb.path={self.folder}/data-{port}",
             f"--web.listen-address=127.0.0.1:{port}",

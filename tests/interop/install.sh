@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 tools=target/interop
 
-packages=(iproute2 prometheus prometheus-node-exporter shellcheck)
+packages=(busybox docker.io iproute2 iptables prometheus prometheus-node-exporter shellcheck
+  systemd-container)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
@@ -12,3 +13,17 @@ fi
 
 [[ -d $tools/venv ]] || python3 -m venv $tools/venv
 $tools/venv/bin/pip install -q --disable-pip-version-check -r tests/interop/requirements.txt
+
+[[ -x $tools/conda/bin/docker-compose ]] ||
+  micromamba create -q -y -p "$PWD/$tools/conda" -c conda-forge docker-compose
+
+# Unoptimised, because it then builds in a quarter of the time.
+[[ -x $tools/cargo/bin/cargo-deb ]] ||
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
+    cargo install -q --locked --no-default-features --root $tools/cargo cargo-deb@3.8.0
+
+[[ -d tests/interop/grafana/node_modules ]] ||
+  npm ci --silent --ignore-scripts --prefix tests/interop/grafana
+
+# For the builds that run without a network.
+cargo vendor -q --locked $tools/vendor >/dev/null

@@ -11,5 +11,6 @@ if [[ ${1:-} != --inside ]]; then
 fi
 shift
 ip link set lo up
-PATH=$PWD/target/interop/venv/bin:$PATH
-pytest -q -p no:cacheprovider --durations=5 tests/interop "$@"
+tools=$PWD/target/interop
+PATH=$tools/venv/bin:$tools/conda/bin:$tools/cargo/bin:$PATH
+pytest -q --tb=short -p no:cacheprovider --durations=5 tests/interop "$@"

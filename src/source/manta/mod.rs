@@ -27,6 +27,7 @@ use self::swarm::{SwarmFollower, has_ended, run_status};
 use self::wire::{Empty, Swarm, unix_seconds};
 use super::{Follower, Polled, SourceError};
 use crate::config::MantaConfig;
+use crate::discovery::Announcer;
 use crate::metrics::{Skips, clip};
 use crate::runs::{Activity, Participant, SharedRuns};
 use crate::text::root_cause;
@@ -37,6 +38,7 @@ const MAX_CLUSTERS: usize = 100;
 pub struct Manta {
     context: Context,
     session: Session,
+    announcer: Announcer,
     client: Option<Client>,
     swarms: BTreeMap<String, SwarmFollower>,
     clusters: BTreeMap<String, ClusterFollower>,
@@ -44,11 +46,17 @@ pub struct Manta {
 
 impl Manta {
     /// Fails on a token or certificate file that cannot be used. Makes no call.
-    pub fn new(config: MantaConfig, runs: SharedRuns, skips: Skips) -> Result<Self, String> {
+    pub fn new(
+        config: MantaConfig,
+        runs: SharedRuns,
+        skips: Skips,
+        announcer: Announcer,
+    ) -> Result<Self, String> {
         client::endpoint(&config)?;
         Ok(Self {
             session: Session::new(config.token.clone())?,
             context: Context { config, runs, skips },
+            announcer,
             client: None,
             swarms: BTreeMap::new(),
             clusters: BTreeMap::new(),
@@ -101,6 +109,10 @@ impl Manta {
             carry_on(follower.poll(&id, client, context).await)?;
         }
         self.publish();
+        if outcome.is_ok() {
+            let nodes = self.clusters.values().flat_map(|cluster| cluster.nodes.values());
+            self.announcer.announce_nodes(nodes.map(|node| node.hostname.as_str()));
+        }
         outcome
     }
 

@@ -31,7 +31,7 @@ impl World {
 
     pub fn begin_swarm(&self, name: String, rounds: u32) {
         let swarm = Swarm {
-            swarm_id: format!("demo-{:08x}", fastrand::u32(..)),
+            swarm_id: format!("{:08x}-demo", fastrand::u32(..)),
             cluster_id: CLUSTER.to_owned(),
             name,
             last_start: Some(timestamp(unix_now())),

@@ -1,0 +1,187 @@
+//! One machine: Ganglia's host view, then pressure and the exporter's own health.
+
+use super::queries::{
+    busy_cpus, cpus, disk, disk_total, disk_used, matching, memory, memory_total, network, of,
+    one_node, rate, ratio, sum,
+};
+use super::reports::reports;
+use crate::bundle::grafana::{Dashboard, Panel};
+
+pub fn dashboard() -> Dashboard {
+    Dashboard::new("host", "Host", [one_node()])
+        .row("Facts", facts())
+        .row("Reports", reports().into_iter().chain([load_averages()]))
+        .row("Processes and pressure", pressure())
+        .row("Disks", disks())
+        .row("Network", interfaces())
+        .row("Exporter", exporter())
+}
+
+fn facts() -> [Panel; 10] {
+    let uname = of("node_uname_info");
+    let used = |what: &str| {
+        format!(
+            "1 - {}",
+            ratio(&of(&format!("node_filesystem_{what}_bytes")), &of("node_filesystem_size_bytes"))
+        )
+    };
+    [
+        Panel::stat("Name", "string", "The machine's own host name.", &uname, "{{nodename}}")
+            .showing_names(),
+        Panel::stat(
+            "System",
+            "string",
+            "Operating system, kernel and architecture.",
+            &uname,
+            "{{sysname}} {{release}} {{machine}}",
+        )
+        .showing_names()
+        .size(8, 4),
+        Panel::stat(
+            "CPU clock",
+            "hertz",
+            "The first CPU's model, and its clock when swarmscope started.",
+            &of("swarmscope_host_cpu_speed_hertz"),
+            "{{model}}",
+        )
+        .showing_both()
+        .size(8, 4),
+        Panel::stat(
+            "Uptime",
+            "dtdurations",
+            "Time since boot.",
+            &format!("{} - {}", of("node_time_seconds"), of("node_boot_time_seconds")),
+            "",
+        ),
+        Panel::stat(
+            "Last heard",
+            "s",
+            "Time since the last good scrape.",
+            &format!("time() - timestamp({uname})"),
+            "",
+        ),
+        Panel::stat("CPUs", "short", "Logical CPUs that are online.", &cpus(), ""),
+        Panel::stat("RAM", "bytes", "Memory installed.", &memory_total(), ""),
+        Panel::stat("Swap", "bytes", "Swap space.", &memory("SwapTotal"), ""),
+        Panel::stat("Disk", "bytes", "Local disk space.", &disk_total(), ""),
+        Panel::stat(
+            "Fullest filesystem",
+            "percentunit",
+            "The mount with the least share of its space free.",
+            &format!("topk(1, {} >= 0)", used("avail")),
+            "{{mountpoint}}",
+        )
+        .showing_both()
+        .coloured("green", &[(0.8, "orange"), (0.9, "red")]),
+    ]
+}
+
+fn load_averages() -> Panel {
+    let panel = Panel::graph(
+        "Load averages",
+        "short",
+        "Runnable and blocked tasks, and the CPUs that were busy.",
+    );
+    let panel = [1, 5, 15].iter().fold(panel, |panel, minutes| {
+        panel.line(&format!("{minutes} min"), &of(&format!("node_load{minutes}")))
+    });
+    panel.line("Busy CPUs", &busy_cpus()).with_summary().third()
+}
+
+fn pressure() -> [Panel; 3] {
+    let waiting =
+        |resource: &str| rate(&of(&format!("node_pressure_{resource}_waiting_seconds_total")));
+    let vmstat = |key: &str| rate(&of(&format!("node_vmstat_{key}")));
+    [
+        Panel::graph("Processes", "short", "Processes and threads.")
+            .line("Total", &of("swarmscope_host_tasks"))
+            .line("Running", &of("node_procs_running"))
+            .line("Waiting for I/O", &of("node_procs_blocked")),
+        Panel::graph(
+            "Pressure",
+            "percentunit",
+            "Share of time in which some task had to wait for the resource.",
+        )
+        .line("CPU", &waiting("cpu"))
+        .line("Memory", &waiting("memory"))
+        .line("I/O", &waiting("io")),
+        Panel::graph("Paging", "ops", "Steady swapping or any kill means that memory is short.")
+            .line("Major faults", &vmstat("pgmajfault"))
+            .line("Swapped in", &vmstat("pswpin"))
+            .line("Swapped out", &vmstat("pswpout"))
+            .line("Out-of-memory kills", &vmstat("oom_kill")),
+    ]
+    .map(Panel::third)
+}
+
+fn disks() -> [Panel; 4] {
+    [
+        Panel::graph("Disk space", "bytes", "Space used on local disks.")
+            .line("Used", &disk_used())
+            .ceiling("Total", &disk_total()),
+        Panel::graph(
+            "Free space by mount",
+            "bytes",
+            "Space left to users. A line that ends is a mount that has stopped answering.",
+        )
+        .line("{{mountpoint}}", &matching("node_filesystem_avail_bytes", r#"fstype!="tmpfs""#)),
+        Panel::graph("Disk I/O", "Bps", "Bytes by disk.")
+            .line("{{device}} read", &disk("read_bytes"))
+            .line("{{device}} written", &disk("written_bytes")),
+        Panel::graph("Disk busy", "percentunit", "Share of time with a request in progress.")
+            .line("{{device}}", &disk("io_time_seconds")),
+    ]
+}
+
+fn interfaces() -> [Panel; 3] {
+    let both_ways = |what: &str| {
+        format!(
+            "{} + {}",
+            network(&format!("receive_{what}")),
+            network(&format!("transmit_{what}"))
+        )
+    };
+    let infiniband =
+        |direction: &str| rate(&of(&format!("node_infiniband_port_data_{direction}_bytes_total")));
+    [
+        Panel::graph("Traffic by interface", "Bps", "Bytes on each physical interface.")
+            .line("{{device}} in", &network("receive_bytes"))
+            .line("{{device}} out", &network("transmit_bytes")),
+        Panel::graph("Errors and drops", "pps", "Packets lost on physical interfaces.")
+            .line("Errors", &sum(&both_ways("errs")))
+            .line("Drops", &sum(&both_ways("drop"))),
+        Panel::graph("InfiniBand", "Bps", "Bytes on each port, RDMA included.")
+            .line("{{device}}/{{port}} in", &infiniband("received"))
+            .line("{{device}}/{{port}} out", &infiniband("transmitted"))
+            .when_empty("No InfiniBand"),
+    ]
+    .map(Panel::third)
+}
+
+fn exporter() -> [Panel; 3] {
+    [
+        Panel::stat(
+            "Sources",
+            "bool",
+            "Whether swarmscope can read each source. Its log says why not.",
+            &of("swarmscope_source_up"),
+            "{{source}}",
+        )
+        .showing_both()
+        .coloured("red", &[(1.0, "green")])
+        .size(8, 8),
+        Panel::graph("Read time", "s", "How long each source's last read took.")
+            .line("{{source}}", &of("swarmscope_source_duration_seconds"))
+            .third(),
+        Panel::table(
+            "Left out",
+            "short",
+            "Items that were unreadable or past a limit.",
+            &of("swarmscope_skipped_total"),
+            &["source", "reason"],
+            Some("Items"),
+        )
+        .when_empty("Nothing")
+        .third(),
+    ]
+}

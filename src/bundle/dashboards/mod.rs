@@ -1,0 +1,24 @@
+//! The dashboards. `UPDATE=1 cargo test --lib` writes them to `grafana/dashboards`.
+
+mod ganglia;
+mod gpus;
+mod host;
+mod queries;
+mod ray;
+mod reports;
+mod run;
+
+use super::grafana::Dashboard;
+
+pub fn all() -> Vec<Dashboard> {
+    vec![
+        run::dashboard(),
+        ray::dashboard(),
+        ganglia::dashboard(),
+        host::dashboard(),
+        gpus::dashboard(),
+    ]
+}
+
+#[cfg(test)]
+mod tests;

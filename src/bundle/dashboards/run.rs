@@ -1,0 +1,250 @@
+//! The home dashboard. Summaries look back over the whole time range, so they outlive the run.
+
+use super::queries::{highest, labelled, line_limit, nodes};
+use crate::bundle::grafana::{Dashboard, Panel, Variable};
+
+const RUN: &str = r#"run=~"$run""#;
+const METRIC: &str = r#"metric="$metric""#;
+const NO_PARTICIPANTS: &str = "The source gives nothing per participant";
+
+pub fn dashboard() -> Dashboard {
+    let started = format!("max by (run) ({})", remembered("run_start_timestamp_seconds", ""));
+    let titles = titles("");
+    let newest_first =
+        format!("query_result(sort_desc({titles} * on (run) group_left () {started} or {titles}))");
+    let variables = [
+        Variable::query("run", "Runs", &newest_first)
+            .extracting(r#"/run="(?<value>[^"]+)".*title="(?<text>.+)"/"#)
+            .multiple(),
+        Variable::query(
+            "metric",
+            "Metric",
+            &format!("label_values(swarmscope_run_value{{{RUN}}}, metric)"),
+        )
+        .preferring("loss"),
+        line_limit(),
+        nodes().hidden(),
+    ];
+    Dashboard::new("run", "Training run", variables)
+        .row("Summary", summary())
+        .row("By round", curves())
+        .row("Participants", participants())
+        .row("Failures", failures())
+}
+
+fn remembered(name: &str, matchers: &str) -> String {
+    format!("last_over_time(swarmscope_{name}{{{matchers}}}[$__range])")
+}
+
+fn of_run(name: &str) -> String {
+    remembered(name, RUN)
+}
+
+fn of_metric(name: &str) -> String {
+    remembered(name, &format!("{RUN}, {METRIC}"))
+}
+
+/// Names need not be unique, so a title is the name and the start of the id; or the id alone.
+fn titles(matchers: &str) -> String {
+    let info = remembered("run_info", matchers);
+    let short = format!(r#"label_replace({info}, "short", "$1", "run", "(.{{1,8}}).*")"#);
+    let joined = format!(r#"label_join({short}, "title", " · ", "name", "short")"#);
+    let unnamed = format!(r#"label_replace({info}, "title", "$1", "run", "(.*)")"#);
+    let named = format!(r#"{joined} and on (run) {}"#, remembered("run_info", r#"name!="""#));
+    format!("topk by (run) (1, max by (run, title) ({named} or on (run) {unnamed}))")
+}
+
+fn titled(query: &str) -> String {
+    format!("{query} * on (run) group_left (title) {}", titles(RUN))
+}
+
+/// Adds `who`: the participant's host name and the start of its id.
+fn with_host(query: &str) -> String {
+    let hosts = "topk by (participant) (1, max by (participant, hostname) \
+        (last_over_time(swarmscope_participant_info[$__range] @ end())))";
+    let joined = format!(
+        "({query}) * on (participant) group_left (hostname) {hosts} or on (participant) ({query})"
+    );
+    let whole = format!(r#"label_replace({joined}, "short", "$1", "participant", "(.*)")"#);
+    let short = format!(
+        r#"label_replace({whole}, "short", "$1", "participant", "([0-9a-f]{{8}})[0-9a-f]{{24}}")"#
+    );
+    format!(r#"label_join({short}, "who", " ", "hostname", "short")"#)
+}
+
+fn summary() -> [Panel; 6] {
+    let stat = |title, unit, description, query: &str| {
+        Panel::stat(
+            title,
+            unit,
+            description,
+            &titled(&format!("max by (run) ({query})")),
+            "{{title}}",
+        )
+    };
+    let ended = remembered("run_state", &format!(r#"{RUN}, state=~"completed|stopped|failed""#));
+    let state =
+        format!("max by (run, state, reason) (swarmscope_run_state{{{RUN}}} or on (run) {ended})");
+    let state = format!(r#"label_replace({state}, "reason", "", "reason", "completed|unknown")"#);
+    [
+        Panel::stat(
+            "State",
+            "string",
+            "The run's state, and why it ended.",
+            &state,
+            "{{state}} {{reason}}",
+        )
+        .showing_names()
+        .when_empty("Unknown"),
+        stat("Round", "none", "The newest round with a value.", &of_run("run_round")),
+        stat("$metric", "none", "The chosen metric's latest value.", &of_metric("run_value")),
+        stat(
+            "Reports",
+            "short",
+            "Participants in the newest round so far.",
+            &of_run("run_reports"),
+        )
+        .when_empty("n/a"),
+        stat(
+            "Round time",
+            "s",
+            "The median of the last 10 rounds.",
+            &of_run("run_round_duration_seconds"),
+        )
+        .when_empty("n/a"),
+        stat(
+            "Last progress",
+            "dateTimeFromNow",
+            "When a task last finished or a value last arrived.",
+            &format!("1000 * {}", of_run("run_last_progress_timestamp_seconds")),
+        )
+        .when_empty("n/a"),
+    ]
+}
+
+fn curves() -> [Panel; 5] {
+    let lines = |query: &str, labels: &str| {
+        format!(r#"label_join({}, "line", " ", {labels})"#, titled(&format!("({query})")))
+    };
+    let per_run = |query: &str| lines(query, r#""title""#);
+    let spread =
+        [("highest", "round_max_value"), ("mean", "round_value"), ("lowest", "round_min_value")];
+    let spread = spread
+        .map(|(statistic, name)| labelled(&of_metric(name), "statistic", statistic))
+        .join(" or ");
+    [
+        Panel::by_round(
+            "$metric",
+            "none",
+            "The chosen metric against round, with a line for each chosen run.",
+            &per_run(&of_metric("round_value")),
+        )
+        .size(16, 11),
+        Panel::cross_table(
+            "Latest values",
+            "none",
+            "Every metric's latest value in each chosen run.",
+            &titled(&of_run("run_value")),
+            "metric",
+            "title",
+        )
+        .size(8, 11),
+        Panel::by_round(
+            "Spread of $metric",
+            "none",
+            "The highest and lowest participant. A wide band means that their data differ.",
+            &lines(&spread, r#""statistic", "title""#),
+        )
+        .third(),
+        Panel::by_round(
+            "Reports per round",
+            "short",
+            "Participants that reported. The newest round is usually partial.",
+            &per_run(&of_run("round_reports")),
+        )
+        .when_empty(NO_PARTICIPANTS)
+        .third(),
+        Panel::by_round(
+            "Round duration",
+            "s",
+            "From the end of one round to the end of the next.",
+            &per_run(&of_run("round_duration_seconds")),
+        )
+        .when_empty("No round has been timed")
+        .third(),
+    ]
+}
+
+fn participants() -> [Panel; 6] {
+    let lag = format!("max by (participant) (swarmscope_participant_lag_seconds{{{RUN}}})");
+    let columns = [("lag (s)", "participant_lag_seconds"), ("round", "participant_round")];
+    let columns =
+        columns.map(|(heading, name)| labelled(&of_run(name), "metric", heading)).join(" or ");
+    let per_participant = |name: &str| highest(&format!("max by (who) ({})", with_host(name)));
+    [
+        Panel::cross_table(
+            "Latest values and lag",
+            "none",
+            "Each participant's newest round, its values, and how far behind the median it finished.",
+            &with_host(&format!("{columns} or {}", of_run("participant_value"))),
+            "who",
+            "metric",
+        )
+        .when_empty(NO_PARTICIPANTS),
+        Panel::graph("Lag", "s", "Seconds behind the median, for the latest participants. One that stays high is a straggler.")
+            .line("{{who}}", &per_participant(&lag))
+            .when_empty(NO_PARTICIPANTS),
+        Panel::timeline("Task by node", "What each node was running. Tasks shorter than the scrape interval may not show.", &with_host("swarmscope_participant_task"), "who", "task")
+            .when_empty("The source gives no tasks")
+            .size(24, 12),
+        Panel::graph("Participants online", "short", "Nodes that the manager counts as connected.")
+            .line("Online", "sum(max by (participant) (swarmscope_participant_available))")
+            .ceiling("Known", "count(max by (participant) (swarmscope_participant_available))")
+            .when_empty(NO_PARTICIPANTS)
+            .third(),
+        Panel::graph("CPU, as the manager reports it", "percentunit", "For nodes that Prometheus cannot reach.")
+            .line("{{who}}", &per_participant("swarmscope_participant_cpu_usage_ratio"))
+            .when_empty("Not reported")
+            .third(),
+        Panel::graph("Memory, as the manager reports it", "bytes", "For nodes that Prometheus cannot reach.")
+            .line("{{who}}", &per_participant("swarmscope_participant_memory_used_bytes"))
+            .when_empty("Not reported")
+            .third(),
+    ]
+}
+
+fn failures() -> [Panel; 3] {
+    let table = |title, description, name, label| {
+        Panel::table(
+            title,
+            "short",
+            description,
+            &titled(&of_run(name)),
+            &["title", label],
+            Some("Count"),
+        )
+    };
+    [
+        table(
+            "Failed tasks",
+            "A run can go on after some of its tasks fail.",
+            "run_task_failures_total",
+            "task",
+        ),
+        table(
+            "Errors",
+            "Errors that the manager recorded. Its own log has their text.",
+            "run_errors_total",
+            "kind",
+        ),
+        Panel::table(
+            "Offline participants",
+            "none",
+            "Nodes that have left or stopped sending heartbeats.",
+            &with_host("swarmscope_participant_available == 0"),
+            &["hostname", "participant"],
+            None,
+        ),
+    ]
+    .map(|panel| panel.when_empty("None").third())
+}

@@ -1,0 +1,145 @@
+use std::collections::BTreeSet;
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use crate::bundle::shipped;
+use crate::catalog::all_families;
+use crate::testing::assert_generated;
+
+/// Series of other programs, as they expose them.
+const FOREIGN: [&str; 2] =
+    [shipped!("tests/fixtures/ray/recorded.prom"), shipped!("tests/fixtures/ray/unrecorded.prom")];
+
+fn panels() -> Vec<Value> {
+    let panels = |json: String| {
+        serde_json::from_str::<Value>(&json).unwrap()["panels"].as_array().unwrap().clone()
+    };
+    super::all()
+        .iter()
+        .flat_map(|dashboard| panels(dashboard.to_json()))
+        .filter(|panel| panel["type"] != "row")
+        .collect()
+}
+
+fn captures(pattern: &str, text: &str) -> Vec<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+/// `None` if there is no such series.
+fn labels_of(name: &str) -> Option<BTreeSet<String>> {
+    let fits = |declared: &str| match declared.split_once('*') {
+        Some((before, after)) => name.starts_with(before) && name.ends_with(after),
+        None => declared == name,
+    };
+    let mut labels = BTreeSet::from(["instance", "job"].map(str::to_owned));
+    if let Some(family) = all_families().into_iter().find(|family| fits(family.name)) {
+        labels.extend(family.labels.iter().map(|&label| label.to_owned()));
+    } else if name != "up" {
+        let line = FOREIGN
+            .iter()
+            .flat_map(|text| text.lines())
+            .find(|line| line.split(['{', ' ']).next() == Some(name))?;
+        labels.extend(captures(r#"(\w+)=""#, line));
+    }
+    Some(labels)
+}
+
+/// What is wrong with the names in a query, and in text that refers to its labels.
+fn problems(query: &str, label_users: &[String]) -> Vec<String> {
+    let (mut problems, mut known) = (Vec::new(), BTreeSet::new());
+    let selector =
+        Regex::new(r#"\b((?:swarmscope|node|ray|autoscaler|dask)_\w+|up\b)(\{[^}]*\})?"#).unwrap();
+    for found in selector.captures_iter(query) {
+        let Some(labels) = labels_of(&found[1]) else {
+            problems.push(format!("no series {}", &found[1]));
+            continue;
+        };
+        let matchers =
+            captures(r#"(\w+)(?:=|=~|!=|!~)""#, found.get(2).map_or("", |braces| braces.as_str()));
+        problems.extend(
+            matchers
+                .iter()
+                .filter(|&label| !labels.contains(label))
+                .map(|label| format!("no {label} on {}", &found[1])),
+        );
+        known.extend(labels);
+    }
+    // What label_replace and label_join make.
+    known.extend(captures(r#"[^",], "(\w+)", ""#, query));
+    let grouped = captures(r"(?:by|on|ignoring|without|group_left) \(([^)]*)\)", query);
+    let used = grouped
+        .iter()
+        .flat_map(|list| list.split(", "))
+        .chain(label_users.iter().map(String::as_str));
+    problems.extend(
+        used.filter(|label| !label.is_empty() && !known.contains(*label))
+            .map(|label| format!("no label {label}")),
+    );
+    problems
+}
+
+#[test]
+fn the_committed_dashboards_are_current() {
+    super::all()
+        .iter()
+        .for_each(|dashboard| assert_generated(&dashboard.path(), &dashboard.to_json()));
+}
+
+#[test]
+fn a_wrong_series_or_label_is_caught() {
+    let query = r#"sum by (nod) (swarmscope_gpu_up{gpus="0"} * swarmscope_nope)"#;
+    let expected = [
+        "no gpus on swarmscope_gpu_up",
+        "no series swarmscope_nope",
+        "no label nod",
+        "no label fan",
+    ];
+    assert_eq!(problems(query, &["fan".into()]), expected);
+}
+
+#[test]
+fn panels_name_only_series_and_labels_that_exist() {
+    for panel in panels() {
+        for target in panel["targets"].as_array().unwrap() {
+            let legend = captures(r"\{\{(\w+)\}\}", target["legendFormat"].as_str().unwrap_or(""));
+            assert_eq!(
+                problems(target["expr"].as_str().unwrap(), &legend),
+                [""; 0],
+                "{}",
+                panel["title"]
+            );
+        }
+    }
+}
+
+#[test]
+fn rules_name_only_series_and_labels_that_exist_and_each_alert_has_a_test() {
+    let rules: Value = serde_yaml::from_str(shipped!("prometheus/rules/alerts.yml")).unwrap();
+    for rule in rules["groups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|group| group["rules"].as_array().unwrap())
+    {
+        let name = rule["alert"].as_str().unwrap();
+        let labels = captures(r"\$labels\.(\w+)", &rule["annotations"].to_string());
+        assert_eq!(problems(rule["expr"].as_str().unwrap(), &labels), [""; 0], "{name}");
+        assert!(
+            shipped!("prometheus/tests/alerts.yml").contains(&format!("- name: {name}\n")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn the_ray_view_has_each_of_rays_panel_ids_once() {
+    let mut ids: Vec<_> =
+        panels().iter().filter_map(|panel| panel["id"].as_u64()).filter(|&id| id < 100).collect();
+    ids.sort_unstable();
+    let rays = [
+        2, 4, 6, 8, 18, 20, 24, 26, 27, 28, 29, 32, 33, 34, 35, 36, 37, 38, 40, 41, 42, 44, 45, 46,
+        48, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64,
+    ];
+    assert_eq!(ids, rays);
+}

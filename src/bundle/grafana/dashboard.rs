@@ -1,0 +1,84 @@
+//! A dashboard, which lays its panels out from left to right.
+
+use serde_json::{Value, json};
+
+use super::{Panel, Variable};
+
+const GRID_WIDTH: u32 = 24;
+const SCHEMA_VERSION: u32 = 42;
+/// Lower ids are left to panels that other programs embed by id.
+const FIRST_AUTOMATIC_ID: usize = 100;
+const TAG: &str = "swarmscope";
+
+pub struct Dashboard {
+    name: &'static str,
+    title: &'static str,
+    variables: Vec<Value>,
+    panels: Vec<Value>,
+    bottom: u32,
+}
+
+impl Dashboard {
+    pub fn new(
+        name: &'static str,
+        title: &'static str,
+        variables: impl IntoIterator<Item = Variable>,
+    ) -> Self {
+        let variables = [Variable::datasource()]
+            .into_iter()
+            .chain(variables)
+            .map(|variable| variable.0)
+            .collect();
+        Self { name, title, variables, panels: Vec::new(), bottom: 0 }
+    }
+
+    pub fn row(mut self, title: &str, panels: impl IntoIterator<Item = Panel>) -> Self {
+        self.place(
+            json!({"type": "row", "title": title, "collapsed": false, "panels": []}),
+            [0, self.bottom, GRID_WIDTH, 1],
+        );
+        let (mut x, mut y) = (0, self.bottom);
+        for Panel { json, width, height } in panels {
+            if x + width > GRID_WIDTH {
+                (x, y) = (0, self.bottom);
+            }
+            self.place(json, [x, y, width, height]);
+            x += width;
+        }
+        self
+    }
+
+    fn place(&mut self, mut panel: Value, [x, y, w, h]: [u32; 4]) {
+        if panel.get("id").is_none() {
+            panel["id"] = (FIRST_AUTOMATIC_ID + self.panels.len()).into();
+        }
+        panel["gridPos"] = json!({"x": x, "y": y, "w": w, "h": h});
+        self.panels.push(panel);
+        self.bottom = self.bottom.max(y + h);
+    }
+
+    pub fn path(&self) -> String {
+        format!("grafana/dashboards/{}.json", self.name)
+    }
+
+    pub fn to_json(&self) -> String {
+        let dashboard = json!({
+            "uid": format!("swarmscope-{}", self.name),
+            "title": self.title,
+            "tags": [TAG],
+            "schemaVersion": SCHEMA_VERSION,
+            "editable": true,
+            "graphTooltip": 1,
+            "time": {"from": "now-1h", "to": "now"},
+            "refresh": "10s",
+            "annotations": {"list": []},
+            "links": [{
+                "type": "dashboards", "title": "swarmscope", "tags": [TAG],
+                "asDropdown": false, "includeVars": true, "keepTime": true,
+            }],
+            "templating": {"list": self.variables},
+            "panels": self.panels,
+        });
+        format!("{dashboard:#}\n")
+    }
+}

@@ -1,0 +1,18 @@
+//! Every declared family, for the tests that check docs, dashboards and rules against them.
+
+use crate::metrics::{Family, SKIP_FAMILIES};
+use crate::source::{gpu, host};
+use crate::{runs, supervisor};
+
+pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
+    vec![
+        ("Training runs", runs::families::ALL.to_vec()),
+        ("GPUs", gpu::families::ALL.to_vec()),
+        ("Host", host::families::ALL.to_vec()),
+        ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
+    ]
+}
+
+pub fn all_families() -> Vec<&'static Family> {
+    sections().into_iter().flat_map(|(_, families)| families).collect()
+}

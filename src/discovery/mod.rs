@@ -1,0 +1,153 @@
+//! The scrape targets that the hub knows of: fixed ones, and those that sources announce.
+
+mod file;
+mod screen;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+pub use file::{probe, replace_if_changed};
+
+use crate::config::{Address, DiscoveryConfig, HostPort};
+use crate::metrics::{Skips, clip};
+
+pub const NODE_JOB: &str = "swarmscope";
+/// Prometheus drops `__meta_` labels, so a node that two sources name is still one target.
+const SOURCE_LABEL: &str = "__meta_swarmscope_source";
+const FIXED: &str = "fixed";
+const MAX_TARGETS_PER_SOURCE: usize = 50_000;
+
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Target {
+    /// Always has `job`.
+    pub labels: BTreeMap<String, String>,
+    pub address: HostPort,
+}
+
+impl Target {
+    pub fn new(job: &str, address: HostPort) -> Self {
+        Self { labels: [("job".to_owned(), job.to_owned())].into(), address }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Group {
+    targets: Vec<String>,
+    labels: BTreeMap<String, String>,
+}
+
+pub struct Discovery {
+    config: DiscoveryConfig,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    by_source: BTreeMap<&'static str, BTreeSet<Target>>,
+    json: Option<Bytes>,
+}
+
+impl Discovery {
+    pub fn new(config: DiscoveryConfig) -> Arc<Self> {
+        let fixed = config.targets.iter().map(|address| Target::new(NODE_JOB, address.clone()));
+        let state = State { by_source: [(FIXED, fixed.collect())].into(), json: None };
+        Arc::new(Self { config, state: Mutex::new(state) })
+    }
+
+    /// A source's handle on the list. It starts from what the file last held for that source, so a
+    /// restart of the hub during the source's outage loses no node.
+    pub fn announcer(self: &Arc<Self>, skips: Skips) -> Announcer {
+        let mut announcer = Announcer { discovery: self.clone(), skips, refused: BTreeSet::new() };
+        let saved = self.config.file.as_deref().and_then(|file| std::fs::read(file).ok());
+        let groups: Vec<Group> =
+            saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        let source = announcer.skips.source();
+        let own = groups.into_iter().filter(|group| {
+            let label = |name| group.labels.get(name).map(String::as_str);
+            (label(SOURCE_LABEL), label("job")) == (Some(source), Some(NODE_JOB))
+        });
+        let hosts =
+            own.flat_map(|group| group.targets).filter_map(|target| Address::parse(&target).ok());
+        let hosts: Vec<_> = hosts.map(|address| address.host).collect();
+        announcer.announce_nodes(hosts.iter().map(String::as_str));
+        announcer
+    }
+
+    /// In the format of both file_sd and http_sd, and the same bytes for the same targets.
+    pub fn json(&self) -> Bytes {
+        let State { by_source, json } = &mut *self.state.lock();
+        json.get_or_insert_with(|| render(by_source)).clone()
+    }
+}
+
+fn render(by_source: &BTreeMap<&'static str, BTreeSet<Target>>) -> Bytes {
+    let (mut groups, mut seen) = (Vec::new(), BTreeSet::new());
+    for (&source, targets) in by_source {
+        let targets: Vec<_> = targets.iter().filter(|&target| seen.insert(target)).collect();
+        for alike in targets.chunk_by(|a, b| a.labels == b.labels) {
+            let mut labels = alike[0].labels.clone();
+            labels.insert(SOURCE_LABEL.to_owned(), source.to_owned());
+            groups.push(Group {
+                targets: alike.iter().map(|target| target.address.to_string()).collect(),
+                labels,
+            });
+        }
+    }
+    format!("{:#}\n", serde_json::json!(groups)).into()
+}
+
+/// A source announces only after a good read, so its last list outlives its outages.
+pub struct Announcer {
+    discovery: Arc<Discovery>,
+    skips: Skips,
+    /// So that a refused name is counted once, not at every poll.
+    refused: BTreeSet<String>,
+}
+
+impl Announcer {
+    /// Machines that may run swarmscope, under names that they chose themselves.
+    pub fn announce_nodes<'a>(&mut self, hostnames: impl Iterator<Item = &'a str>) {
+        let config = &self.discovery.config;
+        if !config.nodes_from.contains(&self.skips.source()) {
+            return;
+        }
+        let port = config.node_port;
+        let node =
+            |host: &str| Target::new(NODE_JOB, HostPort { host: host.to_ascii_lowercase(), port });
+        let targets = self.screened(hostnames.filter(|host| !host.is_empty()).map(node));
+        self.announce(targets);
+    }
+
+    /// Leaves out the targets that a participant must not be able to point Prometheus at.
+    fn screened(&mut self, targets: impl Iterator<Item = Target>) -> Vec<Target> {
+        let counted = std::mem::take(&mut self.refused);
+        let is_safe = |target: &Target| {
+            let host = &target.address.host;
+            let Err(why) = screen::check(host, &self.discovery.config.allow) else { return true };
+            let host = clip(host);
+            if self.refused.insert(host.to_string()) && !counted.contains(&*host) {
+                self.skips.add("target_refused", format_args!("`{host}` is not scraped: it {why}"));
+            }
+            false
+        };
+        targets.filter(is_safe).collect()
+    }
+
+    pub fn announce(&mut self, mut targets: Vec<Target>) {
+        for _ in targets.drain(MAX_TARGETS_PER_SOURCE.min(targets.len())..) {
+            self.skips.add(
+                "target_limit",
+                format_args!("only {MAX_TARGETS_PER_SOURCE} targets are listed"),
+            );
+        }
+        let (targets, mut state) = (BTreeSet::from_iter(targets), self.discovery.state.lock());
+        if state.by_source.get(self.skips.source()) != Some(&targets) {
+            state.by_source.insert(self.skips.source(), targets);
+            state.json = None;
+        }
+    }
+}

@@ -1,0 +1,26 @@
+# swarmscope's settings. `swarmscope --help` lists them all: flag --a.b-c is `a: {b-c: }` here.
+# After a change:
+#   swarmscope check --config.file=/etc/swarmscope/swarmscope.yml
+#   systemctl restart swarmscope
+
+web:
+  # Every interface, so that Prometheus can scrape this node. 127.0.0.1:21900 is this machine only.
+  listen-address: ":21900"
+
+# For a node that already runs node_exporter or dcgm-exporter:
+# no-collector:
+#   host: true
+#   gpu: true
+
+# The rest is for the hub, the one machine that follows the manager.
+
+# Put MANTA_TOKEN=... in /etc/swarmscope/environment, readable by root only.
+# manta:
+#   address: manager:50051
+
+# sd:
+#   targets: ["gpu[01-16]:21900"]
+#   nodes-from: [manta]
+#   allow: ["gpu*"]
+#   # Writing a file needs the drop-in hub.conf. Prometheus can read /sd without it.
+#   file: /etc/prometheus/targets/swarmscope.json

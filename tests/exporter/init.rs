@@ -1,0 +1,96 @@
+//! `swarmscope init` and `swarmscope health`.
+
+use std::fs::read_to_string;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::exporter::{Exporter, finish, swarmscope};
+use crate::support::{text, write};
+
+fn yaml(path: &Path) -> Value {
+    serde_yaml::from_str(&read_to_string(path).unwrap()).unwrap()
+}
+
+#[test]
+fn the_bundle_fits_the_given_targets_and_sources_and_holds_no_token() {
+    let root = tempfile::tempdir().unwrap();
+    write(root.path().join("keys/token"), "secret-in-file");
+    let flags = [
+        "--sd.targets=gpu[1-2]",
+        "--manta.address=localhost:1",
+        "--manta.token-file=keys/token",
+        "--web.listen-address=:9",
+    ];
+    let mut command = swarmscope(&["init", "my lab #1"]);
+    let done = finish(
+        command.args(flags).env("MANTA_TOKEN", "secret-in-variable").current_dir(root.path()),
+    );
+    assert_eq!(done.status, 0, "{}", done.stderr);
+
+    let folder = root.path().canonicalize().unwrap().join("my lab #1");
+    let keys = folder.with_file_name("keys");
+    let settings = yaml(&folder.join("swarmscope.yml"));
+    assert_eq!(
+        settings["manta"],
+        json!({"address": "localhost:1", "token-file": keys.join("token")})
+    );
+    let nodes = yaml(&folder.join("prometheus/targets/nodes.yml"));
+    assert_eq!(nodes[0]["targets"], json!(["127.0.0.1:9", "gpu1:21900", "gpu2:21900"]));
+    let service = &yaml(&folder.join("docker-compose.yml"))["services"]["swarmscope"];
+    assert_eq!(
+        service["volumes"][2],
+        json!({"type": "bind", "source": keys, "target": keys, "read_only": true})
+    );
+    assert_eq!(service["environment"]["SWARMSCOPE_WEB_LISTEN_ADDRESS"], ":9");
+    assert!(!format!("{settings}{service}").contains("secret-in"));
+
+    let ini = read_to_string(folder.join("grafana/grafana.ini")).unwrap();
+    let path_of = |key: &str| {
+        Path::new(
+            ini.split_once(&format!("\n{key} = \"\"\"")).unwrap().1.split_once('"').unwrap().0,
+        )
+    };
+    assert_eq!(path_of("default_home_dashboard_path"), folder.join("grafana/dashboards/run.json"));
+    let provider = yaml(&path_of("provisioning").join("dashboards/swarmscope.yml"));
+    assert_eq!(
+        provider["providers"][0]["options"]["path"],
+        json!(folder.join("grafana/dashboards"))
+    );
+    let check =
+        finish(&mut swarmscope(&["check", "--config.file", text(&folder.join("swarmscope.yml"))]));
+    assert!(check.stdout.contains("localhost:1"), "{}", check.stderr);
+}
+
+#[test]
+fn nothing_is_overwritten_or_half_written_without_force() {
+    let folder = tempfile::tempdir().unwrap();
+    let own = folder.path().join("grafana/grafana.ini");
+    write(&own, "mine");
+    finish(&mut swarmscope(&["init", text(folder.path())]))
+        .assert_refused(&["grafana.ini", "--force"]);
+    assert_eq!(
+        (&*read_to_string(&own).unwrap(), folder.path().read_dir().unwrap().count()),
+        ("mine", 1)
+    );
+
+    assert_eq!(finish(&mut swarmscope(&["init", "--force", text(folder.path())])).status, 0);
+    assert_ne!(read_to_string(&own).unwrap(), "mine");
+    for settings in ["swarmscope.yml", "systemd/swarmscope.yml"] {
+        let file = folder.path().join(settings);
+        assert_eq!(
+            finish(&mut swarmscope(&["check", "--no-collector.gpu", "--config.file", text(&file)]))
+                .status,
+            0
+        );
+    }
+}
+
+#[test]
+fn health_tells_whether_the_exporter_answers() {
+    let exporter = Exporter::start(&mut swarmscope(&[]));
+    let mut health = swarmscope(&["health", "--web.listen-address", &exporter.address]);
+    assert_eq!(finish(&mut health).status, 0);
+    drop(exporter);
+    assert_eq!(finish(&mut health).status, 1);
+}

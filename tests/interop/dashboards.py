@@ -1,0 +1,74 @@
+"""Asks a Prometheus what Grafana would ask it for each panel."""
+
+import json
+import re
+import subprocess
+import time
+
+from harness import ROOT
+
+FOLDER = ROOT / "grafana/dashboards"
+DEFAULTS = {
+    "__range": "300s",
+    "__rate_interval": "20s",
+    "__interval": "1s",
+    "instance": ".*",
+    "SessionName": ".*",
+    "metric": "loss",
+    "show": "0",
+    "top": "10",
+}
+
+
+def load(name):
+    return json.loads((FOLDER / f"{name}.json").read_text())
+
+
+def panels(name):
+    return [panel for panel in load(name)["panels"] if panel["type"] != "row"]
+
+
+def expand(query, variables):
+    values = {**DEFAULTS, **variables}
+    return re.sub(r"\$([A-Za-z_]+)", lambda found: values[found[1]], query)
+
+
+def answer(prometheus, target, **variables):
+    query = expand(target["expr"], variables)
+    if target["instant"]:
+        return prometheus.api("query", query=query)["result"]
+    now = time.time()
+    return prometheus.api("query_range", query=query, start=now - 120, end=now, step=1)["result"]
+
+
+def empty_queries(prometheus, chosen, **variables):
+    """Names each query of these panels that returns nothing."""
+    return [
+        f"{panel['title']}: {target.get('legendFormat', '')}"
+        for panel in chosen
+        for target in panel["targets"]
+        if not answer(prometheus, target, **variables)
+    ]
+
+
+def options(prometheus, dashboard, name, **variables):
+    """A query variable's choices, as {value: text}."""
+    (variable,) = (v for v in load(dashboard)["templating"]["list"] if v["name"] == name)
+    query = expand(variable["query"], variables)
+    if found := re.fullmatch(r"label_values\((.*), (\w+)\)", query):
+        values = prometheus.api(f"label/{found[2]}/values", **{"match[]": found[1]})
+        return {value: value for value in values}
+    result = prometheus.api("query", query=re.fullmatch(r"query_result\((.*)\)", query)[1])
+    pattern = variable["regex"].strip("/").replace("(?<", "(?P<")
+    rows = (", ".join(f'{k}="{v}"' for k, v in row["metric"].items()) for row in result["result"])
+    return {found["value"]: found["text"] for found in (re.search(pattern, row) for row in rows)}
+
+
+def grafana_problems(lab, dashboard, answers):
+    """What Grafana's own types and transformation code find wrong."""
+    files = [lab.folder / "dashboard.json", lab.folder / "answers.json"]
+    for file, content in zip(files, (dashboard, answers), strict=True):
+        file.write_text(json.dumps(content))
+    script = ROOT / "tests/interop/grafana/check.cjs"
+    done = subprocess.run(["node", script, *files], capture_output=True, text=True)
+    return (done.stdout + done.stderr).strip() if done.returncode else ""

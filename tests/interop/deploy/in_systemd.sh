@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# The package under a booted systemd. test_deploy.py runs this inside with_systemd.sh.
+set -euxo pipefail
+cd /test
+settings=/etc/swarmscope/swarmscope.yml
+drop_ins=/etc/systemd/system/swarmscope.service.d
+
+eventually() {
+  for _ in {1..150}; do
+    if "$@"; then return; fi
+    sleep 0.2
+  done
+  journalctl -u swarmscope --no-pager
+  return 1
+}
+serves() { [[ $(busybox wget -qO- http://127.0.0.1:21900/metrics) == *"$1"* ]]; }
+property() { systemctl show -P "$1" swarmscope; }
+restarted() { [[ $(property NRestarts) == "$1" && $(property ActiveState) == active ]]; }
+
+mkdir -p $drop_ins
+printf '[Service]\nEnvironment=LD_LIBRARY_PATH=/test FAKE_NVML_STATE=/test/gpus.state\n' >$drop_ins/gpus.conf
+
+: Installing starts it, sandboxed and not as root
+dpkg -i first.deb
+systemctl is-active swarmscope
+systemctl is-enabled swarmscope
+eventually serves 'swarmscope_gpus_working 8'
+serves 'node_memory_MemTotal_bytes'
+serves 'node_filesystem_size_bytes'
+status=$(cat "/proc/$(property MainPID)/status")
+[[ $status == *$'Seccomp:\t2'* && $status != *$'Uid:\t0\t'* ]]
+systemd-analyze security --threshold=30 swarmscope | tail -n 1
+
+: It comes back after being killed
+kill -KILL "$(property MainPID)"
+eventually restarted 1
+eventually serves 'swarmscope_gpus_working 8'
+
+: The watchdog leaves a healthy exporter alone and replaces a frozen one
+printf '[Service]\nWatchdogSec=2\nTimeoutAbortSec=1\n' >$drop_ins/watchdog.conf
+systemctl daemon-reload
+systemctl stop swarmscope
+systemctl start swarmscope
+healthy=$(property MainPID)
+sleep 5
+[[ $(property MainPID) == "$healthy" ]]
+kill -STOP "$healthy"
+eventually restarted 1
+rm $drop_ins/watchdog.conf
+
+: A hub with the drop-in writes the file_sd file and sees /tmp
+install -d -g prometheus -m 2775 /etc/prometheus/targets
+cp /usr/share/doc/swarmscope/hub.conf $drop_ins
+mkdir /tmp/ray
+printf 'sd:\n  targets: gpu01\n  file: /etc/prometheus/targets/swarmscope.json\n' >>$settings
+systemctl daemon-reload
+systemctl restart swarmscope
+eventually grep -s gpu01:21900 /etc/prometheus/targets/swarmscope.json
+[[ -d /proc/$(property MainPID)/root/run/host-tmp/ray ]]
+
+: Upgrading keeps the settings and restarts it
+before=$(property MainPID)
+dpkg -i second.deb
+grep gpu01 $settings
+systemctl is-active swarmscope
+[[ $(property MainPID) != "$before" ]]
+
+: Removing stops it
+dpkg --purge swarmscope
+[[ $(property ActiveState) == inactive && ! -e /usr/bin/swarmscope && ! -e $settings ]]
+
+: The script does the same without dpkg
+bundle/systemd/install.sh bundle/image/swarmscope
+eventually serves 'swarmscope_gpus_working 8'
+echo '# mine' >>$settings
+bundle/systemd/install.sh bundle/image/swarmscope
+grep '# mine' $settings
+bundle/systemd/install.sh --remove
+[[ $(property ActiveState) == inactive && ! -e /usr/local/bin/swarmscope ]]
