@@ -29,11 +29,17 @@ services:
       SWARMSCOPE_PATH_UDEV_DATA: /host/run/udev/data
       # These come from the shell or from .env. The host's files are below /host.
       MANTA_TOKEN:
+      FLOWER_TOKEN:
+      SWARMSCOPE_FLOWER_ADDRESS:
+      SWARMSCOPE_FLOWER_LOG:
       SWARMSCOPE_MANTA_ADDRESS:
       SWARMSCOPE_MANTA_TAGS:
+      SWARMSCOPE_RAY_TEMP_DIR:
+      SWARMSCOPE_ROUNDS_FILE:
       SWARMSCOPE_SD_ALLOW:
       SWARMSCOPE_SD_NODES_FROM:
       SWARMSCOPE_SD_TARGETS:
+      SWARMSCOPE_TENSORBOARD_LOGDIR:
     healthcheck:
       test: [CMD, swarmscope, health]
       interval: 5s

@@ -18,6 +18,16 @@ web:
 # manta:
 #   address: manager:50051
 
+# flower:
+#   address: localhost:8000
+# ray:
+#   # /tmp/ray, as the drop-in hub.conf shows it.
+#   temp-dir: /run/host-tmp/ray
+# tensorboard:
+#   logdir: /data/runs
+# rounds:
+#   file: /data/metrics.csv
+
 # sd:
 #   targets: ["gpu[01-16]:21900"]
 #   nodes-from: [manta]

@@ -111,6 +111,7 @@ groups:
   - name: swarmscope-runs
     rules:
       # Five of its own rounds and at least two minutes; an hour while its round time is unknown.
+      # TensorBoard's writers flush only every two minutes, so its runs get ten.
       - alert: RunStalled
         expr: |
           time() - (swarmscope_run_last_progress_timestamp_seconds or swarmscope_run_start_timestamp_seconds)
@@ -119,6 +120,10 @@ groups:
             or 3600 * group without (state, reason) (swarmscope_run_state)
           )
           and on (instance, run) swarmscope_run_state{state="running"}
+          unless on (instance, run) (
+            time() - swarmscope_run_last_progress_timestamp_seconds < 600
+            and on (instance, run) swarmscope_run_info{source="tensorboard"}
+          )
         for: 1m
         labels: {severity: warning}
         annotations:

@@ -223,6 +223,10 @@ tests:
   - name: RunStalled
     interval: 1m
     input_series:
+      - {series: 'swarmscope_run_info{run="buffered",source="tensorboard"}', values: 1x90}
+      - {series: 'swarmscope_run_state{run="buffered",state="running"}', values: 1x90}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{run="buffered"}', values: 60x90}
+      - {series: 'swarmscope_run_round_duration_seconds{run="buffered"}', values: 1x90}
       - {series: 'swarmscope_run_state{run="short",state="running"}', values: 1x90}
       - {series: 'swarmscope_run_state{run="long",state="running"}', values: 1x90}
       - {series: 'swarmscope_run_state{run="new",state="running"}', values: 1x90}

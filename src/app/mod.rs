@@ -1,21 +1,19 @@
 //! The only wiring: settings become sources, and sources become a server.
 
 mod lifecycle;
+mod sources;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use crate::config::{Config, HostPort, MantaConfig};
+use crate::config::{Config, HostPort};
 use crate::discovery::Discovery;
 use crate::http::{self, Scraper};
-use crate::metrics::Skips;
 use crate::runs::{Runs, SharedRuns};
 use crate::source::discovery::TargetFile;
-use crate::source::gpu::GpuSource;
-use crate::source::manta::{self, Manta};
-use crate::source::{Follower, LocalSource, SourceError, host};
-use crate::supervisor::{Followed, Gatherer, Health, Local};
+use crate::source::{SourceError, manta};
+use crate::supervisor::{Followed, Gatherer, Health};
 
 /// One line for the user, and which exit status goes with it.
 pub enum Failure {
@@ -29,6 +27,14 @@ impl From<std::io::Error> for Failure {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Serve,
+    Check,
+    /// Print the runs once, so standard input is read to its end.
+    Report,
+}
+
 pub struct App {
     config: Config,
     runs: SharedRuns,
@@ -40,7 +46,7 @@ pub struct App {
 
 impl App {
     /// Checks the settings and the files that they name. Touches no source.
-    pub fn new(config: Config) -> Result<Self, Failure> {
+    pub fn new(config: Config, purpose: Purpose) -> Result<Self, Failure> {
         let mut app = Self {
             runs: Runs::shared(config.series_limit),
             discovery: Discovery::new(config.discovery.clone()),
@@ -49,12 +55,7 @@ impl App {
             followed: Vec::new(),
             gpus_released: Arc::default(),
         };
-        if let Some(file) = &app.config.discovery.file {
-            TargetFile::probe(file).map_err(Failure::Settings)?;
-        }
-        if let Some(manta) = app.config.manta.resolve().map_err(Failure::Settings)? {
-            app.follow_manta(manta)?;
-        }
+        app.follow_configured_sources(purpose)?;
         Ok(app)
     }
 
@@ -64,54 +65,10 @@ impl App {
             let message = "the demo has its own manager; leave out manta.address and manta.profile";
             return Err(Failure::Settings(message.into()));
         }
-        let mut app = Self::new(config)?;
+        let mut app = Self::new(config, Purpose::Serve)?;
         let address = HostPort { host: "127.0.0.1".into(), port: manta::demo::start()? };
         app.follow_manta(app.config.manta.for_plain(address))?;
         Ok(app)
-    }
-
-    fn follow_manta(&mut self, config: MantaConfig) -> Result<(), Failure> {
-        self.follow("manta", |app, skips| {
-            Manta::new(config, app.runs.clone(), skips.clone(), app.discovery.announcer(skips))
-        })
-    }
-
-    fn follow<F: Follower + 'static>(
-        &mut self,
-        name: &'static str,
-        make: impl FnOnce(&Self, Skips) -> Result<F, String>,
-    ) -> Result<(), Failure> {
-        let health = self.add_health(name);
-        let source = make(self, health.skips.clone());
-        let source = source.map_err(|why| Failure::Settings(format!("{name}: {why}")))?;
-        self.followed.push(Followed { source: Box::new(source), health });
-        Ok(())
-    }
-
-    fn add_health(&mut self, source: &'static str) -> Arc<Health> {
-        let health = Arc::new(Health::new(source));
-        self.healths.push(health.clone());
-        health
-    }
-
-    /// The GPUs come first, so that a wait for a hung one does not age the host's reading.
-    fn open_locals(&mut self) -> Vec<Local> {
-        let mut locals = Vec::new();
-        if !self.config.gpu.disabled {
-            let health = self.add_health("gpu");
-            let (procfs, released) = (&self.config.host.paths.procfs, self.gpus_released.clone());
-            let source: Box<dyn LocalSource> =
-                Box::new(GpuSource::new(procfs, released, health.skips.clone()));
-            locals.push(Local { source, health });
-        }
-        if !self.config.host.disabled {
-            let health = self.add_health("host");
-            locals.push(Local {
-                source: host::source(&self.config.host, health.skips.clone()),
-                health,
-            });
-        }
-        locals
     }
 
     /// Serves until a signal says to stop.
@@ -152,10 +109,22 @@ impl App {
                 std::thread::sleep(Duration::from_millis(100));
             }
         }
-        while self.healths.iter().any(|health| health.state().outcome == Err(SourceError::Starting))
-        {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait_for_first_reads(&self.healths);
         Ok(self.healths)
+    }
+
+    /// Reads the training sources once, and leaves the hardware alone.
+    pub fn read_runs(self) -> Result<(SharedRuns, Vec<Arc<Health>>), Failure> {
+        self.followed.into_iter().try_for_each(Followed::start)?;
+        wait_for_first_reads(&self.healths);
+        Ok((self.runs, self.healths))
+    }
+}
+
+fn wait_for_first_reads(healths: &[Arc<Health>]) {
+    for health in healths {
+        while !health.notice_stall() && health.state().outcome == Err(SourceError::Starting) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::process::ExitCode;
 
-use super::{logging, print};
-use crate::app::{App, Failure};
+use super::logging;
+use super::output::print;
+use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
 use crate::source::SourceError;
 use crate::text::printable;
 
 pub fn run(config: Config) -> Result<ExitCode, Failure> {
     logging::start(&config, Some("supervisor"));
-    let app = App::new(config)?;
+    let app = App::new(config, Purpose::Check)?;
     print(&format!("{:<12} ok\n", "settings"))?;
     let mut status = ExitCode::SUCCESS;
     for health in app.try_sources()? {

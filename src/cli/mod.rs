@@ -4,6 +4,8 @@ mod check;
 mod health;
 mod init;
 mod logging;
+mod output;
+mod rounds;
 mod serve;
 
 use std::io::Write;
@@ -25,6 +27,7 @@ fn command() -> Command {
         subcommand("serve", "Run the exporter (the default)"),
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
+        subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
             .args(init::args()),
         subcommand("health", "Exit with status 0 if the exporter with these settings is answering"),
@@ -53,6 +56,7 @@ fn run() -> Result<ExitCode, Failure> {
         "check" => check::run(config),
         "health" => health::run(&config),
         "init" => init::run(&config, own.unwrap_or(&root)),
+        "rounds" => rounds::run(config, own.unwrap_or(&root)),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }
@@ -71,16 +75,6 @@ fn usage_failure(error: clap::Error) -> Failure {
     let cause =
         lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; ").replace(":;", ":");
     Failure::Settings(format!("{}; see --help", cause.trim_start_matches("error: ")))
-}
-
-/// Writes a command's result. A reader that has stopped listening is no error.
-fn print(text: &str) -> Result<(), Failure> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Failure::Runtime(
-            format!("cannot write the result: {error}; check where the output goes"),
-        )),
-        _ => Ok(()),
-    }
 }
 
 #[cfg(test)]

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use super::logging;
-use crate::app::{App, Failure};
+use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
 
 pub fn run(config: Config) -> Result<ExitCode, Failure> {
     logging::start(&config, None);
-    App::new(config)?.serve().map(|()| ExitCode::SUCCESS)
+    App::new(config, Purpose::Serve)?.serve().map(|()| ExitCode::SUCCESS)
 }
 
 pub fn demo(config: Config) -> Result<ExitCode, Failure> {

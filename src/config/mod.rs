@@ -5,6 +5,7 @@
 
 mod address;
 mod credentials;
+mod endpoint;
 mod hosts;
 mod layers;
 mod manta;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 pub use address::{Address, HostPort, is_host};
 pub use credentials::{ClientTls, Secret, TokenSource};
+pub use endpoint::{Endpoint, EndpointSettings};
 pub use hosts::HostPattern;
 pub use layers::{flags, load};
 pub use manta::MantaConfig;
@@ -33,6 +35,12 @@ pub struct Config {
     pub host: HostConfig,
     pub gpu: GpuConfig,
     pub manta: manta::MantaSettings,
+    pub flower: EndpointSettings,
+    pub flower_finished_runs: usize,
+    pub flower_log: Option<LogInput>,
+    pub ray_temp_dir: Option<PathBuf>,
+    pub tensorboard_logdir: Option<PathBuf>,
+    pub rounds_file: Option<PathBuf>,
     pub discovery: DiscoveryConfig,
     pub series_limit: usize,
     /// What the user set, by name, for `init` to write down.
@@ -101,4 +109,10 @@ pub enum Given {
     /// Both kinds of path are absolute.
     File(PathBuf),
     Folder(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub enum LogInput {
+    Stdin,
+    File(PathBuf),
 }

@@ -7,7 +7,7 @@ use tracing::Level;
 use super::address::{Address, parse_listen_address};
 use super::hosts::{HostPattern, parse_targets};
 use super::value::Value;
-use super::{Config, Given, HostBackend};
+use super::{Config, Given, HostBackend, LogInput};
 
 pub const CONFIG_FILE: &str = "config.file";
 
@@ -131,6 +131,23 @@ settings! {
         |c, v| c.manta.tls.cert_file = Some(v.path()?);
     "manta.key-file", One("FILE"), "", "PEM key of that certificate",
         |c, v| c.manta.tls.key_file = Some(v.path()?);
+
+    "flower.address", One("ADDRESS"), "", "Flower SuperLink to follow, through its HTTP Control API",
+        |c, v| c.flower.address = Some(Address::parse(v.text())?);
+    "flower.token-file", One("FILE"), "", "File holding a bearer token; or set FLOWER_TOKEN",
+        |c, v| c.flower.token_file = Some(v.path()?);
+    "flower.ca-file", One("FILE"), "", "PEM certificates to trust; turns TLS on",
+        |c, v| c.flower.tls.ca_file = Some(v.path()?);
+    "flower.finished-runs", One("N"), "10", "How many finished runs to show, newest first",
+        |c, v| c.flower_finished_runs = v.count(0..=1_000)?;
+    "flower.log", One("FILE"), "", "A Flower server's log to follow in place of a SuperLink; `-` is stdin",
+        |c, v| c.flower_log = Some(if v.text() == "-" { LogInput::Stdin } else { LogInput::File(v.path()?) });
+    "ray.temp-dir", One("DIR"), "", "Ray's folder, usually /tmp/ray; its endpoints become targets",
+        |c, v| c.ray_temp_dir = Some(v.path()?);
+    "tensorboard.logdir", One("DIR"), "", "Folder of TensorBoard event files to follow",
+        |c, v| c.tensorboard_logdir = Some(v.path()?);
+    "rounds.file", One("FILE"), "", "CSV or JSON Lines file with a row for each round",
+        |c, v| c.rounds_file = Some(v.path()?);
 
     "sd.file", One("FILE"), "", "file_sd file to keep up to date with the targets at /sd",
         |c, v| c.discovery.file = Some(v.path()?);

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-pub type Point = (u64, f64);
+pub type Point = (i64, f64);
 
 #[derive(Default)]
 pub struct Curve {
     /// Ascending by round.
     points: Vec<Point>,
     /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
-    late: BTreeMap<u64, f64>,
+    late: BTreeMap<i64, f64>,
 }
 
 impl Curve {
-    pub fn set(&mut self, round: u64, value: f64) {
+    pub fn set(&mut self, round: i64, value: f64) {
         if self.points.last().is_none_or(|&(last, _)| last < round) {
             self.points.push((round, value));
         } else if let Ok(at) = self.position(round) {
@@ -23,11 +23,25 @@ impl Curve {
         }
     }
 
-    pub fn remove(&mut self, round: u64) {
+    pub fn remove(&mut self, round: i64) {
         self.settle();
         if let Ok(at) = self.position(round) {
             self.points.remove(at);
         }
+    }
+
+    /// Drops `round` and every later one.
+    pub fn rewind(&mut self, round: i64) {
+        self.settle();
+        if self.last().is_some_and(|(last, _)| last >= round) {
+            self.points.truncate(self.position(round).unwrap_or_else(|at| at));
+        }
+    }
+
+    /// Gives up about half of the points for good, but never the last.
+    pub fn halve(&mut self) {
+        self.settle();
+        self.points = self.thinned((self.points.len() / 2).max(1024), true);
     }
 
     /// Must come between writing and reading.
@@ -38,11 +52,11 @@ impl Curve {
         }
     }
 
-    fn position(&self, round: u64) -> Result<usize, usize> {
+    fn position(&self, round: i64) -> Result<usize, usize> {
         self.points.binary_search_by_key(&round, |&(round, _)| round)
     }
 
-    pub fn get(&self, round: u64) -> Option<f64> {
+    pub fn get(&self, round: i64) -> Option<f64> {
         self.position(round).ok().map(|at| self.points[at].1)
     }
 
@@ -62,7 +76,7 @@ impl Curve {
             return self.points.clone();
         }
         let smallest_fitting = |pick: Pick| {
-            let strides = (1..u64::BITS).map(|power| 1 << power);
+            let strides = (1..i64::BITS - 1).map(|power| 1 << power);
             let mut choices =
                 strides.filter_map(|stride| self.choose(stride, pick, cap, has_ended));
             choices.next().unwrap_or_default()
@@ -79,13 +93,13 @@ impl Curve {
     }
 
     /// Positions for one stride, or `None` if there are more than `cap`.
-    fn choose(&self, stride: u64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
+    fn choose(&self, stride: i64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
         let (mut chosen, mut at) = (Vec::new(), 0);
         while let Some(&(round, _)) = self.points.get(at).filter(|_| chosen.len() <= cap) {
             if pick == Pick::FirstInStride || round % stride == 0 {
                 chosen.push(at);
             }
-            let Some(next) = (round - round % stride).checked_add(stride) else { break };
+            let Some(next) = (round - round.rem_euclid(stride)).checked_add(stride) else { break };
             // Rounds are distinct, so the next candidate is at most `stride` places on.
             let ahead = &self.points[at..];
             let ahead = &ahead[..ahead.len().min(usize::try_from(stride).unwrap_or(usize::MAX))];
@@ -113,14 +127,14 @@ mod tests {
 
     use super::*;
 
-    fn curve(rounds: impl IntoIterator<Item = u64>) -> Curve {
+    fn curve(rounds: impl IntoIterator<Item = i64>) -> Curve {
         let mut curve = Curve::default();
         rounds.into_iter().for_each(|round| curve.set(round, round as f64));
         curve.settle();
         curve
     }
 
-    fn shown(curve: &Curve, has_ended: bool) -> Vec<u64> {
+    fn shown(curve: &Curve, has_ended: bool) -> Vec<i64> {
         curve.thinned(256, has_ended).into_iter().map(|(round, _)| round).collect()
     }
 
@@ -150,7 +164,7 @@ mod tests {
 
         #[test]
         fn any_regular_steps_give_a_full_and_even_curve(
-            first in 0..1u64 << 40, step in 1..2000u64, count in 257..2000u64,
+            first in 0..1i64 << 40, step in 1..2000i64, count in 257..2000i64,
         ) {
             let rounds = shown(&curve((0..count).map(|n| first + n * step)), true);
             prop_assert!((16..=256).contains(&rounds.len()), "{} points", rounds.len());

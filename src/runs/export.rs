@@ -42,16 +42,20 @@ pub fn export(runs: &[&Run], rosters: &Rosters, limit: usize) -> Exported {
     Exported { samples, was_cut: cap < MOST_POINTS || dropped > 0 }
 }
 
-/// Each curve with its family and metric, the most wanted first.
-fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Option<&str>, &Curve)> {
+/// Each curve with its family and its labels between `run` and `round`, the most wanted first.
+fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Vec<&str>, &Curve)> {
     let means =
-        run.metrics.iter().map(|(name, metric)| (&f::ROUND_VALUE, Some(name), &metric.value));
+        run.metrics.iter().map(|(name, metric)| (&f::ROUND_VALUE, vec![name], &metric.value));
+    let per_round = [
+        (&f::ROUND_REPORTS, vec![], &run.report_counts),
+        (&f::ROUND_DURATION, vec![], &run.durations),
+    ];
+    let clients = (run.client_counts.iter())
+        .map(|(&(phase, outcome), curve)| (&f::ROUND_CLIENTS, vec![phase, outcome], curve));
     let spreads = run.metrics.iter().flat_map(|(name, metric)| {
-        [(&f::ROUND_MIN, Some(name), &metric.min), (&f::ROUND_MAX, Some(name), &metric.max)]
+        [(&f::ROUND_MIN, vec![name], &metric.min), (&f::ROUND_MAX, vec![name], &metric.max)]
     });
-    let per_round =
-        [(&f::ROUND_REPORTS, None, &run.report_counts), (&f::ROUND_DURATION, None, &run.durations)];
-    means.chain(per_round).chain(spreads)
+    means.chain(per_round).chain(clients).chain(spreads)
 }
 
 struct Writer {
@@ -115,6 +119,9 @@ impl Writer {
         for (task, count) in &run.task_failures {
             self.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
         }
+        for (direction, bytes) in &run.bytes {
+            self.push(&f::RUN_BYTES, &[id, direction], *bytes as f64);
+        }
         for (kind, count) in &run.errors {
             self.push(&f::RUN_ERRORS, &[id, kind], *count as f64);
         }
@@ -138,13 +145,12 @@ impl Writer {
             return;
         }
         let mut digits = itoa::Buffer::new();
-        for (family, metric, curve) in curves(run) {
+        for (family, between, curve) in curves(run) {
             for (round, value) in curve.thinned(self.cap, run.has_ended()) {
-                let round = digits.format(round);
-                match metric {
-                    Some(metric) => self.push(family, &[&run.id, metric, round], value),
-                    None => self.push(family, &[&run.id, round], value),
-                }
+                let (mut labels, last) = ([&*run.id; 4], between.len() + 1);
+                labels[1..last].copy_from_slice(&between);
+                labels[last] = digits.format(round);
+                self.push(family, &labels[..=last], value);
             }
         }
     }
@@ -158,6 +164,14 @@ impl Writer {
                 member.newest_round.map(|round| round as f64),
             );
             self.push(&f::PARTICIPANT_LAG, &labels, member.lag.map(|(_, seconds)| seconds));
+            self.push(
+                &f::PARTICIPANT_FAILURES,
+                &labels,
+                (member.failures > 0).then_some(member.failures as f64),
+            );
+            for (direction, bytes) in &member.bytes {
+                self.push(&f::PARTICIPANT_BYTES, &[&run.id, participant, direction], *bytes as f64);
+            }
         }
         for (participant, member) in run.members.iter() {
             for (&metric, &(_, value)) in &member.latest {

@@ -18,6 +18,8 @@ crate::metrics::families! {
         "The median duration of the last 10 rounds.";
     RUN_TASK_FAILURES: Counter "swarmscope_run_task_failures_total" [run, task] "Failed tasks.";
     RUN_ERRORS: Counter "swarmscope_run_errors_total" [run, kind] "Errors that the manager recorded.";
+    RUN_BYTES: Counter "swarmscope_run_bytes_total" [run, direction]
+        "Bytes that the server sent and received.";
 
     ROUND_VALUE: Gauge "swarmscope_round_value" [run, metric, round]
         "The curve: the mean over participants, or the source's own aggregate.";
@@ -27,6 +29,8 @@ crate::metrics::families! {
         "The highest value among participants.";
     ROUND_REPORTS: Gauge "swarmscope_round_reports" [run, round] "Participants that reported.";
     ROUND_DURATION: Gauge "swarmscope_round_duration_seconds" [run, round] "How long the round took.";
+    ROUND_CLIENTS: Gauge "swarmscope_round_clients" [run, phase, outcome, round]
+        "Clients that were sampled, succeeded or failed in a phase of the round.";
 
     PARTICIPANT_INFO: Gauge "swarmscope_participant_info" [participant, hostname]
         "Joins a participant to `node_uname_info`.";
@@ -48,6 +52,10 @@ crate::metrics::families! {
         "The participant's latest value.";
     PARTICIPANT_LAG: Gauge "swarmscope_participant_lag_seconds" [run, participant]
         "How far behind the median it finished its last round. Negative if ahead.";
+    PARTICIPANT_FAILURES: Counter "swarmscope_participant_failures_total" [run, participant]
+        "Requests that the participant failed or left unanswered.";
+    PARTICIPANT_BYTES: Counter "swarmscope_participant_bytes_total" [run, participant, direction]
+        "Model bytes that the server sent to the participant and received from it.";
 
     CURVE_POINTS: Gauge "swarmscope_curve_points_limit" []
         "The most rounds that a curve shows: 256, or fewer near --limits.series.";

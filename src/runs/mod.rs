@@ -7,6 +7,7 @@ mod names;
 mod reports;
 mod roster;
 mod run;
+mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use parking_lot::Mutex;
 
 pub use names::ByName;
 pub use roster::{Activity, Participant, Resources};
-pub use run::{Run, RunState, Status};
+pub use run::Run;
+pub use status::{RunState, Status};
 
 use crate::metrics::{Samples, Skips, clip};
 

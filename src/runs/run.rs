@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::curve::Curve;
 use super::names::ByName;
 use super::reports::{Cell, RoundReports};
+use super::status::{RunState, Status};
 use crate::metrics::Skips;
 
 const MAX_METRICS: usize = 2_000;
@@ -14,46 +15,10 @@ const MAX_ORIGINS: usize = 256;
 const MAX_OPEN_CELLS: usize = 1 << 19;
 /// Past this many reports (16 MiB), the oldest rounds take no further report.
 const MAX_SEALED_REPORTS: usize = 1 << 22;
+/// Past this many points (64 MiB), the longest curves are thinned for good.
+const MAX_POINTS: usize = 1 << 22;
 const SETTLE_AFTER_CELLS: usize = 1 << 15;
 const RECENT_ROUNDS: usize = 10;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RunState {
-    Pending,
-    Running,
-    Paused,
-    Completed,
-    Stopped,
-    Failed,
-}
-
-impl RunState {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Completed | Self::Stopped | Self::Failed)
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Completed => "completed",
-            Self::Stopped => "stopped",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-/// What the source says about the run as a whole. Times are Unix seconds.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Status {
-    pub name: String,
-    pub state: Option<RunState>,
-    pub stop_reason: &'static str,
-    pub started_at: Option<f64>,
-    pub ended_at: Option<f64>,
-    pub planned_rounds: Option<u64>,
-}
 
 #[derive(Default)]
 pub struct Metric {
@@ -65,11 +30,14 @@ pub struct Metric {
 #[derive(Default)]
 pub struct Member {
     origins: Vec<String>,
-    pub newest_round: Option<u64>,
+    pub newest_round: Option<i64>,
     /// Round and value, by metric.
-    pub latest: BTreeMap<u16, (u64, f64)>,
+    pub latest: BTreeMap<u16, (i64, f64)>,
     /// Round and seconds behind the median.
-    pub lag: Option<(u64, f64)>,
+    pub lag: Option<(i64, f64)>,
+    pub failures: u64,
+    /// Bytes by direction, as the server sees it.
+    pub bytes: BTreeMap<&'static str, u64>,
 }
 
 pub struct Run {
@@ -77,6 +45,9 @@ pub struct Run {
     pub status: Status,
     /// Hides the run until its history is in, so that no half-read mean is ever scraped.
     pub loading: bool,
+    /// Set by a source that gives each round's value and count itself. Reports then give only the
+    /// spread and the participants' own values.
+    pub has_own_aggregates: bool,
     pub last_progress_at: Option<f64>,
     pub task_failures: BTreeMap<String, u64>,
     pub errors: BTreeMap<&'static str, u64>,
@@ -84,15 +55,20 @@ pub struct Run {
     pub members: ByName<Member>,
     pub report_counts: Curve,
     pub durations: Curve,
-    rounds: BTreeMap<u64, RoundReports>,
+    /// By phase and outcome.
+    pub client_counts: BTreeMap<(&'static str, &'static str), Curve>,
+    pub bytes: BTreeMap<&'static str, u64>,
+    /// At least as many as the curves hold.
+    points: usize,
+    rounds: BTreeMap<i64, RoundReports>,
     /// Rounds with reports that the curves do not show yet.
-    changed: BTreeSet<u64>,
+    changed: BTreeSet<i64>,
     /// Rounds that still hold single values.
-    open: BTreeSet<u64>,
+    open: BTreeSet<i64>,
     unsettled_cells: usize,
     open_cells: usize,
     sealed_reports: usize,
-    closed_below: u64,
+    closed_below: i64,
     skips: Skips,
 }
 
@@ -102,6 +78,7 @@ impl Run {
             id,
             status: Status::default(),
             loading: false,
+            has_own_aggregates: false,
             last_progress_at: None,
             task_failures: BTreeMap::new(),
             errors: BTreeMap::new(),
@@ -109,13 +86,16 @@ impl Run {
             members: ByName::new(MAX_PARTICIPANTS),
             report_counts: Curve::default(),
             durations: Curve::default(),
+            client_counts: BTreeMap::new(),
+            bytes: BTreeMap::new(),
+            points: 0,
             rounds: BTreeMap::new(),
             changed: BTreeSet::new(),
             open: BTreeSet::new(),
             unsettled_cells: 0,
             open_cells: 0,
             sealed_reports: 0,
-            closed_below: 0,
+            closed_below: i64::MIN,
             skips,
         }
     }
@@ -128,8 +108,23 @@ impl Run {
         self.status.state.is_some_and(RunState::has_ended)
     }
 
-    pub fn newest_round(&self) -> Option<u64> {
-        self.metrics.iter().filter_map(|(_, metric)| Some(metric.value.last()?.0)).max()
+    pub fn newest_round(&self) -> Option<i64> {
+        let curves =
+            self.metrics.iter().map(|(_, metric)| &metric.value).chain([&self.report_counts]);
+        curves.filter_map(|curve| Some(curve.last()?.0)).max()
+    }
+
+    /// Every round with a value, ascending.
+    pub fn all_rounds(&self) -> Vec<i64> {
+        let mut rounds = Vec::new();
+        for curve in
+            self.metrics.iter().map(|(_, metric)| &metric.value).chain([&self.report_counts])
+        {
+            rounds.extend(curve.points().iter().map(|&(round, _)| round));
+            rounds.sort();
+            rounds.dedup();
+        }
+        rounds
     }
 
     pub fn typical_round_seconds(&self) -> Option<f64> {
@@ -141,15 +136,80 @@ impl Run {
         self.last_progress_at = Some(self.last_progress_at.map_or(time, |last| last.max(time)));
     }
 
-    pub fn set_duration(&mut self, round: u64, seconds: f64) {
+    pub fn set_duration(&mut self, round: i64, seconds: f64) {
         self.durations.set(round, to_microseconds(seconds));
+        self.count_points(1);
+    }
+
+    /// Records the source's own value for a round. Participants' reports for it take precedence,
+    /// unless the run has its own aggregates.
+    pub fn set_value(&mut self, round: i64, name: &str, value: f64) {
+        let Some(metric) = self.metric(name) else { return };
+        self.metrics[metric].value.set(round, value);
+        if self.rounds.contains_key(&round) {
+            self.changed.insert(round);
+        }
+        self.count_points(1);
+    }
+
+    /// Makes this the metric's latest value, as when training resumes from an earlier checkpoint.
+    pub fn continue_from(&mut self, round: i64, name: &str, value: f64) {
+        let Some(metric) = self.metric(name) else { return };
+        let curve = &mut self.metrics[metric].value;
+        curve.rewind(round);
+        curve.set(round, value);
+        self.count_points(1);
+    }
+
+    /// Drops every metric's values from this round on.
+    pub fn rewind(&mut self, round: i64) {
+        self.curves_mut().for_each(|curve| curve.rewind(round));
+    }
+
+    pub fn count_clients(
+        &mut self,
+        round: i64,
+        phase: &'static str,
+        outcome: &'static str,
+        count: f64,
+    ) {
+        self.client_counts.entry((phase, outcome)).or_default().set(round, count);
+        self.count_points(1);
+    }
+
+    pub fn member_mut(&mut self, participant: &str) -> Option<&mut Member> {
+        self.member(participant).map(|member| &mut self.members[member])
+    }
+
+    fn curves_mut(&mut self) -> impl Iterator<Item = &mut Curve> {
+        let metrics =
+            self.metrics.values_mut().flat_map(|Metric { value, min, max }| [value, min, max]);
+        metrics
+            .chain([&mut self.report_counts, &mut self.durations])
+            .chain(self.client_counts.values_mut())
+    }
+
+    fn count_points(&mut self, added: usize) {
+        self.points += added;
+        if self.points <= MAX_POINTS {
+            return;
+        }
+        self.curves_mut().for_each(Curve::settle);
+        let held = |run: &mut Self| run.curves_mut().map(|curve| curve.points().len()).sum();
+        self.points = held(self);
+        if self.points > MAX_POINTS / 8 * 7 {
+            self.past_limit("point_limit", MAX_POINTS, "values");
+            self.curves_mut().for_each(Curve::halve);
+            // Short curves cannot be halved, and must not make every later value come here.
+            self.points = usize::min(held(self), MAX_POINTS / 8 * 7);
+        }
     }
 
     /// Records what one participant reported. A later report with the same round, participant and
     /// origin replaces it.
     pub fn report<'a>(
         &mut self,
-        round: u64,
+        round: i64,
         participant: &str,
         origin: &str,
         values: impl IntoIterator<Item = (&'a str, f64)>,
@@ -177,7 +237,7 @@ impl Run {
         }
     }
 
-    pub fn has_report(&mut self, round: u64, participant: &str, origin: &str) -> bool {
+    pub fn has_report(&mut self, round: i64, participant: &str, origin: &str) -> bool {
         self.summarise_changed();
         let found = || {
             let member = self.members.find(participant)?;
@@ -188,7 +248,7 @@ impl Run {
     }
 
     /// Records when each participant finished one step of a round that they did side by side.
-    pub fn record_finishes(&mut self, round: u64, finishes: &[(&str, f64)]) {
+    pub fn record_finishes(&mut self, round: i64, finishes: &[(&str, f64)]) {
         let Some(median) = median(finishes.iter().map(|&(_, time)| time).collect()) else { return };
         for (participant, time) in finishes {
             let Some(member) = self.member(participant) else { continue };
@@ -237,11 +297,7 @@ impl Run {
     /// Brings the curves up to date. Its cost depends on what changed, not on the run's length.
     pub(super) fn settle(&mut self) -> &Self {
         self.summarise_changed();
-        for Metric { value, min, max } in self.metrics.values_mut() {
-            [value, min, max].into_iter().for_each(Curve::settle);
-        }
-        self.report_counts.settle();
-        self.durations.settle();
+        self.curves_mut().for_each(Curve::settle);
         self
     }
 
@@ -269,7 +325,7 @@ impl Run {
         }
     }
 
-    fn summarise(&mut self, round: u64) {
+    fn summarise(&mut self, round: i64) {
         let Some(reports) = self.rounds.get_mut(&round) else { return };
         self.open.insert(round);
         let replaced = reports.drop_replaced();
@@ -292,7 +348,9 @@ impl Run {
         let summaries = reports.summarise(values);
         for summary in &summaries {
             let metric = &mut self.metrics[summary.metric.into()];
-            metric.value.set(round, summary.mean());
+            if !self.has_own_aggregates {
+                metric.value.set(round, summary.mean());
+            }
             metric.min.set(round, summary.min);
             metric.max.set(round, summary.max);
         }
@@ -300,10 +358,14 @@ impl Run {
         for cell in &replaced {
             if summaries.binary_search_by_key(&cell.metric, |summary| summary.metric).is_err() {
                 let Metric { value, min, max } = &mut self.metrics[cell.metric.into()];
-                [value, min, max].into_iter().for_each(|curve| curve.remove(round));
+                let mean = (!self.has_own_aggregates).then_some(value);
+                mean.into_iter().chain([min, max]).for_each(|curve| curve.remove(round));
             }
         }
-        self.report_counts.set(round, reports.participant_count() as f64);
+        if !self.has_own_aggregates {
+            self.report_counts.set(round, reports.participant_count() as f64);
+        }
+        self.count_points(3 * summaries.len() + 1);
     }
 }
 

@@ -117,11 +117,11 @@ fn two_sources_cannot_share_a_run_label() {
 }
 
 /// Round, participant, task and value.
-type Report = (u64, u8, u8, f64);
+type Report = (i64, u8, u8, f64);
 
 /// Distinct reports, and a shuffle of them with repeats and with scrapes in between.
 fn deliveries() -> impl Strategy<Value = (Vec<Report>, Vec<(Report, bool)>)> {
-    let report = ((0..6u64, 0..5u8, 0..2u8), -1e6..1e6f64, 1..4usize, any::<bool>());
+    let report = ((-1..5i64, 0..5u8, 0..2u8), -1e6..1e6f64, 1..4usize, any::<bool>());
     proptest::collection::vec(report, 1..60).prop_flat_map(|drawn| {
         let distinct: BTreeMap<_, _> =
             drawn.into_iter().map(|(key, v, n, s)| (key, (v, n, s))).collect();

@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Follower, Polled, SourceError};
+use super::{Follower, Polled, Pulse, SourceError};
 use crate::discovery::{Discovery, probe, replace_if_changed};
 
 pub struct TargetFile {
     path: PathBuf,
     discovery: Arc<Discovery>,
     written: Option<Bytes>,
+    pulse: Pulse,
 }
 
 impl TargetFile {
     pub fn new(path: PathBuf, discovery: Arc<Discovery>) -> Self {
-        Self { path, discovery, written: None }
+        Self { path, discovery, written: None, pulse: Pulse::default() }
     }
 
     pub fn probe(path: &Path) -> Result<(), String> {
@@ -43,6 +44,10 @@ impl Follower for TargetFile {
             }
             Ok(())
         })
+    }
+
+    fn pulse(&self) -> Option<Pulse> {
+        Some(self.pulse.clone())
     }
 
     fn interrupted(&mut self) {

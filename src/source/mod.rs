@@ -1,15 +1,27 @@
 //! One folder per system that swarmscope reads. Sources never import each other.
 
 pub mod discovery;
+pub mod flower;
 pub mod gpu;
 pub mod host;
+mod http_client;
+mod lines;
+mod literal;
+mod liveness;
 pub mod manta;
 mod pace;
+mod pulse;
+pub mod ray;
+pub mod rounds_file;
+mod tail;
+pub mod tensorboard;
 mod worker;
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
+
+pub use pulse::Pulse;
 
 use crate::metrics::Samples;
 
@@ -42,4 +54,10 @@ pub trait Follower: Send {
 
     /// Withdraws live gauges after a failed poll. Finished rounds stay.
     fn interrupted(&mut self);
+
+    /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
+    /// and it burdens nobody, so it is retried without back-off.
+    fn pulse(&self) -> Option<Pulse> {
+        None
+    }
 }

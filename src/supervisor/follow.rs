@@ -9,9 +9,10 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::Health;
 use crate::backoff::Backoff;
-use crate::source::{Follower, SourceError};
+use crate::source::{Follower, Pulse, SourceError};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const STARTING_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Followed {
@@ -21,16 +22,20 @@ pub struct Followed {
 
 impl Followed {
     pub fn start(mut self) -> io::Result<()> {
+        self.source.pulse().inspect(|pulse| self.health.watch(pulse.clone()));
         let runtime = Builder::new_current_thread().enable_all().build()?;
         std::thread::Builder::new().name(self.health.source().to_owned()).spawn(move || {
             let mut backoff = Backoff::default();
             loop {
+                let started = Instant::now();
                 let wait = match self.poll(&runtime) {
-                    Some(cost) => {
+                    Ok(()) => {
                         backoff.reset();
-                        cost.clamp(POLL_INTERVAL, LONGEST_POLL_INTERVAL)
+                        started.elapsed().clamp(POLL_INTERVAL, LONGEST_POLL_INTERVAL)
                     }
-                    None => backoff.next_wait(),
+                    Err(SourceError::Starting) => STARTING_INTERVAL,
+                    Err(_) if self.source.pulse().is_some() => POLL_INTERVAL,
+                    Err(_) => backoff.next_wait(),
                 };
                 // Waiting inside the runtime keeps the source's streams flowing.
                 runtime.block_on(async { tokio::time::sleep(wait).await });
@@ -39,18 +44,18 @@ impl Followed {
         Ok(())
     }
 
-    /// Returns how long the poll took, if it succeeded.
-    fn poll(&mut self, runtime: &Runtime) -> Option<Duration> {
-        let started = Instant::now();
+    fn poll(&mut self, runtime: &Runtime) -> Result<(), SourceError> {
+        let (started, pulse) = (Instant::now(), self.source.pulse());
+        pulse.as_ref().inspect(|pulse| pulse.beat());
         let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.source.poll())));
+        pulse.inspect(Pulse::rest);
         let bug =
             |_| Err(SourceError::Failed("internal error; please report it with this log".into()));
         let outcome = outcome.unwrap_or_else(bug);
-        let cost = outcome.is_ok().then(|| started.elapsed());
-        if cost.is_none() {
+        if matches!(outcome, Err(SourceError::Failed(_))) {
             self.source.interrupted();
         }
-        self.health.record(outcome, started.elapsed());
-        cost
+        self.health.record(outcome.clone(), started.elapsed());
+        outcome
     }
 }

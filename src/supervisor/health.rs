@@ -1,12 +1,13 @@
 //! A source's health: its series, and one line in the log for each change of state.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use crate::clock::unix_now;
 use crate::metrics::{Samples, Skips, families};
-use crate::source::SourceError;
+use crate::source::{Pulse, SourceError};
 use crate::text::printable;
 
 families! {
@@ -22,6 +23,7 @@ families! {
 pub struct Health {
     pub skips: Skips,
     state: Mutex<State>,
+    pulse: OnceLock<Pulse>,
 }
 
 #[derive(Clone)]
@@ -42,7 +44,7 @@ impl Health {
             duration: Duration::ZERO,
             errors: 0,
         };
-        Self { skips: Skips::new(source), state: Mutex::new(state) }
+        Self { skips: Skips::new(source), state: Mutex::new(state), pulse: OnceLock::new() }
     }
 
     pub fn source(&self) -> &'static str {
@@ -51,6 +53,19 @@ impl Health {
 
     pub fn state(&self) -> State {
         self.state.lock().clone()
+    }
+
+    pub fn watch(&self, pulse: Pulse) {
+        self.pulse.set(pulse).ok();
+    }
+
+    /// Marks the source as down if its thread is stuck, which that thread cannot do. Returns whether
+    /// it did so just now.
+    pub fn notice_stall(&self) -> bool {
+        let Some(silence) = self.pulse.get().and_then(Pulse::take_stall) else { return false };
+        let message = "its files do not answer; check the mount that they are on";
+        self.record(Err(SourceError::Failed(message.into())), silence);
+        true
     }
 
     pub fn record(&self, outcome: Result<(), SourceError>, duration: Duration) {

@@ -47,6 +47,9 @@ impl Gatherer {
         for local in &mut self.locals {
             is_starting |= !local.read(&mut parts);
         }
+        for health in self.healths.iter().filter(|health| health.notice_stall()) {
+            self.runs.lock().withdraw_live(health.source());
+        }
         let mut own = Samples::default();
         own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
         // Health first: a source that shows as up has then already published what it read.

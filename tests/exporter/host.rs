@@ -181,22 +181,10 @@ fn failure_09_descriptors_and_reads_do_not_depend_on_the_hosts_tasks() {
         let exporter =
             Exporter::start(&mut swarmscope(&["--no-collector.gpu", "--host.backend", backend]));
         let cost_of_a_scrape = || {
-            let reads = || -> usize {
-                exporter
-                    .proc_file("io")
-                    .split_once("syscr: ")
-                    .unwrap()
-                    .1
-                    .lines()
-                    .next()
-                    .unwrap()
-                    .parse()
-                    .unwrap()
-            };
             exporter.scrape();
-            let before = reads();
+            let before = exporter.reads();
             exporter.scrape();
-            (reads() - before, exporter.count("fd"))
+            (exporter.reads() - before, exporter.count("fd"))
         };
         let (reads, descriptors) = cost_of_a_scrape();
         for _ in 0..2 {

@@ -3,12 +3,16 @@
 #![cfg(target_os = "linux")]
 
 mod discovery;
+mod flower;
 mod gpu;
 mod gpu_faults;
 mod host;
 mod init;
 mod manta;
 mod manta_access;
+mod ray;
+mod rounds_file;
 mod serving;
 mod settings;
 mod support;
+mod tensorboard;

@@ -28,6 +28,12 @@ def panels(name):
     return [panel for panel in load(name)["panels"] if panel["type"] != "row"]
 
 
+def titled(name, *titles):
+    chosen = [panel for panel in panels(name) if panel["title"] in titles]
+    assert {panel["title"] for panel in chosen} == set(titles)
+    return chosen
+
+
 def expand(query, variables):
     values = {**DEFAULTS, **variables}
     return re.sub(r"\$([A-Za-z_]+)", lambda found: values[found[1]], query)

@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 RIGS = ROOT / "tests/rigs"
 BINARY = ROOT / "target/debug/swarmscope"
+FLOWER_BIN = ROOT / "target/interop/flower/bin"
 TOKEN = "stand-in-token"
 
 

@@ -13,4 +13,4 @@ shift
 ip link set lo up
 tools=$PWD/target/interop
 PATH=$tools/venv/bin:$tools/conda/bin:$tools/cargo/bin:$PATH
-pytest -q --tb=short -p no:cacheprovider --durations=5 tests/interop "$@"
+pytest -q --tb=short -p no:cacheprovider -o testpaths=tests/interop --durations=5 "$@"

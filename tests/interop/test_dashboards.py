@@ -1,8 +1,10 @@
 """Every dashboard query and alert rule, on a real Prometheus fed by the exporter."""
 
+import http.server
 import json
 import subprocess
 import sys
+import threading
 
 import dashboards
 import pytest
@@ -23,6 +25,25 @@ NAMES = sorted(file.stem for file in dashboards.FOLDER.glob("*.json"))
 HOST = ROOT / "tests/fixtures/host"
 
 
+FLOWER_RUN = "13447648259517817294"
+
+
+class RecordedSuperLink(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        call = self.path.rsplit("/", 1)[1]
+        name = "deploy-legacy-tap.stream-logs.bin" if call == "stream-logs" else f"{call}.pb"
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write((ROOT / "tests/fixtures/flower" / name).read_bytes())
+
+
+def serve_recorded_superlink():
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), RecordedSuperLink)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"127.0.0.1:{server.server_port}"
+
+
 def serve_recorded_ray(lab, folder):
     site, port = lab.folder / "ray", free_port()
     site.mkdir()
@@ -38,6 +59,7 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     too_many = ", ".join(f"{pid}:1" for pid in range(9_000_000, 9_000_040))
     lab.swarmscope(
         *("--manta.address", address, "--path.sysfs", HOST / "sys", "--path.procfs", HOST / "proc"),
+        *("--flower.address", serve_recorded_superlink()),
         port=21900,
         env=lab.gpus(f"{EVERY_KIND_OF_GPU}[gpu 5]\nprocs = {too_many}\n"),
     )
@@ -46,11 +68,12 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     serve_recorded_ray(lab, folder)
     prometheus = lab.prometheus(folder)
     run = truth()["swarm_id"]
+    both_runs = f"{run}|{FLOWER_RUN}"
 
     def all_filled():
         chosen = [p for name in NAMES for p in dashboards.panels(name)]
         # Ray's recording has no node pending.
-        empty = dashboards.empty_queries(prometheus, chosen, run=run)
+        empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)
         assert [name for name in empty if not name.endswith("With pending nodes")] == []
         return True
 
@@ -67,13 +90,13 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
 
     exporter.kill()
     eventually(lambda: not prometheus.table("swarmscope_round_value", "round"))
-    assert dashboards.options(prometheus, "run", "run") == {run: f"fl_mnist · {run[:8]}"}
+    assert dashboards.options(prometheus, "run", "run")[run] == f"fl_mnist · {run[:8]}"
     assert "val_acc" in dashboards.options(prometheus, "run", "metric", run=run)
-    # These two describe the present, which an exporter that has gone cannot vouch for.
-    empty = dashboards.empty_queries(prometheus, dashboards.panels("run"), run=run)
-    assert [name.split(":")[0] for name in empty] == ["State", "Offline participants"]
+    # This one describes the present, which an exporter that has gone cannot vouch for.
+    empty = dashboards.empty_queries(prometheus, dashboards.panels("run"), run=both_runs)
+    assert [name.split(":")[0] for name in empty] == ["Offline participants"]
     trends = [p["targets"][0] for p in dashboards.panels("run") if p["type"] == "trend"]
-    answers = {t["expr"]: dashboards.answer(prometheus, t, run=run) for t in trends}
+    answers = {t["expr"]: dashboards.answer(prometheus, t, run=both_runs) for t in trends}
     curve = {int(row["metric"]["round"]): row["value"][1] for row in answers[trends[0]["expr"]]}
     assert len(curve) >= 120 and float(curve[17]) == pytest.approx(0.393336)
     assert dashboards.grafana_problems(lab, dashboards.load("run"), answers) == ""

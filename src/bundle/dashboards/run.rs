@@ -30,6 +30,7 @@ pub fn dashboard() -> Dashboard {
         .row("By round", curves())
         .row("Participants", participants())
         .row("Failures", failures())
+        .row("Flower", flower())
 }
 
 fn remembered(name: &str, matchers: &str) -> String {
@@ -85,7 +86,9 @@ fn summary() -> [Panel; 6] {
     let ended = remembered("run_state", &format!(r#"{RUN}, state=~"completed|stopped|failed""#));
     let state =
         format!("max by (run, state, reason) (swarmscope_run_state{{{RUN}}} or on (run) {ended})");
-    let state = format!(r#"label_replace({state}, "reason", "", "reason", "completed|unknown")"#);
+    let state = format!(
+        r#"label_replace({state}, "reason", "", "reason", "completed|failed|stopped|unknown")"#
+    );
     [
         Panel::stat(
             "State",
@@ -247,4 +250,45 @@ fn failures() -> [Panel; 3] {
         ),
     ]
     .map(|panel| panel.when_empty("None").third())
+}
+
+fn flower() -> [Panel; 3] {
+    let clients = format!(
+        r#"label_join({}, "line", " ", "phase", "outcome", "title")"#,
+        titled(&of_run("round_clients"))
+    );
+    let failures = labelled(&of_run("participant_failures_total"), "direction", "failures");
+    let per_client = with_host(&format!("{} or {failures}", of_run("participant_bytes_total")));
+    [
+        Panel::by_round(
+            "Clients per round",
+            "short",
+            "Clients sampled, succeeded and failed in each phase.",
+            &clients,
+        )
+        .when_empty("Flower only"),
+        Panel::stat(
+            "Traffic",
+            "bytes",
+            "What the SuperLink sent and received. A simulation counts none.",
+            &format!(
+                "sum by (direction) (max by (run, direction) ({}))",
+                of_run("run_bytes_total")
+            ),
+            "{{direction}}",
+        )
+        .showing_both()
+        .when_empty("Not counted")
+        .size(8, 8),
+        Panel::cross_table(
+            "Bytes and failures by client",
+            "short",
+            "Model bytes that the server sent and received, and failed requests.",
+            &per_client,
+            "who",
+            "direction",
+        )
+        .when_empty("Needs swarmscope_flower.py"),
+    ]
+    .map(Panel::third)
 }

@@ -28,6 +28,13 @@ pub fn finish(command: &mut Command) -> Finished {
     Finished { status: output.status.code().unwrap(), stdout, stderr }
 }
 
+/// What `swarmscope rounds` prints for these sources.
+pub fn rounds(flags: &[&str]) -> Vec<serde_json::Value> {
+    let done = finish(swarmscope(&["rounds", "--format=json"]).args(flags));
+    assert_eq!(done.status, 0, "{}", done.stderr);
+    serde_json::from_str(&done.stdout).unwrap()
+}
+
 impl Finished {
     /// Exit status 2 and one line that has all of `parts`.
     #[track_caller]
@@ -133,6 +140,19 @@ impl Exporter {
     /// Entries of `task` or `fd`.
     pub fn count(&self, folder: &str) -> usize {
         std::fs::read_dir(format!("/proc/{}/{folder}", self.child.id())).unwrap().count()
+    }
+
+    /// How many read calls the process has made.
+    pub fn reads(&self) -> usize {
+        self.proc_file("io")
+            .split_once("syscr: ")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn heap_kib(&self) -> u64 {

@@ -1,9 +1,11 @@
 pub mod exporter;
+pub mod http;
 pub mod manager;
 pub mod metrics;
 pub mod nvml;
 
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Generous, because it only bounds a failing test.
@@ -28,6 +30,14 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     let draft = path.with_extension("draft");
     std::fs::write(&draft, content).unwrap();
     std::fs::rename(draft, path).unwrap();
+}
+
+pub fn append(path: &Path, content: impl AsRef<[u8]>) {
+    std::fs::File::options().append(true).open(path).unwrap().write_all(content.as_ref()).unwrap();
+}
+
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
 }
 
 /// Opening it blocks until someone writes.

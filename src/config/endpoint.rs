@@ -1,0 +1,50 @@
+//! A service that is reached over HTTP.
+
+use std::path::PathBuf;
+
+use super::address::{Address, HostPort};
+use super::credentials::{ClientTls, TokenSource};
+
+const HTTPS_PORT: u16 = 443;
+
+/// As given.
+#[derive(Clone, Debug, Default)]
+pub struct EndpointSettings {
+    pub address: Option<Address>,
+    pub token_file: Option<PathBuf>,
+    pub tls: ClientTls,
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub address: HostPort,
+    /// Where a proxy has put the service.
+    pub path: String,
+    pub tls: Option<ClientTls>,
+    pub token: TokenSource,
+}
+
+impl EndpointSettings {
+    /// `None` if no address is given.
+    pub fn resolve(
+        &self,
+        token_variable: &'static str,
+        default_port: u16,
+    ) -> Result<Option<Endpoint>, String> {
+        let Some(Address { tls, host, port, path }) = self.address.clone() else { return Ok(None) };
+        let has_files = self.tls != ClientTls::default();
+        if has_files && tls == Some(false) {
+            return Err(format!(
+                "the address of {host} says http:// but certificates are given; use https://"
+            ));
+        }
+        let port = port.unwrap_or(if tls == Some(true) { HTTPS_PORT } else { default_port });
+        let token = TokenSource::file_or_variable(self.token_file.as_deref(), token_variable);
+        Ok(Some(Endpoint {
+            address: HostPort { host, port },
+            path,
+            tls: tls.unwrap_or(has_files || port == HTTPS_PORT).then(|| self.tls.clone()),
+            token: token.unwrap_or(TokenSource::None),
+        }))
+    }
+}

@@ -1,0 +1,188 @@
+//! The runs in one log. Each start of a strategy begins another, as `NAME`, `NAME#2` and so on.
+
+use crate::metrics::Skips;
+use crate::runs::SharedRuns;
+use crate::source::flower::grammar::{Line, classify, without_colours};
+use crate::source::flower::run_log::RunLog;
+use crate::source::lines::Lines;
+use crate::source::liveness;
+
+const KEPT_RUNS: u64 = 100;
+
+pub struct LogRuns {
+    lines: Lines,
+    current: Current,
+}
+
+struct Current {
+    name: String,
+    /// 0 until a line of Flower's has been seen.
+    number: u64,
+    log: RunLog,
+    has_rounds: bool,
+    has_news: bool,
+    quiet_at: Option<f64>,
+    runs: SharedRuns,
+    skips: Skips,
+}
+
+impl LogRuns {
+    pub fn new(name: String, runs: SharedRuns, skips: Skips) -> Self {
+        let log = RunLog::new(skips.clone());
+        let current = Current {
+            name,
+            number: 0,
+            log,
+            has_rounds: false,
+            has_news: false,
+            quiet_at: None,
+            runs,
+            skips,
+        };
+        Self { lines: Lines::default(), current }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], written_at: f64) {
+        self.lines.feed(bytes, &mut |_, line| self.current.take(line, written_at));
+    }
+
+    /// The input has ended, or starts over.
+    pub fn end_input(&mut self, written_at: f64) {
+        let lines = std::mem::take(&mut self.lines);
+        lines.unfinished().inspect(|(_, line)| self.current.take(Some(line), written_at));
+    }
+
+    /// `live_at` is when the lines since the last call were written, unless they were a backlog.
+    pub fn end_batch(&mut self, live_at: Option<f64>) {
+        if self.current.has_news || liveness::is_due(self.current.quiet_at) {
+            self.current.publish(live_at);
+        }
+    }
+
+    pub fn withdraw_live(&mut self) {
+        self.current.runs.lock().withdraw_live(self.current.skips.source());
+        self.current.has_news = self.current.number > 0;
+    }
+}
+
+impl Current {
+    fn id(&self, number: u64) -> String {
+        if number == 1 { self.name.clone() } else { format!("{}#{number}", self.name) }
+    }
+
+    fn take(&mut self, line: Option<&str>, written_at: f64) {
+        let Some(line) = line.map(without_colours) else {
+            return self
+                .skips
+                .add("bad_line", format_args!("{}: a line is longer than 1 MiB", self.name));
+        };
+        let Some(line) = classify(&line) else { return };
+        let is_other = matches!(line, Line::Other(_));
+        if is_other && self.number == 0 {
+            return;
+        }
+        if self.number == 0
+            || (matches!(line, Line::Start { .. })
+                && (self.has_rounds || self.log.ending.is_some()))
+        {
+            self.begin_run(written_at);
+        }
+        self.has_rounds |= matches!(line, Line::Round { .. });
+        self.has_news = true;
+        let mut runs = self.runs.lock();
+        let run = runs.run(&self.id(self.number), &self.skips);
+        self.log.apply(line, run);
+        if !is_other {
+            run.note_progress(written_at);
+        }
+    }
+
+    fn begin_run(&mut self, written_at: f64) {
+        if self.number > 0 {
+            self.log.ending.get_or_insert(crate::runs::RunState::Stopped);
+            self.publish(None);
+        }
+        self.number += 1;
+        (self.log, self.has_rounds) = (RunLog::new(self.skips.clone()), false);
+        let mut runs = self.runs.lock();
+        let run = runs.run(&self.id(self.number), &self.skips);
+        run.loading = true;
+        run.note_progress(written_at);
+        if self.number > KEPT_RUNS {
+            runs.remove(self.skips.source(), &self.id(self.number - KEPT_RUNS));
+        }
+    }
+
+    fn publish(&mut self, live_at: Option<f64>) {
+        let mut runs = self.runs.lock();
+        let run = runs.run(&self.id(self.number), &self.skips);
+        self.log.end_batch(live_at, run);
+        (run.loading, self.has_news, self.quiet_at) = (false, false, None);
+        match self.log.ending {
+            Some(state) => {
+                (run.status.state, run.status.stop_reason) = (Some(state), state.label());
+                run.status.ended_at = run.last_progress_at;
+            }
+            None => self.quiet_at = liveness::judge(run),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::{prop_assert_eq, proptest};
+
+    use super::*;
+    use crate::runs::Runs;
+
+    const LOGS: [&[u8]; 3] = [
+        include_bytes!("../../../../tests/fixtures/flower/sim-tap-nan.log"),
+        include_bytes!("../../../../tests/fixtures/flower/sim-legacy.log"),
+        include_bytes!("../../../../tests/fixtures/flower/deploy-legacy-tap.log"),
+    ];
+
+    /// Each batch is its bytes and when it was written, if live.
+    fn exported<'a>(batches: impl IntoIterator<Item = (&'a [u8], Option<f64>)>) -> String {
+        let runs = Runs::shared(50_000);
+        let mut log = LogRuns::new("log".into(), runs.clone(), Skips::new("flower"));
+        for (bytes, live_at) in batches {
+            log.feed(bytes, 1.0);
+            log.end_batch(live_at);
+        }
+        let mut text = String::new();
+        crate::metrics::encode(vec![runs.lock().export()], &mut text);
+        text
+    }
+
+    #[test]
+    fn only_a_round_whose_start_and_end_were_seen_live_has_a_duration() {
+        let text = exported([
+            (&b"INFO : [ROUND 1]\nINFO : [ROUND 2]\n"[..], None),
+            (b"INFO : [ROUND 3]\n", Some(10.0)),
+            (b"INFO : [ROUND 4]\n", Some(17.0)),
+            (b"INFO : [ROUND 5]\nINFO : [ROUND 6]\n", Some(30.0)),
+            (b"INFO : [ROUND 7]\n", Some(31.0)),
+            (b"INFO : Run finished 7 round(s) in 9s\n", Some(33.0)),
+        ]);
+        let durations = text.lines().filter_map(|line| {
+            line.strip_prefix("swarmscope_round_duration_seconds{run=\"log\",round=")
+        });
+        assert_eq!(durations.collect::<Vec<_>>(), ["\"3\"} 7", "\"7\"} 2"]);
+    }
+
+    proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 48, ..crate::testing::seeded() })]
+
+        #[test]
+        fn any_split_of_any_damaged_log_gives_the_same_series(
+            which in 0..3usize, size in 1..500usize, damage in 0..40, seed: u64,
+        ) {
+            let (mut log, mut random) = (LOGS[which].to_vec(), fastrand::Rng::with_seed(seed));
+            for _ in 0..damage {
+                let (from, to) = (random.usize(3..log.len()), random.usize(3..log.len()));
+                log.swap(from, to);
+            }
+            prop_assert_eq!(exported(log.chunks(size).map(|chunk| (chunk, None))), exported([(&log[..], None)]));
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! One run's log from a SuperLink, resumed after every break.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, BytesMut};
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::api::{Api, Call};
+use super::grammar::{Line, classify, without_colours};
+use super::run_log::RunLog;
+use super::wire::{StreamLogsRequest, StreamLogsResponse};
+use crate::metrics::Skips;
+use crate::runs::SharedRuns;
+use crate::source::http_client::unreachable;
+use crate::source::lines::Lines;
+
+/// A late reader gets the whole log as one frame.
+const MAX_FRAME_BYTES: usize = 64 << 20;
+/// A dead connection looks like a quiet run, so a silent stream is opened again.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// The backlog is sent at once. A first frame that takes longer than this was written meanwhile.
+const BACKLOG_WAIT: Duration = Duration::from_secs(2);
+const FINISHED_LOG_DEADLINE: Duration = Duration::from_secs(30);
+
+struct State {
+    id: String,
+    runs: SharedRuns,
+    skips: Skips,
+    lines: Lines,
+    log: RunLog,
+    /// The SuperLink's time of the last line read.
+    cursor: f64,
+}
+
+impl State {
+    fn take(&mut self, frame: &StreamLogsResponse, is_live: bool) {
+        self.cursor = self.cursor.max(frame.latest_timestamp);
+        // In pieces, so that a long backlog does not hold the lock for long.
+        for piece in frame.log_output.chunks(64 << 10) {
+            let mut runs = self.runs.lock();
+            let run = runs.run(&self.id, &self.skips);
+            self.lines.feed(piece, &mut |_, line| match line
+                .map(without_colours)
+                .as_deref()
+                .map(classify)
+            {
+                Some(Some(line)) => {
+                    if !matches!(line, Line::Other(_)) {
+                        run.note_progress(frame.latest_timestamp);
+                    }
+                    self.log.apply(line, run);
+                }
+                Some(None) => {}
+                None => self.log.skip_line("is longer than 1 MiB", run),
+            });
+        }
+        let written_at = is_live.then_some(frame.latest_timestamp);
+        self.log.end_batch(written_at, self.runs.lock().run(&self.id, &self.skips));
+    }
+}
+
+pub struct LogStream {
+    run_id: u64,
+    state: Arc<Mutex<State>>,
+    task: Option<JoinHandle<Result<bool, String>>>,
+    /// The run has finished and its log has been read to the end.
+    pub is_done: bool,
+}
+
+impl LogStream {
+    pub fn new(run_id: u64, runs: SharedRuns, skips: Skips) -> Self {
+        let (id, log) = (run_id.to_string(), RunLog::new(skips.clone()));
+        let state = State { id, runs, skips, lines: Lines::default(), log, cursor: 0.0 };
+        Self { run_id, state: Arc::new(Mutex::new(state)), task: None, is_done: false }
+    }
+
+    /// Returns once what has been logged so far is read, and keeps reading in the background.
+    pub async fn catch_up(&mut self, api: &Api, has_finished: bool) -> Result<(), String> {
+        // How an earlier stream ended does not matter: the new one goes on from the cursor.
+        self.task.take_if(|task| task.is_finished());
+        let is_new = self.task.is_none();
+        let task = self.task.get_or_insert_with(|| {
+            tokio::spawn(follow(api.clone(), self.run_id, self.state.clone()))
+        });
+        let ended = if has_finished {
+            let late = |_| {
+                format!(
+                    "the log of the finished run {} does not end; check the SuperLink's log",
+                    self.run_id
+                )
+            };
+            timeout(FINISHED_LOG_DEADLINE, task).await.map_err(late)?
+        } else {
+            let (started, cursor) = (Instant::now(), self.state.lock().cursor);
+            while is_new
+                && !task.is_finished()
+                && started.elapsed() < BACKLOG_WAIT
+                && self.state.lock().cursor == cursor
+            {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            if !task.is_finished() {
+                return Ok(());
+            }
+            task.await
+        };
+        self.task = None;
+        self.is_done = ended.map_err(|error| format!("internal error: {error}"))?? && has_finished;
+        Ok(())
+    }
+}
+
+impl Drop for LogStream {
+    fn drop(&mut self) {
+        self.task.as_ref().inspect(|task| task.abort());
+    }
+}
+
+/// Returns whether the SuperLink ended the stream itself.
+async fn follow(api: Api, run_id: u64, state: Arc<Mutex<State>>) -> Result<bool, String> {
+    let request = StreamLogsRequest { run_id, after_timestamp: state.lock().cursor };
+    let mut body = api.open(Call::StreamLogs, &request).await?.into_body();
+    let (opened_at, mut buffer, mut is_live) = (Instant::now(), BytesMut::new(), false);
+    let broken = |what: &str| {
+        format!("the log of run {run_id} {what}; follow a copy of it with --flower.log")
+    };
+    while let Ok(piece) = timeout(LONGEST_SILENCE, body.frame()).await {
+        let Some(piece) = piece else {
+            return if buffer.is_empty() { Ok(true) } else { Err(broken("ends within a frame")) };
+        };
+        is_live |= buffer.is_empty()
+            && opened_at.elapsed() > BACKLOG_WAIT
+            && request.after_timestamp > 0.0;
+        buffer.extend(piece.map_err(|error| api.explain(unreachable(error)))?.into_data());
+        // Each frame is a big-endian length and a message, without gRPC's flag byte.
+        while let Some(length) =
+            buffer.first_chunk().map(|&length| u32::from_be_bytes(length) as usize)
+        {
+            if length > MAX_FRAME_BYTES {
+                return Err(broken("is larger than 64 MiB"));
+            }
+            if buffer.len() < 4 + length {
+                break;
+            }
+            buffer.advance(4);
+            let frame = StreamLogsResponse::decode(buffer.split_to(length))
+                .map_err(|_| broken("cannot be decoded"))?;
+            state.lock().take(&frame, is_live);
+            is_live = true;
+        }
+        if buffer.is_empty() {
+            buffer = BytesMut::new();
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,16 @@
+//! Flower. It has no metrics endpoint and no round number in its API, so rounds come from the
+//! server's log: through a SuperLink, or from a file or a pipe.
+
+mod api;
+mod grammar;
+mod log_file;
+mod log_stream;
+mod run_log;
+mod superlink;
+
+pub use log_file::LogFollower;
+pub use superlink::SuperLink;
+
+mod wire {
+    include!(concat!(env!("OUT_DIR"), "/flower.rs"));
+}

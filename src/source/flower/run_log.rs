@@ -1,0 +1,276 @@
+//! Applies a log's lines to its run.
+
+use std::collections::HashSet;
+
+use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN};
+use crate::metrics::{Skips, clip};
+use crate::runs::{Run, RunState};
+use crate::source::literal::{self, Literal};
+
+/// Less than this is a log being replayed: Flower itself polls no faster.
+const SHORTEST_ROUND_SECONDS: f64 = 0.05;
+const MAX_HISTORY_BYTES: usize = 8 << 20;
+const MAX_INITIAL_VALUES: usize = 10_000;
+const MAX_CLIENTS_PER_PHASE: usize = 100_000;
+
+pub struct RunLog {
+    skips: Skips,
+    round: i64,
+    phase: &'static str,
+    /// The untrained model's values wait for round 1: a run that fails to start has no rounds.
+    initial: Option<Vec<(String, f64)>>,
+    /// The phase whose summary is being printed, and its dict so far, which wraps over lines.
+    history: Option<(&'static str, String)>,
+    /// This phase's nodes that failed, which both Flower and the opt-in may report.
+    failed_nodes: HashSet<String>,
+    /// When this phase's clients replied.
+    replies: Vec<(String, f64)>,
+    clients_seen: u64,
+    /// The first and last change of round in the current batch of lines, each with the round it ends.
+    boundaries: Vec<Option<i64>>,
+    round_began_at: Option<f64>,
+    pub ending: Option<RunState>,
+}
+
+impl RunLog {
+    pub fn new(skips: Skips) -> Self {
+        Self {
+            skips,
+            round: 0,
+            phase: TRAIN,
+            initial: Some(Vec::new()),
+            history: None,
+            failed_nodes: HashSet::new(),
+            replies: Vec::new(),
+            clients_seen: 0,
+            boundaries: Vec::new(),
+            round_began_at: None,
+            ending: None,
+        }
+    }
+
+    pub fn apply(&mut self, line: Line, run: &mut Run) {
+        run.has_own_aggregates = true;
+        match line {
+            Line::Start { planned_rounds } => {
+                (self.round, self.ending, self.history) = (0, None, None);
+                run.status.planned_rounds = planned_rounds;
+            }
+            Line::PlannedRounds(rounds) => run.status.planned_rounds = Some(rounds),
+            Line::Round { number, planned_rounds } => {
+                self.note_boundary(
+                    Some(self.round).filter(|&previous| previous > 0 && previous + 1 == number),
+                );
+                self.release_initial(run);
+                self.enter(number, TRAIN, run);
+                run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
+            }
+            Line::Sampled { phase, count } => {
+                self.enter(self.round, phase, run);
+                run.count_clients(self.round, phase, "sampled", count.into());
+            }
+            Line::Received { phase, results, failures } => {
+                self.enter(self.round, phase, run);
+                self.time_replies(run);
+                run.count_clients(self.round, phase, "succeeded", results.into());
+                run.count_clients(self.round, phase, "failed", failures.into());
+                if phase == TRAIN || run.report_counts.get(self.round).is_none() {
+                    run.report_counts.set(self.round, results.into());
+                }
+                if failures > 0 {
+                    *run.task_failures.entry(phase.to_owned()).or_default() += u64::from(failures);
+                }
+            }
+            Line::NodeFailed(node) => self.count_failure(node, run),
+            Line::Aggregated(text) => {
+                self.parsed(text, run, |log, dict, run| log.set(log.round, log.phase, dict, run))
+            }
+            Line::Central(text) => {
+                self.parsed(text, run, |log, dict, run| log.set(log.round, CENTRAL, dict, run))
+            }
+            Line::InitialLossAndMetrics(text) => {
+                self.parsed(&format!("(0, {text})"), run, Self::set_progress)
+            }
+            Line::Progress(text) => self.parsed(text, run, Self::set_progress),
+            Line::History { phase } => self.history = Some((phase, String::new())),
+            Line::Other(text) => self.continue_history(text, run),
+            Line::Client(text) => self.parsed(text, run, Self::set_client),
+            Line::Completed => {
+                self.release_initial(run);
+                self.time_replies(run);
+                self.note_boundary(Some(self.round).filter(|&last| last > 0));
+                self.ending = Some(RunState::Completed);
+            }
+            Line::Failed => self.ending = Some(RunState::Failed),
+        }
+    }
+
+    fn note_boundary(&mut self, ended_round: Option<i64>) {
+        self.boundaries.truncate(1);
+        self.boundaries.push(ended_round);
+    }
+
+    /// Lines carry no time, so a round is timed by when its batches of lines were written. `None`
+    /// is a backlog. A batch that holds a whole round says nothing about any round in it.
+    pub fn end_batch(&mut self, written_at: Option<f64>, run: &mut Run) {
+        match std::mem::take(&mut self.boundaries)[..] {
+            [] => {}
+            [ended_round] => {
+                let seconds = written_at.zip(self.round_began_at).map(|(to, from)| to - from);
+                if let (Some(round), Some(seconds @ SHORTEST_ROUND_SECONDS..)) =
+                    (ended_round, seconds)
+                {
+                    run.set_duration(round, seconds);
+                }
+                self.round_began_at = written_at;
+            }
+            _ => self.round_began_at = None,
+        }
+    }
+
+    fn enter(&mut self, round: i64, phase: &'static str, run: &mut Run) {
+        if (round, phase) != (self.round, self.phase) {
+            self.time_replies(run);
+            self.failed_nodes.clear();
+            (self.round, self.phase, self.clients_seen) = (round, phase, 0);
+        }
+    }
+
+    fn time_replies(&mut self, run: &mut Run) {
+        let replies = std::mem::take(&mut self.replies);
+        if replies.len() > 1 {
+            run.record_finishes(
+                self.round,
+                &replies.iter().map(|(node, after)| (node.as_str(), *after)).collect::<Vec<_>>(),
+            );
+        }
+    }
+
+    fn count_failure(&mut self, node: &str, run: &mut Run) {
+        if self.failed_nodes.len() < MAX_CLIENTS_PER_PHASE
+            && self.failed_nodes.insert(clip(node).into_owned())
+        {
+            run.member_mut(node).into_iter().for_each(|member| member.failures += 1);
+        }
+    }
+
+    fn parsed(
+        &mut self,
+        text: &str,
+        run: &mut Run,
+        take: impl FnOnce(&mut Self, &Literal, &mut Run),
+    ) {
+        match literal::parse(text) {
+            Some(value) => take(self, &value, run),
+            None => self.skip_line("holds values that cannot be read; log plain numbers", run),
+        }
+    }
+
+    pub fn skip_line(&self, problem: &str, run: &Run) {
+        self.skips.add(
+            "bad_line",
+            format_args!("run {}, round {}: a line of the log {problem}", run.id, self.round),
+        );
+    }
+
+    fn numbers(&self, name: &str, value: &Literal, run: &Run) -> Vec<(String, f64)> {
+        let mut numbers = Vec::new();
+        if !value.flatten(name, &mut numbers) {
+            self.skip_line("has a list of over 1000 items, which is left out", run);
+        }
+        numbers
+    }
+
+    fn set(&mut self, round: i64, name: &str, value: &Literal, run: &mut Run) {
+        let numbers = self.numbers(name, value, run);
+        match self.initial.as_mut().filter(|held| round == 0 && held.len() < MAX_INITIAL_VALUES) {
+            Some(held) => held.extend(numbers),
+            None => numbers.iter().for_each(|(name, number)| run.set_value(round, name, *number)),
+        }
+    }
+
+    fn release_initial(&mut self, run: &mut Run) {
+        self.initial
+            .take()
+            .iter()
+            .flatten()
+            .for_each(|(name, number)| run.set_value(0, name, *number));
+    }
+
+    fn set_progress(&mut self, tuple: &Literal, run: &mut Run) {
+        if let [Literal::Number(round, _), loss, metrics, ..] = tuple.items() {
+            self.set(*round as i64, &format!("{CENTRAL}/loss"), loss, run);
+            self.set(*round as i64, CENTRAL, metrics, run);
+        }
+    }
+
+    /// The Message API's own final table is never read: it is cut to five digits.
+    fn continue_history(&mut self, text: &str, run: &mut Run) {
+        let Some((phase, mut dict)) = self.history.take().filter(|_| !text.is_empty()) else {
+            return;
+        };
+        if let Some((round, loss)) =
+            text.strip_prefix("round ").and_then(|rest| rest.split_once(':'))
+        {
+            let Ok(round) = round.parse() else { return };
+            self.parsed(loss, run, |log, loss, run| {
+                log.set(round, &format!("{phase}/loss"), loss, run)
+            });
+        } else if dict.len() + text.len() > MAX_HISTORY_BYTES {
+            return self.skip_line("begins a summary of over 8 MiB, which is left out", run);
+        } else if !text.ends_with("]}") {
+            dict.push_str(text);
+        } else {
+            return self.parsed(&(dict + text), run, |log, dict, run| {
+                for (key, pair) in dict
+                    .entries()
+                    .flat_map(|(key, pairs)| pairs.items().iter().map(move |pair| (key, pair)))
+                {
+                    if let [Literal::Number(round, _), value] = pair.items() {
+                        log.set(*round as i64, &format!("{phase}/{key}"), value, run);
+                    }
+                }
+            });
+        }
+        self.history = Some((phase, dict));
+    }
+
+    fn set_client(&mut self, row: &Literal, run: &mut Run) {
+        let (text, number) = (
+            |key| row.get(key).and_then(Literal::text),
+            |key| row.get(key).and_then(Literal::number),
+        );
+        let phase = [TRAIN, EVALUATE]
+            .into_iter()
+            .find(|phase| text("phase").and_then(|own| own.split('.').next()) == Some(phase));
+        let (Some("grid"), Some(node), Some(phase)) = (text("src"), text("node"), phase) else {
+            return;
+        };
+        self.enter(number("round").map_or(self.round, |round| round as i64), phase, run);
+        if text("status") == Some("ok") {
+            let values = self.numbers(phase, row.get("metrics").unwrap_or(&Literal::Other), run);
+            run.report(
+                self.round,
+                node,
+                phase,
+                values.iter().map(|(name, value)| (name.as_str(), *value)),
+            );
+            let after = number("reply_after_s")
+                .filter(|after| after.is_finite() && self.replies.len() < MAX_CLIENTS_PER_PHASE);
+            self.replies.extend(after.map(|after| (clip(node).into_owned(), after)));
+        } else {
+            self.count_failure(node, run);
+        }
+        for (key, direction) in [("bytes_sent", "sent"), ("bytes", "received")] {
+            if let Some((bytes, member)) = number(key).zip(run.member_mut(node)) {
+                let total = member.bytes.entry(direction).or_default();
+                *total = total.saturating_add(bytes as u64);
+            }
+        }
+        // A custom loop logs nothing else that would close the phase.
+        self.clients_seen += 1;
+        if number("of") == Some(self.clients_seen as f64) {
+            self.time_replies(run);
+        }
+    }
+}

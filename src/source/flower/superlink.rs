@@ -1,0 +1,154 @@
+//! Follows a SuperLink: its runs, its nodes and each run's log.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::api::{Api, Call};
+use super::log_stream::LogStream;
+use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
+use crate::config::Endpoint;
+use crate::metrics::{Skips, clip};
+use crate::runs::{Activity, Participant, Run, RunState, SharedRuns};
+use crate::source::http_client::HttpClient;
+use crate::source::pace::Pace;
+use crate::source::{Follower, Polled, SourceError};
+
+/// The newest are listed, finished or not.
+const SPARE_LISTED_RUNS: usize = 100;
+
+pub struct SuperLink {
+    /// Each call writes a line to the SuperLink's own log, so they are few.
+    pace: Pace,
+    view: View,
+}
+
+struct View {
+    api: Api,
+    finished_runs: usize,
+    logs: BTreeMap<u64, LogStream>,
+    runs: SharedRuns,
+    skips: Skips,
+}
+
+impl SuperLink {
+    pub fn new(
+        endpoint: Endpoint,
+        finished_runs: usize,
+        runs: SharedRuns,
+        skips: Skips,
+    ) -> Result<Self, String> {
+        let view = View {
+            api: Api(HttpClient::new(endpoint)?),
+            finished_runs,
+            logs: BTreeMap::new(),
+            runs,
+            skips,
+        };
+        Ok(Self { pace: Pace::at_least(Duration::from_secs(2)), view })
+    }
+
+    async fn read(&mut self) -> Result<(), String> {
+        if !self.pace.is_due() {
+            return Ok(());
+        }
+        let request =
+            ListRunsRequest { limit: Some((self.view.finished_runs + SPARE_LISTED_RUNS) as u64) };
+        let listed: ListRunsResponse =
+            self.pace.time(self.view.api.list(Call::ListRuns, &request)).await?;
+        // Nodes are an extra: an account that may not list them still has its runs.
+        match self.view.api.list(Call::ListNodes, &()).await {
+            Ok(nodes) => self.view.publish_nodes(nodes),
+            Err(why) => {
+                self.view.publish_nodes(ListNodesResponse::default());
+                self.view.skips.add("not_allowed", format_args!("nodes are left out: {why}"));
+            }
+        }
+        self.view.follow_runs(listed).await
+    }
+}
+
+impl View {
+    fn publish_nodes(&self, listed: ListNodesResponse) {
+        let nodes = listed.nodes.into_iter().map(|node| Participant {
+            id: node.node_id.to_string(),
+            hostname: String::new(),
+            activity: Activity { available: Some(node.status == "online"), ..Activity::default() },
+        });
+        self.runs.lock().set_roster(self.skips.source(), nodes.collect());
+    }
+
+    async fn follow_runs(&mut self, listed: ListRunsResponse) -> Result<(), String> {
+        let mut chosen = Vec::from_iter(listed.runs);
+        chosen.sort_by(|(_, a), (_, b)| {
+            (&b.finished_at, &b.pending_at).cmp(&(&a.finished_at, &a.pending_at))
+        });
+        let mut finished = 0;
+        chosen.retain(|(_, run)| {
+            finished += usize::from(has_finished(run));
+            !has_finished(run) || finished <= self.finished_runs
+        });
+        for (id, _) in self.logs.extract_if(.., |id, _| chosen.iter().all(|(own, _)| own != id)) {
+            self.runs.lock().remove(self.skips.source(), &id.to_string());
+        }
+
+        let mut outcome = Ok(());
+        for (id, listed) in chosen {
+            let name = id.to_string();
+            let log = self.logs.entry(id).or_insert_with(|| {
+                self.runs.lock().run(&name, &self.skips).loading = true;
+                LogStream::new(id, self.runs.clone(), self.skips.clone())
+            });
+            if log.is_done {
+                continue;
+            }
+            if state(&listed) != Some(RunState::Pending) {
+                outcome = outcome.and(log.catch_up(&self.api, has_finished(&listed)).await);
+            }
+            describe(&listed, self.runs.lock().run(&name, &self.skips));
+        }
+        outcome
+    }
+}
+
+fn state(run: &wire::Run) -> Option<RunState> {
+    let status = run.status.as_ref()?;
+    Some(match (&*status.status, &*status.sub_status) {
+        ("pending" | "starting", _) => RunState::Pending,
+        ("running", _) => RunState::Running,
+        ("finished", "completed") => RunState::Completed,
+        ("finished", "failed") => RunState::Failed,
+        ("finished", _) => RunState::Stopped,
+        _ => return None,
+    })
+}
+
+fn has_finished(run: &wire::Run) -> bool {
+    state(run).is_some_and(RunState::has_ended)
+}
+
+fn describe(listed: &wire::Run, run: &mut Run) {
+    let seconds = |time: &str| {
+        time.parse::<jiff::Timestamp>().ok().map(|time| time.as_duration().as_secs_f64())
+    };
+    let status = &mut run.status;
+    status.name = clip(&listed.fab_id).into_owned();
+    status.state = state(listed);
+    status.stop_reason = status.state.filter(|state| state.has_ended()).map_or("", RunState::label);
+    (status.started_at, status.ended_at) =
+        (seconds(&listed.running_at), seconds(&listed.finished_at));
+    // A simulation counts no bytes, which is not the same as none.
+    let bytes = [("sent", listed.bytes_sent), ("received", listed.bytes_recv)];
+    run.bytes = bytes.into_iter().filter(|&(_, count)| count > 0).collect();
+    run.loading = false;
+}
+
+impl Follower for SuperLink {
+    fn poll(&mut self) -> Polled<'_> {
+        Box::pin(async { self.read().await.map_err(SourceError::Failed) })
+    }
+
+    fn interrupted(&mut self) {
+        self.view.runs.lock().withdraw_live(self.view.skips.source());
+        self.pace.make_due();
+    }
+}

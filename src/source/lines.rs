@@ -1,0 +1,134 @@
+//! Cuts bytes into lines, however they are split into reads, encoded and ended.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
+
+use crate::text::sniff_encoding;
+
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+const LONGEST_MARK: usize = 3;
+
+#[derive(Default)]
+pub struct Lines {
+    encoding: Encoding,
+    partial: Vec<u8>,
+    is_too_long: bool,
+    /// The last line ended in CR, so an LF that follows belongs to it.
+    after_return: bool,
+    count: u64,
+}
+
+enum Encoding {
+    /// With the first bytes, while they are too few to tell.
+    Unknown(Vec<u8>),
+    Bytes,
+    Utf16(Decoder),
+}
+
+impl Default for Encoding {
+    fn default() -> Self {
+        Self::Unknown(Vec::new())
+    }
+}
+
+impl Lines {
+    /// Hands over each complete line with its number, or `None` for one that is too long.
+    pub fn feed(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
+        match &mut self.encoding {
+            Encoding::Bytes => self.split(bytes, take),
+            Encoding::Utf16(decoder) => {
+                let mut text = String::with_capacity(2 * bytes.len() + 16);
+                let _ = decoder.decode_to_string(bytes, &mut text, false);
+                self.split(text.as_bytes(), take);
+            }
+            Encoding::Unknown(start) => {
+                start.extend(bytes);
+                if start.len() >= LONGEST_MARK {
+                    let start = std::mem::take(start);
+                    let (encoding, mark) = sniff_encoding(&start);
+                    self.encoding = match encoding == UTF_8 {
+                        true => Encoding::Bytes,
+                        false => Encoding::Utf16(encoding.new_decoder_without_bom_handling()),
+                    };
+                    self.feed(&start[mark..], take);
+                }
+            }
+        }
+    }
+
+    fn split(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
+        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            if std::mem::replace(&mut self.after_return, piece.ends_with(b"\r")) && piece == b"\n" {
+                continue;
+            }
+            let (content, is_whole) = match piece {
+                [content @ .., b'\n' | b'\r'] => (content, true),
+                _ => (piece, false),
+            };
+            self.is_too_long |= self.partial.len() + content.len() > MAX_LINE_BYTES;
+            if !self.is_too_long {
+                self.partial.extend_from_slice(content);
+            }
+            if is_whole {
+                self.count += 1;
+                take(self.count, (!self.is_too_long).then(|| decode(&self.partial)).as_deref());
+                self.partial.clear();
+                self.is_too_long = false;
+            }
+        }
+    }
+
+    /// The last line and its number, if it has no line end yet.
+    pub fn unfinished(&self) -> Option<(u64, Cow<'_, str>)> {
+        (!self.partial.is_empty() && !self.is_too_long)
+            .then(|| (self.count + 1, decode(&self.partial)))
+    }
+}
+
+/// What is not UTF-8 was most likely saved by Excel.
+fn decode(line: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(line)
+        .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(line).0, Cow::Borrowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::{prop_assert_eq, proptest};
+
+    use super::*;
+
+    fn read(bytes: &[u8], size: usize) -> Vec<(u64, Option<String>)> {
+        let (mut lines, mut out) = (Lines::default(), Vec::new());
+        for chunk in bytes.chunks(size) {
+            lines.feed(chunk, &mut |number, line| out.push((number, line.map(str::to_owned))));
+        }
+        out
+    }
+
+    #[test]
+    fn an_overlong_line_costs_only_itself() {
+        let bytes = [&vec![b'x'; MAX_LINE_BYTES + 1][..], b"\ncaf\xe9\n"].concat();
+        assert_eq!(read(&bytes, 4096), [(1, None), (2, Some("café".into()))]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_encoding_line_end_and_split_gives_the_same_lines(
+            lines in vec("[a-z]{2}[é└😀 ,]{0,9}", 1..6), end in "\n|\r\n|\r", form in 0..4, size in 1..9usize,
+        ) {
+            let text: String = lines.iter().map(|line| format!("{line}{end}")).collect();
+            let marked = format!("\u{feff}{text}");
+            let bytes: Vec<u8> = match form {
+                0 => text.into(),
+                1 => marked.into(),
+                2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            };
+            prop_assert_eq!(read(&bytes, size), (1..).zip(lines.into_iter().map(Some)).collect::<Vec<_>>());
+        }
+    }
+}

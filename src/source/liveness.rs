@@ -1,0 +1,26 @@
+//! The state of a run whose files never say that it has ended.
+
+use crate::clock::unix_now;
+use crate::runs::{Run, RunState};
+
+const LEAST_QUIET_SECONDS: f64 = 1800.0;
+const QUIET_ROUNDS: f64 = 20.0;
+
+/// Calls the run running while it is being written to, and stopped once it has long been quiet.
+/// Returns when to ask again if nothing more is written.
+pub fn judge(run: &mut Run) -> Option<f64> {
+    let written_at = run.last_progress_at?;
+    let patience =
+        LEAST_QUIET_SECONDS.max(QUIET_ROUNDS * run.typical_round_seconds().unwrap_or(0.0));
+    let quiet_at = Some(written_at + patience).filter(|&time| time > unix_now());
+    let status = &mut run.status;
+    (status.state, status.stop_reason, status.ended_at) = match quiet_at {
+        Some(_) => (Some(RunState::Running), "", None),
+        None => (Some(RunState::Stopped), "idle", Some(written_at)),
+    };
+    quiet_at
+}
+
+pub fn is_due(time: Option<f64>) -> bool {
+    time.is_some_and(|time| time <= unix_now())
+}

@@ -1,0 +1,99 @@
+"""A real Flower simulation on real Ray, read by swarmscope and a real Prometheus."""
+
+import importlib.util
+import json
+import subprocess
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import dashboards
+import pytest
+from flower_lab import ADDRESS, Flower, assert_equals_truth
+from harness import BINARY, ROOT, eventually, get
+
+RAY_ONLY_PANELS = (
+    "Node CPU Usage by Component",
+    "Node Memory Usage by Component",
+    "Object Store Memory Usage",
+    "Object Store Memory Usage %",
+    "Object Store Memory Spilled to Disk",
+    "All Tasks by State",
+    "Active Tasks by Name",
+    "Running Tasks by Name",
+    "Running Tasks by Node",
+    "All Actors by State",
+    "Alive Actors by State",
+    "Alive Actors by Name",
+    "Object Store Memory by Location",
+)
+
+
+def test_a_simulation_gives_the_servers_own_values_and_fills_rays_panels(lab):
+    flower = Flower(lab, simulation=True)
+    url = lab.swarmscope(
+        "--flower.address", ADDRESS, "--ray.temp-dir", flower.work / "ray", port=21900
+    )
+    prometheus = lab.prometheus(lab.shipped_prometheus_folder())
+
+    # Long enough for Ray, which reports every 10 s, to be seen at work.
+    run, truth = flower.submit("rounds=6 straggle=4.0 nan-round=3")
+    assert_equals_truth(prometheus, run, truth)
+    lags = sorted(prometheus.table("swarmscope_participant_lag_seconds", "participant").values())
+    assert lags[-1] == pytest.approx(4, abs=1) and lags[-2] < 1
+    durations = prometheus.table("swarmscope_round_duration_seconds", "round")
+    assert all(3.5 < durations[number] < 8 for number in "345")
+
+    assert dashboards.empty_queries(prometheus, dashboards.titled("ray", *RAY_ONLY_PANELS)) == []
+    used, capacity, _ = dashboards.titled("ray", "Logical CPUs Usage")[0]["targets"]
+    for target in (used, capacity):
+        (line,) = dashboards.answer(prometheus, target)
+        assert max(float(value) for _, value in line["values"]) == 2
+    curves = dashboards.titled("run", "$metric", "Spread of $metric", "Round duration", "Lag")
+    assert dashboards.empty_queries(prometheus, curves, run=run, metric="train/train_loss") == []
+    eventually(lambda: json.loads(get(f"{url}/sd")) == [])
+
+    legacy, truth = flower.submit("legacy=true rounds=3")
+    assert_equals_truth(prometheus, legacy, truth)
+
+    # A late reader gets the same values, and makes up no durations.
+    late = lab.swarmscope("--flower.address", ADDRESS)
+    eventually(lambda: 'source_up{source="flower"} 1' in get(f"{late}/metrics"))
+    assert "round_duration" not in get(f"{late}/metrics")
+    command = [BINARY, "rounds", "--flower.address", ADDRESS, "--run", run, "--format=json"]
+    printed = json.loads(subprocess.check_output(command))
+    assert [row["reports"] for row in printed] == [None, 4, 3, 4, 4, 4, 4]
+    assert printed[3]["values"]["train/grad_norm"] == "NaN"
+
+
+def load_opt_in():
+    spec = importlib.util.spec_from_file_location("opt_in", ROOT / "python/swarmscope_flower.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def request(node):
+    metadata = SimpleNamespace(group_id="3", message_type="train", dst_node_id=node)
+    content = SimpleNamespace(config_records={}, array_records={})
+    return SimpleNamespace(metadata=metadata, content=content)
+
+
+def test_the_opt_in_never_breaks_training(monkeypatch, capsys):
+    observe, send = load_opt_in().observe, Mock(return_value=iter(["not a reply"]))
+    grid = SimpleNamespace(send_and_receive=send)
+    assert observe(observe(grid)) is grid
+    assert observe(None) is None
+    assert grid.send_and_receive(iter(["not a message"]), timeout=5) == ["not a reply"]
+    send.assert_called_once_with(["not a message"], timeout=5)
+
+    send.return_value = []
+    grid.send_and_receive([request(2**64 - 1)])
+    row = json.loads(capsys.readouterr().out.removeprefix("SWARMSCOPE "))
+    assert (row["round"], row["node"], row["status"]) == (3, str(2**64 - 1), "no_reply")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", None)
+        assert grid.send_and_receive([request(1)]) == []
+    send.side_effect = TimeoutError
+    with pytest.raises(TimeoutError):
+        grid.send_and_receive([])
