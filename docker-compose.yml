@@ -30,6 +30,7 @@ services:
       # These come from the shell or from .env. The host's files are below /host.
       MANTA_TOKEN:
       FLOWER_TOKEN:
+      SWARMSCOPE_DASK_ADDRESS:
       SWARMSCOPE_FLOWER_ADDRESS:
       SWARMSCOPE_FLOWER_LOG:
       SWARMSCOPE_MANTA_ADDRESS:

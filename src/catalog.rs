@@ -2,11 +2,12 @@
 
 use crate::metrics::{Family, SKIP_FAMILIES};
 use crate::source::{gpu, host};
-use crate::{runs, supervisor};
+use crate::{batch, runs, supervisor};
 
 pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
     vec![
         ("Training runs", runs::families::ALL.to_vec()),
+        ("Dask and HTCondor", batch::families::ALL.to_vec()),
         ("GPUs", gpu::families::ALL.to_vec()),
         ("Host", host::families::ALL.to_vec()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),

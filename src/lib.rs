@@ -2,11 +2,12 @@
 //! the metric names.
 //!
 //! Imports point one way:
-//! `cli > app, bundle > http > supervisor > source > runs, discovery > config > metrics`.
+//! `cli > app, bundle > http > supervisor > source > runs, batch, discovery > config > metrics`.
 //! `backoff`, `clock` and `text` depend on nothing and serve all.
 
 mod app;
 mod backoff;
+mod batch;
 mod bundle;
 mod cli;
 mod clock;

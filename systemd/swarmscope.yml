@@ -28,6 +28,12 @@ web:
 # rounds:
 #   file: /data/metrics.csv
 
+# dask:
+#   address: localhost:8787
+# condor:
+#   pool: collector
+#   owner: [alice]
+
 # sd:
 #   targets: ["gpu[01-16]:21900"]
 #   nodes-from: [manta]

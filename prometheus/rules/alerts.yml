@@ -160,3 +160,55 @@ groups:
         annotations:
           summary: "Run {{ $labels.run }} has lost over a fifth of its participants"
           description: See in the Training run dashboard who is behind or offline, and check those nodes.
+
+  - name: swarmscope-batch
+    rules:
+      # A started worker counts only where the scheduler is followed, and so could be seen to connect.
+      - alert: WorkersNotArriving
+        expr: |
+          swarmscope_dask_cluster_workers{state="queued"} > 0
+          or (
+            swarmscope_dask_cluster_workers{state="started"} > 0
+            and ignoring (state) swarmscope_dask_cluster_workers{state="connected"}
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers for {{ $labels.cluster }} stay {{ $labels.state }}"
+          description: If queued, ask for less or wait for the pool. If started, check the firewall and the job's log.
+
+      - alert: JobsHeld
+        expr: swarmscope_condor_held_jobs{reason!~"by_user|submitted_on_hold|spooling"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs of {{ $labels.owner }} are held ({{ $labels.reason }})"
+          description: Read the cause with `swarmscope nodes`, mend it, then run `condor_release`.
+
+      - alert: DaskWorkerNearMemoryLimit
+        expr: swarmscope_dask_worker_memory_bytes / swarmscope_dask_worker_memory_limit_bytes > 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Dask worker {{ $labels.worker }} is above 80% of its memory limit"
+          description: Dask pauses it now and restarts it at 95%. Use smaller partitions or more memory.
+
+      - alert: DaskWorkerSpilling
+        expr: rate(dask_worker_spill_bytes_total{activity="disk-write"}[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Dask worker {{ $labels.worker }} keeps spilling to disk"
+          description: Ask for more memory, or keep fewer results at once.
+
+      # HTCondor's memory use is a peak, so a low one is low for good.
+      - alert: RequestsFarAboveUse
+        expr: |
+          label_replace(swarmscope_condor_used_memory_bytes / swarmscope_condor_requested_memory_bytes < 0.25, "resource", "memory", "", "")
+          or label_replace(swarmscope_condor_used_cpus / swarmscope_condor_requested_cpus < 0.25, "resource", "CPU", "", "")
+          or label_replace(swarmscope_condor_used_gpus / swarmscope_condor_requested_gpus < 0.25, "resource", "GPU", "", "")
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Jobs of {{ $labels.owner }} use under a quarter of the {{ $labels.resource }} that they asked for"
+          description: Ask for less. Smaller jobs start sooner and cost less of your share.

@@ -308,3 +308,95 @@ tests:
             exp_annotations:
               summary: Run r has lost over a fifth of its participants
               description: See in the Training run dashboard who is behind or offline, and check those nodes.
+
+  # Cluster b is not followed, and the workers of c arrive in time.
+  - name: WorkersNotArriving
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_dask_cluster_workers{cluster="a",state="queued"}', values: 2x30}
+      - {series: 'swarmscope_dask_cluster_workers{cluster="a",state="started"}', values: 1x30}
+      - {series: 'swarmscope_dask_cluster_workers{cluster="a",state="connected"}', values: 0x30}
+      - {series: 'swarmscope_dask_cluster_workers{cluster="b",state="started"}', values: 3x30}
+      - {series: 'swarmscope_dask_cluster_workers{cluster="c",state="queued"}', values: 2x10 0x20}
+    alert_rule_test:
+      - {alertname: WorkersNotArriving, eval_time: 10m, exp_alerts: []}
+      - alertname: WorkersNotArriving
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: "a", state: "queued"}
+            exp_annotations:
+              summary: Workers for a stay queued
+              description: If queued, ask for less or wait for the pool. If started, check the firewall and the job's log.
+          - exp_labels: {severity: warning, cluster: "a", state: "started"}
+            exp_annotations:
+              summary: Workers for a stay started
+              description: If queued, ask for less or wait for the pool. If started, check the firewall and the job's log.
+
+  # A job that its owner held is no news.
+  - name: JobsHeld
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_condor_held_jobs{owner="a",reason="out_of_resources"}', values: 1x9}
+      - {series: 'swarmscope_condor_held_jobs{owner="a",reason="by_user"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: JobsHeld, eval_time: 1m, exp_alerts: []}
+      - alertname: JobsHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, owner: "a", reason: "out_of_resources"}
+            exp_annotations:
+              summary: Jobs of a are held (out_of_resources)
+              description: Read the cause with `swarmscope nodes`, mend it, then run `condor_release`.
+
+  - name: DaskWorkerNearMemoryLimit
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_dask_worker_memory_bytes{worker="a"}', values: 85x9}
+      - {series: 'swarmscope_dask_worker_memory_limit_bytes{worker="a"}', values: 100x9}
+      - {series: 'swarmscope_dask_worker_memory_bytes{worker="b"}', values: 75x9}
+      - {series: 'swarmscope_dask_worker_memory_limit_bytes{worker="b"}', values: 100x9}
+    alert_rule_test:
+      - {alertname: DaskWorkerNearMemoryLimit, eval_time: 1m, exp_alerts: []}
+      - alertname: DaskWorkerNearMemoryLimit
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, worker: "a"}
+            exp_annotations:
+              summary: Dask worker a is above 80% of its memory limit
+              description: Dask pauses it now and restarts it at 95%. Use smaller partitions or more memory.
+
+  # Worker b spilled once, and reads from memory.
+  - name: DaskWorkerSpilling
+    interval: 1m
+    input_series:
+      - {series: 'dask_worker_spill_bytes_total{worker="a",activity="disk-write"}', values: 0+9x20}
+      - {series: 'dask_worker_spill_bytes_total{worker="b",activity="disk-write"}', values: 0 9x20}
+      - {series: 'dask_worker_spill_bytes_total{worker="b",activity="memory-read"}', values: 0+9x20}
+    alert_rule_test:
+      - {alertname: DaskWorkerSpilling, eval_time: 3m, exp_alerts: []}
+      - alertname: DaskWorkerSpilling
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, worker: "a", activity: "disk-write"}
+            exp_annotations:
+              summary: Dask worker a keeps spilling to disk
+              description: Ask for more memory, or keep fewer results at once.
+
+  - name: RequestsFarAboveUse
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_condor_used_memory_bytes{owner="a"}', values: 10x90}
+      - {series: 'swarmscope_condor_requested_memory_bytes{owner="a"}', values: 100x90}
+      - {series: 'swarmscope_condor_used_cpus{owner="a"}', values: 3x90}
+      - {series: 'swarmscope_condor_requested_cpus{owner="a"}', values: 4x90}
+      - {series: 'swarmscope_condor_used_gpus{owner="a"}', values: 0x90}
+      - {series: 'swarmscope_condor_requested_gpus{owner="a"}', values: 0x90}
+    alert_rule_test:
+      - {alertname: RequestsFarAboveUse, eval_time: 30m, exp_alerts: []}
+      - alertname: RequestsFarAboveUse
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: info, owner: "a", resource: "memory"}
+            exp_annotations:
+              summary: Jobs of a use under a quarter of the memory that they asked for
+              description: Ask for less. Smaller jobs start sooner and cost less of your share.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use crate::batch::SharedBatch;
 use crate::config::{Config, HostPort};
 use crate::discovery::Discovery;
 use crate::http::{self, Scraper};
@@ -31,13 +32,28 @@ impl From<std::io::Error> for Failure {
 pub enum Purpose {
     Serve,
     Check,
-    /// Print the runs once, so standard input is read to its end.
-    Report,
+    Rounds,
+    Nodes,
+}
+
+impl Purpose {
+    /// Then standard input is read to its end, and no target is announced.
+    fn reads_once(self) -> bool {
+        matches!(self, Self::Rounds | Self::Nodes)
+    }
+}
+
+/// What the sources held when each had been read once.
+pub struct Read {
+    pub runs: SharedRuns,
+    pub batch: SharedBatch,
+    pub failure: Option<Failure>,
 }
 
 pub struct App {
     config: Config,
     runs: SharedRuns,
+    batch: SharedBatch,
     discovery: Arc<Discovery>,
     healths: Vec<Arc<Health>>,
     followed: Vec<Followed>,
@@ -50,6 +66,7 @@ impl App {
         let mut app = Self {
             runs: Runs::shared(config.series_limit),
             discovery: Discovery::new(config.discovery.clone()),
+            batch: SharedBatch::default(),
             config,
             healths: Vec::new(),
             followed: Vec::new(),
@@ -87,7 +104,7 @@ impl App {
             let locals = self.open_locals();
             self.followed.into_iter().try_for_each(Followed::start)?;
             let gpu_health = self.healths.iter().find(|health| health.source() == "gpu").cloned();
-            let scraper = Scraper::start(Gatherer { locals, healths: self.healths, runs: self.runs })?;
+            let scraper = Scraper::start(Gatherer { locals, healths: self.healths, runs: self.runs, batch: self.batch, series_limit: self.config.series_limit })?;
             tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, http::router(scraper.clone(), self.discovery)));
 
             #[cfg(unix)]
@@ -113,11 +130,20 @@ impl App {
         Ok(self.healths)
     }
 
-    /// Reads the training sources once, and leaves the hardware alone.
-    pub fn read_runs(self) -> Result<(SharedRuns, Vec<Arc<Health>>), Failure> {
+    /// Leaves the hardware alone. `no_source` is the message for settings that name no source.
+    pub fn read_once(self, no_source: &str) -> Result<Read, Failure> {
+        if self.followed.is_empty() {
+            return Err(Failure::Settings(no_source.into()));
+        }
         self.followed.into_iter().try_for_each(Followed::start)?;
         wait_for_first_reads(&self.healths);
-        Ok((self.runs, self.healths))
+        let failure = self.healths.iter().find_map(|health| match health.state().outcome {
+            Err(SourceError::Failed(why)) => {
+                Some(Failure::Runtime(format!("{}: {why}", health.source())))
+            }
+            _ => None,
+        });
+        Ok(Read { runs: self.runs, batch: self.batch, failure })
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::{App, Failure, Purpose};
 use crate::config::MantaConfig;
 use crate::metrics::Skips;
+use crate::source::condor::Condor;
+use crate::source::dask::Dask;
 use crate::source::discovery::TargetFile;
 use crate::source::flower::{LogFollower, SuperLink};
 use crate::source::gpu::GpuSource;
@@ -22,7 +24,7 @@ impl App {
             self.follow_manta(manta)?;
         }
         match (
-            config.flower.resolve("FLOWER_TOKEN", 8000).map_err(Failure::Settings)?,
+            config.flower.resolve(Some("FLOWER_TOKEN"), 8000).map_err(Failure::Settings)?,
             config.flower_log,
         ) {
             (Some(_), Some(_)) => {
@@ -34,7 +36,7 @@ impl App {
                 SuperLink::new(endpoint, config.flower_finished_runs, app.runs.clone(), skips)
             })?,
             (None, Some(input)) => self.follow("flower", |app, skips| {
-                Ok(LogFollower::new(input, purpose == Purpose::Report, app.runs.clone(), skips))
+                Ok(LogFollower::new(input, purpose.reads_once(), app.runs.clone(), skips))
             })?,
             (None, None) => {}
         }
@@ -48,7 +50,26 @@ impl App {
                 Ok(RoundsFile::new(file, app.runs.clone(), skips))
             })?;
         }
-        if purpose == Purpose::Report {
+        if purpose == Purpose::Rounds {
+            return Ok(());
+        }
+        if let Some(endpoint) = config.dask.resolve(None, 8787).map_err(Failure::Settings)? {
+            self.follow("dask", |app, skips| {
+                Dask::new(endpoint, app.batch.clone(), app.discovery.announcer(skips))
+            })?;
+        }
+        if let Some(pool) = config.condor_pool {
+            self.follow("condor", |app, skips| {
+                Ok(Condor::new(
+                    pool,
+                    config.condor,
+                    app.batch.clone(),
+                    app.discovery.announcer(skips.clone()),
+                    skips,
+                ))
+            })?;
+        }
+        if purpose.reads_once() {
             return Ok(());
         }
         if let Some(folder) = config.ray_temp_dir {

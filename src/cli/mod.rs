@@ -4,6 +4,7 @@ mod check;
 mod health;
 mod init;
 mod logging;
+mod nodes;
 mod output;
 mod rounds;
 mod serve;
@@ -28,6 +29,7 @@ fn command() -> Command {
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
         subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
+        subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
             .args(init::args()),
         subcommand("health", "Exit with status 0 if the exporter with these settings is answering"),
@@ -57,6 +59,7 @@ fn run() -> Result<ExitCode, Failure> {
         "health" => health::run(&config),
         "init" => init::run(&config, own.unwrap_or(&root)),
         "rounds" => rounds::run(config, own.unwrap_or(&root)),
+        "nodes" => nodes::run(config, own.unwrap_or(&root)),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

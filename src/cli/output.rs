@@ -3,11 +3,17 @@
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
+use clap::Arg;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use crate::app::Failure;
 use crate::text::printable;
+
+pub fn format_arg() -> Arg {
+    let formats = Arg::new("format").long("format").value_parser(["table", "csv", "json"]);
+    formats.default_value("table").help("csv and json keep every digit")
+}
 
 pub fn print(text: &str) -> Result<(), Failure> {
     to_stdout(|out| out.write_all(text.as_bytes()))

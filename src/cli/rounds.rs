@@ -8,11 +8,10 @@ use clap::{Arg, ArgMatches};
 use serde_json::json;
 
 use super::logging;
-use super::output::{Cell, json_number, to_stdout, write_csv, write_table};
-use crate::app::{App, Failure, Purpose};
+use super::output::{Cell, format_arg, json_number, to_stdout, write_csv, write_table};
+use crate::app::{App, Failure, Purpose, Read};
 use crate::config::Config;
 use crate::runs::Run;
-use crate::source::SourceError;
 
 const NO_SOURCE: &str = "no source is given; pass --manta.address, --flower.address, --flower.log, \
     --tensorboard.logdir or --rounds.file";
@@ -23,26 +22,13 @@ pub fn args() -> [Arg; 2] {
             .long("run")
             .value_name("RUN")
             .help("Only this run: its id, the start of its id, or its name"),
-        Arg::new("format")
-            .long("format")
-            .value_parser(["table", "csv", "json"])
-            .default_value("table")
-            .help("csv and json keep every digit"),
+        format_arg(),
     ]
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     logging::start(&config, Some("supervisor"));
-    let (runs, healths) = App::new(config, Purpose::Report)?.read_runs()?;
-    if healths.is_empty() {
-        return Err(Failure::Settings(NO_SOURCE.into()));
-    }
-    let failure = healths.iter().find_map(|health| match health.state().outcome {
-        Err(SourceError::Failed(why)) => {
-            Some(Failure::Runtime(format!("{}: {why}", health.source())))
-        }
-        _ => None,
-    });
+    let Read { runs, failure, .. } = App::new(config, Purpose::Rounds)?.read_once(NO_SOURCE)?;
     let mut runs = runs.lock();
     let mut runs = runs.settled();
     runs.sort_by_key(|run| &run.id);

@@ -11,6 +11,11 @@ pub struct HostPort {
 }
 
 impl HostPort {
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost"
+            || self.host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    }
+
     /// Where a program on the same machine reaches a listener with this address.
     pub fn as_seen_locally(&self) -> Self {
         let is_everywhere = matches!(&*self.host, "" | "0.0.0.0" | "::");
@@ -86,6 +91,26 @@ pub fn is_host(text: &str) -> bool {
     };
     is_ipv6(text)
         || (text.len() <= 253 && text.strip_suffix('.').unwrap_or(text).split('.').all(is_label))
+}
+
+/// People paste what Dask prints: the dashboard's link, or the scheduler's own address.
+pub fn parse_dask_address(text: &str) -> Result<Address, String> {
+    if text.starts_with("tcp://") || text.starts_with("tls://") {
+        return Err(
+            "that is the scheduler's own port; give the dashboard's address, usually host:8787"
+                .into(),
+        );
+    }
+    Address::parse(text.trim_end_matches('/').trim_end_matches("/status"))
+}
+
+/// Without a port, HTCondor's tools use their own default.
+pub fn parse_condor_pool(text: &str) -> Result<String, String> {
+    let Address { host, port, .. } = Address::parse(text)?;
+    Ok(match port {
+        None if !is_ipv6(&host) => host,
+        port => HostPort { host, port: port.unwrap_or(9618) }.to_string(),
+    })
 }
 
 /// `:port` is every interface, as in other exporters, and a bare port is loopback.

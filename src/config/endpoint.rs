@@ -28,7 +28,7 @@ impl EndpointSettings {
     /// `None` if no address is given.
     pub fn resolve(
         &self,
-        token_variable: &'static str,
+        token_variable: Option<&'static str>,
         default_port: u16,
     ) -> Result<Option<Endpoint>, String> {
         let Some(Address { tls, host, port, path }) = self.address.clone() else { return Ok(None) };
@@ -39,7 +39,8 @@ impl EndpointSettings {
             ));
         }
         let port = port.unwrap_or(if tls == Some(true) { HTTPS_PORT } else { default_port });
-        let token = TokenSource::file_or_variable(self.token_file.as_deref(), token_variable);
+        let token = token_variable
+            .and_then(|name| TokenSource::file_or_variable(self.token_file.as_deref(), name));
         Ok(Some(Endpoint {
             address: HostPort { host, port },
             path,

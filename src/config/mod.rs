@@ -41,6 +41,9 @@ pub struct Config {
     pub ray_temp_dir: Option<PathBuf>,
     pub tensorboard_logdir: Option<PathBuf>,
     pub rounds_file: Option<PathBuf>,
+    pub dask: EndpointSettings,
+    pub condor_pool: Option<String>,
+    pub condor: CondorConfig,
     pub discovery: DiscoveryConfig,
     pub series_limit: usize,
     /// What the user set, by name, for `init` to write down.
@@ -115,4 +118,11 @@ pub enum Given {
 pub enum LogInput {
     Stdin,
     File(PathBuf),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CondorConfig {
+    pub owners: Vec<String>,
+    pub schedds: Vec<String>,
+    pub interval: Duration,
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tracing::Level;
 
-use super::address::{Address, parse_listen_address};
+use super::address::{Address, parse_condor_pool, parse_dask_address, parse_listen_address};
 use super::hosts::{HostPattern, parse_targets};
 use super::value::Value;
 use super::{Config, Given, HostBackend, LogInput};
@@ -82,7 +82,7 @@ const LEVELS: [(&str, Level); 5] = [
 ];
 const BACKENDS: [(&str, HostBackend); 2] =
     [("procfs", HostBackend::Procfs), ("portable", HostBackend::Portable)];
-const NODE_SOURCES: [(&str, &str); 1] = [("manta", "manta")];
+const NODE_SOURCES: [(&str, &str); 2] = [("manta", "manta"), ("condor", "condor")];
 const DEFAULT_BACKEND: &str = if cfg!(target_os = "linux") { "procfs" } else { "portable" };
 
 settings! {
@@ -149,11 +149,22 @@ settings! {
     "rounds.file", One("FILE"), "", "CSV or JSON Lines file with a row for each round",
         |c, v| c.rounds_file = Some(v.path()?);
 
+    "dask.address", One("ADDRESS"), "", "Dask scheduler to follow: its dashboard's address",
+        |c, v| c.dask.address = Some(parse_dask_address(v.text())?);
+    "condor.pool", One("ADDRESS"), "", "HTCondor pool to follow: its collector's host[:port]",
+        |c, v| c.condor_pool = Some(parse_condor_pool(v.text())?);
+    "condor.owner", List("NAMES"), "", "Read only these users' jobs, and no slots",
+        |c, v| c.condor.owners = v.list();
+    "condor.schedd", List("NAMES"), "", "Read only these schedds",
+        |c, v| c.condor.schedds = v.list();
+    "condor.interval", One("DURATION"), "15s", "The least time between two readings of the pool",
+        |c, v| c.condor.interval = v.duration()?;
+
     "sd.file", One("FILE"), "", "file_sd file to keep up to date with the targets at /sd",
         |c, v| c.discovery.file = Some(v.path()?);
     "sd.targets", List("HOSTS"), "", "Fixed targets, with ranges such as `gpu[01-16]:21900`",
         |c, v| c.discovery.targets = parse_targets(&v.list())?;
-    "sd.nodes-from", List("SOURCES"), "", "Sources whose nodes become targets: manta",
+    "sd.nodes-from", List("SOURCES"), "", "Sources whose nodes become targets: manta, condor",
         |c, v| c.discovery.nodes_from = v.each(|item| item.choice(&NODE_SOURCES))?;
     "sd.node-port", One("PORT"), "21900", "The port that swarmscope has on those nodes",
         |c, v| c.discovery.node_port = v.count(1..=65_535)? as u16;

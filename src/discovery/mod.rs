@@ -109,23 +109,43 @@ pub struct Announcer {
 }
 
 impl Announcer {
+    pub fn wants_nodes(&self) -> bool {
+        self.discovery.config.nodes_from.contains(&self.skips.source())
+    }
+
+    /// Like [`Self::announce_nodes`], but keeps the nodes that are already listed.
+    pub fn add_nodes<'a>(&mut self, hostnames: impl Iterator<Item = &'a str>) {
+        let listed = self.discovery.state.lock().by_source.get(self.skips.source()).cloned();
+        let mut all: BTreeSet<_> =
+            listed.into_iter().flatten().map(|target| target.address.host).collect();
+        all.extend(hostnames.map(str::to_ascii_lowercase));
+        self.announce_nodes(all.iter().map(String::as_str));
+    }
+
     /// Machines that may run swarmscope, under names that they chose themselves.
     pub fn announce_nodes<'a>(&mut self, hostnames: impl Iterator<Item = &'a str>) {
-        let config = &self.discovery.config;
-        if !config.nodes_from.contains(&self.skips.source()) {
+        if !self.wants_nodes() {
             return;
         }
-        let port = config.node_port;
+        let port = self.discovery.config.node_port;
         let node =
             |host: &str| Target::new(NODE_JOB, HostPort { host: host.to_ascii_lowercase(), port });
-        let targets = self.screened(hostnames.filter(|host| !host.is_empty()).map(node));
+        let targets = self.screened(hostnames.filter(|host| !host.is_empty()).map(node), false);
         self.announce(targets);
     }
 
     /// Leaves out the targets that a participant must not be able to point Prometheus at.
-    fn screened(&mut self, targets: impl Iterator<Item = Target>) -> Vec<Target> {
+    /// Loopback is safe only if the source itself runs on this machine.
+    pub fn screened(
+        &mut self,
+        targets: impl Iterator<Item = Target>,
+        is_local: bool,
+    ) -> Vec<Target> {
         let counted = std::mem::take(&mut self.refused);
         let is_safe = |target: &Target| {
+            if is_local && target.address.is_loopback() {
+                return true;
+            }
             let host = &target.address.host;
             let Err(why) = screen::check(host, &self.discovery.config.allow) else { return true };
             let host = clip(host);

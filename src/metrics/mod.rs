@@ -1,11 +1,13 @@
 //! Family declarations, collected samples and their text encoding.
 
+mod budget;
 mod encode;
 mod family;
 mod label;
 mod samples;
 mod skips;
 
+pub use budget::Budget;
 pub use encode::{CONTENT_TYPE, encode};
 pub(crate) use family::families;
 pub use family::{Family, Kind};

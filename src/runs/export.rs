@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::curve::Curve;
 use super::{Participant, Run, families as f};
-use crate::metrics::{Family, Samples, clip};
+use crate::metrics::{Budget, Family, Samples, clip};
 
 const MOST_POINTS: usize = 256;
 const FEWEST_POINTS: usize = 8;
@@ -28,7 +28,7 @@ pub fn export(runs: &[&Run], rosters: &Rosters, limit: usize) -> Exported {
     counter.write_all(runs, rosters);
     let series_at = |cap: usize| {
         let curves = runs.iter().flat_map(|run| curves(run));
-        counter.dropped + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
+        counter.out.dropped + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
     };
     let mut cap = MOST_POINTS;
     while cap > FEWEST_POINTS && series_at(cap) > limit {
@@ -36,7 +36,7 @@ pub fn export(runs: &[&Run], rosters: &Rosters, limit: usize) -> Exported {
     }
     let mut writer = Writer::new(limit, cap);
     writer.write_all(runs, rosters);
-    let Writer { mut samples, dropped, .. } = writer;
+    let Budget { mut samples, dropped, .. } = writer.out;
     samples.push(&f::CURVE_POINTS, &[], cap as f64);
     samples.push(&f::SERIES_DROPPED, &[], dropped as f64);
     Exported { samples, was_cut: cap < MOST_POINTS || dropped > 0 }
@@ -59,26 +59,14 @@ fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Vec<&str>, &Curve
 }
 
 struct Writer {
-    samples: Samples,
-    limit: usize,
+    out: Budget,
     /// Points per curve; 0 leaves the curves out, to count the rest.
     cap: usize,
-    dropped: usize,
 }
 
 impl Writer {
     fn new(limit: usize, cap: usize) -> Self {
-        Self { samples: Samples::default(), limit, cap, dropped: 0 }
-    }
-
-    fn push(&mut self, family: &'static Family, labels: &[&str], value: impl Into<Option<f64>>) {
-        match value.into() {
-            Some(value) if self.samples.len() < self.limit => {
-                self.samples.push(family, labels, value)
-            }
-            Some(_) => self.dropped += 1,
-            None => {}
-        }
+        Self { out: Budget::new(limit), cap }
     }
 
     fn write_all(&mut self, runs: &[&Run], rosters: &Rosters) {
@@ -99,45 +87,49 @@ impl Writer {
 
     fn write_headline(&mut self, run: &Run) {
         let (id, status) = (&*run.id, &run.status);
-        self.push(&f::RUN_INFO, &[id, run.source(), &clip(&status.name)], 1.0);
+        self.out.push(&f::RUN_INFO, &[id, run.source(), &clip(&status.name)], 1.0);
         if let Some(state) = status.state {
-            self.push(&f::RUN_STATE, &[id, state.label(), status.stop_reason], 1.0);
+            self.out.push(&f::RUN_STATE, &[id, state.label(), status.stop_reason], 1.0);
         }
         let round = run.newest_round();
-        self.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
-        self.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
+        self.out.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
+        self.out.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
         let earlier = run.report_counts.points().iter().rfind(|&&(own, _)| Some(own) < round);
-        self.push(&f::RUN_PREVIOUS_REPORTS, &[id], earlier.map(|&(_, reports)| reports));
+        self.out.push(&f::RUN_PREVIOUS_REPORTS, &[id], earlier.map(|&(_, reports)| reports));
         for (name, metric) in run.metrics.iter() {
-            self.push(&f::RUN_VALUE, &[id, name], metric.value.last().map(|(_, value)| value));
+            self.out.push(&f::RUN_VALUE, &[id, name], metric.value.last().map(|(_, value)| value));
         }
-        self.push(&f::RUN_START, &[id], status.started_at);
-        self.push(&f::RUN_END, &[id], status.ended_at);
-        self.push(&f::RUN_PROGRESS, &[id], run.last_progress_at);
-        self.push(&f::RUN_PLANNED_ROUNDS, &[id], status.planned_rounds.map(|rounds| rounds as f64));
-        self.push(&f::RUN_ROUND_DURATION, &[id], run.typical_round_seconds());
+        self.out.push(&f::RUN_START, &[id], status.started_at);
+        self.out.push(&f::RUN_END, &[id], status.ended_at);
+        self.out.push(&f::RUN_PROGRESS, &[id], run.last_progress_at);
+        self.out.push(
+            &f::RUN_PLANNED_ROUNDS,
+            &[id],
+            status.planned_rounds.map(|rounds| rounds as f64),
+        );
+        self.out.push(&f::RUN_ROUND_DURATION, &[id], run.typical_round_seconds());
         for (task, count) in &run.task_failures {
-            self.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
+            self.out.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
         }
         for (direction, bytes) in &run.bytes {
-            self.push(&f::RUN_BYTES, &[id, direction], *bytes as f64);
+            self.out.push(&f::RUN_BYTES, &[id, direction], *bytes as f64);
         }
         for (kind, count) in &run.errors {
-            self.push(&f::RUN_ERRORS, &[id, kind], *count as f64);
+            self.out.push(&f::RUN_ERRORS, &[id, kind], *count as f64);
         }
     }
 
     fn write_participant(&mut self, Participant { id, hostname, activity }: &Participant) {
         let (id, resources) = (&*clip(id), &activity.resources);
-        self.push(&f::PARTICIPANT_INFO, &[id, &clip(hostname)], 1.0);
-        self.push(&f::PARTICIPANT_AVAILABLE, &[id], activity.available.map(f64::from));
+        self.out.push(&f::PARTICIPANT_INFO, &[id, &clip(hostname)], 1.0);
+        self.out.push(&f::PARTICIPANT_AVAILABLE, &[id], activity.available.map(f64::from));
         if let Some(task) = &activity.task {
-            self.push(&f::PARTICIPANT_TASK, &[id, &clip(task)], 1.0);
+            self.out.push(&f::PARTICIPANT_TASK, &[id, &clip(task)], 1.0);
         }
-        self.push(&f::PARTICIPANT_CPU_USAGE, &[id], resources.cpu_usage_ratio);
-        self.push(&f::PARTICIPANT_CPUS, &[id], resources.cpus);
-        self.push(&f::PARTICIPANT_MEMORY_USED, &[id], resources.memory_used_bytes);
-        self.push(&f::PARTICIPANT_MEMORY_TOTAL, &[id], resources.memory_total_bytes);
+        self.out.push(&f::PARTICIPANT_CPU_USAGE, &[id], resources.cpu_usage_ratio);
+        self.out.push(&f::PARTICIPANT_CPUS, &[id], resources.cpus);
+        self.out.push(&f::PARTICIPANT_MEMORY_USED, &[id], resources.memory_used_bytes);
+        self.out.push(&f::PARTICIPANT_MEMORY_TOTAL, &[id], resources.memory_total_bytes);
     }
 
     fn write_curves(&mut self, run: &Run) {
@@ -150,7 +142,7 @@ impl Writer {
                 let (mut labels, last) = ([&*run.id; 4], between.len() + 1);
                 labels[1..last].copy_from_slice(&between);
                 labels[last] = digits.format(round);
-                self.push(family, &labels[..=last], value);
+                self.out.push(family, &labels[..=last], value);
             }
         }
     }
@@ -158,25 +150,29 @@ impl Writer {
     fn write_members(&mut self, run: &Run) {
         for (participant, member) in run.members.iter() {
             let labels = [&run.id, participant];
-            self.push(
+            self.out.push(
                 &f::PARTICIPANT_ROUND,
                 &labels,
                 member.newest_round.map(|round| round as f64),
             );
-            self.push(&f::PARTICIPANT_LAG, &labels, member.lag.map(|(_, seconds)| seconds));
-            self.push(
+            self.out.push(&f::PARTICIPANT_LAG, &labels, member.lag.map(|(_, seconds)| seconds));
+            self.out.push(
                 &f::PARTICIPANT_FAILURES,
                 &labels,
                 (member.failures > 0).then_some(member.failures as f64),
             );
             for (direction, bytes) in &member.bytes {
-                self.push(&f::PARTICIPANT_BYTES, &[&run.id, participant, direction], *bytes as f64);
+                self.out.push(
+                    &f::PARTICIPANT_BYTES,
+                    &[&run.id, participant, direction],
+                    *bytes as f64,
+                );
             }
         }
         for (participant, member) in run.members.iter() {
             for (&metric, &(_, value)) in &member.latest {
                 let labels = [&run.id, participant, run.metrics.name(metric.into())];
-                self.push(&f::PARTICIPANT_VALUE, &labels, value);
+                self.out.push(&f::PARTICIPANT_VALUE, &labels, value);
             }
         }
     }

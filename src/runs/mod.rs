@@ -92,6 +92,16 @@ impl Runs {
         runs
     }
 
+    pub fn participants(&self) -> impl Iterator<Item = &Participant> {
+        self.rosters.values().flatten()
+    }
+
+    pub fn set_series_limit(&mut self, limit: usize) {
+        if std::mem::replace(&mut self.series_limit, limit) != limit {
+            self.exported = None;
+        }
+    }
+
     pub fn export(&mut self) -> Arc<Samples> {
         if let Some(samples) = &self.exported {
             return samples.clone();

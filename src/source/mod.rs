@@ -1,5 +1,7 @@
 //! One folder per system that swarmscope reads. Sources never import each other.
 
+pub mod condor;
+pub mod dask;
 pub mod discovery;
 pub mod flower;
 pub mod gpu;
@@ -54,6 +56,11 @@ pub trait Follower: Send {
 
     /// Withdraws live gauges after a failed poll. Finished rounds stay.
     fn interrupted(&mut self);
+
+    /// For a source that must be asked less often than the supervisor would.
+    fn least_wait(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
     /// and it burdens nobody, so it is retried without back-off.

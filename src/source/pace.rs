@@ -33,7 +33,7 @@ impl Pace {
 }
 
 /// A call takes a tenth of the time. One that runs for many seconds may take up to a third.
-fn wait_after(cost: Duration) -> Duration {
+pub fn wait_after(cost: Duration) -> Duration {
     (cost * 9).min(LONGEST_PLAIN_WAIT.max(cost * 2))
 }
 

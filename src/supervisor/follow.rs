@@ -37,6 +37,7 @@ impl Followed {
                     Err(_) if self.source.pulse().is_some() => POLL_INTERVAL,
                     Err(_) => backoff.next_wait(),
                 };
+                let wait = wait.max(self.source.least_wait());
                 // Waiting inside the runtime keeps the source's streams flowing.
                 runtime.block_on(async { tokio::time::sleep(wait).await });
             }

@@ -9,6 +9,7 @@ use std::time::Instant;
 pub use follow::Followed;
 pub use health::Health;
 
+use crate::batch::SharedBatch;
 use crate::metrics::Samples;
 use crate::runs::SharedRuns;
 use crate::source::{LocalSource, SourceError};
@@ -33,6 +34,8 @@ pub struct Gatherer {
     pub locals: Vec<Local>,
     pub healths: Vec<Arc<Health>>,
     pub runs: SharedRuns,
+    pub batch: SharedBatch,
+    pub series_limit: usize,
 }
 
 pub struct Gathered {
@@ -54,7 +57,11 @@ impl Gatherer {
         own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
         // Health first: a source that shows as up has then already published what it read.
         self.healths.iter().for_each(|health| health.export(&mut own));
-        parts.extend([own.into(), self.runs.lock().export()]);
+        // Jobs and workers have few series and no way to thin them, so runs get what they leave.
+        let batch = self.batch.lock().export(self.series_limit);
+        let mut runs = self.runs.lock();
+        runs.set_series_limit(self.series_limit.saturating_sub(batch.len()));
+        parts.extend([own.into(), batch, runs.export()]);
         Gathered { parts, is_starting }
     }
 }

@@ -2,6 +2,7 @@
 //! other exporters have failed; docs/testing.md lists them.
 #![cfg(target_os = "linux")]
 
+mod batch;
 mod discovery;
 mod flower;
 mod gpu;

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use crate::support::exporter::{Exporter, rounds, swarmscope};
 use crate::support::{append, fifo, fixture, text, write};
 
+/// Wall time, step and value.
+type Points = Vec<(f64, i64, Value)>;
+
 fn sample(name: &str) -> Vec<u8> {
     let mut files: Vec<PathBuf> = fixture("tensorboard")
         .join(name)
@@ -33,7 +36,7 @@ fn follow(folder: &Path) -> Exporter {
 #[test]
 fn every_sample_gives_what_tensorboard_reads() {
     let key = |run: &str, tag: &str, step: i64| (run.to_owned(), tag.to_owned(), step);
-    let reference: BTreeMap<String, BTreeMap<String, Vec<(f64, i64, Value)>>> =
+    let reference: BTreeMap<String, BTreeMap<String, Points>> =
         serde_json::from_slice(&std::fs::read(fixture("tensorboard/expected.json")).unwrap())
             .unwrap();
     let mut expected = BTreeMap::new();

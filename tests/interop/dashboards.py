@@ -14,6 +14,8 @@ DEFAULTS = {
     "__interval": "1s",
     "instance": ".*",
     "SessionName": ".*",
+    "cluster": ".*",
+    "owner": ".*",
     "metric": "loss",
     "show": "0",
     "top": "10",

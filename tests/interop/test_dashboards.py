@@ -71,7 +71,8 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     both_runs = f"{run}|{FLOWER_RUN}"
 
     def all_filled():
-        chosen = [p for name in NAMES for p in dashboards.panels(name)]
+        # test_batch.py fills the Batch dashboard, from a real pool.
+        chosen = [p for name in set(NAMES) - {"batch"} for p in dashboards.panels(name)]
         # Ray's recording has no node pending.
         empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)
         assert [name for name in empty if not name.endswith("With pending nodes")] == []

@@ -1,5 +1,6 @@
 //! The dashboards. `UPDATE=1 cargo test --lib` writes them to `grafana/dashboards`.
 
+mod batch;
 mod ganglia;
 mod gpus;
 mod host;
@@ -17,6 +18,7 @@ pub fn all() -> Vec<Dashboard> {
         ganglia::dashboard(),
         host::dashboard(),
         gpus::dashboard(),
+        batch::dashboard(),
     ]
 }
 

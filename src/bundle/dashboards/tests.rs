@@ -8,8 +8,11 @@ use crate::catalog::all_families;
 use crate::testing::assert_generated;
 
 /// Series of other programs, as they expose them.
-const FOREIGN: [&str; 2] =
-    [shipped!("tests/fixtures/ray/recorded.prom"), shipped!("tests/fixtures/ray/unrecorded.prom")];
+const FOREIGN: [&str; 3] = [
+    shipped!("tests/fixtures/dask/own.prom"),
+    shipped!("tests/fixtures/ray/recorded.prom"),
+    shipped!("tests/fixtures/ray/unrecorded.prom"),
+];
 
 fn panels() -> Vec<Value> {
     let panels = |json: String| {

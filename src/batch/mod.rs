@@ -1,0 +1,58 @@
+//! Jobs and workers: what a batch pool and a Dask scheduler each know, and the two joined. No I/O.
+
+mod export;
+pub mod families;
+mod join;
+mod model;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use join::{Placement, Stage};
+pub use model::{Amounts, DaskCluster, DaskJob, Job, JobState, Pool, Slots, Worker};
+
+use crate::metrics::Samples;
+
+pub type SharedBatch = Arc<Mutex<Batch>>;
+
+/// A side is `None` while its source is off or down.
+#[derive(Default)]
+pub struct Batch {
+    pool: Option<Pool>,
+    dask: Option<DaskCluster>,
+    /// Reused until a side changes.
+    exported: Option<Arc<Samples>>,
+    over_limit_logged: bool,
+}
+
+impl Batch {
+    pub fn set_pool(&mut self, pool: Option<Pool>) {
+        (self.pool, self.exported) = (pool, None);
+    }
+
+    pub fn set_dask(&mut self, dask: Option<DaskCluster>) {
+        (self.dask, self.exported) = (dask, None);
+    }
+
+    pub fn placements(&self) -> Vec<Placement<'_>> {
+        join::placements(self.pool.as_ref(), self.dask.as_ref())
+    }
+
+    pub fn export(&mut self, series_limit: usize) -> Arc<Samples> {
+        if let Some(samples) = &self.exported {
+            return samples.clone();
+        }
+        let (samples, dropped) =
+            export::export(self.pool.as_ref(), self.dask.as_ref(), series_limit);
+        if dropped > 0 && !std::mem::replace(&mut self.over_limit_logged, true) {
+            tracing::warn!(
+                "{dropped} series of jobs and workers are left out; raise --limits.series"
+            );
+        }
+        self.exported.insert(samples.into()).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,31 @@
+//! Series up to a limit, with a count of the rest.
+
+use super::{Family, Samples};
+
+pub struct Budget {
+    pub samples: Samples,
+    pub dropped: usize,
+    limit: usize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        Self { samples: Samples::default(), dropped: 0, limit }
+    }
+
+    /// `None` gives no series.
+    pub fn push(
+        &mut self,
+        family: &'static Family,
+        labels: &[&str],
+        value: impl Into<Option<f64>>,
+    ) {
+        match value.into() {
+            Some(value) if self.samples.len() < self.limit => {
+                self.samples.push(family, labels, value)
+            }
+            Some(_) => self.dropped += 1,
+            None => {}
+        }
+    }
+}

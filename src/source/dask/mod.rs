@@ -1,0 +1,152 @@
+//! A Dask scheduler, over HTTP. Its own `/metrics` are left to Prometheus, which is told where they are.
+
+mod parse;
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use hyper::{Method, StatusCode};
+
+use super::http_client::{HttpClient, HttpError, whole_body};
+use super::pace::wait_after;
+use super::{Follower, Polled, SourceError};
+use crate::batch::{DaskCluster, SharedBatch};
+use crate::clock::unix_now;
+use crate::config::{Endpoint, HostPort};
+use crate::discovery::{Announcer, Target};
+
+const LEAST_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Dask {
+    client: HttpClient,
+    /// When each listed worker connected, by address.
+    connected_at: HashMap<String, Option<f64>>,
+    /// The last poll succeeded, so a worker that is new now has only just connected.
+    was_up: bool,
+    last_cost: Duration,
+    batch: SharedBatch,
+    announcer: Announcer,
+}
+
+impl Dask {
+    pub fn new(
+        endpoint: Endpoint,
+        batch: SharedBatch,
+        announcer: Announcer,
+    ) -> Result<Self, String> {
+        let client = HttpClient::new(endpoint)?;
+        Ok(Self {
+            client,
+            connected_at: HashMap::new(),
+            was_up: false,
+            last_cost: Duration::ZERO,
+            batch,
+            announcer,
+        })
+    }
+
+    /// `None` if the scheduler has no such page, or failed to make it.
+    async fn get(&self, path: &str) -> Result<Option<Bytes>, String> {
+        let explain = |error| match error {
+            HttpError::Setup(message) => message,
+            HttpError::NotHttp => self.not_a_scheduler(),
+            HttpError::Unreachable(cause) => {
+                format!(
+                    "cannot read {}: {cause}; check that the scheduler runs at --dask.address",
+                    self.client.endpoint.address
+                )
+            }
+        };
+        let reply = self.client.send(Method::GET, path, None).await.map_err(explain)?;
+        match reply.status() {
+            StatusCode::OK => whole_body(reply).await.map(Some).map_err(explain),
+            _ => Ok(None),
+        }
+    }
+
+    fn not_a_scheduler(&self) -> String {
+        let address = &self.client.endpoint.address;
+        format!(
+            "{address} does not serve a Dask scheduler's pages; give --dask.address the dashboard's port, usually 8787"
+        )
+    }
+
+    async fn read(&mut self) -> Result<(), String> {
+        let counts = self
+            .get("/json/counts.json")
+            .await?
+            .and_then(|json| serde_json::from_slice(&json).ok());
+        let counts: parse::Counts = counts.ok_or_else(|| self.not_a_scheduler())?;
+        let page = self.get("/info/main/workers.html").await?;
+        let cluster = match page
+            .and_then(|page| parse::workers_page(&String::from_utf8_lossy(&page)))
+        {
+            Some(cluster) => Some(cluster),
+            // Only second, because while tasks run it fails and logs a traceback on the scheduler.
+            None => self.get("/json/identity.json").await?.and_then(|json| parse::identity(&json)),
+        };
+        let mut cluster = cluster.ok_or_else(|| self.not_a_scheduler())?;
+        cluster.tasks = counts.tasks();
+        self.note_arrivals(&mut cluster);
+        self.announce(&cluster);
+        self.batch.lock().set_dask(Some(cluster));
+        Ok(())
+    }
+
+    fn note_arrivals(&mut self, cluster: &mut DaskCluster) {
+        let (known, now) = (std::mem::take(&mut self.connected_at), self.was_up.then(unix_now));
+        let mut names = HashSet::new();
+        for worker in &mut cluster.workers {
+            // The name is a worker's only label.
+            if !names.insert(worker.name.clone()) {
+                worker.name.clone_from(&worker.address);
+            }
+            worker.connected_at = known.get(&worker.address).copied().unwrap_or(now);
+            self.connected_at.insert(worker.address.clone(), worker.connected_at);
+        }
+        self.was_up = true;
+    }
+
+    fn announce(&mut self, cluster: &DaskCluster) {
+        let Endpoint { address, path, tls, .. } = &self.client.endpoint;
+        let mut scheduler = Target::new("dask-scheduler", address.clone());
+        scheduler
+            .labels
+            .extend(tls.as_ref().map(|_| ("__scheme__".to_owned(), "https".to_owned())));
+        scheduler.labels.extend(
+            (!path.is_empty()).then(|| ("__metrics_path__".to_owned(), format!("{path}/metrics"))),
+        );
+        let workers = cluster.workers.iter().filter_map(|worker| {
+            let mut target = Target::new(
+                "dask-worker",
+                HostPort { host: worker.host.to_ascii_lowercase(), port: worker.http_port? },
+            );
+            target.labels.insert("worker".to_owned(), worker.name.clone());
+            Some(target)
+        });
+        let mut targets = self.announcer.screened(workers, address.is_loopback());
+        targets.insert(0, scheduler);
+        self.announcer.announce(targets);
+    }
+}
+
+impl Follower for Dask {
+    fn poll(&mut self) -> Polled<'_> {
+        Box::pin(async {
+            let started = Instant::now();
+            let outcome = self.read().await;
+            self.last_cost = if outcome.is_ok() { started.elapsed() } else { Duration::ZERO };
+            outcome.map_err(SourceError::Failed)
+        })
+    }
+
+    fn interrupted(&mut self) {
+        self.was_up = false;
+        self.batch.lock().set_dask(None);
+    }
+
+    fn least_wait(&self) -> Duration {
+        LEAST_WAIT.max(wait_after(self.last_cost))
+    }
+}
