@@ -2,7 +2,7 @@
 //! the metric names.
 //!
 //! Imports point one way:
-//! `cli > app, bundle > http > supervisor > source > runs, batch, discovery > config > metrics`.
+//! `cli > app, bundle, profile > http, resources > report, supervisor > source > runs, batch, discovery > config > metrics`.
 //! `backoff`, `clock` and `text` depend on nothing and serve all.
 
 mod app;
@@ -15,6 +15,10 @@ mod config;
 mod discovery;
 mod http;
 mod metrics;
+#[cfg(unix)]
+mod profile;
+mod report;
+mod resources;
 mod runs;
 mod source;
 mod supervisor;

@@ -50,6 +50,15 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+pub fn in_binary_units(bytes: f64) -> String {
+    let power = (bytes.max(1.0).log2() as usize / 10).min(4);
+    format!(
+        "{:.1} {}",
+        bytes / 1024f64.powi(power as i32),
+        ["B", "KiB", "MiB", "GiB", "TiB"][power]
+    )
+}
+
 /// The innermost cause, which is the one that says what happened.
 pub fn root_cause(mut error: &dyn Error) -> String {
     while let Some(cause) = error.source() {

@@ -38,7 +38,7 @@ impl Signals {
             gpus_released.store(released, std::sync::atomic::Ordering::Relaxed);
             // The change takes effect at a reading.
             let scraper = scraper.clone();
-            tokio::spawn(async move { scraper.scrape(false).await });
+            tokio::spawn(async move { scraper.refresh_hardware().await });
         }
         tracing::info!("stopping");
     }
@@ -68,7 +68,7 @@ pub async fn until_gpus_fail(
     let Some((health, limit)) = health.zip(limit) else { return std::future::pending().await };
     while health.state().failing_since.is_none_or(|since| since.elapsed() < limit) {
         tokio::time::sleep(limit.clamp(Duration::from_secs(1), GPU_CHECK_INTERVAL)).await;
-        scraper.scrape(false).await;
+        scraper.refresh_hardware().await;
     }
     Failure::Runtime(format!(
         "no GPU has answered for {limit:?}; exiting, as --gpu.exit-after asks"

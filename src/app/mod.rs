@@ -10,11 +10,11 @@ use std::time::Duration;
 use crate::batch::SharedBatch;
 use crate::config::{Config, HostPort};
 use crate::discovery::Discovery;
-use crate::http::{self, Scraper};
+use crate::http::{self, Api, Scraper};
 use crate::runs::{Runs, SharedRuns};
 use crate::source::discovery::TargetFile;
 use crate::source::{SourceError, manta};
-use crate::supervisor::{Followed, Gatherer, Health};
+use crate::supervisor::{Followed, Gatherer, Health, Monitor};
 
 /// One line for the user, and which exit status goes with it.
 pub enum Failure {
@@ -32,22 +32,21 @@ impl From<std::io::Error> for Failure {
 pub enum Purpose {
     Serve,
     Check,
-    Rounds,
-    Nodes,
+    Rounds {
+        watches: bool,
+    },
+    Nodes {
+        watches: bool,
+    },
+    /// Only this machine is looked at.
+    Hardware,
 }
 
 impl Purpose {
-    /// Then standard input is read to its end, and no target is announced.
+    /// Then standard input is read to its end.
     fn reads_once(self) -> bool {
-        matches!(self, Self::Rounds | Self::Nodes)
+        matches!(self, Self::Rounds { watches: false } | Self::Nodes { watches: false })
     }
-}
-
-/// What the sources held when each had been read once.
-pub struct Read {
-    pub runs: SharedRuns,
-    pub batch: SharedBatch,
-    pub failure: Option<Failure>,
 }
 
 pub struct App {
@@ -95,17 +94,23 @@ impl App {
         }
         let listener = http::bind(&self.config.listen).map_err(Failure::Settings)?;
         let address = listener.local_addr()?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(2)
+            .enable_all()
+            .build()?;
         runtime.block_on(async {
             let signals = lifecycle::Signals::listen()?;
             let version = env!("CARGO_PKG_VERSION");
             tracing::info!("swarmscope {version} is listening on http://{address}/metrics");
 
-            let locals = self.open_locals();
+            let gatherer = self.gatherer();
             self.followed.into_iter().try_for_each(Followed::start)?;
             let gpu_health = self.healths.iter().find(|health| health.source() == "gpu").cloned();
-            let scraper = Scraper::start(Gatherer { locals, healths: self.healths, runs: self.runs, batch: self.batch, series_limit: self.config.series_limit })?;
-            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, http::router(scraper.clone(), self.discovery)));
+            let hardware = gatherer.monitor.latest();
+            let scraper = Scraper::start(gatherer)?;
+            let api = Api { runs: self.runs, batch: self.batch, healths: self.healths, hardware, scraper: scraper.clone() };
+            let router = http::router(scraper.clone(), api, self.discovery);
+            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, router));
 
             #[cfg(unix)]
             tokio::spawn(lifecycle::report_to_systemd(scraper.clone()));
@@ -117,40 +122,54 @@ impl App {
         })
     }
 
-    /// Tries each source once, side by side.
-    pub fn try_sources(mut self) -> Result<Vec<Arc<Health>>, Failure> {
-        let locals = self.open_locals();
-        self.followed.into_iter().try_for_each(Followed::start)?;
-        for mut local in locals {
-            while !local.read(&mut Vec::new()) {
-                std::thread::sleep(Duration::from_millis(100));
-            }
+    /// Opens this machine's own sources.
+    pub fn gatherer(&mut self) -> Gatherer {
+        Gatherer {
+            locals: self.open_locals(),
+            healths: self.healths.clone(),
+            runs: self.runs.clone(),
+            batch: self.batch.clone(),
+            series_limit: self.config.series_limit,
+            monitor: Monitor::new(self.config.thresholds),
         }
-        wait_for_first_reads(&self.healths);
-        Ok(self.healths)
     }
 
-    /// Leaves the hardware alone. `no_source` is the message for settings that name no source.
-    pub fn read_once(self, no_source: &str) -> Result<Read, Failure> {
-        if self.followed.is_empty() {
-            return Err(Failure::Settings(no_source.into()));
+    /// Tries each source once, side by side.
+    pub fn try_sources(mut self) -> Result<Vec<Arc<Health>>, Failure> {
+        let mut gatherer = self.gatherer();
+        let following = self.follow_all()?;
+        gatherer.read_hardware_once_started();
+        while following.is_starting() {
+            std::thread::sleep(Duration::from_millis(5));
         }
+        Ok(following.healths)
+    }
+
+    /// Starts the remote sources, and leaves the hardware alone.
+    pub fn follow_all(self) -> Result<Following, Failure> {
         self.followed.into_iter().try_for_each(Followed::start)?;
-        wait_for_first_reads(&self.healths);
-        let failure = self.healths.iter().find_map(|health| match health.state().outcome {
-            Err(SourceError::Failed(why)) => {
-                Some(Failure::Runtime(format!("{}: {why}", health.source())))
-            }
-            _ => None,
-        });
-        Ok(Read { runs: self.runs, batch: self.batch, failure })
+        Ok(Following { runs: self.runs, batch: self.batch, healths: self.healths })
     }
 }
 
-fn wait_for_first_reads(healths: &[Arc<Health>]) {
-    for health in healths {
-        while !health.notice_stall() && health.state().outcome == Err(SourceError::Starting) {
-            std::thread::sleep(Duration::from_millis(5));
-        }
+/// Sources that are being read in the background.
+pub struct Following {
+    pub runs: SharedRuns,
+    pub batch: SharedBatch,
+    pub healths: Vec<Arc<Health>>,
+}
+
+impl Following {
+    pub fn is_starting(&self) -> bool {
+        self.healths.iter().any(|health| {
+            !health.notice_stall() && health.state().outcome == Err(SourceError::Starting)
+        })
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.healths.iter().find_map(|health| match health.state().outcome {
+            Err(SourceError::Failed(why)) => Some(format!("{}: {why}", health.source())),
+            _ => None,
+        })
     }
 }

@@ -19,6 +19,9 @@ use crate::supervisor::{Followed, Health, Local};
 
 impl App {
     pub(super) fn follow_configured_sources(&mut self, purpose: Purpose) -> Result<(), Failure> {
+        if purpose == Purpose::Hardware {
+            return Ok(());
+        }
         let config = self.config.clone();
         if let Some(manta) = config.manta.resolve().map_err(Failure::Settings)? {
             self.follow_manta(manta)?;
@@ -50,7 +53,7 @@ impl App {
                 Ok(RoundsFile::new(file, app.runs.clone(), skips))
             })?;
         }
-        if purpose == Purpose::Rounds {
+        if matches!(purpose, Purpose::Rounds { .. }) {
             return Ok(());
         }
         if let Some(endpoint) = config.dask.resolve(None, 8787).map_err(Failure::Settings)? {
@@ -69,7 +72,7 @@ impl App {
                 ))
             })?;
         }
-        if purpose.reads_once() {
+        if matches!(purpose, Purpose::Nodes { .. }) {
             return Ok(());
         }
         if let Some(folder) = config.ray_temp_dir {

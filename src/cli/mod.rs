@@ -1,13 +1,19 @@
 //! Arguments in, exit status out.
 
 mod check;
+#[cfg(unix)]
+mod exec;
 mod health;
 mod init;
 mod logging;
+mod manual;
 mod nodes;
 mod output;
+mod resources;
 mod rounds;
 mod serve;
+mod terminal;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,16 +30,21 @@ const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the co
 fn command() -> Command {
     let with_settings = |command: Command| command.args(config::flags()).after_help(SETTINGS_RULE);
     let subcommand = |name, about| with_settings(Command::new(name).about(about));
-    with_settings(clap::command!()).subcommands([
+    let root = with_settings(clap::command!()).subcommands([
         subcommand("serve", "Run the exporter (the default)"),
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
         subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
         subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
+        subcommand("resources", "Show the CPUs, memory and GPUs that this process may use")
+            .args(resources::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
             .args(init::args()),
         subcommand("health", "Exit with status 0 if the exporter with these settings is answering"),
-    ])
+    ]);
+    #[cfg(unix)]
+    let root = root.subcommand(exec::command());
+    root.subcommands(manual::commands())
 }
 
 /// Runs the program.
@@ -53,13 +64,20 @@ fn run() -> Result<ExitCode, Failure> {
     let root = command().try_get_matches().map_err(usage_failure)?;
     let (name, own) = root.subcommand().map_or(("serve", None), |(name, own)| (name, Some(own)));
     let levels: Vec<&ArgMatches> = [&root].into_iter().chain(own).collect();
+    let matches = own.unwrap_or(&root);
+    if let Some(done) = manual::run(name, matches, command) {
+        return done;
+    }
     let config: Config = config::load(&levels).map_err(Failure::Settings)?;
     match name {
         "check" => check::run(config),
         "health" => health::run(&config),
-        "init" => init::run(&config, own.unwrap_or(&root)),
-        "rounds" => rounds::run(config, own.unwrap_or(&root)),
-        "nodes" => nodes::run(config, own.unwrap_or(&root)),
+        "init" => init::run(&config, matches),
+        "rounds" => rounds::run(config, matches),
+        "nodes" => nodes::run(config, matches),
+        #[cfg(unix)]
+        "exec" => exec::run(config, matches),
+        "resources" => resources::run(config, matches),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

@@ -1,138 +1,45 @@
 //! `swarmscope rounds`.
 
-use std::collections::HashSet;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches};
-use serde_json::json;
 
-use super::logging;
-use super::output::{Cell, format_arg, json_number, to_stdout, write_csv, write_table};
-use crate::app::{App, Failure, Purpose, Read};
+use super::{logging, output, watch};
+use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::runs::Run;
+use crate::report::rounds;
 
 const NO_SOURCE: &str = "no source is given; pass --manta.address, --flower.address, --flower.log, \
     --tensorboard.logdir or --rounds.file";
 
-pub fn args() -> [Arg; 2] {
+pub fn args() -> [Arg; 3] {
+    let run = Arg::new("run").long("run").value_name("RUN");
     [
-        Arg::new("run")
-            .long("run")
-            .value_name("RUN")
-            .help("Only this run: its id, the start of its id, or its name"),
-        format_arg(),
+        run.help("Only this run: its id, the start of its id, or its name"),
+        output::format_arg(),
+        watch::arg(),
     ]
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
-    logging::start(&config, Some("supervisor"));
-    let Read { runs, failure, .. } = App::new(config, Purpose::Rounds)?.read_once(NO_SOURCE)?;
-    let mut runs = runs.lock();
-    let mut runs = runs.settled();
-    runs.sort_by_key(|run| &run.id);
-    if let Some(wanted) = matches.get_one::<String>("run") {
-        runs = match choose(&runs, wanted) {
-            Ok(chosen) => chosen,
-            Err(unknown) => return Err(failure.unwrap_or(unknown)),
-        };
+    let watches = matches.get_flag("watch");
+    logging::start(&config, (!watches).then_some("supervisor"));
+    let sources = App::new(config, Purpose::Rounds { watches })?.follow_all()?;
+    if sources.healths.is_empty() {
+        return Err(Failure::Settings(NO_SOURCE.into()));
     }
-    // What the other sources gave is still printed when one has failed.
-    if failure.is_none() || !runs.is_empty() {
-        let runs: Vec<_> = runs.into_iter().map(|run| (run, run.all_rounds())).collect();
-        to_stdout(|out| match matches.get_one::<String>("format").map(String::as_str) {
-            Some("json") => write_json(out, &runs),
-            Some("csv") => write_csv(out, rows(&runs, &metric_names(&runs))),
-            _ => write_tables(out, &runs),
-        })?;
-    }
-    failure.map_or(Ok(ExitCode::SUCCESS), Err)
-}
-
-fn choose<'a>(runs: &[&'a Run], wanted: &str) -> Result<Vec<&'a Run>, Failure> {
-    let tests: [fn(&Run, &str) -> bool; 3] = [
-        |run, text| run.id == text,
-        |run, text| run.status.name == text,
-        |run, text| run.id.starts_with(text),
-    ];
-    let passing =
-        tests.map(|test| runs.iter().copied().filter(|run| test(run, wanted)).collect::<Vec<_>>());
-    passing.into_iter().find(|chosen| !chosen.is_empty()).ok_or_else(|| {
-        let known: Vec<_> = runs.iter().take(10).map(|run| run.id.as_str()).collect();
-        Failure::Runtime(format!(
-            "no run matches `{wanted}`; give --run one of: {}",
-            known.join(", ")
-        ))
-    })
-}
-
-/// A run and its rounds.
-type Listed<'a> = (&'a Run, Vec<i64>);
-
-fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
-    let metrics = runs.iter().flat_map(|(run, _)| run.metrics.iter());
-    let mut seen = HashSet::new();
-    metrics
-        .filter(|(name, metric)| metric.value.last().is_some() && seen.insert(*name))
-        .map(|(name, _)| name)
-        .collect()
-}
-
-/// The heading, then a row for each round.
-fn rows<'a>(runs: &'a [Listed], names: &'a [&str]) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
-    let heading = ["run", "round", "reports"].iter().chain(names).map(|name| Cell::Text(name));
-    let body = runs.iter().flat_map(move |(run, rounds)| {
-        let curves: Vec<_> = names
-            .iter()
-            .map(|name| run.metrics.find(name).map(|at| &run.metrics[at].value))
-            .collect();
-        rounds.iter().map(move |&round| {
-            let values = curves.iter().map(|curve| curve.and_then(|curve| curve.get(round)).into());
-            [Cell::Text(&run.id), Cell::Integer(round), run.report_counts.get(round).into()]
-                .into_iter()
-                .chain(values)
-                .collect()
-        })
-    });
-    std::iter::once(heading.collect()).chain(body)
-}
-
-/// A table for each run, since runs seldom share their metrics.
-fn write_tables(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
-    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].1.is_empty()).peekable();
-    if with_rounds.peek().is_none() {
-        writeln!(out, "No rounds yet.")?;
-    }
-    while let Some(one) = with_rounds.next() {
-        let has_reports = one[0].0.report_counts.last().is_some();
-        let without_empty_column = |mut row: Vec<_>| {
-            if !has_reports {
-                row.remove(2);
-            }
-            row
-        };
-        write_table(out, rows(one, &metric_names(one)).map(without_empty_column))?;
-        if with_rounds.peek().is_some() {
-            writeln!(out)?;
+    watch::show(&sources, watches, |out, screen, has_failed| {
+        let mut runs = sources.runs.lock();
+        let mut runs = runs.settled();
+        if let Some(wanted) = matches.get_one::<String>("run") {
+            runs = rounds::choose(&runs, wanted)?;
         }
-    }
-    Ok(())
-}
-
-fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
-    let mut separator = "\n";
-    write!(out, "[")?;
-    for (run, round) in
-        runs.iter().flat_map(|(run, rounds)| rounds.iter().map(move |&round| (run, round)))
-    {
-        let values = run.metrics.iter().filter_map(|(name, metric)| {
-            Some((name.to_owned(), json_number(metric.value.get(round)?)))
-        });
-        let reports = run.report_counts.get(round).map(|count| count as u64);
-        let row = json!({"run": run.id, "round": round, "reports": reports, "values": serde_json::Map::from_iter(values)});
-        write!(out, "{separator}{row}")?;
-        separator = ",\n";
-    }
-    writeln!(out, "\n]")
+        // A screen that is redrawn has room for only so many, and active runs come first.
+        screen.filter(|_| watches).inspect(|screen| runs.truncate((screen.height / 7).max(1)));
+        Ok(if has_failed && runs.is_empty() {
+            Ok(())
+        } else {
+            rounds::write(out, &runs, output::format(matches), screen)
+        })
+    })
 }

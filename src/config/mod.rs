@@ -23,6 +23,7 @@ pub use endpoint::{Endpoint, EndpointSettings};
 pub use hosts::HostPattern;
 pub use layers::{flags, load};
 pub use manta::MantaConfig;
+pub use value::parse_duration;
 
 #[cfg(test)]
 pub use settings::SETTINGS;
@@ -45,6 +46,7 @@ pub struct Config {
     pub condor_pool: Option<String>,
     pub condor: CondorConfig,
     pub discovery: DiscoveryConfig,
+    pub thresholds: Thresholds,
     pub series_limit: usize,
     /// What the user set, by name, for `init` to write down.
     pub given: BTreeMap<&'static str, Given>,
@@ -125,4 +127,12 @@ pub struct CondorConfig {
     pub owners: Vec<String>,
     pub schedds: Vec<String>,
     pub interval: Duration,
+}
+
+/// Shares of the whole, above which a warning is logged.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Thresholds {
+    pub cpu: f64,
+    pub memory: f64,
+    pub gpu_memory: f64,
 }

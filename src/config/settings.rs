@@ -171,6 +171,13 @@ settings! {
     "sd.allow", List("PATTERNS"), "", "Only these of a source's hosts become targets, such as `gpu*.lab`",
         |c, v| c.discovery.allow = v.each(|item| HostPattern::parse(item.text()))?.concat();
 
+    "threshold.cpu", One("PERCENT"), "90", "Log a warning while CPU use is above this; 100 never does",
+        |c, v| c.thresholds.cpu = v.percent()?;
+    "threshold.memory", One("PERCENT"), "90", "The same for memory",
+        |c, v| c.thresholds.memory = v.percent()?;
+    "threshold.gpu-memory", One("PERCENT"), "90", "The same for each GPU's memory",
+        |c, v| c.thresholds.gpu_memory = v.percent()?;
+
     "limits.series", One("N"), "50000", "The most series that all training sources may expose",
         |c, v| c.series_limit = v.count(1..=2_000_000)?;
 }

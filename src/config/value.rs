@@ -45,6 +45,16 @@ impl Value<'_> {
         })
     }
 
+    /// Below 1 it could be meant as a share, so that is refused unless it has the sign.
+    pub fn percent(&self) -> Result<f64, String> {
+        let number = self.text().trim_end_matches('%').trim().parse::<f64>().ok();
+        let least = if self.text().ends_with('%') || number == Some(0.0) { 0.0 } else { 1.0 };
+        let percent = number.filter(|number| (least..=100.0).contains(number));
+        percent
+            .map(|percent| percent / 100.0)
+            .ok_or_else(|| self.refuse("a percentage up to 100, such as 90"))
+    }
+
     pub fn duration(&self) -> Result<Duration, String> {
         parse_duration(self.text()).ok_or_else(|| self.refuse("a duration such as 30s, 5m or 1h"))
     }

@@ -9,12 +9,13 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-use super::Scraper;
+use super::{Api, Scraper, page};
 use crate::discovery::Discovery;
 
-pub fn router(scraper: Scraper, discovery: Arc<Discovery>) -> Router {
+pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {
     Router::new()
-        .route("/", get("swarmscope: the metrics are at /metrics\n"))
+        .merge(page::routes())
+        .nest("/api/v1", api.routes())
         .route("/metrics", get(metrics))
         .route("/sd", get(async move || ([(CONTENT_TYPE, "application/json")], discovery.json())))
         // A source that is down is news for Prometheus, not a reason to restart or drain us.

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress, Status};
@@ -12,17 +12,23 @@ use crate::metrics::encode;
 use crate::supervisor::Gatherer;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
+/// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
+const UNSCRAPED_AFTER: Duration = Duration::from_secs(70);
+const UNSCRAPED_POLL: Duration = Duration::from_secs(5);
 const WINDOW_BITS: u8 = 15;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
     Plain,
     Gzip,
+    /// A reading for the monitor, with no body.
+    Hardware,
     SignOfLife,
 }
 
 struct Scrape {
     wanted: Wanted,
+    /// Dropped unanswered when no body is wanted.
     reply: oneshot::Sender<Bytes>,
 }
 
@@ -43,10 +49,16 @@ impl Scraper {
         self.ask(if wants_gzip { Wanted::Gzip } else { Wanted::Plain }).await
     }
 
+    pub async fn refresh_hardware(&self) {
+        self.ask(Wanted::Hardware).await;
+    }
+
     /// Takes no reading, and never returns if the thread is stuck.
     #[cfg(unix)]
     pub async fn is_alive(&self) -> bool {
-        self.ask(Wanted::SignOfLife).await.is_some()
+        self.ask(Wanted::SignOfLife).await;
+        // The thread drops its end of the channel only by dying.
+        self.0.send(Scrape { wanted: Wanted::SignOfLife, reply: oneshot::channel().0 }).is_ok()
     }
 
     async fn ask(&self, wanted: Wanted) -> Option<Bytes> {
@@ -59,31 +71,44 @@ impl Scraper {
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
     let (mut text, mut compressor) =
         (String::new(), Compress::new_gzip(Compression::fast(), WINDOW_BITS));
-    let mut first = None;
+    // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
+    let mut unasked_at = Instant::now();
     loop {
-        // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
-        let gathered = gatherer.gather();
-        text.clear();
-        encode(gathered.parts, &mut text);
-        let (mut plain, mut packed) = (None, None);
-        // Collected first: a scraper that comes straight back must not be given this reading again.
-        let waiting: Vec<Scrape> = first.into_iter().chain(scrapes.try_iter()).collect();
-        for scrape in waiting {
-            let body = match scrape.wanted == Wanted::Gzip {
-                true => packed.get_or_insert_with(|| gzip(&mut compressor, text.as_bytes())),
-                false => plain.get_or_insert_with(|| Bytes::copy_from_slice(text.as_bytes())),
-            };
-            // Fails only if the client has gone.
-            scrape.reply.send(body.clone()).ok();
-        }
-        let patience = if gathered.is_starting { STARTING_POLL } else { Duration::MAX };
-        first = loop {
-            match scrapes.recv_timeout(patience) {
-                Err(RecvTimeoutError::Disconnected) => return,
-                Ok(Scrape { wanted: Wanted::SignOfLife, reply }) => drop(reply.send(Bytes::new())),
-                received => break received.ok(),
+        let first = match scrapes.recv_timeout(unasked_at.saturating_duration_since(Instant::now()))
+        {
+            Err(RecvTimeoutError::Disconnected) => return,
+            received => received.ok(),
+        };
+        let (is_starting, patience) = match first.as_ref().map(|scrape| scrape.wanted) {
+            Some(Wanted::SignOfLife) => continue,
+            None | Some(Wanted::Hardware) => (gatherer.read_hardware().is_starting, UNSCRAPED_POLL),
+            Some(Wanted::Plain | Wanted::Gzip) => {
+                let gathered = gatherer.gather();
+                text.clear();
+                encode(gathered.parts, &mut text);
+                // Collected first: a scraper that comes straight back must not get this reading again.
+                answer(
+                    first.into_iter().chain(scrapes.try_iter()).collect(),
+                    &text,
+                    &mut compressor,
+                );
+                (gathered.is_starting, UNSCRAPED_AFTER)
             }
         };
+        unasked_at = Instant::now() + if is_starting { STARTING_POLL } else { patience };
+    }
+}
+
+fn answer(waiting: Vec<Scrape>, text: &str, compressor: &mut Compress) {
+    let (mut plain, mut packed) = (None, None);
+    for Scrape { wanted, reply } in waiting {
+        let body = match wanted {
+            Wanted::Gzip => packed.get_or_insert_with(|| gzip(compressor, text.as_bytes())),
+            Wanted::Plain => plain.get_or_insert_with(|| Bytes::copy_from_slice(text.as_bytes())),
+            Wanted::Hardware | Wanted::SignOfLife => continue,
+        };
+        // Fails only if the client has gone.
+        reply.send(body.clone()).ok();
     }
 }
 

@@ -12,7 +12,7 @@ pub use encode::{CONTENT_TYPE, encode};
 pub(crate) use family::families;
 pub use family::{Family, Kind};
 pub use label::clip;
-pub use samples::Samples;
+pub use samples::{Samples, Series};
 pub use skips::Skips;
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use curve::Curve;
 pub use names::ByName;
 pub use roster::{Activity, Participant, Resources};
 pub use run::Run;
@@ -90,6 +91,11 @@ impl Runs {
             a.has_ended().cmp(&b.has_ended()).then(recency(b).total_cmp(&recency(a)))
         });
         runs
+    }
+
+    /// Rounds read so far, in runs that are still loading too.
+    pub fn rounds_read(&self) -> usize {
+        self.runs.values().flat_map(BTreeMap::values).map(Run::rounds_read).sum()
     }
 
     pub fn participants(&self) -> impl Iterator<Item = &Participant> {

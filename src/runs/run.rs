@@ -114,6 +114,13 @@ impl Run {
         curves.filter_map(|curve| Some(curve.last()?.0)).max()
     }
 
+    pub(super) fn rounds_read(&self) -> usize {
+        self.metrics
+            .iter()
+            .map(|(_, metric)| metric.value.points().len())
+            .fold(self.rounds.len(), usize::max)
+    }
+
     /// Every round with a value, ascending.
     pub fn all_rounds(&self) -> Vec<i64> {
         let mut rounds = Vec::new();

@@ -30,7 +30,7 @@ pub struct Health {
 pub struct State {
     pub outcome: Result<(), SourceError>,
     pub failing_since: Option<Instant>,
-    last_success: Option<f64>,
+    pub last_success: Option<f64>,
     duration: Duration,
     errors: u64,
 }

@@ -1,14 +1,18 @@
 //! Runs the sources, keeps their health, and gathers one reading of everything.
 
 mod follow;
+pub mod hardware;
 pub mod health;
+mod thresholds;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use follow::Followed;
 pub use health::Health;
+pub use thresholds::Monitor;
 
+use self::hardware::Hardware;
 use crate::batch::SharedBatch;
 use crate::metrics::Samples;
 use crate::runs::SharedRuns;
@@ -36,6 +40,7 @@ pub struct Gatherer {
     pub runs: SharedRuns,
     pub batch: SharedBatch,
     pub series_limit: usize,
+    pub monitor: Monitor,
 }
 
 pub struct Gathered {
@@ -44,12 +49,30 @@ pub struct Gathered {
 }
 
 impl Gatherer {
-    /// Blocks, for a few deadlines at most.
-    pub fn gather(&mut self) -> Gathered {
+    /// Reads this machine alone. Blocks, for a few deadlines at most.
+    pub fn read_hardware(&mut self) -> Gathered {
         let (mut parts, mut is_starting) = (Vec::new(), false);
         for local in &mut self.locals {
             is_starting |= !local.read(&mut parts);
         }
+        self.monitor.observe(&parts);
+        Gathered { parts, is_starting }
+    }
+
+    /// Waits for NVML to load.
+    pub fn read_hardware_once_started(&mut self) -> Hardware {
+        loop {
+            match self.read_hardware() {
+                Gathered { is_starting: true, .. } => {
+                    std::thread::sleep(Duration::from_millis(100))
+                }
+                Gathered { parts, .. } => return Hardware::from_readings(&parts),
+            }
+        }
+    }
+
+    pub fn gather(&mut self) -> Gathered {
+        let Gathered { mut parts, is_starting } = self.read_hardware();
         for health in self.healths.iter().filter(|health| health.notice_stall()) {
             self.runs.lock().withdraw_live(health.source());
         }

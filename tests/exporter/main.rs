@@ -4,6 +4,7 @@
 
 mod batch;
 mod discovery;
+mod exec;
 mod flower;
 mod gpu;
 mod gpu_faults;
@@ -12,8 +13,10 @@ mod init;
 mod manta;
 mod manta_access;
 mod ray;
+mod resources;
 mod rounds_file;
 mod serving;
 mod settings;
 mod support;
 mod tensorboard;
+mod terminal;

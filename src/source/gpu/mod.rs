@@ -30,7 +30,7 @@ use crate::backoff::Backoff;
 use crate::metrics::{Samples, Skips};
 
 /// The ceiling on NVML calls: scrapes closer together than this share a reading.
-const MIN_INTERVAL: Duration = Duration::from_millis(500);
+pub const MIN_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {

@@ -12,6 +12,8 @@ use super::{PATIENCE, eventually};
 pub fn swarmscope(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_swarmscope"));
     command.env_clear().env("HOME", "/nonexistent").stdin(Stdio::null()).args(args);
+    // Or a busy test machine would add warnings to the logs under test.
+    command.envs([("SWARMSCOPE_THRESHOLD_CPU", "100"), ("SWARMSCOPE_THRESHOLD_MEMORY", "100")]);
     command
 }
 

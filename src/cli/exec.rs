@@ -1,0 +1,88 @@
+//! `swarmscope exec`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+
+use crate::app::{App, Failure, Purpose};
+use crate::config::{Config, parse_duration};
+use crate::profile::{self, Plan, choose_cpus, choose_gpus};
+use crate::resources::Resources;
+
+pub fn command() -> Command {
+    let option = |name: &'static str, value: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(value).help(help)
+    };
+    let duration =
+        |text: &str| parse_duration(text).ok_or("use a duration such as 500ms, 5s or 1m");
+    Command::new("exec")
+        .about("Run a command on chosen cores or GPUs, and report what it used")
+        .args([
+            option("cpus", "LIST", "Run on these CPUs, such as 0-3,8").conflicts_with("cores"),
+            option("cores", "N", "Run on this many CPUs, the least busy ones")
+                .value_parser(value_parser!(usize)),
+            option(
+                "gpus",
+                "LIST",
+                "GPU indexes or UUIDs, or `best` for the one with the most free memory",
+            ),
+            option("retries", "N", "Run again after a failure, up to this often")
+                .value_parser(value_parser!(u32))
+                .default_value("0"),
+            option(
+                "retry-delay",
+                "DURATION",
+                "The wait before the first retry; it doubles each time",
+            )
+            .value_parser(duration)
+            .default_value("1s"),
+            option("report", "FILE", "Also write the figures here, as JSON")
+                .value_parser(value_parser!(PathBuf)),
+            Arg::new("CMD")
+                .required(true)
+                .num_args(1..)
+                .trailing_var_arg(true)
+                .value_parser(value_parser!(OsString)),
+        ])
+}
+
+pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
+    // The command's own use of the host is measured by process.
+    config.host.disabled = true;
+    let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
+    let resources = Resources::of(&gatherer.read_hardware_once_started());
+    let text = |name| matches.get_one::<String>(name).map(String::as_str);
+    let plan = Plan {
+        command: matches.get_many("CMD").into_iter().flatten().cloned().collect(),
+        cpus: choose_cpus(text("cpus"), matches.get_one("cores").copied(), &resources.cpus)
+            .map_err(Failure::Settings)?,
+        gpus: text("gpus")
+            .map(|list| choose_gpus(list, &resources))
+            .transpose()
+            .map_err(Failure::Settings)?,
+        retries: matches.get_one("retries").copied().unwrap_or_default(),
+        retry_delay: matches.get_one("retry-delay").copied().unwrap_or_default(),
+    };
+    let unwritable =
+        |path: &PathBuf, error| format!("cannot write {}: {error}; check --report", path.display());
+    // Opened first, so that a bad path does not surface after hours of work.
+    let open = |path| {
+        File::create(path)
+            .map(|file| (path, file))
+            .map_err(|error| Failure::Settings(unwritable(path, error)))
+    };
+    let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
+
+    let report = profile::run(&plan, resources.gpus, gatherer)?;
+    profile::say(&report.summary());
+    if let Some((path, mut file)) = report_file
+        && let Err(error) = writeln!(file, "{:#}", serde_json::json!(report))
+    {
+        profile::say(&unwritable(path, error));
+    }
+    Ok(report.pass_on_exit())
+}

@@ -1,0 +1,103 @@
+//! What the command's GPUs did while it ran. The figures are the whole GPU's.
+
+use std::fmt;
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::source::gpu::MIN_INTERVAL;
+use crate::supervisor::Gatherer;
+use crate::supervisor::hardware::Gpu;
+use crate::text::in_binary_units;
+
+#[derive(Default, Serialize)]
+pub struct GpuUse {
+    index: u32,
+    uuid: String,
+    utilization_ratio: Option<f64>,
+    peak_memory_bytes: Option<u64>,
+    energy_joules: Option<f64>,
+    #[serde(skip)]
+    samples: u32,
+    #[serde(skip)]
+    energy_counter: Option<f64>,
+}
+
+impl GpuUse {
+    /// The last reading comes after the command has ended, and only `share` of the time since the
+    /// one before is the command's.
+    fn add(&mut self, gpu: &Gpu, share: Option<f64>) {
+        if let Some(ratio) = gpu.utilization_ratio.filter(|_| share.is_none() || self.samples == 0)
+        {
+            self.samples += 1;
+            let mean = self.utilization_ratio.get_or_insert(0.0);
+            *mean += (ratio - *mean) / f64::from(self.samples);
+        }
+        self.peak_memory_bytes = self.peak_memory_bytes.max(gpu.memory_used_bytes);
+        if let Some((before, now)) = self.energy_counter.zip(gpu.energy_joules) {
+            // The counter falls when the driver is reloaded.
+            *self.energy_joules.get_or_insert(0.0) +=
+                (now - before).max(0.0) * share.unwrap_or(1.0);
+        }
+        self.energy_counter = gpu.energy_joules.or(self.energy_counter);
+    }
+}
+
+impl fmt::Display for GpuUse {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "GPU {}", self.index)?;
+        self.utilization_ratio
+            .iter()
+            .try_for_each(|ratio| write!(out, ", {:.0}% busy", ratio * 100.0))?;
+        self.peak_memory_bytes
+            .iter()
+            .try_for_each(|&bytes| write!(out, ", peak {}", in_binary_units(bytes as f64)))?;
+        self.energy_joules.iter().try_for_each(|joules| write!(out, ", {joules:.0} J"))
+    }
+}
+
+pub struct GpuMeter(Option<(Sender<()>, JoinHandle<Vec<GpuUse>>)>);
+
+impl GpuMeter {
+    /// `gpus` is a reading that has just been taken.
+    pub fn start(gpus: Vec<Gpu>, mut gatherer: Gatherer) -> io::Result<Self> {
+        if gpus.is_empty() {
+            return Ok(Self(None));
+        }
+        let baseline = |gpu: Gpu| GpuUse {
+            index: gpu.index,
+            uuid: gpu.uuid,
+            energy_counter: gpu.energy_joules,
+            ..GpuUse::default()
+        };
+        let mut uses: Vec<_> = gpus.into_iter().map(baseline).collect();
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::Builder::new().spawn(move || {
+            loop {
+                let since = Instant::now();
+                let is_last = stopped.recv_timeout(MIN_INTERVAL) != Err(RecvTimeoutError::Timeout);
+                let share = is_last
+                    .then(|| (since.elapsed().as_secs_f64() / MIN_INTERVAL.as_secs_f64()).min(1.0));
+                std::thread::sleep(MIN_INTERVAL.saturating_sub(since.elapsed()));
+                for gpu in gatherer.read_hardware_once_started().gpus {
+                    uses.iter_mut()
+                        .filter(|own| own.uuid == gpu.uuid)
+                        .for_each(|own| own.add(&gpu, share));
+                }
+                if is_last {
+                    return uses;
+                }
+            }
+        })?;
+        Ok(Self(Some((stop, thread))))
+    }
+
+    pub fn finish(self) -> Vec<GpuUse> {
+        let Some((stop, thread)) = self.0 else { return Vec::new() };
+        drop(stop);
+        thread.join().unwrap_or_default()
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs a command, with retries, and measures its whole process tree.
+
+mod child;
+mod gpus;
+mod placement;
+mod tree;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use nix::sys::resource::{Resource, setrlimit};
+use serde::Serialize;
+
+use self::child::{Ending, Runner};
+use self::gpus::{GpuMeter, GpuUse};
+pub use self::placement::{choose_cpus, choose_gpus};
+use self::tree::TreeMeter;
+use crate::supervisor::Gatherer;
+use crate::supervisor::hardware::Gpu;
+use crate::text::{in_binary_units, printable};
+
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);
+
+pub struct Plan {
+    pub command: Vec<OsString>,
+    pub cpus: Option<Vec<usize>>,
+    /// UUIDs, because CUDA's order can differ from NVML's.
+    pub gpus: Option<Vec<String>>,
+    pub retries: u32,
+    pub retry_delay: Duration,
+}
+
+/// Over all attempts, without the waits between them.
+#[derive(Serialize)]
+pub struct Report {
+    exit_code: i32,
+    signal: Option<i32>,
+    attempts: u32,
+    wall_seconds: f64,
+    cpu_seconds: f64,
+    peak_memory_bytes: u64,
+    gpus: Vec<GpuUse>,
+}
+
+pub fn say(message: &str) {
+    writeln!(io::stderr(), "swarmscope: {}", printable(message)).ok();
+}
+
+pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result<Report> {
+    let is_chosen = |gpu: &Gpu| {
+        gpu.mig_uuids
+            .iter()
+            .chain([&gpu.uuid])
+            .any(|uuid| plan.gpus.as_ref().is_none_or(|chosen| chosen.contains(uuid)))
+    };
+    visible.retain(is_chosen);
+    let (runner, gpus, tree) =
+        (Runner::new()?, GpuMeter::start(visible, gatherer)?, TreeMeter::start()?);
+    let (mut attempts, mut wall, mut delay) = (0, Duration::ZERO, plan.retry_delay);
+    let ending = loop {
+        attempts += 1;
+        let started = Instant::now();
+        let ending = runner.run(plan);
+        wall += started.elapsed();
+        if !ending.is_worth_retrying || attempts > plan.retries {
+            break ending;
+        }
+        say(&format!(
+            "attempt {attempts} ended with status {}; trying again in {delay:?}",
+            ending.code
+        ));
+        if let Some(signal) = runner.sleep(delay) {
+            break Ending::by_signal(signal, false);
+        }
+        delay = delay.saturating_mul(2).min(LONGEST_RETRY_DELAY.max(plan.retry_delay));
+    };
+    let (cpu_seconds, peak_memory_bytes) = tree.finish()?;
+    let Ending { code, signal, .. } = ending;
+    Ok(Report {
+        exit_code: code,
+        signal,
+        attempts,
+        wall_seconds: wall.as_secs_f64(),
+        cpu_seconds,
+        peak_memory_bytes,
+        gpus: gpus.finish(),
+    })
+}
+
+impl Report {
+    pub fn summary(&self) -> String {
+        let Self { exit_code, attempts, wall_seconds, cpu_seconds, .. } = self;
+        let tries =
+            if *attempts > 1 { format!(" after {attempts} attempts") } else { String::new() };
+        let memory = in_binary_units(self.peak_memory_bytes as f64);
+        let own = format!(
+            "status {exit_code}{tries}, wall {wall_seconds:.2} s, CPU {cpu_seconds:.2} s, peak memory {memory}"
+        );
+        self.gpus.iter().fold(own, |line, gpu| format!("{line}; {gpu}"))
+    }
+
+    /// Dies of the command's signal if it had one, so that a shell's loop stops on Ctrl-C.
+    pub fn pass_on_exit(&self) -> ExitCode {
+        if let Some(signal) = self.signal {
+            // The core worth having is the command's.
+            setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
+            if signal == signal_hook::consts::SIGKILL {
+                signal_hook::low_level::raise(signal).ok();
+            }
+            signal_hook::low_level::emulate_default_handler(signal).ok();
+        }
+        ExitCode::from(self.exit_code as u8)
+    }
+}

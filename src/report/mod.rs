@@ -1,0 +1,27 @@
+//! Rounds and nodes as tables, CSV and JSON, for the terminal and the API alike.
+
+mod cell;
+pub mod nodes;
+pub mod rounds;
+mod table;
+
+pub use cell::{Cell, json_number, write_csv};
+pub use table::{Screen, write_table};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+impl Format {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "table" => Some(Self::Table),
+            "csv" => Some(Self::Csv),
+            "json" => Some(Self::Json),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Every round of some runs.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::Format;
+use super::cell::{Cell, json_number, write_csv};
+use super::table::{Screen, write_table};
+use crate::runs::Run;
+
+pub fn write(
+    out: &mut dyn Write,
+    runs: &[&Run],
+    format: Format,
+    screen: Option<Screen>,
+) -> io::Result<()> {
+    let mut runs: Vec<_> = runs.iter().map(|&run| (run, run.all_rounds())).collect();
+    runs.sort_by_key(|(run, _)| &run.id);
+    match format {
+        Format::Json => write_json(out, &runs),
+        Format::Csv => write_csv(out, rows(&runs, &metric_names(&runs))),
+        Format::Table => write_tables(out, &runs, screen),
+    }
+}
+
+/// By id, else by name, else by the start of the id.
+pub fn choose<'a>(runs: &[&'a Run], wanted: &str) -> Result<Vec<&'a Run>, String> {
+    let tests: [fn(&Run, &str) -> bool; 3] = [
+        |run, text| run.id == text,
+        |run, text| run.status.name == text,
+        |run, text| run.id.starts_with(text),
+    ];
+    let passing =
+        tests.map(|test| runs.iter().copied().filter(|run| test(run, wanted)).collect::<Vec<_>>());
+    passing.into_iter().find(|chosen| !chosen.is_empty()).ok_or_else(|| {
+        let known: Vec<_> = runs.iter().take(10).map(|run| run.id.as_str()).collect();
+        format!("no run matches `{wanted}`; give --run one of: {}", known.join(", "))
+    })
+}
+
+/// A run and its rounds.
+type Listed<'a> = (&'a Run, Vec<i64>);
+
+fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
+    let metrics = runs.iter().flat_map(|(run, _)| run.metrics.iter());
+    let mut seen = HashSet::new();
+    metrics
+        .filter(|(name, metric)| metric.value.last().is_some() && seen.insert(*name))
+        .map(|(name, _)| name)
+        .collect()
+}
+
+/// The heading, then a row for each round.
+fn rows<'a>(runs: &'a [Listed], names: &'a [&str]) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
+    let heading = ["run", "round", "reports"].iter().chain(names).map(|name| Cell::Text(name));
+    let body = runs.iter().flat_map(move |(run, rounds)| {
+        let curves: Vec<_> = names
+            .iter()
+            .map(|name| run.metrics.find(name).map(|at| &run.metrics[at].value))
+            .collect();
+        rounds.iter().map(move |&round| {
+            let values = curves.iter().map(|curve| curve.and_then(|curve| curve.get(round)).into());
+            [Cell::Text(&run.id), Cell::Integer(round), run.report_counts.get(round).into()]
+                .into_iter()
+                .chain(values)
+                .collect()
+        })
+    });
+    std::iter::once(heading.collect()).chain(body)
+}
+
+/// A table for each run, since runs seldom share their metrics.
+fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) -> io::Result<()> {
+    let screen = screen.map(|screen| screen.shared_by(runs.len()));
+    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].1.is_empty()).peekable();
+    if with_rounds.peek().is_none() {
+        writeln!(out, "No rounds yet.")?;
+    }
+    while let Some(one) = with_rounds.next() {
+        let has_reports = one[0].0.report_counts.last().is_some();
+        let without_empty_column = |mut row: Vec<_>| {
+            if !has_reports {
+                row.remove(2);
+            }
+            row
+        };
+        write_table(out, rows(one, &metric_names(one)).map(without_empty_column), screen)?;
+        if with_rounds.peek().is_some() {
+            writeln!(out)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
+    let mut separator = "\n";
+    write!(out, "[")?;
+    for (run, round) in
+        runs.iter().flat_map(|(run, rounds)| rounds.iter().map(move |&round| (run, round)))
+    {
+        let values = run.metrics.iter().filter_map(|(name, metric)| {
+            Some((name.to_owned(), json_number(metric.value.get(round)?)))
+        });
+        let reports = run.report_counts.get(round).map(|count| count as u64);
+        let row = json!({"run": run.id, "round": round, "reports": reports, "values": serde_json::Map::from_iter(values)});
+        write!(out, "{separator}{row}")?;
+        separator = ",\n";
+    }
+    writeln!(out, "\n]")
+}

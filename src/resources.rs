@@ -1,0 +1,77 @@
+//! What this process may really use, given its affinity, its cgroup and `CUDA_VISIBLE_DEVICES`.
+
+use serde::Serialize;
+
+use crate::supervisor::hardware::{Gpu, Hardware};
+
+pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
+
+#[derive(Serialize)]
+pub struct Resources {
+    pub cpus: Vec<usize>,
+    /// The number of CPUs, or the cgroup's quota if that is less.
+    pub cpu_limit: f64,
+    pub memory_bytes: Option<u64>,
+    pub memory_available_bytes: Option<u64>,
+    pub gpus: Vec<Gpu>,
+}
+
+impl Resources {
+    pub fn of(hardware: &Hardware) -> Self {
+        let cpus = allowed_cpus().unwrap_or_else(|| (0..hardware.cpus).collect());
+        let least = |amounts: [Option<f64>; 2]| {
+            amounts.into_iter().flatten().reduce(f64::min).map(|bytes| bytes as u64)
+        };
+        let left = |total: Option<f64>, used: Option<f64>| Some(total? - used?);
+        let Hardware { memory_total_bytes, memory_used_bytes, cgroup, .. } = *hardware;
+        Self {
+            cpu_limit: cgroup.cpu_limit.unwrap_or(f64::INFINITY).min(cpus.len() as f64),
+            cpus,
+            memory_bytes: least([memory_total_bytes, cgroup.memory_limit_bytes]),
+            memory_available_bytes: least([
+                left(memory_total_bytes, memory_used_bytes),
+                left(cgroup.memory_limit_bytes, cgroup.memory_used_bytes),
+            ]),
+            gpus: visible(&hardware.gpus, std::env::var(VISIBLE_DEVICES).ok().as_deref()),
+        }
+    }
+
+    /// The one with the most free memory, and of equals the first.
+    pub fn best_gpu(&self) -> Result<&Gpu, String> {
+        self.gpus.iter().rev().max_by_key(|gpu| gpu.memory_free_bytes).ok_or_else(|| {
+            format!("no GPU can be used here; see `swarmscope check`, and {VISIBLE_DEVICES} if it is set")
+        })
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn allowed_cpus() -> Option<Vec<usize>> {
+    let set = nix::sched::sched_getaffinity(nix::unistd::Pid::from_raw(0)).ok()?;
+    Some((0..nix::sched::CpuSet::count()).filter(|&cpu| set.is_set(cpu) == Ok(true)).collect())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn allowed_cpus() -> Option<Vec<usize>> {
+    None
+}
+
+/// By NVML's index, or by the start of its own or a MIG device's UUID.
+pub fn find_gpu<'a>(gpus: &'a [Gpu], name: &str) -> Option<&'a Gpu> {
+    let is_uuid = name.starts_with("GPU-") || name.starts_with("MIG-");
+    let has_uuid = |gpu: &Gpu| {
+        is_uuid && gpu.mig_uuids.iter().chain([&gpu.uuid]).any(|uuid| uuid.starts_with(name))
+    };
+    let mut matching = gpus.iter().filter(|gpu| name.parse() == Ok(gpu.index) || has_uuid(gpu));
+    matching.next().filter(|_| matching.next().is_none())
+}
+
+/// As in CUDA, the list ends at its first entry that names no GPU.
+fn visible(gpus: &[Gpu], list: Option<&str>) -> Vec<Gpu> {
+    let mut named: Vec<&Gpu> = match list {
+        Some(list) => list.split(',').map_while(|name| find_gpu(gpus, name.trim())).collect(),
+        None => gpus.iter().collect(),
+    };
+    let mut seen = std::collections::HashSet::new();
+    named.retain(|gpu| gpu.up && seen.insert(gpu.index));
+    named.into_iter().cloned().collect()
+}
