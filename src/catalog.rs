@@ -1,7 +1,7 @@
 //! Every declared family, for the tests that check docs, dashboards and rules against them.
 
 use crate::metrics::{Family, SKIP_FAMILIES};
-use crate::source::{gpu, host};
+use crate::source::{gpu, host, machine};
 use crate::{batch, runs, supervisor};
 
 pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
@@ -9,7 +9,7 @@ pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
         ("Training runs", runs::families::ALL.to_vec()),
         ("Dask and HTCondor", batch::families::ALL.to_vec()),
         ("GPUs", gpu::families::ALL.to_vec()),
-        ("Host", host::families::ALL.to_vec()),
+        ("Host", [host::families::ALL, machine::ALL].concat()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
     ]
 }

@@ -2,8 +2,8 @@
 //! the metric names.
 //!
 //! Imports point one way:
-//! `cli > app, bundle, profile > http, resources > report, supervisor > source > runs, batch, discovery > config > metrics`.
-//! `backoff`, `clock` and `text` depend on nothing and serve all.
+//! `cli > app, bundle, profile, why > http, resources > report, supervisor > source > runs, batch, discovery > config > metrics`.
+//! `backoff`, `clock`, `hostname` and `text` depend on nothing and serve all.
 
 mod app;
 mod backoff;
@@ -13,6 +13,7 @@ mod cli;
 mod clock;
 mod config;
 mod discovery;
+mod hostname;
 mod http;
 mod metrics;
 #[cfg(unix)]
@@ -23,6 +24,7 @@ mod runs;
 mod source;
 mod supervisor;
 mod text;
+mod why;
 
 #[cfg(test)]
 mod catalog;

@@ -12,6 +12,10 @@ web:
 #   host: true
 #   gpu: true
 
+# The ids of Flower's SuperNodes on this machine, for `swarmscope why`:
+# node:
+#   participants: ["1734"]
+
 # The rest is for the hub, the one machine that follows the manager.
 
 # Put MANTA_TOKEN=... in /etc/swarmscope/environment, readable by root only.

@@ -13,6 +13,7 @@ use crate::discovery::Discovery;
 use crate::http::{self, Api, Scraper};
 use crate::runs::{Runs, SharedRuns};
 use crate::source::discovery::TargetFile;
+use crate::source::machine::Machine;
 use crate::source::{SourceError, manta};
 use crate::supervisor::{Followed, Gatherer, Health, Monitor};
 
@@ -124,8 +125,11 @@ impl App {
 
     /// Opens this machine's own sources.
     pub fn gatherer(&mut self) -> Gatherer {
+        let (locals, participants) = (self.open_locals(), &self.config.node_participants);
         Gatherer {
-            locals: self.open_locals(),
+            machine: (!locals.is_empty() || !participants.is_empty())
+                .then(|| Machine::new(&self.config.host.paths.procfs, participants)),
+            locals,
             healths: self.healths.clone(),
             runs: self.runs.clone(),
             batch: self.batch.clone(),

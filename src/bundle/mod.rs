@@ -43,6 +43,7 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "grafana/provisioning/dashboards/swarmscope.yml",
         "grafana/provisioning/datasources/swarmscope.yml",
         "prometheus/rules/alerts.yml",
+        "prometheus/rules/why.yml",
         "python/swarmscope_flower.py",
         "systemd/hub.conf",
         "systemd/install.sh",

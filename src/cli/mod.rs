@@ -14,6 +14,7 @@ mod rounds;
 mod serve;
 mod terminal;
 mod watch;
+mod why;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -36,6 +37,7 @@ fn command() -> Command {
         subcommand("check", "Validate the settings and try each source once"),
         subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
         subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
+        subcommand("why", "Explain a run's time and energy, from Prometheus").args(why::args()),
         subcommand("resources", "Show the CPUs, memory and GPUs that this process may use")
             .args(resources::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
@@ -78,6 +80,7 @@ fn run() -> Result<ExitCode, Failure> {
         #[cfg(unix)]
         "exec" => exec::run(config, matches),
         "resources" => resources::run(config, matches),
+        "why" => why::run(&config, matches),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches};
 use super::{logging, output, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::report::rounds;
+use crate::report::{choose_runs, rounds};
 
 const NO_SOURCE: &str = "no source is given; pass --manta.address, --flower.address, --flower.log, \
     --tensorboard.logdir or --rounds.file";
@@ -32,7 +32,7 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         let mut runs = sources.runs.lock();
         let mut runs = runs.settled();
         if let Some(wanted) = matches.get_one::<String>("run") {
-            runs = rounds::choose(&runs, wanted)?;
+            runs = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))?;
         }
         // A screen that is redrawn has room for only so many, and active runs come first.
         screen.filter(|_| watches).inspect(|screen| runs.truncate((screen.height / 7).max(1)));

@@ -35,6 +35,7 @@ pub struct Config {
     pub listen: HostPort,
     pub host: HostConfig,
     pub gpu: GpuConfig,
+    pub node_participants: Vec<String>,
     pub manta: manta::MantaSettings,
     pub flower: EndpointSettings,
     pub flower_finished_runs: usize,
@@ -46,6 +47,7 @@ pub struct Config {
     pub condor_pool: Option<String>,
     pub condor: CondorConfig,
     pub discovery: DiscoveryConfig,
+    pub prometheus: EndpointSettings,
     pub thresholds: Thresholds,
     pub series_limit: usize,
     /// What the user set, by name, for `init` to write down.

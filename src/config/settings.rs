@@ -115,6 +115,10 @@ settings! {
         "Exit with status 1 once no GPU has answered for this long, such as `5m`",
         |c, v| c.gpu.exit_after = Some(v.duration()?);
 
+    "node.participants", List("IDS"), "",
+        "Participants that run on this machine; `*` is all that have no host name",
+        |c, v| c.node_participants = v.list();
+
     "manta.address", One("ADDRESS"), "", "Manta manager to follow: host:port or a URL",
         |c, v| c.manta.address = Some(Address::parse(v.text())?);
     "manta.token-file", One("FILE"), "", "File holding the user's token; or set MANTA_TOKEN",
@@ -170,6 +174,13 @@ settings! {
         |c, v| c.discovery.node_port = v.count(1..=65_535)? as u16;
     "sd.allow", List("PATTERNS"), "", "Only these of a source's hosts become targets, such as `gpu*.lab`",
         |c, v| c.discovery.allow = v.each(|item| HostPattern::parse(item.text()))?.concat();
+
+    "prometheus.address", One("ADDRESS"), "127.0.0.1:9090", "The Prometheus that `why` asks",
+        |c, v| c.prometheus.address = Some(Address::parse(v.text())?);
+    "prometheus.token-file", One("FILE"), "", "File holding a bearer token; or set PROMETHEUS_TOKEN",
+        |c, v| c.prometheus.token_file = Some(v.path()?);
+    "prometheus.ca-file", One("FILE"), "", "PEM certificates to trust; turns TLS on",
+        |c, v| c.prometheus.tls.ca_file = Some(v.path()?);
 
     "threshold.cpu", One("PERCENT"), "90", "Log a warning while CPU use is above this; 100 never does",
         |c, v| c.thresholds.cpu = v.percent()?;

@@ -133,6 +133,7 @@ fn describe(run: &Run) -> Value {
         "planned_rounds": status.planned_rounds,
         "reports": round.and_then(|round| run.report_counts.get(round)).map(|count| count as u64),
         "round_seconds": run.typical_round_seconds(),
+        "wait_seconds": run.wait_seconds,
         "values": Map::from_iter(latest),
     })
 }

@@ -19,8 +19,12 @@ pub struct Node {
     state: Option<&'static str>,
     job: Option<String>,
     reason: Option<String>,
-    /// In the most recent run that has timed it.
+    /// These are from the most recent run that has timed it.
     lag_seconds: Option<f64>,
+    timed_rounds: Option<u64>,
+    finished_last: Option<u64>,
+    waited_for_seconds: Option<f64>,
+    is_straggler: bool,
 }
 
 pub fn list(runs: &SharedRuns, batch: &SharedBatch) -> Vec<Node> {
@@ -69,8 +73,16 @@ fn participants(runs: &mut Runs) -> Vec<Node> {
     );
     let runs = runs.settled();
     for node in &mut nodes {
-        let lag = |run: &&crate::runs::Run| run.members[run.members.find(&node.participant)?].lag;
-        node.lag_seconds = runs.iter().find_map(lag).map(|(_, seconds)| seconds);
+        let timed = runs.iter().find_map(|run| {
+            let member = &run.members[run.members.find(&node.participant)?];
+            member.timing.lag().map(|_| (&member.timing, run.verdict(member)))
+        });
+        let Some((timing, verdict)) = timed else { continue };
+        node.lag_seconds = timing.lag();
+        node.timed_rounds = Some(timing.rounds);
+        node.finished_last = Some(timing.finished_last);
+        node.waited_for_seconds = Some(timing.waited_for_seconds);
+        node.is_straggler = verdict.is_some_and(|verdict| verdict.straggler_lag.is_some());
     }
     nodes
 }
@@ -89,18 +101,17 @@ fn placement(&Placement { stage, worker, job, .. }: &Placement) -> Node {
         hostname: job
             .and_then(|(_, job)| non_empty(&job.host))
             .or_else(|| non_empty(&worker?.host)),
-        task: None,
         state: Some(stage.label()),
         job: job.map(|(schedd, job)| format!("{schedd}#{}", job.id)),
         reason,
-        lag_seconds: None,
+        ..Node::default()
     }
 }
 
 /// The heading and the rows, without the columns that no row has a value in.
 fn rows(nodes: &[Node]) -> impl Iterator<Item = Vec<Cell<'_>>> + Clone {
     fn cells(node: &Node) -> [Cell<'_>; 7] {
-        let Node { participant, hostname, task, state, job, reason, lag_seconds } = node;
+        let Node { participant, hostname, task, state, job, reason, lag_seconds, .. } = node;
         let texts = [
             Some(&**participant),
             hostname.as_deref(),

@@ -25,21 +25,6 @@ pub fn write(
     }
 }
 
-/// By id, else by name, else by the start of the id.
-pub fn choose<'a>(runs: &[&'a Run], wanted: &str) -> Result<Vec<&'a Run>, String> {
-    let tests: [fn(&Run, &str) -> bool; 3] = [
-        |run, text| run.id == text,
-        |run, text| run.status.name == text,
-        |run, text| run.id.starts_with(text),
-    ];
-    let passing =
-        tests.map(|test| runs.iter().copied().filter(|run| test(run, wanted)).collect::<Vec<_>>());
-    passing.into_iter().find(|chosen| !chosen.is_empty()).ok_or_else(|| {
-        let known: Vec<_> = runs.iter().take(10).map(|run| run.id.as_str()).collect();
-        format!("no run matches `{wanted}`; give --run one of: {}", known.join(", "))
-    })
-}
-
 /// A run and its rounds.
 type Listed<'a> = (&'a Run, Vec<i64>);
 

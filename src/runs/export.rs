@@ -3,10 +3,11 @@
 //! Near the limit, curves get thinner first. Then series are left out from the end of this order:
 //! active runs' headline figures, the roster, active runs' curves and participants, finished runs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::curve::Curve;
 use super::{Participant, Run, families as f};
+use crate::hostname;
 use crate::metrics::{Budget, Family, Samples, clip};
 
 const MOST_POINTS: usize = 256;
@@ -72,9 +73,15 @@ impl Writer {
     fn write_all(&mut self, runs: &[&Run], rosters: &Rosters) {
         let (active, finished) = runs.split_at(runs.partition_point(|run| !run.has_ended()));
         active.iter().for_each(|run| self.write_headline(run));
-        let mut seen = HashSet::new();
-        for participant in rosters.values().flatten().filter(|one| seen.insert(&one.id)) {
-            self.write_participant(participant);
+        let mut hostnames = HashMap::new();
+        for participant in rosters.values().flatten() {
+            hostnames.entry(&*participant.id).or_insert_with(|| {
+                self.write_participant(participant);
+                &*participant.hostname
+            });
+        }
+        for run in active.iter().filter(|run| run.uses_its_machines()) {
+            self.write_hosts(run, &hostnames);
         }
         active.iter().for_each(|run| self.write_curves(run));
         active.iter().for_each(|run| self.write_members(run));
@@ -108,6 +115,16 @@ impl Writer {
             status.planned_rounds.map(|rounds| rounds as f64),
         );
         self.out.push(&f::RUN_ROUND_DURATION, &[id], run.typical_round_seconds());
+        self.out.push(
+            &f::RUN_TIMED_ROUNDS,
+            &[id],
+            run.wait_seconds.map(|_| run.timed_rounds as f64),
+        );
+        self.out.push(&f::RUN_WAIT, &[id], run.wait_seconds);
+        for (participant, member) in run.members.iter() {
+            let lag = run.verdict(member).and_then(|verdict| verdict.straggler_lag);
+            self.out.push(&f::STRAGGLER_LAG, &[id, participant], lag);
+        }
         for (task, count) in &run.task_failures {
             self.out.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
         }
@@ -130,6 +147,20 @@ impl Writer {
         self.out.push(&f::PARTICIPANT_CPUS, &[id], resources.cpus);
         self.out.push(&f::PARTICIPANT_MEMORY_USED, &[id], resources.memory_used_bytes);
         self.out.push(&f::PARTICIPANT_MEMORY_TOTAL, &[id], resources.memory_total_bytes);
+    }
+
+    fn write_hosts(&mut self, run: &Run, hostnames: &HashMap<&str, &str>) {
+        for (participant, member) in run.members.iter() {
+            let name = clip(hostnames.get(participant).unwrap_or(&""));
+            let (host, domain) = hostname::split(&name);
+            self.out.push(
+                &f::PARTICIPANT_HOST,
+                &[&run.id, participant, &name, &host, &domain],
+                1.0,
+            );
+            let waiting = run.verdict(member).map(|verdict| verdict.waiting_ratio);
+            self.out.push(&f::PARTICIPANT_WAITING, &[&run.id, participant], waiting);
+        }
     }
 
     fn write_curves(&mut self, run: &Run) {
@@ -155,7 +186,13 @@ impl Writer {
                 &labels,
                 member.newest_round.map(|round| round as f64),
             );
-            self.out.push(&f::PARTICIPANT_LAG, &labels, member.lag.map(|(_, seconds)| seconds));
+            let timing = &member.timing;
+            if let Some(lag) = timing.lag() {
+                self.out.push(&f::PARTICIPANT_LAG, &labels, lag);
+                self.out.push(&f::PARTICIPANT_TIMED_ROUNDS, &labels, timing.rounds as f64);
+                self.out.push(&f::PARTICIPANT_LAST, &labels, timing.finished_last as f64);
+                self.out.push(&f::PARTICIPANT_WAITED_FOR, &labels, timing.waited_for_seconds);
+            }
             self.out.push(
                 &f::PARTICIPANT_FAILURES,
                 &labels,

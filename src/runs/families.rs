@@ -16,6 +16,10 @@ crate::metrics::families! {
     RUN_VALUE: Gauge "swarmscope_run_value" [run, metric] "A metric's latest value.";
     RUN_ROUND_DURATION: Gauge "swarmscope_run_round_duration_seconds" [run]
         "The median duration of the last 10 rounds.";
+    RUN_TIMED_ROUNDS: Counter "swarmscope_run_timed_rounds_total" [run]
+        "Rounds in which participants' finishes were compared.";
+    RUN_WAIT: Counter "swarmscope_run_wait_seconds_total" [run]
+        "Time from the typical participant's finish to the last one's, over all timed rounds.";
     RUN_TASK_FAILURES: Counter "swarmscope_run_task_failures_total" [run, task] "Failed tasks.";
     RUN_ERRORS: Counter "swarmscope_run_errors_total" [run, kind] "Errors that the manager recorded.";
     RUN_BYTES: Counter "swarmscope_run_bytes_total" [run, direction]
@@ -52,6 +56,19 @@ crate::metrics::families! {
         "The participant's latest value.";
     PARTICIPANT_LAG: Gauge "swarmscope_participant_lag_seconds" [run, participant]
         "How far behind the median it finished its last round. Negative if ahead.";
+    PARTICIPANT_TIMED_ROUNDS: Counter "swarmscope_participant_timed_rounds_total" [run, participant]
+        "Rounds in which its finish was compared with others'.";
+    PARTICIPANT_LAST: Counter "swarmscope_participant_finished_last_total" [run, participant]
+        "Rounds in which it finished last.";
+    PARTICIPANT_WAITED_FOR: Counter "swarmscope_participant_waited_for_seconds_total"
+        [run, participant] "Time that the typical participant spent waiting for it.";
+    PARTICIPANT_WAITING: Gauge "swarmscope_participant_waiting_ratio" [run, participant]
+        "Share of its last 10 rounds that it spent waiting for the last finisher.";
+    PARTICIPANT_HOST: Gauge "swarmscope_participant_host_info"
+        [run, participant, hostname, host, domain]
+        "Each participant of a live run, with its host name in lower case and split at the first dot.";
+    STRAGGLER_LAG: Gauge "swarmscope_straggler_lag_seconds" [run, participant]
+        "A straggler's mean lag in its last 10 rounds. Other participants have no series.";
     PARTICIPANT_FAILURES: Counter "swarmscope_participant_failures_total" [run, participant]
         "Requests that the participant failed or left unanswered.";
     PARTICIPANT_BYTES: Counter "swarmscope_participant_bytes_total" [run, participant, direction]

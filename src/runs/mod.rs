@@ -8,6 +8,7 @@ mod reports;
 mod roster;
 mod run;
 mod status;
+mod timing;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

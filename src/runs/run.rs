@@ -6,6 +6,7 @@ use super::curve::Curve;
 use super::names::ByName;
 use super::reports::{Cell, RoundReports};
 use super::status::{RunState, Status};
+use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
 use crate::metrics::Skips;
 
 const MAX_METRICS: usize = 2_000;
@@ -18,7 +19,6 @@ const MAX_SEALED_REPORTS: usize = 1 << 22;
 /// Past this many points (64 MiB), the longest curves are thinned for good.
 const MAX_POINTS: usize = 1 << 22;
 const SETTLE_AFTER_CELLS: usize = 1 << 15;
-const RECENT_ROUNDS: usize = 10;
 
 #[derive(Default)]
 pub struct Metric {
@@ -33,8 +33,7 @@ pub struct Member {
     pub newest_round: Option<i64>,
     /// Round and value, by metric.
     pub latest: BTreeMap<u16, (i64, f64)>,
-    /// Round and seconds behind the median.
-    pub lag: Option<(i64, f64)>,
+    pub timing: Timing,
     pub failures: u64,
     /// Bytes by direction, as the server sees it.
     pub bytes: BTreeMap<&'static str, u64>,
@@ -58,6 +57,10 @@ pub struct Run {
     /// By phase and outcome.
     pub client_counts: BTreeMap<(&'static str, &'static str), Curve>,
     pub bytes: BTreeMap<&'static str, u64>,
+    /// How much longer the timed steps took than their typical participant did.
+    pub wait_seconds: Option<f64>,
+    pub timed_rounds: u64,
+    newest_timed_round: i64,
     /// At least as many as the curves hold.
     points: usize,
     rounds: BTreeMap<i64, RoundReports>,
@@ -88,6 +91,9 @@ impl Run {
             durations: Curve::default(),
             client_counts: BTreeMap::new(),
             bytes: BTreeMap::new(),
+            wait_seconds: None,
+            timed_rounds: 0,
+            newest_timed_round: i64::MIN,
             points: 0,
             rounds: BTreeMap::new(),
             changed: BTreeSet::new(),
@@ -106,6 +112,11 @@ impl Run {
 
     pub fn has_ended(&self) -> bool {
         self.status.state.is_some_and(RunState::has_ended)
+    }
+
+    /// Also while its source is down, since the training may well go on.
+    pub fn uses_its_machines(&self) -> bool {
+        self.status.state.is_none_or(|state| state == RunState::Running)
     }
 
     pub fn newest_round(&self) -> Option<i64> {
@@ -136,7 +147,9 @@ impl Run {
 
     pub fn typical_round_seconds(&self) -> Option<f64> {
         let recent = self.durations.points().iter().rev().take(RECENT_ROUNDS);
-        median(recent.map(|&(_, seconds)| seconds).collect())
+        let mut seconds: Vec<_> = recent.map(|&(_, seconds)| seconds).collect();
+        seconds.sort_unstable_by(f64::total_cmp);
+        median(&seconds)
     }
 
     pub fn note_progress(&mut self, time: f64) {
@@ -255,17 +268,22 @@ impl Run {
     }
 
     /// Records when each participant finished one step of a round that they did side by side.
-    pub fn record_finishes(&mut self, round: i64, finishes: &[(&str, f64)]) {
-        let Some(median) = median(finishes.iter().map(|&(_, time)| time).collect()) else { return };
-        for (participant, time) in finishes {
-            let Some(member) = self.member(participant) else { continue };
-            // Of several steps in a round, the one where it was latest counts.
-            let (lag, kept) =
-                ((round, to_microseconds(time - median)), &mut self.members[member].lag);
-            if kept.is_none_or(|kept| kept < lag) {
-                *kept = Some(lag);
+    pub fn record_finishes(&mut self, round: i64, finishes: &[(&str, f64)], began_at: Option<f64>) {
+        let times = finishes.iter().map(|&(_, time)| time).collect();
+        let Some(step) = Step::new(times, began_at) else { return };
+        self.wait_seconds = Some(to_microseconds(self.wait_seconds.unwrap_or(0.0) + step.wait()));
+        self.timed_rounds += u64::from(round > self.newest_timed_round);
+        self.newest_timed_round = self.newest_timed_round.max(round);
+        for &(participant, time) in finishes {
+            if let Some(member) = self.member_mut(participant) {
+                member.timing.record(round, time, &step);
             }
         }
+    }
+
+    pub fn verdict(&self, member: &Member) -> Option<Verdict> {
+        let seconds = |round| self.durations.get(round).or_else(|| self.typical_round_seconds());
+        member.timing.verdict(self.newest_timed_round, seconds)
     }
 
     fn member(&mut self, participant: &str) -> Option<usize> {
@@ -374,15 +392,4 @@ impl Run {
         }
         self.count_points(3 * summaries.len() + 1);
     }
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let upper = values.get(values.len() / 2)?;
-    Some(values[(values.len() - 1) / 2].midpoint(*upper))
-}
-
-/// A difference of two Unix times holds nothing finer than this.
-fn to_microseconds(seconds: f64) -> f64 {
-    (seconds * 1e6).round() / 1e6
 }

@@ -77,8 +77,8 @@ fn sealed_rounds_take_missing_reports_and_ignore_repeats() {
 #[test]
 fn lag_is_against_the_median_of_the_newest_round() {
     let out = one_run(|run| {
-        run.record_finishes(1, &[("a", 10.0), ("b", 12.0), ("c", 19.0)]);
-        run.record_finishes(0, &[("a", 9.0), ("b", 1.0), ("c", 1.0)]);
+        run.record_finishes(1, &[("a", 10.0), ("b", 12.0), ("c", 19.0)], None);
+        run.record_finishes(0, &[("a", 9.0), ("b", 1.0), ("c", 1.0)], None);
     });
     let lag = |participant| out.get("swarmscope_participant_lag_seconds", &["r", participant]);
     assert_eq!(["a", "b", "c"].map(lag), [Some(-2.0), Some(0.0), Some(7.0)]);
@@ -100,8 +100,8 @@ fn at_the_limit_curves_thin_and_then_finished_runs_go() {
     assert_eq!(thinned.get("swarmscope_series_dropped", &[]), Some(0.0));
     assert_eq!(thinned.get("swarmscope_round_value", &["done", "loss", "199"]), Some(1.0));
 
-    let cut = two_runs(36);
-    assert_eq!(cut.len(), 36 + 2);
+    let cut = two_runs(37);
+    assert_eq!(cut.len(), 37 + 2);
     assert_eq!(cut.get("swarmscope_participant_value", &["live", "a", "loss"]), Some(1.0));
     assert_eq!(cut.get("swarmscope_run_round", &["done"]), None);
     assert!(cut.get("swarmscope_series_dropped", &[]) > Some(0.0));

@@ -44,6 +44,12 @@ impl HttpClient {
         Ok(Self { tls: endpoint.tls.as_ref().map(connector).transpose()?, endpoint })
     }
 
+    /// A service's error message may quote the token.
+    pub fn redact(&self, message: &str) -> String {
+        let token = self.endpoint.token.read().ok().flatten();
+        token.map_or(message.to_owned(), |token| message.replace(token.expose(), "<token>"))
+    }
+
     /// Returns once the reply's head is in. The token is read each time, so it can be replaced.
     pub async fn send(
         &self,

@@ -16,6 +16,7 @@ use self::hardware::Hardware;
 use crate::batch::SharedBatch;
 use crate::metrics::Samples;
 use crate::runs::SharedRuns;
+use crate::source::machine::Machine;
 use crate::source::{LocalSource, SourceError};
 
 pub struct Local {
@@ -36,6 +37,8 @@ impl Local {
 
 pub struct Gatherer {
     pub locals: Vec<Local>,
+    /// `None` on a hub that reads no hardware.
+    pub machine: Option<Machine>,
     pub healths: Vec<Arc<Health>>,
     pub runs: SharedRuns,
     pub batch: SharedBatch,
@@ -76,6 +79,7 @@ impl Gatherer {
         for health in self.healths.iter().filter(|health| health.notice_stall()) {
             self.runs.lock().withdraw_live(health.source());
         }
+        parts.extend(self.machine.as_mut().map(Machine::export));
         let mut own = Samples::default();
         own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
         // Health first: a source that shows as up has then already published what it read.

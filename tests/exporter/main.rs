@@ -20,3 +20,4 @@ mod settings;
 mod support;
 mod tensorboard;
 mod terminal;
+mod why;

@@ -1,5 +1,6 @@
 """Asks a Prometheus what Grafana would ask it for each panel."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -28,6 +29,13 @@ def load(name):
 
 def panels(name):
     return [panel for panel in load(name)["panels"] if panel["type"] != "row"]
+
+
+def row(name, title):
+    """The panels below a row's heading."""
+    every = load(name)["panels"]
+    below = every[[panel["title"] for panel in every].index(title) + 1 :]
+    return list(itertools.takewhile(lambda panel: panel["type"] != "row", below))
 
 
 def titled(name, *titles):

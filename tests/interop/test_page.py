@@ -72,6 +72,7 @@ def test_the_demo_is_plotted_and_grows_without_a_reload(lab, page):
     eventually(lambda: max(plotted(page)[0]) > newest)
     assert page.evaluate("window.isFirstLoad")
     expect(page.locator("#participants tr:has(td)")).to_have_count(4)
+    expect(page.locator("#participants tr", has_text="straggler")).to_have_count(1)
     expect(page.locator(".tile")).to_have_count(10)
     expect(page.locator("#problems")).to_contain_text("GPU 2 memory use is above 90%")
     page.set_viewport_size({"width": 375, "height": 700})

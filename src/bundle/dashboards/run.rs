@@ -28,6 +28,7 @@ pub fn dashboard() -> Dashboard {
     Dashboard::new("run", "Training run", variables)
         .row("Summary", summary())
         .row("By round", curves())
+        .row("Why is it slow?", why())
         .row("Participants", participants())
         .row("Failures", failures())
         .row("Flower", flower())
@@ -175,6 +176,83 @@ fn curves() -> [Panel; 5] {
         )
         .when_empty("No round has been timed")
         .third(),
+    ]
+}
+
+fn why() -> [Panel; 8] {
+    let recorded = |name: &str| format!("last_over_time(swarmscope:{name}{{{RUN}}}[$__range])");
+    let total = |title, unit, description, query: String| {
+        let query = titled(&format!("max by (run) ({query})"));
+        Panel::stat(title, unit, description, &query, "{{title}}").when_empty("n/a").size(6, 4)
+    };
+    let causes = format!(
+        "swarmscope:straggler:cause{{{RUN}}} or on (run, participant) {} or on (run, participant) {}",
+        recorded("straggler:cause").replace("}[", r#", cause!~"unexplained|unmatched"}["#),
+        recorded("straggler:cause")
+    );
+    let lags = format!("max by (run, participant) ({})", of_run("straggler_lag_seconds"));
+    let columns = [
+        ("rounds", "participant_timed_rounds_total"),
+        ("finished last", "participant_finished_last_total"),
+        ("others waited (s)", "participant_waited_for_seconds_total"),
+    ];
+    let columns = columns.map(|(heading, name)| labelled(&of_run(name), "figure", heading));
+    let per_round = format!("swarmscope:run:gpu_energy_joules:per_round{{{RUN}}} / 3600");
+    let matches = recorded("participant:machine");
+    [
+        total(
+            "Time lost waiting",
+            "s",
+            "How much sooner the run would be done if each round ended with its typical participant.",
+            of_run("run_wait_seconds_total"),
+        ),
+        total(
+            "GPU energy",
+            "watth",
+            "Of every GPU on the participants' machines. Runs that share a machine get equal parts.",
+            recorded("run:gpu_energy_joules:total") + " / 3600",
+        ),
+        total("GPU-hours", "short", "Of the same GPUs, busy or not.", recorded("run:gpu_hours:total")),
+        total(
+            "GPU-hours waiting",
+            "short",
+            "The part between a participant's finish and the end of the last one's.",
+            recorded("run:waiting_gpu_hours:total"),
+        ),
+        Panel::table(
+            "Stragglers",
+            "s",
+            "Who is late persistently, and what sets its machine apart from its peers. The cause is \
+             evidence, not proof; unexplained points to more data or slower hardware.",
+            &format!("({causes}) * on (run, participant) group_left () {lags}"),
+            &["hostname", "participant", "cause"],
+            Some("Lag"),
+        )
+        .when_empty("None"),
+        Panel::cross_table(
+            "Who is waited for",
+            "short",
+            "How often each participant finished last, and how long the typical one waited for it.",
+            &with_host(&columns.join(" or ")),
+            "who",
+            "figure",
+        )
+        .when_empty(NO_PARTICIPANTS),
+        Panel::graph("GPU energy per round", "watth", "The run's GPU power times its round time.")
+            .line("{{title}}", &titled(&per_round))
+            .when_empty("No GPU is matched to this run"),
+        Panel::table(
+            "Unmatched participants",
+            "none",
+            "They match no machine, or several, so they have no evidence and no cost. Run swarmscope \
+             there, with --node.participants if the host names differ.",
+            &format!(
+                "swarmscope:participant:machine{{{RUN}}} == 0 or ({matches} == 0 unless on (run, participant) {matches} == 1)"
+            ),
+            &["hostname", "participant"],
+            None,
+        )
+        .when_empty("None"),
     ]
 }
 

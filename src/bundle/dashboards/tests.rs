@@ -14,6 +14,30 @@ const FOREIGN: [&str; 3] = [
     shipped!("tests/fixtures/ray/unrecorded.prom"),
 ];
 
+/// The promtool cases show which of these each recorded series has.
+const RECORDED_LABELS: [&str; 12] = [
+    "cause",
+    "domain",
+    "host",
+    "hostname",
+    "instance",
+    "machine",
+    "name",
+    "nodename",
+    "participant",
+    "run",
+    "signal",
+    "uuid",
+];
+
+fn rules() -> Vec<Value> {
+    let files = [shipped!("prometheus/rules/alerts.yml"), shipped!("prometheus/rules/why.yml")];
+    let list = |value: &Value, key| value[key].as_array().unwrap().clone();
+    let groups =
+        files.into_iter().flat_map(|file| list(&serde_yaml::from_str(file).unwrap(), "groups"));
+    groups.flat_map(|group| list(&group, "rules")).collect()
+}
+
 fn panels() -> Vec<Value> {
     let panels = |json: String| {
         serde_json::from_str::<Value>(&json).unwrap()["panels"].as_array().unwrap().clone()
@@ -38,6 +62,9 @@ fn labels_of(name: &str) -> Option<BTreeSet<String>> {
     let mut labels = BTreeSet::from(["instance", "job"].map(str::to_owned));
     if let Some(family) = all_families().into_iter().find(|family| fits(family.name)) {
         labels.extend(family.labels.iter().map(|&label| label.to_owned()));
+    } else if name.contains(':') {
+        let recorded = rules().into_iter().any(|rule| rule["record"] == name);
+        labels = recorded.then(|| RECORDED_LABELS.map(str::to_owned).into())?;
     } else if name != "up" {
         let line = FOREIGN
             .iter()
@@ -52,7 +79,8 @@ fn labels_of(name: &str) -> Option<BTreeSet<String>> {
 fn problems(query: &str, label_users: &[String]) -> Vec<String> {
     let (mut problems, mut known) = (Vec::new(), BTreeSet::new());
     let selector =
-        Regex::new(r#"\b((?:swarmscope|node|ray|autoscaler|dask)_\w+|up\b)(\{[^}]*\})?"#).unwrap();
+        Regex::new(r#"\b((?:swarmscope|node|ray|autoscaler|dask)[_:][\w:]+|up\b)(\{[^}]*\})?"#)
+            .unwrap();
     for found in selector.captures_iter(query) {
         let Some(labels) = labels_of(&found[1]) else {
             problems.push(format!("no series {}", &found[1]));
@@ -118,20 +146,14 @@ fn panels_name_only_series_and_labels_that_exist() {
 
 #[test]
 fn rules_name_only_series_and_labels_that_exist_and_each_alert_has_a_test() {
-    let rules: Value = serde_yaml::from_str(shipped!("prometheus/rules/alerts.yml")).unwrap();
-    for rule in rules["groups"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|group| group["rules"].as_array().unwrap())
-    {
-        let name = rule["alert"].as_str().unwrap();
+    let cases =
+        [shipped!("prometheus/tests/alerts.yml"), shipped!("prometheus/tests/why.yml")].concat();
+    for rule in rules() {
         let labels = captures(r"\$labels\.(\w+)", &rule["annotations"].to_string());
-        assert_eq!(problems(rule["expr"].as_str().unwrap(), &labels), [""; 0], "{name}");
-        assert!(
-            shipped!("prometheus/tests/alerts.yml").contains(&format!("- name: {name}\n")),
-            "{name}"
-        );
+        assert_eq!(problems(rule["expr"].as_str().unwrap(), &labels), [""; 0], "{rule}");
+        if let Some(name) = rule["alert"].as_str() {
+            assert!(cases.contains(&format!("alertname: {name}\n")), "{name}");
+        }
     }
 }
 

@@ -6,10 +6,12 @@ import { tiles } from "./hardware.js";
 /**
  * @typedef {{run: string, source: string, name: string, state: string | null,
  *   reason: string | null, round: number | null, reports: number | null,
- *   round_seconds: number | null, values: Record<string, number | string>}} Run
+ *   round_seconds: number | null, wait_seconds: number | null,
+ *   values: Record<string, number | string>}} Run
  * @typedef {{participant: string, hostname: string | null, task: string | null,
  *   state: string | null, job: string | null, reason: string | null,
- *   lag_seconds: number | null}} ListedNode
+ *   lag_seconds: number | null, timed_rounds: number | null, finished_last: number | null,
+ *   waited_for_seconds: number | null, is_straggler: boolean}} ListedNode
  * @typedef {{source: string, state: string, message: string | null}} Source
  */
 
@@ -19,7 +21,7 @@ const COLOURS = 6;
 const BATCH_STATES = ["queued", "held", "started", "connected"];
 const TONES = new Map([
   ...["up", "running", "online", "connected"].map((state) => /** @type {const} */ ([state, "good"])),
-  ...["down", "failed", "offline", "held"].map((state) => /** @type {const} */ ([state, "bad"])),
+  ...["down", "failed", "offline", "held", "straggler"].map((state) => /** @type {const} */ ([state, "bad"])),
 ]);
 
 const chart = new Chart(find("#chart"));
@@ -84,10 +86,12 @@ async function showRuns() {
       Object.hasOwn(run.values, metric) ? formatNumber(run.values[metric]) : null,
       run.reports?.toString() ?? null,
       seconds(run.round_seconds),
+      seconds(run.wait_seconds),
       html("a", csv, "CSV"),
     ];
   });
-  showTable(find("#runs"), ["Run", "State", "Round", metric, "Reports", "Round time", ""], rows);
+  const headings = ["Run", "State", "Round", metric, "Reports", "Round time", "Spent waiting", ""];
+  showTable(find("#runs"), headings, rows);
 
   const request = ++newestRequest;
   const curves = await Promise.all(plotted.map((run) => get("curve", { run: run.run, metric })));
@@ -115,8 +119,16 @@ function showNodes(nodes) {
   find("#workers").hidden = workers.length === 0;
   showTable(
     find("#participants div"),
-    ["Participant", "Task", "Lag", "State", "Host"],
-    latestFirst.map((n) => [n.participant, n.task, seconds(n.lag_seconds), badge(n.state), n.hostname]),
+    ["Participant", "Task", "Lag", "Finished last", "Others waited", "State", "Host"],
+    latestFirst.map((n) => [
+      n.participant,
+      n.task,
+      n.is_straggler ? badge("straggler", `${seconds(n.lag_seconds)}, straggler`) : seconds(n.lag_seconds),
+      n.timed_rounds === null ? null : `${n.finished_last} of ${n.timed_rounds}`,
+      seconds(n.waited_for_seconds),
+      badge(n.state),
+      n.hostname,
+    ]),
   );
   showTable(
     find("#workers div"),

@@ -138,12 +138,8 @@ impl RunLog {
 
     fn time_replies(&mut self, run: &mut Run) {
         let replies = std::mem::take(&mut self.replies);
-        if replies.len() > 1 {
-            run.record_finishes(
-                self.round,
-                &replies.iter().map(|(node, after)| (node.as_str(), *after)).collect::<Vec<_>>(),
-            );
-        }
+        let finishes: Vec<_> = replies.iter().map(|(node, after)| (&**node, *after)).collect();
+        run.record_finishes(self.round, &finishes, Some(0.0));
     }
 
     fn count_failure(&mut self, node: &str, run: &mut Run) {

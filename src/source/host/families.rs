@@ -78,6 +78,9 @@ crate::metrics::families! {
         "The clock source in use.";
 
     TASKS: Gauge "swarmscope_host_tasks" [] "Processes and threads.";
+    TCP_SENT: Counter "swarmscope_host_tcp_sent_segments_total" [] "TCP segments sent for the first time.";
+    TCP_RETRANSMITTED: Counter "swarmscope_host_tcp_retransmitted_segments_total" []
+        "TCP segments sent again.";
     CPU_SPEED: Gauge "swarmscope_host_cpu_speed_hertz" [model]
         "The first CPU's clock when swarmscope started.";
     CGROUP_MEMORY_LIMIT: Gauge "swarmscope_cgroup_memory_limit_bytes" []

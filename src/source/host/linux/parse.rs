@@ -95,6 +95,19 @@ pub fn netdev(text: &str, out: &mut Samples) {
     }
 }
 
+/// `net/snmp` has a line of names and a line of values for each protocol.
+pub fn tcp(text: &str, out: &mut Samples) {
+    let mut lines = text.lines().filter(|line| line.starts_with("Tcp:"));
+    let Some((names, values)) = lines.next().zip(lines.next()) else { return };
+    for pair in names.split(' ').zip(values.split(' ')) {
+        match pair {
+            ("OutSegs", value) => out.push_some(&f::TCP_SENT, &[], count(value)),
+            ("RetransSegs", value) => out.push_some(&f::TCP_RETRANSMITTED, &[], count(value)),
+            _ => {}
+        }
+    }
+}
+
 /// The model and the clock in hertz.
 pub fn cpu_speed(cpuinfo: &str) -> Option<(String, f64)> {
     let field = |name: &str| {
@@ -118,6 +131,14 @@ mod tests {
         assert_eq!(out.get("node_memory_Active_anon_bytes", &[]), Some(2048.0));
         assert_eq!(out.get("node_memory_HugePages_Total", &[]), Some(3.0));
         assert_eq!(out.len(), 2);
+    }
+
+    #[test]
+    fn tcp_values_are_found_by_their_names() {
+        let mut out = Samples::default();
+        tcp("Ip: OutSegs\nIp: 1\nTcp: MaxConn OutSegs RetransSegs\nTcp: -1 900 7\n", &mut out);
+        let values = [&f::TCP_SENT, &f::TCP_RETRANSMITTED].map(|family| out.get(family.name, &[]));
+        assert_eq!(values, [Some(900.0), Some(7.0)]);
     }
 
     proptest! {

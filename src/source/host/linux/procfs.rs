@@ -48,6 +48,7 @@ impl Procfs {
             ("pressure/io", Box::new(|text, out| parse::pressure("io", text, out))),
             ("pressure/memory", Box::new(|text, out| parse::pressure("memory", text, out))),
             (if through_init { "1/net/dev" } else { "net/dev" }, Box::new(parse::netdev)),
+            (if through_init { "1/net/snmp" } else { "net/snmp" }, Box::new(parse::tcp)),
             ("diskstats", Box::new(move |text, out| disks.parse_diskstats(text, out))),
         ];
         Self {

@@ -184,6 +184,10 @@ impl TaskLog {
                 *current = row;
             }
         }
+        // Before their first report, so that the first round's cost is counted.
+        for (node, ()) in self.nodes.iter() {
+            run.member_mut(node);
+        }
         run.task_failures.clear();
         for (&task, count) in &self.failure_counts {
             *run.task_failures.entry(self.alias(task).to_owned()).or_default() += count;
@@ -290,7 +294,7 @@ impl TaskLog {
             .map(|row| (self.nodes.name(row.node as usize), row.at))
             .collect();
         if finishes.len() > 1 && self.timed_steps.insert((rows[0].round, rows[0].task)) {
-            run.record_finishes(rows[0].round.into(), &finishes);
+            run.record_finishes(rows[0].round.into(), &finishes, None);
         }
     }
 }

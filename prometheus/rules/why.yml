@@ -1,0 +1,350 @@
+# Joins participants to machines, then finds evidence about stragglers and adds up what runs cost.
+# The order matters: a rule reads this evaluation of the rules above it, and the previous
+# evaluation of itself and of those below it.
+groups:
+  - name: swarmscope-why
+    rules:
+      # Lets `swarmscope why` tell missing rules from a healthy run, on any store.
+      - record: swarmscope:rules:loaded
+        expr: vector(1)
+
+      # ---- Machines
+
+      # Looks back, so that one failed scrape does not take a machine out of its run.
+      - record: swarmscope:machine:info
+        expr: group by (machine, nodename, host, domain) (last_over_time(swarmscope_machine_info[2m]))
+
+      # A machine may be scraped under two addresses, or have a node_exporter beside swarmscope.
+      - record: swarmscope:instance:machine
+        expr: |
+          topk by (instance) (1,
+            group by (instance, machine) (swarmscope_machine_info)
+            or on (instance)
+            group by (instance, machine) (last_over_time(swarmscope_machine_info[2m]))
+            or on (instance)
+            group by (instance, nodename) (node_uname_info) * on (nodename) group_left (machine)
+              (swarmscope:machine:info and on (nodename) count by (nodename) (swarmscope:machine:info) == 1)
+          )
+
+      # 1 with the machine, or 0 for a participant that matches none or more than one. In order: its
+      # id is declared; the names are equal; its name is short; the machine's is; `*` is declared.
+      - record: swarmscope:participant:machine
+        expr: |
+          max by (run, participant, hostname, machine) (
+            swarmscope_participant_host_info * on (participant) group_left (machine, hostname) (
+              group by (participant, machine, hostname) (last_over_time(swarmscope_machine_participant_info[2m]))
+              and on (participant)
+              count by (participant) (group by (participant, machine) (last_over_time(swarmscope_machine_participant_info[2m]))) == 1
+            )
+            or on (run, participant)
+            swarmscope_participant_host_info{host!=""} * on (host, domain) group_left (machine)
+              (swarmscope:machine:info and on (host, domain) count by (host, domain) (swarmscope:machine:info) == 1)
+            or on (run, participant)
+            swarmscope_participant_host_info{host!="", domain=""} * on (host) group_left (machine)
+              (swarmscope:machine:info and on (host) count by (host) (swarmscope:machine:info) == 1)
+            or on (run, participant)
+            swarmscope_participant_host_info{domain!=""} * on (host) group_left (machine) (
+              swarmscope:machine:info{domain=""}
+              and on (host) count by (host) (swarmscope:machine:info) == 1
+              and on (host) count by (host) (group by (host, domain) (swarmscope_participant_host_info{domain!=""})) == 1
+            )
+            or on (run, participant)
+            swarmscope_participant_host_info{host=""} * on () group_left (machine, hostname) (
+              group by (machine, hostname) (last_over_time(swarmscope_machine_participant_info{participant="*"}[2m]))
+              and on ()
+              count(group by (machine) (last_over_time(swarmscope_machine_participant_info{participant="*"}[2m]))) == 1
+            )
+            or on (run, participant)
+            0 * swarmscope_participant_host_info
+          )
+
+      # ---- Evidence
+
+      - record: swarmscope:straggler:machine
+        expr: swarmscope:participant:machine and on (run, participant) swarmscope_straggler_lag_seconds
+
+      # The machines of runs that have a straggler, each with one instance to read its GPUs from.
+      - record: swarmscope:compared:gpu_instance
+        expr: |
+          group by (run, machine) (swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine)
+          * on (machine) group_left (instance)
+          topk by (machine) (1, swarmscope:instance:machine and on (instance) swarmscope_gpus_seen)
+
+      - record: swarmscope:compared:host_instance
+        expr: |
+          group by (run, machine) (swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine)
+          * on (machine) group_left (instance)
+          topk by (machine) (1, swarmscope:instance:machine and on (instance) node_uname_info)
+
+      # Throttling is taken as a share of busy time, or peers would look healthier just for being
+      # idle sooner. A GPU that is idle and not throttled says nothing.
+      - record: swarmscope:instance:gpu_busy
+        expr: |
+          max by (instance) (avg_over_time(swarmscope_gpu_utilization_ratio[2m])) > 0.1
+          or group by (instance) (swarmscope_gpu_throttled{reason=~".w_thermal|sw_power_cap|hw_power_brake"} == 1)
+          or group by (instance) (swarmscope_gpus_seen unless on (instance) swarmscope_gpu_utilization_ratio)
+
+      - record: swarmscope:instance:gpu_power_limit_watts
+        expr: |
+          min by (instance, name) (swarmscope_gpu_power_limit_watts
+            * on (instance, uuid) group_left (name) group by (instance, uuid, name) (swarmscope_gpu_info))
+
+      # Each signal is scaled so that 0.1 is worth a mention. deriv() stands in for rate(), which
+      # reads low until a series is as old as the window.
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_thermal, signal: time}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="thermal"}[2m]))
+          / on (instance) group_left () swarmscope:instance:gpu_busy
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_thermal, signal: flag}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~".w_thermal"}[2m]))
+          / on (instance) group_left () swarmscope:instance:gpu_busy
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_power_cap, signal: time}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="power"}[2m]))
+          / on (instance) group_left () swarmscope:instance:gpu_busy
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_power_cap, signal: flag}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~"sw_power_cap|hw_power_brake"}[2m]))
+          / on (instance) group_left () swarmscope:instance:gpu_busy
+      # Busy GPUs often all sit at their cap, so a lower cap than others of the model is a signal too.
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_power_cap, signal: limit}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (1 - swarmscope:instance:gpu_power_limit_watts
+            / on (name) group_left () max by (name) (swarmscope:instance:gpu_power_limit_watts))
+          * on (instance) group_left () max by (instance) (swarmscope_gpu_throttled{reason="sw_power_cap"})
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_errors, signal: any}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          (
+            group by (instance) (
+              swarmscope_gpu_up == 0
+              or time() - swarmscope_gpu_xid_last_timestamp_seconds < 600
+              or swarmscope_gpu_ecc_errors_total{kind="uncorrected"} > 0
+              or changes(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
+              or changes(swarmscope_gpu_pcie_replays_total[2m]) > 0
+              or changes(swarmscope_gpu_nvlink_errors_total[2m]) > 0
+            )
+            or 0 * group by (instance) (swarmscope_gpus_seen)
+          )
+      - record: swarmscope:compared:signal
+        labels: {cause: gpu_shared, signal: processes}
+        expr: |
+          swarmscope:compared:gpu_instance * on (instance) group_left ()
+          max by (instance) (swarmscope_gpu_processes - 1 >= 0)
+      - record: swarmscope:compared:signal
+        labels: {cause: cpu_pressure, signal: waiting}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_pressure_cpu_waiting_seconds_total[2m]))
+      # Load, swapping and blocked tasks serve on kernels that have no pressure counters.
+      - record: swarmscope:compared:signal
+        labels: {cause: cpu_pressure, signal: load}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          clamp_min(max by (instance) (node_load1) / count by (instance) (node_cpu_seconds_total{mode="idle"}) - 1, 0)
+      - record: swarmscope:compared:signal
+        labels: {cause: memory_pressure, signal: waiting}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_pressure_memory_waiting_seconds_total[2m]))
+      - record: swarmscope:compared:signal
+        labels: {cause: memory_pressure, signal: swap}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_vmstat_pswpin[2m])) / 1000
+      - record: swarmscope:compared:signal
+        labels: {cause: io_pressure, signal: waiting}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_pressure_io_waiting_seconds_total[2m]))
+      - record: swarmscope:compared:signal
+        labels: {cause: io_pressure, signal: blocked}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (avg_over_time(node_procs_blocked[2m])) / 10
+      - record: swarmscope:compared:signal
+        labels: {cause: network, signal: errors}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_network_receive_errs_total[2m]) + deriv(node_network_transmit_errs_total[2m])) / 10
+      - record: swarmscope:compared:signal
+        labels: {cause: network, signal: drops}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_network_receive_drop_total[2m]) + deriv(node_network_transmit_drop_total[2m])) / 10
+      - record: swarmscope:compared:signal
+        labels: {cause: network, signal: infiniband}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (deriv(node_infiniband_port_errors_received_total[2m])) / 10
+      - record: swarmscope:compared:signal
+        labels: {cause: network, signal: retransmits}
+        expr: |
+          swarmscope:compared:host_instance * on (instance) group_left ()
+          max by (instance) (10 * deriv(swarmscope_host_tcp_retransmitted_segments_total[2m])
+            / (clamp_min(deriv(swarmscope_host_tcp_sent_segments_total[2m]), 0) + 100))
+
+      # The median machine among those with a participant that is on time.
+      - record: swarmscope:peers:signal
+        expr: |
+          clamp_min(quantile by (run, cause, signal) (0.5,
+            avg_over_time(swarmscope:compared:signal[10m])
+            and on (run, machine) (swarmscope:participant:machine unless swarmscope:straggler:machine)
+          ), 0)
+
+      # A host's pressure cannot be set against its busy time, so it must stand out by more. Heat
+      # and errors are never normal, so they need no peer to be compared with.
+      - record: swarmscope:compared:evidence
+        expr: |
+          group by (run, machine, cause) (
+            avg_over_time(swarmscope:compared:signal[10m])
+            > on (run, cause, signal) group_left () (
+              0.1 + 1.5 * swarmscope:peers:signal{cause=~"gpu_.*"}
+              or 0.1 + 3 * swarmscope:peers:signal
+              or 0.1 * group by (run, cause, signal) (swarmscope:compared:signal{cause=~"gpu_thermal|gpu_errors"})
+            )
+            and on (run, machine) swarmscope:straggler:machine
+          )
+
+      # One line for each cause, because PromQL cannot join many stragglers to many causes.
+      - record: swarmscope:straggler:cause
+        expr: |
+          group by (run, participant, hostname, cause) (
+            swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="gpu_thermal"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="gpu_power_cap"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="gpu_errors"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="gpu_shared"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="cpu_pressure"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="memory_pressure"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="io_pressure"}
+            or swarmscope:straggler:machine * on (run, machine) group_left (cause) swarmscope:compared:evidence{cause="network"}
+            or on (run, participant) label_replace(swarmscope:straggler:machine == 1, "cause", "unexplained", "", "")
+            or on (run, participant) label_replace(swarmscope:straggler:machine, "cause", "unmatched", "", "")
+          )
+
+      # ---- Cost
+
+      # The energy counter's rise since the previous evaluation; across a reset or a gap, its last
+      # rise; failing that, the power reading. No GPU draws 10 kW.
+      - record: swarmscope:machine:gpu_power_watts
+        expr: |
+          sum by (machine) (max by (machine, uuid) (
+            (
+              (max by (instance, uuid) (swarmscope_gpu_energy_joules_total) - swarmscope:gpu:counted_joules)
+                / (max by (instance, uuid) (timestamp(swarmscope_gpu_energy_joules_total)) - swarmscope:gpu:counted_timestamp_seconds) >= 0 < 10000
+              or max by (instance, uuid) (irate(swarmscope_gpu_energy_joules_total[2m])) < 10000
+              or max by (instance, uuid) (swarmscope_gpu_power_watts)
+            ) * on (instance) group_left (machine) swarmscope:instance:machine
+          ))
+
+      - record: swarmscope:gpu:counted_joules
+        expr: max by (instance, uuid) (swarmscope_gpu_energy_joules_total)
+
+      - record: swarmscope:gpu:counted_timestamp_seconds
+        expr: max by (instance, uuid) (timestamp(swarmscope_gpu_energy_joules_total))
+
+      - record: swarmscope:machine:gpus
+        expr: |
+          count by (machine) (group by (machine, uuid) (
+            max_over_time(swarmscope_gpu_up[2m]) * on (instance) group_left (machine) swarmscope:instance:machine == 1
+          ))
+
+      - record: swarmscope:run:machine
+        expr: |
+          group by (run, machine) (swarmscope:participant:machine == 1 unless on (participant) swarmscope_participant_available == 0)
+
+      # Live runs that share a machine get equal parts of it.
+      - record: swarmscope:run:machine_share
+        expr: swarmscope:run:machine / on (machine) group_left () count by (machine) (swarmscope:run:machine)
+
+      - record: swarmscope:run:gpu_power_watts
+        expr: sum by (run) (swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpu_power_watts)
+
+      - record: swarmscope:run:gpus
+        expr: sum by (run) (swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpus)
+
+      - record: swarmscope:run:waiting_gpus
+        expr: |
+          sum by (run) (
+            swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpus
+            * avg by (run, machine) (swarmscope_participant_waiting_ratio
+              * on (run, participant) group_left (machine) (swarmscope:participant:machine == 1))
+          )
+
+      - record: swarmscope:run:participants
+        expr: count by (run) (swarmscope:participant:machine)
+
+      - record: swarmscope:run:matched_participants
+        expr: sum by (run) (swarmscope:participant:machine)
+
+      # The time that the totals do not hold yet: up to the run's end, or to now. It begins where
+      # the previous evaluation stopped, or else when the run started, but no sooner than the hub
+      # was scraped in the last minute.
+      - record: swarmscope:run:uncounted_seconds
+        expr: |
+          clamp(
+            (max by (run) (swarmscope_run_end_timestamp_seconds) or time() * group by (run) (swarmscope:run:participants))
+            - (
+              last_over_time(swarmscope:run:counted_timestamp_seconds[5m])
+              or max by (run) (
+                swarmscope_run_start_timestamp_seconds
+                or swarmscope_run_info * on (instance) group_left ()
+                  min by (instance) (min_over_time(swarmscope_source_last_success_timestamp_seconds[1m]) > time() - 120)
+              ) and swarmscope:run:participants
+            ),
+            0, 300
+          )
+
+      - record: swarmscope:run:gpu_energy_joules:total
+        expr: |
+          swarmscope:run:uncounted_seconds * last_over_time(swarmscope:run:gpu_power_watts[5m])
+          + (last_over_time(swarmscope:run:gpu_energy_joules:total[7d]) or 0 * swarmscope:run:uncounted_seconds)
+
+      - record: swarmscope:run:gpu_energy_joules:per_round
+        expr: swarmscope:run:gpu_power_watts * max by (run) (swarmscope_run_round_duration_seconds)
+
+      - record: swarmscope:run:gpu_hours:total
+        expr: |
+          swarmscope:run:uncounted_seconds * last_over_time(swarmscope:run:gpus[5m]) / 3600
+          + (last_over_time(swarmscope:run:gpu_hours:total[7d]) or 0 * swarmscope:run:uncounted_seconds)
+
+      - record: swarmscope:run:gpu_hours:per_round
+        expr: swarmscope:run:gpus * max by (run) (swarmscope_run_round_duration_seconds) / 3600
+
+      - record: swarmscope:run:waiting_gpu_hours:total
+        expr: |
+          swarmscope:run:uncounted_seconds * last_over_time(swarmscope:run:waiting_gpus[5m]) / 3600
+          + (last_over_time(swarmscope:run:waiting_gpu_hours:total[7d]) or 0 * swarmscope:run:uncounted_seconds)
+
+      - record: swarmscope:run:waiting_gpu_hours:per_round
+        expr: swarmscope:run:waiting_gpus * max by (run) (swarmscope_run_round_duration_seconds) / 3600
+
+      - record: swarmscope:run:counted_seconds:total
+        expr: |
+          swarmscope:run:uncounted_seconds
+          + (last_over_time(swarmscope:run:counted_seconds:total[7d]) or 0 * swarmscope:run:uncounted_seconds)
+
+      - record: swarmscope:run:counted_timestamp_seconds
+        expr: |
+          (max by (run) (swarmscope_run_end_timestamp_seconds) or time() * group by (run) (swarmscope:run:participants))
+          and last_over_time(swarmscope:run:participants[5m])
+
+      - alert: Straggler
+        expr: swarmscope:straggler:cause
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.hostname $labels.participant }} keeps holding up run {{ $labels.run }} ({{ $labels.cause }})"
+          description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.

@@ -1,0 +1,26 @@
+//! Host names in the form that the rules join on, since PromQL cannot change letter case.
+
+use std::net::IpAddr;
+
+/// This machine's, as `node_uname_info` has it.
+pub fn own() -> String {
+    sysinfo::System::host_name().unwrap_or_default()
+}
+
+/// The first label and the rest, in lower case. An address is all host.
+pub fn split(name: &str) -> (String, String) {
+    let name = name.trim().trim_end_matches('.').to_lowercase();
+    match name.split_once('.').filter(|_| name.parse::<IpAddr>().is_err()) {
+        Some((host, domain)) => (host.to_owned(), domain.to_owned()),
+        None => (name, String::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_split_at_the_first_dot_and_addresses_do_not() {
+        assert_eq!(super::split("GPU-1.Lab.example."), ("gpu-1".into(), "lab.example".into()));
+        assert_eq!(super::split("192.0.2.7"), ("192.0.2.7".into(), "".into()));
+    }
+}

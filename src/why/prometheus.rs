@@ -1,0 +1,113 @@
+//! Instant queries to a Prometheus, or to a store with its API.
+
+use std::collections::BTreeMap;
+
+use hyper::{Method, StatusCode};
+use serde::Deserialize;
+
+use crate::config::Endpoint;
+use crate::metrics::clip;
+use crate::source::http_client::{HttpClient, HttpError, whole_body};
+
+const CHECK_ADDRESS: &str = "check that Prometheus runs there, or pass --prometheus.address";
+
+pub struct Prometheus(HttpClient);
+
+pub struct Row {
+    labels: BTreeMap<String, String>,
+    pub value: f64,
+}
+
+impl Row {
+    pub fn label(&self, name: &str) -> &str {
+        self.labels.get(name).map_or("", String::as_str)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+enum Reply {
+    Success { data: Data },
+    Error { error: String },
+}
+
+#[derive(Deserialize)]
+struct Data {
+    result: Vec<Sample>,
+}
+
+#[derive(Deserialize)]
+struct Sample {
+    metric: BTreeMap<String, String>,
+    value: (f64, String),
+}
+
+impl Prometheus {
+    pub fn new(endpoint: Endpoint) -> Result<Self, String> {
+        HttpClient::new(endpoint).map(Self)
+    }
+
+    pub fn address(&self) -> impl std::fmt::Display {
+        &self.0.endpoint.address
+    }
+
+    /// Leaves out values that are not finite.
+    pub async fn rows(&self, query: &str) -> Result<Vec<Row>, String> {
+        let address = self.address();
+        let not_prometheus =
+            || format!("{address} does not serve Prometheus's API; {CHECK_ADDRESS}");
+        let explain = |error| match error {
+            HttpError::Setup(message) => message,
+            HttpError::Unreachable(cause) => {
+                format!("cannot reach {address}: {cause}; {CHECK_ADDRESS}")
+            }
+            HttpError::NotHttp => not_prometheus(),
+        };
+        let form = serde_urlencoded::to_string([("query", query)]).expect("plain text");
+        let body = Some(("application/x-www-form-urlencoded", form.into()));
+        let reply = self.0.send(Method::POST, "/api/v1/query", body).await.map_err(explain)?;
+        if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Err(format!(
+                "{address} refused the query; give a token in --prometheus.token-file or PROMETHEUS_TOKEN"
+            ));
+        }
+        match serde_json::from_slice(&whole_body(reply).await.map_err(explain)?) {
+            Ok(Reply::Success { data }) => Ok(data.result.into_iter().filter_map(row).collect()),
+            Ok(Reply::Error { error }) => Err(format!(
+                "{address} failed a query: {}; check its log",
+                clip(&self.0.redact(&error))
+            )),
+            Err(_) => Err(not_prometheus()),
+        }
+    }
+
+    pub async fn value(&self, query: &str) -> Result<Option<f64>, String> {
+        Ok(self.rows(query).await?.first().map(|row| row.value))
+    }
+
+    pub async fn by(&self, label: &str, query: &str) -> Result<BTreeMap<String, f64>, String> {
+        let rows = self.rows(&format!("max by ({label}) ({query})")).await?;
+        Ok(rows.iter().map(|row| (row.label(label).to_owned(), row.value)).collect())
+    }
+}
+
+fn row(Sample { metric, value: (_, value) }: Sample) -> Option<Row> {
+    Some(Row { labels: metric, value: value.parse().ok().filter(|value: &f64| value.is_finite())? })
+}
+
+/// A matcher for exactly this value. JSON's escapes are all valid in PromQL.
+pub fn is(label: &str, value: &str) -> String {
+    format!("{label}={}", serde_json::json!(value))
+}
+
+/// A matcher for exactly these values.
+pub fn is_one_of<'a>(label: &str, values: impl Iterator<Item = &'a str>) -> String {
+    let escaped = |value: &str| -> String {
+        let escape = |character: char| character.is_ascii_punctuation().then_some('\\');
+        value
+            .chars()
+            .flat_map(|character| escape(character).into_iter().chain([character]))
+            .collect()
+    };
+    format!("{label}=~{}", serde_json::json!(values.map(escaped).collect::<Vec<_>>().join("|")))
+}

@@ -1,0 +1,227 @@
+//! An account in plain sentences and a table.
+
+use std::io::{self, Write};
+
+use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
+use crate::report::{Cell, Screen, write_table};
+use crate::text::printable;
+
+/// Further stragglers are only in the table.
+const MOST_DESCRIBED: usize = 3;
+const FEWEST_ROUNDS: u64 = 3;
+const JOULES_PER_WATT_HOUR: f64 = 3600.0;
+
+/// Each cause, what it means, and what to try.
+const CAUSES: [(&str, &str, &str); 8] = [
+    ("gpu_thermal", "a GPU was slowed by heat", "check its fans and airflow"),
+    (
+        "gpu_power_cap",
+        "a GPU was held back by its power limit",
+        "compare `nvidia-smi -q -d POWER` with a peer's",
+    ),
+    ("gpu_errors", "a GPU had errors", "read `dmesg` there"),
+    ("gpu_shared", "more processes shared a GPU", "find them in the GPUs dashboard"),
+    ("cpu_pressure", "tasks waited for a CPU", "move other work off, or use fewer loader workers"),
+    ("memory_pressure", "memory was short", "free some, or load less at once"),
+    ("io_pressure", "tasks waited for a disk", "put the data on a faster one"),
+    ("network", "the network lost packets", "check its link"),
+];
+
+pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
+    let described = account.stragglers.iter().take(MOST_DESCRIBED).map(describe);
+    let paragraphs = [summary(account)].into_iter().chain(described).chain([cost(account)]);
+    let paragraphs: Vec<_> = paragraphs.map(|sentences| printable(&sentences.join(" "))).collect();
+    writeln!(out, "{}", paragraphs.join("\n\n"))?;
+    if account.stragglers.is_empty() {
+        return Ok(());
+    }
+    let causes: Vec<_> = account.stragglers.iter().map(|one| one.causes.join(", ")).collect();
+    let tenths = |seconds: f64| (seconds * 10.0).round() / 10.0;
+    let rows = account.stragglers.iter().zip(&causes).map(|(one, causes)| {
+        vec![
+            Cell::Text(&one.participant),
+            one.hostname.as_deref().map_or(Cell::Empty, Cell::Text),
+            Cell::Number((one.lag_seconds * 100.0).round() / 100.0),
+            one.finished_last.map(|count| count as f64).into(),
+            one.waited_for_seconds.map(tenths).into(),
+            Cell::Text(causes),
+        ]
+    });
+    let heading =
+        ["participant", "hostname", "lag (s)", "times last", "others waited (s)", "evidence"];
+    writeln!(out)?;
+    write_table(out, [heading.map(Cell::Text).to_vec()].into_iter().chain(rows), screen)
+}
+
+fn summary(account: &Account) -> Vec<String> {
+    let Account { run, name, has_ended, stragglers, .. } = account;
+    let title = if name.is_empty() { run.clone() } else { format!("{name} ({run})") };
+    let state = if *has_ended { "has ended" } else { "has not ended" };
+    let pace =
+        account.round_seconds.map(|seconds| format!("; a round takes {}", duration(seconds)));
+    let mut sentences = vec![format!("Run {title} {state}{}.", pace.unwrap_or_default())];
+    let Some((wait, rounds)) = account.wait_seconds.zip(account.timed_rounds) else {
+        sentences.push(
+            "No round has been timed for each participant: that needs a finished round from Manta, \
+             or from Flower with swarmscope_flower.py."
+                .into(),
+        );
+        return sentences;
+    };
+    sentences.push(match stragglers.len() {
+        0 if rounds < FEWEST_ROUNDS => "It is too early to name a straggler.".into(),
+        0 => "No participant is late persistently.".into(),
+        1 => "It has one straggler.".into(),
+        count => format!("It has {count} stragglers."),
+    });
+    let share = account.run_seconds.filter(|&whole| whole >= wait);
+    let share =
+        share.map(|whole| format!(", {:.0}% of its {}", 100.0 * wait / whole, duration(whole)));
+    sentences.push(format!(
+        "Had each round ended when its typical participant finished, the run would {} {} sooner{}.",
+        if *has_ended { "have finished" } else { "have got here" },
+        duration(wait),
+        share.unwrap_or_default()
+    ));
+    sentences
+}
+
+fn describe(straggler: &Straggler) -> Vec<String> {
+    let who = straggler.hostname.as_ref().unwrap_or(&straggler.participant);
+    let record = straggler.finished_last.zip(straggler.timed_rounds);
+    let record = record.map(|(last, all)| format!(", and was last in {last} of {all} rounds"));
+    let mut sentences = vec![format!(
+        "{who} finished {} behind the median{}{}.",
+        duration(straggler.lag_seconds),
+        if straggler.has_recovered { " for part of the run" } else { "" },
+        record.unwrap_or_default()
+    )];
+    let has = |cause: &str| straggler.causes.iter().any(|own| own == cause);
+    let evidence = CAUSES.iter().filter(|(cause, ..)| has(cause));
+    let evidence: Vec<_> = evidence.map(|(_, seen, remedy)| format!("{seen} ({remedy})")).collect();
+    sentences.push(if !evidence.is_empty() {
+        format!("Unlike on its peers, {}. That is evidence, not proof.", evidence.join(", and "))
+    } else if has(UNEXPLAINED) {
+        "Its machine shows nothing that its peers' do not, which points to more data or slower hardware."
+            .into()
+    } else if has(UNMATCHED) {
+        "It matches no one machine: run swarmscope there for Prometheus to scrape, with \
+         --node.participants if the host names differ."
+            .into()
+    } else {
+        "Prometheus has not watched its machine while it was late, so there is no evidence.".into()
+    });
+    sentences
+}
+
+fn cost(account: &Account) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if let Some(hours) = account.gpu_hours {
+        let waiting =
+            account.waiting_gpu_hours.map(|hours| format!(", {} of them waiting", figure(hours)));
+        sentences.push(format!(
+            "The run used {} GPU-hours{}.",
+            figure(hours),
+            waiting.unwrap_or_default()
+        ));
+    }
+    let per_round = account
+        .gpu_energy_joules_per_round
+        .map(|joules| format!(", about {} a round", energy(joules)));
+    sentences.push(match account.gpu_energy_joules {
+        Some(joules) => format!("Its GPUs drew {}{}.", energy(joules), per_round.unwrap_or_default()),
+        None => "Its energy is unknown: Prometheus saw no GPU on its participants' machines while it ran.".into(),
+    });
+    if let Some((counted, whole)) = account.counted_seconds.zip(account.run_seconds)
+        && account.gpu_hours.is_some()
+        && counted < 0.8 * whole
+    {
+        sentences
+            .push(format!("That covers only the {} that Prometheus watched.", duration(counted)));
+    }
+    if let Some((unmatched @ 1.., all)) = account.unmatched_participants.zip(account.participants) {
+        sentences.push(format!("Unmatched participants are not counted: {unmatched} of {all}."));
+    }
+    sentences
+}
+
+/// Three significant digits, or the whole number.
+fn figure(value: f64) -> String {
+    let decimals = if value > 0.0 { 2.0 - value.log10().floor() } else { 0.0 };
+    format!("{value:.*}", decimals.clamp(0.0, 6.0) as usize)
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        ..120.0 => format!("{} s", figure(seconds)),
+        ..7200.0 => format!("{} min", figure(seconds / 60.0)),
+        _ => format!("{} h", figure(seconds / 3600.0)),
+    }
+}
+
+fn energy(joules: f64) -> String {
+    match joules / JOULES_PER_WATT_HOUR {
+        watt_hours @ ..1000.0 => format!("{} Wh", figure(watt_hours)),
+        watt_hours => format!("{} kWh", figure(watt_hours / 1000.0)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn told(account: &Account) -> String {
+        let mut out = Vec::new();
+        write(&mut out, account, None).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn a_finished_run_is_told_with_its_straggler_and_its_cost() {
+        let straggler = Straggler {
+            participant: "p\x1b[2J".into(),
+            lag_seconds: 31.04,
+            causes: vec!["gpu_thermal".into(), "network".into()],
+            ..Straggler::default()
+        };
+        let text = told(&Account {
+            has_ended: true,
+            timed_rounds: Some(20),
+            wait_seconds: Some(600.0),
+            run_seconds: Some(2400.0),
+            counted_seconds: Some(1200.0),
+            gpu_hours: Some(2.0),
+            gpu_energy_joules: Some(5.4e6),
+            stragglers: vec![straggler],
+            ..Account::default()
+        });
+        for part in [
+            "finished 10.0 min sooner, 25%",
+            "31.0 s behind",
+            "by heat",
+            "lost packets",
+            "not proof",
+            "1.50 kWh",
+            "only the 20.0 min",
+        ] {
+            assert!(text.contains(part), "{part}: {text}");
+        }
+        assert!(!text.contains('\x1b'));
+    }
+
+    #[test]
+    fn what_is_unknown_is_not_called_healthy_or_free() {
+        let text = told(&Account::default());
+        assert!(text.contains("No round has been timed") && text.contains("energy is unknown"));
+    }
+
+    #[test]
+    fn every_cause_in_the_rules_has_its_wording() {
+        let rules = include_str!("../../prometheus/rules/why.yml");
+        let causes =
+            rules.split("labels: {cause: ").skip(1).filter_map(|rest| rest.split(',').next());
+        let mut causes: Vec<_> = causes.collect();
+        causes.dedup();
+        assert_eq!(causes, CAUSES.map(|(cause, ..)| cause));
+    }
+}
