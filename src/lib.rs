@@ -28,6 +28,9 @@ mod why;
 
 #[cfg(test)]
 mod catalog;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 #[cfg(test)]
 mod testing;
 

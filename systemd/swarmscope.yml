@@ -6,6 +6,9 @@
 web:
   # Every interface, so that Prometheus can scrape this node. 127.0.0.1:21900 is this machine only.
   listen-address: ":21900"
+  # TLS, client certificates and passwords, in Prometheus's format: see security.md.
+  # config:
+  #   file: /etc/swarmscope/web.yml
 
 # For a node that already runs node_exporter or dcgm-exporter:
 # no-collector:

@@ -3,6 +3,7 @@
 mod lifecycle;
 mod sources;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use crate::batch::SharedBatch;
 use crate::config::{Config, HostPort};
 use crate::discovery::Discovery;
-use crate::http::{self, Api, Scraper};
+use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::runs::{Runs, SharedRuns};
 use crate::source::discovery::TargetFile;
 use crate::source::machine::Machine;
@@ -58,12 +59,16 @@ pub struct App {
     healths: Vec<Arc<Health>>,
     followed: Vec<Followed>,
     gpus_released: Arc<AtomicBool>,
+    policy: Arc<Policy>,
 }
 
 impl App {
     /// Checks the settings and the files that they name. Touches no source.
     pub fn new(config: Config, purpose: Purpose) -> Result<Self, Failure> {
+        let serves = matches!(purpose, Purpose::Serve | Purpose::Check);
         let mut app = Self {
+            policy: Policy::load(config.web_config_file.clone().filter(|_| serves))
+                .map_err(Failure::Settings)?,
             runs: Runs::shared(config.series_limit),
             discovery: Discovery::new(config.discovery.clone()),
             batch: SharedBatch::default(),
@@ -102,7 +107,9 @@ impl App {
         runtime.block_on(async {
             let signals = lifecycle::Signals::listen()?;
             let version = env!("CARGO_PKG_VERSION");
-            tracing::info!("swarmscope {version} is listening on http://{address}/metrics");
+            let scheme = if self.policy.tls().is_some() { "https" } else { "http" };
+            tracing::info!("swarmscope {version} is listening on {scheme}://{address}/metrics");
+            let gate = self.gate(address)?;
 
             let gatherer = self.gatherer();
             self.followed.into_iter().try_for_each(Followed::start)?;
@@ -111,7 +118,7 @@ impl App {
             let scraper = Scraper::start(gatherer)?;
             let api = Api { runs: self.runs, batch: self.batch, healths: self.healths, hardware, scraper: scraper.clone() };
             let router = http::router(scraper.clone(), api, self.discovery);
-            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, router));
+            tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, router, gate));
 
             #[cfg(unix)]
             tokio::spawn(lifecycle::report_to_systemd(scraper.clone()));
@@ -121,6 +128,21 @@ impl App {
                 failure = lifecycle::until_gpus_fail(gpu_health, self.config.gpu.exit_after, &scraper) => Err(failure),
             }
         })
+    }
+
+    fn gate(&self, address: SocketAddr) -> Result<Gate, Failure> {
+        let is_loopback = address.ip().to_canonical().is_loopback();
+        if !is_loopback && !self.policy.has_login() {
+            tracing::warn!(
+                "anyone who can reach {address} can read the metrics; to ask for a password or a \
+                 client certificate, give --web.config.file"
+            );
+        }
+        self.policy.clone().follow_files()?;
+        let mut hosts = self.config.allowed_hosts.clone();
+        hosts.push(self.config.listen.host.clone());
+        let checks_hosts = is_loopback && !hosts.iter().any(|name| name == "*");
+        Ok(Gate { policy: self.policy.clone(), allowed_hosts: checks_hosts.then_some(hosts) })
     }
 
     /// Opens this machine's own sources.

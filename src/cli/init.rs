@@ -64,6 +64,11 @@ pub fn run(config: &Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         files.len(),
         given.display(),
     ))?;
+    if config.web_config_file.is_some() {
+        print(
+            "\nFor --web.config.file, add the scheme and credentials to prometheus/prometheus.yml.\n",
+        )?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

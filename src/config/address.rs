@@ -93,6 +93,11 @@ pub fn is_host(text: &str) -> bool {
         || (text.len() <= 253 && text.strip_suffix('.').unwrap_or(text).split('.').all(is_label))
 }
 
+/// The host alone, or `*`.
+pub fn parse_host_name(text: &str) -> Result<String, String> {
+    if text == "*" { Ok(text.to_owned()) } else { Address::parse(text).map(|address| address.host) }
+}
+
 /// People paste what Dask prints: the dashboard's link, or the scheduler's own address.
 pub fn parse_dask_address(text: &str) -> Result<Address, String> {
     if text.starts_with("tcp://") || text.starts_with("tls://") {

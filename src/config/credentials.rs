@@ -108,7 +108,7 @@ fn read_file(file: &Path, what: &str) -> Result<String, String> {
     })
 }
 
-fn read_pem(file: &Path, kind: &str) -> Result<String, String> {
+pub(super) fn read_pem(file: &Path, kind: &str) -> Result<String, String> {
     let what = kind.to_lowercase();
     let pem = read_file(file, &what)?;
     match pem.contains(&format!("{kind}-----")) && !pem.contains("ENCRYPTED") {

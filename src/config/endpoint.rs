@@ -11,6 +11,7 @@ const HTTPS_PORT: u16 = 443;
 #[derive(Clone, Debug, Default)]
 pub struct EndpointSettings {
     pub address: Option<Address>,
+    pub user: Option<String>,
     pub token_file: Option<PathBuf>,
     pub tls: ClientTls,
 }
@@ -21,6 +22,8 @@ pub struct Endpoint {
     /// Where a proxy has put the service.
     pub path: String,
     pub tls: Option<ClientTls>,
+    /// With a user, the token is a password for basic auth.
+    pub user: Option<String>,
     pub token: TokenSource,
 }
 
@@ -45,6 +48,7 @@ impl EndpointSettings {
             address: HostPort { host, port },
             path,
             tls: tls.unwrap_or(has_files || port == HTTPS_PORT).then(|| self.tls.clone()),
+            user: self.user.clone(),
             token: token.unwrap_or(TokenSource::None),
         }))
     }

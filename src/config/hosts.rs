@@ -8,6 +8,7 @@ use super::address::{Address, HostPort, is_host};
 use crate::metrics::clip;
 
 const MAX_TARGETS: usize = 100_000;
+const MAX_ADDRESS_BYTES: usize = 300;
 const DEFAULT_PORT: u16 = 21900;
 
 pub fn parse_targets(items: &[String]) -> Result<Vec<HostPort>, String> {
@@ -28,8 +29,9 @@ pub fn parse_targets(items: &[String]) -> Result<Vec<HostPort>, String> {
 fn expand(text: &str, room: usize) -> Result<Vec<String>, String> {
     let refuse = |why: &str| format!("`{}` {why}", clip(text));
     let too_many = || refuse(&format!("makes over {MAX_TARGETS} hosts in all; use smaller ranges"));
+    let too_long = || refuse("is too long; give one host or range in each item");
     if text.len() > 4096 {
-        return Err(refuse("is too long; give one host or range in each item"));
+        return Err(too_long());
     }
     let (mut names, mut rest) = (vec![String::new()], text);
     while let Some((before, (inside, after))) =
@@ -53,10 +55,17 @@ fn expand(text: &str, room: usize) -> Result<Vec<String>, String> {
                 choices.extend((first..=last).map(|number| format!("{number:0width$}")));
             }
         }
+        let longest = |texts: &[String]| texts.iter().map(String::len).max().unwrap_or(0);
+        if longest(&names) + before.len() + longest(&choices) > MAX_ADDRESS_BYTES {
+            return Err(too_long());
+        }
         let longer = |name: &String| {
             choices.iter().map(|choice| format!("{name}{before}{choice}")).collect::<Vec<_>>()
         };
         (names, rest) = (names.iter().flat_map(longer).collect(), after);
+    }
+    if rest.len() > MAX_ADDRESS_BYTES {
+        return Err(too_long());
     }
     match names.len() <= room {
         true => Ok(names.into_iter().map(|name| name + rest).collect()),

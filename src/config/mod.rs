@@ -6,11 +6,14 @@
 mod address;
 mod credentials;
 mod endpoint;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hosts;
 mod layers;
 mod manta;
 mod settings;
 mod value;
+mod web;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -24,6 +27,7 @@ pub use hosts::HostPattern;
 pub use layers::{flags, load};
 pub use manta::MantaConfig;
 pub use value::parse_duration;
+pub use web::{ServerTls, TlsVersion, WebConfig};
 
 #[cfg(test)]
 pub use settings::SETTINGS;
@@ -33,6 +37,8 @@ pub struct Config {
     pub log: LogConfig,
     /// An empty host means every interface.
     pub listen: HostPort,
+    pub web_config_file: Option<PathBuf>,
+    pub allowed_hosts: Vec<String>,
     pub host: HostConfig,
     pub gpu: GpuConfig,
     pub node_participants: Vec<String>,

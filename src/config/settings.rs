@@ -4,7 +4,9 @@ use std::path::Path;
 
 use tracing::Level;
 
-use super::address::{Address, parse_condor_pool, parse_dask_address, parse_listen_address};
+use super::address::{
+    Address, parse_condor_pool, parse_dask_address, parse_host_name, parse_listen_address,
+};
 use super::hosts::{HostPattern, parse_targets};
 use super::value::Value;
 use super::{Config, Given, HostBackend, LogInput};
@@ -95,6 +97,10 @@ settings! {
     "web.listen-address", One("ADDRESS"), "127.0.0.1:21900",
         "Where to serve; `:21900` is every interface",
         |c, v| c.listen = parse_listen_address(v.text())?;
+    "web.config.file", One("FILE"), "", "Prometheus's web configuration: TLS, client certificates, passwords",
+        |c, v| c.web_config_file = Some(v.path()?);
+    "web.allowed-hosts", List("NAMES"), "", "Further Host names that a loopback listener answers to; `*` is any",
+        |c, v| c.allowed_hosts = v.each(|item| parse_host_name(item.text()))?;
 
     "no-collector.host", Switch, "", "Leave out host metrics",
         |c, v| c.host.disabled = v.switch()?;
@@ -177,6 +183,8 @@ settings! {
 
     "prometheus.address", One("ADDRESS"), "127.0.0.1:9090", "The Prometheus that `why` asks",
         |c, v| c.prometheus.address = Some(Address::parse(v.text())?);
+    "prometheus.user", One("NAME"), "", "User for basic auth; the token is then the password",
+        |c, v| c.prometheus.user = Some(v.text().to_owned());
     "prometheus.token-file", One("FILE"), "", "File holding a bearer token; or set PROMETHEUS_TOKEN",
         |c, v| c.prometheus.token_file = Some(v.path()?);
     "prometheus.ca-file", One("FILE"), "", "PEM certificates to trust; turns TLS on",

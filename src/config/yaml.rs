@@ -15,15 +15,27 @@ use crate::text::read_small_file;
 /// Settings named in `overridden` are checked for their spelling only.
 pub fn apply_file(file: &Path, overridden: &[&str], config: &mut Config) -> Result<(), String> {
     let shown = file.display();
-    let text = read_small_file(file)
+    let text = read_yaml(file)
         .map_err(|error| format!("cannot read {shown}: {error}; check --config.file"))?;
-    // Text pasted from a web page has no-break spaces, which YAML takes for letters.
-    let text = text.replace('\u{a0}', " ");
+    apply_text(&text, file, overridden, config)
+}
+
+/// Text pasted from a web page has no-break spaces, which YAML takes for letters.
+pub fn read_yaml(file: &Path) -> std::io::Result<String> {
+    Ok(read_small_file(file)?.replace('\u{a0}', " "))
+}
+
+pub fn apply_text(
+    text: &str,
+    file: &Path,
+    overridden: &[&str],
+    config: &mut Config,
+) -> Result<(), String> {
     let base = file.parent().unwrap_or(Path::new(""));
     let mut reader = Reader { config, base, overridden, seen: HashSet::new() };
     let root = Node { reader: &mut reader, key: String::new() };
-    root.deserialize(serde_yaml::Deserializer::from_str(&text))
-        .map_err(|error| describe(file, &text, &error))
+    root.deserialize(serde_yaml::Deserializer::from_str(text))
+        .map_err(|error| describe(file, text, &error))
 }
 
 fn describe(file: &Path, text: &str, error: &serde_yaml::Error) -> String {

@@ -1,12 +1,23 @@
 //! The HTTP server. Every route is a GET.
 
 mod api;
+mod connections;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod gate;
+mod listen;
 mod page;
+mod passwords;
+mod policy;
 mod routes;
 mod scraper;
 mod server;
+mod tls;
 
 pub use api::Api;
+pub use gate::Gate;
+pub use listen::bind;
+pub use policy::Policy;
 pub use routes::router;
 pub use scraper::Scraper;
-pub use server::{bind, serve};
+pub use server::serve;

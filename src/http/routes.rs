@@ -12,6 +12,8 @@ use axum::routing::get;
 use super::{Api, Scraper, page};
 use crate::discovery::Discovery;
 
+pub const HEALTH_PATHS: [&str; 2] = ["/-/healthy", "/-/ready"];
+
 pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {
     Router::new()
         .merge(page::routes())
@@ -19,8 +21,8 @@ pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {
         .route("/metrics", get(metrics))
         .route("/sd", get(async move || ([(CONTENT_TYPE, "application/json")], discovery.json())))
         // A source that is down is news for Prometheus, not a reason to restart or drain us.
-        .route("/-/healthy", get("swarmscope is healthy.\n"))
-        .route("/-/ready", get("swarmscope is ready.\n"))
+        .route(HEALTH_PATHS[0], get("swarmscope is healthy.\n"))
+        .route(HEALTH_PATHS[1], get("swarmscope is ready.\n"))
         .fallback((StatusCode::NOT_FOUND, "no such page; the metrics are at /metrics\n"))
         .with_state(scraper)
 }
@@ -41,7 +43,7 @@ async fn metrics(State(scraper): State<Scraper>, request: HeaderMap) -> Response
     response
 }
 
-fn accepts_gzip(headers: &HeaderMap) -> bool {
+pub(super) fn accepts_gzip(headers: &HeaderMap) -> bool {
     let values =
         headers.get_all(ACCEPT_ENCODING).into_iter().filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split(',')).any(|offer| {

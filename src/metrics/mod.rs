@@ -1,6 +1,8 @@
 //! Family declarations, collected samples and their text encoding.
 
 mod budget;
+#[cfg(any(test, fuzzing))]
+pub mod check;
 mod encode;
 mod family;
 mod label;

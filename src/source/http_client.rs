@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
@@ -57,13 +59,19 @@ impl HttpClient {
         path: &str,
         body: Option<(&str, Vec<u8>)>,
     ) -> Result<Response<Incoming>, HttpError> {
-        let Endpoint { address, path: base, token, .. } = &self.endpoint;
+        let Endpoint { address, path: base, user, token, .. } = &self.endpoint;
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{base}{path}"))
             .header(HOST, address.to_string());
         if let Some(token) = token.read().map_err(HttpError::Setup)? {
-            request = request.header(AUTHORIZATION, format!("Bearer {}", token.expose()));
+            let credentials = match user {
+                Some(user) => {
+                    format!("Basic {}", STANDARD.encode(format!("{user}:{}", token.expose())))
+                }
+                None => format!("Bearer {}", token.expose()),
+            };
+            request = request.header(AUTHORIZATION, credentials);
         }
         if let Some((content_type, _)) = &body {
             request = request.header(CONTENT_TYPE, *content_type);

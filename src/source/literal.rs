@@ -7,6 +7,8 @@ use crate::metrics::clip;
 
 const MAX_DEPTH: usize = 16;
 const MAX_LIST_ITEMS: usize = 1_000;
+const MAX_VALUES: usize = 10_000;
+pub const CUT: &str = "a list of over 1000 items, or numbers past the first 10,000";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal<'a> {
@@ -55,11 +57,15 @@ impl Literal<'_> {
         self.entries().find(|&(own, _)| own == key).map(|(_, value)| value)
     }
 
-    /// Adds every number inside, named by its path below `name`. Returns false if it left out a list
-    /// too long to be a set of metrics.
+    /// Adds every number inside, named by its path below `name`. Returns false if it left out
+    /// [`CUT`], which is too much to be a set of metrics.
     pub fn flatten(&self, name: &str, out: &mut Vec<(String, f64)>) -> bool {
-        let mut below =
-            |key: &str, value: &Self| value.flatten(&format!("{name}/{}", clip(key)), out);
+        if out.len() >= MAX_VALUES {
+            return false;
+        }
+        // At every level, or a long key would be copied for each number below it.
+        let name = &*clip(name);
+        let mut below = |key: &str, value: &Self| value.flatten(&format!("{name}/{key}"), out);
         match self {
             Self::List(items) if items.len() > MAX_LIST_ITEMS => false,
             Self::List(items) => {

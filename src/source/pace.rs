@@ -7,11 +7,12 @@ const LONGEST_PLAIN_WAIT: Duration = Duration::from_secs(30);
 pub struct Pace {
     least_wait: Duration,
     due_at: Instant,
+    previous_cost: Duration,
 }
 
 impl Pace {
     pub fn at_least(least_wait: Duration) -> Self {
-        Self { least_wait, due_at: Instant::now() }
+        Self { least_wait, due_at: Instant::now(), previous_cost: Duration::ZERO }
     }
 
     pub fn is_due(&self) -> bool {
@@ -27,8 +28,15 @@ impl Pace {
     pub async fn time<T, E>(&mut self, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {
         let started = Instant::now();
         let result = call.await?;
-        self.due_at = Instant::now() + wait_after(started.elapsed()).max(self.least_wait);
+        self.due_at = Instant::now() + self.wait_after(started.elapsed());
         Ok(result)
+    }
+
+    /// A call that stays slow takes a tenth of the time, however long a history makes it. One slow
+    /// call may be a hiccup, and must not silence the source for minutes.
+    fn wait_after(&mut self, cost: Duration) -> Duration {
+        let lasting = cost.min(std::mem::replace(&mut self.previous_cost, cost));
+        wait_after(cost).max(lasting * 9).max(self.least_wait)
     }
 }
 
@@ -45,5 +53,12 @@ mod tests {
     fn slower_calls_wait_longer() {
         let waits = [1, 5, 60].map(|cost| wait_after(Duration::from_secs(cost)).as_secs());
         assert_eq!(waits, [9, 30, 120]);
+    }
+
+    #[test]
+    fn only_a_call_that_stays_slow_waits_for_minutes() {
+        let mut pace = Pace::at_least(Duration::ZERO);
+        let waits = [1, 60, 60, 1].map(|cost| pace.wait_after(Duration::from_secs(cost)).as_secs());
+        assert_eq!(waits, [9, 120, 540, 9]);
     }
 }

@@ -68,7 +68,8 @@ impl Prometheus {
         let reply = self.0.send(Method::POST, "/api/v1/query", body).await.map_err(explain)?;
         if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(format!(
-                "{address} refused the query; give a token in --prometheus.token-file or PROMETHEUS_TOKEN"
+                "{address} refused the query; give a token, or the password of \
+                 --prometheus.user, in --prometheus.token-file or PROMETHEUS_TOKEN"
             ));
         }
         match serde_json::from_slice(&whole_body(reply).await.map_err(explain)?) {

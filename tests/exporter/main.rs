@@ -2,6 +2,7 @@
 //! other exporters have failed; docs/testing.md lists them.
 #![cfg(target_os = "linux")]
 
+mod bad_peers;
 mod batch;
 mod discovery;
 mod exec;
@@ -10,6 +11,7 @@ mod gpu;
 mod gpu_faults;
 mod host;
 mod init;
+mod load;
 mod manta;
 mod manta_access;
 mod ray;
@@ -17,7 +19,9 @@ mod resources;
 mod rounds_file;
 mod serving;
 mod settings;
+mod soak;
 mod support;
 mod tensorboard;
 mod terminal;
+mod web;
 mod why;

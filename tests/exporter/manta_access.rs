@@ -3,12 +3,12 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tonic::Code;
 use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 use crate::support::exporter::{Exporter, finish, swarmscope};
 use crate::support::manager::{Manager, TOKEN};
+use crate::support::tls::Authority;
 use crate::support::{text, write};
 
 fn jwt(seconds_left: i64) -> String {
@@ -102,23 +102,14 @@ fn a_profile_gives_address_and_token_but_not_to_another_host() {
 
 #[test]
 fn tls_checks_the_manager_and_mutual_tls_needs_our_certificate() {
-    let authority = || {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-    };
-    let (ca, key) = (authority(), KeyPair::generate().unwrap());
-    let certificate = CertificateParams::new(["localhost".to_owned()])
-        .unwrap()
-        .signed_by(&key, &ca)
-        .unwrap()
-        .pem();
+    let ca = Authority::new();
+    let (certificate, key) = ca.issue();
     let folder = tempfile::tempdir().unwrap();
     let files = [
         ("ca", ca.pem()),
-        ("other", authority().pem()),
+        ("other", Authority::new().pem()),
         ("cert", certificate.clone()),
-        ("key", key.serialize_pem()),
+        ("key", key.clone()),
     ];
     files.iter().for_each(|(name, pem)| write(folder.path().join(name), pem.replace('\n', "\r\n")));
     let check = |manager: &Manager, flags: &[&str]| {
@@ -131,8 +122,7 @@ fn tls_checks_the_manager_and_mutual_tls_needs_our_certificate() {
         )
     };
 
-    let server =
-        ServerTlsConfig::new().identity(Identity::from_pem(certificate, key.serialize_pem()));
+    let server = ServerTlsConfig::new().identity(Identity::from_pem(certificate, key.clone()));
     let plain_tls = Manager::start(Some(server.clone()));
     assert_eq!(check(&plain_tls, &["--manta.ca-file=ca"]).status, 0);
     assert!(

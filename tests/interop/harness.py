@@ -76,8 +76,9 @@ class Prometheus:
 class Lab:
     """Owns a scratch folder and every process that a test starts."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, binary=BINARY):
         self.folder = folder
+        self.binary = binary
         self.processes = []
 
     def start(self, *command, env=None, **options):
@@ -90,46 +91,50 @@ class Lab:
         self.processes.append(process)
         return process
 
-    def close(self):
+    def stop_all(self):
         for process in reversed(self.processes):
             process.kill()
             process.wait()
+
+    def close(self):
+        self.stop_all()
+        for process in reversed(self.processes):
             print(f"--- {process.log.name}\n{process.log.read_text(errors='replace')[-2000:]}")
 
     def swarmscope(self, *arguments, port=None, env=None, wrapper=()):
         """Returns the exporter's URL."""
         url = f"http://127.0.0.1:{port or free_port()}"
-        command = (*wrapper, BINARY, *arguments, "--web.listen-address", url)
+        command = (*wrapper, self.binary, *arguments, "--web.listen-address", url)
         self.start(*command, env={"MANTA_TOKEN": TOKEN, **(env or {})})
         eventually(lambda: get(f"{url}/-/ready"))
         return url
 
-    def manager(self, flags=""):
+    def manager(self, flags="", seconds=90):
         """Returns the stand-in's address, and a function that reads what it knows to be true."""
         port = free_port()
         truth = self.folder / f"truth-{port}.json"
         script = RIGS / "manta_manager.py"
         self.start(sys.executable, script, "--port", port, "--truth", truth, *flags.split())
-        eventually(truth.exists)
+        eventually(truth.exists, seconds)
         return f"127.0.0.1:{port}", lambda: json.loads(truth.read_text())
 
     def shipped_prometheus_folder(self, seconds=1):
-        """A copy of prometheus/, with shorter intervals."""
+        """A copy of prometheus/, with shorter intervals unless `seconds` is None."""
         folder = self.folder / "prometheus"
         shutil.copytree(ROOT / "prometheus", folder)
-        config = folder / "prometheus.yml"
-        config.write_text(
-            re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", config.read_text())
-        )
+        for config in [folder / "prometheus.yml", *folder.glob("scale/*")] if seconds else []:
+            text = config.read_text()
+            config.write_text(re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", text))
         return folder
 
-    def prometheus(self, folder):
-        port = free_port()
+    def prometheus(self, folder, *flags, config="prometheus.yml"):
+        port, kind = free_port(), "agent" if "--enable-feature=agent" in flags else "tsdb"
         self.start(
             "prometheus",
-            f"--config.file={folder}/prometheus.yml",
-            f"--storage.tsdb.path={self.folder}/data-{port}",
+            f"--config.file={folder}/{config}",
+            f"--storage.{kind}.path={self.folder}/data-{port}",
             f"--web.listen-address=127.0.0.1:{port}",
+            *flags,
         )
         eventually(lambda: get(f"http://127.0.0.1:{port}/-/ready"))
         return Prometheus(port)

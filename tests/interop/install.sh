@@ -5,8 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 tools=target/interop
 
-packages=(busybox chromium docker.io fonts-dejavu-core iproute2 iptables patchelf prometheus
-  prometheus-node-exporter python3-venv shellcheck systemd-container)
+packages=(busybox chromium docker.io fonts-dejavu-core iproute2 iptables openssl patchelf
+  prometheus prometheus-node-exporter python3-venv shellcheck systemd-container victoria-metrics)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"

@@ -1,5 +1,7 @@
 //! An HTCondor pool, through its command-line tools.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod parse;
 mod tool;
 
@@ -17,6 +19,7 @@ use crate::config::CondorConfig;
 use crate::discovery::Announcer;
 use crate::metrics::{Skips, clip};
 
+const COSTLIEST_FAILURE: Duration = Duration::from_secs(2);
 const MAX_SCHEDDS: usize = 200;
 const SCHEDDS_AT_ONCE: usize = 4;
 /// A schedd that stops takes its own listing away, so it is remembered as down for this long.
@@ -189,16 +192,21 @@ async fn read_queue(
     constraint: String,
     skips: Skips,
 ) -> (String, Result<Vec<Job>, ToolError>) {
-    let mut jobs = Vec::new();
+    let (mut jobs, mut has_bad_rows) = (Vec::new(), false);
     let take = |row: &str| match parse::job(row, unix_now()) {
         Some(job) => jobs.push(job),
         None if row.trim().is_empty() => {}
         None => {
+            has_bad_rows = true;
             skips.add("bad_row", format_args!("condor_q printed a row for {schedd} that is no job"))
         }
     };
     let arguments = ["-pool", &pool, "-name", &schedd, "-allusers", "-constraint", &constraint];
     let outcome = query("condor_q", &arguments, &parse::JOB_COLUMNS, take).await;
+    if outcome.is_ok() && has_bad_rows && jobs.is_empty() {
+        // Not an empty queue, but an answer that cannot be read.
+        return (schedd, Err(ToolError::Failed("condor_q printed no readable job".into())));
+    }
     (schedd, outcome.map(|()| jobs))
 }
 
@@ -207,7 +215,9 @@ impl Follower for Condor {
         Box::pin(async {
             let started = Instant::now();
             let outcome = self.read().await;
-            self.last_cost = started.elapsed();
+            // A tool that ran into its deadline must not put the retry off for minutes.
+            let most = if outcome.is_ok() { Duration::MAX } else { COSTLIEST_FAILURE };
+            self.last_cost = started.elapsed().min(most);
             outcome.map_err(SourceError::Failed)
         })
     }

@@ -1,5 +1,7 @@
 //! A Dask scheduler, over HTTP. Its own `/metrics` are left to Prometheus, which is told where they are.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod parse;
 
 use std::collections::{HashMap, HashSet};

@@ -2,6 +2,8 @@
 //! server's log: through a SuperLink, or from a file or a pipe.
 
 mod api;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod grammar;
 mod log_file;
 mod log_stream;

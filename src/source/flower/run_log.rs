@@ -172,7 +172,7 @@ impl RunLog {
     fn numbers(&self, name: &str, value: &Literal, run: &Run) -> Vec<(String, f64)> {
         let mut numbers = Vec::new();
         if !value.flatten(name, &mut numbers) {
-            self.skip_line("has a list of over 1000 items, which is left out", run);
+            self.skip_line(&format!("has {}; that part is left out", literal::CUT), run);
         }
         numbers
     }
@@ -220,7 +220,7 @@ impl RunLog {
             return self.parsed(&(dict + text), run, |log, dict, run| {
                 for (key, pair) in dict
                     .entries()
-                    .flat_map(|(key, pairs)| pairs.items().iter().map(move |pair| (key, pair)))
+                    .flat_map(|(key, pairs)| std::iter::repeat(clip(key)).zip(pairs.items()))
                 {
                     if let [Literal::Number(round, _), value] = pair.items() {
                         log.set(*round as i64, &format!("{phase}/{key}"), value, run);

@@ -6,6 +6,8 @@ mod linux;
 mod portable;
 mod time;
 
+#[cfg(all(unix, any(test, fuzzing)))]
+pub use self::linux::fuzz;
 use super::LocalSource;
 use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;

@@ -5,6 +5,8 @@ mod cluster;
 mod context;
 pub mod demo;
 mod errors;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod msgpack;
 mod payload;
 mod pieces;

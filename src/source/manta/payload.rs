@@ -51,7 +51,7 @@ impl Payload {
             Item::Number(_) if self.values.len() >= MAX_VALUES => self.was_cut = true,
             Item::Number(value) => {
                 let start = self.names.len();
-                self.names.push_str(&self.path);
+                self.names.push_str(&clip(&self.path));
                 self.values.push((in_list, start..self.names.len(), value));
             }
             Item::List(length @ ..=MAX_LIST_ITEMS) if depth < MAX_DEPTH => {

@@ -2,6 +2,8 @@
 
 mod columns;
 mod delimited;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod numbers;
 mod parser;
 mod sink;

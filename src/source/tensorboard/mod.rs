@@ -4,6 +4,8 @@
 //! that changed lately are looked at in every poll, and the others take turns.
 
 mod events;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod records;
 mod run_files;
 

@@ -72,7 +72,17 @@ impl Exporter {
         });
         let mut exporter = Self { child, address: String::new(), log };
         let address = || {
-            Some(exporter.log().split_once("listening on http://")?.1.split_once('/')?.0.to_owned())
+            Some(
+                exporter
+                    .log()
+                    .split_once("listening on http")?
+                    .1
+                    .split_once("://")?
+                    .1
+                    .split_once('/')?
+                    .0
+                    .to_owned(),
+            )
         };
         exporter.address = eventually(|| exporter.log(), address);
         exporter
@@ -158,8 +168,16 @@ impl Exporter {
     }
 
     pub fn heap_kib(&self) -> u64 {
+        self.status_number("RssAnon:")
+    }
+
+    pub fn peak_mib(&self) -> u64 {
+        self.status_number("VmHWM:") / 1024
+    }
+
+    fn status_number(&self, key: &str) -> u64 {
         let status = self.proc_file("status");
-        status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        status.split_once(key).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
     }
 }
 

@@ -42,6 +42,9 @@ pub struct World {
     /// The accepted tokens. RefreshUserToken gives the last.
     pub tokens: Vec<String>,
     pub swarms: Vec<Swarm>,
+    /// The swarm that the statuses and results belong to.
+    pub current: String,
+    pub lists_without_end: bool,
     pub statuses: Vec<TaskStatus>,
     pub results: Vec<(String, ResultPiece)>,
     pub tag_gigabytes: BTreeMap<String, f32>,
@@ -122,7 +125,12 @@ impl Manager {
             last_start: at(0),
             ..Swarm::default()
         };
-        let world = World { tokens: vec![TOKEN.into()], swarms: vec![swarm], ..World::default() };
+        let world = World {
+            tokens: vec![TOKEN.into()],
+            swarms: vec![swarm],
+            current: SWARM.into(),
+            ..World::default()
+        };
         let mut manager =
             Self { port: 0, world: Service(Arc::new(Mutex::new(world))), tls, runtime: None };
         manager.resume();
@@ -214,7 +222,10 @@ impl Service {
 #[tonic::async_trait]
 impl SwarmManagement for Service {
     async fn stream_swarms(&self, request: Request<Empty>) -> Rows<Swarm> {
-        rows(self.admit("swarms/list", &request)?.swarms.clone())
+        let world = self.admit("swarms/list", &request)?;
+        let count = if world.lists_without_end { usize::MAX } else { world.swarms.len() };
+        let swarms = world.swarms.clone().into_iter().cycle().take(count);
+        Ok(Response::new(Box::pin(tokio_stream::iter(swarms).map(Ok))))
     }
 
     async fn stream_swarm_tasks(&self, request: Request<Id>) -> Rows<Task> {
@@ -224,7 +235,11 @@ impl SwarmManagement for Service {
 
     async fn stream_swarm_task_statuses(&self, request: Request<Id>) -> Rows<TaskStatus> {
         let world = self.admit("swarms/statuses", &request)?;
-        rows(if request.get_ref().id == SWARM { world.statuses.clone() } else { Vec::new() })
+        rows(if request.get_ref().id == world.current {
+            world.statuses.clone()
+        } else {
+            Vec::new()
+        })
     }
 
     async fn list_result_tags(&self, request: Request<Id>) -> Reply<TagSizes> {
@@ -236,7 +251,7 @@ impl SwarmManagement for Service {
     async fn select_results(&self, request: Request<ResultsRequest>) -> Rows<ResultPiece> {
         let ResultsRequest { swarm_id, tag } = request.get_ref();
         let world = self.admit(&format!("swarms/history {tag}"), &request)?;
-        let own = world.results.iter().filter(|(own, _)| own == tag && swarm_id == SWARM);
+        let own = world.results.iter().filter(|(own, _)| own == tag && *swarm_id == world.current);
         rows(own.map(|(_, piece)| piece.clone()).collect())
     }
 

@@ -3,13 +3,15 @@ pub mod http;
 pub mod manager;
 pub mod metrics;
 pub mod nvml;
+pub mod proxy;
+pub mod tls;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Generous, because it only bounds a failing test.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn eventually<T>(describe: impl Fn() -> String, mut attempt: impl FnMut() -> Option<T>) -> T {

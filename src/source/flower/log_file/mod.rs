@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::runs::LogRuns;
+pub(super) use self::runs::LogRuns;
 use crate::clock::unix_now;
 use crate::config::LogInput;
 use crate::metrics::Skips;

@@ -4,6 +4,8 @@ mod cgroup;
 mod cpu;
 mod disks;
 mod filesystems;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod infiniband;
 mod kernel_file;
 mod mounts;

@@ -72,7 +72,7 @@ impl Parser {
                 self.has_json_rows = true;
                 out.row(row);
                 if !is_whole {
-                    out.note(number, "a list of over 1000 items is left out");
+                    out.note(number, &format!("left out: {}", literal::CUT));
                 }
             }
             Err(problem) => out.skip(number, &problem),

@@ -1,0 +1,40 @@
+//! The entry points of the cargo-fuzz targets in `fuzz/`, and a test that replays their findings.
+
+use crate::source::{condor, dask, flower, host, manta, rounds_file, tensorboard};
+use crate::{config, http};
+
+pub fn run(target: &str, data: &[u8]) {
+    match target {
+        "condor" => condor::fuzz::run(data),
+        "dask" => dask::fuzz::run(data),
+        "flower_log" => flower::fuzz::run(data),
+        "headers" => http::fuzz::run(data),
+        "manta" => manta::fuzz::run(data),
+        #[cfg(unix)]
+        "procfs" => host::fuzz::run(data),
+        "rounds_file" => rounds_file::fuzz::run(data),
+        "settings" => config::fuzz::run(data),
+        "tensorboard" => tensorboard::fuzz::run(data),
+        other => panic!("no fuzz target is named {other}"),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::path::Path;
+
+    #[test]
+    fn seeds_and_findings_pass_their_targets() {
+        let entries = |folder: &Path| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let mut count = 0;
+        for folder in entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/fuzz")) {
+            for file in entries(&folder) {
+                println!("{}", file.display());
+                let target = folder.file_name().unwrap().to_str().unwrap();
+                super::run(target, &std::fs::read(file).unwrap());
+                count += 1;
+            }
+        }
+        assert!(count > 0);
+    }
+}

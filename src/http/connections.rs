@@ -1,0 +1,137 @@
+//! The open connections. At a limit, the one that least deserves its place is closed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+
+/// Below the usual limit of 1,024 descriptors, which the sources need some of.
+const MAX_CONNECTIONS: usize = 900;
+/// Replies that clients have left unread for longer than the grace may hold this much memory.
+const MAX_UNREAD_BYTES: usize = 32 << 20;
+const READING_GRACE: Duration = Duration::from_secs(1);
+
+/// In the order in which they are closed.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Stage {
+    /// No request has been admitted yet.
+    Unproven,
+    Idle,
+    Working,
+}
+
+struct Entry {
+    task: AbortHandle,
+    stage: Stage,
+    since: Instant,
+    /// The address and length of the reply that is being sent. Several connections may share one.
+    unsent: Option<(usize, usize)>,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: HashMap<u64, Entry>,
+    next_id: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Connections(Arc<Mutex<Table>>);
+
+/// A connection's own view of its entry.
+#[derive(Clone)]
+pub struct Place {
+    all: Connections,
+    id: u64,
+}
+
+impl Connections {
+    pub fn is_full(&self) -> bool {
+        self.0.lock().entries.len() >= MAX_CONNECTIONS
+    }
+
+    /// Returns false if every connection is waiting for its answer.
+    pub fn close_one(&self) -> bool {
+        let mut table = self.0.lock();
+        let closable = table.entries.iter().filter(|(_, entry)| entry.stage != Stage::Working);
+        let least = closable.min_by_key(|(_, entry)| (entry.stage, entry.since)).map(|(&id, _)| id);
+        let closed = least.and_then(|id| table.entries.remove(&id));
+        drop(table);
+        closed.map(|entry| entry.task.abort()).is_some()
+    }
+
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(&self, serve: impl FnOnce(Place) -> F) {
+        let mut table = self.0.lock();
+        table.next_id += 1;
+        let (all, id) = (self.clone(), table.next_id);
+        let served = serve(Place { all: all.clone(), id });
+        let task = tokio::spawn(async move {
+            served.await;
+            all.0.lock().entries.remove(&id);
+        });
+        let entry = Entry {
+            task: task.abort_handle(),
+            stage: Stage::Unproven,
+            since: Instant::now(),
+            unsent: None,
+        };
+        table.entries.insert(id, entry);
+    }
+}
+
+impl Place {
+    fn with_entry<T>(&self, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+        self.all.0.lock().entries.get_mut(&self.id).map(change)
+    }
+
+    pub fn enter(&self, stage: Stage) {
+        self.with_entry(|entry| (entry.stage, entry.since) = (stage, Instant::now()));
+    }
+
+    pub fn is_unproven(&self) -> bool {
+        self.with_entry(|entry| entry.stage) == Some(Stage::Unproven)
+    }
+
+    /// Counts a large reply until it is sent, and makes room for it among the unread ones.
+    pub fn hold(&self, reply: Bytes) -> Bytes {
+        self.with_entry(|entry| entry.unsent = Some((reply.as_ptr().addr(), reply.len())));
+        let mut table = self.all.0.lock();
+        let overdue =
+            table.entries.iter().filter(|(_, entry)| entry.since.elapsed() > READING_GRACE);
+        let mut unread: Vec<_> =
+            overdue.filter_map(|(&id, entry)| Some((entry.since, id, entry.unsent?))).collect();
+        unread.sort_unstable_by(|a, b| b.cmp(a));
+        let mut kept = HashMap::new();
+        let mut total = 0;
+        for (_, id, (address, length)) in unread {
+            // The newest stays whatever its size, so that a large download can finish.
+            let is_kept = *kept.entry(address).or_insert_with(|| {
+                total += length;
+                total == length || total <= MAX_UNREAD_BYTES
+            });
+            if let Some(entry) = (!is_kept).then(|| table.entries.remove(&id)).flatten() {
+                entry.task.abort();
+            }
+        }
+        Bytes::from_owner(Held { reply, place: self.clone() })
+    }
+}
+
+struct Held {
+    reply: Bytes,
+    place: Place,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.reply
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.place.with_entry(|entry| entry.unsent = None);
+    }
+}

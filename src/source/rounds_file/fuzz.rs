@@ -1,0 +1,24 @@
+//! Fuzzes CSV and JSON Lines, in every encoding.
+
+use std::path::Path;
+
+use super::parser::Parser;
+use super::sink::Sink;
+use crate::metrics::Skips;
+use crate::metrics::check::assert_scrapable;
+use crate::runs::Runs;
+use crate::source::lines::Lines;
+
+pub fn run(data: &[u8]) {
+    let runs = Runs::shared(1000);
+    let mut sink = Sink::new(Path::new("file"), runs.clone(), Skips::new("rounds_file"));
+    let (mut lines, mut parser) = (Lines::default(), Parser::default());
+    for piece in data.chunks(7) {
+        lines.feed(piece, &mut |number, line| parser.line(number, line, &mut sink));
+    }
+    lines.unfinished().inspect(|(number, line)| parser.line(*number, Some(line), &mut sink));
+    parser.flush(&mut sink);
+    parser.fault();
+    runs.lock().run("file", &sink.skips).loading = false;
+    assert_scrapable(runs.lock().export());
+}
