@@ -10,6 +10,16 @@ groups:
           summary: "{{ $labels.instance }} does not answer"
           description: Check that the machine is up, then `systemctl status swarmscope` on it.
 
+      # An agent that dies cannot report its node as down.
+      - alert: NodeSilent
+        expr: |
+          group by (instance) (last_over_time(up{job="swarmscope", via="agent"}[1h]))
+          unless on (instance) last_over_time(up{job="swarmscope"}[3m])
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped sending"
+          description: Check that the machine is up, then its Prometheus agent and its way to the store.
+
       - alert: SourceDown
         expr: swarmscope_source_up == 0
         for: 2m

@@ -132,9 +132,9 @@ groups:
               swarmscope_gpu_up == 0
               or time() - swarmscope_gpu_xid_last_timestamp_seconds < 600
               or swarmscope_gpu_ecc_errors_total{kind="uncorrected"} > 0
-              or changes(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
-              or changes(swarmscope_gpu_pcie_replays_total[2m]) > 0
-              or changes(swarmscope_gpu_nvlink_errors_total[2m]) > 0
+              or deriv(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
+              or deriv(swarmscope_gpu_pcie_replays_total[2m]) > 0
+              or deriv(swarmscope_gpu_nvlink_errors_total[2m]) > 0
             )
             or 0 * group by (instance) (swarmscope_gpus_seen)
           )

@@ -19,6 +19,23 @@ tests:
               summary: a does not answer
               description: Check that the machine is up, then `systemctl status swarmscope` on it.
 
+  # Node b goes on sending; c was taken off the targets.
+  - name: NodeSilent
+    interval: 1m
+    input_series:
+      - {series: 'up{job="swarmscope",instance="a",via="agent"}', values: 1x5}
+      - {series: 'up{job="swarmscope",instance="b",via="agent"}', values: 1x15}
+      - {series: 'up{job="swarmscope",instance="c"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: NodeSilent, eval_time: 7m, exp_alerts: []}
+      - alertname: NodeSilent
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: "a"}
+            exp_annotations:
+              summary: a has stopped sending
+              description: Check that the machine is up, then its Prometheus agent and its way to the store.
+
   - name: SourceDown
     interval: 1m
     input_series:

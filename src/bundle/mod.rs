@@ -44,6 +44,8 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "grafana/provisioning/datasources/swarmscope.yml",
         "prometheus/rules/alerts.yml",
         "prometheus/rules/why.yml",
+        "prometheus/scale/agent.yml",
+        "prometheus/scale/central.yml",
         "python/swarmscope_flower.py",
         "systemd/hub.conf",
         "systemd/install.sh",
@@ -58,6 +60,10 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         BundleFile::new(
             "prometheus/prometheus.yml",
             shipped!("prometheus/prometheus.yml").replace(DEFAULT_HUB, &hub),
+        ),
+        BundleFile::new(
+            "prometheus/scale/shard.yml",
+            shipped!("prometheus/scale/shard.yml").replace(DEFAULT_HUB, &hub),
         ),
         BundleFile::new(
             "prometheus/targets/nodes.yml",

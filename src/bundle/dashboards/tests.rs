@@ -59,7 +59,7 @@ fn labels_of(name: &str) -> Option<BTreeSet<String>> {
         Some((before, after)) => name.starts_with(before) && name.ends_with(after),
         None => declared == name,
     };
-    let mut labels = BTreeSet::from(["instance", "job"].map(str::to_owned));
+    let mut labels = BTreeSet::from(["instance", "job", "via"].map(str::to_owned));
     if let Some(family) = all_families().into_iter().find(|family| fits(family.name)) {
         labels.extend(family.labels.iter().map(|&label| label.to_owned()));
     } else if name.contains(':') {

@@ -1,0 +1,39 @@
+"""Runs the chosen benchmarks. The exit status is 1 if a target is missed."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import growth
+import hub
+import peers
+import rules
+from harness import ROOT, Lab
+from measure import MISSED
+
+PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
+SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules]
+
+
+def main() -> int:
+    known = {benchmark.__name__: benchmark for benchmark in PEERS + SCALE}
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default the first five")
+    names = cli.parse_args().names
+    if unknown := set(names) - set(known):
+        cli.error(f"no benchmark is named {', '.join(unknown)}; see --help")
+    for benchmark in [known[name] for name in names] or PEERS:
+        print(f"\n{benchmark.__name__}: {benchmark.__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            lab = Lab(Path(folder), ROOT / "target/release/swarmscope")
+            try:
+                benchmark(lab)
+            except BaseException:
+                lab.close()
+                raise
+            lab.stop_all()
+    return int(bool(MISSED))
+
+
+sys.exit(main())
