@@ -8,7 +8,7 @@ use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress, Status};
 use tokio::sync::oneshot;
 
-use crate::metrics::encode;
+use crate::metrics::Encoder;
 use crate::supervisor::Gatherer;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
@@ -69,8 +69,8 @@ impl Scraper {
 }
 
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
-    let (mut text, mut compressor) =
-        (String::new(), Compress::new_gzip(Compression::fast(), WINDOW_BITS));
+    let (mut encoder, mut compressor) =
+        (Encoder::default(), Compress::new_gzip(Compression::fast(), WINDOW_BITS));
     // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
     let mut unasked_at = Instant::now();
     loop {
@@ -84,12 +84,11 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
             None | Some(Wanted::Hardware) => (gatherer.read_hardware().is_starting, UNSCRAPED_POLL),
             Some(Wanted::Plain | Wanted::Gzip) => {
                 let gathered = gatherer.gather();
-                text.clear();
-                encode(gathered.parts, &mut text);
+                let text = encoder.encode(gathered.parts);
                 // Collected first: a scraper that comes straight back must not get this reading again.
                 answer(
                     first.into_iter().chain(scrapes.try_iter()).collect(),
-                    &text,
+                    text,
                     &mut compressor,
                 );
                 (gathered.is_starting, UNSCRAPED_AFTER)

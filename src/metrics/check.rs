@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Samples, encode};
+use super::{Encoder, Samples};
 
 /// Panics on a line that Prometheus would fail the whole scrape for.
 pub fn assert_scrapable(samples: Arc<Samples>) {
-    let (count, mut text) = (samples.len(), String::new());
-    encode(vec![samples], &mut text);
+    let (count, mut encoder) = (samples.len(), Encoder::default());
+    let text = encoder.encode(vec![samples]);
     let lines: Vec<_> = text.split_terminator('\n').filter(|line| !line.starts_with('#')).collect();
     assert_eq!(lines.len(), count);
     for line in lines {

@@ -10,8 +10,7 @@ use prometheus_client::encoding::{
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::samples::Series;
-use super::{Kind, Samples};
+use super::{Kind, Named, Samples, Series};
 
 pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 
@@ -25,15 +24,26 @@ pub fn encode(parts: Vec<Arc<Samples>>, out: &mut String) {
     prometheus_text::encode(out, &registry).expect("writing to a String cannot fail");
 }
 
+/// Each name with the number of its part, in the order in which they are written.
+pub fn sorted_names(parts: &[Arc<Samples>]) -> Vec<(usize, Named<'_>)> {
+    let numbered =
+        parts.iter().enumerate().flat_map(|(at, part)| part.names().map(move |named| (at, named)));
+    let mut names: Vec<_> = numbered.collect();
+    names.sort_by_key(|(_, named)| named.name);
+    names
+}
+
+pub fn as_integer(value: f64) -> Option<u64> {
+    Some(value as u64).filter(|&integer| value < EXACT_INTEGERS && integer as f64 == value)
+}
+
 #[derive(Debug)]
 struct Snapshot(Vec<Arc<Samples>>);
 
 impl Collector for Snapshot {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let mut names: Vec<_> = self.0.iter().flat_map(|part| part.names()).collect();
-        names.sort_by_key(|named| named.name);
-        for same_name in names.chunk_by(|a, b| a.name == b.name) {
-            let (name, family) = (same_name[0].name, same_name[0].family);
+        for same_name in sorted_names(&self.0).chunk_by(|(_, a), (_, b)| a.name == b.name) {
+            let (_, Named { name, family, .. }) = same_name[0];
             let (name, kind) = match family.kind {
                 // The library appends `_total` itself.
                 Kind::Counter => (name.strip_suffix("_total").unwrap_or(name), MetricType::Counter),
@@ -41,19 +51,18 @@ impl Collector for Snapshot {
                 Kind::Untyped => (name, MetricType::Unknown),
             };
             let mut metric = encoder.encode_descriptor(name, family.help, None, kind)?;
-            for series in same_name.iter().flat_map(|named| named.series()) {
+            for series in same_name.iter().flat_map(|(_, named)| named.series()) {
                 let mut line = metric.encode_family(&series)?;
                 let value = series.value;
-                let integer = value as u64;
-                match (family.kind, value < EXACT_INTEGERS && integer as f64 == value) {
-                    (Kind::Counter, true) => {
+                match (family.kind, as_integer(value)) {
+                    (Kind::Counter, Some(integer)) => {
                         line.encode_counter::<NoLabelSet, _, u64>(&integer, None)?;
                     }
-                    (Kind::Counter, false) => {
+                    (Kind::Counter, None) => {
                         line.encode_counter::<NoLabelSet, _, u64>(&value, None)?;
                     }
-                    (_, true) => line.encode_gauge(&integer)?,
-                    (_, false) => line.encode_gauge(&value)?,
+                    (_, Some(integer)) => line.encode_gauge(&integer)?,
+                    (_, None) => line.encode_gauge(&value)?,
                 }
             }
         }

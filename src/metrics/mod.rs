@@ -8,14 +8,16 @@ mod family;
 mod label;
 mod samples;
 mod skips;
+mod template;
 
 pub use budget::Budget;
-pub use encode::{CONTENT_TYPE, encode};
+pub use encode::CONTENT_TYPE;
 pub(crate) use family::families;
 pub use family::{Family, Kind};
 pub use label::clip;
-pub use samples::{Samples, Series};
+pub use samples::{Named, Samples, Series};
 pub use skips::Skips;
+pub use template::Encoder;
 
 #[cfg(test)]
 pub use skips::ALL as SKIP_FAMILIES;

@@ -42,6 +42,7 @@ pub struct Named<'a> {
 #[derive(Clone, Copy)]
 pub struct Series<'a> {
     pub value: f64,
+    pub(super) row: usize,
     family: &'static Family,
     samples: &'a Samples,
     first_label: usize,
@@ -72,7 +73,8 @@ impl Samples {
     /// Adds a series to a family whose name has a `*`. A key unfit for a name gives no series,
     /// because one bad name fails the whole scrape.
     pub fn push_keyed(&mut self, family: &'static Family, key: &str, labels: &[&str], value: f64) {
-        let Some((before, after)) = family.name.split_once('*') else { return };
+        let Some(star) = memchr::memchr(b'*', family.name.as_bytes()) else { return };
+        let (before, after) = (&family.name[..star], &family.name[star + 1..]);
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return;
         }
@@ -112,6 +114,23 @@ impl Samples {
         }
     }
 
+    pub(super) fn value(&self, row: usize) -> f64 {
+        self.rows[row].value
+    }
+
+    /// Whether they differ in their values at most.
+    pub(super) fn has_same_series(&self, other: &Self) -> bool {
+        let group = |one: &Group| {
+            (std::ptr::from_ref(one.family), one.expanded_name.clone(), one.first_row)
+        };
+        let row = |one: &Row| (one.first_label, one.next_row);
+        std::ptr::eq(self, other)
+            || (self.text == other.text
+                && self.labels == other.labels
+                && self.groups.iter().map(group).eq(other.groups.iter().map(group))
+                && self.rows.iter().map(row).eq(other.rows.iter().map(row)))
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
@@ -142,15 +161,12 @@ impl Samples {
 impl<'a> Named<'a> {
     pub fn series(self) -> impl Iterator<Item = Series<'a>> {
         let Self { family, samples, first_row, .. } = self;
-        let row = move |index: u32| &samples.rows[index as usize];
-        std::iter::successors(Some(row(first_row)), move |previous| previous.next_row.map(row)).map(
-            move |row| Series {
-                value: row.value,
-                family,
-                samples,
-                first_label: row.first_label as usize,
-            },
-        )
+        let rows =
+            std::iter::successors(Some(first_row), |&row| samples.rows[row as usize].next_row);
+        rows.map(move |row| {
+            let (row, Row { value, first_label, .. }) = (row as usize, &samples.rows[row as usize]);
+            Series { value: *value, row, family, samples, first_label: *first_label as usize }
+        })
     }
 }
 

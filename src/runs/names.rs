@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
+use foldhash::fast::RandomState;
+
 use crate::metrics::clip;
 
 /// Items in order of first appearance, up to a limit.
 pub struct ByName<T> {
     items: Vec<(String, T)>,
-    numbers: HashMap<String, usize>,
+    numbers: HashMap<String, usize, RandomState>,
     limit: usize,
 }
 
 impl<T: Default> ByName<T> {
     pub fn new(limit: usize) -> Self {
-        Self { items: Vec::new(), numbers: HashMap::new(), limit }
+        Self { items: Vec::new(), numbers: HashMap::default(), limit }
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {

@@ -13,6 +13,7 @@ mod liveness;
 pub mod machine;
 pub mod manta;
 mod pace;
+mod pool;
 mod pulse;
 pub mod ray;
 pub mod rounds_file;

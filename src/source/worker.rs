@@ -1,93 +1,90 @@
-//! A thread for calls that may never return.
+//! A call that may never return, and the state that it works on.
 //!
 //! At most one call is outstanding, so a dead mount or a hung driver costs one thread however often
-//! it is scraped. Nothing ever joins the thread, so it cannot hold up the exit.
+//! it is scraped.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TryRecvError};
-use std::thread::{self, JoinHandle};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant};
 
-pub struct Worker<Question, Answer> {
-    questions: SyncSender<Question>,
-    answers: Receiver<Answer>,
-    asked_at: Option<Instant>,
-    /// `None` if the system refused the thread, which then counts as one that has ended.
-    thread: Option<JoinHandle<()>>,
+use parking_lot::Mutex;
+
+use super::pool::Pool;
+
+type Answerer<Question, Answer> = Arc<Mutex<dyn FnMut(Question) -> Answer + Send>>;
+
+pub struct Worker<Question: 'static, Answer: 'static> {
+    pool: Pool,
+    /// `None` only while it is being dropped.
+    answerer: Option<Answerer<Question, Answer>>,
+    outstanding: Option<(Instant, Receiver<Answer>)>,
 }
 
-/// The thread's end of a [`Worker`].
-pub struct Inbox<Question, Answer> {
-    questions: Receiver<Question>,
-    answers: SyncSender<Answer>,
-}
-
-impl<Question, Answer> Inbox<Question, Answer> {
-    /// Answers until the worker is dropped.
-    pub fn serve(self, mut answer: impl FnMut(Question) -> Answer) {
-        for question in &self.questions {
-            if self.answers.send(answer(question)).is_err() {
-                break;
-            }
-        }
-    }
-}
-
-impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> {
-    pub fn new(name: &str, answer: impl FnMut(Question) -> Answer + Send + 'static) -> Self {
-        Self::with_setup(name, |inbox| inbox.serve(answer))
+impl<Question: Send, Answer: Send> Worker<Question, Answer> {
+    /// Brings a thread to the pool, so that one is free however many other calls are stuck.
+    pub fn new(pool: &Pool, answer: impl FnMut(Question) -> Answer + Send + 'static) -> Self {
+        pool.add_thread();
+        Self { pool: pool.clone(), answerer: Some(Arc::new(Mutex::new(answer))), outstanding: None }
     }
 
-    /// For state that must be made, and dropped, on the thread itself.
-    pub fn with_setup(
-        name: &str,
-        body: impl FnOnce(Inbox<Question, Answer>) + Send + 'static,
+    /// For state whose making may hang too. The first call makes it.
+    pub fn with_state<State: Send + 'static>(
+        pool: &Pool,
+        make: impl Fn() -> State + Send + 'static,
+        answer: fn(&mut State) -> Answer,
     ) -> Self {
-        let (questions, their_questions) = mpsc::sync_channel(1);
-        let (their_answers, answers) = mpsc::sync_channel(1);
-        let inbox = Inbox { questions: their_questions, answers: their_answers };
-        let thread = thread::Builder::new().name(name.to_owned()).spawn(|| body(inbox)).ok();
-        Self { questions, answers, asked_at: None, thread }
+        let mut state = None;
+        Self::new(pool, move |_| answer(state.get_or_insert_with(&make)))
     }
 
     /// Starts a call, unless one is still running.
     pub fn ask(&mut self, question: Question) {
-        if !self.is_busy() && self.questions.try_send(question).is_ok() {
-            self.asked_at = Some(Instant::now());
+        if let Some(answerer) = self.answerer.clone().filter(|_| !self.is_busy()) {
+            let (reply, answer) = mpsc::sync_channel(1);
+            self.outstanding = Some((Instant::now(), answer));
+            self.pool.run(move || drop(reply.send(answerer.lock()(question))));
         }
     }
 
     /// Waits until the call is `deadline` old, so only the first scrape waits for a stuck one.
     pub fn answer(&mut self, deadline: Duration) -> Option<Answer> {
-        let left = deadline.saturating_sub(self.asked_at?.elapsed());
-        let received = self.answers.recv_timeout(left);
+        let (asked_at, answer) = self.outstanding.as_ref()?;
+        self.pool.start_all();
+        let received = answer.recv_timeout(deadline.saturating_sub(asked_at.elapsed()));
         if !matches!(received, Err(RecvTimeoutError::Timeout)) {
-            self.asked_at = None;
+            self.outstanding = None;
         }
         received.ok()
     }
 
     /// Whether a call is running. An answer that missed its deadline is stale, and is discarded.
     pub fn is_busy(&mut self) -> bool {
-        if self.asked_at.is_some() && !matches!(self.answers.try_recv(), Err(TryRecvError::Empty)) {
-            self.asked_at = None;
-        }
-        self.asked_at.is_some()
+        self.outstanding
+            .take_if(|(_, answer)| !matches!(answer.try_recv(), Err(TryRecvError::Empty)));
+        self.outstanding.is_some()
     }
+}
 
-    /// Lets the thread end. The handle tells when it has.
-    pub fn retire(self) -> Option<JoinHandle<()>> {
-        self.thread
+/// The state is dropped by the pool, because letting go of a device can hang as well.
+impl<Question, Answer> Drop for Worker<Question, Answer> {
+    fn drop(&mut self) {
+        self.outstanding = None;
+        let answerer = self.answerer.take();
+        self.pool.end_thread_after(|| drop(answerer));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::thread;
+
     use super::*;
 
     #[test]
     fn a_stuck_call_is_not_repeated_and_its_late_answer_is_not_served() {
         let (release, gate) = mpsc::channel();
-        let mut worker = Worker::new("test", move |question: u32| gate.recv().map(|()| question));
+        let mut worker =
+            Worker::new(&Pool::new("test"), move |question: u32| gate.recv().map(|()| question));
         for question in 1..=3 {
             worker.ask(question);
             assert_eq!(worker.answer(Duration::from_millis(10)), None);
@@ -99,5 +96,27 @@ mod tests {
         release.send(()).unwrap();
         worker.ask(4);
         assert_eq!(worker.answer(Duration::from_secs(60)), Some(Ok(4)));
+    }
+
+    #[test]
+    fn calls_behind_stuck_ones_are_answered_and_every_thread_ends() {
+        let (pool, (release, gate)) = (Pool::new("test"), mpsc::channel::<()>());
+        let gate = Arc::new(Mutex::new(gate));
+        let worker = |is_stuck: bool| {
+            let gate = gate.clone();
+            Worker::new(&pool, move |()| is_stuck && gate.lock().recv().is_ok())
+        };
+        let mut workers = [true, true, false].map(worker);
+        for _ in 0..3 {
+            workers.iter_mut().for_each(|worker| worker.ask(()));
+            assert_eq!(workers[2].answer(Duration::from_secs(60)), Some(false));
+        }
+        drop(workers);
+        let retired = pool.retire();
+        assert!(!retired.has_ended());
+        drop(release);
+        while !retired.has_ended() {
+            thread::yield_now();
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::metrics::{Family, Samples, Series};
+use crate::metrics::{Family, Named, Samples, Series};
 use crate::source::gpu::families as gpu;
 use crate::source::host::families as host;
 
@@ -52,12 +52,13 @@ pub struct Gpu {
 
 impl Hardware {
     pub fn from_readings(parts: &[Arc<Samples>]) -> Self {
-        let names: Vec<_> = parts.iter().flat_map(|part| part.names()).collect();
+        let mut names: Vec<_> = parts.iter().flat_map(|part| part.names()).collect();
+        let place = |named: &Named| std::ptr::from_ref(named.family);
+        names.sort_unstable_by_key(place);
         let series = |family: &'static Family| {
-            names
-                .iter()
-                .filter(move |named| std::ptr::eq(named.family, family))
-                .flat_map(|named| named.series())
+            let from = names.partition_point(|named| place(named) < family);
+            let own = names[from..].iter().take_while(move |named| place(named) == family);
+            own.flat_map(|named| named.series())
         };
         let first = |family| series(family).next().map(|one| one.value);
         let memory = |name| {

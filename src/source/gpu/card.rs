@@ -1,4 +1,4 @@
-//! One GPU, read on its own thread so that a hung one leaves the others fresh.
+//! One GPU, read by a worker of its own so that a hung one leaves the others fresh.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,15 +11,17 @@ use nvml_wrapper::{Device, Nvml};
 use parking_lot::Mutex;
 
 use super::fault::Fault;
+use super::fields::Fields;
 use super::inventory::{Identity, Inventory};
 use super::reading::Reading;
 use super::sensors::Constants;
 use super::xid::XidQueue;
-use super::{families as f, fields, mig, processes, sensors};
+use super::{families as f, mig, processes, sensors};
 use crate::metrics::{Samples, Skips};
+use crate::source::pool::Pool;
 use crate::source::worker::Worker;
 
-/// What every GPU's thread needs.
+/// What every GPU's worker needs.
 pub struct Shared {
     pub inventory: Mutex<Inventory>,
     pub procfs: PathBuf,
@@ -33,13 +35,23 @@ pub struct Answer {
 
 pub type CardWorker = Worker<(), Result<Answer, Fault>>;
 
-pub fn spawn(nvml: Arc<Nvml>, index: u32, shared: Arc<Shared>) -> CardWorker {
-    Worker::with_setup(&format!("gpu-{index}"), move |inbox| {
-        let mut opened = None;
-        inbox.serve(|()| match &mut opened {
-            Some(card) => Card::read(card, &shared),
-            None => opened.insert(Card::open(&nvml, index, &shared)?).read(&shared),
-        });
+self_cell::self_cell! {
+    struct OpenCard {
+        owner: Arc<Nvml>,
+        #[not_covariant]
+        dependent: Card,
+    }
+}
+
+pub fn worker(pool: &Pool, nvml: Arc<Nvml>, index: u32, shared: Arc<Shared>) -> CardWorker {
+    let mut opened = None;
+    Worker::new(pool, move |()| {
+        let card = match &mut opened {
+            Some(card) => card,
+            None => opened
+                .insert(OpenCard::try_new(nvml.clone(), |nvml| Card::open(nvml, index, &shared))?),
+        };
+        card.with_dependent_mut(|_, card| card.read(&shared))
     })
 }
 
@@ -47,6 +59,10 @@ struct Card<'nvml> {
     device: Device<'nvml>,
     identity: Arc<Identity>,
     constants: Constants,
+    fields: Fields,
+    has_activity: bool,
+    /// As last asked; `Some(None)` for a GPU without MIG.
+    is_in_mig_mode: Option<Option<bool>>,
     xids: XidQueue<'nvml>,
     activity_sample: Option<GpmSample<'nvml>>,
     next_samples: Samples,
@@ -72,6 +88,9 @@ impl<'nvml> Card<'nvml> {
         shared.inventory.lock().remember(&identity);
         Ok(Self {
             constants: Constants::read(&device),
+            fields: Fields::default(),
+            has_activity: device.gpm_support().unwrap_or(false),
+            is_in_mig_mode: None,
             xids: XidQueue::open(&device),
             device,
             identity,
@@ -86,14 +105,9 @@ impl<'nvml> Card<'nvml> {
 
         let identity = self.identity.clone();
         let mut reading = Reading::new(&identity, std::mem::take(&mut self.next_samples));
-        if mig::read(&self.device, &mut reading) {
-            self.activity_sample = None;
-        } else {
-            sensors::read_load(&self.device, &mut reading);
-            self.read_activity(&mut reading);
-        }
+        self.read_load(&mut reading);
         sensors::read(&self.device, &self.constants, &mut reading);
-        fields::read(&self.device, &mut reading);
+        self.fields.read(&self.device, &mut reading);
         processes::read(&self.device, &shared.procfs, &shared.skips, &mut reading);
         let samples = reading.finish()?;
         self.next_samples = samples.with_same_room();
@@ -101,10 +115,27 @@ impl<'nvml> Card<'nvml> {
         Ok(Answer { identity, samples: samples.into() })
     }
 
+    /// A GPU in MIG mode has no utilisation, so while it has one its mode need not be asked again.
+    fn read_load(&mut self, reading: &mut Reading) {
+        let utilization = self.device.utilization_rates();
+        if utilization.is_err() || self.is_in_mig_mode.is_none_or(|mode| mode == Some(true)) {
+            self.is_in_mig_mode =
+                Some(reading.get(self.device.mig_mode()).map(|mode| mode.current == 1));
+        }
+        let is_in_mig_mode = self.is_in_mig_mode.flatten();
+        is_in_mig_mode.inspect(|&is_on| reading.push(&f::MIG_ENABLED, &[], is_on.into()));
+        if is_in_mig_mode == Some(true) {
+            self.activity_sample = None;
+            mig::read(&self.device, reading);
+        } else {
+            sensors::read_load(&self.device, utilization, reading);
+            self.read_activity(reading);
+        }
+    }
+
     /// These are averages between two samples, so they begin with the second reading.
     fn read_activity(&mut self, reading: &mut Reading) {
-        let supported = self.device.gpm_support().unwrap_or(false);
-        let newest = supported.then(|| self.device.gpm_sample().ok()).flatten();
+        let newest = self.has_activity.then(|| self.device.gpm_sample().ok()).flatten();
         let previous = std::mem::replace(&mut self.activity_sample, newest);
         let (Some(previous), Some(newest)) = (&previous, &self.activity_sample) else { return };
         let ids = [

@@ -58,36 +58,67 @@ const NVLINK_ERRORS: [(&str, u32, u32); 3] = [
     ("crc", id::NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL, id::NVML_FI_DEV_NVLINK_ERROR_DL_CRC),
 ];
 
-pub fn read(device: &Device, reading: &mut Reading) {
-    let wanted = FIELDS.iter().map(|&(id, scope, ..)| (id, scope));
-    let wanted = wanted.chain([(id::NVML_FI_DEV_NVLINK_LINK_COUNT, 0)]);
-    let Some(mut values) = reading.get(raw::fields(device, wanted)) else { return };
-    let links = values.pop().flatten().map_or(0, |links| (links.value as u32).min(MAX_NVLINKS));
-    for ((_, _, family, labels, per_unit), field) in FIELDS.iter().zip(values) {
-        if let Some(FieldValue { value, .. }) = field {
-            reading.push(family, labels, value / per_unit);
-        }
-    }
-    if links > 0 {
-        read_nvlinks(device, links, reading);
-    }
-    read_pcie(device, reading);
+/// Remembers what the GPU has, so that a reading is usually one call.
+#[derive(Default)]
+pub struct Fields {
+    links: u32,
+    pcie_wraps: bool,
 }
 
-fn read_nvlinks(device: &Device, links: u32, reading: &mut Reading) {
-    let per_link = |field: u32| -> Vec<f64> {
-        let values = raw::fields(device, (0..links).map(|link| (field, link))).unwrap_or_default();
-        values.into_iter().flatten().map(|field| field.value).collect()
-    };
-    let states = per_link(id::NVML_FI_DEV_NVLINK_GET_STATE);
-    if !states.is_empty() {
-        let up = states.iter().filter(|&&state| state != 0.0).count();
-        reading.push(&f::NVLINKS, &["up"], up as f64);
-        reading.push(&f::NVLINKS, &["down"], (states.len() - up) as f64);
+impl Fields {
+    pub fn read(&mut self, device: &Device, reading: &mut Reading) {
+        let Some(mut values) = self.ask(device, reading) else { return };
+        let links = values[0].map_or(0, |links| (links.value as u32).min(MAX_NVLINKS));
+        if std::mem::replace(&mut self.links, links) != links {
+            let Some(again) = self.ask(device, reading) else { return };
+            values = again;
+        }
+        let (plain, rest) = values[1..].split_at(FIELDS.len());
+        for ((_, _, family, labels, per_unit), field) in FIELDS.iter().zip(plain) {
+            field.inspect(|field| reading.push(family, labels, field.value / per_unit));
+        }
+        let (pcie, nvlink) = rest.split_at(if self.pcie_wraps { 0 } else { PCIE.len() });
+        if let Some((errors, states)) = nvlink.split_at_checked(NVLINK_ERRORS.len()) {
+            push_nvlinks(device, errors, states, reading);
+        }
+        self.pcie_wraps |= pcie.iter().flatten().any(|field| field.is_32_bit);
+        if self.pcie_wraps {
+            return sample_pcie(device, reading);
+        }
+        for ((_, direction), field) in PCIE.into_iter().zip(pcie) {
+            field.inspect(|field| reading.push(&f::PCIE_BYTES, &[direction], field.value));
+        }
     }
-    let totals = raw::fields(device, NVLINK_ERRORS.iter().map(|&(_, total, _)| (total, 0)));
-    for ((kind, _, field), total) in NVLINK_ERRORS.into_iter().zip(totals.unwrap_or_default()) {
-        let summed = || per_link(field).into_iter().reduce(|a, b| a + b);
+
+    fn ask(&self, device: &Device, reading: &mut Reading) -> Option<Vec<Option<FieldValue>>> {
+        let plain = FIELDS.iter().map(|&(id, scope, ..)| (id, scope));
+        let pcie = PCIE.iter().map(|&(id, _)| (id, 0)).filter(|_| !self.pcie_wraps);
+        let errors =
+            NVLINK_ERRORS.iter().map(|&(_, total, _)| (total, 0)).filter(|_| self.links > 0);
+        let states = (0..self.links).map(|link| (id::NVML_FI_DEV_NVLINK_GET_STATE, link));
+        let count = [(id::NVML_FI_DEV_NVLINK_LINK_COUNT, 0)].into_iter();
+        reading.get(raw::fields(device, count.chain(plain).chain(pcie).chain(errors).chain(states)))
+    }
+}
+
+fn push_nvlinks(
+    device: &Device,
+    totals: &[Option<FieldValue>],
+    states: &[Option<FieldValue>],
+    reading: &mut Reading,
+) {
+    let known = states.iter().flatten().count();
+    if known > 0 {
+        let up = states.iter().flatten().filter(|state| state.value != 0.0).count();
+        reading.push(&f::NVLINKS, &["up"], up as f64);
+        reading.push(&f::NVLINKS, &["down"], (known - up) as f64);
+    }
+    for ((kind, _, field), total) in NVLINK_ERRORS.into_iter().zip(totals) {
+        let summed = || {
+            let each =
+                raw::fields(device, (0..states.len() as u32).map(|link| (field, link))).ok()?;
+            each.into_iter().flatten().map(|link| link.value).reduce(|a, b| a + b)
+        };
         if let Some(errors) = total.map(|total| total.value).or_else(summed) {
             reading.push(&f::NVLINK_ERRORS, &[kind], errors);
         }
@@ -95,19 +126,13 @@ fn read_nvlinks(device: &Device, links: u32, reading: &mut Reading) {
 }
 
 /// A 32-bit counter wraps many times between scrapes, so it can only give a short sample.
-fn read_pcie(device: &Device, reading: &mut Reading) {
+fn sample_pcie(device: &Device, reading: &mut Reading) {
     let sample = || {
         let before = Instant::now();
         let values = raw::fields(device, PCIE.iter().map(|&(id, _)| (id, 0))).unwrap_or_default();
         (values, before + before.elapsed() / 2)
     };
     let (first, started) = sample();
-    if !first.iter().flatten().any(|field| field.is_32_bit) {
-        for ((_, direction), field) in PCIE.into_iter().zip(first) {
-            field.inspect(|field| reading.push(&f::PCIE_BYTES, &[direction], field.value));
-        }
-        return;
-    }
     std::thread::sleep(PCIE_WINDOW);
     let (second, ended) = sample();
     let window = ended - started;

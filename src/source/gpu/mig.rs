@@ -9,14 +9,7 @@ use super::{families as f, raw};
 
 const MAX_SLOTS: u32 = 64;
 
-/// Returns whether the GPU is in MIG mode.
-pub fn read(device: &Device, reading: &mut Reading) -> bool {
-    let Some(mode) = reading.get(device.mig_mode()) else { return false };
-    let enabled = mode.current == 1;
-    reading.push(&f::MIG_ENABLED, &[], enabled.into());
-    if !enabled {
-        return false;
-    }
+pub fn read(device: &Device, reading: &mut Reading) {
     let slots = device.mig_device_count().unwrap_or(0).min(MAX_SLOTS);
     let mut gpu_instances = BTreeSet::new();
     // An empty slot is an error, and may lie between full ones.
@@ -35,5 +28,4 @@ pub fn read(device: &Device, reading: &mut Reading) -> bool {
             reading.push(&f::MIG_MEMORY_TOTAL, &[&gpu_instance], memory.total as f64);
         }
     }
-    true
 }

@@ -18,13 +18,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use self::card::{Answer, Shared};
 use self::families as f;
 use self::fault::Fault;
 use self::session::{Outcome, Session};
+use super::pool::Retired;
 use super::{LocalSource, SourceError};
 use crate::backoff::Backoff;
 use crate::metrics::{Samples, Skips};
@@ -46,7 +46,7 @@ pub struct GpuSource {
     /// Set by the operator to make swarmscope let go of the GPUs.
     released: Arc<AtomicBool>,
     session: Option<Session>,
-    unloading: Option<JoinHandle<()>>,
+    unloading: Option<Retired>,
     backoff: Backoff,
     load_at: Instant,
     read_at: Option<Instant>,
@@ -80,7 +80,7 @@ impl GpuSource {
     fn refresh(&mut self) {
         self.answers.clear();
         // A second NVML is never loaded beside one that a stuck thread still holds.
-        self.unloading.take_if(|thread| thread.is_finished());
+        self.unloading.take_if(|pool| pool.has_ended());
         if self.session.is_none() && self.unloading.is_none() && Instant::now() >= self.load_at {
             self.session = Some(Session::start(self.shared.clone()));
         }
@@ -124,7 +124,7 @@ impl GpuSource {
         self.status = status;
         self.answers.clear();
         if let Some(session) = self.session.take() {
-            self.unloading = session.end();
+            self.unloading = Some(session.end());
         }
     }
 

@@ -4,6 +4,7 @@ use nvml_wrapper::Device;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor, TemperatureThreshold};
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::struct_wrappers::device::Utilization;
 
 use super::reading::Reading;
 use super::{families as f, raw};
@@ -28,8 +29,12 @@ const THROTTLE_REASONS: [(ThrottleReasons, &str); 7] = [
     (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "hw_power_brake"),
 ];
 
-/// Readings that change only with a reset of the GPU, with their label if they have one.
-pub struct Constants(Vec<(&'static Family, Option<&'static str>, f64)>);
+/// What changes only with a reset of the GPU.
+pub struct Constants {
+    /// With their label if they have one.
+    values: Vec<(&'static Family, Option<&'static str>, f64)>,
+    fans: Option<u32>,
+}
 
 impl Constants {
     pub fn read(device: &Device) -> Self {
@@ -48,7 +53,7 @@ impl Constants {
         }
         let ecc = device.is_ecc_enabled();
         values.extend(ecc.map(|mode| (&f::ECC_ENABLED, None, mode.currently_enabled.into())));
-        Self(values)
+        Self { values, fans: device.num_fans().ok() }
     }
 }
 
@@ -56,8 +61,8 @@ fn hertz(megahertz: Result<u32, NvmlError>) -> Result<f64, NvmlError> {
     megahertz.map(|value| f64::from(value) * 1e6)
 }
 
-pub fn read_load(device: &Device, reading: &mut Reading) {
-    if let Some(busy) = reading.get(device.utilization_rates()) {
+pub fn read_load(device: &Device, busy: Result<Utilization, NvmlError>, reading: &mut Reading) {
+    if let Some(busy) = reading.get(busy) {
         reading.push(&f::UTILIZATION, &[], f64::from(busy.gpu) / PERCENT);
         reading.push(&f::MEMORY_UTILIZATION, &[], f64::from(busy.memory) / PERCENT);
     }
@@ -67,11 +72,11 @@ pub fn read_load(device: &Device, reading: &mut Reading) {
 }
 
 pub fn read(device: &Device, constants: &Constants, reading: &mut Reading) {
-    for (family, label, value) in &constants.0 {
+    for (family, label, value) in &constants.values {
         reading.push(family, label.as_slice(), *value);
     }
     read_memory(device, reading);
-    read_fans(device, reading);
+    read_fans(device, constants.fans, reading);
     read_clocks(device, reading);
     reading.push_result(&f::TEMPERATURE, &[], device.temperature(TemperatureSensor::Gpu), 1.0);
     reading.push_result(&f::POWER, &[], device.power_usage(), MILLI);
@@ -96,12 +101,12 @@ fn read_memory(device: &Device, reading: &mut Reading) {
     }
 }
 
-fn read_fans(device: &Device, reading: &mut Reading) {
-    match device.num_fans() {
-        Ok(fans) => (0..fans.min(MAX_FANS)).for_each(|fan| {
+fn read_fans(device: &Device, count: Option<u32>, reading: &mut Reading) {
+    match count {
+        Some(fans) => (0..fans.min(MAX_FANS)).for_each(|fan| {
             reading.push_result(&f::FAN_SPEED, &[&fan.to_string()], device.fan_speed(fan), PERCENT);
         }),
-        Err(_) => reading.push_result(&f::FAN_SPEED, &["0"], raw::only_fan_speed(device), PERCENT),
+        None => reading.push_result(&f::FAN_SPEED, &["0"], raw::only_fan_speed(device), PERCENT),
     }
 }
 

@@ -1,13 +1,13 @@
-//! One load of NVML, with a thread for each of its GPUs.
+//! One load of NVML, with a worker for each of its GPUs.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::card::{self, Answer, CardWorker, Shared};
 use super::driver::{self, Driver};
 use super::fault::Fault;
 use crate::source::READ_DEADLINE;
+use crate::source::pool::{Pool, Retired};
 
 const MAX_GPUS: u32 = 128;
 /// Without persistence mode, loading NVML takes about a second for each GPU.
@@ -25,6 +25,7 @@ pub enum Outcome {
 }
 
 pub struct Session {
+    pool: Pool,
     driver: Driver,
     cards: Option<Vec<CardWorker>>,
     started_at: Instant,
@@ -33,7 +34,8 @@ pub struct Session {
 
 impl Session {
     pub fn start(shared: Arc<Shared>) -> Self {
-        Self { driver: driver::load(), cards: None, started_at: Instant::now(), shared }
+        let pool = Pool::new("nvml");
+        Self { driver: driver::load(&pool), pool, cards: None, started_at: Instant::now(), shared }
     }
 
     pub fn read(&mut self) -> Outcome {
@@ -49,7 +51,8 @@ impl Session {
         };
         let count = loaded.gpu_count.min(MAX_GPUS);
         let cards = self.cards.get_or_insert_with(|| {
-            let spawn = |index| card::spawn(loaded.nvml.clone(), index, self.shared.clone());
+            let spawn =
+                |index| card::worker(&self.pool, loaded.nvml.clone(), index, self.shared.clone());
             let mut cards: Vec<_> = (0..count).map(spawn).collect();
             cards.iter_mut().for_each(|card| card.ask(()));
             cards
@@ -63,8 +66,8 @@ impl Session {
         Outcome::Read(answers)
     }
 
-    /// The handle finishes once NVML is unloaded.
-    pub fn end(self) -> Option<JoinHandle<()>> {
-        self.driver.retire()
+    /// The pool ends once NVML is unloaded.
+    pub fn end(self) -> Retired {
+        self.pool.retire()
     }
 }

@@ -9,23 +9,26 @@ use sysinfo::{CpuRefreshKind, DiskRefreshKind, Disks, Networks, System};
 use super::families as f;
 use super::time::Clock;
 use crate::metrics::{Samples, Skips};
+use crate::source::pool::Pool;
 use crate::source::worker::Worker;
 use crate::source::{LocalSource, READ_DEADLINE, SourceError};
 
 pub struct PortableHost {
     system: Worker<(), Result<Samples, String>>,
-    /// On its own thread: sysinfo asks every mount in turn, with no deadline.
+    /// Apart from the rest: sysinfo asks every mount in turn, with no deadline.
     disks: Worker<(), Samples>,
     skips: Skips,
 }
 
 impl PortableHost {
     pub fn new(skips: Skips) -> Self {
-        let system = Worker::with_setup("host", |inbox| {
-            let mut machine = Machine::new().map_err(|error| error.to_string());
-            inbox.serve(|()| machine.as_mut().map(Machine::read).map_err(|error| error.clone()));
-        });
-        Self { system, disks: Worker::new("disks", |()| read_disks()), skips }
+        let pool = Pool::new("host");
+        let system = Worker::with_state(
+            &pool,
+            || Machine::new().map_err(|error| error.to_string()),
+            |machine| machine.as_mut().map(Machine::read).map_err(|error| error.clone()),
+        );
+        Self { system, disks: Worker::new(&pool, |()| read_disks()), skips }
     }
 }
 

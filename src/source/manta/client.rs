@@ -28,8 +28,10 @@ const STREAM_WINDOW_BYTES: u32 = 1 << 20;
 /// h2 drops a connection whose unread small frames exceed a share of this window, and every row is
 /// a small frame.
 const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
-/// Waking for each row costs more than decoding it, so a long list is left to gather for this long.
-const GATHER_PAUSE: Duration = Duration::from_millis(10);
+/// Waking for each row costs more than decoding it, so a long list is left to gather: for as long
+/// as it takes to send [`GATHER_ROWS`], within these bounds.
+const GATHER_PAUSES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(150)];
+const GATHER_ROWS: u32 = 1_000;
 const GATHER_AFTER_ROWS: usize = 256;
 
 /// How long a list may stay silent, run on, and grow.
@@ -151,9 +153,13 @@ pub async fn list<T>(
             Poll::Pending if started.elapsed() > bounds.total => break,
             Poll::Pending => {
                 if count >= GATHER_AFTER_ROWS {
+                    let gathering = started.elapsed() * GATHER_ROWS / count as u32;
+                    let pause = gathering
+                        .min(started.elapsed() / 10)
+                        .clamp(GATHER_PAUSES[0], GATHER_PAUSES[1]);
                     // Blocks on purpose: the thread is this source's own, and an async sleep
                     // would still wake for every packet.
-                    std::thread::sleep(GATHER_PAUSE);
+                    std::thread::sleep(pause);
                 }
                 timeout(bounds.silence, next).await.map_err(|_| late())?
             }

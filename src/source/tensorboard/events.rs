@@ -1,6 +1,7 @@
 //! The scalars in a run's events.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use half::{bf16, f16};
 use prost::Message;
@@ -11,7 +12,7 @@ use crate::runs::Run;
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/tensorboard.rs"));
 }
-pub use wire::Event;
+use wire::Event;
 
 const SESSION_START: i32 = 1;
 const MAX_SCALAR_TAGS: usize = 4_000;
@@ -24,14 +25,71 @@ pub struct Scalars {
     frontier: Option<(i64, f64)>,
 }
 
-pub fn decode(payload: &[u8]) -> Option<Event> {
-    Event::decode(payload).ok()
+/// Decoded events that wait to be applied.
+#[derive(Default)]
+pub struct Batch {
+    entries: Vec<Entry>,
+    tags: String,
+    pub bytes: usize,
+}
+
+enum Entry {
+    Plain { wall_time: f64, step: i64, tag: Range<usize>, value: f32 },
+    Other(Box<Event>),
+}
+
+impl Batch {
+    /// Returns false if the payload is no event.
+    pub fn add(&mut self, payload: &[u8]) -> bool {
+        let entry = match plain_scalar(payload) {
+            Some((wall_time, step, tag, value)) => {
+                self.tags.push_str(tag);
+                Entry::Plain {
+                    wall_time,
+                    step,
+                    tag: self.tags.len() - tag.len()..self.tags.len(),
+                    value,
+                }
+            }
+            None => match Event::decode(payload) {
+                Ok(event) => Entry::Other(event.into()),
+                Err(_) => return false,
+            },
+        };
+        self.entries.push(entry);
+        self.bytes += payload.len() + 1;
+        true
+    }
+}
+
+/// The time, step, tag and value of an event laid out as `add_scalar` writes it, which nearly all
+/// are. Reading those in place takes a third of the time of decoding them.
+fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &str, f32)> {
+    let (wall_time, mut rest) = payload.strip_prefix(&[0x09])?.split_first_chunk()?;
+    rest = rest.strip_prefix(&[0x10])?;
+    let step = prost::encoding::decode_varint(&mut rest).ok()? as i64;
+    let [0x2a, summary @ ..0x80, 0x0a, entry, 0x0a, length, tag @ .., 0x15, a, b, c, d] = rest
+    else {
+        return None;
+    };
+    let fits = [summary, entry, length].map(|&byte| usize::from(byte))
+        == [9, 7, 0].map(|around| tag.len() + around);
+    let tag = str::from_utf8(tag).ok().filter(|_| fits)?;
+    Some((f64::from_le_bytes(*wall_time), step, tag, f32::from_le_bytes([*a, *b, *c, *d])))
 }
 
 impl Scalars {
-    pub fn apply(&mut self, events: impl Iterator<Item = Event>, run: &mut Run) {
+    pub fn apply(&mut self, batch: &mut Batch, run: &mut Run) {
         let now = unix_now();
-        for event in events {
+        for entry in batch.entries.drain(..) {
+            let event = match entry {
+                Entry::Other(event) => event,
+                Entry::Plain { wall_time, step, tag, value } => {
+                    run.continue_from(step, &batch.tags[tag], value.into());
+                    self.note_time(step, wall_time, now, run);
+                    continue;
+                }
+            };
             if event.session_log.is_some_and(|log| log.status == SESSION_START) {
                 run.rewind(event.step);
                 self.frontier = None;
@@ -45,6 +103,8 @@ impl Scalars {
                 }
             }
         }
+        batch.tags.clear();
+        batch.bytes = 0;
     }
 
     fn note_time(&mut self, step: i64, time: f64, now: f64, run: &mut Run) {
@@ -108,4 +168,42 @@ fn only_number(tensor: &wire::Tensor) -> Option<f64> {
         23 => only(&tensor.unsigned_longs, content, u64::from_le_bytes)? as f64,
         _ => return None,
     })
+}
+
+/// Whatever is read in place must be what the decoder gives.
+#[cfg(any(test, fuzzing))]
+pub fn assert_both_ways_agree(payload: &[u8]) {
+    let Some((wall_time, step, tag, number)) = plain_scalar(payload) else { return };
+    let event = Event::decode(payload).unwrap();
+    let [value] = &event.summary.unwrap().values[..] else { panic!("not one value") };
+    assert_eq!((event.wall_time.to_bits(), event.step), (wall_time.to_bits(), step));
+    assert_eq!(
+        (&*value.tag, value.simple_value.map(f32::to_bits)),
+        (tag.as_bytes(), Some(number.to_bits()))
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::{prop_assert_eq, proptest};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_plain_scalar_reads_the_same_in_place(
+            step in 1..i64::MAX, tag in "[a-z/]{1,140}", number: f32, at: proptest::sample::Index, byte: u8,
+        ) {
+            let value = wire::Value { tag: tag.clone().into(), simple_value: Some(number), ..Default::default() };
+            let mut event = Event { wall_time: 1.7e9, step, ..Default::default() };
+            event.summary.get_or_insert_default().values.push(value);
+            let mut payload = event.encode_to_vec();
+            prop_assert_eq!(plain_scalar(&payload).is_some(), tag.len() + 9 < 0x80);
+            assert_both_ways_agree(&payload);
+            *at.get_mut(&mut payload) = byte;
+            assert_both_ways_agree(&payload);
+        }
+    }
 }

@@ -5,14 +5,13 @@ use std::io;
 use std::path::PathBuf;
 
 use super::Context;
-use super::events::{self, Event, Scalars};
+use super::events::{Batch, Scalars};
 use super::records::{MAX_RECORD_BYTES, Record, Records};
 use crate::source::liveness;
 use crate::source::tail::{Changed, Tail};
 
 /// Events are applied in batches, so that the runs are never locked during a read.
-const BATCH_EVENTS: usize = 256;
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 32 << 10;
 
 pub struct RunFiles {
     id: String,
@@ -132,7 +131,7 @@ impl RunFiles {
             self.scalars.begin_file();
         }
         let mut records = Records::new(&mut opened.file, file.tail.offset(), opened.stamp.length);
-        let (mut batch, mut batch_bytes) = (Vec::new(), 0);
+        let mut batch = Batch::default();
         let outcome = loop {
             let at = records.offset;
             let skip = |reason, problem: &str| {
@@ -145,13 +144,10 @@ impl RunFiles {
                 );
             };
             match records.next() {
-                Ok(Some(Record::Payload(payload))) => match events::decode(payload) {
-                    Some(event) => {
-                        batch_bytes += payload.len();
-                        batch.push(event);
-                    }
-                    None => skip("damaged_record", "is no event, and is passed over"),
-                },
+                Ok(Some(Record::Payload(payload))) if batch.add(payload) => {}
+                Ok(Some(Record::Payload(_))) => {
+                    skip("damaged_record", "is no event, and is passed over")
+                }
                 Ok(Some(Record::Damaged)) => {
                     skip("damaged_record", "has a wrong checksum, and is passed over")
                 }
@@ -169,9 +165,8 @@ impl RunFiles {
                 ),
                 end => break end.map(drop),
             }
-            if batch.len() >= BATCH_EVENTS || batch_bytes >= BATCH_BYTES {
+            if batch.bytes >= BATCH_BYTES {
                 self.apply(&mut batch, context);
-                batch_bytes = 0;
             }
         };
         self.apply(&mut batch, context);
@@ -180,12 +175,12 @@ impl RunFiles {
     }
 
     /// A folder is no run until it has a scalar.
-    fn apply(&mut self, batch: &mut Vec<Event>, context: &Context) {
+    fn apply(&mut self, batch: &mut Batch, context: &Context) {
         context.pulse.beat();
         let mut runs = context.runs.lock();
         let run = runs.run(&self.id, &context.skips);
         run.loading |= !self.has_run;
-        self.scalars.apply(batch.drain(..), run);
+        self.scalars.apply(batch, run);
         self.has_run = run.metrics.iter().next().is_some();
         if !self.has_run {
             runs.remove(context.skips.source(), &self.id);

@@ -149,9 +149,7 @@ mod tests {
             log.feed(bytes, 1.0);
             log.end_batch(live_at);
         }
-        let mut text = String::new();
-        crate::metrics::encode(vec![runs.lock().export()], &mut text);
-        text
+        crate::metrics::Encoder::default().encode(vec![runs.lock().export()]).to_owned()
     }
 
     #[test]

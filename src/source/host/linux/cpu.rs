@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::parse::count;
+use super::parse::{count, lines};
 use crate::metrics::{Family, Samples};
 use crate::source::host::families as f;
 
@@ -31,7 +31,7 @@ pub struct CpuTimes(BTreeMap<u16, [u64; 10]>);
 
 impl CpuTimes {
     pub fn parse_stat(&mut self, text: &str, out: &mut Samples) {
-        for line in text.lines() {
+        for line in lines(text) {
             let mut words = line.split_ascii_whitespace();
             let family = match words.next() {
                 Some("intr") => &f::INTERRUPTS,

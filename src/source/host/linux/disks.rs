@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::kernel_file::read_once;
-use super::parse::count;
+use super::parse::{count, lines};
 use crate::metrics::{Family, Samples};
 use crate::source::host::families as f;
 
@@ -52,7 +52,7 @@ impl Disks {
             self.identities.clear();
             self.identities_since = Instant::now();
         }
-        for line in text.lines() {
+        for line in lines(text) {
             let mut words = line.split_ascii_whitespace();
             let [Some(major), Some(minor), Some(device)] = [(); 3].map(|()| words.next()) else {
                 continue;
@@ -90,7 +90,7 @@ fn is_partition_or_virtual(device: &str) -> bool {
 }
 
 fn parse_udev(text: &str) -> Properties {
-    let pairs = text.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('='));
+    let pairs = lines(text).filter_map(|line| line.strip_prefix("E:")?.split_once('='));
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 

@@ -13,6 +13,7 @@ use super::mounts::Mount;
 use crate::metrics::{Samples, Skips};
 use crate::source::READ_DEADLINE;
 use crate::source::host::families as f;
+use crate::source::pool::Pool;
 use crate::source::worker::Worker;
 
 const MAX_OWN_THREADS: usize = 256;
@@ -41,6 +42,7 @@ type Lane = Worker<Batch, ()>;
 type Answers = Arc<Mutex<Vec<Option<Usage>>>>;
 
 pub struct Filesystems {
+    pool: Pool,
     statvfs: Statvfs,
     shared: Lane,
     own: HashMap<PathBuf, Lane>,
@@ -48,8 +50,8 @@ pub struct Filesystems {
 }
 
 impl Filesystems {
-    pub fn new(statvfs: Statvfs, skips: Skips) -> Self {
-        Self { statvfs, shared: lane(statvfs), own: HashMap::new(), skips }
+    pub fn new(pool: Pool, statvfs: Statvfs, skips: Skips) -> Self {
+        Self { shared: lane(&pool, statvfs), pool, statvfs, own: HashMap::new(), skips }
     }
 
     pub fn read(&mut self, mounts: &Arc<[Mount]>) -> Samples {
@@ -58,7 +60,9 @@ impl Filesystems {
         for (index, mount) in mounts.iter().enumerate() {
             let remote = NETWORK_TYPES.iter().any(|start| mount.fstype.starts_with(start));
             if remote && self.own.len() < MAX_OWN_THREADS {
-                self.own.entry(mount.path.clone()).or_insert_with(|| lane(self.statvfs));
+                self.own
+                    .entry(mount.path.clone())
+                    .or_insert_with(|| lane(&Pool::new("statvfs"), self.statvfs));
             }
             match self.own.get_mut(&mount.path) {
                 Some(lane) => alone.push((index, ask(lane, mounts, vec![index]))),
@@ -101,7 +105,7 @@ impl Filesystems {
         };
         self.push_stuck(&mounts[stuck], out);
         if self.own.len() < 2 * MAX_OWN_THREADS {
-            let stuck_lane = std::mem::replace(&mut self.shared, lane(self.statvfs));
+            let stuck_lane = std::mem::replace(&mut self.shared, lane(&self.pool, self.statvfs));
             self.own.insert(mounts[stuck].path.clone(), stuck_lane);
         }
         rest.to_vec()
@@ -123,8 +127,8 @@ impl Filesystems {
     }
 }
 
-fn lane(statvfs: Statvfs) -> Lane {
-    Worker::new("statvfs", move |batch: Batch| {
+fn lane(pool: &Pool, statvfs: Statvfs) -> Lane {
+    Worker::new(pool, move |batch: Batch| {
         for index in batch.indexes {
             let usage = statvfs(&batch.mounts[index].path);
             // The scrape that asked has given up, and another thread has the remaining mounts.
@@ -176,7 +180,8 @@ mod tests {
         let table = b"a /before ext4 rw\nb /dead/local ext4 rw\nc /after ext4 rw\n\
                       d /dead/one nfs4 rw\ne /dead/two lustre rw\nf /alive nfs4 rw\n";
         let mounts: Arc<[Mount]> = super::super::mounts::parse(table, Path::new("/")).into();
-        let mut filesystems = Filesystems::new(blocking_statvfs, Skips::new("host"));
+        let mut filesystems =
+            Filesystems::new(Pool::new("test"), blocking_statvfs, Skips::new("host"));
         for _ in 0..100 {
             let out = filesystems.read(&mounts);
             for mount in mounts.iter() {

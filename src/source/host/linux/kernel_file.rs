@@ -7,10 +7,14 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
+/// The kernel gives these a page at a time, so a short read is not their end. Its other files come
+/// whole, and asking once more would double the calls.
+const LISTINGS: [&str; 4] = ["vmstat", "net/dev", "diskstats", "mounts"];
 
 pub struct KernelFile {
     path: PathBuf,
     kept_open: Option<File>,
+    is_listing: bool,
 }
 
 /// Scratch space that only grows, so that it is zeroed once.
@@ -19,7 +23,8 @@ pub struct Buffer(Vec<u8>);
 
 impl KernelFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, kept_open: None }
+        let is_listing = LISTINGS.iter().any(|name| path.ends_with(name));
+        Self { path, kept_open: None, is_listing }
     }
 
     /// `None` if the file is missing or unreadable, which costs only its own series.
@@ -32,7 +37,7 @@ impl KernelFile {
                 (file, keep)
             }
         };
-        let length = read_from_start(&file, &mut buffer.0).ok()?;
+        let length = read_from_start(&file, &mut buffer.0, keep && !self.is_listing).ok()?;
         self.kept_open = keep.then_some(file);
         Some(&buffer.0[..length])
     }
@@ -72,8 +77,7 @@ fn is_generated(_: &File) -> bool {
     false
 }
 
-/// A short read is not the end: many `/proc` files give one page per call.
-fn read_from_start(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
+fn read_from_start(file: &File, buffer: &mut Vec<u8>, comes_whole: bool) -> io::Result<usize> {
     let mut length = 0;
     loop {
         if length == buffer.len() {
@@ -84,6 +88,7 @@ fn read_from_start(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
         }
         match file.read_at(&mut buffer[length..], length as u64) {
             Ok(0) => return Ok(length),
+            Ok(read) if comes_whole && length + read < buffer.len() => return Ok(length + read),
             Ok(read) => length += read,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),

@@ -20,12 +20,13 @@ use self::procfs::{ProcReading, Procfs};
 use self::sysfs::Sysfs;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
+use crate::source::pool::Pool;
 use crate::source::worker::Worker;
 use crate::source::{LocalSource, READ_DEADLINE, SourceError};
 
 pub struct LinuxHost {
     procfs: Worker<(), ProcReading>,
-    /// On its own thread: a sysfs read can wait on a device's firmware.
+    /// Apart from the rest: a sysfs read can wait on a device's firmware.
     sysfs: Worker<(), Samples>,
     filesystems: Filesystems,
     paths: Paths,
@@ -35,16 +36,11 @@ pub struct LinuxHost {
 impl LinuxHost {
     pub fn new(paths: &Paths, skips: Skips) -> Self {
         let (for_procfs, for_sysfs) = (paths.clone(), paths.clone());
+        let pool = Pool::new("host");
         Self {
-            procfs: Worker::with_setup("procfs", move |inbox| {
-                let mut procfs = Procfs::new(&for_procfs);
-                inbox.serve(|()| procfs.read());
-            }),
-            sysfs: Worker::with_setup("sysfs", move |inbox| {
-                let mut sysfs = Sysfs::new(&for_sysfs);
-                inbox.serve(|()| sysfs.read());
-            }),
-            filesystems: Filesystems::new(filesystems::statvfs, skips.clone()),
+            procfs: Worker::with_state(&pool, move || Procfs::new(&for_procfs), Procfs::read),
+            sysfs: Worker::with_state(&pool, move || Sysfs::new(&for_sysfs), Sysfs::read),
+            filesystems: Filesystems::new(pool, filesystems::statvfs, skips.clone()),
             paths: paths.clone(),
             skips,
         }

@@ -30,8 +30,15 @@ pub fn count(word: &str) -> Option<f64> {
     word.parse::<u64>().ok().map(|count| count as f64)
 }
 
+/// Several times faster than `str::lines` on the kernel's short lines.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+}
+
 pub fn meminfo(text: &str, out: &mut Samples) {
-    for (key, rest) in text.lines().filter_map(|line| line.split_once(':')) {
+    for (key, rest) in lines(text).filter_map(|line| line.split_once(':')) {
         let mut words = rest.split_ascii_whitespace();
         let Some(value) = words.next().and_then(count) else { continue };
         let renamed = key.strip_suffix(')').map(|key| key.replace('(', "_"));
@@ -55,10 +62,11 @@ pub fn loadavg(text: &str, out: &mut Samples) {
 
 /// Keeps node_exporter's default fields: paging, swapping, faults and out-of-memory kills.
 pub fn vmstat(text: &str, out: &mut Samples) {
-    let candidates = text.lines().filter(|line| line.starts_with(['p', 'o']));
+    let candidates =
+        lines(text).filter(|line| matches!(line.as_bytes(), [b'p', b'g' | b's', ..] | [b'o', ..]));
     for (key, value) in candidates.filter_map(|line| line.split_once(' ')) {
         let wanted = ["oom_kill", "pgpg", "pswp"].iter().any(|start| key.starts_with(start))
-            || (key.starts_with("pg") && key.contains("fault"));
+            || (key.starts_with("pg") && key.as_bytes().windows(5).any(|part| part == b"fault"));
         if wanted && let Some(value) = count(value.trim()) {
             out.push_keyed(&f::VMSTAT, key, &[], value);
         }
@@ -66,14 +74,18 @@ pub fn vmstat(text: &str, out: &mut Samples) {
 }
 
 pub fn pressure(resource: &str, text: &str, out: &mut Samples) {
-    for line in text.lines() {
+    for line in lines(text) {
         let family = match line.get(..4) {
             Some("some") => &f::PRESSURE_WAITING,
             // The kernel leaves `full` undefined for the CPU at the level of the machine.
             Some("full") if resource != "cpu" => &f::PRESSURE_STALLED,
             _ => continue,
         };
-        if let Some(micros) = line.rsplit_once("total=").and_then(|(_, n)| count(n.trim())) {
+        if let Some(micros) = line
+            .rsplit_once('=')
+            .filter(|(key, _)| key.ends_with("total"))
+            .and_then(|(_, n)| count(n.trim()))
+        {
             out.push_keyed(family, resource, &[], micros / 1e6);
         }
     }
@@ -82,7 +94,7 @@ pub fn pressure(resource: &str, text: &str, out: &mut Samples) {
 pub fn netdev(text: &str, out: &mut Samples) {
     // Two names that differ only in invalid bytes have become one.
     let mut seen = HashSet::new();
-    for (device, columns) in text.lines().filter_map(|line| line.rsplit_once(':')) {
+    for (device, columns) in lines(text).filter_map(|line| line.rsplit_once(':')) {
         let device = device.trim_ascii();
         if !seen.insert(device) {
             continue;
@@ -97,9 +109,9 @@ pub fn netdev(text: &str, out: &mut Samples) {
 
 /// `net/snmp` has a line of names and a line of values for each protocol.
 pub fn tcp(text: &str, out: &mut Samples) {
-    let mut lines = text.lines().filter(|line| line.starts_with("Tcp:"));
-    let Some((names, values)) = lines.next().zip(lines.next()) else { return };
-    for pair in names.split(' ').zip(values.split(' ')) {
+    let mut own = lines(text).filter(|line| line.starts_with("Tcp:"));
+    let Some((names, values)) = own.next().zip(own.next()) else { return };
+    for pair in names.split_ascii_whitespace().zip(values.split_ascii_whitespace()) {
         match pair {
             ("OutSegs", value) => out.push_some(&f::TCP_SENT, &[], count(value)),
             ("RetransSegs", value) => out.push_some(&f::TCP_RETRANSMITTED, &[], count(value)),

@@ -16,7 +16,7 @@ use crate::source::host::families::{CPU_SPEED, UNAME};
 use crate::source::host::time::Clock;
 
 /// Adds one file's series to a reading.
-type Parser = Box<dyn FnMut(&str, &mut Samples)>;
+type Parser = Box<dyn FnMut(&str, &mut Samples) + Send>;
 
 pub struct ProcReading {
     pub samples: Samples,

@@ -1,0 +1,118 @@
+//! Threads for calls that may never return.
+//!
+//! Waking a thread costs as much as a reading, so one thread takes the calls in turn, and others join
+//! only when it is slow. Nothing ever joins the threads, so they cannot hold up the exit.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Weak};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+/// How long calls wait behind a slow one before another thread takes them.
+const PATIENCE: Duration = Duration::from_millis(10);
+
+type Call = Box<dyn FnOnce() + Send>;
+
+#[derive(Default)]
+struct State {
+    /// Each with whether its thread is to end after it.
+    queue: VecDeque<(Call, bool)>,
+    /// The last to rest is woken first, because its memory is still in the cache.
+    resting: Vec<Thread>,
+    awake: usize,
+}
+
+impl State {
+    fn wake_one(&mut self) -> bool {
+        self.resting.pop().inspect(|_| self.awake += 1).map(|thread| thread.unpark()).is_some()
+    }
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    emptied: Condvar,
+}
+
+#[derive(Clone)]
+pub struct Pool {
+    name: &'static str,
+    shared: Arc<Shared>,
+}
+
+/// Tells when a pool that was dropped has no thread left.
+pub struct Retired(Weak<Shared>);
+
+impl Retired {
+    pub fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
+impl Pool {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, shared: Arc::default() }
+    }
+
+    /// If the system refuses it, calls wait for the other threads or miss their deadline.
+    pub fn add_thread(&self) {
+        let (mut state, shared) = (self.shared.state.lock(), self.shared.clone());
+        let spawned = thread::Builder::new().name(self.name.into()).spawn(move || work(&shared));
+        state.awake += usize::from(spawned.is_ok());
+    }
+
+    pub fn run(&self, call: impl FnOnce() + Send + 'static) {
+        let mut state = self.shared.state.lock();
+        state.queue.push_back((Box::new(call), false));
+        if state.awake == 0 {
+            state.wake_one();
+        }
+    }
+
+    pub fn end_thread_after(&self, call: impl FnOnce() + Send + 'static) {
+        let mut state = self.shared.state.lock();
+        state.queue.push_back((Box::new(call), true));
+        state.wake_one();
+    }
+
+    /// Returns once every call has a thread. If they are quick, they have then all returned.
+    pub fn start_all(&self) {
+        let mut state = self.shared.state.lock();
+        while !state.queue.is_empty() {
+            let is_slow = self.shared.emptied.wait_for(&mut state, PATIENCE).timed_out();
+            if is_slow && (state.queue.is_empty() || !state.wake_one()) {
+                return;
+            }
+        }
+    }
+
+    pub fn retire(self) -> Retired {
+        Retired(Arc::downgrade(&self.shared))
+    }
+}
+
+fn work(shared: &Shared) {
+    let (mut state, own) = (shared.state.lock(), thread::current());
+    loop {
+        while let Some((call, is_last)) = state.queue.pop_front() {
+            // The caller sees a call that panics as one without an answer.
+            MutexGuard::unlocked(&mut state, || catch_unwind(AssertUnwindSafe(call)).ok());
+            if is_last {
+                state.awake -= 1;
+                if !state.queue.is_empty() {
+                    state.wake_one();
+                }
+                return;
+            }
+        }
+        state.awake -= 1;
+        state.resting.push(own.clone());
+        shared.emptied.notify_all();
+        while state.resting.iter().any(|thread| thread.id() == own.id()) {
+            MutexGuard::unlocked(&mut state, thread::park);
+        }
+    }
+}
