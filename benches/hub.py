@@ -22,15 +22,16 @@ def hub(lab: Lab) -> None:
 
 def follow(lab: Lab, history: int, statuses: str) -> float:
     flags = f"--nodes 1000 --rounds {history} --live-rounds 9999 --round-seconds {ROUND_SECONDS}"
-    address, _ = lab.manager(f"{flags} --straggler 7 {statuses}", seconds=600)
+    address, truth = lab.manager(f"{flags} --straggler 7 {statuses}", seconds=600)
     ours = swarmscope(lab, "--manta.address", address)
     wait_for_log(ours.process, "manta: up", 3000)
-    # Long enough for the listings of statuses, which are the only call that grows.
-    rounds = 90 if history > 10 and not statuses else 6
-    before = cpu_seconds(ours.process)
-    for _ in range(rounds * ROUND_SECONDS // 5):
+    before, started, listed = cpu_seconds(ours.process), time.monotonic(), statuses_sent(truth())
+    enough = listed + (1000 if statuses else 1000 * history)
+    # Until a further listing of statuses has ended, since that is the only call that grows.
+    while time.monotonic() < started + 6 * ROUND_SECONDS or statuses_sent(truth()) < enough:
         time.sleep(5)
         ours.scrape()
+    rounds = (time.monotonic() - started) / ROUND_SECONDS
     cost, memory = (cpu_seconds(ours.process) - before) / rounds, peak_mib(ours.process)
     series = ours.count("swarmscope_(run|round|participant|straggler)_")
     assert "swarmscope_series_dropped 0" in ours.text() and series <= 50_000
@@ -38,6 +39,11 @@ def follow(lab: Lab, history: int, statuses: str) -> float:
     judge(what, memory, memory < 100, "must be under 100", " MiB")
     lab.stop_all()
     return cost
+
+
+def statuses_sent(truth: dict) -> int:
+    (calls,) = (call for name, call in truth["rpc"].items() if name.endswith("SwarmTaskStatuses"))
+    return calls["messages"]
 
 
 def clients(lab: Lab) -> None:

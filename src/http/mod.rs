@@ -1,6 +1,7 @@
 //! The HTTP server. Every route is a GET.
 
 mod api;
+mod bodies;
 mod connections;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

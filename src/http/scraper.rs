@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use flate2::{Compress, Compression, FlushCompress, Status};
 use tokio::sync::oneshot;
 
+use super::bodies::Bodies;
 use crate::metrics::Encoder;
 use crate::supervisor::Gatherer;
 
@@ -15,7 +15,6 @@ const STARTING_POLL: Duration = Duration::from_millis(500);
 /// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
 const UNSCRAPED_AFTER: Duration = Duration::from_secs(70);
 const UNSCRAPED_POLL: Duration = Duration::from_secs(5);
-const WINDOW_BITS: u8 = 15;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
@@ -69,8 +68,7 @@ impl Scraper {
 }
 
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
-    let (mut encoder, mut compressor) =
-        (Encoder::default(), Compress::new_gzip(Compression::fast(), WINDOW_BITS));
+    let (mut encoder, mut bodies) = (Encoder::default(), Bodies::new());
     // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
     let mut unasked_at = Instant::now();
     loop {
@@ -83,14 +81,11 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
             Some(Wanted::SignOfLife) => continue,
             None | Some(Wanted::Hardware) => (gatherer.read_hardware().is_starting, UNSCRAPED_POLL),
             Some(Wanted::Plain | Wanted::Gzip) => {
+                bodies.wait_for_room();
                 let gathered = gatherer.gather();
                 let text = encoder.encode(gathered.parts);
                 // Collected first: a scraper that comes straight back must not get this reading again.
-                answer(
-                    first.into_iter().chain(scrapes.try_iter()).collect(),
-                    text,
-                    &mut compressor,
-                );
+                answer(first.into_iter().chain(scrapes.try_iter()).collect(), text, &mut bodies);
                 (gathered.is_starting, UNSCRAPED_AFTER)
             }
         };
@@ -98,29 +93,15 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
     }
 }
 
-fn answer(waiting: Vec<Scrape>, text: &str, compressor: &mut Compress) {
+fn answer(waiting: Vec<Scrape>, text: &str, bodies: &mut Bodies) {
     let (mut plain, mut packed) = (None, None);
     for Scrape { wanted, reply } in waiting {
         let body = match wanted {
-            Wanted::Gzip => packed.get_or_insert_with(|| gzip(compressor, text.as_bytes())),
-            Wanted::Plain => plain.get_or_insert_with(|| Bytes::copy_from_slice(text.as_bytes())),
+            Wanted::Gzip => packed.get_or_insert_with(|| bodies.gzip(text.as_bytes())),
+            Wanted::Plain => plain.get_or_insert_with(|| bodies.plain(text.as_bytes())),
             Wanted::Hardware | Wanted::SignOfLife => continue,
         };
         // Fails only if the client has gone.
         reply.send(body.clone()).ok();
-    }
-}
-
-/// The compressor is reused, because setting one up costs as much as a small scrape.
-fn gzip(compressor: &mut Compress, text: &[u8]) -> Bytes {
-    compressor.reset();
-    let mut packed = Vec::new();
-    loop {
-        packed.reserve(text.len() / 4 + 64);
-        let rest = &text[compressor.total_in() as usize..];
-        let status = compressor.compress_vec(rest, &mut packed, FlushCompress::Finish);
-        if status.expect("a compressor that was just reset takes any input") == Status::StreamEnd {
-            return packed.into();
-        }
     }
 }

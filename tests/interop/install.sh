@@ -40,4 +40,7 @@ fi
 $pool/dask/bin/pip install -q --disable-pip-version-check -r tests/interop/requirements-dask.txt
 
 # For the builds that run without a network.
-cargo vendor -q --locked $tools/vendor >/dev/null
+if ! cmp -s Cargo.lock $tools/vendored.lock; then
+  cargo vendor -q --locked $tools/vendor >/dev/null
+  cp Cargo.lock $tools/vendored.lock
+fi

@@ -4,8 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 if [[ ${1:-} != --inside ]]; then
-  tests/interop/install.sh
-  cargo build --locked
+  mkdir -p target
+  flock --close target/install.lock tests/interop/install.sh
+  # Builds the same program as `cargo test` does, so that nothing is compiled twice.
+  cargo test --locked --no-run --quiet
   # Only loopback, so nothing can call home; its own processes, so nothing outlives the run.
   exec unshare --net --mount --pid --fork --kill-child --mount-proc tests/interop/run.sh --inside "$@"
 fi

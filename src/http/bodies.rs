@@ -1,0 +1,80 @@
+//! The bodies of `/metrics`, and the memory that they hold while they are being sent.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use flate2::{Compress, Compression, FlushCompress, Status};
+
+const WINDOW_BITS: u8 = 15;
+/// While this much is still being sent, the next reading waits a little, so that more scrapers share it.
+const MAX_SENDING_BYTES: usize = 8 << 20;
+const LONGEST_SENDING_WAIT: Duration = Duration::from_millis(500);
+
+/// A body that counts as being sent until its last scraper has it.
+struct Body {
+    bytes: Vec<u8>,
+    sending: Arc<AtomicUsize>,
+}
+
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        self.sending.fetch_sub(self.bytes.len(), Relaxed);
+    }
+}
+
+pub struct Bodies {
+    /// Reused, because setting one up costs as much as a small scrape.
+    compressor: Compress,
+    sending: Arc<AtomicUsize>,
+}
+
+impl Bodies {
+    pub fn new() -> Self {
+        Self {
+            compressor: Compress::new_gzip(Compression::fast(), WINDOW_BITS),
+            sending: Arc::default(),
+        }
+    }
+
+    pub fn wait_for_room(&self) {
+        let started = Instant::now();
+        while self.sending.load(Relaxed) > MAX_SENDING_BYTES
+            && started.elapsed() < LONGEST_SENDING_WAIT
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub fn plain(&self, text: &[u8]) -> Bytes {
+        self.counted(text.to_vec())
+    }
+
+    pub fn gzip(&mut self, text: &[u8]) -> Bytes {
+        self.compressor.reset();
+        let mut packed = Vec::new();
+        loop {
+            packed.reserve(text.len() / 4 + 64);
+            let rest = &text[self.compressor.total_in() as usize..];
+            let status = self.compressor.compress_vec(rest, &mut packed, FlushCompress::Finish);
+            if status.expect("a compressor that was just reset takes any input")
+                == Status::StreamEnd
+            {
+                return self.counted(packed);
+            }
+        }
+    }
+
+    fn counted(&self, bytes: Vec<u8>) -> Bytes {
+        self.sending.fetch_add(bytes.len(), Relaxed);
+        Bytes::from_owner(Body { bytes, sending: self.sending.clone() })
+    }
+}
