@@ -37,16 +37,19 @@ class Exporter:
 
     def scrape(self) -> bytes:
         try:
-            self.connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
+            return self.ask()
         except OSError:
+            # An exporter may close a connection that has been idle.
             self.connection.close()
-            raise
+            return self.ask()
+
+    def ask(self) -> bytes:
+        self.connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
         reply = self.connection.getresponse()
         assert reply.status == 200
         return reply.read()
 
     def text(self) -> str:
-        self.connection.close()
         body = self.scrape()
         return (gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body).decode()
 

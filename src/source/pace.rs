@@ -15,6 +15,11 @@ impl Pace {
         Self { least_wait, due_at: Instant::now(), previous_cost: Duration::ZERO }
     }
 
+    /// For a list that grows with the run, whose first reading is slow by its size and not by chance.
+    pub fn for_growing_list() -> Self {
+        Self { previous_cost: Duration::MAX, ..Self::at_least(Duration::ZERO) }
+    }
+
     pub fn is_due(&self) -> bool {
         Instant::now() >= self.due_at
     }

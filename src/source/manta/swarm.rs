@@ -39,7 +39,7 @@ impl SwarmFollower {
             tasks: TaskLog::new(),
             has_aliases: false,
             has_statuses: false,
-            status_pace: Pace::at_least(Duration::ZERO),
+            status_pace: Pace::for_growing_list(),
             tag_sizes: HashMap::new(),
             size_pace: Pace::at_least(Duration::from_secs(10)),
             tags: BTreeMap::new(),
