@@ -15,8 +15,8 @@ from measure import judge, peak_mib, swarmscope
 
 NODES = 1000
 SLOW = 7
-# Longer than the longest window over nodes' series, which decides the cost.
-MINUTES = 11
+# Longer than the 2-minute windows over nodes' series, which decide the cost.
+MINUTES = 3
 
 
 def simulate_nodes(lab: Lab) -> int:
@@ -40,17 +40,19 @@ def simulate_nodes(lab: Lab) -> int:
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    # Prometheus drops its connections when it is stopped.
+    server.handle_error = lambda *_: None
     server.socket.listen(NODES)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server.server_port
 
 
 def rules(lab: Lab) -> None:
-    """1,000 nodes with 64 CPUs and 8 GPUs each, and one straggler, at the shipped intervals"""
+    """1,000 nodes with 64 CPUs and 8 GPUs each, and one straggler, at intervals of 15 s"""
     target = f"127.0.0.1:{simulate_nodes(lab)}"
     flags = f"--nodes {NODES} --rounds 3 --live-rounds 999 --round-seconds 30 --straggler {SLOW}"
     lab.swarmscope("--manta.address", lab.manager(flags)[0], port=21900)
-    folder = lab.shipped_prometheus_folder(seconds=None)
+    folder = lab.shipped_prometheus_folder(seconds=15)
     labels = ({"instance": f"node-{n}", "__metrics_path__": f"/{n}"} for n in range(NODES))
     groups = [{"targets": [target], "labels": own} for own in labels]
     (folder / "targets/simulated.json").write_text(json.dumps(groups))

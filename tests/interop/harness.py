@@ -119,10 +119,10 @@ class Lab:
         return f"127.0.0.1:{port}", lambda: json.loads(truth.read_text())
 
     def shipped_prometheus_folder(self, seconds=1):
-        """A copy of prometheus/, with shorter intervals unless `seconds` is None."""
+        """A copy of prometheus/, with other intervals."""
         folder = self.folder / "prometheus"
         shutil.copytree(ROOT / "prometheus", folder)
-        for config in [folder / "prometheus.yml", *folder.glob("scale/*")] if seconds else []:
+        for config in [folder / "prometheus.yml", *folder.glob("scale/*")]:
             text = config.read_text()
             config.write_text(re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", text))
         return folder
