@@ -70,11 +70,12 @@ groups:
           * on (machine) group_left (instance)
           topk by (machine) (1, swarmscope:instance:machine and on (instance) swarmscope_gpus_seen)
 
+      # Not in its first 20 s, when a burst that one scrape caught and a peer's missed would stand out.
       - record: swarmscope:compared:host_instance
         expr: |
           group by (run, machine) (swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine)
           * on (machine) group_left (instance)
-          topk by (machine) (1, swarmscope:instance:machine and on (instance) node_uname_info)
+          topk by (machine) (1, swarmscope:instance:machine and on (instance) node_uname_info offset 20s)
 
       # Throttling is taken as a share of busy time, or peers would look healthier just for being
       # idle sooner. A GPU that is idle and not throttled says nothing.
@@ -173,7 +174,8 @@ groups:
         labels: {cause: io_pressure, signal: blocked}
         expr: |
           swarmscope:compared:host_instance * on (instance) group_left ()
-          max by (instance) (avg_over_time(node_procs_blocked[2m])) / 10
+          max by (instance) (quantile_over_time(0.5, node_procs_blocked[2m])) / 10
+          unless on (instance) node_pressure_io_waiting_seconds_total
       - record: swarmscope:compared:signal
         labels: {cause: network, signal: errors}
         expr: |
@@ -290,8 +292,8 @@ groups:
         expr: sum by (run) (swarmscope:participant:machine)
 
       # The time that the totals do not hold yet: up to the run's end, or to now. It begins where
-      # the previous evaluation stopped, or else when the run started, but no sooner than the hub
-      # was scraped in the last minute.
+      # the previous evaluation stopped, or else when the run started, but no sooner than the first
+      # scrape of the last minute.
       - record: swarmscope:run:uncounted_seconds
         expr: |
           clamp(
@@ -300,8 +302,8 @@ groups:
               last_over_time(swarmscope:run:counted_timestamp_seconds[5m])
               or max by (run) (
                 swarmscope_run_start_timestamp_seconds
-                or swarmscope_run_info * on (instance) group_left ()
-                  min by (instance) (min_over_time(swarmscope_source_last_success_timestamp_seconds[1m]) > time() - 120)
+                or swarmscope_run_info * on () group_left ()
+                  min(min_over_time(swarmscope_source_last_success_timestamp_seconds[1m]) > time() - 120)
               ) and swarmscope:run:participants
             ),
             0, 300

@@ -167,7 +167,10 @@ tests:
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'node_uname_info{instance="peer"}', values: 1x10}
       - {series: 'node_pressure_io_waiting_seconds_total{instance="peer"}', values: 0+1x10}
-      - {series: 'node_procs_blocked{instance="peer"}', values: 0x10}
+      - {series: 'swarmscope_participant_host_info{run="r",participant="old",hostname="old",host="old"}', values: 1x10}
+      - {series: 'swarmscope_machine_info{instance="old",machine="old",nodename="old",host="old"}', values: 1x10}
+      - {series: 'node_uname_info{instance="old"}', values: 1x10}
+      - {series: 'node_procs_blocked{instance="old"}', values: 0x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="waiting",hostname="waiting",host="waiting"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="waiting",machine="waiting",nodename="waiting",host="waiting"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="waiting"}', values: 5x10}

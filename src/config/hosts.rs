@@ -140,6 +140,14 @@ mod tests {
     }
 
     #[test]
+    fn a_long_name_is_refused_before_its_range_is_expanded() {
+        let long = "a".repeat(4000);
+        for text in [format!("{long}[1-99999]"), format!("[1-99999]{long}")] {
+            assert!(expand(&text, MAX_TARGETS).unwrap_err().contains("too long"));
+        }
+    }
+
+    #[test]
     fn ranges_keep_their_width_and_multiply() {
         assert_eq!(targets("gpu[09-10,7]:80").unwrap(), "gpu09:80 gpu10:80 gpu7:80");
         assert_eq!(targets("http://R[1-2]n[9-10]:1/").unwrap(), "r1n9:1 r1n10:1 r2n9:1 r2n10:1");

@@ -207,6 +207,14 @@ mod tests {
     }
 
     #[test]
+    fn a_long_key_above_many_numbers_stays_small() {
+        let lists = format!("[{}],", "1,".repeat(1000)).repeat(200);
+        let (text, mut out) = (format!("{{'{}': [{lists}]}}", "k".repeat(400_000)), Vec::new());
+        assert!(!parse(&text).unwrap().flatten("train", &mut out));
+        assert!(out.len() == MAX_VALUES && out.iter().all(|(name, _)| name.len() <= 256));
+    }
+
+    #[test]
     fn pythons_spellings_are_understood() {
         let text = "{'a': np.float32(0.5), 'b': tensor(2., device='cuda:0', grad_fn=<Mean0>), 3: -inf, \
                     'it\\'s': (True,), 'c': array([1e-05], dtype=float32), 'd': None, \"e\": b'\\x00', 'f': NaN}";

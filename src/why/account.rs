@@ -8,6 +8,8 @@ use super::prometheus::{Prometheus, Row, is, is_one_of};
 use crate::report::choose_runs;
 
 const LOOKBACK: &str = "90d";
+const HOUR: f64 = 3600.0;
+const LONGEST_EVALUATION_INTERVAL: f64 = 60.0;
 /// One that has recovered is named if it straggled for this share of the run.
 const NOTABLE_SHARE: f64 = 0.1;
 /// A cause that has passed is named if it held for this share of the straggling.
@@ -82,6 +84,17 @@ impl Account {
         let started_at = get("swarmscope_run_start_timestamp_seconds").await?;
         let participants = get("swarmscope:run:participants").await?;
         let matched = get("swarmscope:run:matched_participants").await?;
+        // A total is one evaluation old, which is much of a young run. Its rate covers the rest.
+        let until_now =
+            format!("max(swarmscope_run_end_timestamp_seconds{{{of_run}}}) or vector(time())");
+        let counted = format!("max(swarmscope:run:counted_timestamp_seconds{{{of_run}}})");
+        let uncounted = prometheus.value(&format!("({until_now}) - {counted}")).await?;
+        let uncounted = uncounted.unwrap_or(0.0).clamp(0.0, LONGEST_EVALUATION_INTERVAL);
+        let total = async |name, rate, seconds_per_unit: f64| {
+            let rate = prometheus.value(&format!("swarmscope:run:{rate}{{{of_run}}}")).await?;
+            let pending = rate.unwrap_or(0.0) * uncounted / seconds_per_unit;
+            Ok::<_, String>(get(name).await?.map(|total| total + pending))
+        };
         let per_round = over_time("avg", "swarmscope:run:gpu_energy_joules:per_round", &of_run);
         Ok(Self {
             has_ended,
@@ -94,11 +107,23 @@ impl Account {
             wait_seconds: get("swarmscope_run_wait_seconds_total").await?,
             participants: count(participants),
             unmatched_participants: count(participants.zip(matched).map(|(all, some)| all - some)),
-            counted_seconds: get("swarmscope:run:counted_seconds:total").await?,
-            gpu_energy_joules: get("swarmscope:run:gpu_energy_joules:total").await?,
+            counted_seconds: get("swarmscope:run:counted_seconds:total")
+                .await?
+                .map(|sum| sum + uncounted),
+            gpu_energy_joules: total(
+                "swarmscope:run:gpu_energy_joules:total",
+                "gpu_power_watts",
+                1.0,
+            )
+            .await?,
             gpu_energy_joules_per_round: prometheus.value(&per_round).await?,
-            gpu_hours: get("swarmscope:run:gpu_hours:total").await?,
-            waiting_gpu_hours: get("swarmscope:run:waiting_gpu_hours:total").await?,
+            gpu_hours: total("swarmscope:run:gpu_hours:total", "gpus", HOUR).await?,
+            waiting_gpu_hours: total(
+                "swarmscope:run:waiting_gpu_hours:total",
+                "waiting_gpus",
+                HOUR,
+            )
+            .await?,
             stragglers: stragglers(prometheus, &of_run).await?,
             run,
             name,
