@@ -55,7 +55,9 @@ def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     hub.kill()
     eventually(lambda: not prometheus.table("swarmscope:straggler:cause", "run"))
     assert causes(prometheus) == {"node-2": ["gpu_thermal"]}
-    assert why(prometheus, "--format=json")["gpu_energy_joules"] > 0.9 * account["gpu_energy_joules"]
+    assert (
+        why(prometheus, "--format=json")["gpu_energy_joules"] > 0.9 * account["gpu_energy_joules"]
+    )
 
 
 @pytest.mark.parametrize("flags", ["", "--latest-statuses-only"])
