@@ -11,7 +11,7 @@ pub const BUSY_NODE: &str = include_str!("../../rigs/fake_nvml.state");
 
 /// A stand-in `libnvidia-ml.so.1` with its own state file.
 pub struct Nvml {
-    library: PathBuf,
+    build_folder: PathBuf,
     pub folder: TempDir,
 }
 
@@ -21,7 +21,7 @@ impl Nvml {
     }
 
     pub fn built_with(variant: &str, state: &str) -> Self {
-        let nvml = Self { library: build(variant), folder: tempfile::tempdir().unwrap() };
+        let nvml = Self { build_folder: build(variant), folder: tempfile::tempdir().unwrap() };
         nvml.set(state);
         nvml
     }
@@ -33,7 +33,7 @@ impl Nvml {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = swarmscope(args);
         command
-            .env("LD_LIBRARY_PATH", &self.library)
+            .env("LD_LIBRARY_PATH", &self.build_folder)
             .env("FAKE_NVML_STATE", self.folder.path().join("state"))
             .env("FAKE_NVML_LOG", self.folder.path().join("calls"));
         command
