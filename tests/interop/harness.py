@@ -143,7 +143,7 @@ class Lab:
         """Returns the environment for eight stand-in GPUs; FAKE_NVML_STATE may be rewritten."""
         library = self.folder / "libnvidia-ml.so.1"
         if not library.exists():
-            flags = ["-O1", "-shared", "-fPIC", "-pthread"]
+            flags = ["-O2", "-shared", "-fPIC", "-pthread"]
             subprocess.run(["cc", *flags, "-o", library, RIGS / "fake_nvml.c"], check=True)
         state = self.folder / f"{name}.state"
         state.write_text((RIGS / "fake_nvml.state").read_text() + extra)

@@ -38,6 +38,13 @@ def scraped(url, name, *labels):
     return {tuple(row[label] for label in labels): value for row, value in rows}
 
 
+def follow(lab, address, **options):
+    """Waits for the end of the first reading: curves show while it is still going on."""
+    url = lab.swarmscope("--manta.address", address, **options)
+    eventually(lambda: scraped(url, "swarmscope_source_up", "source").get(("manta",)))
+    return url
+
+
 def true_curves(truth):
     rounds = truth()["rounds"]
     return {(str(r["round"]), key): mean for r in rounds for key, mean in r["mean"].items()}
@@ -51,7 +58,7 @@ def assert_curves_match(url, truth):
 
 def test_prometheus_finds_the_exporter_by_file_sd_and_returns_the_tutorials_tables(lab):
     address, _ = lab.manager()
-    lab.swarmscope("--manta.address", address, port=21900)
+    follow(lab, address, port=21900)
     prometheus = lab.prometheus(lab.shipped_prometheus_folder())
 
     rounds = eventually(lambda: prometheus.table("swarmscope_round_value", "round", "metric"))
@@ -103,7 +110,7 @@ def test_the_straggler_and_the_round_time_are_found(lab, statuses):
 
 def test_a_long_history_arrives_whole(lab):
     address, truth = lab.manager("--nodes 100 --rounds 200")
-    url = lab.swarmscope("--manta.address", address)
+    url = follow(lab, address)
     eventually(lambda: assert_curves_match(url, truth))
     assert scraped(url, "swarmscope_source_errors_total", "source")["manta",] == 0
 
@@ -111,10 +118,10 @@ def test_a_long_history_arrives_whole(lab):
 def test_promtool_accepts_the_metrics_and_the_config(lab):
     address, _ = lab.manager()
     faults = "[gpu 3]\nfault = gpu_lost\n[gpu 4]\nxid = 79\nmig_mode = 1\nmig = 1:0:9:1\nfans = 1\n"
-    url = lab.swarmscope("--manta.address", address, env=lab.gpus(faults))
-    eventually(lambda: scraped(url, "swarmscope_round_value"))
+    url = follow(lab, address, env=lab.gpus(faults))
+    eventually(lambda: scraped(url, "swarmscope_gpu_xid_errors_total"))
     text = get(f"{url}/metrics")
-    assert "swarmscope_gpu_xid_errors_total" in text
+    assert "swarmscope_round_value" in text
 
     def lint(metrics):
         command = ["promtool", "check", "metrics"]

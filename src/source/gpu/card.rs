@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nvml_wrapper::enums::gpm::GpmMetricId;
 use nvml_wrapper::error::NvmlError;
-use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 use nvml_wrapper::{Device, Nvml};
 use parking_lot::Mutex;
 
+use super::activity::Activity;
 use super::fault::Fault;
 use super::fields::Fields;
 use super::inventory::{Identity, Inventory};
@@ -60,11 +59,10 @@ struct Card<'nvml> {
     identity: Arc<Identity>,
     constants: Constants,
     fields: Fields,
-    has_activity: bool,
+    activity: Activity<'nvml>,
     /// As last asked; `Some(None)` for a GPU without MIG.
     is_in_mig_mode: Option<Option<bool>>,
     xids: XidQueue<'nvml>,
-    activity_sample: Option<GpmSample<'nvml>>,
     next_samples: Samples,
 }
 
@@ -89,12 +87,11 @@ impl<'nvml> Card<'nvml> {
         Ok(Self {
             constants: Constants::read(&device),
             fields: Fields::default(),
-            has_activity: device.gpm_support().unwrap_or(false),
+            activity: Activity::open(&device),
             is_in_mig_mode: None,
             xids: XidQueue::open(&device),
             device,
             identity,
-            activity_sample: None,
             next_samples: Samples::default(),
         })
     }
@@ -125,31 +122,11 @@ impl<'nvml> Card<'nvml> {
         let is_in_mig_mode = self.is_in_mig_mode.flatten();
         is_in_mig_mode.inspect(|&is_on| reading.push(&f::MIG_ENABLED, &[], is_on.into()));
         if is_in_mig_mode == Some(true) {
-            self.activity_sample = None;
+            self.activity.interrupt();
             mig::read(&self.device, reading);
         } else {
             sensors::read_load(&self.device, utilization, reading);
-            self.read_activity(reading);
-        }
-    }
-
-    /// These are averages between two samples, so they begin with the second reading.
-    fn read_activity(&mut self, reading: &mut Reading) {
-        let newest = self.has_activity.then(|| self.device.gpm_sample().ok()).flatten();
-        let previous = std::mem::replace(&mut self.activity_sample, newest);
-        let (Some(previous), Some(newest)) = (&previous, &self.activity_sample) else { return };
-        let ids = [
-            GpmMetricId::SmUtil,
-            GpmMetricId::SmOccupancy,
-            GpmMetricId::AnyTensorUtil,
-            GpmMetricId::DramBwUtil,
-        ];
-        let families = [&f::SM_ACTIVITY, &f::SM_OCCUPANCY, &f::TENSOR_ACTIVITY, &f::DRAM_ACTIVITY];
-        let results = gpm_metrics_get(self.device.nvml(), previous, newest, &ids);
-        for (family, result) in families.into_iter().zip(results.unwrap_or_default()) {
-            if let Some(percent) = result.ok().map(|r| r.value).filter(|value| value.is_finite()) {
-                reading.push(family, &[], percent / 100.0);
-            }
+            self.activity.read(&self.device, reading);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through NVML, which is loaded at run time.
 
+mod activity;
 mod card;
 mod driver;
 pub mod families;

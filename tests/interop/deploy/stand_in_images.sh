@@ -60,4 +60,5 @@ cp -a "$(rustc --print sysroot)"/{bin,lib} "$tree/rust"
 cp -a target/interop/vendor "$tree/vendor"
 printf '[source.crates-io]\nreplace-with = "local"\n[source.local]\ndirectory = "/vendor"\n' >"$tree/cargo/config.toml"
 # Unoptimised, which saves minutes and builds the same steps.
-import rust -c 'ENV PATH=/rust/bin:/usr/bin CARGO_HOME=/cargo CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off'
+quick=(CARGO_PROFILE_RELEASE_{OPT_LEVEL=0,LTO=off,CODEGEN_UNITS=16})
+import rust -c "ENV PATH=/rust/bin:/usr/bin CARGO_HOME=/cargo ${quick[*]}"
