@@ -7,7 +7,8 @@ seconds=${1:-180}
 targets=("${@:2}")
 ((${#targets[@]})) || mapfile -t targets < <(cargo fuzz list)
 
-declare -A recorded=([dask]=dask [flower_log]=flower [procfs]=host/proc [tensorboard]=tensorboard)
+declare -A recorded=([dask]=dask [flower_frames]=flower [flower_log]=flower [procfs]=host/proc
+  [sysfs]=host/sys [tensorboard]=tensorboard)
 status=0
 for target in "${targets[@]}"; do
   mkdir -p "fuzz/corpus/$target"

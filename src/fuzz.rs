@@ -7,13 +7,20 @@ pub fn run(target: &str, data: &[u8]) {
     match target {
         "condor" => condor::fuzz::run(data),
         "dask" => dask::fuzz::run(data),
-        "flower_log" => flower::fuzz::run(data),
+        "flower_frames" => flower::fuzz::frames(data),
+        "flower_log" => flower::fuzz::log(data),
         "headers" => http::fuzz::run(data),
         "manta" => manta::fuzz::run(data),
         #[cfg(unix)]
-        "procfs" => host::fuzz::run(data),
+        "procfs" => host::fuzz::procfs(data),
         "rounds_file" => rounds_file::fuzz::run(data),
-        "settings" => config::fuzz::run(data),
+        "settings" => {
+            config::fuzz::run(data);
+            #[cfg(unix)]
+            crate::profile::fuzz::run(data);
+        }
+        #[cfg(unix)]
+        "sysfs" => host::fuzz::sysfs(data),
         "tensorboard" => tensorboard::fuzz::run(data),
         other => panic!("no fuzz target is named {other}"),
     }

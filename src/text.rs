@@ -28,7 +28,7 @@ pub fn sniff_encoding(start: &[u8]) -> (&'static Encoding, usize) {
     })
 }
 
-fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let (mut encoding, mark) = sniff_encoding(bytes);
     if encoding == UTF_8 && str::from_utf8(bytes).is_err() {
         encoding = WINDOWS_1252;

@@ -12,7 +12,7 @@ pub struct Secret(String);
 
 impl Secret {
     /// Takes a token as people paste it: in quotes, after `Bearer`, or with a final newline.
-    fn from_pasted(text: &str) -> Result<Self, &'static str> {
+    pub(super) fn from_pasted(text: &str) -> Result<Self, &'static str> {
         let token = text.trim().trim_matches(['"', '\'']);
         let token = token.strip_prefix("Bearer ").unwrap_or(token).trim();
         if token.is_empty() || (token.starts_with('<') && token.ends_with('>')) {

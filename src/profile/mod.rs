@@ -1,6 +1,8 @@
 //! Runs a command, with retries, and measures its whole process tree.
 
 mod child;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gpus;
 mod placement;
 mod tree;

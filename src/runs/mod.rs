@@ -20,6 +20,7 @@ pub use names::ByName;
 pub use roster::{Activity, Participant, Resources};
 pub use run::Run;
 pub use status::{RunState, Status};
+pub use timing::FEWEST_ROUNDS;
 
 use crate::metrics::{Samples, Skips, clip};
 

@@ -2,7 +2,7 @@
 
 /// A verdict rests on at most this many of a participant's rounds, and at least the fewest.
 pub const RECENT_ROUNDS: usize = 10;
-const FEWEST_ROUNDS: usize = 3;
+pub const FEWEST_ROUNDS: usize = 3;
 /// A round is a late one if the others waited this share of it.
 const LATE_SHARE: f64 = 0.1;
 /// A straggler is late in this share of its recent rounds.

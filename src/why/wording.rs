@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
 use crate::report::{Cell, Screen, write_table};
+use crate::runs::FEWEST_ROUNDS;
 use crate::text::printable;
 
 /// Further stragglers are only in the table.
 const MOST_DESCRIBED: usize = 3;
-const FEWEST_ROUNDS: u64 = 3;
 const JOULES_PER_WATT_HOUR: f64 = 3600.0;
 
 /// Each cause, what it means, and what to try.
@@ -69,7 +69,7 @@ fn summary(account: &Account) -> Vec<String> {
         return sentences;
     };
     sentences.push(match stragglers.len() {
-        0 if rounds < FEWEST_ROUNDS => "It is too early to name a straggler.".into(),
+        0 if rounds < FEWEST_ROUNDS as u64 => "It is too early to name a straggler.".into(),
         0 => "No participant is late persistently.".into(),
         1 => "It has one straggler.".into(),
         count => format!("It has {count} stragglers."),

@@ -2,6 +2,7 @@
 //! other exporters have failed; docs/testing.md lists them.
 #![cfg(target_os = "linux")]
 
+mod api;
 mod bad_peers;
 mod batch;
 mod discovery;

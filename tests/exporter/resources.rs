@@ -2,6 +2,7 @@ use serde_json::Value;
 
 use crate::support::exporter::{Exporter, finish, swarmscope};
 use crate::support::nvml::{BUSY_NODE, Nvml};
+use crate::support::{text, write};
 
 #[test]
 fn the_best_gpu_is_the_visible_one_with_most_free_memory() {
@@ -23,6 +24,30 @@ fn cpus_follow_the_affinity() {
     let resources: Value = serde_json::from_str(&done.stdout).unwrap();
     assert_eq!(resources["cpus"].as_array().unwrap().len(), 1);
     assert!(resources["cpu_limit"].as_f64().unwrap() <= 1.0);
+}
+
+#[test]
+fn a_cgroups_limits_count_where_they_are_tighter_than_the_hosts() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, content) in [
+        ("meminfo", "MemTotal: 1000 kB\nMemAvailable: 100 kB\n"),
+        ("self/cgroup", "0::/job\n"),
+        ("fs/cgroup/job/cpu.max", "50000 100000\n"),
+        ("fs/cgroup/job/memory.max", "500000\n"),
+        ("fs/cgroup/job/memory.current", "60000\n"),
+        ("fs/cgroup/job/memory.stat", "inactive_file 10000\n"),
+    ] {
+        write(folder.path().join(file), content);
+    }
+    let mut command = swarmscope(&["resources", "--format=json"]);
+    command.args(["--path.procfs", text(folder.path()), "--path.sysfs", text(folder.path())]);
+    let mut figures = || {
+        let resources: Value = serde_json::from_str(&finish(&mut command).stdout).unwrap();
+        ["cpu_limit", "memory_bytes", "memory_available_bytes"].map(|key| resources[key].as_f64())
+    };
+    assert_eq!(figures(), [0.5, 500_000.0, 102_400.0].map(Some));
+    write(folder.path().join("fs/cgroup/job/memory.current"), "490000\n");
+    assert_eq!(figures()[2], Some(20_000.0));
 }
 
 #[test]

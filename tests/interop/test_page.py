@@ -7,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from harness import eventually, get
+from harness import ROOT, eventually, get
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
@@ -113,6 +113,22 @@ def test_a_missing_value_is_a_gap_and_the_scale_can_be_logarithmic(lab, page):
     assert re.findall("[ML]", path) == list("MLMM")
     top, second, third, bottom = map(float, re.findall(r",([\d.]+)", path))
     assert [third - second, bottom - third] == pytest.approx([second - top] * 2, abs=0.05)
+
+
+def test_ticked_runs_are_compared(lab, page):
+    url = lab.swarmscope("--tensorboard.logdir", ROOT / "tests/fixtures/tensorboard")
+    eventually(lambda: "tensorboard: up" in lab.processes[0].log.read_text())
+    page.goto(url)
+    expect(page.locator("#runs input:checked")).to_have_count(1)
+    page.locator("#runs input:checked").click()
+    expect(page.locator("#chart")).to_contain_text("Tick a run")
+    for client in "ab":
+        page.get_by_label(f"loss/client_{client}").check()
+    expect(page.locator(".legend div")).to_have_count(2)
+    runs = [title.removeprefix("● ") for title in page.locator(".legend div").all_inner_texts()]
+    told = [dict(api(url, f"curve?run={run}&metric=fed/loss")) for run in runs]
+    assert told[0] != told[1]
+    assert plotted(page) == [pytest.approx(curve, abs=1e-3) for curve in told]
 
 
 def test_hostile_names_stay_text(lab, page):

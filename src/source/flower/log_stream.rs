@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, BytesMut};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use prost::Message;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::api::{Api, Call};
+use super::frames::Frames;
 use super::grammar::{Line, classify, without_colours};
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
@@ -19,8 +18,6 @@ use crate::runs::SharedRuns;
 use crate::source::http_client::unreachable;
 use crate::source::lines::Lines;
 
-/// A late reader gets the whole log as one frame.
-const MAX_FRAME_BYTES: usize = 64 << 20;
 /// A dead connection looks like a quiet run, so a silent stream is opened again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// The backlog is sent at once. A first frame that takes longer than this was written meanwhile.
@@ -125,37 +122,24 @@ impl Drop for LogStream {
 async fn follow(api: Api, run_id: u64, state: Arc<Mutex<State>>) -> Result<bool, String> {
     let request = StreamLogsRequest { run_id, after_timestamp: state.lock().cursor };
     let mut body = api.open(Call::StreamLogs, &request).await?.into_body();
-    let (opened_at, mut buffer, mut is_live) = (Instant::now(), BytesMut::new(), false);
+    let (opened_at, mut frames, mut is_live) = (Instant::now(), Frames::default(), false);
     let broken = |what: &str| {
         format!("the log of run {run_id} {what}; follow a copy of it with --flower.log")
     };
     while let Ok(piece) = timeout(LONGEST_SILENCE, body.frame()).await {
         let Some(piece) = piece else {
-            return if buffer.is_empty() { Ok(true) } else { Err(broken("ends within a frame")) };
+            return if frames.is_between_frames() {
+                Ok(true)
+            } else {
+                Err(broken("ends within a frame"))
+            };
         };
-        is_live |= buffer.is_empty()
+        is_live |= frames.is_between_frames()
             && opened_at.elapsed() > BACKLOG_WAIT
             && request.after_timestamp > 0.0;
-        buffer.extend(piece.map_err(|error| api.explain(unreachable(error)))?.into_data());
-        // Each frame is a big-endian length and a message, without gRPC's flag byte.
-        while let Some(length) =
-            buffer.first_chunk().map(|&length| u32::from_be_bytes(length) as usize)
-        {
-            if length > MAX_FRAME_BYTES {
-                return Err(broken("is larger than 64 MiB"));
-            }
-            if buffer.len() < 4 + length {
-                break;
-            }
-            buffer.advance(4);
-            let frame = StreamLogsResponse::decode(buffer.split_to(length))
-                .map_err(|_| broken("cannot be decoded"))?;
-            state.lock().take(&frame, is_live);
-            is_live = true;
-        }
-        if buffer.is_empty() {
-            buffer = BytesMut::new();
-        }
+        let piece = piece.map_err(|error| api.explain(unreachable(error)))?.into_data();
+        let take = |frame| state.lock().take(&frame, std::mem::replace(&mut is_live, true));
+        frames.feed(&piece.unwrap_or_default(), take).map_err(broken)?;
     }
     Ok(false)
 }

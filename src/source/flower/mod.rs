@@ -2,6 +2,7 @@
 //! server's log: through a SuperLink, or from a file or a pipe.
 
 mod api;
+mod frames;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod grammar;

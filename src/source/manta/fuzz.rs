@@ -1,8 +1,9 @@
-//! Fuzzes results, cut into pieces, and task statuses.
+//! Fuzzes results, cut into pieces, task statuses and tokens.
 
 use prost::Message;
 
 use super::pieces::Joiner;
+use super::session::expiry;
 use super::sink::Sink;
 use super::tasks::{Progress, TaskLog};
 use super::wire::{ResultPiece, TaskStatus};
@@ -12,6 +13,7 @@ use crate::runs::Runs;
 
 /// The input is frames, each with a byte for its kind and a byte for its length.
 pub fn run(mut data: &[u8]) {
+    assert!(expiry(&String::from_utf8_lossy(data)).is_none_or(f64::is_finite));
     let (runs, skips) = (Runs::shared(1000), Skips::new("manta"));
     let mut sink = Sink::new("swarm", "metrics", runs.clone(), skips.clone());
     let (mut joiner, mut tasks) = (Joiner::default(), TaskLog::new());

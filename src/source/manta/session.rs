@@ -107,7 +107,7 @@ impl Session {
 }
 
 /// A JWT's `exp` claim. The signature is the manager's business.
-fn expiry(token: &str) -> Option<f64> {
+pub fn expiry(token: &str) -> Option<f64> {
     let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
     serde_json::from_slice::<serde_json::Value>(&claims).ok()?.get("exp")?.as_f64()
 }

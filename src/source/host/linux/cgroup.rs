@@ -24,13 +24,31 @@ impl Number {
     }
 
     fn read(&mut self, buffer: &mut Buffer) -> Option<f64> {
-        let text = self.file.text(buffer)?;
-        let mut words = text.split_ascii_whitespace();
-        if let Some(key) = self.key {
-            words.find(|word| *word == key)?;
-        }
-        Some(count(words.next()?)? / self.per_unit)
+        Some(parse_number(&self.file.text(buffer)?, self.key)? / self.per_unit)
     }
+}
+
+pub fn parse_number(text: &str, key: Option<&str>) -> Option<f64> {
+    let mut words = text.split_ascii_whitespace();
+    if let Some(key) = key {
+        words.find(|word| *word == key)?;
+    }
+    count(words.next()?)
+}
+
+pub fn parse_cpu_max(text: &str) -> Option<(f64, f64)> {
+    let (quota, period) = text.trim().split_once(' ')?;
+    count(quota).zip(count(period))
+}
+
+/// This process's path in one hierarchy, from `/proc/self/cgroup`.
+pub fn parse_membership<'a>(text: &'a str, controller: &str) -> Option<&'a Path> {
+    text.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let path = Path::new(path.trim_start_matches('/'));
+        let stays_inside = path.components().all(|part| part != Component::ParentDir);
+        (controllers.split(',').any(|name| name == controller) && stays_inside).then_some(path)
+    })
 }
 
 enum Quota {
@@ -45,11 +63,7 @@ enum Quota {
 impl Quota {
     fn cores(&mut self, buffer: &mut Buffer) -> Option<f64> {
         let (quota, period) = match self {
-            Self::Unified(file) => {
-                let text = file.text(buffer)?;
-                let (quota, period) = text.trim().split_once(' ')?;
-                (count(quota)?, count(period)?)
-            }
+            Self::Unified(file) => parse_cpu_max(&file.text(buffer)?)?,
             Self::Split { quota, period } => (quota.read(buffer)?, period.read(buffer)?),
         };
         (period > 0.0).then(|| quota / period)
@@ -134,12 +148,7 @@ impl Cgroup {
 
 /// This process's folder in one hierarchy, then its parents up to the mount. Never empty.
 fn levels(mount: &Path, membership: &str, controller: &str) -> Vec<PathBuf> {
-    let own = membership.lines().find_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        let path = Path::new(path.trim_start_matches('/'));
-        let stays_inside = path.components().all(|part| part != Component::ParentDir);
-        (controllers.split(',').any(|name| name == controller) && stays_inside).then_some(path)
-    });
+    let own = parse_membership(membership, controller);
     // A container may be told the host's path while its own group is mounted as the root.
     let own = own.filter(|path| mount.join(path).is_dir()).unwrap_or(Path::new(""));
     own.ancestors().map(|level| mount.join(level)).collect()

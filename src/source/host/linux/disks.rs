@@ -89,12 +89,16 @@ fn is_partition_or_virtual(device: &str) -> bool {
         || controller() == Some("nvme")
 }
 
-fn parse_udev(text: &str) -> Properties {
+pub fn parse_udev(text: &str) -> Properties {
     let pairs = lines(text).filter_map(|line| line.strip_prefix("E:")?.split_once('='));
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-fn push_identity([device, major, minor]: [&str; 3], properties: &Properties, out: &mut Samples) {
+pub fn push_identity(
+    [device, major, minor]: [&str; 3],
+    properties: &Properties,
+    out: &mut Samples,
+) {
     let get = |key: &str| properties.get(key).map_or("", String::as_str);
     let serial = properties.get("SCSI_IDENT_SERIAL").map_or(get("ID_SERIAL_SHORT"), String::as_str);
     let [path, wwn, model, revision] = ["ID_PATH", "ID_WWN", "ID_MODEL", "ID_REVISION"].map(get);

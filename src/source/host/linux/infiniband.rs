@@ -57,10 +57,7 @@ pub fn read(class: &Path, out: &mut Samples) {
 }
 
 fn read_port(folder: &Path, labels: &[&str], out: &mut Samples) {
-    // As in `4: ACTIVE` and `100 Gb/sec (4X EDR)`.
-    let leading_number = |name: &str| -> Option<f64> {
-        read_once(&folder.join(name))?.split([':', ' ']).next()?.parse().ok()
-    };
+    let leading_number = |name: &str| parse_leading_number(&read_once(&folder.join(name))?);
     out.push_some(&f::INFINIBAND_STATE, labels, leading_number("state"));
     out.push_some(&f::INFINIBAND_PHYSICAL_STATE, labels, leading_number("phys_state"));
     out.push_some(&f::INFINIBAND_RATE, labels, leading_number("rate").map(|gb| gb * 1e9 / 8.0));
@@ -70,4 +67,9 @@ fn read_port(folder: &Path, labels: &[&str], out: &mut Samples) {
             out.push_keyed(&f::INFINIBAND_COUNTER, key, labels, value * unit);
         }
     }
+}
+
+/// As in `4: ACTIVE` and `2.5 Gb/sec (1X SDR)`.
+pub fn parse_leading_number(text: &str) -> Option<f64> {
+    text.split([':', ' ']).next()?.parse().ok().filter(|number: &f64| number.is_finite())
 }
