@@ -40,14 +40,18 @@ class Exporter:
             return self.ask()
         except OSError:
             # An exporter may close a connection that has been idle.
-            self.connection.close()
             return self.ask()
 
     def ask(self) -> bytes:
-        self.connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
-        reply = self.connection.getresponse()
-        assert reply.status == 200
-        return reply.read()
+        try:
+            self.connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
+            reply = self.connection.getresponse()
+            assert reply.status == 200
+            return reply.read()
+        except (OSError, AssertionError):
+            # Or the connection would refuse every later request.
+            self.connection.close()
+            raise
 
     def text(self) -> str:
         body = self.scrape()
