@@ -1,20 +1,31 @@
 //! Participants' values for one round, kept so that a repeated report replaces the earlier one.
 
+const ORIGIN_BITS: u32 = 15;
+pub const MAX_ORIGINS: usize = 1 << ORIGIN_BITS;
+pub const MAX_PARTICIPANTS: usize = 100_000;
+const _: () = assert!(MAX_PARTICIPANTS <= 1 << (u32::BITS - ORIGIN_BITS));
+
+/// A participant, and which of its tasks, tags or columns wrote a report.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Reporter(u32);
+
+impl Reporter {
+    pub fn new(participant: usize, origin: usize) -> Self {
+        Self((participant << ORIGIN_BITS | origin) as u32)
+    }
+
+    pub fn participant(self) -> usize {
+        (self.0 >> ORIGIN_BITS) as usize
+    }
+}
+
 /// One value of one report, in 16 bytes.
 #[derive(Clone, Copy)]
 pub struct Cell {
     pub value: f64,
-    pub participant: u32,
+    pub reporter: Reporter,
     pub metric: u16,
-    /// Which of the participant's tasks or tags wrote it.
-    pub origin: u8,
     pub opens_report: bool,
-}
-
-impl Cell {
-    fn reporter(&self) -> u32 {
-        self.participant << 8 | u32::from(self.origin)
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,29 +49,28 @@ pub struct RoundReports {
     /// In order of arrival, until [`Self::drop_replaced`] sorts them.
     cells: Vec<Cell>,
     /// What remains of sealed reports: who wrote them, sorted, and their totals by metric.
-    sealed_reporters: Vec<u32>,
+    sealed_reporters: Vec<Reporter>,
     sealed: Vec<Summary>,
 }
 
 impl RoundReports {
     /// Adds one report. Returns false if it repeats a sealed one, which can no longer be replaced.
     pub fn add(&mut self, report: &[Cell]) -> bool {
-        let is_new = report.first().is_some_and(|first| !self.is_sealed(first.reporter()));
+        let is_new = report.first().is_some_and(|first| !self.is_sealed(first.reporter));
         if is_new {
             self.cells.extend_from_slice(report);
         }
         is_new
     }
 
-    fn is_sealed(&self, reporter: u32) -> bool {
+    fn is_sealed(&self, reporter: Reporter) -> bool {
         self.sealed_reporters.binary_search(&reporter).is_ok()
     }
 
     /// Valid after [`Self::drop_replaced`].
-    pub fn has_report(&self, participant: u32, origin: u8) -> bool {
-        let reporter = participant << 8 | u32::from(origin);
+    pub fn has_report(&self, reporter: Reporter) -> bool {
         self.is_sealed(reporter)
-            || self.cells.binary_search_by_key(&reporter, Cell::reporter).is_ok()
+            || self.cells.binary_search_by_key(&reporter, |cell| cell.reporter).is_ok()
     }
 
     pub fn open_cells(&self) -> usize {
@@ -73,9 +83,9 @@ impl RoundReports {
 
     /// Keeps each reporter's last report, and returns the cells of the others.
     pub fn drop_replaced(&mut self) -> Vec<Cell> {
-        self.cells.sort_by_key(Cell::reporter);
+        self.cells.sort_by_key(|cell| cell.reporter);
         let (mut kept, mut replaced) = (Vec::with_capacity(self.cells.len()), Vec::new());
-        for reports in self.cells.chunk_by(|a, b| a.reporter() == b.reporter()) {
+        for reports in self.cells.chunk_by(|a, b| a.reporter == b.reporter) {
             let last = reports.iter().rposition(|cell| cell.opens_report).unwrap_or(0);
             replaced.extend_from_slice(&reports[..last]);
             kept.extend_from_slice(&reports[last..]);
@@ -88,7 +98,7 @@ impl RoundReports {
     /// One cell for each metric and participant. A key that two of a participant's tasks wrote is
     /// their mean, so that the participant still counts once.
     pub fn participant_values(&self) -> Vec<Cell> {
-        let key = |cell: &Cell| (cell.metric, cell.participant);
+        let key = |cell: &Cell| (cell.metric, cell.reporter.participant());
         let mut cells = self.cells.clone();
         cells.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then(a.value.total_cmp(&b.value)));
         let mean =
@@ -121,15 +131,16 @@ impl RoundReports {
         summaries
     }
 
-    fn reporters(&self) -> Vec<u32> {
+    fn reporters(&self) -> Vec<Reporter> {
         let mut reporters = self.sealed_reporters.clone();
-        reporters.extend(self.cells.iter().filter(|cell| cell.opens_report).map(Cell::reporter));
+        reporters
+            .extend(self.cells.iter().filter(|cell| cell.opens_report).map(|cell| cell.reporter));
         reporters.sort();
         reporters
     }
 
     pub fn participant_count(&self) -> usize {
-        self.reporters().chunk_by(|a, b| a >> 8 == b >> 8).count()
+        self.reporters().chunk_by(|a, b| a.participant() == b.participant()).count()
     }
 
     /// Trades the values for their totals. Reports that are still missing can be added later.

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::curve::Curve;
 use super::names::ByName;
-use super::reports::{Cell, RoundReports};
+use super::reports::{Cell, MAX_ORIGINS, MAX_PARTICIPANTS, Reporter, RoundReports};
 use super::status::{RunState, Status};
 use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
 use crate::metrics::Skips;
 
 const MAX_METRICS: usize = 2_000;
-const MAX_PARTICIPANTS: usize = 100_000;
-const MAX_ORIGINS: usize = 256;
 /// Past this many values (8 MiB), the oldest rounds keep only their totals.
 const MAX_OPEN_CELLS: usize = 1 << 19;
 /// Past this many reports (16 MiB), the oldest rounds take no further report.
@@ -29,7 +27,6 @@ pub struct Metric {
 
 #[derive(Default)]
 pub struct Member {
-    origins: Vec<String>,
     pub newest_round: Option<i64>,
     /// Round and value, by metric.
     pub latest: BTreeMap<u16, (i64, f64)>,
@@ -61,6 +58,7 @@ pub struct Run {
     pub wait_seconds: Option<f64>,
     pub timed_rounds: u64,
     newest_timed_round: i64,
+    origins: ByName<()>,
     /// At least as many as the curves hold.
     points: usize,
     rounds: BTreeMap<i64, RoundReports>,
@@ -94,6 +92,7 @@ impl Run {
             wait_seconds: None,
             timed_rounds: 0,
             newest_timed_round: i64::MIN,
+            origins: ByName::new(MAX_ORIGINS),
             points: 0,
             rounds: BTreeMap::new(),
             changed: BTreeSet::new(),
@@ -235,16 +234,21 @@ impl Run {
         values: impl IntoIterator<Item = (&'a str, f64)>,
     ) {
         if round < self.closed_below {
-            return;
+            let id = &self.id;
+            return self.skips.add(
+                "report_limit",
+                format_args!(
+                    "run {id} has over {MAX_SEALED_REPORTS} reports, so its oldest rounds take no \
+                     further one; write reports in the order of their rounds"
+                ),
+            );
         }
-        let Some(member) = self.member(participant) else { return };
-        let Some(origin) = self.origin(member, origin) else { return };
+        let Some(reporter) = self.reporter(participant, origin) else { return };
         let mut cells = Vec::new();
         for (name, value) in values {
             let Some(metric) = self.metric(name) else { continue };
-            let (participant, metric, opens_report) =
-                (member as u32, metric as u16, cells.is_empty());
-            cells.push(Cell { value, participant, metric, origin, opens_report });
+            let opens_report = cells.is_empty();
+            cells.push(Cell { value, reporter, metric: metric as u16, opens_report });
         }
         if cells.is_empty() || !self.rounds.entry(round).or_default().add(&cells) {
             return;
@@ -260,9 +264,9 @@ impl Run {
     pub fn has_report(&mut self, round: i64, participant: &str, origin: &str) -> bool {
         self.summarise_changed();
         let found = || {
-            let member = self.members.find(participant)?;
-            let origin = self.members[member].origins.iter().position(|known| known == origin)?;
-            Some(self.rounds.get(&round)?.has_report(member as u32, origin as u8))
+            let reporter =
+                Reporter::new(self.members.find(participant)?, self.origins.find(origin)?);
+            Some(self.rounds.get(&round)?.has_report(reporter))
         };
         round < self.closed_below || found() == Some(true)
     }
@@ -300,17 +304,13 @@ impl Run {
         })
     }
 
-    fn origin(&mut self, member: usize, origin: &str) -> Option<u8> {
-        let origins = &mut self.members[member].origins;
-        let at = origins.iter().position(|known| known == origin).unwrap_or(origins.len());
-        if at == MAX_ORIGINS {
-            self.past_limit("task_limit", MAX_ORIGINS, "reporting tasks on one participant");
-            return None;
-        }
-        if at == origins.len() {
-            origins.push(origin.to_owned());
-        }
-        Some(at as u8)
+    fn reporter(&mut self, participant: &str, origin: &str) -> Option<Reporter> {
+        let member = self.member(participant)?;
+        let origin = self.origins.find_or_add(origin).or_else(|| {
+            self.past_limit("task_limit", MAX_ORIGINS, "reporting tasks, tags or columns");
+            None
+        })?;
+        Some(Reporter::new(member, origin))
     }
 
     fn past_limit(&self, reason: &'static str, limit: usize, what: &str) {
@@ -357,13 +357,13 @@ impl Run {
         self.open_cells -= replaced.len();
         let values = reports.participant_values();
         for cell in &replaced {
-            let latest = &mut self.members[cell.participant as usize].latest;
+            let latest = &mut self.members[cell.reporter.participant()].latest;
             if latest.get(&cell.metric).is_some_and(|&(newest, _)| newest == round) {
                 latest.remove(&cell.metric);
             }
         }
         for cell in &values {
-            let member = &mut self.members[cell.participant as usize];
+            let member = &mut self.members[cell.reporter.participant()];
             member.newest_round = member.newest_round.max(Some(round));
             let latest = member.latest.entry(cell.metric).or_insert((round, cell.value));
             if latest.0 <= round {

@@ -38,6 +38,19 @@ fn participants_give_their_mean_also_over_several_rows_in_utf16_with_no_final_ne
 }
 
 #[test]
+fn a_participant_may_have_as_many_columns_as_a_run_has_metrics() {
+    let names: String = (0..2000).map(|class| format!(",acc{class}")).collect();
+    let (_folder, file) = file_with(format!(
+        "round,client{names}\n1,a{}\n1,b{}\n",
+        ",1".repeat(2000),
+        ",2".repeat(2000)
+    ));
+    let printed = rounds(&["--rounds.file", text(&file)]);
+    let means: Vec<_> = printed[0]["values"].as_object().unwrap().values().collect();
+    assert_eq!((&printed[0]["reports"], means), (&json!(2), vec![&json!(1.5); 2000]));
+}
+
+#[test]
 fn a_line_still_being_written_waits_and_a_rewritten_file_replaces_the_run() {
     let (_folder, file) = file_with("step,loss\n1,0.5\n");
     let exporter = follow(&file);
