@@ -13,6 +13,8 @@ use crate::source::literal;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A quoted cell may span lines. Past this many, the quote was a stray one.
 const MAX_LINES_PER_ROW: usize = 20;
+/// A spreadsheet may save all of its 16,384.
+const MAX_COLUMNS: usize = 100_000;
 const MAX_UNDECIDED_ROWS: usize = 1_000;
 
 struct Column {
@@ -36,7 +38,7 @@ pub struct Table {
     undecided: VecDeque<(u64, Vec<String>, String)>,
 }
 
-/// `None` if the text ends inside quotes.
+/// `None` if the text ends inside quotes. Stops at the first cell past [`MAX_COLUMNS`].
 fn split(splitter: &mut Reader, text: &str) -> Option<Vec<String>> {
     splitter.reset();
     let input = format!("{text}\n");
@@ -49,10 +51,14 @@ fn split(splitter: &mut Reader, text: &str) -> Option<Vec<String>> {
         };
         cells.push(String::from_utf8_lossy(&cell[..length]).trim().to_owned());
         rest = &rest[read..];
-        if record_end {
+        if record_end || cells.len() > MAX_COLUMNS {
             return Some(cells);
         }
     }
+}
+
+fn too_many_columns() -> String {
+    format!("it has over {MAX_COLUMNS} columns; write fewer")
 }
 
 fn names(cells: &[String]) -> Vec<&str> {
@@ -72,12 +78,17 @@ impl Table {
     ) -> Option<Result<Self, String>> {
         let candidates = DELIMITERS.iter().rev().filter_map(|&delimiter| {
             let mut splitter = Box::new(ReaderBuilder::new().delimiter(delimiter).build());
-            let cells = split(&mut splitter, line)
-                .filter(|cells| cells.iter().filter(|cell| !cell.is_empty()).count() > 1)?;
+            let cells = split(&mut splitter, line).filter(|cells| {
+                cells.len() > MAX_COLUMNS
+                    || cells.iter().filter(|cell| !cell.is_empty()).count() > 1
+            })?;
             Some((find_roles(&names(&cells))?, delimiter, splitter, cells))
         });
         let (roles, delimiter, splitter, cells) =
             candidates.max_by_key(|(.., cells)| cells.len())?;
+        if cells.len() > MAX_COLUMNS {
+            return Some(Err(too_many_columns()));
+        }
         Some(roles.map(|roles| Self {
             delimiter,
             splitter,
@@ -145,6 +156,9 @@ impl Table {
     fn cells(&mut self, number: u64, cells: Vec<String>, out: &mut impl Output) {
         if cells.iter().all(String::is_empty) {
             return;
+        }
+        if cells.len() > MAX_COLUMNS {
+            return out.skip(number, &too_many_columns());
         }
         // A script that appends writes its header again, perhaps with other columns.
         let starts_with_word = cells
@@ -251,7 +265,7 @@ enum Fault {
 }
 
 fn columns(number: u64, names: &[&str], out: &mut impl Output) -> Vec<Column> {
-    let mut sorted = names.to_vec();
+    let mut sorted: Vec<_> = names.iter().copied().filter(|name| !name.is_empty()).collect();
     sorted.sort_unstable();
     let column = |&name: &&str| {
         // pandas saves its index under no name, and reads that back as `Unnamed: 0`.

@@ -48,6 +48,15 @@ fn read(text: &str) -> Seen {
 }
 
 #[test]
+fn a_spreadsheets_empty_columns_pass_and_endless_ones_are_refused() {
+    let [sheet, endless] = [16_384, 100_000].map(|count| ",".repeat(count));
+    let refusal = |line| vec![format!("{line}: it has over 100000 columns; write fewer")];
+    let seen = read(&format!("round,a{sheet}\n1,2{endless}\n2,3{sheet}\n"));
+    assert_eq!((seen.rows, seen.problems), (vec!["2 a=3".to_owned()], refusal(2)));
+    assert_eq!(read(&format!("round,a{endless}\n1,2\n")).problems, refusal(1));
+}
+
+#[test]
 fn files_as_people_save_them_give_the_same_rows() {
     for text in [
         "round,loss\n1,2.125\n2,0.5\n",
