@@ -4,8 +4,8 @@ use nvml_wrapper::Device;
 use nvml_wrapper::enums::gpm::GpmMetricId;
 use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 
+use super::families as f;
 use super::reading::Reading;
-use super::{families as f, raw};
 use crate::metrics::Family;
 
 const METRICS: [(GpmMetricId, &Family); 4] = [
@@ -18,13 +18,11 @@ const METRICS: [(GpmMetricId, &Family); 4] = [
 pub struct Activity<'nvml> {
     is_supported: bool,
     latest: Option<GpmSample<'nvml>>,
-    /// The sample before the latest, kept to be filled again.
-    spare: Option<GpmSample<'nvml>>,
 }
 
 impl<'nvml> Activity<'nvml> {
     pub fn open(device: &Device) -> Self {
-        Self { is_supported: device.gpm_support().unwrap_or(false), latest: None, spare: None }
+        Self { is_supported: device.gpm_support().unwrap_or(false), latest: None }
     }
 
     pub fn interrupt(&mut self) {
@@ -36,12 +34,8 @@ impl<'nvml> Activity<'nvml> {
         if !self.is_supported {
             return;
         }
-        let newest = match self.spare.take() {
-            Some(mut spare) => raw::refill(device, &mut spare).map(|()| spare),
-            None => device.gpm_sample(),
-        };
-        self.spare = std::mem::replace(&mut self.latest, newest.ok());
-        let (Some(previous), Some(newest)) = (&self.spare, &self.latest) else { return };
+        let previous = std::mem::replace(&mut self.latest, device.gpm_sample().ok());
+        let (Some(previous), Some(newest)) = (&previous, &self.latest) else { return };
         let results = gpm_metrics_get(device.nvml(), previous, newest, &METRICS.map(|(id, _)| id));
         for ((_, family), result) in METRICS.into_iter().zip(results.unwrap_or_default()) {
             if let Some(percent) = result.ok().map(|r| r.value).filter(|value| value.is_finite()) {

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
-use nvml_wrapper::gpm::GpmSample;
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings as sys;
 
@@ -73,13 +72,6 @@ pub fn memory(device: &Device) -> Result<Memory, NvmlError> {
     // SAFETY: the handle lives as long as `device`, and the struct is the one that the call fills.
     nvml_try(unsafe { call(device.handle(), &mut memory) })?;
     Ok(Memory { used: memory.used, free: memory.free, total: memory.total })
-}
-
-/// The wrapper can only allocate a new sample.
-pub fn refill(device: &Device, sample: &mut GpmSample) -> Result<(), NvmlError> {
-    let call = nvml_sym(device.nvml().lib().nvmlGpmSampleGet.as_ref())?;
-    // SAFETY: both handles live as long as their owners, and nothing else has the sample.
-    nvml_try(unsafe { call(device.handle(), sample.handle()) })
 }
 
 /// The first fan, for drivers that cannot count fans.
