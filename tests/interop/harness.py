@@ -38,6 +38,11 @@ def get(url):
         return reply.read().decode()
 
 
+def wait_until_up(url, source):
+    """A source's series show while its first reading is going on, and its health only after."""
+    eventually(lambda: f'swarmscope_source_up{{source="{source}"}} 1' in get(f"{url}/metrics"))
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

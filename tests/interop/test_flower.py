@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import dashboards
 import pytest
 from flower_lab import ADDRESS, Flower, assert_equals_truth
-from harness import BINARY, ROOT, eventually, get
+from harness import BINARY, ROOT, eventually, get, wait_until_up
 
 RAY_ONLY_PANELS = (
     "Node CPU Usage by Component",
@@ -57,7 +57,7 @@ def test_a_simulation_gives_the_servers_own_values_and_fills_rays_panels(lab):
 
     # A late reader gets the same values, and makes up no durations.
     late = lab.swarmscope("--flower.address", ADDRESS)
-    eventually(lambda: 'source_up{source="flower"} 1' in get(f"{late}/metrics"))
+    wait_until_up(late, "flower")
     assert "round_duration" not in get(f"{late}/metrics")
     command = [BINARY, "rounds", "--flower.address", ADDRESS, "--run", run, "--format=json"]
     printed = json.loads(subprocess.check_output(command))

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import ROOT, eventually, get, parse_metrics
+from harness import ROOT, eventually, get, parse_metrics, wait_until_up
 
 METRICS = ("loss", "val_loss", "val_acc")
 # The figures of Manta's "Collect your results" tutorial.
@@ -39,9 +39,8 @@ def scraped(url, name, *labels):
 
 
 def follow(lab, address, **options):
-    """Waits for the end of the first reading: curves show while it is still going on."""
     url = lab.swarmscope("--manta.address", address, **options)
-    eventually(lambda: scraped(url, "swarmscope_source_up", "source").get(("manta",)))
+    wait_until_up(url, "manta")
     return url
 
 

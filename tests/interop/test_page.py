@@ -7,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from harness import ROOT, eventually, get
+from harness import ROOT, eventually, get, wait_until_up
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
@@ -117,7 +117,7 @@ def test_a_missing_value_is_a_gap_and_the_scale_can_be_logarithmic(lab, page):
 
 def test_ticked_runs_are_compared(lab, page):
     url = lab.swarmscope("--tensorboard.logdir", ROOT / "tests/fixtures/tensorboard")
-    eventually(lambda: "tensorboard: up" in lab.processes[0].log.read_text())
+    wait_until_up(url, "tensorboard")
     page.goto(url)
     expect(page.locator("#runs input:checked")).to_have_count(1)
     page.locator("#runs input:checked").click()
