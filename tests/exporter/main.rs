@@ -8,6 +8,7 @@ mod batch;
 mod discovery;
 mod exec;
 mod flower;
+mod golden;
 mod gpu;
 mod gpu_faults;
 mod host;
