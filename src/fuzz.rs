@@ -17,7 +17,7 @@ pub fn run(target: &str, data: &[u8]) {
         "settings" => {
             config::fuzz::run(data);
             #[cfg(unix)]
-            crate::profile::fuzz::run(data);
+            crate::exec::fuzz::run(data);
         }
         #[cfg(unix)]
         "sysfs" => host::fuzz::sysfs(data),

@@ -1,33 +1,26 @@
 //! swarmscope is a program, not a library: its interface is the command line, the HTTP routes and
-//! the metric names.
-//!
-//! Imports point one way:
-//! `cli > app, bundle, profile, why > http, resources > report, supervisor > source > runs, batch, discovery > config > metrics`.
-//! `backoff`, `clock`, `hostname` and `text` depend on nothing and serve all.
+//! the metric names. `docs/architecture.md` says which folder may import which.
 
 mod app;
-mod backoff;
-mod batch;
 mod bundle;
 mod cli;
 mod clock;
 mod config;
-mod discovery;
+#[cfg(unix)]
+mod exec;
+mod gather;
 mod hostname;
 mod http;
+mod io;
 mod metrics;
-#[cfg(unix)]
-mod profile;
-mod report;
-mod resources;
-mod runs;
+mod model;
+mod output;
 mod source;
 mod supervisor;
 mod text;
+mod views;
 mod why;
 
-#[cfg(test)]
-mod catalog;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use crate::batch::SharedBatch;
 use crate::config::{Config, HostPort};
-use crate::discovery::Discovery;
+use crate::gather::{Gatherer, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
-use crate::runs::{Runs, SharedRuns};
-use crate::source::discovery::TargetFile;
+use crate::model::batch::SharedBatch;
+use crate::model::runs::{Runs, SharedRuns};
+use crate::model::targets::Discovery;
 use crate::source::machine::Machine;
-use crate::source::{SourceError, manta};
-use crate::supervisor::{Followed, Gatherer, Health, Monitor};
+use crate::source::manta;
+use crate::source::target_file::TargetFile;
+use crate::supervisor::{Followed, Health, SourceError};
 
 /// One line for the user, and which exit status goes with it.
 pub enum Failure {

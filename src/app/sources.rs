@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use super::{App, Failure, Purpose};
 use crate::config::MantaConfig;
+use crate::gather::Local;
 use crate::metrics::Skips;
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
-use crate::source::discovery::TargetFile;
 use crate::source::flower::{LogFollower, SuperLink};
 use crate::source::gpu::GpuSource;
+use crate::source::host;
 use crate::source::manta::Manta;
 use crate::source::ray::Ray;
 use crate::source::rounds_file::RoundsFile;
+use crate::source::target_file::TargetFile;
 use crate::source::tensorboard::TensorBoard;
-use crate::source::{Follower, LocalSource, host};
-use crate::supervisor::{Followed, Health, Local};
+use crate::supervisor::{Followed, Follower, Health, LocalSource};
 
 impl App {
     pub(super) fn follow_configured_sources(&mut self, purpose: Purpose) -> Result<(), Failure> {

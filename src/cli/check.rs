@@ -3,14 +3,15 @@
 use std::process::ExitCode;
 
 use super::logging;
-use super::output::print;
+use super::stdout::print;
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::source::SourceError;
+use crate::gather::THRESHOLD_LOG;
+use crate::supervisor::{HEALTH_LOG, SourceError};
 use crate::text::printable;
 
 pub fn run(config: Config) -> Result<ExitCode, Failure> {
-    logging::start(&config, Some("supervisor"));
+    logging::start(&config, &[HEALTH_LOG, THRESHOLD_LOG]);
     let app = App::new(config, Purpose::Check)?;
     print(&format!("{:<12} ok\n", "settings"))?;
     let mut status = ExitCode::SUCCESS;

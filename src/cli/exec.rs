@@ -10,8 +10,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use crate::app::{App, Failure, Purpose};
 use crate::config::{Config, parse_duration};
-use crate::profile::{self, Plan, choose_cpus, choose_gpus};
-use crate::resources::Resources;
+use crate::exec::{self, Plan, choose_cpus, choose_gpus};
+use crate::views::resources::Resources;
 
 pub fn command() -> Command {
     let option = |name: &'static str, value: &'static str, help: &'static str| {
@@ -77,12 +77,12 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     };
     let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
 
-    let report = profile::run(&plan, resources.gpus, gatherer)?;
-    profile::say(&report.summary());
+    let report = exec::run(&plan, resources.gpus, gatherer)?;
+    exec::say(&report.summary());
     if let Some((path, mut file)) = report_file
         && let Err(error) = writeln!(file, "{:#}", serde_json::json!(report))
     {
-        profile::say(&unwritable(path, error));
+        exec::say(&unwritable(path, error));
     }
     Ok(report.pass_on_exit())
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
-use super::output::print;
+use super::stdout::print;
 use crate::app::Failure;
 use crate::bundle::{self, BundleFile};
 use crate::config::Config;

@@ -11,12 +11,11 @@ use crate::config::Config;
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
-/// `quiet` is a module whose lines the command reports in its own way.
-pub fn start(config: &Config, quiet: Option<&str>) {
+/// `quiet` are the targets of lines that the command reports in its own way.
+pub fn start(config: &Config, quiet: &[&'static str]) {
     // Only our own lines: libraries log request headers, tokens included.
     let own = Targets::new().with_target("swarmscope", config.log.level.unwrap_or(Level::INFO));
-    let filter =
-        own.with_targets(quiet.map(|module| (format!("swarmscope::{module}"), Level::ERROR)));
+    let filter = own.with_targets(quiet.iter().map(|&target| (target, Level::ERROR)));
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::{Generator, Shell};
 
-use super::output::to_stdout;
+use super::stdout::to_stdout;
 use crate::app::Failure;
 
 pub fn commands() -> [Command; 2] {

@@ -4,21 +4,22 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches};
 
-use super::{logging, output, watch};
+use super::{logging, stdout, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::report::nodes;
+use crate::supervisor::HEALTH_LOG;
+use crate::views::nodes;
 
 const NO_SOURCE: &str =
     "no source is given; pass --manta.address, --flower.address, --dask.address or --condor.pool";
 
 pub fn args() -> [Arg; 2] {
-    [output::format_arg(), watch::arg()]
+    [stdout::format_arg(), watch::arg()]
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let watches = matches.get_flag("watch");
-    logging::start(&config, (!watches).then_some("supervisor"));
+    logging::start(&config, if watches { &[] } else { &[HEALTH_LOG] });
     let sources = App::new(config, Purpose::Nodes { watches })?.follow_all()?;
     if sources.healths.is_empty() {
         return Err(Failure::Settings(NO_SOURCE.into()));
@@ -28,7 +29,7 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         Ok(if has_failed && nodes.is_empty() {
             Ok(())
         } else {
-            nodes::write(out, &nodes, output::format(matches), screen)
+            nodes::write(out, &nodes, stdout::format(matches), screen)
         })
     })
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use crate::catalog::{all_families, sections};
 use crate::config::SETTINGS;
+use crate::gather::catalog::{all_families, sections};
 use crate::metrics::{Family, Kind};
 use crate::testing::assert_generated;
 

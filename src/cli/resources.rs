@@ -5,26 +5,28 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use super::{logging, output, terminal, watch};
+use super::{logging, stdout, terminal, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::report::{Cell, Format, Screen, write_csv, write_table};
-use crate::resources::Resources;
+use crate::gather::THRESHOLD_LOG;
+use crate::output::{Cell, Format, Screen, write_csv, write_table};
+use crate::supervisor::HEALTH_LOG;
 use crate::text::in_binary_units;
+use crate::views::resources::Resources;
 
 pub fn args() -> [Arg; 3] {
     let best =
         Arg::new("best-gpu").long("best-gpu").action(ArgAction::SetTrue).conflicts_with("watch");
     [
         best.help("Print only the index of the GPU with the most free memory"),
-        output::format_arg(),
+        stdout::format_arg(),
         watch::arg(),
     ]
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
-    let (watches, format) = (matches.get_flag("watch"), output::format(matches));
-    logging::start(&config, Some(if watches { "supervisor::health" } else { "supervisor" }));
+    let (watches, format) = (matches.get_flag("watch"), stdout::format(matches));
+    logging::start(&config, if watches { &[HEALTH_LOG] } else { &[HEALTH_LOG, THRESHOLD_LOG] });
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
     if watches {
         let latest = gatherer.monitor.latest();
@@ -37,9 +39,9 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     }
     let resources = Resources::of(&gatherer.read_hardware_once_started());
     if matches.get_flag("best-gpu") {
-        output::print(&format!("{}\n", resources.best_gpu().map_err(Failure::Runtime)?.index))?;
+        stdout::print(&format!("{}\n", resources.best_gpu().map_err(Failure::Runtime)?.index))?;
     } else {
-        output::to_stdout(|out| write(out, &resources, format, terminal::screen()))?;
+        stdout::to_stdout(|out| write(out, &resources, format, terminal::screen()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,10 +4,12 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches};
 
-use super::{logging, output, watch};
+use super::{logging, stdout, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::report::{choose_runs, rounds};
+use crate::model::runs::choose_runs;
+use crate::supervisor::HEALTH_LOG;
+use crate::views::rounds;
 
 const NO_SOURCE: &str = "no source is given; pass --manta.address, --flower.address, --flower.log, \
     --tensorboard.logdir or --rounds.file";
@@ -16,14 +18,14 @@ pub fn args() -> [Arg; 3] {
     let run = Arg::new("run").long("run").value_name("RUN");
     [
         run.help("Only this run: its id, the start of its id, or its name"),
-        output::format_arg(),
+        stdout::format_arg(),
         watch::arg(),
     ]
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let watches = matches.get_flag("watch");
-    logging::start(&config, (!watches).then_some("supervisor"));
+    logging::start(&config, if watches { &[] } else { &[HEALTH_LOG] });
     let sources = App::new(config, Purpose::Rounds { watches })?.follow_all()?;
     if sources.healths.is_empty() {
         return Err(Failure::Settings(NO_SOURCE.into()));
@@ -39,7 +41,7 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         Ok(if has_failed && runs.is_empty() {
             Ok(())
         } else {
-            rounds::write(out, &runs, output::format(matches), screen)
+            rounds::write(out, &runs, stdout::format(matches), screen)
         })
     })
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use terminal_size::{Height, Width, terminal_size_of};
 
-use crate::report::Screen;
+use crate::output::Screen;
 
 const CLEAR_TO_LINE_END: &str = "\x1b[K";
 

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgAction};
 
-use super::output::to_stdout;
+use super::stdout::to_stdout;
 use super::terminal;
 use crate::app::{Failure, Following};
-use crate::report::Screen;
+use crate::output::Screen;
 use crate::text::printable;
 
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -13,12 +13,12 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::Scraper;
-use crate::batch::SharedBatch;
-use crate::report::{self, Format, json_number};
-use crate::runs::{Curve, Run, SharedRuns};
-use crate::source::SourceError;
-use crate::supervisor::Health;
-use crate::supervisor::hardware::Hardware;
+use crate::gather::hardware::Hardware;
+use crate::model::batch::SharedBatch;
+use crate::model::runs::{Curve, Run, SharedRuns};
+use crate::output::{Format, json_number};
+use crate::supervisor::{Health, SourceError};
+use crate::views;
 
 /// About as many as a chart has pixels.
 const CURVE_POINTS: usize = 1_024;
@@ -44,7 +44,7 @@ impl Api {
             .route("/rounds", off_thread(Self::rounds))
             .route(
                 "/nodes",
-                off_thread(|api, _| as_json(json!(report::nodes::list(&api.runs, &api.batch)))),
+                off_thread(|api, _| as_json(json!(views::nodes::list(&api.runs, &api.batch)))),
             )
             .route("/sources", off_thread(Self::sources))
             .route("/hardware", get(hardware))
@@ -75,7 +75,7 @@ impl Api {
         let chosen =
             query.get("run").map(|id| find(&all, id)).transpose()?.map_or(all, |run| vec![run]);
         let mut body = Vec::new();
-        report::rounds::write(&mut body, &chosen, format, None)
+        views::rounds::write(&mut body, &chosen, format, None)
             .expect("writing to a Vec cannot fail");
         Ok((content_type, body))
     }

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::{Api, Scraper, page};
-use crate::discovery::Discovery;
+use crate::model::targets::Discovery;
 
 pub const HEALTH_PATHS: [&str; 2] = ["/-/healthy", "/-/ready"];
 

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 
 use super::bodies::Bodies;
+use crate::gather::Gatherer;
 use crate::metrics::Encoder;
-use crate::supervisor::Gatherer;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
 /// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.

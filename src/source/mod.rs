@@ -1,72 +1,13 @@
-//! One folder per system that swarmscope reads. Sources never import each other.
+//! One adapter for each system that swarmscope reads. Sources never import each other.
 
 pub mod condor;
 pub mod dask;
-pub mod discovery;
 pub mod flower;
 pub mod gpu;
 pub mod host;
-pub mod http_client;
-mod lines;
-mod literal;
-mod liveness;
 pub mod machine;
 pub mod manta;
-mod pace;
-mod pool;
-mod pulse;
 pub mod ray;
 pub mod rounds_file;
-mod tail;
+pub mod target_file;
 pub mod tensorboard;
-mod worker;
-
-use std::pin::Pin;
-use std::sync::Arc;
-use std::time::Duration;
-
-pub use pulse::Pulse;
-
-use crate::metrics::Samples;
-
-/// How long a scrape waits for a blocking call before it goes on without the answer.
-const READ_DEADLINE: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum SourceError {
-    /// Nothing to read on this machine, such as no NVIDIA driver. Not an alert.
-    Absent(String),
-    /// Still starting, so neither up nor down.
-    Starting,
-    /// The cause and the remedy, worded the same for as long as the fault is the same.
-    Failed(String),
-}
-
-/// This machine's hardware, read at the scrape.
-pub trait LocalSource: Send {
-    /// Appends what it could read, also when it fails. It must not block: whatever can hang runs
-    /// on a [`worker::Worker`].
-    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError>;
-}
-
-pub type Polled<'a> = Pin<Box<dyn Future<Output = Result<(), SourceError>> + 'a>>;
-
-/// A manager or a file, followed in the background on a thread of its own.
-pub trait Follower: Send {
-    /// Catches up with the source. Tasks that it spawns keep running between polls.
-    fn poll(&mut self) -> Polled<'_>;
-
-    /// Withdraws live gauges after a failed poll. Finished rounds stay.
-    fn interrupted(&mut self);
-
-    /// For a source that must be asked less often than the supervisor would.
-    fn least_wait(&self) -> Duration {
-        Duration::ZERO
-    }
-
-    /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
-    /// and it burdens nobody, so it is retried without back-off.
-    fn pulse(&self) -> Option<Pulse> {
-        None
-    }
-}

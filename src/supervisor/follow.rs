@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 
-use super::Health;
-use crate::backoff::Backoff;
-use crate::source::{Follower, Pulse, SourceError};
+use super::backoff::Backoff;
+use super::{Follower, Health, SourceError};
+use crate::io::Pulse;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const STARTING_INTERVAL: Duration = Duration::from_millis(200);

@@ -5,10 +5,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::SourceError;
 use crate::clock::unix_now;
+use crate::io::Pulse;
 use crate::metrics::{Samples, Skips, families};
-use crate::source::{Pulse, SourceError};
 use crate::text::printable;
+
+/// The target of the lines about changes of health, which some commands report in their own way.
+pub const HEALTH_LOG: &str = "swarmscope::health";
 
 families! {
     BUILD_INFO: Gauge "swarmscope_build_info" [version] "swarmscope's version.";
@@ -90,10 +94,14 @@ impl Health {
     fn log(&self, outcome: &Result<(), SourceError>) {
         let source = self.source();
         match outcome {
-            Ok(()) => tracing::info!("{source}: up"),
+            Ok(()) => tracing::info!(target: HEALTH_LOG, "{source}: up"),
             Err(SourceError::Starting) => {}
-            Err(SourceError::Absent(why)) => tracing::info!("{source}: nothing to read: {why}"),
-            Err(SourceError::Failed(why)) => tracing::warn!("{source}: {}", printable(why)),
+            Err(SourceError::Absent(why)) => {
+                tracing::info!(target: HEALTH_LOG, "{source}: nothing to read: {why}")
+            }
+            Err(SourceError::Failed(why)) => {
+                tracing::warn!(target: HEALTH_LOG, "{source}: {}", printable(why))
+            }
         }
     }
 

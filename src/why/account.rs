@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::prometheus::{Prometheus, Row, is, is_one_of};
-use crate::report::choose_runs;
+use crate::model::runs::choose_runs;
 
 const LOOKBACK: &str = "90d";
 const HOUR: f64 = 3600.0;

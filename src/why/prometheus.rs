@@ -6,8 +6,8 @@ use hyper::{Method, StatusCode};
 use serde::Deserialize;
 
 use crate::config::Endpoint;
+use crate::io::http_client::{HttpClient, HttpError, whole_body};
 use crate::metrics::clip;
-use crate::source::http_client::{HttpClient, HttpError, whole_body};
 
 const CHECK_ADDRESS: &str = "check that Prometheus runs there, or pass --prometheus.address";
 

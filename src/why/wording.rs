@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
-use crate::report::{Cell, Screen, write_table};
-use crate::runs::FEWEST_ROUNDS;
+use crate::model::runs::FEWEST_ROUNDS;
+use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 
 /// Further stragglers are only in the table.

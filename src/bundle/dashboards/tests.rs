@@ -4,7 +4,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use crate::bundle::shipped;
-use crate::catalog::all_families;
+use crate::gather::catalog::all_families;
 use crate::testing::assert_generated;
 
 /// Series of other programs, as they expose them.

@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 use self::tool::{ToolError, query};
-use super::pace::{Pace, wait_after};
-use super::{Follower, Polled, SourceError};
-use crate::batch::{Job, Pool, SharedBatch, Slots};
 use crate::clock::unix_now;
 use crate::config::CondorConfig;
-use crate::discovery::Announcer;
 use crate::metrics::{Skips, clip};
+use crate::model::batch::{Job, Pool, SharedBatch, Slots};
+use crate::model::targets::Announcer;
+use crate::supervisor::pace::{Pace, wait_after};
+use crate::supervisor::{Follower, Polled, SourceError};
 
 const COSTLIEST_FAILURE: Duration = Duration::from_secs(2);
 const MAX_SCHEDDS: usize = 200;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::batch::{Amounts, DaskJob, Job, JobState, Slots};
 use crate::metrics::clip;
+use crate::model::batch::{Amounts, DaskJob, Job, JobState, Slots};
 
 const MEBIBYTE: f64 = (1 << 20) as f64;
 const MAX_WORKERS_PER_JOB: u32 = 1_024;

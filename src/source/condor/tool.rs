@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
+use crate::io::lines::Lines;
 use crate::metrics::clip;
-use crate::source::lines::Lines;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const MAX_ROWS: u64 = 500_000;

@@ -1,8 +1,8 @@
 //! Fuzzes the scheduler's pages.
 
 use super::parse;
-use crate::batch::SharedBatch;
 use crate::metrics::check::assert_scrapable;
+use crate::model::batch::SharedBatch;
 
 pub fn run(data: &[u8]) {
     serde_json::from_slice::<parse::Counts>(data).map(|counts| counts.tasks()).ok();

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
 
-use super::http_client::{HttpClient, HttpError, whole_body};
-use super::pace::wait_after;
-use super::{Follower, Polled, SourceError};
-use crate::batch::{DaskCluster, SharedBatch};
 use crate::clock::unix_now;
 use crate::config::{Endpoint, HostPort};
-use crate::discovery::{Announcer, Target};
+use crate::io::http_client::{HttpClient, HttpError, whole_body};
+use crate::model::batch::{DaskCluster, SharedBatch};
+use crate::model::targets::{Announcer, Target};
+use crate::supervisor::pace::wait_after;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 const LEAST_WAIT: Duration = Duration::from_secs(2);
 

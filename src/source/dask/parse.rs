@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::batch::{DaskCluster, Worker};
 use crate::config::Address;
 use crate::metrics::clip;
+use crate::model::batch::{DaskCluster, Worker};
 
 #[derive(Deserialize)]
 pub struct Counts {

@@ -5,7 +5,7 @@ use hyper::{Method, Response, StatusCode};
 use prost::Message;
 
 use crate::config::TokenSource;
-use crate::source::http_client::{HttpClient, HttpError, whole_body};
+use crate::io::http_client::{HttpClient, HttpError, whole_body};
 
 #[derive(Clone, Copy)]
 pub enum Call {

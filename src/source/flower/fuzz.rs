@@ -6,7 +6,7 @@ use super::frames::Frames;
 use super::log_file::LogRuns;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::runs::Runs;
+use crate::model::runs::Runs;
 
 pub fn log(data: &[u8]) {
     let runs = Runs::shared(1000);

@@ -13,10 +13,10 @@ use super::frames::Frames;
 use super::grammar::{Line, classify, without_colours};
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
+use crate::io::http_client::unreachable;
+use crate::io::lines::Lines;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
-use crate::source::http_client::unreachable;
-use crate::source::lines::Lines;
+use crate::model::runs::SharedRuns;
 
 /// A dead connection looks like a quiet run, so a silent stream is opened again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);

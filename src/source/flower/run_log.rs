@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN};
+use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
-use crate::runs::{Run, RunState};
-use crate::source::literal::{self, Literal};
+use crate::model::runs::{Run, RunState};
 
 /// Less than this is a log being replayed: Flower itself polls no faster.
 const SHORTEST_ROUND_SECONDS: f64 = 0.05;

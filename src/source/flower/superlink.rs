@@ -7,11 +7,11 @@ use super::api::{Api, Call};
 use super::log_stream::LogStream;
 use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
 use crate::config::Endpoint;
+use crate::io::http_client::HttpClient;
 use crate::metrics::{Skips, clip};
-use crate::runs::{Activity, Participant, Run, RunState, SharedRuns};
-use crate::source::http_client::HttpClient;
-use crate::source::pace::Pace;
-use crate::source::{Follower, Polled, SourceError};
+use crate::model::runs::{Activity, Participant, Run, RunState, SharedRuns};
+use crate::supervisor::pace::Pace;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 /// The newest are listed, finished or not.
 const SPARE_LISTED_RUNS: usize = 100;

@@ -17,8 +17,8 @@ use super::sensors::Constants;
 use super::xid::XidQueue;
 use super::{families as f, mig, processes, sensors};
 use crate::metrics::{Samples, Skips};
-use crate::source::pool::Pool;
-use crate::source::worker::Worker;
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
 
 /// What every GPU's worker needs.
 pub struct Shared {

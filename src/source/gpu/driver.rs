@@ -5,8 +5,8 @@ use std::sync::Arc;
 use nvml_wrapper::Nvml;
 
 use super::fault::Fault;
-use crate::source::pool::Pool;
-use crate::source::worker::Worker;
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
 
 pub struct Loaded {
     pub nvml: Arc<Nvml>,

@@ -25,10 +25,10 @@ use self::card::{Answer, Shared};
 use self::families as f;
 use self::fault::Fault;
 use self::session::{Outcome, Session};
-use super::pool::Retired;
-use super::{LocalSource, SourceError};
-use crate::backoff::Backoff;
 use crate::metrics::{Samples, Skips};
+use crate::supervisor::backoff::Backoff;
+use crate::supervisor::pool::Retired;
+use crate::supervisor::{LocalSource, SourceError};
 
 /// The ceiling on NVML calls: scrapes closer together than this share a reading.
 pub const MIN_INTERVAL: Duration = Duration::from_millis(500);

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::card::{self, Answer, CardWorker, Shared};
 use super::driver::{self, Driver};
 use super::fault::Fault;
-use crate::source::READ_DEADLINE;
-use crate::source::pool::{Pool, Retired};
+use crate::supervisor::READ_DEADLINE;
+use crate::supervisor::pool::{Pool, Retired};
 
 const MAX_GPUS: u32 = 128;
 /// Without persistence mode, loading NVML takes about a second for each GPU.

@@ -8,9 +8,9 @@ mod time;
 
 #[cfg(all(unix, any(test, fuzzing)))]
 pub use self::linux::fuzz;
-use super::LocalSource;
 use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;
+use crate::supervisor::LocalSource;
 
 pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
     match config.backend {

@@ -9,9 +9,9 @@ use sysinfo::{CpuRefreshKind, DiskRefreshKind, Disks, Networks, System};
 use super::families as f;
 use super::time::Clock;
 use crate::metrics::{Samples, Skips};
-use crate::source::pool::Pool;
-use crate::source::worker::Worker;
-use crate::source::{LocalSource, READ_DEADLINE, SourceError};
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
+use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
 
 pub struct PortableHost {
     system: Worker<(), Result<Samples, String>>,

@@ -10,8 +10,8 @@ use super::context::Context;
 use super::errors::ErrorLog;
 use super::wire::{Id, Node, unix_seconds};
 use crate::metrics::clip;
-use crate::runs::{Activity, Participant, Resources};
-use crate::source::pace::Pace;
+use crate::model::runs::{Activity, Participant, Resources};
+use crate::supervisor::pace::Pace;
 
 /// Nodes report about every 30 s. An older report than this is not their current load.
 const SNAPSHOT_LIFETIME_SECONDS: f64 = 180.0;

@@ -5,7 +5,7 @@ use tonic::Status;
 use super::client::is_off_limits;
 use crate::config::MantaConfig;
 use crate::metrics::Skips;
-use crate::runs::{Run, SharedRuns};
+use crate::model::runs::{Run, SharedRuns};
 
 pub struct Context {
     pub config: MantaConfig,

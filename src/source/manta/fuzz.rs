@@ -9,7 +9,7 @@ use super::tasks::{Progress, TaskLog};
 use super::wire::{ResultPiece, TaskStatus};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::runs::Runs;
+use crate::model::runs::Runs;
 
 /// The input is frames, each with a byte for its kind and a byte for its length.
 pub fn run(mut data: &[u8]) {

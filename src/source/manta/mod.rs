@@ -27,11 +27,11 @@ use self::context::Context;
 use self::session::Session;
 use self::swarm::{SwarmFollower, has_ended, run_status};
 use self::wire::{Empty, Swarm, unix_seconds};
-use super::{Follower, Polled, SourceError};
 use crate::config::MantaConfig;
-use crate::discovery::Announcer;
 use crate::metrics::{Skips, clip};
-use crate::runs::{Activity, Participant, SharedRuns};
+use crate::model::runs::{Activity, Participant, SharedRuns};
+use crate::model::targets::Announcer;
+use crate::supervisor::{Follower, Polled, SourceError};
 use crate::text::root_cause;
 
 const MAX_ACTIVE_SWARMS: usize = 200;

@@ -15,8 +15,8 @@ use super::pieces::{Joiner, ResultKey};
 use super::sink::Sink;
 use super::wire::ResultsRequest;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
-use crate::source::pace::Pace;
+use crate::model::runs::SharedRuns;
+use crate::supervisor::pace::Pace;
 
 /// Some tasks report only now and then. Each look that finds nothing puts the next off four times
 /// as long, so such a run does not have its history read at every round.

@@ -7,7 +7,7 @@ use super::payload::{MAX_DEPTH, MAX_LIST_ITEMS, MAX_VALUES, Payload};
 use super::pieces::{Joined, MAX_RESULT_BYTES, Rejected, ResultKey};
 use crate::clock::unix_now;
 use crate::metrics::{Skips, clip};
-use crate::runs::SharedRuns;
+use crate::model::runs::SharedRuns;
 
 /// The bound on each of the collections below.
 const MAX_REMEMBERED: usize = 100_000;

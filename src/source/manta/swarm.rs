@@ -12,8 +12,8 @@ use super::results::TagFollower;
 use super::tasks::{Progress, TaskLog};
 use super::wire::swarm::{Reason, State};
 use super::wire::{Id, Swarm, unix_seconds};
-use crate::runs::{self, RunState};
-use crate::source::pace::Pace;
+use crate::model::runs::{self, RunState};
+use crate::supervisor::pace::Pace;
 
 /// Ten million small results are about this much. More is model weights.
 const MAX_TAG_GIGABYTES: f32 = 0.5;

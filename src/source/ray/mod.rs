@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::tail::Stamp;
-use super::{Follower, Polled, Pulse, SourceError};
 use crate::clock::unix_now;
 use crate::config::{Address, HostPort};
-use crate::discovery::{Announcer, Target};
+use crate::io::Pulse;
+use crate::io::tail::Stamp;
+use crate::model::targets::{Announcer, Target};
+use crate::supervisor::{Follower, Polled, SourceError};
 use crate::text::read_small_file;
 
 const JOB: &str = "ray";

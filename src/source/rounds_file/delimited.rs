@@ -7,8 +7,8 @@ use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use super::columns::{Roles, Row, find_roles, whole_round};
 use super::numbers::{self, Marks, Parsed};
 use super::parser::Output;
+use crate::io::literal;
 use crate::metrics::clip;
-use crate::source::literal;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A quoted cell may span lines. Past this many, the quote was a stray one.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::parser::Parser;
 use super::sink::Sink;
+use crate::io::lines::Lines;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::runs::Runs;
-use crate::source::lines::Lines;
+use crate::model::runs::Runs;
 
 pub fn run(data: &[u8]) {
     let runs = Runs::shared(1000);

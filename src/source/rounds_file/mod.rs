@@ -13,12 +13,14 @@ use std::path::PathBuf;
 
 use self::parser::Parser;
 use self::sink::Sink;
-use super::lines::Lines;
-use super::tail::Tail;
-use super::{Follower, Polled, Pulse, SourceError, liveness};
 use crate::clock::unix_now;
+use crate::io::Pulse;
+use crate::io::lines::Lines;
+use crate::io::tail::Tail;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
+use crate::model::runs::SharedRuns;
+use crate::model::runs::liveness;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 /// A last line without a line end may be half written. It is read once the file has been quiet for
 /// this long, or for far longer if it has been seen to grow.

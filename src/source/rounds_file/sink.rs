@@ -5,7 +5,7 @@ use std::path::Path;
 use super::columns::Row;
 use super::parser::Output;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
+use crate::model::runs::SharedRuns;
 
 pub struct Sink {
     pub id: String,

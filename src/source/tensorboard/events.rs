@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use prost::Message;
 
 use crate::clock::unix_now;
-use crate::runs::Run;
+use crate::model::runs::Run;
 
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/tensorboard.rs"));

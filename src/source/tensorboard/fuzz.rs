@@ -6,7 +6,7 @@ use super::events::{Batch, Scalars, assert_both_ways_agree};
 use super::records::{Record, Records};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::runs::Runs;
+use crate::model::runs::Runs;
 
 pub fn run(data: &[u8]) {
     let (runs, mut events) = (Runs::shared(1000), Batch::default());

@@ -16,11 +16,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use self::run_files::RunFiles;
-use super::tail::Stamp;
-use super::{Follower, Polled, Pulse, SourceError, liveness};
 use crate::clock::unix_now;
+use crate::io::Pulse;
+use crate::io::tail::Stamp;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
+use crate::model::runs::SharedRuns;
+use crate::model::runs::liveness;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 const MAX_FOLDERS: usize = 50_000;
 const MAX_FILES_PER_RUN: usize = 10_000;

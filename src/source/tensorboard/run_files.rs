@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use super::Context;
 use super::events::{Batch, Scalars};
 use super::records::{MAX_RECORD_BYTES, Record, Records};
-use crate::source::liveness;
-use crate::source::tail::{Changed, Tail};
+use crate::io::tail::{Changed, Tail};
+use crate::model::runs::liveness;
 
 /// Events are applied in batches, so that the runs are never locked during a read.
 const BATCH_BYTES: usize = 32 << 10;

@@ -14,10 +14,11 @@ use parking_lot::Mutex;
 pub(super) use self::runs::LogRuns;
 use crate::clock::unix_now;
 use crate::config::LogInput;
+use crate::io::Pulse;
+use crate::io::tail::{Tail, read_chunks};
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
-use crate::source::tail::{Tail, read_chunks};
-use crate::source::{Follower, Polled, Pulse, SourceError};
+use crate::model::runs::SharedRuns;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 /// Input that was already waiting in a pipe is a backlog.
 const LIVE_AFTER: Duration = Duration::from_millis(20);

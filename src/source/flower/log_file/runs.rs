@@ -1,11 +1,11 @@
 //! The runs in one log. Each start of a strategy begins another, as `NAME`, `NAME#2` and so on.
 
+use crate::io::lines::Lines;
 use crate::metrics::Skips;
-use crate::runs::SharedRuns;
+use crate::model::runs::SharedRuns;
+use crate::model::runs::liveness;
 use crate::source::flower::grammar::{Line, classify, without_colours};
 use crate::source::flower::run_log::RunLog;
-use crate::source::lines::Lines;
-use crate::source::liveness;
 
 const KEPT_RUNS: u64 = 100;
 
@@ -99,7 +99,7 @@ impl Current {
 
     fn begin_run(&mut self, written_at: f64) {
         if self.number > 0 {
-            self.log.ending.get_or_insert(crate::runs::RunState::Stopped);
+            self.log.ending.get_or_insert(crate::model::runs::RunState::Stopped);
             self.publish(None);
         }
         self.number += 1;
@@ -133,7 +133,7 @@ mod tests {
     use proptest::prelude::{prop_assert_eq, proptest};
 
     use super::*;
-    use crate::runs::Runs;
+    use crate::model::runs::Runs;
 
     const LOGS: [&[u8]; 3] = [
         include_bytes!("../../../../tests/fixtures/flower/sim-tap-nan.log"),

@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 
 use super::mounts::Mount;
 use crate::metrics::{Samples, Skips};
-use crate::source::READ_DEADLINE;
 use crate::source::host::families as f;
-use crate::source::pool::Pool;
-use crate::source::worker::Worker;
+use crate::supervisor::READ_DEADLINE;
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
 
 const MAX_OWN_THREADS: usize = 256;
 const NETWORK_TYPES: [&str; 11] =

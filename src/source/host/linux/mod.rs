@@ -20,9 +20,9 @@ use self::procfs::{ProcReading, Procfs};
 use self::sysfs::Sysfs;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
-use crate::source::pool::Pool;
-use crate::source::worker::Worker;
-use crate::source::{LocalSource, READ_DEADLINE, SourceError};
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
+use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
 
 pub struct LinuxHost {
     procfs: Worker<(), ProcReading>,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::pieces::ResultKey;
 use super::wire::task_status::State;
 use super::wire::{TaskStatus, unix_seconds};
-use crate::runs::{ByName, Run};
+use crate::model::runs::{ByName, Run};
 
 const MAX_NODES: usize = 100_000;
 const MAX_TASKS: usize = 10_000;

@@ -1,6 +1,6 @@
 use super::*;
 use crate::metrics::{Samples, Skips};
-use crate::runs::{Runs, SharedRuns};
+use crate::model::runs::{Runs, SharedRuns};
 use crate::source::manta::wire::timestamp;
 
 const START: f64 = 1e9;

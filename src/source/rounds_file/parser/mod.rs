@@ -2,8 +2,8 @@
 
 use super::columns::{NAME_THE_ROUND, Row, find_roles, whole_round};
 use super::delimited::Table;
-use crate::source::lines::MAX_LINE_BYTES;
-use crate::source::literal::{self, Literal};
+use crate::io::lines::MAX_LINE_BYTES;
+use crate::io::literal::{self, Literal};
 
 const MAX_LINES_ABOVE_HEADER: u64 = 100;
 

@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::{prop_assert, prop_assert_eq, proptest};
 
 use super::*;
-use crate::source::lines::Lines;
+use crate::io::lines::Lines;
 
 /// Rows as `round [participant] name=value...`, and problems as `line: text`.
 #[derive(Debug, Default, PartialEq)]

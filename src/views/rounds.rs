@@ -5,10 +5,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::Format;
-use super::cell::{Cell, json_number, write_csv};
-use super::table::{Screen, write_table};
-use crate::runs::Run;
+use crate::model::runs::Run;
+use crate::output::{Cell, Format, Screen, json_number, write_csv, write_table};
 
 pub fn write(
     out: &mut dyn Write,

@@ -19,8 +19,8 @@ use self::child::{Ending, Runner};
 use self::gpus::{GpuMeter, GpuUse};
 pub use self::placement::{choose_cpus, choose_gpus};
 use self::tree::TreeMeter;
-use crate::supervisor::Gatherer;
-use crate::supervisor::hardware::Gpu;
+use crate::gather::Gatherer;
+use crate::gather::hardware::Gpu;
 use crate::text::{in_binary_units, printable};
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);

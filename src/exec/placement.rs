@@ -4,7 +4,7 @@ use std::io;
 
 use sysinfo::System;
 
-use crate::resources::{Resources, find_gpu};
+use crate::views::resources::{Resources, find_gpu};
 
 /// `None` leaves the affinity as it is.
 pub fn choose_cpus(

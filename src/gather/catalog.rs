@@ -1,8 +1,9 @@
 //! Every declared family, for the tests that check docs, dashboards and rules against them.
 
 use crate::metrics::{Family, SKIP_FAMILIES};
+use crate::model::{batch, runs};
 use crate::source::{gpu, host, machine};
-use crate::{batch, runs, supervisor};
+use crate::supervisor;
 
 pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
     vec![

@@ -5,11 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::Format;
-use super::cell::{Cell, write_csv};
-use super::table::{Screen, write_table};
-use crate::batch::{Placement, SharedBatch, Stage};
-use crate::runs::{Runs, SharedRuns};
+use crate::model::batch::{Placement, SharedBatch, Stage};
+use crate::model::runs::{Runs, SharedRuns};
+use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
 #[derive(Default, Serialize)]
 pub struct Node {

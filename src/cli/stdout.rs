@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use clap::{Arg, ArgMatches};
 
 use crate::app::Failure;
-use crate::report::Format;
+use crate::output::Format;
 
 pub fn format_arg() -> Arg {
     let formats = Arg::new("format").long("format").value_parser(["table", "csv", "json"]);

@@ -1,7 +1,7 @@
 //! The state of a run whose files never say that it has ended.
 
+use super::{Run, RunState};
 use crate::clock::unix_now;
-use crate::runs::{Run, RunState};
 
 const LEAST_QUIET_SECONDS: f64 = 1800.0;
 const QUIET_ROUNDS: f64 = 20.0;

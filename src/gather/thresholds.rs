@@ -10,6 +10,8 @@ use super::hardware::Hardware;
 use crate::config::Thresholds;
 use crate::metrics::Samples;
 
+/// The target of the lines about thresholds, which some commands leave out.
+pub const THRESHOLD_LOG: &str = "swarmscope::threshold";
 /// CPU time comes in hundredths of a second, so a shorter span would be mostly noise.
 const SHORTEST_SPAN: Duration = Duration::from_millis(900);
 /// Use must fall this share below its threshold, so that hovering there does not fill the log.
@@ -64,12 +66,12 @@ impl Monitor {
         let Some(ratio) = ratio else { return };
         let (percent, limit) = (ratio * 100.0, (threshold * 1e4).round() / 100.0);
         if ratio > threshold && !self.exceeded.contains_key(what) {
-            tracing::warn!("{what} is {percent:.0}%, above the threshold of {limit}%");
+            tracing::warn!(target: THRESHOLD_LOG, "{what} is {percent:.0}%, above the threshold of {limit}%");
             self.exceeded.insert(what.to_owned(), format!("{what} is above {limit}%"));
         } else if ratio <= threshold * (1.0 - RECOVERY_MARGIN)
             && self.exceeded.remove(what).is_some()
         {
-            tracing::info!("{what} is back to {percent:.0}%");
+            tracing::info!(target: THRESHOLD_LOG, "{what} is back to {percent:.0}%");
         }
     }
 }

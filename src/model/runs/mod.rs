@@ -1,8 +1,10 @@
 //! The model that every training source feeds: run > round > participant. No I/O.
 
+mod choice;
 mod curve;
 mod export;
 pub mod families;
+pub mod liveness;
 mod names;
 mod reports;
 mod roster;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use choice::choose_runs;
 pub use curve::Curve;
 pub use names::ByName;
 pub use roster::{Activity, Participant, Resources};

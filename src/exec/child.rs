@@ -14,7 +14,7 @@ use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Origin;
 
 use super::{Plan, placement, say};
-use crate::resources::VISIBLE_DEVICES;
+use crate::views::resources::VISIBLE_DEVICES;
 
 const STOP_SIGNALS: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 const SIGNAL_BASE: i32 = 128;

@@ -1,6 +1,5 @@
 //! The scrape targets that the hub knows of: fixed ones, and those that sources announce.
 
-mod file;
 mod screen;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,8 +8,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-
-pub use file::{probe, replace_if_changed};
 
 use crate::config::{Address, DiscoveryConfig, HostPort};
 use crate::metrics::{Skips, clip};

@@ -1,13 +1,9 @@
-//! Rounds and nodes as tables, CSV and JSON, for the terminal and the API alike.
+//! Cells as tables, CSV and JSON, for the terminal and the API alike.
 
 mod cell;
-mod choice;
-pub mod nodes;
-pub mod rounds;
 mod table;
 
 pub use cell::{Cell, json_number, write_csv};
-pub use choice::choose_runs;
 pub use table::{Screen, write_table};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,13 +1,17 @@
 //! Keeps the file_sd file current. It runs as a source to get a source's health and retries.
 
+mod replace;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Follower, Polled, Pulse, SourceError};
-use crate::discovery::{Discovery, probe, replace_if_changed};
+use self::replace::{probe, replace_if_changed};
+use crate::io::Pulse;
+use crate::model::targets::Discovery;
+use crate::supervisor::{Follower, Polled, SourceError};
 
 pub struct TargetFile {
     path: PathBuf,

@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use crate::gather::Gatherer;
+use crate::gather::hardware::Gpu;
 use crate::source::gpu::MIN_INTERVAL;
-use crate::supervisor::Gatherer;
-use crate::supervisor::hardware::Gpu;
 use crate::text::in_binary_units;
 
 #[derive(Default, Serialize)]

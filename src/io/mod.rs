@@ -1,0 +1,9 @@
+//! Ways of reading that several sources share. Nothing here knows what the bytes mean.
+
+pub mod http_client;
+pub mod lines;
+pub mod literal;
+mod pulse;
+pub mod tail;
+
+pub use pulse::Pulse;

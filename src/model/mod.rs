@@ -1,0 +1,5 @@
+//! What the sources have read, as data without I/O.
+
+pub mod batch;
+pub mod runs;
+pub mod targets;

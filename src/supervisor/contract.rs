@@ -1,0 +1,50 @@
+//! What a source promises the supervisor.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::io::Pulse;
+use crate::metrics::Samples;
+
+/// How long a scrape waits for a blocking call before it goes on without the answer.
+pub const READ_DEADLINE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SourceError {
+    /// Nothing to read on this machine, such as no NVIDIA driver. Not an alert.
+    Absent(String),
+    /// Still starting, so neither up nor down.
+    Starting,
+    /// The cause and the remedy, worded the same for as long as the fault is the same.
+    Failed(String),
+}
+
+/// This machine's hardware, read at the scrape.
+pub trait LocalSource: Send {
+    /// Appends what it could read, also when it fails. It must not block: whatever can hang runs
+    /// on a [`super::worker::Worker`].
+    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError>;
+}
+
+pub type Polled<'a> = Pin<Box<dyn Future<Output = Result<(), SourceError>> + 'a>>;
+
+/// A manager or a file, followed in the background on a thread of its own.
+pub trait Follower: Send {
+    /// Catches up with the source. Tasks that it spawns keep running between polls.
+    fn poll(&mut self) -> Polled<'_>;
+
+    /// Withdraws live gauges after a failed poll. Finished rounds stay.
+    fn interrupted(&mut self);
+
+    /// For a source that must be asked less often than the supervisor would.
+    fn least_wait(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
+    /// and it burdens nobody, so it is retried without back-off.
+    fn pulse(&self) -> Option<Pulse> {
+        None
+    }
+}
