@@ -44,12 +44,12 @@ impl App {
             })?,
             (None, None) => {}
         }
-        if let Some(folder) = config.tensorboard_logdir {
+        for folder in config.tensorboard_logdirs {
             self.follow("tensorboard", |app, skips| {
                 Ok(TensorBoard::new(folder, app.runs.clone(), skips))
             })?;
         }
-        if let Some(file) = config.rounds_file {
+        for file in config.rounds_files {
             self.follow("rounds_file", |app, skips| {
                 Ok(RoundsFile::new(file, app.runs.clone(), skips))
             })?;

@@ -155,9 +155,9 @@ settings! {
     "ray.temp-dir", One("DIR"), "", "Ray's folder, usually /tmp/ray; its endpoints become targets",
         |c, v| c.ray_temp_dir = Some(v.path()?);
     "tensorboard.logdir", One("DIR"), "", "Folder of TensorBoard event files to follow",
-        |c, v| c.tensorboard_logdir = Some(v.path()?);
+        |c, v| c.tensorboard_logdirs = vec![v.path()?];
     "rounds.file", One("FILE"), "", "CSV or JSON Lines file with a row for each round",
-        |c, v| c.rounds_file = Some(v.path()?);
+        |c, v| c.rounds_files = vec![v.path()?];
 
     "dask.address", One("ADDRESS"), "", "Dask scheduler to follow: its dashboard's address",
         |c, v| c.dask.address = Some(parse_dask_address(v.text())?);

@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::gather::Gatherer;
-use crate::gather::hardware::Gpu;
+use crate::model::hardware::Gpu;
 use crate::source::gpu::MIN_INTERVAL;
 use crate::text::in_binary_units;
 

@@ -20,7 +20,7 @@ use self::gpus::{GpuMeter, GpuUse};
 pub use self::placement::{choose_cpus, choose_gpus};
 use self::tree::TreeMeter;
 use crate::gather::Gatherer;
-use crate::gather::hardware::Gpu;
+use crate::model::hardware::Gpu;
 use crate::text::{in_binary_units, printable};
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);

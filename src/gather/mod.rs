@@ -2,7 +2,6 @@
 
 #[cfg(test)]
 pub mod catalog;
-pub mod hardware;
 mod thresholds;
 
 use std::sync::Arc;
@@ -10,9 +9,9 @@ use std::time::{Duration, Instant};
 
 pub use thresholds::{Monitor, THRESHOLD_LOG};
 
-use self::hardware::Hardware;
 use crate::metrics::Samples;
 use crate::model::batch::SharedBatch;
+use crate::model::hardware::Hardware;
 use crate::model::runs::SharedRuns;
 use crate::source::machine::Machine;
 use crate::supervisor::{Health, LocalSource, SourceError, health};
@@ -24,9 +23,9 @@ pub struct Local {
 
 impl Local {
     /// Returns false while the source is still starting.
-    pub fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> bool {
+    pub fn read(&mut self, out: &mut Vec<Arc<Samples>>, hardware: &mut Hardware) -> bool {
         let started = Instant::now();
-        let outcome = self.source.read(out);
+        let outcome = self.source.read(out, hardware);
         let has_started = outcome != Err(SourceError::Starting);
         self.health.record(outcome, started.elapsed());
         has_started
@@ -46,18 +45,19 @@ pub struct Gatherer {
 
 pub struct Gathered {
     pub parts: Vec<Arc<Samples>>,
+    pub hardware: Hardware,
     pub is_starting: bool,
 }
 
 impl Gatherer {
     /// Reads this machine alone. Blocks, for a few deadlines at most.
     pub fn read_hardware(&mut self) -> Gathered {
-        let (mut parts, mut is_starting) = (Vec::new(), false);
+        let (mut parts, mut hardware, mut is_starting) = (Vec::new(), Hardware::default(), false);
         for local in &mut self.locals {
-            is_starting |= !local.read(&mut parts);
+            is_starting |= !local.read(&mut parts, &mut hardware);
         }
-        self.monitor.observe(&parts);
-        Gathered { parts, is_starting }
+        self.monitor.observe(&hardware);
+        Gathered { parts, hardware, is_starting }
     }
 
     /// Waits for NVML to load.
@@ -67,13 +67,13 @@ impl Gatherer {
                 Gathered { is_starting: true, .. } => {
                     std::thread::sleep(Duration::from_millis(100))
                 }
-                Gathered { parts, .. } => return Hardware::from_readings(&parts),
+                Gathered { hardware, .. } => return hardware,
             }
         }
     }
 
     pub fn gather(&mut self) -> Gathered {
-        let Gathered { mut parts, is_starting } = self.read_hardware();
+        let Gathered { mut parts, hardware, is_starting } = self.read_hardware();
         for health in self.healths.iter().filter(|health| health.notice_stall()) {
             self.runs.lock().withdraw_live(health.source());
         }
@@ -87,6 +87,6 @@ impl Gatherer {
         let mut runs = self.runs.lock();
         runs.set_series_limit(self.series_limit.saturating_sub(batch.len()));
         parts.extend([own.into(), batch, runs.export()]);
-        Gathered { parts, is_starting }
+        Gathered { parts, hardware, is_starting }
     }
 }

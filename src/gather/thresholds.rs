@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::hardware::Hardware;
 use crate::config::Thresholds;
-use crate::metrics::Samples;
+use crate::model::hardware::Hardware;
 
 /// The target of the lines about thresholds, which some commands leave out.
 pub const THRESHOLD_LOG: &str = "swarmscope::threshold";
@@ -34,11 +33,11 @@ impl Monitor {
         self.latest.clone()
     }
 
-    pub fn observe(&mut self, parts: &[Arc<Samples>]) {
+    pub fn observe(&mut self, hardware: &Hardware) {
         if self.observed_at.is_some_and(|time| time.elapsed() < SHORTEST_SPAN) {
             return;
         }
-        let (mut now, before) = (Hardware::from_readings(parts), self.latest.lock().cpu_seconds);
+        let (mut now, before) = (hardware.clone(), self.latest.lock().cpu_seconds);
         if self.observed_at.replace(Instant::now()).is_some() {
             let ratio =
                 share(Some(now.cpu_seconds.0 - before.0), Some(now.cpu_seconds.1 - before.1));

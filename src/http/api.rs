@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::Scraper;
-use crate::gather::hardware::Hardware;
 use crate::model::batch::SharedBatch;
+use crate::model::hardware::Hardware;
 use crate::model::runs::{Curve, Run, SharedRuns};
 use crate::output::{Format, json_number};
 use crate::supervisor::{Health, SourceError};

@@ -1,5 +1,6 @@
 //! What the sources have read, as data without I/O.
 
 pub mod batch;
+pub mod hardware;
 pub mod runs;
 pub mod targets;

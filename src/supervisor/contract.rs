@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::io::Pulse;
 use crate::metrics::Samples;
+use crate::model::hardware::Hardware;
 
 /// How long a scrape waits for a blocking call before it goes on without the answer.
 pub const READ_DEADLINE: Duration = Duration::from_secs(1);
@@ -22,9 +23,13 @@ pub enum SourceError {
 
 /// This machine's hardware, read at the scrape.
 pub trait LocalSource: Send {
-    /// Appends what it could read, also when it fails. It must not block: whatever can hang runs
-    /// on a [`super::worker::Worker`].
-    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError>;
+    /// Appends the series that it could read and fills in its part of `hardware`, also when it
+    /// fails. It must not block: whatever can hang runs on a [`super::worker::Worker`].
+    fn read(
+        &mut self,
+        out: &mut Vec<Arc<Samples>>,
+        hardware: &mut Hardware,
+    ) -> Result<(), SourceError>;
 }
 
 pub type Polled<'a> = Pin<Box<dyn Future<Output = Result<(), SourceError>> + 'a>>;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::gather::hardware::{Gpu, Hardware};
+use crate::model::hardware::{Gpu, Hardware};
 
 pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 

@@ -13,6 +13,7 @@ mod raw;
 mod reading;
 mod sensors;
 mod session;
+mod summary;
 mod xid;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use self::families as f;
 use self::fault::Fault;
 use self::session::{Outcome, Session};
 use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Hardware;
 use crate::supervisor::backoff::Backoff;
 use crate::supervisor::pool::Retired;
 use crate::supervisor::{LocalSource, SourceError};
@@ -181,7 +183,11 @@ fn log_change(
 }
 
 impl LocalSource for GpuSource {
-    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError> {
+    fn read(
+        &mut self,
+        out: &mut Vec<Arc<Samples>>,
+        hardware: &mut Hardware,
+    ) -> Result<(), SourceError> {
         if self.released.load(Ordering::Relaxed) {
             self.unload(Status::Released);
         } else if self.read_at.is_none_or(|time| time.elapsed() >= MIN_INTERVAL) {
@@ -211,6 +217,7 @@ impl LocalSource for GpuSource {
         }
         out.push(summary.into());
         out.extend(self.answers.iter().flatten().map(|answer| answer.samples.clone()));
+        summary::fill(out, hardware);
         outcome
     }
 }

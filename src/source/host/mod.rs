@@ -4,6 +4,7 @@ pub mod families;
 #[cfg(unix)]
 mod linux;
 mod portable;
+mod summary;
 mod time;
 
 #[cfg(all(unix, any(test, fuzzing)))]

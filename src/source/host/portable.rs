@@ -9,6 +9,7 @@ use sysinfo::{CpuRefreshKind, DiskRefreshKind, Disks, Networks, System};
 use super::families as f;
 use super::time::Clock;
 use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Hardware;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
@@ -33,7 +34,11 @@ impl PortableHost {
 }
 
 impl LocalSource for PortableHost {
-    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError> {
+    fn read(
+        &mut self,
+        out: &mut Vec<Arc<Samples>>,
+        hardware: &mut Hardware,
+    ) -> Result<(), SourceError> {
         self.system.ask(());
         self.disks.ask(());
         match self.disks.answer(READ_DEADLINE) {
@@ -43,6 +48,7 @@ impl LocalSource for PortableHost {
         let system = self.system.answer(READ_DEADLINE).unwrap_or(Err("no answer in 1 s".into()));
         let failed = |cause| SourceError::Failed(format!("cannot read the system: {cause}"));
         out.push(system.map_err(failed)?.into());
+        super::summary::fill(out, hardware);
         Ok(())
     }
 }

@@ -20,6 +20,7 @@ use self::procfs::{ProcReading, Procfs};
 use self::sysfs::Sysfs;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Hardware;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
@@ -48,7 +49,11 @@ impl LinuxHost {
 }
 
 impl LocalSource for LinuxHost {
-    fn read(&mut self, out: &mut Vec<Arc<Samples>>) -> Result<(), SourceError> {
+    fn read(
+        &mut self,
+        out: &mut Vec<Arc<Samples>>,
+        hardware: &mut Hardware,
+    ) -> Result<(), SourceError> {
         self.procfs.ask(());
         self.sysfs.ask(());
         let procfs = self.paths.procfs.display();
@@ -72,6 +77,7 @@ impl LocalSource for LinuxHost {
                 ),
             ),
         }
+        super::summary::fill(out, hardware);
         outcome.map_err(SourceError::Failed)
     }
 }

@@ -1,0 +1,48 @@
+//! The few figures of a reading that people look at directly.
+
+use serde::Serialize;
+
+/// This machine at one reading, as the page, `resources` and the thresholds see it.
+#[derive(Clone, Default, Serialize)]
+pub struct Hardware {
+    pub hostname: Option<String>,
+    pub cpus: usize,
+    /// Since the previous reading, so only the monitor can give it.
+    pub cpu_ratio: Option<f64>,
+    pub memory_used_bytes: Option<f64>,
+    pub memory_total_bytes: Option<f64>,
+    pub gpus: Vec<Gpu>,
+    pub warnings: Vec<String>,
+    /// Busy and total.
+    #[serde(skip)]
+    pub cpu_seconds: (f64, f64),
+    #[serde(skip)]
+    pub cgroup: Cgroup,
+}
+
+/// The limits and use of swarmscope's own container or service.
+#[derive(Clone, Copy, Default)]
+pub struct Cgroup {
+    pub cpu_limit: Option<f64>,
+    pub memory_limit_bytes: Option<f64>,
+    pub memory_used_bytes: Option<f64>,
+}
+
+/// One GPU's headline figures, whoever made it.
+#[derive(Clone, Default, Serialize)]
+pub struct Gpu {
+    pub index: u32,
+    pub uuid: String,
+    pub name: String,
+    pub up: bool,
+    pub utilization_ratio: Option<f64>,
+    pub memory_used_bytes: Option<u64>,
+    pub memory_free_bytes: Option<u64>,
+    pub memory_total_bytes: Option<u64>,
+    pub temperature_celsius: Option<f64>,
+    pub power_watts: Option<f64>,
+    #[serde(skip)]
+    pub energy_joules: Option<f64>,
+    #[serde(skip)]
+    pub mig_uuids: Vec<String>,
+}
