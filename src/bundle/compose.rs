@@ -1,7 +1,7 @@
 //! The Compose stack outside a checkout: its image is made from this very program.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -63,8 +63,7 @@ fn compose_file(config: &Config) -> String {
         .replacen(ENVIRONMENT, &settings, 1)
 }
 
-/// Each path that a setting names, and whether it is only read. A file's folder is mounted, since a
-/// mounted file stays the old one when it is replaced.
+/// Each path that a setting names, and whether it is only read.
 fn paths_to_mount(config: &Config) -> BTreeMap<&Path, bool> {
     let mut paths = BTreeMap::new();
     for (&name, given) in config
@@ -72,22 +71,23 @@ fn paths_to_mount(config: &Config) -> BTreeMap<&Path, bool> {
         .iter()
         .filter(|(name, _)| **name != "config.file" && !name.starts_with("path."))
     {
-        let path = match given {
-            // Mounting these would hide the image's own.
-            Given::File(file)
-                if file.parent().is_none_or(|folder| {
-                    ["/", "/etc", "/etc/swarmscope"].map(Path::new).contains(&folder)
-                }) =>
-            {
-                file
-            }
-            Given::File(file) => file.parent().unwrap_or(file),
-            Given::Folder(folder) => folder,
+        let mounts: Vec<&Path> = match given {
+            Given::Files(files) => files.iter().map(|file| mount_for(file)).collect(),
+            Given::Folders(folders) => folders.iter().map(PathBuf::as_path).collect(),
             _ => continue,
         };
-        *paths.entry(path).or_insert(true) &= name != "sd.file";
+        for path in mounts {
+            *paths.entry(path).or_insert(true) &= name != "sd.file";
+        }
     }
     paths
+}
+
+/// A file's folder is mounted, since a mounted file stays the old one when it is replaced.
+fn mount_for(file: &Path) -> &Path {
+    // Mounting these would hide the image's own.
+    let reserved = ["/", "/etc", "/etc/swarmscope"].map(Path::new);
+    file.parent().filter(|folder| !reserved.contains(folder)).unwrap_or(file)
 }
 
 /// The container runs as this user, who can read the files that the settings name, but never as root.

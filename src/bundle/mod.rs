@@ -94,7 +94,10 @@ fn settings(config: &Config) -> String {
                 .filter(|n| n.to_string() == *text)
                 .map_or(json!(text), Value::from),
             Given::List(items) => json!(items),
-            Given::File(path) | Given::Folder(path) => json!(path.to_string_lossy()),
+            Given::Files(paths) | Given::Folders(paths) => match &paths[..] {
+                [path] => json!(path.to_string_lossy()),
+                _ => paths.iter().map(|path| path.to_string_lossy()).collect(),
+            },
         };
     }
     let keys = serde_yaml::to_string(&root).expect("plain values always serialise");

@@ -25,7 +25,7 @@ pub fn flags() -> impl Iterator<Item = Arg> {
                 .num_args(0..=1)
                 .require_equals(true)
                 .default_missing_value("true"),
-            Shape::One(word) | Shape::List(word) => flag.value_name(word),
+            Shape::One(word) | Shape::List(word) | Shape::Paths(word) => flag.value_name(word),
         }
         .help_heading("Settings")
     })
@@ -65,7 +65,14 @@ fn given_value(
     let flagged =
         matches.iter().filter_map(|level| level.try_get_many::<String>(setting.name).ok()?);
     let items: Vec<_> = flagged.flatten().cloned().collect();
-    if !items.is_empty() {
+    if let Some(first) = items.first() {
+        if !setting.shape.adds() && items.iter().any(|item| item != first) {
+            // The values are not quoted, because an address may hold a password.
+            return Err(format!(
+                "--{} is repeated with different values, but takes only one; remove the others",
+                setting.name
+            ));
+        }
         return Ok(Some((format!("--{}", setting.name), items)));
     }
     let variable = setting.variable();

@@ -120,8 +120,8 @@ pub enum Given {
     Text(String),
     List(Vec<String>),
     /// Both kinds of path are absolute.
-    File(PathBuf),
-    Folder(PathBuf),
+    Files(Vec<PathBuf>),
+    Folders(Vec<PathBuf>),
 }
 
 #[derive(Clone, Debug)]

@@ -8,11 +8,12 @@ use super::address::{
     Address, parse_condor_pool, parse_dask_address, parse_host_name, parse_listen_address,
 };
 use super::hosts::{HostPattern, parse_targets};
-use super::value::Value;
+use super::value::{Value, absolute};
 use super::{Config, Given, HostBackend, LogInput};
 
 pub const CONFIG_FILE: &str = "config.file";
 
+/// One row of the table of settings.
 pub struct Setting {
     pub name: &'static str,
     pub shape: Shape,
@@ -22,12 +23,22 @@ pub struct Setting {
     apply: fn(&mut Config, &Value) -> Result<(), String>,
 }
 
+/// How many values a setting takes, with the word for a value in the help.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     Switch,
-    /// With the word for its value in the help.
     One(&'static str),
+    /// Items that add up, and that commas may also separate.
     List(&'static str),
+    /// A `FILE` or `DIR` that may be repeated. A comma is part of the path.
+    Paths(&'static str),
+}
+
+impl Shape {
+    /// Whether a further value adds to the first.
+    pub fn adds(self) -> bool {
+        matches!(self, List(_) | Paths(_))
+    }
 }
 
 impl Setting {
@@ -40,11 +51,12 @@ impl Setting {
 
     pub fn apply_given(&self, config: &mut Config, value: &Value) -> Result<(), String> {
         (self.apply)(config, value)?;
-        let absolute = || value.path().map(|path| std::path::absolute(&path).unwrap_or(path));
+        let absolute = || value.paths().map(|paths| paths.iter().map(absolute).collect());
         let given = match self.shape {
             Switch => Given::Switch(value.switch()?),
-            One("FILE") if value.text() != "-" => Given::File(absolute()?),
-            One("DIR") => Given::Folder(absolute()?),
+            One("FILE") if value.text() == "-" => Given::Text("-".to_owned()),
+            One("DIR") | Paths("DIR") => Given::Folders(absolute()?),
+            One("FILE") | Paths(_) => Given::Files(absolute()?),
             One(_) => Given::Text(value.text().to_owned()),
             List(_) => Given::List(value.list()),
         };
@@ -73,7 +85,7 @@ macro_rules! settings {
     };
 }
 
-use Shape::{List, One, Switch};
+use Shape::{List, One, Paths, Switch};
 
 const LEVELS: [(&str, Level); 5] = [
     ("error", Level::ERROR),
@@ -154,10 +166,10 @@ settings! {
         |c, v| c.flower_log = Some(if v.text() == "-" { LogInput::Stdin } else { LogInput::File(v.path()?) });
     "ray.temp-dir", One("DIR"), "", "Ray's folder, usually /tmp/ray; its endpoints become targets",
         |c, v| c.ray_temp_dir = Some(v.path()?);
-    "tensorboard.logdir", One("DIR"), "", "Folder of TensorBoard event files to follow",
-        |c, v| c.tensorboard_logdirs = vec![v.path()?];
-    "rounds.file", One("FILE"), "", "CSV or JSON Lines file with a row for each round",
-        |c, v| c.rounds_files = vec![v.path()?];
+    "tensorboard.logdir", Paths("DIR"), "", "Folder of TensorBoard event files to follow; may be repeated",
+        |c, v| c.tensorboard_logdirs = v.paths()?;
+    "rounds.file", Paths("FILE"), "", "CSV or JSON Lines file with a row for each round; may be repeated",
+        |c, v| c.rounds_files = v.paths()?;
 
     "dask.address", One("ADDRESS"), "", "Dask scheduler to follow: its dashboard's address",
         |c, v| c.dask.address = Some(parse_dask_address(v.text())?);

@@ -1,11 +1,13 @@
 //! A setting's text, read as the type that it needs. Errors say what would be accepted.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// What a flag, a variable or a key of the file gave for one setting.
 pub struct Value<'a> {
-    /// One item, unless the setting is a list.
+    /// They differ only if the setting's values add up.
     pub items: &'a [String],
     /// What a relative path starts from: the config file's folder, or the working directory.
     pub base: &'a Path,
@@ -68,6 +70,14 @@ impl Value<'_> {
         }
     }
 
+    /// Each item is one path. Of those that lead to the same place, the first is kept.
+    pub fn paths(&self) -> Result<Vec<PathBuf>, String> {
+        let each = self.items.chunks(1).map(|items| Value { items, base: self.base }.path());
+        let (mut paths, mut places) = (each.collect::<Result<Vec<_>, _>>()?, HashSet::new());
+        paths.retain(|path| places.insert(path.canonicalize().unwrap_or_else(|_| absolute(path))));
+        Ok(paths)
+    }
+
     pub fn folder(&self) -> Result<PathBuf, String> {
         let path = self.path()?;
         match path.is_dir() {
@@ -93,6 +103,10 @@ impl Value<'_> {
         }
         list
     }
+}
+
+pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().to_owned())
 }
 
 /// Plain seconds, or units as in `1m30s`.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::Config;
-use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, nearest};
+use super::settings::{CONFIG_FILE, SETTINGS, Setting, nearest};
 use super::value::Value;
 use crate::metrics::clip;
 use crate::text::read_small_file;
@@ -144,7 +144,7 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<(), A::Error> {
-        if self.setting().is_some_and(|setting| !matches!(setting.shape, Shape::List(_))) {
+        if self.setting().is_some_and(|setting| !setting.shape.adds()) {
             return Err(refuse(format_args!("{} takes one value, not a list", self.key)));
         }
         let items: Result<Vec<String>, _> =

@@ -63,6 +63,26 @@ fn the_bundle_fits_the_given_targets_and_sources_and_holds_no_token() {
 }
 
 #[test]
+fn repeated_paths_add_up_and_each_is_written_and_mounted_once() {
+    let root = tempfile::tempdir().unwrap();
+    let at = |path: &str| root.path().canonicalize().unwrap().join(path);
+    write(at("list.yml"), "rounds.file: [a/1.csv, 'b/2,3.csv', a/1.csv]\ntensorboard.logdir: c,d");
+    let flags = "--rounds.file=a/1.csv --tensorboard.logdir=c,d --log.level=warn init out \
+        --rounds.file=b/2,3.csv --rounds.file=./a/1.csv --tensorboard.logdir=c,d/ --log.level=warn";
+    for arguments in [flags, "init out --force --config.file=list.yml"] {
+        let arguments: Vec<_> = arguments.split(' ').collect();
+        let done = finish(swarmscope(&arguments).current_dir(&root));
+        assert_eq!(done.status, 0, "{}", done.stderr);
+        let settings = yaml(&at("out/swarmscope.yml"));
+        assert_eq!(settings["rounds"]["file"], json!([at("a/1.csv"), at("b/2,3.csv")]));
+        assert_eq!(settings["tensorboard"]["logdir"], json!(at("c,d")));
+        let volumes = &yaml(&at("out/docker-compose.yml"))["services"]["swarmscope"]["volumes"];
+        let mounted = volumes.as_array().unwrap().iter().filter_map(|it| it["source"].as_str());
+        assert_eq!(mounted.map(Path::new).collect::<Vec<_>>(), ["a", "b", "c,d"].map(at));
+    }
+}
+
+#[test]
 fn nothing_is_overwritten_or_half_written_without_force() {
     let folder = tempfile::tempdir().unwrap();
     let own = folder.path().join("grafana/grafana.ini");

@@ -85,6 +85,11 @@ fn a_bad_flag_or_variable_gets_one_line() {
             &["--manta.address=localhost:1", "--manta.token-file=/nonexistent"],
             &["/nonexistent", "permissions"],
         ),
+        (&["--log.level=warn", "--log.level=info"], &["--log.level", "repeated", "remove"]),
+        (&["--log.level=warn", "check", "--log.level=info"], &["--log.level", "repeated"]),
+        (&["--no-collector.gpu", "--no-collector.gpu=false"], &["--no-collector.gpu", "repeated"]),
+        (&["--config.file=a", "--config.file=b"], &["--config.file", "repeated"]),
+        (&["--rounds.file=", "--rounds.file=a"], &["--rounds.file", "empty"]),
         (&["--log.level"], &["--log.level", "--help"]),
     ] {
         finish(&mut swarmscope(flags)).assert_refused(parts);
