@@ -116,9 +116,9 @@ impl App {
         let mut locals = Vec::new();
         if !self.config.gpu.disabled {
             let health = self.add_health("gpu");
-            let (procfs, released) = (&self.config.host.paths.procfs, self.gpus_released.clone());
+            let (paths, released) = (&self.config.host.paths, self.gpus_released.clone());
             let source: Box<dyn LocalSource> =
-                Box::new(GpuSource::new(procfs, released, health.skips.clone()));
+                Box::new(GpuSource::new(paths, released, health.skips.clone()));
             locals.push(Local { source, health });
         }
         if !self.config.host.disabled {

@@ -1,28 +1,42 @@
-//! Loading NVML, apart from the scrape because it can hang.
+//! What a maker's folder provides. Every call runs apart from the scrape, so any of them may hang.
 
 use std::sync::Arc;
 
-use nvml_wrapper::Nvml;
-
 use super::fault::Fault;
-use crate::supervisor::pool::Pool;
-use crate::supervisor::worker::Worker;
+use super::reading::{GpuReading, Identity};
+use crate::config::Paths;
 
-pub struct Loaded {
-    pub nvml: Arc<Nvml>,
-    pub gpu_count: u32,
+/// A row in the table of makers.
+#[derive(Clone, Copy)]
+pub struct Maker {
+    pub name: &'static str,
+    /// Tried again, with back-off, for as long as none of the maker's GPUs answers.
+    pub load: fn(&Paths) -> Result<Arc<dyn Driver>, Fault>,
+    /// The cause and the remedy, in terms of the maker's own tools.
+    pub explain: fn(Fault) -> &'static str,
 }
 
-pub type Driver = Worker<(), Result<Loaded, Fault>>;
+/// A maker's loaded driver. Dropping it and its cards lets go of the GPUs.
+pub trait Driver: Send + Sync {
+    /// Asked at each reading. When the count changes, the driver is loaded afresh.
+    fn count(&self) -> Result<u32, Fault>;
 
-/// Whichever of the pool's workers is dropped last shuts NVML down and unloads its library.
-pub fn load(pool: &Pool) -> Driver {
-    Worker::with_state(
-        pool,
-        || Nvml::init().map(Arc::new).map_err(Fault::from),
-        |nvml| {
-            let nvml = nvml.clone()?;
-            Ok(Loaded { gpu_count: nvml.device_count()?, nvml })
-        },
-    )
+    /// Opens the GPU at an index below the count.
+    fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault>;
+}
+
+/// One open GPU.
+pub trait Card: Send {
+    /// The values that seldom change, such as limits. Every reading starts from these.
+    fn read_steady(&mut self) -> GpuReading {
+        GpuReading::default()
+    }
+
+    /// Adds the values of this moment. One that the GPU cannot give stays absent, and is no fault.
+    fn read(&mut self, steady: GpuReading) -> Result<GpuReading, Fault>;
+
+    /// The codes of the errors that the driver has queued since the last call.
+    fn take_xids(&mut self) -> Vec<u64> {
+        Vec::new()
+    }
 }

@@ -1,63 +1,72 @@
-//! What is remembered about each GPU, through its loss and through reloads of NVML.
+//! What is remembered about each GPU, through its loss and through reloads of its driver.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::families as f;
+use super::reading::Identity;
+use super::series::GpuSeries;
 use crate::clock::unix_now;
-use crate::metrics::Samples;
 
 const MAX_REMEMBERED_GPUS: usize = 256;
 const MAX_XID_CODES: usize = 256;
 
-#[derive(Clone, Default)]
-pub struct Identity {
-    pub index: String,
+/// A GPU and its place in its driver's list.
+#[derive(Default)]
+pub struct Seat {
+    pub index: u32,
     /// Empty for a GPU that has never answered.
-    pub uuid: String,
-    /// The remaining labels of `swarmscope_gpu_info`.
-    pub details: [String; 6],
+    pub identity: Identity,
 }
 
-impl Identity {
+impl Seat {
     /// Indexes shift when a GPU disappears, so the UUID decides.
-    pub fn is(&self, other: &Self) -> bool {
-        self.uuid == other.uuid && (!self.uuid.is_empty() || self.index == other.index)
+    pub fn has_same_gpu(&self, other: &Self) -> bool {
+        let uuid = &self.identity.uuid;
+        *uuid == other.identity.uuid && (!uuid.is_empty() || self.index == other.index)
     }
 }
 
+/// A GPU that has been seen, whether or not it still answers.
 #[derive(Default)]
 pub struct Remembered {
-    pub identity: Identity,
+    pub seat: Arc<Seat>,
     pub answered_at: Option<Instant>,
     /// Count and last time, by code.
     xids: BTreeMap<u64, (u64, f64)>,
 }
 
+/// All the GPUs of one maker that have been seen.
 #[derive(Default)]
 pub struct Inventory(pub Vec<Remembered>);
 
 impl Inventory {
-    pub fn remember(&mut self, identity: &Identity) -> &mut Remembered {
-        let nameless_twin = |gpu: &Identity| gpu.uuid.is_empty() && gpu.index == identity.index;
-        self.0.retain(|gpu| identity.is(&gpu.identity) || !nameless_twin(&gpu.identity));
-        let at = self.0.iter().position(|gpu| gpu.identity.is(identity)).unwrap_or_else(|| {
+    pub fn remember(&mut self, seat: &Arc<Seat>) -> &mut Remembered {
+        let is_own = |gpu: &Remembered| gpu.seat.has_same_gpu(seat);
+        let nameless_twin = |gpu: &Seat| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
+        self.0.retain(|gpu| is_own(gpu) || !nameless_twin(&gpu.seat));
+        let at = self.0.iter().position(is_own).unwrap_or_else(|| {
             if self.0.len() == MAX_REMEMBERED_GPUS {
                 self.0.remove(0);
             }
             self.0.push(Remembered::default());
             self.0.len() - 1
         });
-        self.0[at].identity = identity.clone();
+        self.0[at].seat = seat.clone();
         &mut self.0[at]
     }
 
     /// Gives a GPU that was lost before the start a series to be down in.
-    pub fn expect_gpu_at(&mut self, index: usize) {
-        let index = index.to_string();
-        if !self.0.iter().any(|gpu| gpu.identity.index == index) {
-            self.remember(&Identity { index, ..Identity::default() });
+    pub fn expect_gpu_at(&mut self, index: u32) {
+        if !self.0.iter().any(|gpu| gpu.seat.index == index) {
+            self.remember(&Arc::new(Seat { index, ..Seat::default() }));
         }
+    }
+
+    /// One more than the highest index.
+    pub fn span(&self) -> u32 {
+        self.0.iter().map(|gpu| gpu.seat.index + 1).max().unwrap_or(0)
     }
 }
 
@@ -70,18 +79,18 @@ impl Remembered {
         }
     }
 
-    pub fn export(&self, out: &mut Samples) {
-        let Identity { index, uuid, details: [name, driver, bus, minor, serial, vbios] } =
-            &self.identity;
-        if !driver.is_empty() || !uuid.is_empty() {
-            out.push(&f::INFO, &[index, uuid, name, driver, bus, minor, serial, vbios], 1.0);
+    pub fn export(&self, series: &mut GpuSeries) {
+        let Identity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios } =
+            &self.seat.identity;
+        if !driver_version.is_empty() || !uuid.is_empty() {
+            series.push(&f::INFO, &[name, driver_version, pci_bus_id, minor, serial, vbios], 1.0);
         }
         let age = self.answered_at.map(|time| time.elapsed().as_millis() as f64 / 1e3);
-        out.push_some(&f::READING_AGE, &[index, uuid], age);
+        series.push_some(&f::READING_AGE, age);
         for (code, (count, last_time)) in &self.xids {
-            let labels = [index, uuid, &*code.to_string()];
-            out.push(&f::XID_ERRORS, &labels, *count as f64);
-            out.push(&f::XID_TIME, &labels, *last_time);
+            let code = code.to_string();
+            series.push(&f::XID_ERRORS, &[&code], *count as f64);
+            series.push(&f::XID_TIME, &[&code], *last_time);
         }
     }
 }

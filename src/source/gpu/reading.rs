@@ -1,58 +1,150 @@
-//! One GPU's series, and the verdict on whether the GPU answered at all.
+//! What a driver says about one GPU, in base units. `None` is a value that the GPU does not give.
 
-use nvml_wrapper::error::NvmlError;
-
-use super::fault::Fault;
-use super::inventory::Identity;
-use crate::metrics::{Family, Samples};
-
-pub struct Reading<'a> {
-    identity: &'a Identity,
-    samples: Samples,
-    answered: bool,
-    fault: Option<Fault>,
+/// What tells one GPU from another. A part that is not known is empty.
+#[derive(Clone, Default)]
+pub struct Identity {
+    /// The same after a reboot. A maker without UUIDs gives something else that lasts.
+    pub uuid: String,
+    pub name: String,
+    pub driver_version: String,
+    pub pci_bus_id: String,
+    /// The number of its device file.
+    pub minor: String,
+    pub serial: String,
+    pub vbios: String,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(identity: &'a Identity, samples: Samples) -> Self {
-        Self { identity, samples, answered: false, fault: None }
-    }
+/// One GPU at one moment. `families.rs` says what each value means.
+#[derive(Clone, Default)]
+pub struct GpuReading {
+    pub utilization_ratio: Option<f64>,
+    pub memory_utilization_ratio: Option<f64>,
+    pub encoder_ratio: Option<f64>,
+    pub decoder_ratio: Option<f64>,
+    pub sm_activity_ratio: Option<f64>,
+    pub sm_occupancy_ratio: Option<f64>,
+    pub tensor_activity_ratio: Option<f64>,
+    pub dram_activity_ratio: Option<f64>,
 
-    /// A failed call costs only its own series.
-    pub fn get<T>(&mut self, result: Result<T, NvmlError>) -> Option<T> {
-        match &result {
-            Ok(_) => self.answered = true,
-            Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => {}
-            Err(NvmlError::GpuLost) => self.fault = Some(Fault::Lost),
-            Err(error) => self.fault = self.fault.or(Some(error.into())),
-        }
-        result.ok()
-    }
+    pub memory_used_bytes: Option<u64>,
+    pub memory_free_bytes: Option<u64>,
+    pub memory_total_bytes: Option<u64>,
+    pub bar1_used_bytes: Option<u64>,
+    pub bar1_total_bytes: Option<u64>,
 
-    /// `labels` are those after `gpu` and `uuid`.
-    pub fn push(&mut self, family: &'static Family, labels: &[&str], value: f64) {
-        let mut all = [&*self.identity.index, &self.identity.uuid, "", "", "", ""];
-        all[2..2 + labels.len()].copy_from_slice(labels);
-        self.samples.push(family, &all[..2 + labels.len()], value);
-    }
+    pub temperature_celsius: Option<f64>,
+    pub memory_temperature_celsius: Option<f64>,
+    pub slowdown_celsius: Option<f64>,
+    pub shutdown_celsius: Option<f64>,
+    /// By the fan's number.
+    pub fan_speed_ratios: Vec<Option<f64>>,
+    pub power_watts: Option<f64>,
+    pub power_limit_watts: Option<f64>,
+    pub energy_joules: Option<f64>,
+    pub clock_hertz: Clocks,
+    pub clock_max_hertz: Clocks,
+    pub performance_state: Option<f64>,
+    pub throttled: Throttles,
+    pub throttled_seconds: ThrottleTimes,
 
-    /// Pushes a call's result, divided by the number of NVML's units in our base unit.
-    pub fn push_result(
-        &mut self,
-        family: &'static Family,
-        labels: &[&str],
-        result: Result<u32, NvmlError>,
-        per_unit: f64,
-    ) {
-        if let Some(value) = self.get(result) {
-            self.push(family, labels, f64::from(value) / per_unit);
-        }
-    }
+    pub ecc_enabled: Option<bool>,
+    pub ecc_errors: MemoryErrors,
+    pub ecc_lifetime_errors: MemoryErrors,
+    pub retired_pages: MemoryErrors,
+    pub remapped_rows: MemoryErrors,
+    pub remap_pending: Option<bool>,
+    pub remap_failed: Option<bool>,
+    pub recovery_action: Option<f64>,
 
-    pub fn finish(self) -> Result<Samples, Fault> {
-        match self.fault {
-            Some(fault) if fault == Fault::Lost || !self.answered => Err(fault),
-            _ => Ok(self.samples),
-        }
-    }
+    pub pcie_generation: Option<f64>,
+    pub pcie_width: Option<f64>,
+    pub pcie_replays: Option<f64>,
+    pub pcie_bytes: Traffic,
+    pub pcie_bytes_per_second: Traffic,
+    pub nvlinks_up: Option<f64>,
+    pub nvlinks_down: Option<f64>,
+    pub nvlink_bytes: Traffic,
+    pub nvlink_errors: LinkErrors,
+
+    pub mig_enabled: Option<bool>,
+    pub mig_devices: Vec<MigDevice>,
+    pub mig_memory: Vec<MigMemory>,
+
+    /// All of them, each once.
+    pub processes: Option<Vec<Process>>,
+}
+
+/// A value for each of a GPU's clocks.
+#[derive(Clone, Copy, Default)]
+pub struct Clocks {
+    pub graphics: Option<f64>,
+    pub sm: Option<f64>,
+    pub memory: Option<f64>,
+}
+
+/// Whether each reason holds the clocks down now.
+#[derive(Clone, Copy, Default)]
+pub struct Throttles {
+    pub clock_setting: Option<bool>,
+    pub sw_power_cap: Option<bool>,
+    pub hw_slowdown: Option<bool>,
+    pub sync_boost: Option<bool>,
+    pub sw_thermal: Option<bool>,
+    pub hw_thermal: Option<bool>,
+    pub hw_power_brake: Option<bool>,
+}
+
+/// How long each reason has held the clocks down.
+#[derive(Clone, Copy, Default)]
+pub struct ThrottleTimes {
+    pub power: Option<f64>,
+    pub thermal: Option<f64>,
+    pub sync_boost: Option<f64>,
+    pub board_limit: Option<f64>,
+}
+
+/// A count for each kind of memory error.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryErrors {
+    pub corrected: Option<f64>,
+    pub uncorrected: Option<f64>,
+}
+
+/// A value for each direction of a link, as the GPU sees it.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub transmit: Option<f64>,
+    pub receive: Option<f64>,
+}
+
+/// Errors, summed over the links to other GPUs.
+#[derive(Clone, Copy, Default)]
+pub struct LinkErrors {
+    pub replay: Option<f64>,
+    pub recovery: Option<f64>,
+    pub crc: Option<f64>,
+}
+
+/// A part of a GPU that a job can be given on its own.
+#[derive(Clone)]
+pub struct MigDevice {
+    pub gpu_instance: u32,
+    pub compute_instance: u32,
+    pub profile: String,
+    pub uuid: String,
+}
+
+/// The memory that the MIG devices of one GPU instance share.
+#[derive(Clone, Copy)]
+pub struct MigMemory {
+    pub gpu_instance: u32,
+    pub used_bytes: u64,
+    pub total_bytes: u64,
+}
+
+/// A process that uses the GPU.
+#[derive(Clone, Copy)]
+pub struct Process {
+    pub pid: u32,
+    pub memory_bytes: Option<u64>,
 }

@@ -1,21 +1,23 @@
-//! One load of NVML, with a worker for each of its GPUs.
+//! One load of a maker's driver, with a worker for each of its GPUs.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::card::{self, Answer, CardWorker, Shared};
-use super::driver::{self, Driver};
+use super::driver::{Driver, Maker};
 use super::fault::Fault;
 use crate::supervisor::READ_DEADLINE;
 use crate::supervisor::pool::{Pool, Retired};
+use crate::supervisor::worker::Worker;
 
 const MAX_GPUS: u32 = 128;
-/// Without persistence mode, loading NVML takes about a second for each GPU.
+/// Without persistence mode, loading NVIDIA's driver takes about a second for each GPU.
 const START_ALLOWANCE: Duration = Duration::from_secs(10);
 
+/// What came of asking a driver and its GPUs.
 pub enum Outcome {
     Loading,
-    /// NVML must be loaded afresh.
+    /// The driver must be loaded afresh.
     Broken(Fault),
     /// The list of GPUs has changed, so indexes may have shifted.
     Outdated(Vec<Result<Answer, Fault>>),
@@ -24,23 +26,37 @@ pub enum Outcome {
     Read(Vec<Result<Answer, Fault>>),
 }
 
+struct Loaded {
+    driver: Arc<dyn Driver>,
+    gpu_count: u32,
+}
+
+/// A driver from its loading to its unloading.
 pub struct Session {
     pool: Pool,
-    driver: Driver,
+    driver: Worker<(), Result<Loaded, Fault>>,
     cards: Option<Vec<CardWorker>>,
     started_at: Instant,
     shared: Arc<Shared>,
 }
 
 impl Session {
-    pub fn start(shared: Arc<Shared>) -> Self {
-        let pool = Pool::new("nvml");
-        Self { driver: driver::load(&pool), pool, cards: None, started_at: Instant::now(), shared }
+    pub fn start(maker: Maker, shared: Arc<Shared>) -> Self {
+        let (pool, paths) = (Pool::new("gpu"), shared.paths.clone());
+        let driver = Worker::with_state(
+            &pool,
+            move || (maker.load)(&paths),
+            |driver| {
+                let driver = driver.clone()?;
+                Ok(Loaded { gpu_count: driver.count()?, driver })
+            },
+        );
+        Self { driver, pool, cards: None, started_at: Instant::now(), shared }
     }
 
-    pub fn read(&mut self) -> Outcome {
+    pub fn read(&mut self, first_number: u32) -> Outcome {
         self.driver.ask(());
-        self.cards.iter_mut().flatten().for_each(|card| card.ask(()));
+        self.cards.iter_mut().flatten().for_each(|card| card.ask(first_number));
         let loaded = match self.driver.answer(READ_DEADLINE) {
             Some(Ok(loaded)) => loaded,
             Some(Err(fault)) => return Outcome::Broken(fault),
@@ -52,21 +68,21 @@ impl Session {
         let count = loaded.gpu_count.min(MAX_GPUS);
         let cards = self.cards.get_or_insert_with(|| {
             let spawn =
-                |index| card::worker(&self.pool, loaded.nvml.clone(), index, self.shared.clone());
+                |index| card::worker(&self.pool, loaded.driver.clone(), index, self.shared.clone());
             let mut cards: Vec<_> = (0..count).map(spawn).collect();
-            cards.iter_mut().for_each(|card| card.ask(()));
+            cards.iter_mut().for_each(|card| card.ask(first_number));
             cards
         });
         let answer = |card: &mut CardWorker| card.answer(READ_DEADLINE).unwrap_or(Err(Fault::Hung));
         let answers: Vec<_> = cards.iter_mut().map(answer).collect();
-        // A stuck thread would keep NVML from unloading, and so cost the healthy GPUs' readings.
+        // A stuck thread would keep the driver from unloading, and so cost the healthy GPUs' readings.
         if cards.len() != count as usize && !cards.iter_mut().any(CardWorker::is_busy) {
             return Outcome::Outdated(answers);
         }
         Outcome::Read(answers)
     }
 
-    /// The pool ends once NVML is unloaded.
+    /// The pool ends once the driver is unloaded.
     pub fn end(self) -> Retired {
         self.pool.retire()
     }

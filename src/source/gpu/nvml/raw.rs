@@ -8,6 +8,7 @@ use nvml_wrapper_sys::bindings as sys;
 /// As a field's scope: the sum over all NVLinks.
 pub const ALL_LINKS: u32 = u32::MAX;
 
+/// A numbered field's value, in NVML's unit.
 #[derive(Clone, Copy)]
 pub struct FieldValue {
     pub value: f64,
@@ -55,6 +56,7 @@ fn field_value(field: &sys::nvmlFieldValue_t) -> Option<FieldValue> {
     Some(FieldValue { value, is_32_bit })
 }
 
+/// The memory of a GPU or a MIG device, in bytes.
 pub struct Memory {
     pub used: u64,
     pub free: u64,

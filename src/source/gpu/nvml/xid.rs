@@ -8,7 +8,7 @@ const MAX_EVENTS_PER_READING: usize = 256;
 /// NVML's own code for an Xid that it does not know.
 const UNKNOWN_XID: u64 = 999;
 
-/// One set per GPU, because a failed registration frees the whole set.
+/// A GPU's waiting Xids. One set per GPU, because a failed registration frees the whole set.
 pub struct XidQueue<'nvml>(Option<EventSet<'nvml>>);
 
 impl<'nvml> XidQueue<'nvml> {
@@ -24,14 +24,13 @@ impl<'nvml> XidQueue<'nvml> {
         Self(None)
     }
 
-    pub fn drain(&self, mut count: impl FnMut(u64)) {
+    pub fn take(&self) -> Vec<u64> {
         let events = std::iter::from_fn(|| self.0.as_ref()?.wait(0).ok());
-        for event in events.take(MAX_EVENTS_PER_READING) {
-            match event.event_data {
-                Some(XidError::Value(code)) => count(code),
-                Some(XidError::Unknown) => count(UNKNOWN_XID),
-                None => {}
-            }
-        }
+        let errors = events.take(MAX_EVENTS_PER_READING).filter_map(|event| event.event_data);
+        let code = |error| match error {
+            XidError::Value(code) => code,
+            XidError::Unknown => UNKNOWN_XID,
+        };
+        errors.map(code).collect()
     }
 }

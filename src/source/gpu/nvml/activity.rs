@@ -4,17 +4,16 @@ use nvml_wrapper::Device;
 use nvml_wrapper::enums::gpm::GpmMetricId;
 use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 
-use super::families as f;
-use super::reading::Reading;
-use crate::metrics::Family;
+use crate::source::gpu::reading::GpuReading;
 
-const METRICS: [(GpmMetricId, &Family); 4] = [
-    (GpmMetricId::SmUtil, &f::SM_ACTIVITY),
-    (GpmMetricId::SmOccupancy, &f::SM_OCCUPANCY),
-    (GpmMetricId::AnyTensorUtil, &f::TENSOR_ACTIVITY),
-    (GpmMetricId::DramBwUtil, &f::DRAM_ACTIVITY),
+const METRICS: [GpmMetricId; 4] = [
+    GpmMetricId::SmUtil,
+    GpmMetricId::SmOccupancy,
+    GpmMetricId::AnyTensorUtil,
+    GpmMetricId::DramBwUtil,
 ];
 
+/// Keeps the sample that the next reading is compared with.
 pub struct Activity<'nvml> {
     is_supported: bool,
     latest: Option<GpmSample<'nvml>>,
@@ -30,17 +29,21 @@ impl<'nvml> Activity<'nvml> {
     }
 
     /// These are averages between two samples, so they begin with the second reading.
-    pub fn read(&mut self, device: &Device<'nvml>, reading: &mut Reading) {
+    pub fn read(&mut self, device: &Device<'nvml>, out: &mut GpuReading) {
         if !self.is_supported {
             return;
         }
         let previous = std::mem::replace(&mut self.latest, device.gpm_sample().ok());
         let (Some(previous), Some(newest)) = (&previous, &self.latest) else { return };
-        let results = gpm_metrics_get(device.nvml(), previous, newest, &METRICS.map(|(id, _)| id));
-        for ((_, family), result) in METRICS.into_iter().zip(results.unwrap_or_default()) {
-            if let Some(percent) = result.ok().map(|r| r.value).filter(|value| value.is_finite()) {
-                reading.push(family, &[], percent / 100.0);
-            }
+        let results = gpm_metrics_get(device.nvml(), previous, newest, &METRICS);
+        let ratios = [
+            &mut out.sm_activity_ratio,
+            &mut out.sm_occupancy_ratio,
+            &mut out.tensor_activity_ratio,
+            &mut out.dram_activity_ratio,
+        ];
+        for (ratio, result) in ratios.into_iter().zip(results.unwrap_or_default()) {
+            *ratio = result.ok().map(|percent| percent.value / 100.0).filter(|own| own.is_finite());
         }
     }
 }

@@ -1,0 +1,204 @@
+//! The GPUs of one maker: when to load its driver again, and which of them are up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::card::{Answer, Shared};
+use super::driver::Maker;
+use super::families as f;
+use super::fault::Fault;
+use super::reading::{GpuReading, Identity};
+use super::series::GpuSeries;
+use super::session::{Outcome, Session};
+use crate::config::Paths;
+use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Gpu;
+use crate::supervisor::backoff::Backoff;
+use crate::supervisor::pool::Retired;
+
+/// The state of a maker's driver.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Status {
+    Loading,
+    Ok,
+    Released,
+    NoGpus,
+    Failed(Fault),
+}
+
+/// One maker's driver and GPUs, through all their faults.
+pub struct Fleet {
+    pub maker: Maker,
+    pub status: Status,
+    shared: Arc<Shared>,
+    session: Option<Session>,
+    unloading: Option<Retired>,
+    backoff: Backoff,
+    load_at: Instant,
+    /// The `gpu` label of the driver's index 0.
+    first_number: u32,
+    /// The latest reading, one entry for each index.
+    answers: Vec<Result<Answer, Fault>>,
+    /// What the log last said about each GPU that is down.
+    logged: BTreeMap<(u32, String), Fault>,
+}
+
+impl Fleet {
+    pub fn new(maker: Maker, paths: Paths, skips: Skips) -> Self {
+        Self {
+            maker,
+            status: Status::Loading,
+            shared: Arc::new(Shared { inventory: Default::default(), paths, skips }),
+            session: None,
+            unloading: None,
+            backoff: Backoff::default(),
+            load_at: Instant::now(),
+            first_number: 0,
+            answers: Vec::new(),
+            logged: BTreeMap::new(),
+        }
+    }
+
+    /// Reads the GPUs, numbering them from `first_number`. Returns the next free number.
+    pub fn refresh(&mut self, first_number: u32) -> u32 {
+        self.first_number = first_number;
+        self.ask_driver();
+        let mut inventory = self.shared.inventory.lock();
+        for (_, index) in self.answers.iter().zip(0..).filter(|(answer, _)| answer.is_err()) {
+            inventory.expect_gpu_at(index);
+        }
+        first_number + inventory.span()
+    }
+
+    fn ask_driver(&mut self) {
+        self.answers.clear();
+        // A driver is never loaded again while a stuck thread still holds it.
+        self.unloading.take_if(|pool| pool.has_ended());
+        if self.session.is_none() && self.unloading.is_none() && Instant::now() >= self.load_at {
+            self.session = Some(Session::start(self.maker, self.shared.clone()));
+        }
+        let Some(session) = &mut self.session else {
+            if self.status == Status::Ok {
+                self.status = Status::Failed(Fault::Hung);
+            }
+            return;
+        };
+        match session.read(self.first_number) {
+            // A retry that is slow to load has not yet mended the fault.
+            Outcome::Loading if matches!(self.status, Status::Failed(_)) => {}
+            Outcome::Loading => self.status = Status::Loading,
+            Outcome::DriverHung => self.status = Status::Failed(Fault::Hung),
+            Outcome::Broken(fault) => self.reload_later(Status::Failed(fault)),
+            Outcome::Outdated(answers) => {
+                self.unload(Status::Ok);
+                self.answers = answers;
+            }
+            Outcome::Read(answers) => {
+                let mut faults = answers.iter().filter_map(|answer| answer.as_ref().err());
+                if answers.iter().any(Result::is_ok) {
+                    self.status = Status::Ok;
+                    self.backoff.reset();
+                } else if faults.clone().any(|&fault| fault == Fault::Hung) {
+                    self.status = Status::Failed(Fault::Hung);
+                } else {
+                    self.reload_later(faults.next().map_or(Status::NoGpus, |&f| Status::Failed(f)));
+                }
+                self.answers = answers;
+            }
+        }
+    }
+
+    fn reload_later(&mut self, status: Status) {
+        self.unload(status);
+        self.load_at = Instant::now() + self.backoff.next_wait();
+    }
+
+    pub fn unload(&mut self, status: Status) {
+        self.status = status;
+        self.answers.clear();
+        if let Some(session) = self.session.take() {
+            self.unloading = Some(session.end());
+        }
+    }
+
+    /// How many GPUs have been seen since the start.
+    pub fn seen(&self) -> usize {
+        self.shared.inventory.lock().0.len()
+    }
+
+    /// The answers of the GPUs that are up.
+    pub fn working(&self) -> impl Iterator<Item = &Answer> {
+        self.answers.iter().flatten()
+    }
+
+    /// Why this machine seems to have none of the maker's GPUs, if it does.
+    pub fn absence(&self) -> Option<String> {
+        match self.status {
+            _ if self.seen() > 0 => None,
+            Status::Failed(fault @ Fault::NoLibrary) => Some((self.maker.explain)(fault).into()),
+            Status::NoGpus => Some(format!("the {} driver lists no GPU", self.maker.name)),
+            _ => None,
+        }
+    }
+
+    /// Says who each GPU is and whether it is up, in `out` and in `gpus`.
+    pub fn export_inventory(&mut self, out: &mut Samples, gpus: &mut Vec<Gpu>) {
+        let shared = self.shared.clone();
+        for gpu in &shared.inventory.lock().0 {
+            let (seat, number) = (&gpu.seat, self.first_number + gpu.seat.index);
+            let mut series = GpuSeries { gpu: &number.to_string(), uuid: &seat.identity.uuid, out };
+            gpu.export(&mut series);
+            let answer = self.working().find(|answer| answer.seat.has_same_gpu(seat));
+            let fault = match (self.answers.get(seat.index as usize), self.status) {
+                (_, Status::Released | Status::Loading) => continue,
+                _ if answer.is_some() => None,
+                (Some(&Err(fault)), _) | (None, Status::Failed(fault)) => Some(fault),
+                _ => Some(Fault::Lost),
+            };
+            series.push(&f::UP, &[], answer.is_some().into());
+            fault.inspect(|fault| series.push(&f::FAULT, &[fault.label()], 1.0));
+            gpus.push(headline(number, &seat.identity, answer.map(|answer| &answer.reading)));
+            // When all are down, the source's own line in the log says so once.
+            if self.status == Status::Ok {
+                self.log_change(number, &seat.identity.uuid, fault);
+            }
+        }
+    }
+
+    fn log_change(&mut self, number: u32, uuid: &str, fault: Option<Fault>) {
+        let (logged, key) = (&mut self.logged, (number, uuid.to_owned()));
+        match fault {
+            Some(fault) if logged.insert(key.clone(), fault) != Some(fault) => {
+                tracing::warn!(uuid, "gpu {number}: {}", (self.maker.explain)(fault));
+            }
+            None if logged
+                .remove(&key)
+                .or_else(|| logged.remove(&(number, String::new())))
+                .is_some() =>
+            {
+                tracing::info!(uuid, "gpu {number}: answers again");
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A GPU that is down has no reading.
+fn headline(index: u32, identity: &Identity, reading: Option<&GpuReading>) -> Gpu {
+    let down =
+        Gpu { index, uuid: identity.uuid.clone(), name: identity.name.clone(), ..Gpu::default() };
+    let Some(reading) = reading else { return down };
+    Gpu {
+        up: true,
+        utilization_ratio: reading.utilization_ratio,
+        memory_used_bytes: reading.memory_used_bytes,
+        memory_free_bytes: reading.memory_free_bytes,
+        memory_total_bytes: reading.memory_total_bytes,
+        temperature_celsius: reading.temperature_celsius,
+        power_watts: reading.power_watts,
+        energy_joules: reading.energy_joules,
+        mig_uuids: reading.mig_devices.iter().map(|device| device.uuid.clone()).collect(),
+        ..down
+    }
+}

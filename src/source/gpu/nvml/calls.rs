@@ -1,0 +1,34 @@
+//! The verdict on whether a GPU answered at all.
+
+use nvml_wrapper::error::NvmlError;
+
+use crate::source::gpu::fault::Fault;
+
+/// How the calls of one reading have gone.
+#[derive(Default)]
+pub struct Calls {
+    answered: bool,
+    fault: Option<Fault>,
+}
+
+impl Calls {
+    /// A failed call costs only its own value.
+    pub fn get<T>(&mut self, result: Result<T, NvmlError>) -> Option<T> {
+        match &result {
+            Ok(_) => self.answered = true,
+            Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => {}
+            Err(NvmlError::GpuLost) => self.fault = Some(Fault::Lost),
+            Err(error) => self.fault = self.fault.or(Some(error.into())),
+        }
+        result.ok()
+    }
+
+    /// A call's result, divided by the number of NVML's units in our base unit.
+    pub fn scaled(&mut self, result: Result<u32, NvmlError>, per_unit: f64) -> Option<f64> {
+        self.get(result).map(|value| f64::from(value) / per_unit)
+    }
+
+    pub fn verdict(self) -> Result<(), Fault> {
+        self.fault.filter(|&fault| fault == Fault::Lost || !self.answered).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,119 @@
+//! One NVIDIA GPU: who it is, and the order of the calls in a reading.
+
+use std::sync::Arc;
+
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
+
+use super::activity::Activity;
+use super::calls::Calls;
+use super::fields::Fields;
+use super::xid::XidQueue;
+use super::{mig, processes, sensors};
+use crate::source::gpu::driver::Card;
+use crate::source::gpu::fault::Fault;
+use crate::source::gpu::reading::{GpuReading, Identity};
+
+self_cell::self_cell! {
+    struct NvidiaCard {
+        owner: Arc<Nvml>,
+        #[not_covariant]
+        dependent: Handles,
+    }
+}
+
+/// What borrows from the library, and what one reading leaves for the next.
+struct Handles<'nvml> {
+    device: Device<'nvml>,
+    /// `None` with a driver that cannot count them.
+    fans: Option<u32>,
+    fields: Fields,
+    activity: Activity<'nvml>,
+    /// As last asked; `Some(None)` for a GPU without MIG.
+    is_in_mig_mode: Option<Option<bool>>,
+    xids: XidQueue<'nvml>,
+}
+
+pub fn open(nvml: Arc<Nvml>, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
+    let mut identity = Identity::default();
+    let card = NvidiaCard::try_new(nvml, |nvml| {
+        let device = nvml.device_by_index(index)?;
+        identity = identify(&device)?;
+        Ok::<_, NvmlError>(Handles {
+            fans: device.num_fans().ok(),
+            fields: Fields::default(),
+            activity: Activity::open(&device),
+            is_in_mig_mode: None,
+            xids: XidQueue::open(&device),
+            device,
+        })
+    })?;
+    Ok((identity, Box::new(card)))
+}
+
+impl Card for NvidiaCard {
+    fn read_steady(&mut self) -> GpuReading {
+        self.with_dependent(|_, handles| sensors::read_steady(&handles.device))
+    }
+
+    fn read(&mut self, mut reading: GpuReading) -> Result<GpuReading, Fault> {
+        let mut calls = Calls::default();
+        self.with_dependent_mut(|_, handles| handles.read(&mut calls, &mut reading));
+        calls.verdict().map(|()| reading)
+    }
+
+    fn take_xids(&mut self) -> Vec<u64> {
+        self.with_dependent(|_, handles| handles.xids.take())
+    }
+}
+
+impl Handles<'_> {
+    fn read(&mut self, calls: &mut Calls, out: &mut GpuReading) {
+        self.read_load(calls, out);
+        sensors::read(&self.device, self.fans, calls, out);
+        self.fields.read(&self.device, calls, out);
+        out.processes = processes::read(&self.device, calls);
+    }
+
+    /// A GPU in MIG mode has no utilisation, so while it has one its mode need not be asked again.
+    fn read_load(&mut self, calls: &mut Calls, out: &mut GpuReading) {
+        let utilization = self.device.utilization_rates();
+        if utilization.is_err() || self.is_in_mig_mode.is_none_or(|mode| mode == Some(true)) {
+            self.is_in_mig_mode =
+                Some(calls.get(self.device.mig_mode()).map(|mode| mode.current == 1));
+        }
+        out.mig_enabled = self.is_in_mig_mode.flatten();
+        if out.mig_enabled == Some(true) {
+            self.activity.interrupt();
+            mig::read(&self.device, out);
+        } else {
+            sensors::read_load(&self.device, utilization, calls, out);
+            self.activity.read(&self.device, out);
+        }
+    }
+}
+
+fn identify(device: &Device) -> Result<Identity, NvmlError> {
+    Ok(Identity {
+        uuid: match device.uuid() {
+            Err(NvmlError::NotSupported) => String::new(),
+            uuid => uuid?,
+        },
+        name: device.name().unwrap_or_default(),
+        driver_version: device.nvml().sys_driver_version().unwrap_or_default(),
+        pci_bus_id: device.pci_info().map(|pci| pci.bus_id).unwrap_or_default(),
+        minor: minor_number(device).unwrap_or_default(),
+        serial: device.serial().unwrap_or_default(),
+        vbios: device.vbios_version().unwrap_or_default(),
+    })
+}
+
+#[cfg(target_os = "linux")]
+fn minor_number(device: &Device) -> Result<String, NvmlError> {
+    device.minor_number().map(|minor| minor.to_string())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn minor_number(_: &Device) -> Result<String, NvmlError> {
+    Err(NvmlError::NotSupported)
+}

@@ -1,0 +1,34 @@
+//! GPU memory per process.
+
+use std::collections::BTreeMap;
+
+use nvml_wrapper::Device;
+use nvml_wrapper::enums::device::UsedGpuMemory;
+
+use super::calls::Calls;
+use super::raw;
+use crate::source::gpu::reading::Process;
+
+pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<Process>> {
+    let lists = if raw::has_safe_v3_process_lists(device.nvml()) {
+        [device.running_compute_processes(), device.running_graphics_processes()]
+    } else {
+        [device.running_compute_processes_v2(), device.running_graphics_processes_v2()]
+    };
+    let lists = lists.map(|list| calls.get(list));
+    if lists.iter().all(Option::is_none) {
+        return None;
+    }
+    // Both lists give the same figure for a process that computes and draws.
+    let by_instance: BTreeMap<_, _> = (lists.into_iter().flatten().flatten())
+        .map(|process| ((process.pid, process.gpu_instance_id), process.used_gpu_memory))
+        .collect();
+    let mut by_pid: BTreeMap<u32, Option<u64>> = BTreeMap::new();
+    for ((pid, _), memory) in by_instance {
+        let held = by_pid.entry(pid).or_default();
+        if let UsedGpuMemory::Used(bytes) = memory {
+            *held = Some(held.unwrap_or(0).saturating_add(bytes));
+        }
+    }
+    Some(by_pid.into_iter().map(|(pid, memory_bytes)| Process { pid, memory_bytes }).collect())
+}

@@ -1,0 +1,99 @@
+//! All makers' GPUs as one source, with one health and one ceiling on the rate of readings.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::driver::Maker;
+use super::fault::Fault;
+use super::fleet::{Fleet, Status};
+use super::{MAKERS, families as f};
+use crate::config::Paths;
+use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Hardware;
+use crate::supervisor::{LocalSource, SourceError};
+
+/// The ceiling on calls to drivers: scrapes closer together than this share a reading.
+pub const MIN_INTERVAL: Duration = Duration::from_millis(500);
+
+/// This machine's GPUs, read at the scrape.
+pub struct GpuSource {
+    fleets: Vec<Fleet>,
+    /// Set by the operator to make swarmscope let go of the GPUs.
+    released: Arc<AtomicBool>,
+    read_at: Option<Instant>,
+}
+
+impl GpuSource {
+    pub fn new(paths: &Paths, released: Arc<AtomicBool>, skips: Skips) -> Self {
+        Self::of_makers(MAKERS, paths, released, skips)
+    }
+
+    pub(super) fn of_makers(
+        makers: &[Maker],
+        paths: &Paths,
+        released: Arc<AtomicBool>,
+        skips: Skips,
+    ) -> Self {
+        let fleet = |&maker| Fleet::new(maker, paths.clone(), skips.clone());
+        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None }
+    }
+
+    fn refresh(&mut self) {
+        if self.released.load(Ordering::Relaxed) {
+            self.fleets.iter_mut().for_each(|fleet| fleet.unload(Status::Released));
+        } else if self.read_at.is_none_or(|time| time.elapsed() >= MIN_INTERVAL) {
+            self.read_at = Some(Instant::now());
+            self.fleets.iter_mut().fold(0, |first_number, fleet| fleet.refresh(first_number));
+        }
+    }
+
+    /// The one that speaks for the source, so that a maker in good order hides no other's fault.
+    fn worst_present(&self) -> Option<&Fleet> {
+        let present = self.fleets.iter().filter(|fleet| fleet.absence().is_none());
+        present.min_by_key(|fleet| match fleet.status {
+            Status::Failed(_) | Status::NoGpus => 0,
+            Status::Loading | Status::Released => 1,
+            Status::Ok => 2,
+        })
+    }
+}
+
+impl LocalSource for GpuSource {
+    fn read(
+        &mut self,
+        out: &mut Vec<Arc<Samples>>,
+        hardware: &mut Hardware,
+    ) -> Result<(), SourceError> {
+        self.refresh();
+        let Some(&Fleet { status, maker, .. }) = self.worst_present() else {
+            let reasons: Vec<_> = self.fleets.iter().filter_map(Fleet::absence).collect();
+            return Err(SourceError::Absent(reasons.join("; ")));
+        };
+        let failed =
+            |fault: Fault| (fault.label(), Err(SourceError::Failed((maker.explain)(fault).into())));
+        let released = || SourceError::Absent("let go of the GPUs; SIGUSR2 resumes".into());
+        let (label, outcome) = match status {
+            Status::Ok => ("ok", Ok(())),
+            Status::Loading => ("loading", Err(SourceError::Starting)),
+            Status::Released => ("released", Err(released())),
+            Status::NoGpus => failed(Fault::Lost),
+            Status::Failed(fault) => failed(fault),
+        };
+
+        let mut summary = Samples::default();
+        for fleet in &mut self.fleets {
+            fleet.export_inventory(&mut summary, &mut hardware.gpus);
+        }
+        hardware.gpus.sort_by_key(|gpu| gpu.index);
+        let working = || self.fleets.iter().flat_map(Fleet::working);
+        summary.push(&f::DRIVER_STATUS, &[label], 1.0);
+        if !matches!(status, Status::Loading | Status::Released) {
+            summary.push(&f::SEEN, &[], self.fleets.iter().map(Fleet::seen).sum::<usize>() as f64);
+            summary.push(&f::WORKING, &[], working().count() as f64);
+        }
+        out.push(summary.into());
+        out.extend(working().map(|answer| answer.samples.clone()));
+        outcome
+    }
+}
