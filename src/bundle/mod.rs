@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::config::{Config, Given};
 
+/// One file that `init` writes, with its path below the folder.
 pub struct BundleFile {
     pub path: String,
     pub content: Vec<u8>,

@@ -18,9 +18,9 @@ pub fn dashboard() -> Dashboard {
         nodes().hidden(),
     ];
     Dashboard::new("batch", "Batch", variables)
-        .row("Where are my workers?", funnel())
-        .row("Dask", dask())
-        .row("Pool", pool())
+        .row(100, "Where are my workers?", funnel())
+        .row(110, "Dask", dask())
+        .row(116, "Pool", pool())
 }
 
 fn cluster(name: &str) -> String {
@@ -45,20 +45,20 @@ fn funnel() -> [Panel; 9] {
             "Workers that the pool's jobs are to provide.",
             &sum(&cluster("requested_workers")),
             "",
-        ),
+        ).id(101),
         stage(
             "Queued",
             "queued",
             "Waiting for a slot. The pool may be full, or the request too large.",
-        ),
+        ).id(102),
         stage("Held", "held", "Stopped by HTCondor until someone releases them.")
-            .coloured("green", &[(1.0, "red")]),
+            .coloured("green", &[(1.0, "red")]).id(103),
         stage(
             "Started",
             "started",
             "Running, but not seen to connect. If they stay here, check the firewall and their environment.",
-        ),
-        stage("Connected", "connected", "Known to the scheduler."),
+        ).id(104),
+        stage("Connected", "connected", "Known to the scheduler.").id(105),
         Panel::stat(
             "Time to connect",
             "s",
@@ -66,11 +66,11 @@ fn funnel() -> [Panel; 9] {
             "max(swarmscope_dask_worker_connect_seconds)",
             "",
         )
-        .when_empty("Not seen"),
+        .when_empty("Not seen").id(106),
         Panel::graph("Workers by stage", "short", "Together they make up what was requested.")
             .line("{{state}}", &format!("sum by (state) ({})", cluster("workers")))
             .stacked()
-            .third(),
+            .third().id(107),
         Panel::graph(
             "Memory: used and requested",
             "bytes",
@@ -78,7 +78,7 @@ fn funnel() -> [Panel; 9] {
         )
         .line("Used", &sum(&cluster("memory_used_bytes")))
         .ceiling("Requested", &sum(&cluster("memory_requested_bytes")))
-        .third(),
+        .third().id(108),
         Panel::table(
             "Why held",
             "short",
@@ -88,7 +88,7 @@ fn funnel() -> [Panel; 9] {
             Some("Workers"),
         )
         .when_empty("None")
-        .third(),
+        .third().id(109),
     ]
 }
 
@@ -96,21 +96,21 @@ fn dask() -> [Panel; 5] {
     let full =
         ratio("swarmscope_dask_worker_memory_bytes", "swarmscope_dask_worker_memory_limit_bytes");
     [
-        Panel::graph("Tasks", "short", "Tasks by state. `other` is mostly those queued.").line("{{state}}", "sum by (state) (swarmscope_dask_tasks)").stacked().third(),
+        Panel::graph("Tasks", "short", "Tasks by state. `other` is mostly those queued.").line("{{state}}", "sum by (state) (swarmscope_dask_tasks)").stacked().third().id(111),
         Panel::graph("Workers and threads", "short", "What the scheduler can use.")
             .line("Workers", "sum(swarmscope_dask_workers)")
             .line("Threads", "sum(swarmscope_dask_threads)")
-            .third(),
+            .third().id(112),
         Panel::graph("Worker memory", "percentunit", "Against each worker's limit. By default Dask spills at 70%, pauses at 80% and restarts at 95%.")
             .line("{{worker}}", &highest(&full))
-            .third(),
+            .third().id(113),
         Panel::graph("Compute by task", "short", "Busy threads, by the task's name.")
             .line("{{task_prefix_name}}", &highest(&format!("sum by (task_prefix_name) ({})", rate("dask_scheduler_tasks_compute_seconds_total"))))
             .stacked()
-            .when_empty(NEEDS_PROMETHEUS_CLIENT),
+            .when_empty(NEEDS_PROMETHEUS_CLIENT).id(114),
         Panel::graph("Spilled to disk", "bytes", "Results that did not fit in a worker's memory.")
             .line("{{worker}}", &highest(r#"sum by (worker) (dask_worker_memory_bytes{type="spilled"})"#))
-            .when_empty(NEEDS_PROMETHEUS_CLIENT),
+            .when_empty(NEEDS_PROMETHEUS_CLIENT).id(115),
     ]
 }
 
@@ -138,11 +138,13 @@ fn pool() -> [Panel; 10] {
         )
         .showing_both()
         .coloured("red", &[(1.0, "green")])
-        .size(6, 8),
+        .size(6, 8)
+        .id(117),
         Panel::graph("Jobs", "short", "Jobs by state.")
             .line("{{state}}", &format!("sum by (state) ({})", owned("jobs")))
             .stacked()
-            .size(6, 8),
+            .size(6, 8)
+            .id(118),
         Panel::graph(
             "Queue wait",
             "s",
@@ -150,7 +152,8 @@ fn pool() -> [Panel; 10] {
         )
         .line("Oldest idle job", &format!("max({})", owned("oldest_idle_seconds")))
         .line("Running jobs", &format!("avg({})", owned("start_wait_seconds")))
-        .size(6, 8),
+        .size(6, 8)
+        .id(119),
         Panel::table(
             "Held jobs",
             "short",
@@ -160,12 +163,13 @@ fn pool() -> [Panel; 10] {
             Some("Jobs"),
         )
         .when_empty("None")
-        .size(6, 8),
-        usage("CPUs: used and requested", "short", "cpus"),
-        usage("Memory of jobs", "bytes", "memory_bytes"),
-        usage("GPUs: used and requested", "short", "gpus").when_empty("No GPU jobs"),
-        slots("Pool CPUs", "short", "cpus"),
-        slots("Pool memory", "bytes", "memory_bytes"),
-        slots("Pool GPUs", "short", "gpus"),
+        .size(6, 8)
+        .id(120),
+        usage("CPUs: used and requested", "short", "cpus").id(121),
+        usage("Memory of jobs", "bytes", "memory_bytes").id(122),
+        usage("GPUs: used and requested", "short", "gpus").when_empty("No GPU jobs").id(123),
+        slots("Pool CPUs", "short", "cpus").id(124),
+        slots("Pool memory", "bytes", "memory_bytes").id(125),
+        slots("Pool GPUs", "short", "gpus").id(126),
     ]
 }

@@ -43,6 +43,7 @@ pub fn dashboard() -> Dashboard {
 
     Dashboard::new("ganglia", "Cluster (Ganglia view)", [nodes(), show])
         .row(
+            100,
             "Summary",
             [
                 Panel::stat(
@@ -52,7 +53,8 @@ pub fn dashboard() -> Dashboard {
                     &sum(&up),
                     "",
                 )
-                .size(3, 4),
+                .size(3, 4)
+                .id(101),
                 Panel::stat(
                     "Hosts down",
                     "short",
@@ -61,7 +63,8 @@ pub fn dashboard() -> Dashboard {
                     "",
                 )
                 .coloured("green", &[(1.0, "red")])
-                .size(3, 4),
+                .size(3, 4)
+                .id(102),
                 Panel::stat(
                     "CPUs",
                     "short",
@@ -69,9 +72,11 @@ pub fn dashboard() -> Dashboard {
                     &sum(&cpus()),
                     "",
                 )
-                .size(3, 4),
+                .size(3, 4)
+                .id(103),
                 Panel::stat("Memory", "bytes", "RAM in those hosts.", &sum(&memory_total()), "")
-                    .size(3, 4),
+                    .size(3, 4)
+                    .id(104),
                 Panel::stat(
                     "Disk",
                     "bytes",
@@ -79,10 +84,11 @@ pub fn dashboard() -> Dashboard {
                     &sum(&disk_total()),
                     "",
                 )
-                .size(3, 4),
-                load_share("Load, 1 min", 1),
-                load_share("Load, 5 min", 5),
-                load_share("Load, 15 min", 15),
+                .size(3, 4)
+                .id(105),
+                load_share("Load, 1 min", 1).id(106),
+                load_share("Load, 5 min", 5).id(107),
+                load_share("Load, 15 min", 15).id(108),
                 Panel::stat(
                     "Load per CPU",
                     "percentunit",
@@ -94,11 +100,13 @@ pub fn dashboard() -> Dashboard {
                 .coloured(DOWN_GREY, &HEAT)
                 .naming(-1, "down")
                 .linked_to_host()
-                .size(24, 12),
+                .size(24, 12)
+                .id(109),
             ],
         )
-        .row("Reports", reports())
+        .row(110, "Reports", reports([111, 112, 113, 114, 115]))
         .row(
+            116,
             "Hosts",
             [Panel::graph(
                 "$instance",
@@ -107,6 +115,7 @@ pub fn dashboard() -> Dashboard {
             )
             .line("{{instance}}", &chosen.join(" or "))
             .linked_to_host()
-            .repeated("instance")],
+            .repeated("instance")
+            .id(117)],
         )
 }

@@ -7,12 +7,12 @@ const GPU: &str = "{{instance}} GPU {{gpu}}";
 
 pub fn dashboard() -> Dashboard {
     Dashboard::new("gpus", "GPUs", [nodes(), line_limit()])
-        .row("Summary", summary())
-        .row("Load and memory", load())
-        .row("Heat, power and clocks", heat())
-        .row("Health", health())
-        .row("Links", links())
-        .row("Processes and inventory", inventory())
+        .row(100, "Summary", summary())
+        .row(108, "Load and memory", load())
+        .row(118, "Heat, power and clocks", heat())
+        .row(128, "Health", health())
+        .row(133, "Links", links())
+        .row(137, "Processes and inventory", inventory())
 }
 
 /// `detail` continues each line's legend.
@@ -31,7 +31,8 @@ fn summary() -> [Panel; 7] {
     let busy = gpu("utilization_ratio");
     [
         Panel::stat("GPUs", "short", "GPUs that answer.", &sum(&of("swarmscope_gpus_working")), "")
-            .when_empty("None"),
+            .when_empty("None")
+            .id(101),
         Panel::stat(
             "Down",
             "short",
@@ -39,29 +40,33 @@ fn summary() -> [Panel; 7] {
             &sum(&format!("1 - {}", gpu("up"))),
             "",
         )
-        .coloured("green", &[(1.0, "red")]),
+        .coloured("green", &[(1.0, "red")])
+        .id(102),
         Panel::stat(
             "In use",
             "short",
             "GPUs with at least one process.",
             &sum(&format!("{} > bool 0", gpu("processes"))),
             "",
-        ),
+        )
+        .id(103),
         Panel::stat(
             "Utilisation",
             "percentunit",
             "The mean over GPUs.",
             &format!("avg({busy})"),
             "",
-        ),
+        )
+        .id(104),
         Panel::stat(
             "Memory in use",
             "bytes",
             "The sum over GPUs.",
             &sum(&gpu("memory_used_bytes")),
             "",
-        ),
-        Panel::stat("Power", "watt", "The sum over GPUs.", &sum(&gpu("power_watts")), ""),
+        )
+        .id(105),
+        Panel::stat("Power", "watt", "The sum over GPUs.", &sum(&gpu("power_watts")), "").id(106),
         Panel::stat(
             "Utilisation by node",
             "percentunit",
@@ -72,7 +77,8 @@ fn summary() -> [Panel; 7] {
         .showing_both()
         .coloured("super-light-blue", &[(0.25, "light-blue"), (0.5, "blue"), (0.75, "dark-blue")])
         .linked_to_host()
-        .size(24, 8),
+        .size(24, 8)
+        .id(107),
     ]
 }
 
@@ -84,35 +90,40 @@ fn load() -> [Panel; 9] {
             "percentunit",
             "Share of time with a kernel running. MIG has none.",
             "utilization_ratio",
-        ),
-        reading("Memory in use", "bytes", "Memory allocated.", "memory_used_bytes"),
+        )
+        .id(109),
+        reading("Memory in use", "bytes", "Memory allocated.", "memory_used_bytes").id(110),
         graph(
             "Memory full",
             "percentunit",
             "Memory allocated over memory installed.",
             "",
             &ratio(&gpu("memory_used_bytes"), &gpu("memory_total_bytes")),
-        ),
+        )
+        .id(111),
         reading(
             "Memory interface busy",
             "percentunit",
             "Share of time with memory being read or written.",
             "memory_utilization_ratio",
-        ),
+        )
+        .id(112),
         reading(
             "SM activity",
             "percentunit",
             "Share of SMs busy. Far below utilisation, the kernels are too small.",
             "sm_activity_ratio",
         )
-        .when_empty(needs_hopper),
+        .when_empty(needs_hopper)
+        .id(113),
         reading(
             "Tensor activity",
             "percentunit",
             "Share of time with tensor cores busy.",
             "tensor_activity_ratio",
         )
-        .when_empty(needs_hopper),
+        .when_empty(needs_hopper)
+        .id(114),
         graph(
             "Encoder and decoder",
             "percentunit",
@@ -120,13 +131,15 @@ fn load() -> [Panel; 9] {
             " encoder",
             &gpu("encoder_utilization_ratio"),
         )
-        .line(&format!("{GPU} decoder"), &highest(&gpu("decoder_utilization_ratio"))),
+        .line(&format!("{GPU} decoder"), &highest(&gpu("decoder_utilization_ratio")))
+        .id(115),
         reading(
             "BAR1 in use",
             "bytes",
             "Memory mapped for the CPU and other devices.",
             "bar1_used_bytes",
-        ),
+        )
+        .id(116),
         graph(
             "MIG memory in use",
             "bytes",
@@ -134,7 +147,8 @@ fn load() -> [Panel; 9] {
             "/{{gpu_instance}}",
             &gpu("mig_memory_used_bytes"),
         )
-        .when_empty("No MIG instances"),
+        .when_empty("No MIG instances")
+        .id(117),
     ]
 }
 
@@ -166,14 +180,16 @@ fn heat() -> [Panel; 9] {
             "temperature_celsius",
         )
         .ceiling("Slowdown", &limit("slowdown"))
-        .ceiling("Shutdown", &limit("shutdown")),
+        .ceiling("Shutdown", &limit("shutdown"))
+        .id(119),
         reading(
             "Memory temperature",
             "celsius",
             "The memory stacks.",
             "memory_temperature_celsius",
         )
-        .when_empty("Not reported"),
+        .when_empty("Not reported")
+        .id(120),
         graph(
             "Fan speed",
             "percentunit",
@@ -181,9 +197,11 @@ fn heat() -> [Panel; 9] {
             " fan {{fan}}",
             &gpu("fan_speed_ratio"),
         )
-        .when_empty("No fans on these GPUs"),
+        .when_empty("No fans on these GPUs")
+        .id(121),
         reading("Power", "watt", "Board power, against the highest limit.", "power_watts")
-            .ceiling("Limit", &format!("max({})", gpu("power_limit_watts"))),
+            .ceiling("Limit", &format!("max({})", gpu("power_limit_watts")))
+            .id(122),
         graph(
             "Time throttled",
             "percentunit",
@@ -191,13 +209,15 @@ fn heat() -> [Panel; 9] {
             " {{reason}}",
             &format!("{} > 0", rate(&gpu("throttled_seconds_total"))),
         )
-        .when_empty("Not throttled"),
+        .when_empty("Not throttled")
+        .id(123),
         Panel::graph("GPUs throttled", "short", "How many GPUs each reason is holding back.")
             .line("{{reason}}", &format!("sum by (reason) ({})", gpu("throttled")))
-            .third(),
-        clock("Graphics clock", "graphics"),
-        clock("SM clock", "sm"),
-        clock("Memory clock", "memory"),
+            .third()
+            .id(124),
+        clock("Graphics clock", "graphics").id(125),
+        clock("SM clock", "sm").id(126),
+        clock("Memory clock", "memory").id(127),
     ]
 }
 
@@ -230,28 +250,32 @@ fn health() -> [Panel; 4] {
             &gpu("fault"),
             &["uuid", "reason"],
             None,
-        ),
+        )
+        .id(129),
         table(
             "Xid errors",
             "Counts since swarmscope started.",
             &gpu("xid_errors_total"),
             &["xid"],
             Some("Count"),
-        ),
+        )
+        .id(130),
         table(
             "Memory errors",
             "Corrected errors are harmless unless they keep rising.",
             &memory_errors,
             &["what", "kind"],
             Some("Count"),
-        ),
+        )
+        .id(131),
         table(
             "Link errors",
             "A rising count points to a bad cable, riser or slot.",
             &link_errors,
             &["what", "kind"],
             Some("Count"),
-        ),
+        )
+        .id(132),
     ]
 }
 
@@ -268,7 +292,8 @@ fn links() -> [Panel; 3] {
             "Between host and GPU. On most drivers this is a mean of short samples.",
             " {{direction}}",
             &pcie,
-        ),
+        )
+        .id(134),
         graph(
             "NVLink traffic",
             "Bps",
@@ -276,14 +301,16 @@ fn links() -> [Panel; 3] {
             " {{direction}}",
             &rate(&gpu("nvlink_bytes_total")),
         )
-        .when_empty("No NVLink"),
+        .when_empty("No NVLink")
+        .id(135),
         Panel::graph(
             "PCIe lanes",
             "short",
             "The narrowest link on these nodes. Under load, it should not fall.",
         )
         .line("Narrowest", &format!("min({})", gpu("pcie_link_width")))
-        .third(),
+        .third()
+        .id(136),
     ]
 }
 
@@ -313,7 +340,8 @@ fn inventory() -> [Panel; 3] {
             &["instance", "gpu", "pid", "name"],
             Some("Memory"),
         )
-        .when_empty("None"),
+        .when_empty("None")
+        .id(138),
         Panel::cross_table(
             "Settings",
             "short",
@@ -321,7 +349,8 @@ fn inventory() -> [Panel; 3] {
             &settings,
             "device",
             "setting",
-        ),
+        )
+        .id(139),
         Panel::table(
             "Inventory",
             "bytes",
@@ -330,6 +359,7 @@ fn inventory() -> [Panel; 3] {
             &identity,
             Some("Memory"),
         )
-        .size(24, 8),
+        .size(24, 8)
+        .id(140),
     ]
 }

@@ -9,12 +9,16 @@ use crate::bundle::grafana::{Dashboard, Panel};
 
 pub fn dashboard() -> Dashboard {
     Dashboard::new("host", "Host", [one_node()])
-        .row("Facts", facts())
-        .row("Reports", reports().into_iter().chain([load_averages()]))
-        .row("Processes and pressure", pressure())
-        .row("Disks", disks())
-        .row("Network", interfaces())
-        .row("Exporter", exporter())
+        .row(100, "Facts", facts())
+        .row(
+            111,
+            "Reports",
+            reports([112, 113, 114, 115, 116]).into_iter().chain([load_averages().id(117)]),
+        )
+        .row(118, "Processes and pressure", pressure())
+        .row(122, "Disks", disks())
+        .row(127, "Network", interfaces())
+        .row(131, "Exporter", exporter())
 }
 
 fn facts() -> [Panel; 10] {
@@ -27,7 +31,8 @@ fn facts() -> [Panel; 10] {
     };
     [
         Panel::stat("Name", "string", "The machine's own host name.", &uname, "{{nodename}}")
-            .showing_names(),
+            .showing_names()
+            .id(101),
         Panel::stat(
             "System",
             "string",
@@ -36,7 +41,8 @@ fn facts() -> [Panel; 10] {
             "{{sysname}} {{release}} {{machine}}",
         )
         .showing_names()
-        .size(8, 4),
+        .size(8, 4)
+        .id(102),
         Panel::stat(
             "CPU clock",
             "hertz",
@@ -45,25 +51,28 @@ fn facts() -> [Panel; 10] {
             "{{model}}",
         )
         .showing_both()
-        .size(8, 4),
+        .size(8, 4)
+        .id(103),
         Panel::stat(
             "Uptime",
             "dtdurations",
             "Time since boot.",
             &format!("{} - {}", of("node_time_seconds"), of("node_boot_time_seconds")),
             "",
-        ),
+        )
+        .id(104),
         Panel::stat(
             "Last heard",
             "s",
             "Time since the last good scrape.",
             &format!("time() - timestamp({uname})"),
             "",
-        ),
-        Panel::stat("CPUs", "short", "Logical CPUs that are online.", &cpus(), ""),
-        Panel::stat("RAM", "bytes", "Memory installed.", &memory_total(), ""),
-        Panel::stat("Swap", "bytes", "Swap space.", &memory("SwapTotal"), ""),
-        Panel::stat("Disk", "bytes", "Local disk space.", &disk_total(), ""),
+        )
+        .id(105),
+        Panel::stat("CPUs", "short", "Logical CPUs that are online.", &cpus(), "").id(106),
+        Panel::stat("RAM", "bytes", "Memory installed.", &memory_total(), "").id(107),
+        Panel::stat("Swap", "bytes", "Swap space.", &memory("SwapTotal"), "").id(108),
+        Panel::stat("Disk", "bytes", "Local disk space.", &disk_total(), "").id(109),
         Panel::stat(
             "Fullest filesystem",
             "percentunit",
@@ -72,7 +81,8 @@ fn facts() -> [Panel; 10] {
             "{{mountpoint}}",
         )
         .showing_both()
-        .coloured("green", &[(0.8, "orange"), (0.9, "red")]),
+        .coloured("green", &[(0.8, "orange"), (0.9, "red")])
+        .id(110),
     ]
 }
 
@@ -96,7 +106,8 @@ fn pressure() -> [Panel; 3] {
         Panel::graph("Processes", "short", "Processes and threads.")
             .line("Total", &of("swarmscope_host_tasks"))
             .line("Running", &of("node_procs_running"))
-            .line("Waiting for I/O", &of("node_procs_blocked")),
+            .line("Waiting for I/O", &of("node_procs_blocked"))
+            .id(119),
         Panel::graph(
             "Pressure",
             "percentunit",
@@ -104,12 +115,14 @@ fn pressure() -> [Panel; 3] {
         )
         .line("CPU", &waiting("cpu"))
         .line("Memory", &waiting("memory"))
-        .line("I/O", &waiting("io")),
+        .line("I/O", &waiting("io"))
+        .id(120),
         Panel::graph("Paging", "ops", "Steady swapping or any kill means that memory is short.")
             .line("Major faults", &vmstat("pgmajfault"))
             .line("Swapped in", &vmstat("pswpin"))
             .line("Swapped out", &vmstat("pswpout"))
-            .line("Out-of-memory kills", &vmstat("oom_kill")),
+            .line("Out-of-memory kills", &vmstat("oom_kill"))
+            .id(121),
     ]
     .map(Panel::third)
 }
@@ -118,18 +131,22 @@ fn disks() -> [Panel; 4] {
     [
         Panel::graph("Disk space", "bytes", "Space used on local disks.")
             .line("Used", &disk_used())
-            .ceiling("Total", &disk_total()),
+            .ceiling("Total", &disk_total())
+            .id(123),
         Panel::graph(
             "Free space by mount",
             "bytes",
             "Space left to users. A line that ends is a mount that has stopped answering.",
         )
-        .line("{{mountpoint}}", &matching("node_filesystem_avail_bytes", r#"fstype!="tmpfs""#)),
+        .line("{{mountpoint}}", &matching("node_filesystem_avail_bytes", r#"fstype!="tmpfs""#))
+        .id(124),
         Panel::graph("Disk I/O", "Bps", "Bytes by disk.")
             .line("{{device}} read", &disk("read_bytes"))
-            .line("{{device}} written", &disk("written_bytes")),
+            .line("{{device}} written", &disk("written_bytes"))
+            .id(125),
         Panel::graph("Disk busy", "percentunit", "Share of time with a request in progress.")
-            .line("{{device}}", &disk("io_time_seconds")),
+            .line("{{device}}", &disk("io_time_seconds"))
+            .id(126),
     ]
 }
 
@@ -146,14 +163,17 @@ fn interfaces() -> [Panel; 3] {
     [
         Panel::graph("Traffic by interface", "Bps", "Bytes on each physical interface.")
             .line("{{device}} in", &network("receive_bytes"))
-            .line("{{device}} out", &network("transmit_bytes")),
+            .line("{{device}} out", &network("transmit_bytes"))
+            .id(128),
         Panel::graph("Errors and drops", "pps", "Packets lost on physical interfaces.")
             .line("Errors", &sum(&both_ways("errs")))
-            .line("Drops", &sum(&both_ways("drop"))),
+            .line("Drops", &sum(&both_ways("drop")))
+            .id(129),
         Panel::graph("InfiniBand", "Bps", "Bytes on each port, RDMA included.")
             .line("{{device}}/{{port}} in", &infiniband("received"))
             .line("{{device}}/{{port}} out", &infiniband("transmitted"))
-            .when_empty("No InfiniBand"),
+            .when_empty("No InfiniBand")
+            .id(130),
     ]
     .map(Panel::third)
 }
@@ -169,10 +189,12 @@ fn exporter() -> [Panel; 3] {
         )
         .showing_both()
         .coloured("red", &[(1.0, "green")])
-        .size(8, 8),
+        .size(8, 8)
+        .id(132),
         Panel::graph("Read time", "s", "How long each source's last read took.")
             .line("{{source}}", &of("swarmscope_source_duration_seconds"))
-            .third(),
+            .third()
+            .id(133),
         Panel::table(
             "Left out",
             "short",
@@ -182,6 +204,7 @@ fn exporter() -> [Panel; 3] {
             Some("Items"),
         )
         .when_empty("Nothing")
-        .third(),
+        .third()
+        .id(134),
     ]
 }

@@ -16,11 +16,11 @@ pub fn dashboard() -> Dashboard {
         Variable::query("SessionName", "Ray session", "label_values(ray_resources, SessionName)")
             .or_all();
     Dashboard::new("ray", "Cluster (Ray view)", [nodes(), session, line_limit()])
-        .row("Overview and Health", overview())
-        .row("Hardware Utilization by Node", hardware())
-        .row("Hardware Utilization by Ray Component", components())
-        .row("Ray Resources by Node", resources())
-        .row("Ray Tasks, Actors and Placement Groups", work())
+        .row(100, "Overview and Health", overview())
+        .row(104, "Hardware Utilization by Node", hardware())
+        .row(119, "Hardware Utilization by Ray Component", components())
+        .row(124, "Ray Resources by Node", resources())
+        .row(131, "Ray Tasks, Actors and Placement Groups", work())
 }
 
 fn over(function: &str, window: &str, name: &str, matchers: &str) -> String {

@@ -3,23 +3,25 @@
 use super::queries::{cpus, matching, memory, network, of, rate, sum};
 use crate::bundle::grafana::Panel;
 
-pub fn reports() -> [Panel; 5] {
+/// Each dashboard has its own ids for them.
+pub fn reports([load_id, memory_id, cpu_id, bytes_id, packets_id]: [u32; 5]) -> [Panel; 5] {
     let traffic = |title, unit, description, what: &str| {
         Panel::graph(title, unit, description)
             .line("In", &sum(&network(&format!("receive_{what}"))))
             .line("Out", &sum(&network(&format!("transmit_{what}"))))
     };
     [
-        load(),
-        memory_report(),
-        cpu(),
+        load().id(load_id),
+        memory_report().id(memory_id),
+        cpu().id(cpu_id),
         traffic(
             "Network",
             "Bps",
             "Bytes on physical interfaces. RDMA bypasses these counters.",
             "bytes",
-        ),
-        traffic("Packets", "pps", "Packets on physical interfaces.", "packets"),
+        )
+        .id(bytes_id),
+        traffic("Packets", "pps", "Packets on physical interfaces.", "packets").id(packets_id),
     ]
     .map(|panel| panel.with_summary().third())
 }

@@ -26,12 +26,12 @@ pub fn dashboard() -> Dashboard {
         nodes().hidden(),
     ];
     Dashboard::new("run", "Training run", variables)
-        .row("Summary", summary())
-        .row("By round", curves())
-        .row("Why is it slow?", why())
-        .row("Participants", participants())
-        .row("Failures", failures())
-        .row("Flower", flower())
+        .row(100, "Summary", summary())
+        .row(107, "By round", curves())
+        .row(113, "Why is it slow?", why())
+        .row(122, "Participants", participants())
+        .row(129, "Failures", failures())
+        .row(133, "Flower", flower())
 }
 
 fn remembered(name: &str, matchers: &str) -> String {
@@ -99,30 +99,35 @@ fn summary() -> [Panel; 6] {
             "{{state}} {{reason}}",
         )
         .showing_names()
-        .when_empty("Unknown"),
-        stat("Round", "none", "The newest round with a value.", &of_run("run_round")),
-        stat("$metric", "none", "The chosen metric's latest value.", &of_metric("run_value")),
+        .when_empty("Unknown")
+        .id(101),
+        stat("Round", "none", "The newest round with a value.", &of_run("run_round")).id(102),
+        stat("$metric", "none", "The chosen metric's latest value.", &of_metric("run_value"))
+            .id(103),
         stat(
             "Reports",
             "short",
             "Participants in the newest round so far.",
             &of_run("run_reports"),
         )
-        .when_empty("n/a"),
+        .when_empty("n/a")
+        .id(104),
         stat(
             "Round time",
             "s",
             "The median of the last 10 rounds.",
             &of_run("run_round_duration_seconds"),
         )
-        .when_empty("n/a"),
+        .when_empty("n/a")
+        .id(105),
         stat(
             "Last progress",
             "dateTimeFromNow",
             "When a task last finished or a value last arrived.",
             &format!("1000 * {}", of_run("run_last_progress_timestamp_seconds")),
         )
-        .when_empty("n/a"),
+        .when_empty("n/a")
+        .id(106),
     ]
 }
 
@@ -143,7 +148,8 @@ fn curves() -> [Panel; 5] {
             "The chosen metric against round, with a line for each chosen run.",
             &per_run(&of_metric("round_value")),
         )
-        .size(16, 11),
+        .size(16, 11)
+        .id(108),
         Panel::cross_table(
             "Latest values",
             "none",
@@ -152,14 +158,16 @@ fn curves() -> [Panel; 5] {
             "metric",
             "title",
         )
-        .size(8, 11),
+        .size(8, 11)
+        .id(109),
         Panel::by_round(
             "Spread of $metric",
             "none",
             "The highest and lowest participant. A wide band means that their data differ.",
             &lines(&spread, r#""statistic", "title""#),
         )
-        .third(),
+        .third()
+        .id(110),
         Panel::by_round(
             "Reports per round",
             "short",
@@ -167,7 +175,8 @@ fn curves() -> [Panel; 5] {
             &per_run(&of_run("round_reports")),
         )
         .when_empty(NO_PARTICIPANTS)
-        .third(),
+        .third()
+        .id(111),
         Panel::by_round(
             "Round duration",
             "s",
@@ -175,7 +184,8 @@ fn curves() -> [Panel; 5] {
             &per_run(&of_run("round_duration_seconds")),
         )
         .when_empty("No round has been timed")
-        .third(),
+        .third()
+        .id(112),
     ]
 }
 
@@ -205,20 +215,20 @@ fn why() -> [Panel; 8] {
             "s",
             "How much sooner the run would be done if each round ended with its typical participant.",
             of_run("run_wait_seconds_total"),
-        ),
+        ).id(114),
         total(
             "GPU energy",
             "watth",
             "Of every GPU on the participants' machines. Runs that share a machine get equal parts.",
             recorded("run:gpu_energy_joules:total") + " / 3600",
-        ),
-        total("GPU-hours", "short", "Of the same GPUs, busy or not.", recorded("run:gpu_hours:total")),
+        ).id(115),
+        total("GPU-hours", "short", "Of the same GPUs, busy or not.", recorded("run:gpu_hours:total")).id(116),
         total(
             "GPU-hours waiting",
             "short",
             "The part between a participant's finish and the end of the last one's.",
             recorded("run:waiting_gpu_hours:total"),
-        ),
+        ).id(117),
         Panel::table(
             "Stragglers",
             "s",
@@ -228,7 +238,7 @@ fn why() -> [Panel; 8] {
             &["hostname", "participant", "cause"],
             Some("Lag"),
         )
-        .when_empty("None"),
+        .when_empty("None").id(118),
         Panel::cross_table(
             "Who is waited for",
             "short",
@@ -237,10 +247,10 @@ fn why() -> [Panel; 8] {
             "who",
             "figure",
         )
-        .when_empty(NO_PARTICIPANTS),
+        .when_empty(NO_PARTICIPANTS).id(119),
         Panel::graph("GPU energy per round", "watth", "The run's GPU power times its round time.")
             .line("{{title}}", &titled(&per_round))
-            .when_empty("No GPU is matched to this run"),
+            .when_empty("No GPU is matched to this run").id(120),
         Panel::table(
             "Unmatched participants",
             "none",
@@ -252,7 +262,7 @@ fn why() -> [Panel; 8] {
             &["hostname", "participant"],
             None,
         )
-        .when_empty("None"),
+        .when_empty("None").id(121),
     ]
 }
 
@@ -271,26 +281,26 @@ fn participants() -> [Panel; 6] {
             "who",
             "metric",
         )
-        .when_empty(NO_PARTICIPANTS),
+        .when_empty(NO_PARTICIPANTS).id(123),
         Panel::graph("Lag", "s", "Seconds behind the median, for the latest participants. One that stays high is a straggler.")
             .line("{{who}}", &per_participant(&lag))
-            .when_empty(NO_PARTICIPANTS),
+            .when_empty(NO_PARTICIPANTS).id(124),
         Panel::timeline("Task by node", "What each node was running. Tasks shorter than the scrape interval may not show.", &with_host("swarmscope_participant_task"), "who", "task")
             .when_empty("The source gives no tasks")
-            .size(24, 12),
+            .size(24, 12).id(125),
         Panel::graph("Participants online", "short", "Nodes that the manager counts as connected.")
             .line("Online", "sum(max by (participant) (swarmscope_participant_available))")
             .ceiling("Known", "count(max by (participant) (swarmscope_participant_available))")
             .when_empty(NO_PARTICIPANTS)
-            .third(),
+            .third().id(126),
         Panel::graph("CPU, as the manager reports it", "percentunit", "For nodes that Prometheus cannot reach.")
             .line("{{who}}", &per_participant("swarmscope_participant_cpu_usage_ratio"))
             .when_empty("Not reported")
-            .third(),
+            .third().id(127),
         Panel::graph("Memory, as the manager reports it", "bytes", "For nodes that Prometheus cannot reach.")
             .line("{{who}}", &per_participant("swarmscope_participant_memory_used_bytes"))
             .when_empty("Not reported")
-            .third(),
+            .third().id(128),
     ]
 }
 
@@ -311,13 +321,15 @@ fn failures() -> [Panel; 3] {
             "A run can go on after some of its tasks fail.",
             "run_task_failures_total",
             "task",
-        ),
+        )
+        .id(130),
         table(
             "Errors",
             "Errors that the manager recorded. Its own log has their text.",
             "run_errors_total",
             "kind",
-        ),
+        )
+        .id(131),
         Panel::table(
             "Offline participants",
             "none",
@@ -325,7 +337,8 @@ fn failures() -> [Panel; 3] {
             &with_host("swarmscope_participant_available == 0"),
             &["hostname", "participant"],
             None,
-        ),
+        )
+        .id(132),
     ]
     .map(|panel| panel.when_empty("None").third())
 }
@@ -344,7 +357,8 @@ fn flower() -> [Panel; 3] {
             "Clients sampled, succeeded and failed in each phase.",
             &clients,
         )
-        .when_empty("Flower only"),
+        .when_empty("Flower only")
+        .id(134),
         Panel::stat(
             "Traffic",
             "bytes",
@@ -357,7 +371,8 @@ fn flower() -> [Panel; 3] {
         )
         .showing_both()
         .when_empty("Not counted")
-        .size(8, 8),
+        .size(8, 8)
+        .id(135),
         Panel::cross_table(
             "Bytes and failures by client",
             "short",
@@ -366,7 +381,8 @@ fn flower() -> [Panel; 3] {
             "who",
             "direction",
         )
-        .when_empty("Needs swarmscope_flower.py"),
+        .when_empty("Needs swarmscope_flower.py")
+        .id(136),
     ]
     .map(Panel::third)
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use regex_lite::Regex;
 use serde_json::Value;
 
+use crate::bundle::grafana::Dashboard;
 use crate::bundle::shipped;
 use crate::gather::catalog::all_families;
 use crate::testing::assert_generated;
@@ -38,15 +39,13 @@ fn rules() -> Vec<Value> {
     groups.flat_map(|group| list(&group, "rules")).collect()
 }
 
+fn rows_and_panels(dashboard: &Dashboard) -> Vec<Value> {
+    let json: Value = serde_json::from_str(&dashboard.to_json()).unwrap();
+    json["panels"].as_array().unwrap().clone()
+}
+
 fn panels() -> Vec<Value> {
-    let panels = |json: String| {
-        serde_json::from_str::<Value>(&json).unwrap()["panels"].as_array().unwrap().clone()
-    };
-    super::all()
-        .iter()
-        .flat_map(|dashboard| panels(dashboard.to_json()))
-        .filter(|panel| panel["type"] != "row")
-        .collect()
+    super::all().iter().flat_map(rows_and_panels).filter(|panel| panel["type"] != "row").collect()
 }
 
 fn captures(pattern: &str, text: &str) -> Vec<String> {
@@ -115,6 +114,17 @@ fn the_committed_dashboards_are_current() {
     super::all()
         .iter()
         .for_each(|dashboard| assert_generated(&dashboard.path(), &dashboard.to_json()));
+}
+
+#[test]
+fn every_row_and_panel_states_an_id_of_its_own() {
+    for dashboard in super::all() {
+        let mut taken = BTreeSet::new();
+        for panel in rows_and_panels(&dashboard) {
+            let is_own = panel["id"].as_u64().is_some_and(|id| taken.insert(id));
+            assert!(is_own, "{} in {} needs an unused id", panel["title"], dashboard.path());
+        }
+    }
 }
 
 #[test]

@@ -6,10 +6,9 @@ use super::{Panel, Variable};
 
 const GRID_WIDTH: u32 = 24;
 const SCHEMA_VERSION: u32 = 42;
-/// Lower ids are left to panels that other programs embed by id.
-const FIRST_AUTOMATIC_ID: usize = 100;
 const TAG: &str = "swarmscope";
 
+/// One Grafana dashboard: its variables, and its panels in rows.
 pub struct Dashboard {
     name: &'static str,
     title: &'static str,
@@ -32,9 +31,10 @@ impl Dashboard {
         Self { name, title, variables, panels: Vec::new(), bottom: 0 }
     }
 
-    pub fn row(mut self, title: &str, panels: impl IntoIterator<Item = Panel>) -> Self {
+    /// Rows and panels share one range of ids.
+    pub fn row(mut self, id: u32, title: &str, panels: impl IntoIterator<Item = Panel>) -> Self {
         self.place(
-            json!({"type": "row", "title": title, "collapsed": false, "panels": []}),
+            json!({"type": "row", "title": title, "collapsed": false, "panels": [], "id": id}),
             [0, self.bottom, GRID_WIDTH, 1],
         );
         let (mut x, mut y) = (0, self.bottom);
@@ -49,9 +49,6 @@ impl Dashboard {
     }
 
     fn place(&mut self, mut panel: Value, [x, y, w, h]: [u32; 4]) {
-        if panel.get("id").is_none() {
-            panel["id"] = (FIRST_AUTOMATIC_ID + self.panels.len()).into();
-        }
         panel["gridPos"] = json!({"x": x, "y": y, "w": w, "h": h});
         self.panels.push(panel);
         self.bottom = self.bottom.max(y + h);

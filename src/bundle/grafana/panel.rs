@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 const HOST_LINK: &str = "/d/swarmscope-host?var-instance=${__field.labels.instance:percentencode}\
     &${datasource:queryparam}&${__url_time_range}";
 
+/// One graph, number or table on a dashboard.
 pub struct Panel {
     pub(super) json: Value,
     pub(super) width: u32,
@@ -244,6 +245,8 @@ impl Panel {
         self.with("links", json!([{"title": "Open this host", "url": HOST_LINK}]))
     }
 
+    /// Every panel needs one. Saved links name it, so it never changes and is never used again.
+    /// Those below 100 are Ray's, whose dashboard embeds panels by id.
     pub fn id(mut self, id: u32) -> Self {
         self.json["id"] = id.into();
         self

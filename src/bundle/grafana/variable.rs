@@ -6,6 +6,7 @@ const ON_TIME_RANGE_CHANGE: u8 = 2;
 const NATURAL_ORDER: u8 = 7;
 const HIDDEN: u8 = 2;
 
+/// A choice at the top of a dashboard, which queries refer to as `$name`.
 pub struct Variable(pub(super) Value);
 
 impl Variable {
