@@ -5,5 +5,6 @@ pub mod lines;
 pub mod literal;
 mod pulse;
 pub mod tail;
+pub mod walker;
 
 pub use pulse::Pulse;
