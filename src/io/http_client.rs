@@ -1,6 +1,8 @@
 //! Requests to a service over HTTP. It uses no proxy and follows no redirect, so a token goes only
 //! to the address that was given.
 
+use std::error::Error;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,24 +28,27 @@ use crate::text::root_cause;
 const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-pub enum HttpError {
-    /// A token file, with its own remedy.
-    Setup(String),
-    Unreachable(String),
-    /// Something listens there, but it did not answer in HTTP/1.
-    NotHttp,
+/// What should be at an address, and the remedies for when it is not.
+pub struct Service {
+    /// Ends the sentence "it does not serve ...".
+    pub serves: &'static str,
+    pub if_unreachable: &'static str,
+    /// For when something else answers there.
+    pub if_other: &'static str,
 }
 
+/// A client for one service. Its errors name the address, the cause and the remedy.
 #[derive(Clone)]
 pub struct HttpClient {
     pub endpoint: Endpoint,
+    service: &'static Service,
     tls: Option<TlsConnector>,
 }
 
 impl HttpClient {
-    pub fn new(endpoint: Endpoint) -> Result<Self, String> {
+    pub fn new(endpoint: Endpoint, service: &'static Service) -> Result<Self, String> {
         endpoint.token.read()?;
-        Ok(Self { tls: endpoint.tls.as_ref().map(connector).transpose()?, endpoint })
+        Ok(Self { tls: endpoint.tls.as_ref().map(connector).transpose()?, endpoint, service })
     }
 
     /// A service's error message may quote the token.
@@ -58,13 +63,13 @@ impl HttpClient {
         method: Method,
         path: &str,
         body: Option<(&str, Vec<u8>)>,
-    ) -> Result<Response<Incoming>, HttpError> {
+    ) -> Result<Response<Incoming>, String> {
         let Endpoint { address, path: base, user, token, .. } = &self.endpoint;
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{base}{path}"))
             .header(HOST, address.to_string());
-        if let Some(token) = token.read().map_err(HttpError::Setup)? {
+        if let Some(token) = token.read()? {
             let credentials = match user {
                 Some(user) => {
                     format!("Basic {}", STANDARD.encode(format!("{user}:{}", token.expose())))
@@ -76,41 +81,52 @@ impl HttpClient {
         if let Some((content_type, _)) = &body {
             request = request.header(CONTENT_TYPE, *content_type);
         }
-        let request = request.body(Full::from(body.unwrap_or_default().1)).map_err(unreachable)?;
+        let request = request.body(Full::from(body.unwrap_or_default().1));
+        let request = request.map_err(|error| self.unreachable(&error))?;
         let exchange = async {
-            let stream =
-                TcpStream::connect((&*address.host, address.port)).await.map_err(unreachable)?;
-            let Some(tls) = &self.tls else { return exchange(stream, request).await };
-            let name = ServerName::try_from(address.host.clone()).map_err(unreachable)?;
-            exchange(tls.connect(name, stream).await.map_err(unreachable)?, request).await
+            let stream = TcpStream::connect((&*address.host, address.port)).await;
+            let stream = stream.map_err(|error| self.unreachable(&error))?;
+            let Some(tls) = &self.tls else { return self.exchange(stream, request).await };
+            let name = ServerName::try_from(address.host.clone());
+            let stream = tls.connect(name.map_err(|error| self.unreachable(&error))?, stream).await;
+            self.exchange(stream.map_err(|error| self.unreachable(&error))?, request).await
         };
-        timeout(DEADLINE, exchange).await.map_err(late)?
+        timeout(DEADLINE, exchange).await.map_err(|_| self.late())?
     }
-}
 
-async fn exchange(
-    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    request: Request<Full<Bytes>>,
-) -> Result<Response<Incoming>, HttpError> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(unreachable)?;
-    tokio::spawn(connection);
-    sender.send_request(request).await.map_err(|_| HttpError::NotHttp)
-}
+    async fn exchange(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        request: Request<Full<Bytes>>,
+    ) -> Result<Response<Incoming>, String> {
+        let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
+        let (mut sender, connection) = handshake.map_err(|error| self.unreachable(&error))?;
+        tokio::spawn(connection);
+        sender.send_request(request).await.map_err(|_| self.other_service())
+    }
 
-pub async fn whole_body(reply: Response<Incoming>) -> Result<Bytes, HttpError> {
-    let body = timeout(DEADLINE, Limited::new(reply.into_body(), MAX_REPLY_BYTES).collect())
-        .await
-        .map_err(late)?;
-    Ok(body.map_err(|error| HttpError::Unreachable(root_cause(&*error)))?.to_bytes())
-}
+    pub async fn whole_body(&self, reply: Response<Incoming>) -> Result<Bytes, String> {
+        let body = Limited::new(reply.into_body(), MAX_REPLY_BYTES).collect();
+        let body = timeout(DEADLINE, body).await.map_err(|_| self.late())?;
+        Ok(body.map_err(|error| self.unreachable(&*error))?.to_bytes())
+    }
 
-pub fn unreachable(error: impl std::error::Error) -> HttpError {
-    HttpError::Unreachable(root_cause(&error))
-}
+    /// The message for a connection that failed or broke.
+    pub fn unreachable(&self, error: &dyn Error) -> String {
+        let (address, remedy) = (&self.endpoint.address, self.service.if_unreachable);
+        format!("cannot read {address}: {}; {remedy}", root_cause(error))
+    }
 
-fn late<T>(_: T) -> HttpError {
-    HttpError::Unreachable("no answer in time".into())
+    /// The message for a deadline that has passed.
+    pub fn late(&self) -> String {
+        self.unreachable(&io::Error::other("no answer in time"))
+    }
+
+    /// The message for an answer that this service would not give.
+    pub fn other_service(&self) -> String {
+        let Service { serves, if_other, .. } = self.service;
+        format!("{} does not serve {serves}; {if_other}", self.endpoint.address)
+    }
 }
 
 fn connector(tls: &ClientTls) -> Result<TlsConnector, String> {

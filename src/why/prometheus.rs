@@ -6,10 +6,12 @@ use hyper::{Method, StatusCode};
 use serde::Deserialize;
 
 use crate::config::Endpoint;
-use crate::io::http_client::{HttpClient, HttpError, whole_body};
+use crate::io::http_client::{HttpClient, Service};
 use crate::metrics::clip;
 
 const CHECK_ADDRESS: &str = "check that Prometheus runs there, or pass --prometheus.address";
+const PROMETHEUS: Service =
+    Service { serves: "Prometheus's API", if_unreachable: CHECK_ADDRESS, if_other: CHECK_ADDRESS };
 
 pub struct Prometheus(HttpClient);
 
@@ -44,7 +46,7 @@ struct Sample {
 
 impl Prometheus {
     pub fn new(endpoint: Endpoint) -> Result<Self, String> {
-        HttpClient::new(endpoint).map(Self)
+        HttpClient::new(endpoint, &PROMETHEUS).map(Self)
     }
 
     pub fn address(&self) -> impl std::fmt::Display {
@@ -54,31 +56,22 @@ impl Prometheus {
     /// Leaves out values that are not finite.
     pub async fn rows(&self, query: &str) -> Result<Vec<Row>, String> {
         let address = self.address();
-        let not_prometheus =
-            || format!("{address} does not serve Prometheus's API; {CHECK_ADDRESS}");
-        let explain = |error| match error {
-            HttpError::Setup(message) => message,
-            HttpError::Unreachable(cause) => {
-                format!("cannot reach {address}: {cause}; {CHECK_ADDRESS}")
-            }
-            HttpError::NotHttp => not_prometheus(),
-        };
         let form = serde_urlencoded::to_string([("query", query)]).expect("plain text");
         let body = Some(("application/x-www-form-urlencoded", form.into()));
-        let reply = self.0.send(Method::POST, "/api/v1/query", body).await.map_err(explain)?;
+        let reply = self.0.send(Method::POST, "/api/v1/query", body).await?;
         if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(format!(
                 "{address} refused the query; give a token, or the password of \
                  --prometheus.user, in --prometheus.token-file or PROMETHEUS_TOKEN"
             ));
         }
-        match serde_json::from_slice(&whole_body(reply).await.map_err(explain)?) {
+        match serde_json::from_slice(&self.0.whole_body(reply).await?) {
             Ok(Reply::Success { data }) => Ok(data.result.into_iter().filter_map(row).collect()),
             Ok(Reply::Error { error }) => Err(format!(
                 "{address} failed a query: {}; check its log",
                 clip(&self.0.redact(&error))
             )),
-            Err(_) => Err(not_prometheus()),
+            Err(_) => Err(self.0.other_service()),
         }
     }
 

@@ -12,13 +12,18 @@ use hyper::{Method, StatusCode};
 
 use crate::clock::unix_now;
 use crate::config::{Endpoint, HostPort};
-use crate::io::http_client::{HttpClient, HttpError, whole_body};
+use crate::io::http_client::{HttpClient, Service};
 use crate::model::batch::{DaskCluster, SharedBatch};
 use crate::model::targets::{Announcer, Target};
 use crate::supervisor::pace::wait_after;
 use crate::supervisor::{Follower, Polled, SourceError};
 
 const LEAST_WAIT: Duration = Duration::from_secs(2);
+const SCHEDULER: Service = Service {
+    serves: "a Dask scheduler's pages",
+    if_unreachable: "check that the scheduler runs at --dask.address",
+    if_other: "give --dask.address the dashboard's port, usually 8787",
+};
 
 pub struct Dask {
     client: HttpClient,
@@ -37,7 +42,7 @@ impl Dask {
         batch: SharedBatch,
         announcer: Announcer,
     ) -> Result<Self, String> {
-        let client = HttpClient::new(endpoint)?;
+        let client = HttpClient::new(endpoint, &SCHEDULER)?;
         Ok(Self {
             client,
             connected_at: HashMap::new(),
@@ -50,28 +55,11 @@ impl Dask {
 
     /// `None` if the scheduler has no such page, or failed to make it.
     async fn get(&self, path: &str) -> Result<Option<Bytes>, String> {
-        let explain = |error| match error {
-            HttpError::Setup(message) => message,
-            HttpError::NotHttp => self.not_a_scheduler(),
-            HttpError::Unreachable(cause) => {
-                format!(
-                    "cannot read {}: {cause}; check that the scheduler runs at --dask.address",
-                    self.client.endpoint.address
-                )
-            }
-        };
-        let reply = self.client.send(Method::GET, path, None).await.map_err(explain)?;
+        let reply = self.client.send(Method::GET, path, None).await?;
         match reply.status() {
-            StatusCode::OK => whole_body(reply).await.map(Some).map_err(explain),
+            StatusCode::OK => self.client.whole_body(reply).await.map(Some),
             _ => Ok(None),
         }
-    }
-
-    fn not_a_scheduler(&self) -> String {
-        let address = &self.client.endpoint.address;
-        format!(
-            "{address} does not serve a Dask scheduler's pages; give --dask.address the dashboard's port, usually 8787"
-        )
     }
 
     async fn read(&mut self) -> Result<(), String> {
@@ -79,7 +67,7 @@ impl Dask {
             .get("/json/counts.json")
             .await?
             .and_then(|json| serde_json::from_slice(&json).ok());
-        let counts: parse::Counts = counts.ok_or_else(|| self.not_a_scheduler())?;
+        let counts: parse::Counts = counts.ok_or_else(|| self.client.other_service())?;
         let page = self.get("/info/main/workers.html").await?;
         let cluster = match page
             .and_then(|page| parse::workers_page(&String::from_utf8_lossy(&page)))
@@ -88,7 +76,7 @@ impl Dask {
             // Only second, because while tasks run it fails and logs a traceback on the scheduler.
             None => self.get("/json/identity.json").await?.and_then(|json| parse::identity(&json)),
         };
-        let mut cluster = cluster.ok_or_else(|| self.not_a_scheduler())?;
+        let mut cluster = cluster.ok_or_else(|| self.client.other_service())?;
         cluster.tasks = counts.tasks();
         self.note_arrivals(&mut cluster);
         self.announce(&cluster);

@@ -5,7 +5,15 @@ use hyper::{Method, Response, StatusCode};
 use prost::Message;
 
 use crate::config::TokenSource;
-use crate::io::http_client::{HttpClient, HttpError, whole_body};
+use crate::io::http_client::{HttpClient, Service};
+
+pub const SUPERLINK: Service = Service {
+    serves: "Flower's HTTP Control API",
+    if_unreachable: "check --flower.address, and with TLS --flower.ca-file. \
+        For a SuperLink older than 1.36, follow the server's log with --flower.log",
+    if_other: "use https:// if it has TLS. \
+        For a SuperLink older than 1.36, follow the server's log with --flower.log",
+};
 
 #[derive(Clone, Copy)]
 pub enum Call {
@@ -23,10 +31,8 @@ impl Api {
         call: Call,
         request: &impl Message,
     ) -> Result<T, String> {
-        let body = whole_body(self.open(call, request).await?)
-            .await
-            .map_err(|error| self.explain(error))?;
-        T::decode(body).map_err(|_| self.not_a_superlink())
+        let body = self.0.whole_body(self.open(call, request).await?).await?;
+        T::decode(body).map_err(|_| self.0.other_service())
     }
 
     pub async fn open(
@@ -40,8 +46,7 @@ impl Api {
             Call::StreamLogs => "/v1/control/stream-logs",
         };
         let body = Some(("application/protobuf", request.encode_to_vec()));
-        let reply =
-            self.0.send(Method::POST, path, body).await.map_err(|error| self.explain(error))?;
+        let reply = self.0.send(Method::POST, path, body).await?;
         let (address, token) = (&self.0.endpoint.address, &self.0.endpoint.token);
         match reply.status() {
             StatusCode::OK => Ok(reply),
@@ -57,35 +62,10 @@ impl Api {
             )),
             StatusCode::NOT_FOUND
             | StatusCode::METHOD_NOT_ALLOWED
-            | StatusCode::UNSUPPORTED_MEDIA_TYPE => Err(self.not_a_superlink()),
+            | StatusCode::UNSUPPORTED_MEDIA_TYPE => Err(self.0.other_service()),
             status => {
                 Err(format!("{address} answered {status} to {path}; check the SuperLink's log"))
             }
         }
     }
-
-    pub fn explain(&self, error: HttpError) -> String {
-        let address = &self.0.endpoint.address;
-        match error {
-            HttpError::Setup(message) => message,
-            HttpError::NotHttp => self.not_a_superlink(),
-            HttpError::Unreachable(cause) if self.0.endpoint.tls.is_some() => {
-                format!(
-                    "cannot read {address}: {cause}; check --flower.address and --flower.ca-file. {TOO_OLD}"
-                )
-            }
-            HttpError::Unreachable(cause) => {
-                format!("cannot read {address}: {cause}; check --flower.address. {TOO_OLD}")
-            }
-        }
-    }
-
-    fn not_a_superlink(&self) -> String {
-        let address = &self.0.endpoint.address;
-        format!(
-            "{address} does not serve Flower's HTTP Control API; use https:// if it has TLS. {TOO_OLD}"
-        )
-    }
 }
-
-const TOO_OLD: &str = "For a SuperLink older than 1.36, follow the server's log with --flower.log";

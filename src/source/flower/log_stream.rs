@@ -13,7 +13,6 @@ use super::frames::Frames;
 use super::grammar::{Line, classify, without_colours};
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
-use crate::io::http_client::unreachable;
 use crate::io::lines::Lines;
 use crate::metrics::Skips;
 use crate::model::runs::SharedRuns;
@@ -137,7 +136,7 @@ async fn follow(api: Api, run_id: u64, state: Arc<Mutex<State>>) -> Result<bool,
         is_live |= frames.is_between_frames()
             && opened_at.elapsed() > BACKLOG_WAIT
             && request.after_timestamp > 0.0;
-        let piece = piece.map_err(|error| api.explain(unreachable(error)))?.into_data();
+        let piece = piece.map_err(|error| api.0.unreachable(&error))?.into_data();
         let take = |frame| state.lock().take(&frame, std::mem::replace(&mut is_live, true));
         frames.feed(&piece.unwrap_or_default(), take).map_err(broken)?;
     }

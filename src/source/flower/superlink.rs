@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::api::{Api, Call};
+use super::api::{Api, Call, SUPERLINK};
 use super::log_stream::LogStream;
 use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
 use crate::config::Endpoint;
@@ -38,7 +38,7 @@ impl SuperLink {
         skips: Skips,
     ) -> Result<Self, String> {
         let view = View {
-            api: Api(HttpClient::new(endpoint)?),
+            api: Api(HttpClient::new(endpoint, &SUPERLINK)?),
             finished_runs,
             logs: BTreeMap::new(),
             runs,
