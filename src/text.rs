@@ -5,35 +5,23 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 
-/// Reads a settings, token or certificate file, whatever its encoding and line ends.
+/// Reads a settings, token or certificate file.
 pub fn read_small_file(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_SMALL_FILE_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
-    Ok(decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(decode(&bytes))
 }
 
-/// The encoding that a file's first bytes show, and the length of its byte order mark.
-pub fn sniff_encoding(start: &[u8]) -> (&'static Encoding, usize) {
-    Encoding::for_bom(start).unwrap_or(match start {
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    })
-}
-
+/// UTF-8, or what a byte order mark says. A bad byte becomes the replacement character.
 pub fn decode(bytes: &[u8]) -> String {
-    let (mut encoding, mark) = sniff_encoding(bytes);
-    if encoding == UTF_8 && str::from_utf8(bytes).is_err() {
-        encoding = WINDOWS_1252;
-    }
-    encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned()
+    UTF_8.decode(bytes).0.into_owned()
 }
 
 /// Spells out control characters, so that the text can neither break a line nor drive a terminal.
@@ -72,17 +60,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_common_encoding_reads_the_same() {
+    fn utf8_and_marked_utf16_read_the_same() {
         let utf16 = |order: fn(u16) -> [u8; 2], text: &str| -> Vec<u8> {
             text.encode_utf16().flat_map(order).collect()
         };
         for bytes in [
             "a: é".into(),
             "\u{feff}a: é".into(),
-            b"a: \xe9".to_vec(),
             utf16(u16::to_le_bytes, "\u{feff}a: é"),
             utf16(u16::to_be_bytes, "\u{feff}a: é"),
-            utf16(u16::to_le_bytes, "a: é"),
         ] {
             assert_eq!(decode(&bytes), "a: é");
         }

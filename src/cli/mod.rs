@@ -13,6 +13,7 @@ mod rounds;
 mod serve;
 mod stdout;
 mod terminal;
+mod usage;
 mod watch;
 mod why;
 
@@ -91,14 +92,7 @@ fn usage_failure(error: clap::Error) -> Failure {
     if !error.use_stderr() {
         error.exit();
     }
-    let text = error.render().to_string();
-    let lines = text
-        .lines()
-        .map(str::trim)
-        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    let cause =
-        lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; ").replace(":;", ":");
-    Failure::Settings(format!("{}; see --help", cause.trim_start_matches("error: ")))
+    Failure::Settings(usage::explain(&error))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
+/// A host and a port, to connect to or listen on.
 #[derive(Clone, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub struct HostPort {
     /// Without brackets.
@@ -35,6 +36,7 @@ impl fmt::Display for HostPort {
     }
 }
 
+/// An address as typed, whose scheme and port may be missing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     /// What the scheme says, if there is one.

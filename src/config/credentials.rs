@@ -35,6 +35,7 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// Where a token is read from, each time that it is needed.
 #[derive(Clone, Debug)]
 pub enum TokenSource {
     None,
@@ -71,6 +72,7 @@ impl fmt::Display for TokenSource {
     }
 }
 
+/// The files for a client's side of TLS.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClientTls {
     pub ca_file: Option<PathBuf>,

@@ -7,7 +7,7 @@ use super::credentials::{ClientTls, TokenSource};
 
 const HTTPS_PORT: u16 = 443;
 
-/// As given.
+/// A service's settings as they were given.
 #[derive(Clone, Debug, Default)]
 pub struct EndpointSettings {
     pub address: Option<Address>,
@@ -16,6 +16,7 @@ pub struct EndpointSettings {
     pub tls: ClientTls,
 }
 
+/// All that is needed to reach a service over HTTP.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     pub address: HostPort,

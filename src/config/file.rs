@@ -1,28 +1,19 @@
-//! The config file. Settings are applied while it is parsed, so every error gets its line.
+//! The config file: its keys are the names of settings.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::Path;
-
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::Config;
 use super::settings::{CONFIG_FILE, SETTINGS, Setting, nearest};
 use super::value::Value;
-use crate::metrics::clip;
+use super::yaml::{self, Content, Fault, Node};
 use crate::text::read_small_file;
 
 /// Settings named in `overridden` are checked for their spelling only.
-pub fn apply_file(file: &Path, overridden: &[&str], config: &mut Config) -> Result<(), String> {
-    let shown = file.display();
-    let text = read_yaml(file)
-        .map_err(|error| format!("cannot read {shown}: {error}; check --config.file"))?;
+pub fn apply(file: &Path, overridden: &[&str], config: &mut Config) -> Result<(), String> {
+    let text = read_small_file(file)
+        .map_err(|error| format!("cannot read {}: {error}; check --config.file", file.display()))?;
     apply_text(&text, file, overridden, config)
-}
-
-/// Text pasted from a web page has no-break spaces, which YAML takes for letters.
-pub fn read_yaml(file: &Path) -> std::io::Result<String> {
-    Ok(read_small_file(file)?.replace('\u{a0}', " "))
 }
 
 pub fn apply_text(
@@ -33,182 +24,118 @@ pub fn apply_text(
 ) -> Result<(), String> {
     let base = file.parent().unwrap_or(Path::new(""));
     let mut reader = Reader { config, base, overridden, seen: HashSet::new() };
-    let root = Node { reader: &mut reader, key: String::new() };
-    root.deserialize(serde_yaml::Deserializer::from_str(text))
-        .map_err(|error| describe(file, text, &error))
-}
-
-fn describe(file: &Path, text: &str, error: &serde_yaml::Error) -> String {
-    let (file, message) = (file.display(), error.to_string());
-    let Some(line) = error.location().map(|location| location.line()) else {
-        return format!("{file}: {message}; keep one YAML document in the file");
-    };
-    // The parser wraps our own messages in the key's path and the position.
-    if let Some((_, own)) = message.split_once(OWN_MESSAGE) {
-        return format!(
-            "{file}, line {line}: {}",
-            own.rsplit_once(OWN_MESSAGE).map_or(own, |(own, _)| own)
-        );
-    }
-    let remedy = match text.lines().nth(line - 1) {
-        Some(source) if source.contains('\t') => "indent with spaces, not tabs",
-        Some(source) if source.starts_with("```") => "remove the lines of backticks",
-        _ => "check the indentation, and put quotes around a value with special characters",
-    };
-    format!("{file}, line {line}: not valid YAML ({message}); {remedy}")
-}
-
-const OWN_MESSAGE: char = '\0';
-
-fn refuse<E: de::Error>(message: impl fmt::Display) -> E {
-    E::custom(format_args!("{OWN_MESSAGE}{message}{OWN_MESSAGE}"))
+    yaml::read(text, |root| reader.section("", root))
+        .map_err(|why| format!("{}, {why}", file.display()))
 }
 
 struct Reader<'a> {
     config: &'a mut Config,
     base: &'a Path,
     overridden: &'a [&'a str],
-    seen: HashSet<String>,
+    seen: HashSet<&'static str>,
+}
+
+impl Reader<'_> {
+    /// `prefix` is empty, or a section's name and a dot.
+    fn section(&mut self, prefix: &str, node: &Node) -> Result<(), Fault> {
+        let entries = match &node.content {
+            Content::Nothing => return Ok(()),
+            Content::Map(entries) => entries,
+            _ => {
+                let example = first_below(prefix).map_or("", |setting| setting.name);
+                return Err(node.fault(format_args!(
+                    "expected `key: value` lines here, for settings such as `{example}`"
+                )));
+            }
+        };
+        for (key, value) in entries {
+            let name = format!("{prefix}{}", key.name);
+            if let Some(setting) = file_settings().find(|setting| setting.name == name) {
+                if !self.seen.insert(setting.name) {
+                    return Err(key.fault(format_args!("`{name}` is set twice; remove one")));
+                }
+                self.setting(setting, value)?;
+            } else if first_below(&format!("{name}.")).is_some() {
+                self.section(&format!("{name}."), value)?;
+            } else {
+                return Err(key.fault(unknown_key(&format!("{prefix}{}", key.shown()))));
+            }
+        }
+        Ok(())
+    }
+
+    fn setting(&mut self, setting: &Setting, node: &Node) -> Result<(), Fault> {
+        let name = setting.name;
+        let nodes = match &node.content {
+            Content::Nothing => return Ok(()),
+            Content::List(_) if !setting.shape.adds() => {
+                return Err(node.fault(format_args!("{name} takes one value, not a list")));
+            }
+            Content::List(items) => items,
+            _ => std::slice::from_ref(node),
+        };
+        let text = |item: &Node| {
+            let nested = || item.fault(format_args!("{name} takes a value, not further keys"));
+            item.text().map(str::to_owned).ok_or_else(nested)
+        };
+        let items = nodes.iter().map(text).collect::<Result<Vec<_>, _>>()?;
+        if self.overridden.contains(&name) || items == [""] {
+            return Ok(());
+        }
+        let applied = setting.apply_given(self.config, &Value { items: &items, base: self.base });
+        applied.map_err(|why| node.fault(format_args!("{name}: {why}")))
+    }
 }
 
 fn file_settings() -> impl Iterator<Item = &'static Setting> {
     SETTINGS.iter().filter(|setting| setting.name != CONFIG_FILE)
 }
 
-fn first_below(key: &str) -> Option<&'static Setting> {
-    file_settings().find(|setting| {
-        key.is_empty() || setting.name.strip_prefix(key).is_some_and(|rest| rest.starts_with('.'))
-    })
+fn first_below(prefix: &str) -> Option<&'static Setting> {
+    file_settings().find(|setting| setting.name.starts_with(prefix))
 }
 
-/// The value at a dotted key: a setting, or a section of them.
-struct Node<'r, 'a> {
-    reader: &'r mut Reader<'a>,
-    key: String,
+fn unknown_key(key: &str) -> String {
+    let names = || file_settings().map(|setting| setting.name);
+    let sections = names().filter_map(|name| Some(name.split_once('.')?.0));
+    // A key that lost its indentation is nearest to the setting that it ends.
+    let unindented = names().find(|name| name.ends_with(&format!(".{key}")));
+    let meant = unindented.unwrap_or_else(|| nearest(key, names().chain(sections)).0);
+    format!("unknown key `{key}`; the nearest known key is `{meant}`")
 }
 
-impl Node<'_, '_> {
-    fn setting(&self) -> Option<&'static Setting> {
-        file_settings().find(|setting| setting.name == self.key)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::decode;
+
+    fn load(bytes: &[u8]) -> Result<Config, String> {
+        let mut config = Config::default();
+        apply_text(&decode(bytes), Path::new("a.yml"), &[], &mut config).map(|()| config)
     }
 
-    fn apply<E: de::Error>(self, items: &[String]) -> Result<(), E> {
-        let Some(setting) = self.setting() else {
-            let example = first_below(&self.key).map_or("", |setting| setting.name);
-            return Err(refuse(format_args!(
-                "expected `key: value` lines here, for settings such as `{example}`"
-            )));
-        };
-        if self.reader.overridden.contains(&setting.name) || items == [""] {
-            return Ok(());
-        }
-        let applied =
-            setting.apply_given(self.reader.config, &Value { items, base: self.reader.base });
-        applied.map_err(|why| refuse(format_args!("{}: {why}", self.key)))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Node<'_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! visit_as_text {
-    ($($method:ident: $type:ty),*) => {
-        $(fn $method<E: de::Error>(self, value: $type) -> Result<(), E> {
-            self.apply(&[value.to_string()])
-        })*
-    };
-}
-
-impl<'de> Visitor<'de> for Node<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a plain value")
-    }
-
-    visit_as_text!(visit_str: &str, visit_bool: bool, visit_u64: u64, visit_i64: i64, visit_f64: f64);
-
-    /// A key with nothing after it, as when its lines are commented out.
-    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    /// An empty file.
-    fn visit_none<E: de::Error>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<(), A::Error> {
-        if self.setting().is_some_and(|setting| !setting.shape.adds()) {
-            return Err(refuse(format_args!("{} takes one value, not a list", self.key)));
-        }
-        let items: Result<Vec<String>, _> =
-            std::iter::from_fn(|| sequence.next_element().transpose()).collect();
-        self.apply(&items?)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        if self.setting().is_some() {
-            return Err(refuse(format_args!("{} takes a value, not further keys", self.key)));
-        }
-        while let Some(key) =
-            map.next_key_seed(Key { section: &self.key, seen: &mut self.reader.seen })?
+    #[test]
+    fn a_plain_value_reaches_its_setting_as_typed() {
+        let long = "1".repeat(30);
+        for typed in ["1e-3", "007", "0x10", "0o7", "1.10", "True", "+1", ".inf", "a\u{a0}b", &long]
         {
-            map.next_value_seed(Node { reader: self.reader, key })?;
+            let text = format!(
+                "tensorboard:\n  logdir: &a {typed}\nmanta.profile: *a\nmanta.tags: [{typed}, null]"
+            );
+            let config = load(text.as_bytes()).unwrap();
+            assert_eq!(config.tensorboard_logdirs, [Path::new(typed)]);
+            assert_eq!(config.manta.profile.as_deref(), Some(typed));
+            assert_eq!(config.manta.tags, [typed, "null"]);
         }
-        Ok(())
-    }
-}
-
-/// Reads a key within a section, and gives the whole dotted name.
-struct Key<'a> {
-    section: &'a str,
-    seen: &'a mut HashSet<String>,
-}
-
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = String;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Key<'_> {
-    type Value = String;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a setting's name")
     }
 
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<String, E> {
-        let key = if self.section.is_empty() {
-            name.to_owned()
-        } else {
-            format!("{}.{name}", self.section)
-        };
-        if file_settings().any(|setting| setting.name == key) {
-            return match self.seen.insert(key.clone()) {
-                true => Ok(key),
-                false => Err(refuse(format_args!("`{key}` is set twice; remove one"))),
-            };
-        }
-        if !name.is_empty() && first_below(&key).is_some() {
-            return Ok(key);
-        }
-        let key = clip(&key);
-        let sections = file_settings().filter_map(|setting| Some(setting.name.split_once('.')?.0));
-        // A key that lost its indentation is nearest to the setting that it ends.
-        let unindented = file_settings().find(|setting| setting.name.ends_with(&format!(".{key}")));
-        let meant = unindented.map_or_else(
-            || nearest(&key, file_settings().map(|setting| setting.name).chain(sections)).0,
-            |setting| setting.name,
+    #[test]
+    fn a_byte_that_is_not_utf8_is_harmless_in_a_comment_and_refused_in_a_value() {
+        let config = load(b"# caf\xe9\nrounds.file: caf\xc3\xa9.csv # \xe9\n").unwrap();
+        assert_eq!(config.rounds_files, [Path::new("café.csv")]);
+        assert_eq!(
+            load(b"rounds.file:\r- a\r\n- caf\xe9.csv\n").unwrap_err(),
+            "a.yml, line 3: a character is not UTF-8; save the file as UTF-8"
         );
-        Err(refuse(format_args!("unknown key `{key}`; the nearest known key is `{meant}`")))
     }
 }

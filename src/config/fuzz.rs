@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::{
-    Address, Config, HostPattern, Secret, WebConfig, address, hosts, is_host, parse_duration, yaml,
+    Address, Config, HostPattern, Secret, WebConfig, address, file, hosts, is_host, parse_duration,
 };
 use crate::text::decode;
 
 pub fn run(data: &[u8]) {
     let text = decode(data);
-    yaml::apply_text(&text, Path::new("/nonexistent/file"), &[], &mut Config::default()).ok();
+    file::apply_text(&text, Path::new("/nonexistent/file"), &[], &mut Config::default()).ok();
     // Without slashes, so that it names no real file.
     WebConfig::parse(&text.replace('/', "."), Path::new("/nonexistent")).ok();
     parse_duration(&text);

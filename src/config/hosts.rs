@@ -73,6 +73,7 @@ fn expand(text: &str, room: usize) -> Result<Vec<String>, String> {
     }
 }
 
+/// A rule for which hosts may become targets.
 #[derive(Clone, Debug)]
 pub enum HostPattern {
     /// A `*` stands for any characters but a dot.

@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 
 use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, nearest};
 use super::value::Value;
-use super::{Config, yaml};
+use super::{Config, file};
 
 /// Other `SWARMSCOPE_` variables exist, such as Kubernetes' for a service of that name, so only a
 /// near miss is worth a warning.
@@ -42,11 +42,11 @@ pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
     }
     if let Some((_, origin, items)) = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE)
     {
-        let file = Value { items, base: Path::new("") }
+        let path = Value { items, base: Path::new("") }
             .path()
             .map_err(|why| format!("{origin}: {why}"))?;
         let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
-        yaml::apply_file(&file, &overridden, &mut config)?;
+        file::apply(&path, &overridden, &mut config)?;
     }
     for (setting, origin, items) in &given {
         let value = Value { items, base: Path::new("") };

@@ -11,7 +11,7 @@ use crate::text::read_small_file;
 const TLS_PORT: u16 = 443;
 const PROFILE_PORT: u16 = 50052;
 
-/// As given.
+/// Manta's settings as they were given.
 #[derive(Clone, Debug, Default)]
 pub struct MantaSettings {
     pub address: Option<Address>,
@@ -22,6 +22,7 @@ pub struct MantaSettings {
     pub tls: ClientTls,
 }
 
+/// All that is needed to follow a Manta manager.
 #[derive(Clone, Debug)]
 pub struct MantaConfig {
     pub address: HostPort,
@@ -118,6 +119,11 @@ impl Profile {
             let line = before.filter(|&byte| byte == b'\n').count() + 1;
             format!("{shown}, line {line}: not a valid Manta profile; correct it, or sign in again")
         })?;
+        // Such a folder would not be found, which would turn TLS off.
+        let folder = profile.cert_folder.as_deref().unwrap_or(Path::new("")).to_string_lossy();
+        if folder.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(format!("{shown}: cert_folder is not UTF-8; save the file as UTF-8"));
+        }
         Ok(Self { file: file.to_owned(), ..profile })
     }
 

@@ -6,6 +6,7 @@
 mod address;
 mod credentials;
 mod endpoint;
+mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod hosts;
@@ -32,6 +33,7 @@ pub use web::{ServerTls, TlsVersion, WebConfig};
 #[cfg(test)]
 pub use settings::SETTINGS;
 
+/// Every setting, checked and typed.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub log: LogConfig,
@@ -62,12 +64,14 @@ pub struct Config {
     pub warnings: Vec<String>,
 }
 
+/// How much is logged, and in which format.
 #[derive(Clone, Debug, Default)]
 pub struct LogConfig {
     pub level: Option<tracing::Level>,
     pub json: bool,
 }
 
+/// Whether and where host metrics are read.
 #[derive(Clone, Debug, Default)]
 pub struct HostConfig {
     pub disabled: bool,
@@ -75,6 +79,7 @@ pub struct HostConfig {
     pub paths: Paths,
 }
 
+/// What host metrics are read through.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum HostBackend {
     #[default]
@@ -82,6 +87,7 @@ pub enum HostBackend {
     Portable,
 }
 
+/// Where the kernel's files and the host's root are found.
 #[derive(Clone, Debug)]
 pub struct Paths {
     pub procfs: PathBuf,
@@ -98,12 +104,14 @@ impl Default for Paths {
     }
 }
 
+/// Whether GPUs are read, and how long they may all be lost.
 #[derive(Clone, Debug, Default)]
 pub struct GpuConfig {
     pub disabled: bool,
     pub exit_after: Option<Duration>,
 }
 
+/// Which scrape targets are published, and where.
 #[derive(Clone, Debug, Default)]
 pub struct DiscoveryConfig {
     pub file: Option<PathBuf>,
@@ -114,6 +122,7 @@ pub struct DiscoveryConfig {
     pub allow: Vec<HostPattern>,
 }
 
+/// A setting's value as the user gave it.
 #[derive(Clone, Debug)]
 pub enum Given {
     Switch(bool),
@@ -124,12 +133,14 @@ pub enum Given {
     Folders(Vec<PathBuf>),
 }
 
+/// Where a log is read from.
 #[derive(Clone, Debug)]
 pub enum LogInput {
     Stdin,
     File(PathBuf),
 }
 
+/// Which part of an HTCondor pool is read, and how often.
 #[derive(Clone, Debug, Default)]
 pub struct CondorConfig {
     pub owners: Vec<String>,

@@ -2,14 +2,23 @@
 //! could leave the port more open than the file says.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
+use std::path::Path;
 
 use super::credentials::read_pem;
-use super::yaml::read_yaml;
+use super::value::Value;
+use super::yaml::{self, Content, Fault, Key, Node};
+use crate::text::read_small_file;
 
-/// With the content of the files that it names, so that comparing two shows any change.
+const SEE_FORMAT: &str = "docs/security.md shows the format";
+const VERSIONS: [(&str, TlsVersion); 2] = [("TLS12", TlsVersion::V12), ("TLS13", TlsVersion::V13)];
+const CLIENT_AUTH: [(&str, ClientAuth); 3] = [
+    ("NoClientCert", ClientAuth::None),
+    ("VerifyClientCertIfGiven", ClientAuth::IfGiven),
+    ("RequireAndVerifyClientCert", ClientAuth::Required),
+];
+
+/// How the port is protected. It holds the content of the files that it names, so that comparing
+/// two shows any change.
 #[derive(Default, PartialEq)]
 pub struct WebConfig {
     pub tls: Option<ServerTls>,
@@ -17,6 +26,7 @@ pub struct WebConfig {
     pub users: BTreeMap<String, String>,
 }
 
+/// The listener's certificate and key as PEM text, and what it asks of clients.
 #[derive(PartialEq)]
 pub struct ServerTls {
     pub certificate: String,
@@ -26,72 +36,43 @@ pub struct ServerTls {
     pub versions: (TlsVersion, TlsVersion),
 }
 
-#[derive(Clone, Copy, Deserialize, PartialEq, PartialOrd)]
+/// A version of TLS that the listener can speak.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum TlsVersion {
-    #[serde(rename = "TLS12")]
     V12,
-    #[serde(rename = "TLS13")]
     V13,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "keys such as tls_server_config")]
-struct File {
-    tls_server_config: Option<TlsSection>,
-    http_server_config: Option<HttpSection>,
-    basic_auth_users: Option<BTreeMap<String, String>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "keys such as cert_file")]
-struct TlsSection {
-    cert_file: PathBuf,
-    key_file: PathBuf,
-    client_auth_type: Option<ClientAuth>,
-    client_ca_file: Option<PathBuf>,
-    min_version: Option<TlsVersion>,
-    max_version: Option<TlsVersion>,
-}
-
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum ClientAuth {
-    NoClientCert,
-    VerifyClientCertIfGiven,
-    RequireAndVerifyClientCert,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "http2: false")]
-struct HttpSection {
-    #[serde(default)]
-    http2: bool,
+    None,
+    IfGiven,
+    Required,
 }
 
 impl WebConfig {
     pub fn read(file: &Path) -> Result<Self, String> {
         let shown = file.display();
-        let text = read_yaml(file)
+        let text = read_small_file(file)
             .map_err(|error| format!("cannot read {shown}: {error}; check --web.config.file"))?;
         Self::parse(&text, file.parent().unwrap_or(Path::new("")))
-            .map_err(|why| format!("{shown}: {why}"))
+            .map_err(|why| format!("{shown}, {why}"))
     }
 
     pub fn parse(text: &str, base: &Path) -> Result<Self, String> {
-        let file: Option<File> = serde_yaml::from_str(text).map_err(|error| describe(&error))?;
-        let File { tls_server_config, http_server_config, basic_auth_users } =
-            file.unwrap_or_default();
-        if http_server_config.is_some_and(|http| http.http2) {
-            return Err("swarmscope serves only HTTP/1.1; remove `http2: true`".into());
-        }
-        let users = basic_auth_users.unwrap_or_default();
-        let is_hash = |text: &str| text.parse::<bcrypt::HashParts>().is_ok();
-        if let Some((user, _)) = users.iter().find(|(_, hash)| !is_hash(hash)) {
-            let user = crate::metrics::clip(user.split(':').next().unwrap_or(user));
-            return Err(format!(
-                "the password of {user} is not a bcrypt hash; make one with `htpasswd -nBC 10 {user}`"
-            ));
-        }
-        Ok(Self { tls: tls_server_config.map(|tls| tls.load(base)).transpose()?, users })
+        yaml::read(text, |root| {
+            let [tls, http, users] =
+                fields(root, ["tls_server_config", "http_server_config", "basic_auth_users"])?;
+            if let Some([Some(http2)]) = http.map(|http| fields(http, ["http2"])).transpose()?
+                && !plain(http2)?.eq_ignore_ascii_case("false")
+            {
+                return Err(http2.fault("swarmscope serves only HTTP/1.1; remove `http2`"));
+            }
+            Ok(Self {
+                users: users.map(read_users).transpose()?.unwrap_or_default(),
+                tls: tls.map(|tls| read_tls(tls, base)).transpose()?,
+            })
+        })
     }
 
     /// Whether there is TLS, a need for a client certificate, and a need for a password.
@@ -102,45 +83,102 @@ impl WebConfig {
     }
 }
 
-impl TlsSection {
-    fn load(self, base: &Path) -> Result<ServerTls, String> {
-        let client_auth = self.client_auth_type.unwrap_or(ClientAuth::NoClientCert);
-        if (client_auth != ClientAuth::NoClientCert) != self.client_ca_file.is_some() {
-            return Err(
-                "client certificates need both client_ca_file and a client_auth_type such as \
-                        RequireAndVerifyClientCert; give both or neither"
-                    .into(),
-            );
+fn read_users(section: &Node) -> Result<BTreeMap<String, String>, Fault> {
+    let mut users = BTreeMap::new();
+    for (key, hash) in entries(section, "a user's name")? {
+        let user = key.shown();
+        let Some(hash) = hash.text().filter(|text| text.parse::<bcrypt::HashParts>().is_ok())
+        else {
+            return Err(key.fault(format_args!(
+                "the password of {user} is not a bcrypt hash; make one with `htpasswd -nBC 10 {user}`"
+            )));
+        };
+        users.insert(key.name.clone(), hash.to_owned());
+    }
+    Ok(users)
+}
+
+fn read_tls(section: &Node, base: &Path) -> Result<ServerTls, Fault> {
+    let names = [
+        "cert_file",
+        "key_file",
+        "client_auth_type",
+        "client_ca_file",
+        "min_version",
+        "max_version",
+    ];
+    let [certificate, key, client_auth, client_ca, least, most] = fields(section, names)?;
+    let Some((certificate, key)) = certificate.zip(key) else {
+        return Err(section.fault("TLS needs cert_file and key_file; give both"));
+    };
+    let client_auth = choice(client_auth, &CLIENT_AUTH)?.unwrap_or(ClientAuth::None);
+    if (client_auth != ClientAuth::None) != client_ca.is_some() {
+        return Err(section.fault(
+            "client certificates need both client_ca_file and a client_auth_type such as \
+             RequireAndVerifyClientCert; give both or neither",
+        ));
+    }
+    let versions = (
+        choice(least, &VERSIONS)?.unwrap_or(TlsVersion::V12),
+        choice(most, &VERSIONS)?.unwrap_or(TlsVersion::V13),
+    );
+    if versions.0 > versions.1 {
+        return Err(section.fault("min_version is above max_version; swap them"));
+    }
+    let read = |file: &Node, kind| match plain(file)? {
+        // The message for a missing file would quote the key.
+        text if text.contains("-----BEGIN") => {
+            Err(file.fault("this is PEM text; put it in a file, and give that file's path"))
         }
-        let versions = (
-            self.min_version.unwrap_or(TlsVersion::V12),
-            self.max_version.unwrap_or(TlsVersion::V13),
-        );
-        if versions.0 > versions.1 {
-            return Err("min_version is above max_version; swap them".into());
-        }
-        let read = |file: &Path, kind| read_pem(&base.join(file), kind);
-        Ok(ServerTls {
-            certificate: read(&self.cert_file, "CERTIFICATE")?,
-            key: read(&self.key_file, "PRIVATE KEY")?,
-            client_ca: self.client_ca_file.map(|file| read(&file, "CERTIFICATE")).transpose()?,
-            requires_client_certificate: client_auth == ClientAuth::RequireAndVerifyClientCert,
-            versions,
-        })
+        path => read_pem(&base.join(path), kind).map_err(|why| file.fault(why)),
+    };
+    Ok(ServerTls {
+        certificate: read(certificate, "CERTIFICATE")?,
+        key: read(key, "PRIVATE KEY")?,
+        client_ca: client_ca.map(|file| read(file, "CERTIFICATE")).transpose()?,
+        requires_client_certificate: client_auth == ClientAuth::Required,
+        versions,
+    })
+}
+
+/// What stands there instead is not quoted, because it may be a password.
+fn entries<'a>(section: &'a Node, example: &str) -> Result<&'a [(Key, Node)], Fault> {
+    match &section.content {
+        Content::Nothing => Ok(&[]),
+        Content::Map(entries) => Ok(entries),
+        _ => Err(section.fault(format_args!(
+            "expected `key: value` lines here, with keys such as {example}; {SEE_FORMAT}"
+        ))),
     }
 }
 
-/// The parser quotes text that it did not expect, which here may be a password or a key.
-fn describe(error: &serde_yaml::Error) -> String {
-    let message = error.to_string();
-    let quoted = message.find(" \"").zip(message.rfind('"')).filter(|(from, to)| from + 1 < *to);
-    let message = match quoted {
-        Some((from, to)) => [&message[..from], &message[to + 1..]].concat(),
-        None => message,
-    };
-    let remedy = match message.contains("unknown ") {
-        true => "swarmscope does not support that, so correct or remove it",
-        false => "docs/security.md shows the format",
-    };
-    format!("{message}; {remedy}")
+/// The value of each of these keys, which are the only ones allowed.
+fn fields<'a, const N: usize>(
+    section: &'a Node,
+    names: [&str; N],
+) -> Result<[Option<&'a Node>; N], Fault> {
+    let mut values = [None; N];
+    for (key, value) in entries(section, names[0])? {
+        let shown = key.shown();
+        let Some(index) = names.iter().position(|name| *name == key.name) else {
+            let known = names.join(", ");
+            return Err(key.fault(format_args!(
+                "swarmscope does not support `{shown}`; remove it, or use one of {known}"
+            )));
+        };
+        if values[index].replace(value).is_some() {
+            return Err(key.fault(format_args!("`{shown}` is set twice; remove one")));
+        }
+    }
+    Ok(values.map(|value| value.filter(|value| !matches!(value.content, Content::Nothing))))
+}
+
+fn plain(node: &Node) -> Result<&str, Fault> {
+    node.text().ok_or_else(|| node.fault(format_args!("expected one value here; {SEE_FORMAT}")))
+}
+
+fn choice<T: Copy>(node: Option<&Node>, choices: &[(&str, T)]) -> Result<Option<T>, Fault> {
+    let Some(node) = node else { return Ok(None) };
+    let value = Value { items: &[plain(node)?.to_owned()], base: Path::new("") };
+    value.choice(choices).map(Some).map_err(|why| node.fault(why))
 }

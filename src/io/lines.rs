@@ -1,14 +1,13 @@
-//! Cuts bytes into lines, however they are split into reads, encoded and ended.
+//! Cuts bytes into lines, however they are split into reads and ended.
 
 use std::borrow::Cow;
 
 use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
 
-use crate::text::sniff_encoding;
-
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const LONGEST_MARK: usize = 3;
 
+/// The lines of a stream in UTF-8, or in UTF-16 with its byte order mark.
 #[derive(Default)]
 pub struct Lines {
     encoding: Encoding,
@@ -17,6 +16,7 @@ pub struct Lines {
     /// The last line ended in CR, so an LF that follows belongs to it.
     after_return: bool,
     count: u64,
+    allows_windows_1252: bool,
 }
 
 enum Encoding {
@@ -33,6 +33,11 @@ impl Default for Encoding {
 }
 
 impl Lines {
+    /// For tables that Excel may have saved: a line that is not UTF-8 is read as Windows-1252.
+    pub fn or_windows_1252() -> Self {
+        Self { allows_windows_1252: true, ..Self::default() }
+    }
+
     /// Hands over each complete line with its number, or `None` for one that is too long.
     pub fn feed(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
         match &mut self.encoding {
@@ -46,7 +51,8 @@ impl Lines {
                 start.extend(bytes);
                 if start.len() >= LONGEST_MARK {
                     let start = std::mem::take(start);
-                    let (encoding, mark) = sniff_encoding(&start);
+                    let (encoding, mark) =
+                        encoding_rs::Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
                     self.encoding = match encoding == UTF_8 {
                         true => Encoding::Bytes,
                         false => Encoding::Utf16(encoding.new_decoder_without_bom_handling()),
@@ -72,7 +78,7 @@ impl Lines {
             }
             if is_whole {
                 self.count += 1;
-                take(self.count, (!self.is_too_long).then(|| decode(&self.partial)).as_deref());
+                take(self.count, (!self.is_too_long).then(|| self.text()).as_deref());
                 self.partial.clear();
                 self.is_too_long = false;
             }
@@ -81,15 +87,17 @@ impl Lines {
 
     /// The last line and its number, if it has no line end yet.
     pub fn unfinished(&self) -> Option<(u64, Cow<'_, str>)> {
-        (!self.partial.is_empty() && !self.is_too_long)
-            .then(|| (self.count + 1, decode(&self.partial)))
+        (!self.partial.is_empty() && !self.is_too_long).then(|| (self.count + 1, self.text()))
     }
-}
 
-/// What is not UTF-8 was most likely saved by Excel.
-fn decode(line: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(line)
-        .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(line).0, Cow::Borrowed)
+    fn text(&self) -> Cow<'_, str> {
+        match UTF_8.decode_without_bom_handling(&self.partial) {
+            (_, true) if self.allows_windows_1252 => {
+                WINDOWS_1252.decode_without_bom_handling(&self.partial).0
+            }
+            (text, _) => text,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -109,8 +117,21 @@ mod tests {
 
     #[test]
     fn an_overlong_line_costs_only_itself() {
-        let bytes = [&vec![b'x'; MAX_LINE_BYTES + 1][..], b"\ncaf\xe9\n"].concat();
+        let bytes = [&vec![b'x'; MAX_LINE_BYTES + 1][..], "\ncafé\n".as_bytes()].concat();
         assert_eq!(read(&bytes, 4096), [(1, None), (2, Some("café".into()))]);
+    }
+
+    #[test]
+    fn windows_1252_is_read_only_where_it_is_asked_for() {
+        for (mut lines, text) in
+            [(Lines::default(), "caf\u{fffd}"), (Lines::or_windows_1252(), "café")]
+        {
+            let mut seen = Vec::new();
+            lines.feed(b"caf\xe9\ncaf\xc3\xa9\n", &mut |_, line| {
+                seen.extend(line.map(String::from))
+            });
+            assert_eq!(seen, [text, "café"]);
+        }
     }
 
     proptest! {

@@ -10,6 +10,7 @@ const MAX_LIST_ITEMS: usize = 1_000;
 const MAX_VALUES: usize = 10_000;
 pub const CUT: &str = "a list of over 1000 items, or numbers past the first 10,000";
 
+/// A value as JSON or Python writes it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal<'a> {
     /// With its digits, since an id can have more of them than a float holds.

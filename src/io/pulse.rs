@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
+/// Shows that a long read is still making progress.
 #[derive(Clone, Default)]
 pub struct Pulse(Arc<Mutex<Option<Instant>>>);
 

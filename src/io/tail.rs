@@ -12,6 +12,7 @@ use crate::clock::unix_now;
 const FINGERPRINT_BYTES: u64 = 256;
 const CHUNK_BYTES: usize = 64 << 10;
 
+/// What one `stat` tells of a file, to see whether it has changed.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     pub inode: u64,
@@ -35,6 +36,7 @@ impl Stamp {
     }
 }
 
+/// How far a file has been read, and how to know that file again.
 pub struct Tail {
     path: PathBuf,
     offset: u64,

@@ -38,6 +38,15 @@ fn participants_give_their_mean_also_over_several_rows_in_utf16_with_no_final_ne
 }
 
 #[test]
+fn windows_1252_is_read_and_utf16_without_its_mark_is_refused() {
+    let (_folder, file) = file_with(b"round,pr\xe9cision\n1,2\n");
+    assert_eq!(rounds(&["--rounds.file", text(&file)])[0]["values"]["précision"], 2.0);
+    write(&file, "round,a\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let done = finish(&mut swarmscope(&["rounds", "--rounds.file", text(&file)]));
+    assert!(done.status == 1 && done.stderr.contains("as UTF-8"), "{}", done.stderr);
+}
+
+#[test]
 fn a_participant_may_have_as_many_columns_as_a_run_has_metrics() {
     let names: String = (0..2000).map(|class| format!(",acc{class}")).collect();
     let (_folder, file) = file_with(format!(

@@ -34,7 +34,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1: Vec<_> = clean.chars().map(|character| character as u8).collect();
     for bytes in
-        [clean.into(), windows.into_bytes(), utf16, latin1, "no-collector.gpu:\u{a0}true".into()]
+        [clean.into(), windows.into_bytes(), utf16, latin1, clean.replace('\n', "\r").into()]
     {
         let done = check_with(bytes, &[], &[]);
         assert_eq!(
@@ -64,6 +64,11 @@ fn a_bad_file_gets_its_line_cause_and_remedy() {
         ("log:\n  level: [info]\n", &["line 2", "not a list"]),
         ("manta: a:1\n", &["line 1", "`manta.address`"]),
         ("log:\n\tlevel: info\n", &["line 2", "tabs"]),
+        ("log: {}\r\nmanta: {token:hunter2}", &["line 2", "`manta.token-file`"]),
+        ("\rmanta.profile: !!int hunter2", &["line 2", "tag"]),
+        ("log:\n\u{a0}\u{a0}level: info", &["line 2", "no-break space"]),
+        ("l\0o\0g\0:\0", &["line 1", "as UTF-8"]),
+        ("log:\n---\nlog:\n", &["one YAML document"]),
         ("manta:\n  token: hunter2\n", &["line 2", "`manta.token-file`"]),
     ] {
         let done = check_with(content, &[], &[]);
@@ -90,6 +95,11 @@ fn a_bad_flag_or_variable_gets_one_line() {
         (&["--no-collector.gpu", "--no-collector.gpu=false"], &["--no-collector.gpu", "repeated"]),
         (&["--config.file=a", "--config.file=b"], &["--config.file", "repeated"]),
         (&["--rounds.file=", "--rounds.file=a"], &["--rounds.file", "empty"]),
+        (&["rounds", "--format=csv", "--format=json"], &["--format", "repeated", "once"]),
+        (&["rounds", "--format=xml"], &["`xml`", "--format", "json"]),
+        (&["resources", "--best-gpu", "--watch"], &["--best-gpu", "--watch", "remove one"]),
+        (&["chek"], &["`chek`", "nearest is check"]),
+        (&["init"], &["DIR", "missing"]),
         (&["--log.level"], &["--log.level", "--help"]),
     ] {
         finish(&mut swarmscope(flags)).assert_refused(parts);

@@ -63,10 +63,7 @@ fn too_many_columns() -> String {
 
 fn names(cells: &[String]) -> Vec<&str> {
     // Writers that put a space after the delimiter leave the quotes in the cell.
-    cells
-        .iter()
-        .map(|cell| cell.trim_start_matches(['#', '\u{feff}']).trim().trim_matches('"'))
-        .collect()
+    cells.iter().map(|cell| cell.trim_start_matches('#').trim().trim_matches('"')).collect()
 }
 
 impl Table {

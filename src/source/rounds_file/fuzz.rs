@@ -12,7 +12,7 @@ use crate::model::runs::Runs;
 pub fn run(data: &[u8]) {
     let runs = Runs::shared(1000);
     let mut sink = Sink::new(Path::new("file"), runs.clone(), Skips::new("rounds_file"));
-    let (mut lines, mut parser) = (Lines::default(), Parser::default());
+    let (mut lines, mut parser) = (Lines::or_windows_1252(), Parser::default());
     for piece in data.chunks(7) {
         lines.feed(piece, &mut |number, line| parser.line(number, line, &mut sink));
     }

@@ -38,7 +38,6 @@ pub struct RoundsFile {
 }
 
 /// The state of one pass over the file, from its start.
-#[derive(Default)]
 struct Reading {
     lines: Lines,
     parser: Parser,
@@ -47,6 +46,13 @@ struct Reading {
     was_finished: bool,
     /// When the newest round was seen to be written.
     newest_at: Option<f64>,
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        let (lines, parser) = (Lines::or_windows_1252(), Parser::default());
+        Self { lines, parser, has_grown: false, was_finished: false, newest_at: None }
+    }
 }
 
 impl RoundsFile {

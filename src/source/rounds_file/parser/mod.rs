@@ -36,13 +36,19 @@ impl Parser {
         let Some(line) = line else {
             return out.skip(number, &format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
         };
-        let content = line
-            .trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
+        let content = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
         if content.is_empty() {
             return;
         }
         let first_line = *self.first_line.get_or_insert(number);
         match &mut self.format {
+            _ if content.starts_with('\u{feff}') => {
+                out.skip(number, "it begins with a stray byte order mark; remove the mark");
+            }
+            Format::Unknown if content.contains('\0') => {
+                let problem = "it has NUL bytes; save the file as UTF-8 text";
+                self.format = Format::Unusable(number, problem.into());
+            }
             Format::Table(_) | Format::JsonLines if content.starts_with('#') => {}
             Format::Table(table) => table.line(number, line, out),
             Format::JsonLines => self.json_line(number, content, out),

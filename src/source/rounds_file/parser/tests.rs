@@ -100,6 +100,7 @@ fn a_bad_row_is_named_and_loses_no_other() {
         ("5,oops", "`oops` in the column `a`"),
         ("5,0,5", "3 cells, but the header has 2"),
         ("5", "1 cells"),
+        ("\u{feff}round,a", "byte order mark"),
         ("5,\"1", "not closed"),
         ("5,\"1,234\"", "decimal or a thousands mark"),
     ] {
