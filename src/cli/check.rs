@@ -24,7 +24,17 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
                 format!("FAILED: {}", printable(&why))
             }
         };
-        print(&format!("{:<12} {verdict}\n", health.source()))?;
+        let parts = health.failed_parts.lock();
+        if verdict != "ok" || !parts.iter().any(|part| part.fails_check) {
+            print(&format!("{:<12} {verdict}\n", health.source()))?;
+        }
+        for part in parts.iter() {
+            if part.fails_check {
+                status = ExitCode::FAILURE;
+            }
+            let verdict = if part.fails_check { "FAILED" } else { "warning" };
+            print(&format!("{:<12} {verdict}: {}\n", health.source(), printable(&part.why)))?;
+        }
     }
     Ok(status)
 }

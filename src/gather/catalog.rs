@@ -10,7 +10,7 @@ pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
         ("Training runs", runs::families::ALL.to_vec()),
         ("Dask and HTCondor", batch::families::ALL.to_vec()),
         ("GPUs", gpu::families::ALL.to_vec()),
-        ("Host", [host::families::ALL, machine::ALL].concat()),
+        ("Host", [&host::families(), machine::ALL].concat()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
     ]
 }

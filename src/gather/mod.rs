@@ -27,6 +27,7 @@ impl Local {
         let started = Instant::now();
         let outcome = self.source.read(out, hardware);
         let has_started = outcome != Err(SourceError::Starting);
+        *self.health.failed_parts.lock() = self.source.failed_parts();
         self.health.record(outcome, started.elapsed());
         has_started
     }

@@ -171,10 +171,6 @@ impl<'a> Named<'a> {
 }
 
 impl<'a> Series<'a> {
-    pub fn label(self, name: &str) -> &'a str {
-        self.labels().find(|&(own, _)| own == name).map_or("", |(_, value)| value)
-    }
-
     pub fn labels(self) -> impl Iterator<Item = (&'static str, &'a str)> {
         let values = self.samples.labels[self.first_label..].iter();
         self.family.labels.iter().copied().zip(values.map(|range| self.samples.stored(range)))

@@ -30,14 +30,15 @@ impl Skips {
     }
 
     pub fn add(&self, reason: &'static str, explanation: impl Display) {
-        let mut counts = self.counts.lock();
-        let count = counts.entry(reason).or_default();
-        *count += 1;
-        if *count == 1 {
-            drop(counts);
+        if self.count(reason) == 1 {
             let explanation = printable(&explanation.to_string());
             tracing::warn!(reason, "{}: {explanation}", self.source);
         }
+    }
+
+    /// Counts without a line in the log, for a caller that writes its own. Returns the new count.
+    pub fn count(&self, reason: &'static str) -> u64 {
+        *self.counts.lock().entry(reason).and_modify(|count| *count += 1).or_insert(1)
     }
 
     pub fn export(&self, out: &mut Samples) {

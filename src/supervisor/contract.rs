@@ -21,6 +21,14 @@ pub enum SourceError {
     Failed(String),
 }
 
+/// A part of a source that failed alone, such as one host collector.
+#[derive(Clone)]
+pub struct FailedPart {
+    /// The part, the cause and the remedy.
+    pub why: String,
+    pub fails_check: bool,
+}
+
 /// This machine's hardware, read at the scrape.
 pub trait LocalSource: Send {
     /// Appends the series that it could read and fills in its part of `hardware`, also when it
@@ -30,6 +38,11 @@ pub trait LocalSource: Send {
         out: &mut Vec<Arc<Samples>>,
         hardware: &mut Hardware,
     ) -> Result<(), SourceError>;
+
+    /// What failed in the last reading, whether or not that took the source down.
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        Vec::new()
+    }
 }
 
 pub type Polled<'a> = Pin<Box<dyn Future<Output = Result<(), SourceError>> + 'a>>;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::SourceError;
+use super::{FailedPart, SourceError};
 use crate::clock::unix_now;
 use crate::io::Pulse;
 use crate::metrics::{Samples, Skips, families};
@@ -26,6 +26,7 @@ families! {
 
 pub struct Health {
     pub skips: Skips,
+    pub failed_parts: Mutex<Vec<FailedPart>>,
     state: Mutex<State>,
     pulse: OnceLock<Pulse>,
 }
@@ -48,7 +49,12 @@ impl Health {
             duration: Duration::ZERO,
             errors: 0,
         };
-        Self { skips: Skips::new(source), state: Mutex::new(state), pulse: OnceLock::new() }
+        Self {
+            skips: Skips::new(source),
+            failed_parts: Mutex::default(),
+            state: Mutex::new(state),
+            pulse: OnceLock::new(),
+        }
     }
 
     pub fn source(&self) -> &'static str {

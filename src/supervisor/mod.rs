@@ -2,12 +2,13 @@
 
 pub mod backoff;
 mod contract;
+pub mod crew;
 mod follow;
 pub mod health;
 pub mod pace;
 pub mod pool;
 pub mod worker;
 
-pub use contract::{Follower, LocalSource, Polled, READ_DEADLINE, SourceError};
+pub use contract::{FailedPart, Follower, LocalSource, Polled, READ_DEADLINE, SourceError};
 pub use follow::Followed;
 pub use health::{HEALTH_LOG, Health};

@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Barrier;
 
 use tempfile::TempDir;
 
 use crate::support::exporter::{Exporter, finish, swarmscope};
-use crate::support::{fifo, text, write};
+use crate::support::{eventually, fifo, fixture, text, write};
 
 /// One folder that serves as `/proc`, `/sys` and `/`.
 struct Tree(TempDir);
@@ -24,28 +25,118 @@ impl Tree {
         self.0.path().join(name)
     }
 
-    fn exporter(&self) -> Exporter {
-        let mut command = swarmscope(&["--no-collector.gpu"]);
+    /// With every file that Linux always has, and nothing optional.
+    fn healthy() -> Self {
+        let tree = Self::new();
+        for name in ["stat", "meminfo", "vmstat", "diskstats", "net/dev"] {
+            tree.restore(name);
+        }
+        write(tree.path("mounts"), "/dev/a / ext4 rw 0 0\n");
+        tree
+    }
+
+    fn restore(&self, name: &str) {
+        write(self.path(name), std::fs::read(fixture("host/proc").join(name)).unwrap());
+    }
+
+    fn remove(&self, name: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// Makes a read of the file hang.
+    fn jam(&self, name: &str) {
+        self.remove(name);
+        fifo(&self.path(name));
+    }
+
+    fn command(&self, verb: &str) -> Command {
+        let mut command = swarmscope(&[verb, "--no-collector.gpu"]);
         for flag in ["--path.procfs", "--path.sysfs", "--path.rootfs"] {
             command.args([flag, text(self.0.path())]);
         }
-        Exporter::start(&mut command)
+        command
+    }
+
+    fn exporter(&self) -> Exporter {
+        Exporter::start(&mut self.command("serve"))
     }
 }
 
+/// Threads that got past a slow call end by themselves, a moment after the scrape.
+fn wait_for_threads(exporter: &Exporter, most: usize) {
+    let describe = || format!("{} threads, not {most}", exporter.count("task"));
+    eventually(describe, || (exporter.count("task") <= most).then_some(()));
+}
+
 #[test]
-fn a_missing_file_costs_only_its_own_series() {
-    let tree = Tree::new();
-    write(tree.path("meminfo"), "MemTotal: 4 kB\n");
+fn a_missing_file_costs_only_its_own_series_and_is_logged_once_each_way() {
+    let tree = Tree::healthy();
     let exporter = tree.exporter();
-    exporter.wait_for("node_memory_MemTotal_bytes", 4096.0);
-    std::fs::remove_file(tree.path("meminfo")).unwrap();
-    exporter.scrape().assert(
-        "node_memory_MemTotal_bytes absent
+    exporter.wait_for("node_scrape_collector_success collector=meminfo", 1.0);
+    tree.remove("meminfo");
+    for _ in 0..3 {
+        exporter.scrape().assert(
+            "node_memory_MemTotal_bytes absent
+         node_scrape_collector_success collector=meminfo 0
+         node_scrape_collector_success collector=loadavg 1
+         node_scrape_collector_success collector=pressure 0
+         node_scrape_collector_success collector=infiniband 0
          node_load1 1.5
          swarmscope_host_tasks 300
          swarmscope_source_up source=host 1",
-    );
+        );
+    }
+    tree.restore("meminfo");
+    exporter.wait_for("node_scrape_collector_success collector=meminfo", 1.0);
+    exporter.wait_for_log("collector meminfo: recovered");
+    let log = exporter.log();
+    let remedy = format!("{} is missing; check --path.procfs", text(&tree.path("meminfo")));
+    assert!(log.contains(&remedy), "{log}");
+    assert_eq!(["WARN", "collector "].map(|part| log.matches(part).count()), [1, 2], "{log}");
+}
+
+#[test]
+fn an_optional_collector_that_loses_a_file_keeps_the_rest_and_warns() {
+    let tree = Tree::healthy();
+    tree.restore("pressure/io");
+    let exporter = tree.exporter();
+    let metrics = exporter.wait_for("node_scrape_collector_success collector=pressure", 0.0);
+    assert_eq!(metrics.count("node_pressure_io_waiting_seconds_total"), 1);
+    exporter.wait_for_log("pressure/cpu is missing");
+}
+
+#[test]
+fn the_host_is_down_once_cpu_memory_and_load_are_all_gone() {
+    let tree = Tree::healthy();
+    let exporter = tree.exporter();
+    tree.remove("stat");
+    write(tree.path("meminfo"), "");
+    exporter
+        .wait_for("node_scrape_collector_success collector=meminfo", 0.0)
+        .assert("swarmscope_source_up source=host 1");
+    exporter.wait_for_log("meminfo holds no figures");
+    tree.remove("loadavg");
+    let metrics = exporter.wait_for("swarmscope_source_up source=host", 0.0);
+    metrics.assert("node_scrape_collector_success collector=vmstat 1");
+}
+
+#[test]
+fn check_names_every_failed_collector_and_fails_for_a_core_or_stuck_one() {
+    let tree = Tree::healthy();
+    let check = |status, verdicts: &[&str]| {
+        let done = finish(&mut tree.command("check"));
+        let named = done.stdout.matches("collector ").count();
+        assert_eq!((done.status, named), (status, verdicts.len()), "{}", done.stdout);
+        assert!(verdicts.iter().all(|verdict| done.stdout.contains(verdict)), "{}", done.stdout);
+    };
+    check(0, &[]);
+    tree.remove("vmstat");
+    check(0, &["warning: collector vmstat"]);
+    tree.remove("meminfo");
+    check(1, &["warning: collector vmstat", "FAILED: collector meminfo"]);
+    tree.restore("meminfo");
+    fifo(&tree.path("vmstat"));
+    check(1, &["FAILED: collector vmstat"]);
 }
 
 #[test]
@@ -61,20 +152,53 @@ fn a_folder_that_is_no_procfs_fails_the_check() {
 }
 
 #[test]
-fn failure_01_the_stop_does_not_wait_for_a_stuck_read() {
-    let tree = Tree::new();
-    fifo(&tree.path("diskstats"));
+fn failure_01_stuck_files_cost_their_own_series_and_a_thread_each_and_not_the_stop() {
+    let tree = Tree::healthy();
     let exporter = tree.exporter();
-    exporter.wait_for("swarmscope_source_up source=host", 0.0);
+    exporter.wait_for("swarmscope_source_up source=host", 1.0);
     let threads = exporter.count("task");
-    (0..100).for_each(|_| drop(exporter.scrape()));
-    assert_eq!(exporter.count("task"), threads);
+    ["stat", "vmstat", "diskstats"].into_iter().for_each(|name| tree.jam(name));
+    exporter.wait_for("node_scrape_collector_success collector=diskstats", 0.0);
+    for _ in 0..100 {
+        exporter.scrape().assert(
+            "node_scrape_collector_success collector=cpu 0
+             node_scrape_collector_success collector=stat 0
+             node_scrape_collector_success collector=vmstat 0
+             node_scrape_collector_success collector=meminfo 1
+             node_boot_time_seconds absent
+             node_filesystem_device_error 0
+             node_load1 1.5
+             swarmscope_source_up source=host 1",
+        );
+    }
+    wait_for_threads(&exporter, threads + 4);
+    exporter.wait_for_log("/diskstats does not answer");
+    let log = exporter.log();
+    assert_eq!(
+        ["WARN", "/stat does not answer"].map(|part| log.matches(part).count()),
+        [4, 2],
+        "{log}"
+    );
     exporter.assert_stops_cleanly();
 }
 
 #[test]
+fn a_stuck_file_that_answers_again_brings_its_series_back() {
+    let tree = Tree::healthy();
+    tree.jam("vmstat");
+    let exporter = tree.exporter();
+    exporter.wait_for("node_scrape_collector_success collector=vmstat", 0.0);
+    let writer = std::fs::File::options().write(true).open(tree.path("vmstat")).unwrap();
+    write(tree.path("new"), "pswpin 7\n");
+    std::fs::rename(tree.path("new"), tree.path("vmstat")).unwrap();
+    drop(writer);
+    exporter.wait_for("node_vmstat_pswpin", 7.0);
+    exporter.wait_for_log("collector vmstat: recovered");
+}
+
+#[test]
 fn failure_02_a_dip_in_a_cpu_counter_is_held_and_a_large_fall_is_a_reset() {
-    let tree = Tree::new();
+    let tree = Tree::healthy();
     let exporter = tree.exporter();
     for (idle, iowait, expected) in
         [(9000, 500, [90.0, 5.0]), (8999, 499, [90.0, 5.0]), (100, 1, [1.0, 0.01])]
@@ -153,8 +277,9 @@ fn failure_06_cpu_frequencies_are_not_read_and_a_stuck_sysfs_file_delays_nothing
             .scrape()
             .assert("node_load1 1.5\nnode_infiniband_port_data_received_bytes_total absent");
     }
-    assert_eq!(exporter.count("task"), threads);
-    exporter.wait_for_log("sysfs_timeout");
+    wait_for_threads(&exporter, threads + 1);
+    exporter.wait_for_log("port_xmit_data does not answer");
+    assert!(exporter.scrape().get("swarmscope_skipped_total reason=sysfs_timeout") >= Some(20.0));
     assert_eq!(exporter.log().matches("sysfs_timeout").count(), 1);
 }
 
@@ -217,6 +342,13 @@ fn the_portable_back_end_agrees_with_procfs_under_the_same_names() {
         (procfs.scrape(), portable.scrape_until(|metrics| seconds(metrics) > 0.0));
     for name in ["node_memory_MemTotal_bytes", "node_memory_SwapTotal_bytes"] {
         assert_eq!(got.get(name), expected.get(name));
+    }
+    let [expected_figures, figures] = [&procfs, &portable].map(|exporter| {
+        let reply = exporter.request("GET /api/v1/hardware", "");
+        serde_json::from_slice::<serde_json::Value>(&reply.body).unwrap()
+    });
+    for key in ["hostname", "cpus", "memory_total_bytes"] {
+        assert!(!figures[key].is_null() && figures[key] == expected_figures[key], "{figures}");
     }
     for (selector, label) in
         [("node_cpu_seconds_total mode=idle", "cpu"), ("node_uname_info", "nodename")]

@@ -1,13 +1,13 @@
 //! Flags, the environment and the config file.
 
 use crate::support::exporter::{Finished, finish, swarmscope};
-use crate::support::{text, write};
+use crate::support::{fixture, text, write};
 
 fn check_with(content: impl AsRef<[u8]>, flags: &[&str], variables: &[(&str, &str)]) -> Finished {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("swarmscope.yml");
     write(&file, content);
-    write(folder.path().join("tree/loadavg"), "1 2 3 4/5 6");
+    std::os::unix::fs::symlink(fixture("host/proc"), folder.path().join("tree")).unwrap();
     finish(
         swarmscope(&["--config.file", text(&file), "check"]).args(flags).envs(variables.to_vec()),
     )

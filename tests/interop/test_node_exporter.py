@@ -1,5 +1,6 @@
 """Our host series against the real node_exporter's."""
 
+import re
 import shutil
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 from harness import ROOT, eventually, free_port, get, parse_metrics
 
 COLLECTORS = "cpu meminfo loadavg stat vmstat pressure netdev diskstats filesystem uname time"
+OWN_COLLECTORS = re.compile('collector="(cgroup|cpu_speed|tcp)"')
 # Debian changes these two from the defaults of node_exporter's authors, which we follow.
 UPSTREAM_DEFAULTS = [
     "--collector.netdev.device-exclude=",
@@ -32,9 +34,9 @@ def both(lab, *paths):
 
     def host_lines(text):
         named = ((line.split()[2] if line[0] == "#" else line, line) for line in text.splitlines())
-        own = ("node_scrape_", "node_exporter_")
+        own = ("node_scrape_collector_duration_", "node_exporter_")
         kept = (line for name, line in named if name[:5] == "node_" and not name.startswith(own))
-        return "\n".join(kept)
+        return "\n".join(line for line in kept if not OWN_COLLECTORS.search(line))
 
     return parse_metrics(host_lines(ours)), parse_metrics(host_lines(theirs))
 

@@ -1,22 +1,33 @@
-//! Host metrics under node_exporter's names.
+//! Host metrics under node_exporter's names. `collectors` has the table of what is read.
 
-pub mod families;
-#[cfg(unix)]
-mod linux;
-mod portable;
-mod summary;
-mod time;
-
+mod collector;
+mod collectors;
+mod fault;
 #[cfg(all(unix, any(test, fuzzing)))]
-pub use self::linux::fuzz;
+pub mod fuzz;
+mod health;
+mod kernel_file;
+mod portable;
+mod procfs;
+mod system_calls;
+mod words;
+
+use self::collector::Setup;
 use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;
 use crate::supervisor::LocalSource;
 
 pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
     match config.backend {
-        #[cfg(unix)]
-        HostBackend::Procfs => Box::new(linux::LinuxHost::new(&config.paths, skips)),
+        HostBackend::Procfs if cfg!(unix) => {
+            Box::new(procfs::ProcfsHost::new(Setup::new(config.paths.clone(), skips)))
+        }
         _ => Box::new(portable::PortableHost::new(skips)),
     }
+}
+
+/// Every collector's families, in the table's order, then those of their health.
+#[cfg(test)]
+pub fn families() -> Vec<&'static crate::metrics::Family> {
+    collectors::COLLECTORS.iter().flat_map(|row| row.families).chain(health::ALL).copied().collect()
 }

@@ -6,16 +6,19 @@ use std::time::Instant;
 
 use sysinfo::{CpuRefreshKind, DiskRefreshKind, Disks, Networks, System};
 
-use super::families as f;
-use super::time::Clock;
+use super::collectors::time::Clock;
+use super::collectors::{
+    cpu, cpu_speed, diskstats, filesystem, loadavg, meminfo, netdev, stat, uname,
+};
 use crate::metrics::{Samples, Skips};
 use crate::model::hardware::Hardware;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
 
+/// The host as sysinfo shows it.
 pub struct PortableHost {
-    system: Worker<(), Result<Samples, String>>,
+    system: Worker<(), Result<(Samples, Hardware), String>>,
     /// Apart from the rest: sysinfo asks every mount in turn, with no deadline.
     disks: Worker<(), Samples>,
     skips: Skips,
@@ -47,8 +50,12 @@ impl LocalSource for PortableHost {
         }
         let system = self.system.answer(READ_DEADLINE).unwrap_or(Err("no answer in 1 s".into()));
         let failed = |cause| SourceError::Failed(format!("cannot read the system: {cause}"));
-        out.push(system.map_err(failed)?.into());
-        super::summary::fill(out, hardware);
+        let (samples, own) = system.map_err(failed)?;
+        out.push(samples.into());
+        hardware.hostname = own.hostname;
+        (hardware.cpus, hardware.cpu_seconds) = (own.cpus, own.cpu_seconds);
+        hardware.memory_total_bytes = own.memory_total_bytes;
+        hardware.memory_used_bytes = own.memory_used_bytes;
         Ok(())
     }
 }
@@ -77,19 +84,19 @@ impl Machine {
         })
     }
 
-    fn read(&mut self) -> Samples {
-        let mut out = Samples::default();
-        self.read_cpus(&mut out);
-        self.read_memory(&mut out);
+    fn read(&mut self) -> (Samples, Hardware) {
+        let (mut out, mut hardware) = (Samples::default(), Hardware::default());
+        self.read_cpus(&mut out, &mut hardware);
+        self.read_memory(&mut out, &mut hardware);
         self.read_networks(&mut out);
         self.clock.read(&mut out);
         // Windows has no load average; sysinfo's estimate there is a different quantity.
         if let Some(load) = System::load_average().ok().filter(|_| !cfg!(windows)) {
-            out.push(&f::LOAD1, &[], load.one);
-            out.push(&f::LOAD5, &[], load.five);
-            out.push(&f::LOAD15, &[], load.fifteen);
+            out.push(&loadavg::LOAD1, &[], load.one);
+            out.push(&loadavg::LOAD5, &[], load.five);
+            out.push(&loadavg::LOAD15, &[], load.fifteen);
         }
-        out.push_some(&f::BOOT_TIME, &[], System::boot_time().ok().map(|time| time as f64));
+        out.push_some(&stat::BOOT_TIME, &[], System::boot_time().ok().map(|time| time as f64));
         let [name, release, version] =
             [System::host_name(), System::kernel_version(), System::long_os_version()]
                 .map(Result::unwrap_or_default);
@@ -99,11 +106,16 @@ impl Machine {
             "windows" => "Windows",
             other => other,
         };
-        out.push(&f::UNAME, &["", &System::cpu_arch(), &name, &release, sysname, &version], 1.0);
-        out
+        out.push(
+            &uname::UNAME,
+            &["", &System::cpu_arch(), &name, &release, sysname, &version],
+            1.0,
+        );
+        hardware.hostname = Some(name);
+        (out, hardware)
     }
 
-    fn read_cpus(&mut self, out: &mut Samples) {
+    fn read_cpus(&mut self, out: &mut Samples, hardware: &mut Hardware) {
         let elapsed = self.cpus_read_at.elapsed();
         self.cpu_seconds.resize(self.system.cpus().len(), (0.0, 0.0));
         if elapsed > sysinfo::MINIMUM_CPU_UPDATE_INTERVAL {
@@ -118,19 +130,25 @@ impl Machine {
         }
         for (index, (busy, idle)) in self.cpu_seconds.iter().enumerate() {
             let cpu = index.to_string();
-            out.push(&f::CPU, &[&cpu, "user"], *busy);
-            out.push(&f::CPU, &[&cpu, "idle"], *idle);
+            out.push(&cpu::CPU, &[&cpu, "user"], *busy);
+            out.push(&cpu::CPU, &[&cpu, "idle"], *idle);
+            hardware.cpu_seconds.0 += busy;
+            hardware.cpu_seconds.1 += busy + idle;
         }
+        hardware.cpus = self.cpu_seconds.len();
         if let Some((model, megahertz @ 1..)) = &self.speed {
-            out.push(&f::CPU_SPEED, &[model], *megahertz as f64 * 1e6);
+            out.push(&cpu_speed::CPU_SPEED, &[model], *megahertz as f64 * 1e6);
         }
     }
 
-    fn read_memory(&mut self, out: &mut Samples) {
+    fn read_memory(&mut self, out: &mut Samples, hardware: &mut Hardware) {
         self.system.refresh_memory();
         if self.system.total_memory() == 0 {
             return;
         }
+        let total = self.system.total_memory() as f64;
+        hardware.memory_total_bytes = Some(total);
+        hardware.memory_used_bytes = Some(total - self.system.available_memory() as f64);
         for (key, bytes) in [
             ("MemTotal", self.system.total_memory()),
             ("MemFree", self.system.free_memory()),
@@ -138,7 +156,7 @@ impl Machine {
             ("SwapTotal", self.system.total_swap()),
             ("SwapFree", self.system.free_swap()),
         ] {
-            out.push_keyed(&f::MEMORY_BYTES, key, &[], bytes as f64);
+            out.push_keyed(&meminfo::MEMORY_BYTES, key, &[], bytes as f64);
         }
     }
 
@@ -154,7 +172,7 @@ impl Machine {
                 ("transmit_packets", data.total_packets_transmitted()),
                 ("transmit_errs", data.total_errors_on_transmitted()),
             ] {
-                out.push_keyed(&f::NETWORK, key, &[device], count as f64);
+                out.push_keyed(&netdev::NETWORK, key, &[device], count as f64);
             }
         }
     }
@@ -171,14 +189,18 @@ fn read_disks() -> Samples {
                 .map(|text| text.to_string_lossy());
         if mount_points.insert(mount_point.clone()) {
             let labels = [&*device, &fstype, &mount_point];
-            out.push(&f::FS_SIZE, &labels, disk.total_space() as f64);
-            out.push(&f::FS_AVAILABLE, &labels, disk.available_space() as f64);
-            out.push(&f::FS_READ_ONLY, &labels, disk.is_read_only().into());
+            out.push(&filesystem::FS_SIZE, &labels, disk.total_space() as f64);
+            out.push(&filesystem::FS_AVAILABLE, &labels, disk.available_space() as f64);
+            out.push(&filesystem::FS_READ_ONLY, &labels, disk.is_read_only().into());
         }
         let device = device.trim_start_matches("/dev/");
         if devices.insert(device.to_owned()) {
-            out.push(&f::DISK_READ_BYTES, &[device], disk.usage().total_read_bytes as f64);
-            out.push(&f::DISK_WRITTEN_BYTES, &[device], disk.usage().total_written_bytes as f64);
+            out.push(&diskstats::DISK_READ_BYTES, &[device], disk.usage().total_read_bytes as f64);
+            out.push(
+                &diskstats::DISK_WRITTEN_BYTES,
+                &[device],
+                disk.usage().total_written_bytes as f64,
+            );
         }
     }
     out

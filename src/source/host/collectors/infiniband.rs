@@ -1,11 +1,22 @@
 //! InfiniBand and RoCE ports.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::kernel_file::{list, read_once};
-use super::parse::count;
-use crate::metrics::Samples;
-use crate::source::host::families as f;
+use crate::metrics::{Samples, families};
+use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::fault::Fault;
+use crate::source::host::kernel_file::Reader;
+use crate::source::host::words::count;
+
+families! {
+    INFINIBAND_INFO: Gauge "node_infiniband_info" [device, board_id, firmware_version, hca_type]
+        "An InfiniBand adapter's identity.";
+    INFINIBAND_STATE: Gauge "node_infiniband_state_id" [device, port] "Port state; 4 is active.";
+    INFINIBAND_PHYSICAL_STATE: Gauge "node_infiniband_physical_state_id" [device, port]
+        "Physical port state; 5 is link up.";
+    INFINIBAND_RATE: Gauge "node_infiniband_rate_bytes_per_second" [device, port] "Link speed.";
+    INFINIBAND_COUNTER: Counter "node_infiniband_*_total" [device, port] "A port counter.";
+}
 
 /// Data counters count 32-bit words.
 const WORD_BYTES: f64 = 4.0;
@@ -44,27 +55,40 @@ const COUNTERS: [(&str, &str, f64); 30] = [
     ("counters_ext/port_unicast_xmit_packets", "legacy_unicast_packets_transmitted", 1.0),
 ];
 
-pub fn read(class: &Path, out: &mut Samples) {
-    for device in list(class) {
-        let folder = class.join(&device);
-        let [board, firmware, kind] = ["board_id", "fw_ver", "hca_type"]
-            .map(|name| read_once(&folder.join(name)).unwrap_or_default());
-        out.push(&f::INFINIBAND_INFO, &[&device, &board, &firmware, &kind], 1.0);
-        for port in list(&folder.join("ports")) {
-            read_port(&folder.join("ports").join(&port), &[&device, &port], out);
+pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+    Box::new(Infiniband { class: setup.paths.sysfs.join("class/infiniband") })
+}
+
+struct Infiniband {
+    class: PathBuf,
+}
+
+impl Collector for Infiniband {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+        for device in reader.list(&self.class)? {
+            let folder = self.class.join(&device);
+            let [board, firmware, kind] = ["board_id", "fw_ver", "hca_type"]
+                .map(|name| reader.once(&folder.join(name)).unwrap_or_default());
+            out.push(&INFINIBAND_INFO, &[&device, &board, &firmware, &kind], 1.0);
+            for port in reader.list(&folder.join("ports")).unwrap_or_default() {
+                read_port(&folder.join("ports").join(&port), &[&device, &port], reader, out);
+            }
         }
+        Ok(())
     }
 }
 
-fn read_port(folder: &Path, labels: &[&str], out: &mut Samples) {
-    let leading_number = |name: &str| parse_leading_number(&read_once(&folder.join(name))?);
-    out.push_some(&f::INFINIBAND_STATE, labels, leading_number("state"));
-    out.push_some(&f::INFINIBAND_PHYSICAL_STATE, labels, leading_number("phys_state"));
-    out.push_some(&f::INFINIBAND_RATE, labels, leading_number("rate").map(|gb| gb * 1e9 / 8.0));
+/// Which files a port has depends on its driver, so a missing one is no fault.
+fn read_port(folder: &Path, labels: &[&str], reader: &mut Reader, out: &mut Samples) {
+    let mut leading_number =
+        |name: &str| parse_leading_number(&reader.once(&folder.join(name)).ok()?);
+    out.push_some(&INFINIBAND_STATE, labels, leading_number("state"));
+    out.push_some(&INFINIBAND_PHYSICAL_STATE, labels, leading_number("phys_state"));
+    out.push_some(&INFINIBAND_RATE, labels, leading_number("rate").map(|gb| gb * 1e9 / 8.0));
     for (file, key, unit) in COUNTERS {
         // A port without a management agent answers `N/A (no PMA)`.
-        if let Some(value) = read_once(&folder.join(file)).as_deref().and_then(count) {
-            out.push_keyed(&f::INFINIBAND_COUNTER, key, labels, value * unit);
+        if let Some(value) = reader.once(&folder.join(file)).ok().as_deref().and_then(count) {
+            out.push_keyed(&INFINIBAND_COUNTER, key, labels, value * unit);
         }
     }
 }

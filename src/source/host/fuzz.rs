@@ -2,23 +2,29 @@
 
 use std::path::{Component, Path};
 
-use super::cpu::CpuTimes;
-use super::disks::{self, Disks};
-use super::{cgroup, infiniband, mounts, parse};
+use super::collectors::cpu::CpuTimes;
+use super::collectors::diskstats::Disks;
+use super::collectors::{
+    cgroup, cpu_speed, filesystem, infiniband, loadavg, meminfo, netdev, pressure, stat, tcp,
+    vmstat,
+};
 use crate::metrics::Samples;
 use crate::metrics::check::assert_scrapable;
 
 pub fn procfs(data: &[u8]) {
     let (text, mut out) = (String::from_utf8_lossy(data), Samples::default());
-    for parser in [parse::meminfo, parse::loadavg, parse::vmstat, parse::netdev, parse::tcp] {
+    for parser in [stat::parse, loadavg::parse, vmstat::parse, netdev::parse, tcp::parse] {
         parser(&text, &mut out);
     }
-    parse::pressure("io", &text, &mut out);
-    parse::cpu_speed(&text);
-    CpuTimes::default().parse_stat(&text, &mut out);
-    Disks::new("/nonexistent".into()).parse_diskstats(&text, &mut out);
+    meminfo::parse(&text, &mut out);
+    pressure::parse("io", &text, &mut out);
+    cpu_speed::parse(&text);
+    CpuTimes::default().parse(&text, &mut out);
+    Disks::new("/nonexistent".into()).parse(&text, |_| String::new(), &mut out);
     assert!(
-        mounts::parse(data, Path::new("/host")).iter().all(|mount| mount.path.starts_with("/host"))
+        filesystem::parse(data, Path::new("/host"))
+            .iter()
+            .all(|mount| mount.path.starts_with("/host"))
     );
     assert_scrapable(out.into());
 }
@@ -35,6 +41,6 @@ pub fn sysfs(data: &[u8]) {
     for own in ["", "cpu"].map(|name| cgroup::parse_membership(&text, name)).iter().flatten() {
         assert!(own.is_relative() && !own.components().any(|part| part == Component::ParentDir));
     }
-    disks::push_identity(["sda", "8", "0"], &disks::parse_udev(&text), &mut out);
+    Disks::new("/nonexistent".into()).parse("8 0 sda", |_| text.to_string(), &mut out);
     assert_scrapable(out.into());
 }

@@ -1,0 +1,103 @@
+//! What a host collector is given, and what it promises.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use super::fault::Fault;
+use super::kernel_file::{KernelFile, Reader, SharedFile};
+use crate::config::Paths;
+use crate::metrics::{Samples, Skips};
+use crate::model::hardware::Hardware;
+
+/// One subject of the host, such as its memory. It runs apart from the scrape, so it may block.
+pub trait Collector: Send {
+    /// Adds the series. Those that it added before a fault are served too.
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault>;
+
+    /// Copies its headline figures from the reading that has just succeeded. It must not block.
+    fn fill(&self, _: &mut Hardware) {}
+}
+
+/// Makes a collector, at its first reading.
+pub type Open = fn(&Setup, &mut Reader) -> Box<dyn Collector>;
+
+/// A line in the table of collectors.
+pub struct Row {
+    pub name: &'static str,
+    pub need: Need,
+    pub open: Open,
+    #[cfg(test)]
+    pub families: &'static [&'static crate::metrics::Family],
+}
+
+/// What it means when a collector's file is missing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// `check` fails. Without any of these, the host is down.
+    Core,
+    /// A warning: Linux has the file, but a sandbox may hide it.
+    Expected,
+    /// Nothing, because many machines lack it. A warning only if it was there before.
+    Optional,
+}
+
+/// What the collectors are made from.
+pub struct Setup {
+    pub paths: Paths,
+    pub skips: Skips,
+    shared_files: Mutex<HashMap<&'static str, SharedFile>>,
+}
+
+impl Setup {
+    pub fn new(paths: Paths, skips: Skips) -> Self {
+        Self { paths, skips, shared_files: Mutex::default() }
+    }
+
+    /// A file in `/proc` that several collectors parse, and that is read once for them all.
+    pub fn shared_proc_file(&self, name: &'static str) -> SharedFile {
+        let open = || SharedFile::new(KernelFile::single_record(self.paths.procfs.join(name)));
+        self.shared_files.lock().entry(name).or_insert_with(open).clone()
+    }
+
+    /// `net` links to the reader's own namespace, so a container must look through PID 1.
+    pub fn net_file(&self, name: &str) -> PathBuf {
+        let root = &self.paths.procfs;
+        let through_init = root != Path::new("/proc") && File::open(root.join("1/net")).is_ok();
+        root.join(if through_init { "1/net" } else { "net" }).join(name)
+    }
+}
+
+impl KernelFile {
+    /// The collector for one file whose parser needs no memory of earlier readings.
+    pub fn parsed_by(self, parse: fn(&str, &mut Samples)) -> Box<dyn Collector> {
+        Box::new(OneFile { file: self, parse })
+    }
+}
+
+struct OneFile {
+    file: KernelFile,
+    parse: fn(&str, &mut Samples),
+}
+
+impl Collector for OneFile {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+        reader.text(&mut self.file).map(|text| (self.parse)(&text, out))
+    }
+}
+
+/// One collector's reading of these files, which stand for both `/proc` and `/sys`.
+#[cfg(test)]
+pub fn read_tree(open: Open, files: &[(&str, &str)]) -> (Samples, Hardware) {
+    let root = tempfile::tempdir().unwrap();
+    crate::testing::write_tree(root.path(), files);
+    let paths = Paths { procfs: root.path().into(), sysfs: root.path().into(), ..Paths::default() };
+    let (mut out, mut hardware, place) = Default::default();
+    let mut reader = Reader::new(&place, std::time::Instant::now());
+    let mut collector = open(&Setup::new(paths, Skips::new("host")), &mut reader);
+    collector.read(&mut reader, &mut out).unwrap();
+    collector.fill(&mut hardware);
+    (out, hardware)
+}

@@ -1,0 +1,55 @@
+//! Why a collector gave less than it should, and how to tell the operator.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::config::Paths;
+
+/// What went wrong, and with which file.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub cause: Cause,
+    /// `None` if the collector had turned to no file yet.
+    pub file: Option<Arc<Path>>,
+}
+
+/// The kinds of fault. A change from one to another is logged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Missing,
+    /// It was read, but holds none of the collector's figures.
+    Empty,
+    Unreadable(ErrorKind),
+    Stuck,
+}
+
+impl Fault {
+    pub fn of(file: &Arc<Path>, error: &io::Error) -> Self {
+        let cause = match error.kind() {
+            // A kernel that was booted with a feature off may keep its files and refuse to read them.
+            ErrorKind::NotFound | ErrorKind::Unsupported => Cause::Missing,
+            kind => Cause::Unreadable(kind),
+        };
+        Self { cause, file: Some(file.clone()) }
+    }
+
+    pub fn is_below(&self, folder: &Path) -> bool {
+        self.file.as_ref().is_some_and(|file| file.starts_with(folder))
+    }
+
+    /// The file, what is wrong with it, and the remedy.
+    pub fn explain(&self, paths: &Paths) -> String {
+        let file = self.file.as_ref().map_or("a system call".into(), |file| file.to_string_lossy());
+        let flag = if self.is_below(&paths.procfs) { "--path.procfs" } else { "--path.sysfs" };
+        let hidden = format!("check {flag}, and that no sandbox hides it");
+        match self.cause {
+            Cause::Missing => format!("{file} is missing; {hidden}"),
+            Cause::Empty => format!("{file} holds no figures; {hidden}"),
+            Cause::Unreadable(kind) => {
+                format!("cannot read {file}: {kind}; check its permissions and {flag}")
+            }
+            Cause::Stuck => format!("{file} does not answer; check the kernel's log"),
+        }
+    }
+}

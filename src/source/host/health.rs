@@ -1,0 +1,73 @@
+//! One collector's health: its two series, and one line in the log for each change of state.
+
+use std::time::Duration;
+
+use super::collector::{Need, Row, Setup};
+use super::fault::{Cause, Fault};
+use crate::metrics::{Samples, families};
+use crate::supervisor::{FailedPart, HEALTH_LOG};
+use crate::text::printable;
+
+families! {
+    SUCCESS: Gauge "node_scrape_collector_success" [collector]
+        "1 if the collector succeeded. 0 if it failed, or this machine lacks what it reads.";
+    DURATION: Gauge "node_scrape_collector_duration_seconds" [collector]
+        "How long the collector took.";
+}
+
+/// What is known of one collector from its readings so far.
+pub struct CollectorHealth {
+    row: &'static Row,
+    has_given_series: bool,
+    /// `None` while it works, and for what is not on this machine.
+    fault: Option<Fault>,
+}
+
+impl CollectorHealth {
+    pub fn new(row: &'static Row) -> Self {
+        Self { row, has_given_series: false, fault: None }
+    }
+
+    pub fn export(&self, succeeded: bool, duration: Duration, out: &mut Samples) {
+        out.push(&SUCCESS, &[self.row.name], succeeded.into());
+        out.push(&DURATION, &[self.row.name], duration.as_micros() as f64 / 1e6);
+    }
+
+    pub fn record(&mut self, fault: Option<Fault>, gave_series: bool, setup: &Setup) {
+        self.has_given_series |= gave_series;
+        let may_be_absent = self.row.need == Need::Optional && !self.has_given_series;
+        let fault = fault.filter(|fault| {
+            !(may_be_absent && matches!(fault.cause, Cause::Missing | Cause::Empty))
+        });
+        let reason = fault.as_ref().filter(|fault| fault.cause == Cause::Stuck).map(|fault| {
+            if fault.is_below(&setup.paths.sysfs) { "sysfs_timeout" } else { "file_timeout" }
+        });
+        if let Some(reason) = reason {
+            setup.skips.count(reason);
+        }
+        let cause = |fault: &Option<Fault>| fault.as_ref().map(|fault| fault.cause);
+        let has_changed = cause(&fault) != cause(&self.fault);
+        self.fault = fault;
+        if has_changed {
+            match self.failure(setup) {
+                Some(FailedPart { why, .. }) => {
+                    tracing::warn!(target: HEALTH_LOG, reason, "host: {}", printable(&why))
+                }
+                None => {
+                    tracing::info!(target: HEALTH_LOG, "host: collector {}: recovered", self.row.name)
+                }
+            }
+        }
+    }
+
+    pub fn is_working_core(&self) -> bool {
+        self.row.need == Need::Core && self.fault.is_none()
+    }
+
+    pub fn failure(&self, setup: &Setup) -> Option<FailedPart> {
+        self.fault.as_ref().map(|fault| FailedPart {
+            why: format!("collector {}: {}", self.row.name, fault.explain(&setup.paths)),
+            fails_check: self.row.need == Need::Core || fault.cause == Cause::Stuck,
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Reading the kernel's small files, in a way that tells which one is stuck.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::fault::{Cause, Fault};
+use super::system_calls::{is_generated, read_at};
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+thread_local! {
+    /// Scratch space for all collectors on a thread. It only grows, so that it is zeroed once.
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// A file that is read again at every scrape.
+pub struct KernelFile {
+    path: Arc<Path>,
+    kept_open: Option<File>,
+    is_single_record: bool,
+}
+
+impl KernelFile {
+    /// Read until the kernel has no more: it hands out a list a page at a time.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path: path.into(), kept_open: None, is_single_record: false }
+    }
+
+    /// For a file that the kernel writes in one piece whatever its size, such as a `/sys` attribute.
+    /// A short read is then its end, which saves every second call.
+    pub fn single_record(path: PathBuf) -> Self {
+        Self { is_single_record: true, ..Self::new(path) }
+    }
+
+    /// The kernel's own files give fresh content at every read, so they stay open, which saves a
+    /// third of a reading's cost. A plain file may be replaced, and is opened each time.
+    fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        let (file, keep) = match self.kept_open.take() {
+            Some(file) => (file, true),
+            None => {
+                let file = File::open(&self.path)?;
+                let keep = is_generated(&file);
+                (file, keep)
+            }
+        };
+        let length = read_from_start(&file, buffer, keep && self.is_single_record)?;
+        self.kept_open = keep.then_some(file);
+        Ok(length)
+    }
+}
+
+/// The file that a collector turned to last, for the scrape that finds the collector stuck.
+#[derive(Default)]
+pub struct Place(Mutex<Option<Arc<Path>>>);
+
+impl Place {
+    pub fn fault(&self, cause: Cause) -> Fault {
+        Fault { cause, file: self.0.lock().clone() }
+    }
+}
+
+/// One collector's access to files during one reading.
+pub struct Reader<'a> {
+    place: &'a Place,
+    deadline: Instant,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(place: &'a Place, deadline: Instant) -> Self {
+        Self { place, deadline, buffer: BUFFER.take() }
+    }
+
+    /// When the scrape stops waiting.
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Names what is to blame if the next call hangs. The reading methods do this themselves.
+    pub fn turn_to(&self, path: Arc<Path>) {
+        *self.place.0.lock() = Some(path);
+    }
+
+    /// The fault for a last file that held none of the collector's figures.
+    pub fn found_nothing(&self) -> Fault {
+        self.place.fault(Cause::Empty)
+    }
+
+    pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], Fault> {
+        self.turn_to(file.path.clone());
+        let length = file.read(&mut self.buffer).map_err(|error| Fault::of(&file.path, &error))?;
+        Ok(&self.buffer[..length])
+    }
+
+    pub fn text(&mut self, file: &mut KernelFile) -> Result<Cow<'_, str>, Fault> {
+        self.bytes(file).map(decode)
+    }
+
+    /// The trimmed content of a file that is not worth keeping open.
+    pub fn once(&mut self, path: &Path) -> Result<String, Fault> {
+        self.start_of(path, MAX_FILE_BYTES)
+    }
+
+    /// Like [`Self::once`], for a file whose rest is dear to make.
+    pub fn start_of(&mut self, path: &Path, most_bytes: usize) -> Result<String, Fault> {
+        let mut bytes = Vec::new();
+        self.attempt(path, || File::open(path)?.take(most_bytes as u64).read_to_end(&mut bytes))?;
+        Ok(decode(&bytes).trim().to_owned())
+    }
+
+    /// A folder's entries, sorted. Names that are not UTF-8 are no device's.
+    pub fn list(&mut self, folder: &Path) -> Result<Vec<String>, Fault> {
+        let entries = self.attempt(folder, || folder.read_dir())?.flatten();
+        let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn attempt<T>(&self, path: &Path, call: impl FnOnce() -> io::Result<T>) -> Result<T, Fault> {
+        let path = Arc::<Path>::from(path);
+        self.turn_to(path.clone());
+        call().map_err(|error| Fault::of(&path, &error))
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        BUFFER.set(std::mem::take(&mut self.buffer));
+    }
+}
+
+/// A file that is read once a scrape, however many collectors parse it.
+#[derive(Clone)]
+pub struct SharedFile {
+    path: Arc<Path>,
+    latest: Arc<Mutex<Latest>>,
+}
+
+struct Latest {
+    file: KernelFile,
+    text: String,
+    /// The deadline of the scrape that `text` was read for.
+    scrape: Option<Instant>,
+}
+
+impl SharedFile {
+    pub fn new(file: KernelFile) -> Self {
+        let path = file.path.clone();
+        Self {
+            path,
+            latest: Arc::new(Mutex::new(Latest { file, text: String::new(), scrape: None })),
+        }
+    }
+
+    pub fn parse(&self, reader: &mut Reader, parse: impl FnOnce(&str)) -> Result<(), Fault> {
+        // The lock is held for as long as another collector is stuck on the file.
+        reader.turn_to(self.path.clone());
+        let latest = &mut *self.latest.lock();
+        if latest.scrape != Some(reader.deadline) {
+            (*reader.text(&mut latest.file)?).clone_into(&mut latest.text);
+            latest.scrape = Some(reader.deadline);
+        }
+        parse(&latest.text);
+        Ok(())
+    }
+}
+
+/// Several times faster than `String::from_utf8_lossy`, with the same result.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
+fn read_from_start(file: &File, buffer: &mut Vec<u8>, comes_whole: bool) -> io::Result<usize> {
+    let mut length = 0;
+    loop {
+        if length == buffer.len() {
+            if length >= MAX_FILE_BYTES {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            buffer.resize((length * 2).max(4096), 0);
+        }
+        match read_at(file, &mut buffer[length..], length as u64) {
+            Ok(0) => return Ok(length),
+            Ok(read) if comes_whole && length + read < buffer.len() => return Ok(length + read),
+            Ok(read) => length += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_comes_a_page_at_a_time_is_read_to_its_end() {
+        let (place, mut file) = (Place::default(), KernelFile::new("/proc/self/smaps".into()));
+        let mut reader = Reader::new(&place, Instant::now());
+        for _ in 0..2 {
+            let text = reader.text(&mut file).unwrap();
+            assert!(text.len() > 8192 && text.contains("[stack]"), "{text}");
+        }
+    }
+}
