@@ -145,7 +145,11 @@ impl Fleet {
     /// Says who each GPU is and whether it is up, in `out` and in `gpus`.
     pub fn export_inventory(&mut self, out: &mut Samples, gpus: &mut Vec<Gpu>) {
         let shared = self.shared.clone();
-        for gpu in &shared.inventory.lock().0 {
+        let inventory = shared.inventory.lock();
+        // They were remembered in the order in which they first answered.
+        let mut by_index: Vec<_> = inventory.0.iter().collect();
+        by_index.sort_by_key(|gpu| gpu.seat.index);
+        for gpu in by_index {
             let (seat, number) = (&gpu.seat, self.first_number + gpu.seat.index);
             let mut series = GpuSeries { gpu: &number.to_string(), uuid: &seat.identity.uuid, out };
             gpu.export(&mut series);

@@ -85,7 +85,6 @@ impl LocalSource for GpuSource {
         for fleet in &mut self.fleets {
             fleet.export_inventory(&mut summary, &mut hardware.gpus);
         }
-        hardware.gpus.sort_by_key(|gpu| gpu.index);
         let working = || self.fleets.iter().flat_map(Fleet::working);
         summary.push(&f::DRIVER_STATUS, &[label], 1.0);
         if !matches!(status, Status::Loading | Status::Released) {
