@@ -1,8 +1,6 @@
 //! `swarmscope exec`.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,8 +8,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use crate::app::{App, Failure, Purpose};
 use crate::config::{Config, parse_duration};
-use crate::exec::{self, Plan, choose_cpus, choose_gpus};
-use crate::views::resources::Resources;
+use crate::exec::{self, Plan, ReportFile, choose_cpus, choose_gpus};
+use crate::views::resources::{Resources, VISIBLE_DEVICES};
 
 pub fn command() -> Command {
     let option = |name: &'static str, value: &'static str, help: &'static str| {
@@ -56,33 +54,38 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
     let resources = Resources::of(&gatherer.read_hardware_once_started());
     let text = |name| matches.get_one::<String>(name).map(String::as_str);
+    let gpus = text("gpus")
+        .map(|list| choose_gpus(list, &resources))
+        .transpose()
+        .map_err(Failure::Settings)?;
+    // UUIDs, because CUDA's order can differ from NVML's.
+    let visible_devices =
+        gpus.as_ref().map(|uuids| (VISIBLE_DEVICES.into(), uuids.join(",").into()));
     let plan = Plan {
         command: matches.get_many("CMD").into_iter().flatten().cloned().collect(),
         cpus: choose_cpus(text("cpus"), matches.get_one("cores").copied(), &resources.cpus)
             .map_err(Failure::Settings)?,
-        gpus: text("gpus")
-            .map(|list| choose_gpus(list, &resources))
-            .transpose()
-            .map_err(Failure::Settings)?,
+        environment: visible_devices.into_iter().collect(),
+        gpus,
         retries: matches.get_one("retries").copied().unwrap_or_default(),
         retry_delay: matches.get_one("retry-delay").copied().unwrap_or_default(),
     };
     let unwritable =
         |path: &PathBuf, error| format!("cannot write {}: {error}; check --report", path.display());
     // Opened first, so that a bad path does not surface after hours of work.
-    let open = |path| {
-        File::create(path)
-            .map(|file| (path, file))
+    let open = |path: &PathBuf| {
+        ReportFile::open(path)
+            .map(|file| (path.clone(), file))
             .map_err(|error| Failure::Settings(unwritable(path, error)))
     };
     let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
 
     let report = exec::run(&plan, resources.gpus, gatherer)?;
     exec::say(&report.summary());
-    if let Some((path, mut file)) = report_file
-        && let Err(error) = writeln!(file, "{:#}", serde_json::json!(report))
+    if let Some((path, file)) = report_file
+        && let Err(error) = file.write(&report)
     {
-        exec::say(&unwritable(path, error));
+        exec::say(&unwritable(&path, error));
     }
     Ok(report.pass_on_exit())
 }

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rustix::process::{WaitOptions, wait};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Origin;
 
 use super::{Plan, placement, say};
-use crate::views::resources::VISIBLE_DEVICES;
 
 const STOP_SIGNALS: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 const SIGNAL_BASE: i32 = 128;
 
+/// How an attempt ended.
 pub struct Ending {
     pub code: i32,
     pub signal: Option<i32>,
@@ -30,24 +30,31 @@ impl Ending {
         Self {
             code: SIGNAL_BASE + signal,
             signal: Some(signal),
-            is_worth_retrying: may_retry && signal != SIGINT,
+            is_worth_retrying: may_retry && !means_stop(signal),
         }
     }
 
+    /// A shell turns its command's signal into a status.
     fn by_code(code: i32, may_retry: bool) -> Self {
         Self {
             code,
             signal: None,
-            is_worth_retrying: may_retry && code != 0 && code != SIGNAL_BASE + SIGINT,
+            is_worth_retrying: may_retry && code != 0 && !means_stop(code - SIGNAL_BASE),
         }
     }
 }
 
+/// Somebody wants the command to end, or no longer reads its output. Neither is its own failure.
+fn means_stop(signal: i32) -> bool {
+    STOP_SIGNALS.contains(&signal) || signal == SIGPIPE
+}
+
+/// Runs one attempt after another, and receives our signals meanwhile.
 pub struct Runner(Receiver<Origin>);
 
 impl Runner {
     pub fn new() -> io::Result<Self> {
-        // Orphans then become our children, so that their CPU time is counted too.
+        // Orphans then become our children, so that they can be measured and found.
         #[cfg(target_os = "linux")]
         nix::sys::prctl::set_child_subreaper(true)?;
         // One that we were started ignoring, as by nohup, must stay ignored for the command.
@@ -64,9 +71,7 @@ impl Runner {
 
     pub fn run(&self, plan: &Plan) -> Ending {
         let mut command = Command::new(&plan.command[0]);
-        command
-            .args(&plan.command[1..])
-            .envs(plan.gpus.as_ref().map(|uuids| (VISIBLE_DEVICES, uuids.join(","))));
+        command.args(&plan.command[1..]).envs(plan.environment.iter().cloned());
         let child = match placement::on_cpus(plan.cpus.as_deref(), || command.spawn()) {
             Ok(child) => child.id() as i32,
             Err(error) => {
@@ -98,6 +103,11 @@ impl Runner {
             }
         }
         unreachable!("the thread that receives signals never ends")
+    }
+
+    /// Between attempts, takes the orphans that have ended off the list of processes.
+    pub fn reap_orphans(&self) {
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
 
     /// Returns the signal that cut the wait short, if one did.

@@ -13,6 +13,7 @@ use crate::model::hardware::Gpu;
 use crate::source::gpu::MIN_INTERVAL;
 use crate::text::in_binary_units;
 
+/// One GPU's figures in the report.
 #[derive(Default, Serialize)]
 pub struct GpuUse {
     index: u32,
@@ -59,6 +60,7 @@ impl fmt::Display for GpuUse {
     }
 }
 
+/// Reads the GPUs on a thread of its own while the command runs.
 pub struct GpuMeter(Option<(Sender<()>, JoinHandle<Vec<GpuUse>>)>);
 
 impl GpuMeter {

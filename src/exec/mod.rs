@@ -1,10 +1,13 @@
 //! Runs a command, with retries, and measures its whole process tree.
 
 mod child;
+mod descendants;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gpus;
 mod placement;
+mod report_file;
+mod survivors;
 mod tree;
 
 use std::ffi::OsString;
@@ -16,8 +19,10 @@ use nix::sys::resource::{Resource, setrlimit};
 use serde::Serialize;
 
 use self::child::{Ending, Runner};
+use self::descendants::Descendants;
 use self::gpus::{GpuMeter, GpuUse};
 pub use self::placement::{choose_cpus, choose_gpus};
+pub use self::report_file::ReportFile;
 use self::tree::TreeMeter;
 use crate::gather::Gatherer;
 use crate::model::hardware::Gpu;
@@ -25,16 +30,19 @@ use crate::text::{in_binary_units, printable};
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);
 
+/// What to run, where, and how often.
 pub struct Plan {
     pub command: Vec<OsString>,
+    /// Variables that the command gets on top of ours.
+    pub environment: Vec<(OsString, OsString)>,
     pub cpus: Option<Vec<usize>>,
-    /// UUIDs, because CUDA's order can differ from NVML's.
+    /// The UUIDs of the GPUs to measure. `None` is all that are visible.
     pub gpus: Option<Vec<String>>,
     pub retries: u32,
     pub retry_delay: Duration,
 }
 
-/// Over all attempts, without the waits between them.
+/// What the command used over all attempts, without the waits between them.
 #[derive(Serialize)]
 pub struct Report {
     exit_code: i32,
@@ -58,8 +66,9 @@ pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result
             .any(|uuid| plan.gpus.as_ref().is_none_or(|chosen| chosen.contains(uuid)))
     };
     visible.retain(is_chosen);
-    let (runner, gpus, tree) =
-        (Runner::new()?, GpuMeter::start(visible, gatherer)?, TreeMeter::start()?);
+    let (runner, descendants) = (Runner::new()?, Descendants::from_now_on());
+    let (gpus, tree) =
+        (GpuMeter::start(visible, gatherer)?, TreeMeter::start(descendants.clone())?);
     let (mut attempts, mut wall, mut delay) = (0, Duration::ZERO, plan.retry_delay);
     let ending = loop {
         attempts += 1;
@@ -73,13 +82,17 @@ pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result
             "attempt {attempts} ended with status {}; trying again in {delay:?}",
             ending.code
         ));
-        if let Some(signal) = runner.sleep(delay) {
+        if let Some(signal) = survivors::end(&descendants, &runner).or_else(|| runner.sleep(delay))
+        {
             break Ending::by_signal(signal, false);
         }
         delay = delay.saturating_mul(2).min(LONGEST_RETRY_DELAY.max(plan.retry_delay));
     };
     let (cpu_seconds, peak_memory_bytes) = tree.finish()?;
     let Ending { code, signal, .. } = ending;
+    if code != 0 {
+        survivors::mention(&descendants);
+    }
     Ok(Report {
         exit_code: code,
         signal,

@@ -1,20 +1,22 @@
-//! CPU time and peak memory of all our descendants.
+//! CPU time and peak memory of the command's whole process tree.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::resource::{Usage, UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
-const LEAST_INTERVAL: Duration = Duration::from_millis(50);
-/// Sampling takes at most one part in this many of a CPU.
+use super::descendants::Descendants;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Sampling takes one part in this many of a CPU, as far as the longest pause allows.
 const DUTY: u32 = 50;
 const MAXRSS_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
+/// Samples the tree on a thread of its own.
 pub struct TreeMeter {
     stop: Sender<()>,
     /// Gives the CPU seconds of the processes still running, and the highest sum of memory.
@@ -22,27 +24,18 @@ pub struct TreeMeter {
 }
 
 impl TreeMeter {
-    pub fn start() -> io::Result<Self> {
+    pub fn start(descendants: Descendants) -> io::Result<Self> {
         let (stop, stopped) = mpsc::channel();
-        let mut system = System::new().map_err(|error| io::Error::other(error.to_string()))?;
         let thread = std::thread::Builder::new().spawn(move || {
-            let (mut peak, mut wait) = (0, LEAST_INTERVAL);
+            let (mut peak, mut pause) = (0, SHORTEST_PAUSE);
             loop {
-                let is_last = stopped.recv_timeout(wait) != Err(RecvTimeoutError::Timeout);
-                let started = Instant::now();
-                let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu();
-                system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-                let tree = descendants(&system);
-                peak = tree.iter().map(|process| process.memory()).sum::<u64>().max(peak);
+                let is_last = stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
+                let (tree, cost) = with_cost(|| descendants.list());
+                peak = tree.iter().map(|process| process.resident_bytes).sum::<u64>().max(peak);
                 if is_last {
-                    return (
-                        tree.iter()
-                            .map(|process| process.accumulated_cpu_time() as f64 / 1e3)
-                            .sum(),
-                        peak,
-                    );
+                    return (tree.iter().map(|process| process.cpu_seconds).sum(), peak);
                 }
-                wait = LEAST_INTERVAL.max(started.elapsed() * DUTY);
+                pause = pause_after(cost);
             }
         })?;
         Ok(Self { stop, thread })
@@ -53,27 +46,35 @@ impl TreeMeter {
         drop(self.stop);
         let (running_seconds, sampled_peak) = self.thread.join().unwrap_or_default();
         let ended = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-        let ended_seconds =
-            (ended.user_time() + ended.system_time()).num_microseconds() as f64 / 1e6;
         Ok((
-            running_seconds + ended_seconds,
+            running_seconds + cpu_time(ended).as_secs_f64(),
             sampled_peak.max(ended.max_rss() as u64 * MAXRSS_BYTES),
         ))
     }
 }
 
-fn descendants(system: &System) -> Vec<&Process> {
-    let mut children = HashMap::<Option<Pid>, Vec<&Process>>::new();
-    system
-        .processes()
-        .values()
-        .for_each(|process| children.entry(process.parent()).or_default().push(process));
-    let (mut found, mut parents) = (Vec::new(), vec![Pid::from_u32(std::process::id())]);
-    while let Some(parent) = parents.pop() {
-        for child in children.remove(&Some(parent)).unwrap_or_default() {
-            parents.push(child.pid());
-            found.push(child);
-        }
+/// The cost is CPU time. On a busy machine, the time that passes is mostly a wait for a CPU.
+fn with_cost<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let used = || getrusage(UsageWho::RUSAGE_SELF).map(cpu_time).unwrap_or_default();
+    let before = used();
+    (work(), used().saturating_sub(before))
+}
+
+fn pause_after(cost: Duration) -> Duration {
+    (cost * DUTY).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
+fn cpu_time(usage: Usage) -> Duration {
+    Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dearer_samples_are_further_apart_but_never_more_than_a_second() {
+        let pauses = [0, 4, 2000].map(|cost| pause_after(Duration::from_millis(cost)).as_millis());
+        assert_eq!(pauses, [50, 200, 1000]);
     }
-    found
 }

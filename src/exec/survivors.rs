@@ -1,0 +1,70 @@
+//! The processes that outlive a failed attempt, such as the ranks of a launcher that was killed.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::child::Runner;
+use super::descendants::{Descendants, Process};
+use super::say;
+
+/// How long they get after SIGTERM, and again after SIGKILL.
+const GRACE: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_NAMED: usize = 8;
+
+/// Ends them, so that the next attempt finds their GPUs and ports free. Returns the signal that
+/// asked us to stop meanwhile, if one did; it cuts the grace short.
+pub fn end(descendants: &Descendants, runner: &Runner) -> Option<i32> {
+    let look = || {
+        runner.reap_orphans();
+        descendants.list()
+    };
+    let mut left = look();
+    if left.is_empty() {
+        return None;
+    }
+    say(&format!("ending {} that the failed attempt left running", describe(&left)));
+    // A stopped process acts on SIGTERM only once it runs again.
+    send(Signal::SIGTERM, &left);
+    send(Signal::SIGCONT, &left);
+    let (started, mut stop) = (Instant::now(), None);
+    while !left.is_empty() && stop.is_none() && started.elapsed() < GRACE {
+        stop = runner.sleep(POLL_INTERVAL);
+        left = look();
+    }
+    let started = Instant::now();
+    while !left.is_empty() && started.elapsed() < GRACE {
+        // Each time, because one of them may have started another.
+        send(Signal::SIGKILL, &left);
+        stop = stop.or(runner.sleep(POLL_INTERVAL));
+        left = look();
+    }
+    if !left.is_empty() {
+        say(&format!("cannot end {}: stuck in the kernel, or another user's", describe(&left)));
+    }
+    stop
+}
+
+/// After the last attempt they are left alone, since one may be a daemon or be saving its work.
+pub fn mention(descendants: &Descendants) {
+    let left = descendants.list();
+    if !left.is_empty() {
+        say(&format!("the command left {} running", describe(&left)));
+    }
+}
+
+fn send(signal: Signal, processes: &[Process]) {
+    for process in processes {
+        kill(Pid::from_raw(process.pid as i32), signal).ok();
+    }
+}
+
+fn describe(processes: &[Process]) -> String {
+    let pids: Vec<_> = processes.iter().take(MAX_NAMED).map(|one| one.pid.to_string()).collect();
+    let (count, pids) = (processes.len(), pids.join(" "));
+    let (plural, more) =
+        (if count == 1 { "" } else { "es" }, if count > MAX_NAMED { " ..." } else { "" });
+    format!("{count} process{plural} ({pids}{more})")
+}
