@@ -90,8 +90,7 @@ groups:
           min by (instance, name) (swarmscope_gpu_power_limit_watts
             * on (instance, uuid) group_left (name) group by (instance, uuid, name) (swarmscope_gpu_info))
 
-      # Each signal is scaled so that 0.1 is worth a mention. deriv() stands in for rate(), which
-      # reads low until a series is as old as the window.
+      # Generated from the table of signals, down to the cost. Each is scaled so that 0.1 is worth a mention.
       - record: swarmscope:compared:signal
         labels: {cause: gpu_thermal, signal: time}
         expr: |
@@ -116,7 +115,6 @@ groups:
           swarmscope:compared:gpu_instance * on (instance) group_left ()
           max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~"sw_power_cap|hw_power_brake"}[2m]))
           / on (instance) group_left () swarmscope:instance:gpu_busy
-      # Busy GPUs often all sit at their cap, so a lower cap than others of the model is a signal too.
       - record: swarmscope:compared:signal
         labels: {cause: gpu_power_cap, signal: limit}
         expr: |
@@ -149,7 +147,6 @@ groups:
         expr: |
           swarmscope:compared:host_instance * on (instance) group_left ()
           max by (instance) (deriv(node_pressure_cpu_waiting_seconds_total[2m]))
-      # Load, swapping and blocked tasks serve on kernels that have no pressure counters.
       - record: swarmscope:compared:signal
         labels: {cause: cpu_pressure, signal: load}
         expr: |

@@ -4,6 +4,7 @@ mod compose;
 mod dashboards;
 mod grafana;
 mod native;
+mod rules;
 
 use std::path::Path;
 
@@ -44,7 +45,6 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "grafana/provisioning/dashboards/swarmscope.yml",
         "grafana/provisioning/datasources/swarmscope.yml",
         "prometheus/rules/alerts.yml",
-        "prometheus/rules/why.yml",
         "prometheus/scale/agent.yml",
         "prometheus/scale/central.yml",
         "python/swarmscope_flower.py",
@@ -57,6 +57,7 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
     let targets: String =
         config.discovery.targets.iter().map(|target| format!("    - \"{target}\"\n")).collect();
     files.extend([
+        BundleFile::new(rules::PATH, rules::why()),
         BundleFile::new("swarmscope.yml", settings(config)),
         BundleFile::new(
             "prometheus/prometheus.yml",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::judge::{self, Readings};
 use super::prometheus::{Prometheus, Row, is, is_one_of};
 use crate::model::runs::choose_runs;
 
@@ -17,6 +18,7 @@ const LASTING_SHARE: f64 = 0.2;
 pub const UNEXPLAINED: &str = "unexplained";
 pub const UNMATCHED: &str = "unmatched";
 
+/// What `why` says about a run. An unknown figure is `None`.
 #[derive(Default, Serialize)]
 pub struct Account {
     pub run: String,
@@ -38,6 +40,7 @@ pub struct Account {
     pub stragglers: Vec<Straggler>,
 }
 
+/// A participant that keeps the others waiting.
 #[derive(Default, Serialize)]
 pub struct Straggler {
     pub participant: String,
@@ -173,8 +176,7 @@ async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggl
     let straggled = each(format!("sum by (participant) ({straggled})")).await?;
     let causes = over_time("count", "swarmscope:straggler:cause", of_run);
     let causes = prometheus.rows(&causes).await?;
-    let current_causes =
-        prometheus.rows(&format!("swarmscope:straggler:cause{{{of_run}}}")).await?;
+    let current_causes = current_causes(prometheus, of_run).await?;
 
     // By name, so that Prometheus does not read every participant's history.
     let named = is_one_of("participant", mean_lags.keys().map(String::as_str));
@@ -197,7 +199,7 @@ async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggl
         for row in causes.iter().filter(is_own) {
             *held.entry(row.label("cause")).or_default() += row.value / straggled;
         }
-        held.extend(current_causes.iter().filter(is_own).map(|row| (row.label("cause"), 1.0)));
+        held.extend(current_causes.get(id).into_iter().flatten().map(|&cause| (cause, 1.0)));
         stragglers.push(Straggler {
             participant: id.clone(),
             hostname: hostnames.filter(|name| !name.is_empty()).map(str::to_owned).next(),
@@ -212,6 +214,31 @@ async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggl
     let cost = |straggler: &Straggler| straggler.waited_for_seconds.unwrap_or(0.0);
     stragglers.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
     Ok(stragglers)
+}
+
+/// What the judge makes of each present straggler's machine.
+async fn current_causes(
+    prometheus: &Prometheus,
+    of_run: &str,
+) -> Result<BTreeMap<String, Vec<&'static str>>, String> {
+    let late = format!("swarmscope:straggler:machine{{{of_run}}}");
+    let on_time = format!("swarmscope:participant:machine{{{of_run}}} unless {late}");
+    let signals = format!("avg_over_time(swarmscope:compared:signal{{{of_run}}}[10m])");
+    let mut machines = BTreeMap::<String, Readings>::new();
+    for row in prometheus.rows(&signals).await? {
+        let key = judge::key(row.label("cause"), row.label("signal"));
+        machines.entry(row.label("machine").into()).or_default().insert(key, row.value);
+    }
+    let on_time = prometheus.by("machine", &on_time).await?;
+    let peers: Vec<_> = on_time.keys().filter_map(|machine| machines.get(machine)).collect();
+    let judged = |row: &Row| {
+        let own = machines.get(row.label("machine"));
+        let evidence = own.map(|own| judge::evidence(own, &peers)).unwrap_or_default();
+        let otherwise = if row.value == 1.0 { UNEXPLAINED } else { UNMATCHED };
+        let causes = evidence.iter().map(|cause| cause.name).chain([otherwise]);
+        (row.label("participant").to_owned(), causes.collect())
+    };
+    Ok(prometheus.rows(&late).await?.iter().map(judged).collect())
 }
 
 /// `held` gives the share of the straggling that each cause held for.

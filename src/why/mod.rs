@@ -1,7 +1,9 @@
 //! Explains a run's time and energy, from what the rules in `prometheus/rules/why.yml` recorded.
 
 mod account;
+pub mod judge;
 mod prometheus;
+pub mod signals;
 mod wording;
 
 pub use account::Account;

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
+use super::signals::causes;
 use crate::model::runs::FEWEST_ROUNDS;
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
@@ -10,22 +11,6 @@ use crate::text::printable;
 /// Further stragglers are only in the table.
 const MOST_DESCRIBED: usize = 3;
 const JOULES_PER_WATT_HOUR: f64 = 3600.0;
-
-/// Each cause, what it means, and what to try.
-const CAUSES: [(&str, &str, &str); 8] = [
-    ("gpu_thermal", "a GPU was slowed by heat", "check its fans and airflow"),
-    (
-        "gpu_power_cap",
-        "a GPU was held back by its power limit",
-        "compare `nvidia-smi -q -d POWER` with a peer's",
-    ),
-    ("gpu_errors", "a GPU had errors", "read `dmesg` there"),
-    ("gpu_shared", "more processes shared a GPU", "find them in the GPUs dashboard"),
-    ("cpu_pressure", "tasks waited for a CPU", "move other work off, or use fewer loader workers"),
-    ("memory_pressure", "memory was short", "free some, or load less at once"),
-    ("io_pressure", "tasks waited for a disk", "put the data on a faster one"),
-    ("network", "the network lost packets", "check its link"),
-];
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
     let described = account.stragglers.iter().take(MOST_DESCRIBED).map(describe);
@@ -97,8 +82,9 @@ fn describe(straggler: &Straggler) -> Vec<String> {
         record.unwrap_or_default()
     )];
     let has = |cause: &str| straggler.causes.iter().any(|own| own == cause);
-    let evidence = CAUSES.iter().filter(|(cause, ..)| has(cause));
-    let evidence: Vec<_> = evidence.map(|(_, seen, remedy)| format!("{seen} ({remedy})")).collect();
+    let evidence = causes().filter(|cause| has(cause.name));
+    let evidence: Vec<_> =
+        evidence.map(|cause| format!("{} ({})", cause.seen, cause.advice)).collect();
     sentences.push(if !evidence.is_empty() {
         format!("Unlike on its peers, {}. That is evidence, not proof.", evidence.join(", and "))
     } else if has(UNEXPLAINED) {
@@ -213,15 +199,5 @@ mod tests {
     fn what_is_unknown_is_not_called_healthy_or_free() {
         let text = told(&Account::default());
         assert!(text.contains("No round has been timed") && text.contains("energy is unknown"));
-    }
-
-    #[test]
-    fn every_cause_in_the_rules_has_its_wording() {
-        let rules = include_str!("../../prometheus/rules/why.yml");
-        let causes =
-            rules.split("labels: {cause: ").skip(1).filter_map(|rest| rest.split(',').next());
-        let mut causes: Vec<_> = causes.collect();
-        causes.dedup();
-        assert_eq!(causes, CAUSES.map(|(cause, ..)| cause));
     }
 }

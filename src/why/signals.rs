@@ -1,0 +1,199 @@
+//! The table of signals: what a machine can show that would explain why it is slow. The judge and
+//! the shipped rules both read it.
+
+/// Where a cause lies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Gpu,
+    Host,
+}
+
+/// One reason for a machine to be slow.
+#[derive(PartialEq)]
+pub struct Cause {
+    pub name: &'static str,
+    pub part: Part,
+    /// Then it needs no peer to be compared with.
+    pub is_never_normal: bool,
+    pub seen: &'static str,
+    pub advice: &'static str,
+}
+
+/// One way to measure a cause, scaled so that [`super::judge::NOTABLE`] is worth a mention.
+pub struct Signal {
+    pub cause: &'static Cause,
+    pub name: &'static str,
+    /// PromQL that gives it for each `instance`. `deriv` stands in for `rate`, which reads low until
+    /// a series is as old as the window.
+    pub query: &'static str,
+}
+
+static GPU_THERMAL: Cause = Cause {
+    name: "gpu_thermal",
+    part: Part::Gpu,
+    is_never_normal: true,
+    seen: "a GPU was slowed by heat",
+    advice: "check its fans and airflow",
+};
+static GPU_POWER_CAP: Cause = Cause {
+    name: "gpu_power_cap",
+    part: Part::Gpu,
+    is_never_normal: false,
+    seen: "a GPU was held back by its power limit",
+    advice: "compare `nvidia-smi -q -d POWER` with a peer's",
+};
+static GPU_ERRORS: Cause = Cause {
+    name: "gpu_errors",
+    part: Part::Gpu,
+    is_never_normal: true,
+    seen: "a GPU had errors",
+    advice: "read `dmesg` there",
+};
+static GPU_SHARED: Cause = Cause {
+    name: "gpu_shared",
+    part: Part::Gpu,
+    is_never_normal: false,
+    seen: "more processes shared a GPU",
+    advice: "find them in the GPUs dashboard",
+};
+static CPU_PRESSURE: Cause = Cause {
+    name: "cpu_pressure",
+    part: Part::Host,
+    is_never_normal: false,
+    seen: "tasks waited for a CPU",
+    advice: "move other work off, or use fewer loader workers",
+};
+static MEMORY_PRESSURE: Cause = Cause {
+    name: "memory_pressure",
+    part: Part::Host,
+    is_never_normal: false,
+    seen: "memory was short",
+    advice: "free some, or load less at once",
+};
+static IO_PRESSURE: Cause = Cause {
+    name: "io_pressure",
+    part: Part::Host,
+    is_never_normal: false,
+    seen: "tasks waited for a disk",
+    advice: "put the data on a faster one",
+};
+static NETWORK: Cause = Cause {
+    name: "network",
+    part: Part::Host,
+    is_never_normal: false,
+    seen: "the network lost packets",
+    advice: "check its link",
+};
+
+/// Those of one cause stand together.
+pub static SIGNALS: &[Signal] = &[
+    Signal {
+        cause: &GPU_THERMAL,
+        name: "time",
+        query: r#"max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="thermal"}[2m]))
+/ on (instance) group_left () swarmscope:instance:gpu_busy"#,
+    },
+    Signal {
+        cause: &GPU_THERMAL,
+        name: "flag",
+        query: r#"max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~".w_thermal"}[2m]))
+/ on (instance) group_left () swarmscope:instance:gpu_busy"#,
+    },
+    Signal {
+        cause: &GPU_POWER_CAP,
+        name: "time",
+        query: r#"max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="power"}[2m]))
+/ on (instance) group_left () swarmscope:instance:gpu_busy"#,
+    },
+    Signal {
+        cause: &GPU_POWER_CAP,
+        name: "flag",
+        query: r#"max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~"sw_power_cap|hw_power_brake"}[2m]))
+/ on (instance) group_left () swarmscope:instance:gpu_busy"#,
+    },
+    // Busy GPUs often all sit at their cap, so a lower cap than others of the model is a signal too.
+    Signal {
+        cause: &GPU_POWER_CAP,
+        name: "limit",
+        query: r#"max by (instance) (1 - swarmscope:instance:gpu_power_limit_watts
+  / on (name) group_left () max by (name) (swarmscope:instance:gpu_power_limit_watts))
+* on (instance) group_left () max by (instance) (swarmscope_gpu_throttled{reason="sw_power_cap"})"#,
+    },
+    Signal {
+        cause: &GPU_ERRORS,
+        name: "any",
+        query: r#"(
+  group by (instance) (
+    swarmscope_gpu_up == 0
+    or time() - swarmscope_gpu_xid_last_timestamp_seconds < 600
+    or swarmscope_gpu_ecc_errors_total{kind="uncorrected"} > 0
+    or deriv(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
+    or deriv(swarmscope_gpu_pcie_replays_total[2m]) > 0
+    or deriv(swarmscope_gpu_nvlink_errors_total[2m]) > 0
+  )
+  or 0 * group by (instance) (swarmscope_gpus_seen)
+)"#,
+    },
+    Signal {
+        cause: &GPU_SHARED,
+        name: "processes",
+        query: "max by (instance) (swarmscope_gpu_processes - 1 >= 0)",
+    },
+    Signal {
+        cause: &CPU_PRESSURE,
+        name: "waiting",
+        query: "max by (instance) (deriv(node_pressure_cpu_waiting_seconds_total[2m]))",
+    },
+    // Load, swapping and blocked tasks serve on kernels that have no pressure counters.
+    Signal {
+        cause: &CPU_PRESSURE,
+        name: "load",
+        query: r#"clamp_min(max by (instance) (node_load1) / count by (instance) (node_cpu_seconds_total{mode="idle"}) - 1, 0)"#,
+    },
+    Signal {
+        cause: &MEMORY_PRESSURE,
+        name: "waiting",
+        query: "max by (instance) (deriv(node_pressure_memory_waiting_seconds_total[2m]))",
+    },
+    Signal {
+        cause: &MEMORY_PRESSURE,
+        name: "swap",
+        query: "max by (instance) (deriv(node_vmstat_pswpin[2m])) / 1000",
+    },
+    Signal {
+        cause: &IO_PRESSURE,
+        name: "waiting",
+        query: "max by (instance) (deriv(node_pressure_io_waiting_seconds_total[2m]))",
+    },
+    Signal {
+        cause: &IO_PRESSURE,
+        name: "blocked",
+        query: "max by (instance) (quantile_over_time(0.5, node_procs_blocked[2m])) / 10
+unless on (instance) node_pressure_io_waiting_seconds_total",
+    },
+    Signal {
+        cause: &NETWORK,
+        name: "errors",
+        query: "max by (instance) (deriv(node_network_receive_errs_total[2m]) + deriv(node_network_transmit_errs_total[2m])) / 10",
+    },
+    Signal {
+        cause: &NETWORK,
+        name: "drops",
+        query: "max by (instance) (deriv(node_network_receive_drop_total[2m]) + deriv(node_network_transmit_drop_total[2m])) / 10",
+    },
+    Signal {
+        cause: &NETWORK,
+        name: "infiniband",
+        query: "max by (instance) (deriv(node_infiniband_port_errors_received_total[2m])) / 10",
+    },
+    Signal {
+        cause: &NETWORK,
+        name: "retransmits",
+        query: "max by (instance) (10 * deriv(swarmscope_host_tcp_retransmitted_segments_total[2m])
+  / (clamp_min(deriv(swarmscope_host_tcp_sent_segments_total[2m]), 0) + 100))",
+    },
+];
+
+pub fn causes() -> impl Iterator<Item = &'static Cause> {
+    SIGNALS.chunk_by(|a, b| a.cause == b.cause).map(|alike| alike[0].cause)
+}
