@@ -14,6 +14,7 @@ use crate::supervisor::Health;
 
 const GPU_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
+/// The signals that a running exporter listens to.
 #[cfg(unix)]
 pub struct Signals([Signal; 4]);
 
@@ -38,7 +39,7 @@ impl Signals {
             gpus_released.store(released, std::sync::atomic::Ordering::Relaxed);
             // The change takes effect at a reading.
             let scraper = scraper.clone();
-            tokio::spawn(async move { scraper.refresh_hardware().await });
+            tokio::spawn(async move { scraper.read_hardware().await });
         }
         tracing::info!("stopping");
     }
@@ -68,7 +69,7 @@ pub async fn until_gpus_fail(
     let Some((health, limit)) = health.zip(limit) else { return std::future::pending().await };
     while health.state().failing_since.is_none_or(|since| since.elapsed() < limit) {
         tokio::time::sleep(limit.clamp(Duration::from_secs(1), GPU_CHECK_INTERVAL)).await;
-        scraper.refresh_hardware().await;
+        scraper.read_hardware().await;
     }
     Failure::Runtime(format!(
         "no GPU has answered for {limit:?}; exiting, as --gpu.exit-after asks"
@@ -83,8 +84,10 @@ pub async fn report_to_systemd(scraper: Scraper) {
 
     notify(&[NotifyState::Ready]).ok();
     let Some(patience) = sd_notify::watchdog_enabled() else { return };
-    while scraper.is_alive().await {
-        notify(&[NotifyState::Watchdog]).ok();
+    loop {
+        if scraper.is_working() {
+            notify(&[NotifyState::Watchdog]).ok();
+        }
         tokio::time::sleep(patience / 3).await;
     }
 }

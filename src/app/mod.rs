@@ -1,23 +1,23 @@
 //! The only wiring: settings become sources, and sources become a server.
 
 mod lifecycle;
+mod opening;
 mod sources;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use self::opening::Opened;
+use self::sources::{Feeds, SOURCES};
 use crate::config::{Config, HostPort};
 use crate::gather::{Gatherer, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::model::batch::SharedBatch;
-use crate::model::runs::{Runs, SharedRuns};
-use crate::model::targets::Discovery;
+use crate::model::runs::{Exposure, RunStore};
 use crate::source::machine::Machine;
 use crate::source::manta;
-use crate::source::target_file::TargetFile;
-use crate::supervisor::{Followed, Health, SourceError};
+use crate::supervisor::{Followed, Healths, SourceError};
 
 /// One line for the user, and which exit status goes with it.
 pub enum Failure {
@@ -31,6 +31,7 @@ impl From<std::io::Error> for Failure {
     }
 }
 
+/// What the sources are opened for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Serve,
@@ -46,40 +47,32 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    fn needs(self, feeds: Feeds) -> bool {
+        match self {
+            Self::Serve | Self::Check => true,
+            Self::Rounds { .. } => feeds == Feeds::Runs,
+            Self::Nodes { .. } => matches!(feeds, Feeds::Runs | Feeds::Workers),
+            Self::Hardware => feeds == Feeds::Hardware,
+        }
+    }
+
     /// Then standard input is read to its end.
     fn reads_once(self) -> bool {
         matches!(self, Self::Rounds { watches: false } | Self::Nodes { watches: false })
     }
 }
 
+/// The settings and the sources that they ask for, before anything is read.
 pub struct App {
     config: Config,
-    runs: SharedRuns,
-    batch: SharedBatch,
-    discovery: Arc<Discovery>,
-    healths: Vec<Arc<Health>>,
-    followed: Vec<Followed>,
-    gpus_released: Arc<AtomicBool>,
+    opened: Opened,
     policy: Arc<Policy>,
 }
 
 impl App {
     /// Checks the settings and the files that they name. Touches no source.
     pub fn new(config: Config, purpose: Purpose) -> Result<Self, Failure> {
-        let serves = matches!(purpose, Purpose::Serve | Purpose::Check);
-        let mut app = Self {
-            policy: Policy::load(config.web_config_file.clone().filter(|_| serves))
-                .map_err(Failure::Settings)?,
-            runs: Runs::shared(config.series_limit),
-            discovery: Discovery::new(config.discovery.clone()),
-            batch: SharedBatch::default(),
-            config,
-            healths: Vec::new(),
-            followed: Vec::new(),
-            gpus_released: Arc::default(),
-        };
-        app.follow_configured_sources(purpose)?;
-        Ok(app)
+        Self::open(config, purpose, None)
     }
 
     /// Starts the demo's manager, and follows it as any other.
@@ -88,17 +81,32 @@ impl App {
             let message = "the demo has its own manager; leave out manta.address and manta.profile";
             return Err(Failure::Settings(message.into()));
         }
-        let mut app = Self::new(config, Purpose::Serve)?;
-        let address = HostPort { host: "127.0.0.1".into(), port: manta::demo::start()? };
-        app.follow_manta(app.config.manta.for_plain(address))?;
-        Ok(app)
+        let manager = HostPort { host: "127.0.0.1".into(), port: manta::demo::start()? };
+        Self::open(config, Purpose::Serve, Some(manager))
+    }
+
+    fn open(config: Config, purpose: Purpose, demo: Option<HostPort>) -> Result<Self, Failure> {
+        let serves = matches!(purpose, Purpose::Serve | Purpose::Check);
+        let policy = Policy::load(config.web_config_file.clone().filter(|_| serves));
+        let policy = policy.map_err(Failure::Settings)?;
+        let opened = opening::open(&config, purpose, &demo).map_err(Failure::Settings)?;
+        Ok(Self { config, opened, policy })
+    }
+
+    /// Starts following the sources that `purpose` has a use for, of which there must be one.
+    pub fn follow(config: Config, purpose: Purpose) -> Result<Following, Failure> {
+        let app = Self::new(config, purpose)?;
+        if app.opened.followed.is_empty() {
+            let useful = SOURCES.iter().filter(|source| purpose.needs(source.feeds));
+            let flags: Vec<_> = useful.flat_map(|source| source.flags).copied().collect();
+            let message = format!("no source is given; pass one of {}", flags.join(", "));
+            return Err(Failure::Settings(message));
+        }
+        app.follow_all()
     }
 
     /// Serves until a signal says to stop.
     pub fn serve(mut self) -> Result<(), Failure> {
-        if let Some(file) = self.config.discovery.file.clone() {
-            self.follow("discovery", |app, _| Ok(TargetFile::new(file, app.discovery.clone())))?;
-        }
         let listener = http::bind(&self.config.listen).map_err(Failure::Settings)?;
         let address = listener.local_addr()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -113,19 +121,20 @@ impl App {
             let gate = self.gate(address)?;
 
             let gatherer = self.gatherer();
-            self.followed.into_iter().try_for_each(Followed::start)?;
-            let gpu_health = self.healths.iter().find(|health| health.source() == "gpu").cloned();
+            let Opened { runs, batch, discovery, gpus_released, healths, followed, .. } = self.opened;
+            followed.into_iter().try_for_each(Followed::start)?;
+            let gpu_health = healths.iter().find(|health| health.source() == "gpu").cloned();
             let hardware = gatherer.monitor.latest();
             let scraper = Scraper::start(gatherer)?;
-            let api = Api { runs: self.runs, batch: self.batch, healths: self.healths, hardware, scraper: scraper.clone() };
-            let router = http::router(scraper.clone(), api, self.discovery);
+            let api = Api { runs, batch, healths, hardware, scraper: scraper.clone() };
+            let router = http::router(scraper.clone(), api, discovery);
             tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, router, gate));
 
             #[cfg(unix)]
             tokio::spawn(lifecycle::report_to_systemd(scraper.clone()));
 
             tokio::select! {
-                () = signals.until_stop(&self.gpus_released, &scraper) => Ok(()),
+                () = signals.until_stop(&gpus_released, &scraper) => Ok(()),
                 failure = lifecycle::until_gpus_fail(gpu_health, self.config.gpu.exit_after, &scraper) => Err(failure),
             }
         })
@@ -146,23 +155,24 @@ impl App {
         Ok(Gate { policy: self.policy.clone(), allowed_hosts: checks_hosts.then_some(hosts) })
     }
 
-    /// Opens this machine's own sources.
+    /// Takes over this machine's own sources.
     pub fn gatherer(&mut self) -> Gatherer {
-        let (locals, participants) = (self.open_locals(), &self.config.node_participants);
+        let (locals, participants) =
+            (std::mem::take(&mut self.opened.locals), &self.config.node_participants);
         Gatherer {
             machine: (!locals.is_empty() || !participants.is_empty())
                 .then(|| Machine::new(&self.config.host.paths.procfs, participants)),
             locals,
-            healths: self.healths.clone(),
-            runs: self.runs.clone(),
-            batch: self.batch.clone(),
+            healths: self.opened.healths.clone(),
+            runs: Exposure::new(self.opened.runs.clone()),
+            batch: self.opened.batch.clone(),
             series_limit: self.config.series_limit,
             monitor: Monitor::new(self.config.thresholds),
         }
     }
 
     /// Tries each source once, side by side.
-    pub fn try_sources(mut self) -> Result<Vec<Arc<Health>>, Failure> {
+    pub fn try_sources(mut self) -> Result<Healths, Failure> {
         let mut gatherer = self.gatherer();
         let following = self.follow_all()?;
         gatherer.read_hardware_once_started();
@@ -173,24 +183,24 @@ impl App {
     }
 
     /// Starts the remote sources, and leaves the hardware alone.
-    pub fn follow_all(self) -> Result<Following, Failure> {
-        self.followed.into_iter().try_for_each(Followed::start)?;
-        Ok(Following { runs: self.runs, batch: self.batch, healths: self.healths })
+    fn follow_all(self) -> Result<Following, Failure> {
+        let Opened { runs, batch, healths, followed, .. } = self.opened;
+        followed.into_iter().try_for_each(Followed::start)?;
+        Ok(Following { runs, batch, healths })
     }
 }
 
 /// Sources that are being read in the background.
 pub struct Following {
-    pub runs: SharedRuns,
+    pub runs: RunStore,
     pub batch: SharedBatch,
-    pub healths: Vec<Arc<Health>>,
+    pub healths: Healths,
 }
 
 impl Following {
     pub fn is_starting(&self) -> bool {
-        self.healths.iter().any(|health| {
-            !health.notice_stall() && health.state().outcome == Err(SourceError::Starting)
-        })
+        self.healths.notice_stalls();
+        self.healths.iter().any(|health| health.state().outcome == Err(SourceError::Starting))
     }
 
     pub fn failure(&self) -> Option<String> {

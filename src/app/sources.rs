@@ -1,11 +1,7 @@
-//! Which sources the settings ask for.
+//! The table of sources: what each feeds, and how it opens from the settings.
 
-use std::sync::Arc;
-
-use super::{App, Failure, Purpose};
-use crate::config::MantaConfig;
-use crate::gather::Local;
-use crate::metrics::Skips;
+use super::Purpose;
+use super::opening::{Opening, tell_apart};
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
 use crate::source::flower::{LogFollower, SuperLink};
@@ -16,118 +12,127 @@ use crate::source::ray::Ray;
 use crate::source::rounds_file::RoundsFile;
 use crate::source::target_file::TargetFile;
 use crate::source::tensorboard::TensorBoard;
-use crate::supervisor::{Followed, Follower, Health, LocalSource};
 
-impl App {
-    pub(super) fn follow_configured_sources(&mut self, purpose: Purpose) -> Result<(), Failure> {
-        if purpose == Purpose::Hardware {
-            return Ok(());
-        }
-        let config = self.config.clone();
-        if let Some(manta) = config.manta.resolve().map_err(Failure::Settings)? {
-            self.follow_manta(manta)?;
-        }
-        match (
-            config.flower.resolve(Some("FLOWER_TOKEN"), 8000).map_err(Failure::Settings)?,
-            config.flower_log,
-        ) {
-            (Some(_), Some(_)) => {
-                let message =
-                    "flower.address and flower.log would show a run twice; keep one of them";
-                return Err(Failure::Settings(message.into()));
-            }
-            (Some(endpoint), None) => self.follow("flower", |app, skips| {
-                SuperLink::new(endpoint, config.flower_finished_runs, app.runs.clone(), skips)
-            })?,
-            (None, Some(input)) => self.follow("flower", |app, skips| {
-                Ok(LogFollower::new(input, purpose.reads_once(), app.runs.clone(), skips))
-            })?,
-            (None, None) => {}
-        }
-        for folder in config.tensorboard_logdirs {
-            self.follow("tensorboard", |app, skips| {
-                Ok(TensorBoard::new(folder, app.runs.clone(), skips))
-            })?;
-        }
-        for file in config.rounds_files {
-            self.follow("rounds_file", |app, skips| {
-                Ok(RoundsFile::new(file, app.runs.clone(), skips))
-            })?;
-        }
-        if matches!(purpose, Purpose::Rounds { .. }) {
-            return Ok(());
-        }
-        if let Some(endpoint) = config.dask.resolve(None, 8787).map_err(Failure::Settings)? {
-            self.follow("dask", |app, skips| {
-                Dask::new(endpoint, app.batch.clone(), app.discovery.announcer(skips))
-            })?;
-        }
-        if let Some(pool) = config.condor_pool {
-            self.follow("condor", |app, skips| {
-                Ok(Condor::new(
-                    pool,
-                    config.condor,
-                    app.batch.clone(),
-                    app.discovery.announcer(skips.clone()),
-                    skips,
-                ))
-            })?;
-        }
-        if matches!(purpose, Purpose::Nodes { .. }) {
-            return Ok(());
-        }
-        if let Some(folder) = config.ray_temp_dir {
-            self.follow("ray", |app, skips| Ok(Ray::new(folder, app.discovery.announcer(skips))))?;
-        }
-        config
-            .discovery
-            .file
-            .as_deref()
-            .map_or(Ok(()), TargetFile::probe)
-            .map_err(Failure::Settings)
-    }
+/// What a source has to offer. A command opens only the sources that feed what it shows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Feeds {
+    Runs,
+    Workers,
+    Targets,
+    Hardware,
+}
 
-    pub(super) fn follow_manta(&mut self, config: MantaConfig) -> Result<(), Failure> {
-        self.follow("manta", |app, skips| {
-            Manta::new(config, app.runs.clone(), skips.clone(), app.discovery.announcer(skips))
-        })
-    }
+/// A row of the table.
+pub struct Source {
+    /// The `source` label, and the name of its folder.
+    pub name: &'static str,
+    pub feeds: Feeds,
+    /// The flags that turn it on.
+    pub flags: &'static [&'static str],
+    /// Opens nothing unless the settings ask for it, and touches no source.
+    pub open: fn(&mut Opening) -> Result<(), String>,
+}
 
-    pub(super) fn follow<F: Follower + 'static>(
-        &mut self,
-        name: &'static str,
-        make: impl FnOnce(&Self, Skips) -> Result<F, String>,
-    ) -> Result<(), Failure> {
-        let health = self.add_health(name);
-        let source = make(self, health.skips.clone());
-        let source = source.map_err(|why| Failure::Settings(format!("{name}: {why}")))?;
-        self.followed.push(Followed { source: Box::new(source), health });
-        Ok(())
-    }
+/// The GPUs come before the host, so that a wait for a hung one does not age the host's reading.
+#[rustfmt::skip]
+pub const SOURCES: &[Source] = &[
+    Source { name: "manta",       feeds: Feeds::Runs,     open: manta,       flags: &["--manta.address"] },
+    Source { name: "flower",      feeds: Feeds::Runs,     open: flower,      flags: &["--flower.address", "--flower.log"] },
+    Source { name: "tensorboard", feeds: Feeds::Runs,     open: tensorboard, flags: &["--tensorboard.logdir"] },
+    Source { name: "rounds_file", feeds: Feeds::Runs,     open: rounds_file, flags: &["--rounds.file"] },
+    Source { name: "dask",        feeds: Feeds::Workers,  open: dask,        flags: &["--dask.address"] },
+    Source { name: "condor",      feeds: Feeds::Workers,  open: condor,      flags: &["--condor.pool"] },
+    Source { name: "ray",         feeds: Feeds::Targets,  open: ray,         flags: &["--ray.temp-dir"] },
+    Source { name: "discovery",   feeds: Feeds::Targets,  open: target_file, flags: &["--sd.file"] },
+    Source { name: "gpu",         feeds: Feeds::Hardware, open: gpu,         flags: &[] },
+    Source { name: "host",        feeds: Feeds::Hardware, open: host,        flags: &[] },
+];
 
-    fn add_health(&mut self, source: &'static str) -> Arc<Health> {
-        let health = Arc::new(Health::new(source));
-        self.healths.push(health.clone());
-        health
-    }
+fn manta(opening: &mut Opening) -> Result<(), String> {
+    let settings = &opening.config.manta;
+    let demo = opening.demo_manager.clone().map(|address| settings.for_plain(address));
+    let Some(config) = demo.or(settings.resolve()?) else { return Ok(()) };
+    let announcer = opening.announcer();
+    opening.follow_runs(String::new(), |feed, skips| Manta::new(config, feed, skips, announcer))
+}
 
-    /// The GPUs come first, so that a wait for a hung one does not age the host's reading.
-    pub(super) fn open_locals(&mut self) -> Vec<Local> {
-        let mut locals = Vec::new();
-        if !self.config.gpu.disabled {
-            let health = self.add_health("gpu");
-            let (paths, released) = (&self.config.host.paths, self.gpus_released.clone());
-            let source: Box<dyn LocalSource> =
-                Box::new(GpuSource::new(paths, released, health.skips.clone()));
-            locals.push(Local { source, health });
+fn flower(opening: &mut Opening) -> Result<(), String> {
+    let (config, reads_once) = (opening.config, opening.purpose.reads_once());
+    match (config.flower.resolve(Some("FLOWER_TOKEN"), 8000)?, config.flower_log.clone()) {
+        (Some(_), Some(_)) => {
+            Err("flower.address and flower.log would show a run twice; keep one of them".into())
         }
-        if !self.config.host.disabled {
-            let health = self.add_health("host");
-            locals.push(Local {
-                source: host::source(&self.config.host, health.skips.clone()),
-                health,
-            });
-        }
-        locals
+        (Some(endpoint), None) => opening.follow_runs(String::new(), |feed, skips| {
+            SuperLink::new(endpoint, config.flower_finished_runs, feed, skips)
+        }),
+        (None, Some(input)) => opening.follow_runs(String::new(), |feed, skips| {
+            Ok(LogFollower::new(input, reads_once, feed, skips))
+        }),
+        (None, None) => Ok(()),
     }
+}
+
+fn tensorboard(opening: &mut Opening) -> Result<(), String> {
+    let folders = &opening.config.tensorboard_logdirs;
+    folders.iter().try_for_each(|folder| {
+        let name = if folders.len() > 1 { tell_apart(folder, folders) } else { String::new() };
+        opening.follow_runs(name, |feed, skips| Ok(TensorBoard::new(folder.clone(), feed, skips)))
+    })
+}
+
+fn rounds_file(opening: &mut Opening) -> Result<(), String> {
+    let files = &opening.config.rounds_files;
+    files.iter().try_for_each(|file| {
+        let name = tell_apart(file, files);
+        let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
+        opening.follow_runs(folder, |feed, skips| Ok(RoundsFile::new(file.clone(), feed, skips)))
+    })
+}
+
+fn dask(opening: &mut Opening) -> Result<(), String> {
+    let Some(endpoint) = opening.config.dask.resolve(None, 8787)? else { return Ok(()) };
+    opening.follow(Dask::new(endpoint, opening.batch(), opening.announcer()))
+}
+
+fn condor(opening: &mut Opening) -> Result<(), String> {
+    let Some(pool) = opening.config.condor_pool.clone() else { return Ok(()) };
+    let config = opening.config.condor.clone();
+    opening.follow(Ok(Condor::new(
+        pool,
+        config,
+        opening.batch(),
+        opening.announcer(),
+        opening.skips(),
+    )))
+}
+
+fn ray(opening: &mut Opening) -> Result<(), String> {
+    let Some(folder) = opening.config.ray_temp_dir.clone() else { return Ok(()) };
+    opening.follow(Ok(Ray::new(folder, opening.announcer())))
+}
+
+fn target_file(opening: &mut Opening) -> Result<(), String> {
+    let Some(file) = opening.config.discovery.file.as_deref() else { return Ok(()) };
+    TargetFile::probe(file)?;
+    // A check must not replace the file that a running exporter keeps.
+    if opening.purpose != Purpose::Serve {
+        return Ok(());
+    }
+    opening.follow(Ok(TargetFile::new(file.to_owned(), opening.discovery())))
+}
+
+fn gpu(opening: &mut Opening) -> Result<(), String> {
+    let config = opening.config;
+    if !config.gpu.disabled {
+        let source = GpuSource::new(&config.host.paths, opening.gpus_released(), opening.skips());
+        opening.read_at_scrape(Box::new(source));
+    }
+    Ok(())
+}
+
+fn host(opening: &mut Opening) -> Result<(), String> {
+    if !opening.config.host.disabled {
+        opening.read_at_scrape(host::source(&opening.config.host, opening.skips()));
+    }
+    Ok(())
 }

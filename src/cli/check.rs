@@ -15,7 +15,7 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
     let app = App::new(config, Purpose::Check)?;
     print(&format!("{:<12} ok\n", "settings"))?;
     let mut status = ExitCode::SUCCESS;
-    for health in app.try_sources()? {
+    for health in app.try_sources()?.iter() {
         let verdict = match health.state().outcome {
             Ok(()) | Err(SourceError::Starting) => "ok".to_owned(),
             Err(SourceError::Absent(why)) => format!("nothing to read: {why}"),

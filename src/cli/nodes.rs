@@ -10,9 +10,6 @@ use crate::config::Config;
 use crate::supervisor::HEALTH_LOG;
 use crate::views::nodes;
 
-const NO_SOURCE: &str =
-    "no source is given; pass --manta.address, --flower.address, --dask.address or --condor.pool";
-
 pub fn args() -> [Arg; 2] {
     [stdout::format_arg(), watch::arg()]
 }
@@ -20,12 +17,9 @@ pub fn args() -> [Arg; 2] {
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let watches = matches.get_flag("watch");
     logging::start(&config, if watches { &[] } else { &[HEALTH_LOG] });
-    let sources = App::new(config, Purpose::Nodes { watches })?.follow_all()?;
-    if sources.healths.is_empty() {
-        return Err(Failure::Settings(NO_SOURCE.into()));
-    }
+    let sources = App::follow(config, Purpose::Nodes { watches })?;
     watch::show(&sources, watches, |out, screen, has_failed| {
-        let nodes = nodes::list(&sources.runs, &sources.batch);
+        let nodes = nodes::list(&sources.runs.snapshot(), &sources.batch);
         Ok(if has_failed && nodes.is_empty() {
             Ok(())
         } else {

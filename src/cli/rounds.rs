@@ -7,12 +7,9 @@ use clap::{Arg, ArgMatches};
 use super::{logging, stdout, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::model::runs::choose_runs;
+use crate::model::runs::{Run, choose_runs};
 use crate::supervisor::HEALTH_LOG;
 use crate::views::rounds;
-
-const NO_SOURCE: &str = "no source is given; pass --manta.address, --flower.address, --flower.log, \
-    --tensorboard.logdir or --rounds.file";
 
 pub fn args() -> [Arg; 3] {
     let run = Arg::new("run").long("run").value_name("RUN");
@@ -26,13 +23,10 @@ pub fn args() -> [Arg; 3] {
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let watches = matches.get_flag("watch");
     logging::start(&config, if watches { &[] } else { &[HEALTH_LOG] });
-    let sources = App::new(config, Purpose::Rounds { watches })?.follow_all()?;
-    if sources.healths.is_empty() {
-        return Err(Failure::Settings(NO_SOURCE.into()));
-    }
+    let sources = App::follow(config, Purpose::Rounds { watches })?;
     watch::show(&sources, watches, |out, screen, has_failed| {
-        let mut runs = sources.runs.lock();
-        let mut runs = runs.settled();
+        let all = sources.runs.snapshot();
+        let mut runs: Vec<&Run> = all.runs.iter().map(|run| &**run).collect();
         if let Some(wanted) = matches.get_one::<String>("run") {
             runs = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))?;
         }

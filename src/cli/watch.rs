@@ -57,7 +57,7 @@ pub fn show(
     while sources.is_starting() {
         let is_long = started.elapsed() > PROGRESS_AFTER;
         if is_long {
-            let rounds = sources.runs.lock().rounds_read();
+            let rounds = sources.runs.rounds_read();
             terminal::show_progress(&format!(
                 "Reading: {rounds} rounds so far, {} s",
                 started.elapsed().as_secs()

@@ -12,10 +12,11 @@ pub use thresholds::{Monitor, THRESHOLD_LOG};
 use crate::metrics::Samples;
 use crate::model::batch::SharedBatch;
 use crate::model::hardware::Hardware;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Exposure;
 use crate::source::machine::Machine;
-use crate::supervisor::{Health, LocalSource, SourceError, health};
+use crate::supervisor::{Health, Healths, LocalSource, SourceError, health};
 
+/// A source that is read at the scrape, with its health.
 pub struct Local {
     pub source: Box<dyn LocalSource>,
     pub health: Arc<Health>,
@@ -33,17 +34,19 @@ impl Local {
     }
 }
 
+/// Takes the readings that scrapes, the page and the commands show.
 pub struct Gatherer {
     pub locals: Vec<Local>,
     /// `None` on a hub that reads no hardware.
     pub machine: Option<Machine>,
-    pub healths: Vec<Arc<Health>>,
-    pub runs: SharedRuns,
+    pub healths: Healths,
+    pub runs: Exposure,
     pub batch: SharedBatch,
     pub series_limit: usize,
     pub monitor: Monitor,
 }
 
+/// One reading of this machine.
 pub struct Gathered {
     pub parts: Vec<Arc<Samples>>,
     pub hardware: Hardware,
@@ -73,21 +76,18 @@ impl Gatherer {
         }
     }
 
-    pub fn gather(&mut self) -> Gathered {
-        let Gathered { mut parts, hardware, is_starting } = self.read_hardware();
-        for health in self.healths.iter().filter(|health| health.notice_stall()) {
-            self.runs.lock().withdraw_live(health.source());
-        }
+    /// Adds everything that is not hardware to the series of a reading.
+    pub fn complete(&mut self, mut parts: Vec<Arc<Samples>>) -> Vec<Arc<Samples>> {
+        self.healths.notice_stalls();
         parts.extend(self.machine.as_mut().map(Machine::export));
         let mut own = Samples::default();
         own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
         // Health first: a source that shows as up has then already published what it read.
-        self.healths.iter().for_each(|health| health.export(&mut own));
+        self.healths.export(&mut own);
         // Jobs and workers have few series and no way to thin them, so runs get what they leave.
         let batch = self.batch.lock().export(self.series_limit);
-        let mut runs = self.runs.lock();
-        runs.set_series_limit(self.series_limit.saturating_sub(batch.len()));
-        parts.extend([own.into(), batch, runs.export()]);
-        Gathered { parts, hardware, is_starting }
+        let runs = self.runs.export(self.series_limit.saturating_sub(batch.len()));
+        parts.extend([own.into(), batch, runs]);
+        parts
     }
 }

@@ -16,6 +16,7 @@ const SHORTEST_SPAN: Duration = Duration::from_millis(900);
 /// Use must fall this share below its threshold, so that hovering there does not fill the log.
 const RECOVERY_MARGIN: f64 = 0.02;
 
+/// Watches the readings of this machine for the page and the log.
 pub struct Monitor {
     thresholds: Thresholds,
     latest: Arc<Mutex<Hardware>>,

@@ -1,185 +1,153 @@
-//! `/api/v1`: everything that the page shows.
+//! `/api/v1`: everything that the page shows. Replies are made from snapshots, off the server's own
+//! thread, so that none delays a scrape.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use parking_lot::Mutex;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use tokio::sync::Semaphore;
 
-use super::Scraper;
+use super::{Scraper, download};
 use crate::model::batch::SharedBatch;
 use crate::model::hardware::Hardware;
-use crate::model::runs::{Curve, Run, SharedRuns};
-use crate::output::{Format, json_number};
-use crate::supervisor::{Health, SourceError};
+use crate::model::runs::{Run, RunStore, Snapshot};
+use crate::output::Format;
+use crate::supervisor::Healths;
 use crate::views;
 
-/// About as many as a chart has pixels.
-const CURVE_POINTS: usize = 1_024;
 const JSON: &str = "application/json";
 
+/// What the API answers from.
 pub struct Api {
-    pub runs: SharedRuns,
+    pub runs: RunStore,
     pub batch: SharedBatch,
-    pub healths: Vec<Arc<Health>>,
+    pub healths: Healths,
     pub hardware: Arc<Mutex<Hardware>>,
     pub scraper: Scraper,
 }
 
 type Query = HashMap<String, String>;
-/// The content type and the body, or the status and the reason.
-type Answer = Result<(&'static str, Vec<u8>), (StatusCode, String)>;
+/// The status and the reason.
+type Refusal = (StatusCode, String);
+/// With the content type.
+type Answer = Result<(&'static str, Body), Refusal>;
 
 impl Api {
     pub fn routes<S>(self) -> Router<S> {
         Router::new()
-            .route("/runs", off_thread(Self::runs))
-            .route("/curve", off_thread(Self::curve))
-            .route("/rounds", off_thread(Self::rounds))
+            .route("/runs", in_turn(Self::runs))
+            .route("/curve", in_turn(Self::curve))
+            .route("/rounds", get(rounds))
             .route(
                 "/nodes",
-                off_thread(|api, _| as_json(json!(views::nodes::list(&api.runs, &api.batch)))),
+                in_turn(|api, _| as_json(views::nodes::list(&api.runs.snapshot(), &api.batch))),
             )
-            .route("/sources", off_thread(Self::sources))
+            .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
             .route("/hardware", get(hardware))
             .with_state(Arc::new(self))
     }
 
     fn runs(&self, _: &Query) -> Answer {
-        as_json(self.runs.lock().settled().into_iter().map(describe).collect())
+        as_json(Vec::from_iter(
+            self.runs.snapshot().runs.iter().map(|run| views::runs::summary(run)),
+        ))
     }
 
     fn curve(&self, query: &Query) -> Answer {
-        let (id, name) = (required(query, "run")?, required(query, "metric")?);
-        let mut runs = self.runs.lock();
-        let run = find(&runs.settled(), id)?;
-        let curve = run.metrics.find(name).map(|at| &run.metrics[at].value);
-        as_json(json!(curve.map(|curve| with_gaps(curve, &run.all_rounds())).unwrap_or_default()))
+        let (id, metric) = (required(query, "run")?, required(query, "metric")?);
+        let run = find(&self.runs.snapshot(), id)?;
+        as_json(views::runs::curve(&run, metric))
     }
+}
 
-    fn rounds(&self, query: &Query) -> Answer {
+async fn hardware(State(api): State<Arc<Api>>) -> Response {
+    api.scraper.refresh_hardware().await;
+    let latest = api.hardware.lock().clone();
+    respond(as_json(latest))
+}
+
+async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
+    let query = parse_query(&uri);
+    let answer = async {
         let (format, content_type) =
             match query.get("format").map_or(Some(Format::Json), |name| Format::named(name)) {
                 Some(Format::Json) => (Format::Json, JSON),
                 Some(Format::Csv) => (Format::Csv, "text/csv; charset=utf-8"),
                 _ => return Err((StatusCode::BAD_REQUEST, "format must be json or csv".into())),
             };
-        let mut runs = self.runs.lock();
-        let all = runs.settled();
-        let chosen =
-            query.get("run").map(|id| find(&all, id)).transpose()?.map_or(all, |run| vec![run]);
-        let mut body = Vec::new();
-        views::rounds::write(&mut body, &chosen, format, None)
-            .expect("writing to a Vec cannot fail");
-        Ok((content_type, body))
-    }
-
-    fn sources(&self, _: &Query) -> Answer {
-        let one = |health: &Arc<Health>| {
-            let state = health.state();
-            let (word, message) = match state.outcome {
-                Ok(()) => ("up", None),
-                Err(SourceError::Starting) => ("starting", None),
-                Err(SourceError::Absent(why)) => ("absent", Some(why)),
-                Err(SourceError::Failed(why)) => ("down", Some(why)),
-            };
-            json!({"source": health.source(), "state": word, "message": message, "last_success": state.last_success})
+        let turn = download::Turn::take().await;
+        let choose = move || {
+            let all = api.runs.snapshot();
+            Ok(query
+                .get("run")
+                .map(|id| find(&all, id))
+                .transpose()?
+                .map_or(all.runs, |run| vec![run]))
         };
-        as_json(self.healths.iter().map(one).collect())
-    }
-}
-
-async fn hardware(State(api): State<Arc<Api>>) -> Response {
-    api.scraper.refresh_hardware().await;
-    respond(as_json(json!(*api.hardware.lock())))
-}
-
-/// The thinned curve, with `null` where the page must not bridge a round that lacks this metric.
-fn with_gaps(curve: &Curve, rounds: &[i64]) -> Vec<(i64, Value)> {
-    let shown = curve.thinned(CURVE_POINTS, true);
-    let mut points: Vec<_> =
-        shown.iter().map(|&(round, value)| (round, json_number(value))).collect();
-    // A metric that most rounds lack, such as a validation every tenth, is missing by design.
-    if curve.points().len() * 2 > rounds.len() {
-        let gaps = shown.windows(2).filter_map(|pair| {
-            let [from, to] = [0, 1].map(|end| rounds.partition_point(|&round| round < pair[end].0));
-            rounds[from..to].iter().find(|&&round| curve.get(round).is_none())
+        let runs = off_thread(choose).await?;
+        let body = turn.stream(move |out| {
+            views::rounds::write(out, &Vec::from_iter(runs.iter().map(|run| &**run)), format, None)
         });
-        points.extend(gaps.map(|&round| (round, Value::Null)));
-        points.sort_by_key(|&(round, _)| round);
-    }
-    points
+        Ok((content_type, body))
+    };
+    respond(answer.await)
 }
 
-fn describe(run: &Run) -> Value {
-    let latest = run
-        .metrics
-        .iter()
-        .filter_map(|(name, metric)| Some((name.to_owned(), json_number(metric.value.last()?.1))));
-    let (status, round) = (&run.status, run.newest_round());
-    json!({
-        "run": run.id,
-        "source": run.source(),
-        "name": status.name,
-        "state": status.state.map(|state| state.label()),
-        "reason": Some(status.stop_reason).filter(|reason| !reason.is_empty()),
-        "round": round,
-        "planned_rounds": status.planned_rounds,
-        "reports": round.and_then(|round| run.report_counts.get(round)).map(|count| count as u64),
-        "round_seconds": run.typical_round_seconds(),
-        "wait_seconds": run.wait_seconds,
-        "values": Map::from_iter(latest),
-    })
-}
-
-/// These wait for locks that a source may hold, which must not stall the server's own thread.
-fn off_thread(answer: fn(&Api, &Query) -> Answer) -> MethodRouter<Arc<Api>> {
+fn in_turn(answer: fn(&Api, &Query) -> Answer) -> MethodRouter<Arc<Api>> {
     get(async move |State(api): State<Arc<Api>>, uri: Uri| {
-        let query = serde_urlencoded::from_str(uri.query().unwrap_or("")).unwrap_or_default();
-        let answered = tokio::task::spawn_blocking(move || answer(&api, &query)).await;
-        respond(
-            answered.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "internal error".into()))),
-        )
+        respond(off_thread(move || answer(&api, &parse_query(&uri))).await)
     })
+}
+
+/// One at a time, which leaves a CPU for scrapes, and a thread for the check of a scraper's password.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let turn = TURN.acquire().await;
+    // The turn goes with the work, which goes on if the client hangs up.
+    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    done.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "internal error".into())))
+}
+
+fn parse_query(uri: &Uri) -> Query {
+    serde_urlencoded::from_str(uri.query().unwrap_or("")).unwrap_or_default()
 }
 
 fn respond(answer: Answer) -> Response {
     let (status, (content_type, body)) = match answer {
         Ok(content) => (StatusCode::OK, content),
-        Err((status, why)) => (status, (JSON, json!({"error": why}).to_string().into())),
+        Err((status, why)) => {
+            (status, (JSON, serde_json::json!({"error": why}).to_string().into()))
+        }
     };
-    (
-        status,
-        [
-            (CONTENT_TYPE, content_type),
-            (CACHE_CONTROL, "no-store"),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        ],
-        body,
-    )
-        .into_response()
+    let headers = [
+        (CONTENT_TYPE, content_type),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (status, headers, body).into_response()
 }
 
-fn as_json(value: Value) -> Answer {
-    Ok((JSON, value.to_string().into()))
+fn as_json(view: impl Serialize) -> Answer {
+    Ok((JSON, serde_json::to_vec(&view).expect("views hold only plain values").into()))
 }
 
-fn required<'a>(query: &'a Query, name: &str) -> Result<&'a str, (StatusCode, String)> {
-    query
-        .get(name)
-        .map(String::as_str)
-        .ok_or_else(|| (StatusCode::BAD_REQUEST, format!("give the parameter `{name}`")))
+fn required<'a>(query: &'a Query, name: &str) -> Result<&'a str, Refusal> {
+    let missing = || (StatusCode::BAD_REQUEST, format!("give the parameter `{name}`"));
+    query.get(name).map(String::as_str).ok_or_else(missing)
 }
 
-fn find<'a>(runs: &[&'a Run], id: &str) -> Result<&'a Run, (StatusCode, String)> {
-    runs.iter()
-        .copied()
-        .find(|run| run.id == id)
+fn find(all: &Snapshot, id: &str) -> Result<Arc<Run>, Refusal> {
+    all.find(id)
+        .cloned()
         .ok_or((StatusCode::NOT_FOUND, "no such run; /api/v1/runs lists them".into()))
 }

@@ -3,6 +3,7 @@
 mod api;
 mod bodies;
 mod connections;
+mod download;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gate;

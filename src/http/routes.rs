@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 
 use super::{Api, Scraper, page};
 use crate::model::targets::Discovery;
@@ -21,10 +21,18 @@ pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {
         .route("/metrics", get(metrics))
         .route("/sd", get(async move || ([(CONTENT_TYPE, "application/json")], discovery.json())))
         // A source that is down is news for Prometheus, not a reason to restart or drain us.
-        .route(HEALTH_PATHS[0], get("swarmscope is healthy.\n"))
-        .route(HEALTH_PATHS[1], get("swarmscope is ready.\n"))
+        .route(HEALTH_PATHS[0], health("swarmscope is healthy.\n"))
+        .route(HEALTH_PATHS[1], health("swarmscope is ready.\n"))
         .fallback((StatusCode::NOT_FOUND, "no such page; the metrics are at /metrics\n"))
         .with_state(scraper)
+}
+
+fn health(when_working: &'static str) -> MethodRouter<Scraper> {
+    const BROKEN: &str = "swarmscope can take no more readings; see its log, and restart it\n";
+    get(async move |State(scraper): State<Scraper>| match scraper.is_working() {
+        true => (StatusCode::OK, when_working),
+        false => (StatusCode::SERVICE_UNAVAILABLE, BROKEN),
+    })
 }
 
 async fn metrics(State(scraper): State<Scraper>, request: HeaderMap) -> Response {
@@ -51,4 +59,69 @@ pub(super) fn accepts_gzip(headers: &HeaderMap) -> bool {
         let weight = weight.trim().strip_prefix("q=").and_then(|weight| weight.parse().ok());
         coding.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::{self, Receiver};
+
+    use axum::body::Body;
+    use hyper::Request;
+    use hyper::service::Service;
+    use hyper_util::service::TowerToHyperService;
+
+    use super::*;
+    use crate::gather::{Gatherer, Local, Monitor};
+    use crate::metrics::{Samples, Skips};
+    use crate::model::hardware::Hardware;
+    use crate::model::runs::{Exposure, RunStore};
+    use crate::supervisor::{Healths, LocalSource, SourceError};
+
+    /// Each reading waits for its cue, and panics when there will be none.
+    struct OnCue(Receiver<()>);
+
+    impl LocalSource for OnCue {
+        fn read(&mut self, _: &mut Vec<Arc<Samples>>, _: &mut Hardware) -> Result<(), SourceError> {
+            self.0.recv().expect("a bug in a source");
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn the_health_routes_fail_once_the_thread_that_scrapes_has_died() {
+        let ((cue, cues), mut healths, runs) =
+            (mpsc::channel(), Healths::default(), RunStore::default());
+        let health = healths.add(Skips::new("test"), None);
+        let monitor = Monitor::new(Default::default());
+        let hardware = monitor.latest();
+        let scraper = Scraper::start(Gatherer {
+            locals: vec![Local { source: Box::new(OnCue(cues)), health }],
+            machine: None,
+            healths: healths.clone(),
+            runs: Exposure::new(runs.clone()),
+            batch: Default::default(),
+            series_limit: 1,
+            monitor,
+        })
+        .unwrap();
+        let api =
+            Api { runs, batch: Default::default(), healths, hardware, scraper: scraper.clone() };
+        let routes = TowerToHyperService::new(router(
+            scraper.clone(),
+            api,
+            Discovery::new(Default::default()),
+        ));
+        let status = async |path: &str| {
+            routes.call(Request::get(path).body(Body::empty()).unwrap()).await.unwrap().status()
+        };
+        assert_eq!(status("/-/healthy").await, 200);
+        drop(cue);
+        assert_eq!(status("/metrics").await, 500);
+        for _ in (0..60_000).take_while(|_| scraper.is_working()) {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        for path in HEALTH_PATHS {
+            assert_eq!(status(path).await, 503);
+        }
+    }
 }

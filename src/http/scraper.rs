@@ -2,19 +2,25 @@
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::bodies::Bodies;
-use crate::gather::Gatherer;
+use crate::gather::{Gathered, Gatherer};
 use crate::metrics::Encoder;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
 /// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
 const UNSCRAPED_AFTER: Duration = Duration::from_secs(70);
 const UNSCRAPED_POLL: Duration = Duration::from_secs(5);
+/// The page is given a reading of this age as it is.
+const FRESH_FOR: Duration = Duration::from_millis(200);
+/// Far longer than all the deadlines of a reading together.
+const STUCK_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
@@ -22,7 +28,6 @@ enum Wanted {
     Gzip,
     /// A reading for the monitor, with no body.
     Hardware,
-    SignOfLife,
 }
 
 struct Scrape {
@@ -31,16 +36,27 @@ struct Scrape {
     reply: oneshot::Sender<Bytes>,
 }
 
+#[derive(Clone, Copy)]
+enum Doing {
+    ReadingSince(Instant),
+    RestingSince(Instant),
+}
+
+/// A handle on the thread that takes readings.
 #[derive(Clone)]
-pub struct Scraper(Sender<Scrape>);
+pub struct Scraper {
+    scrapes: Sender<Scrape>,
+    /// The thread owns it, so it is gone when the thread is.
+    doing: Weak<Mutex<Doing>>,
+}
 
 impl Scraper {
     pub fn start(gatherer: Gatherer) -> io::Result<Self> {
         let (sender, scrapes) = mpsc::channel();
-        std::thread::Builder::new()
-            .name("scrape".into())
-            .spawn(move || serve(gatherer, &scrapes))?;
-        Ok(Self(sender))
+        let doing = Arc::new(Mutex::new(Doing::ReadingSince(Instant::now())));
+        let handle = Self { scrapes: sender, doing: Arc::downgrade(&doing) };
+        let thread = std::thread::Builder::new().name("scrape".into());
+        thread.spawn(move || serve(gatherer, &scrapes, &doing)).map(|_| handle)
     }
 
     /// `None` if the thread has died.
@@ -48,48 +64,64 @@ impl Scraper {
         self.ask(if wants_gzip { Wanted::Gzip } else { Wanted::Plain }).await
     }
 
-    pub async fn refresh_hardware(&self) {
+    /// Returns after a new reading.
+    pub async fn read_hardware(&self) {
         self.ask(Wanted::Hardware).await;
     }
 
-    /// Takes no reading, and never returns if the thread is stuck.
-    #[cfg(unix)]
-    pub async fn is_alive(&self) -> bool {
-        self.ask(Wanted::SignOfLife).await;
-        // The thread drops its end of the channel only by dying.
-        self.0.send(Scrape { wanted: Wanted::SignOfLife, reply: oneshot::channel().0 }).is_ok()
+    /// The same, unless one has just been taken.
+    pub async fn refresh_hardware(&self) {
+        if !matches!(self.doing(), Some(Doing::RestingSince(time)) if time.elapsed() < FRESH_FOR) {
+            self.read_hardware().await;
+        }
+    }
+
+    /// False once the thread has died, and while it is stuck.
+    pub fn is_working(&self) -> bool {
+        self.doing().is_some_and(
+            |doing| !matches!(doing, Doing::ReadingSince(time) if time.elapsed() > STUCK_AFTER),
+        )
+    }
+
+    fn doing(&self) -> Option<Doing> {
+        self.doing.upgrade().map(|doing| *doing.lock())
     }
 
     async fn ask(&self, wanted: Wanted) -> Option<Bytes> {
         let (reply, body) = oneshot::channel();
-        self.0.send(Scrape { wanted, reply }).ok()?;
+        self.scrapes.send(Scrape { wanted, reply }).ok()?;
         body.await.ok()
     }
 }
 
-fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>) {
+fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing>) {
     let (mut encoder, mut bodies) = (Encoder::default(), Bodies::new());
     // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
     let mut unasked_at = Instant::now();
     loop {
-        let first = match scrapes.recv_timeout(unasked_at.saturating_duration_since(Instant::now()))
-        {
+        let patience = unasked_at.saturating_duration_since(Instant::now());
+        let mut waiting = match scrapes.recv_timeout(patience) {
             Err(RecvTimeoutError::Disconnected) => return,
-            received => received.ok(),
+            received => Vec::from_iter(received),
         };
-        let (is_starting, patience) = match first.as_ref().map(|scrape| scrape.wanted) {
-            Some(Wanted::SignOfLife) => continue,
-            None | Some(Wanted::Hardware) => (gatherer.read_hardware().is_starting, UNSCRAPED_POLL),
-            Some(Wanted::Plain | Wanted::Gzip) => {
-                bodies.wait_for_room();
-                let gathered = gatherer.gather();
-                let text = encoder.encode(gathered.parts);
-                // Collected first: a scraper that comes straight back must not get this reading again.
-                answer(first.into_iter().chain(scrapes.try_iter()).collect(), text, &mut bodies);
-                (gathered.is_starting, UNSCRAPED_AFTER)
-            }
-        };
-        unasked_at = Instant::now() + if is_starting { STARTING_POLL } else { patience };
+        *doing.lock() = Doing::ReadingSince(Instant::now());
+        let wants_body = |scrape: &Scrape| scrape.wanted != Wanted::Hardware;
+        if waiting.iter().any(wants_body) {
+            bodies.wait_for_room();
+        }
+        let Gathered { parts, is_starting, .. } = gatherer.read_hardware();
+        // A scrape that came during a reading for the page takes that one, and waits for no other.
+        waiting.extend(scrapes.try_iter());
+        let is_scraped = waiting.iter().any(wants_body);
+        if is_scraped {
+            let text = encoder.encode(gatherer.complete(parts));
+            // Collected first: a scraper that comes straight back must not get this reading again.
+            waiting.extend(scrapes.try_iter());
+            answer(waiting, text, &mut bodies);
+        }
+        *doing.lock() = Doing::RestingSince(Instant::now());
+        let unscraped = if is_scraped { UNSCRAPED_AFTER } else { UNSCRAPED_POLL };
+        unasked_at = Instant::now() + if is_starting { STARTING_POLL } else { unscraped };
     }
 }
 
@@ -99,7 +131,7 @@ fn answer(waiting: Vec<Scrape>, text: &str, bodies: &mut Bodies) {
         let body = match wanted {
             Wanted::Gzip => packed.get_or_insert_with(|| bodies.gzip(text.as_bytes())),
             Wanted::Plain => plain.get_or_insert_with(|| bodies.plain(text.as_bytes())),
-            Wanted::Hardware | Wanted::SignOfLife => continue,
+            Wanted::Hardware => continue,
         };
         // Fails only if the client has gone.
         reply.send(body.clone()).ok();

@@ -2,6 +2,7 @@
 
 use super::{Family, Samples};
 
+/// Collects series up to a limit, and counts the rest.
 pub struct Budget {
     pub samples: Samples,
     pub dropped: usize,
@@ -11,6 +12,11 @@ pub struct Budget {
 impl Budget {
     pub fn new(limit: usize) -> Self {
         Self { samples: Samples::default(), dropped: 0, limit }
+    }
+
+    /// How many more series it takes.
+    pub fn room(&self) -> usize {
+        self.limit - self.samples.len()
     }
 
     /// `None` gives no series.

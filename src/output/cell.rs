@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 
 use crate::text::printable;
 
+/// One cell of a table or a CSV file.
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Empty,
@@ -26,9 +27,26 @@ fn non_finite(value: f64) -> Option<&'static str> {
     (!value.is_finite()).then_some(if value.is_nan() { "NaN" } else { sign })
 }
 
-/// JSON has no NaN or infinity, so those are strings.
-pub fn json_number(value: f64) -> Value {
-    non_finite(value).map_or(value.into(), Value::from)
+/// A value in JSON, which has no NaN or infinity, so those are strings.
+#[derive(Clone, Copy)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match non_finite(self.0) {
+            Some(word) => out.serialize_str(word),
+            None => out.serialize_f64(self.0),
+        }
+    }
+}
+
+/// Metrics' values as a JSON object, in the order given.
+pub struct Values<'a>(pub Vec<(&'a str, Number)>);
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.0.iter().copied())
+    }
 }
 
 impl Cell<'_> {

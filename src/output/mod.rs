@@ -3,9 +3,10 @@
 mod cell;
 mod table;
 
-pub use cell::{Cell, json_number, write_csv};
+pub use cell::{Cell, Number, Values, write_csv};
 pub use table::{Screen, write_table};
 
+/// What `--format` chooses.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Table,

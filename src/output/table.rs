@@ -12,6 +12,7 @@ const ELLIPSIS: &str = "…";
 const NARROWEST_TEXT: usize = 12;
 const FEWEST_LINES: usize = 6;
 
+/// The terminal that a table has to fit.
 #[derive(Clone, Copy)]
 pub struct Screen {
     pub width: usize,

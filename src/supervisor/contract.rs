@@ -11,6 +11,7 @@ use crate::model::hardware::Hardware;
 /// How long a scrape waits for a blocking call before it goes on without the answer.
 pub const READ_DEADLINE: Duration = Duration::from_secs(1);
 
+/// Why a source has no good reading.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SourceError {
     /// Nothing to read on this machine, such as no NVIDIA driver. Not an alert.
@@ -45,6 +46,7 @@ pub trait LocalSource: Send {
     }
 }
 
+/// One poll in progress.
 pub type Polled<'a> = Pin<Box<dyn Future<Output = Result<(), SourceError>> + 'a>>;
 
 /// A manager or a file, followed in the background on a thread of its own.

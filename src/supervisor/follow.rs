@@ -15,6 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const STARTING_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(10);
 
+/// A source that is to be polled in the background, with its health.
 pub struct Followed {
     pub source: Box<dyn Follower>,
     pub health: Arc<Health>,

@@ -1,6 +1,6 @@
 //! A source's health: its series, and one line in the log for each change of state.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -9,6 +9,7 @@ use super::{FailedPart, SourceError};
 use crate::clock::unix_now;
 use crate::io::Pulse;
 use crate::metrics::{Samples, Skips, families};
+use crate::model::runs::Feed;
 use crate::text::printable;
 
 /// The target of the lines about changes of health, which some commands report in their own way.
@@ -24,13 +25,17 @@ families! {
     ERRORS: Counter "swarmscope_source_errors_total" [source] "Failed reads.";
 }
 
+/// How one manager, file or folder is doing, or this machine's host or GPUs.
 pub struct Health {
-    pub skips: Skips,
+    skips: Skips,
     pub failed_parts: Mutex<Vec<FailedPart>>,
     state: Mutex<State>,
     pulse: OnceLock<Pulse>,
+    /// Where it writes its runs, if it has any.
+    feed: Option<Feed>,
 }
 
+/// A health at one moment.
 #[derive(Clone)]
 pub struct State {
     pub outcome: Result<(), SourceError>,
@@ -40,23 +45,75 @@ pub struct State {
     errors: u64,
 }
 
-impl Health {
-    pub fn new(source: &'static str) -> Self {
-        let state = State {
+/// Every health, in the order of the table of sources. A source with several inputs has several.
+#[derive(Clone, Default)]
+pub struct Healths(Vec<Arc<Health>>);
+
+impl Healths {
+    /// For the source that `skips` belongs to.
+    pub fn add(&mut self, skips: Skips, feed: Option<Feed>) -> Arc<Health> {
+        let state = Mutex::new(State {
             outcome: Err(SourceError::Starting),
             failing_since: None,
             last_success: None,
             duration: Duration::ZERO,
             errors: 0,
-        };
-        Self {
-            skips: Skips::new(source),
-            failed_parts: Mutex::default(),
-            state: Mutex::new(state),
-            pulse: OnceLock::new(),
+        });
+        let failed_parts = Mutex::default();
+        self.0.push(Health { skips, failed_parts, state, pulse: OnceLock::new(), feed }.into());
+        self.0[self.0.len() - 1].clone()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Health>> {
+        self.0.iter()
+    }
+
+    /// Each source with the state of the input that is worst off.
+    pub fn by_source(&self) -> impl Iterator<Item = (&Skips, State)> {
+        self.0.chunk_by(|a, b| a.source() == b.source()).filter_map(|inputs| {
+            let state = inputs.iter().map(|input| input.state()).reduce(State::worse)?;
+            Some((&inputs[0].skips, state))
+        })
+    }
+
+    /// Marks those as down whose thread is stuck, which that thread cannot do.
+    pub fn notice_stalls(&self) {
+        for health in &self.0 {
+            let Some(silence) = health.pulse.get().and_then(Pulse::take_stall) else { continue };
+            let message = "its files do not answer; check the mount that they are on";
+            health.feed.as_ref().inspect(|feed| feed.lock().withdraw_live());
+            health.record(Err(SourceError::Failed(message.into())), silence);
         }
     }
 
+    pub fn export(&self, out: &mut Samples) {
+        for (skips, state) in self.by_source() {
+            skips.export(out);
+            let source = [skips.source()];
+            if matches!(state.outcome, Ok(()) | Err(SourceError::Failed(_))) {
+                out.push(&UP, &source, state.outcome.is_ok().into());
+                out.push_some(&LAST_SUCCESS, &source, state.last_success);
+                out.push(&DURATION, &source, state.duration.as_micros() as f64 / 1e6);
+                out.push(&ERRORS, &source, state.errors as f64);
+            }
+        }
+    }
+}
+
+impl State {
+    fn worse(self, other: Self) -> Self {
+        let trouble = |state: &Self| match state.outcome {
+            Err(SourceError::Absent(_)) => 0,
+            Ok(()) => 1,
+            Err(SourceError::Starting) => 2,
+            Err(SourceError::Failed(_)) => 3,
+        };
+        let errors = self.errors + other.errors;
+        Self { errors, ..if trouble(&other) > trouble(&self) { other } else { self } }
+    }
+}
+
+impl Health {
     pub fn source(&self) -> &'static str {
         self.skips.source()
     }
@@ -67,15 +124,6 @@ impl Health {
 
     pub fn watch(&self, pulse: Pulse) {
         self.pulse.set(pulse).ok();
-    }
-
-    /// Marks the source as down if its thread is stuck, which that thread cannot do. Returns whether
-    /// it did so just now.
-    pub fn notice_stall(&self) -> bool {
-        let Some(silence) = self.pulse.get().and_then(Pulse::take_stall) else { return false };
-        let message = "its files do not answer; check the mount that they are on";
-        self.record(Err(SourceError::Failed(message.into())), silence);
-        true
     }
 
     pub fn record(&self, outcome: Result<(), SourceError>, duration: Duration) {
@@ -108,17 +156,6 @@ impl Health {
             Err(SourceError::Failed(why)) => {
                 tracing::warn!(target: HEALTH_LOG, "{source}: {}", printable(why))
             }
-        }
-    }
-
-    pub fn export(&self, out: &mut Samples) {
-        self.skips.export(out);
-        let (state, source) = (self.state.lock(), [self.source()]);
-        if matches!(state.outcome, Ok(()) | Err(SourceError::Failed(_))) {
-            out.push(&UP, &source, state.outcome.is_ok().into());
-            out.push_some(&LAST_SUCCESS, &source, state.last_success);
-            out.push(&DURATION, &source, state.duration.as_micros() as f64 / 1e6);
-            out.push(&ERRORS, &source, state.errors as f64);
         }
     }
 }

@@ -11,4 +11,4 @@ pub mod worker;
 
 pub use contract::{FailedPart, Follower, LocalSource, Polled, READ_DEADLINE, SourceError};
 pub use follow::Followed;
-pub use health::{HEALTH_LOG, Health};
+pub use health::{HEALTH_LOG, Health, Healths};

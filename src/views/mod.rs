@@ -1,5 +1,7 @@
-//! Typed replies, shared by the API and the commands.
+//! Typed replies, shared by the API and the commands. They are made from snapshots.
 
 pub mod nodes;
 pub mod resources;
 pub mod rounds;
+pub mod runs;
+pub mod sources;

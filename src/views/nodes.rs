@@ -1,17 +1,21 @@
 //! Participants, workers and waiting jobs, as one list.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::model::batch::{Placement, SharedBatch, Stage};
-use crate::model::runs::{Runs, SharedRuns};
+use crate::model::runs::{Member, Run, Snapshot};
 use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
+/// A participant, a worker or a waiting job.
 #[derive(Default, Serialize)]
 pub struct Node {
     participant: String,
+    /// Only where the id alone does not say who it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
     hostname: Option<String>,
     task: Option<String>,
     state: Option<&'static str>,
@@ -25,9 +29,10 @@ pub struct Node {
     is_straggler: bool,
 }
 
-pub fn list(runs: &SharedRuns, batch: &SharedBatch) -> Vec<Node> {
-    let mut nodes = participants(&mut runs.lock());
-    nodes.extend(batch.lock().placements().iter().map(placement));
+pub fn list(runs: &Snapshot, batch: &SharedBatch) -> Vec<Node> {
+    let mut nodes = participants(runs);
+    let batch = batch.lock().clone();
+    nodes.extend(batch.placements().iter().map(placement));
     nodes
 }
 
@@ -51,38 +56,50 @@ fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-fn participants(runs: &mut Runs) -> Vec<Node> {
-    let listed = runs.participants().map(|one| Node {
-        participant: one.id.clone(),
-        hostname: non_empty(&one.hostname),
-        task: one.activity.task.clone(),
-        state: one.activity.available.map(|is_online| if is_online { "online" } else { "offline" }),
-        ..Node::default()
-    });
-    let mut nodes: Vec<_> = listed.collect();
-    // A log or a file names its participants only in its rounds.
-    let mut seen: HashSet<_> = nodes.iter().map(|node| node.participant.clone()).collect();
-    let members =
-        runs.settled().into_iter().flat_map(|run| run.members.iter()).map(|(id, _)| id.to_owned());
-    nodes.extend(
-        members
-            .filter(|id| seen.insert(id.clone()))
-            .map(|participant| Node { participant, ..Node::default() }),
-    );
-    let runs = runs.settled();
-    for node in &mut nodes {
-        let timed = runs.iter().find_map(|run| {
-            let member = &run.members[run.members.find(&node.participant)?];
-            member.timing.lag().map(|_| (&member.timing, run.verdict(member)))
+/// An id stands for one participant in all the runs of one feed, and for another in another feed.
+fn participants(all: &Snapshot) -> Vec<Node> {
+    let (mut nodes, mut places) = (Vec::new(), HashMap::new());
+    for (feed, one) in all.participants() {
+        places.insert((feed, &*one.id), nodes.len());
+        let state = one.activity.available.map(|is_on| if is_on { "online" } else { "offline" });
+        nodes.push(Node {
+            participant: one.id.clone(),
+            hostname: non_empty(&one.hostname),
+            task: one.activity.task.clone(),
+            state,
+            ..Node::default()
         });
-        let Some((timing, verdict)) = timed else { continue };
-        node.lag_seconds = timing.lag();
-        node.timed_rounds = Some(timing.rounds);
-        node.finished_last = Some(timing.finished_last);
-        node.waited_for_seconds = Some(timing.waited_for_seconds);
-        node.is_straggler = verdict.is_some_and(|verdict| verdict.straggler_lag.is_some());
+    }
+    for run in &all.runs {
+        for (id, member) in run.members.iter() {
+            // A log or a file names its participants only in its rounds.
+            let at = *places.entry((run.feed, id)).or_insert(nodes.len());
+            if at == nodes.len() {
+                nodes.push(Node { participant: id.to_owned(), ..Node::default() });
+            }
+            nodes[at].run.get_or_insert_with(|| run.id.clone());
+            nodes[at].take_timing(run, member);
+        }
+    }
+    let mut namesakes = HashMap::<_, usize>::new();
+    places.keys().for_each(|&(_, id)| *namesakes.entry(id).or_default() += 1);
+    for node in &mut nodes {
+        node.run.take_if(|_| namesakes[&*node.participant] == 1);
     }
     nodes
+}
+
+impl Node {
+    fn take_timing(&mut self, run: &Run, member: &Member) {
+        let timing = &member.timing;
+        if self.lag_seconds.is_none() && timing.lag().is_some() {
+            self.lag_seconds = timing.lag();
+            self.timed_rounds = Some(timing.rounds);
+            self.finished_last = Some(timing.finished_last);
+            self.waited_for_seconds = Some(timing.waited_for_seconds);
+            self.is_straggler = run.verdict(member).is_some_and(|one| one.straggler_lag.is_some());
+        }
+    }
 }
 
 fn placement(&Placement { stage, worker, job, .. }: &Placement) -> Node {
@@ -108,26 +125,28 @@ fn placement(&Placement { stage, worker, job, .. }: &Placement) -> Node {
 
 /// The heading and the rows, without the columns that no row has a value in.
 fn rows(nodes: &[Node]) -> impl Iterator<Item = Vec<Cell<'_>>> + Clone {
-    fn cells(node: &Node) -> [Cell<'_>; 7] {
-        let Node { participant, hostname, task, state, job, reason, lag_seconds, .. } = node;
+    fn cells(node: &Node) -> [Cell<'_>; 8] {
+        let Node { participant, run, hostname, task, state, job, reason, lag_seconds, .. } = node;
         let texts = [
             Some(&**participant),
+            run.as_deref(),
             hostname.as_deref(),
             task.as_deref(),
             *state,
             job.as_deref(),
             reason.as_deref(),
         ];
-        let [participant, hostname, task, state, job, reason] =
+        let [participant, run, hostname, task, state, job, reason] =
             texts.map(|text| text.map_or(Cell::Empty, Cell::Text));
-        [participant, hostname, task, state, (*lag_seconds).into(), job, reason]
+        [participant, run, hostname, task, state, (*lag_seconds).into(), job, reason]
     }
-    let is_used: [bool; 7] = std::array::from_fn(|at| {
+    let is_used: [bool; 8] = std::array::from_fn(|at| {
         at == 0 || nodes.iter().any(|node| !matches!(cells(node)[at], Cell::Empty))
     });
-    let heading = ["participant", "hostname", "task", "state", "lag_seconds", "job", "reason"]
-        .map(Cell::Text);
-    let keep_used = move |row: [_; 7]| {
+    let heading =
+        ["participant", "run", "hostname", "task", "state", "lag_seconds", "job", "reason"]
+            .map(Cell::Text);
+    let keep_used = move |row: [_; 8]| {
         row.into_iter().zip(is_used).filter_map(|(cell, used)| used.then_some(cell)).collect()
     };
     [heading].into_iter().chain(nodes.iter().map(cells)).map(keep_used)

@@ -6,6 +6,7 @@ use crate::model::hardware::{Gpu, Hardware};
 
 pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
+/// What `swarmscope resources` shows.
 #[derive(Serialize)]
 pub struct Resources {
     pub cpus: Vec<usize>,

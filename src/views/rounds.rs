@@ -3,10 +3,18 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::model::runs::Run;
-use crate::output::{Cell, Format, Screen, json_number, write_csv, write_table};
+use crate::output::{Cell, Format, Number, Screen, Values, write_csv, write_table};
+
+#[derive(Serialize)]
+struct Round<'a> {
+    run: &'a str,
+    round: i64,
+    reports: Option<u64>,
+    values: Values<'a>,
+}
 
 pub fn write(
     out: &mut dyn Write,
@@ -83,12 +91,14 @@ fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
     for (run, round) in
         runs.iter().flat_map(|(run, rounds)| rounds.iter().map(move |&round| (run, round)))
     {
-        let values = run.metrics.iter().filter_map(|(name, metric)| {
-            Some((name.to_owned(), json_number(metric.value.get(round)?)))
-        });
+        let values = run
+            .metrics
+            .iter()
+            .filter_map(|(name, metric)| Some((name, Number(metric.value.get(round)?))));
         let reports = run.report_counts.get(round).map(|count| count as u64);
-        let row = json!({"run": run.id, "round": round, "reports": reports, "values": serde_json::Map::from_iter(values)});
-        write!(out, "{separator}{row}")?;
+        let row = Round { run: &run.id, round, reports, values: Values(values.collect()) };
+        out.write_all(separator.as_bytes())?;
+        serde_json::to_writer(&mut *out, &row)?;
         separator = ",\n";
     }
     writeln!(out, "\n]")

@@ -1,7 +1,10 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use crate::support::exporter::{Exporter, swarmscope};
-use crate::support::{text, write};
+use crate::support::{append, text, write};
 
 #[test]
 fn a_curve_has_its_gaps_and_a_wrong_request_gets_the_remedy() {
@@ -31,4 +34,27 @@ fn a_curve_has_its_gaps_and_a_wrong_request_gets_the_remedy() {
             "{route}: {body}"
         );
     }
+}
+
+#[test]
+fn a_download_in_progress_holds_up_neither_scrapes_nor_the_run_and_arrives_whole() {
+    const ROWS: usize = 60_000;
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("long.csv");
+    let rows: String = (0..ROWS).map(|round| format!("{round},1\n")).collect();
+    // The reply has 18 MB, far more than the kernel buffers.
+    write(&file, format!("round,{}\n{rows}", "x".repeat(250)));
+    let exporter = Exporter::start(&mut swarmscope(&["--rounds.file", text(&file)]));
+    exporter.wait_for("swarmscope_source_up source=rounds_file", 1.0);
+    let before = exporter.peak_mib();
+    let mut download = TcpStream::connect(&exporter.address).unwrap();
+    download.write_all(b"GET /api/v1/rounds HTTP/1.0\r\n\r\n").unwrap();
+    download.peek(&mut [0]).unwrap();
+
+    append(&file, format!("{ROWS},2\n"));
+    exporter.wait_for("swarmscope_run_value", 2.0);
+    let mut reply = String::new();
+    download.read_to_string(&mut reply).unwrap();
+    assert_eq!((reply.matches("\"round\"").count(), reply.ends_with("\n]\n")), (ROWS, true));
+    assert!(exporter.peak_mib() < before + 9, "{} MiB, from {before}", exporter.peak_mib());
 }

@@ -21,6 +21,7 @@ mod resources;
 mod rounds_file;
 mod serving;
 mod settings;
+mod several_sources;
 mod soak;
 mod support;
 mod tensorboard;

@@ -14,13 +14,14 @@ pub use model::{Amounts, DaskCluster, DaskJob, Job, JobState, Pool, Slots, Worke
 
 use crate::metrics::Samples;
 
+/// What the batch sources write to. A reader takes a copy, which is cheap, and lets go of the lock.
 pub type SharedBatch = Arc<Mutex<Batch>>;
 
-/// A side is `None` while its source is off or down.
-#[derive(Default)]
+/// A pool and a Dask scheduler. A side is `None` while its source is off or down.
+#[derive(Clone, Default)]
 pub struct Batch {
-    pool: Option<Pool>,
-    dask: Option<DaskCluster>,
+    pool: Option<Arc<Pool>>,
+    dask: Option<Arc<DaskCluster>>,
     /// Reused until a side changes.
     exported: Option<Arc<Samples>>,
     over_limit_logged: bool,
@@ -28,15 +29,15 @@ pub struct Batch {
 
 impl Batch {
     pub fn set_pool(&mut self, pool: Option<Pool>) {
-        (self.pool, self.exported) = (pool, None);
+        (self.pool, self.exported) = (pool.map(Arc::new), None);
     }
 
     pub fn set_dask(&mut self, dask: Option<DaskCluster>) {
-        (self.dask, self.exported) = (dask, None);
+        (self.dask, self.exported) = (dask.map(Arc::new), None);
     }
 
     pub fn placements(&self) -> Vec<Placement<'_>> {
-        join::placements(self.pool.as_ref(), self.dask.as_ref())
+        join::placements(self.pool.as_deref(), self.dask.as_deref())
     }
 
     pub fn export(&mut self, series_limit: usize) -> Arc<Samples> {
@@ -44,7 +45,7 @@ impl Batch {
             return samples.clone();
         }
         let (samples, dropped) =
-            export::export(self.pool.as_ref(), self.dask.as_ref(), series_limit);
+            export::export(self.pool.as_deref(), self.dask.as_deref(), series_limit);
         if dropped > 0 && !std::mem::replace(&mut self.over_limit_logged, true) {
             tracing::warn!(
                 "{dropped} series of jobs and workers are left out; raise --limits.series"

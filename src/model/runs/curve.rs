@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-pub type Point = (i64, f64);
+use super::points::{Point, Points};
 
-#[derive(Default)]
+/// One value for each round, which may arrive in any order.
+#[derive(Clone, Default)]
 pub struct Curve {
-    /// Ascending by round.
-    points: Vec<Point>,
+    points: Points,
     /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
     late: BTreeMap<i64, f64>,
 }
 
 impl Curve {
     pub fn set(&mut self, round: i64, value: f64) {
-        if self.points.last().is_none_or(|&(last, _)| last < round) {
+        if self.points.last().is_none_or(|(last, _)| last < round) {
             self.points.push((round, value));
         } else if let Ok(at) = self.position(round) {
-            self.points[at].1 = value;
+            self.points.set_value(at, value);
         } else {
             self.late.insert(round, value);
         }
@@ -26,7 +26,8 @@ impl Curve {
     pub fn remove(&mut self, round: i64) {
         self.settle();
         if let Ok(at) = self.position(round) {
-            self.points.remove(at);
+            let rest = self.points.split_off(at);
+            self.points.extend(rest.into_iter().skip(1));
         }
     }
 
@@ -34,38 +35,43 @@ impl Curve {
     pub fn rewind(&mut self, round: i64) {
         self.settle();
         if self.last().is_some_and(|(last, _)| last >= round) {
-            self.points.truncate(self.position(round).unwrap_or_else(|at| at));
+            self.points.split_off(self.position(round).unwrap_or_else(|at| at));
         }
     }
 
     /// Gives up about half of the points for good, but never the last.
     pub fn halve(&mut self) {
         self.settle();
-        self.points = self.thinned((self.points.len() / 2).max(1024), true);
+        let kept = self.thinned((self.points.len() / 2).max(1024), true);
+        self.points = Points::default();
+        self.points.extend(kept);
     }
 
     /// Must come between writing and reading.
     pub fn settle(&mut self) {
-        if !self.late.is_empty() {
-            self.points.extend(std::mem::take(&mut self.late));
-            self.points.sort_by_key(|&(round, _)| round);
+        if let Some((&first, _)) = self.late.first_key_value() {
+            let mut rest = self.points.split_off(self.position(first).unwrap_or_else(|at| at));
+            rest.extend(std::mem::take(&mut self.late));
+            rest.sort_by_key(|&(round, _)| round);
+            self.points.extend(rest);
         }
     }
 
     fn position(&self, round: i64) -> Result<usize, usize> {
-        self.points.binary_search_by_key(&round, |&(round, _)| round)
+        let at = self.points.first_from(round, 0..self.points.len());
+        if at < self.points.len() && self.points[at].0 == round { Ok(at) } else { Err(at) }
     }
 
     pub fn get(&self, round: i64) -> Option<f64> {
         self.position(round).ok().map(|at| self.points[at].1)
     }
 
-    pub fn points(&self) -> &[Point] {
+    pub fn points(&self) -> &Points {
         &self.points
     }
 
     pub fn last(&self) -> Option<Point> {
-        self.points.last().copied()
+        self.points.last()
     }
 
     /// At most `cap` points: the rounds divisible by a power of two, and the last one if the run has
@@ -73,7 +79,7 @@ impl Curve {
     /// stride only drops points, so Prometheus stores few series that are later withdrawn.
     pub fn thinned(&self, cap: usize, has_ended: bool) -> Vec<Point> {
         if self.points.len() <= cap {
-            return self.points.clone();
+            return self.points.iter().collect();
         }
         let smallest_fitting = |pick: Pick| {
             let strides = (1..i64::BITS - 1).map(|power| 1 << power);
@@ -94,18 +100,18 @@ impl Curve {
 
     /// Positions for one stride, or `None` if there are more than `cap`.
     fn choose(&self, stride: i64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
-        let (mut chosen, mut at) = (Vec::new(), 0);
-        while let Some(&(round, _)) = self.points.get(at).filter(|_| chosen.len() <= cap) {
+        let (mut chosen, mut at, count) = (Vec::new(), 0, self.points.len());
+        while at < count && chosen.len() <= cap {
+            let (round, _) = self.points[at];
             if pick == Pick::FirstInStride || round % stride == 0 {
                 chosen.push(at);
             }
             let Some(next) = (round - round.rem_euclid(stride)).checked_add(stride) else { break };
             // Rounds are distinct, so the next candidate is at most `stride` places on.
-            let ahead = &self.points[at..];
-            let ahead = &ahead[..ahead.len().min(usize::try_from(stride).unwrap_or(usize::MAX))];
-            at += ahead.partition_point(|&(round, _)| round < next);
+            let ahead = (count - at).min(usize::try_from(stride).unwrap_or(usize::MAX));
+            at = self.points.first_from(next, at..at + ahead);
         }
-        let last = self.points.len() - 1;
+        let last = count - 1;
         if has_ended && chosen.last() != Some(&last) {
             chosen.push(last);
         }

@@ -1,46 +1,64 @@
 //! Runs as series, within the series limit.
 //!
-//! Near the limit, curves get thinner first. Then series are left out from the end of this order:
-//! active runs' headline figures, the roster, active runs' curves and participants, finished runs.
+//! Active runs and the rosters are served first, and finished runs get what those leave. Within each
+//! of the two, curves get thinner before any series is left out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::curve::Curve;
-use super::{Participant, Run, families as f};
+use super::{Participant, Run, RunStore, Snapshot, families as f};
 use crate::hostname;
 use crate::metrics::{Budget, Family, Samples, clip};
 
 const MOST_POINTS: usize = 256;
 const FEWEST_POINTS: usize = 8;
 
-pub struct Exported {
-    pub samples: Samples,
-    pub was_cut: bool,
+/// What `/metrics` shows of the store.
+pub struct Exposure {
+    store: RunStore,
+    /// With the revision and the limit that it was made for.
+    latest: Option<((u64, usize), Arc<Samples>)>,
+    is_cut_logged: bool,
 }
 
-type Rosters = BTreeMap<&'static str, Vec<Participant>>;
+impl Exposure {
+    pub fn new(store: RunStore) -> Self {
+        Self { store, latest: None, is_cut_logged: false }
+    }
 
-/// `runs` come in order of precedence.
-pub fn export(runs: &[&Run], rosters: &Rosters, limit: usize) -> Exported {
-    if runs.is_empty() && rosters.is_empty() {
-        return Exported { samples: Samples::default(), was_cut: false };
+    pub fn export(&mut self, limit: usize) -> Arc<Samples> {
+        let key = (self.store.revision(), limit);
+        self.latest.take_if(|(own, _)| *own != key);
+        let (_, samples) = self.latest.get_or_insert_with(|| {
+            let (samples, was_cut) = export(&self.store.snapshot(), limit);
+            if was_cut && !std::mem::replace(&mut self.is_cut_logged, true) {
+                tracing::warn!(
+                    "training series reached the limit of {limit}, so curves are thinner or series \
+                     are left out; raise --limits.series to keep more"
+                );
+            }
+            (key, samples.into())
+        });
+        samples.clone()
     }
-    let mut counter = Writer::new(0, 0);
-    counter.write_all(runs, rosters);
-    let series_at = |cap: usize| {
-        let curves = runs.iter().flat_map(|run| curves(run));
-        counter.out.dropped + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
-    };
-    let mut cap = MOST_POINTS;
-    while cap > FEWEST_POINTS && series_at(cap) > limit {
-        cap /= 2;
+}
+
+/// The series, and whether the limit took any.
+fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
+    if all.runs.is_empty() && all.rosters.iter().all(Option::is_none) {
+        return (Samples::default(), false);
     }
-    let mut writer = Writer::new(limit, cap);
-    writer.write_all(runs, rosters);
+    let (active, finished) = all.runs.split_at(all.runs.partition_point(|run| !run.has_ended()));
+    let mut writer = Writer::new(limit);
+    let cap = usize::min(
+        writer.write_to_fit(active, |writer| writer.write_active(active, all)),
+        writer.write_to_fit(finished, |writer| writer.write_finished(finished)),
+    );
     let Budget { mut samples, dropped, .. } = writer.out;
     samples.push(&f::CURVE_POINTS, &[], cap as f64);
     samples.push(&f::SERIES_DROPPED, &[], dropped as f64);
-    Exported { samples, was_cut: cap < MOST_POINTS || dropped > 0 }
+    (samples, cap < MOST_POINTS || dropped > 0)
 }
 
 /// Each curve with its family and its labels between `run` and `round`, the most wanted first.
@@ -66,26 +84,46 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(limit: usize, cap: usize) -> Self {
-        Self { out: Budget::new(limit), cap }
+    fn new(limit: usize) -> Self {
+        Self { out: Budget::new(limit), cap: 0 }
     }
 
-    fn write_all(&mut self, runs: &[&Run], rosters: &Rosters) {
-        let (active, finished) = runs.split_at(runs.partition_point(|run| !run.has_ended()));
-        active.iter().for_each(|run| self.write_headline(run));
-        let mut hostnames = HashMap::new();
-        for participant in rosters.values().flatten() {
-            hostnames.entry(&*participant.id).or_insert_with(|| {
-                self.write_participant(participant);
-                &*participant.hostname
-            });
+    /// Writes with as many points on the curves of `runs` as there is room for, and returns that.
+    fn write_to_fit(&mut self, runs: &[Arc<Run>], write: impl Fn(&mut Self)) -> usize {
+        let mut counter = Self::new(0);
+        write(&mut counter);
+        let series_at = |cap: usize| {
+            let curves = runs.iter().flat_map(|run| curves(run));
+            counter.out.dropped
+                + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
+        };
+        self.cap = MOST_POINTS;
+        while self.cap > FEWEST_POINTS && series_at(self.cap) > self.out.room() {
+            self.cap /= 2;
         }
-        for run in active.iter().filter(|run| run.uses_its_machines()) {
+        write(self);
+        self.cap
+    }
+
+    fn write_active(&mut self, runs: &[Arc<Run>], all: &Snapshot) {
+        runs.iter().for_each(|run| self.write_headline(run));
+        let (mut hostnames, mut written) = (HashMap::new(), HashSet::new());
+        for (feed, participant) in all.participants() {
+            hostnames.insert((feed, &*participant.id), &*participant.hostname);
+            // These series have no label for the source, so a second one would repeat the first.
+            if written.insert(&participant.id) {
+                self.write_participant(participant);
+            }
+        }
+        for run in runs.iter().filter(|run| run.uses_its_machines()) {
             self.write_hosts(run, &hostnames);
         }
-        active.iter().for_each(|run| self.write_curves(run));
-        active.iter().for_each(|run| self.write_members(run));
-        for run in finished {
+        runs.iter().for_each(|run| self.write_curves(run));
+        runs.iter().for_each(|run| self.write_members(run));
+    }
+
+    fn write_finished(&mut self, runs: &[Arc<Run>]) {
+        for run in runs {
             self.write_headline(run);
             self.write_curves(run);
             self.write_members(run);
@@ -101,8 +139,8 @@ impl Writer {
         let round = run.newest_round();
         self.out.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
         self.out.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
-        let earlier = run.report_counts.points().iter().rfind(|&&(own, _)| Some(own) < round);
-        self.out.push(&f::RUN_PREVIOUS_REPORTS, &[id], earlier.map(|&(_, reports)| reports));
+        let earlier = run.report_counts.points().iter().rfind(|&(own, _)| Some(own) < round);
+        self.out.push(&f::RUN_PREVIOUS_REPORTS, &[id], earlier.map(|(_, reports)| reports));
         for (name, metric) in run.metrics.iter() {
             self.out.push(&f::RUN_VALUE, &[id, name], metric.value.last().map(|(_, value)| value));
         }
@@ -149,9 +187,9 @@ impl Writer {
         self.out.push(&f::PARTICIPANT_MEMORY_TOTAL, &[id], resources.memory_total_bytes);
     }
 
-    fn write_hosts(&mut self, run: &Run, hostnames: &HashMap<&str, &str>) {
+    fn write_hosts(&mut self, run: &Run, hostnames: &HashMap<(usize, &str), &str>) {
         for (participant, member) in run.members.iter() {
-            let name = clip(hostnames.get(participant).unwrap_or(&""));
+            let name = clip(hostnames.get(&(run.feed, participant)).unwrap_or(&""));
             let (host, domain) = hostname::split(&name);
             self.out.push(
                 &f::PARTICIPANT_HOST,

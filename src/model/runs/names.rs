@@ -8,6 +8,7 @@ use foldhash::fast::RandomState;
 use crate::metrics::clip;
 
 /// Items in order of first appearance, up to a limit.
+#[derive(Clone)]
 pub struct ByName<T> {
     items: Vec<(String, T)>,
     numbers: HashMap<String, usize, RandomState>,

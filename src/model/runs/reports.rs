@@ -28,6 +28,7 @@ pub struct Cell {
     pub opens_report: bool,
 }
 
+/// One metric's total and spread in one round.
 #[derive(Clone, Copy, Debug)]
 pub struct Summary {
     pub metric: u16,
@@ -44,7 +45,8 @@ impl Summary {
     }
 }
 
-#[derive(Default)]
+/// The reports of one round.
+#[derive(Clone, Default)]
 pub struct RoundReports {
     /// In order of arrival, until [`Self::drop_replaced`] sorts them.
     cells: Vec<Cell>,

@@ -1,5 +1,6 @@
 //! The participants that a source knows of, whatever runs they take part in.
 
+/// A node that a manager lists. Its id means something only within that manager's runs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Participant {
     pub id: String,
@@ -17,6 +18,7 @@ pub struct Activity {
     pub resources: Resources,
 }
 
+/// A node's load, as its manager reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resources {
     pub cpu_usage_ratio: Option<f64>,

@@ -1,5 +1,6 @@
 //! What a source says about a run as a whole.
 
+/// Where a run is in its life.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunState {
     Pending,
@@ -27,7 +28,7 @@ impl RunState {
     }
 }
 
-/// Times are Unix seconds.
+/// A run's name, state and span. Times are Unix seconds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
     pub name: String,

@@ -1,16 +1,19 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use proptest::prelude::{Just, Strategy, any, prop_assert, prop_assert_eq, proptest};
 
 use super::*;
+use crate::metrics::{Samples, Skips};
 
-fn exported(limit: usize, fill: impl FnOnce(&mut Runs, &Skips)) -> Arc<Samples> {
-    let runs = Runs::shared(limit);
-    let mut runs = runs.lock();
-    fill(&mut runs, &Skips::new("test"));
-    runs.export()
+fn exported(limit: usize, fill: impl FnOnce(&mut store::OpenFeed)) -> Arc<Samples> {
+    let feed = Feed::alone(&Skips::new("test"));
+    fill(&mut feed.lock());
+    feed.export(limit)
 }
 
 fn one_run(fill: impl FnOnce(&mut Run)) -> Arc<Samples> {
-    exported(50_000, |runs, skips| fill(runs.run("r", skips)))
+    exported(50_000, |runs| fill(runs.run("r")))
 }
 
 #[test]
@@ -87,15 +90,16 @@ fn lag_is_against_the_median_of_the_newest_round() {
 #[test]
 fn at_the_limit_curves_thin_and_then_finished_runs_go() {
     let two_runs = |limit| {
-        exported(limit, |runs, skips| {
+        exported(limit, |runs| {
             for (id, state) in [("done", RunState::Completed), ("live", RunState::Running)] {
-                let run = runs.run(id, skips);
+                let run = runs.run(id);
                 run.status.state = Some(state);
                 (0..200).for_each(|round| run.report(round, "a", "", [("loss", 1.0)]));
             }
         })
     };
-    let thinned = two_runs(600);
+    let thinned = two_runs(1100);
+    assert_eq!(thinned.get("swarmscope_round_value", &["live", "loss", "197"]), Some(1.0));
     assert_eq!(thinned.get("swarmscope_curve_points_limit", &[]), Some(64.0));
     assert_eq!(thinned.get("swarmscope_series_dropped", &[]), Some(0.0));
     assert_eq!(thinned.get("swarmscope_round_value", &["done", "loss", "199"]), Some(1.0));
@@ -108,12 +112,72 @@ fn at_the_limit_curves_thin_and_then_finished_runs_go() {
 }
 
 #[test]
-fn two_sources_cannot_share_a_run_label() {
-    let out = exported(100, |runs, skips| {
-        runs.run("r", skips);
-        runs.run("r", &Skips::new("other"));
+fn finished_runs_take_no_point_from_a_live_curve() {
+    let out = exported(50_000, |runs| {
+        for number in 0..=1000 {
+            let run = runs.run(&number.to_string());
+            run.status.state =
+                Some(if number == 7 { RunState::Running } else { RunState::Completed });
+            for metric in 0..10 {
+                (0..200).for_each(|round| run.set_value(round, &metric.to_string(), 1.0));
+            }
+        }
     });
-    assert_eq!(out.get("swarmscope_run_info", &["other:r", "other", ""]), Some(1.0));
+    let series = out.names().filter(|named| named.name == "swarmscope_round_value");
+    let live = series
+        .flat_map(|named| named.series())
+        .filter(|one| one.labels().next() == Some(("run", "7")));
+    assert_eq!((live.count(), out.len()), (10 * 200, 50_000 + 2));
+}
+
+fn two_feeds() -> (RunStore, [Feed; 2]) {
+    let store = RunStore::default();
+    (store.clone(), ["one", "two"].map(|source| store.feed(String::new(), Skips::new(source))))
+}
+
+#[test]
+fn runs_with_one_id_stay_apart_whichever_comes_first_or_starts_over() {
+    for order in [[0, 1], [1, 0]] {
+        let (store, feeds) = two_feeds();
+        let write = |at: usize| feeds[at].lock().run("r").set_value(0, "loss", at as f64);
+        let shown = || -> Vec<_> {
+            let value = |run: &Run| run.metrics[0].value.get(0).unwrap();
+            store.snapshot().runs.iter().map(|run| format!("{}={}", run.id, value(run))).collect()
+        };
+        write(order[0]);
+        assert_eq!(shown(), [format!("r={}", order[0])]);
+        write(order[1]);
+        assert_eq!(shown(), ["one:r=0", "two:r=1"]);
+        feeds.iter().for_each(|feed| feed.lock().remove("r"));
+        write(1);
+        assert_eq!(shown(), ["two:r=1"]);
+        feeds[0].lock().run("two:r").set_value(0, "loss", 5.0);
+        assert_eq!(shown(), ["one:two:r=5", "two:two:r=1"]);
+    }
+}
+
+#[test]
+fn a_participant_has_only_the_host_that_its_own_source_gives() {
+    let (_, feeds) = two_feeds();
+    let node =
+        Participant { id: "0".into(), hostname: "gpu1".into(), activity: Activity::default() };
+    feeds[0].lock().set_roster(vec![node]);
+    for (feed, id) in feeds.iter().zip(["a", "b"]) {
+        feed.lock().run(id).report(0, "0", "", [("loss", 1.0)]);
+    }
+    let out = feeds[0].export(100);
+    assert!(out.get("swarmscope_participant_host_info", &["a", "0", "gpu1", "gpu1", ""]).is_some());
+    assert!(out.get("swarmscope_participant_host_info", &["b", "0", "", "", ""]).is_some());
+}
+
+#[test]
+fn a_reader_keeps_its_moment_and_holds_up_no_writer() {
+    let (store, [feed, _]) = two_feeds();
+    feed.lock().run("r").report(0, "a", "", [("loss", 1.0)]);
+    let held = store.snapshot();
+    feed.lock().run("r").report(0, "b", "", [("loss", 3.0)]);
+    assert_eq!(feed.export(100).get("swarmscope_run_value", &["r", "loss"]), Some(2.0));
+    assert_eq!(held.runs[0].metrics[0].value.get(0), Some(1.0));
 }
 
 /// Round, participant, task and value.

@@ -43,7 +43,8 @@ struct TimedRound {
     was_last: bool,
 }
 
-#[derive(Default)]
+/// One participant's record of finishing early or late.
+#[derive(Clone, Default)]
 pub struct Timing {
     pub rounds: u64,
     pub finished_last: u64,

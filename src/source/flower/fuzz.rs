@@ -6,10 +6,10 @@ use super::frames::Frames;
 use super::log_file::LogRuns;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::model::runs::Runs;
+use crate::model::runs::Feed;
 
 pub fn log(data: &[u8]) {
-    let runs = Runs::shared(1000);
+    let runs = Feed::alone(&Skips::new("flower"));
     let mut log = LogRuns::new("log".into(), runs.clone(), Skips::new("flower"));
     for (piece, time) in data.chunks(300).zip(0..) {
         log.feed(piece, time.into());
@@ -17,7 +17,7 @@ pub fn log(data: &[u8]) {
     }
     log.end_input(0.0);
     log.end_batch(None);
-    assert_scrapable(runs.lock().export());
+    assert_scrapable(runs.export(50_000));
 }
 
 pub fn frames(data: &[u8]) {

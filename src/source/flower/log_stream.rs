@@ -15,7 +15,7 @@ use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
 use crate::io::lines::Lines;
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 
 /// A dead connection looks like a quiet run, so a silent stream is opened again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -25,8 +25,7 @@ const FINISHED_LOG_DEADLINE: Duration = Duration::from_secs(30);
 
 struct State {
     id: String,
-    runs: SharedRuns,
-    skips: Skips,
+    runs: Feed,
     lines: Lines,
     log: RunLog,
     /// The SuperLink's time of the last line read.
@@ -39,7 +38,7 @@ impl State {
         // In pieces, so that a long backlog does not hold the lock for long.
         for piece in frame.log_output.chunks(64 << 10) {
             let mut runs = self.runs.lock();
-            let run = runs.run(&self.id, &self.skips);
+            let run = runs.run(&self.id);
             self.lines.feed(piece, &mut |_, line| match line
                 .map(without_colours)
                 .as_deref()
@@ -56,7 +55,7 @@ impl State {
             });
         }
         let written_at = is_live.then_some(frame.latest_timestamp);
-        self.log.end_batch(written_at, self.runs.lock().run(&self.id, &self.skips));
+        self.log.end_batch(written_at, self.runs.lock().run(&self.id));
     }
 }
 
@@ -69,9 +68,9 @@ pub struct LogStream {
 }
 
 impl LogStream {
-    pub fn new(run_id: u64, runs: SharedRuns, skips: Skips) -> Self {
-        let (id, log) = (run_id.to_string(), RunLog::new(skips.clone()));
-        let state = State { id, runs, skips, lines: Lines::default(), log, cursor: 0.0 };
+    pub fn new(run_id: u64, runs: Feed, skips: Skips) -> Self {
+        let (id, log) = (run_id.to_string(), RunLog::new(skips));
+        let state = State { id, runs, lines: Lines::default(), log, cursor: 0.0 };
         Self { run_id, state: Arc::new(Mutex::new(state)), task: None, is_done: false }
     }
 

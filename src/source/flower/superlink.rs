@@ -9,7 +9,7 @@ use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
 use crate::config::Endpoint;
 use crate::io::http_client::HttpClient;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Activity, Participant, Run, RunState, SharedRuns};
+use crate::model::runs::{Activity, Feed, Participant, Run, RunState};
 use crate::supervisor::pace::Pace;
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -26,7 +26,7 @@ struct View {
     api: Api,
     finished_runs: usize,
     logs: BTreeMap<u64, LogStream>,
-    runs: SharedRuns,
+    runs: Feed,
     skips: Skips,
 }
 
@@ -34,7 +34,7 @@ impl SuperLink {
     pub fn new(
         endpoint: Endpoint,
         finished_runs: usize,
-        runs: SharedRuns,
+        runs: Feed,
         skips: Skips,
     ) -> Result<Self, String> {
         let view = View {
@@ -74,7 +74,7 @@ impl View {
             hostname: String::new(),
             activity: Activity { available: Some(node.status == "online"), ..Activity::default() },
         });
-        self.runs.lock().set_roster(self.skips.source(), nodes.collect());
+        self.runs.lock().set_roster(nodes.collect());
     }
 
     async fn follow_runs(&mut self, listed: ListRunsResponse) -> Result<(), String> {
@@ -88,14 +88,14 @@ impl View {
             !has_finished(run) || finished <= self.finished_runs
         });
         for (id, _) in self.logs.extract_if(.., |id, _| chosen.iter().all(|(own, _)| own != id)) {
-            self.runs.lock().remove(self.skips.source(), &id.to_string());
+            self.runs.lock().remove(&id.to_string());
         }
 
         let mut outcome = Ok(());
         for (id, listed) in chosen {
             let name = id.to_string();
             let log = self.logs.entry(id).or_insert_with(|| {
-                self.runs.lock().run(&name, &self.skips).loading = true;
+                self.runs.lock().run(&name).loading = true;
                 LogStream::new(id, self.runs.clone(), self.skips.clone())
             });
             if log.is_done {
@@ -104,7 +104,7 @@ impl View {
             if state(&listed) != Some(RunState::Pending) {
                 outcome = outcome.and(log.catch_up(&self.api, has_finished(&listed)).await);
             }
-            describe(&listed, self.runs.lock().run(&name, &self.skips));
+            describe(&listed, self.runs.lock().run(&name));
         }
         outcome
     }
@@ -148,7 +148,7 @@ impl Follower for SuperLink {
     }
 
     fn interrupted(&mut self) {
-        self.view.runs.lock().withdraw_live(self.view.skips.source());
+        self.view.runs.lock().withdraw_live();
         self.pace.make_due();
     }
 }

@@ -5,17 +5,17 @@ use tonic::Status;
 use super::client::is_off_limits;
 use crate::config::MantaConfig;
 use crate::metrics::Skips;
-use crate::model::runs::{Run, SharedRuns};
+use crate::model::runs::{Feed, Run};
 
 pub struct Context {
     pub config: MantaConfig,
-    pub runs: SharedRuns,
+    pub runs: Feed,
     pub skips: Skips,
 }
 
 impl Context {
     pub fn with_run<T>(&self, swarm: &str, change: impl FnOnce(&mut Run) -> T) -> T {
-        change(self.runs.lock().run(swarm, &self.skips))
+        change(self.runs.lock().run(swarm))
     }
 
     /// Rights to clusters and to swarms are granted apart, so a refusal costs only its own series.

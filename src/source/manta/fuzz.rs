@@ -9,12 +9,12 @@ use super::tasks::{Progress, TaskLog};
 use super::wire::{ResultPiece, TaskStatus};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::model::runs::Runs;
+use crate::model::runs::Feed;
 
 /// The input is frames, each with a byte for its kind and a byte for its length.
 pub fn run(mut data: &[u8]) {
     assert!(expiry(&String::from_utf8_lossy(data)).is_none_or(f64::is_finite));
-    let (runs, skips) = (Runs::shared(1000), Skips::new("manta"));
+    let (runs, skips) = (Feed::alone(&Skips::new("manta")), Skips::new("manta"));
     let mut sink = Sink::new("swarm", "metrics", runs.clone(), skips.clone());
     let (mut joiner, mut tasks) = (Joiner::default(), TaskLog::new());
     while let Some(&[kind, length]) = data.split_off(..2) {
@@ -28,7 +28,7 @@ pub fn run(mut data: &[u8]) {
                     started_at: Some(0.0),
                     is_complete: kind == b'c',
                 };
-                tasks.end_listing(&progress, runs.lock().run("swarm", &skips));
+                tasks.end_listing(&progress, runs.lock().run("swarm"));
             }
             _ => {
                 let (iteration, node_id) = ((kind % 4).into(), (kind / 64).to_string());
@@ -39,5 +39,5 @@ pub fn run(mut data: &[u8]) {
         }
     }
     joiner.finish(|joined| sink.take(&joined));
-    assert_scrapable(runs.lock().export());
+    assert_scrapable(runs.export(50_000));
 }

@@ -29,7 +29,7 @@ use self::swarm::{SwarmFollower, has_ended, run_status};
 use self::wire::{Empty, Swarm, unix_seconds};
 use crate::config::MantaConfig;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Activity, Participant, SharedRuns};
+use crate::model::runs::{Activity, Feed, Participant};
 use crate::model::targets::Announcer;
 use crate::supervisor::{Follower, Polled, SourceError};
 use crate::text::root_cause;
@@ -50,7 +50,7 @@ impl Manta {
     /// Fails on a token or certificate file that cannot be used. Makes no call.
     pub fn new(
         config: MantaConfig,
-        runs: SharedRuns,
+        runs: Feed,
         skips: Skips,
         announcer: Announcer,
     ) -> Result<Self, String> {
@@ -182,7 +182,7 @@ impl Manta {
                 .iter()
                 .any(|swarm| swarm.swarm_id == *id && !follower.was_restarted_as(swarm));
             if !stays {
-                self.context.runs.lock().remove(self.context.skips.source(), id);
+                self.context.runs.lock().remove(id);
             }
             stays
         });
@@ -214,10 +214,7 @@ impl Manta {
             // A node that has left runs nothing, whatever its last status said.
             activity.task = task.filter(|_| activity.available != Some(false)).map(str::to_owned);
         }
-        self.context
-            .runs
-            .lock()
-            .set_roster(self.context.skips.source(), roster.into_values().collect());
+        self.context.runs.lock().set_roster(roster.into_values().collect());
 
         for swarm in self.swarms.keys() {
             if let Some(counts) =
@@ -260,7 +257,7 @@ impl Follower for Manta {
     }
 
     fn interrupted(&mut self) {
-        self.context.runs.lock().withdraw_live(self.context.skips.source());
+        self.context.runs.lock().withdraw_live();
         self.clusters.values_mut().for_each(|cluster| cluster.pace.make_due());
     }
 }

@@ -15,7 +15,7 @@ use super::pieces::{Joiner, ResultKey};
 use super::sink::Sink;
 use super::wire::ResultsRequest;
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 use crate::supervisor::pace::Pace;
 
 /// Some tasks report only now and then. Each look that finds nothing puts the next off four times
@@ -43,7 +43,7 @@ impl Drop for LiveStream {
 }
 
 impl TagFollower {
-    pub fn new(swarm: &str, tag: &str, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(swarm: &str, tag: &str, runs: Feed, skips: Skips) -> Self {
         Self {
             request: ResultsRequest { swarm_id: swarm.to_owned(), tag: tag.to_owned() },
             sink: Arc::new(Mutex::new(Sink::new(swarm, tag, runs, skips))),

@@ -7,7 +7,7 @@ use super::payload::{MAX_DEPTH, MAX_LIST_ITEMS, MAX_VALUES, Payload};
 use super::pieces::{Joined, MAX_RESULT_BYTES, Rejected, ResultKey};
 use crate::clock::unix_now;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 
 /// The bound on each of the collections below.
 const MAX_REMEMBERED: usize = 100_000;
@@ -16,7 +16,7 @@ const MAX_REPLAY_BYTES: usize = 16 << 20;
 pub struct Sink {
     swarm: String,
     tag: String,
-    runs: SharedRuns,
+    runs: Feed,
     skips: Skips,
     payload: Payload,
     origin: String,
@@ -32,7 +32,7 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn new(swarm: &str, tag: &str, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(swarm: &str, tag: &str, runs: Feed, skips: Skips) -> Self {
         Self {
             swarm: swarm.to_owned(),
             tag: tag.to_owned(),
@@ -80,7 +80,7 @@ impl Sink {
         }
         self.name_origin(key);
         let mut runs = self.runs.lock();
-        let run = runs.run(&self.swarm, &self.skips);
+        let run = runs.run(&self.swarm);
         run.report(key.round.into(), &key.node, &self.origin, self.payload.values());
     }
 
@@ -106,7 +106,7 @@ impl Sink {
     pub fn take_live(&mut self, joined: Joined, is_timed: bool) {
         self.take(&joined);
         let now = unix_now();
-        self.runs.lock().run(&self.swarm, &self.skips).note_progress(now);
+        self.runs.lock().run(&self.swarm).note_progress(now);
         let (key, Ok(bytes)) = &joined else { return };
         let size = bytes.len() + key.node.len() + key.task.len() + size_of::<Joined>();
         if is_timed && self.arrivals.len() < MAX_REMEMBERED {
@@ -141,6 +141,6 @@ impl Sink {
         }
         self.name_origin(key);
         let mut runs = self.runs.lock();
-        !runs.run(&self.swarm, &self.skips).has_report(key.round.into(), &key.node, &self.origin)
+        !runs.run(&self.swarm).has_report(key.round.into(), &key.node, &self.origin)
     }
 }

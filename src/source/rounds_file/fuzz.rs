@@ -7,10 +7,10 @@ use super::sink::Sink;
 use crate::io::lines::Lines;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::model::runs::Runs;
+use crate::model::runs::Feed;
 
 pub fn run(data: &[u8]) {
-    let runs = Runs::shared(1000);
+    let runs = Feed::alone(&Skips::new("rounds_file"));
     let mut sink = Sink::new(Path::new("file"), runs.clone(), Skips::new("rounds_file"));
     let (mut lines, mut parser) = (Lines::or_windows_1252(), Parser::default());
     for piece in data.chunks(7) {
@@ -19,6 +19,6 @@ pub fn run(data: &[u8]) {
     lines.unfinished().inspect(|(number, line)| parser.line(*number, Some(line), &mut sink));
     parser.flush(&mut sink);
     parser.fault();
-    runs.lock().run("file", &sink.skips).loading = false;
-    assert_scrapable(runs.lock().export());
+    runs.lock().run("file").loading = false;
+    assert_scrapable(runs.export(50_000));
 }

@@ -18,7 +18,7 @@ use crate::io::Pulse;
 use crate::io::lines::Lines;
 use crate::io::tail::Tail;
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 use crate::model::runs::liveness;
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -56,7 +56,7 @@ impl Default for Reading {
 }
 
 impl RoundsFile {
-    pub fn new(path: PathBuf, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(path: PathBuf, runs: Feed, skips: Skips) -> Self {
         let sink = Sink::new(&path, runs, skips);
         Self {
             tail: Tail::new(path),
@@ -123,7 +123,7 @@ impl RoundsFile {
         let (highest, rises) = (sink.highest.0, std::mem::take(&mut sink.highest.1));
         let Some(round) = highest else { return };
         let mut runs = sink.runs.lock();
-        let run = runs.run(&sink.id, &sink.skips);
+        let run = runs.run(&sink.id);
         // Only a round that was seen to follow the one before it gets a duration.
         if rises > 0 {
             if let (Some(since), 1) = (self.reading.newest_at, rises) {
@@ -170,7 +170,7 @@ impl Follower for RoundsFile {
     }
 
     fn interrupted(&mut self) {
-        self.sink.runs.lock().withdraw_live(self.sink.skips.source());
+        self.sink.runs.lock().withdraw_live();
         self.quiet_at = Some(0.0);
     }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use super::columns::Row;
 use super::parser::Output;
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 
 pub struct Sink {
     pub id: String,
     pub shown_path: String,
-    pub runs: SharedRuns,
+    pub runs: Feed,
     pub skips: Skips,
     /// The run is replaced at the next row, so that it does not vanish while a writer starts over.
     is_outdated: bool,
@@ -26,10 +26,10 @@ impl Output for Sink {
     fn row(&mut self, Row { round, participant, values }: Row) {
         let mut runs = self.runs.lock();
         if std::mem::take(&mut self.is_outdated) {
-            runs.remove(self.skips.source(), &self.id);
+            runs.remove(&self.id);
             self.is_loading = true;
         }
-        let run = runs.run(&self.id, &self.skips);
+        let run = runs.run(&self.id);
         run.loading = self.is_loading;
         for (name, value) in &values {
             match &participant {
@@ -55,7 +55,7 @@ impl Output for Sink {
 }
 
 impl Sink {
-    pub fn new(path: &Path, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(path: &Path, runs: Feed, skips: Skips) -> Self {
         Self {
             id: path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned(),
             shown_path: path.display().to_string(),

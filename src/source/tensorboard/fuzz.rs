@@ -6,10 +6,10 @@ use super::events::{Batch, Scalars, assert_both_ways_agree};
 use super::records::{Record, Records};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::model::runs::Runs;
+use crate::model::runs::Feed;
 
 pub fn run(data: &[u8]) {
-    let (runs, mut events) = (Runs::shared(1000), Batch::default());
+    let (runs, mut events) = (Feed::alone(&Skips::new("tensorboard")), Batch::default());
     let mut records = Records::new(Cursor::new(data), 0, data.len() as u64);
     while let Some(record) = records.next().expect("the length is the true one") {
         if let Record::Payload(payload) = record {
@@ -25,6 +25,6 @@ pub fn run(data: &[u8]) {
         assert_both_ways_agree(payload);
         events.add(payload);
     }
-    Scalars::default().apply(&mut events, runs.lock().run("run", &Skips::new("tensorboard")));
-    assert_scrapable(runs.lock().export());
+    Scalars::default().apply(&mut events, runs.lock().run("run"));
+    assert_scrapable(runs.export(50_000));
 }

@@ -13,13 +13,13 @@ use self::run_files::RunFiles;
 use crate::io::Pulse;
 use crate::io::walker::{Contents, Walk, Walker};
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 use crate::model::runs::liveness;
 use crate::supervisor::{Follower, Polled, SourceError};
 
 /// What every run of the tree shares.
 pub struct Context {
-    runs: SharedRuns,
+    runs: Feed,
     skips: Skips,
     pulse: Pulse,
 }
@@ -32,7 +32,7 @@ pub struct TensorBoard {
 }
 
 impl TensorBoard {
-    pub fn new(root: PathBuf, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(root: PathBuf, runs: Feed, skips: Skips) -> Self {
         Self {
             walker: Walker::new(root, "--tensorboard.logdir"),
             is_loaded: false,
@@ -89,7 +89,7 @@ impl Follower for TensorBoard {
     }
 
     fn interrupted(&mut self) {
-        self.context.runs.lock().withdraw_live(self.context.skips.source());
+        self.context.runs.lock().withdraw_live();
         self.is_loaded = false;
     }
 

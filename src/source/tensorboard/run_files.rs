@@ -63,7 +63,7 @@ impl RunFiles {
         self.files.values_mut().for_each(|file| file.tail.forget());
         (self.scalars, self.quiet_at) = (Scalars::default(), None);
         if std::mem::take(&mut self.has_run) {
-            context.runs.lock().remove(context.skips.source(), &self.id);
+            context.runs.lock().remove(&self.id);
         }
     }
 
@@ -83,7 +83,7 @@ impl RunFiles {
     pub fn publish(&mut self, context: &Context) {
         if self.has_run {
             let mut runs = context.runs.lock();
-            let run = runs.run(&self.id, &context.skips);
+            let run = runs.run(&self.id);
             run.loading = false;
             self.quiet_at = liveness::judge(run);
         }
@@ -178,12 +178,12 @@ impl RunFiles {
     fn apply(&mut self, batch: &mut Batch, context: &Context) {
         context.pulse.beat();
         let mut runs = context.runs.lock();
-        let run = runs.run(&self.id, &context.skips);
+        let run = runs.run(&self.id);
         run.loading |= !self.has_run;
         self.scalars.apply(batch, run);
         self.has_run = run.metrics.iter().next().is_some();
         if !self.has_run {
-            runs.remove(context.skips.source(), &self.id);
+            runs.remove(&self.id);
         }
     }
 }

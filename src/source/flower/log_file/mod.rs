@@ -17,7 +17,7 @@ use crate::config::LogInput;
 use crate::io::Pulse;
 use crate::io::tail::{Tail, read_chunks};
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 use crate::supervisor::{Follower, Polled, SourceError};
 
 /// Input that was already waiting in a pipe is a backlog.
@@ -43,7 +43,7 @@ enum Pipe {
 }
 
 impl LogFollower {
-    pub fn new(input: LogInput, is_last_read: bool, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(input: LogInput, is_last_read: bool, runs: Feed, skips: Skips) -> Self {
         let (name, tail) = match input {
             LogInput::Stdin => ("stdin".into(), None),
             LogInput::File(path) => (

@@ -2,7 +2,7 @@
 
 use crate::io::lines::Lines;
 use crate::metrics::Skips;
-use crate::model::runs::SharedRuns;
+use crate::model::runs::Feed;
 use crate::model::runs::liveness;
 use crate::source::flower::grammar::{Line, classify, without_colours};
 use crate::source::flower::run_log::RunLog;
@@ -22,12 +22,12 @@ struct Current {
     has_rounds: bool,
     has_news: bool,
     quiet_at: Option<f64>,
-    runs: SharedRuns,
+    runs: Feed,
     skips: Skips,
 }
 
 impl LogRuns {
-    pub fn new(name: String, runs: SharedRuns, skips: Skips) -> Self {
+    pub fn new(name: String, runs: Feed, skips: Skips) -> Self {
         let log = RunLog::new(skips.clone());
         let current = Current {
             name,
@@ -60,7 +60,7 @@ impl LogRuns {
     }
 
     pub fn withdraw_live(&mut self) {
-        self.current.runs.lock().withdraw_live(self.current.skips.source());
+        self.current.runs.lock().withdraw_live();
         self.current.has_news = self.current.number > 0;
     }
 }
@@ -90,7 +90,7 @@ impl Current {
         self.has_rounds |= matches!(line, Line::Round { .. });
         self.has_news = true;
         let mut runs = self.runs.lock();
-        let run = runs.run(&self.id(self.number), &self.skips);
+        let run = runs.run(&self.id(self.number));
         self.log.apply(line, run);
         if !is_other {
             run.note_progress(written_at);
@@ -105,17 +105,17 @@ impl Current {
         self.number += 1;
         (self.log, self.has_rounds) = (RunLog::new(self.skips.clone()), false);
         let mut runs = self.runs.lock();
-        let run = runs.run(&self.id(self.number), &self.skips);
+        let run = runs.run(&self.id(self.number));
         run.loading = true;
         run.note_progress(written_at);
         if self.number > KEPT_RUNS {
-            runs.remove(self.skips.source(), &self.id(self.number - KEPT_RUNS));
+            runs.remove(&self.id(self.number - KEPT_RUNS));
         }
     }
 
     fn publish(&mut self, live_at: Option<f64>) {
         let mut runs = self.runs.lock();
-        let run = runs.run(&self.id(self.number), &self.skips);
+        let run = runs.run(&self.id(self.number));
         self.log.end_batch(live_at, run);
         (run.loading, self.has_news, self.quiet_at) = (false, false, None);
         match self.log.ending {
@@ -133,7 +133,7 @@ mod tests {
     use proptest::prelude::{prop_assert_eq, proptest};
 
     use super::*;
-    use crate::model::runs::Runs;
+    use crate::model::runs::Feed;
 
     const LOGS: [&[u8]; 3] = [
         include_bytes!("../../../../tests/fixtures/flower/sim-tap-nan.log"),
@@ -143,13 +143,13 @@ mod tests {
 
     /// Each batch is its bytes and when it was written, if live.
     fn exported<'a>(batches: impl IntoIterator<Item = (&'a [u8], Option<f64>)>) -> String {
-        let runs = Runs::shared(50_000);
+        let runs = Feed::alone(&Skips::new("flower"));
         let mut log = LogRuns::new("log".into(), runs.clone(), Skips::new("flower"));
         for (bytes, live_at) in batches {
             log.feed(bytes, 1.0);
             log.end_batch(live_at);
         }
-        crate::metrics::Encoder::default().encode(vec![runs.lock().export()]).to_owned()
+        crate::metrics::Encoder::default().encode(vec![runs.export(50_000)]).to_owned()
     }
 
     #[test]

@@ -1,18 +1,18 @@
 use super::*;
 use crate::metrics::{Samples, Skips};
-use crate::model::runs::{Runs, SharedRuns};
+use crate::model::runs::Feed;
 use crate::source::manta::wire::timestamp;
 
 const START: f64 = 1e9;
 
 struct Rig {
     log: TaskLog,
-    runs: SharedRuns,
+    runs: Feed,
 }
 
 impl Rig {
     fn new() -> Self {
-        Self { log: TaskLog::new(), runs: Runs::shared(1000) }
+        Self { log: TaskLog::new(), runs: Feed::alone(&Skips::new("manta")) }
     }
 
     /// Lists `(round, task, node, state, seconds after the start)` while the swarm is in `round`.
@@ -28,11 +28,11 @@ impl Rig {
             });
         }
         let progress = Progress { round, started_at: Some(START), is_complete: false };
-        self.log.end_listing(&progress, self.runs.lock().run("r", &Skips::new("manta")))
+        self.log.end_listing(&progress, self.runs.lock().run("r"))
     }
 
     fn exported(&self) -> std::sync::Arc<Samples> {
-        self.runs.lock().export()
+        self.runs.export(50_000)
     }
 
     fn lag(&self, node: &str) -> Option<f64> {

@@ -1,0 +1,138 @@
+//! What a row of the table of sources is given, and where it puts what it opens.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::Purpose;
+use super::sources::SOURCES;
+use crate::config::{Config, HostPort};
+use crate::gather::Local;
+use crate::metrics::Skips;
+use crate::model::batch::SharedBatch;
+use crate::model::runs::{Feed, RunStore};
+use crate::model::targets::{Announcer, Discovery};
+use crate::supervisor::{Followed, Follower, Healths, LocalSource};
+
+/// The sources that are open, and the model that they write to.
+pub struct Opened {
+    pub runs: RunStore,
+    pub batch: SharedBatch,
+    pub discovery: Arc<Discovery>,
+    pub gpus_released: Arc<AtomicBool>,
+    pub healths: Healths,
+    pub followed: Vec<Followed>,
+    pub locals: Vec<Local>,
+}
+
+/// One row's turn.
+pub struct Opening<'a> {
+    pub config: &'a Config,
+    pub purpose: Purpose,
+    pub demo_manager: &'a Option<HostPort>,
+    skips: Skips,
+    opened: &'a mut Opened,
+}
+
+/// Opens each source that the settings ask for and the purpose has a use for.
+pub fn open(
+    config: &Config,
+    purpose: Purpose,
+    demo_manager: &Option<HostPort>,
+) -> Result<Opened, String> {
+    let mut opened = Opened {
+        runs: RunStore::default(),
+        batch: SharedBatch::default(),
+        discovery: Discovery::new(config.discovery.clone()),
+        gpus_released: Arc::default(),
+        healths: Healths::default(),
+        followed: Vec::new(),
+        locals: Vec::new(),
+    };
+    for source in SOURCES.iter().filter(|source| purpose.needs(source.feeds)) {
+        let skips = Skips::new(source.name);
+        (source.open)(&mut Opening { config, purpose, demo_manager, skips, opened: &mut opened })?;
+    }
+    Ok(opened)
+}
+
+impl Opening<'_> {
+    pub fn skips(&self) -> Skips {
+        self.skips.clone()
+    }
+
+    pub fn batch(&self) -> SharedBatch {
+        self.opened.batch.clone()
+    }
+
+    pub fn discovery(&self) -> Arc<Discovery> {
+        self.opened.discovery.clone()
+    }
+
+    pub fn announcer(&self) -> Announcer {
+        self.opened.discovery.announcer(self.skips())
+    }
+
+    pub fn gpus_released(&self) -> Arc<AtomicBool> {
+        self.opened.gpus_released.clone()
+    }
+
+    pub fn read_at_scrape(&mut self, source: Box<dyn LocalSource>) {
+        let health = self.opened.healths.add(self.skips(), None);
+        self.opened.locals.push(Local { source, health });
+    }
+
+    pub fn follow(
+        &mut self,
+        source: Result<impl Follower + 'static, String>,
+    ) -> Result<(), String> {
+        self.add_follower(source, None)
+    }
+
+    /// The runs' ids are paths below `folder`, if that is not empty.
+    pub fn follow_runs<F: Follower + 'static>(
+        &mut self,
+        folder: String,
+        make: impl FnOnce(Feed, Skips) -> Result<F, String>,
+    ) -> Result<(), String> {
+        let feed = self.opened.runs.feed(folder, self.skips());
+        self.add_follower(make(feed.clone(), self.skips()), Some(feed))
+    }
+
+    fn add_follower(
+        &mut self,
+        source: Result<impl Follower + 'static, String>,
+        feed: Option<Feed>,
+    ) -> Result<(), String> {
+        let source = Box::new(source.map_err(|why| format!("{}: {why}", self.skips.source()))?);
+        let health = self.opened.healths.add(self.skips(), feed);
+        self.opened.followed.push(Followed { source, health });
+        Ok(())
+    }
+}
+
+/// The shortest end of `path` that none of the others in `all` has.
+pub fn tell_apart(path: &Path, all: &[PathBuf]) -> String {
+    let parts = |path: &Path| -> Vec<String> {
+        let whole = std::path::absolute(path).unwrap_or(path.to_owned());
+        whole.iter().skip(1).map(|part| part.to_string_lossy().into_owned()).collect()
+    };
+    let own = parts(path);
+    let others: Vec<_> =
+        all.iter().map(|other| parts(other)).filter(|other| *other != own).collect();
+    let mut ends = (0..own.len()).rev().map(|from| &own[from..]);
+    ends.find(|end| !others.iter().any(|other| other.ends_with(end))).unwrap_or(&own).join("/")
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_keep_only_as_much_as_tells_them_apart() {
+        let all = ["/x/a/log.csv", "/y/a/log.csv", "/x/b/log.csv", "/x/other.csv", "/log.csv"]
+            .map(PathBuf::from);
+        let names = all.each_ref().map(|path| tell_apart(path, &all));
+        assert_eq!(names, ["x/a/log.csv", "y/a/log.csv", "b/log.csv", "other.csv", "log.csv"]);
+    }
+}

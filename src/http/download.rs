@@ -1,0 +1,88 @@
+//! A long reply, which is written only as fast as its client reads it.
+
+use std::io::{self, BufWriter, Write};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use hyper::body::Frame;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+const PIECE_BYTES: usize = 32 << 10;
+const MOST_AT_ONCE: usize = 8;
+/// A client that reads nothing for this long gives up its turn.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The right to one of the few threads that write downloads.
+pub struct Turn(SemaphorePermit<'static>);
+
+impl Turn {
+    pub async fn take() -> Self {
+        static TURNS: Semaphore = Semaphore::const_new(MOST_AT_ONCE);
+        Self(TURNS.acquire().await.expect("it is never closed"))
+    }
+
+    pub fn stream(
+        self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+    ) -> Body {
+        let (sender, receiver) = mpsc::channel(1);
+        let pipe = Pipe { sender, runtime: Handle::current() };
+        let work = move || {
+            let (_turn, mut out) = (self.0, BufWriter::with_capacity(PIECE_BYTES, pipe));
+            let written = write(&mut out).and_then(|()| out.flush());
+            let (pipe, _) = out.into_parts();
+            written.and_then(|()| pipe.send(None))
+        };
+        // Without a thread the pipe is dropped, which breaks the reply off.
+        std::thread::Builder::new().name("download".into()).spawn(work).ok();
+        Body::new(Pieces(receiver))
+    }
+}
+
+/// `None` says that the reply is whole.
+type Piece = Option<Bytes>;
+
+struct Pipe {
+    sender: Sender<Piece>,
+    runtime: Handle,
+}
+
+impl Pipe {
+    fn send(&self, piece: Piece) -> io::Result<()> {
+        let sent = self.runtime.block_on(self.sender.send_timeout(piece, PATIENCE));
+        sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.send(Some(Bytes::copy_from_slice(bytes))).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Pieces(Receiver<Piece>);
+
+impl HttpBody for Pieces {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        task: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        Poll::Ready(match ready!(self.0.poll_recv(task)) {
+            Some(piece) => piece.map(|bytes| Ok(Frame::data(bytes))),
+            // An error, or the client would take a part for the whole.
+            None => Some(Err(io::ErrorKind::UnexpectedEof.into())),
+        })
+    }
+}

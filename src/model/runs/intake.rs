@@ -1,0 +1,188 @@
+//! How participants' reports become a run's curves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::curve::Curve;
+use super::names::ByName;
+use super::reports::{Cell, MAX_ORIGINS, Reporter, RoundReports};
+use super::run::{Metric, Run};
+
+/// Past this many values (8 MiB), the oldest rounds keep only their totals.
+const MAX_OPEN_CELLS: usize = 1 << 19;
+/// Past this many reports (16 MiB), the oldest rounds take no further report.
+const MAX_SEALED_REPORTS: usize = 1 << 22;
+const SETTLE_AFTER_CELLS: usize = 1 << 15;
+
+/// The reports behind a run's curves, which only its writer needs.
+#[derive(Clone)]
+pub struct Intake {
+    origins: ByName<()>,
+    rounds: BTreeMap<i64, RoundReports>,
+    /// Rounds with reports that the curves do not show yet.
+    changed: BTreeSet<i64>,
+    /// Rounds that still hold single values.
+    open: BTreeSet<i64>,
+    unsettled_cells: usize,
+    open_cells: usize,
+    sealed_reports: usize,
+    closed_below: i64,
+}
+
+impl Default for Intake {
+    fn default() -> Self {
+        Self {
+            origins: ByName::new(MAX_ORIGINS),
+            rounds: BTreeMap::new(),
+            changed: BTreeSet::new(),
+            open: BTreeSet::new(),
+            unsettled_cells: 0,
+            open_cells: 0,
+            sealed_reports: 0,
+            closed_below: i64::MIN,
+        }
+    }
+}
+
+impl Intake {
+    /// Has the round summed up again, if it has reports.
+    pub fn note_change(&mut self, round: i64) {
+        if self.rounds.contains_key(&round) {
+            self.changed.insert(round);
+        }
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.rounds.len()
+    }
+}
+
+impl Run {
+    /// Records what one participant reported. A later report with the same round, participant and
+    /// origin replaces it.
+    pub fn report<'a>(
+        &mut self,
+        round: i64,
+        participant: &str,
+        origin: &str,
+        values: impl IntoIterator<Item = (&'a str, f64)>,
+    ) {
+        if round < self.intake.closed_below {
+            let id = &self.id;
+            return self.skips.add(
+                "report_limit",
+                format_args!(
+                    "run {id} has over {MAX_SEALED_REPORTS} reports, so its oldest rounds take no \
+                     further one; write reports in the order of their rounds"
+                ),
+            );
+        }
+        let Some(reporter) = self.reporter(participant, origin) else { return };
+        let mut cells = Vec::new();
+        for (name, value) in values {
+            let Some(metric) = self.metric(name) else { continue };
+            let opens_report = cells.is_empty();
+            cells.push(Cell { value, reporter, metric: metric as u16, opens_report });
+        }
+        if cells.is_empty() || !self.intake.rounds.entry(round).or_default().add(&cells) {
+            return;
+        }
+        self.intake.changed.insert(round);
+        self.intake.open_cells += cells.len();
+        self.intake.unsettled_cells += cells.len();
+        if self.intake.unsettled_cells >= SETTLE_AFTER_CELLS {
+            self.summarise_changed();
+        }
+    }
+
+    pub fn has_report(&mut self, round: i64, participant: &str, origin: &str) -> bool {
+        self.summarise_changed();
+        let found = || {
+            let reporter =
+                Reporter::new(self.members.find(participant)?, self.intake.origins.find(origin)?);
+            Some(self.intake.rounds.get(&round)?.has_report(reporter))
+        };
+        round < self.intake.closed_below || found() == Some(true)
+    }
+
+    fn reporter(&mut self, participant: &str, origin: &str) -> Option<Reporter> {
+        let member = self.member(participant)?;
+        let origin = self.intake.origins.find_or_add(origin).or_else(|| {
+            self.past_limit("task_limit", MAX_ORIGINS, "reporting tasks, tags or columns");
+            None
+        })?;
+        Some(Reporter::new(member, origin))
+    }
+
+    /// Brings the curves up to date. Its cost depends on what changed, not on the run's length.
+    pub(super) fn settle(&mut self) {
+        self.summarise_changed();
+        self.curves_mut().for_each(Curve::settle);
+    }
+
+    fn summarise_changed(&mut self) {
+        for round in std::mem::take(&mut self.intake.changed) {
+            self.summarise(round);
+        }
+        self.intake.unsettled_cells = 0;
+        while self.intake.open_cells > MAX_OPEN_CELLS
+            && let Some(oldest) =
+                self.intake.open.pop_first().and_then(|round| self.intake.rounds.get_mut(&round))
+        {
+            self.intake.open_cells -= oldest.open_cells();
+            self.intake.sealed_reports -= oldest.sealed_reports();
+            oldest.seal();
+            self.intake.sealed_reports += oldest.sealed_reports();
+        }
+        while self.intake.sealed_reports > MAX_SEALED_REPORTS
+            && let Some((round, closed)) = self.intake.rounds.pop_first()
+        {
+            self.intake.open.remove(&round);
+            self.intake.open_cells -= closed.open_cells();
+            self.intake.sealed_reports -= closed.sealed_reports();
+            self.intake.closed_below = round.saturating_add(1);
+        }
+    }
+
+    fn summarise(&mut self, round: i64) {
+        let Some(reports) = self.intake.rounds.get_mut(&round) else { return };
+        self.intake.open.insert(round);
+        let replaced = reports.drop_replaced();
+        self.intake.open_cells -= replaced.len();
+        let values = reports.participant_values();
+        for cell in &replaced {
+            let latest = &mut self.members[cell.reporter.participant()].latest;
+            if latest.get(&cell.metric).is_some_and(|&(newest, _)| newest == round) {
+                latest.remove(&cell.metric);
+            }
+        }
+        for cell in &values {
+            let member = &mut self.members[cell.reporter.participant()];
+            member.newest_round = member.newest_round.max(Some(round));
+            let latest = member.latest.entry(cell.metric).or_insert((round, cell.value));
+            if latest.0 <= round {
+                *latest = (round, cell.value);
+            }
+        }
+        let summaries = reports.summarise(values);
+        for summary in &summaries {
+            let metric = &mut self.metrics[summary.metric.into()];
+            if !self.has_own_aggregates {
+                metric.value.set(round, summary.mean());
+            }
+            metric.min.set(round, summary.min);
+            metric.max.set(round, summary.max);
+        }
+        // A replacement may have taken a metric's only value with it.
+        for cell in &replaced {
+            if summaries.binary_search_by_key(&cell.metric, |summary| summary.metric).is_err() {
+                let Metric { value, min, max } = &mut self.metrics[cell.metric.into()];
+                let mean = (!self.has_own_aggregates).then_some(value);
+                mean.into_iter().chain([min, max]).for_each(|curve| curve.remove(round));
+            }
+        }
+        if !self.has_own_aggregates {
+            self.report_counts.set(round, reports.participant_count() as f64);
+        }
+        self.count_points(3 * summaries.len() + 1);
+    }
+}

@@ -1,0 +1,234 @@
+//! Every source's runs. Sources write through a feed; readers get a snapshot, and never the lock.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::intake::Intake;
+use super::{Activity, Participant, Run};
+use crate::metrics::{Skips, clip};
+
+/// The runs of all sources, keyed by feed and by the source's own id.
+#[derive(Clone, Default)]
+pub struct RunStore(Arc<Mutex<State>>);
+
+/// The part of the store that one manager, file or folder writes to.
+#[derive(Clone)]
+pub struct Feed {
+    store: RunStore,
+    number: usize,
+}
+
+/// A feed while it is being written to.
+pub struct OpenFeed<'a> {
+    state: MutexGuard<'a, State>,
+    number: usize,
+}
+
+/// The store at one moment.
+#[derive(Default)]
+pub struct Snapshot {
+    /// Those that are ready to show: active ones first, then the newest first.
+    pub runs: Vec<Arc<Run>>,
+    /// By feed. `None` for a source that lists no nodes.
+    pub rosters: Vec<Option<Arc<[Participant]>>>,
+}
+
+#[derive(Default)]
+struct State {
+    feeds: Vec<FeedState>,
+    /// The feed and own id of the run that is shown under each id.
+    shown: HashMap<String, (usize, String)>,
+    /// Ids that two runs have had at once. They are not used again, or one run would carry on the
+    /// other's series.
+    contested: HashSet<String>,
+    revision: u64,
+}
+
+struct FeedState {
+    folder: String,
+    skips: Skips,
+    runs: BTreeMap<String, Entry>,
+    roster: Option<Arc<[Participant]>>,
+}
+
+struct Entry {
+    run: Arc<Run>,
+    /// Kept out of the run while readers may hold it, so that it is never copied.
+    parked: Option<Intake>,
+    is_shown: bool,
+}
+
+impl Entry {
+    /// Copies the run if a reader still holds it. The copy shares the curves' memory.
+    fn writable(&mut self) -> &mut Run {
+        let run = Arc::make_mut(&mut self.run);
+        if let Some(intake) = self.parked.take() {
+            run.intake = intake;
+        }
+        run
+    }
+
+    fn readable(&mut self) -> Arc<Run> {
+        if self.parked.is_none() {
+            let run = self.writable();
+            run.settle();
+            self.parked = Some(std::mem::take(&mut run.intake));
+        }
+        self.run.clone()
+    }
+}
+
+impl RunStore {
+    /// A feed for the source that `skips` belongs to. Its runs' ids are paths below `folder`, if
+    /// that is not empty.
+    pub fn feed(&self, folder: String, skips: Skips) -> Feed {
+        let feeds = &mut self.0.lock().feeds;
+        feeds.push(FeedState { folder, skips, runs: BTreeMap::new(), roster: None });
+        Feed { store: self.clone(), number: feeds.len() - 1 }
+    }
+
+    /// Changes whenever a snapshot may.
+    pub fn revision(&self) -> u64 {
+        self.0.lock().revision
+    }
+
+    /// Costs a pointer for each run, however long the runs are.
+    pub fn snapshot(&self) -> Snapshot {
+        let mut state = self.0.lock();
+        state.name_new_runs();
+        let rosters = state.feeds.iter().map(|feed| feed.roster.clone()).collect();
+        let entries = state.feeds.iter_mut().flat_map(|feed| feed.runs.values_mut());
+        let mut runs: Vec<_> =
+            entries.filter(|one| !one.run.loading).map(Entry::readable).collect();
+        drop(state);
+        runs.sort_by(|a, b| {
+            let recency = |run: &Run| run.status.ended_at.or(run.status.started_at).unwrap_or(0.0);
+            let by_state = a.has_ended().cmp(&b.has_ended());
+            by_state.then(recency(b).total_cmp(&recency(a))).then(a.source().cmp(b.source()))
+        });
+        Snapshot { runs, rosters }
+    }
+
+    /// Rounds read so far, in runs that are still loading too.
+    pub fn rounds_read(&self) -> usize {
+        let state = self.0.lock();
+        state
+            .feeds
+            .iter()
+            .flat_map(|feed| feed.runs.values())
+            .map(|one| one.run.rounds_read())
+            .sum()
+    }
+}
+
+impl State {
+    /// `run` is the only label of a curve that names its run, so it must be unique. Where two runs
+    /// have one id, both get their source in front, so that it does not matter which came first.
+    fn name_new_runs(&mut self) {
+        let mut waiting = Vec::new();
+        for (number, feed) in self.feeds.iter().enumerate().rev() {
+            let new = feed.runs.iter().filter(|(_, one)| !one.is_shown && !one.run.loading);
+            waiting.extend(new.map(|(own_id, _)| (number, own_id.clone())));
+        }
+        while let Some((number, own_id)) = waiting.pop() {
+            let feed = &mut self.feeds[number];
+            let source = feed.skips.source();
+            let Some(entry) = feed.runs.get_mut(&own_id) else { continue };
+            let mut id = entry.run.id.clone();
+            let rival = self.shown.remove(&id);
+            if rival.is_some() || self.contested.contains(&id) {
+                let ends = std::iter::once(String::new()).chain((2..).map(|n| format!("#{n}")));
+                let mut ids = ends.map(|end| clip(&format!("{source}:{id}{end}")).into_owned());
+                let free =
+                    ids.find(|id| !self.shown.contains_key(id)).expect("the list is endless");
+                self.contested.insert(std::mem::replace(&mut id, free));
+                entry.writable().id = id.clone();
+            }
+            entry.is_shown = true;
+            self.shown.insert(id, (number, own_id));
+            waiting.extend(rival);
+        }
+    }
+}
+
+impl Feed {
+    /// Scrapes wait meanwhile, so nothing slow may be done while it is held.
+    pub fn lock(&self) -> OpenFeed<'_> {
+        OpenFeed { state: self.store.0.lock(), number: self.number }
+    }
+
+    /// A feed in a store of its own.
+    #[cfg(any(test, fuzzing))]
+    pub fn alone(skips: &Skips) -> Self {
+        RunStore::default().feed(String::new(), skips.clone())
+    }
+
+    /// The series of its whole store.
+    #[cfg(any(test, fuzzing))]
+    pub fn export(&self, limit: usize) -> Arc<crate::metrics::Samples> {
+        super::Exposure::new(self.store.clone()).export(limit)
+    }
+}
+
+impl OpenFeed<'_> {
+    fn changed(&mut self) -> &mut FeedState {
+        self.state.revision += 1;
+        &mut self.state.feeds[self.number]
+    }
+
+    /// Finds or adds the run with the source's own id.
+    pub fn run(&mut self, own_id: &str) -> &mut Run {
+        let number = self.number;
+        let feed = self.changed();
+        if !feed.runs.contains_key(own_id) {
+            let id = match (&*feed.folder, own_id) {
+                ("", id) | (id, ".") => id.to_owned(),
+                (folder, id) => format!("{folder}/{id}"),
+            };
+            let run = Run::new(clip(&id).into_owned(), number, feed.skips.clone()).into();
+            feed.runs.insert(own_id.to_owned(), Entry { run, parked: None, is_shown: false });
+        }
+        feed.runs.get_mut(own_id).expect("inserted above").writable()
+    }
+
+    pub fn remove(&mut self, own_id: &str) {
+        if let Some(entry) = self.changed().runs.remove(own_id).filter(|entry| entry.is_shown) {
+            self.state.shown.remove(&entry.run.id);
+        }
+    }
+
+    pub fn set_roster(&mut self, participants: Vec<Participant>) {
+        if self.state.feeds[self.number].roster.as_deref() != Some(&participants) {
+            self.changed().roster = Some(participants.into());
+        }
+    }
+
+    /// Forgets what only a live source can vouch for.
+    pub fn withdraw_live(&mut self) {
+        let feed = self.changed();
+        for participant in feed.roster.iter_mut().flat_map(Arc::make_mut) {
+            participant.activity = Activity::default();
+        }
+        for entry in feed.runs.values_mut().filter(|entry| !entry.run.has_ended()) {
+            entry.writable().status.state = None;
+        }
+    }
+}
+
+impl Snapshot {
+    /// Every listed node, with the number of its feed.
+    pub fn participants(&self) -> impl Iterator<Item = (usize, &Participant)> {
+        let rosters = self.rosters.iter().enumerate();
+        rosters.flat_map(|(feed, roster)| {
+            roster.iter().flat_map(|all| all.iter()).map(move |one| (feed, one))
+        })
+    }
+
+    /// By its id. One that was given its source in front is also found without it.
+    pub fn find(&self, id: &str) -> Option<&Arc<Run>> {
+        let exact = self.runs.iter().find(|run| run.id == id);
+        exact.or_else(|| self.runs.iter().find(|run| run.own_id() == id))
+    }
+}
