@@ -31,6 +31,7 @@ impl Drop for Body {
     }
 }
 
+/// Makes the bodies of `/metrics`, and counts the bytes that are still being sent.
 pub struct Bodies {
     /// Reused, because setting one up costs as much as a small scrape.
     compressor: Compress,

@@ -37,6 +37,7 @@ struct Table {
     next_id: u64,
 }
 
+/// A shared table of the open connections.
 #[derive(Clone, Default)]
 pub struct Connections(Arc<Mutex<Table>>);
 

@@ -17,12 +17,14 @@ const FOREIGN_HOST: &str = "swarmscope does not answer to this host name; use lo
 const NEEDS_TLS: &str = "this port uses TLS; use https://\n";
 const CHALLENGE: &str = "Basic realm=\"swarmscope\", charset=\"UTF-8\"";
 
+/// Checks a request's host name and password before it is answered.
 pub struct Gate {
     pub policy: Arc<Policy>,
     /// Host names beyond this machine's own, or `None` if any will do.
     pub allowed_hosts: Option<Vec<String>>,
 }
 
+/// Where a connection comes from, and whether it uses TLS.
 #[derive(Clone, Copy)]
 pub struct Client {
     pub address: IpAddr,

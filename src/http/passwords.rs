@@ -59,6 +59,7 @@ impl User {
     }
 }
 
+/// The users of basic auth, and the queue in which their passwords are checked.
 pub struct Passwords {
     users: HashMap<Vec<u8>, Arc<User>>,
     key: hmac::Key,

@@ -14,6 +14,7 @@ use crate::text::printable;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The web configuration as last loaded, and the file that it comes from.
 pub struct Policy {
     file: Option<PathBuf>,
     current: Mutex<Loaded>,

@@ -1,5 +1,6 @@
 //! A metric family is declared once; the encoder, the reference and the dashboard tests read it.
 
+/// A family's type, as its `# TYPE` line gives it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Counter,
@@ -7,6 +8,7 @@ pub enum Kind {
     Untyped,
 }
 
+/// The name, help, type and label names that a set of series shares.
 #[derive(Debug)]
 pub struct Family {
     /// The full name. A `*` stands for a key that the kernel supplies.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Family;
 
+/// The series of one reading, with their labels and values.
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
     /// Every label value and expanded name, back to back.
@@ -39,6 +40,7 @@ pub struct Named<'a> {
     first_row: u32,
 }
 
+/// One series, borrowed from its `Samples`.
 #[derive(Clone, Copy)]
 pub struct Series<'a> {
     pub value: f64,

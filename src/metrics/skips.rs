@@ -14,6 +14,7 @@ families! {
         "Items left out because they were unreadable or past a limit. The log explains the first.";
 }
 
+/// One source's shared counts of what it left out, by reason.
 #[derive(Clone)]
 pub struct Skips {
     source: &'static str,

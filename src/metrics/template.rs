@@ -18,6 +18,7 @@ struct Slot {
     row: usize,
 }
 
+/// Writes readings as Prometheus text, and reuses the last text where only values changed.
 #[derive(Default)]
 pub struct Encoder {
     template: String,

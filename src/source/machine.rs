@@ -13,6 +13,7 @@ families! {
         "Each participant in --node.participants.";
 }
 
+/// Exports which machine this is, and which participants run on it.
 pub struct Machine {
     boot_id: String,
     participants: Vec<String>,

@@ -5,6 +5,7 @@ use std::time::Duration;
 const FIRST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(30);
 
+/// Gives a longer wait after each failure in a row.
 #[derive(Default)]
 pub struct Backoff {
     failures: u32,

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 const LONGEST_PLAIN_WAIT: Duration = Duration::from_secs(30);
 
+/// Says when a repeated call is next due, from how long it has been taking.
 pub struct Pace {
     least_wait: Duration,
     due_at: Instant,

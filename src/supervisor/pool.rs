@@ -37,6 +37,7 @@ struct Shared {
     emptied: Condvar,
 }
 
+/// A named set of threads that run calls which may block.
 #[derive(Clone)]
 pub struct Pool {
     name: &'static str,

@@ -13,6 +13,7 @@ use super::pool::Pool;
 
 type Answerer<Question, Answer> = Arc<Mutex<dyn FnMut(Question) -> Answer + Send>>;
 
+/// Puts one question at a time to a call on a pool, and waits for its answer under a deadline.
 pub struct Worker<Question: 'static, Answer: 'static> {
     pool: Pool,
     /// `None` only while it is being dropped.

@@ -13,8 +13,10 @@ const CHECK_ADDRESS: &str = "check that Prometheus runs there, or pass --prometh
 const PROMETHEUS: Service =
     Service { serves: "Prometheus's API", if_unreachable: CHECK_ADDRESS, if_other: CHECK_ADDRESS };
 
+/// A client for Prometheus's instant queries.
 pub struct Prometheus(HttpClient);
 
+/// One series in a query's result.
 pub struct Row {
     labels: BTreeMap<String, String>,
     pub value: f64,

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::model::{DaskCluster, Job, JobState, Pool, Worker};
 
+/// How far a Dask worker has come, from a queued job to a connection with its scheduler.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Stage {
     Queued,

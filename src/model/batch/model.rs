@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+/// The status of an HTCondor job.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub enum JobState {
     #[default]
@@ -28,6 +29,7 @@ impl JobState {
     }
 }
 
+/// CPUs, memory and GPUs, each where it is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Amounts {
     pub cpus: Option<f64>,
@@ -45,6 +47,7 @@ impl Amounts {
     }
 }
 
+/// One job in an HTCondor queue.
 #[derive(Debug, Default)]
 pub struct Job {
     /// `cluster.process`, which is unique only within its schedd.
@@ -65,6 +68,7 @@ pub struct Job {
     pub dask: Option<DaskJob>,
 }
 
+/// The Dask workers that a job starts, and the scheduler that they join.
 #[derive(Debug, PartialEq)]
 pub struct DaskJob {
     /// As in `tcp://host:8786`. Worker names repeat across clusters, so this tells them apart.
@@ -72,12 +76,14 @@ pub struct DaskJob {
     pub workers: u32,
 }
 
+/// A pool's number of machines, and its slots' resources summed by state.
 #[derive(Clone, Default)]
 pub struct Slots {
     pub machines: usize,
     pub by_state: BTreeMap<&'static str, Amounts>,
 }
 
+/// An HTCondor pool's queues and slots, as last read.
 #[derive(Default)]
 pub struct Pool {
     /// `None` for a schedd that is down, which is not the same as an empty queue.
@@ -85,6 +91,7 @@ pub struct Pool {
     pub slots: Option<Slots>,
 }
 
+/// One worker that a Dask scheduler lists.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Worker {
     pub address: String,
@@ -98,6 +105,7 @@ pub struct Worker {
     pub connected_at: Option<f64>,
 }
 
+/// A Dask scheduler's workers and task counts, as last read.
 #[derive(Debug, Default)]
 pub struct DaskCluster {
     pub scheduler: String,

@@ -18,6 +18,7 @@ const SOURCE_LABEL: &str = "__meta_swarmscope_source";
 const FIXED: &str = "fixed";
 const MAX_TARGETS_PER_SOURCE: usize = 50_000;
 
+/// An address for Prometheus to scrape, with its labels.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Target {
     /// Always has `job`.
@@ -37,6 +38,7 @@ struct Group {
     labels: BTreeMap<String, String>,
 }
 
+/// Merges the fixed and the announced targets into the list that Prometheus reads.
 pub struct Discovery {
     config: DiscoveryConfig,
     state: Mutex<State>,

@@ -25,6 +25,7 @@ const SCHEDDS_AT_ONCE: usize = 4;
 /// A schedd that stops takes its own listing away, so it is remembered as down for this long.
 const REMEMBER_SCHEDD_FOR: Duration = Duration::from_secs(24 * 3600);
 
+/// Follows an HTCondor pool's queues and slots.
 pub struct Condor {
     pool: String,
     config: CondorConfig,

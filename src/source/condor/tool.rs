@@ -16,6 +16,7 @@ const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
 /// How the tools begin their complaint on a machine that has no HTCondor configuration.
 const NO_CONFIGURATION: &str = "Neither the environment variable CONDOR_CONFIG";
 
+/// Why one of HTCondor's tools gave no answer.
 pub enum ToolError {
     Missing(&'static str),
     Failed(String),

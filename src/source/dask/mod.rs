@@ -25,6 +25,7 @@ const SCHEDULER: Service = Service {
     if_other: "give --dask.address the dashboard's port, usually 8787",
 };
 
+/// Follows a Dask scheduler's workers and task counts.
 pub struct Dask {
     client: HttpClient,
     /// When each listed worker connected, by address.

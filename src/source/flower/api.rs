@@ -15,6 +15,7 @@ pub const SUPERLINK: Service = Service {
         For a SuperLink older than 1.36, follow the server's log with --flower.log",
 };
 
+/// One of the read-only calls that swarmscope makes to a SuperLink.
 #[derive(Clone, Copy)]
 pub enum Call {
     ListRuns,
@@ -22,6 +23,7 @@ pub enum Call {
     StreamLogs,
 }
 
+/// A client for a SuperLink's Control API.
 #[derive(Clone)]
 pub struct Api(pub HttpClient);
 

@@ -9,6 +9,7 @@ use super::wire::StreamLogsResponse;
 const MAX_FRAME_BYTES: usize = 64 << 20;
 const LENGTH_BYTES: usize = 4;
 
+/// Cuts a log stream into messages, and holds the bytes of an unfinished one.
 #[derive(Default)]
 pub struct Frames(BytesMut);
 

@@ -59,6 +59,7 @@ impl State {
     }
 }
 
+/// Follows one run's log on a SuperLink.
 pub struct LogStream {
     run_id: u64,
     state: Arc<Mutex<State>>,

@@ -13,6 +13,7 @@ const MAX_HISTORY_BYTES: usize = 8 << 20;
 const MAX_INITIAL_VALUES: usize = 10_000;
 const MAX_CLIENTS_PER_PHASE: usize = 100_000;
 
+/// Turns one run's log lines into its rounds, values and participants.
 pub struct RunLog {
     skips: Skips,
     round: i64,

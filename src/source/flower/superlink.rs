@@ -16,6 +16,7 @@ use crate::supervisor::{Follower, Polled, SourceError};
 /// The newest are listed, finished or not.
 const SPARE_LISTED_RUNS: usize = 100;
 
+/// Follows a SuperLink's runs, nodes and logs.
 pub struct SuperLink {
     /// Each call writes a line to the SuperLink's own log, so they are few.
     pace: Pace,

@@ -62,6 +62,7 @@ impl Interceptor for Authorization {
 
 type Authorized = InterceptedService<Channel, Authorization>;
 
+/// A connection to a Manta manager that sends the user's token with each call.
 #[derive(Clone)]
 pub struct Client(Authorized);
 

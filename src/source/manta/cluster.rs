@@ -16,6 +16,7 @@ use crate::supervisor::pace::Pace;
 /// Nodes report about every 30 s. An older report than this is not their current load.
 const SNAPSHOT_LIFETIME_SECONDS: f64 = 180.0;
 
+/// Follows one Manta cluster's nodes and errors.
 pub struct ClusterFollower {
     pub nodes: BTreeMap<String, Participant>,
     pub errors: ErrorLog,

@@ -7,6 +7,7 @@ use crate::config::MantaConfig;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, Run};
 
+/// The Manta source's settings, its feed and its counts of what was left out.
 pub struct Context {
     pub config: MantaConfig,
     pub runs: Feed,

@@ -26,6 +26,7 @@ pub struct Entry {
 
 type Counts = BTreeMap<&'static str, u64>;
 
+/// A cluster's error counts, and how far its errors have been read.
 #[derive(Default)]
 pub struct ErrorLog {
     counts: BTreeMap<String, Counts>,

@@ -37,6 +37,7 @@ use crate::text::root_cause;
 const MAX_ACTIVE_SWARMS: usize = 200;
 const MAX_CLUSTERS: usize = 100;
 
+/// Follows a Manta manager's swarms and clusters.
 pub struct Manta {
     context: Context,
     session: Session,

@@ -2,6 +2,7 @@
 
 use rmp::Marker;
 
+/// One msgpack scalar, or the head of a list or map.
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
     Number(f64),
@@ -91,6 +92,7 @@ pub fn skip_children(item: Item, input: &mut &[u8]) -> Option<()> {
     Some(())
 }
 
+/// Whether some bytes are exactly one msgpack value, the start of one, or neither.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     Whole,

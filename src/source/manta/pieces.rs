@@ -9,6 +9,7 @@ pub const MAX_RESULT_BYTES: usize = 4 << 20;
 const MAX_BUFFERED_BYTES: usize = 16 << 20;
 const ENTRY_OVERHEAD_BYTES: usize = 256;
 
+/// Names one result by its round, node and task.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct ResultKey {
     pub round: u32,
@@ -16,12 +17,14 @@ pub struct ResultKey {
     pub task: String,
 }
 
+/// Why a result's pieces gave no value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rejected {
     Undecodable,
     TooLarge,
 }
 
+/// A result's key, with its whole bytes or the reason that there are none.
 pub type Joined = (ResultKey, Result<Vec<u8>, Rejected>);
 
 struct Unfinished {

@@ -22,6 +22,7 @@ use crate::supervisor::pace::Pace;
 /// as long, so such a run does not have its history read at every round.
 const FIRST_DISTRUST: Duration = Duration::from_secs(60);
 
+/// Follows the results under one tag of one swarm.
 pub struct TagFollower {
     request: ResultsRequest,
     sink: Arc<Mutex<Sink>>,

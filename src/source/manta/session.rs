@@ -15,6 +15,7 @@ use crate::config::{Secret, TokenSource};
 const REFRESH_MARGIN_SECONDS: f64 = 300.0;
 const RETRY_SECONDS: f64 = 30.0;
 
+/// The user's token, where it comes from and when it expires.
 pub struct Session {
     source: TokenSource,
     authorization: Authorization,

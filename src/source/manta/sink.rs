@@ -13,6 +13,7 @@ use crate::model::runs::Feed;
 const MAX_REMEMBERED: usize = 100_000;
 const MAX_REPLAY_BYTES: usize = 16 << 20;
 
+/// Decodes one tag's results and writes their values to the swarm's run.
 pub struct Sink {
     swarm: String,
     tag: String,

@@ -18,6 +18,7 @@ use crate::supervisor::pace::Pace;
 /// Ten million small results are about this much. More is model weights.
 const MAX_TAG_GIGABYTES: f32 = 0.5;
 
+/// Follows one swarm's state, tasks and result tags.
 pub struct SwarmFollower {
     swarm: Swarm,
     pub tasks: TaskLog,

@@ -22,6 +22,7 @@ const PORT_FILE_START: &str = "metrics_export_port_";
 /// A running head rewrites its discovery file every 5 s, and leaves it behind when it exits.
 const DISCOVERY_LIFETIME_SECONDS: f64 = 30.0;
 
+/// Announces the metrics endpoints that Ray lists in its temporary folder.
 pub struct Ray {
     folder: PathBuf,
     announcer: Announcer,

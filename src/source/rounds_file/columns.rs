@@ -5,6 +5,7 @@ const PARTICIPANT_NAMES: [&str; 3] = ["participant", "client", "node"];
 
 pub const NAME_THE_ROUND: &str = "name a column round, step, epoch or iteration";
 
+/// The positions of the round and the participant among a row's columns or keys.
 #[derive(Clone, Copy)]
 pub struct Roles {
     pub round: usize,

@@ -26,6 +26,7 @@ struct Column {
     early_text: Option<(u64, String)>,
 }
 
+/// Turns the lines below a table's header into rows.
 pub struct Table {
     delimiter: u8,
     splitter: Box<Reader>,

@@ -27,6 +27,7 @@ use crate::supervisor::{Follower, Polled, SourceError};
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
 
+/// Follows one CSV or JSON Lines file as one run.
 pub struct RoundsFile {
     tail: Tail,
     reading: Reading,

@@ -1,5 +1,6 @@
 //! Numbers as spreadsheets write them, with either decimal mark.
 
+/// What a table's cell holds, when it is read as a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Parsed {
     Empty,

@@ -7,6 +7,7 @@ use super::parser::Output;
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
 
+/// Writes a file's rows to its run, and reports each bad line once.
 pub struct Sink {
     pub id: String,
     pub shown_path: String,

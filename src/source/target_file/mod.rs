@@ -13,6 +13,7 @@ use crate::io::Pulse;
 use crate::model::targets::Discovery;
 use crate::supervisor::{Follower, Polled, SourceError};
 
+/// Writes the file_sd file again whenever the targets change.
 pub struct TargetFile {
     path: PathBuf,
     discovery: Arc<Discovery>,

@@ -17,6 +17,7 @@ use wire::Event;
 const SESSION_START: i32 = 1;
 const MAX_SCALAR_TAGS: usize = 4_000;
 
+/// Picks the scalars out of one run's events.
 #[derive(Default)]
 pub struct Scalars {
     /// A tensor is a scalar if its tag's plugin is `scalars`, which only its first event need say.

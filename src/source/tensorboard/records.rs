@@ -6,6 +6,7 @@ pub const MAX_RECORD_BYTES: u64 = 1 << 20;
 const HEADER_BYTES: u64 = 12;
 const FOOTER_BYTES: u64 = 4;
 
+/// One record's payload, or the reason that it has none.
 pub enum Record<'a> {
     Payload(&'a [u8]),
     /// Its checksum is wrong, but its length is sound, so the next record can be found.
@@ -16,6 +17,7 @@ pub enum Record<'a> {
     Unframed,
 }
 
+/// Reads an event file's records in order, and checks their checksums.
 pub struct Records<R> {
     input: BufReader<R>,
     /// Where the first record that has not been handed over begins.

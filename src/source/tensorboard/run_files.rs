@@ -13,6 +13,7 @@ use crate::model::runs::liveness;
 /// Events are applied in batches, so that the runs are never locked during a read.
 const BATCH_BYTES: usize = 32 << 10;
 
+/// Follows the event files of one run.
 pub struct RunFiles {
     id: String,
     /// In order of name, which is the order of writing.

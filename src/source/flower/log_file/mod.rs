@@ -23,6 +23,7 @@ use crate::supervisor::{Follower, Polled, SourceError};
 /// Input that was already waiting in a pipe is a backlog.
 const LIVE_AFTER: Duration = Duration::from_millis(20);
 
+/// Follows a Flower server's log in a file or on standard input.
 pub struct LogFollower {
     /// `None` for standard input.
     tail: Option<Tail>,

@@ -9,6 +9,7 @@ use crate::source::flower::run_log::RunLog;
 
 const KEPT_RUNS: u64 = 100;
 
+/// Cuts one log into runs, and gives each line to the current one.
 pub struct LogRuns {
     lines: Lines,
     current: Current,

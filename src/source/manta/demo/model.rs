@@ -7,6 +7,7 @@ const FEATURES: usize = 12;
 
 type Features = [f64; FEATURES];
 
+/// One generated point and its class.
 pub struct Example {
     features: Features,
     class: usize,
@@ -35,6 +36,7 @@ fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 
+/// The weights of the demo's classifier, a row for each class.
 #[derive(Clone, Default)]
 pub struct Model([Features; CLASSES]);
 

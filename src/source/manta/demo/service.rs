@@ -20,6 +20,7 @@ const TAG: &str = "metrics";
 type Reply<T> = Result<Response<T>, Status>;
 type Rows<T> = Reply<BoxStream<T>>;
 
+/// Answers Manta's gRPC calls from the demo's world.
 pub struct Manager(pub Arc<World>);
 
 fn rows<T: Send + 'static>(rows: Vec<T>) -> Rows<T> {

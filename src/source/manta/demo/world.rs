@@ -14,6 +14,7 @@ pub const TRAIN: &str = "train";
 pub const AGGREGATE: &str = "aggregate";
 const KEPT_SWARMS: usize = 3;
 
+/// One demo swarm, with its task statuses and results so far.
 pub struct Record {
     pub swarm: Swarm,
     pub statuses: Vec<TaskStatus>,

@@ -63,6 +63,7 @@ pub struct Progress {
     pub is_complete: bool,
 }
 
+/// What one swarm's task statuses have shown so far.
 pub struct TaskLog {
     nodes: ByName<()>,
     /// Aliases, by task id.

@@ -7,6 +7,7 @@ use crate::io::literal::{self, Literal};
 
 const MAX_LINES_ABOVE_HEADER: u64 = 100;
 
+/// Takes the rows and the problems that the parser finds.
 pub trait Output {
     fn row(&mut self, row: Row);
     /// The whole line is left out.
@@ -15,6 +16,7 @@ pub trait Output {
     fn note(&mut self, line: u64, problem: &str);
 }
 
+/// Turns one file's lines into rows, in the format that its first lines show.
 #[derive(Default)]
 pub struct Parser {
     format: Format,
