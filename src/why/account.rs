@@ -62,6 +62,16 @@ fn last(name: &str, matchers: &str) -> String {
     over_time("last", name, matchers)
 }
 
+/// A recorded total is one evaluation old, which is much of a young run, so `rate` covers the rest.
+/// It is one query, or an evaluation between two would count the same seconds twice.
+fn total(name: &str, rate: &str, of_run: &str) -> String {
+    let name = format!("swarmscope:run:{name}:total");
+    let until = format!("max(swarmscope_run_end_timestamp_seconds{{{of_run}}}) or vector(time())");
+    let age = format!("({until}) - max(timestamp({name}{{{of_run}}}))");
+    let pending = format!("{rate} * clamp({age}, 0, {LONGEST_EVALUATION_INTERVAL})");
+    format!("max({}) + ({pending} or vector(0))", last(&name, of_run))
+}
+
 impl Account {
     pub async fn read(prometheus: &Prometheus, wanted: Option<&str>) -> Result<Self, String> {
         if prometheus.value("swarmscope:rules:loaded").await?.is_none() {
@@ -87,17 +97,8 @@ impl Account {
         let started_at = get("swarmscope_run_start_timestamp_seconds").await?;
         let participants = get("swarmscope:run:participants").await?;
         let matched = get("swarmscope:run:matched_participants").await?;
-        // A total is one evaluation old, which is much of a young run. Its rate covers the rest.
-        let until_now =
-            format!("max(swarmscope_run_end_timestamp_seconds{{{of_run}}}) or vector(time())");
-        let counted = format!("max(swarmscope:run:counted_timestamp_seconds{{{of_run}}})");
-        let uncounted = prometheus.value(&format!("({until_now}) - {counted}")).await?;
-        let uncounted = uncounted.unwrap_or(0.0).clamp(0.0, LONGEST_EVALUATION_INTERVAL);
-        let total = async |name, rate, seconds_per_unit: f64| {
-            let rate = prometheus.value(&format!("swarmscope:run:{rate}{{{of_run}}}")).await?;
-            let pending = rate.unwrap_or(0.0) * uncounted / seconds_per_unit;
-            Ok::<_, String>(get(name).await?.map(|total| total + pending))
-        };
+        let total = async |name, rate: String| prometheus.value(&total(name, &rate, &of_run)).await;
+        let rate = |name, unit: f64| format!("max(swarmscope:run:{name}{{{of_run}}}) / {unit}");
         let per_round = over_time("avg", "swarmscope:run:gpu_energy_joules:per_round", &of_run);
         Ok(Self {
             has_ended,
@@ -110,23 +111,11 @@ impl Account {
             wait_seconds: get("swarmscope_run_wait_seconds_total").await?,
             participants: count(participants),
             unmatched_participants: count(participants.zip(matched).map(|(all, some)| all - some)),
-            counted_seconds: get("swarmscope:run:counted_seconds:total")
-                .await?
-                .map(|sum| sum + uncounted),
-            gpu_energy_joules: total(
-                "swarmscope:run:gpu_energy_joules:total",
-                "gpu_power_watts",
-                1.0,
-            )
-            .await?,
+            counted_seconds: total("counted_seconds", "1".into()).await?,
+            gpu_energy_joules: total("gpu_energy_joules", rate("gpu_power_watts", 1.0)).await?,
             gpu_energy_joules_per_round: prometheus.value(&per_round).await?,
-            gpu_hours: total("swarmscope:run:gpu_hours:total", "gpus", HOUR).await?,
-            waiting_gpu_hours: total(
-                "swarmscope:run:waiting_gpu_hours:total",
-                "waiting_gpus",
-                HOUR,
-            )
-            .await?,
+            gpu_hours: total("gpu_hours", rate("gpus", HOUR)).await?,
+            waiting_gpu_hours: total("waiting_gpu_hours", rate("waiting_gpus", HOUR)).await?,
             stragglers: stragglers(prometheus, &of_run).await?,
             run,
             name,

@@ -14,6 +14,8 @@ NAMES = ["node-0", "NODE-1", "Node-2.Lab.example"]
 DURATIONS = "swarmscope_round_duration_seconds"
 
 
+@pytest.mark.long
+@pytest.mark.timed
 def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     nodes = [node(lab, name, state=HOT if "2" in name else "") for name in NAMES]
     restarted = lab.processes[1]
@@ -33,8 +35,8 @@ def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     node(lab, NAMES[1], port=nodes[1].split(":")[1])
     eventually(lambda: why(prometheus, "--format=json")["timed_rounds"] >= 9)
 
-    account, seconds = why(prometheus, "--format=json"), time.time()
-    seconds -= truth()["rounds"][0]["started_at"]
+    account, read_at = why(prometheus, "--format=json"), time.time()
+    seconds = read_at - truth()["rounds"][0]["started_at"]
     (straggler,) = account["stragglers"]
     assert (account["run"], straggler["participant"]) == (truth()["swarm_id"], truth()["straggler"])
     # The others finish at 30, 32.5 and 37.5% of a round, and the straggler at 85%.
@@ -52,15 +54,17 @@ def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     (alert,) = (a for a in prometheus.api("alerts")["alerts"] if "cause" in a["labels"])
     assert alert["annotations"]["summary"].startswith("node-2 keeps holding up")
 
+    # The live figure ends in an estimate, so the rules must first have counted a round beyond it.
+    counted = "swarmscope:run:counted_timestamp_seconds"
+    eventually(lambda: prometheus.table(f"{counted} > {read_at + 4}"))
     hub.kill()
     eventually(lambda: not prometheus.table("swarmscope:straggler:cause", "run"))
     assert causes(prometheus) == {"node-2": ["gpu_thermal"]}
-    assert (
-        why(prometheus, "--format=json")["gpu_energy_joules"] > 0.9 * account["gpu_energy_joules"]
-    )
+    assert why(prometheus, "--format=json")["gpu_energy_joules"] >= account["gpu_energy_joules"]
 
 
 @pytest.mark.parametrize("flags", ["", "--latest-statuses-only"])
+@pytest.mark.timed
 def test_the_counters_miss_no_round_that_is_faster_than_the_polls(lab, flags):
     schedule = "--rounds 0 --live-rounds 900 --round-seconds 0.4 --straggler 1"
     address, truth = lab.manager(f"{schedule} {flags}")
