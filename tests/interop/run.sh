@@ -3,16 +3,14 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-if [[ ${1:-} != --inside ]]; then
-  mkdir -p target
-  flock --close target/install.lock tests/interop/install.sh
-  # Builds the same program as `cargo test` does, so that nothing is compiled twice.
-  cargo test --locked --no-run --quiet
-  # Only loopback, so nothing can call home; its own processes, so nothing outlives the run.
-  exec unshare --net --mount --pid --fork --kill-child --mount-proc tests/interop/run.sh --inside "$@"
-fi
-shift
-ip link set lo up
+mkdir -p target
+flock --close target/install.lock tests/interop/install.sh
+# Builds the same program as `cargo test` does, so that nothing is compiled twice.
+cargo test --locked --no-run --quiet
+
 tools=$PWD/target/interop
 PATH=$tools/venv/bin:$tools/conda/bin:$tools/cargo/bin:$PATH
-pytest -q --tb=short -p no:cacheprovider -o testpaths=tests/interop --durations=5 "$@"
+# More workers than cores, because most tests wait. Each is isolated, so fixed ports never clash.
+workers=(--tx "7*popen//python=tests/interop/isolated.sh python" --dist loadgroup --no-loadscope-reorder)
+exec tests/interop/isolated.sh pytest -q --tb=short --strict-markers -p no:cacheprovider \
+  -o testpaths=tests/interop --durations=10 "${workers[@]}" "$@"

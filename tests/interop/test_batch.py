@@ -69,6 +69,8 @@ def funnel(queued=0, held=0, started=0, connected=0):
     return {"queued": queued, "held": held, "started": started, "connected": connected}
 
 
+@pytest.mark.long
+@pytest.mark.timed
 def test_the_series_follow_a_cluster_from_request_to_outage(lab, pool):
     lab.swarmscope(*POOL_FLAGS, "--dask.address=127.0.0.1", port=21900, env=WITH_TOOLS)
     prometheus = lab.prometheus(lab.shipped_prometheus_folder())

@@ -118,6 +118,7 @@ def test_the_grafana_check_catches_a_wrong_option(lab):
     assert "names" in dashboards.grafana_problems(lab, dashboard, {})
 
 
+@pytest.mark.timed
 def test_graphs_have_few_lines_with_200_nodes_and_a_dead_one_keeps_its_tile(lab):
     state = "[system]\ncount = 2\n"
     target = lab.swarmscope(env=lab.gpus(state)).removeprefix("http://")

@@ -10,16 +10,25 @@ import pytest
 from harness import BINARY, RIGS, ROOT, eventually, get
 
 DEPLOY = Path(__file__).with_name("deploy")
+CARGO_HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+# These tests take turns in one build folder, so that no library is compiled twice.
+in_turn = pytest.mark.xdist_group("builds")
 
 
 def run(*command, **options):
     subprocess.run([str(part) for part in command], check=True, **{"cwd": ROOT, **options})
 
 
-def test_the_image_builds_and_the_compose_stack_comes_up():
-    run(RIGS / "with_docker.sh", sys.executable, DEPLOY / "in_docker.py")
+@pytest.fixture
+def build_folder():
+    """Starts with the libraries that `cargo test` compiled. Cargo rebuilds those that differ."""
+    folder = ROOT / "target/install"
+    if not folder.exists():
+        run(DEPLOY / "copy_libraries.sh", ROOT / "target", folder)
+    return folder
 
 
+@pytest.mark.timed
 def test_the_package_runs_under_systemd(lab):
     folder = lab.folder / "test"
     run(BINARY, "init", folder / "bundle")
@@ -50,24 +59,26 @@ def from_git(folder):
     run("git", "add", "-A", cwd=folder)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     run("git", *identity, "commit", "-qm", "Test", cwd=folder)
-    return ["--git", f"file://{folder}", "swarmscope"]
+    source = ["--git", f"file://{folder}"]
+    # Offline, Cargo will not clone even from a file. This call clones, then finds no such package.
+    done = subprocess.run(["cargo", "install", *source, "absent"], capture_output=True, text=True)
+    assert "could not find `absent`" in done.stderr, done.stderr
+    return [*source, "swarmscope"]
 
 
+@in_turn
+@pytest.mark.long
 @pytest.mark.parametrize("prepare", [from_package, from_git])
-def test_cargo_install_gives_a_program_that_needs_no_checkout(lab, prepare):
-    source, cargo_home = lab.folder / "source", lab.folder / "cargo"
+def test_cargo_install_gives_a_program_that_needs_no_checkout(lab, build_folder, prepare):
+    source, clones = lab.folder / "source", CARGO_HOME / "git"
     source.mkdir()
-    cargo_home.mkdir()
-    vendor = ROOT / "target/interop/vendor"
-    (cargo_home / "config.toml").write_text(
-        f'[source.crates-io]\nreplace-with = "local"\n[source.local]\ndirectory = "{vendor}"\n'
-    )
-    # The two cases share a build folder, so the libraries are compiled once.
-    flags = ["--locked", "--debug", "--root", lab.folder, "--target-dir", ROOT / "target/install"]
-    environment = {**os.environ, "CARGO_HOME": str(cargo_home)}
-    run("cargo", "install", *flags, *prepare(source), env=environment)
-    for folder in (source, cargo_home):
-        shutil.rmtree(folder)
+    clones.mkdir(exist_ok=True)
+    # Cargo's clone goes with this mount, so the program cannot lean on it.
+    run("mount", "-t", "tmpfs", "tmpfs", clones)
+    flags = ["--offline", "--locked", "--debug", "--root", lab.folder, "--target-dir", build_folder]
+    run("cargo", "install", *flags, *prepare(source))
+    run("umount", clones)
+    shutil.rmtree(source)
 
     program = lab.folder / "bin/swarmscope"
     run(program, "init", "bundle", cwd=lab.folder)
@@ -77,3 +88,10 @@ def test_cargo_install_gives_a_program_that_needs_no_checkout(lab, prepare):
         assert (bundle / "grafana/dashboards" / file.name).read_text() == file.read_text()
     lab.start(program, "--config.file=swarmscope.yml", cwd=bundle)
     eventually(lambda: "node_load1" in get("http://127.0.0.1:21900/metrics"))
+
+
+@in_turn
+@pytest.mark.long
+def test_the_image_builds_and_the_compose_stack_comes_up(build_folder):
+    environment = {**os.environ, "CARGO_HOME": str(CARGO_HOME), "LIBRARIES": str(build_folder)}
+    run(RIGS / "with_docker.sh", sys.executable, DEPLOY / "in_docker.py", env=environment)

@@ -28,6 +28,8 @@ RAY_ONLY_PANELS = (
 )
 
 
+@pytest.mark.long
+@pytest.mark.timed
 def test_a_simulation_gives_the_servers_own_values_and_fills_rays_panels(lab):
     flower = Flower(lab, simulation=True)
     url = lab.swarmscope(

@@ -80,6 +80,7 @@ def test_split_results_are_joined_and_weights_are_never_sent(lab):
     assert "DECOY" not in get(f"{url}/metrics")
 
 
+@pytest.mark.timed
 def test_fast_live_rounds_all_appear_and_each_result_is_sent_about_once(lab):
     address, truth = lab.manager("--rounds 100 --live-rounds 100 --round-seconds 0.05")
     url = lab.swarmscope("--manta.address", address)
@@ -90,6 +91,7 @@ def test_fast_live_rounds_all_appear_and_each_result_is_sent_about_once(lab):
 
 
 @pytest.mark.parametrize("statuses", ["", "--latest-statuses-only"])
+@pytest.mark.timed
 def test_the_straggler_and_the_round_time_are_found(lab, statuses):
     address, truth = lab.manager(f"--live-rounds 60 --round-seconds 1.5 --straggler 1 {statuses}")
     url = lab.swarmscope("--manta.address", address)

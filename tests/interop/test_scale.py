@@ -34,6 +34,8 @@ def victoria_metrics(lab, folder):
     return store, Prometheus(port)
 
 
+@pytest.mark.long
+@pytest.mark.timed
 def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
     folder = lab.shipped_prometheus_folder()
     central = lab.prometheus(
@@ -72,16 +74,20 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         assert set(shards) == {"0", "1", None} and sum(shards.values()) == 4 * GPUS
         eventually(lambda store=store: why(store, "--format=json")["waiting_gpu_hours"])
 
-    before = [why(store, "--format=json") for store in stores]
+    def reading(store):
+        return why(store, "--format=json"), time.monotonic()
+
+    before = [reading(store) for store in stores]
+    # The span to measure over. A busy machine stretches it, so it is timed.
     time.sleep(20)
-    for store, earlier in zip(stores, before, strict=True):
-        later = why(store, "--format=json")
+    for store, (earlier, start) in zip(stores, before, strict=True):
+        later, end = reading(store)
         joules = later["gpu_energy_joules"] - earlier["gpu_energy_joules"]
-        assert joules == pytest.approx(4 * GPUS * WATTS * 20, rel=0.25)
+        assert joules == pytest.approx(4 * GPUS * WATTS * (end - start), rel=0.25)
         mean_watts = later["gpu_energy_joules"] / later["gpu_hours"] / 3600
         assert mean_watts == pytest.approx(WATTS, rel=0.1)
 
-    run = before[0]["run"]
+    run = later["run"]
     for name in sorted(file.stem for file in dashboards.FOLDER.glob("*.json")):
         for panel in dashboards.panels(name):
             for target in panel["targets"]:

@@ -45,7 +45,7 @@ StandardOutput=truncate:/test/output
 ExecStart=/bin/sh -c 'bash /test/run.sh; echo $$? >/test/status'
 UNIT
 rm -f "$dir"/{output,status}
-timeout "${BOOT_SECONDS:-120}" systemd-nspawn -q -D $root --bind "$dir:/test" --private-network --register=no \
+timeout "${BOOT_SECONDS:-300}" systemd-nspawn -q -D $root --bind "$dir:/test" --private-network --register=no \
   --keep-unit --console=pipe -b -- --unit=test.service systemd.firstboot=off </dev/null >"$dir/boot.log" 2>&1 || true
 cat "$dir/output"
 exit "$(cat "$dir/status")"

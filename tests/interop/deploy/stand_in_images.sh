@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Makes local images under the names that the Dockerfile and Compose file pin, from this machine's
 # own programs, for a machine that cannot pull. Prometheus is real (Debian's). Grafana is only a
-# web server that answers its health check.
+# web server that answers its health check. The Rust image gets the crates in CARGO_HOME and the
+# compiled libraries in the build folder LIBRARIES.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 scratch=$(mktemp -d)
@@ -24,7 +25,8 @@ add() {
       echo "$path"
     done
   done >"$scratch/files"
-  xargs -d '\n' -a "$scratch/files" ldd 2>/dev/null | grep -oP '(=> |^\t)\K/\S+' | sort -u >"$scratch/libraries" || true
+  grep -v '^/usr/include/' "$scratch/files" | xargs -d '\n' ldd 2>/dev/null |
+    grep -oP '(=> |^\t)\K/\S+' | sort -u >"$scratch/libraries" || true
   copy "$scratch/files"
   copy "$scratch/libraries" --dereference
 }
@@ -49,16 +51,27 @@ import prom/prometheus -c 'USER 65534' -c 'WORKDIR /prometheus' -c 'ENTRYPOINT [
 
 new_tree grafana
 install -D /dev/null "$tree/site/api/health"
-import grafana/grafana -c 'USER 472' -c 'CMD ["busybox", "httpd", "-f", "-p", "127.0.0.1:3000", "-h", "/site"]'
+# Process 1 ignores SIGTERM unless it has a handler, and Docker would wait 10 s at each stop.
+import grafana/grafana -c 'USER 472' \
+  -c 'CMD ["sh", "-c", "trap exit TERM; busybox httpd -f -p 127.0.0.1:3000 -h /site & wait"]'
 
 new_tree rust
 mapfile -t compiler < <(dpkg -L gcc-12 cpp-12 libgcc-12-dev libc6 libc6-dev linux-libc-dev binutils "binutils-$(uname -m | tr _ -)-linux-gnu" |
   grep -v '^/usr/share' | while read -r path; do if [[ -f $path ]]; then echo "$path"; fi; done)
 add "${compiler[@]}" /usr/bin/cc /etc/ssl/certs/ca-certificates.crt
-mkdir -p "$tree/rust" "$tree/cargo"
-cp -a "$(rustc --print sysroot)"/{bin,lib} "$tree/rust"
-cp -a target/interop/vendor "$tree/vendor"
-printf '[source.crates-io]\nreplace-with = "local"\n[source.local]\ndirectory = "/vendor"\n' >"$tree/cargo/config.toml"
-# Unoptimised, which saves minutes and builds the same steps.
-quick=(CARGO_PROFILE_RELEASE_{OPT_LEVEL=0,LTO=off,CODEGEN_UNITS=16})
-import rust -c "ENV PATH=/rust/bin:/usr/bin CARGO_HOME=/cargo ${quick[*]}"
+mkdir -p "$tree/rust/bin" "$tree$CARGO_HOME/registry"
+sysroot=$(rustc --print sysroot)
+cp -a "$sysroot"/bin/{cargo,rustc} "$tree/rust/bin"
+cp -a "$sysroot/lib" "$tree/rust"
+# Cargo reuses a compiled library only if its source is at the same path.
+cp -a "$CARGO_HOME"/registry/{cache,index} "$tree$CARGO_HOME/registry"
+tests/interop/deploy/copy_libraries.sh "$LIBRARIES" "$tree/build"
+# Unoptimised, which saves minutes. swarmscope itself is compiled without debug checks, as in a release.
+cat >"$tree/usr/local/bin/cargo" <<'SCRIPT'
+#!/bin/sh
+own=profile.dev.package.swarmscope
+exec /rust/bin/cargo "$@" --offline --debug --target-dir /build \
+  --config $own.debug-assertions=false --config $own.overflow-checks=false
+SCRIPT
+chmod +x "$tree/usr/local/bin/cargo"
+import rust -c "ENV PATH=/usr/local/bin:/rust/bin:/usr/bin CARGO_HOME=$CARGO_HOME CARGO_INCREMENTAL=0"
