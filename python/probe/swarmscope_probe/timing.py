@@ -1,0 +1,168 @@
+"""Wrappers that put a call's time in a phase.
+
+Each passes straight through while torch.compile traces it, since a clock would break the graph.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from .ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
+from .tracker import Tracker
+
+Function = Callable[..., Any]
+
+
+def hide_caller(error: BaseException) -> None:
+    """Takes our frame out of the traceback, so that the job's errors read as they did."""
+    if error.__traceback__ is not None:
+        error.__traceback__ = error.__traceback__.tb_next
+
+
+class Timing:
+    def __init__(self, torch: Any, tracker: Tracker) -> None:
+        self.torch, self.tracker = torch, tracker
+        self.is_compiling: Callable[[], bool] = torch.compiler.is_dynamo_compiling
+        self.has_gradients: Callable[[], bool] = torch.is_grad_enabled
+        self.queue_callback = torch.autograd.Variable._execution_engine.queue_callback
+
+    def timed(
+        self, original: Function, phase: int, applies: Callable[..., bool] | None = None
+    ) -> Function:
+        """`applies` is asked with the call's first argument, and may pass over the call."""
+        tracker, is_compiling = self.tracker, self.is_compiling
+
+        @functools.wraps(original)
+        def timed(*args: Any, **kwargs: Any) -> Any:
+            outer = None
+            if not is_compiling() and tracker.is_training_thread():
+                if applies is None or applies(*args[:1]):
+                    outer = tracker.enter(phase)
+            try:
+                return original(*args, **kwargs)
+            except BaseException as error:
+                if outer is not None:
+                    tracker.note_failure()
+                hide_caller(error)
+                raise
+            finally:
+                if outer is not None:
+                    tracker.enter(outer)
+
+        return timed
+
+    def fetch(self, original: Function) -> Function:
+        def note(_: Any) -> bool:
+            if self.tracker.phase != DATA:
+                self.tracker.before_fetch(self.has_gradients())
+            return True
+
+        return self.timed(original, DATA, note)
+
+    def transfer(self, original: Function) -> Function:
+        """From one rank to one other, as between a pipeline's stages."""
+
+        def count(_: Any) -> bool:
+            self.tracker.transfers += 1
+            return True
+
+        return self.timed(original, WAITING, count)
+
+    def stream_wait(self, original: Function) -> Function:
+        """FSDP communicates in streams of its own, and has the training stream wait for them."""
+
+        def is_ours(stream: Any) -> bool:
+            is_in_model = self.tracker.phase in (FORWARD, BACKWARD)
+            return is_in_model and stream == getattr(self.tracker.clock, "stream", None)
+
+        return self.timed(original, WAITING, is_ours)
+
+    def replay(self, original: Function) -> Function:
+        return self.timed(original, FORWARD, lambda _: self.tracker.phase == OTHER)
+
+    def backward(self, original: Function) -> Function:
+        tracker, is_compiling = self.tracker, self.is_compiling
+
+        @functools.wraps(original)
+        def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            outer = hook = None
+            if not is_compiling():
+                if tracker.may_start:
+                    tracker.start()
+                if tracker.is_training_thread():
+                    loss = tensors[0] if isinstance(tensors, (tuple, list)) and tensors else tensors
+                    outer = tracker.phase
+                    tracker.before_backward(loss)
+                    tracker.enter(BACKWARD)
+                    tracker.backward_depth += 1
+                    hook = self.watch_for_last_gradient(loss) if tracker.world > 1 else None
+            try:
+                return original(tensors, *args, **kwargs)
+            except BaseException as error:
+                if outer is not None:
+                    tracker.note_failure()
+                hide_caller(error)
+                raise
+            finally:
+                if outer is not None:
+                    if hook is not None:
+                        hook.remove()
+                    tracker.backward_depth -= 1
+                    tracker.enter(outer)
+                    if tracker.backward_depth == 0:
+                        tracker.after_backward()
+
+        return backward
+
+    def watch_for_last_gradient(self, loss: Any) -> Any:
+        """The engine runs its callbacks in order once all gradients are done. Ours is queued first,
+        and DDP's and FSDP's wait for the other ranks. So one hook does, whatever the model's size.
+        """
+        try:
+            dynamo = self.torch.__dict__.get("_dynamo")
+            traced = getattr(dynamo, "compiled_autograd", None)
+            if getattr(traced, "compiled_autograd_enabled", False):
+                return None
+            node = getattr(loss, "grad_fn", None)
+            return node and node.register_prehook(self.queue_wait)
+        except Exception as error:
+            self.tracker.switch_off(error)
+            return None
+
+    def queue_wait(self, _: Any) -> None:
+        self.queue_callback(self.begin_wait)
+
+    def begin_wait(self) -> None:
+        self.tracker.enter(WAITING)
+
+    def optimizer_step(self, original: Function) -> Function:
+        tracker, is_compiling = self.tracker, self.is_compiling
+
+        @functools.wraps(original)
+        def step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+            outer = None
+            if not is_compiling():
+                if tracker.may_start:
+                    tracker.start()
+                if tracker.phase not in (OPTIMIZER, BACKWARD) and tracker.is_training_thread():
+                    tracker.before_optimizer(id(optimizer))
+                    outer = tracker.enter(OPTIMIZER)
+                    # Lightning runs the whole step in a closure, which is not the optimizer's time.
+                    if kwargs.get("closure") is not None:
+                        kwargs["closure"] = self.closure(kwargs["closure"])
+            try:
+                return original(optimizer, *args, **kwargs)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+            finally:
+                if outer is not None:
+                    tracker.enter(outer)
+                    tracker.after_optimizer(id(optimizer))
+
+        return step
+
+    def closure(self, original: Function) -> Function:
+        return self.timed(original, OTHER)

@@ -1,0 +1,3 @@
+//! The ranks of one job, and what their timing shows. No I/O.
+
+pub mod families;
