@@ -1,13 +1,14 @@
 //! Every declared family, for the tests that check docs, dashboards and rules against them.
 
 use crate::metrics::{Family, SKIP_FAMILIES};
-use crate::model::{batch, runs};
+use crate::model::{batch, ranks, runs};
 use crate::source::{gpu, host, machine};
 use crate::supervisor;
 
 pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
     vec![
         ("Training runs", runs::families::ALL.to_vec()),
+        ("PyTorch ranks", ranks::families::ALL.to_vec()),
         ("Dask and HTCondor", batch::families::ALL.to_vec()),
         ("GPUs", gpu::families::ALL.to_vec()),
         ("Host", [&host::families(), machine::ALL].concat()),

@@ -2,5 +2,7 @@
 
 pub mod batch;
 pub mod hardware;
+#[cfg(test)]
+pub mod ranks;
 pub mod runs;
 pub mod targets;
