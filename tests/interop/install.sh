@@ -40,6 +40,11 @@ batch_pool() {
   python_environment $pool/dask /usr/bin/python3 requirements-dask.txt --compile-bytecode
 }
 
+pytorch() {
+  conda_environment torch python=3.11 pip numpy 'pytorch=2.13.0=cpu_generic*'
+  python_environment "$tools/torch" python3 requirements-torch.txt
+}
+
 cargo_tools() {
   # For the builds that run without a network.
   cargo fetch -q --locked
@@ -59,6 +64,7 @@ grafana_types & steps+=($!)
 # Not in the background, because the steps below use uv.
 conda_environment conda docker-compose uv
 batch_pool & steps+=($!)
+pytorch & steps+=($!)
 python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
 python_environment "$tools/flower" python3 requirements-flower.txt & steps+=($!)
 
