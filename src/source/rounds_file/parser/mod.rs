@@ -38,15 +38,14 @@ impl Parser {
         let Some(line) = line else {
             return out.skip(number, &format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
         };
+        // Files joined with `cat` each bring their own byte order mark.
+        let line = line.trim_start_matches('\u{feff}');
         let content = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
         if content.is_empty() {
             return;
         }
         let first_line = *self.first_line.get_or_insert(number);
         match &mut self.format {
-            _ if content.starts_with('\u{feff}') => {
-                out.skip(number, "it begins with a stray byte order mark; remove the mark");
-            }
             Format::Unknown if content.contains('\0') => {
                 let problem = "it has NUL bytes; save the file as UTF-8 text";
                 self.format = Format::Unusable(number, problem.into());

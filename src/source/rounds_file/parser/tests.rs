@@ -78,6 +78,17 @@ fn files_as_people_save_them_give_the_same_rows() {
 }
 
 #[test]
+fn joined_files_are_each_read_under_their_own_header() {
+    for text in [
+        "\u{feff}round,a,b\r\n1,2,3\r\n\u{feff}a,b,round\r\n5,6,4\r\n",
+        "\u{feff}{\"round\":1,\"a\":2,\"b\":3}\n\u{feff}{\"round\":4,\"a\":5,\"b\":6}\n",
+    ] {
+        let rows = vec!["1 a=2 b=3".into(), "4 a=5 b=6".into()];
+        assert_eq!(read(text), Seen { rows, problems: vec![] }, "{text}");
+    }
+}
+
+#[test]
 fn keras_lightning_and_participants_are_understood() {
     assert_eq!(
         read("epoch,f1,val_loss\n0,\"\"\"[0.5, 1.0]\"\"\",NA\n").rows,
@@ -100,7 +111,6 @@ fn a_bad_row_is_named_and_loses_no_other() {
         ("5,oops", "`oops` in the column `a`"),
         ("5,0,5", "3 cells, but the header has 2"),
         ("5", "1 cells"),
-        ("\u{feff}round,a", "byte order mark"),
         ("5,\"1", "not closed"),
         ("5,\"1,234\"", "decimal or a thousands mark"),
     ] {
