@@ -82,7 +82,8 @@ fn failure_11_a_hung_gpu_gets_one_call_and_the_rest_stay_fresh() {
         );
         assert!(metrics.get("swarmscope_gpu_reading_age_seconds gpu=3") > Some(1.0));
     }
-    assert_eq!((nvml.calls(" 3"), exporter.count("task")), (calls, threads));
+    assert_eq!(nvml.calls(" 3"), calls);
+    exporter.wait_for_threads(threads);
     exporter.assert_stops_cleanly();
 }
 

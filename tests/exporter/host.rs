@@ -9,7 +9,7 @@ use std::sync::Barrier;
 use tempfile::TempDir;
 
 use crate::support::exporter::{Exporter, finish, swarmscope};
-use crate::support::{eventually, fifo, fixture, text, write};
+use crate::support::{fifo, fixture, text, write};
 
 /// One folder that serves as `/proc`, `/sys` and `/`.
 struct Tree(TempDir);
@@ -60,12 +60,6 @@ impl Tree {
     fn exporter(&self) -> Exporter {
         Exporter::start(&mut self.command("serve"))
     }
-}
-
-/// Threads that got past a slow call end by themselves, a moment after the scrape.
-fn wait_for_threads(exporter: &Exporter, most: usize) {
-    let describe = || format!("{} threads, not {most}", exporter.count("task"));
-    eventually(describe, || (exporter.count("task") <= most).then_some(()));
 }
 
 #[test]
@@ -171,7 +165,7 @@ fn failure_01_stuck_files_cost_their_own_series_and_a_thread_each_and_not_the_st
              swarmscope_source_up source=host 1",
         );
     }
-    wait_for_threads(&exporter, threads + 4);
+    exporter.wait_for_threads(threads + 4);
     exporter.wait_for_log("/diskstats does not answer");
     let log = exporter.log();
     assert_eq!(
@@ -277,7 +271,7 @@ fn failure_06_cpu_frequencies_are_not_read_and_a_stuck_sysfs_file_delays_nothing
             .scrape()
             .assert("node_load1 1.5\nnode_infiniband_port_data_received_bytes_total absent");
     }
-    wait_for_threads(&exporter, threads + 1);
+    exporter.wait_for_threads(threads + 1);
     exporter.wait_for_log("port_xmit_data does not answer");
     assert!(exporter.scrape().get("swarmscope_skipped_total reason=sysfs_timeout") >= Some(20.0));
     assert_eq!(exporter.log().matches("sysfs_timeout").count(), 1);

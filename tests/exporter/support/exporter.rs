@@ -154,6 +154,13 @@ impl Exporter {
         std::fs::read_dir(format!("/proc/{}/{folder}", self.child.id())).unwrap().count()
     }
 
+    /// Waits, because a thread on its way out is still counted.
+    #[track_caller]
+    pub fn wait_for_threads(&self, most: usize) {
+        let describe = || format!("{} threads, not {most}", self.count("task"));
+        eventually(describe, || (self.count("task") <= most).then_some(()));
+    }
+
     /// How many read calls the process has made.
     pub fn reads(&self) -> usize {
         self.proc_file("io")
