@@ -121,7 +121,7 @@ groups:
   - name: swarmscope-runs
     rules:
       # Five of its own rounds and at least two minutes; an hour while its round time is unknown.
-      # TensorBoard's writers flush only every two minutes, so its runs get ten.
+      # TensorBoard's writers flush only every two minutes, so its runs get ten. Ranks have RunHung.
       - alert: RunStalled
         expr: |
           time() - (swarmscope_run_last_progress_timestamp_seconds or swarmscope_run_start_timestamp_seconds)
@@ -134,6 +134,7 @@ groups:
             time() - swarmscope_run_last_progress_timestamp_seconds < 600
             and on (instance, run) swarmscope_run_info{source="tensorboard"}
           )
+          unless on (run) swarmscope_run_info{source="ranks"}
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -151,9 +152,17 @@ groups:
           summary: "{{ $labels.metric }} of run {{ $labels.run }} is NaN or infinite"
           description: Find the participant in the Training run dashboard; lower the learning rate or check its data.
 
+      # Each of a job's machines reports it, so the last to see it fail speaks for all.
       - alert: RunFailed
         expr: |
-          swarmscope_run_state{state="failed"}
+          (
+            swarmscope_run_state{state="failed"} unless on (run) swarmscope_run_info{source="ranks"}
+            or swarmscope_run_state{state="failed"} and on (job, instance, run) topk by (run) (1,
+              (swarmscope_run_end_timestamp_seconds or swarmscope_run_last_progress_timestamp_seconds)
+              and on (instance, run) swarmscope_run_state{state="failed"}
+              unless on (run) swarmscope_rank_up == 1
+            )
+          )
           unless on (instance, run)
           time() - (swarmscope_run_end_timestamp_seconds or swarmscope_run_last_progress_timestamp_seconds) > 3600
         labels: {severity: critical}
@@ -165,6 +174,7 @@ groups:
         expr: |
           swarmscope_run_previous_reports < 0.8 * max_over_time(swarmscope_run_previous_reports[6h])
           and on (instance, run) swarmscope_run_state{state="running"}
+          unless on (run) swarmscope_run_info{source="ranks"}
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -26,12 +26,19 @@ groups:
               (swarmscope:machine:info and on (nodename) count by (nodename) (swarmscope:machine:info) == 1)
           )
 
-      # 1 with the machine, or 0 for a participant that matches none or more than one. In order: its
-      # id is declared; the names are equal; its name is short; the machine's is; `*` is declared.
+      # 1 with the machine, or 0 for a participant that matches none or more than one. In order: it is
+      # a rank, which only its own machine exports; its id is declared; the names are equal; its name
+      # is short; the machine's is; `*` is declared.
       - record: swarmscope:participant:machine
         expr: |
           max by (run, participant, hostname, machine) (
-            swarmscope_participant_host_info * on (participant) group_left (machine, hostname) (
+            topk by (run, participant) (1,
+              (swarmscope_participant_host_info and on (run) swarmscope_run_info{source="ranks"})
+              * on (instance) group_left (machine) swarmscope:instance:machine
+            )
+            or on (run, participant)
+            (swarmscope_participant_host_info unless on (run) swarmscope_run_info{source="ranks"})
+            * on (participant) group_left (machine, hostname) (
               group by (participant, machine, hostname) (last_over_time(swarmscope_machine_participant_info[2m]))
               and on (participant)
               count by (participant) (group by (participant, machine) (last_over_time(swarmscope_machine_participant_info[2m]))) == 1
@@ -235,18 +242,29 @@ groups:
 
       # ---- Cost
 
+      # A live rank names its GPU, which then belongs to its job. Jobs that share one get equal parts.
+      - record: swarmscope:run:gpu_share
+        expr: |
+          group by (run, uuid) (swarmscope_rank_info{uuid!=""} and on (instance, run, rank) swarmscope_rank_up == 1)
+          / on (uuid) group_left () count by (uuid) (
+            group by (run, uuid) (swarmscope_rank_info{uuid!=""} and on (instance, run, rank) swarmscope_rank_up == 1)
+          )
+
       # The energy counter's rise since the previous evaluation; across a reset or a gap, its last
       # rise; failing that, the power reading. No GPU draws 10 kW.
-      - record: swarmscope:machine:gpu_power_watts
+      - record: swarmscope:gpu:power_watts
         expr: |
-          sum by (machine) (max by (machine, uuid) (
+          max by (machine, uuid) (
             (
               (max by (instance, uuid) (swarmscope_gpu_energy_joules_total) - swarmscope:gpu:counted_joules)
                 / (max by (instance, uuid) (timestamp(swarmscope_gpu_energy_joules_total)) - swarmscope:gpu:counted_timestamp_seconds) >= 0 < 10000
               or max by (instance, uuid) (irate(swarmscope_gpu_energy_joules_total[2m])) < 10000
               or max by (instance, uuid) (swarmscope_gpu_power_watts)
             ) * on (instance) group_left (machine) swarmscope:instance:machine
-          ))
+          )
+
+      - record: swarmscope:machine:gpu_power_watts
+        expr: sum by (machine) (swarmscope:gpu:power_watts unless on (uuid) swarmscope:run:gpu_share)
 
       - record: swarmscope:gpu:counted_joules
         expr: max by (instance, uuid) (swarmscope_gpu_energy_joules_total)
@@ -258,21 +276,37 @@ groups:
         expr: |
           count by (machine) (group by (machine, uuid) (
             max_over_time(swarmscope_gpu_up[2m]) * on (instance) group_left (machine) swarmscope:instance:machine == 1
+            unless on (uuid) swarmscope:run:gpu_share
           ))
 
+      # A job's ranks count here only where they use a GPU whose id they do not know.
       - record: swarmscope:run:machine
         expr: |
-          group by (run, machine) (swarmscope:participant:machine == 1 unless on (participant) swarmscope_participant_available == 0)
+          group by (run, machine) (
+            swarmscope:participant:machine == 1
+              unless on (participant) swarmscope_participant_available == 0
+              unless on (run) swarmscope_run_info{source="ranks"}
+            or (swarmscope_rank_info{gpu!="", uuid=""} and on (instance, run, rank) swarmscope_rank_up == 1)
+              * on (instance) group_left (machine) swarmscope:instance:machine
+          )
 
       # Live runs that share a machine get equal parts of it.
       - record: swarmscope:run:machine_share
         expr: swarmscope:run:machine / on (machine) group_left () count by (machine) (swarmscope:run:machine)
 
       - record: swarmscope:run:gpu_power_watts
-        expr: sum by (run) (swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpu_power_watts)
+        expr: |
+          sum by (run) (
+            swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpu_power_watts
+            or swarmscope:run:gpu_share * on (uuid) group_left () max by (uuid) (swarmscope:gpu:power_watts)
+          )
 
       - record: swarmscope:run:gpus
-        expr: sum by (run) (swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpus)
+        expr: |
+          sum by (run) (
+            swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpus
+            or swarmscope:run:gpu_share
+          )
 
       - record: swarmscope:run:waiting_gpus
         expr: |
@@ -290,11 +324,14 @@ groups:
 
       # The time that the totals do not hold yet: up to the run's end, or to now. It begins where
       # the previous evaluation stopped, or else when the run started, but no sooner than the first
-      # scrape of the last minute.
+      # scrape of the last minute. A job that has ended on one machine may go on on others.
       - record: swarmscope:run:uncounted_seconds
         expr: |
           clamp(
-            (max by (run) (swarmscope_run_end_timestamp_seconds) or time() * group by (run) (swarmscope:run:participants))
+            (
+              max by (run) (swarmscope_run_end_timestamp_seconds) unless on (run) swarmscope_rank_up == 1
+              or time() * group by (run) (swarmscope:run:participants)
+            )
             - (
               last_over_time(swarmscope:run:counted_timestamp_seconds[5m])
               or max by (run) (
@@ -337,7 +374,10 @@ groups:
 
       - record: swarmscope:run:counted_timestamp_seconds
         expr: |
-          (max by (run) (swarmscope_run_end_timestamp_seconds) or time() * group by (run) (swarmscope:run:participants))
+          (
+            max by (run) (swarmscope_run_end_timestamp_seconds) unless on (run) swarmscope_rank_up == 1
+            or time() * group by (run) (swarmscope:run:participants)
+          )
           and last_over_time(swarmscope:run:participants[5m])
 
       - alert: Straggler

@@ -45,6 +45,7 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "grafana/provisioning/dashboards/swarmscope.yml",
         "grafana/provisioning/datasources/swarmscope.yml",
         "prometheus/rules/alerts.yml",
+        "prometheus/rules/ranks.yml",
         "prometheus/scale/agent.yml",
         "prometheus/scale/central.yml",
         "python/swarmscope_flower.py",

@@ -16,23 +16,30 @@ const FOREIGN: [&str; 3] = [
 ];
 
 /// The promtool cases show which of these each recorded series has.
-const RECORDED_LABELS: [&str; 12] = [
+const RECORDED_LABELS: [&str; 15] = [
     "cause",
     "domain",
     "host",
     "hostname",
     "instance",
+    "line",
     "machine",
     "name",
     "nodename",
     "participant",
+    "rank",
     "run",
     "signal",
+    "state",
     "uuid",
 ];
 
 fn rules() -> Vec<Value> {
-    let files = [shipped!("prometheus/rules/alerts.yml"), shipped!("prometheus/rules/why.yml")];
+    let files = [
+        shipped!("prometheus/rules/alerts.yml"),
+        shipped!("prometheus/rules/ranks.yml"),
+        shipped!("prometheus/rules/why.yml"),
+    ];
     let list = |value: &Value, key| value[key].as_array().unwrap().clone();
     let groups =
         files.into_iter().flat_map(|file| list(&serde_yaml::from_str(file).unwrap(), "groups"));
@@ -41,7 +48,9 @@ fn rules() -> Vec<Value> {
 
 fn rows_and_panels(dashboard: &Dashboard) -> Vec<Value> {
     let json: Value = serde_json::from_str(&dashboard.to_json()).unwrap();
-    json["panels"].as_array().unwrap().clone()
+    let outer = json["panels"].as_array().unwrap();
+    let collapsed = outer.iter().filter_map(|row| row["panels"].as_array()).flatten();
+    outer.iter().chain(collapsed).cloned().collect()
 }
 
 fn panels() -> Vec<Value> {
@@ -156,8 +165,12 @@ fn panels_name_only_series_and_labels_that_exist() {
 
 #[test]
 fn rules_name_only_series_and_labels_that_exist_and_each_alert_has_a_test() {
-    let cases =
-        [shipped!("prometheus/tests/alerts.yml"), shipped!("prometheus/tests/why.yml")].concat();
+    let cases = [
+        shipped!("prometheus/tests/alerts.yml"),
+        shipped!("prometheus/tests/ranks.yml"),
+        shipped!("prometheus/tests/why.yml"),
+    ]
+    .concat();
     for rule in rules() {
         let labels = captures(r"\$labels\.(\w+)", &rule["annotations"].to_string());
         assert_eq!(problems(rule["expr"].as_str().unwrap(), &labels), [""; 0], "{rule}");

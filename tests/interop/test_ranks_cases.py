@@ -1,0 +1,179 @@
+"""The rules that join ranks, under promtool, on made-up jobs with one rank on each node."""
+
+import itertools
+import json
+import subprocess
+
+import pytest
+from harness import ROOT
+
+SCRAPE_SECONDS, MINUTES = 30, 14
+SCRAPES = range(MINUTES * 60 // SCRAPE_SECONDS + 1)
+# Seconds a step. Even the latest rank waits a little, for the transfer.
+USUAL = dict(data=0.02, forward=0.2, backward=0.2, optimizer=0.03, checkpoint=0, other=0.03)
+TRANSFER = 0.02
+
+
+def series(name, values, rank, instance=None, **labels):
+    labels = {"instance": instance or f"n{rank}", "run": "j", "rank": rank, **labels}
+    if name == "run_ranks":
+        del labels["rank"]
+    pairs = ",".join(f'{key}="{value}"' for key, value in labels.items())
+    values = values if isinstance(values, list) else [values] * len(SCRAPES)
+    return {"series": f"swarmscope_{name}{{{pairs}}}", "values": " ".join(map(str, values))}
+
+
+def identity(rank, size, up=1, node=None):
+    return [
+        series("run_ranks", size, rank, node),
+        series("rank_up", up, rank, node),
+        series("rank_info", 1, rank, node, hostname=node or f"n{rank}"),
+    ]
+
+
+def scraped_twice(job):
+    again = [{**one, "series": one["series"].replace('instance="', 'instance="2')} for one in job]
+    return job + again
+
+
+def training(size, extra, when=SCRAPES, paused=(), warming=(), restart=0, unseen=()):
+    """`extra` is {rank: {part: seconds a step}}, or a function of the scrape that gives it."""
+
+    def gains(rank, scrape):
+        added = (extra(scrape) if callable(extra) else extra) if scrape in when else {}
+        parts = {part: 0 for part in ("evaluation", "cpu_wait")} | USUAL
+        ranks = [
+            {part: usual + added.get(each, {}).get(part, 0) for part, usual in parts.items()}
+            for each in range(size)
+        ]
+        busy = [sum(each[phase] for phase in USUAL) for each in ranks]
+        step = max(busy) + TRANSFER
+        own = {**ranks[rank], "waiting": step - busy[rank], "steps": scrape not in paused}
+        return {part: value * SCRAPE_SECONDS / step for part, value in own.items()}
+
+    def counter(rank, part):
+        rises = [gains(rank, scrape)[part] for scrape in SCRAPES]
+        return [*itertools.accumulate(rises[:restart]), *itertools.accumulate(rises[restart:])]
+
+    job = []
+    for rank in sorted(set(range(size)) - set(unseen)):
+        job += identity(rank, size)
+        job.append(series("rank_comparable", [int(at not in warming) for at in SCRAPES], rank))
+        job.append(series("rank_steps_total", counter(rank, "steps"), rank))
+        for part in ("evaluation", "cpu_wait"):
+            job.append(series(f"rank_{part}_seconds_total", counter(rank, part), rank))
+        for phase in (*USUAL, "waiting"):
+            job.append(series("rank_phase_seconds_total", counter(rank, phase), rank, phase=phase))
+    return job
+
+
+def standing(*states, collectives=()):
+    """A state is one of a stalled rank's, or `stepping`, `dead` or `unseen`."""
+    job = []
+    for rank, state in enumerate(states):
+        if state != "unseen":
+            job += identity(rank, len(states), up=int(state != "dead"))
+        if state in ("waiting", "stuck", "computing"):
+            job.append(series("rank_stalled_seconds", 90, rank, state=state, line=f"t.py:{rank}"))
+    return job + [series("rank_stalled_collectives", n, rank) for rank, n in enumerate(collectives)]
+
+
+def slow(rank, cause, seconds=0.3):
+    return {"labels": f'{{rank="{rank}",hostname="n{rank}",cause="{cause}"}}', "value": seconds}
+
+
+def hung(rank=None, has_line=True):
+    labels = "" if rank is None else f'rank="{rank}",hostname="n{rank}"'
+    labels += f',line="t.py:{rank}"' if labels and has_line else ""
+    return {"labels": f"{{{labels}}}", "value": 90}
+
+
+LATE = {1: {"data": 0.3}}
+EVALUATES = {"other": 0.6, "evaluation": 0.6}
+NO_DATA = {"data": -USUAL["data"]}
+LEFT_BEHIND = identity(1, 4, up=0, node="old") + identity(3, 4, up=0, node="older")
+
+STRAGGLERS = {
+    "healthy": (training(4, {}), []),
+    "one of two": (training(2, LATE), [slow(1, "data_loading")]),
+    "two of eight": (
+        training(8, {2: {"checkpoint": 0.3}, 5: {"other": 0.2}}),
+        [slow(2, "checkpoint"), slow(5, "other_code", 0.2)],
+    ),
+    "compute is three phases": (
+        training(3, {0: {"forward": 0.07, "backward": 0.07, "optimizer": 0.07, "data": 0.09}}),
+        [slow(0, "compute")],
+    ),
+    "just over a tenth": (training(3, {1: {"data": 0.06}}), [slow(1, "data_loading", 0.06)]),
+    "just under a tenth": (training(3, {1: {"data": 0.05}}), []),
+    "scraped twice": (scraped_twice(training(2, LATE)), [slow(1, "data_loading")]),
+    "moved and shrunk": (training(2, LATE, restart=4) + LEFT_BEHIND, [slow(1, "data_loading")]),
+    "all starved alike": (training(3, {rank: {"data": 0.5} for rank in range(3)}), []),
+    "taking turns": (training(2, lambda scrape: {scrape % 2: {"data": 0.3}}), []),
+    "taking long turns": (training(3, lambda scrape: {scrape // 4 % 3: {"data": 0.3}}), []),
+    "evaluating alone": (training(2, {0: EVALUATES}), []),
+    "evaluating and slow": (training(3, {0: {**EVALUATES, "forward": 0.3}}), [slow(0, "compute")]),
+    "kept off the CPU": (training(3, {1: {"forward": 0.3, "cpu_wait": 0.3}}), []),
+    "loading for all": (training(3, {0: {"data": 0.3}, 1: NO_DATA, 2: NO_DATA}), []),
+    "loading for all and slow": (
+        training(2, {0: {"data": 0.5, "backward": 0.3}, 1: NO_DATA}),
+        [slow(0, "compute")],
+    ),
+    **{
+        f"one pause of {length * SCRAPE_SECONDS} s": (
+            training(2, {0: {"checkpoint": 999}}, when=pause, paused=pause),
+            [],
+        )
+        for length in (1, 3, 4, 5, 12)
+        for pause in [range(10, 10 + length)]
+    },
+    "a long warm-up": (training(2, LATE, when=range(16), warming=range(16)), []),
+    "a restart": (training(2, LATE, when=range(10, 14), warming=[10], restart=10), []),
+    "a rank unseen": (training(3, LATE, unseen=[2]), []),
+    "no steps": (training(2, LATE, paused=SCRAPES), []),
+}
+
+HANGS = {
+    "one stuck": (standing("waiting", "stuck", "waiting"), [hung(1)]),
+    "one in an endless loop": (standing("computing", "waiting"), [hung(0)]),
+    "scraped twice": (scraped_twice(standing("waiting", "stuck", collectives=[8, 7])), [hung(1)]),
+    "moved and shrunk": (standing("waiting", "stuck") + LEFT_BEHIND, [hung(1)]),
+    "behind on NCCL": (standing("stuck", "computing", "stuck", collectives=[8, 8, 7]), [hung(2)]),
+    "the only rank": (standing("stuck"), [hung(0)]),
+    "one dead": (standing("waiting", "dead", "waiting"), [hung(1, has_line=False)]),
+    "one dead and one stuck": (standing("waiting", "dead", "stuck"), [hung()]),
+    "two stuck": (standing("waiting", "stuck", "stuck", collectives=[8, 7, 7]), [hung()]),
+    "all stuck": (standing("stuck", "stuck", collectives=[7, 7]), [hung()]),
+    "all waiting": (standing("waiting", "waiting"), [hung()]),
+    "all computing": (standing("computing", "computing"), []),
+    "one still busy": (standing("stepping", "waiting", "stuck"), []),
+    "a rank unseen": (standing("waiting", "stuck", "unseen"), []),
+    "ended": (standing("dead", "dead"), []),
+}
+
+
+def check(folder, job, rule, expected):
+    # What is not expected must not have been recorded at any time.
+    query = rule if expected else f"max_over_time({rule}[1h])"
+    query = f"round(1000 * sum without (run) ({query})) / 1000"
+    test = {"expr": query, "eval_time": f"{MINUTES}m", "exp_samples": expected}
+    interval = f"{SCRAPE_SECONDS}s"
+    cases = {
+        "rule_files": [str(ROOT / "prometheus/rules/ranks.yml")],
+        "evaluation_interval": interval,
+        "tests": [{"interval": interval, "input_series": job, "promql_expr_test": [test]}],
+    }
+    (folder / "cases.yml").write_text(json.dumps(cases))
+    subprocess.run(["promtool", "test", "rules", folder / "cases.yml"], check=True)
+
+
+@pytest.mark.parametrize("name", STRAGGLERS)
+def test_who_is_a_straggler(tmp_path, name):
+    job, expected = STRAGGLERS[name]
+    check(tmp_path, job, "swarmscope:rank:straggler", expected)
+
+
+@pytest.mark.parametrize("name", HANGS)
+def test_who_hangs(tmp_path, name):
+    job, expected = HANGS[name]
+    check(tmp_path, job, "swarmscope:run:hung", expected)
