@@ -27,13 +27,18 @@ def load(name):
     return json.loads((FOLDER / f"{name}.json").read_text())
 
 
+def rows_and_panels(name):
+    """A collapsed row holds its panels, and an open one is followed by them."""
+    return [part for outer in load(name)["panels"] for part in [outer, *outer.get("panels", [])]]
+
+
 def panels(name):
-    return [panel for panel in load(name)["panels"] if panel["type"] != "row"]
+    return [panel for panel in rows_and_panels(name) if panel["type"] != "row"]
 
 
 def row(name, title):
     """The panels below a row's heading."""
-    every = load(name)["panels"]
+    every = rows_and_panels(name)
     below = every[[panel["title"] for panel in every].index(title) + 1 :]
     return list(itertools.takewhile(lambda panel: panel["type"] != "row", below))
 

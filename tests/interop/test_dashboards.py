@@ -22,8 +22,8 @@ mig_mode = 1
 mig = 1:0:4000:100
 """
 NAMES = sorted(file.stem for file in dashboards.FOLDER.glob("*.json"))
-# test_why.py fills these.
-WHY = dashboards.row("run", "Why is it slow?")
+# test_why.py and test_ranks_rules.py fill these.
+ELSEWHERE = dashboards.row("run", "Why is it slow?") + dashboards.row("run", "Ranks")
 HOST = ROOT / "tests/fixtures/host"
 
 
@@ -75,7 +75,7 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     def all_filled():
         # test_batch.py fills the Batch dashboard, from a real pool.
         chosen = [p for name in set(NAMES) - {"batch"} for p in dashboards.panels(name)]
-        chosen = [panel for panel in chosen if panel not in WHY]
+        chosen = [panel for panel in chosen if panel not in ELSEWHERE]
         # Ray's recording has no node pending.
         empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)
         assert [name for name in empty if not name.endswith("With pending nodes")] == []
@@ -97,7 +97,7 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     assert dashboards.options(prometheus, "run", "run")[run] == f"fl_mnist · {run[:8]}"
     assert "val_acc" in dashboards.options(prometheus, "run", "metric", run=run)
     # This one describes the present, which an exporter that has gone cannot vouch for.
-    chosen = [panel for panel in dashboards.panels("run") if panel not in WHY]
+    chosen = [panel for panel in dashboards.panels("run") if panel not in ELSEWHERE]
     empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)
     assert [name.split(":")[0] for name in empty] == ["Offline participants"]
     trends = [p["targets"][0] for p in dashboards.panels("run") if p["type"] == "trend"]

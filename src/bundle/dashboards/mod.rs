@@ -5,6 +5,7 @@ mod ganglia;
 mod gpus;
 mod host;
 mod queries;
+mod ranks;
 mod ray;
 mod reports;
 mod run;

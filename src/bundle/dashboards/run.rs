@@ -3,7 +3,7 @@
 use super::queries::{highest, labelled, line_limit, nodes};
 use crate::bundle::grafana::{Dashboard, Panel, Variable};
 
-const RUN: &str = r#"run=~"$run""#;
+pub(super) const RUN: &str = r#"run=~"$run""#;
 const METRIC: &str = r#"metric="$metric""#;
 const NO_PARTICIPANTS: &str = "The source gives nothing per participant";
 
@@ -29,6 +29,7 @@ pub fn dashboard() -> Dashboard {
         .row(100, "Summary", summary())
         .row(107, "By round", curves())
         .row(113, "Why is it slow?", why())
+        .collapsed_row(137, "Ranks", super::ranks::panels())
         .row(122, "Participants", participants())
         .row(129, "Failures", failures())
         .row(133, "Flower", flower())
@@ -208,6 +209,8 @@ fn why() -> [Panel; 8] {
     ];
     let columns = columns.map(|(heading, name)| labelled(&of_run(name), "figure", heading));
     let per_round = format!("swarmscope:run:gpu_energy_joules:per_round{{{RUN}}} / 3600");
+    let ranks = recorded("rank:straggler");
+    let ranks = format!(r#"label_replace({ranks}, "participant", "$1", "rank", "(.*)")"#);
     let matches = recorded("participant:machine");
     [
         total(
@@ -219,7 +222,7 @@ fn why() -> [Panel; 8] {
         total(
             "GPU energy",
             "watth",
-            "Of every GPU on the participants' machines. Runs that share a machine get equal parts.",
+            "Of the ranks' GPUs, or of every GPU on the participants' machines. Runs that share them get equal parts.",
             recorded("run:gpu_energy_joules:total") + " / 3600",
         ).id(115),
         total("GPU-hours", "short", "Of the same GPUs, busy or not.", recorded("run:gpu_hours:total")).id(116),
@@ -234,7 +237,7 @@ fn why() -> [Panel; 8] {
             "s",
             "Who is late persistently, and what sets its machine apart from its peers. The cause is \
              evidence, not proof; unexplained points to more data or slower hardware.",
-            &format!("({causes}) * on (run, participant) group_left () {lags}"),
+            &format!("({causes}) * on (run, participant) group_left () {lags} or {ranks}"),
             &["hostname", "participant", "cause"],
             Some("Lag"),
         )

@@ -48,6 +48,20 @@ impl Dashboard {
         self
     }
 
+    /// A row that starts closed, and asks Prometheus nothing until it is opened.
+    pub fn collapsed_row(
+        self,
+        id: u32,
+        title: &str,
+        panels: impl IntoIterator<Item = Panel>,
+    ) -> Self {
+        let (at, top) = (self.panels.len(), self.bottom);
+        let mut dashboard = self.row(id, title, panels);
+        dashboard.panels[at]["panels"] = dashboard.panels.split_off(at + 1).into();
+        dashboard.panels[at]["collapsed"] = true.into();
+        Self { bottom: top + 1, ..dashboard }
+    }
+
     fn place(&mut self, mut panel: Value, [x, y, w, h]: [u32; 4]) {
         panel["gridPos"] = json!({"x": x, "y": y, "w": w, "h": h});
         self.panels.push(panel);

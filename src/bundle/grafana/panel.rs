@@ -91,6 +91,20 @@ impl Panel {
             )
     }
 
+    /// A band for each series, as thin as it must be, coloured by a share from 0 to 1.
+    pub fn heat_map(title: &str, description: &str, query: &str, legend: &str) -> Self {
+        let options = json!({
+            "calculate": false, "cellGap": 0, "cellValues": {"unit": "percentunit"},
+            "color": {"mode": "scheme", "scheme": "Oranges", "steps": 64, "min": 0, "max": 1},
+            "filterValues": {"le": -1}, "rowsFrame": {"layout": "unknown"},
+            "legend": {"show": true}, "tooltip": {"mode": "single"}, "yAxis": {"unit": "none"},
+        });
+        let mut panel = Self::new("heatmap", [title, "percentunit", description], options);
+        // Thousands of bands at a point for each pixel would be millions of cells.
+        panel.json["maxDataPoints"] = 120.into();
+        panel.line(legend, query)
+    }
+
     /// A row for each series, with these labels as columns, then the value if it has a heading.
     pub fn table(
         title: &str,
@@ -196,13 +210,18 @@ impl Panel {
         self
     }
 
-    /// One small copy for each chosen value of the variable.
-    pub fn repeated(mut self, variable: &str) -> Self {
+    /// One copy for each chosen value of the variable, side by side.
+    pub fn for_each(mut self, variable: &str) -> Self {
         self.json["repeat"] = variable.into();
         self.json["repeatDirection"] = "h".into();
         self.json["maxPerRow"] = 6.into();
+        self
+    }
+
+    /// One small copy for each chosen value of the variable.
+    pub fn repeated(mut self, variable: &str) -> Self {
         self.json["options"]["legend"]["showLegend"] = false.into();
-        self.size(24, 4)
+        self.for_each(variable).size(24, 4)
     }
 
     /// A stat that shows its legend, for values that are labels.
