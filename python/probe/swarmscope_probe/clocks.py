@@ -33,6 +33,12 @@ class HostClock:
         self.ledger.start_over()
 
 
+def raise_unless_from_gpu(error: RuntimeError) -> None:
+    """A failed kernel fails every later call. The job will meet it too, and that is to be told."""
+    if not str(error).startswith(("CUDA error", "HIP error")):
+        raise error
+
+
 class CudaClock:
     """Python runs ahead of a GPU, so its clock would time only the launches.
 
@@ -48,22 +54,29 @@ class CudaClock:
         self.previous = self.stamp()
 
     def stamp(self) -> Any:
-        if self.cuda.is_current_stream_capturing():
+        try:
+            if self.cuda.is_current_stream_capturing():
+                return None
+            event = self.spare.pop() if self.spare else self.cuda.Event(enable_timing=True)
+            event.record(self.stream)
+        except RuntimeError as error:
+            raise_unless_from_gpu(error)
             return None
-        event = self.spare.pop() if self.spare else self.cuda.Event(enable_timing=True)
-        event.record(self.stream)
         return event
 
     def settle(self, marks: list[Mark], ends_step: bool) -> None:
         self.unfinished.append(([mark for mark in marks if mark[0] is not None], ends_step))
-        if self.cuda.is_current_stream_capturing():
-            return
-        while self.unfinished and self.has_passed(self.unfinished[0][0]):
-            self.book(*self.unfinished.popleft())
         if len(self.unfinished) > MOST_UNFINISHED:
             raise RuntimeError("the GPU does not reach the probe's events")
-        if ends_step:
-            self.stream = self.cuda.current_stream(self.device)
+        try:
+            if self.cuda.is_current_stream_capturing():
+                return
+            while self.unfinished and self.has_passed(self.unfinished[0][0]):
+                self.book(*self.unfinished.popleft())
+            if ends_step:
+                self.stream = self.cuda.current_stream(self.device)
+        except RuntimeError as error:
+            raise_unless_from_gpu(error)
 
     def has_passed(self, marks: list[Mark]) -> bool:
         # The previous event is in another stream if the job has changed streams.

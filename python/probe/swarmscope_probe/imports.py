@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
+
+from .errors import hide_caller, say_off
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,16 +23,6 @@ WATCHED = (
     "torch.distributed.checkpoint.state_dict_saver",
     "safetensors.torch",
 )
-
-
-def say_off(error: BaseException) -> None:
-    """The one line that the probe may add to the job's output."""
-    cause = " ".join(f"{type(error).__name__}: {error}".split())
-    line = f"swarmscope: the probe is off in process {os.getpid()} ({cause}); the job goes on\n"
-    try:
-        os.write(2, line.encode(errors="replace"))
-    except OSError:
-        pass
 
 
 class Watcher:
@@ -61,6 +52,8 @@ class Watcher:
         return spec
 
     def imported(self, name: str) -> None:
+        if self.is_off:
+            return
         self.unhooked.append(name)
         try:
             if name == "torch" and self.hooks is None:
@@ -71,8 +64,9 @@ class Watcher:
                 self.hooks.set_in(sys.modules[self.unhooked.pop()])
         except Exception as error:
             if self.hooks is not None:
+                self.hooks.take_out()
                 self.hooks.tracker.switch_off(error)
-            elif not self.is_off:
+            else:
                 say_off(error)
             self.is_off = True
 
@@ -89,7 +83,11 @@ class Loader:
 
     def exec_module(self, module: ModuleType) -> None:
         self.spec.loader = module.__loader__ = self.own
-        self.own.exec_module(module)
+        try:
+            self.own.exec_module(module)
+        except BaseException as error:
+            hide_caller(error)
+            raise
         self.watcher.imported(self.spec.name)
 
 

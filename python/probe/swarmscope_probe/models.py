@@ -9,12 +9,14 @@ from __future__ import annotations
 from types import MethodType
 from typing import Any
 
+from .errors import hide_caller
 from .ledger import EVALUATION, FORWARD, OPTIMIZER, OTHER
-from .timing import Function, Timing, hide_caller
+from .timing import Function, Timing
 
 CALL = "_compiled_call_impl"
 # Where DDP, FSDP and torch.compile keep the model, which a lone rank may call to evaluate.
 WRAPPED = ("module", "_fsdp_wrapped_module", "_orig_mod")
+OUTSIDE = (OTHER, OPTIMIZER)
 
 
 class Method:
@@ -45,9 +47,13 @@ class Models:
         self.call = self.make_call()
 
     def search(self) -> None:
-        if not self.is_searching:
+        if not self.is_searching and not self.tracker.is_off:
             self.is_searching = True
             setattr(self.base, CALL, self.call)
+
+    def stop_searching(self) -> None:
+        self.is_searching = False
+        setattr(self.base, CALL, None)
 
     def on_step(self) -> None:
         steps = self.tracker.steps
@@ -58,14 +64,16 @@ class Models:
                 self.search_at = 2 * steps
                 return self.search()
         if self.is_searching:
-            self.is_searching = False
-            setattr(self.base, CALL, None)
+            self.stop_searching()
 
     def adopt(self, module: Any) -> None:
-        if not isinstance(getattr(type(module), CALL), Method):
-            setattr(type(module), CALL, Method(self.call))
+        kind = type(module)
+        if CALL not in vars(kind):
+            # torch's own are never pickled by value, and recur within a model, so speed counts.
+            is_common = kind.__module__.startswith("torch.nn.")
+            setattr(kind, CALL, self.call if is_common else Method(self.call))
         for name in WRAPPED:
-            if module._modules.get(name) is not None:
+            if name in module._modules and module._modules[name] is not None:
                 self.adopt(module._modules[name])
 
     def begin(self, module: Any) -> int | None:
@@ -73,7 +81,7 @@ class Models:
         tracker = self.tracker
         try:
             if self.is_searching:
-                if next(module.parameters(), None) is None:
+                if not any(len(one._parameters) for one in self.base.modules(module)):
                     return None
                 self.adopt(module)
             self.mode = module.training
@@ -91,7 +99,7 @@ class Models:
 
         def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             outer = None
-            if not is_compiling() and tracker.phase in (OTHER, OPTIMIZER):
+            if not is_compiling() and tracker.phase in OUTSIDE:
                 outer = self.begin(module) if tracker.is_training_thread() else None
             try:
                 return module._call_impl(*args, **kwargs)

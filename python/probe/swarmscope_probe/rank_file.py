@@ -86,6 +86,8 @@ class RankFile:
             content, at = content[written:], at + written
 
     def write(self, status: dict[str, Any], rows: bytes) -> None:
+        if os.fstat(self.descriptor).st_nlink == 0:
+            raise FileNotFoundError(f"{self.path} was removed")
         self.writes += 1
         text = encode(status)
         body = struct.pack("<QII", self.writes, len(text), len(rows)) + text + rows

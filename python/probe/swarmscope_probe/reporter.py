@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import contextlib
 import faulthandler
+import multiprocessing.util
 import os
 import re
 import signal
@@ -30,7 +32,15 @@ PATIENCE_SECONDS = 5
 FROM_ANOTHER_RANK = re.compile(r"gloo|NCCL|Dist\w*Error|[Cc]onnection (closed|reset)")
 
 
+def point_nowhere(descriptor: int) -> None:
+    with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor, inheritable=False)
+
+
 class Reporter:
+    # Whether SIGTERM's handler is that of an earlier reporter, here or in the parent process.
+    has_handler = False
+
     def __init__(self, tracker: Tracker) -> None:
         self.tracker = tracker
         self.identity = Identity(tracker.torch)
@@ -38,22 +48,29 @@ class Reporter:
         self.interval = min(
             max(self.world / WRITES_PER_SECOND, TICK_SECONDS), LONGEST_INTERVAL_SECONDS
         )
-        self.training_thread = threading.get_ident()
-        self.scheduling = f"/proc/self/task/{threading.get_native_id()}/schedstat"
         self.file: RankFile | None = None
         self.steps_file: int | None = None
         self.signal_file: int | None = None
         self.ending: dict[str, Any] | None = None
-        self.is_open, self.is_ending = threading.Event(), threading.Event()
-        self.thread = threading.Thread(target=self.run, name="swarmscope", daemon=True)
+        self.is_open, self.is_ending, self.has_ended = (threading.Event() for _ in range(3))
+        self.is_withdrawn = False
         self.started_at = self.moved_at = time.monotonic()
-        self.cpu_at_start = self.cpu_at_move = self.cpu_seconds()
+        self.follow_this_thread()
         self.moves, self.steps_at_move = -1, 0
         self.longest_pause = 0.0
 
+    def follow_this_thread(self) -> None:
+        self.training_thread = threading.get_ident()
+        self.scheduling = f"/proc/self/task/{threading.get_native_id()}/schedstat"
+        self.cpu_at_start = self.cpu_at_move = self.cpu_seconds()
+
     def start(self) -> None:
-        self.thread.start()
+        # `threading` does not list it, so a job that joins all its threads still ends.
+        _thread.start_new_thread(self.run, ())
         atexit.register(lambda: self.finish(getattr(sys, "last_value", None)))
+        if multiprocessing.parent_process() is not None:
+            # multiprocessing catches a child's error, and may end it without `atexit`.
+            multiprocessing.util.Finalize(None, lambda: self.finish(sys.exc_info()[1]), (), {}, 0)
         self.is_open.wait(PATIENCE_SECONDS)
 
     def note_step(self, steps: int) -> None:
@@ -69,7 +86,11 @@ class Reporter:
         except Exception as own_error:
             self.tracker.switch_off(own_error)
         self.is_ending.set()
-        self.thread.join(PATIENCE_SECONDS)
+        self.has_ended.wait(PATIENCE_SECONDS)
+
+    def withdraw(self) -> None:
+        self.is_withdrawn = True
+        self.finish(None)
 
     def describe_ending(self, error: BaseException | None) -> dict[str, Any]:
         if isinstance(error, KeyboardInterrupt):
@@ -83,11 +104,11 @@ class Reporter:
 
     def leave_to_parent(self) -> None:
         if self.signal_file is not None:
-            faulthandler.unregister(signal.SIGTERM)
-            os.close(self.signal_file)
+            # To unregister would also remove a handler that the job has set since.
+            point_nowhere(self.signal_file)
         if self.file is not None:
             # Or a worker that outlives the rank would keep its lock.
-            os.close(self.file.descriptor)
+            point_nowhere(self.file.descriptor)
 
     def run(self) -> None:
         # Signals are for the job's own threads.
@@ -98,10 +119,13 @@ class Reporter:
             self.tracker.switch_off(error)
         finally:
             self.is_open.set()
-        if self.tracker.is_off and self.file is not None:
+        if (self.tracker.is_off or self.is_withdrawn) and self.file is not None:
             # A file that falls silent would read as a rank that has died.
             with contextlib.suppress(OSError):
                 os.unlink(self.file.path)
+                if self.world == 1:
+                    os.rmdir(os.path.dirname(self.file.path))
+        self.has_ended.set()
 
     def open(self) -> RankFile:
         folder = self.identity.join_run(self.tracker.folder)
@@ -117,9 +141,12 @@ class Reporter:
         The handler is in C and hands the signal on, so the process dies as it would have.
         """
         masks = re.findall(r"Sig(?:Ign|Cgt):\s*(\w+)", text_of("/proc/self/status"))
-        if masks and not any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks):
+        is_taken = any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
+        is_ours = Reporter.has_handler and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+        if masks and (is_ours or not is_taken):
             self.signal_file = os.open(path, os.O_WRONLY | os.O_APPEND)
             faulthandler.register(signal.SIGTERM, self.signal_file, all_threads=False, chain=True)
+            Reporter.has_handler = True
 
     def report_until_the_end(self, file: RankFile) -> None:
         due_at = 0.0

@@ -8,17 +8,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from typing import Any
+from weakref import ref
 
+from .errors import hide_caller
 from .ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
 from .tracker import Tracker
 
 Function = Callable[..., Any]
-
-
-def hide_caller(error: BaseException) -> None:
-    """Takes our frame out of the traceback, so that the job's errors read as they did."""
-    if error.__traceback__ is not None:
-        error.__traceback__ = error.__traceback__.tb_next
 
 
 class Timing:
@@ -27,6 +23,9 @@ class Timing:
         self.is_compiling: Callable[[], bool] = torch.compiler.is_dynamo_compiling
         self.has_gradients: Callable[[], bool] = torch.is_grad_enabled
         self.queue_callback = torch.autograd.Variable._execution_engine.queue_callback
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()
 
     def timed(
         self, original: Function, phase: int, applies: Callable[..., bool] | None = None
@@ -89,9 +88,7 @@ class Timing:
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
             outer = hook = None
             if not is_compiling():
-                if tracker.may_start:
-                    tracker.start()
-                if tracker.is_training_thread():
+                if tracker.is_training_thread() or tracker.take_over():
                     loss = tensors[0] if isinstance(tensors, (tuple, list)) and tensors else tensors
                     outer = tracker.phase
                     tracker.before_backward(loss)
@@ -138,31 +135,40 @@ class Timing:
         self.tracker.enter(WAITING)
 
     def optimizer_step(self, original: Function) -> Function:
-        tracker, is_compiling = self.tracker, self.is_compiling
+        """cloudpickle copies this with a script's own optimizer. So it names nothing of ours but
+        `self`, which is None in the copy.
+        """
+        is_compiling = self.is_compiling
 
         @functools.wraps(original)
-        def step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        def step(*args: Any, **kwargs: Any) -> Any:
             outer = None
-            if not is_compiling():
-                if tracker.may_start:
-                    tracker.start()
-                if tracker.phase not in (OPTIMIZER, BACKWARD) and tracker.is_training_thread():
-                    tracker.before_optimizer(id(optimizer))
-                    outer = tracker.enter(OPTIMIZER)
-                    # Lightning runs the whole step in a closure, which is not the optimizer's time.
-                    if kwargs.get("closure") is not None:
-                        kwargs["closure"] = self.closure(kwargs["closure"])
+            if not is_compiling() and self is not None and args:
+                outer = self.begin_step(args[0], kwargs)
             try:
-                return original(optimizer, *args, **kwargs)
+                return original(*args, **kwargs)
             except BaseException as error:
-                hide_caller(error)
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
-                    tracker.after_optimizer(id(optimizer))
+                    self.end_step(args[0], outer)
 
         return step
 
-    def closure(self, original: Function) -> Function:
-        return self.timed(original, OTHER)
+    def begin_step(self, optimizer: Any, kwargs: dict[str, Any]) -> int | None:
+        """Returns the phase that it leaves, unless the call is within another step or backward."""
+        tracker = self.tracker
+        if tracker.may_start:
+            tracker.start()
+        if tracker.phase in (OPTIMIZER, BACKWARD) or not tracker.is_training_thread():
+            return None
+        # Lightning runs the whole step in a closure, which is not the optimizer's time.
+        if kwargs.get("closure") is not None:
+            kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
+        tracker.before_optimizer(ref(optimizer))
+        return tracker.enter(OPTIMIZER)
+
+    def end_step(self, optimizer: Any, outer: int) -> None:
+        self.tracker.enter(outer)
+        self.tracker.after_optimizer(ref(optimizer))

@@ -1,18 +1,17 @@
-"""Which phase the training thread is in, and where its steps end. No method here raises."""
+"""Which phase the training thread is in, and where its steps end. No error of its own escapes."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from threading import get_ident
-from typing import TYPE_CHECKING, Any
+from threading import Thread, current_thread, get_ident
+from typing import Any
+from weakref import ref
 
 from .clocks import CudaClock, HostClock, Mark
-from .imports import say_off
+from .errors import is_from_signal_handler, say_off
 from .ledger import BACKWARD, DATA, EVALUATION, FORWARD, OPTIMIZER, OTHER, WAITING, Ledger
-
-if TYPE_CHECKING:
-    from .reporter import Reporter
+from .reporter import Reporter
 
 MOST_MARKS = 512
 MOST_OPTIMIZERS = 64
@@ -23,13 +22,25 @@ class Tracker:
     def __init__(self, torch: Any, folder: str) -> None:
         self.torch, self.folder = torch, folder
         self.graph_task: Callable[[], int] = torch._C._current_graph_task_id
-        # The training thread. None before it is known, and once the probe is off.
-        self.thread: int | None = None
-        self.may_start = True
-        self.is_off = False
-        self.reporter: Reporter | None = None
+        distributed = torch.distributed
+        self.has_group: Callable[[], bool] = (
+            distributed.is_initialized if distributed.is_available() else lambda: False
+        )
         self.on_start: Callable[[], None] = lambda: None
         self.on_step: Callable[[], None] = lambda: None
+        self.on_off: Callable[[], None] = lambda: None
+        self.is_off = False
+        self.backward_depth = 0
+        self.reset()
+        os.register_at_fork(after_in_child=self.leave_to_parent)
+
+    def reset(self) -> None:
+        # The training thread. None before it is known, and once the probe is off.
+        self.thread: int | None = None
+        self.trainer: Thread | None = None
+        self.may_start = not self.is_off
+        self.reporter: Reporter | None = None
+        self.had_group = False
         self.ledger = Ledger()
         self.clock: HostClock | CudaClock = HostClock(self.ledger)
         self.marks: list[Mark] = []
@@ -39,14 +50,13 @@ class Tracker:
         self.world = 1
         self.gpu: dict[str, Any] | None = None
         self.transfers = 0
-        self.backward_depth = 0
         self.has_forward = False
         self.is_evaluating = False
         self.has_failed_waiting = False
         # The optimizer whose calls are steps, and the others that have been called since.
-        self.lead: int | None = None
-        self.followers: set[int] = set()
-        os.register_at_fork(after_in_child=self.leave_to_parent)
+        # Not their ids, which a later optimizer may get on some ranks and not on others.
+        self.lead: ref[Any] | None = None
+        self.followers: list[ref[Any]] = []
 
     def start(self) -> None:
         """Called by a thread that evidently trains."""
@@ -54,28 +64,51 @@ class Tracker:
             return
         self.may_start = False
         try:
-            from .reporter import Reporter
-
-            self.thread = get_ident()
+            if self.torch.utils.data.get_worker_info() is not None:
+                return
+            self.thread, self.trainer = get_ident(), current_thread()
+            self.had_group = self.has_group()
             self.reporter = Reporter(self)
             self.world = self.reporter.world
+            self.on_start()
             self.reporter.start()
             self.clock = HostClock(self.ledger)
-            self.on_start()
         except Exception as error:
             self.switch_off(error)
 
+    def take_over(self) -> bool:
+        """Whether this thread, which calls backward, is the training thread from now on."""
+        if self.may_start:
+            self.start()
+        elif self.thread is not None and self.trainer is not None and self.reporter is not None:
+            # The other thread only made the optimizer, or has ended.
+            is_vacant = self.steps == 0 or not self.trainer.is_alive()
+            if is_vacant and self.phase == OTHER and self.graph_task() == -1:
+                self.thread, self.trainer = get_ident(), current_thread()
+                self.reporter.follow_this_thread()
+        return self.thread == get_ident()
+
     def switch_off(self, error: BaseException) -> None:
+        if is_from_signal_handler(error):
+            raise error
         if not self.is_off:
             self.is_off, self.may_start, self.thread = True, False, None
+            self.on_off()
             say_off(error)
 
     def leave_to_parent(self) -> None:
-        """A forked child, such as a loader's worker, is not the rank."""
+        """A forked child is not the rank. It may become one, unless it has inherited the group."""
         if self.reporter is not None:
-            self.is_off, self.thread = True, None
             self.reporter.leave_to_parent()
-            self.reporter = None
+            self.on_off()
+        self.is_off |= self.has_group()
+        self.reset()
+
+    def join_group(self, reporter: Reporter) -> None:
+        """What it did before it had a process group was a trial, and no job of its own."""
+        reporter.withdraw()
+        self.reset()
+        self.start()
 
     def is_training_thread(self) -> bool:
         # On a GPU, backward runs in another thread while the training thread waits for it.
@@ -92,7 +125,7 @@ class Tracker:
                 self.marks.append((self.clock.stamp(), label))
                 self.phase = phase
                 self.moves += 1
-                if len(self.marks) > MOST_MARKS:
+                if len(self.marks) > MOST_MARKS and get_ident() == self.thread:
                     self.settle(False)
             except Exception as error:
                 self.switch_off(error)
@@ -118,6 +151,8 @@ class Tracker:
 
     def before_backward(self, loss: Any) -> None:
         try:
+            if not self.had_group and self.has_group() and self.reporter is not None:
+                self.join_group(self.reporter)
             if self.gpu is None and getattr(loss, "is_cuda", False):
                 self.use_cuda(loss.device)
             # A compiled function, or a direct call of `forward`, shows no module being called.
@@ -139,18 +174,18 @@ class Tracker:
         if self.lead is None and self.phase != OPTIMIZER:
             self.end_step()
 
-    def before_optimizer(self, optimizer: int) -> None:
+    def before_optimizer(self, optimizer: ref[Any]) -> None:
         if self.lead is None:
             self.lead, self.steps = optimizer, 0
             self.clock.start_over()
 
-    def after_optimizer(self, optimizer: int) -> None:
+    def after_optimizer(self, optimizer: ref[Any]) -> None:
         """With several optimizers one counts, until another is called twice without it."""
-        if optimizer == self.lead or optimizer in self.followers:
+        if optimizer is self.lead or optimizer in self.followers:
             self.lead = optimizer
             self.end_step()
         elif len(self.followers) < MOST_OPTIMIZERS:
-            self.followers.add(optimizer)
+            self.followers.append(optimizer)
         else:
             self.end_step()
 
