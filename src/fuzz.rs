@@ -1,6 +1,6 @@
 //! The entry points of the cargo-fuzz targets in `fuzz/`, and a test that replays their findings.
 
-use crate::source::{condor, dask, flower, host, manta, rounds_file, tensorboard};
+use crate::source::{condor, dask, flower, host, manta, ranks, rounds_file, tensorboard};
 use crate::{config, http};
 
 pub fn run(target: &str, data: &[u8]) {
@@ -13,6 +13,7 @@ pub fn run(target: &str, data: &[u8]) {
         "manta" => manta::fuzz::run(data),
         #[cfg(unix)]
         "procfs" => host::fuzz::procfs(data),
+        "ranks" => ranks::fuzz::run(data),
         "rounds_file" => rounds_file::fuzz::run(data),
         "settings" => {
             config::fuzz::run(data);

@@ -93,16 +93,19 @@ impl App {
         Ok(Self { config, opened, policy })
     }
 
-    /// Starts following the sources that `purpose` has a use for, of which there must be one.
-    pub fn follow(config: Config, purpose: Purpose) -> Result<Following, Failure> {
+    /// Starts following the sources that `purpose` has a use for. `None` if none is given.
+    pub fn follow_any(config: Config, purpose: Purpose) -> Result<Option<Following>, Failure> {
         let app = Self::new(config, purpose)?;
-        if app.opened.followed.is_empty() {
+        (!app.opened.followed.is_empty()).then(|| app.follow_all()).transpose()
+    }
+
+    /// The same, where there must be one.
+    pub fn follow(config: Config, purpose: Purpose) -> Result<Following, Failure> {
+        Self::follow_any(config, purpose)?.ok_or_else(|| {
             let useful = SOURCES.iter().filter(|source| purpose.needs(source.feeds));
             let flags: Vec<_> = useful.flat_map(|source| source.flags).copied().collect();
-            let message = format!("no source is given; pass one of {}", flags.join(", "));
-            return Err(Failure::Settings(message));
-        }
-        app.follow_all()
+            Failure::Settings(format!("no source is given; pass one of {}", flags.join(", ")))
+        })
     }
 
     /// Serves until a signal says to stop.

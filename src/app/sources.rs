@@ -8,6 +8,7 @@ use crate::source::flower::{LogFollower, SuperLink};
 use crate::source::gpu::GpuSource;
 use crate::source::host;
 use crate::source::manta::Manta;
+use crate::source::ranks::Ranks;
 use crate::source::ray::Ray;
 use crate::source::rounds_file::RoundsFile;
 use crate::source::target_file::TargetFile;
@@ -40,6 +41,7 @@ pub const SOURCES: &[Source] = &[
     Source { name: "flower",      feeds: Feeds::Runs,     open: flower,      flags: &["--flower.address", "--flower.log"] },
     Source { name: "tensorboard", feeds: Feeds::Runs,     open: tensorboard, flags: &["--tensorboard.logdir"] },
     Source { name: "rounds_file", feeds: Feeds::Runs,     open: rounds_file, flags: &["--rounds.file"] },
+    Source { name: "ranks",       feeds: Feeds::Runs,     open: ranks,       flags: &["--ranks.dir"] },
     Source { name: "dask",        feeds: Feeds::Workers,  open: dask,        flags: &["--dask.address"] },
     Source { name: "condor",      feeds: Feeds::Workers,  open: condor,      flags: &["--condor.pool"] },
     Source { name: "ray",         feeds: Feeds::Targets,  open: ray,         flags: &["--ray.temp-dir"] },
@@ -86,6 +88,14 @@ fn rounds_file(opening: &mut Opening) -> Result<(), String> {
         let name = tell_apart(file, files);
         let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
         opening.follow_runs(folder, |feed, skips| Ok(RoundsFile::new(file.clone(), feed, skips)))
+    })
+}
+
+fn ranks(opening: &mut Opening) -> Result<(), String> {
+    let (config, serves) = (opening.config.ranks.clone(), opening.purpose == Purpose::Serve);
+    let Some(folder) = config.folder.clone() else { return Ok(()) };
+    opening.follow_runs(String::new(), |feed, skips| {
+        Ok(Ranks::new(folder, config, serves, feed, skips))
     })
 }
 

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::app::{App, Failure, Purpose};
-use crate::config::{Config, parse_duration};
-use crate::exec::{self, Plan, ReportFile, choose_cpus, choose_gpus};
+use crate::config::{self, Config, parse_duration};
+use crate::exec::{self, Plan, ReportFile, Watch, choose_cpus, choose_gpus};
 use crate::views::resources::{Resources, VISIBLE_DEVICES};
 
 pub fn command() -> Command {
@@ -19,7 +19,15 @@ pub fn command() -> Command {
         |text: &str| parse_duration(text).ok_or("use a duration such as 500ms, 5s or 1m");
     Command::new("exec")
         .about("Run a command on chosen cores or GPUs, and report what it used")
+        .args(
+            config::flags()
+                .filter(|flag| ["ranks.dir", "ranks.hang-after"].contains(&flag.get_id().as_str())),
+        )
         .args([
+            Arg::new("why")
+                .long("why")
+                .action(ArgAction::SetTrue)
+                .help("Explain a PyTorch job when it hangs and when it ends"),
             option("cpus", "LIST", "Run on these CPUs, such as 0-3,8").conflicts_with("cores"),
             option("cores", "N", "Run on this many CPUs, the least busy ones")
                 .value_parser(value_parser!(usize)),
@@ -49,8 +57,10 @@ pub fn command() -> Command {
 }
 
 pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
-    // The command's own use of the host is measured by process.
-    config.host.disabled = true;
+    let (ranks, explains) = (config.ranks.clone(), matches.get_flag("why"));
+    let probes = explains || ranks.folder.is_some();
+    // The command's own use of the host is measured by process, so only evidence needs the rest.
+    config.host.disabled |= !probes;
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
     let resources = Resources::of(&gatherer.read_hardware_once_started());
     let text = |name| matches.get_one::<String>(name).map(String::as_str);
@@ -80,7 +90,8 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     };
     let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
 
-    let report = exec::run(&plan, resources.gpus, gatherer)?;
+    let watch = probes.then(|| Watch::start(&ranks, explains)).flatten();
+    let report = exec::run(&plan, resources.gpus, gatherer, watch)?;
     exec::say(&report.summary());
     if let Some((path, file)) = report_file
         && let Err(error) = file.write(&report)

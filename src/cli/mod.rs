@@ -8,6 +8,8 @@ mod init;
 mod logging;
 mod manual;
 mod nodes;
+#[cfg(unix)]
+mod probe;
 mod resources;
 mod rounds;
 mod serve;
@@ -38,7 +40,7 @@ fn command() -> Command {
         subcommand("check", "Validate the settings and try each source once"),
         subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
         subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
-        subcommand("why", "Explain a run's time and energy, from Prometheus").args(why::args()),
+        subcommand("why", "Explain why a run is slow or stuck, and what it cost").args(why::args()),
         subcommand("resources", "Show the CPUs, memory and GPUs that this process may use")
             .args(resources::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
@@ -46,7 +48,7 @@ fn command() -> Command {
         subcommand("health", "Exit with status 0 if the exporter with these settings is answering"),
     ]);
     #[cfg(unix)]
-    let root = root.subcommand(exec::command());
+    let root = root.subcommands([exec::command(), probe::command()]);
     root.subcommands(manual::commands())
 }
 
@@ -80,8 +82,10 @@ fn run() -> Result<ExitCode, Failure> {
         "nodes" => nodes::run(config, matches),
         #[cfg(unix)]
         "exec" => exec::run(config, matches),
+        #[cfg(unix)]
+        "probe" => probe::run(&config),
         "resources" => resources::run(config, matches),
-        "why" => why::run(&config, matches),
+        "why" => why::run(config, matches),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

@@ -46,13 +46,8 @@ pub fn repeat(
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// Waits for each source's first read, then shows the view. `draw` may refuse with a message; it
-/// is told whether a source has failed, in which case an empty view is better not shown.
-pub fn show(
-    sources: &Following,
-    watches: bool,
-    draw: impl Fn(&mut dyn Write, Option<Screen>, bool) -> Result<io::Result<()>, String>,
-) -> Result<ExitCode, Failure> {
+/// Shows the progress meanwhile, if it takes long.
+pub fn wait_for_first_reading(sources: &Following) {
     let started = Instant::now();
     while sources.is_starting() {
         let is_long = started.elapsed() > PROGRESS_AFTER;
@@ -68,6 +63,16 @@ pub fn show(
     if started.elapsed() > PROGRESS_AFTER {
         terminal::show_progress("");
     }
+}
+
+/// Waits for each source's first read, then shows the view. `draw` may refuse with a message; it
+/// is told whether a source has failed, in which case an empty view is better not shown.
+pub fn show(
+    sources: &Following,
+    watches: bool,
+    draw: impl Fn(&mut dyn Write, Option<Screen>, bool) -> Result<io::Result<()>, String>,
+) -> Result<ExitCode, Failure> {
+    wait_for_first_reading(sources);
     if watches {
         return repeat(|out, screen| {
             // On a screen, the log's lines would be drawn over.

@@ -51,6 +51,7 @@ pub struct Config {
     pub ray_temp_dir: Option<PathBuf>,
     pub tensorboard_logdirs: Vec<PathBuf>,
     pub rounds_files: Vec<PathBuf>,
+    pub ranks: RanksConfig,
     pub dask: EndpointSettings,
     pub condor_pool: Option<String>,
     pub condor: CondorConfig,
@@ -146,6 +147,15 @@ pub struct CondorConfig {
     pub owners: Vec<String>,
     pub schedds: Vec<String>,
     pub interval: Duration,
+}
+
+/// Where the rank probe's files are, and how they are read.
+#[derive(Clone, Debug, Default)]
+pub struct RanksConfig {
+    pub folder: Option<PathBuf>,
+    pub hang_after: Duration,
+    pub finished_runs: usize,
+    pub all_machines: bool,
 }
 
 /// Shares of the whole, above which a warning is logged.

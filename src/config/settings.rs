@@ -171,6 +171,15 @@ settings! {
     "rounds.file", Paths("FILE"), "", "CSV or JSON Lines file with a row for each round; may be repeated",
         |c, v| c.rounds_files = v.paths()?;
 
+    "ranks.dir", One("DIR"), "", "Folder of the PyTorch probe's files, which `exec` writes and the rest read",
+        |c, v| c.ranks.folder = Some(v.path()?);
+    "ranks.hang-after", One("DURATION"), "60s", "The least time without progress that can be a hang",
+        |c, v| c.ranks.hang_after = v.duration()?;
+    "ranks.finished-runs", One("N"), "10", "How many finished jobs to show, newest first",
+        |c, v| c.ranks.finished_runs = v.count(0..=1_000)?;
+    "ranks.all-machines", Switch, "", "Export the ranks of other machines too, from a shared folder",
+        |c, v| c.ranks.all_machines = v.switch()?;
+
     "dask.address", One("ADDRESS"), "", "Dask scheduler to follow: its dashboard's address",
         |c, v| c.dask.address = Some(parse_dask_address(v.text())?);
     "condor.pool", One("ADDRESS"), "", "HTCondor pool to follow: its collector's host[:port]",

@@ -1,5 +1,6 @@
 //! Starts the command, and stands between it and the signals.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
@@ -69,9 +70,9 @@ impl Runner {
         Ok(Self(receiver))
     }
 
-    pub fn run(&self, plan: &Plan) -> Ending {
+    pub fn run(&self, plan: &Plan, probe: impl Iterator<Item = (OsString, OsString)>) -> Ending {
         let mut command = Command::new(&plan.command[0]);
-        command.args(&plan.command[1..]).envs(plan.environment.iter().cloned());
+        command.args(&plan.command[1..]).envs(plan.environment.iter().cloned().chain(probe));
         let child = match placement::on_cpus(plan.cpus.as_deref(), || command.spawn()) {
             Ok(child) => child.id() as i32,
             Err(error) => {

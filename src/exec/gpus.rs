@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::io;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender, SyncSender};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use serde::Serialize;
 
+use super::watch::Cue;
 use crate::gather::Gatherer;
 use crate::model::hardware::Gpu;
 use crate::source::gpu::MIN_INTERVAL;
@@ -38,12 +39,9 @@ impl GpuUse {
             *mean += (ratio - *mean) / f64::from(self.samples);
         }
         self.peak_memory_bytes = self.peak_memory_bytes.max(gpu.memory_used_bytes);
-        if let Some((before, now)) = self.energy_counter.zip(gpu.energy_joules) {
-            // The counter falls when the driver is reloaded.
-            *self.energy_joules.get_or_insert(0.0) +=
-                (now - before).max(0.0) * share.unwrap_or(1.0);
+        if let Some(joules) = gpu.energy_since(&mut self.energy_counter) {
+            *self.energy_joules.get_or_insert(0.0) += joules * share.unwrap_or(1.0);
         }
-        self.energy_counter = gpu.energy_joules.or(self.energy_counter);
     }
 }
 
@@ -64,9 +62,13 @@ impl fmt::Display for GpuUse {
 pub struct GpuMeter(Option<(Sender<()>, JoinHandle<Vec<GpuUse>>)>);
 
 impl GpuMeter {
-    /// `gpus` is a reading that has just been taken.
-    pub fn start(gpus: Vec<Gpu>, mut gatherer: Gatherer) -> io::Result<Self> {
-        if gpus.is_empty() {
+    /// `gpus` is a reading that has just been taken. Each later one also goes to `watcher`.
+    pub fn start(
+        gpus: Vec<Gpu>,
+        mut gatherer: Gatherer,
+        watcher: Option<SyncSender<Cue>>,
+    ) -> io::Result<Self> {
+        if gpus.is_empty() && watcher.is_none() {
             return Ok(Self(None));
         }
         let baseline = |gpu: Gpu| GpuUse {
@@ -81,14 +83,20 @@ impl GpuMeter {
             loop {
                 let since = Instant::now();
                 let is_last = stopped.recv_timeout(MIN_INTERVAL) != Err(RecvTimeoutError::Timeout);
+                if is_last && uses.is_empty() {
+                    return uses;
+                }
                 let share = is_last
                     .then(|| (since.elapsed().as_secs_f64() / MIN_INTERVAL.as_secs_f64()).min(1.0));
                 std::thread::sleep(MIN_INTERVAL.saturating_sub(since.elapsed()));
-                for gpu in gatherer.read_hardware_once_started().gpus {
+                let reading = gatherer.read_hardware();
+                for gpu in &reading.hardware.gpus {
                     uses.iter_mut()
                         .filter(|own| own.uuid == gpu.uuid)
-                        .for_each(|own| own.add(&gpu, share));
+                        .for_each(|own| own.add(gpu, share));
                 }
+                // A watcher that is behind misses a reading, and holds nothing up.
+                watcher.as_ref().map(|watcher| watcher.try_send(Cue::Reading(reading.into())).ok());
                 if is_last {
                     return uses;
                 }

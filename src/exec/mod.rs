@@ -5,10 +5,13 @@ mod descendants;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gpus;
+mod machine_log;
 mod placement;
+pub mod probe;
 mod report_file;
 mod survivors;
 mod tree;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -24,6 +27,7 @@ use self::gpus::{GpuMeter, GpuUse};
 pub use self::placement::{choose_cpus, choose_gpus};
 pub use self::report_file::ReportFile;
 use self::tree::TreeMeter;
+pub use self::watch::Watch;
 use crate::gather::Gatherer;
 use crate::model::hardware::Gpu;
 use crate::text::{in_binary_units, printable};
@@ -58,7 +62,12 @@ pub fn say(message: &str) {
     writeln!(io::stderr(), "swarmscope: {}", printable(message)).ok();
 }
 
-pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result<Report> {
+pub fn run(
+    plan: &Plan,
+    mut visible: Vec<Gpu>,
+    gatherer: Gatherer,
+    watch: Option<Watch>,
+) -> io::Result<Report> {
     let is_chosen = |gpu: &Gpu| {
         gpu.mig_uuids
             .iter()
@@ -67,13 +76,17 @@ pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result
     };
     visible.retain(is_chosen);
     let (runner, descendants) = (Runner::new()?, Descendants::from_now_on());
-    let (gpus, tree) =
-        (GpuMeter::start(visible, gatherer)?, TreeMeter::start(descendants.clone())?);
+    let (gpus, tree) = (
+        GpuMeter::start(visible, gatherer, watch.as_ref().map(|watch| watch.readings.clone()))?,
+        TreeMeter::start(descendants.clone())?,
+    );
     let (mut attempts, mut wall, mut delay) = (0, Duration::ZERO, plan.retry_delay);
     let ending = loop {
         attempts += 1;
         let started = Instant::now();
-        let ending = runner.run(plan);
+        let attempt = (watch::ATTEMPT_VARIABLE.into(), attempts.to_string().into());
+        let probe = watch.iter().flat_map(|watch| watch.environment.iter().chain([&attempt]));
+        let ending = runner.run(plan, probe.cloned());
         wall += started.elapsed();
         if !ending.is_worth_retrying || attempts > plan.retries {
             break ending;
@@ -93,6 +106,8 @@ pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result
     if code != 0 {
         survivors::mention(&descendants);
     }
+    let gpus = gpus.finish();
+    watch.into_iter().for_each(|watch| watch.finish(code == 0));
     Ok(Report {
         exit_code: code,
         signal,
@@ -100,7 +115,7 @@ pub fn run(plan: &Plan, mut visible: Vec<Gpu>, gatherer: Gatherer) -> io::Result
         wall_seconds: wall.as_secs_f64(),
         cpu_seconds,
         peak_memory_bytes,
-        gpus: gpus.finish(),
+        gpus,
     })
 }
 

@@ -46,3 +46,12 @@ pub struct Gpu {
     #[serde(skip)]
     pub mig_uuids: Vec<String>,
 }
+
+impl Gpu {
+    /// The joules since `counter` was read, which it then moves on.
+    pub fn energy_since(&self, counter: &mut Option<f64>) -> Option<f64> {
+        let now = self.energy_joules?;
+        // The counter falls when the driver is reloaded.
+        counter.replace(now).map(|before| (now - before).max(0.0))
+    }
+}

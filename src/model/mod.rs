@@ -2,7 +2,6 @@
 
 pub mod batch;
 pub mod hardware;
-#[cfg(test)]
 pub mod ranks;
 pub mod runs;
 pub mod targets;

@@ -14,6 +14,8 @@ pub enum Cell<'a> {
     Text(&'a str),
     Integer(i64),
     Number(f64),
+    /// Always with one decimal, so that a column lines up.
+    Tenths(f64),
 }
 
 impl<'a> From<Option<f64>> for Cell<'a> {
@@ -68,6 +70,7 @@ impl Cell<'_> {
             Self::Empty => "".into(),
             Self::Text(text) => printable(text).into(),
             Self::Integer(value) => value.to_string().into(),
+            Self::Tenths(value) => format!("{value:.1}").into(),
             Self::Number(value) => {
                 non_finite(value).map_or_else(|| rounded(value).into(), Cow::from)
             }

@@ -82,7 +82,11 @@ fn measure<'a>(rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Vec<Column> {
         for (index, (cell, column)) in row.into_iter().zip(&mut columns).enumerate() {
             let width = cell.for_table().width();
             let number_width =
-                if matches!(cell, Cell::Integer(_) | Cell::Number(_)) { width } else { 0 };
+                if matches!(cell, Cell::Integer(_) | Cell::Number(_) | Cell::Tenths(_)) {
+                    width
+                } else {
+                    0
+                };
             *column = Column {
                 index: Some(index),
                 width: width.max(column.width),

@@ -7,6 +7,7 @@ pub mod gpu;
 pub mod host;
 pub mod machine;
 pub mod manta;
+pub mod ranks;
 pub mod ray;
 pub mod rounds_file;
 pub mod target_file;

@@ -1,11 +1,12 @@
 //! Participants, workers and waiting jobs, as one list.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::model::batch::{Placement, SharedBatch, Stage};
+use crate::model::ranks::{Ending, Judged, Life, Rank};
 use crate::model::runs::{Member, Run, Snapshot};
 use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
@@ -86,7 +87,42 @@ fn participants(all: &Snapshot) -> Vec<Node> {
     for node in &mut nodes {
         node.run.take_if(|_| namesakes[&*node.participant] == 1);
     }
+    nodes.extend(all.runs.iter().flat_map(|run| ranks(run)));
     nodes
+}
+
+/// A rank's number means something only within its job.
+fn ranks(run: &Run) -> Vec<Node> {
+    let Some(Judged { job, findings, .. }) = run.ranks.as_deref() else { return Vec::new() };
+    let late: HashMap<_, _> = findings.late.iter().map(|late| (late.rank, late)).collect();
+    let hung: HashSet<_> = findings.hang.iter().flat_map(|hang| &hang.ranks).collect();
+    let node = |rank: &Rank| {
+        let (late, is_hung) = (late.get(&rank.number()), hung.contains(&rank.number()));
+        let (state, reason) = match rank.life {
+            _ if is_hung => ("hung", non_empty(&rank.status.line)),
+            Life::Alive => ("running", late.map(|late| late.causes[0].label().to_owned())),
+            Life::Silent => ("offline", None),
+            Life::Vanished => ("killed", None),
+            Life::Ended(Ending::Failed) => ("failed", non_empty(&rank.status.error)),
+            Life::Ended(Ending::Abandoned | Ending::Stopped) => ("stopped", None),
+            Life::Ended(Ending::Exited) => {
+                ("completed", late.map(|late| late.causes[0].label().to_owned()))
+            }
+        };
+        Node {
+            participant: rank.number().to_string(),
+            run: Some(run.id.clone()),
+            hostname: non_empty(&rank.identity.hostname),
+            task: rank.is_alive().then(|| rank.status.phase.label().to_owned()),
+            state: Some(state),
+            reason,
+            lag_seconds: late.map(|late| late.lag_seconds),
+            waited_for_seconds: late.map(|late| late.cost_seconds),
+            is_straggler: late.is_some_and(|late| !late.has_recovered),
+            ..Node::default()
+        }
+    };
+    job.ranks.iter().map(node).collect()
 }
 
 impl Node {

@@ -21,6 +21,9 @@ pub struct RunSummary<'a> {
     reports: Option<u64>,
     round_seconds: Option<f64>,
     wait_seconds: Option<f64>,
+    /// Only a job whose ranks say which GPUs they have can know it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu_hours: Option<f64>,
     values: Values<'a>,
 }
 
@@ -41,6 +44,7 @@ pub fn summary(run: &Run) -> RunSummary<'_> {
         reports: round.and_then(|round| run.report_counts.get(round)).map(|count| count as u64),
         round_seconds: run.typical_round_seconds(),
         wait_seconds: run.wait_seconds,
+        gpu_hours: run.ranks.as_ref().and_then(|judged| Some(judged.job.gpu_hours()?.0)),
         values: Values(latest.collect()),
     }
 }

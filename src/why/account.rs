@@ -1,20 +1,9 @@
-//! What Prometheus knows about one run, live or finished.
-
-use std::collections::BTreeMap;
+//! What `why` says about a run, wherever it was learnt. This is the shape of its JSON.
 
 use serde::Serialize;
 
-use super::judge::{self, Readings};
-use super::prometheus::{Prometheus, Row, is, is_one_of};
-use crate::model::runs::choose_runs;
+use crate::model::ranks::Phases;
 
-const LOOKBACK: &str = "90d";
-const HOUR: f64 = 3600.0;
-const LONGEST_EVALUATION_INTERVAL: f64 = 60.0;
-/// One that has recovered is named if it straggled for this share of the run.
-const NOTABLE_SHARE: f64 = 0.1;
-/// A cause that has passed is named if it held for this share of the straggling.
-const LASTING_SHARE: f64 = 0.2;
 pub const UNEXPLAINED: &str = "unexplained";
 pub const UNMATCHED: &str = "unmatched";
 
@@ -38,6 +27,16 @@ pub struct Account {
     pub waiting_gpu_hours: Option<f64>,
     /// The costliest first.
     pub stragglers: Vec<Straggler>,
+    /// The rest is for a job with ranks. Seconds a step, for the typical one.
+    pub phases: Option<Phases>,
+    pub bottleneck: Option<&'static str>,
+    pub hang: Option<Hang>,
+    pub first_failure: Option<FirstFailure>,
+    /// Sentences on what accuses nobody, and on what the evidence cannot tell.
+    pub remarks: Vec<String>,
+    /// Set if it comes from a manager alone, which knows nothing of the machines.
+    #[serde(skip)]
+    pub is_timing_only: bool,
 }
 
 /// A participant that keeps the others waiting.
@@ -52,205 +51,36 @@ pub struct Straggler {
     pub timed_rounds: Option<u64>,
     pub finished_last: Option<u64>,
     pub waited_for_seconds: Option<f64>,
+    /// A rank's GPU: its UUID, or else CUDA's number for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
 }
 
-fn over_time(function: &str, name: &str, matchers: &str) -> String {
-    format!("{function}_over_time({name}{{{matchers}}}[{LOOKBACK}])")
+/// A job in which no rank moves.
+#[derive(Default, Serialize)]
+pub struct Hang {
+    /// The ranks that have not arrived. Empty where the evidence cannot tell.
+    pub participants: Vec<String>,
+    /// This and the rest are the first one's.
+    pub hostname: Option<String>,
+    pub step: u64,
+    pub seconds: f64,
+    /// The innermost frame of the job's own code.
+    pub line: Option<String>,
+    /// With the innermost frame last.
+    pub stack: Vec<String>,
 }
 
-fn last(name: &str, matchers: &str) -> String {
-    over_time("last", name, matchers)
+/// The rank whose end brought the job down.
+#[derive(Serialize)]
+pub struct FirstFailure {
+    pub participant: String,
+    pub step: u64,
 }
 
-/// A recorded total is one evaluation old, which is much of a young run, so `rate` covers the rest.
-/// It is one query, or an evaluation between two would count the same seconds twice.
-fn total(name: &str, rate: &str, of_run: &str) -> String {
-    let name = format!("swarmscope:run:{name}:total");
-    let until = format!("max(swarmscope_run_end_timestamp_seconds{{{of_run}}}) or vector(time())");
-    let age = format!("({until}) - max(timestamp({name}{{{of_run}}}))");
-    let pending = format!("{rate} * clamp({age}, 0, {LONGEST_EVALUATION_INTERVAL})");
-    format!("max({}) + ({pending} or vector(0))", last(&name, of_run))
-}
-
-impl Account {
-    pub async fn read(prometheus: &Prometheus, wanted: Option<&str>) -> Result<Self, String> {
-        if prometheus.value("swarmscope:rules:loaded").await?.is_none() {
-            return Err(format!(
-                "{} has not evaluated swarmscope's rules; add prometheus/rules/why.yml, which \
-                 `swarmscope init` writes, to its rule_files, reload it, and wait one evaluation_interval",
-                prometheus.address()
-            ));
-        }
-        let (run, name) = choose(prometheus, wanted).await?;
-        let of_run = is("run", &run);
-        let get = async |name| prometheus.value(&format!("max({})", last(name, &of_run))).await;
-        let count = |value: Option<f64>| value.map(|value| value as u64);
-
-        let ended_at = get("swarmscope_run_end_timestamp_seconds").await?;
-        let is_live =
-            format!("swarmscope_run_state{{{of_run}, state=~\"pending|running|paused\"}}");
-        let has_ended = ended_at.is_some() && prometheus.value(&is_live).await?.is_none();
-        let until = match ended_at.filter(|_| has_ended) {
-            None => get("swarmscope_run_last_progress_timestamp_seconds").await?,
-            time => time,
-        };
-        let started_at = get("swarmscope_run_start_timestamp_seconds").await?;
-        let participants = get("swarmscope:run:participants").await?;
-        let matched = get("swarmscope:run:matched_participants").await?;
-        let total = async |name, rate: String| prometheus.value(&total(name, &rate, &of_run)).await;
-        let rate = |name, unit: f64| format!("max(swarmscope:run:{name}{{{of_run}}}) / {unit}");
-        let per_round = over_time("avg", "swarmscope:run:gpu_energy_joules:per_round", &of_run);
-        Ok(Self {
-            has_ended,
-            timed_rounds: count(get("swarmscope_run_timed_rounds_total").await?),
-            round_seconds: get("swarmscope_run_round_duration_seconds").await?,
-            run_seconds: until
-                .zip(started_at)
-                .map(|(to, from)| to - from)
-                .filter(|&span| span > 0.0),
-            wait_seconds: get("swarmscope_run_wait_seconds_total").await?,
-            participants: count(participants),
-            unmatched_participants: count(participants.zip(matched).map(|(all, some)| all - some)),
-            counted_seconds: total("counted_seconds", "1".into()).await?,
-            gpu_energy_joules: total("gpu_energy_joules", rate("gpu_power_watts", 1.0)).await?,
-            gpu_energy_joules_per_round: prometheus.value(&per_round).await?,
-            gpu_hours: total("gpu_hours", rate("gpus", HOUR)).await?,
-            waiting_gpu_hours: total("waiting_gpu_hours", rate("waiting_gpus", HOUR)).await?,
-            stragglers: stragglers(prometheus, &of_run).await?,
-            run,
-            name,
-        })
-    }
-}
-
-/// The id and name of the newest run that fits. A live run comes before a finished one.
-async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String, String), String> {
-    let mut runs = prometheus.rows(&last("swarmscope_run_info", "")).await?;
-    let live = prometheus.by("run", r#"swarmscope_run_state{state="running"}"#).await?;
-    let times = ["start", "last_progress"].map(|event| {
-        format!("max by (run) ({})", last(&format!("swarmscope_run_{event}_timestamp_seconds"), ""))
-    });
-    let times = prometheus.by("run", &times.join(" or ")).await?;
-    let recency = |row: &Row| {
-        let run = row.label("run");
-        (live.contains_key(run), times.get(run).map(|&time| (time * 1e3) as i64))
-    };
-    runs.sort_by_key(|row| std::cmp::Reverse(recency(row)));
-    let mut runs: Vec<_> = runs.iter().collect();
-    if let Some(wanted) = wanted.filter(|_| !runs.is_empty()) {
-        runs = choose_runs(&runs, wanted, |row| (row.label("run"), row.label("name")))?;
-    }
-    runs.first().map(|row| (row.label("run").into(), row.label("name").into())).ok_or_else(|| {
-        format!(
-            "{} knows no run; check that it scrapes the swarmscope that follows your manager",
-            prometheus.address()
-        )
-    })
-}
-
-async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggler>, String> {
-    const LAG: &str = "swarmscope_straggler_lag_seconds";
-    const WHILE_LIVE: &str = "swarmscope:straggler:machine";
-    let each = async |query: String| prometheus.by("participant", &query).await;
-    let mean_lags = each(over_time("avg", LAG, of_run)).await?;
-    if mean_lags.is_empty() {
-        return Ok(Vec::new());
-    }
-    let current_lags = each(format!("{LAG}{{{of_run}}}")).await?;
-    let is_exported =
-        prometheus.value(&format!("swarmscope_run_info{{{of_run}}}")).await?.is_some();
-    let evaluations = over_time("count", "swarmscope:run:participants", of_run);
-    let evaluations = prometheus.value(&evaluations).await?.unwrap_or(0.0);
-    let straggled = over_time("count", WHILE_LIVE, of_run);
-    let straggled = each(format!("sum by (participant) ({straggled})")).await?;
-    let causes = over_time("count", "swarmscope:straggler:cause", of_run);
-    let causes = prometheus.rows(&causes).await?;
-    let current_causes = current_causes(prometheus, of_run).await?;
-
-    // By name, so that Prometheus does not read every participant's history.
-    let named = is_one_of("participant", mean_lags.keys().map(String::as_str));
-    let counter = async |name| each(last(name, &format!("{of_run}, {named}"))).await;
-    let timed = counter("swarmscope_participant_timed_rounds_total").await?;
-    let finished_last = counter("swarmscope_participant_finished_last_total").await?;
-    let waited_for = counter("swarmscope_participant_waited_for_seconds_total").await?;
-    let listed = prometheus.rows(&last("swarmscope_participant_info", &named)).await?;
-
-    let mut stragglers = Vec::new();
-    for (id, &mean_lag) in &mean_lags {
-        let straggled = straggled.get(id).copied().unwrap_or(0.0);
-        if !current_lags.contains_key(id) && straggled < NOTABLE_SHARE * evaluations {
-            continue;
-        }
-        let is_own = |row: &&Row| row.label("participant") == id;
-        let hostnames =
-            causes.iter().chain(&listed).filter(is_own).map(|row| row.label("hostname"));
-        let mut held = BTreeMap::new();
-        for row in causes.iter().filter(is_own) {
-            *held.entry(row.label("cause")).or_default() += row.value / straggled;
-        }
-        held.extend(current_causes.get(id).into_iter().flatten().map(|&cause| (cause, 1.0)));
-        stragglers.push(Straggler {
-            participant: id.clone(),
-            hostname: hostnames.filter(|name| !name.is_empty()).map(str::to_owned).next(),
-            lag_seconds: current_lags.get(id).copied().unwrap_or(mean_lag),
-            causes: lasting_causes(&held),
-            has_recovered: is_exported && !current_lags.contains_key(id),
-            timed_rounds: timed.get(id).map(|&count| count as u64),
-            finished_last: finished_last.get(id).map(|&count| count as u64),
-            waited_for_seconds: waited_for.get(id).copied(),
-        });
-    }
-    let cost = |straggler: &Straggler| straggler.waited_for_seconds.unwrap_or(0.0);
-    stragglers.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    Ok(stragglers)
-}
-
-/// What the judge makes of each present straggler's machine.
-async fn current_causes(
-    prometheus: &Prometheus,
-    of_run: &str,
-) -> Result<BTreeMap<String, Vec<&'static str>>, String> {
-    let late = format!("swarmscope:straggler:machine{{{of_run}}}");
-    let on_time = format!("swarmscope:participant:machine{{{of_run}}} unless {late}");
-    let signals = format!("avg_over_time(swarmscope:compared:signal{{{of_run}}}[10m])");
-    let mut machines = BTreeMap::<String, Readings>::new();
-    for row in prometheus.rows(&signals).await? {
-        let key = judge::key(row.label("cause"), row.label("signal"));
-        machines.entry(row.label("machine").into()).or_default().insert(key, row.value);
-    }
-    let on_time = prometheus.by("machine", &on_time).await?;
-    let peers: Vec<_> = on_time.keys().filter_map(|machine| machines.get(machine)).collect();
-    let judged = |row: &Row| {
-        let own = machines.get(row.label("machine"));
-        let evidence = own.map(|own| judge::evidence(own, &peers)).unwrap_or_default();
-        let otherwise = if row.value == 1.0 { UNEXPLAINED } else { UNMATCHED };
-        let causes = evidence.iter().map(|cause| cause.name).chain([otherwise]);
-        (row.label("participant").to_owned(), causes.collect())
-    };
-    Ok(prometheus.rows(&late).await?.iter().map(judged).collect())
-}
-
-/// `held` gives the share of the straggling that each cause held for.
-fn lasting_causes(held: &BTreeMap<&str, f64>) -> Vec<String> {
-    let is_evidence = |cause: &str| ![UNEXPLAINED, UNMATCHED].contains(&cause);
-    let lasting =
-        held.iter().filter(|&(cause, &share)| is_evidence(cause) && share >= LASTING_SHARE);
-    let lasting: Vec<_> = lasting.map(|(&cause, _)| cause.to_owned()).collect();
-    if !lasting.is_empty() || held.is_empty() {
-        return lasting;
-    }
-    let was_matched = held.keys().any(|&cause| cause != UNMATCHED);
-    vec![if was_matched { UNEXPLAINED } else { UNMATCHED }.to_owned()]
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn evidence_beats_its_absence_unless_it_was_brief() {
-        let causes = |held: &[_]| super::lasting_causes(&held.iter().copied().collect()).join(" ");
-        assert_eq!(causes(&[("unexplained", 0.7), ("network", 0.3)]), "network");
-        assert_eq!(causes(&[("unmatched", 0.9), ("network", 0.1)]), "unexplained");
-        assert_eq!(causes(&[("unmatched", 1.0)]), "unmatched");
-        assert_eq!(causes(&[]), "");
+impl Straggler {
+    /// Seconds that the others lost to it.
+    pub fn cost(&self) -> f64 {
+        self.waited_for_seconds.unwrap_or(0.0)
     }
 }

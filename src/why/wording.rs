@@ -4,16 +4,17 @@ use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
 use super::signals::causes;
+use super::units::{duration, energy, figure};
 use crate::model::runs::FEWEST_ROUNDS;
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 
 /// Further stragglers are only in the table.
 const MOST_DESCRIBED: usize = 3;
-const JOULES_PER_WATT_HOUR: f64 = 3600.0;
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
-    let described = account.stragglers.iter().take(MOST_DESCRIBED).map(describe);
+    let described =
+        account.stragglers.iter().take(MOST_DESCRIBED).map(|one| describe(one, account));
     let paragraphs = [summary(account)].into_iter().chain(described).chain([cost(account)]);
     let paragraphs: Vec<_> = paragraphs.map(|sentences| printable(&sentences.join(" "))).collect();
     writeln!(out, "{}", paragraphs.join("\n\n"))?;
@@ -71,7 +72,7 @@ fn summary(account: &Account) -> Vec<String> {
     sentences
 }
 
-fn describe(straggler: &Straggler) -> Vec<String> {
+fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
     let who = straggler.hostname.as_ref().unwrap_or(&straggler.participant);
     let record = straggler.finished_last.zip(straggler.timed_rounds);
     let record = record.map(|(last, all)| format!(", and was last in {last} of {all} rounds"));
@@ -81,6 +82,9 @@ fn describe(straggler: &Straggler) -> Vec<String> {
         if straggler.has_recovered { " for part of the run" } else { "" },
         record.unwrap_or_default()
     )];
+    if account.is_timing_only {
+        return sentences;
+    }
     let has = |cause: &str| straggler.causes.iter().any(|own| own == cause);
     let evidence = causes().filter(|cause| has(cause.name));
     let evidence: Vec<_> =
@@ -101,6 +105,9 @@ fn describe(straggler: &Straggler) -> Vec<String> {
 }
 
 fn cost(account: &Account) -> Vec<String> {
+    if account.is_timing_only {
+        return vec!["The machines' evidence and the cost need a Prometheus that scrapes them; see --prometheus.address.".into()];
+    }
     let mut sentences = Vec::new();
     if let Some(hours) = account.gpu_hours {
         let waiting =
@@ -129,27 +136,6 @@ fn cost(account: &Account) -> Vec<String> {
         sentences.push(format!("Unmatched participants are not counted: {unmatched} of {all}."));
     }
     sentences
-}
-
-/// Three significant digits, or the whole number.
-fn figure(value: f64) -> String {
-    let decimals = if value > 0.0 { 2.0 - value.log10().floor() } else { 0.0 };
-    format!("{value:.*}", decimals.clamp(0.0, 6.0) as usize)
-}
-
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..120.0 => format!("{} s", figure(seconds)),
-        ..7200.0 => format!("{} min", figure(seconds / 60.0)),
-        _ => format!("{} h", figure(seconds / 3600.0)),
-    }
-}
-
-fn energy(joules: f64) -> String {
-    match joules / JOULES_PER_WATT_HOUR {
-        watt_hours @ ..1000.0 => format!("{} Wh", figure(watt_hours)),
-        watt_hours => format!("{} kWh", figure(watt_hours / 1000.0)),
-    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ import sys
 import time
 from typing import Any
 
-LAUNCHES = ".launches"
 STORE_KEY = "swarmscope/run"
 
 
@@ -55,26 +54,27 @@ class Identity:
         }
 
     def launches(self) -> list[tuple[str, bool]]:
-        """Names for what started this job that outlast a restart, and whether this can be one."""
-        variable, names = os.environ.get, []
+        """Files named for what started this job, and whether this can be a restart by it."""
+        variable, names, own = os.environ.get, [], f".launches-{os.getuid()}"
         # Without a process group, each of a launcher's processes is a job of its own.
         alone = self.world == 1 and (variable("RANK"), variable("SLURM_PROCID"))
         if variable("TORCHELASTIC_RUN_ID"):
             # torchrun's own id is often just "none", so its process stands for it.
             born = text_of(f"/proc/{os.getppid()}/stat").rpartition(")")[2].split()[19:20]
-            names.append((f"torchrun-{digest(self.boot_id, os.getppid(), born, alone)}", True))
+            names.append(
+                (f"{own}/torchrun-{digest(self.boot_id, os.getppid(), born, alone)}", True)
+            )
         if launch := variable("SWARMSCOPE_EXEC_ID"):
             is_retry = variable("SWARMSCOPE_EXEC_ATTEMPT", "1") != "1"
-            names.append((f"{as_name(launch)}-{digest(self.command, alone)}", is_retry))
+            names.append((f".exec-{as_name(launch)}/{digest(self.command, alone)}", is_retry))
         if job := variable("SLURM_JOB_ID"):
             is_requeued = variable("SLURM_RESTART_COUNT", "0") != "0"
-            names.append((f"slurm-{digest(job, self.command, alone)}", is_requeued))
+            names.append((f"{own}/slurm-{digest(job, self.command, alone)}", is_requeued))
         return names
 
     def join_run(self, folder: str) -> str:
         """Returns the run's folder. The first rank to ask decides its name for all."""
-        os.makedirs(os.path.join(folder, LAUNCHES), exist_ok=True)
-        notes = [(os.path.join(folder, LAUNCHES, name), again) for name, again in self.launches()]
+        notes = [(os.path.join(folder, name), again) for name, again in self.launches()]
         earlier = [text_of(path).strip() for path, is_restart in notes if is_restart]
         script = as_name(os.path.splitext(self.script)[0])[:32].strip("-") or "python"
         new = f"{script}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -84,6 +84,7 @@ class Identity:
             run = as_name(store.compare_set(STORE_KEY, "", run).decode())
         os.makedirs(os.path.join(folder, run), exist_ok=True)
         for path, _ in notes:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
             # Not truncated, since the other ranks read and write the same at the same time.
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "w") as note:
                 note.write(run.ljust(64))

@@ -6,9 +6,9 @@ import { tiles } from "./hardware.js";
 /**
  * @typedef {{run: string, source: string, name: string, state: string | null,
  *   reason: string | null, round: number | null, reports: number | null,
- *   round_seconds: number | null, wait_seconds: number | null,
+ *   round_seconds: number | null, wait_seconds: number | null, gpu_hours?: number,
  *   values: Record<string, number | string>}} Run
- * @typedef {{participant: string, hostname: string | null, task: string | null,
+ * @typedef {{participant: string, run?: string, hostname: string | null, task: string | null,
  *   state: string | null, job: string | null, reason: string | null,
  *   lag_seconds: number | null, timed_rounds: number | null, finished_last: number | null,
  *   waited_for_seconds: number | null, is_straggler: boolean}} ListedNode
@@ -21,7 +21,7 @@ const COLOURS = 6;
 const BATCH_STATES = ["queued", "held", "started", "connected"];
 const TONES = new Map([
   ...["up", "running", "online", "connected"].map((state) => /** @type {const} */ ([state, "good"])),
-  ...["down", "failed", "offline", "held", "straggler"].map((state) => /** @type {const} */ ([state, "bad"])),
+  ...["down", "failed", "offline", "held", "straggler", "hung", "killed"].map((state) => /** @type {const} */ ([state, "bad"])),
 ]);
 
 const chart = new Chart(find("#chart"));
@@ -87,10 +87,11 @@ async function showRuns() {
       run.reports?.toString() ?? null,
       seconds(run.round_seconds),
       seconds(run.wait_seconds),
+      run.gpu_hours?.toPrecision(3) ?? null,
       html("a", csv, "CSV"),
     ];
   });
-  const headings = ["Run", "State", "Round", metric, "Reports", "Round time", "Spent waiting", ""];
+  const headings = ["Run", "State", "Round", metric, "Reports", "Round time", "Spent waiting", "GPU-hours", ""];
   showTable(find("#runs"), headings, rows);
 
   const request = ++newestRequest;
@@ -119,15 +120,17 @@ function showNodes(nodes) {
   find("#workers").hidden = workers.length === 0;
   showTable(
     find("#participants div"),
-    ["Participant", "Task", "Lag", "Finished last", "Others waited", "State", "Host"],
+    ["Participant", "Run", "Task", "Lag", "Finished last", "Others waited", "State", "Host", "Reason"],
     latestFirst.map((n) => [
       n.participant,
+      n.run ?? null,
       n.task,
       n.is_straggler ? badge("straggler", `${seconds(n.lag_seconds)}, straggler`) : seconds(n.lag_seconds),
       n.timed_rounds === null ? null : `${n.finished_last} of ${n.timed_rounds}`,
       seconds(n.waited_for_seconds),
       badge(n.state),
       n.hostname,
+      n.reason,
     ]),
   );
   showTable(

@@ -7,9 +7,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::curve::Curve;
+use super::timing::RECENT_ROUNDS;
 use super::{Participant, Run, RunStore, Snapshot, families as f};
 use crate::hostname;
 use crate::metrics::{Budget, Family, Samples, clip};
+use crate::model::ranks::{self, Phase};
 
 const MOST_POINTS: usize = 256;
 const FEWEST_POINTS: usize = 8;
@@ -136,6 +138,7 @@ impl Writer {
         if let Some(state) = status.state {
             self.out.push(&f::RUN_STATE, &[id, state.label(), status.stop_reason], 1.0);
         }
+        run.ranks.as_ref().inspect(|judged| ranks::export(id, judged, &mut self.out));
         let round = run.newest_round();
         self.out.push(&f::RUN_ROUND, &[id], round.map(|round| round as f64));
         self.out.push(&f::RUN_REPORTS, &[id], round.and_then(|round| run.report_counts.get(round)));
@@ -188,16 +191,31 @@ impl Writer {
     }
 
     fn write_hosts(&mut self, run: &Run, hostnames: &HashMap<(usize, &str), &str>) {
-        for (participant, member) in run.members.iter() {
-            let name = clip(hostnames.get(&(run.feed, participant)).unwrap_or(&""));
+        let mut write = |participant: &str, name: &str, waiting: Option<f64>| {
+            let name = clip(name);
             let (host, domain) = hostname::split(&name);
             self.out.push(
                 &f::PARTICIPANT_HOST,
                 &[&run.id, participant, &name, &host, &domain],
                 1.0,
             );
-            let waiting = run.verdict(member).map(|verdict| verdict.waiting_ratio);
             self.out.push(&f::PARTICIPANT_WAITING, &[&run.id, participant], waiting);
+        };
+        for (participant, member) in run.members.iter() {
+            let waiting = run.verdict(member).map(|verdict| verdict.waiting_ratio);
+            write(participant, hostnames.get(&(run.feed, participant)).unwrap_or(&""), waiting);
+        }
+        for rank in run.ranks.iter().flat_map(|judged| &judged.job.ranks) {
+            let recent =
+                rank.rows.last().zip(rank.rows.iter().rev().take(RECENT_ROUNDS + 1).next_back());
+            let spent = recent
+                .map(|(last, first)| last.totals - first.totals)
+                .filter(|spent| spent.total() > 0.0);
+            write(
+                &rank.number().to_string(),
+                &rank.identity.hostname,
+                spent.map(|spent| spent[Phase::Waiting] / spent.total()),
+            );
         }
     }
 

@@ -1,6 +1,7 @@
 //! One run: its state, its curves and its participants' latest values.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::curve::Curve;
 use super::intake::Intake;
@@ -9,6 +10,7 @@ use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, Status};
 use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
 use crate::metrics::Skips;
+use crate::model::ranks::Judged;
 
 const MAX_METRICS: usize = 2_000;
 /// Past this many points (64 MiB), the longest curves are thinned for good.
@@ -42,6 +44,8 @@ pub struct Run {
     /// Which of the store's feeds it belongs to, and so which roster lists its participants.
     pub feed: usize,
     pub status: Status,
+    /// Set for a PyTorch job, whose participants are its ranks.
+    pub ranks: Option<Arc<Judged>>,
     /// Hides the run until its history is in, so that no half-read mean is ever scraped.
     pub loading: bool,
     /// Set by a source that gives each round's value and count itself. Reports then give only the
@@ -73,6 +77,7 @@ impl Run {
             id,
             feed,
             status: Status::default(),
+            ranks: None,
             loading: false,
             has_own_aggregates: false,
             last_progress_at: None,
@@ -175,6 +180,11 @@ impl Run {
     /// Drops every metric's values from this round on.
     pub fn rewind(&mut self, round: i64) {
         self.curves_mut().for_each(|curve| curve.rewind(round));
+    }
+
+    /// Thins each curve that is longer than this, for a source that is not owed every round.
+    pub fn thin_beyond(&mut self, points: usize) {
+        self.curves_mut().filter(|curve| curve.points().len() > points).for_each(Curve::halve);
     }
 
     pub fn count_clients(

@@ -1,0 +1,31 @@
+//! `swarmscope probe`, for jobs that `exec` cannot wrap.
+
+use std::process::ExitCode;
+
+use clap::Command;
+
+use super::stdout::print;
+use crate::app::Failure;
+use crate::config::{self, Config};
+use crate::exec::probe;
+
+pub fn command() -> Command {
+    Command::new("probe")
+        .about("Put the PyTorch probe in a folder, and print the shell lines that turn it on")
+        .args(config::flags().filter(|flag| flag.get_id() == "ranks.dir"))
+}
+
+pub fn run(config: &Config) -> Result<ExitCode, Failure> {
+    let missing =
+        || Failure::Settings("give the folder for the probe and its files in --ranks.dir".into());
+    let variables = probe::install(config.ranks.folder.as_ref().ok_or_else(missing)?)
+        .map_err(Failure::Runtime)?;
+    for (name, value) in variables {
+        print(&format!(
+            "export {}='{}'\n",
+            name.display(),
+            value.to_string_lossy().replace('\'', r"'\''")
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,285 @@
+//! The judges, on simulated jobs.
+
+use std::sync::Arc;
+
+use super::*;
+
+const HANG_AFTER: f64 = 60.0;
+
+/// A synchronous job: `extra` gives a rank's delay in a step, and everybody waits for the last.
+fn simulated(
+    world: u32,
+    steps: u64,
+    mut extra: impl FnMut(u32, u64) -> Option<(Phase, f64)>,
+) -> Job {
+    let mut rows = vec![Vec::<Row>::new(); world as usize];
+    for step in 0..steps {
+        let work = (0..world).map(|rank| {
+            let mut own = Phases([0.002, 0.008, 0.01, 0.001, 0.0, 0.0, 0.001, 0.0]);
+            extra(rank, step).inspect(|&(phase, seconds)| own.0[phase as usize] += seconds);
+            own
+        });
+        let work: Vec<_> = work.collect();
+        let length = work.iter().map(Phases::total).fold(0.0, f64::max) + 0.003;
+        for (mut own, rows) in work.into_iter().zip(&mut rows) {
+            own.0[Phase::Waiting as usize] += length - own.total();
+            rows.push(Row {
+                steps: step + 1,
+                totals: own + rows.last().map_or(Phases::default(), |row| row.totals),
+            });
+        }
+    }
+    let rank = |(rank, mut rows): (u32, Vec<Row>)| {
+        let totals = rows.last().map_or(Phases::default(), |row| row.totals);
+        let stride = (steps / 60).next_power_of_two().max(16);
+        rows.retain(|row| row.steps + 128 >= steps || row.steps <= 4 || row.steps % stride == 0);
+        Rank {
+            identity: Identity { rank, world, interval: 0.5, ..Identity::default() }.into(),
+            status: Status { steps, totals, seconds: totals.total(), ..Status::default() }.into(),
+            rows: rows.into(),
+            life: Life::Alive,
+            written_at: 100.0,
+            silence: 0.0,
+        }
+    };
+    Job::new("run".into(), (0..).zip(rows).map(rank).collect(), Vec::new())
+}
+
+fn healthy(world: u32) -> Job {
+    simulated(world, 40, |_, _| None)
+}
+
+fn status(job: &mut Job, rank: usize) -> &mut Status {
+    Arc::make_mut(&mut job.ranks[rank].status)
+}
+
+fn found(job: Job) -> Findings {
+    job.judge(HANG_AFTER).findings
+}
+
+fn named(job: Job) -> Vec<(u32, Vec<Cause>)> {
+    let mut named: Vec<_> =
+        found(job).late.into_iter().map(|late| (late.rank, late.causes)).collect();
+    named.sort_by_key(|(rank, _)| *rank);
+    named
+}
+
+#[test]
+fn the_late_rank_is_named_with_its_phase_and_its_lag() {
+    for (phase, cause) in [
+        (Phase::Data, Cause::DataLoading),
+        (Phase::Forward, Cause::Compute),
+        (Phase::Backward, Cause::Compute),
+        (Phase::Other, Cause::OtherCode),
+    ] {
+        for (world, steps) in [(2, 10), (3, 100), (8, 20_000)] {
+            let findings =
+                found(simulated(world, steps, |rank, _| (rank == 1).then_some((phase, 0.05))));
+            let [late] = &findings.late[..] else { panic!("{:?}", findings.late) };
+            assert_eq!(
+                (late.rank, &late.causes[..], late.phase, &late.steps),
+                (1, &[cause][..], phase, &None)
+            );
+            assert!((late.lag_seconds - 0.05).abs() < 1e-6 && findings.bottleneck.is_none());
+            assert!((findings.pace.unwrap().phases[Phase::Waiting] - 0.053).abs() < 1e-6);
+        }
+    }
+}
+
+#[test]
+fn half_of_the_ranks_can_be_slow() {
+    let slow = named(simulated(4, 50, |rank, _| (rank >= 2).then_some((Phase::Data, 0.05))));
+    assert_eq!(slow, [2, 3].map(|rank| (rank, vec![Cause::DataLoading])));
+}
+
+#[test]
+fn a_fault_that_begins_or_ends_is_measured_over_its_own_steps() {
+    for (total, faulty, has_recovered) in
+        [(100, 80..100, false), (100, 20..60, true), (50_000, 49_950..50_000, false)]
+    {
+        let job = simulated(3, total, |rank, step| {
+            (rank == 2 && faulty.contains(&step)).then_some((Phase::Data, 0.05))
+        });
+        let late = found(job).late.remove(0);
+        assert_eq!((late.rank, late.steps, late.has_recovered), (2, Some(faulty), has_recovered));
+        assert!((late.lag_seconds - 0.05).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn rare_saves_count_by_their_sum() {
+    for (steps, every, seconds) in [(100, 10, 0.02), (10_000, 1000, 5.0)] {
+        let saves =
+            |rank, step| (rank == 0 && step % every == 0).then_some((Phase::Checkpoint, seconds));
+        assert_eq!(named(simulated(3, steps, saves)), [(0, vec![Cause::Checkpoint])]);
+    }
+}
+
+#[test]
+fn what_holds_all_ranks_back_is_no_straggler() {
+    for world in [1, 4] {
+        let findings = found(simulated(world, 50, |_, _| Some((Phase::Data, 0.05))));
+        assert_eq!(
+            (findings.bottleneck.unwrap().cause, findings.late.len()),
+            (Cause::DataLoading, 0)
+        );
+    }
+    let one_loads = |rank, _| Some((Phase::Data, if rank == 0 { 0.05 } else { -0.002 }));
+    let findings = found(simulated(3, 50, one_loads));
+    assert_eq!((findings.bottleneck.unwrap().loader, findings.late.len()), (Some(0), 0));
+}
+
+#[test]
+fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
+    let only_remarks = |job| {
+        let findings = found(job);
+        assert!(findings.late.is_empty() && findings.bottleneck.is_none(), "{:?}", findings.late);
+        findings.remarks
+    };
+    let warm_up = |rank, step| (rank == 1 && step < 3).then_some((Phase::Forward, 20.0));
+    assert_eq!(only_remarks(simulated(3, 50, warm_up)), []);
+    assert_eq!(
+        only_remarks(simulated(2, 8, |rank, _| Some((Phase::Data, rank.into())))),
+        [Remark::TooEarly]
+    );
+    let turns = |rank, step| (u64::from(rank) == step % 3).then_some((Phase::Forward, 0.05));
+    assert!(matches!(
+        only_remarks(simulated(3, 90, turns))[..],
+        [Remark::TakeTurns { cause: Cause::Compute, .. }]
+    ));
+    let once = |rank, step| (rank == 1 && step == 20).then_some((Phase::Data, 30.0));
+    assert!(matches!(only_remarks(simulated(3, 50, once))[..], [Remark::OnePause { rank: 1, .. }]));
+    let evaluates = |rank, step| (rank == 0 && step % 5 == 0).then_some((Phase::Evaluation, 0.5));
+    assert!(matches!(
+        only_remarks(simulated(2, 50, evaluates))[..],
+        [Remark::EvaluatesAlone { rank: 0, .. }]
+    ));
+
+    let slow = || simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Forward, 0.01)));
+    let (mut crowded, mut pipeline) = (slow(), slow());
+    status(&mut crowded, 1).cpu_wait = 0.5;
+    assert_eq!(only_remarks(crowded), [Remark::Crowded { rank: 1 }]);
+    status(&mut pipeline, 0).transfers = 100;
+    assert_eq!(only_remarks(pipeline), [Remark::Pipeline]);
+    let mut half =
+        simulated(4, 50, |rank, _| Some((Phase::Forward, [0.0, 0.05, 0.2, 0.0][rank as usize])));
+    half.ranks.truncate(2);
+    assert_eq!(only_remarks(half), [Remark::LateOnlyHere { rank: 1 }]);
+}
+
+#[test]
+fn jitter_accuses_nobody() {
+    let mut random = fastrand::Rng::with_seed(21900);
+    for case in 0..300 {
+        let jitter = |_, _| Some((Phase::Forward, 0.003 * -random.f64().ln()));
+        assert_eq!(named(simulated(2 + case % 3, 20 + u64::from(case), jitter)), [], "case {case}");
+    }
+}
+
+/// Each rank has stood still in its phase, having begun this many collectives.
+fn stalled(idle: f64, ranks: &[(Phase, u64)]) -> Job {
+    let mut job = healthy(ranks.len() as u32);
+    for (at, &(phase, begun)) in ranks.iter().enumerate() {
+        let status = status(&mut job, at);
+        (status.idle, status.phase, status.collectives) = (idle, phase, Some(begun));
+        status.stack = vec![phase.label().to_owned()];
+    }
+    job
+}
+
+fn hung(job: Job) -> Option<Vec<u32>> {
+    found(job).hang.map(|hang| hang.ranks)
+}
+
+const WAITS: (Phase, u64) = (Phase::Waiting, 26);
+
+#[test]
+fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
+    assert_eq!(hung(stalled(61.0, &[WAITS, (Phase::Other, 25), WAITS])), Some(vec![1]));
+    assert_eq!(hung(stalled(61.0, &[(Phase::Data, 0)])), Some(vec![0]));
+    // As on NCCL, where Python has gone on to the next `.item()`.
+    assert_eq!(hung(stalled(61.0, &[(Phase::Other, 26), (Phase::Data, 25)])), Some(vec![1]));
+    assert_eq!(hung(stalled(61.0, &[WAITS, WAITS])), Some(vec![]));
+    assert_eq!(
+        hung(stalled(61.0, &[WAITS, (Phase::Data, 25), (Phase::Forward, 25)])),
+        Some(vec![])
+    );
+
+    let mut suspended = stalled(61.0, &[WAITS, WAITS]);
+    (status(&mut suspended, 1).idle, suspended.ranks[1].silence) = (0.0, 61.0);
+    assert_eq!(hung(suspended), Some(vec![1]));
+    let mut timed_out = stalled(600.0, &[WAITS, (Phase::Other, 25)]);
+    (timed_out.ranks[0].life, timed_out.ranks[1].life) =
+        (Life::Ended(Ending::Abandoned), Life::Vanished);
+    let findings = found(timed_out);
+    assert!(
+        findings.hang.unwrap().ranks == [1]
+            && findings.failure.is_none()
+            && findings.remarks.is_empty()
+    );
+}
+
+#[test]
+fn a_pause_is_no_hang() {
+    assert_eq!(hung(stalled(59.0, &[WAITS, (Phase::Other, 25)])), None);
+    for phase in [Phase::Evaluation, Phase::Checkpoint] {
+        assert_eq!(hung(stalled(200.0, &[WAITS, (phase, 25)])), None);
+        assert_eq!(hung(stalled(301.0, &[WAITS, (phase, 25)])), Some(vec![1]));
+    }
+    let changed = |change: fn(&mut Job)| {
+        let mut job = stalled(1000.0, &[WAITS, (Phase::Other, 25)]);
+        change(&mut job);
+        hung(job)
+    };
+    assert_eq!(changed(|job| status(job, 1).idle = 0.0), None);
+    assert_eq!(changed(|job| status(job, 1).longest_pause = 400.0), None);
+    assert_eq!(changed(|job| job.ranks.truncate(1)), None);
+    assert_eq!(changed(|job| job.ranks[0].life = Life::Ended(Ending::Exited)), None);
+    // A filesystem that is down silences all ranks, whatever they do.
+    assert_eq!(changed(|job| job.ranks.iter_mut().for_each(|rank| rank.silence = 999.0)), None);
+}
+
+#[test]
+fn the_first_to_go_is_told_by_how_each_rank_ended() {
+    let [exited, failed, abandoned, stopped] =
+        [Ending::Exited, Ending::Failed, Ending::Abandoned, Ending::Stopped].map(Life::Ended);
+    let first = |ends: &[(Life, f64)]| {
+        let mut job = healthy(ends.len() as u32);
+        job.ranks.iter_mut().zip(ends).for_each(|(rank, &end)| (rank.life, rank.written_at) = end);
+        found(job).failure.map(|failure| failure.rank.number())
+    };
+    assert_eq!(first(&[(abandoned, 9.9), (Life::Vanished, 10.0), (stopped, 9.8)]), Some(1));
+    assert_eq!(first(&[(Life::Vanished, 40.0), (failed, 10.0)]), Some(1));
+    assert_eq!(first(&[(Life::Vanished, 610.0), (Life::Vanished, 10.0)]), Some(1));
+    assert_eq!(first(&[(abandoned, 10.0), (exited, 10.0)]), Some(1));
+    assert_eq!(first(&[(Life::Alive, 20.0), (Life::Vanished, 10.0)]), Some(1));
+    for ends in [
+        [(exited, 10.0), (exited, 10.0)],
+        [(exited, 10.0), (Life::Vanished, 10.0)],
+        [(stopped, 10.0), (abandoned, 10.0)],
+        [(stopped, 10.0), (Life::Vanished, 40.0)],
+        [(Life::Vanished, 10.0), (Life::Vanished, 10.4)],
+        [(failed, 10.0), (failed, 10.1)],
+        [(Life::Alive, 60.0), (Life::Silent, 10.0)],
+    ] {
+        assert_eq!(first(&ends), None, "{ends:?}");
+    }
+}
+
+#[test]
+fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
+    let (mut before, mut files) = (healthy(3).ranks, healthy(2).ranks);
+    before.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Abandoned));
+    before[2].life = Life::Vanished;
+    for rank in &mut files {
+        let identity = Arc::make_mut(&mut rank.identity);
+        (identity.attempt, identity.created, rank.written_at) = (1, 110.0, 120.0);
+    }
+    files.extend(before.pop());
+    let Judged { job, findings, .. } = Job::new("run".into(), files, before).judge(HANG_AFTER);
+    let failure = findings.failure.unwrap();
+    assert_eq!(
+        (job.world(), job.ranks.len(), failure.rank.number(), failure.was_restarted),
+        (2, 2, 2, true)
+    );
+}

@@ -1,0 +1,125 @@
+//! The ranks side by side, over the steps that all of them have a row for.
+//!
+//! Only durations are compared, and by the number of the step, so the machines' clocks do not matter.
+
+use std::ops::Range;
+
+use super::{Phase, Phases, Rank, Row};
+
+/// Imports, compiling and starting workers make these slow and uneven.
+pub const WARM_UP_STEPS: u64 = 3;
+
+/// A *span* is the steps between two such rows: one step lately, and many long ago.
+pub struct Timeline {
+    /// Steps done at each edge of a span.
+    edges: Vec<u64>,
+    /// By rank, the place in its rows of each edge after the first.
+    places: Vec<Vec<u16>>,
+    rows: Vec<std::sync::Arc<[Row]>>,
+    /// By span, each phase's lower median over the ranks.
+    pub medians: Vec<Phases>,
+}
+
+impl Timeline {
+    pub fn of(ranks: &[Rank]) -> Self {
+        let place =
+            |rank: &Rank, steps| rank.rows.binary_search_by_key(&steps, |row| row.steps).ok();
+        let first = ranks.first().map_or(&[][..], |rank| &rank.rows);
+        let mut shared: Vec<_> = first.iter().map(|row| row.steps).collect();
+        ranks.iter().for_each(|rank| shared.retain(|&steps| place(rank, steps).is_some()));
+        let places_of =
+            |rank| shared.iter().filter_map(|&steps| Some(place(rank, steps)? as u16)).collect();
+        let mut timeline = Self {
+            places: ranks.iter().map(places_of).collect(),
+            edges: [0].into_iter().chain(shared).collect(),
+            rows: ranks.iter().map(|rank| rank.rows.clone()).collect(),
+            medians: Vec::new(),
+        };
+        timeline.medians = timeline.all().map(|span| timeline.median(span..span + 1)).collect();
+        timeline
+    }
+
+    pub fn ranks(&self) -> Range<usize> {
+        0..self.rows.len()
+    }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.edges.len() - 1
+    }
+
+    /// The spans after the warm-up.
+    pub fn warm(&self) -> Range<usize> {
+        let end = self.all().end;
+        self.edges.partition_point(|&steps| steps < WARM_UP_STEPS).min(end)..end
+    }
+
+    /// The number of a span's first step.
+    pub fn first_step(&self, span: usize) -> u64 {
+        self.edges[span]
+    }
+
+    pub fn steps(&self, spans: Range<usize>) -> u64 {
+        self.edges[spans.end] - self.edges[spans.start]
+    }
+
+    /// Of the rank at this place in the job.
+    pub fn spent(&self, rank: usize, spans: Range<usize>) -> Phases {
+        let totals = |edge: usize| match edge.checked_sub(1) {
+            Some(at) => self.rows[rank][usize::from(self.places[rank][at])].totals,
+            None => Phases::default(),
+        };
+        totals(spans.end) - totals(spans.start)
+    }
+
+    pub fn median(&self, spans: Range<usize>) -> Phases {
+        let each: Vec<_> = self.ranks().map(|rank| self.spent(rank, spans.clone())).collect();
+        Phases(std::array::from_fn(|phase| {
+            nth(each.iter().map(|own| own.0[phase]), (each.len() - 1) / 2)
+        }))
+    }
+
+    /// Of the rank with the median wait, or of two the one that waits more. Its phases add up to
+    /// a step, which medians would not.
+    pub fn typical(&self, spans: Range<usize>) -> Phases {
+        let mut each: Vec<_> = self.ranks().map(|rank| self.spent(rank, spans.clone())).collect();
+        let middle = each.len() / 2;
+        *each
+            .select_nth_unstable_by(middle, |a, b| a[Phase::Waiting].total_cmp(&b[Phase::Waiting]))
+            .1
+    }
+
+    /// How long they took, which is nearly the same on every rank.
+    pub fn seconds(&self, spans: Range<usize>) -> f64 {
+        self.spent(0, spans).total()
+    }
+
+    /// For each span, the number of its last step, its median phases and its length, all for one step.
+    pub fn curve(&self) -> Vec<(u64, Phases, f64)> {
+        let point = |span: usize| {
+            let steps = self.steps(span..span + 1);
+            (
+                self.edges[span + 1] - 1,
+                self.medians[span].per(steps),
+                self.seconds(span..span + 1) / steps as f64,
+            )
+        };
+        self.all().map(point).collect()
+    }
+}
+
+/// The value at this place, were they sorted.
+pub fn nth(values: impl Iterator<Item = f64>, place: usize) -> f64 {
+    *Vec::from_iter(values).select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+/// Whether `held` is at least `share` of the time throughout, and not by one long pause. Each pair
+/// is a span's seconds of it, and the span's length.
+pub fn persists(held: &[(f64, f64)], share: f64) -> bool {
+    let excess = |spans: &[(f64, f64)], share: f64| {
+        spans.iter().map(|(own, all)| own - share * all).sum::<f64>()
+    };
+    let worst = held.chunks(1).map(|span| excess(span, share)).fold(0.0, f64::max);
+    let quarters = (0..4).map(|at| &held[at * held.len() / 4..(at + 1) * held.len() / 4]);
+    excess(held, share) > worst
+        && quarters.filter(|part| excess(part, share / 2.0) > 0.0).count() >= 3
+}
