@@ -99,6 +99,25 @@ impl Opening<'_> {
         self.add_follower(make(feed.clone(), self.skips()), Some(feed))
     }
 
+    /// Follows each path on its own. `folder` makes its runs' folder from the name that tells it
+    /// apart, which is empty for a lone path.
+    pub fn follow_paths<F: Follower + 'static>(
+        &mut self,
+        paths: &[PathBuf],
+        folder: fn(&str) -> &str,
+        make: fn(PathBuf, Feed, Skips) -> F,
+    ) -> Result<(), String> {
+        for path in paths {
+            let name = (paths.len() > 1).then(|| tell_apart(path, paths));
+            let folder = name.as_deref().map_or("", folder).to_owned();
+            self.follow_runs(folder, |feed, skips| Ok(make(path.clone(), feed, skips)))?;
+            if let (Some(name), Some(added)) = (name, self.opened.followed.last()) {
+                added.health.name_input(&name);
+            }
+        }
+        Ok(())
+    }
+
     fn add_follower(
         &mut self,
         source: Result<impl Follower + 'static, String>,
@@ -112,7 +131,7 @@ impl Opening<'_> {
 }
 
 /// The shortest end of `path` that none of the others in `all` has.
-pub fn tell_apart(path: &Path, all: &[PathBuf]) -> String {
+fn tell_apart(path: &Path, all: &[PathBuf]) -> String {
     let parts = |path: &Path| -> Vec<String> {
         let whole = std::path::absolute(path).unwrap_or(path.to_owned());
         whole.iter().skip(1).map(|part| part.to_string_lossy().into_owned()).collect()

@@ -1,7 +1,7 @@
 //! The table of sources: what each feeds, and how it opens from the settings.
 
 use super::Purpose;
-use super::opening::{Opening, tell_apart};
+use super::opening::Opening;
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
 use crate::source::flower::{LogFollower, SuperLink};
@@ -75,20 +75,15 @@ fn flower(opening: &mut Opening) -> Result<(), String> {
 }
 
 fn tensorboard(opening: &mut Opening) -> Result<(), String> {
-    let folders = &opening.config.tensorboard_logdirs;
-    folders.iter().try_for_each(|folder| {
-        let name = if folders.len() > 1 { tell_apart(folder, folders) } else { String::new() };
-        opening.follow_runs(name, |feed, skips| Ok(TensorBoard::new(folder.clone(), feed, skips)))
-    })
+    opening.follow_paths(&opening.config.tensorboard_logdirs, |name| name, TensorBoard::new)
 }
 
 fn rounds_file(opening: &mut Opening) -> Result<(), String> {
-    let files = &opening.config.rounds_files;
-    files.iter().try_for_each(|file| {
-        let name = tell_apart(file, files);
-        let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
-        opening.follow_runs(folder, |feed, skips| Ok(RoundsFile::new(file.clone(), feed, skips)))
-    })
+    opening.follow_paths(
+        &opening.config.rounds_files,
+        |name| name.rsplit_once('/').map_or("", |(folder, _)| folder),
+        RoundsFile::new,
+    )
 }
 
 fn ranks(opening: &mut Opening) -> Result<(), String> {

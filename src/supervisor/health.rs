@@ -31,6 +31,8 @@ pub struct Health {
     pub failed_parts: Mutex<Vec<FailedPart>>,
     state: Mutex<State>,
     pulse: OnceLock<Pulse>,
+    /// Which file or folder it is, where its source has several.
+    input: OnceLock<String>,
     /// Where it writes its runs, if it has any.
     feed: Option<Feed>,
 }
@@ -59,8 +61,8 @@ impl Healths {
             duration: Duration::ZERO,
             errors: 0,
         });
-        let failed_parts = Mutex::default();
-        self.0.push(Health { skips, failed_parts, state, pulse: OnceLock::new(), feed }.into());
+        let (failed_parts, pulse, input) = Default::default();
+        self.0.push(Health { skips, failed_parts, state, pulse, input, feed }.into());
         self.0[self.0.len() - 1].clone()
     }
 
@@ -126,6 +128,10 @@ impl Health {
         self.pulse.set(pulse).ok();
     }
 
+    pub fn name_input(&self, name: &str) {
+        self.input.set(printable(name)).ok();
+    }
+
     pub fn record(&self, outcome: Result<(), SourceError>, duration: Duration) {
         let mut state = self.state.lock();
         state.duration = duration;
@@ -148,7 +154,10 @@ impl Health {
     fn log(&self, outcome: &Result<(), SourceError>) {
         let source = self.source();
         match outcome {
-            Ok(()) => tracing::info!(target: HEALTH_LOG, "{source}: up"),
+            Ok(()) => match self.input.get() {
+                Some(input) => tracing::info!(target: HEALTH_LOG, "{source}: {input} is up"),
+                None => tracing::info!(target: HEALTH_LOG, "{source}: up"),
+            },
             Err(SourceError::Starting) => {}
             Err(SourceError::Absent(why)) => {
                 tracing::info!(target: HEALTH_LOG, "{source}: nothing to read: {why}")
