@@ -11,6 +11,7 @@ from crc32c import crc32c
 from harness import ROOT
 
 FIXTURES = ROOT / "tests/fixtures"
+LONG_AGO = 1.7e9
 
 
 def host_tree(folder: Path, cpus: int) -> list[str]:
@@ -34,7 +35,7 @@ def field(number: int, content: bytes) -> bytes:
     return varint(number << 3 | 2) + varint(len(content)) + content
 
 
-def event_folder(folder: Path, scalars: int) -> Path:
+def event_folder(folder: Path, scalars: int, started: float = LONG_AGO) -> Path:
     """One run with ten tags, and an event for each scalar, as add_scalar() writes them."""
 
     def checked(data: bytes) -> bytes:
@@ -47,7 +48,7 @@ def event_folder(folder: Path, scalars: int) -> Path:
             value = field(1, b"train/metric_%d" % (at % 10)) + struct.pack(
                 "<Bf", 0x15, 1 / (at + 1)
             )
-            event = struct.pack("<BdB", 9, 1.7e9 + at / 100, 0x10) + varint(at // 10)
+            event = struct.pack("<BdB", 9, started + at / 100, 0x10) + varint(at // 10)
             event += field(5, field(1, value))
             out.write(checked(struct.pack("<Q", len(event))) + checked(event))
     return run.parent

@@ -8,25 +8,34 @@ from pathlib import Path
 import growth
 import hub
 import peers
+import readers
 import rules
 from harness import ROOT, Lab
 from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules]
+READERS = [readers.downloads, readers.finished]
 
 
 def main() -> int:
-    known = {benchmark.__name__: benchmark for benchmark in PEERS + SCALE}
+    known = {benchmark.__name__: benchmark for benchmark in PEERS + SCALE + READERS}
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default the first five")
-    names = cli.parse_args().names
+    cli.add_argument(
+        "--binary",
+        type=Path,
+        default=ROOT / "target/release/swarmscope",
+        help="another build to measure, such as an earlier release",
+    )
+    arguments = cli.parse_args()
+    names = arguments.names
     if unknown := set(names) - set(known):
         cli.error(f"no benchmark is named {', '.join(unknown)}; see --help")
     for benchmark in [known[name] for name in names] or PEERS:
         print(f"\n{benchmark.__name__}: {benchmark.__doc__}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            lab = Lab(Path(folder), ROOT / "target/release/swarmscope")
+            lab = Lab(Path(folder), arguments.binary.resolve())
             try:
                 benchmark(lab)
             except BaseException:

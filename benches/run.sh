@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Measures swarmscope beside its peers, and prints the ratios. Needs Debian 12 and root.
-# Usage: benches/run.sh [NAME...]; --help lists the names.
+# Usage: benches/run.sh [--binary FILE] [NAME...]; --help lists the names.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/target/bench
 
 if [[ ${1:-} != --inside ]]; then
-  packages=(iproute2 libdrm-dev libprotobuf-dev prometheus prometheus-node-exporter protobuf-compiler python3-venv wrk)
+  packages=(curl iproute2 libdrm-dev libprotobuf-dev prometheus prometheus-node-exporter protobuf-compiler python3-venv wrk)
   if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
