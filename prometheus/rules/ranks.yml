@@ -16,30 +16,39 @@ groups:
           max by (run, rank, state, line) (swarmscope_rank_stalled_seconds
             and on (instance, run, rank) swarmscope_rank_up == 1)
 
-      # All ranks are seen, every live one stands still, and not all of them compute.
+      # On NCCL, Python does not block in a collective, so a rank that has begun more of them waits too.
+      - record: swarmscope:rank:blocked
+        expr: |
+          group by (run, rank) (
+            swarmscope:rank:stalled_seconds{state="waiting"}
+            or swarmscope_rank_stalled_collectives > on (run) group_left () min by (run) (swarmscope_rank_stalled_collectives)
+          )
+
+      - record: swarmscope:run:short_of_ranks
+        expr: count by (run) (group by (run, rank) (swarmscope:rank:stalled_seconds)) < swarmscope:run:ranks
+
+      # All ranks are seen, every live one stands still, and one waits or is stuck. With the others
+      # gone, one that seems stuck is finishing its work, and holds nobody up.
       - record: swarmscope:run:stalled_seconds
         expr: |
           min by (run) (swarmscope:rank:stalled_seconds)
-          and on (run) swarmscope:rank:stalled_seconds{state=~"waiting|stuck"}
+          and on (run) (
+            swarmscope:rank:blocked
+            or swarmscope:rank:stalled_seconds{state="stuck"} unless on (run) swarmscope:run:short_of_ranks
+          )
           and on (run) count by (run) (group by (run, rank) (swarmscope_rank_up)) >= swarmscope:run:ranks
           unless on (run) (swarmscope_rank_up == 1 unless on (run, rank) swarmscope:rank:stalled_seconds)
 
       # The ranks of such a run that do not wait. Dead ones count only if the job is short of ranks.
-      # On NCCL, Python does not block in a collective, so one that has begun more of them waits too.
       - record: swarmscope:rank:missing
         expr: |
           group by (run, rank, hostname) (topk by (run, rank) (1,
             (swarmscope_rank_info and on (run) swarmscope:run:stalled_seconds)
             * on (instance, run, rank) group_left () max by (instance, run, rank) (
-              swarmscope_rank_up == 1
-              or swarmscope_rank_up and on (run)
-                count by (run) (group by (run, rank) (swarmscope:rank:stalled_seconds)) < swarmscope:run:ranks
+              swarmscope_rank_up == 1 or swarmscope_rank_up and on (run) swarmscope:run:short_of_ranks
             )
           ))
-          unless on (run, rank) (
-            swarmscope:rank:stalled_seconds{state="waiting"} and on (run) swarmscope:run:ranks > 1
-            or swarmscope_rank_stalled_collectives > on (run) group_left () min by (run) (swarmscope_rank_stalled_collectives)
-          )
+          unless on (run, rank) (swarmscope:rank:blocked and on (run) swarmscope:run:ranks > 1)
 
       # The line stays while the rank keeps coming back to it, or a loop would raise an alert for each of its lines.
       - record: swarmscope:run:hung
@@ -71,7 +80,9 @@ groups:
       - record: swarmscope:rank:step_rate
         expr: |
           topk by (run, rank) (1, max by (instance, run, rank) (
-            rate(swarmscope_rank_steps_total[2m]) > 0 and min_over_time(swarmscope_rank_comparable[2m]) == 1
+            rate(swarmscope_rank_steps_total[2m]) > 0
+            and min_over_time(swarmscope_rank_comparable[2m]) == 1
+            unless swarmscope_rank_up == 0
           ))
 
       # Only while every rank can be compared.

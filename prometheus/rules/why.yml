@@ -26,17 +26,13 @@ groups:
               (swarmscope:machine:info and on (nodename) count by (nodename) (swarmscope:machine:info) == 1)
           )
 
-      # 1 with the machine, or 0 for a participant that matches none or more than one. In order: it is
-      # a rank, which only its own machine exports; its id is declared; the names are equal; its name
-      # is short; the machine's is; `*` is declared.
+      # 1 with the machine, or 0 for a participant that matches none or more than one. In order: its
+      # id is declared, which a rank's number never is; the names are equal; its name is short; the
+      # machine's is; `*` is declared; it is a rank of the only host that its exporter has, as in a
+      # container. A rank that has moved is on two machines, of which one is taken.
       - record: swarmscope:participant:machine
         expr: |
-          max by (run, participant, hostname, machine) (
-            topk by (run, participant) (1,
-              (swarmscope_participant_host_info and on (run) swarmscope_run_info{source="ranks"})
-              * on (instance) group_left (machine) swarmscope:instance:machine
-            )
-            or on (run, participant)
+          topk by (run, participant) (1, max by (run, participant, hostname, machine) (
             (swarmscope_participant_host_info unless on (run) swarmscope_run_info{source="ranks"})
             * on (participant) group_left (machine, hostname) (
               group by (participant, machine, hostname) (last_over_time(swarmscope_machine_participant_info[2m]))
@@ -62,8 +58,13 @@ groups:
               count(group by (machine) (last_over_time(swarmscope_machine_participant_info{participant="*"}[2m]))) == 1
             )
             or on (run, participant)
+            (
+              swarmscope_participant_host_info
+              and on (instance, run) count by (instance, run) (group by (instance, run, hostname) (swarmscope_rank_info)) == 1
+            ) * on (instance) group_left (machine) swarmscope:instance:machine
+            or on (run, participant)
             0 * swarmscope_participant_host_info
-          )
+          ))
 
       # ---- Evidence
 
@@ -286,8 +287,8 @@ groups:
             swarmscope:participant:machine == 1
               unless on (participant) swarmscope_participant_available == 0
               unless on (run) swarmscope_run_info{source="ranks"}
-            or (swarmscope_rank_info{gpu!="", uuid=""} and on (instance, run, rank) swarmscope_rank_up == 1)
-              * on (instance) group_left (machine) swarmscope:instance:machine
+            or swarmscope:participant:machine == 1 and on (run, hostname)
+              (swarmscope_rank_info{gpu!="", uuid=""} and on (instance, run, rank) swarmscope_rank_up == 1)
           )
 
       # Live runs that share a machine get equal parts of it.
@@ -314,6 +315,7 @@ groups:
             swarmscope:run:machine_share * on (machine) group_left () swarmscope:machine:gpus
             * avg by (run, machine) (swarmscope_participant_waiting_ratio
               * on (run, participant) group_left (machine) (swarmscope:participant:machine == 1))
+            or swarmscope:run:gpu_share * on (run) group_left () avg by (run) (swarmscope_participant_waiting_ratio)
           )
 
       - record: swarmscope:run:participants

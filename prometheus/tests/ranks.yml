@@ -101,7 +101,7 @@ tests:
         exp_samples: [{labels: '{run="j",machine="b"}', value: 1}]
 
   # Node b has GPUs of 100 W and 300 W. Job j has the first, twice scraped, and has ended on node a.
-  # Job c is on b's CPUs, and m is a manager's run there. All start at 2 minutes.
+  # Its rank 1 was on node old before. Job c is on b's CPUs, and m is a manager's run there. All start at 2 minutes.
   - name: a job costs only its own GPUs
     interval: 1m
     input_series:
@@ -117,6 +117,9 @@ tests:
       - {series: 'swarmscope_run_start_timestamp_seconds{instance="hub",run="m"}', values: _ _ 120x8}
       - {series: 'swarmscope_run_end_timestamp_seconds{instance="a",run="j"}', values: _ _ 120x8}
       - {series: 'swarmscope_participant_host_info{instance="b",run="j",participant="1",hostname="b",host="b"}', values: _ _ 1x8}
+      - {series: 'swarmscope_participant_host_info{instance="old",run="j",participant="1",hostname="old",host="old"}', values: _ _ 1x8}
+      - {series: 'swarmscope_machine_info{instance="old",machine="old",nodename="old",host="old"}', values: 1x10}
+      - {series: 'swarmscope_participant_waiting_ratio{instance="b",run="j",participant="1"}', values: _ _ 0.25x8}
       - {series: 'swarmscope_participant_host_info{instance="b",run="c",participant="0",hostname="b",host="b"}', values: _ _ 1x8}
       - {series: 'swarmscope_participant_host_info{instance="hub",run="m",participant="p",hostname="b",host="b"}', values: _ _ 1x8}
       - {series: 'swarmscope_rank_info{instance="a",run="j",rank="0",hostname="a",gpu="0",uuid="u0"}', values: _ _ 1x8}
@@ -134,3 +137,6 @@ tests:
       - expr: round(3600 * swarmscope:run:gpu_hours:total)
         eval_time: 8m
         exp_samples: [{labels: '{run="j"}', value: 360}, {labels: '{run="m"}', value: 360}]
+      - expr: round(3600 * swarmscope:run:waiting_gpu_hours:total)
+        eval_time: 8m
+        exp_samples: [{labels: '{run="j"}', value: 90}]
