@@ -37,6 +37,9 @@ pub struct Account {
     /// Set if it comes from a manager alone, which knows nothing of the machines.
     #[serde(skip)]
     pub is_timing_only: bool,
+    /// Set if it is a job whose ranks Prometheus has joined.
+    #[serde(skip)]
+    pub is_joined_job: bool,
 }
 
 /// A participant that keeps the others waiting.

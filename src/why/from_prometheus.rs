@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
+use super::joined_ranks;
 use super::judge::{self, Readings};
 use super::prometheus::{Prometheus, Row, is, is_one_of};
 use crate::model::runs::choose_runs;
@@ -11,15 +12,15 @@ const LOOKBACK: &str = "90d";
 const HOUR: f64 = 3600.0;
 const LONGEST_EVALUATION_INTERVAL: f64 = 60.0;
 /// One that has recovered is named if it straggled for this share of the run.
-const NOTABLE_SHARE: f64 = 0.1;
+pub(super) const NOTABLE_SHARE: f64 = 0.1;
 /// A cause that has passed is named if it held for this share of the straggling.
 const LASTING_SHARE: f64 = 0.2;
 
-fn over_time(function: &str, name: &str, matchers: &str) -> String {
+pub(super) fn over_time(function: &str, name: &str, matchers: &str) -> String {
     format!("{function}_over_time({name}{{{matchers}}}[{LOOKBACK}])")
 }
 
-fn last(name: &str, matchers: &str) -> String {
+pub(super) fn last(name: &str, matchers: &str) -> String {
     over_time("last", name, matchers)
 }
 
@@ -61,7 +62,7 @@ impl Account {
         let total = async |name, rate: String| prometheus.value(&total(name, &rate, &of_run)).await;
         let rate = |name, unit: f64| format!("max(swarmscope:run:{name}{{{of_run}}}) / {unit}");
         let per_round = over_time("avg", "swarmscope:run:gpu_energy_joules:per_round", &of_run);
-        Ok(Self {
+        let mut account = Self {
             has_ended,
             timed_rounds: count(get("swarmscope_run_timed_rounds_total").await?),
             round_seconds: get("swarmscope_run_round_duration_seconds").await?,
@@ -81,13 +82,16 @@ impl Account {
             run,
             name,
             ..Self::default()
-        })
+        };
+        joined_ranks::add(prometheus, &mut account, ended_at.filter(|_| has_ended)).await?;
+        Ok(account)
     }
 }
 
 /// The id and name of the newest run that fits. A live run comes before a finished one.
 async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String, String), String> {
-    let mut runs = prometheus.rows(&last("swarmscope_run_info", "")).await?;
+    let runs = format!("group by (run, name) ({})", last("swarmscope_run_info", ""));
+    let mut runs = prometheus.rows(&runs).await?;
     let live = prometheus.by("run", r#"swarmscope_run_state{state="running"}"#).await?;
     let times = ["start", "last_progress"].map(|event| {
         format!("max by (run) ({})", last(&format!("swarmscope_run_{event}_timestamp_seconds"), ""))

@@ -115,6 +115,7 @@ impl Account {
             }),
             remarks: remarks::sentences(judged),
             is_timing_only: false,
+            is_joined_job: false,
         }
     }
 }

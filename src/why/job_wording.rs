@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::account::{Account, Hang, Straggler};
 use super::from_source::{gpu_of, machine_of, troubles};
-use super::remarks::activity;
+use super::remarks::{activity, advice};
 use super::signals::{self, causes};
 use super::units::{counted, duration, energy, figure, percent, short_duration};
 use crate::model::ranks::failure::Failure;
@@ -198,20 +198,7 @@ fn seen(found: impl Iterator<Item = &'static signals::Cause>) -> String {
 }
 
 fn describe_late(job: &Job, late: &Late, named: &Straggler) -> String {
-    let advice = match late.causes[0] {
-        Cause::DataLoading => {
-            "compare its disk and its share of the data with the others', or give it more workers"
-        }
-        Cause::Compute => {
-            "compare its batches' sizes and its GPU's clocks with the others', or move it to another GPU"
-        }
-        Cause::Checkpoint => {
-            "save less often, to a faster disk, or with torch.distributed.checkpoint.async_save"
-        }
-        Cause::OtherCode => {
-            "look for logging, metrics or data handling in the loop that only this rank does"
-        }
-    };
+    let advice = advice(late.causes[0]);
     let activity = |&cause: &Cause| match (cause, late.causes[0]) {
         (Cause::Compute, Cause::Compute) => format!("computing ({})", late.phase.label()),
         _ => activity(cause).to_owned(),

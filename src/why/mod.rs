@@ -5,6 +5,8 @@ mod account;
 mod from_prometheus;
 mod from_source;
 mod job_wording;
+mod joined_ranks;
+mod joined_wording;
 pub mod judge;
 mod prometheus;
 mod remarks;

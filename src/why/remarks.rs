@@ -13,6 +13,24 @@ pub fn activity(cause: Cause) -> &'static str {
     }
 }
 
+/// What to try for one rank that is late.
+pub fn advice(cause: Cause) -> &'static str {
+    match cause {
+        Cause::DataLoading => {
+            "compare its disk and its share of the data with the others', or give it more workers"
+        }
+        Cause::Compute => {
+            "compare its batches' sizes and its GPU's clocks with the others', or move it to another GPU"
+        }
+        Cause::Checkpoint => {
+            "save less often, to a faster disk, or with torch.distributed.checkpoint.async_save"
+        }
+        Cause::OtherCode => {
+            "look for logging, metrics or data handling in the loop that only this rank does"
+        }
+    }
+}
+
 pub fn sentences(Judged { job, findings, .. }: &Judged) -> Vec<String> {
     let missing = (!job.is_whole()).then(|| {
         format!(

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
+use super::joined_wording;
 use super::signals::causes;
 use super::units::{duration, energy, figure};
 use crate::model::runs::FEWEST_ROUNDS;
@@ -13,6 +14,12 @@ use crate::text::printable;
 const MOST_DESCRIBED: usize = 3;
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
+    if account.is_joined_job {
+        let cost = account.gpu_hours.map(|_| cost(account).join(" "));
+        let paragraphs = joined_wording::paragraphs(account).into_iter().chain(cost);
+        let paragraphs: Vec<_> = paragraphs.map(|text| printable(&text)).collect();
+        return writeln!(out, "{}", paragraphs.join("\n\n"));
+    }
     let described =
         account.stragglers.iter().take(MOST_DESCRIBED).map(|one| describe(one, account));
     let paragraphs = [summary(account)].into_iter().chain(described).chain([cost(account)]);

@@ -25,6 +25,7 @@ parser.add_argument("--at", type=int, default=0, help="the first faulty step, fr
 parser.add_argument("--delay", type=float, default=0.05, help="seconds a step, or a save")
 parser.add_argument("--workers", type=int, default=0, help="the loader's worker processes")
 parser.add_argument("--until", default="", help="a hang ends when this file exists")
+parser.add_argument("--hang-while", default="", help="the rank also hangs while this file exists")
 args = parser.parse_args()
 
 
@@ -64,6 +65,8 @@ class SlowDisk:
 def between_steps(step):
     time.sleep(delay("other", step))
     while is_faulty("hang", step) and not os.path.exists(args.until):
+        time.sleep(0.1)
+    while is_faulty(args.fault, step) and os.path.exists(args.hang_while):
         time.sleep(0.1)
     if is_faulty("exit", step):
         # As the out-of-memory killer would.
