@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = files![
     "swarmscope_probe/stacks.py",
     "swarmscope_probe/timing.py",
     "swarmscope_probe/tracker.py",
+    "swarmscope_probe/workers.py",
 ];
 
 /// Writes the probe below `folder`, which every machine of the job must see anyway.

@@ -6,6 +6,7 @@ hook, which a saved model would carry along, and torch.compile does not look at 
 
 from __future__ import annotations
 
+from threading import get_ident
 from types import MethodType
 from typing import Any
 
@@ -56,8 +57,8 @@ class Models:
         setattr(self.base, CALL, None)
 
     def on_step(self) -> None:
-        steps = self.tracker.steps
         if not self.tracker.has_forward:
+            steps = self.tracker.steps
             # Perhaps it trains in evaluation mode, or has gone on to another model.
             self.trained_mode = self.mode
             if steps >= self.search_at:
@@ -90,7 +91,7 @@ class Models:
             tracker.switch_off(error)
             return None
         outer = tracker.enter(FORWARD if trains else EVALUATION)
-        tracker.is_evaluating = not trains
+        tracker.gap = OTHER if trains else EVALUATION
         tracker.has_forward |= trains
         return outer
 
@@ -99,8 +100,8 @@ class Models:
 
         def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             outer = None
-            if not is_compiling() and tracker.phase in OUTSIDE:
-                outer = self.begin(module) if tracker.is_training_thread() else None
+            if not is_compiling() and tracker.phase in OUTSIDE and get_ident() == tracker.thread:
+                outer = self.begin(module)
             try:
                 return module._call_impl(*args, **kwargs)
             except BaseException as error:
@@ -108,6 +109,6 @@ class Models:
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
+                    tracker.leave(outer)
 
         return call

@@ -17,13 +17,17 @@ from typing import TYPE_CHECKING, Any
 
 from . import stacks
 from .identity import Identity, text_of
-from .ledger import PHASES
+from .ledger import EVALUATION, PHASES
 from .rank_file import STEPS, STEPS_AT, RankFile
 
 if TYPE_CHECKING:
     from .tracker import Tracker
 
 TICK_SECONDS = 0.5
+# Steps that are shorter than this are not each noted, as the write would show in them.
+NOTE_SECONDS = 0.01
+# A reader leaves these out, and so must know how crowded the machine was without them.
+WARM_UP_STEPS = 3
 # A large job writes less often, to spare a shared filesystem.
 WRITES_PER_SECOND = 400
 LONGEST_INTERVAL_SECONDS = 10
@@ -50,6 +54,8 @@ class Reporter:
         )
         self.file: RankFile | None = None
         self.steps_file: int | None = None
+        self.note_due_at = 0.0
+        self.warm_up = (0.0, 0.0)
         self.signal_file: int | None = None
         self.ending: dict[str, Any] | None = None
         self.is_open, self.is_ending, self.has_ended = (threading.Event() for _ in range(3))
@@ -75,7 +81,12 @@ class Reporter:
 
     def note_step(self, steps: int) -> None:
         """At once, so that a rank that is killed has told its step."""
-        if self.steps_file is not None:
+        now = time.monotonic()
+        if steps == WARM_UP_STEPS:
+            self.warm_up = (now - self.started_at, self.cpu_wait(self.cpu_seconds()))
+        # The count starts again when the first optimizer shows up.
+        if self.steps_file is not None and (now >= self.note_due_at or steps == 1):
+            self.note_due_at = now + NOTE_SECONDS
             os.pwrite(self.steps_file, STEPS.pack(steps), STEPS_AT)
 
     def finish(self, error: BaseException | None) -> None:
@@ -166,8 +177,11 @@ class Reporter:
         ran, waited, *_ = text_of(self.scheduling).split() or ("0", "0")
         return int(ran) / 1e9, int(waited) / 1e9
 
+    def cpu_wait(self, cpu: tuple[float, float]) -> float:
+        return max(cpu[1] - self.cpu_at_start[1], 0.0)
+
     def notice_moves(self, now: float) -> None:
-        moves = self.tracker.moves
+        moves = self.tracker.settled + len(self.tracker.marks)
         if moves != self.moves:
             # The first step's pauses are those of starting up, which do not come again.
             if self.steps_at_move > 0:
@@ -182,10 +196,13 @@ class Reporter:
             "steps": tracker.steps,
             "seconds": now - self.started_at,
             "totals": list(tracker.ledger.totals),
-            "phase": "evaluation" if tracker.is_evaluating and phase != "waiting" else phase,
+            "phase": "evaluation" if tracker.gap == EVALUATION and phase != "waiting" else phase,
             "idle": idle,
             "longest_pause": self.longest_pause,
-            "cpu_wait": max(cpu[1] - self.cpu_at_start[1], 0.0),
+            "cpu_wait": self.cpu_wait(cpu),
+            "warm_up_seconds": self.warm_up[0],
+            "warm_up_cpu_wait": self.warm_up[1],
+            "worker_seconds": tracker.workers.seconds(),
             "transfers": tracker.transfers,
             "gpu": tracker.gpu,
         }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any
 from weakref import ref
 
@@ -48,17 +49,30 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
+                    tracker.leave(outer)
 
         return timed
 
     def fetch(self, original: Function) -> Function:
-        def note(_: Any) -> bool:
-            if self.tracker.phase != DATA:
-                self.tracker.before_fetch(self.has_gradients())
-            return True
+        tracker, is_compiling, has_gradients = self.tracker, self.is_compiling, self.has_gradients
 
-        return self.timed(original, DATA, note)
+        @functools.wraps(original)
+        def fetch(batches: Any) -> Any:
+            outer = None
+            if not is_compiling() and get_ident() == tracker.thread and tracker.phase != DATA:
+                if tracker.gap != OTHER or not has_gradients():
+                    tracker.before_fetch(has_gradients())
+                outer = tracker.enter(DATA)
+            try:
+                return original(batches)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+            finally:
+                if outer is not None:
+                    tracker.leave(outer)
+
+        return fetch
 
     def transfer(self, original: Function) -> Function:
         """From one rank to one other, as between a pipeline's stages."""
@@ -91,9 +105,7 @@ class Timing:
                 if tracker.is_training_thread() or tracker.take_over():
                     loss = tensors[0] if isinstance(tensors, (tuple, list)) and tensors else tensors
                     outer = tracker.phase
-                    tracker.before_backward(loss)
-                    tracker.enter(BACKWARD)
-                    tracker.backward_depth += 1
+                    tracker.begin_backward(loss)
                     hook = self.watch_for_last_gradient(loss) if tracker.world > 1 else None
             try:
                 return original(tensors, *args, **kwargs)
@@ -106,10 +118,7 @@ class Timing:
                 if outer is not None:
                     if hook is not None:
                         hook.remove()
-                    tracker.backward_depth -= 1
-                    tracker.enter(outer)
-                    if tracker.backward_depth == 0:
-                        tracker.after_backward()
+                    tracker.end_backward(outer)
 
         return backward
 
@@ -161,12 +170,13 @@ class Timing:
         tracker = self.tracker
         if tracker.may_start:
             tracker.start()
-        if tracker.phase in (OPTIMIZER, BACKWARD) or not tracker.is_training_thread():
+        if get_ident() != tracker.thread or tracker.phase == OPTIMIZER or tracker.backward_depth:
             return None
         # Lightning runs the whole step in a closure, which is not the optimizer's time.
-        if kwargs.get("closure") is not None:
+        if kwargs and kwargs.get("closure") is not None:
             kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
-        tracker.before_optimizer(ref(optimizer))
+        if tracker.lead is None:
+            tracker.count_steps_of(ref(optimizer))
         return tracker.enter(OPTIMIZER)
 
     def end_step(self, optimizer: Any, outer: int) -> None:

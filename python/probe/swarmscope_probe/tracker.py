@@ -12,6 +12,7 @@ from .clocks import CudaClock, HostClock, Mark
 from .errors import is_from_signal_handler, say_off
 from .ledger import BACKWARD, DATA, EVALUATION, FORWARD, OPTIMIZER, OTHER, WAITING, Ledger
 from .reporter import Reporter
+from .workers import Workers
 
 MOST_MARKS = 512
 MOST_OPTIMIZERS = 64
@@ -26,9 +27,12 @@ class Tracker:
         self.has_group: Callable[[], bool] = (
             distributed.is_initialized if distributed.is_available() else lambda: False
         )
+        # torch's table of process groups, which is quicker to look at than `has_group` is to call.
+        self.groups = distributed.distributed_c10d._pg_map if distributed.is_available() else {}
         self.on_start: Callable[[], None] = lambda: None
         self.on_step: Callable[[], None] = lambda: None
         self.on_off: Callable[[], None] = lambda: None
+        self.workers = Workers(torch)
         self.is_off = False
         self.backward_depth = 0
         self.reset()
@@ -42,16 +46,17 @@ class Tracker:
         self.reporter: Reporter | None = None
         self.had_group = False
         self.ledger = Ledger()
-        self.clock: HostClock | CudaClock = HostClock(self.ledger)
+        self.use_clock(HostClock(self.ledger))
         self.marks: list[Mark] = []
         self.phase = OTHER
-        self.moves = 0
+        self.settled = 0
         self.steps = 0
         self.world = 1
         self.gpu: dict[str, Any] | None = None
         self.transfers = 0
         self.has_forward = False
-        self.is_evaluating = False
+        # What the time between phases counts as.
+        self.gap = OTHER
         self.has_failed_waiting = False
         # The optimizer whose calls are steps, and the others that have been called since.
         # Not their ids, which a later optimizer may get on some ranks and not on others.
@@ -72,7 +77,7 @@ class Tracker:
             self.world = self.reporter.world
             self.on_start()
             self.reporter.start()
-            self.clock = HostClock(self.ledger)
+            self.use_clock(HostClock(self.ledger))
         except Exception as error:
             self.switch_off(error)
 
@@ -106,9 +111,10 @@ class Tracker:
 
     def join_group(self, reporter: Reporter) -> None:
         """What it did before it had a process group was a trial, and no job of its own."""
-        reporter.withdraw()
-        self.reset()
-        self.start()
+        if self.has_group():
+            reporter.withdraw()
+            self.reset()
+            self.start()
 
     def is_training_thread(self) -> bool:
         # On a GPU, backward runs in another thread while the training thread waits for it.
@@ -117,41 +123,51 @@ class Tracker:
         )
 
     def enter(self, phase: int) -> int:
-        """Returns the phase that it leaves."""
+        """Returns the phase that it leaves. It runs many times a step, so it does little."""
         left = self.phase
-        if phase != left and self.thread is not None:
+        if phase != left:
+            self.phase = phase
             try:
-                label = EVALUATION if left == OTHER and self.is_evaluating else left
-                self.marks.append((self.clock.stamp(), label))
-                self.phase = phase
-                self.moves += 1
-                if len(self.marks) > MOST_MARKS and get_ident() == self.thread:
-                    self.settle(False)
+                self.marks.append((self.stamp(), self.gap if left == OTHER else left))
             except Exception as error:
                 self.switch_off(error)
         return left
 
+    def leave(self, outer: int) -> None:
+        """For the calls that may go on and on without a step."""
+        self.enter(outer)
+        if len(self.marks) > MOST_MARKS and get_ident() == self.thread:
+            try:
+                self.settle(False)
+            except Exception as error:
+                self.switch_off(error)
+
     def settle(self, ends_step: bool) -> None:
         marks, self.marks = self.marks, []
+        self.settled += len(marks)
         self.clock.settle(marks, ends_step)
+
+    def use_clock(self, clock: HostClock | CudaClock) -> None:
+        self.clock, self.stamp = clock, clock.stamp
 
     def note_failure(self) -> None:
         self.has_failed_waiting |= self.phase == WAITING
 
     def before_fetch(self, has_gradients: bool) -> None:
         """Only now is it known that the last batch was fetched for no training."""
-        if self.is_evaluating:
+        if self.gap == EVALUATION:
             for at in reversed(range(len(self.marks))):
                 stamp, phase = self.marks[at]
                 if phase in TRAINING:
                     break
                 if phase == DATA:
                     self.marks[at] = (stamp, EVALUATION)
-        self.is_evaluating |= not has_gradients
+        elif not has_gradients:
+            self.gap = EVALUATION
 
-    def before_backward(self, loss: Any) -> None:
+    def begin_backward(self, loss: Any) -> None:
         try:
-            if not self.had_group and self.has_group() and self.reporter is not None:
+            if not self.had_group and self.reporter is not None and self.groups:
                 self.join_group(self.reporter)
             if self.gpu is None and getattr(loss, "is_cuda", False):
                 self.use_cuda(loss.device)
@@ -160,24 +176,27 @@ class Tracker:
                 self.phase = FORWARD
         except Exception as error:
             self.switch_off(error)
-        self.is_evaluating = False
+        self.gap = OTHER
+        self.enter(BACKWARD)
+        self.backward_depth += 1
 
     def use_cuda(self, device: Any) -> None:
         cuda = self.torch.cuda
         self.settle(False)
-        self.clock = CudaClock(self.ledger, cuda, device)
+        self.use_clock(CudaClock(self.ledger, cuda, device))
         uuid = getattr(cuda.get_device_properties(device), "uuid", None)
         self.gpu = {"index": device.index, "uuid": f"GPU-{uuid}" if uuid else ""}
 
-    def after_backward(self) -> None:
+    def end_backward(self, outer: int) -> None:
+        self.backward_depth -= 1
+        self.leave(outer)
         # Until an optimizer shows up, as none does in a compiled step, each backward is a step.
-        if self.lead is None and self.phase != OPTIMIZER:
+        if self.lead is None and self.backward_depth == 0:
             self.end_step()
 
-    def before_optimizer(self, optimizer: ref[Any]) -> None:
-        if self.lead is None:
-            self.lead, self.steps = optimizer, 0
-            self.clock.start_over()
+    def count_steps_of(self, optimizer: ref[Any]) -> None:
+        self.lead, self.steps = optimizer, 0
+        self.clock.start_over()
 
     def after_optimizer(self, optimizer: ref[Any]) -> None:
         """With several optimizers one counts, until another is called twice without it."""

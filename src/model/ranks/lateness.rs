@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::pace::{Bottleneck, FEWEST_SPANS};
 use super::timeline::{Timeline, nth, persists};
-use super::{Cause, Findings, Job, Phase, Phases, Remark};
+use super::{Cause, Findings, Job, Phase, Phases, Rank, Remark};
 
 /// The share of the time that a rank must cost the others to be named.
 const LATE_SHARE: f64 = 0.1;
@@ -19,6 +19,8 @@ const SHORTEST_STRETCH: i32 = 12;
 const ON_TIME_PENALTY: i32 = 4;
 /// A rank that has recovered is named if it cost this share of the whole run.
 const RECOVERED_SHARE: f64 = 0.05;
+/// A loader that needs this share of a step for each batch is no real help to its rank.
+const EQUALLY_SLOW_SHARE: f64 = 0.75;
 const LEAST_LAG_SECONDS: f64 = 0.001;
 const LEAST_PAUSE_SECONDS: f64 = 2.0;
 /// The spans of single steps that a rank keeps, near enough.
@@ -82,8 +84,13 @@ pub fn judge(job: &Job, timeline: &Timeline, findings: &mut Findings) {
                 .extend(comparison.find(at, number, 0.0).map(|_| Remark::Crowded { rank: number }));
             continue;
         };
-        if late.causes[0] == Cause::DataLoading && usual[Phase::Data] == 0.0 {
-            let (cause, seconds) = (Cause::DataLoading, late.lag_seconds);
+        let (cause, is_starved) = (Cause::DataLoading, late.causes[0] == Cause::DataLoading);
+        if is_starved && is_loading_as_slow_elsewhere(job, at, late.phases.total()) {
+            let seconds = late.phases[Phase::Data];
+            let share = seconds / late.phases.total();
+            findings.bottleneck = Some(Bottleneck { cause, seconds, share, loader: None });
+        } else if is_starved && usual[Phase::Data] == 0.0 {
+            let seconds = late.lag_seconds;
             findings.bottleneck =
                 Some(Bottleneck { cause, seconds, share: late.share, loader: Some(number) });
         } else if !job.is_whole() && late.phases[Phase::Waiting] > late.lag_seconds {
@@ -101,6 +108,15 @@ pub fn judge(job: &Job, timeline: &Timeline, findings: &mut Findings) {
         let without_straggler = || comparison.without_straggler(job, &last, crowding);
         findings.remarks.extend(doubts.into_iter().next().or_else(without_straggler));
     }
+}
+
+/// Workers load ahead while their rank waits. So of equally slow loaders only the slowest shows in
+/// its rank's steps, and mending that one alone would gain nothing.
+fn is_loading_as_slow_elsewhere(job: &Job, late: usize, step_seconds: f64) -> bool {
+    let per_step = |rank: &Rank| rank.status.worker_seconds / rank.status.steps.max(1) as f64;
+    let others = job.ranks.iter().enumerate().filter(|&(at, _)| at != late);
+    let usual = nth(others.map(|(_, rank)| per_step(rank)), (job.ranks.len() - 2) / 2);
+    usual >= EQUALLY_SLOW_SHARE * step_seconds.max(per_step(&job.ranks[late]))
 }
 
 /// For each value, the median of the others.

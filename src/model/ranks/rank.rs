@@ -61,6 +61,11 @@ pub struct Status {
     pub longest_pause: f64,
     /// Seconds that its training thread was ready to run but had no CPU.
     pub cpu_wait: f64,
+    /// How much of `seconds` and `cpu_wait` went by in the warm-up.
+    pub warm_up_seconds: f64,
+    pub warm_up_cpu_wait: f64,
+    /// That one of its loader's worker processes has spent on batches. Zero where none was timed.
+    pub worker_seconds: f64,
     /// Sends and receives between two ranks.
     pub transfers: u64,
     pub gpu: Option<Gpu>,
@@ -121,9 +126,11 @@ impl Rank {
         2.0 * self.identity.interval + 1.0
     }
 
-    /// The share of its time that it waited for a CPU.
+    /// The share of its time that it waited for a CPU, in the steps that are judged.
     pub fn cpu_wait_share(&self) -> f64 {
-        (self.status.cpu_wait / self.status.seconds.max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
+        let status = &self.status;
+        let seconds = (status.seconds - status.warm_up_seconds).max(f64::MIN_POSITIVE);
+        ((status.cpu_wait - status.warm_up_cpu_wait) / seconds).clamp(0.0, 1.0)
     }
 
     /// A pipeline's stages differ by design.

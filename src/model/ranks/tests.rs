@@ -130,6 +130,29 @@ fn what_holds_all_ranks_back_is_no_straggler() {
 }
 
 #[test]
+fn the_slowest_of_equally_slow_workers_is_no_straggler() {
+    let with_others_at = |seconds: f64| {
+        let mut job = simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Data, 0.075)));
+        for (rank, each) in [seconds, 0.1, seconds].into_iter().enumerate() {
+            status(&mut job, rank).worker_seconds = 50.0 * each;
+        }
+        job
+    };
+    let findings = found(with_others_at(0.095));
+    assert_eq!((findings.bottleneck.unwrap().cause, findings.late.len()), (Cause::DataLoading, 0));
+    assert_eq!(named(with_others_at(0.02)), [(1, vec![Cause::DataLoading])]);
+}
+
+#[test]
+fn a_crowded_warm_up_excuses_nothing_later() {
+    let mut job = simulated(2, 40, |rank, _| (rank == 1).then_some((Phase::Forward, 0.05)));
+    let own = status(&mut job, 1);
+    (own.warm_up_seconds, own.warm_up_cpu_wait) = (60.0, 45.0);
+    (own.seconds, own.cpu_wait) = (own.seconds + 60.0, 45.0);
+    assert_eq!(named(job), [(1, vec![Cause::Compute])]);
+}
+
+#[test]
 fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     let only_remarks = |job| {
         let findings = found(job);

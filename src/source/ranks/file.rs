@@ -85,5 +85,7 @@ fn read_slot(mut slot: &[u8]) -> Option<(Status, Vec<Row>)> {
         );
     }
     let times = [status.seconds, status.idle, status.longest_pause, status.cpu_wait];
-    (are_times(&times) && are_times(&status.totals.0)).then_some((status, sound))
+    let more = [status.warm_up_seconds, status.warm_up_cpu_wait, status.worker_seconds];
+    (are_times(&times) && are_times(&more) && are_times(&status.totals.0))
+        .then_some((status, sound))
 }
