@@ -68,8 +68,8 @@ def between_steps(step):
         time.sleep(0.1)
     while is_faulty(args.fault, step) and os.path.exists(args.hang_while):
         time.sleep(0.1)
-    if is_faulty("exit", step):
-        # As the out-of-memory killer would.
+    if is_faulty("exit", step) and os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") == "0":
+        # As the out-of-memory killer would. A restart gets through.
         os.kill(os.getpid(), signal.SIGKILL)
     if is_faulty("error", step):
         raise ValueError("a bad sample")

@@ -1,0 +1,142 @@
+"""Stands in for torch.cuda's events and streams, with a GPU that runs behind the host.
+
+Time is simulated, so every figure is exact, and the host's real clock shows none of the work.
+Misuse is printed and not raised, because the probe would catch an error.
+"""
+
+import concurrent.futures
+import contextlib
+import threading
+import types
+
+import torch
+import torch.distributed as dist
+
+LAUNCH_SECONDS, EVENT_SECONDS = 1e-5, 1e-7
+
+
+class Machine:
+    now = 0.0
+    is_capturing = False
+    is_initialized = False
+    has_failed = False
+
+
+def misuse(what):
+    print("misuse:", what)
+
+
+def check_call():
+    if not Machine.is_initialized:
+        misuse("a call before the job's first, which opens GPU 0")
+    if Machine.has_failed:
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+
+def check_reading():
+    check_call()
+    if Machine.is_capturing:
+        misuse("an event was read during a capture")
+    if threading.current_thread() is not threading.main_thread():
+        misuse("an event was read from another thread")
+
+
+class Stream:
+    # torch's own, which calls `event.wait`.
+    wait_event = torch.cuda.Stream.wait_event
+
+    def __init__(self):
+        self.busy_until = 0.0
+
+    def reached_at(self):
+        return max(self.busy_until, Machine.now)
+
+    def synchronize(self):
+        misuse("a stream was synchronised")
+
+
+STREAM = Stream()
+
+
+class Event:
+    made = 0
+
+    def __init__(self, enable_timing=False):
+        Event.made += 1
+        self.has_timing, self.at = enable_timing, None
+
+    def record(self, stream):
+        check_call()
+        if Machine.is_capturing:
+            misuse("an event was recorded into a graph")
+        self.at = stream.busy_until = stream.reached_at() + EVENT_SECONDS
+
+    def wait(self, stream):
+        stream.busy_until = max(stream.busy_until, self.at)
+
+    def query(self):
+        check_reading()
+        return self.at <= Machine.now
+
+    def elapsed_time(self, end):
+        if not (self.has_timing and end.has_timing and self.query() and end.query()):
+            misuse("the time of an unfinished event was read")
+        return (end.at - self.at) * 1e3
+
+    def synchronize(self):
+        misuse("an event was synchronised")
+
+
+def work_on_host(seconds):
+    Machine.now += seconds
+
+
+def launch(seconds):
+    Machine.is_initialized = True
+    check_call()
+    work_on_host(LAUNCH_SECONDS)
+    if not Machine.is_capturing:
+        STREAM.busy_until = STREAM.reached_at() + seconds
+
+
+def collective(seconds):
+    """As NCCL's: returns at once, with an event that ends after the last GPU has joined in."""
+    event, store = Event(), dist.distributed_c10d._get_default_store()
+    collective.count = getattr(collective, "count", 0) + 1
+    store.set(f"{collective.count}/{dist.get_rank()}", repr(STREAM.reached_at()))
+    arrivals = [store.get(f"{collective.count}/{rank}") for rank in range(dist.get_world_size())]
+    event.at = max(map(float, arrivals)) + seconds
+    return event
+
+
+def catch_up():
+    """As the job's own `.item()` does."""
+    Machine.now = STREAM.reached_at()
+
+
+@contextlib.contextmanager
+def capture():
+    Machine.is_capturing = True
+    yield
+    Machine.is_capturing = False
+
+
+class OnGpu(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+    is_cuda = True
+    device = property(lambda _: torch.device("cuda", dist.get_rank()))
+
+
+def install():
+    def checked(answer):
+        return lambda *_: check_call() or answer()
+
+    cuda = torch.cuda
+    cuda.Event = Event
+    cuda.current_stream = checked(lambda: STREAM)
+    cuda.is_current_stream_capturing = checked(lambda: Machine.is_capturing)
+    cuda.get_device_properties = checked(lambda: types.SimpleNamespace(uuid=f"{dist.get_rank()}"))
+    cuda.synchronize = lambda *_: misuse("the GPU was synchronised")
+    # A GPU's backward pass runs in another thread, while the caller waits.
+    engine, run = concurrent.futures.ThreadPoolExecutor(1), torch.autograd._engine_run_backward
+    torch.autograd._engine_run_backward = lambda *a, **k: engine.submit(run, *a, **k).result()
