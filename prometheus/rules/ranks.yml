@@ -20,12 +20,12 @@ groups:
       - record: swarmscope:rank:blocked
         expr: |
           group by (run, rank) (
-            swarmscope:rank:stalled_seconds{state="waiting"}
+            swarmscope_rank_stalled_seconds{state="waiting"}
             or swarmscope_rank_stalled_collectives > on (run) group_left () min by (run) (swarmscope_rank_stalled_collectives)
           )
 
       - record: swarmscope:run:short_of_ranks
-        expr: count by (run) (group by (run, rank) (swarmscope:rank:stalled_seconds)) < swarmscope:run:ranks
+        expr: count by (run) (group by (run, rank) (swarmscope_rank_up == 1)) < swarmscope:run:ranks
 
       # All ranks are seen, every live one stands still, and one waits or is stuck. With the others
       # gone, one that seems stuck is finishing its work, and holds nobody up.
@@ -39,11 +39,12 @@ groups:
           and on (run) count by (run) (group by (run, rank) (swarmscope_rank_up)) >= swarmscope:run:ranks
           unless on (run) (swarmscope_rank_up == 1 unless on (run, rank) swarmscope:rank:stalled_seconds)
 
-      # The ranks of such a run that do not wait. Dead ones count only if the job is short of ranks.
+      # The ranks that do not wait. Dead ones count only if the job is short of ranks. It does not read
+      # the rule above, or under vmalert, where each rule lags those it reads, a hang would first have no rank.
       - record: swarmscope:rank:missing
         expr: |
           group by (run, rank, hostname) (topk by (run, rank) (1,
-            (swarmscope_rank_info and on (run) swarmscope:run:stalled_seconds)
+            (swarmscope_rank_info and on (run) swarmscope:rank:stalled_seconds)
             * on (instance, run, rank) group_left () max by (instance, run, rank) (
               swarmscope_rank_up == 1 or swarmscope_rank_up and on (run) swarmscope:run:short_of_ranks
             )
