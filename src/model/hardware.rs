@@ -41,10 +41,26 @@ pub struct Gpu {
     pub memory_total_bytes: Option<u64>,
     pub temperature_celsius: Option<f64>,
     pub power_watts: Option<f64>,
+    /// A running total. `energy_since` gives its rise.
     #[serde(skip)]
     pub energy_joules: Option<f64>,
     #[serde(skip)]
     pub mig_uuids: Vec<String>,
+    /// The number of its device file, which can differ from `index`.
+    #[serde(skip)]
+    #[allow(dead_code)]
+    pub minor: Option<u32>,
+    /// All of them, each once. `None` where the driver cannot tell.
+    #[serde(skip)]
+    #[allow(dead_code)]
+    pub processes: Option<Vec<GpuProcess>>,
+}
+
+/// A process that uses a GPU.
+#[derive(Clone, Copy)]
+pub struct GpuProcess {
+    pub pid: u32,
+    pub memory_bytes: Option<u64>,
 }
 
 impl Gpu {

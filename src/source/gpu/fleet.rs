@@ -190,8 +190,13 @@ impl Fleet {
 
 /// A GPU that is down has no reading.
 fn headline(index: u32, identity: &Identity, reading: Option<&GpuReading>) -> Gpu {
-    let down =
-        Gpu { index, uuid: identity.uuid.clone(), name: identity.name.clone(), ..Gpu::default() };
+    let down = Gpu {
+        index,
+        uuid: identity.uuid.clone(),
+        name: identity.name.clone(),
+        minor: identity.minor.parse().ok(),
+        ..Gpu::default()
+    };
     let Some(reading) = reading else { return down };
     Gpu {
         up: true,
@@ -203,6 +208,7 @@ fn headline(index: u32, identity: &Identity, reading: Option<&GpuReading>) -> Gp
         power_watts: reading.power_watts,
         energy_joules: reading.energy_joules,
         mig_uuids: reading.mig_devices.iter().map(|device| device.uuid.clone()).collect(),
+        processes: reading.processes.clone(),
         ..down
     }
 }

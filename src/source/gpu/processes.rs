@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::families as f;
-use super::reading::Process;
 use super::series::GpuSeries;
 use crate::metrics::{Skips, clip};
+use crate::model::hardware::GpuProcess;
 
 const MAX_LISTED: usize = 32;
 
-pub fn push_largest(all: &[Process], procfs: &Path, skips: &Skips, series: &mut GpuSeries) {
+pub fn push_largest(all: &[GpuProcess], procfs: &Path, skips: &Skips, series: &mut GpuSeries) {
     let mut largest: Vec<_> =
         all.iter().filter_map(|process| Some((process.memory_bytes?, process.pid))).collect();
     largest.sort_unstable_by(|a, b| b.cmp(a));

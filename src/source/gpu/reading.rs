@@ -1,5 +1,7 @@
 //! What a driver says about one GPU, in base units. `None` is a value that the GPU does not give.
 
+use crate::model::hardware::GpuProcess;
+
 /// What tells one GPU from another. A part that is not known is empty.
 #[derive(Clone, Default)]
 pub struct Identity {
@@ -71,7 +73,7 @@ pub struct GpuReading {
     pub mig_memory: Vec<MigMemory>,
 
     /// All of them, each once.
-    pub processes: Option<Vec<Process>>,
+    pub processes: Option<Vec<GpuProcess>>,
 }
 
 /// A value for each of a GPU's clocks.
@@ -140,11 +142,4 @@ pub struct MigMemory {
     pub gpu_instance: u32,
     pub used_bytes: u64,
     pub total_bytes: u64,
-}
-
-/// A process that uses the GPU.
-#[derive(Clone, Copy)]
-pub struct Process {
-    pub pid: u32,
-    pub memory_bytes: Option<u64>,
 }

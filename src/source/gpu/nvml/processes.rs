@@ -7,9 +7,9 @@ use nvml_wrapper::enums::device::UsedGpuMemory;
 
 use super::calls::Calls;
 use super::raw;
-use crate::source::gpu::reading::Process;
+use crate::model::hardware::GpuProcess;
 
-pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<Process>> {
+pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<GpuProcess>> {
     let lists = if raw::has_safe_v3_process_lists(device.nvml()) {
         [device.running_compute_processes(), device.running_graphics_processes()]
     } else {
@@ -30,5 +30,5 @@ pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<Process>> {
             *held = Some(held.unwrap_or(0).saturating_add(bytes));
         }
     }
-    Some(by_pid.into_iter().map(|(pid, memory_bytes)| Process { pid, memory_bytes }).collect())
+    Some(by_pid.into_iter().map(|(pid, memory_bytes)| GpuProcess { pid, memory_bytes }).collect())
 }
