@@ -8,13 +8,14 @@ from pathlib import Path
 import growth
 import hub
 import peers
+import ranks
 import readers
 import rules
 from harness import ROOT, Lab
 from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
-SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules]
+SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks]
 READERS = [readers.downloads, readers.finished]
 
 

@@ -10,6 +10,9 @@ use crate::model::ranks::lateness::Late;
 use crate::model::ranks::{Cause, GpuRecord, Job, Judged, MachineRecord, Rank};
 use crate::model::runs::{Run, Snapshot};
 
+/// Stands in for the peers of a lone machine. Loader workers keep any training node a little busy.
+const USUAL_HOST_SIGNAL: f64 = 0.05;
+
 impl Account {
     /// The timing of a manager's run.
     pub fn of_run(run: &Run, all: &Snapshot) -> Self {
@@ -164,8 +167,9 @@ fn evidence(
 /// What a machine shows by itself, which all its ranks share.
 pub fn troubles(machine: &MachineRecord) -> Vec<&'static MachineCause> {
     let of_host = SIGNALS.iter().filter(|signal| signal.cause.part == Part::Host);
-    let quiet: Readings =
-        of_host.map(|signal| (judge::key(signal.cause.name, signal.name), 0.0)).collect();
+    let quiet: Readings = of_host
+        .map(|signal| (judge::key(signal.cause.name, signal.name), USUAL_HOST_SIGNAL))
+        .collect();
     let mut found = judge::evidence(&machine.signals, &[&quiet]);
     for cause in machine.gpus.values().flat_map(|gpu| judge::evidence(&gpu.signals, &[])) {
         if !found.contains(&cause) {

@@ -76,7 +76,7 @@ fn a_node_gives_its_golden_metrics_and_api() {
     assert_golden("node-api.txt", || api(&exporter, &["/api/v1/hardware", "/api/v1/sources"]));
 }
 
-fn manager_with_a_straggler() -> Manager {
+pub fn manager_with_a_straggler() -> Manager {
     let manager = Manager::start(None);
     let mut world = manager.world();
     for (id, lag) in [("a", 0), ("b", 1), ("c", 6)] {

@@ -16,6 +16,7 @@ mod init;
 mod load;
 mod manta;
 mod manta_access;
+mod ranks;
 mod ray;
 mod resources;
 mod rounds_file;

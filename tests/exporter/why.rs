@@ -2,9 +2,13 @@
 
 use std::net::TcpListener;
 
+use serde_json::{Value, json};
+
+use crate::golden::manager_with_a_straggler;
 use crate::support::exporter::{Exporter, finish, swarmscope};
 use crate::support::fixture;
 use crate::support::http::HttpServer;
+use crate::support::manager::TOKEN;
 
 fn failure(address: &str) -> String {
     let mut command = swarmscope(&["why", "--prometheus.address", address]);
@@ -55,4 +59,22 @@ fn a_recorded_flower_run_is_timed_from_its_clients_replies() {
     let last = metrics.series.iter().filter(|(name, ..)| name.ends_with("finished_last_total"));
     // One client is last in training, and one in evaluation.
     assert!((rounds..=2.0 * rounds).contains(&last.map(|series| series.2).sum()));
+}
+
+#[test]
+fn a_managers_timing_needs_no_prometheus() {
+    let manager = manager_with_a_straggler();
+    let told = |format| finish(manager.command(&["why", format]).env("MANTA_TOKEN", TOKEN)).stdout;
+    let account: Value = serde_json::from_str(&told("--format=json")).unwrap();
+    let late = &account["stragglers"][0];
+    assert_eq!(
+        json!([
+            late["participant"],
+            late["hostname"],
+            late["lag_seconds"],
+            account["wait_seconds"]
+        ]),
+        json!(["c", "Node-c.lab", 5.0, 22.0])
+    );
+    assert!(told("--format=table").contains("Node-c.lab finished 5.00 s behind the median"));
 }

@@ -123,6 +123,11 @@ impl Job {
         let (left_over, mut ranks): (Vec<_>, Vec<_>) = files.into_iter().partition(|rank| {
             rank.identity.attempt < attempt && !rank.is_alive() && rank.written_at < restarted_at
         });
+        // A file from another job would make this one seem to lack ranks.
+        let mut sizes = BTreeMap::<_, usize>::new();
+        ranks.iter().for_each(|rank| *sizes.entry(rank.identity.world).or_default() += 1);
+        let world = sizes.into_iter().max_by_key(|&(_, files)| files).map(|(world, _)| world);
+        ranks.retain(|rank| Some(rank.identity.world) == world);
         earlier.extend(left_over);
         earlier.retain(|rank| rank.identity.attempt + 1 == attempt);
         for list in [&mut ranks, &mut earlier] {

@@ -4,6 +4,7 @@ pub mod manager;
 pub mod metrics;
 pub mod nvml;
 pub mod proxy;
+pub mod ranks;
 pub mod tls;
 
 use std::io::Write;
