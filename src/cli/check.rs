@@ -17,7 +17,9 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
     let mut status = ExitCode::SUCCESS;
     for health in app.try_sources()?.iter() {
         let verdict = match health.state().outcome {
-            Ok(()) | Err(SourceError::Starting) => "ok".to_owned(),
+            Ok(()) | Err(SourceError::Starting) => {
+                health.input().map_or("ok".into(), |name| format!("ok: {name}"))
+            }
             Err(SourceError::Absent(why)) => format!("nothing to read: {why}"),
             Err(SourceError::Failed(why)) => {
                 status = ExitCode::FAILURE;

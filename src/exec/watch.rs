@@ -25,9 +25,9 @@ const ID_VARIABLE: &str = "SWARMSCOPE_EXEC_ID";
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 /// The folder may be on a mount that hangs, which must not keep the command's status from its caller.
 const LAST_WORDS_DEADLINE: Duration = Duration::from_secs(30);
-const NOT_IN: &str = "the probe saw no PyTorch training. It cannot get into a Python that is started with \
-    -I, -E or -S, with PYTHONPATH replaced, in a container, or on a machine that does not share --ranks.dir; \
-    see `swarmscope probe --help`";
+const NOT_IN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
+    needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that containers and other \
+    machines see too. `swarmscope probe` is another way in";
 
 /// The probe in one command, and the thread that watches its files.
 pub struct Watch {
@@ -228,7 +228,7 @@ impl Drop for Watcher {
 fn stands_still(Judged { job, findings, hang_after }: &Judged) -> bool {
     job.is_live()
         && (findings.hang.is_some()
-            || findings.remarks.iter().any(|one| one.is_overlong_wait(*hang_after)))
+            || findings.remarks.iter().any(|one| one.is_overlong(*hang_after)))
 }
 
 /// In one write, so that the job's own lines do not fall into it.

@@ -128,6 +128,10 @@ impl Health {
         self.pulse.set(pulse).ok();
     }
 
+    pub fn input(&self) -> Option<&str> {
+        self.input.get().map(String::as_str)
+    }
+
     pub fn name_input(&self, name: &str) {
         self.input.set(printable(name)).ok();
     }

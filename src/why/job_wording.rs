@@ -216,7 +216,7 @@ fn describe_late(job: &Job, late: &Late, named: &Straggler) -> String {
             evidence => format!(" Unlike on its peers, {evidence}."),
         };
     format!(
-        "{} {part} in {}: the others wait {} a step for it, which is {} of the time and {} so far.{evidence} Try: {advice}.",
+        "{} {part} in {}: the others wait {} a step for it, which is {} of the time and {} in all.{evidence} Try: {advice}.",
         job.rank(late.rank).map(|rank| who(job, rank)).unwrap_or_default(),
         late.causes.iter().map(activity).collect::<Vec<_>>().join(" and "),
         short_duration(late.lag_seconds),

@@ -123,8 +123,11 @@ pub fn judge(job: &Job, hang_after: f64, findings: &mut Findings) {
 }
 
 impl Remark {
-    /// Whether it tells of a wait that is too long for any usual pause.
-    pub fn is_overlong_wait(&self, hang_after: f64) -> bool {
-        matches!(self, Self::WaitingForElsewhere { seconds } if *seconds > GOOD_REASON_MARGIN * hang_after)
+    /// Whether it tells of a standstill that may be no hang, but is too long for any usual pause.
+    pub fn is_overlong(&self, hang_after: f64) -> bool {
+        let (Self::WaitingForElsewhere { seconds } | Self::Computing { seconds, .. }) = self else {
+            return false;
+        };
+        *seconds > GOOD_REASON_MARGIN * hang_after
     }
 }
