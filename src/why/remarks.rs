@@ -112,10 +112,8 @@ fn sentence(remark: &Remark) -> String {
                 at(line)
             )
         }
-        Remark::Abandoned => {
-            "Ranks failed in a collective, but none here went before them. Try: the other \
-            machines' logs, and the network between them."
-                .into()
-        }
+        Remark::Abandoned => "Ranks failed in a collective, and none here crashed before them: the job was \
+            stopped, or lost a machine or the network. Try: the scheduler's and the other machines' logs."
+            .into(),
     }
 }

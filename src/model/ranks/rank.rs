@@ -108,7 +108,7 @@ pub struct Rank {
     pub life: Life,
     /// When its file last changed, by the filesystem's clock.
     pub written_at: f64,
-    /// Seconds since then.
+    /// Seconds without a report: until now, or until SIGTERM ended it. 0 after any other end.
     pub silence: f64,
 }
 

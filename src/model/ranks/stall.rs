@@ -39,7 +39,7 @@ pub struct Hang {
 impl Rank {
     /// Its reports have stopped, as when C code holds the interpreter or the process is suspended.
     pub fn is_mute(&self) -> bool {
-        matches!(self.life, Life::Alive | Life::Silent) && self.silence > self.report_gap()
+        self.silence > self.report_gap()
     }
 
     pub fn idle_seconds(&self) -> f64 {
@@ -82,7 +82,8 @@ pub fn judge(job: &Job, hang_after: f64, findings: &mut Findings) {
     let Some(seconds) = stalled.iter().map(|(rank, _)| rank.idle_seconds()).reduce(f64::min) else {
         return;
     };
-    if !job.is_live() && !gone.is_empty() {
+    // A file's time changes when it is copied, so a rank's own report must bear the silence out.
+    if !job.is_live() && (!gone.is_empty() || stalled.iter().all(|(rank, _)| rank.is_mute())) {
         return;
     }
     // On NCCL Python does not block in a collective, but it has begun one more than the missing rank.

@@ -230,7 +230,11 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
 
     let mut suspended = stalled(61.0, &[WAITS, WAITS]);
     (status(&mut suspended, 1).idle, suspended.ranks[1].silence) = (0.0, 61.0);
-    assert_eq!(hung(suspended), Some(vec![1]));
+    assert_eq!(hung(suspended.clone()), Some(vec![1]));
+    suspended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Stopped));
+    assert_eq!(hung(suspended.clone()), Some(vec![1]));
+    suspended.ranks[0].life = Life::Ended(Ending::Abandoned);
+    assert_eq!(hung(suspended), None);
     let mut timed_out = stalled(600.0, &[WAITS, (Phase::Other, 25)]);
     (timed_out.ranks[0].life, timed_out.ranks[1].life) =
         (Life::Ended(Ending::Abandoned), Life::Vanished);

@@ -119,6 +119,13 @@ impl RankReader {
             }
             (None, None) => Life::Alive,
         };
+        let silence = match life {
+            Life::Alive | Life::Silent => silence,
+            Life::Ended(_) if status.ending.is_none() => {
+                stamp.modified_at() - identity.created - status.seconds
+            }
+            _ => 0.0,
+        };
         let (identity, status, written_at) =
             (Arc::new(identity), Arc::new(status), stamp.modified_at());
         self.rank = Some(Rank { identity, status, rows: rows.into(), life, written_at, silence });
