@@ -131,6 +131,7 @@ fn an_exporter_follows_its_own_ranks_from_their_start_through_a_hang_to_their_en
          swarmscope_rank_stalled_collectives rank=1 8
          swarmscope_rank_phase_seconds_total rank=1 phase=forward 2.4
          swarmscope_run_round 39
+         swarmscope_round_value round=39 0.077
          swarmscope_participant_host_info participant=1 1",
     );
     assert_eq!(

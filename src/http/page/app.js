@@ -51,10 +51,14 @@ const badge = (state, text = state) =>
   state === null ? null : html("span", { class: TONES.get(state) ?? "muted" }, `● ${text}`);
 
 /** @param {number | null} value */
-const seconds = (value) => (value === null ? null : `${value.toFixed(2).replace(/^-(0\.00)$/, "$1")} s`);
+function seconds(value) {
+  if (value === null) return null;
+  const isShort = Math.abs(value) >= 5e-5 && Math.abs(value) < 0.1;
+  return isShort ? `${(value * 1000).toFixed(1)} ms` : `${value.toFixed(2).replace(/^-(0\.00)$/, "$1")} s`;
+}
 
 /** @param {Run} run */
-const title = (run) => (run.name ? `${run.name} · ${run.run.slice(0, 8)}` : run.run);
+const title = (run) => (run.name && run.source !== "ranks" ? `${run.name} · ${run.run.slice(0, 8)}` : run.run);
 
 /** @type {(parent: Element, headings: string[], rows: (Node | string | null)[][]) => void} */
 function showTable(parent, headings, rows) {
@@ -71,7 +75,8 @@ async function showRuns() {
   const plotted = plottedRuns();
   const metrics = [...new Set(plotted.flatMap((run) => Object.keys(run.values)))].sort();
   const loss = metrics.find((name) => name === "loss") ?? metrics.find((n) => n.includes("loss"));
-  const metric = metrics.includes(chosenMetric) ? chosenMetric : (loss ?? metrics[0] ?? "");
+  const pace = metrics.find((name) => name === "step_seconds");
+  const metric = metrics.includes(chosenMetric) ? chosenMetric : (loss ?? pace ?? metrics[0] ?? "");
   show(metricMenu, ...metrics.map((name) => html("option", { value: name }, name)));
   if (metricMenu.value !== metric) metricMenu.value = metric;
 

@@ -17,3 +17,6 @@ pub use export::export;
 pub use job::{Findings, GpuRecord, Job, Judged, MachineRecord, Remark};
 pub use phases::{Cause, Phase, Phases};
 pub use rank::{Ending, Identity, Life, Rank, Row, Status};
+
+/// The metric of a job's run that holds the length of its steps.
+pub const STEP_METRIC: &str = "step_seconds";

@@ -76,7 +76,12 @@ fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Vec<&str>, &Curve
     let spreads = run.metrics.iter().flat_map(|(name, metric)| {
         [(&f::ROUND_MIN, vec![name], &metric.min), (&f::ROUND_MAX, vec![name], &metric.max)]
     });
-    means.chain(per_round).chain(clients).chain(spreads)
+    let all = means.chain(per_round).chain(clients).chain(spreads);
+    // Every machine of a job has the same curves, and its phases have series of their own.
+    all.filter(|(_, labels, _)| {
+        let is_pace = matches!(labels[..], [] | [ranks::STEP_METRIC]);
+        run.ranks.as_ref().is_none_or(|judged| is_pace && judged.job.rank(0).is_some())
+    })
 }
 
 struct Writer {

@@ -19,7 +19,7 @@ use crate::config::RanksConfig;
 use crate::io::Pulse;
 use crate::io::tail::Stamp;
 use crate::metrics::{Skips, clip};
-use crate::model::ranks::{Ending, Judged, Life};
+use crate::model::ranks::{Ending, Judged, Life, STEP_METRIC};
 use crate::model::runs::{Feed, Run, RunState};
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -155,7 +155,7 @@ fn publish(mut judged: Judged, run: &mut Run) {
     for (step, phases, seconds) in std::mem::take(&mut judged.findings.curve) {
         let round = step as i64;
         if Some(round) > newest {
-            run.set_value(round, "step_seconds", seconds);
+            run.set_value(round, STEP_METRIC, seconds);
             run.set_duration(round, seconds);
             phases.public().for_each(|(phase, seconds)| {
                 run.set_value(round, &format!("{phase}_seconds"), seconds)
