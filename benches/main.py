@@ -8,6 +8,7 @@ from pathlib import Path
 import growth
 import hub
 import peers
+import probe
 import ranks
 import readers
 import rules
@@ -20,7 +21,7 @@ READERS = [readers.downloads, readers.finished]
 
 
 def main() -> int:
-    known = {benchmark.__name__: benchmark for benchmark in PEERS + SCALE + READERS}
+    known = {benchmark.__name__: benchmark for benchmark in [*PEERS, *SCALE, *READERS, probe.probe]}
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default the first five")
     cli.add_argument(
