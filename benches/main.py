@@ -7,6 +7,7 @@ from pathlib import Path
 
 import growth
 import hub
+import jobs
 import peers
 import probe
 import ranks
@@ -16,7 +17,7 @@ from harness import ROOT, Lab
 from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
-SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks]
+SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks, jobs.jobs]
 READERS = [readers.downloads, readers.finished]
 
 

@@ -10,6 +10,8 @@ pub fn run(target: &str, data: &[u8]) {
         "flower_frames" => flower::fuzz::frames(data),
         "flower_log" => flower::fuzz::log(data),
         "headers" => http::fuzz::run(data),
+        #[cfg(unix)]
+        "jobs" => crate::source::jobs::fuzz::run(data),
         "manta" => manta::fuzz::run(data),
         #[cfg(unix)]
         "procfs" => host::fuzz::procfs(data),

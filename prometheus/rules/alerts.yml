@@ -118,6 +118,24 @@ groups:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is idle but its memory is held"
           description: Find the process in the GPUs dashboard, and end it if it is a leftover.
 
+      # Half an hour outlasts a start-up, an evaluation or a checkpoint. The window sees work that
+      # falls between two evaluations. A job whose name came late has two info series for a while.
+      - alert: JobGpuIdle
+        expr: |
+          (
+            swarmscope_job_gpu_info and on (instance, uuid)
+            (swarmscope_gpu_utilization_ratio and max_over_time(swarmscope_gpu_utilization_ratio[2m]) < 0.02)
+          )
+          * on (instance, job_id) group_left (scheduler, user, name, namespace)
+          topk by (instance, job_id) (1, swarmscope_job_info)
+        for: 30m
+        labels: {severity: warning, audience: user}
+        annotations:
+          summary: >-
+            Job {{ or (and $labels.namespace $labels.name) $labels.job_id }}{{ with or $labels.user $labels.namespace }} of {{ . }}{{ end }}
+            has left GPU {{ $labels.gpu }} on {{ $labels.instance }} idle for 30 minutes
+          description: End the job if it has hung or is done. If it needs fewer GPUs, ask for fewer; if not, check that the program uses them all.
+
   - name: swarmscope-runs
     rules:
       # Five of its own rounds and at least two minutes; an hour while its round time is unknown.

@@ -162,8 +162,9 @@ impl App {
     pub fn gatherer(&mut self) -> Gatherer {
         let (locals, participants) =
             (std::mem::take(&mut self.opened.locals), &self.config.node_participants);
+        let reads_hardware = locals.iter().any(|local| local.health.source() != "jobs");
         Gatherer {
-            machine: (!locals.is_empty() || !participants.is_empty())
+            machine: (reads_hardware || !participants.is_empty())
                 .then(|| Machine::new(&self.config.host.paths.procfs, participants)),
             locals,
             healths: self.opened.healths.clone(),

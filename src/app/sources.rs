@@ -21,6 +21,7 @@ pub enum Feeds {
     Workers,
     Targets,
     Hardware,
+    Jobs,
 }
 
 /// A row of the table.
@@ -35,6 +36,7 @@ pub struct Source {
 }
 
 /// The GPUs come before the host, so that a wait for a hung one does not age the host's reading.
+/// The jobs come after the GPUs, whose processes they need.
 #[rustfmt::skip]
 pub const SOURCES: &[Source] = &[
     Source { name: "manta",       feeds: Feeds::Runs,     open: manta,       flags: &["--manta.address"] },
@@ -47,6 +49,7 @@ pub const SOURCES: &[Source] = &[
     Source { name: "ray",         feeds: Feeds::Targets,  open: ray,         flags: &["--ray.temp-dir"] },
     Source { name: "discovery",   feeds: Feeds::Targets,  open: target_file, flags: &["--sd.file"] },
     Source { name: "gpu",         feeds: Feeds::Hardware, open: gpu,         flags: &[] },
+    Source { name: "jobs",        feeds: Feeds::Jobs,     open: jobs,        flags: &[] },
     Source { name: "host",        feeds: Feeds::Hardware, open: host,        flags: &[] },
 ];
 
@@ -130,6 +133,16 @@ fn gpu(opening: &mut Opening) -> Result<(), String> {
     let config = opening.config;
     if !config.gpu.disabled {
         let source = GpuSource::new(&config.host.paths, opening.gpus_released(), opening.skips());
+        opening.read_at_scrape(Box::new(source));
+    }
+    Ok(())
+}
+
+fn jobs(opening: &mut Opening) -> Result<(), String> {
+    #[cfg(unix)]
+    if cfg!(target_os = "linux") && !opening.config.jobs_disabled {
+        let source =
+            crate::source::jobs::JobsSource::new(&opening.config.host.paths, opening.skips());
         opening.read_at_scrape(Box::new(source));
     }
     Ok(())

@@ -49,6 +49,8 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "prometheus/scale/agent.yml",
         "prometheus/scale/central.yml",
         "python/swarmscope_flower.py",
+        "slurm/epilog.sh",
+        "slurm/prolog.sh",
         "systemd/hub.conf",
         "systemd/install.sh",
         "systemd/swarmscope.service",

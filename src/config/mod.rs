@@ -43,6 +43,7 @@ pub struct Config {
     pub allowed_hosts: Vec<String>,
     pub host: HostConfig,
     pub gpu: GpuConfig,
+    pub jobs_disabled: bool,
     pub node_participants: Vec<String>,
     pub manta: manta::MantaSettings,
     pub flower: EndpointSettings,

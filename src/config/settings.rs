@@ -127,6 +127,9 @@ settings! {
     "path.udev.data", One("DIR"), "", "Where to find /run/udev/data",
         |c, v| c.host.paths.udev_data = v.path()?;
 
+    "no-collector.jobs", Switch, "", "Leave out the jobs, pods and containers on this machine",
+        |c, v| c.jobs_disabled = v.switch()?;
+
     "no-collector.gpu", Switch, "", "Leave out GPU metrics, and never load NVML",
         |c, v| c.gpu.disabled = v.switch()?;
     "gpu.exit-after", One("DURATION"), "",

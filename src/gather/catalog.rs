@@ -11,6 +11,8 @@ pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
         ("PyTorch ranks", ranks::families::ALL.to_vec()),
         ("Dask and HTCondor", batch::families::ALL.to_vec()),
         ("GPUs", gpu::families::ALL.to_vec()),
+        #[cfg(unix)]
+        ("Jobs", crate::source::jobs::families::ALL.to_vec()),
         ("Host", [&host::families(), machine::ALL].concat()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
     ]

@@ -52,8 +52,18 @@ pub struct Gpu {
     pub minor: Option<u32>,
     /// All of them, each once. `None` where the driver cannot tell.
     #[serde(skip)]
-    #[allow(dead_code)]
     pub processes: Option<Vec<GpuProcess>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<GpuJob>,
+}
+
+/// A job that holds a GPU.
+#[derive(Clone, Serialize)]
+pub struct GpuJob {
+    pub job_id: String,
+    pub scheduler: &'static str,
+    pub user: Option<String>,
+    pub memory_bytes: Option<u64>,
 }
 
 /// A process that uses a GPU.

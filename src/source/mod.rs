@@ -5,6 +5,8 @@ pub mod dask;
 pub mod flower;
 pub mod gpu;
 pub mod host;
+#[cfg(unix)]
+pub mod jobs;
 pub mod machine;
 pub mod manta;
 pub mod ranks;

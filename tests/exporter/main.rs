@@ -13,6 +13,7 @@ mod gpu;
 mod gpu_faults;
 mod host;
 mod init;
+mod jobs;
 mod load;
 mod manta;
 mod manta_access;

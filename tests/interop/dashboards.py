@@ -17,6 +17,8 @@ DEFAULTS = {
     "SessionName": ".*",
     "cluster": ".*",
     "owner": ".*",
+    "user": ".*",
+    "namespace": ".*",
     "metric": "loss",
     "show": "0",
     "top": "10",

@@ -24,7 +24,8 @@ python_environment() {
 
 debian_packages() {
   local packages=(busybox chromium docker.io fonts-dejavu-core iproute2 iptables openssl patchelf
-    prometheus prometheus-node-exporter python3 shellcheck systemd-container victoria-metrics)
+    prometheus prometheus-node-exporter python3 shellcheck slurm-client slurmctld slurmd
+    systemd-container victoria-metrics)
   dpkg -s "${packages[@]}" >/dev/null 2>&1 && return
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"

@@ -73,8 +73,8 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     both_runs = f"{run}|{FLOWER_RUN}"
 
     def all_filled():
-        # test_batch.py fills the Batch dashboard, from a real pool.
-        chosen = [p for name in set(NAMES) - {"batch"} for p in dashboards.panels(name)]
+        # test_batch.py fills the Batch dashboard, and test_jobs.py the Jobs dashboard.
+        chosen = [p for name in set(NAMES) - {"batch", "jobs"} for p in dashboards.panels(name)]
         chosen = [panel for panel in chosen if panel not in ELSEWHERE]
         # Ray's recording has no node pending.
         empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)

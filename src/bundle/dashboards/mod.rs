@@ -4,6 +4,7 @@ mod batch;
 mod ganglia;
 mod gpus;
 mod host;
+mod jobs;
 mod queries;
 mod ranks;
 mod ray;
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Dashboard> {
         host::dashboard(),
         gpus::dashboard(),
         batch::dashboard(),
+        jobs::dashboard(),
     ]
 }
 

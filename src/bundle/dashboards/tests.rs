@@ -167,6 +167,7 @@ fn panels_name_only_series_and_labels_that_exist() {
 fn rules_name_only_series_and_labels_that_exist_and_each_alert_has_a_test() {
     let cases = [
         shipped!("prometheus/tests/alerts.yml"),
+        shipped!("prometheus/tests/jobs.yml"),
         shipped!("prometheus/tests/ranks.yml"),
         shipped!("prometheus/tests/why.yml"),
     ]

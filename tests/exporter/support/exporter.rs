@@ -14,6 +14,8 @@ pub fn swarmscope(args: &[&str]) -> Command {
     command.env_clear().env("HOME", "/nonexistent").stdin(Stdio::null()).args(args);
     // Or a busy test machine would add warnings to the logs under test.
     command.envs([("SWARMSCOPE_THRESHOLD_CPU", "100"), ("SWARMSCOPE_THRESHOLD_MEMORY", "100")]);
+    // Or the containers on a test machine would show in every scrape.
+    command.env("SWARMSCOPE_NO_COLLECTOR_JOBS", "true");
     command
 }
 

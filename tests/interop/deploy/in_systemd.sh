@@ -31,6 +31,18 @@ status=$(cat "/proc/$(property MainPID)/status")
 [[ $status == *$'Seccomp:\t2'* && $status != *$'Uid:\t0\t'* ]]
 systemd-analyze security --threshold=30 swarmscope | tail -n 1
 
+: From its sandbox it sees a job of another user, and the GPU that the prolog gave it
+systemd-run --scope --unit=slurmstepd --property=Delegate=yes sleep 1000 &
+eventually systemctl is-active slurmstepd.scope
+scope=$(find /sys/fs/cgroup/{,unified/}system.slice/slurmstepd.scope -maxdepth 0 2>/dev/null || true)
+mkdir -p "$scope/job_7/step_0/user"
+(echo $BASHPID >"$scope/job_7/step_0/user/cgroup.procs" && exec setpriv --reuid daemon sleep 1000) &
+eventually serves 'swarmscope_job_info{job_id="7",scheduler="slurm",user="daemon"'
+serves 'swarmscope_job_cpu_seconds_total{job_id="7"}'
+SLURM_JOB_ID=7 SLURM_JOB_UID=1 SLURM_JOB_GPUS=3 /usr/share/swarmscope/slurm/prolog.sh
+serves 'swarmscope_job_gpu_memory_bytes{job_id="7",gpu="3"'
+systemctl stop slurmstepd.scope
+
 : It comes back after being killed
 kill -KILL "$(property MainPID)"
 eventually restarted 1

@@ -1,0 +1,66 @@
+//! Bounded reads of the kernel's small files and folders.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// A job may make cgroups of its own, as many and as deep as it likes.
+const MAX_FOLDERS_IN_JOB: usize = 256;
+
+/// The start of a file. One call gives all that fits, because the kernel makes the text at once.
+pub fn read(path: &Path) -> Option<String> {
+    let mut bytes = [0; 4096];
+    let length = File::open(path).ok()?.read(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
+}
+
+/// A file of one number. `max` and `-1`, which say that there is no limit, give none.
+pub fn number(path: &Path) -> Option<u64> {
+    read(path)?.trim().parse().ok()
+}
+
+/// The first number on the line that begins with `key`.
+pub fn keyed(text: &str, key: &str) -> Option<u64> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix([' ', '\t']))?;
+    rest.split_ascii_whitespace().next()?.parse().ok()
+}
+
+/// `top` and the folders below it, the nearest first. Each is listed only when more are asked for.
+pub fn subtree(top: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let (mut found, mut given, mut listed) = (vec![top], 0, 0);
+    std::iter::from_fn(move || {
+        while given == found.len() && listed < given && given < MAX_FOLDERS_IN_JOB {
+            let entries = found[listed].read_dir().into_iter().flatten().flatten();
+            let folders = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
+            found.extend(folders.map(|entry| entry.path()).take(MAX_FOLDERS_IN_JOB - given));
+            listed += 1;
+        }
+        let next = found.get(given)?.clone();
+        given += 1;
+        Some(next)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_a_whole_word() {
+        let text = "oom_kill_disable 1\noom_kill 3\nUid:\t5\t6\n";
+        assert_eq!(
+            ["oom_kill", "Uid:", "oom"].map(|key| keyed(text, key)),
+            [Some(3), Some(5), None]
+        );
+    }
+
+    #[test]
+    fn a_walk_below_a_job_is_bounded() {
+        let top = tempfile::tempdir().unwrap();
+        for number in 0..200 {
+            std::fs::create_dir_all(top.path().join(format!("{number}/below"))).unwrap();
+        }
+        assert_eq!(subtree(top.path().join("0")).count(), 2);
+        assert_eq!(subtree(top.path().into()).count(), MAX_FOLDERS_IN_JOB);
+    }
+}

@@ -1,0 +1,23 @@
+//! Fuzzes the names of cgroups, and the small files about jobs.
+
+use super::names::{Folder, classify};
+use super::search::FoundJobs;
+use super::{files, identity, membership, prolog, usage};
+
+pub fn run(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let names: Vec<_> = text.split(['/', '\n']).collect();
+    for pair in names.windows(2) {
+        if let Folder::Job(kind) = classify(pair[0], pair[1]) {
+            assert!(!kind.id(pair[1], 1).is_empty());
+        }
+    }
+    assert!(membership::places(&text).all(|(_, place)| place.is_relative()));
+    assert_eq!(membership::job_of(&text, &FoundJobs::default()), None);
+    for cores in [usage::count_cpus(&text), usage::parse_cpu_max(&text)] {
+        assert!(cores.is_none_or(f64::is_finite));
+    }
+    files::keyed(&text, "oom_kill");
+    identity::number_in_title(&text);
+    prolog::parse(String::new(), &text);
+}

@@ -1,0 +1,90 @@
+//! Who holds a GPU at one reading, and how its energy is shared among them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use super::names::is_number;
+use super::oddities::Oddities;
+use super::prolog::Grant;
+use super::survey::Owner;
+use crate::model::hardware::Gpu;
+
+/// A job on one GPU.
+#[derive(Clone, Copy, Default)]
+pub struct Holder {
+    pub memory_bytes: Option<u64>,
+    /// Its claim on the energy, against the others'.
+    pub weight: f64,
+}
+
+/// The jobs on one GPU, by the name of their folder.
+pub struct Holders<'a> {
+    pub jobs: BTreeMap<&'a str, Holder>,
+    /// The weight of the processes that are in no job.
+    pub others: f64,
+}
+
+/// For each GPU, the folders of the jobs that were given it. `grants` are of jobs that exist.
+pub fn given<'a>(
+    gpus: &[Gpu],
+    grants: &[(&'a str, &Grant)],
+    oddities: &mut Oddities,
+) -> Vec<BTreeSet<&'a str>> {
+    let mut given = vec![BTreeSet::new(); gpus.len()];
+    for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
+        let at = if !is_number(device) {
+            gpus.iter().position(|gpu| gpu.uuid == *device || gpu.mig_uuids.contains(device))
+        } else if grants.iter().any(|(own, grant)| *own == job && !is_number(&grant.device)) {
+            // jobstats writes both, and the UUID is the surer.
+            continue;
+        } else {
+            // Slurm numbers each MIG device, so its numbers part from the driver's at the first.
+            let mut whole = gpus.iter().take_while(|gpu| gpu.mig_uuids.is_empty());
+            whole.position(|gpu| device.parse() == Ok(gpu.index))
+        };
+        match at {
+            Some(at) => drop(given[at].insert(job)),
+            None => oddities
+                .note("unknown_gpu", format!("cannot tell which GPU the prolog's {device} is")),
+        }
+    }
+    given
+}
+
+impl<'a> Holders<'a> {
+    pub fn of(gpu: &Gpu, given: &BTreeSet<&'a str>, owners: &'a HashMap<u32, Owner>) -> Self {
+        let processes = gpu.processes.as_deref().unwrap_or_default();
+        let by_memory =
+            processes.iter().all(|process| process.memory_bytes.is_some_and(|bytes| bytes > 0));
+        let mut holders = Self { jobs: BTreeMap::new(), others: 0.0 };
+        for process in processes {
+            let weight =
+                process.memory_bytes.filter(|_| by_memory).map_or(1.0, |bytes| bytes as f64);
+            if let Some(Owner::Job(job)) = owners.get(&process.pid) {
+                let holder = holders
+                    .jobs
+                    .entry(job)
+                    .or_insert(Holder { memory_bytes: Some(0), weight: 0.0 });
+                holder.weight += weight;
+                holder.memory_bytes =
+                    holder.memory_bytes.zip(process.memory_bytes).map(|(a, b)| a.saturating_add(b));
+            } else {
+                holders.others += weight;
+            }
+        }
+        // A process that is out of sight may be the job's.
+        let sees_all = gpu.processes.is_some()
+            && processes.iter().all(|process| owners.contains_key(&process.pid));
+        // Then the GPU is idle, or works for its job through a server such as MPS.
+        let is_theirs = holders.jobs.is_empty() && !given.is_empty();
+        if is_theirs {
+            holders.others = 0.0;
+        }
+        for job in given {
+            let unused = Holder { memory_bytes: sees_all.then_some(0), weight: is_theirs.into() };
+            holders.jobs.entry(job).or_insert(unused);
+        }
+        holders
+    }
+}

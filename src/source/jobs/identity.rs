@@ -1,0 +1,127 @@
+//! Whose a job is and what it is called, as far as a reader without privileges can tell.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::files::{keyed, read, subtree};
+use super::names::{self, Kind, is_number};
+use crate::config::Paths;
+
+/// Of one cgroup's processes, so many are asked.
+const MAX_ASKED: usize = 4;
+const MAX_POD_LOGS: usize = 10_000;
+const ROOT: u32 = 0;
+
+/// What is known of a job beyond its folder's name. Unknown text is empty.
+#[derive(Clone, Default, PartialEq)]
+pub struct Identity {
+    pub uid: Option<u32>,
+    /// Slurm's, for a folder that is named by a SLUID.
+    pub number: Option<String>,
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Identity {
+    pub fn from_name(kind: Kind, name: &str) -> Self {
+        match kind {
+            Kind::Slurm { uid } => Self { uid, ..Self::default() },
+            Kind::Sluid => Self { name: name.into(), ..Self::default() },
+            Kind::Condor => {
+                Self { name: names::slot(name).unwrap_or(name).into(), ..Self::default() }
+            }
+            Kind::Pod | Kind::Container => Self::default(),
+        }
+    }
+
+    /// Looks for what is still unknown. Jobs begin as root, so a young one is asked again.
+    pub fn complete(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        folders: &[PathBuf],
+        paths: &Paths,
+        is_young: bool,
+    ) {
+        if kind == Kind::Sluid && self.number.is_none() {
+            self.number = folders.iter().find_map(|folder| slurm_number(folder, &paths.procfs));
+        }
+        if kind == Kind::Pod && self.name.is_empty() {
+            (self.namespace, self.name) = pod(&kind.id(name, 0), &paths.rootfs).unwrap_or_default();
+        }
+        if self.uid.is_none() || (self.uid == Some(ROOT) && is_young) {
+            let uid = folders.iter().find_map(|folder| uid(kind, folder, &paths.procfs));
+            self.uid = uid.or(self.uid);
+        }
+    }
+}
+
+/// The files called `name` of a cgroup's first processes.
+fn of_processes(folder: &Path, procfs: &Path, name: &str) -> impl Iterator<Item = String> + use<> {
+    let pids = read(&folder.join("cgroup.procs")).unwrap_or_default();
+    let pids = pids.lines().filter(|pid| is_number(pid)).take(MAX_ASKED);
+    let files: Vec<_> = pids.map(|pid| procfs.join(pid).join(name)).collect();
+    files.into_iter().filter_map(|file| read(&file))
+}
+
+fn uid(kind: Kind, top: &Path, procfs: &Path) -> Option<u32> {
+    let uid_of = |status: String| u32::try_from(keyed(&status, "Uid:")?).ok();
+    let statuses = |folder: PathBuf| of_processes(&folder, procfs, "status");
+    let first_process = || subtree(top.into()).flat_map(statuses).find_map(uid_of);
+    match kind {
+        Kind::Slurm { uid: Some(uid) } => Some(uid),
+        Kind::Slurm { uid: None } | Kind::Sluid => {
+            // slurmstepd and the extern step's `sleep` are root's, whoever the job belongs to.
+            let has = |folder: &Path, part| {
+                folder.strip_prefix(top).is_ok_and(|rest| rest.iter().any(|own| own == part))
+            };
+            let mut root = None;
+            for folder in subtree(top.into()).filter(|folder| !has(folder, "slurm")) {
+                let is_extern = has(&folder, "step_extern");
+                let tasks =
+                    statuses(folder).filter(|status| !status.starts_with("Name:\tslurmstepd"));
+                for uid in tasks.filter_map(uid_of) {
+                    match uid {
+                        ROOT if is_extern => {}
+                        ROOT => root = Some(ROOT),
+                        user => return Some(user),
+                    }
+                }
+            }
+            root
+        }
+        // On version 2, HTCondor gives the folder to the job's user.
+        Kind::Condor => {
+            first_process().or_else(|| Some(top.metadata().ok()?.uid()).filter(|&uid| uid != ROOT))
+        }
+        Kind::Container => first_process(),
+        // A pod belongs to its namespace, and the uid in its image to nobody on this machine.
+        Kind::Pod => None,
+    }
+}
+
+/// Only the title of Slurm's own daemon is read. No process of the job is in that cgroup.
+fn slurm_number(top: &Path, procfs: &Path) -> Option<String> {
+    let is_daemons = |folder: &PathBuf| {
+        folder.ends_with("slurm") && folder.parent().and_then(Path::parent) == Some(top)
+    };
+    let daemons = subtree(top.into()).filter(is_daemons);
+    let mut titles = daemons.flat_map(|folder| of_processes(&folder, procfs, "cmdline"));
+    titles.find_map(|title| number_in_title(&title).map(str::to_owned))
+}
+
+/// From a title such as `slurmstepd: [42.batch]`.
+pub fn number_in_title(title: &str) -> Option<&str> {
+    let (number, _) = title.strip_prefix("slurmstepd")?.split_once('[')?.1.split_once('.')?;
+    is_number(number).then_some(number)
+}
+
+/// Namespace and name, from the kubelet's log folder `NAMESPACE_NAME_UID`.
+fn pod(uid: &str, rootfs: &Path) -> Option<(String, String)> {
+    let logs = rootfs.join("var/log/pods").read_dir().ok()?;
+    logs.flatten().take(MAX_POD_LOGS).find_map(|entry| {
+        let folder = entry.file_name().into_string().ok()?;
+        let (namespace, name) = folder.strip_suffix(uid)?.strip_suffix('_')?.split_once('_')?;
+        Some((namespace.into(), name.into()))
+    })
+}

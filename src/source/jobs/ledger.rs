@@ -1,0 +1,102 @@
+//! What each job has had of one GPU: energy, time, and idle time.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::holders::Holders;
+use crate::model::hardware::Gpu;
+
+/// As in the alert `JobGpuIdle`.
+const IDLE_BELOW: f64 = 0.02;
+/// Utilisation describes about a second, and cannot speak for a long time without a scrape.
+const MAX_SAMPLED: Duration = Duration::from_secs(300);
+
+/// One job's totals on one GPU. They stay until the job ends.
+#[derive(Default)]
+pub struct Account {
+    pub energy_joules: f64,
+    pub held_seconds: f64,
+    pub idle_seconds: f64,
+    holds: bool,
+}
+
+/// The accounts of one GPU, by the name of the job's folder.
+#[derive(Default)]
+pub struct Ledger {
+    pub accounts: BTreeMap<String, Account>,
+    energy_counter: Option<f64>,
+    read_at: Option<Instant>,
+}
+
+impl Ledger {
+    /// The time since the last reading goes to the jobs that held the GPU both then and now.
+    pub fn enter(&mut self, gpu: &Gpu, holders: &Holders, now: Instant) {
+        let elapsed = self.read_at.replace(now).map_or(Duration::ZERO, |before| now - before);
+        let joules = gpu.energy_since(&mut self.energy_counter).unwrap_or(0.0);
+        let is_idle =
+            elapsed <= MAX_SAMPLED && gpu.utilization_ratio.is_some_and(|ratio| ratio < IDLE_BELOW);
+
+        let mut stayed = Vec::new();
+        for (job, account) in &mut self.accounts {
+            let holder = holders.jobs.get(job.as_str());
+            let held = std::mem::replace(&mut account.holds, holder.is_some());
+            stayed.extend(holder.filter(|_| held).map(|holder| (account, holder.weight)));
+        }
+        let count = stayed.len() as f64;
+        let weights = holders.others + stayed.iter().map(|(_, weight)| weight).sum::<f64>();
+        let seconds = elapsed.as_secs_f64() / count;
+        for (account, weight) in stayed {
+            account.energy_joules +=
+                joules * if weights > 0.0 { weight / weights } else { 1.0 / count };
+            account.held_seconds += seconds;
+            account.idle_seconds += if is_idle { seconds } else { 0.0 };
+        }
+        for &job in holders.jobs.keys() {
+            if !self.accounts.contains_key(job) {
+                self.accounts.insert(job.to_owned(), Account { holds: true, ..Account::default() });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::jobs::holders::Holder;
+
+    /// Seconds, joules, utilisation, and each job's weight.
+    type Reading<'a> = (u64, f64, Option<f64>, &'a [(&'a str, f64)]);
+
+    fn totals(readings: &[Reading]) -> Vec<[f64; 3]> {
+        let (mut ledger, start) = (Ledger::default(), Instant::now());
+        for &(seconds, joules, utilization_ratio, weights) in readings {
+            let gpu = Gpu { energy_joules: Some(joules), utilization_ratio, ..Gpu::default() };
+            let jobs =
+                weights.iter().map(|&(job, weight)| (job, Holder { weight, memory_bytes: None }));
+            let holders = Holders { jobs: jobs.collect(), others: 0.0 };
+            ledger.enter(&gpu, &holders, start + Duration::from_secs(seconds));
+        }
+        let accounts = ledger.accounts.values();
+        accounts.map(|it| [it.energy_joules, it.held_seconds, it.idle_seconds]).collect()
+    }
+
+    #[test]
+    fn shares_add_up_to_the_gpus_while_jobs_come_and_go() {
+        let (a, both, b) = (&[("a", 1.0)], &[("a", 1.0), ("b", 3.0)], &[("b", 3.0)]);
+        let (busy, idle) = (Some(0.9), Some(0.01));
+        let found = totals(&[
+            (0, 5000.0, busy, a),
+            (10, 5100.0, busy, both),
+            (20, 5500.0, idle, both),
+            (30, 5600.0, busy, b),
+        ]);
+        assert_eq!(found, [[200.0, 15.0, 5.0], [400.0, 15.0, 5.0]]);
+    }
+
+    #[test]
+    fn a_reloaded_driver_an_unknown_load_and_a_long_gap_add_nothing_false() {
+        let a = &[("a", 1.0)];
+        let found = totals(&[(0, 900.0, None, a), (10, 5.0, None, a), (3610, 25.0, Some(0.0), a)]);
+        assert_eq!(found, [[20.0, 3610.0, 0.0]]);
+    }
+}

@@ -1,0 +1,56 @@
+//! Which job a process belongs to, from the text of `/proc/PID/cgroup`.
+
+use std::path::Path;
+
+use super::names::{Folder, classify};
+use super::search::{FoundJobs, Tree};
+
+fn path_in(text: &str, tree: Tree) -> Option<&str> {
+    text.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        controllers.split(',').any(|name| name == tree.controller()).then_some(path)
+    })
+}
+
+/// Each folder of a path from the top down, as the path that leads to it and its name.
+fn descent(path: &str) -> impl Iterator<Item = (&Path, &str)> {
+    path.match_indices('/').filter_map(move |(at, _)| {
+        Some((Path::new(path[..at].trim_start_matches('/')), path[at + 1..].split('/').next()?))
+    })
+}
+
+const TREES: [Tree; 4] = [Tree::Memory, Tree::Cpuacct, Tree::Freezer, Tree::Unified];
+
+/// The name of the job's folder.
+pub fn job_of<'a>(text: &'a str, jobs: &FoundJobs) -> Option<&'a str> {
+    TREES.into_iter().find_map(|tree| {
+        let path = path_in(text, tree)?;
+        // Seen from a container, a path climbs to the nearest common folder without naming it.
+        let rest = path.trim_start_matches("/..");
+        let is_whole = rest.len() == path.len();
+        let (_, name) = descent(rest).find(|&(above, name)| {
+            let cgroups = jobs.get(name).into_iter().flat_map(|found| &found.cgroups);
+            cgroups.map(|cgroup| &cgroup.place).any(|place| {
+                let own = &place.below_top;
+                place.tree == tree && if is_whole { own == above } else { own.ends_with(above) }
+            })
+        })?;
+        Some(name)
+    })
+}
+
+/// In each tree, the folder that holds the process's job. That finds rootless Docker, and a parent
+/// cgroup of the site's own choice.
+pub fn places(text: &str) -> impl Iterator<Item = (Tree, &Path)> {
+    TREES.into_iter().filter_map(|tree| {
+        let path = path_in(text, tree).filter(|path| !path.contains("/.."))?;
+        descent(path).find_map(|(above, name)| {
+            let parent = above.file_name().unwrap_or_default().to_str()?;
+            match classify(parent, name) {
+                // Slurm's places are all known, so anything else only looks like one of its jobs.
+                Folder::Job(kind) if kind.scheduler() != "slurm" => Some((tree, above)),
+                _ => None,
+            }
+        })
+    })
+}

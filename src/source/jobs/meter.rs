@@ -1,0 +1,125 @@
+//! Reads one job. Each job has its own meter, so that a file that sticks costs only that job.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::identity::Identity;
+use super::names::Kind;
+use super::search::Found;
+use super::usage::Cgroups;
+use crate::config::Paths;
+use crate::supervisor::crew::Task;
+
+/// With more jobs than this, what changes slowly is not read at every scrape.
+const CROWD: usize = 50;
+const SLOW_CYCLE_MILLISECONDS: std::ops::Range<u64> = 12_000..15_000;
+const YOUTH: Duration = Duration::from_secs(60);
+/// `memory.stat` costs more than the rest together. In a crowd it waits for a change of this share.
+const NOTABLE_CHANGE: f64 = 0.01;
+
+/// What every meter needs to know of the machine.
+pub struct Scene {
+    pub paths: Paths,
+    pub now: Mutex<Moment>,
+}
+
+/// The machine at this scrape.
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    pub jobs: usize,
+    pub oom_kills: Option<u64>,
+}
+
+/// A job's figures.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub cpu_seconds: Option<f64>,
+    pub cpu_limit_cores: Option<f64>,
+    pub memory_bytes: Option<f64>,
+    pub memory_limit_bytes: Option<f64>,
+    pub oom_kills: Option<f64>,
+    pub has_no_process: bool,
+}
+
+/// The reader of one job, with its last reading.
+pub struct Meter {
+    pub usage: Usage,
+    pub identity: Identity,
+    scene: Arc<Scene>,
+    kind: Kind,
+    name: String,
+    folders: Vec<PathBuf>,
+    cgroups: Cgroups,
+    first_seen: Instant,
+    slow_due: Instant,
+    /// What was charged when the cache was read, and the cache.
+    cache: Option<(f64, f64)>,
+    machine_kills_seen: Option<u64>,
+}
+
+impl Meter {
+    pub fn new(scene: Arc<Scene>, name: &str, found: &Found, identity: Identity) -> Self {
+        let now = Instant::now();
+        Self {
+            usage: Usage::default(),
+            identity,
+            scene,
+            kind: found.kind,
+            name: name.to_owned(),
+            folders: found.cgroups.iter().map(|cgroup| cgroup.folder(name)).collect(),
+            cgroups: Cgroups::new(name, &found.cgroups),
+            first_seen: now,
+            slow_due: now,
+            cache: None,
+            machine_kills_seen: None,
+        }
+    }
+
+    fn memory_bytes(&mut self, is_all_due: bool) -> Option<f64> {
+        let charged = self.cgroups.charged_bytes()?;
+        let is_near = |(before, _): (f64, f64)| (charged - before).abs() <= before * NOTABLE_CHANGE;
+        if is_all_due || !self.cache.is_some_and(is_near) {
+            self.cache = Some((charged, self.cgroups.inactive_cache_bytes().unwrap_or(0.0)));
+        }
+        self.cache.map(|(_, cache)| (charged - cache).max(0.0))
+    }
+}
+
+impl Task for Meter {
+    fn run(&mut self, _: Instant) {
+        let (moment, now) = (*self.scene.now.lock(), Instant::now());
+        let is_all_due = moment.jobs <= CROWD || now >= self.slow_due;
+        let cpu_seconds = self.cgroups.cpu_seconds();
+        let has_run = std::mem::replace(&mut self.usage.cpu_seconds, cpu_seconds) != cpu_seconds;
+        self.usage.memory_bytes = self.memory_bytes(is_all_due);
+
+        let has_killed = moment.oom_kills != self.machine_kills_seen;
+        if is_all_due || has_killed {
+            let may_have_risen = has_killed || moment.oom_kills.is_none() || moment.jobs <= CROWD;
+            self.usage.oom_kills = self.cgroups.oom_kills(may_have_risen);
+            self.machine_kills_seen = moment.oom_kills;
+        }
+        if is_all_due || (self.usage.has_no_process && has_run) {
+            self.usage.has_no_process = self.cgroups.has_no_process();
+        }
+        if is_all_due {
+            self.usage.memory_limit_bytes = self.cgroups.memory_limit_bytes();
+            self.usage.cpu_limit_cores = self.cgroups.cpu_limit_cores();
+            let is_young = now - self.first_seen < YOUTH;
+            self.identity.complete(
+                self.kind,
+                &self.name,
+                &self.folders,
+                &self.scene.paths,
+                is_young,
+            );
+            // A new job is still being set up. Its early second turn also spreads a crowd's turns.
+            let cycle = SLOW_CYCLE_MILLISECONDS;
+            let wait = if self.slow_due == self.first_seen { 0..cycle.start } else { cycle };
+            self.slow_due = now + Duration::from_millis(fastrand::u64(wait));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The jobs that are on the machine, each under an id of its own, from first sight to their end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::identity::Identity;
+use super::meter::{Meter, Moment, Scene, Usage};
+use super::oddities::Oddities;
+use super::prolog::Grant;
+use super::search::{Found, FoundJobs};
+use crate::config::Paths;
+use crate::supervisor::crew::{self, Crew};
+
+/// One job.
+pub struct Job {
+    pub id: String,
+    pub found: Found,
+    pub identity: Identity,
+    /// `None` while one of its files is stuck.
+    pub usage: Option<Usage>,
+    meter: crew::Job<Meter>,
+}
+
+/// The jobs, by the name of their folder.
+pub struct Roll {
+    pub jobs: BTreeMap<String, Job>,
+    ids: BTreeSet<String>,
+    scene: Arc<Scene>,
+    crew: Crew<Meter>,
+}
+
+impl Roll {
+    pub fn new(paths: Paths) -> Self {
+        let scene = Arc::new(Scene { paths, now: Default::default() });
+        Self { jobs: BTreeMap::new(), ids: BTreeSet::new(), scene, crew: Crew::new("jobs") }
+    }
+
+    /// Returns the names of the jobs that have ended. A new job may have taken one over.
+    pub fn update(&mut self, mut found: FoundJobs) -> Vec<String> {
+        let mut ended = Vec::new();
+        self.jobs.retain(|name, job| {
+            let is_same = |now: &Found| {
+                now.cgroups.iter().any(|it| {
+                    job.found
+                        .cgroups
+                        .iter()
+                        .any(|own| (own.inode, own.place.tree) == (it.inode, it.place.tree))
+                })
+            };
+            if !found.get(name).is_some_and(is_same) {
+                self.ids.remove(&job.id);
+                ended.push(name.clone());
+                return false;
+            }
+            // A scheduler makes a job's folders one by one. A meter that is stuck keeps its thread.
+            let now = found.remove(name).filter(|now| now.cgroups.len() > job.found.cgroups.len());
+            if let Some(now) = now.filter(|_| !job.meter.is_running()) {
+                job.meter = crew::Job::new(Meter::new(
+                    self.scene.clone(),
+                    name,
+                    &now,
+                    job.identity.clone(),
+                ));
+                job.found = now;
+            }
+            true
+        });
+        for (name, found) in found.into_iter().collect::<BTreeMap<_, _>>() {
+            let id = found.kind.id(&name, found.cgroups[0].inode);
+            // Two containers' short ids can be the same, and two folders' names cannot.
+            let id = if self.ids.contains(&id) { name.clone() } else { id };
+            self.ids.insert(id.clone());
+            let identity = Identity::from_name(found.kind, &name);
+            let meter =
+                crew::Job::new(Meter::new(self.scene.clone(), &name, &found, identity.clone()));
+            self.jobs.insert(name, Job { id, found, identity, usage: None, meter });
+        }
+        ended
+    }
+
+    pub fn read(&mut self, oom_kills: Option<u64>, deadline: Instant, oddities: &mut Oddities) {
+        *self.scene.now.lock() = Moment { jobs: self.jobs.len(), oom_kills };
+        self.crew.run(self.jobs.values().map(|job| &job.meter), deadline);
+        for (name, job) in &mut self.jobs {
+            let meter = job.meter.finished();
+            job.usage = meter.as_ref().map(|meter| meter.usage);
+            match meter {
+                Some(meter) if meter.identity != job.identity => {
+                    job.identity = meter.identity.clone()
+                }
+                Some(_) => {}
+                None => oddities
+                    .note("file_timeout", format!("the files of the cgroup {name} do not answer")),
+            }
+            // A requeued job's number stays with the old folder until that has gone.
+            if let Some(number) = job.identity.number.as_ref().filter(|&it| !self.ids.contains(it))
+            {
+                self.ids.insert(number.clone());
+                self.ids.remove(&std::mem::replace(&mut job.id, number.clone()));
+            }
+        }
+    }
+
+    /// Each grant with its job's folder. One whose job has no cgroup is early, or was left behind.
+    pub fn match_grants<'a>(&'a self, grants: &'a [Grant]) -> Vec<(&'a str, &'a Grant)> {
+        let folder_of = |id: &String| {
+            let mut slurm =
+                self.jobs.iter().filter(|(_, job)| job.found.kind.scheduler() == "slurm");
+            Some(slurm.find(|(name, job)| job.id == *id || *name == id)?.0.as_str())
+        };
+        grants.iter().filter_map(|grant| Some((folder_of(&grant.job_id)?, grant))).collect()
+    }
+}

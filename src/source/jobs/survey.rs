@@ -1,0 +1,101 @@
+//! One look at the machine: which jobs there are, and which of them each GPU's process is in.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+
+use super::oddities::Oddities;
+use super::prolog::{self, Grant};
+use super::search::{FoundJobs, Search, Tree};
+use super::{files, membership};
+use crate::config::Paths;
+use crate::metrics::Skips;
+
+const MAX_PROCESSES: usize = 4096;
+/// A process seldom moves to another job.
+const MEMBERSHIP_LASTS: Duration = Duration::from_secs(10);
+
+/// Whose a GPU's process is. One that is out of sight has no entry.
+#[derive(Clone)]
+pub enum Owner {
+    /// The name of the job's folder.
+    Job(String),
+    NoJob,
+}
+
+/// What one look found.
+pub struct Survey {
+    pub jobs: FoundJobs,
+    pub owners: HashMap<u32, Owner>,
+    pub grants: Vec<Grant>,
+    /// Of the whole machine. Read only where there are jobs in version 1.
+    pub oom_kills: Option<u64>,
+}
+
+/// Makes surveys. Any of its reads may hang.
+pub struct Surveyor {
+    paths: Paths,
+    search: Search,
+    memberships: HashMap<u32, (Instant, String)>,
+    oddities: Oddities,
+}
+
+impl Surveyor {
+    pub fn new(paths: Paths, skips: Skips) -> Self {
+        let (search, memberships) = Default::default();
+        Self { paths, search, memberships, oddities: Oddities::new(skips) }
+    }
+
+    pub fn survey(&mut self, gpu_pids: Vec<u32>) -> Survey {
+        self.oddities.begin_reading();
+        self.read_memberships(&gpu_pids);
+        let jobs = self.search.run(&mounts(&self.paths), &mut self.oddities);
+        let mut survey =
+            Survey { jobs, owners: HashMap::default(), grants: Vec::new(), oom_kills: None };
+        if survey.jobs.is_empty() {
+            return survey;
+        }
+        for (&pid, (_, text)) in &self.memberships {
+            let job = membership::job_of(text, &survey.jobs);
+            survey.owners.insert(pid, job.map_or(Owner::NoJob, |name| Owner::Job(name.to_owned())));
+        }
+        // A scheduler may be about to move the others into a job.
+        self.memberships.retain(|pid, _| matches!(survey.owners[pid], Owner::Job(_)));
+        survey.grants = prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.oddities);
+        if survey.jobs.values().any(|found| found.cgroups[0].place.tree == Tree::Memory) {
+            let vmstat = std::fs::read_to_string(self.paths.procfs.join("vmstat"));
+            survey.oom_kills = vmstat.ok().and_then(|text| files::keyed(&text, "oom_kill"));
+        }
+        survey
+    }
+
+    fn read_memberships(&mut self, pids: &[u32]) {
+        if pids.len() > MAX_PROCESSES {
+            let explanation = format!("only {MAX_PROCESSES} of the GPUs' processes are looked up");
+            self.oddities.note("process_limit", explanation);
+        }
+        let mut known = std::mem::take(&mut self.memberships);
+        for &pid in pids.iter().take(MAX_PROCESSES) {
+            let recent = known.remove(&pid).filter(|(at, _)| at.elapsed() < MEMBERSHIP_LASTS);
+            let membership = recent.or_else(|| {
+                let text = files::read(&self.paths.procfs.join(format!("{pid}/cgroup")))?;
+                for (tree, place) in membership::places(&text) {
+                    self.search.learn(tree, place);
+                }
+                Some((Instant::now(), text))
+            });
+            self.memberships.extend(membership.map(|membership| (pid, membership)));
+        }
+    }
+}
+
+/// A container's own `/sys` shows only its own cgroup, so there the host's is taken from its root.
+fn mounts(paths: &Paths) -> PathBuf {
+    let of_host = paths.rootfs.join("sys/fs/cgroup");
+    if paths.sysfs == Path::new("/sys") && of_host.is_dir() {
+        of_host
+    } else {
+        paths.sysfs.join("fs/cgroup")
+    }
+}

@@ -1,0 +1,163 @@
+//! A job's use and limits, from the files of its cgroups.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::files::{self, keyed, number, read};
+use super::search::{Cgroup, Tree};
+
+/// Version 1 writes "no limit" as the largest multiple of the page size.
+const NO_LIMIT_FROM: u64 = 1 << 62;
+
+/// The names that the two versions give to the same figures.
+struct MemoryNames {
+    charged: &'static str,
+    inactive_cache: &'static str,
+    limit: &'static str,
+}
+
+const VERSION_1: MemoryNames = MemoryNames {
+    charged: "memory.usage_in_bytes",
+    inactive_cache: "total_inactive_file",
+    limit: "memory.limit_in_bytes",
+};
+const VERSION_2: MemoryNames =
+    MemoryNames { charged: "memory.current", inactive_cache: "inactive_file", limit: "memory.max" };
+
+/// The folders of one job. Its figures are sums over those of one tree.
+pub struct Cgroups {
+    memory: Vec<PathBuf>,
+    memory_is_version_1: bool,
+    cpuacct: Vec<PathBuf>,
+    unified: Vec<PathBuf>,
+    /// For the trees of version 1 that hold only limits: where they are mounted, and the job's paths.
+    mounts: PathBuf,
+    below_tops: Vec<PathBuf>,
+    /// Version 1 counts a kill only in the innermost cgroup, which may go before the job does.
+    kills_by_folder: BTreeMap<PathBuf, u64>,
+}
+
+impl Cgroups {
+    pub fn new(name: &str, cgroups: &[Cgroup]) -> Self {
+        let in_tree = |tree| cgroups.iter().filter(move |cgroup| cgroup.place.tree == tree);
+        let folders = |tree| in_tree(tree).map(|cgroup| cgroup.folder(name)).collect::<Vec<_>>();
+        let first = &cgroups[0].place;
+        let memory_is_version_1 = first.tree == Tree::Memory;
+        let limited = in_tree(Tree::Cpuacct).next().map_or(first.tree, |_| Tree::Cpuacct);
+        Self {
+            memory: folders(if memory_is_version_1 { Tree::Memory } else { Tree::Unified }),
+            memory_is_version_1,
+            cpuacct: folders(Tree::Cpuacct),
+            unified: folders(Tree::Unified),
+            mounts: first.top.parent().unwrap_or(&first.top).to_owned(),
+            below_tops: in_tree(limited)
+                .filter(|_| limited != Tree::Unified)
+                .map(|cgroup| cgroup.place.below_top.join(name))
+                .collect(),
+            kills_by_folder: BTreeMap::new(),
+        }
+    }
+
+    fn memory_names(&self) -> &'static MemoryNames {
+        if self.memory_is_version_1 { &VERSION_1 } else { &VERSION_2 }
+    }
+
+    pub fn cpu_seconds(&self) -> Option<f64> {
+        if self.cpuacct.is_empty() {
+            Some(sum(&self.unified, |at| keyed(&read(&at.join("cpu.stat"))?, "usage_usec"))? / 1e6)
+        } else {
+            Some(sum(&self.cpuacct, |at| number(&at.join("cpuacct.usage")))? / 1e9)
+        }
+    }
+
+    /// With page cache.
+    pub fn charged_bytes(&self) -> Option<f64> {
+        sum(&self.memory, |at| number(&at.join(self.memory_names().charged)))
+    }
+
+    pub fn inactive_cache_bytes(&self) -> Option<f64> {
+        let key = self.memory_names().inactive_cache;
+        sum(&self.memory, |at| keyed(&read(&at.join("memory.stat"))?, key))
+    }
+
+    pub fn memory_limit_bytes(&self) -> Option<f64> {
+        let name = self.memory_names().limit;
+        sum(&self.memory, |at| number(&at.join(name)).filter(|&bytes| bytes < NO_LIMIT_FROM))
+    }
+
+    pub fn cpu_limit_cores(&self) -> Option<f64> {
+        let limits = self.below_tops.iter().map(|path| version_1_cores(&self.mounts, path));
+        if self.below_tops.is_empty() {
+            self.unified.iter().map(|at| version_2_cores(at)).sum()
+        } else {
+            limits.sum()
+        }
+    }
+
+    /// Walking a job's subtree is dear, so it is done only if `may_have_risen`.
+    pub fn oom_kills(&mut self, may_have_risen: bool) -> Option<f64> {
+        let kills = |file: PathBuf| keyed(&read(&file)?, "oom_kill");
+        if !self.memory_is_version_1 {
+            return sum(&self.memory, |at| kills(at.join("memory.events")));
+        }
+        for top in self.memory.iter().filter(|_| may_have_risen) {
+            for folder in files::subtree(top.clone()) {
+                let count = kills(folder.join("memory.oom_control"));
+                if let Some(count) = count.filter(|&count| count > 0 || folder == *top) {
+                    let known = self.kills_by_folder.entry(folder).or_default();
+                    *known = count.max(*known);
+                }
+            }
+        }
+        self.kills_by_folder.values().map(|&count| count as f64).reduce(|a, b| a + b)
+    }
+
+    /// A scheduler can fail to remove the folder of a job that has ended. Only version 2 tells.
+    pub fn has_no_process(&self) -> bool {
+        let populated = |at: &Path| keyed(&read(&at.join("cgroup.events"))?, "populated");
+        self.below_tops.is_empty() && sum(&self.unified, populated) == Some(0.0)
+    }
+}
+
+/// None unless every folder has the figure.
+fn sum(folders: &[PathBuf], figure: impl Fn(&Path) -> Option<u64>) -> Option<f64> {
+    folders.first()?;
+    folders.iter().map(|folder| Some(figure(folder)? as f64)).sum()
+}
+
+fn version_1_cores(mounts: &Path, path: &Path) -> Option<f64> {
+    let quota = ["cpu", "cpu,cpuacct"].into_iter().find_map(|tree| {
+        let setting = |name| number(&mounts.join(tree).join(path).join(name));
+        cores(setting("cpu.cfs_quota_us")?, setting("cpu.cfs_period_us")?)
+    });
+    // A cgroup that is not confined lists all of the machine's CPUs.
+    let cpus = |at: &Path| count_cpus(&read(&mounts.join("cpuset").join(at).join("cpuset.cpus"))?);
+    least(quota, cpus(path).filter(|&own| Some(own) != cpus(Path::new(""))))
+}
+
+fn version_2_cores(folder: &Path) -> Option<f64> {
+    let quota = read(&folder.join("cpu.max")).and_then(|text| parse_cpu_max(&text));
+    least(quota, read(&folder.join("cpuset.cpus")).and_then(|text| count_cpus(&text)))
+}
+
+fn least(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    a.into_iter().chain(b).reduce(f64::min)
+}
+
+fn cores(quota: u64, period: u64) -> Option<f64> {
+    (period > 0).then(|| quota as f64 / period as f64)
+}
+
+pub fn parse_cpu_max(text: &str) -> Option<f64> {
+    let (quota, period) = text.trim().split_once(' ')?;
+    cores(quota.parse().ok()?, period.parse().ok()?)
+}
+
+/// In a list such as `0-3,8`.
+pub fn count_cpus(list: &str) -> Option<f64> {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(f64::from(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?) + 1.0)
+    };
+    list.trim().split(',').map(length).sum()
+}

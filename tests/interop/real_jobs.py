@@ -1,0 +1,133 @@
+"""What test_jobs.py runs beside a private Slurm or Docker: real_jobs.py slurm|docker"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dashboards
+from harness import BINARY, Lab, eventually, get, parse_metrics
+
+MIB = 1 << 20
+USER = "daemon"
+# One process is killed for its memory. Then the shell works, and a blocked `dd` holds 64 MiB.
+WORK = """
+dd if=/dev/zero of=/dev/null bs=300M count=1
+i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done
+dd if=/dev/zero bs=64M count=1 | sleep 1000
+"""
+
+
+def output(*command):
+    return subprocess.check_output([str(part) for part in command], text=True, cwd="/").strip()
+
+
+def as_user(name):
+    return ["setpriv", f"--reuid={name}", "--regid=nogroup", "--clear-groups"]
+
+
+def start_slurm_job():
+    """Returns the job's id, its shell's process id, and the command that ends it."""
+    flags = ["--parsable", "--output=/dev/null", "--mem=200", "--gres=gpu:2", "--cpus-per-task=1"]
+    job = output(*as_user(USER), "sbatch", *flags, "--wrap", f"echo $$ >/run/lab/pid\n{WORK}")
+    return job, eventually(lambda: Path("/run/lab/pid").read_text().strip()), ["scancel", job]
+
+
+def start_container():
+    files = ["/bin/busybox", *re.findall(r"/\S+", output("ldd", "/bin/busybox"))]
+    output("tar", "-chPf", "/run/lab/image.tar", *files)
+    image = output("docker", "import", "/run/lab/image.tar")
+    flags = ["--network=none", "--user=1", "--memory=200m", "--memory-swap=200m", "--cpus=1"]
+    tools = 'dd() { /bin/busybox dd "$@"; }; sleep() { /bin/busybox sleep "$@"; }'
+    job = output("docker", "run", "-d", *flags, image, "/bin/busybox", "sh", "-c", tools + WORK)
+    pid = output("docker", "inspect", "--format={{.State.Pid}}", job)
+    return job[:12], pid, ["docker", "rm", "--force", job]
+
+
+def own_cpu_seconds(pid):
+    """Of a process and the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def check_dashboard(lab, job):
+    prometheus = lab.prometheus(lab.shipped_prometheus_folder())
+
+    def all_filled():
+        assert dashboards.empty_queries(prometheus, dashboards.panels("jobs"), user=USER) == []
+        return True
+
+    def table(title, **variables):
+        (target,) = dashboards.titled("jobs", title)[0]["targets"]
+        rows = dashboards.answer(prometheus, target, **variables)
+        return [(row["metric"], float(row["value"][1])) for row in rows]
+
+    eventually(all_filled)
+    assert [table(title)[0][1] for title in ("Jobs", "GPUs held", "Of those, idle")] == [1, 2, 1]
+    assert table("GPU-hours by job", user="another") == []
+    assert list(dashboards.options(prometheus, "jobs", "user")) == [USER]
+
+    def check_after_the_end():
+        eventually(lambda: not prometheus.table("swarmscope_job_info", "job_id"))
+        ((labels, hours),) = table("Idle GPU-hours by job")
+        assert labels == {"job_id": job, "user": USER}
+        assert 0 < hours < table("GPU-hours by user")[0][1]
+
+    return check_after_the_end
+
+
+def check(lab, scheduler):
+    gpus = lab.gpus("[all]\nutil = 0\n[gpu 0]\nprocs =\n")
+    url = lab.swarmscope("--no-collector.host", port=21900, env=gpus, wrapper=as_user("nobody"))
+    job, pid, end = {"slurm": start_slurm_job, "docker": start_container}[scheduler]()
+    with Path(gpus["FAKE_NVML_STATE"]).open("a") as state:
+        state.write(f"[gpu 1]\nutil = 90\nprocs = {pid}:{5 * MIB}\n")
+
+    def shows():
+        series, _ = parse_metrics(get(f"{url}/metrics"))
+
+        def values(name, **labels):
+            wanted = {"job_id": job, **labels}.items()
+            found = (
+                (dict(own), v) for (n, own), v in series.items() if n == f"swarmscope_job_{name}"
+            )
+            return {own.get("gpu"): value for own, value in found if wanted <= own.items()}
+
+        assert values("info", scheduler=scheduler, user=USER) == {None: 1}, series
+        assert 64 * MIB <= values("memory_bytes").get(None, 0) <= 100 * MIB
+        assert values("memory_limit_bytes") == {None: 200 * MIB}
+        assert values("oom_kills_total") == {None: 1}
+        # A job that has all of the machine's CPUs is not confined.
+        assert values("cpu_limit_cores") == {None: 1} or os.cpu_count() == 1
+        least = own_cpu_seconds(pid)
+        assert 0.1 < least <= values("cpu_seconds_total").get(None, 0) <= least + 2
+        untouched = {"0": 0} if scheduler == "slurm" else {}
+        assert values("gpu_memory_bytes") == {"1": 5 * MIB, **untouched}
+        assert values("gpu_energy_joules_total")["1"] > 0
+        return True
+
+    eventually(shows)
+    check_after_the_end = check_dashboard(lab, job) if scheduler == "slurm" else None
+    output(*end)
+    eventually(lambda: "swarmscope_job_" not in get(f"{url}/metrics"))
+    eventually(lambda: not list(Path("/run/gpustat").glob("*")))
+    assert 'swarmscope_skipped_total{source="jobs",reason="unknown' not in get(f"{url}/metrics")
+    if check_after_the_end:
+        check_after_the_end()
+
+
+def main():
+    # Other users may be unable to enter the checkout.
+    folder = Path("/run/lab")
+    folder.mkdir()
+    folder.chmod(0o1777)
+    lab = Lab(folder, shutil.copy(BINARY, folder))
+    try:
+        check(lab, sys.argv[1])
+    finally:
+        lab.close()
+
+
+main()
