@@ -10,7 +10,9 @@
 static const char *paths[] = {
     "/proc/stat",        "/proc/meminfo",         "/proc/loadavg",     "/proc/vmstat",
     "/proc/pressure/cpu", "/proc/pressure/memory", "/proc/pressure/io", "/proc/net/dev",
-    "/proc/diskstats",   "/proc/self/mounts",
+    "/proc/diskstats",   "/proc/self/mountinfo",  "/proc/net/netstat", "/proc/net/snmp",
+    "/proc/net/snmp6",   "/proc/net/sockstat",    "/proc/net/sockstat6", "/proc/net/softnet_stat",
+    "/proc/net/udp",     "/proc/net/udp6",        "/proc/net/arp",     "/proc/schedstat",
 };
 enum { FILES = sizeof paths / sizeof *paths, PASSES = 5000 };
 

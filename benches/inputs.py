@@ -2,13 +2,13 @@
 
 import json
 import re
-import shutil
 import struct
 from pathlib import Path
 from random import Random
 
 from crc32c import crc32c
 from harness import ROOT
+from host_tree import Tree
 
 FIXTURES = ROOT / "tests/fixtures"
 LONG_AGO = 1.7e9
@@ -17,14 +17,15 @@ LONG_AGO = 1.7e9
 def host_tree(folder: Path, cpus: int) -> list[str]:
     """Returns the flags for the test tree with this many CPUs, each with its own times."""
     tree, random = folder / f"tree{cpus}", Random(21900)
-    shutil.copytree(FIXTURES / "host", tree)
-    (tree / "sys/devices/system/cpu/cpu0").mkdir(parents=True)
+    flags = Tree(tree, cpus).flags()
+    # Each scrape would make node_exporter log that this one is bad.
+    (tree / "text2/c.prom").unlink()
     ranges = [10**8, 10**4, 10**7, 10**9, 10**5, 10**5, 10**6, 1, 1, 1]
     lines = [f"cpu{n} {' '.join(str(random.randrange(r)) for r in ranges)}\n" for n in range(cpus)]
     stat = tree / "proc/stat"
     total, *rest = re.sub(r"cpu\d.*\n", "", stat.read_text()).splitlines(keepends=True)
     stat.write_text("".join([total, *lines, *rest]))
-    return [f"--path.procfs={tree}/proc", f"--path.sysfs={tree}/sys", f"--path.rootfs={tree}"]
+    return flags
 
 
 def varint(number: int) -> bytes:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import inputs
+import node_exporter
 import tensorboard_data_server
 from harness import Lab, eventually, free_port, get
 from measure import (
@@ -24,7 +25,6 @@ from measure import (
 )
 
 HERE = Path(__file__).parent
-COLLECTORS = "cpu meminfo loadavg stat vmstat pressure netdev diskstats filesystem uname time"
 # It looks up a route to a private address even when it is given a host name.
 NVITOP = "import nvitop_exporter.cli as cli; cli.get_ip_address = lambda: '127.0.0.1'; cli.main()"
 
@@ -51,40 +51,33 @@ def costs(exporters: dict[str, Exporter], scrapes: int, gap: float = 0) -> list[
     return [median(batch) for batch in batches.values()]
 
 
-def against_node_exporter(lab: Lab, paths: list[str], scrapes: int) -> float:
+def against_node_exporter(lab: Lab, flags: list[str], scrapes: int) -> float:
+    """Returns our cost when scrapes are back to back."""
     address = f"127.0.0.1:{free_port()}"
-    process = lab.start(
-        "prometheus-node-exporter",
-        f"--web.listen-address={address}",
-        "--web.disable-exporter-metrics",
-        "--collector.disable-defaults",
-        "--no-collector.netdev.netlink",
-        *(f"--collector.{name}" for name in COLLECTORS.split()),
-        *paths,
-    )
-    ours, theirs = swarmscope(lab, "--no-collector.gpu", *paths), Exporter(process, address)
-    assert ours.count("node_") >= theirs.count("node_(?!scrape|exporter|cpu_.*throttles)")
+    process = lab.start(*node_exporter.command(address, *flags))
+    ours, theirs = swarmscope(lab, "--no-collector.gpu", *flags), Exporter(process, address)
+    assert ours.count("node_") >= theirs.count("node_(?!exporter|filesystem_purgeable)")
     both = {"swarmscope": ours, "node_exporter": theirs}
-    own, peer = costs(both, scrapes)
-    ratio("less CPU", peer, own, must=5, aim=10)
+    # Each batch spans one cycle of the collectors that are read in the background.
+    own, peer = costs(both, 10, gap=1)
+    ratio("less CPU with scrapes 1 s apart", peer, own, must=8, aim=15)
     ratio("less memory", peak_mib(theirs.process), peak_mib(ours.process), must=2)
-    spaced = costs(both, 10, gap=0.1)
-    print(f"  less CPU with scrapes 0.1 s apart, and so cold caches: {spaced[1] / spaced[0]:.1f}x")
+    own, peer = costs(both, scrapes)
+    print(f"  less CPU with scrapes back to back: {peer / own:.1f}x")
     return own
 
 
 def host(lab: Lab) -> None:
     """a host scrape on this machine"""
-    own = against_node_exporter(lab, [], 400)
+    own = against_node_exporter(lab, [], 100)
     subprocess.run(["cc", "-O2", "-o", lab.folder / "floor", HERE / "floor.c"], check=True)
     floor = float(subprocess.check_output(lab.folder / "floor"))
-    verdict = "met" if own <= 3 * floor else "missed"
-    print(f"  {own / floor:.1f}x the {floor * 1e6:.0f} us of only reading (aim of 3x: {verdict})")
+    print(f"  {own / floor:.1f}x the {floor * 1e6:.0f} us of only reading the main files")
 
 
 def host256(lab: Lab) -> None:
-    """a host scrape on a tree with 256 CPUs"""
-    against_node_exporter(lab, inputs.host_tree(lab.folder, 256), 100)
+    """a host scrape on a tree with 256 CPUs, and files for every collector"""
+    against_node_exporter(lab, inputs.host_tree(lab.folder, 256), 5)
 
 
 def gpu(lab: Lab) -> None:

@@ -6,11 +6,12 @@ cd "$(dirname "$0")/.."
 tools=$PWD/target/bench
 
 if [[ ${1:-} != --inside ]]; then
-  packages=(curl iproute2 libdrm-dev libprotobuf-dev prometheus prometheus-node-exporter protobuf-compiler python3-venv wrk)
+  packages=(curl iproute2 libdrm-dev libprotobuf-dev prometheus protobuf-compiler python3-venv wrk)
   if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
   fi
+  tests/interop/install_node_exporter.sh
   [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install -q --disable-pip-version-check -r benches/requirements.txt
   [[ -x $tools/cargo/bin/all-smi ]] || cargo install -q --locked --root "$tools/cargo" all-smi@0.22.0

@@ -91,7 +91,9 @@ fn settings(config: &Config) -> String {
     for (name, given) in
         config.given.iter().filter(|(name, _)| !["config.file", "sd.targets"].contains(name))
     {
-        *name.split('.').fold(&mut root, |section, key| &mut section[key]) = match given {
+        // `collector.textfile` is a switch, so it cannot be a section too.
+        let levels = if name.starts_with("collector.") { 2 } else { usize::MAX };
+        *name.splitn(levels, '.').fold(&mut root, |section, key| &mut section[key]) = match given {
             Given::Switch(on) => json!(on),
             Given::Text(text) => text
                 .parse::<u32>()

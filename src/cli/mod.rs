@@ -32,7 +32,12 @@ const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the co
     variable SWARMSCOPE_A_B_C. A flag beats the environment, which beats the file.";
 
 fn command() -> Command {
-    let with_settings = |command: Command| command.args(config::flags()).after_help(SETTINGS_RULE);
+    let (typed, notes) = (
+        config::typed_collector_flags(),
+        format!("{}\n\n{SETTINGS_RULE}", config::collector_summary()),
+    );
+    let with_settings =
+        |command: Command| command.args(config::flags()).args(&typed).after_help(&notes);
     let subcommand = |name, about| with_settings(Command::new(name).about(about));
     let root = with_settings(clap::command!()).subcommands([
         subcommand("serve", "Run the exporter (the default)"),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use crate::config::SETTINGS;
+use crate::config::{COLLECTOR_OPTIONS, SETTINGS};
 use crate::gather::catalog::{all_families, sections};
 use crate::metrics::{Family, Kind};
 use crate::testing::assert_generated;
@@ -34,9 +34,13 @@ fn the_settings_table_is_current() {
     let page = include_str!("../../docs/settings.md");
     let (prose, _) = page.split_once(NOTICE).unwrap();
     let mut page = format!("{prose}{NOTICE}\n\n| Flag | Default | Meaning |\n|---|---|---|\n");
-    for setting in SETTINGS {
+    for setting in SETTINGS.iter().chain(COLLECTOR_OPTIONS) {
         let default = if setting.name == "host.backend" { "procfs" } else { setting.default };
-        let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
+        let default = if default.is_empty() {
+            String::new()
+        } else {
+            format!("`{}`", default.replace('|', r"\|"))
+        };
         writeln!(page, "| `--{}` | {default} | {} |", setting.name, setting.help).unwrap();
     }
     assert_generated("docs/settings.md", &page);

@@ -10,6 +10,11 @@ pub fn explain(error: &Error) -> String {
     let fact = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
     let argument = fact(ContextKind::InvalidArg).or(fact(ContextKind::InvalidSubcommand));
     let argument = argument.unwrap_or_default();
+    if let (ErrorKind::UnknownArgument, Some(answer)) =
+        (error.kind(), crate::config::explain_flag(&argument))
+    {
+        return answer;
+    }
     let cause = match (error.kind(), fact(ContextKind::InvalidValue), fact(ContextKind::PriorArg)) {
         (ErrorKind::UnknownArgument, ..) => format!("unexpected argument `{argument}`"),
         (ErrorKind::InvalidSubcommand, ..) => format!("`{argument}` is not a command"),

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::Config;
-use super::settings::{CONFIG_FILE, SETTINGS, Setting, nearest};
+use super::settings::{CONFIG_FILE, Setting, all_settings, nearest};
 use super::value::Value;
 use super::yaml::{self, Content, Fault, Node};
+use super::{Config, node_exporter};
 use crate::text::read_small_file;
 
 /// Settings named in `overridden` are checked for their spelling only.
@@ -50,13 +50,22 @@ impl Reader<'_> {
         };
         for (key, value) in entries {
             let name = format!("{prefix}{}", key.name);
-            if let Some(setting) = file_settings().find(|setting| setting.name == name) {
+            let has_section = first_below(&format!("{name}.")).is_some();
+            // `collector.textfile` is both a switch and a section.
+            let is_section = has_section && matches!(value.content, Content::Map(_));
+            if let Some(setting) =
+                file_settings().find(|setting| setting.name == name && !is_section)
+            {
                 if !self.seen.insert(setting.name) {
                     return Err(key.fault(format_args!("`{name}` is set twice; remove one")));
                 }
                 self.setting(setting, value)?;
-            } else if first_below(&format!("{name}.")).is_some() {
+            } else if has_section {
                 self.section(&format!("{name}."), value)?;
+            } else if node_exporter::changes_nothing(&name) || is_missing_and_off(&name, value) {
+                continue;
+            } else if let Some(advice) = node_exporter::advice(&name) {
+                return Err(key.fault(advice));
             } else {
                 return Err(key.fault(unknown_key(&format!("{prefix}{}", key.shown()))));
             }
@@ -87,8 +96,15 @@ impl Reader<'_> {
     }
 }
 
+/// As in `collector: {zfs: false}`.
+fn is_missing_and_off(name: &str, node: &Node) -> bool {
+    let switch = |text: &str| Value { items: &[text.to_owned()], base: Path::new("") }.switch();
+    node_exporter::changes_nothing(&format!("no-{name}"))
+        && node.text().map(switch) == Some(Ok(false))
+}
+
 fn file_settings() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().filter(|setting| setting.name != CONFIG_FILE)
+    all_settings().filter(|setting| setting.name != CONFIG_FILE)
 }
 
 fn first_below(prefix: &str) -> Option<&'static Setting> {

@@ -1,44 +1,75 @@
 //! Applies defaults, then the file, then the environment, then the flags.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, nearest};
+use super::collectors::{OPTIONS, SWITCHES};
+use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, all_settings, nearest};
 use super::value::Value;
-use super::{Config, file};
+use super::{Config, file, node_exporter};
 
 /// Other `SWARMSCOPE_` variables exist, such as Kubernetes' for a service of that name, so only a
 /// near miss is worth a warning.
 const TYPO_LIKENESS: f64 = 0.88;
 
 pub fn flags() -> impl Iterator<Item = Arg> {
-    SETTINGS.iter().map(|setting| {
-        let help = match setting.default {
-            "" => setting.help.to_owned(),
-            default => format!("{} [default: {default}]", setting.help),
+    SETTINGS.iter().map(flag)
+}
+
+/// The host collectors' flags that are on the command line. Declaring them all for every command
+/// would cost a megabyte.
+pub fn typed_collector_flags() -> Vec<Arg> {
+    let typed = std::env::args_os()
+        .filter_map(|word| Some(word.to_str()?.strip_prefix("--")?.split('=').next()?.to_owned()));
+    let declare =
+        |name: String| match OPTIONS.iter().chain(SWITCHES).find(|setting| setting.name == name) {
+            Some(setting) => Some(flag(setting)),
+            None => node_exporter::changes_nothing(&name)
+                .then(|| Arg::new(name.clone()).long(name).action(ArgAction::Count)),
         };
-        let flag = Arg::new(setting.name).long(setting.name).help(help).action(ArgAction::Append);
-        match setting.shape {
-            Shape::Switch => flag
-                .value_name("BOOL")
-                .num_args(0..=1)
-                .require_equals(true)
-                .default_missing_value("true"),
-            Shape::One(word) | Shape::List(word) | Shape::Paths(word) => flag.value_name(word),
-        }
-        .help_heading("Settings")
-    })
+    typed
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter_map(declare)
+        .map(|flag| flag.hide(true))
+        .collect()
+}
+
+fn flag(setting: &Setting) -> Arg {
+    let help = match setting.default {
+        "" => setting.help.to_owned(),
+        default => format!("{} [default: {default}]", setting.help),
+    };
+    let flag = Arg::new(setting.name).long(setting.name).help(help).action(ArgAction::Append);
+    match setting.shape {
+        Shape::Switch => flag
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
+        Shape::One(word) | Shape::List(word) | Shape::Paths(word) => flag.value_name(word),
+    }
+    .help_heading("Settings")
 }
 
 /// `matches` are the flags from before and after the command's name.
 pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
     let mut config = Config::default();
-    SETTINGS.iter().try_for_each(|setting| setting.apply_default(&mut config))?;
+    all_settings().try_for_each(|setting| setting.apply_default(&mut config))?;
     let mut given = Vec::new();
-    for setting in SETTINGS {
+    for setting in all_settings() {
         given
             .extend(given_value(setting, matches)?.map(|(origin, items)| (setting, origin, items)));
+    }
+    // Two settings can choose one collector, and there too a flag beats a variable.
+    given.sort_by_key(|(_, origin, _)| origin.starts_with("--"));
+    for (_, origin, _) in &given {
+        let opposite = origin.replacen("--no-", "--", 1).replacen("_NO_", "_", 1);
+        if opposite != *origin && given.iter().any(|(_, other, _)| *other == opposite) {
+            return Err(format!("{origin} cannot be used with {opposite}; remove one"));
+        }
     }
     if let Some((_, origin, items)) = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE)
     {
@@ -86,7 +117,7 @@ fn given_value(
 }
 
 fn mistyped_variables() -> Vec<String> {
-    let known: Vec<_> = SETTINGS.iter().map(Setting::variable).collect();
+    let known: Vec<_> = all_settings().map(Setting::variable).collect();
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let warning = |name: String| {
         let (meant, likeness) = nearest(&name, known.iter().map(String::as_str));

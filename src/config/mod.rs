@@ -4,14 +4,17 @@
 //! environment, which beats the file.
 
 mod address;
+mod collectors;
 mod credentials;
 mod endpoint;
 mod file;
+mod filter;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod hosts;
 mod layers;
 mod manta;
+mod node_exporter;
 mod settings;
 mod value;
 mod web;
@@ -22,16 +25,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use address::{Address, HostPort, is_host};
+pub use collectors::{CollectorOptions, Collectors, OWN_PROCESS, summary as collector_summary};
 pub use credentials::{ClientTls, Secret, TokenSource};
 pub use endpoint::{Endpoint, EndpointSettings};
+pub use filter::Filter;
 pub use hosts::HostPattern;
-pub use layers::{flags, load};
+pub use layers::{flags, load, typed_collector_flags};
 pub use manta::MantaConfig;
+pub use node_exporter::explain_flag;
 pub use value::parse_duration;
 pub use web::{ServerTls, TlsVersion, WebConfig};
 
 #[cfg(test)]
-pub use settings::SETTINGS;
+pub use {
+    collectors::COLLECTOR_NAMES, collectors::OPTIONS as COLLECTOR_OPTIONS, settings::SETTINGS,
+};
 
 /// Every setting, checked and typed.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +87,8 @@ pub struct HostConfig {
     pub disabled: bool,
     pub backend: HostBackend,
     pub paths: Paths,
+    pub collectors: Collectors,
+    pub options: CollectorOptions,
 }
 
 /// What host metrics are read through.

@@ -7,6 +7,7 @@ use tracing::Level;
 use super::address::{
     Address, parse_condor_pool, parse_dask_address, parse_host_name, parse_listen_address,
 };
+use super::collectors::{OPTIONS, OWN_PROCESS, SWITCHES};
 use super::hosts::{HostPattern, parse_targets};
 use super::value::{Value, absolute};
 use super::{Config, Given, HostBackend, LogInput};
@@ -20,7 +21,7 @@ pub struct Setting {
     /// Applied like any other value, unless empty.
     pub default: &'static str,
     pub help: &'static str,
-    apply: fn(&mut Config, &Value) -> Result<(), String>,
+    pub(super) apply: fn(&mut Config, &Value) -> Result<(), String>,
 }
 
 /// How many values a setting takes, with the word for a value in the help.
@@ -70,9 +71,9 @@ impl Setting {
 }
 
 macro_rules! settings {
-    ($($name:expr, $shape:expr, $default:expr, $help:literal,
+    ($table:ident: $($name:expr, $shape:expr, $default:expr, $help:literal,
        |$config:ident, $value:ident| $apply:expr;)*) => {
-        pub static SETTINGS: &[Setting] = &[$(Setting {
+        pub static $table: &[Setting] = &[$(Setting {
             name: $name,
             shape: $shape,
             default: $default,
@@ -84,6 +85,7 @@ macro_rules! settings {
         }),*];
     };
 }
+pub(super) use settings;
 
 use Shape::{List, One, Paths, Switch};
 
@@ -99,7 +101,7 @@ const BACKENDS: [(&str, HostBackend); 2] =
 const NODE_SOURCES: [(&str, &str); 2] = [("manta", "manta"), ("condor", "condor")];
 const DEFAULT_BACKEND: &str = if cfg!(target_os = "linux") { "procfs" } else { "portable" };
 
-settings! {
+settings! { SETTINGS:
     CONFIG_FILE, One("FILE"), "", "YAML file with further settings",
         |_c, v| v.path()?;
     "log.level", One("LEVEL"), "info", "error, warn, info or debug",
@@ -116,6 +118,12 @@ settings! {
 
     "no-collector.host", Switch, "", "Leave out host metrics",
         |c, v| c.host.disabled = v.switch()?;
+    "collector.disable-defaults", Switch, "", "Run only the host collectors that --collector.NAME names",
+        |c, v| c.host.collectors.without_defaults = v.switch()?;
+    "collector.textfile.directory", Paths("DIR"), "", "Folder of *.prom files to serve; may be a glob, and be repeated",
+        |c, v| c.host.options.textfile_directories = if v.items == [""] { Vec::new() } else { v.paths()? };
+    "web.disable-exporter-metrics", Switch, "", "Leave out the `process_` series",
+        |c, v| c.host.collectors.chosen.insert(OWN_PROCESS, !v.switch()?);
     "host.backend", One("NAME"), DEFAULT_BACKEND, "procfs, or portable (the default off Linux)",
         |c, v| c.host.backend = v.choice(&BACKENDS)?;
     "path.procfs", One("DIR"), "", "Where to find /proc",
@@ -223,6 +231,11 @@ settings! {
 
     "limits.series", One("N"), "50000", "The most series that all training sources may expose",
         |c, v| c.series_limit = v.count(1..=2_000_000)?;
+}
+
+/// With those of the host collectors, which `--help` does not list.
+pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().chain(OPTIONS).chain(SWITCHES)
 }
 
 /// The candidate that looks most like a mistyped name.

@@ -2,11 +2,13 @@
 
 #[cfg(test)]
 pub mod catalog;
+mod selection;
 mod thresholds;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use selection::{Origins, Selection};
 pub use thresholds::{Monitor, THRESHOLD_LOG};
 
 use crate::metrics::Samples;
@@ -49,6 +51,7 @@ pub struct Gatherer {
 /// One reading of this machine.
 pub struct Gathered {
     pub parts: Vec<Arc<Samples>>,
+    pub origins: Origins,
     pub hardware: Hardware,
     pub is_starting: bool,
 }
@@ -57,11 +60,13 @@ impl Gatherer {
     /// Reads this machine alone. Blocks, for a few deadlines at most.
     pub fn read_hardware(&mut self) -> Gathered {
         let (mut parts, mut hardware, mut is_starting) = (Vec::new(), Hardware::default(), false);
+        let mut origins = Origins::default();
         for local in &mut self.locals {
             is_starting |= !local.read(&mut parts, &mut hardware);
+            origins.0.push((local.health.source(), parts.len()));
         }
         self.monitor.observe(&hardware);
-        Gathered { parts, hardware, is_starting }
+        Gathered { parts, origins, hardware, is_starting }
     }
 
     /// Waits for NVML to load.

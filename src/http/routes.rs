@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 
 use super::{Api, Scraper, page};
+use crate::gather::Selection;
 use crate::model::targets::Discovery;
 
 pub const HEALTH_PATHS: [&str; 2] = ["/-/healthy", "/-/ready"];
@@ -35,11 +36,23 @@ fn health(when_working: &'static str) -> MethodRouter<Scraper> {
     })
 }
 
-async fn metrics(State(scraper): State<Scraper>, request: HeaderMap) -> Response {
+async fn metrics(
+    State(scraper): State<Scraper>,
+    RawQuery(query): RawQuery,
+    request: HeaderMap,
+) -> Response {
     let wants_gzip = accepts_gzip(&request);
-    let Some(body) = scraper.scrape(wants_gzip).await else {
-        return (StatusCode::INTERNAL_SERVER_ERROR, "internal error; see swarmscope's log\n")
-            .into_response();
+    let scraped = match Selection::from_query(&query.unwrap_or_default()) {
+        Ok(selection) => scraper.scrape(wants_gzip, selection).await,
+        Err(why) => Some(Err(why)),
+    };
+    let body = match scraped {
+        Some(Ok(body)) => body,
+        Some(Err(why)) => return (StatusCode::BAD_REQUEST, why + "\n").into_response(),
+        None => {
+            return (StatusCode::INTERNAL_SERVER_ERROR, "internal error; see swarmscope's log\n")
+                .into_response();
+        }
     };
     let mut response = body.into_response();
     let headers = response.headers_mut();

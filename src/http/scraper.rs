@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::bodies::Bodies;
-use crate::gather::{Gathered, Gatherer};
+use crate::gather::{Gathered, Gatherer, Selection};
 use crate::metrics::Encoder;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
@@ -32,8 +32,9 @@ enum Wanted {
 
 struct Scrape {
     wanted: Wanted,
+    selection: Option<Selection>,
     /// Dropped unanswered when no body is wanted.
-    reply: oneshot::Sender<Bytes>,
+    reply: oneshot::Sender<Result<Bytes, String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,14 +60,18 @@ impl Scraper {
         thread.spawn(move || serve(gatherer, &scrapes, &doing)).map(|_| handle)
     }
 
-    /// `None` if the thread has died.
-    pub async fn scrape(&self, wants_gzip: bool) -> Option<Bytes> {
-        self.ask(if wants_gzip { Wanted::Gzip } else { Wanted::Plain }).await
+    /// `None` if the thread has died, and an error if the selection names what is not there.
+    pub async fn scrape(
+        &self,
+        wants_gzip: bool,
+        selection: Option<Selection>,
+    ) -> Option<Result<Bytes, String>> {
+        self.ask(if wants_gzip { Wanted::Gzip } else { Wanted::Plain }, selection).await
     }
 
     /// Returns after a new reading.
     pub async fn read_hardware(&self) {
-        self.ask(Wanted::Hardware).await;
+        self.ask(Wanted::Hardware, None).await;
     }
 
     /// The same, unless one has just been taken.
@@ -87,15 +92,21 @@ impl Scraper {
         self.doing.upgrade().map(|doing| *doing.lock())
     }
 
-    async fn ask(&self, wanted: Wanted) -> Option<Bytes> {
+    async fn ask(
+        &self,
+        wanted: Wanted,
+        selection: Option<Selection>,
+    ) -> Option<Result<Bytes, String>> {
         let (reply, body) = oneshot::channel();
-        self.scrapes.send(Scrape { wanted, reply }).ok()?;
+        self.scrapes.send(Scrape { wanted, selection, reply }).ok()?;
         body.await.ok()
     }
 }
 
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing>) {
     let (mut encoder, mut bodies) = (Encoder::default(), Bodies::new());
+    // Apart, so that a scrape of a few collectors does not cost the full one its template.
+    let mut selection_encoder = Encoder::default();
     // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
     let mut unasked_at = Instant::now();
     loop {
@@ -109,15 +120,21 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
         if waiting.iter().any(wants_body) {
             bodies.wait_for_room();
         }
-        let Gathered { parts, is_starting, .. } = gatherer.read_hardware();
+        let Gathered { parts, origins, is_starting, .. } = gatherer.read_hardware();
         // A scrape that came during a reading for the page takes that one, and waits for no other.
         waiting.extend(scrapes.try_iter());
         let is_scraped = waiting.iter().any(wants_body);
         if is_scraped {
-            let text = encoder.encode(gatherer.complete(parts));
+            let parts = gatherer.complete(parts);
+            let is_whole = |scrape: &Scrape| wants_body(scrape) && scrape.selection.is_none();
             // Collected first: a scraper that comes straight back must not get this reading again.
             waiting.extend(scrapes.try_iter());
-            answer(waiting, text, &mut bodies);
+            let text =
+                if waiting.iter().any(is_whole) { encoder.encode(parts.clone()) } else { "" };
+            let select = |selection: &Selection| {
+                Ok(selection_encoder.encode(selection.apply(&parts, &origins)?).to_owned())
+            };
+            answer(waiting, text, select, &mut bodies);
         }
         *doing.lock() = Doing::RestingSince(Instant::now());
         let unscraped = if is_scraped { UNSCRAPED_AFTER } else { UNSCRAPED_POLL };
@@ -125,15 +142,25 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
     }
 }
 
-fn answer(waiting: Vec<Scrape>, text: &str, bodies: &mut Bodies) {
+fn answer(
+    waiting: Vec<Scrape>,
+    text: &str,
+    mut select: impl FnMut(&Selection) -> Result<String, String>,
+    bodies: &mut Bodies,
+) {
     let (mut plain, mut packed) = (None, None);
-    for Scrape { wanted, reply } in waiting {
-        let body = match wanted {
-            Wanted::Gzip => packed.get_or_insert_with(|| bodies.gzip(text.as_bytes())),
-            Wanted::Plain => plain.get_or_insert_with(|| bodies.plain(text.as_bytes())),
-            Wanted::Hardware => continue,
+    for Scrape { wanted, selection, reply } in waiting {
+        let mut body_of = |text: &str| match wanted {
+            Wanted::Gzip => bodies.gzip(text.as_bytes()),
+            _ => bodies.plain(text.as_bytes()),
+        };
+        let body = match (wanted, selection) {
+            (Wanted::Hardware, _) => continue,
+            (_, Some(selection)) => select(&selection).map(|text| body_of(&text)),
+            (Wanted::Gzip, None) => Ok(packed.get_or_insert_with(|| body_of(text)).clone()),
+            (Wanted::Plain, None) => Ok(plain.get_or_insert_with(|| body_of(text)).clone()),
         };
         // Fails only if the client has gone.
-        reply.send(body.clone()).ok();
+        reply.send(body).ok();
     }
 }

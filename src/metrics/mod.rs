@@ -4,18 +4,22 @@ mod budget;
 #[cfg(any(test, fuzzing))]
 pub mod check;
 mod encode;
+mod exposition;
 mod family;
 mod label;
+mod merger;
 mod samples;
 mod skips;
 mod template;
 
 pub use budget::Budget;
 pub use encode::CONTENT_TYPE;
+pub use exposition::Exposition;
 pub(crate) use family::families;
 pub use family::{Family, Kind};
 pub use label::clip;
-pub use samples::{Named, Samples, Series};
+pub use merger::Merger;
+pub use samples::{Named, Room, Samples, Series};
 pub use skips::Skips;
 pub use template::Encoder;
 

@@ -1,8 +1,12 @@
 //! The series of one reading, stored flat so that a reading costs a handful of allocations.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Family;
+
+/// In place of a label that a series does not have.
+const NO_LABEL: Range<u32> = u32::MAX..u32::MAX;
 
 /// The series of one reading, with their labels and values.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +17,10 @@ pub struct Samples {
     labels: Vec<Range<u32>>,
     groups: Vec<Group>,
     rows: Vec<Row>,
+    /// Whole families from another program, checked and written already.
+    verbatim: Option<Arc<str>>,
+    /// The host collector that they are from, by which a scrape can choose them.
+    pub collector: Option<&'static str>,
 }
 
 /// The rows that share a name, as a linked list.
@@ -29,6 +37,23 @@ struct Row {
     value: f64,
     first_label: u32,
     next_row: Option<u32>,
+}
+
+/// How much a [`Samples`] holds, so that the next can be made in one go.
+#[derive(Clone, Copy, Default)]
+pub struct Room {
+    text: usize,
+    labels: usize,
+    groups: usize,
+    rows: usize,
+}
+
+impl Room {
+    /// With one short label each.
+    pub fn and_two_series(self) -> Self {
+        let Self { text, labels, groups, rows } = self;
+        Self { text: text + 32, labels: labels + 2, groups: groups + 2, rows: rows + 2 }
+    }
 }
 
 /// One name's series within a [`Samples`].
@@ -72,6 +97,41 @@ impl Samples {
         }
     }
 
+    /// For a series that lacks some of its family's labels.
+    pub fn push_known(&mut self, family: &'static Family, labels: &[Option<&str>], value: f64) {
+        let first = self.labels.len();
+        self.push(
+            family,
+            &labels.iter().map(|label| label.unwrap_or_default()).collect::<Vec<_>>(),
+            value,
+        );
+        for (stored, _) in
+            self.labels[first..].iter_mut().zip(labels).filter(|(_, label)| label.is_none())
+        {
+            *stored = NO_LABEL;
+        }
+    }
+
+    pub fn push_keyed_some(
+        &mut self,
+        family: &'static Family,
+        key: &str,
+        labels: &[&str],
+        value: Option<f64>,
+    ) {
+        if let Some(value) = value {
+            self.push_keyed(family, key, labels, value);
+        }
+    }
+
+    pub fn set_verbatim(&mut self, text: Arc<str>) {
+        self.verbatim = Some(text);
+    }
+
+    pub(super) fn verbatim(&self) -> Option<&str> {
+        self.verbatim.as_deref()
+    }
+
     /// Adds a series to a family whose name has a `*`. A key unfit for a name gives no series,
     /// because one bad name fails the whole scrape.
     pub fn push_keyed(&mut self, family: &'static Family, key: &str, labels: &[&str], value: f64) {
@@ -108,11 +168,25 @@ impl Samples {
 
     /// An empty collection with room for as much as `self` holds.
     pub fn with_same_room(&self) -> Self {
+        Self::with_room(self.size())
+    }
+
+    pub fn size(&self) -> Room {
+        Room {
+            text: self.text.len(),
+            labels: self.labels.len(),
+            groups: self.groups.len(),
+            rows: self.rows.len(),
+        }
+    }
+
+    pub fn with_room(room: Room) -> Self {
         Self {
-            text: String::with_capacity(self.text.len()),
-            labels: Vec::with_capacity(self.labels.len()),
-            groups: Vec::with_capacity(self.groups.len()),
-            rows: Vec::with_capacity(self.rows.len()),
+            text: String::with_capacity(room.text),
+            labels: Vec::with_capacity(room.labels),
+            groups: Vec::with_capacity(room.groups),
+            rows: Vec::with_capacity(room.rows),
+            ..Self::default()
         }
     }
 
@@ -175,6 +249,7 @@ impl<'a> Named<'a> {
 impl<'a> Series<'a> {
     pub fn labels(self) -> impl Iterator<Item = (&'static str, &'a str)> {
         let values = self.samples.labels[self.first_label..].iter();
-        self.family.labels.iter().copied().zip(values.map(|range| self.samples.stored(range)))
+        let known = self.family.labels.iter().zip(values).filter(|(_, range)| **range != NO_LABEL);
+        known.map(|(&name, range)| (name, self.samples.stored(range)))
     }
 }

@@ -22,6 +22,8 @@ struct Slot {
 #[derive(Default)]
 pub struct Encoder {
     template: String,
+    /// Where the text of other programs begins in it, which is not reused.
+    verbatim_start: usize,
     /// What the template was made from. Empty if it is not to be reused.
     parts: Vec<Arc<Samples>>,
     slots: Vec<Slot>,
@@ -35,14 +37,20 @@ impl Encoder {
             && pairs.all(|(new, old)| new.has_same_series(old))
             && self.fill(&parts)
         {
+            self.filled.extend(parts.iter().filter_map(|part| part.verbatim()));
             return &self.filled;
         }
         self.template.clear();
         self.parts.clear();
         self.slots.clear();
         encode(parts.clone(), &mut self.template);
-        if parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_SERIES {
+        let is_reused = parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_SERIES;
+        if is_reused {
             self.find_slots(&parts);
+        }
+        self.verbatim_start = self.template.len();
+        self.template.extend(parts.iter().filter_map(|part| part.verbatim()));
+        if is_reused {
             self.parts = parts;
         }
         &self.template
@@ -85,7 +93,7 @@ impl Encoder {
                 None => return false,
             }
         }
-        self.filled.push_str(&self.template[copied..]);
+        self.filled.push_str(&self.template[copied..self.verbatim_start]);
         true
     }
 }

@@ -15,7 +15,7 @@ use crate::support::nvml::{BUSY_NODE, Nvml};
 use crate::support::{eventually, fixture, text, write};
 
 /// Series whose values come from the clock or from the machine that runs the test.
-const UNSTEADY_VALUES: &str = r"(?m)^((swarmscope_source_(last_success|duration)|node_time_seconds|node_filesystem_(size|free|avail|files)|node_scrape_collector_duration|swarmscope_run_last_progress|swarmscope_gpu_reading_age)\w*(\{.*\})?) \S+$";
+const UNSTEADY_VALUES: &str = r"(?m)^((swarmscope_source_(last_success|duration)|node_time_seconds|process_|node_filesystem_(size|free|avail|files)|node_scrape_collector_duration|swarmscope_run_last_progress|swarmscope_gpu_reading_age)\w*(\{.*\})?) \S+$";
 const UNSTEADY_LABELS: &str = r"(?m)^(node_uname_info|node_time_zone_offset_seconds|swarmscope_machine_info|swarmscope_build_info)\{.*$";
 
 fn masked(text: &str, pattern: &str, mask: &str) -> String {
@@ -68,6 +68,8 @@ fn a_node_gives_its_golden_metrics_and_api() {
         text(&fixture("host/sys")),
         "--path.rootfs",
         text(empty.path()),
+        // A sandbox may refuse its system call.
+        "--no-collector.timex",
         "--path.udev.data",
         text(empty.path()),
     ]);

@@ -257,12 +257,15 @@ fn failure_05_names_that_are_not_utf8_or_need_escaping_lose_nothing() {
 }
 
 #[test]
-fn failure_06_cpu_frequencies_are_not_read_and_a_stuck_sysfs_file_delays_nothing_else() {
+fn failure_06_a_stuck_sysfs_file_delays_nothing_else() {
     let tree = Tree::new();
     fifo(&tree.path("devices/system/cpu/cpu0/cpufreq/scaling_cur_freq"));
     write(tree.path("class/infiniband/mlx5_0/ports/1/counters/port_rcv_data"), "10\n");
     let exporter = tree.exporter();
-    exporter.wait_for("node_infiniband_port_data_received_bytes_total", 40.0);
+    exporter
+        .wait_for("node_infiniband_port_data_received_bytes_total", 40.0)
+        .assert("node_scrape_collector_success collector=cpufreq 0\nnode_scrape_collector_success collector=edac 1");
+    exporter.wait_for_log("scaling_cur_freq does not answer");
 
     fifo(&tree.path("class/infiniband/mlx5_0/ports/1/counters/port_xmit_data"));
     let threads = exporter.count("task");
@@ -274,7 +277,7 @@ fn failure_06_cpu_frequencies_are_not_read_and_a_stuck_sysfs_file_delays_nothing
     exporter.wait_for_threads(threads + 1);
     exporter.wait_for_log("port_xmit_data does not answer");
     assert!(exporter.scrape().get("swarmscope_skipped_total reason=sysfs_timeout") >= Some(20.0));
-    assert_eq!(exporter.log().matches("sysfs_timeout").count(), 1);
+    assert_eq!(exporter.log().matches("sysfs_timeout").count(), 2);
 }
 
 #[test]

@@ -12,6 +12,8 @@ mod golden;
 mod gpu;
 mod gpu_faults;
 mod host;
+mod host_flags;
+mod host_textfile;
 mod init;
 mod jobs;
 mod load;

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::fault::Fault;
 use super::kernel_file::{KernelFile, Reader, SharedFile};
-use crate::config::Paths;
+use crate::config::{CollectorOptions, HostConfig, Paths};
 use crate::metrics::{Samples, Skips};
 use crate::model::hardware::Hardware;
 
@@ -19,6 +20,29 @@ pub trait Collector: Send {
 
     /// Copies its headline figures from the reading that has just succeeded. It must not block.
     fn fill(&self, _: &mut Hardware) {}
+
+    /// Adds series that depend on those of the collectors before it. It must not block.
+    fn complete(&mut self, _others: &[Arc<Samples>], _: &mut Samples) {}
+
+    /// What it left out without failing, for `check`.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The collector that only reads.
+pub fn from_fn(
+    read: impl FnMut(&mut Reader, &mut Samples) -> Result<(), Fault> + Send + 'static,
+) -> Box<dyn Collector> {
+    Box::new(FromFn(read))
+}
+
+struct FromFn<F>(F);
+
+impl<F: FnMut(&mut Reader, &mut Samples) -> Result<(), Fault> + Send> Collector for FromFn<F> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+        self.0(reader, out)
+    }
 }
 
 /// Makes a collector, at its first reading.
@@ -28,6 +52,7 @@ pub type Open = fn(&Setup, &mut Reader) -> Box<dyn Collector>;
 pub struct Row {
     pub name: &'static str,
     pub need: Need,
+    pub when: When,
     pub open: Open,
     #[cfg(test)]
     pub families: &'static [&'static crate::metrics::Family],
@@ -42,24 +67,52 @@ pub enum Need {
     Expected,
     /// Nothing, because many machines lack it. A warning only if it was there before.
     Optional,
+    /// The same, and no `node_scrape_` series: to node_exporter, it is no collector of its own.
+    Extra,
+}
+
+/// When a collector is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum When {
+    Scrape,
+    /// On a cycle of its own, because its files ask a device or are many.
+    Background,
 }
 
 /// What the collectors are made from.
 pub struct Setup {
     pub paths: Paths,
+    pub options: Arc<CollectorOptions>,
     pub skips: Skips,
     shared_files: Mutex<HashMap<&'static str, SharedFile>>,
 }
 
 impl Setup {
-    pub fn new(paths: Paths, skips: Skips) -> Self {
-        Self { paths, skips, shared_files: Mutex::default() }
+    pub fn new(config: &HostConfig, skips: Skips) -> Self {
+        Self {
+            paths: config.paths.clone(),
+            options: config.options.clone().into(),
+            skips,
+            shared_files: Mutex::default(),
+        }
     }
 
     /// A file in `/proc` that several collectors parse, and that is read once for them all.
     pub fn shared_proc_file(&self, name: &'static str) -> SharedFile {
-        let open = || SharedFile::new(KernelFile::single_record(self.paths.procfs.join(name)));
-        self.shared_files.lock().entry(name).or_insert_with(open).clone()
+        self.share(name, self.proc_record(name))
+    }
+
+    pub fn shared_net_file(&self, name: &'static str) -> SharedFile {
+        self.share(name, KernelFile::single_record(self.net_file(name)))
+    }
+
+    fn share(&self, name: &'static str, file: KernelFile) -> SharedFile {
+        self.shared_files.lock().entry(name).or_insert_with(|| SharedFile::new(file)).clone()
+    }
+
+    /// A file in `/proc` that the kernel writes in one piece.
+    pub fn proc_record(&self, name: &str) -> KernelFile {
+        KernelFile::single_record(self.paths.procfs.join(name))
     }
 
     /// `net` links to the reader's own namespace, so a container must look through PID 1.
@@ -72,19 +125,8 @@ impl Setup {
 
 impl KernelFile {
     /// The collector for one file whose parser needs no memory of earlier readings.
-    pub fn parsed_by(self, parse: fn(&str, &mut Samples)) -> Box<dyn Collector> {
-        Box::new(OneFile { file: self, parse })
-    }
-}
-
-struct OneFile {
-    file: KernelFile,
-    parse: fn(&str, &mut Samples),
-}
-
-impl Collector for OneFile {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
-        reader.text(&mut self.file).map(|text| (self.parse)(&text, out))
+    pub fn parsed_by(mut self, parse: fn(&str, &mut Samples)) -> Box<dyn Collector> {
+        from_fn(move |reader, out| reader.text(&mut self).map(|text| parse(&text, out)))
     }
 }
 
@@ -96,7 +138,8 @@ pub fn read_tree(open: Open, files: &[(&str, &str)]) -> (Samples, Hardware) {
     let paths = Paths { procfs: root.path().into(), sysfs: root.path().into(), ..Paths::default() };
     let (mut out, mut hardware, place) = Default::default();
     let mut reader = Reader::new(&place, std::time::Instant::now());
-    let mut collector = open(&Setup::new(paths, Skips::new("host")), &mut reader);
+    let config = HostConfig { paths, ..HostConfig::default() };
+    let mut collector = open(&Setup::new(&config, Skips::new("host")), &mut reader);
     collector.read(&mut reader, &mut out).unwrap();
     collector.fill(&mut hardware);
     (out, hardware)

@@ -21,6 +21,8 @@ pub enum Cause {
     /// It was read, but holds none of the collector's figures.
     Empty,
     Unreadable(ErrorKind),
+    /// This system call is not allowed.
+    Refused(&'static str),
     Stuck,
 }
 
@@ -49,6 +51,7 @@ impl Fault {
             Cause::Unreadable(kind) => {
                 format!("cannot read {file}: {kind}; check its permissions and {flag}")
             }
+            Cause::Refused(call) => format!("the call {call} is refused; allow it in the sandbox"),
             Cause::Stuck => format!("{file} does not answer; check the kernel's log"),
         }
     }

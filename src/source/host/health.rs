@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::collector::{Need, Row, Setup};
+use super::collector::{Need, Row, Setup, When};
 use super::fault::{Cause, Fault};
 use crate::metrics::{Samples, families};
 use crate::supervisor::{FailedPart, HEALTH_LOG};
@@ -29,13 +29,17 @@ impl CollectorHealth {
     }
 
     pub fn export(&self, succeeded: bool, duration: Duration, out: &mut Samples) {
+        if self.row.need == Need::Extra {
+            return;
+        }
         out.push(&SUCCESS, &[self.row.name], succeeded.into());
         out.push(&DURATION, &[self.row.name], duration.as_micros() as f64 / 1e6);
     }
 
     pub fn record(&mut self, fault: Option<Fault>, gave_series: bool, setup: &Setup) {
         self.has_given_series |= gave_series;
-        let may_be_absent = self.row.need == Need::Optional && !self.has_given_series;
+        let may_be_absent =
+            matches!(self.row.need, Need::Optional | Need::Extra) && !self.has_given_series;
         let fault = fault.filter(|fault| {
             !(may_be_absent && matches!(fault.cause, Cause::Missing | Cause::Empty))
         });
@@ -60,14 +64,15 @@ impl CollectorHealth {
         }
     }
 
-    pub fn is_working_core(&self) -> bool {
-        self.row.need == Need::Core && self.fault.is_none()
+    pub fn is_working(&self) -> bool {
+        self.fault.is_none()
     }
 
     pub fn failure(&self, setup: &Setup) -> Option<FailedPart> {
         self.fault.as_ref().map(|fault| FailedPart {
             why: format!("collector {}: {}", self.row.name, fault.explain(&setup.paths)),
-            fails_check: self.row.need == Need::Core || fault.cause == Cause::Stuck,
+            fails_check: self.row.need == Need::Core
+                || (fault.cause == Cause::Stuck && self.row.when == When::Scrape),
         })
     }
 }

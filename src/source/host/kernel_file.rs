@@ -12,8 +12,12 @@ use parking_lot::Mutex;
 
 use super::fault::{Cause, Fault};
 use super::system_calls::{is_generated, read_at};
+use super::words::{count, hexadecimal};
+use crate::metrics::{Family, Samples};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
+/// The kernel gives an attribute at most a page, and those that we read are far shorter.
+const ATTRIBUTE_BYTES: usize = 4096;
 
 thread_local! {
     /// Scratch space for all collectors on a thread. It only grows, so that it is zeroed once.
@@ -113,6 +117,63 @@ impl<'a> Reader<'a> {
         let mut bytes = Vec::new();
         self.attempt(path, || File::open(path)?.take(most_bytes as u64).read_to_end(&mut bytes))?;
         Ok(decode(&bytes).trim().to_owned())
+    }
+
+    /// A device's file, trimmed. Which ones a device has, and lets be read, depends on its driver and
+    /// its state, so `None` is no fault. It is asked once, even if it says to try again.
+    pub fn attribute(&mut self, folder: &Path, name: &str) -> Option<String> {
+        let path = Arc::<Path>::from(folder.join(name));
+        self.turn_to(path.clone());
+        if self.buffer.len() < ATTRIBUTE_BYTES {
+            self.buffer.resize(ATTRIBUTE_BYTES, 0);
+        }
+        let length = File::open(path).ok()?.read(&mut self.buffer[..ATTRIBUTE_BYTES]).ok()?;
+        Some(decode(&self.buffer[..length]).trim().to_owned())
+    }
+
+    /// An attribute that is an integer, which may be negative or begin with `0x`.
+    pub fn number(&mut self, folder: &Path, name: &str) -> Option<f64> {
+        let text = self.attribute(folder, name)?;
+        match (text.strip_prefix("0x"), text.strip_prefix('-')) {
+            (Some(digits), _) => hexadecimal(digits),
+            (_, Some(digits)) => count(digits).map(|value| -value),
+            _ => count(&text),
+        }
+    }
+
+    /// Gives each family the one number in its file.
+    pub fn push_counts(
+        &mut self,
+        files: &mut [(&'static Family, KernelFile)],
+        out: &mut Samples,
+    ) -> Result<(), Fault> {
+        files.iter_mut().try_for_each(|(family, file)| {
+            self.text(file).map(|text| out.push_some(family, &[], count(text.trim())))
+        })
+    }
+
+    /// The name and the path of each entry that begins with `prefix`.
+    pub fn folders(
+        &mut self,
+        parent: &Path,
+        prefix: &str,
+    ) -> Result<Vec<(String, PathBuf)>, Fault> {
+        let names = self.list(parent)?.into_iter().filter(|name| name.starts_with(prefix));
+        Ok(names.map(|name| (name.clone(), parent.join(name))).collect())
+    }
+
+    /// The number and the path of each entry such as `cpu12`.
+    pub fn numbered(
+        &mut self,
+        parent: &Path,
+        prefix: &str,
+    ) -> Result<Vec<(String, PathBuf)>, Fault> {
+        let mut folders = self.folders(parent, prefix)?;
+        folders.retain_mut(|(name, _)| {
+            name.drain(..prefix.len());
+            count(name).is_some()
+        });
+        Ok(folders)
     }
 
     /// A folder's entries, sorted. Names that are not UTF-8 are no device's.

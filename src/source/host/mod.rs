@@ -1,5 +1,6 @@
 //! Host metrics under node_exporter's names. `collectors` has the table of what is read.
 
+mod background;
 mod collector;
 mod collectors;
 mod fault;
@@ -9,6 +10,8 @@ mod health;
 mod kernel_file;
 mod portable;
 mod procfs;
+mod reading;
+mod sieve;
 mod system_calls;
 mod words;
 
@@ -20,7 +23,9 @@ use crate::supervisor::LocalSource;
 pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
     match config.backend {
         HostBackend::Procfs if cfg!(unix) => {
-            Box::new(procfs::ProcfsHost::new(Setup::new(config.paths.clone(), skips)))
+            let rows =
+                collectors::COLLECTORS.iter().filter(|row| config.collectors.is_on(row.name));
+            Box::new(procfs::ProcfsHost::new(rows, Setup::new(config, skips), background::CYCLE))
         }
         _ => Box::new(portable::PortableHost::new(skips)),
     }

@@ -191,7 +191,12 @@ fn read_disks() -> Samples {
             let labels = [&*device, &fstype, &mount_point];
             out.push(&filesystem::FS_SIZE, &labels, disk.total_space() as f64);
             out.push(&filesystem::FS_AVAILABLE, &labels, disk.available_space() as f64);
-            out.push(&filesystem::FS_READ_ONLY, &labels, disk.is_read_only().into());
+            let [device, fstype, mount_point] = labels.map(Some);
+            out.push_known(
+                &filesystem::FS_READ_ONLY,
+                &[device, fstype, mount_point, None],
+                disk.is_read_only().into(),
+            );
         }
         let device = device.trim_start_matches("/dev/");
         if devices.insert(device.to_owned()) {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::collector::{Collector, Need, Row, Setup};
-use super::collectors::COLLECTORS;
+use super::background::{Background, Cycle};
+use super::collector::{Need, Row, Setup, When};
 use super::fault::{Cause, Fault};
 use super::health::CollectorHealth;
-use super::kernel_file::{Place, Reader};
+use super::reading::{Mailbox, Outcome, Reading};
 use crate::metrics::Samples;
 use crate::model::hardware::Hardware;
-use crate::supervisor::crew::{Crew, Job, Task};
+use crate::supervisor::crew::{Crew, Job};
 use crate::supervisor::{FailedPart, LocalSource, READ_DEADLINE, SourceError};
 
 /// The host as `/proc` and `/sys` show it.
@@ -18,59 +18,96 @@ pub struct ProcfsHost {
     crew: Crew<Reading>,
     members: Vec<Member>,
     setup: Arc<Setup>,
+    cycle: Cycle,
+    /// Started by the first reading.
+    background: Option<Background>,
 }
 
-/// The scrape's side of a collector, which stays within reach while the collector is stuck.
+/// The scrape's side of a collector.
 struct Member {
-    job: Job<Reading>,
-    place: Arc<Place>,
-    health: CollectorHealth,
-}
-
-/// A collector and what it read last.
-struct Reading {
     row: &'static Row,
-    setup: Arc<Setup>,
-    place: Arc<Place>,
-    /// Made by the first reading, because making it may hang too.
-    collector: Option<Box<dyn Collector>>,
-    samples: Arc<Samples>,
-    fault: Option<Fault>,
-    duration: Duration,
-}
-
-impl Task for Reading {
-    fn run(&mut self, deadline: Instant) {
-        let (started, mut reader) = (Instant::now(), Reader::new(&self.place, deadline));
-        let collector =
-            self.collector.get_or_insert_with(|| (self.row.open)(&self.setup, &mut reader));
-        let mut samples = self.samples.with_same_room();
-        self.fault = collector.read(&mut reader, &mut samples).err();
-        if self.row.need == Need::Core && samples.len() == 0 {
-            self.fault.get_or_insert_with(|| reader.found_nothing());
-        }
-        self.samples = samples.into();
-        self.duration = started.elapsed();
-    }
+    /// `None` for one that is read in the background.
+    job: Option<Job<Reading>>,
+    mailbox: Arc<Mailbox>,
+    health: CollectorHealth,
+    /// The series of the last reading in the background, and when it began.
+    kept: Option<(Arc<Samples>, Instant)>,
+    warnings: Vec<String>,
 }
 
 impl ProcfsHost {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(rows: impl Iterator<Item = &'static Row>, setup: Setup, cycle: Cycle) -> Self {
         let setup = Arc::new(setup);
-        let member = |row| {
-            let place = Arc::<Place>::default();
-            let reading = Reading {
+        let member = |row: &'static Row| {
+            let mailbox = Arc::<Mailbox>::default();
+            let job = (row.when == When::Scrape)
+                .then(|| Job::new(Reading::new(row, setup.clone(), mailbox.clone())));
+            Member {
                 row,
-                setup: setup.clone(),
-                place: place.clone(),
-                collector: None,
-                samples: Arc::default(),
-                fault: None,
-                duration: Duration::ZERO,
-            };
-            Member { job: Job::new(reading), place, health: CollectorHealth::new(row) }
+                job,
+                mailbox,
+                health: CollectorHealth::new(row),
+                kept: None,
+                warnings: Vec::new(),
+            }
         };
-        Self { crew: Crew::new("host"), members: COLLECTORS.iter().map(member).collect(), setup }
+        let members = rows.map(member).collect();
+        Self { crew: Crew::new("host"), members, setup, cycle, background: None }
+    }
+
+    fn start_background(&self) -> Background {
+        let slow = self.members.iter().filter(|member| member.job.is_none());
+        let job = |member: &Member| {
+            Job::new(Reading::new(member.row, self.setup.clone(), member.mailbox.clone()))
+        };
+        Background::start(slow.map(job).collect(), self.cycle.period)
+    }
+}
+
+impl Member {
+    /// `None` if it is stuck.
+    fn take_fresh(
+        &mut self,
+        others: &[Arc<Samples>],
+        hardware: &mut Hardware,
+        setup: &Setup,
+    ) -> Option<Arc<Samples>> {
+        let mut reading = self.job.as_ref()?.finished()?;
+        let mut outcome = self.mailbox.outcome.lock().take()?;
+        if let (Some(collector), None) = (&mut reading.collector, &outcome.fault) {
+            collector.fill(hardware);
+            collector.complete(others, &mut outcome.samples);
+            self.warnings = collector.warnings();
+        }
+        drop(reading);
+        Some(self.with_health(outcome.samples, outcome.fault, outcome.duration, setup))
+    }
+
+    /// `None` if its last reading is too old.
+    fn take_kept(&mut self, lifetime: Duration, setup: &Setup) -> Option<Arc<Samples>> {
+        let is_fresh = |started: Instant| started.elapsed() <= lifetime;
+        let arrived = self.mailbox.outcome.lock().take();
+        if let Some(Outcome { samples, fault, started, duration }) =
+            arrived.filter(|outcome| is_fresh(outcome.started))
+        {
+            self.kept = Some((self.with_health(samples, fault, duration, setup), started));
+        }
+        self.kept.take_if(|(_, started)| !is_fresh(*started));
+        self.kept.as_ref().map(|(samples, _)| samples.clone())
+    }
+
+    fn with_health(
+        &mut self,
+        mut samples: Samples,
+        fault: Option<Fault>,
+        duration: Duration,
+        setup: &Setup,
+    ) -> Arc<Samples> {
+        let gave_series = samples.len() > 0;
+        self.health.export(fault.is_none(), duration, &mut samples);
+        self.health.record(fault, gave_series, setup);
+        samples.collector = Some(self.row.name);
+        samples.into()
     }
 }
 
@@ -80,25 +117,26 @@ impl LocalSource for ProcfsHost {
         out: &mut Vec<Arc<Samples>>,
         hardware: &mut Hardware,
     ) -> Result<(), SourceError> {
-        self.crew
-            .run(self.members.iter().map(|member| &member.job), Instant::now() + READ_DEADLINE);
-        let mut healths = Samples::default();
-        for Member { job, place, health } in &mut self.members {
-            let (fault, gave_series, duration) = match job.finished() {
-                Some(reading) => {
-                    if let (Some(collector), None) = (&reading.collector, &reading.fault) {
-                        collector.fill(hardware);
-                    }
-                    out.push(reading.samples.clone());
-                    (reading.fault.clone(), reading.samples.len() > 0, reading.duration)
-                }
-                None => (Some(place.fault(Cause::Stuck)), false, READ_DEADLINE),
-            };
-            health.export(fault.is_none(), duration, &mut healths);
-            health.record(fault, gave_series, &self.setup);
+        let deadline = Instant::now() + READ_DEADLINE;
+        let started = self.background.is_none().then(|| self.start_background());
+        self.crew.run(self.members.iter().filter_map(|member| member.job.as_ref()), deadline);
+        if let Some(background) = started {
+            background.wait_for_first_round(deadline);
+            self.background = Some(background);
         }
-        out.push(healths.into());
-        if self.members.iter().any(|member| member.health.is_working_core()) {
+        for member in &mut self.members {
+            let samples = match member.row.when {
+                When::Scrape => member.take_fresh(out, hardware, &self.setup),
+                When::Background => member.take_kept(self.cycle.lifetime, &self.setup),
+            };
+            out.push(samples.unwrap_or_else(|| {
+                let stuck = Some(member.mailbox.place.fault(Cause::Stuck));
+                member.with_health(Samples::default(), stuck, READ_DEADLINE, &self.setup)
+            }));
+        }
+        let mut core =
+            self.members.iter().filter(|member| member.row.need == Need::Core).peekable();
+        if core.peek().is_none() || core.any(|member| member.health.is_working()) {
             return Ok(());
         }
         let procfs = self.setup.paths.procfs.display();
@@ -108,6 +146,59 @@ impl LocalSource for ProcfsHost {
     }
 
     fn failed_parts(&self) -> Vec<FailedPart> {
-        self.members.iter().filter_map(|member| member.health.failure(&self.setup)).collect()
+        let failures = self.members.iter().filter_map(|member| member.health.failure(&self.setup));
+        let warnings = self.members.iter().flat_map(|member| &member.warnings);
+        failures
+            .chain(warnings.map(|why| FailedPart { why: why.clone(), fails_check: false }))
+            .collect()
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::config::{HostConfig, Paths};
+    use crate::metrics::Skips;
+    use crate::source::host::collectors::COLLECTORS;
+
+    #[test]
+    fn a_background_value_vanishes_when_its_file_hangs_and_returns_with_it() {
+        let root = tempfile::tempdir().unwrap();
+        let zone = [
+            ("class/thermal/thermal_zone0/type", "cpu"),
+            ("class/thermal/thermal_zone0/temp", "40000"),
+        ];
+        crate::testing::write_tree(root.path(), &zone);
+        let config = HostConfig {
+            paths: Paths { sysfs: root.path().into(), ..Paths::default() },
+            ..HostConfig::default()
+        };
+        let rows = COLLECTORS.iter().filter(|row| row.name == "thermal_zone");
+        let cycle =
+            Cycle { period: Duration::from_millis(20), lifetime: Duration::from_millis(200) };
+        let mut host = ProcfsHost::new(rows, Setup::new(&config, Skips::new("host")), cycle);
+        let mut wait_for = |celsius: Option<f64>| {
+            let has_come = (0..60_000).any(|_| {
+                std::thread::sleep(Duration::from_millis(1));
+                let mut out = Vec::new();
+                host.read(&mut out, &mut Hardware::default()).unwrap();
+                let success = out[0].get("node_scrape_collector_success", &["thermal_zone"]);
+                out[0].get("node_thermal_zone_temp", &["0", "cpu"]) == celsius
+                    && success == Some(celsius.is_some().into())
+            });
+            assert!(has_come, "{celsius:?}");
+        };
+        wait_for(Some(40.0));
+
+        let (file, new) = (root.path().join(zone[1].0), root.path().join("new"));
+        assert!(std::process::Command::new("mkfifo").arg(&new).status().unwrap().success());
+        std::fs::rename(&new, &file).unwrap();
+        wait_for(None);
+
+        let writer = std::fs::File::options().write(true).open(&file).unwrap();
+        std::fs::write(&new, "50000").unwrap();
+        std::fs::rename(&new, &file).unwrap();
+        drop(writer);
+        wait_for(Some(50.0));
     }
 }

@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 pub type Usage = [f64; 5];
 
 #[cfg(unix)]
-pub fn statvfs(path: &Path) -> Option<Usage> {
-    let stat = rustix::fs::statvfs(path).ok()?;
+pub fn statvfs(path: &Path) -> io::Result<Usage> {
+    let stat = rustix::fs::statvfs(path)?;
     let bytes = |blocks: u64| blocks as f64 * stat.f_frsize as f64;
     let [size, free, available] = [stat.f_blocks, stat.f_bfree, stat.f_bavail].map(bytes);
-    Some([size, free, available, stat.f_files as f64, stat.f_ffree as f64])
+    Ok([size, free, available, stat.f_files as f64, stat.f_ffree as f64])
 }
 
 #[cfg(not(unix))]
-pub fn statvfs(_: &Path) -> Option<Usage> {
-    None
+pub fn statvfs(_: &Path) -> io::Result<Usage> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// The domain, machine, host name, release, system and version.
@@ -50,6 +50,54 @@ pub fn is_generated(file: &File) -> bool {
 #[cfg(not(target_os = "linux"))]
 pub fn is_generated(_: &File) -> bool {
     false
+}
+
+/// The clock's state, and the kernel's figures on its discipline.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+pub fn adjtimex() -> io::Result<(i32, libc::timex)> {
+    // SAFETY: `timex` holds only integers, so zeros are valid, and the call writes only to it.
+    // With `modes` at zero it changes nothing.
+    let (state, clock) = unsafe {
+        let mut clock: libc::timex = std::mem::zeroed();
+        (libc::adjtimex(&mut clock), clock)
+    };
+    if state < 0 { Err(io::Error::last_os_error()) } else { Ok((state, clock)) }
+}
+
+/// This process's CPU seconds, and its limits on address space and on open files.
+#[cfg(target_os = "linux")]
+pub fn own_time_and_limits() -> [Option<f64>; 3] {
+    use rustix::process::{Resource, getrlimit};
+
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    // Prometheus's clients give the kernel's own number for no limit.
+    let limit = |resource| getrlimit(resource).current.unwrap_or(u64::MAX) as f64;
+    let millis = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
+    [millis as f64 / 1e3, limit(Resource::As), limit(Resource::Nofile)].map(Some)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn own_time_and_limits() -> [Option<f64>; 3] {
+    [None; 3]
+}
+
+pub fn page_bytes() -> f64 {
+    #[cfg(unix)]
+    return rustix::param::page_size() as f64;
+    #[cfg(not(unix))]
+    return 4096.0;
+}
+
+/// Opening a named pipe would otherwise wait for a writer.
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(
+        &mut options,
+        libc::O_NONBLOCK | libc::O_NOCTTY,
+    );
+    options.read(true).open(path)
 }
 
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

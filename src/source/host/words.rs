@@ -5,6 +5,10 @@ pub fn count(word: &str) -> Option<f64> {
     word.parse::<u64>().ok().map(|count| count as f64)
 }
 
+pub fn hexadecimal(word: &str) -> Option<f64> {
+    u64::from_str_radix(word, 16).ok().map(|count| count as f64)
+}
+
 /// Several times faster than `str::lines` on the kernel's short lines.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let mut start = 0;

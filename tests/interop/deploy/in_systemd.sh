@@ -27,6 +27,10 @@ systemctl is-enabled swarmscope
 eventually serves 'swarmscope_gpus_working 8'
 serves 'node_memory_MemTotal_bytes'
 serves 'node_filesystem_size_bytes'
+for collector in arp entropy filefd netclass netstat os sockstat softnet timex udp_queues; do
+  serves "node_scrape_collector_success{collector=\"$collector\"} 1"
+done
+serves 'process_open_fds'
 status=$(cat "/proc/$(property MainPID)/status")
 [[ $status == *$'Seccomp:\t2'* && $status != *$'Uid:\t0\t'* ]]
 systemd-analyze security --threshold=30 swarmscope | tail -n 1

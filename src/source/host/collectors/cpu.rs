@@ -15,7 +15,7 @@ families! {
 }
 
 /// USER_HZ, which is 100 on every architecture that Rust supports.
-const TICKS_PER_SECOND: u64 = 100;
+pub const TICKS_PER_SECOND: u64 = 100;
 /// A fall in idle time this large is a real reset, as after a CPU was plugged in again.
 const RESET_TICKS: u64 = 3 * TICKS_PER_SECOND;
 const IDLE: usize = 3;

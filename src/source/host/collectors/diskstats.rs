@@ -1,17 +1,19 @@
 //! `/proc/diskstats`, and each disk's identity from udev.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use crate::config::Paths;
 use crate::metrics::{Family, Samples, families};
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
-    DISK_INFO: Gauge "node_disk_info" [device, major, minor, path, wwn, model, serial, revision]
+    DISK_INFO: Gauge "node_disk_info" [device, major, minor, path, wwn, model, serial, revision, rotational]
         "A block device's identity.";
     DISK_FILESYSTEM_INFO: Gauge "node_disk_filesystem_info" [device, type, usage, uuid, version]
         "The filesystem on a block device.";
@@ -42,6 +44,8 @@ families! {
 
 /// Disks are rarely renamed or reformatted, so udev's files are not read at every scrape.
 const IDENTITY_LIFETIME: Duration = Duration::from_secs(60);
+/// Kept among udev's properties, though it comes from `/sys`.
+const ROTATIONAL: &str = "rotational";
 const SECTOR_BYTES: f64 = 512.0;
 const MILLISECOND: f64 = 0.001;
 
@@ -70,7 +74,11 @@ type Properties = BTreeMap<String, String>;
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Diskstats {
         file: KernelFile::new(setup.paths.procfs.join("diskstats")),
-        disks: Disks::new(setup.paths.udev_data.clone()),
+        disks: Disks {
+            paths: setup.paths.clone(),
+            sieve: Sieve::new(setup.options.disk_devices.clone()),
+            ..Disks::default()
+        },
     })
 }
 
@@ -83,39 +91,38 @@ impl Collector for Diskstats {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
         let text = reader.text(&mut self.file)?.into_owned();
         // A container or a machine without udev has no such files, and its disks no identity.
-        self.disks.parse(&text, |udev_file| reader.once(udev_file).unwrap_or_default(), out);
+        self.disks.parse(&text, |file| reader.once(file).unwrap_or_default(), out);
         Ok(())
     }
 }
 
 /// Parses the counters, and remembers each disk's identity.
+#[derive(Default)]
 pub struct Disks {
-    udev_data: PathBuf,
+    paths: Paths,
+    sieve: Sieve,
     identities: BTreeMap<(u32, u32), Properties>,
-    identities_since: Instant,
+    identities_since: Option<Instant>,
 }
 
 impl Disks {
-    pub fn new(udev_data: PathBuf) -> Self {
-        Self { udev_data, identities: BTreeMap::new(), identities_since: Instant::now() }
-    }
-
     pub fn parse(
         &mut self,
         text: &str,
-        mut read_udev: impl FnMut(&Path) -> String,
+        mut read_file: impl FnMut(&Path) -> String,
         out: &mut Samples,
     ) {
-        if self.identities_since.elapsed() > IDENTITY_LIFETIME {
+        if self.identities_since.is_none_or(|since| since.elapsed() > IDENTITY_LIFETIME) {
             self.identities.clear();
-            self.identities_since = Instant::now();
+            self.identities_since = Some(Instant::now());
         }
+        self.sieve.rewind();
         for line in lines(text) {
             let mut words = line.split_ascii_whitespace();
             let [Some(major), Some(minor), Some(device)] = [(); 3].map(|()| words.next()) else {
                 continue;
             };
-            if is_partition_or_virtual(device) {
+            if !self.sieve.keeps(device) {
                 continue;
             }
             let (Ok(major_number), Ok(minor_number)) = (major.parse(), minor.parse()) else {
@@ -126,25 +133,15 @@ impl Disks {
             }
             let properties =
                 self.identities.entry((major_number, minor_number)).or_insert_with(|| {
-                    let file = self.udev_data.join(format!("b{major}:{minor}"));
-                    parse_udev(&read_udev(&file))
+                    let file = self.paths.udev_data.join(format!("b{major}:{minor}"));
+                    let mut properties = parse_udev(&read_file(&file));
+                    let file = self.paths.sysfs.join(format!("block/{device}/queue/rotational"));
+                    properties.insert(ROTATIONAL.to_owned(), read_file(&file));
+                    properties
                 });
             push_identity([device, major, minor], properties, out);
         }
     }
-}
-
-/// node_exporter's default: `^(ram|loop|fd|(h|s|v|xv)d[a-z]|nvme\d+n\d+p)\d+$`.
-fn is_partition_or_virtual(device: &str) -> bool {
-    fn without_number(name: &str) -> Option<&str> {
-        Some(name.trim_end_matches(|c: char| c.is_ascii_digit())).filter(|s| s.len() < name.len())
-    }
-    let Some(stem) = without_number(device) else { return false };
-    let controller = || without_number(without_number(stem.strip_suffix('p')?)?.strip_suffix('n')?);
-    let disk = stem.strip_suffix(|letter: char| letter.is_ascii_lowercase());
-    matches!(stem, "ram" | "loop" | "fd")
-        || matches!(disk, Some("hd" | "sd" | "vd" | "xvd"))
-        || controller() == Some("nvme")
 }
 
 fn parse_udev(text: &str) -> Properties {
@@ -156,7 +153,10 @@ fn push_identity([device, major, minor]: [&str; 3], properties: &Properties, out
     let get = |key: &str| properties.get(key).map_or("", String::as_str);
     let serial = properties.get("SCSI_IDENT_SERIAL").map_or(get("ID_SERIAL_SHORT"), String::as_str);
     let [path, wwn, model, revision] = ["ID_PATH", "ID_WWN", "ID_MODEL", "ID_REVISION"].map(get);
-    out.push(&DISK_INFO, &[device, major, minor, path, wwn, model, serial, revision], 1.0);
+    let mut labels =
+        [device, major, minor, path, wwn, model, serial, revision, get(ROTATIONAL)].map(Some);
+    labels[8].take_if(|rotational| rotational.is_empty());
+    out.push_known(&DISK_INFO, &labels, 1.0);
 
     let [kind, usage, uuid, version] =
         ["ID_FS_TYPE", "ID_FS_USAGE", "ID_FS_UUID", "ID_FS_VERSION"].map(get);
@@ -175,21 +175,6 @@ fn push_identity([device, major, minor]: [&str; 3], properties: &Properties, out
     ] {
         if let Some(value) = count(get(property)) {
             out.push_keyed(&DISK_ATA, key, &[device], value);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_partition_or_virtual;
-
-    #[test]
-    fn whole_disks_are_kept_and_partitions_are_not() {
-        for kept in ["sda", "sdaa", "nvme0n1", "nvme10n12", "dm-0", "md127", "mmcblk0", "sr0"] {
-            assert!(!is_partition_or_virtual(kept), "{kept}");
-        }
-        for dropped in ["sda1", "xvdb12", "nvme0n1p2", "loop7", "ram0", "fd0"] {
-            assert!(is_partition_or_virtual(dropped), "{dropped}");
         }
     }
 }

@@ -3,9 +3,12 @@
 //! The mount table is read as bytes: a mount point need not be UTF-8.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::config::CollectorOptions;
 use crate::metrics::{Samples, Skips, families};
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
@@ -20,22 +23,16 @@ families! {
         "Free space for users other than root.";
     FS_FILES: Gauge "node_filesystem_files" [device, fstype, mountpoint] "Inodes.";
     FS_FILES_FREE: Gauge "node_filesystem_files_free" [device, fstype, mountpoint] "Free inodes.";
-    FS_READ_ONLY: Gauge "node_filesystem_readonly" [device, fstype, mountpoint]
+    FS_READ_ONLY: Gauge "node_filesystem_readonly" [device, fstype, mountpoint, device_error]
         "1 if mounted read-only.";
-    FS_ERROR: Gauge "node_filesystem_device_error" [device, fstype, mountpoint]
-        "1 if the mount failed or did not answer.";
+    FS_ERROR: Gauge "node_filesystem_device_error" [device, fstype, mountpoint, device_error]
+        "1 if the mount failed or did not answer. The last label then says why.";
+    FS_MOUNT: Gauge "node_filesystem_mount_info" [device, major, minor, mountpoint]
+        "A mount's device numbers.";
 }
 
 /// Mounts are given up this long before the collector would be, so that the others still show.
 const TIME_TO_REPORT: Duration = Duration::from_millis(200);
-
-/// node_exporter's defaults.
-const IGNORED_TYPES: &str = "autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts \
-    devtmpfs erofs fusectl hugetlbfs iso9660 mqueue nsfs overlay proc procfs pstore rpc_pipefs \
-    securityfs selinuxfs squashfs sysfs tracefs";
-const IGNORED_TREES: [&str; 3] = ["/dev", "/proc", "/sys"];
-const IGNORED_BELOW: [&str; 3] =
-    ["/run/credentials/", "/var/lib/docker/", "/var/lib/containers/storage/"];
 
 /// One line of the mount table.
 #[derive(Debug)]
@@ -46,12 +43,15 @@ pub struct Mount {
     pub fstype: String,
     pub mountpoint: String,
     pub read_only: bool,
+    /// Major and minor, which only `mountinfo` has.
+    numbers: Option<(String, String)>,
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     let table = |name| KernelFile::new(setup.paths.procfs.join(name));
     Box::new(Filesystem {
-        tables: ["1/mounts", "mounts", "self/mounts"].map(table),
+        tables: ["1/mountinfo", "1/mounts", "self/mountinfo", "mounts", "self/mounts"].map(table),
+        options: setup.options.clone(),
         rootfs: setup.paths.rootfs.clone(),
         last_table: Vec::new(),
         mounts: Mounts::new(system_calls::statvfs, setup.skips.clone()),
@@ -60,7 +60,8 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
 
 struct Filesystem {
     /// PID 1's comes first, because a sandboxed service sees every mount as read-only.
-    tables: [KernelFile; 3],
+    tables: [KernelFile; 5],
+    options: Arc<CollectorOptions>,
     rootfs: PathBuf,
     last_table: Vec<u8>,
     mounts: Mounts,
@@ -68,33 +69,38 @@ struct Filesystem {
 
 impl Collector for Filesystem {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
-        let [of_init, of_all, own] = &mut self.tables;
+        let [first, others @ ..] = &mut self.tables;
         let mut follow = |file| {
             let table = reader.bytes(file)?;
             if table != self.last_table {
                 self.last_table = table.to_vec();
-                self.mounts.replace(parse(table, &self.rootfs));
+                self.mounts.replace(parse(table, &self.rootfs, &self.options));
             }
             Ok::<_, Fault>(())
         };
-        follow(of_init).or_else(|_| follow(of_all).or_else(|fault| follow(own).or(Err(fault))))?;
+        follow(first)
+            .or_else(|fault| others.iter_mut().find_map(|file| follow(file).ok()).ok_or(fault))?;
         self.mounts.read(reader.deadline() - TIME_TO_REPORT, out);
         Ok(())
     }
 }
 
-type Statvfs = fn(&Path) -> Option<Usage>;
+type Statvfs = fn(&Path) -> io::Result<Usage>;
 
 /// The question to one mount, and its last answer.
 struct Probe {
     path: PathBuf,
     statvfs: Statvfs,
-    usage: Option<Usage>,
+    usage: Result<Usage, String>,
 }
 
 impl Task for Probe {
     fn run(&mut self, _: Instant) {
-        self.usage = (self.statvfs)(&self.path);
+        self.usage = (self.statvfs)(&self.path).map_err(|error| {
+            // As node_exporter words it: `permission denied`.
+            let text = error.to_string().to_lowercase();
+            text.split(" (os error").next().unwrap_or_default().to_owned()
+        });
     }
 }
 
@@ -124,7 +130,11 @@ impl Mounts {
         self.departed.extend(self.present.drain(..).map(|(mount, job)| (mount.path, job)));
         for mount in mounts {
             let job = self.departed.remove(&mount.path).unwrap_or_else(|| {
-                Job::new(Probe { path: mount.path.clone(), statvfs: self.statvfs, usage: None })
+                Job::new(Probe {
+                    path: mount.path.clone(),
+                    statvfs: self.statvfs,
+                    usage: Err(String::new()),
+                })
             });
             self.present.push((mount, job));
         }
@@ -134,43 +144,61 @@ impl Mounts {
     fn read(&mut self, deadline: Instant, out: &mut Samples) {
         self.crew.run(self.present.iter().map(|(_, job)| job), deadline);
         for (mount, job) in &self.present {
-            let usage = job.finished().map(|probe| probe.usage);
+            let usage = job.finished().map(|probe| probe.usage.clone());
             if usage.is_none() {
                 let Mount { mountpoint, device, .. } = mount;
                 let remedy = format_args!("{mountpoint} does not answer; check {device}");
                 self.skips.add("mount_timeout", remedy);
             }
-            push(mount, usage.flatten(), out);
+            push(mount, usage.unwrap_or_else(|| Err("mountpoint timeout".to_owned())), out);
         }
     }
 }
 
-fn push(mount: &Mount, usage: Option<Usage>, out: &mut Samples) {
+fn push(mount: &Mount, usage: Result<Usage, String>, out: &mut Samples) {
     let labels = [&*mount.device, &mount.fstype, &mount.mountpoint];
-    out.push(&FS_ERROR, &labels, usage.is_none().into());
-    let Some(usage) = usage else { return };
-    out.push(&FS_READ_ONLY, &labels, mount.read_only.into());
+    let [device, fstype, mountpoint] = labels.map(Some);
+    let with_error = [device, fstype, mountpoint, usage.as_ref().err().map(String::as_str)];
+    out.push_known(&FS_ERROR, &with_error, usage.is_err().into());
+    out.push_known(&FS_READ_ONLY, &with_error, mount.read_only.into());
+    let Ok(usage) = usage else { return };
+    if let Some((major, minor)) = &mount.numbers {
+        out.push(&FS_MOUNT, &[&mount.device, major, minor, &mount.mountpoint], 1.0);
+    }
     let families = [&FS_SIZE, &FS_FREE, &FS_AVAILABLE, &FS_FILES, &FS_FILES_FREE];
     for (family, value) in families.into_iter().zip(usage) {
         out.push(family, &labels, value);
     }
 }
 
-pub fn parse(table: &[u8], rootfs: &Path) -> Vec<Mount> {
+pub fn parse(table: &[u8], rootfs: &Path, options: &CollectorOptions) -> Vec<Mount> {
     // Of mounts stacked on one point, the last is on top, and is the one that statvfs describes.
     let mut seen = HashSet::new();
     let lines = table.rsplit(|&byte| byte == b'\n');
     let mut mounts: Vec<_> = lines
         .filter_map(|line| parse_line(line, rootfs))
-        .filter(|mount| seen.insert(mount.mountpoint.clone()) && !is_ignored(mount))
+        .filter(|mount| seen.insert(mount.mountpoint.clone()))
+        .filter(|mount| {
+            options.fs_types.keeps(&mount.fstype) && options.mount_points.keeps(&mount.mountpoint)
+        })
         .collect();
     mounts.reverse();
     mounts
 }
 
+/// Of `mountinfo`, where a lone `-` ends the optional fields, or of `mounts`.
 fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
-    let mut fields = line.split(|&byte| byte == b' ');
-    let [device, point, fstype, options] = [(); 4].map(|()| fields.next());
+    let fields: Vec<_> = line.split(|&byte| byte == b' ').collect();
+    let (numbers, places) = match fields.iter().skip(6).position(|&field| field == b"-") {
+        Some(optional) => (Some(fields[2]), [optional + 8, 4, optional + 7, 5, optional + 9]),
+        None => (None, [0, 1, 2, 3, 3]),
+    };
+    let [device, point, fstype, own_options, shared_options] =
+        places.map(|at| fields.get(at).copied());
+    let mut options = [own_options?, shared_options?]
+        .into_iter()
+        .flat_map(|list| list.split(|&byte| byte == b','));
+    let numbers = numbers.and_then(|numbers| str::from_utf8(numbers).ok()?.split_once(':'));
     let point = system_calls::path_from(unescape(point?));
     let inside = point.strip_prefix(rootfs).or_else(|_| point.strip_prefix("/")).ok()?;
     Some(Mount {
@@ -178,14 +206,9 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
         device: String::from_utf8_lossy(&unescape(device?)).into_owned(),
         fstype: String::from_utf8_lossy(fstype?).into_owned(),
         mountpoint: format!("/{}", inside.display()),
-        read_only: options?.split(|&byte| byte == b',').any(|option| option == b"ro"),
+        read_only: options.any(|option| option == b"ro" || option == b"emergency_ro"),
+        numbers: numbers.map(|(major, minor)| (major.to_owned(), minor.to_owned())),
     })
-}
-
-fn is_ignored(mount: &Mount) -> bool {
-    IGNORED_TYPES.split(' ').any(|ignored| ignored == mount.fstype)
-        || IGNORED_TREES.iter().any(|tree| Path::new(&mount.mountpoint).starts_with(tree))
-        || IGNORED_BELOW.iter().any(|folder| mount.mountpoint.starts_with(folder))
 }
 
 /// The kernel writes space, tab, newline and backslash as three octal digits.
@@ -219,14 +242,14 @@ mod tests {
     static SERVER_IS_GONE: AtomicBool = AtomicBool::new(true);
     static CALLS_TO_DEAD_MOUNTS: AtomicUsize = AtomicUsize::new(0);
 
-    fn blocking_statvfs(path: &Path) -> Option<Usage> {
+    fn blocking_statvfs(path: &Path) -> io::Result<Usage> {
         if path.starts_with("/dead") {
             CALLS_TO_DEAD_MOUNTS.fetch_add(1, SeqCst);
             while SERVER_IS_GONE.load(SeqCst) {
                 std::thread::sleep(Duration::from_millis(5));
             }
         }
-        Some([100.0; 5])
+        Ok([100.0; 5])
     }
 
     #[test]
@@ -236,7 +259,7 @@ mod tests {
         let mut mounts = Mounts::new(blocking_statvfs, Skips::new("host"));
         let read = |mounts: &mut Mounts, table: &[u8]| {
             let mut out = Samples::default();
-            mounts.replace(parse(table, Path::new("/")));
+            mounts.replace(parse(table, Path::new("/"), &CollectorOptions::default()));
             mounts.read(Instant::now() + READ_DEADLINE, &mut out);
             out
         };
@@ -245,7 +268,9 @@ mod tests {
             for (mount, _) in &mounts.present {
                 let labels = [&*mount.device, &mount.fstype, &mount.mountpoint];
                 let dead = mount.mountpoint.starts_with("/dead");
-                assert_eq!(out.get(FS_ERROR.name, &labels), Some(dead.into()), "{mount:?}");
+                let with_error =
+                    [&labels[..], if dead { &["mountpoint timeout"] } else { &[] }].concat();
+                assert_eq!(out.get(FS_ERROR.name, &with_error), Some(dead.into()), "{mount:?}");
                 assert_eq!(out.get(FS_SIZE.name, &labels), (!dead).then_some(100.0));
             }
             assert_eq!(read(&mut mounts, b"").len(), 0);
@@ -262,10 +287,9 @@ mod tests {
     }
 
     #[test]
-    fn only_whole_path_components_are_ignored_or_stripped() {
-        let table =
-            b"a /system ext4 rw\nb /sys/x tmpfs rw\nc /host/data xfs ro\nd /hostel xfs rw\n";
-        let mounts = parse(table, Path::new("/host"));
+    fn only_whole_path_components_are_stripped() {
+        let table = b"a /system ext4 rw\nc /host/data xfs ro\nd /hostel xfs rw\n";
+        let mounts = parse(table, Path::new("/host"), &CollectorOptions::default());
         let points: Vec<_> = mounts.iter().map(|m| (&*m.mountpoint, m.read_only)).collect();
         assert_eq!(points, [("/system", false), ("/data", true), ("/hostel", false)]);
         assert_eq!(mounts[2].path, Path::new("/host/hostel"));
@@ -286,7 +310,7 @@ mod tests {
                 }
             }
             table.extend(b" ext4 rw 0 0\n");
-            let mounts = parse(&table, Path::new("/"));
+            let mounts = parse(&table, Path::new("/"), &CollectorOptions::default());
             prop_assert_eq!(mounts[0].path.as_os_str().as_bytes(), [b"/mnt/x", &*name].concat());
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::config::Filter;
 use crate::metrics::{Samples, families};
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
@@ -56,16 +57,20 @@ const COUNTERS: [(&str, &str, f64); 30] = [
 ];
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    Box::new(Infiniband { class: setup.paths.sysfs.join("class/infiniband") })
+    Box::new(Infiniband {
+        class: setup.paths.sysfs.join("class/infiniband"),
+        filter: setup.options.infiniband_devices.clone(),
+    })
 }
 
 struct Infiniband {
     class: PathBuf,
+    filter: Filter,
 }
 
 impl Collector for Infiniband {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
-        for device in reader.list(&self.class)? {
+        for device in reader.list(&self.class)?.into_iter().filter(|name| self.filter.keeps(name)) {
             let folder = self.class.join(&device);
             let [board, firmware, kind] = ["board_id", "fw_ver", "hca_type"]
                 .map(|name| reader.once(&folder.join(name)).unwrap_or_default());

@@ -2,30 +2,61 @@
 //!
 //! `node_` families have node_exporter's names, labels, units and types.
 
+pub mod arp;
+pub mod bonding;
 pub mod cgroup;
+pub mod conntrack;
 pub mod cpu;
 pub mod cpu_speed;
+pub mod cpu_sysfs;
+pub mod cpufreq;
 pub mod diskstats;
+pub mod dmi;
+pub mod edac;
+pub mod entropy;
+pub mod exporter;
+pub mod filefd;
 pub mod filesystem;
+pub mod hwmon;
 pub mod infiniband;
+pub mod infiniband_driver;
 pub mod loadavg;
+pub mod mdadm;
 pub mod meminfo;
+pub mod meminfo_numa;
+pub mod netclass;
 pub mod netdev;
+pub mod netdev_sysfs;
+pub mod netstat;
+pub mod nfs;
+pub mod nvme;
+pub mod os;
+pub mod powersupplyclass;
 pub mod pressure;
+pub mod processes;
+pub mod rapl;
+pub mod schedstat;
+pub mod sockstat;
+pub mod softnet;
 pub mod stat;
 pub mod tcp;
+pub mod textfile;
+pub mod thermal_zone;
 pub mod time;
+pub mod timex;
+pub mod udp_queues;
 pub mod uname;
 pub mod vmstat;
 
-use super::collector::{Need, Row};
+use super::collector::{Need, Row, When};
 
 /// Takes the collector's name, its `open` and its families from its module.
 macro_rules! row {
-    ($module:ident, $need:ident) => {
+    ($module:ident, $need:ident, $when:ident) => {
         Row {
             name: stringify!($module),
             need: Need::$need,
+            when: When::$when,
             open: $module::open,
             #[cfg(test)]
             families: $module::ALL,
@@ -34,22 +65,53 @@ macro_rules! row {
 }
 
 pub static COLLECTORS: &[Row] = &[
-    row!(cpu, Core),
-    row!(meminfo, Core),
-    row!(loadavg, Core),
-    row!(stat, Expected),
-    row!(vmstat, Expected),
-    row!(netdev, Expected),
-    row!(diskstats, Expected),
-    row!(filesystem, Expected),
-    row!(uname, Expected),
-    row!(time, Expected),
-    row!(pressure, Optional),
-    row!(infiniband, Optional),
+    row!(cpu, Core, Scrape),
+    row!(meminfo, Core, Scrape),
+    row!(loadavg, Core, Scrape),
+    row!(stat, Expected, Scrape),
+    row!(vmstat, Expected, Scrape),
+    row!(netdev, Expected, Scrape),
+    row!(diskstats, Expected, Scrape),
+    row!(filesystem, Expected, Scrape),
+    row!(uname, Expected, Scrape),
+    row!(time, Expected, Scrape),
+    row!(arp, Optional, Scrape),
+    row!(conntrack, Optional, Scrape),
+    row!(entropy, Optional, Scrape),
+    row!(filefd, Optional, Scrape),
+    row!(infiniband, Optional, Scrape),
+    row!(meminfo_numa, Optional, Scrape),
+    row!(netstat, Optional, Scrape),
+    row!(nfs, Optional, Scrape),
+    row!(pressure, Optional, Scrape),
+    row!(rapl, Optional, Scrape),
+    row!(schedstat, Optional, Scrape),
+    row!(sockstat, Optional, Scrape),
+    row!(softnet, Optional, Scrape),
+    row!(timex, Optional, Scrape),
+    row!(udp_queues, Optional, Scrape),
+    row!(bonding, Optional, Background),
+    row!(cpufreq, Optional, Background),
+    row!(dmi, Optional, Background),
+    row!(edac, Optional, Background),
+    row!(hwmon, Optional, Background),
+    row!(mdadm, Optional, Background),
+    row!(netclass, Optional, Background),
+    row!(nvme, Optional, Background),
+    row!(os, Optional, Background),
+    row!(powersupplyclass, Optional, Background),
+    row!(processes, Optional, Background),
+    row!(thermal_zone, Optional, Background),
+    Row { name: "cpu", ..row!(cpu_sysfs, Extra, Background) },
+    Row { name: "infiniband", ..row!(infiniband_driver, Extra, Background) },
+    Row { name: "netdev", ..row!(netdev_sysfs, Extra, Background) },
+    row!(exporter, Extra, Scrape),
     // node_exporter has none of these.
-    row!(cgroup, Optional),
-    row!(cpu_speed, Optional),
-    row!(tcp, Optional),
+    row!(cgroup, Optional, Scrape),
+    row!(cpu_speed, Optional, Scrape),
+    row!(tcp, Optional, Scrape),
+    // Last, because a file may not use a name that another collector has.
+    row!(textfile, Optional, Scrape),
 ];
 
 #[cfg(test)]
@@ -58,6 +120,13 @@ mod tests {
 
     use super::*;
     use crate::metrics::Samples;
+    use crate::source::host::sieve::Sieve;
+
+    #[test]
+    fn every_collector_has_its_flags_and_every_flag_its_collector() {
+        let names: std::collections::BTreeSet<_> = COLLECTORS.iter().map(|row| row.name).collect();
+        assert_eq!(Vec::from_iter(names), crate::config::COLLECTOR_NAMES);
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
@@ -69,11 +138,11 @@ mod tests {
             let mut out = Samples::default();
             let around = |line: &str| format!("{junk}\n{line}\n{junk}");
             meminfo::parse(&around("MemTotal: 1 kB"), &mut out);
-            vmstat::parse(&around("pswpin 2"), &mut out);
+            vmstat::parse(&around("pswpin 2"), &mut Sieve::default(), &mut out);
             pressure::parse("io", &around("full avg10=0.00 total=3000000"), &mut out);
-            netdev::parse(&around("IB0: 4"), &mut out);
+            netdev::parse(&around("IB0: 4"), &mut Sieve::default(), &mut out);
             stat::parse(&around("btime 5"), &mut out);
-            let mut disks = diskstats::Disks::new("/udev".into());
+            let mut disks = diskstats::Disks::default();
             disks.parse(&around("8 0 SDA 6"), |_| junk.clone(), &mut out);
             loadavg::parse(&junk, &mut out);
             prop_assert_eq!(out.get("node_memory_MemTotal_bytes", &[]), Some(1024.0));

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, Setup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
@@ -31,15 +32,18 @@ const COLUMNS: [&str; 16] = [
 ];
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    KernelFile::new(setup.net_file("dev")).parsed_by(parse)
+    let mut file = KernelFile::new(setup.net_file("dev"));
+    let mut sieve = Sieve::new(setup.options.netdev_devices.clone());
+    from_fn(move |reader, out| reader.text(&mut file).map(|text| parse(&text, &mut sieve, out)))
 }
 
-pub fn parse(text: &str, out: &mut Samples) {
+pub fn parse(text: &str, sieve: &mut Sieve, out: &mut Samples) {
+    sieve.rewind();
     // Two names that differ only in invalid bytes have become one.
     let mut seen = HashSet::new();
     for (device, columns) in lines(text).filter_map(|line| line.rsplit_once(':')) {
         let device = device.trim_ascii();
-        if !seen.insert(device) {
+        if !sieve.keeps(device) || !seen.insert(device) {
             continue;
         }
         for (key, word) in COLUMNS.iter().zip(columns.split_ascii_whitespace()) {
@@ -67,7 +71,7 @@ mod tests {
         ) {
             let columns = values.map(|value| value.to_string()).join(&format!(" {padding}"));
             let mut out = Samples::default();
-            parse(&format!("Inter-|\n face |\n{padding}{device}:{padding}{columns}\n"), &mut out);
+            parse(&format!("Inter-|\n face |\n{padding}{device}:{padding}{columns}\n"), &mut Sieve::default(), &mut out);
             for (key, value) in COLUMNS.iter().zip(values) {
                 let name = format!("node_network_{key}_total");
                 prop_assert_eq!(out.get(&name, &[&device]), Some(value as f64));

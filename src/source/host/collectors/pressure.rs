@@ -16,16 +16,20 @@ families! {
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     let folder = setup.paths.procfs.join("pressure");
     let file = |resource| (resource, KernelFile::single_record(folder.join(resource)));
-    Box::new(Pressure(["cpu", "io", "memory"].map(file)))
+    Box::new(Pressure(["cpu", "io", "memory", "irq"].map(file)))
 }
 
-struct Pressure([(&'static str, KernelFile); 3]);
+struct Pressure([(&'static str, KernelFile); 4]);
 
 impl Collector for Pressure {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
         let mut outcome = Ok(());
         for (resource, file) in &mut self.0 {
-            outcome = outcome.and(reader.text(file).map(|text| parse(resource, &text, out)));
+            let read = reader.text(file).map(|text| parse(resource, &text, out));
+            // Only some kernels account for interrupts.
+            if *resource != "irq" {
+                outcome = outcome.and(read);
+            }
         }
         outcome
     }

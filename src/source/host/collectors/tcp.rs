@@ -1,8 +1,8 @@
 //! TCP segments sent and sent again, which tell of a lossy network.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::{count, lines};
 
 families! {
@@ -12,7 +12,8 @@ families! {
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    KernelFile::single_record(setup.net_file("snmp")).parsed_by(parse)
+    let snmp = setup.shared_net_file("snmp");
+    from_fn(move |reader, out| snmp.parse(reader, |text| parse(text, out)))
 }
 
 /// `net/snmp` has a line of names and a line of values for each protocol.

@@ -1,8 +1,9 @@
 //! Paging counters from `/proc/vmstat`.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, Setup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
@@ -10,18 +11,18 @@ families! {
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    KernelFile::new(setup.paths.procfs.join("vmstat")).parsed_by(parse)
+    let mut file = KernelFile::new(setup.paths.procfs.join("vmstat"));
+    let mut sieve = Sieve::new(setup.options.vmstat_fields.clone());
+    from_fn(move |reader, out| reader.text(&mut file).map(|text| parse(&text, &mut sieve, out)))
 }
 
-/// Keeps node_exporter's default fields: paging, swapping, faults and out-of-memory kills.
-pub fn parse(text: &str, out: &mut Samples) {
-    let candidates =
-        lines(text).filter(|line| matches!(line.as_bytes(), [b'p', b'g' | b's', ..] | [b'o', ..]));
-    for (key, value) in candidates.filter_map(|line| line.split_once(' ')) {
-        let wanted = ["oom_kill", "pgpg", "pswp"].iter().any(|start| key.starts_with(start))
-            || (key.starts_with("pg") && key.as_bytes().windows(5).any(|part| part == b"fault"));
-        if wanted && let Some(value) = count(value.trim()) {
-            out.push_keyed(&VMSTAT, key, &[], value);
+pub fn parse(text: &str, sieve: &mut Sieve, out: &mut Samples) {
+    sieve.rewind();
+    for line in lines(text) {
+        let Some(space) = memchr::memchr(b' ', line.as_bytes()) else { continue };
+        let (key, value) = line.split_at(space);
+        if sieve.keeps(key) {
+            out.push_keyed_some(&VMSTAT, key, &[], count(value.trim()));
         }
     }
 }

@@ -1,0 +1,60 @@
+//! One collector as a task for a crew, and what it gave.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::collector::{Collector, Need, Row, Setup};
+use super::fault::Fault;
+use super::kernel_file::{Place, Reader};
+use crate::metrics::{Room, Samples};
+use crate::supervisor::crew::Task;
+
+/// What one reading of a collector gave.
+pub struct Outcome {
+    pub samples: Samples,
+    pub fault: Option<Fault>,
+    pub started: Instant,
+    pub duration: Duration,
+}
+
+/// What stays within the scrape's reach while the collector is stuck.
+#[derive(Default)]
+pub struct Mailbox {
+    pub place: Place,
+    pub outcome: Mutex<Option<Outcome>>,
+}
+
+/// Reads one collector, and leaves the outcome in its mailbox.
+pub struct Reading {
+    row: &'static Row,
+    setup: Arc<Setup>,
+    mailbox: Arc<Mailbox>,
+    /// Made by the first reading, because making it may hang too.
+    pub collector: Option<Box<dyn Collector>>,
+    /// The last reading's size, and that of the health series which are added to it.
+    room: Room,
+}
+
+impl Reading {
+    pub fn new(row: &'static Row, setup: Arc<Setup>, mailbox: Arc<Mailbox>) -> Self {
+        Self { row, setup, mailbox, collector: None, room: Room::default() }
+    }
+}
+
+impl Task for Reading {
+    fn run(&mut self, deadline: Instant) {
+        let (started, mut reader) = (Instant::now(), Reader::new(&self.mailbox.place, deadline));
+        let collector =
+            self.collector.get_or_insert_with(|| (self.row.open)(&self.setup, &mut reader));
+        let mut samples = Samples::with_room(self.room);
+        let mut fault = collector.read(&mut reader, &mut samples).err();
+        if self.row.need == Need::Core && samples.len() == 0 {
+            fault.get_or_insert_with(|| reader.found_nothing());
+        }
+        self.room = samples.size().and_two_series();
+        *self.mailbox.outcome.lock() =
+            Some(Outcome { samples, fault, started, duration: started.elapsed() });
+    }
+}

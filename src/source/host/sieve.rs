@@ -1,0 +1,64 @@
+//! A filter that remembers its verdicts, since a file has the same names at nearly every reading.
+
+use crate::config::Filter;
+
+/// Judges the names of one file, in the file's order.
+#[derive(Default)]
+pub struct Sieve {
+    filter: Filter,
+    /// The names of the last reading, back to back, and each one's end and verdict.
+    names: String,
+    verdicts: Vec<(usize, bool)>,
+    position: usize,
+}
+
+impl Sieve {
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, ..Self::default() }
+    }
+
+    /// Begins a reading.
+    pub fn rewind(&mut self) {
+        self.position = 0;
+    }
+
+    pub fn keeps(&mut self, name: &str) -> bool {
+        self.keeps_as(name, || name)
+    }
+
+    /// For a name that the filter knows in another spelling.
+    pub fn keeps_as<T: AsRef<str>>(&mut self, name: &str, spelled: impl FnOnce() -> T) -> bool {
+        let at = self.position;
+        self.position += 1;
+        let start = at.checked_sub(1).map_or(0, |before| self.verdicts[before].0);
+        if let Some(&(end, verdict)) = self.verdicts.get(at)
+            && self.names.as_bytes()[start..end] == *name.as_bytes()
+        {
+            return verdict;
+        }
+        let verdict = self.filter.keeps(spelled().as_ref());
+        self.names.replace_range(start.., name);
+        self.verdicts.truncate(at);
+        self.verdicts.push((self.names.len(), verdict));
+        verdict
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn verdicts_follow_names_that_come_go_and_move() {
+        let mut filter = Filter::default();
+        filter.exclude("^veth").unwrap();
+        let mut sieve = Sieve::new(filter);
+        for names in ["lo veth1 eth0", "lo eth0", "veth2 lo eth0 veth3", "veth2 lo eth0 veth3"] {
+            sieve.rewind();
+            assert_eq!(
+                names.split(' ').filter(|name| sieve.keeps(name)).collect::<Vec<_>>(),
+                ["lo", "eth0"]
+            );
+        }
+    }
+}
