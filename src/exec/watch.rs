@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ use crate::config::RanksConfig;
 use crate::gather::Gathered;
 use crate::io::Pulse;
 use crate::metrics::Skips;
-use crate::model::ranks::{Job, Judged, Life};
+use crate::model::ranks::{Ending, Job, Judged, Life, Rank};
 use crate::source::ranks::{JobReader, Reach, read_job};
 use crate::text::read_small_file;
 use crate::why;
@@ -25,6 +25,8 @@ const ID_VARIABLE: &str = "SWARMSCOPE_EXEC_ID";
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 /// The folder may be on a mount that hangs, which must not keep the command's status from its caller.
 const LAST_WORDS_DEADLINE: Duration = Duration::from_secs(30);
+/// Long enough for a rank on another machine to count as gone.
+const NEWS_DEADLINE: Duration = Duration::from_secs(20);
 const NOT_IN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
     needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that containers and other \
     machines see too. `swarmscope probe` is another way in";
@@ -184,8 +186,7 @@ impl Watcher {
                 continue;
             }
             let started = Instant::now();
-            let whole =
-                read_job(folder, &self.skips).ok().flatten().map(|job| job.judge(self.hang_after));
+            let whole = judge(folder, &self.skips, self.hang_after);
             watched.whole_due_at = Instant::now() + started.elapsed() * 20;
             let Some(judged) = whole.filter(stands_still) else { continue };
             let place = (judged.job.restarts(), judged.job.steps());
@@ -196,19 +197,27 @@ impl Watcher {
     }
 
     fn conclude(&self, has_succeeded: bool) {
-        let mut jobs = Vec::new();
+        let (mut jobs, ended) = (Vec::new(), Instant::now());
         for (folder, watched) in &self.jobs {
             if watched.saved_at.is_some() && !watched.has_ended {
                 watched.log.save(folder).ok();
             }
-            jobs.extend(read_job(folder, &self.skips).ok().flatten());
+            let mut judged = judge(folder, &self.skips, self.hang_after);
+            while self.explains
+                && ended.elapsed() < NEWS_DEADLINE
+                && judged.as_ref().is_some_and(awaits_news)
+            {
+                std::thread::sleep(Duration::from_secs(1));
+                judged = judge(folder, &self.skips, self.hang_after);
+            }
+            jobs.extend(judged);
         }
         if jobs.is_empty() {
             say(NOT_IN);
         }
-        jobs.sort_by(|a, b| a.ranks[0].identity.created.total_cmp(&b.ranks[0].identity.created));
-        for job in jobs.into_iter().filter(|_| self.explains) {
-            let mut judged = job.judge(self.hang_after);
+        let started_at = |judged: &Judged| judged.job.ranks[0].identity.created;
+        jobs.sort_by(|a, b| started_at(a).total_cmp(&started_at(b)));
+        for mut judged in jobs.into_iter().filter(|_| self.explains) {
             // Then it was `os._exit`, and no crash.
             judged.findings.failure.take_if(|one| {
                 has_succeeded && !one.was_restarted && one.rank.life == Life::Vanished
@@ -223,6 +232,17 @@ impl Drop for Watcher {
         let own = if self.is_temporary { self.root.clone() } else { self.notes() };
         std::fs::remove_dir_all(own).ok();
     }
+}
+
+fn judge(folder: &Path, skips: &Skips, hang_after: f64) -> Option<Judged> {
+    Some(read_job(folder, skips).ok()??.judge(hang_after))
+}
+
+/// Ranks have been brought down, perhaps by one on another machine that does not count as gone yet.
+fn awaits_news(Judged { job, findings, .. }: &Judged) -> bool {
+    let was_brought_down =
+        |rank: &Rank| matches!(rank.life, Life::Ended(Ending::Abandoned | Ending::Stopped));
+    job.is_live() && !findings.is_hung_or_crashed() && job.ranks.iter().any(was_brought_down)
 }
 
 fn stands_still(Judged { job, findings, hang_after }: &Judged) -> bool {

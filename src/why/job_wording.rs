@@ -69,10 +69,8 @@ fn summary(Judged { job, findings, .. }: &Judged) -> String {
                 | Remark::Communication { .. }
         )
     };
-    let has_finding = findings.hang.is_some()
-        || findings.failure.as_ref().is_some_and(|failure| !failure.was_restarted)
-        || findings.bottleneck.is_some()
-        || !findings.late.is_empty();
+    let has_finding =
+        findings.is_hung_or_crashed() || findings.bottleneck.is_some() || !findings.late.is_empty();
     sentences
         + match (has_finding || findings.remarks.iter().any(is_doubt), job.is_whole(), job.world())
         {

@@ -41,8 +41,7 @@ pub fn sentences(Judged { job, findings, .. }: &Judged) -> Vec<String> {
         )
     });
     // A hang or a crash is the answer, however young the job.
-    let is_answered =
-        findings.hang.is_some() || findings.failure.as_ref().is_some_and(|one| !one.was_restarted);
+    let is_answered = findings.is_hung_or_crashed();
     let remarks =
         findings.remarks.iter().filter(|remark| !is_answered || **remark != Remark::TooEarly);
     remarks.map(sentence).chain(missing).collect()

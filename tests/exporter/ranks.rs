@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
@@ -11,6 +11,9 @@ use crate::support::exporter::{Exporter, Finished, finish, rounds, swarmscope};
 use crate::support::nvml::Nvml;
 use crate::support::ranks::{COMPUTES, STEPS, WAITS, live_rank};
 use crate::support::{eventually, fifo, fixture, text, write};
+
+/// What the probe does to tell `exec` that `job` is its run.
+const NOTE_RUN: &str = r#"cd "$SWARMSCOPE_RANKS_DIR"; own=.exec-$SWARMSCOPE_EXEC_ID; mkdir $own; echo job > $own/note"#;
 
 fn why(folder: &Path, flags: &[&str]) -> Finished {
     finish(swarmscope(&["why", "--ranks.dir", text(folder)]).args(flags))
@@ -169,10 +172,11 @@ fn exec_adds_the_evidence_and_the_energy_of_the_slow_ranks_own_gpu() {
             live_rank(&run, rank, step, json!({"gpu": {"index": 0, "uuid": uuid}}))
         })
         .collect::<Vec<_>>();
-    let script = r#"cd "$SWARMSCOPE_RANKS_DIR"; mkdir ".exec-$SWARMSCOPE_EXEC_ID"; echo job > ".exec-$SWARMSCOPE_EXEC_ID/note"
-        until grep -qs 'energy_joules":[1-9]' job/machine-*; do sleep 0.1; done"#;
+    let script = format!(
+        r#"{NOTE_RUN}; until grep -qs 'energy_joules":[1-9]' job/machine-*; do sleep 0.1; done"#
+    );
     let flags =
-        ["exec", "--why", "--ranks.dir", text(folder.path()), "--", "/bin/sh", "-c", script];
+        ["exec", "--why", "--ranks.dir", text(folder.path()), "--", "/bin/sh", "-c", &script];
     let told = finish(nvml.command(&flags).env("PATH", "/usr/bin:/bin")).stderr;
     let parts = [
         "(GPU 2) is slow in computing (forward)",
@@ -226,4 +230,20 @@ fn probe_prints_lines_that_a_shell_can_take() {
     let done = finish(std::process::Command::new("/bin/sh").args(["-c", &(lines + check)]));
     assert_eq!(done.stdout.trim_end(), text(&odd));
     finish(&mut swarmscope(&["probe"])).assert_refused(&["--ranks.dir"]);
+}
+
+#[test]
+fn exec_waits_for_a_rank_on_another_machine_to_count_as_gone() {
+    let folder = tempdir().unwrap();
+    let run = folder.path().join("job");
+    for rank in [0, 2] {
+        live_rank(&run, rank, WAITS, json!({"ending": "abandoned"}));
+    }
+    let killed = live_rank(&run, 1, WAITS, json!({"boot_id": "other", "interval": 0.5}));
+    killed.set_modified(SystemTime::now() - Duration::from_secs(14)).unwrap();
+    let script = format!("{NOTE_RUN}; exit 1");
+    let flags =
+        ["exec", "--why", "--ranks.dir", text(folder.path()), "--", "/bin/sh", "-c", &script];
+    let told = finish(swarmscope(&flags).env("PATH", "/usr/bin:/bin")).stderr;
+    assert!(told.contains("Rank 1 on") && told.contains("went first, in step 40"), "{told}");
 }

@@ -106,6 +106,13 @@ pub struct Findings {
     pub curve: Vec<(u64, Phases, f64)>,
 }
 
+impl Findings {
+    /// Of this attempt, and not of one before a restart.
+    pub fn is_hung_or_crashed(&self) -> bool {
+        self.hang.is_some() || self.failure.as_ref().is_some_and(|failure| !failure.was_restarted)
+    }
+}
+
 /// A job with its findings.
 pub struct Judged {
     pub job: Job,
