@@ -70,10 +70,10 @@ def test_slow_data_is_found_across_machines_whose_clocks_disagree(lab):
     assert answer["stragglers"][0]["hostname"] == "node-1"
 
 
-def test_data_that_starves_all_ranks_is_a_bottleneck_and_no_straggler(lab):
-    finish(
-        start_probed(lab, *torchrun("--fault data --rank -1 --delay 0.15 --steps 20 --workers 1"))
-    )
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_data_that_starves_all_ranks_is_a_bottleneck_and_no_straggler(lab, start):
+    flags = f"--fault data --rank -1 --delay 0.15 --steps 20 --workers 1 --start-by {start}"
+    finish(start_probed(lab, *torchrun(flags)))
     assert findings(why(lab)) == {"bottleneck": "data_loading"}
 
 

@@ -10,6 +10,7 @@ import fake_cuda as gpu
 import torch
 import torch.multiprocessing as mp
 import torch_cases
+from swarmscope_probe.reporter import Reporter
 from torch.utils.data import DataLoader
 
 STEPS = 40
@@ -82,4 +83,6 @@ def launch(case):
 
 
 if __name__ == "__main__":
+    # The GPUs' time is made up, so a real wait for a CPU must not excuse a rank.
+    Reporter.cpu_wait = lambda *_: 0.0
     torch_cases.run({case: functools.partial(launch, case) for case in CASES})

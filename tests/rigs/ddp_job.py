@@ -24,6 +24,7 @@ parser.add_argument("--rank", type=int, default=1, help="the rank at fault; -1 f
 parser.add_argument("--at", type=int, default=0, help="the first faulty step, from 0")
 parser.add_argument("--delay", type=float, default=0.05, help="seconds a step, or a save")
 parser.add_argument("--workers", type=int, default=0, help="the loader's worker processes")
+parser.add_argument("--start-by", choices=["fork", "spawn"], help="how they are started")
 parser.add_argument("--until", default="", help="a hang ends when this file exists")
 parser.add_argument("--hang-while", default="", help="the rank also hangs while this file exists")
 args = parser.parse_args()
@@ -84,7 +85,13 @@ def main():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     data = Points()
     sampler = DistributedSampler(data, shuffle=False)
-    loader = DataLoader(data, BATCH, sampler=sampler, num_workers=args.workers)
+    loader = DataLoader(
+        data,
+        BATCH,
+        sampler=sampler,
+        num_workers=args.workers,
+        multiprocessing_context=args.start_by,
+    )
     losses = hashlib.sha256()
     for step, (x, y) in enumerate(loader):
         between_steps(step)

@@ -88,6 +88,9 @@ class Hooks:
         self.wrap(
             loaders.DataLoader, "__iter__", lambda own: timing.timed(own, DATA, self.on_epoch)
         )
+        workers = self.tracker.workers
+        self.wrap(loaders._MultiProcessingDataLoaderIter, "__init__", workers.starting)
+        self.wrap(torch.utils.data._utils.worker, "_worker_loop", workers.working)
         self.wrap(torch.cuda.Stream, "wait_event", timing.stream_wait)
         self.wrap(torch.cuda.CUDAGraph, "replay", timing.replay)
         self.wrap(sys.modules["torch.multiprocessing.spawn"], "_wrap", self.spawned)

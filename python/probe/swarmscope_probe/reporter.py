@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from .tracker import Tracker
 
 TICK_SECONDS = 0.5
-# Steps that are shorter than this are not each noted, as the write would show in them.
-NOTE_SECONDS = 0.01
 # A reader leaves these out, and so must know how crowded the machine was without them.
 WARM_UP_STEPS = 3
 # A large job writes less often, to spare a shared filesystem.
@@ -54,7 +52,6 @@ class Reporter:
         )
         self.file: RankFile | None = None
         self.steps_file: int | None = None
-        self.note_due_at = 0.0
         self.warm_up = (0.0, 0.0)
         self.signal_file: int | None = None
         self.ending: dict[str, Any] | None = None
@@ -81,12 +78,9 @@ class Reporter:
 
     def note_step(self, steps: int) -> None:
         """At once, so that a rank that is killed has told its step."""
-        now = time.monotonic()
         if steps == WARM_UP_STEPS:
-            self.warm_up = (now - self.started_at, self.cpu_wait(self.cpu_seconds()))
-        # The count starts again when the first optimizer shows up.
-        if self.steps_file is not None and (now >= self.note_due_at or steps == 1):
-            self.note_due_at = now + NOTE_SECONDS
+            self.warm_up = (time.monotonic() - self.started_at, self.cpu_wait(self.cpu_seconds()))
+        if self.steps_file is not None:
             os.pwrite(self.steps_file, STEPS.pack(steps), STEPS_AT)
 
     def finish(self, error: BaseException | None) -> None:
@@ -104,13 +98,13 @@ class Reporter:
         self.finish(None)
 
     def describe_ending(self, error: BaseException | None) -> dict[str, Any]:
-        if isinstance(error, KeyboardInterrupt):
-            return {"ending": "stopped"}
         failure = {}
-        if isinstance(error, Exception):
+        if isinstance(error, (Exception, KeyboardInterrupt)):
             failure = stacks.of_error(error)
         if self.tracker.has_failed_waiting or FROM_ANOTHER_RANK.search(failure.get("error", "")):
             return {**failure, "ending": "abandoned"}
+        if isinstance(error, KeyboardInterrupt):
+            return {**failure, "ending": "stopped"}
         return {**failure, "ending": "failed" if failure else "exited"}
 
     def leave_to_parent(self) -> None:

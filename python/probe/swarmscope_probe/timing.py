@@ -1,6 +1,8 @@
 """Wrappers that put a call's time in a phase.
 
 Each passes straight through while torch.compile traces it, since a clock would break the graph.
+Those that run in every step call few functions, because torch's work between them empties the
+processor's caches, and each function then costs a microsecond.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ from weakref import ref
 
 from .errors import hide_caller
 from .ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
-from .tracker import Tracker
+from .tracker import MOST_MARKS, Tracker
 
 Function = Callable[..., Any]
 
@@ -49,7 +51,9 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    tracker.leave(outer)
+                    tracker.enter(outer)
+                    if len(tracker.marks) > MOST_MARKS:
+                        tracker.spill()
 
         return timed
 
@@ -70,7 +74,9 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    tracker.leave(outer)
+                    tracker.enter(outer)
+                    if len(tracker.marks) > MOST_MARKS:
+                        tracker.spill()
 
         return fetch
 
@@ -96,17 +102,25 @@ class Timing:
         return self.timed(original, FORWARD, lambda _: self.tracker.phase == OTHER)
 
     def backward(self, original: Function) -> Function:
-        tracker, is_compiling = self.tracker, self.is_compiling
+        tracker, is_compiling, tensor = self.tracker, self.is_compiling, self.torch.Tensor
 
         @functools.wraps(original)
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
             outer = hook = None
-            if not is_compiling():
-                if tracker.is_training_thread() or tracker.take_over():
-                    loss = tensors[0] if isinstance(tensors, (tuple, list)) and tensors else tensors
-                    outer = tracker.phase
-                    tracker.begin_backward(loss)
-                    hook = self.watch_for_last_gradient(loss) if tracker.world > 1 else None
+            if not is_compiling() and (
+                get_ident() == tracker.thread or tracker.is_training_thread() or tracker.take_over()
+            ):
+                loss, outer = tensors, tracker.phase
+                if type(loss) is not tensor and isinstance(loss, (tuple, list)) and loss:
+                    loss = loss[0]
+                is_usual = tracker.has_forward and (tracker.had_group or not tracker.groups)
+                if not is_usual or (tracker.gpu is None and getattr(loss, "is_cuda", False)):
+                    tracker.prepare_backward(loss)
+                tracker.gap = OTHER
+                tracker.enter(BACKWARD)
+                tracker.backward_depth += 1
+                if tracker.world > 1:
+                    hook = self.watch_for_last_gradient(loss)
             try:
                 return original(tensors, *args, **kwargs)
             except BaseException as error:
@@ -118,7 +132,13 @@ class Timing:
                 if outer is not None:
                     if hook is not None:
                         hook.remove()
-                    tracker.end_backward(outer)
+                    tracker.backward_depth -= 1
+                    tracker.enter(outer)
+                    # Until an optimizer shows up, as none does in a compiled step, this is a step.
+                    if tracker.lead is None and tracker.backward_depth == 0:
+                        tracker.end_step()
+                    elif len(tracker.marks) > MOST_MARKS:
+                        tracker.spill()
 
         return backward
 
@@ -145,15 +165,21 @@ class Timing:
 
     def optimizer_step(self, original: Function) -> Function:
         """cloudpickle copies this with a script's own optimizer. So it names nothing of ours but
-        `self`, which is None in the copy.
+        `self` and the tracker, which are None in the copy.
         """
-        is_compiling = self.is_compiling
+        tracker, is_compiling = self.tracker, self.is_compiling
 
         @functools.wraps(original)
         def step(*args: Any, **kwargs: Any) -> Any:
             outer = None
-            if not is_compiling() and self is not None and args:
-                outer = self.begin_step(args[0], kwargs)
+            if not is_compiling() and tracker is not None and args:
+                if tracker.may_start:
+                    tracker.start()
+                is_nested = tracker.phase == OPTIMIZER or tracker.backward_depth
+                if get_ident() == tracker.thread and not is_nested:
+                    if kwargs or tracker.lead is None:
+                        self.prepare_step(args[0], kwargs)
+                    outer = tracker.enter(OPTIMIZER)
             try:
                 return original(*args, **kwargs)
             except BaseException as error:
@@ -161,24 +187,17 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    self.end_step(args[0], outer)
+                    tracker.enter(outer)
+                    if ref(args[0]) is tracker.lead:
+                        tracker.end_step()
+                    else:
+                        tracker.after_other_optimizer(ref(args[0]))
 
         return step
 
-    def begin_step(self, optimizer: Any, kwargs: dict[str, Any]) -> int | None:
-        """Returns the phase that it leaves, unless the call is within another step or backward."""
-        tracker = self.tracker
-        if tracker.may_start:
-            tracker.start()
-        if get_ident() != tracker.thread or tracker.phase == OPTIMIZER or tracker.backward_depth:
-            return None
+    def prepare_step(self, optimizer: Any, kwargs: dict[str, Any]) -> None:
         # Lightning runs the whole step in a closure, which is not the optimizer's time.
-        if kwargs and kwargs.get("closure") is not None:
+        if kwargs.get("closure") is not None:
             kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
-        if tracker.lead is None:
-            tracker.count_steps_of(ref(optimizer))
-        return tracker.enter(OPTIMIZER)
-
-    def end_step(self, optimizer: Any, outer: int) -> None:
-        self.tracker.enter(outer)
-        self.tracker.after_optimizer(ref(optimizer))
+        if self.tracker.lead is None:
+            self.tracker.count_steps_of(ref(optimizer))

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from threading import Thread, current_thread, get_ident
+from time import monotonic
 from typing import Any
 from weakref import ref
 
 from .clocks import CudaClock, HostClock, Mark
 from .errors import is_from_signal_handler, say_off
 from .ledger import BACKWARD, DATA, EVALUATION, FORWARD, OPTIMIZER, OTHER, WAITING, Ledger
-from .reporter import Reporter
+from .reporter import WARM_UP_STEPS, Reporter
 from .workers import Workers
 
 MOST_MARKS = 512
 MOST_OPTIMIZERS = 64
+# Writing the count of steps costs more than all the rest, so quicker steps share one write.
+SLOW_STEP_SECONDS, NOTE_SECONDS = 0.005, 0.1
 TRAINING = (FORWARD, BACKWARD, OPTIMIZER)
 
 
@@ -34,6 +37,8 @@ class Tracker:
         self.on_off: Callable[[], None] = lambda: None
         self.workers = Workers(torch)
         self.is_off = False
+        # Whether every module's calls are being looked at, to find the outermost ones.
+        self.is_searching = False
         self.backward_depth = 0
         self.reset()
         os.register_at_fork(after_in_child=self.leave_to_parent)
@@ -51,6 +56,7 @@ class Tracker:
         self.phase = OTHER
         self.settled = 0
         self.steps = 0
+        self.stepped_at = self.noted_at = 0.0
         self.world = 1
         self.gpu: dict[str, Any] | None = None
         self.transfers = 0
@@ -133,14 +139,17 @@ class Tracker:
                 self.switch_off(error)
         return left
 
-    def leave(self, outer: int) -> None:
-        """For the calls that may go on and on without a step."""
-        self.enter(outer)
-        if len(self.marks) > MOST_MARKS and get_ident() == self.thread:
+    def spill(self) -> None:
+        """For when the calls go on and on without a step."""
+        if get_ident() == self.thread:
             try:
                 self.settle(False)
             except Exception as error:
                 self.switch_off(error)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """cloudpickle copies our wrappers with a script's own classes, but not this."""
+        return type(None), ()
 
     def settle(self, ends_step: bool) -> None:
         marks, self.marks = self.marks, []
@@ -165,7 +174,8 @@ class Tracker:
         elif not has_gradients:
             self.gap = EVALUATION
 
-    def begin_backward(self, loss: Any) -> None:
+    def prepare_backward(self, loss: Any) -> None:
+        """What only some calls of backward need."""
         try:
             if not self.had_group and self.reporter is not None and self.groups:
                 self.join_group(self.reporter)
@@ -176,9 +186,6 @@ class Tracker:
                 self.phase = FORWARD
         except Exception as error:
             self.switch_off(error)
-        self.gap = OTHER
-        self.enter(BACKWARD)
-        self.backward_depth += 1
 
     def use_cuda(self, device: Any) -> None:
         cuda = self.torch.cuda
@@ -187,20 +194,13 @@ class Tracker:
         uuid = getattr(cuda.get_device_properties(device), "uuid", None)
         self.gpu = {"index": device.index, "uuid": f"GPU-{uuid}" if uuid else ""}
 
-    def end_backward(self, outer: int) -> None:
-        self.backward_depth -= 1
-        self.leave(outer)
-        # Until an optimizer shows up, as none does in a compiled step, each backward is a step.
-        if self.lead is None and self.backward_depth == 0:
-            self.end_step()
-
     def count_steps_of(self, optimizer: ref[Any]) -> None:
         self.lead, self.steps = optimizer, 0
         self.clock.start_over()
 
-    def after_optimizer(self, optimizer: ref[Any]) -> None:
+    def after_other_optimizer(self, optimizer: ref[Any]) -> None:
         """With several optimizers one counts, until another is called twice without it."""
-        if optimizer is self.lead or optimizer in self.followers:
+        if optimizer in self.followers:
             self.lead = optimizer
             self.end_step()
         elif len(self.followers) < MOST_OPTIMIZERS:
@@ -209,14 +209,21 @@ class Tracker:
             self.end_step()
 
     def end_step(self) -> None:
-        if self.thread is None or self.reporter is None:
+        reporter = self.reporter
+        if self.thread is None or reporter is None:
             return
         try:
-            self.steps += 1
+            steps = self.steps = self.steps + 1
             self.settle(True)
-            self.reporter.note_step(self.steps)
-            self.on_step()
-            self.followers.clear()
+            now = monotonic()
+            is_slow, self.stepped_at = now - self.stepped_at >= SLOW_STEP_SECONDS, now
+            if is_slow or now - self.noted_at >= NOTE_SECONDS or steps <= WARM_UP_STEPS:
+                self.noted_at = now
+                reporter.note_step(steps)
+            if self.is_searching or not self.has_forward:
+                self.on_step()
+            if self.followers:
+                self.followers.clear()
             self.has_forward = self.has_failed_waiting = False
         except Exception as error:
             self.switch_off(error)
