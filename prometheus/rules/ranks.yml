@@ -106,7 +106,7 @@ groups:
           - on (run) group_right () swarmscope:rank:waiting_seconds
           >= on (run) group_left () 0.1 * swarmscope:run:step_seconds
 
-      # The four causes and two excuses, kept only for runs in which a rank is behind.
+      # The four causes and three excuses, kept only for runs in which a rank is behind.
       - record: swarmscope:rank:spent_seconds
         expr: |
           max by (run, rank, cause) (
@@ -118,6 +118,7 @@ groups:
               or label_replace(-rate(swarmscope_rank_evaluation_seconds_total[2m]), "cause", "other_code", "", "")
               or label_replace(rate(swarmscope_rank_evaluation_seconds_total[2m]), "cause", "evaluation", "", "")
               or label_replace(rate(swarmscope_rank_cpu_wait_seconds_total[2m]), "cause", "cpu_wait", "", "")
+              or label_replace(rate(swarmscope_rank_worker_seconds_total[2m]), "cause", "workers", "", "")
             ))
             / on (instance, run, rank) group_left () (swarmscope:rank:step_rate and on (run) swarmscope:rank:behind_seconds)
           )
@@ -130,14 +131,23 @@ groups:
           (swarmscope:rank:spent_seconds and on (run, rank) swarmscope:rank:behind_seconds)
           - on (run, cause) group_left () swarmscope:run:spent_seconds > 0
 
-      # It is no fault to evaluate alone, to be kept off the CPU, or to load the data of all ranks.
+      # Runs whose loading is no one rank's fault: one loads for all, or the others' workers are as slow
+      # and only keep up because their ranks wait.
+      - record: swarmscope:run:loads_alike
+        expr: |
+          group by (run) (
+            swarmscope:run:spent_seconds{cause="data_loading"} == 0
+            or swarmscope:run:spent_seconds{cause="workers"} >= on (run) 0.75 * swarmscope:run:step_seconds
+          )
+
+      # It is no fault to evaluate alone, or to be kept off the CPU.
       - record: swarmscope:rank:lag_seconds
         expr: |
           sum by (run, rank) (
             swarmscope:rank:behind_seconds
             or -swarmscope:rank:excess_seconds{cause="evaluation"}
             or -swarmscope:rank:spent_seconds{cause="cpu_wait"}
-            or -swarmscope:rank:excess_seconds{cause="data_loading"} and on (run, cause) swarmscope:run:spent_seconds == 0
+            or -swarmscope:rank:excess_seconds{cause="data_loading"} and on (run) swarmscope:run:loads_alike
           )
           >= on (run) group_left () 0.1 * swarmscope:run:step_seconds
 
@@ -151,8 +161,8 @@ groups:
             unless on (run) swarmscope:run:hung
           )
           * on (run, rank) group_left (cause) group by (run, rank, cause) (topk by (run, rank) (1,
-            sum_over_time(swarmscope:rank:excess_seconds{cause!~"evaluation|cpu_wait"}[2m])
-            unless on (run, cause) swarmscope:run:spent_seconds{cause="data_loading"} == 0
+            sum_over_time(swarmscope:rank:excess_seconds{cause!~"evaluation|cpu_wait|workers"}[2m])
+            unless on (run, cause) label_replace(swarmscope:run:loads_alike, "cause", "data_loading", "", "")
           ))
           * on (run, rank) group_left (hostname) topk by (run, rank) (1, group by (run, rank, hostname) (
             last_over_time(swarmscope_rank_info[2m]) and on (instance, run, rank) swarmscope:rank:step_rate

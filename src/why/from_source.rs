@@ -114,7 +114,7 @@ impl Account {
             hang,
             first_failure: findings.failure.as_ref().map(|failure| FirstFailure {
                 participant: failure.rank.number().to_string(),
-                step: failure.rank.status.steps,
+                step: failure.step,
             }),
             remarks: remarks::sentences(judged),
             is_timing_only: false,

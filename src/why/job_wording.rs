@@ -69,6 +69,7 @@ fn summary(Judged { job, findings, .. }: &Judged) -> String {
                 | Remark::Communication { .. }
         )
     };
+    let sees_data = job.ranks.iter().any(|rank| rank.status.totals[Phase::Data] > 0.0);
     let has_finding =
         findings.is_hung_or_crashed() || findings.bottleneck.is_some() || !findings.late.is_empty();
     sentences
@@ -76,6 +77,8 @@ fn summary(Judged { job, findings, .. }: &Judged) -> String {
         {
             (true, ..) => ".",
             (_, false, _) => ". The ranks here look healthy.",
+            (_, _, 1) if !sees_data => ". It looks healthy: other code does not hold it back.",
+            _ if !sees_data => ". It looks healthy: no rank holds the others back.",
             (_, _, 1) => ". It looks healthy: neither data nor other code holds it back.",
             _ => ". It looks healthy: no rank holds the others back, and none is starved of data.",
         }
@@ -164,7 +167,7 @@ fn describe_hang(Judged { job, findings, .. }: &Judged, told: &Hang) -> Vec<Stri
     [verdict].into_iter().chain(frames(&told.stack)).collect()
 }
 
-fn describe_failure(job: &Job, Failure { rank, was_restarted }: &Failure) -> Vec<String> {
+fn describe_failure(job: &Job, Failure { rank, step, was_restarted }: &Failure) -> Vec<String> {
     let status = &rank.status;
     let what = match rank.life {
         Life::Ended(Ending::Exited) => {
@@ -178,11 +181,10 @@ fn describe_failure(job: &Job, Failure { rank, was_restarted }: &Failure) -> Vec
             .into(),
     };
     let verdict = format!(
-        "{}{} {} in step {}: {what}",
+        "{}{} {} in step {step}: {what}",
         if *was_restarted { "Before the last restart: " } else { "" },
         who(job, rank),
         if rank.identity.world > 1 { "went first," } else { "ended" },
-        status.steps,
     );
     let stack = if rank.life == Life::Ended(Ending::Failed) { &status.stack[..] } else { &[] };
     [verdict].into_iter().chain(frames(stack)).collect()

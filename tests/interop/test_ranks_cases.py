@@ -41,7 +41,7 @@ def training(size, extra, when=SCRAPES, paused=(), warming=(), restart=0, unseen
 
     def gains(rank, scrape):
         added = (extra(scrape) if callable(extra) else extra) if scrape in when else {}
-        parts = {part: 0 for part in ("evaluation", "cpu_wait")} | USUAL
+        parts = {part: 0 for part in ("evaluation", "cpu_wait", "worker")} | USUAL
         ranks = [
             {part: usual + added.get(each, {}).get(part, 0) for part, usual in parts.items()}
             for each in range(size)
@@ -60,7 +60,7 @@ def training(size, extra, when=SCRAPES, paused=(), warming=(), restart=0, unseen
         job += identity(rank, size)
         job.append(series("rank_comparable", [int(at not in warming) for at in SCRAPES], rank))
         job.append(series("rank_steps_total", counter(rank, "steps"), rank))
-        for part in ("evaluation", "cpu_wait"):
+        for part in ("evaluation", "cpu_wait", "worker"):
             job.append(series(f"rank_{part}_seconds_total", counter(rank, part), rank))
         for phase in (*USUAL, "waiting"):
             job.append(series("rank_phase_seconds_total", counter(rank, phase), rank, phase=phase))
@@ -114,6 +114,14 @@ STRAGGLERS = {
     "evaluating alone": (training(2, {0: EVALUATES}), []),
     "evaluating and slow": (training(3, {0: {**EVALUATES, "forward": 0.3}}), [slow(0, "compute")]),
     "kept off the CPU": (training(3, {1: {"forward": 0.3, "cpu_wait": 0.3}}), []),
+    "equally slow workers": (
+        training(2, {0: {"worker": 0.7}, 1: {"data": 0.3, "worker": 0.8}}),
+        [],
+    ),
+    "one rank's slow workers": (
+        training(2, {0: {"worker": 0.2}, 1: {"data": 0.3, "worker": 0.8}}),
+        [slow(1, "data_loading")],
+    ),
     "loading for all": (training(3, {0: {"data": 0.3}, 1: NO_DATA, 2: NO_DATA}), []),
     "loading for all and slow": (
         training(2, {0: {"data": 0.5, "backward": 0.3}, 1: NO_DATA}),

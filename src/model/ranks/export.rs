@@ -22,6 +22,11 @@ pub fn export(run: &str, Judged { job, hang_after, .. }: &Judged, out: &mut Budg
         }
         out.push(&f::EVALUATION, &labels, status.totals[Phase::Evaluation]);
         out.push(&f::CPU_WAIT, &labels, status.cpu_wait);
+        out.push(
+            &f::WORKERS,
+            &labels,
+            Some(status.worker_seconds).filter(|&seconds| seconds > 0.0),
+        );
         if !rank.is_alive() {
             continue;
         }

@@ -9,6 +9,7 @@ use super::{Ending, Findings, Job, Life, Phase, Rank, Remark};
 #[derive(Clone)]
 pub struct Failure {
     pub rank: Rank,
+    pub step: u64,
     /// The job was started again afterwards.
     pub was_restarted: bool,
 }
@@ -22,7 +23,20 @@ pub fn judge(job: &Job, findings: &mut Findings) {
         Ok(None) => (first_to_go(&job.earlier).ok().flatten(), true),
         Err(remark) => return findings.remarks.push(remark),
     };
-    findings.failure = rank.map(|rank| Failure { rank: rank.clone(), was_restarted });
+    let peers = if was_restarted { &job.earlier } else { &job.ranks };
+    findings.failure = rank.map(|rank| Failure {
+        rank: rank.clone(),
+        step: last_step(rank, peers),
+        was_restarted,
+    });
+}
+
+/// A rank that is killed may not have told its last few steps, but those that waited for it have.
+fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
+    let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(Ending::Abandoned));
+    let theirs =
+        abandoned.map(|peer| peer.status.steps).min().filter(|_| rank.status.ending.is_none());
+    rank.status.steps.max(theirs.unwrap_or(0))
 }
 
 /// `Ok(None)` if nothing failed, and a remark if something did but no one rank stands out.
@@ -41,12 +55,12 @@ fn first_to_go(ranks: &[Rank]) -> Result<Option<&Rank>, Remark> {
     let is_early = |rank: &&Rank| rank.written_at <= earliest + rank.report_gap();
     let failed: Vec<_> = with(Life::Ended(Ending::Failed)).filter(is_early).collect();
     // `os._exit` after the last step is no crash.
-    let last_step = with(Life::Ended(Ending::Exited)).map(|rank| rank.status.steps).max();
+    let final_step = with(Life::Ended(Ending::Exited)).map(|rank| rank.status.steps).max();
     let is_followed = ranks.iter().any(|rank| {
         matches!(rank.life, Life::Alive | Life::Ended(Ending::Abandoned | Ending::Stopped))
     });
     let is_lost =
-        |rank: &&Rank| is_followed || last_step.is_none_or(|steps| rank.status.steps < steps);
+        |rank: &&Rank| is_followed || final_step.is_none_or(|steps| rank.status.steps < steps);
     let lost: Vec<_> =
         with(Life::Vanished).chain(with(Life::Silent)).filter(is_early).filter(is_lost).collect();
     let is_abandoned = with(Life::Ended(Ending::Abandoned)).next().is_some();

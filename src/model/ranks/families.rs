@@ -12,6 +12,8 @@ crate::metrics::families! {
         "The part of `other` that went to running a model without training it.";
     CPU_WAIT: Counter "swarmscope_rank_cpu_wait_seconds_total" [run, rank]
         "Time that the training thread was ready to run but had no CPU.";
+    WORKERS: Counter "swarmscope_rank_worker_seconds_total" [run, rank]
+        "Time that one of its loader's worker processes spent on batches, where they are timed.";
     COMPARABLE: Gauge "swarmscope_rank_comparable" [run, rank]
         "1 for a live rank that has warmed up and is no stage of a pipeline.";
     STALLED: Gauge "swarmscope_rank_stalled_seconds" [run, rank, state, line]

@@ -298,6 +298,7 @@ fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
     let (mut before, mut files) = (healthy(3).ranks, healthy(2).ranks);
     before.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Abandoned));
     before[2].life = Life::Vanished;
+    Arc::make_mut(&mut before[2].status).steps = 31;
     for rank in &mut files {
         let identity = Arc::make_mut(&mut rank.identity);
         (identity.attempt, identity.created, rank.written_at) = (1, 110.0, 120.0);
@@ -305,6 +306,7 @@ fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
     files.extend(before.pop());
     let Judged { job, findings, .. } = Job::new("run".into(), files, before).judge(HANG_AFTER);
     let failure = findings.failure.unwrap();
+    assert_eq!(failure.step, 40);
     assert_eq!(
         (job.world(), job.ranks.len(), failure.rank.number(), failure.was_restarted),
         (2, 2, 2, true)
