@@ -273,12 +273,15 @@ fn what_is_not_known_of_a_gpu_is_absent_and_other_processes_keep_their_share() {
 }
 
 #[test]
-fn a_gpus_process_leads_to_a_rootless_container() {
-    let node = Node::new("[gpu 2]\nprocs = 7:100\n");
+fn a_gpus_process_leads_to_a_rootless_container_but_not_into_a_job() {
+    let node = Node::new("[gpu 2]\nprocs = 7:100\n[gpu 3]\nprocs = 8:100\n");
+    node.process(8, 1001, &format!("{SLURM}/job_5/step_0/user/docker-{}.scope", "f".repeat(64)));
     let place = "user.slice/user-1000.slice/user@1000.service/user.slice";
     node.process(7, 1000, &format!("{place}/docker-{CONTAINER}.scope"));
-    let expected = "job_info scheduler=docker user=alice 1\njob_gpu_memory_bytes gpu=2 100";
-    expect(&node.exporter(), expected);
+    let expected = "job_info job_id=0123456789ab user=alice 1\njob_gpu_memory_bytes gpu=2 100";
+    let metrics = expect(&node.exporter(), expected);
+    assert_eq!(metrics.count("swarmscope_job_info"), 2);
+    metrics.assert("swarmscope_job_gpu_memory_bytes job_id=5 gpu=3 100");
 }
 
 #[test]

@@ -44,13 +44,13 @@ pub fn job_of<'a>(text: &'a str, jobs: &FoundJobs) -> Option<&'a str> {
 pub fn places(text: &str) -> impl Iterator<Item = (Tree, &Path)> {
     TREES.into_iter().filter_map(|tree| {
         let path = path_in(text, tree).filter(|path| !path.contains("/.."))?;
-        descent(path).find_map(|(above, name)| {
-            let parent = above.file_name().unwrap_or_default().to_str()?;
-            match classify(parent, name) {
-                // Slurm's places are all known, so anything else only looks like one of its jobs.
-                Folder::Job(kind) if kind.scheduler() != "slurm" => Some((tree, above)),
+        let (above, kind) = descent(path).find_map(|(above, name)| {
+            match classify(above.file_name().unwrap_or_default().to_str()?, name) {
+                Folder::Job(kind) => Some((above, kind)),
                 _ => None,
             }
-        })
+        })?;
+        // Slurm's places are all known, so anything else only looks like one of its jobs.
+        (kind.scheduler() != "slurm").then_some((tree, above))
     })
 }

@@ -44,7 +44,7 @@ mkdir -p "$scope/job_7/step_0/user"
 eventually serves 'swarmscope_job_info{job_id="7",scheduler="slurm",user="daemon"'
 serves 'swarmscope_job_cpu_seconds_total{job_id="7"}'
 SLURM_JOB_ID=7 SLURM_JOB_UID=1 SLURM_JOB_GPUS=3 /usr/share/swarmscope/slurm/prolog.sh
-serves 'swarmscope_job_gpu_memory_bytes{job_id="7",gpu="3"'
+eventually serves 'swarmscope_job_gpu_memory_bytes{job_id="7",gpu="3"'
 systemctl stop slurmstepd.scope
 
 : It comes back after being killed
