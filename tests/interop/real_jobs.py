@@ -1,4 +1,4 @@
-"""What test_jobs.py runs beside a private Slurm or Docker: real_jobs.py slurm|docker"""
+"""What test_jobs.py runs in cgroups of its own: real_jobs.py slurm|docker|crowd"""
 
 import os
 import re
@@ -118,6 +118,29 @@ def check(lab, scheduler):
         check_after_the_end()
 
 
+def check_crowd(lab):
+    """With so many jobs their files stay open, which only real cgroups allow."""
+    folders = [Path(f"/sys/fs/cgroup/cpuacct/slurm/uid_1/job_{number}") for number in range(60)]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    wrapper = ["prlimit", "--nofile=1024:4096", *as_user("nobody")]
+    url = lab.swarmscope("--no-collector.host", wrapper=wrapper)
+    descriptors = Path(f"/proc/{lab.processes[-1].pid}/fd")
+
+    def cpu_seconds():
+        series, _ = parse_metrics(get(f"{url}/metrics"))
+        return [value for (name, _), value in series.items() if "job_cpu_seconds" in name]
+
+    eventually(lambda: cpu_seconds() == [0] * 60 and len(os.listdir(descriptors)) > 60)
+    output("sh", "-c", f"echo $$ >{folders[0]}/cgroup.procs; ls")
+    used = folders[0] / "cpuacct.usage"
+    eventually(lambda: sum(cpu_seconds()) == int(used.read_text()) / 1e9 > 0)
+    for folder in folders:
+        eventually(lambda folder=folder: folder.rmdir() is None)
+    eventually(lambda: "swarmscope_job_" not in get(f"{url}/metrics"))
+    eventually(lambda: len(os.listdir(descriptors)) < 30)
+
+
 def main():
     # Other users may be unable to enter the checkout.
     folder = Path("/run/lab")
@@ -125,7 +148,10 @@ def main():
     folder.chmod(0o1777)
     lab = Lab(folder, shutil.copy(BINARY, folder))
     try:
-        check(lab, sys.argv[1])
+        if sys.argv[1] == "crowd":
+            check_crowd(lab)
+        else:
+            check(lab, sys.argv[1])
     finally:
         lab.close()
 

@@ -14,7 +14,7 @@ use crate::config::Paths;
 use crate::supervisor::crew::Task;
 
 /// With more jobs than this, what changes slowly is not read at every scrape.
-const CROWD: usize = 50;
+pub const CROWD: usize = 50;
 const SLOW_CYCLE_MILLISECONDS: std::ops::Range<u64> = 12_000..15_000;
 const YOUTH: Duration = Duration::from_secs(60);
 /// `memory.stat` costs more than the rest together. In a crowd it waits for a change of this share.
@@ -31,6 +31,8 @@ pub struct Scene {
 pub struct Moment {
     pub jobs: usize,
     pub oom_kills: Option<u64>,
+    /// For files that stay open.
+    pub room: u64,
 }
 
 /// A job's figures.
@@ -78,8 +80,8 @@ impl Meter {
         }
     }
 
-    fn memory_bytes(&mut self, is_all_due: bool) -> Option<f64> {
-        let charged = self.cgroups.charged_bytes()?;
+    fn memory_bytes(&mut self, is_all_due: bool, room: u64) -> Option<f64> {
+        let charged = self.cgroups.charged_bytes(room)?;
         let is_near = |(before, _): (f64, f64)| (charged - before).abs() <= before * NOTABLE_CHANGE;
         if is_all_due || !self.cache.is_some_and(is_near) {
             self.cache = Some((charged, self.cgroups.inactive_cache_bytes().unwrap_or(0.0)));
@@ -92,9 +94,9 @@ impl Task for Meter {
     fn run(&mut self, _: Instant) {
         let (moment, now) = (*self.scene.now.lock(), Instant::now());
         let is_all_due = moment.jobs <= CROWD || now >= self.slow_due;
-        let cpu_seconds = self.cgroups.cpu_seconds();
+        let cpu_seconds = self.cgroups.cpu_seconds(moment.room);
         let has_run = std::mem::replace(&mut self.usage.cpu_seconds, cpu_seconds) != cpu_seconds;
-        self.usage.memory_bytes = self.memory_bytes(is_all_due);
+        self.usage.memory_bytes = self.memory_bytes(is_all_due, moment.room);
 
         let has_killed = moment.oom_kills != self.machine_kills_seen;
         if is_all_due || has_killed {

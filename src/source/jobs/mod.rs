@@ -7,6 +7,7 @@ mod files;
 pub mod fuzz;
 mod gpus;
 mod holders;
+mod hot_file;
 mod identity;
 mod ledger;
 mod membership;
@@ -38,8 +39,9 @@ use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
 
-/// Many machines never have a job, and should not pay for the search at every scrape.
-const REST_BEFORE_FIRST_JOB: Duration = Duration::from_secs(4);
+/// Between two searches on a machine that has never had a job, or has a crowd of them. The one
+/// should not pay at every scrape, and for the other a search is dear.
+const REST: Duration = Duration::from_secs(4);
 
 /// This machine's jobs, read at the scrape. It needs the GPUs to have been read before it.
 pub struct JobsSource {
@@ -48,6 +50,8 @@ pub struct JobsSource {
     users: Users,
     books: GpuBooks,
     oddities: Oddities,
+    survey: Survey,
+    surveyed_pids: Vec<u32>,
     has_seen_a_job: bool,
     rests_until: Instant,
     last: Arc<Samples>,
@@ -62,14 +66,34 @@ impl JobsSource {
             users: Users::new(&pool, paths.rootfs.clone()),
             books: GpuBooks::default(),
             oddities: Oddities::new(skips),
+            survey: Survey::default(),
+            surveyed_pids: Vec::new(),
             has_seen_a_job: false,
             rests_until: Instant::now(),
             last: Arc::default(),
         }
     }
 
-    fn export(&mut self, survey: &Survey, hardware: &mut Hardware) -> Samples {
-        let grants = self.roll.match_grants(&survey.grants);
+    fn search(&mut self, gpu_pids: Vec<u32>) -> Result<(), SourceError> {
+        self.surveyor.ask(gpu_pids.clone());
+        self.survey = self.surveyor.answer(READ_DEADLINE).ok_or_else(|| {
+            let suspects = "the cgroups, /run/gpustat and the GPUs' processes in /proc";
+            SourceError::Failed(format!("the search for jobs does not end; check {suspects}"))
+        })?;
+        self.surveyed_pids = gpu_pids;
+        for name in self.roll.update(std::mem::take(&mut self.survey.jobs)) {
+            self.books.close_accounts(&name);
+        }
+        self.oddities.begin_reading();
+        if !self.roll.jobs.is_empty() {
+            self.has_seen_a_job = true;
+            self.books.note_unseen(&self.surveyed_pids, &self.survey.owners, &mut self.oddities);
+        }
+        Ok(())
+    }
+
+    fn export(&mut self, hardware: &mut Hardware) -> Samples {
+        let grants = self.roll.match_grants(&self.survey.grants);
         let grant_of = |name: &str| grants.iter().find(|(job, _)| *job == name).map(|it| it.1);
         let live = self.roll.jobs.iter().filter_map(|(name, job)| {
             let (usage, grant) = (job.usage.unwrap_or_default(), grant_of(name));
@@ -96,7 +120,7 @@ impl JobsSource {
                 shown.insert(name.as_str(), job);
             }
         }
-        let claims = Claims { grants: &grants, owners: &survey.owners };
+        let claims = Claims { grants: &grants, owners: &self.survey.owners };
         self.books.export(&mut hardware.gpus, claims, &shown, &mut self.oddities, &mut out);
         out
     }
@@ -108,35 +132,22 @@ impl LocalSource for JobsSource {
         out: &mut Vec<Arc<Samples>>,
         hardware: &mut Hardware,
     ) -> Result<(), SourceError> {
-        let none = || SourceError::Absent("no job, pod or container so far".into());
         let started = Instant::now();
-        if started < self.rests_until {
-            return Err(none());
-        }
         let processes = hardware.gpus.iter().flat_map(|gpu| gpu.processes.iter().flatten());
         let mut pids: Vec<_> = processes.map(|process| process.pid).collect();
         pids.sort_unstable();
         pids.dedup();
-        self.surveyor.ask(pids.clone());
-        let mut survey = self.surveyor.answer(READ_DEADLINE).ok_or_else(|| {
-            let suspects = "the cgroups, /run/gpustat and the GPUs' processes in /proc";
-            SourceError::Failed(format!("the search for jobs does not end; check {suspects}"))
-        })?;
-        self.has_seen_a_job |= !survey.jobs.is_empty();
+        let may_rest = !self.has_seen_a_job || self.roll.is_crowded();
+        if !may_rest || started >= self.rests_until || pids != self.surveyed_pids {
+            self.rests_until = started;
+            self.search(pids)?;
+            self.rests_until += REST;
+        }
         if !self.has_seen_a_job {
-            self.rests_until = started + REST_BEFORE_FIRST_JOB;
-            return Err(none());
+            return Err(SourceError::Absent("no job, pod or container so far".into()));
         }
-
-        self.oddities.begin_reading();
-        for name in self.roll.update(std::mem::take(&mut survey.jobs)) {
-            self.books.close_accounts(&name);
-        }
-        if !self.roll.jobs.is_empty() {
-            self.roll.read(survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
-            self.books.note_unseen(&pids, &survey.owners, &mut self.oddities);
-        }
-        self.last = self.export(&survey, hardware).into();
+        self.roll.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
+        self.last = self.export(hardware).into();
         out.push(self.last.clone());
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::hot_file::make_room;
 use super::identity::Identity;
-use super::meter::{Meter, Moment, Scene, Usage};
+use super::meter::{CROWD, Meter, Moment, Scene, Usage};
 use super::oddities::Oddities;
 use super::prolog::Grant;
 use super::search::{Found, FoundJobs};
@@ -79,8 +80,13 @@ impl Roll {
         ended
     }
 
+    pub fn is_crowded(&self) -> bool {
+        self.jobs.len() > CROWD
+    }
+
     pub fn read(&mut self, oom_kills: Option<u64>, deadline: Instant, oddities: &mut Oddities) {
-        *self.scene.now.lock() = Moment { jobs: self.jobs.len(), oom_kills };
+        let room = if self.is_crowded() { make_room() } else { 0 };
+        *self.scene.now.lock() = Moment { jobs: self.jobs.len(), oom_kills, room };
         self.crew.run(self.jobs.values().map(|job| &job.meter), deadline);
         for (name, job) in &mut self.jobs {
             let meter = job.meter.finished();

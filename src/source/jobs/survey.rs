@@ -25,6 +25,7 @@ pub enum Owner {
 }
 
 /// What one look found.
+#[derive(Default)]
 pub struct Survey {
     pub jobs: FoundJobs,
     pub owners: HashMap<u32, Owner>,
@@ -51,8 +52,7 @@ impl Surveyor {
         self.oddities.begin_reading();
         self.read_memberships(&gpu_pids);
         let jobs = self.search.run(&mounts(&self.paths), &mut self.oddities);
-        let mut survey =
-            Survey { jobs, owners: HashMap::default(), grants: Vec::new(), oom_kills: None };
+        let mut survey = Survey { jobs, ..Survey::default() };
         if survey.jobs.is_empty() {
             return survey;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, keyed, number, read};
+use super::hot_file::HotFile;
 use super::search::{Cgroup, Tree};
 
 /// Version 1 writes "no limit" as the largest multiple of the page size.
@@ -28,7 +29,9 @@ const VERSION_2: MemoryNames =
 pub struct Cgroups {
     memory: Vec<PathBuf>,
     memory_is_version_1: bool,
-    cpuacct: Vec<PathBuf>,
+    charged: Vec<HotFile>,
+    cpu: Vec<HotFile>,
+    cpu_is_version_1: bool,
     unified: Vec<PathBuf>,
     /// For the trees of version 1 that hold only limits: where they are mounted, and the job's paths.
     mounts: PathBuf,
@@ -43,11 +46,25 @@ impl Cgroups {
         let folders = |tree| in_tree(tree).map(|cgroup| cgroup.folder(name)).collect::<Vec<_>>();
         let first = &cgroups[0].place;
         let memory_is_version_1 = first.tree == Tree::Memory;
-        let limited = in_tree(Tree::Cpuacct).next().map_or(first.tree, |_| Tree::Cpuacct);
+        let cpu_is_version_1 = in_tree(Tree::Cpuacct).next().is_some();
+        let limited = if cpu_is_version_1 { Tree::Cpuacct } else { first.tree };
+        let hot =
+            |tree, file| in_tree(tree).map(|it| HotFile::new(it.folder(name).join(file))).collect();
+        let (memory, names) = if memory_is_version_1 {
+            (Tree::Memory, &VERSION_1)
+        } else {
+            (Tree::Unified, &VERSION_2)
+        };
         Self {
-            memory: folders(if memory_is_version_1 { Tree::Memory } else { Tree::Unified }),
+            memory: folders(memory),
             memory_is_version_1,
-            cpuacct: folders(Tree::Cpuacct),
+            charged: hot(memory, names.charged),
+            cpu: if cpu_is_version_1 {
+                hot(Tree::Cpuacct, "cpuacct.usage")
+            } else {
+                hot(Tree::Unified, "cpu.stat")
+            },
+            cpu_is_version_1,
             unified: folders(Tree::Unified),
             mounts: first.top.parent().unwrap_or(&first.top).to_owned(),
             below_tops: in_tree(limited)
@@ -62,17 +79,19 @@ impl Cgroups {
         if self.memory_is_version_1 { &VERSION_1 } else { &VERSION_2 }
     }
 
-    pub fn cpu_seconds(&self) -> Option<f64> {
-        if self.cpuacct.is_empty() {
-            Some(sum(&self.unified, |at| keyed(&read(&at.join("cpu.stat"))?, "usage_usec"))? / 1e6)
+    pub fn cpu_seconds(&mut self, room: u64) -> Option<f64> {
+        if self.cpu_is_version_1 {
+            Some(sum(&mut self.cpu, |file| file.read(room, |text| text.trim().parse().ok()))? / 1e9)
         } else {
-            Some(sum(&self.cpuacct, |at| number(&at.join("cpuacct.usage")))? / 1e9)
+            Some(
+                sum(&mut self.cpu, |file| file.read(room, |text| keyed(text, "usage_usec")))? / 1e6,
+            )
         }
     }
 
     /// With page cache.
-    pub fn charged_bytes(&self) -> Option<f64> {
-        sum(&self.memory, |at| number(&at.join(self.memory_names().charged)))
+    pub fn charged_bytes(&mut self, room: u64) -> Option<f64> {
+        sum(&mut self.charged, |file| file.read(room, |text| text.trim().parse().ok()))
     }
 
     pub fn inactive_cache_bytes(&self) -> Option<f64> {
@@ -114,15 +133,14 @@ impl Cgroups {
 
     /// A scheduler can fail to remove the folder of a job that has ended. Only version 2 tells.
     pub fn has_no_process(&self) -> bool {
-        let populated = |at: &Path| keyed(&read(&at.join("cgroup.events"))?, "populated");
+        let populated = |at: &PathBuf| keyed(&read(&at.join("cgroup.events"))?, "populated");
         self.below_tops.is_empty() && sum(&self.unified, populated) == Some(0.0)
     }
 }
 
-/// None unless every folder has the figure.
-fn sum(folders: &[PathBuf], figure: impl Fn(&Path) -> Option<u64>) -> Option<f64> {
-    folders.first()?;
-    folders.iter().map(|folder| Some(figure(folder)? as f64)).sum()
+/// None unless every part has the figure.
+fn sum<T>(parts: impl IntoIterator<Item = T>, figure: impl Fn(T) -> Option<u64>) -> Option<f64> {
+    parts.into_iter().map(|part| Some(figure(part)? as f64)).reduce(|a, b| Some(a? + b?))?
 }
 
 fn version_1_cores(mounts: &Path, path: &Path) -> Option<f64> {
