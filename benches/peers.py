@@ -55,7 +55,8 @@ def against_node_exporter(lab: Lab, flags: list[str], scrapes: int) -> float:
     """Returns our cost when scrapes are back to back."""
     address = f"127.0.0.1:{free_port()}"
     process = lab.start(*node_exporter.command(address, *flags))
-    ours, theirs = swarmscope(lab, "--no-collector.gpu", *flags), Exporter(process, address)
+    ours = swarmscope(lab, "--no-collector.gpu", "--no-collector.jobs", *flags)
+    theirs = Exporter(process, address)
     assert ours.count("node_") >= theirs.count("node_(?!exporter|filesystem_purgeable)")
     both = {"swarmscope": ours, "node_exporter": theirs}
     # Each batch spans one cycle of the collectors that are read in the background.

@@ -150,7 +150,9 @@ fn jobs(opening: &mut Opening) -> Result<(), String> {
 
 fn host(opening: &mut Opening) -> Result<(), String> {
     if !opening.config.host.disabled {
-        opening.read_at_scrape(host::source(&opening.config.host, opening.skips()));
+        let open =
+            if opening.purpose == Purpose::Hardware { host::quick_source } else { host::source };
+        opening.read_at_scrape(open(&opening.config.host, opening.skips()));
     }
     Ok(())
 }

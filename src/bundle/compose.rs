@@ -1,7 +1,7 @@
 //! The Compose stack outside a checkout: its image is made from this very program.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -73,7 +73,7 @@ fn paths_to_mount(config: &Config) -> BTreeMap<&Path, bool> {
     {
         let mounts: Vec<&Path> = match given {
             Given::Files(files) => files.iter().map(|file| mount_for(file)).collect(),
-            Given::Folders(folders) => folders.iter().map(PathBuf::as_path).collect(),
+            Given::Folders(folders) => folders.iter().map(|folder| above_glob(folder)).collect(),
             _ => continue,
         };
         for path in mounts {
@@ -81,6 +81,11 @@ fn paths_to_mount(config: &Config) -> BTreeMap<&Path, bool> {
         }
     }
     paths
+}
+
+/// The textfiles' folder may be a glob, which Docker would create as it is spelled.
+fn above_glob(folder: &Path) -> &Path {
+    folder.ancestors().find(|above| !above.to_string_lossy().contains(['*', '?'])).unwrap_or(folder)
 }
 
 /// A file's folder is mounted, since a mounted file stays the old one when it is replaced.

@@ -121,7 +121,7 @@ settings! { SETTINGS:
     "collector.disable-defaults", Switch, "", "Run only the host collectors that --collector.NAME names",
         |c, v| c.host.collectors.without_defaults = v.switch()?;
     "collector.textfile.directory", Paths("DIR"), "", "Folder of *.prom files to serve; may be a glob, and be repeated",
-        |c, v| c.host.options.textfile_directories = if v.items == [""] { Vec::new() } else { v.paths()? };
+        |c, v| c.host.options.textfile_directories = v.paths()?;
     "web.disable-exporter-metrics", Switch, "", "Leave out the `process_` series",
         |c, v| c.host.collectors.chosen.insert(OWN_PROCESS, !v.switch()?);
     "host.backend", One("NAME"), DEFAULT_BACKEND, "procfs, or portable (the default off Linux)",

@@ -8,7 +8,7 @@ use super::Samples;
 use super::encode::{as_integer, encode, sorted_names};
 
 /// Above this, a second copy of the text would cost more memory than the time is worth.
-const MAX_SERIES: usize = 10_000;
+const MAX_SERIES: usize = 20_000;
 
 struct Slot {
     /// Where the value lies in the template.

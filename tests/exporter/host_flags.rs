@@ -59,8 +59,11 @@ fn a_flag_that_cannot_be_followed_gets_its_remedy() {
 fn init_writes_collector_settings_that_read_back() {
     let folder = tempfile::tempdir().unwrap();
     let flags = ["--collector.netdev", "--collector.netdev.device-exclude=^veth"];
-    let done = finish(swarmscope(&["init", text(folder.path())]).args(flags));
+    let textfiles = "--collector.textfile.directory=/srv/prom/*";
+    let done = finish(swarmscope(&["init", text(folder.path()), textfiles]).args(flags));
     assert_eq!(done.status, 0, "{}", done.stderr);
+    let compose = std::fs::read_to_string(folder.path().join("docker-compose.yml")).unwrap();
+    assert!(compose.contains("/srv/prom") && !compose.contains("prom/*"), "{compose}");
     let file = folder.path().join("swarmscope.yml");
     let mut command = on_fixture("--collector.disable-defaults --config.file");
     assert_eq!(collectors(&Exporter::start(command.arg(file)).scrape()), ["netdev"]);

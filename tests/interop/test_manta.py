@@ -128,9 +128,12 @@ def test_promtool_accepts_the_metrics_and_the_config(lab):
         command = ["promtool", "check", "metrics"]
         return subprocess.run(command, input=metrics, capture_output=True, text=True)
 
-    # node_exporter's own names, such as node_memory_MemTotal_bytes, break promtool's case rule.
+    # node_exporter's own names, such as node_memory_MemTotal_bytes, break promtool's rules.
+    inherited = r"node_(memory|netstat|entropy)_\w+"
     complaints = lint(text).stderr.splitlines()
-    assert all(re.fullmatch(r"node_memory_\w+ .*snake_case.*", line) for line in complaints)
-    rest = lint("".join(line for line in text.splitlines(True) if "node_memory_" not in line))
+    assert all(
+        re.fullmatch(rf"{inherited} .*(snake_case|base unit).*", line) for line in complaints
+    )
+    rest = lint("".join(line for line in text.splitlines(True) if not re.search(inherited, line)))
     assert (rest.returncode, rest.stderr) == (0, "")
     subprocess.run(["promtool", "check", "config", ROOT / "prometheus/prometheus.yml"], check=True)

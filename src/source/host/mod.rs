@@ -15,16 +15,24 @@ mod sieve;
 mod system_calls;
 mod words;
 
-use self::collector::Setup;
+use self::collector::{Row, Setup, When};
 use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;
 use crate::supervisor::LocalSource;
 
+/// Without the background, for commands that show none of its series and should not wait for it.
+pub fn quick_source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
+    open(config, skips, |row| row.when == When::Scrape && config.collectors.is_on(row.name))
+}
+
 pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
+    open(config, skips, |row| config.collectors.is_on(row.name))
+}
+
+fn open(config: &HostConfig, skips: Skips, is_on: impl Fn(&Row) -> bool) -> Box<dyn LocalSource> {
     match config.backend {
         HostBackend::Procfs if cfg!(unix) => {
-            let rows =
-                collectors::COLLECTORS.iter().filter(|row| config.collectors.is_on(row.name));
+            let rows = collectors::COLLECTORS.iter().filter(|row| is_on(row));
             Box::new(procfs::ProcfsHost::new(rows, Setup::new(config, skips), background::CYCLE))
         }
         _ => Box::new(portable::PortableHost::new(skips)),
