@@ -45,7 +45,9 @@ StandardOutput=truncate:/test/output
 ExecStart=/bin/sh -c 'bash /test/run.sh; echo $$? >/test/status'
 UNIT
 rm -f "$dir"/{output,status}
+# A container may not even read the clock's state by default, which a real machine allows.
 timeout "${BOOT_SECONDS:-300}" systemd-nspawn -q -D $root --bind "$dir:/test" --private-network --register=no \
+  --system-call-filter='adjtimex clock_adjtime' \
   --keep-unit --console=pipe -b -- --unit=test.service systemd.firstboot=off </dev/null >"$dir/boot.log" 2>&1 || true
 cat "$dir/output"
 exit "$(cat "$dir/status")"
