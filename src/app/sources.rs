@@ -132,7 +132,12 @@ fn target_file(opening: &mut Opening) -> Result<(), String> {
 fn gpu(opening: &mut Opening) -> Result<(), String> {
     let config = opening.config;
     if !config.gpu.disabled {
-        let source = GpuSource::new(&config.host.paths, opening.gpus_released(), opening.skips());
+        let source = GpuSource::new(
+            &config.host.paths,
+            config.gpu.dcgm_names,
+            opening.gpus_released(),
+            opening.skips(),
+        );
         opening.read_at_scrape(Box::new(source));
     }
     Ok(())

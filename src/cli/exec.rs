@@ -9,7 +9,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use crate::app::{App, Failure, Purpose};
 use crate::config::{self, Config, parse_duration};
 use crate::exec::{self, Plan, ReportFile, Watch, choose_cpus, choose_gpus};
-use crate::views::resources::{Resources, VISIBLE_DEVICES};
+use crate::views::resources::Resources;
+use crate::views::visible_gpus::confining_to;
 
 pub fn command() -> Command {
     let option = |name: &'static str, value: &'static str, help: &'static str| {
@@ -68,14 +69,13 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
         .map(|list| choose_gpus(list, &resources))
         .transpose()
         .map_err(Failure::Settings)?;
-    // UUIDs, because CUDA's order can differ from NVML's.
-    let visible_devices =
-        gpus.as_ref().map(|uuids| (VISIBLE_DEVICES.into(), uuids.join(",").into()));
+    let is_set = |name: &str| std::env::var_os(name).is_some();
+    let variables = gpus.iter().flat_map(|uuids| confining_to(uuids, &resources.gpus, is_set));
     let plan = Plan {
         command: matches.get_many("CMD").into_iter().flatten().cloned().collect(),
         cpus: choose_cpus(text("cpus"), matches.get_one("cores").copied(), &resources.cpus)
             .map_err(Failure::Settings)?,
-        environment: visible_devices.into_iter().collect(),
+        environment: variables.map(|(name, value)| (name.into(), value.into())).collect(),
         gpus,
         retries: matches.get_one("retries").copied().unwrap_or_default(),
         retry_delay: matches.get_one("retry-delay").copied().unwrap_or_default(),

@@ -52,7 +52,8 @@ fn names_are_valid_and_unique_and_rounds_never_cross_participants() {
     for Family { name, kind, labels, .. } in all_families() {
         assert!(seen.insert(name), "{name} is declared twice");
         assert!(name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_*".contains(&b)), "{name}");
-        assert_eq!(name.ends_with("_total"), *kind == Kind::Counter, "{name}");
+        let is_own_counter = *kind == Kind::Counter && !name.starts_with("DCGM_");
+        assert_eq!(name.ends_with("_total"), is_own_counter, "{name}");
         assert!(!(labels.contains(&"round") && labels.contains(&"participant")), "{name}");
     }
 }

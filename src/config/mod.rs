@@ -120,6 +120,7 @@ impl Default for Paths {
 #[derive(Clone, Debug, Default)]
 pub struct GpuConfig {
     pub disabled: bool,
+    pub dcgm_names: bool,
     pub exit_after: Option<Duration>,
 }
 

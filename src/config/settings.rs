@@ -140,6 +140,8 @@ settings! { SETTINGS:
 
     "no-collector.gpu", Switch, "", "Leave out GPU metrics, and never load NVML",
         |c, v| c.gpu.disabled = v.switch()?;
+    "gpu.dcgm-names", Switch, "", "Also give NVIDIA GPUs' series under dcgm-exporter's names",
+        |c, v| c.gpu.dcgm_names = v.switch()?;
     "gpu.exit-after", One("DURATION"), "",
         "Exit with status 1 once no GPU has answered for this long, such as `5m`",
         |c, v| c.gpu.exit_after = Some(v.duration()?);

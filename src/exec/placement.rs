@@ -4,7 +4,8 @@ use std::io;
 
 use sysinfo::System;
 
-use crate::views::resources::{Resources, find_gpu};
+use crate::views::resources::Resources;
+use crate::views::visible_gpus::find_gpu;
 
 /// `None` leaves the affinity as it is.
 pub fn choose_cpus(

@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = files![
     "swarmscope_probe/__init__.py",
     "swarmscope_probe/clocks.py",
     "swarmscope_probe/errors.py",
+    "swarmscope_probe/gpu_id.py",
     "swarmscope_probe/hooks.py",
     "swarmscope_probe/identity.py",
     "swarmscope_probe/imports.py",

@@ -13,6 +13,10 @@ pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
         ("GPUs", gpu::families::ALL.to_vec()),
         #[cfg(unix)]
         ("Jobs", crate::source::jobs::families::ALL.to_vec()),
+        (
+            "dcgm-exporter's names and units, with `--gpu.dcgm-names`",
+            gpu::dcgm::families::ALL.to_vec(),
+        ),
         ("Host", [&host::families(), machine::ALL].concat()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
     ]

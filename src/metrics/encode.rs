@@ -1,5 +1,6 @@
 //! The Prometheus text format, written by prometheus-client.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -19,9 +20,20 @@ const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
 /// Appends the series to `out`, ordered by name. A family may be spread over several parts.
 pub fn encode(parts: Vec<Arc<Samples>>, out: &mut String) {
+    let names = parts.iter().flat_map(|part| part.names());
+    let bare: BTreeSet<_> =
+        names.filter(is_bare_counter).map(|named| format!("# TYPE {} ", named.name)).collect();
     let mut registry = Registry::default();
     registry.register_collector(Box::new(Snapshot(parts)));
     prometheus_text::encode(out, &registry).expect("writing to a String cannot fail");
+    for start in bare {
+        *out = out.replacen(&format!("{start}gauge\n"), &format!("{start}counter\n"), 1);
+    }
+}
+
+/// The library ends every counter's name with `_total`, so one without is written as a gauge first.
+fn is_bare_counter(named: &Named) -> bool {
+    named.family.kind == Kind::Counter && !named.name.ends_with("_total")
 }
 
 /// Each name with the number of its part, in the order in which they are written.
@@ -44,7 +56,9 @@ impl Collector for Snapshot {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         for same_name in sorted_names(&self.0).chunk_by(|(_, a), (_, b)| a.name == b.name) {
             let (_, Named { name, family, .. }) = same_name[0];
-            let (name, kind) = match family.kind {
+            let written_as =
+                if is_bare_counter(&same_name[0].1) { Kind::Gauge } else { family.kind };
+            let (name, kind) = match written_as {
                 // The library appends `_total` itself.
                 Kind::Counter => (name.strip_suffix("_total").unwrap_or(name), MetricType::Counter),
                 Kind::Gauge => (name, MetricType::Gauge),
@@ -54,7 +68,7 @@ impl Collector for Snapshot {
             for series in same_name.iter().flat_map(|(_, named)| named.series()) {
                 let mut line = metric.encode_family(&series)?;
                 let value = series.value;
-                match (family.kind, as_integer(value)) {
+                match (written_as, as_integer(value)) {
                     (Kind::Counter, Some(integer)) => {
                         line.encode_counter::<NoLabelSet, _, u64>(&integer, None)?;
                     }

@@ -41,15 +41,17 @@ pub struct Gpu {
     pub memory_total_bytes: Option<u64>,
     pub temperature_celsius: Option<f64>,
     pub power_watts: Option<f64>,
-    /// A running total. `energy_since` gives its rise.
+    /// A running total, summed from the power where there is no counter. `energy_since` gives its rise.
     #[serde(skip)]
     pub energy_joules: Option<f64>,
     #[serde(skip)]
     pub mig_uuids: Vec<String>,
-    /// The number of its device file, which can differ from `index`.
     #[serde(skip)]
-    #[allow(dead_code)]
-    pub minor: Option<u32>,
+    pub runtime: Runtime,
+    /// Its numbers in the runtime's own list: several for a partitioned card, and none for one that
+    /// the runtime cannot use.
+    #[serde(skip)]
+    pub runtime_indexes: Vec<u32>,
     /// All of them, each once. `None` where the driver cannot tell.
     #[serde(skip)]
     pub processes: Option<Vec<GpuProcess>>,
@@ -64,6 +66,14 @@ pub struct GpuJob {
     pub scheduler: &'static str,
     pub user: Option<String>,
     pub memory_bytes: Option<u64>,
+}
+
+/// The software through which programs use a GPU.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Runtime {
+    #[default]
+    Cuda,
+    Rocm,
 }
 
 /// A process that uses a GPU.

@@ -90,6 +90,14 @@ impl Pool {
         }
     }
 
+    /// Gives every waiting call a thread at once.
+    pub fn hurry(&self) {
+        let mut state = self.shared.state.lock();
+        for _ in 0..state.queue.len() {
+            state.wake_one();
+        }
+    }
+
     pub fn retire(self) -> Retired {
         Retired(Arc::downgrade(&self.shared))
     }

@@ -49,13 +49,23 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
 
     /// Waits until the call is `deadline` old, so only the first scrape waits for a stuck one.
     pub fn answer(&mut self, deadline: Duration) -> Option<Answer> {
-        let (asked_at, answer) = self.outstanding.as_ref()?;
+        self.outstanding.as_ref()?;
         self.pool.start_all();
+        self.answer_however_late(deadline)
+    }
+
+    /// For answers that tell their own age. It never waits beyond the deadline for a thread.
+    pub fn answer_however_late(&mut self, deadline: Duration) -> Option<Answer> {
+        let (asked_at, answer) = self.outstanding.as_ref()?;
         let received = answer.recv_timeout(deadline.saturating_sub(asked_at.elapsed()));
         if !matches!(received, Err(RecvTimeoutError::Timeout)) {
             self.outstanding = None;
         }
         received.ok()
+    }
+
+    pub fn owes_an_answer(&self) -> bool {
+        self.outstanding.is_some()
     }
 
     /// Whether a call is running. An answer that missed its deadline is stale, and is discarded.

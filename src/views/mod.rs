@@ -5,3 +5,4 @@ pub mod resources;
 pub mod rounds;
 pub mod runs;
 pub mod sources;
+pub mod visible_gpus;

@@ -1,10 +1,9 @@
-//! What this process may really use, given its affinity, its cgroup and `CUDA_VISIBLE_DEVICES`.
+//! What this process may really use, given its affinity, its cgroup and its environment.
 
 use serde::Serialize;
 
+use super::visible_gpus::visible;
 use crate::model::hardware::{Gpu, Hardware};
-
-pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
 /// What `swarmscope resources` shows.
 #[derive(Serialize)]
@@ -33,14 +32,16 @@ impl Resources {
                 left(memory_total_bytes, memory_used_bytes),
                 left(cgroup.memory_limit_bytes, cgroup.memory_used_bytes),
             ]),
-            gpus: visible(&hardware.gpus, std::env::var(VISIBLE_DEVICES).ok().as_deref()),
+            gpus: visible(&hardware.gpus, |name| std::env::var(name).ok()),
         }
     }
 
     /// The one with the most free memory, and of equals the first.
     pub fn best_gpu(&self) -> Result<&Gpu, String> {
         self.gpus.iter().rev().max_by_key(|gpu| gpu.memory_free_bytes).ok_or_else(|| {
-            format!("no GPU can be used here; see `swarmscope check`, and {VISIBLE_DEVICES} if it is set")
+            "no GPU can be used here; see `swarmscope check`, and CUDA_VISIBLE_DEVICES or \
+             ROCR_VISIBLE_DEVICES if they are set"
+                .into()
         })
     }
 }
@@ -54,25 +55,4 @@ fn allowed_cpus() -> Option<Vec<usize>> {
 #[cfg(not(target_os = "linux"))]
 fn allowed_cpus() -> Option<Vec<usize>> {
     None
-}
-
-/// By NVML's index, or by the start of its own or a MIG device's UUID.
-pub fn find_gpu<'a>(gpus: &'a [Gpu], name: &str) -> Option<&'a Gpu> {
-    let is_uuid = name.starts_with("GPU-") || name.starts_with("MIG-");
-    let has_uuid = |gpu: &Gpu| {
-        is_uuid && gpu.mig_uuids.iter().chain([&gpu.uuid]).any(|uuid| uuid.starts_with(name))
-    };
-    let mut matching = gpus.iter().filter(|gpu| name.parse() == Ok(gpu.index) || has_uuid(gpu));
-    matching.next().filter(|_| matching.next().is_none())
-}
-
-/// As in CUDA, the list ends at its first entry that names no GPU.
-fn visible(gpus: &[Gpu], list: Option<&str>) -> Vec<Gpu> {
-    let mut named: Vec<&Gpu> = match list {
-        Some(list) => list.split(',').map_while(|name| find_gpu(gpus, name.trim())).collect(),
-        None => gpus.iter().collect(),
-    };
-    let mut seen = std::collections::HashSet::new();
-    named.retain(|gpu| gpu.up && seen.insert(gpu.index));
-    named.into_iter().cloned().collect()
 }

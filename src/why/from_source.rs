@@ -128,7 +128,9 @@ pub fn machine_of<'a>(job: &'a Job, rank: &Rank) -> Option<&'a MachineRecord> {
 }
 
 pub fn gpu_of<'a>(job: &'a Job, rank: &Rank) -> Option<&'a GpuRecord> {
-    machine_of(job, rank)?.gpus.get(&rank.status.gpu.as_ref()?.uuid)
+    let (gpus, uuid) = (&machine_of(job, rank)?.gpus, &rank.status.gpu.as_ref()?.uuid);
+    // A rank on a Jetson knows no id for its GPU, but there is only one.
+    gpus.get(uuid).or_else(|| gpus.values().next().filter(|_| uuid.is_empty() && gpus.len() == 1))
 }
 
 /// `None` unless every GPU was measured, since a part would pass for the whole.

@@ -49,6 +49,23 @@ fn readings_are_in_base_units() {
 }
 
 #[test]
+fn nvlink_errors_are_summed_over_the_links_in_whichever_fields_the_gpu_has() {
+    let nvml = Nvml::new(
+        "count = 3\n[all]\nnvlinks = 4\nnvlink_crc_flit.3 = 5\n\
+         [gpu 1]\narch = 10\nnvlink5_recoveries = 3\nnvlink5_recovered = 2\nnvlink5_failed = 1\n\
+         [gpu 2]\nfield.161 = !not_supported\nfield.52 = 7",
+    );
+    nvml.exporter(&[]).wait_for("swarmscope_gpus_working", 3.0).assert(
+        "swarmscope_gpu_nvlink_errors_total gpu=0 kind=crc 5
+         swarmscope_gpu_nvlink_errors_total gpu=0 kind=failed_recovery absent
+         swarmscope_gpu_nvlink_errors_total gpu=1 kind=recovery 12
+         swarmscope_gpu_nvlink_errors_total gpu=1 kind=failed_recovery 4
+         swarmscope_gpu_nvlink_errors_total gpu=1 kind=crc absent
+         swarmscope_gpu_nvlink_errors_total gpu=2 kind=replay 7",
+    );
+}
+
+#[test]
 fn a_32_bit_pcie_counter_gives_a_rate_and_no_counter() {
     let nvml = Nvml::new("[all]\nfield.197 = 77:1\nfield.198 = 0+40000000000/s:1");
     let rate = "swarmscope_gpu_pcie_bytes_per_second direction=receive";

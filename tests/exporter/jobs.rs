@@ -243,7 +243,7 @@ fn jobs_on_one_gpu_share_its_energy_and_a_gpu_that_was_only_given_shows() {
 
 #[test]
 fn what_is_not_known_of_a_gpu_is_absent_and_other_processes_keep_their_share() {
-    let gpus = "[gpu 0]\nprocs = 1:-1\nunsupported = energy_mj, util\n[gpu 1]\nprocs = 1:100, 7:300\n\
+    let gpus = "[gpu 0]\nprocs = 1:-1\nunsupported = energy_mj, power_mw, util\n[gpu 1]\nprocs = 1:100, 7:300\n\
                 [gpu 2]\nprocs = 404:100\n[gpu 3]\nmig_mode = 1\nmig = 1:0:4000:100\n";
     let node = Node::new(gpus);
     node.slurm_job(1, 1000);

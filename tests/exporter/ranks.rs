@@ -190,6 +190,30 @@ fn exec_adds_the_evidence_and_the_energy_of_the_slow_ranks_own_gpu() {
 }
 
 #[test]
+fn exec_adds_the_evidence_and_the_energy_of_an_amd_gpu_and_of_a_jetson() {
+    use crate::support::sysfs::{AMD_NODE, JETSON_ORIN, Sysfs};
+    let hot = "[]\nclass/thermal/thermal_zone1/temp = 99500\nclass/hwmon/hwmon1/in1_label = GPU";
+    let jetson = format!("{JETSON_ORIN}{hot}");
+    for (tree, fast, slow) in
+        [(AMD_NODE, "GPU-1111aaaa2222bbbb", "GPU-3333cccc4444dddd"), (&jetson, "", "")]
+    {
+        let (sysfs, folder) = (Sysfs::new(tree), tempdir().unwrap());
+        let run = folder.path().join("job");
+        let _ranks =
+            [(0, WAITS, fast), (1, COMPUTES, slow), (2, WAITS, fast)].map(|(rank, step, uuid)| {
+                live_rank(&run, rank, step, json!({"gpu": {"index": 0, "uuid": uuid}}))
+            });
+        let script = r#"cd "$SWARMSCOPE_RANKS_DIR"; mkdir ".exec-$SWARMSCOPE_EXEC_ID"; echo job > ".exec-$SWARMSCOPE_EXEC_ID/note"
+            until grep -qs 'energy_joules":[1-9]' job/machine-*; do sleep 0.1; done"#;
+        let flags = ["exec", "--why", "--ranks.dir", text(folder.path()), "/bin/sh", "-c", script];
+        let told = finish(sysfs.command(&flags).env("PATH", "/usr/bin:/bin")).stderr;
+        assert!(told.contains("GPUs drew"), "{told}");
+        // The Jetson's ranks share its one GPU, so its heat tells none of them apart.
+        assert!(slow.is_empty() || told.contains("a GPU was slowed by heat"), "{told}");
+    }
+}
+
+#[test]
 fn exec_says_when_the_probe_did_not_get_in_and_changes_nothing_else() {
     let folder = tempdir().unwrap();
     let script = r#"echo "$PYTHONPATH"; ls "${PYTHONPATH%:*}/sitecustomize.py" >/dev/null; exit 7"#;

@@ -24,6 +24,8 @@ mig = 1:0:4000:100
 NAMES = sorted(file.stem for file in dashboards.FOLDER.glob("*.json"))
 # test_why.py and test_ranks_rules.py fill these.
 ELSEWHERE = dashboards.row("run", "Why is it slow?") + dashboards.row("run", "Ranks")
+# And test_gpus.py this one.
+ELSEWHERE += dashboards.titled("gpus", "Power rails")
 HOST = ROOT / "tests/fixtures/host"
 
 

@@ -11,6 +11,7 @@ from weakref import ref
 
 from .clocks import CudaClock, HostClock, Mark
 from .errors import is_from_signal_handler, say_off
+from .gpu_id import exporters_uuid
 from .ledger import BACKWARD, DATA, EVALUATION, FORWARD, OPTIMIZER, OTHER, WAITING, Ledger
 from .reporter import WARM_UP_STEPS, Reporter
 from .workers import Workers
@@ -191,8 +192,8 @@ class Tracker:
         cuda = self.torch.cuda
         self.settle(False)
         self.use_clock(CudaClock(self.ledger, cuda, device))
-        uuid = getattr(cuda.get_device_properties(device), "uuid", None)
-        self.gpu = {"index": device.index, "uuid": f"GPU-{uuid}" if uuid else ""}
+        uuid = exporters_uuid(cuda.get_device_properties(device), self.torch.version.hip)
+        self.gpu = {"index": device.index, "uuid": uuid}
 
     def count_steps_of(self, optimizer: ref[Any]) -> None:
         self.lead, self.steps = optimizer, 0

@@ -152,7 +152,7 @@ fn load() -> [Panel; 9] {
     ]
 }
 
-fn heat() -> [Panel; 9] {
+fn heat() -> [Panel; 10] {
     let clock = |title, name: &str| {
         let own = |family: &str| {
             matching(&format!("swarmscope_gpu_{family}_hertz"), &format!(r#"clock="{name}""#))
@@ -218,6 +218,15 @@ fn heat() -> [Panel; 9] {
         clock("Graphics clock", "graphics").id(125),
         clock("SM clock", "sm").id(126),
         clock("Memory clock", "memory").id(127),
+        graph(
+            "Power rails",
+            "watt",
+            "Supplies that can feed more than the GPU. They overlap, so do not add them up.",
+            " {{rail}}",
+            &gpu("rail_power_watts"),
+        )
+        .when_empty("Only on Jetsons and AMD APUs")
+        .id(141),
     ]
 }
 

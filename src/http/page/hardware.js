@@ -40,7 +40,7 @@ function tile(title, ratio, beside, below = "") {
 
 /** @param {Gpu} gpu */
 function gpuTile(gpu) {
-  const heat = gpu.temperature_celsius === null ? [] : `${gpu.temperature_celsius} °C`;
+  const heat = gpu.temperature_celsius === null ? [] : `${Math.round(gpu.temperature_celsius)} °C`;
   const power = gpu.power_watts === null ? [] : `${Math.round(gpu.power_watts)} W`;
   const beside = gpu.up ? [heat, power].flat().join(" · ") : "lost or hung";
   return tile(`GPU ${gpu.index} ${gpu.name}`, gpu.utilization_ratio, beside, memoryText(gpu));

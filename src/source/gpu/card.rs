@@ -6,11 +6,13 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::driver::{Card, Driver};
+use super::energy::Energy;
 use super::fault::Fault;
 use super::inventory::{Inventory, Seat};
 use super::processes;
 use super::reading::GpuReading;
 use super::series::GpuSeries;
+use super::steady::Steady;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
 use crate::supervisor::pool::Pool;
@@ -28,6 +30,8 @@ pub struct Answer {
     pub seat: Arc<Seat>,
     pub reading: GpuReading,
     pub samples: Arc<Samples>,
+    /// Filled in afterwards, since it is read apart.
+    pub energy: Energy,
 }
 
 /// It is asked with the number of the maker's first GPU.
@@ -47,24 +51,27 @@ pub fn worker(pool: &Pool, driver: Arc<dyn Driver>, index: u32, shared: Arc<Shar
 struct OpenCard {
     card: Box<dyn Card>,
     seat: Arc<Seat>,
-    steady: GpuReading,
+    steady: Steady,
     next_samples: Samples,
 }
 
 impl OpenCard {
     fn open(driver: &dyn Driver, index: u32, shared: &Shared) -> Result<Self, Fault> {
-        let (identity, mut card) = driver.open(index)?;
+        let (identity, card) = driver.open(index)?;
         let seat = Arc::new(Seat { index, identity });
         shared.inventory.lock().remember(&seat);
-        Ok(Self { steady: card.read_steady(), card, seat, next_samples: Samples::default() })
+        Ok(Self { steady: Steady::default(), card, seat, next_samples: Samples::default() })
     }
 
     fn read(&mut self, number: u32, shared: &Shared) -> Result<Answer, Fault> {
         // First, and straight into the inventory: an Xid often explains why the rest then fails.
         for code in self.card.take_xids() {
             shared.inventory.lock().remember(&self.seat).count_xid(code);
+            // An Xid often comes with a new error count or a link that is down.
+            self.steady.forget();
         }
-        let reading = self.card.read(self.steady.clone())?;
+        let steady = self.steady.get(Instant::now(), || self.card.read_steady());
+        let reading = self.card.read(steady).inspect_err(|_| self.steady.forget())?;
 
         let mut samples = std::mem::take(&mut self.next_samples);
         let (gpu, uuid) = (&number.to_string(), &self.seat.identity.uuid);
@@ -75,6 +82,11 @@ impl OpenCard {
         self.next_samples = samples.with_same_room();
 
         shared.inventory.lock().remember(&self.seat).answered_at = Some(Instant::now());
-        Ok(Answer { seat: self.seat.clone(), reading, samples: samples.into() })
+        Ok(Answer {
+            seat: self.seat.clone(),
+            reading,
+            samples: samples.into(),
+            energy: Energy::default(),
+        })
     }
 }

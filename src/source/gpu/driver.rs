@@ -10,6 +10,8 @@ use crate::config::Paths;
 #[derive(Clone, Copy)]
 pub struct Maker {
     pub name: &'static str,
+    /// Whether dcgm-exporter would list its GPUs.
+    pub has_dcgm_names: bool,
     /// Tried again, with back-off, for as long as none of the maker's GPUs answers.
     pub load: fn(&Paths) -> Result<Arc<dyn Driver>, Fault>,
     /// The cause and the remedy, in terms of the maker's own tools.
@@ -23,11 +25,20 @@ pub trait Driver: Send + Sync {
 
     /// Opens the GPU at an index below the count.
     fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault>;
+
+    /// Apart from the card, because it is too slow to wait for. Making it must not block.
+    fn energy_counter(&self, _index: u32) -> Option<EnergyCounter> {
+        None
+    }
 }
+
+/// Gives the joules that a GPU has used, or `None` if this GPU does not count them.
+pub type EnergyCounter = Box<dyn FnMut() -> Result<Option<f64>, Fault> + Send>;
 
 /// One open GPU.
 pub trait Card: Send {
-    /// The values that seldom change, such as limits. Every reading starts from these.
+    /// The values that seldom change, such as limits and error counts. They are read on a slower
+    /// cycle, and every reading starts from them.
     fn read_steady(&mut self) -> GpuReading {
         GpuReading::default()
     }

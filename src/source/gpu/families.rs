@@ -2,14 +2,14 @@
 
 crate::metrics::families! {
     DRIVER_STATUS: Gauge "swarmscope_gpu_driver_status" [status]
-        "1 for NVML's state: ok, or the reason why it cannot be used.";
+        "1 for the driver's state: ok, or the reason why it cannot be used.";
     SEEN: Gauge "swarmscope_gpus_seen" [] "GPUs seen since swarmscope started.";
     WORKING: Gauge "swarmscope_gpus_working" [] "GPUs that answer.";
 
     UP: Gauge "swarmscope_gpu_up" [gpu, uuid] "1 if the GPU answers; 0 if it is lost or hung.";
     FAULT: Gauge "swarmscope_gpu_fault" [gpu, uuid, reason] "1 for the reason why a GPU is down.";
     INFO: Gauge "swarmscope_gpu_info" [gpu, uuid, name, driver, pci_bus_id, minor, serial, vbios]
-        "The GPU's identity. `minor` is the N of /dev/nvidiaN.";
+        "The GPU's identity. `minor` is the N of /dev/nvidiaN, or of AMD's /dev/dri/renderDN.";
     READING_AGE: Gauge "swarmscope_gpu_reading_age_seconds" [gpu, uuid]
         "Time since the GPU last answered.";
     XID_ERRORS: Counter "swarmscope_gpu_xid_errors_total" [gpu, uuid, xid]
@@ -48,6 +48,8 @@ crate::metrics::families! {
         "Speed asked of the fan. It can pass 1.";
     POWER: Gauge "swarmscope_gpu_power_watts" [gpu, uuid] "Board power draw.";
     POWER_LIMIT: Gauge "swarmscope_gpu_power_limit_watts" [gpu, uuid] "Enforced power limit.";
+    RAIL_POWER: Gauge "swarmscope_gpu_rail_power_watts" [gpu, uuid, rail]
+        "Power of a supply on a Jetson or an AMD APU. Rails overlap, so never add them up.";
     ENERGY: Counter "swarmscope_gpu_energy_joules_total" [gpu, uuid]
         "Energy used since the driver loaded.";
     CLOCK: Gauge "swarmscope_gpu_clock_hertz" [gpu, uuid, clock] "Graphics, SM or memory clock.";
@@ -85,7 +87,7 @@ crate::metrics::families! {
     NVLINK_BYTES: Counter "swarmscope_gpu_nvlink_bytes_total" [gpu, uuid, direction]
         "Data over all NVLinks.";
     NVLINK_ERRORS: Counter "swarmscope_gpu_nvlink_errors_total" [gpu, uuid, kind]
-        "Replay, recovery and CRC errors over all NVLinks.";
+        "Replay, recovery and CRC errors over all NVLinks. From Blackwell on, recoveries and the failed ones among them.";
 
     MIG_ENABLED: Gauge "swarmscope_gpu_mig_enabled" [gpu, uuid] "1 if the GPU is in MIG mode.";
     MIG_INFO: Gauge "swarmscope_gpu_mig_info"

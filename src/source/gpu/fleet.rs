@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::card::{Answer, Shared};
+use super::dcgm::DcgmView;
 use super::driver::Maker;
 use super::families as f;
 use super::fault::Fault;
-use super::reading::{GpuReading, Identity};
+use super::reading::Identity;
 use super::series::GpuSeries;
 use super::session::{Outcome, Session};
 use crate::config::Paths;
@@ -33,7 +34,7 @@ pub struct Fleet {
     pub status: Status,
     shared: Arc<Shared>,
     session: Option<Session>,
-    unloading: Option<Retired>,
+    unloading: Option<[Retired; 2]>,
     backoff: Backoff,
     load_at: Instant,
     /// The `gpu` label of the driver's index 0.
@@ -74,7 +75,7 @@ impl Fleet {
     fn ask_driver(&mut self) {
         self.answers.clear();
         // A driver is never loaded again while a stuck thread still holds it.
-        self.unloading.take_if(|pool| pool.has_ended());
+        self.unloading.take_if(|pools| pools.iter().all(Retired::has_ended));
         if self.session.is_none() && self.unloading.is_none() && Instant::now() >= self.load_at {
             self.session = Some(Session::start(self.maker, self.shared.clone()));
         }
@@ -161,12 +162,20 @@ impl Fleet {
                 _ => Some(Fault::Lost),
             };
             series.push(&f::UP, &[], answer.is_some().into());
+            series.push_some(&f::ENERGY, answer.and_then(|answer| answer.energy.counted));
             fault.inspect(|fault| series.push(&f::FAULT, &[fault.label()], 1.0));
-            gpus.push(headline(number, &seat.identity, answer.map(|answer| &answer.reading)));
+            gpus.push(headline(number, &seat.identity, answer));
             // When all are down, the source's own line in the log says so once.
             if self.status == Status::Ok {
                 self.log_change(number, &seat.identity.uuid, fault);
             }
+        }
+    }
+
+    pub fn export_dcgm_names(&self, view: &mut DcgmView, out: &mut Samples) {
+        for gpu in &self.shared.inventory.lock().0 {
+            let answer = self.working().find(|answer| answer.seat.has_same_gpu(&gpu.seat));
+            view.push(gpu, answer, out);
         }
     }
 
@@ -189,15 +198,16 @@ impl Fleet {
 }
 
 /// A GPU that is down has no reading.
-fn headline(index: u32, identity: &Identity, reading: Option<&GpuReading>) -> Gpu {
+fn headline(index: u32, identity: &Identity, answer: Option<&Answer>) -> Gpu {
     let down = Gpu {
         index,
         uuid: identity.uuid.clone(),
         name: identity.name.clone(),
-        minor: identity.minor.parse().ok(),
+        runtime: identity.runtime,
+        runtime_indexes: identity.runtime_indexes.clone(),
         ..Gpu::default()
     };
-    let Some(reading) = reading else { return down };
+    let Some(Answer { reading, energy, .. }) = answer else { return down };
     Gpu {
         up: true,
         utilization_ratio: reading.utilization_ratio,
@@ -206,7 +216,7 @@ fn headline(index: u32, identity: &Identity, reading: Option<&GpuReading>) -> Gp
         memory_total_bytes: reading.memory_total_bytes,
         temperature_celsius: reading.temperature_celsius,
         power_watts: reading.power_watts,
-        energy_joules: reading.energy_joules,
+        energy_joules: energy.counted.or(energy.summed),
         mig_uuids: reading.mig_devices.iter().map(|device| device.uuid.clone()).collect(),
         processes: reading.processes.clone(),
         ..down

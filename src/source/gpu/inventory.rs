@@ -35,6 +35,7 @@ pub struct Remembered {
     pub answered_at: Option<Instant>,
     /// Count and last time, by code.
     xids: BTreeMap<u64, (u64, f64)>,
+    pub last_xid: Option<u64>,
 }
 
 /// All the GPUs of one maker that have been seen.
@@ -60,7 +61,9 @@ impl Inventory {
     /// Gives a GPU that was lost before the start a series to be down in.
     pub fn expect_gpu_at(&mut self, index: u32) {
         if !self.0.iter().any(|gpu| gpu.seat.index == index) {
-            self.remember(&Arc::new(Seat { index, ..Seat::default() }));
+            // It keeps its place in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
+            let identity = Identity { runtime_indexes: vec![index], ..Identity::default() };
+            self.remember(&Arc::new(Seat { index, identity }));
         }
     }
 
@@ -72,6 +75,7 @@ impl Inventory {
 
 impl Remembered {
     pub fn count_xid(&mut self, code: u64) {
+        self.last_xid = Some(code);
         if self.xids.len() < MAX_XID_CODES || self.xids.contains_key(&code) {
             let (count, last_time) = self.xids.entry(code).or_default();
             *count += 1;
@@ -80,7 +84,7 @@ impl Remembered {
     }
 
     pub fn export(&self, series: &mut GpuSeries) {
-        let Identity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios } =
+        let Identity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
             &self.seat.identity;
         if !driver_version.is_empty() || !uuid.is_empty() {
             series.push(&f::INFO, &[name, driver_version, pci_bus_id, minor, serial, vbios], 1.0);

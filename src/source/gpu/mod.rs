@@ -1,18 +1,24 @@
 //! GPUs of any maker. A maker's folder turns its driver's answers into plain readings, and the
 //! files beside this one do the rest: deadlines, retries, faults and series.
 
+mod amd;
 mod card;
+pub mod dcgm;
 mod driver;
+mod energy;
 pub mod families;
 mod fault;
 mod fleet;
 mod inventory;
+mod jetson;
 mod nvml;
 mod processes;
 mod reading;
 mod series;
 mod session;
 mod source;
+mod steady;
+mod sysfs;
 #[cfg(test)]
 mod tests;
 
@@ -20,4 +26,8 @@ use self::driver::Maker;
 pub use self::source::{GpuSource, MIN_INTERVAL};
 
 /// Each maker's GPUs are numbered after those of the makers above it.
-const MAKERS: &[Maker] = &[Maker { name: "NVIDIA", load: nvml::load, explain: nvml::explain }];
+const MAKERS: &[Maker] = &[
+    Maker { name: "NVIDIA", has_dcgm_names: true, load: nvml::load, explain: nvml::explain },
+    Maker { name: "Jetson", has_dcgm_names: false, load: jetson::load, explain: jetson::explain },
+    Maker { name: "AMD", has_dcgm_names: false, load: amd::load, explain: amd::explain },
+];

@@ -1,6 +1,6 @@
 //! What a driver says about one GPU, in base units. `None` is a value that the GPU does not give.
 
-use crate::model::hardware::GpuProcess;
+use crate::model::hardware::{GpuProcess, Runtime};
 
 /// What tells one GPU from another. A part that is not known is empty.
 #[derive(Clone, Default)]
@@ -14,6 +14,8 @@ pub struct Identity {
     pub minor: String,
     pub serial: String,
     pub vbios: String,
+    pub runtime: Runtime,
+    pub runtime_indexes: Vec<u32>,
 }
 
 /// One GPU at one moment. `families.rs` says what each value means.
@@ -23,6 +25,7 @@ pub struct GpuReading {
     pub memory_utilization_ratio: Option<f64>,
     pub encoder_ratio: Option<f64>,
     pub decoder_ratio: Option<f64>,
+    pub engine_activity_ratio: Option<f64>,
     pub sm_activity_ratio: Option<f64>,
     pub sm_occupancy_ratio: Option<f64>,
     pub tensor_activity_ratio: Option<f64>,
@@ -42,7 +45,8 @@ pub struct GpuReading {
     pub fan_speed_ratios: Vec<Option<f64>>,
     pub power_watts: Option<f64>,
     pub power_limit_watts: Option<f64>,
-    pub energy_joules: Option<f64>,
+    /// Supplies that feed more than the GPU, by name.
+    pub rail_watts: Vec<(String, f64)>,
     pub clock_hertz: Clocks,
     pub clock_max_hertz: Clocks,
     pub performance_state: Option<f64>,
@@ -125,6 +129,7 @@ pub struct LinkErrors {
     pub replay: Option<f64>,
     pub recovery: Option<f64>,
     pub crc: Option<f64>,
+    pub failed_recovery: Option<f64>,
 }
 
 /// A part of a GPU that a job can be given on its own.

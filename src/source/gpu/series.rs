@@ -78,7 +78,9 @@ impl GpuSeries<'_> {
         }
         self.push_some(&f::POWER, gpu.power_watts);
         self.push_some(&f::POWER_LIMIT, gpu.power_limit_watts);
-        self.push_some(&f::ENERGY, gpu.energy_joules);
+        for (rail, watts) in &gpu.rail_watts {
+            self.push(&f::RAIL_POWER, &[rail], *watts);
+        }
     }
 
     fn push_clocks(&mut self, gpu: &GpuReading) {
@@ -137,7 +139,12 @@ impl GpuSeries<'_> {
         }
         self.push_each(&f::NVLINKS, &[("up", gpu.nvlinks_up), ("down", gpu.nvlinks_down)]);
         let errors = gpu.nvlink_errors;
-        let kinds = [("replay", errors.replay), ("recovery", errors.recovery), ("crc", errors.crc)];
+        let kinds = [
+            ("replay", errors.replay),
+            ("recovery", errors.recovery),
+            ("crc", errors.crc),
+            ("failed_recovery", errors.failed_recovery),
+        ];
         self.push_each(&f::NVLINK_ERRORS, &kinds);
     }
 

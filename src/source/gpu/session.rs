@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::card::{self, Answer, CardWorker, Shared};
 use super::driver::{Driver, Maker};
+use super::energy::Meter;
 use super::fault::Fault;
 use crate::supervisor::READ_DEADLINE;
 use crate::supervisor::pool::{Pool, Retired};
@@ -36,6 +37,9 @@ pub struct Session {
     pool: Pool,
     driver: Worker<(), Result<Loaded, Fault>>,
     cards: Option<Vec<CardWorker>>,
+    /// Apart, because the cards' pool makes its callers wait until every call has a thread.
+    meter_pool: Pool,
+    meters: Vec<Meter>,
     started_at: Instant,
     shared: Arc<Shared>,
 }
@@ -51,10 +55,12 @@ impl Session {
                 Ok(Loaded { gpu_count: driver.count()?, driver })
             },
         );
-        Self { driver, pool, cards: None, started_at: Instant::now(), shared }
+        let (meter_pool, meters) = (Pool::new("gpu-energy"), Vec::new());
+        Self { driver, pool, cards: None, meter_pool, meters, started_at: Instant::now(), shared }
     }
 
     pub fn read(&mut self, first_number: u32) -> Outcome {
+        self.ask_meters();
         self.driver.ask(());
         self.cards.iter_mut().flatten().for_each(|card| card.ask(first_number));
         let loaded = match self.driver.answer(READ_DEADLINE) {
@@ -67,6 +73,9 @@ impl Session {
         };
         let count = loaded.gpu_count.min(MAX_GPUS);
         let cards = self.cards.get_or_insert_with(|| {
+            let meter = |index| Meter::new(&self.meter_pool, loaded.driver.energy_counter(index));
+            self.meters = (0..count).map(meter).collect();
+            self.meters.iter_mut().for_each(Meter::ask);
             let spawn =
                 |index| card::worker(&self.pool, loaded.driver.clone(), index, self.shared.clone());
             let mut cards: Vec<_> = (0..count).map(spawn).collect();
@@ -74,16 +83,33 @@ impl Session {
             cards
         });
         let answer = |card: &mut CardWorker| card.answer(READ_DEADLINE).unwrap_or(Err(Fault::Hung));
-        let answers: Vec<_> = cards.iter_mut().map(answer).collect();
+        let mut answers: Vec<_> = cards.iter_mut().map(answer).collect();
+        for (answer, meter) in answers.iter_mut().zip(&mut self.meters) {
+            if let Ok(answer) = answer {
+                answer.energy = meter.read(answer.reading.power_watts);
+            }
+        }
         // A stuck thread would keep the driver from unloading, and so cost the healthy GPUs' readings.
-        if cards.len() != count as usize && !cards.iter_mut().any(CardWorker::is_busy) {
+        if cards.len() != count as usize
+            && !cards.iter_mut().any(CardWorker::is_busy)
+            && !self.meters.iter_mut().any(Meter::is_late)
+        {
             return Outcome::Outdated(answers);
         }
         Outcome::Read(answers)
     }
 
-    /// The pool ends once the driver is unloaded.
-    pub fn end(self) -> Retired {
-        self.pool.retire()
+    fn ask_meters(&mut self) {
+        let late = self.meters.iter_mut().map(Meter::is_late).filter(|&is_late| is_late).count();
+        self.meters.iter_mut().for_each(Meter::ask);
+        // One thread takes the counters in turn, and a slow one must not hold up the rest again.
+        if late > 0 {
+            self.meter_pool.hurry();
+        }
+    }
+
+    /// The pools end once the driver is unloaded.
+    pub fn end(self) -> [Retired; 2] {
+        [self.pool.retire(), self.meter_pool.retire()]
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::dcgm::DcgmView;
 use super::driver::Maker;
 use super::fault::Fault;
 use super::fleet::{Fleet, Status};
@@ -22,21 +23,24 @@ pub struct GpuSource {
     /// Set by the operator to make swarmscope let go of the GPUs.
     released: Arc<AtomicBool>,
     read_at: Option<Instant>,
+    dcgm: Option<DcgmView>,
 }
 
 impl GpuSource {
-    pub fn new(paths: &Paths, released: Arc<AtomicBool>, skips: Skips) -> Self {
-        Self::of_makers(MAKERS, paths, released, skips)
+    pub fn new(paths: &Paths, dcgm_names: bool, released: Arc<AtomicBool>, skips: Skips) -> Self {
+        Self::of_makers(MAKERS, paths, dcgm_names, released, skips)
     }
 
     pub(super) fn of_makers(
         makers: &[Maker],
         paths: &Paths,
+        dcgm_names: bool,
         released: Arc<AtomicBool>,
         skips: Skips,
     ) -> Self {
         let fleet = |&maker| Fleet::new(maker, paths.clone(), skips.clone());
-        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None }
+        let dcgm = dcgm_names.then(DcgmView::new);
+        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None, dcgm }
     }
 
     fn refresh(&mut self) {
@@ -84,6 +88,9 @@ impl LocalSource for GpuSource {
         let mut summary = Samples::default();
         for fleet in &mut self.fleets {
             fleet.export_inventory(&mut summary, &mut hardware.gpus);
+            if let Some(view) = self.dcgm.as_mut().filter(|_| fleet.maker.has_dcgm_names) {
+                fleet.export_dcgm_names(view, &mut summary);
+            }
         }
         let working = || self.fleets.iter().flat_map(Fleet::working);
         summary.push(&f::DRIVER_STATUS, &[label], 1.0);

@@ -38,6 +38,7 @@ impl Card for Result<f64, Fault> {
 
 const ACME: Maker = Maker {
     name: "Acme",
+    has_dcgm_names: false,
     load: |_| Ok(Arc::new(Tiny("acme", &[Ok(10.0), Err(Fault::Lost)]))),
     explain: |_| "ask Acme",
 };
@@ -68,7 +69,7 @@ impl Scrape {
 }
 
 fn source(makers: &[Maker], released: &Arc<AtomicBool>) -> GpuSource {
-    GpuSource::of_makers(makers, &Paths::default(), released.clone(), Skips::new("gpu"))
+    GpuSource::of_makers(makers, &Paths::default(), false, released.clone(), Skips::new("gpu"))
 }
 
 fn scrape(makers: &[Maker]) -> Scrape {

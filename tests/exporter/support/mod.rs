@@ -5,6 +5,7 @@ pub mod metrics;
 pub mod nvml;
 pub mod proxy;
 pub mod ranks;
+pub mod sysfs;
 pub mod tls;
 
 use std::io::Write;

@@ -6,7 +6,8 @@ use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 
 use crate::source::gpu::reading::GpuReading;
 
-const METRICS: [GpmMetricId; 4] = [
+const METRICS: [GpmMetricId; 5] = [
+    GpmMetricId::GraphicsUtil,
     GpmMetricId::SmUtil,
     GpmMetricId::SmOccupancy,
     GpmMetricId::AnyTensorUtil,
@@ -37,6 +38,7 @@ impl<'nvml> Activity<'nvml> {
         let (Some(previous), Some(newest)) = (&previous, &self.latest) else { return };
         let results = gpm_metrics_get(device.nvml(), previous, newest, &METRICS);
         let ratios = [
+            &mut out.engine_activity_ratio,
             &mut out.sm_activity_ratio,
             &mut out.sm_occupancy_ratio,
             &mut out.tensor_activity_ratio,

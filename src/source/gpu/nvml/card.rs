@@ -7,9 +7,10 @@ use nvml_wrapper::{Device, Nvml};
 
 use super::activity::Activity;
 use super::calls::Calls;
-use super::fields::Fields;
+use super::fields::{self, Fields};
 use super::xid::XidQueue;
 use super::{mig, processes, sensors};
+use crate::model::hardware::Runtime;
 use crate::source::gpu::driver::Card;
 use crate::source::gpu::fault::Fault;
 use crate::source::gpu::reading::{GpuReading, Identity};
@@ -38,7 +39,7 @@ pub fn open(nvml: Arc<Nvml>, index: u32) -> Result<(Identity, Box<dyn Card>), Fa
     let mut identity = Identity::default();
     let card = NvidiaCard::try_new(nvml, |nvml| {
         let device = nvml.device_by_index(index)?;
-        identity = identify(&device)?;
+        identity = identify(&device, index)?;
         Ok::<_, NvmlError>(Handles {
             fans: device.num_fans().ok(),
             fields: Fields::default(),
@@ -53,7 +54,11 @@ pub fn open(nvml: Arc<Nvml>, index: u32) -> Result<(Identity, Box<dyn Card>), Fa
 
 impl Card for NvidiaCard {
     fn read_steady(&mut self) -> GpuReading {
-        self.with_dependent(|_, handles| sensors::read_steady(&handles.device))
+        self.with_dependent(|_, handles| {
+            let mut steady = sensors::read_steady(&handles.device);
+            fields::read_steady(&handles.device, &mut steady);
+            steady
+        })
     }
 
     fn read(&mut self, mut reading: GpuReading) -> Result<GpuReading, Fault> {
@@ -93,7 +98,7 @@ impl Handles<'_> {
     }
 }
 
-fn identify(device: &Device) -> Result<Identity, NvmlError> {
+fn identify(device: &Device, index: u32) -> Result<Identity, NvmlError> {
     Ok(Identity {
         uuid: match device.uuid() {
             Err(NvmlError::NotSupported) => String::new(),
@@ -105,6 +110,8 @@ fn identify(device: &Device) -> Result<Identity, NvmlError> {
         minor: minor_number(device).unwrap_or_default(),
         serial: device.serial().unwrap_or_default(),
         vbios: device.vbios_version().unwrap_or_default(),
+        runtime: Runtime::Cuda,
+        runtime_indexes: vec![index],
     })
 }
 

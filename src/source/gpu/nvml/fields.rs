@@ -6,10 +6,9 @@ use nvml_wrapper::Device;
 use nvml_wrapper_sys::bindings::field_id as id;
 
 use super::calls::Calls;
+use super::links;
 use super::raw::{self, ALL_LINKS, FieldValue};
-use crate::source::gpu::reading::{GpuReading, LinkErrors, Traffic};
-
-const MAX_NVLINKS: u32 = 36;
+use crate::source::gpu::reading::{GpuReading, Traffic};
 
 /// As long as nvidia-smi samples for.
 const PCIE_WINDOW: Duration = Duration::from_millis(20);
@@ -20,8 +19,18 @@ const PCIE_LONGEST_WINDOW: Duration = Duration::from_millis(60);
 type Field = (u32, u32, fn(&mut GpuReading, f64));
 
 #[rustfmt::skip]
-static FIELDS: [Field; 19] = [
+static LIVE: [Field; 7] = [
     (id::NVML_FI_DEV_MEMORY_TEMP, 0, |out, celsius| out.memory_temperature_celsius = Some(celsius)),
+    (id::NVML_FI_DEV_PERF_POLICY_POWER, 0, |out, ns| out.throttled_seconds.power = Some(ns / 1e9)),
+    (id::NVML_FI_DEV_PERF_POLICY_THERMAL, 0, |out, ns| out.throttled_seconds.thermal = Some(ns / 1e9)),
+    (id::NVML_FI_DEV_PERF_POLICY_SYNC_BOOST, 0, |out, ns| out.throttled_seconds.sync_boost = Some(ns / 1e9)),
+    (id::NVML_FI_DEV_PERF_POLICY_BOARD_LIMIT, 0, |out, ns| out.throttled_seconds.board_limit = Some(ns / 1e9)),
+    (id::NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, ALL_LINKS, |out, kib| out.nvlink_bytes.transmit = Some(kib * 1024.0)),
+    (id::NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, ALL_LINKS, |out, kib| out.nvlink_bytes.receive = Some(kib * 1024.0)),
+];
+
+#[rustfmt::skip]
+static STEADY: [Field; 12] = [
     (id::NVML_FI_DEV_ECC_SBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.corrected = Some(count)),
     (id::NVML_FI_DEV_ECC_DBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.uncorrected = Some(count)),
     (id::NVML_FI_DEV_ECC_SBE_AGG_TOTAL, 0, |out, count| out.ecc_lifetime_errors.corrected = Some(count)),
@@ -33,49 +42,23 @@ static FIELDS: [Field; 19] = [
     (id::NVML_FI_DEV_REMAPPED_PENDING, 0, |out, flag| out.remap_pending = Some(flag != 0.0)),
     (id::NVML_FI_DEV_REMAPPED_FAILURE, 0, |out, flag| out.remap_failed = Some(flag != 0.0)),
     (id::NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, 0, |out, code| out.recovery_action = Some(code)),
-    (id::NVML_FI_DEV_PERF_POLICY_POWER, 0, |out, ns| out.throttled_seconds.power = Some(ns / 1e9)),
-    (id::NVML_FI_DEV_PERF_POLICY_THERMAL, 0, |out, ns| out.throttled_seconds.thermal = Some(ns / 1e9)),
-    (id::NVML_FI_DEV_PERF_POLICY_SYNC_BOOST, 0, |out, ns| out.throttled_seconds.sync_boost = Some(ns / 1e9)),
-    (id::NVML_FI_DEV_PERF_POLICY_BOARD_LIMIT, 0, |out, ns| out.throttled_seconds.board_limit = Some(ns / 1e9)),
     (id::NVML_FI_DEV_PCIE_REPLAY_COUNTER, 0, |out, count| out.pcie_replays = Some(count)),
-    (id::NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, ALL_LINKS, |out, kib| out.nvlink_bytes.transmit = Some(kib * 1024.0)),
-    (id::NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, ALL_LINKS, |out, kib| out.nvlink_bytes.receive = Some(kib * 1024.0)),
 ];
 
 /// Transmitted and received.
 const PCIE: [u32; 2] = [id::NVML_FI_DEV_PCIE_COUNT_TX_BYTES, id::NVML_FI_DEV_PCIE_COUNT_RX_BYTES];
 
-/// The field for all links, and the one per link that newer GPUs have in its place.
-#[rustfmt::skip]
-const NVLINK_ERRORS: [(u32, u32); 3] = [
-    (id::NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL, id::NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY),
-    (id::NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL, id::NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY),
-    (id::NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL, id::NVML_FI_DEV_NVLINK_ERROR_DL_CRC),
-];
-
 /// Remembers what the GPU has, so that a reading is usually one call.
 #[derive(Default)]
 pub struct Fields {
-    links: u32,
     pcie_wraps: bool,
 }
 
 impl Fields {
     pub fn read(&mut self, device: &Device, calls: &mut Calls, out: &mut GpuReading) {
-        let Some(mut values) = self.ask(device, calls) else { return };
-        let links = values[0].map_or(0, |links| (links.value as u32).min(MAX_NVLINKS));
-        if std::mem::replace(&mut self.links, links) != links {
-            let Some(again) = self.ask(device, calls) else { return };
-            values = again;
-        }
-        let (plain, rest) = values[1..].split_at(FIELDS.len());
-        for ((_, _, store), field) in FIELDS.iter().zip(plain) {
-            field.inspect(|field| store(out, field.value));
-        }
-        let (pcie, nvlink) = rest.split_at(if self.pcie_wraps { 0 } else { PCIE.len() });
-        if let Some((errors, states)) = nvlink.split_at_checked(NVLINK_ERRORS.len()) {
-            read_nvlinks(device, errors, states, out);
-        }
+        let pcie = PCIE.iter().map(|&id| (id, 0)).filter(|_| !self.pcie_wraps);
+        let Some(values) = calls.get(raw::fields(device, ids(&LIVE).chain(pcie))) else { return };
+        let pcie = store(&LIVE, &values, out);
         self.pcie_wraps |= pcie.iter().flatten().any(|field| field.is_32_bit);
         if self.pcie_wraps {
             out.pcie_bytes_per_second = sample_pcie(device);
@@ -84,36 +67,31 @@ impl Fields {
             out.pcie_bytes = Traffic { transmit, receive };
         }
     }
+}
 
-    fn ask(&self, device: &Device, calls: &mut Calls) -> Option<Vec<Option<FieldValue>>> {
-        let plain = FIELDS.iter().map(|&(id, scope, ..)| (id, scope));
-        let pcie = PCIE.iter().map(|&id| (id, 0)).filter(|_| !self.pcie_wraps);
-        let errors = NVLINK_ERRORS.iter().map(|&(total, _)| (total, 0)).filter(|_| self.links > 0);
-        let states = (0..self.links).map(|link| (id::NVML_FI_DEV_NVLINK_GET_STATE, link));
-        let count = [(id::NVML_FI_DEV_NVLINK_LINK_COUNT, 0)].into_iter();
-        calls.get(raw::fields(device, count.chain(plain).chain(pcie).chain(errors).chain(states)))
+pub fn read_steady(device: &Device, out: &mut GpuReading) {
+    let wanted = ids(&STEADY).chain([(id::NVML_FI_DEV_NVLINK_LINK_COUNT, 0)]);
+    if let Ok(values) = raw::fields(device, wanted)
+        && let [Some(count)] = store(&STEADY, &values, out)
+    {
+        links::read(device, count.value as u32, out);
     }
 }
 
-fn read_nvlinks(
-    device: &Device,
-    totals: &[Option<FieldValue>],
-    states: &[Option<FieldValue>],
+fn ids(table: &[Field]) -> impl Iterator<Item = (u32, u32)> {
+    table.iter().map(|&(id, scope, _)| (id, scope))
+}
+
+/// Returns the values that come after the table's.
+fn store<'a>(
+    table: &[Field],
+    values: &'a [Option<FieldValue>],
     out: &mut GpuReading,
-) {
-    let known = states.iter().flatten().count();
-    if known > 0 {
-        let up = states.iter().flatten().filter(|state| state.value != 0.0).count();
-        out.nvlinks_up = Some(up as f64);
-        out.nvlinks_down = Some((known - up) as f64);
+) -> &'a [Option<FieldValue>] {
+    for ((_, _, store), field) in table.iter().zip(values) {
+        field.inspect(|field| store(out, field.value));
     }
-    let summed = |field| {
-        let each = raw::fields(device, (0..states.len() as u32).map(|link| (field, link))).ok()?;
-        each.into_iter().flatten().map(|link| link.value).reduce(|a, b| a + b)
-    };
-    let [replay, recovery, crc] = [0, 1, 2]
-        .map(|at| totals[at].map(|total| total.value).or_else(|| summed(NVLINK_ERRORS[at].1)));
-    out.nvlink_errors = LinkErrors { replay, recovery, crc };
+    &values[table.len()..]
 }
 
 /// A 32-bit counter wraps many times between scrapes, so it can only give a short sample.

@@ -3,8 +3,10 @@
 mod activity;
 mod calls;
 mod card;
+mod energy;
 mod fault;
 mod fields;
+mod links;
 mod mig;
 mod processes;
 mod raw;
@@ -16,15 +18,20 @@ use std::sync::Arc;
 use nvml_wrapper::Nvml;
 
 pub use self::fault::explain;
-use super::driver::{Card, Driver};
+use super::driver::{Card, Driver, EnergyCounter};
 use super::fault::Fault;
+use super::jetson;
 use super::reading::Identity;
 use crate::config::Paths;
 
 /// Whichever is dropped last, this or one of its cards, shuts NVML down and unloads its library.
 struct Library(Arc<Nvml>);
 
-pub fn load(_: &Paths) -> Result<Arc<dyn Driver>, Fault> {
+pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, Fault> {
+    // There NVML lists the GPU too, but tells almost nothing about it.
+    if jetson::is_this_board(paths) {
+        return Err(Fault::NoLibrary);
+    }
     Ok(Arc::new(Library(Nvml::init()?.into())))
 }
 
@@ -35,5 +42,9 @@ impl Driver for Library {
 
     fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
         card::open(self.0.clone(), index)
+    }
+
+    fn energy_counter(&self, index: u32) -> Option<EnergyCounter> {
+        Some(energy::counter(self.0.clone(), index))
     }
 }

@@ -15,7 +15,7 @@ const MILLI: f64 = 1e3;
 const MAX_FANS: u32 = 16;
 const SLOWEST_PERFORMANCE_STATE: u32 = 15;
 
-/// What changes only with a reset of the GPU.
+/// Limits, settings and the state of the PCIe link.
 pub fn read_steady(device: &Device) -> GpuReading {
     let celsius = |threshold| device.temperature_threshold(threshold).ok().map(f64::from);
     GpuReading {
@@ -23,6 +23,9 @@ pub fn read_steady(device: &Device) -> GpuReading {
         slowdown_celsius: celsius(TemperatureThreshold::Slowdown),
         shutdown_celsius: celsius(TemperatureThreshold::Shutdown),
         ecc_enabled: device.is_ecc_enabled().ok().map(|mode| mode.currently_enabled),
+        power_limit_watts: device.enforced_power_limit().ok().map(|limit| f64::from(limit) / MILLI),
+        pcie_generation: device.current_pcie_link_gen().ok().map(f64::from),
+        pcie_width: device.current_pcie_link_width().ok().map(f64::from),
         ..GpuReading::default()
     }
 }
@@ -59,11 +62,6 @@ pub fn read(device: &Device, fans: Option<u32>, calls: &mut Calls, out: &mut Gpu
     read_clocks(device, calls, out);
     out.temperature_celsius = calls.scaled(device.temperature(TemperatureSensor::Gpu), 1.0);
     out.power_watts = calls.scaled(device.power_usage(), MILLI);
-    out.power_limit_watts = calls.scaled(device.enforced_power_limit(), MILLI);
-    out.energy_joules =
-        calls.get(device.total_energy_consumption()).map(|millijoules| millijoules as f64 / MILLI);
-    out.pcie_generation = calls.scaled(device.current_pcie_link_gen(), 1.0);
-    out.pcie_width = calls.scaled(device.current_pcie_link_width(), 1.0);
 }
 
 /// A total of zero is a GPU with no memory of its own.

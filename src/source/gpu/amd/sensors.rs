@@ -1,0 +1,85 @@
+//! Heat, power, clocks and the fan, from a card's hwmon folder.
+
+use crate::source::gpu::reading::GpuReading;
+use crate::source::gpu::sysfs::Folder;
+
+const MILLI: f64 = 1e3;
+const MICRO: f64 = 1e6;
+const FULL_FAN: f64 = 255.0;
+/// A card that its limit holds back draws a little less than the limit.
+const CAPPED_SHARE: f64 = 0.98;
+
+/// A card's sensors.
+pub struct Sensors {
+    hwmon: Folder,
+    /// The power of a GPU that is part of the processor includes the CPU's.
+    pub is_apu: bool,
+    /// The start of each sensor's file names. The chip's is its edge, or its junction if it has no other.
+    chip: Option<String>,
+    junction: Option<String>,
+    memory: Option<String>,
+    /// Where the junction and the memory are slowed down.
+    other_limits: [Option<f64>; 2],
+}
+
+impl Sensors {
+    /// Labels are the driver's constants, so this wakes no card.
+    pub fn of(device: &Folder) -> Self {
+        let hwmon = device.below("hwmon").children("hwmon").pop();
+        let hwmon = hwmon.unwrap_or_else(|| device.below("hwmon"));
+        let labelled = |label| {
+            let mut sensors = (1..=3).map(|number| format!("temp{number}"));
+            sensors.find(|sensor| hwmon.text(&format!("{sensor}_label")).as_deref() == Some(label))
+        };
+        let (edge, junction) = (labelled("edge"), labelled("junction"));
+        Self {
+            // Only an APU has a north bridge's voltage.
+            is_apu: hwmon.has("in1_input"),
+            chip: edge.clone().or(junction.clone()),
+            junction: edge.and(junction),
+            memory: labelled("mem"),
+            other_limits: [None; 2],
+            hwmon,
+        }
+    }
+
+    fn celsius(&self, sensor: &Option<String>, what: &str) -> Option<f64> {
+        self.hwmon.scaled(&format!("{}_{what}", sensor.as_ref()?), MILLI)
+    }
+
+    pub fn read_limits(&mut self, out: &mut GpuReading) {
+        let limit = |sensor, what| self.celsius(sensor, what).filter(|&celsius| celsius > 0.0);
+        out.slowdown_celsius = limit(&self.chip, "crit");
+        out.shutdown_celsius = limit(&self.chip, "emergency");
+        self.other_limits = [limit(&self.junction, "crit"), limit(&self.memory, "crit")];
+        out.power_limit_watts =
+            self.hwmon.scaled("power1_cap", MICRO).filter(|&watts| watts > 0.0 && !self.is_apu);
+    }
+
+    pub fn read(&self, out: &mut GpuReading) {
+        let hwmon = &self.hwmon;
+        out.temperature_celsius = self.celsius(&self.chip, "input");
+        out.memory_temperature_celsius = self.celsius(&self.memory, "input");
+        // Most cards have only one of the two.
+        let watts =
+            hwmon.scaled("power1_average", MICRO).or_else(|| hwmon.scaled("power1_input", MICRO));
+        if self.is_apu {
+            out.rail_watts.extend(watts.map(|watts| ("package".to_owned(), watts)));
+        } else {
+            out.power_watts = watts;
+        }
+        out.clock_hertz.graphics = hwmon.scaled("freq1_input", 1.0);
+        out.clock_hertz.memory = hwmon.scaled("freq2_input", 1.0);
+        out.fan_speed_ratios = vec![hwmon.scaled("pwm1", FULL_FAN)];
+
+        // The driver's own flags are in a binary file whose layout differs from card to card.
+        let heat = [
+            out.temperature_celsius.zip(out.slowdown_celsius),
+            self.celsius(&self.junction, "input").zip(self.other_limits[0]),
+            out.memory_temperature_celsius.zip(self.other_limits[1]),
+        ];
+        out.throttled.hw_thermal = heat.iter().flatten().map(|(now, limit)| now >= limit).max();
+        out.throttled.sw_power_cap =
+            out.power_watts.zip(out.power_limit_watts).map(|(now, cap)| now >= CAPPED_SHARE * cap);
+    }
+}

@@ -1,0 +1,94 @@
+//! A reading under dcgm-exporter's names and in its units.
+
+pub mod families;
+mod rates;
+
+use std::collections::BTreeMap;
+
+use self::families as f;
+use self::rates::LinkRates;
+use super::card::Answer;
+use super::inventory::Remembered;
+use super::reading::{GpuReading, Identity, MigMemory};
+use crate::metrics::{Family, Samples};
+
+/// Writes the `DCGM_FI_` series.
+pub struct DcgmView {
+    hostname: String,
+    /// By the GPU's index.
+    rates: BTreeMap<u32, LinkRates>,
+}
+
+type Value = (&'static Family, Option<f64>);
+
+impl DcgmView {
+    pub fn new() -> Self {
+        Self { hostname: crate::hostname::own(), rates: BTreeMap::new() }
+    }
+
+    /// A GPU that is down keeps its last Xid, which often tells why.
+    pub fn push(&mut self, gpu: &Remembered, answer: Option<&Answer>, out: &mut Samples) {
+        let (index, host) = (gpu.seat.index, &*self.hostname);
+        let Identity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
+        let (number, device) = (index.to_string(), format!("nvidia{index}"));
+        let whole = [&number, uuid, pci_bus_id, &device, name, host, host, driver_version];
+        if let Some(code) = gpu.last_xid.or(answer.map(|_| 0)) {
+            out.push(&f::XID, &[&whole[..], &["", "", &code.to_string()]].concat(), code as f64);
+        }
+        let Some((answer, read_at)) = answer.zip(gpu.answered_at) else { return };
+        let (reading, rates) = (&answer.reading, self.rates.entry(index).or_default());
+        rates.advance(uuid, read_at, reading);
+        let mut push = |instance: [&str; 2], memory: [Value; 3]| {
+            let labels = [&whole[..], &instance].concat();
+            for (family, value) in card_values(answer, rates).into_iter().chain(memory) {
+                out.push_some(family, &labels, value);
+            }
+        };
+        if reading.mig_memory.is_empty() {
+            let GpuReading { memory_used_bytes, memory_free_bytes, memory_total_bytes, .. } =
+                *reading;
+            push(["", ""], memory(memory_used_bytes, memory_free_bytes, memory_total_bytes));
+        }
+        // dcgm-exporter repeats the card's values for each GPU instance.
+        for &MigMemory { gpu_instance, used_bytes, total_bytes } in &reading.mig_memory {
+            let device = reading.mig_devices.iter().find(|one| one.gpu_instance == gpu_instance);
+            push(
+                [device.map_or("", |device| &device.profile), &gpu_instance.to_string()],
+                memory(Some(used_bytes), total_bytes.checked_sub(used_bytes), None),
+            );
+        }
+    }
+}
+
+fn memory(used: Option<u64>, free: Option<u64>, total: Option<u64>) -> [Value; 3] {
+    // Old drivers count what they reserve as used, which leaves nothing over.
+    let reserved = || total?.checked_sub(used?)?.checked_sub(free?).filter(|&bytes| bytes > 0);
+    [(&f::MEMORY_USED, used), (&f::MEMORY_FREE, free), (&f::MEMORY_RESERVED, reserved())]
+        .map(|(family, bytes)| (family, bytes.map(|bytes| (bytes >> 20) as f64)))
+}
+
+fn card_values(Answer { reading: gpu, energy, .. }: &Answer, rates: &LinkRates) -> [Value; 20] {
+    let whole = |value: Option<f64>, factor: f64| value.map(|value| (value * factor).round());
+    [
+        (&f::SM_CLOCK, whole(gpu.clock_hertz.sm, 1e-6)),
+        (&f::MEMORY_CLOCK, whole(gpu.clock_hertz.memory, 1e-6)),
+        (&f::MEMORY_TEMPERATURE, gpu.memory_temperature_celsius),
+        (&f::TEMPERATURE, gpu.temperature_celsius),
+        (&f::POWER, gpu.power_watts),
+        (&f::ENERGY, whole(energy.counted, 1e3)),
+        (&f::PCIE_REPLAYS, gpu.pcie_replays),
+        (&f::UTILIZATION, whole(gpu.utilization_ratio, 100.0)),
+        (&f::MEMORY_UTILIZATION, whole(gpu.memory_utilization_ratio, 100.0)),
+        (&f::ENCODER, whole(gpu.encoder_ratio, 100.0)),
+        (&f::DECODER, whole(gpu.decoder_ratio, 100.0)),
+        (&f::NVLINK_RATE, whole(rates.nvlink, 1.0 / 1_024_000.0)),
+        (&f::UNCORRECTED_ROWS, gpu.remapped_rows.uncorrected),
+        (&f::CORRECTED_ROWS, gpu.remapped_rows.corrected),
+        (&f::REMAP_FAILED, gpu.remap_failed.map(f64::from)),
+        (&f::ENGINE_ACTIVITY, gpu.engine_activity_ratio),
+        (&f::TENSOR_ACTIVITY, gpu.tensor_activity_ratio),
+        (&f::DRAM_ACTIVITY, gpu.dram_activity_ratio),
+        (&f::PCIE_TRANSMIT, whole(gpu.pcie_bytes_per_second.transmit.or(rates.pcie.transmit), 1.0)),
+        (&f::PCIE_RECEIVE, whole(gpu.pcie_bytes_per_second.receive.or(rates.pcie.receive), 1.0)),
+    ]
+}

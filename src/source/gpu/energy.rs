@@ -1,0 +1,170 @@
+//! A GPU's energy. A driver takes milliseconds over its counter, so it is read beside the other
+//! values, and a reading goes on without it.
+
+use std::time::{Duration, Instant};
+
+use super::driver::EnergyCounter;
+use super::fault::Fault;
+use crate::supervisor::pool::Pool;
+use crate::supervisor::worker::Worker;
+
+/// From when the counter is asked, so the other calls of a reading usually fill this time.
+const WAIT: Duration = Duration::from_millis(10);
+/// Until there are two counts, no rate can stand in for a late one.
+const FIRST_WAITS: [Duration; 2] = [Duration::from_millis(500); 2];
+/// A count is carried forward over one usual scrape interval, with some slack.
+const LONGEST_CARRY: Duration = Duration::from_secs(20);
+
+/// Running totals in joules. A GPU has one of them at most.
+#[derive(Clone, Copy, Default)]
+pub struct Energy {
+    pub counted: Option<f64>,
+    /// From the power readings. Too coarse for a series, which would pass for a measurement.
+    pub summed: Option<f64>,
+}
+
+type Count = (Instant, Result<Option<f64>, Fault>);
+
+/// Follows one GPU's energy from reading to reading.
+pub struct Meter {
+    /// `None` for a GPU without a counter.
+    counter: Option<Worker<(), Count>>,
+    readings: usize,
+    counts: Counts,
+    sum: PowerSum,
+}
+
+impl Meter {
+    pub fn new(pool: &Pool, counter: Option<EnergyCounter>) -> Self {
+        let worker = |mut count: EnergyCounter| {
+            Worker::new(pool, move |()| {
+                let joules = count();
+                (Instant::now(), joules)
+            })
+        };
+        let counter = counter.map(worker);
+        Self { counter, readings: 0, counts: Counts::default(), sum: PowerSum::default() }
+    }
+
+    pub fn ask(&mut self) {
+        self.counter.iter_mut().for_each(|counter| counter.ask(()));
+    }
+
+    /// Takes in a count that has come meanwhile.
+    pub fn is_late(&mut self) -> bool {
+        self.collect(Duration::ZERO);
+        self.counter.as_ref().is_some_and(Worker::owes_an_answer)
+    }
+
+    pub fn read(&mut self, watts: Option<f64>) -> Energy {
+        let wait = FIRST_WAITS.get(self.readings).copied().unwrap_or(WAIT);
+        self.readings = self.readings.saturating_add(1);
+        let fresh_at = self.collect(wait);
+        match self.counter {
+            Some(_) => Energy {
+                counted: self.counts.at(fresh_at.unwrap_or_else(Instant::now)),
+                summed: None,
+            },
+            None => Energy { counted: None, summed: self.sum.add(Instant::now(), watts) },
+        }
+    }
+
+    /// Returns when the count was taken, if one has come.
+    fn collect(&mut self, wait: Duration) -> Option<Instant> {
+        let (time, joules) = self.counter.as_mut()?.answer_however_late(wait)?;
+        match joules {
+            Ok(Some(joules)) => self.counts.add(time, joules),
+            Ok(None) => self.counter = None,
+            Err(_) => self.counts.latest = None,
+        }
+        Some(time)
+    }
+}
+
+/// The counter's values, carried forward at their last rate while the next one is late. An old value
+/// would show as no power in one interval and twice the power in the next.
+#[derive(Default)]
+struct Counts {
+    latest: Option<(Instant, f64)>,
+    watts: Option<f64>,
+    /// A counter that falls reads as a reset, so an estimate that was too high is held.
+    highest_given: f64,
+}
+
+impl Counts {
+    fn add(&mut self, time: Instant, joules: f64) {
+        let before = self.latest.replace((time, joules)).filter(|&(_, before)| before <= joules);
+        self.watts = before.map(|(then, before)| (joules - before) / (time - then).as_secs_f64());
+        if before.is_none() {
+            self.highest_given = joules;
+        }
+    }
+
+    fn at(&mut self, now: Instant) -> Option<f64> {
+        let (time, mut joules) = self.latest.filter(|&(time, _)| now - time <= LONGEST_CARRY)?;
+        if now > time {
+            joules += self.watts? * (now - time).as_secs_f64();
+        }
+        self.highest_given = self.highest_given.max(joules);
+        Some(self.highest_given)
+    }
+}
+
+/// Power over time. A span with no power reading at one of its ends adds nothing.
+#[derive(Default)]
+struct PowerSum {
+    latest: Option<(Instant, f64)>,
+    joules: f64,
+}
+
+impl PowerSum {
+    fn add(&mut self, now: Instant, watts: Option<f64>) -> Option<f64> {
+        let before = std::mem::replace(&mut self.latest, watts.map(|watts| (now, watts)));
+        let watts = watts?;
+        if let Some((then, before)) = before {
+            self.joules += (before + watts) / 2.0 * (now - then).as_secs_f64();
+        }
+        Some(self.joules)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn a_late_count_is_carried_forward_never_falls_and_then_expires() {
+        let (mut counts, second) = (Counts::default(), clock());
+        counts.add(second(0), 1000.0);
+        assert_eq!([0, 1].map(|now| counts.at(second(now))), [Some(1000.0), None]);
+        counts.add(second(2), 1200.0);
+        assert_eq!([2, 5].map(|now| counts.at(second(now))), [Some(1200.0), Some(1500.0)]);
+        counts.add(second(6), 1240.0);
+        assert_eq!([6, 27].map(|now| counts.at(second(now))), [Some(1500.0), None]);
+        counts.add(second(30), 1600.0);
+        assert_eq!(counts.at(second(30)), Some(1600.0));
+    }
+
+    #[test]
+    fn a_reset_of_the_counter_is_passed_on() {
+        let (mut counts, second) = (Counts::default(), clock());
+        let given = [(0, 900.0), (1, 1000.0), (2, 5.0)].map(|(now, joules)| {
+            counts.add(second(now), joules);
+            counts.at(second(now))
+        });
+        assert_eq!(given, [900.0, 1000.0, 5.0].map(Some));
+    }
+
+    #[test]
+    fn power_is_summed_between_readings_and_not_across_a_gap() {
+        let (mut sum, second) = (PowerSum::default(), clock());
+        let readings = [(0, Some(100.0)), (2, Some(200.0)), (3, None), (9, Some(50.0))];
+        let totals = readings.map(|(now, watts)| sum.add(second(now), watts));
+        assert_eq!(totals, [Some(0.0), Some(300.0), None, Some(300.0)]);
+    }
+}

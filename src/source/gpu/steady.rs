@@ -1,0 +1,38 @@
+//! The values of a GPU that seldom change, and when to read them again.
+
+use std::time::{Duration, Instant};
+
+use super::reading::GpuReading;
+
+/// Shorter than the usual scrape interval, at which every scrape therefore reads everything.
+const CYCLE: Duration = Duration::from_secs(10);
+
+/// The last steady values and when they were read.
+#[derive(Default)]
+pub struct Steady(Option<(Instant, GpuReading)>);
+
+impl Steady {
+    pub fn get(&mut self, now: Instant, read: impl FnOnce() -> GpuReading) -> GpuReading {
+        self.0.take_if(|(read_at, _)| now - *read_at >= CYCLE);
+        self.0.get_or_insert_with(|| (now, read())).1.clone()
+    }
+
+    pub fn forget(&mut self) {
+        self.0 = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_kept_for_one_cycle_and_no_longer() {
+        let (mut steady, start) = (Steady::default(), Instant::now());
+        let served = [0, 9, 10, 19, 25].map(|second| {
+            let read = || GpuReading { memory_total_bytes: Some(second), ..GpuReading::default() };
+            steady.get(start + Duration::from_secs(second), read).memory_total_bytes
+        });
+        assert_eq!(served, [0, 0, 10, 10, 25].map(Some));
+    }
+}

@@ -1,0 +1,93 @@
+//! The variables that tell CUDA and ROCm which GPUs a program may use.
+
+use std::collections::HashSet;
+
+use crate::model::hardware::{Gpu, Runtime};
+
+const CUDA: &str = "CUDA_VISIBLE_DEVICES";
+const ROCR: &str = "ROCR_VISIBLE_DEVICES";
+/// It picks among the GPUs that `ROCR` leaves. Where it is not set, `CUDA` does that.
+const HIP: &str = "HIP_VISIBLE_DEVICES";
+
+/// By swarmscope's index, or by the start of its own or a MIG device's UUID.
+pub fn find_gpu<'a>(gpus: &'a [Gpu], name: &str) -> Option<&'a Gpu> {
+    only(gpus.iter().filter(|gpu| name.parse() == Ok(gpu.index) || has_uuid(gpu, name)))
+}
+
+/// Every maker's UUIDs have a dash after their first word, and an index has none.
+fn has_uuid(gpu: &Gpu, start: &str) -> bool {
+    start.contains('-') && gpu.mig_uuids.iter().chain([&gpu.uuid]).any(|id| id.starts_with(start))
+}
+
+fn only<T>(mut matching: impl Iterator<Item = T>) -> Option<T> {
+    matching.next().filter(|_| matching.next().is_none())
+}
+
+/// The GPUs that are up and that the variables leave.
+pub fn visible(gpus: &[Gpu], variable: impl Fn(&str) -> Option<String>) -> Vec<Gpu> {
+    let cuda = narrow(devices(gpus, Runtime::Cuda), variable(CUDA));
+    let rocm = narrow(devices(gpus, Runtime::Rocm), variable(ROCR));
+    let renumbered = (0..).zip(rocm).map(|(number, (_, gpu))| (number, gpu)).collect();
+    let hip = narrow(renumbered, variable(HIP).or_else(|| variable(CUDA)));
+    let mut seen = HashSet::new();
+    let named = cuda.into_iter().chain(hip).map(|(_, gpu)| gpu);
+    named.filter(|gpu| gpu.up && seen.insert(gpu.index)).cloned().collect()
+}
+
+/// A runtime's number for a GPU or one of its partitions.
+type Device<'a> = (u32, &'a Gpu);
+
+fn devices(gpus: &[Gpu], runtime: Runtime) -> Vec<Device<'_>> {
+    let own = gpus.iter().filter(|gpu| gpu.runtime == runtime);
+    let mut devices: Vec<_> =
+        own.flat_map(|gpu| gpu.runtime_indexes.iter().map(move |&number| (number, gpu))).collect();
+    devices.sort_by_key(|&(number, _)| number);
+    devices
+}
+
+/// As in the runtimes, the list ends at its first entry that names no GPU.
+fn narrow(devices: Vec<Device<'_>>, list: Option<String>) -> Vec<Device<'_>> {
+    let Some(list) = list else { return devices };
+    let find = |name: &str| {
+        let is_named = |&(number, gpu): &Device| name.parse() == Ok(number) || has_uuid(gpu, name);
+        only(devices.iter().copied().filter(is_named))
+    };
+    list.split(',').map(str::trim).map_while(find).collect()
+}
+
+/// The variables that leave a command only the `chosen` UUIDs among `gpus`.
+pub fn confining_to(
+    chosen: &[String],
+    gpus: &[Gpu],
+    is_set: impl Fn(&str) -> bool,
+) -> Vec<(&'static str, String)> {
+    let names = |runtime| -> Vec<String> {
+        let named = chosen.iter().filter_map(|uuid| {
+            let owns = |gpu: &&Gpu| gpu.uuid == *uuid || gpu.mig_uuids.contains(uuid);
+            Some((uuid, gpus.iter().find(owns).filter(|gpu| gpu.runtime == runtime)?))
+        });
+        named.flat_map(|(uuid, gpu)| runtime_names(uuid, gpu)).collect()
+    };
+    let mut variables = Vec::new();
+    if gpus.iter().any(|gpu| gpu.runtime == Runtime::Cuda) {
+        variables.push((CUDA, names(Runtime::Cuda).join(",")));
+    }
+    let rocm = names(Runtime::Rocm);
+    if !rocm.is_empty() {
+        // An earlier choice would now pick among the wrong GPUs.
+        let all = (0..rocm.len()).map(|number| number.to_string()).collect::<Vec<_>>().join(",");
+        if is_set(HIP) || is_set(CUDA) || !variables.is_empty() {
+            variables.push((HIP, all));
+        }
+        variables.push((ROCR, rocm.join(",")));
+    }
+    variables
+}
+
+/// The UUID where the runtime knows it, because its order can differ from the driver's.
+fn runtime_names(uuid: &str, gpu: &Gpu) -> Vec<String> {
+    if (uuid.starts_with("GPU-") || uuid.starts_with("MIG-")) && gpu.runtime_indexes.len() == 1 {
+        return vec![uuid.to_owned()];
+    }
+    gpu.runtime_indexes.iter().map(u32::to_string).collect()
+}
