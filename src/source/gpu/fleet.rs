@@ -115,7 +115,13 @@ impl Fleet {
         self.load_at = Instant::now() + self.backoff.next_wait();
     }
 
-    pub fn unload(&mut self, status: Status) {
+    /// A maker without GPUs here stays absent. As released, it would speak for the source until its
+    /// next try, long after the others have resumed.
+    pub fn release(&mut self) {
+        self.unload(if self.absence().is_some() { self.status } else { Status::Released });
+    }
+
+    fn unload(&mut self, status: Status) {
         self.status = status;
         self.answers.clear();
         if let Some(session) = self.session.take() {

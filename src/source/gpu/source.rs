@@ -45,7 +45,7 @@ impl GpuSource {
 
     fn refresh(&mut self) {
         if self.released.load(Ordering::Relaxed) {
-            self.fleets.iter_mut().for_each(|fleet| fleet.unload(Status::Released));
+            self.fleets.iter_mut().for_each(Fleet::release);
         } else if self.read_at.is_none_or(|time| time.elapsed() >= MIN_INTERVAL) {
             self.read_at = Some(Instant::now());
             self.fleets.iter_mut().fold(0, |first_number, fleet| fleet.refresh(first_number));

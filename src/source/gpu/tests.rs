@@ -133,3 +133,14 @@ fn a_release_lets_go_of_every_makers_gpus() {
     assert_eq!(scrape.named("gpu_driver_status"), [r#"{status="released"} 1"#]);
     assert_eq!((scrape.named("gpu_power_watts").len(), scrape.gpus.len()), (0, 0));
 }
+
+#[test]
+fn a_maker_without_gpus_stays_absent_through_a_release() {
+    let released = Arc::default();
+    let mut source = source(&[NO_LIBRARY], &released);
+    let before = Scrape::of(&mut source).outcome;
+    for is_released in [true, false] {
+        released.store(is_released, Ordering::Relaxed);
+        assert_eq!(Scrape::of(&mut source).outcome, before);
+    }
+}
