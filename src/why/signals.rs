@@ -45,7 +45,7 @@ static GPU_POWER_CAP: Cause = Cause {
     part: Part::Gpu,
     is_never_normal: false,
     seen: "a GPU was held back by its power limit",
-    advice: "compare `nvidia-smi -q -d POWER` with a peer's",
+    advice: "compare that limit with a peer's (for NVIDIA, `nvidia-smi -q -d POWER`)",
 };
 static GPU_ERRORS: Cause = Cause {
     name: "gpu_errors",

@@ -9,6 +9,13 @@ from harness import Prometheus, eventually, free_port, get
 
 AGENT = "--enable-feature=agent"
 STORE = "  - url: http://store.example:8428/api/v1/write\n"
+# VictoriaMetrics may hide a new series for ten seconds, in which a total starts anew each time.
+# One that holds more than three evaluations' worth has found its own last value.
+LONGEST_STEP = "max_over_time(swarmscope:run:uncounted_seconds[15s])"
+CARRIED_OVER = [
+    f"swarmscope:run:{total}:total > 3 * {LONGEST_STEP} * {rate}"
+    for total, rate in [("gpu_energy_joules", 4 * GPUS * WATTS), ("gpu_hours", 4 * GPUS / 3600)]
+]
 
 
 def victoria_metrics(lab, folder):
@@ -73,6 +80,7 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         shards = store.table("count by (shard) (swarmscope_gpu_up)", "shard")
         assert set(shards) == {"0", "1", None} and sum(shards.values()) == 4 * GPUS
         eventually(lambda store=store: why(store, "--format=json")["waiting_gpu_hours"])
+        eventually(lambda store=store: all(store.table(query, "run") for query in CARRIED_OVER))
 
     def reading(store):
         return why(store, "--format=json"), time.monotonic()
@@ -84,8 +92,8 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         later, end = reading(store)
         joules = later["gpu_energy_joules"] - earlier["gpu_energy_joules"]
         assert joules == pytest.approx(4 * GPUS * WATTS * (end - start), rel=0.25)
-        mean_watts = later["gpu_energy_joules"] / later["gpu_hours"] / 3600
-        assert mean_watts == pytest.approx(WATTS, rel=0.1)
+        hours = later["gpu_hours"] - earlier["gpu_hours"]
+        assert joules / hours / 3600 == pytest.approx(WATTS, rel=0.1)
 
     run = later["run"]
     for name in sorted(file.stem for file in dashboards.FOLDER.glob("*.json")):
