@@ -8,6 +8,7 @@ mod clock;
 mod config;
 #[cfg(unix)]
 mod exec;
+mod format;
 mod gather;
 mod hostname;
 mod http;

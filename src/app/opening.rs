@@ -105,7 +105,7 @@ impl Opening<'_> {
         &mut self,
         paths: &[PathBuf],
         folder: fn(&str) -> &str,
-        make: fn(PathBuf, Feed, Skips) -> F,
+        make: impl Fn(PathBuf, Feed, Skips) -> F,
     ) -> Result<(), String> {
         for path in paths {
             let name = (paths.len() > 1).then(|| tell_apart(path, paths));

@@ -41,6 +41,13 @@ pub use {
     collectors::COLLECTOR_NAMES, collectors::OPTIONS as COLLECTOR_OPTIONS, settings::SETTINGS,
 };
 
+/// The columns of a table that the user has named.
+#[derive(Clone, Debug, Default)]
+pub struct NamedColumns {
+    pub round: Option<String>,
+    pub participant: Option<String>,
+}
+
 /// Every setting, checked and typed.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -60,6 +67,8 @@ pub struct Config {
     pub ray_temp_dir: Option<PathBuf>,
     pub tensorboard_logdirs: Vec<PathBuf>,
     pub rounds_files: Vec<PathBuf>,
+    pub columns: NamedColumns,
+    pub runs_dirs: Vec<PathBuf>,
     pub ranks: RanksConfig,
     pub dask: EndpointSettings,
     pub condor_pool: Option<String>,

@@ -183,6 +183,12 @@ settings! { SETTINGS:
         |c, v| c.tensorboard_logdirs = v.paths()?;
     "rounds.file", Paths("FILE"), "", "CSV or JSON Lines file with a row for each round; may be repeated",
         |c, v| c.rounds_files = v.paths()?;
+    "rounds.column", One("NAME"), "", "The column or key that numbers a table's rounds, where it has no usual name",
+        |c, v| c.columns.round = Some(v.text().to_owned());
+    "rounds.participant-column", One("NAME"), "", "The column or key that names a row's participant, where it has no usual name",
+        |c, v| c.columns.participant = Some(v.text().to_owned());
+    "runs.dir", Paths("DIR"), "", "Folder in which to find and follow every run, in any known format; may be repeated",
+        |c, v| c.runs_dirs = v.paths()?;
 
     "ranks.dir", One("DIR"), "", "Folder of the PyTorch probe's files, which `exec` writes and the rest read",
         |c, v| c.ranks.folder = Some(v.path()?);

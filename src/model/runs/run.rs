@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::curve::Curve;
 use super::intake::Intake;
 use super::names::ByName;
+use super::params::Params;
 use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, Status};
 use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
@@ -44,6 +45,7 @@ pub struct Run {
     /// Which of the store's feeds it belongs to, and so which roster lists its participants.
     pub feed: usize,
     pub status: Status,
+    pub params: Arc<Params>,
     /// Set for a PyTorch job, whose participants are its ranks.
     pub ranks: Option<Arc<Judged>>,
     /// Hides the run until its history is in, so that no half-read mean is ever scraped.
@@ -72,11 +74,27 @@ pub struct Run {
 }
 
 impl Run {
+    /// A run outside the store, which a reader fills at its own pace and then hands to
+    /// [`super::Feed::publish`]. Until then, `name` stands for it in messages.
+    pub fn draft(name: String, skips: Skips) -> Self {
+        Self::new(name, 0, skips)
+    }
+
+    /// A copy to read from. It shares the curves' memory.
+    pub fn settled_copy(&mut self) -> Self {
+        self.settle();
+        let intake = std::mem::take(&mut self.intake);
+        let copy = self.clone();
+        self.intake = intake;
+        copy
+    }
+
     pub(super) fn new(id: String, feed: usize, skips: Skips) -> Self {
         Self {
             id,
             feed,
             status: Status::default(),
+            params: Arc::default(),
             ranks: None,
             loading: false,
             has_own_aggregates: false,

@@ -159,6 +159,17 @@ impl Feed {
         OpenFeed { state: self.store.0.lock(), number: self.number }
     }
 
+    /// Shows a draft as it is now, in place of what had this id. Readers never see a part of it.
+    pub fn publish(&self, own_id: &str, draft: &mut Run) {
+        let mut copy = draft.settled_copy();
+        let mut feed = self.lock();
+        let run = feed.run(own_id);
+        (copy.id, copy.feed) = (std::mem::take(&mut run.id), run.feed);
+        std::mem::swap(run, &mut copy);
+        // The old curves are freed without the lock.
+        drop(feed);
+    }
+
     /// A feed in a store of its own.
     #[cfg(any(test, fuzzing))]
     pub fn alone(skips: &Skips) -> Self {

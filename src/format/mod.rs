@@ -1,0 +1,1 @@
+//! Readers of the files that trainers write. Each fills draft runs, which a source then publishes.
