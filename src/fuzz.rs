@@ -1,6 +1,6 @@
 //! The entry points of the cargo-fuzz targets in `fuzz/`, and a test that replays their findings.
 
-use crate::source::{condor, dask, flower, host, manta, ranks, rounds_file, tensorboard};
+use crate::source::{condor, dask, flower, host, manta, ranks, rounds_file};
 use crate::{config, http};
 
 pub fn run(target: &str, data: &[u8]) {
@@ -24,7 +24,7 @@ pub fn run(target: &str, data: &[u8]) {
         }
         #[cfg(unix)]
         "sysfs" => host::fuzz::sysfs(data),
-        "tensorboard" => tensorboard::fuzz::run(data),
+        "tensorboard" => crate::format::events::fuzz::run(data),
         other => panic!("no fuzz target is named {other}"),
     }
 }

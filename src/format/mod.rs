@@ -1,1 +1,3 @@
 //! Readers of the files that trainers write. Each fills draft runs, which a source then publishes.
+
+pub mod events;

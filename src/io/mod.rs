@@ -1,5 +1,6 @@
 //! Ways of reading that several sources share. Nothing here knows what the bytes mean.
 
+mod cores;
 pub mod http_client;
 pub mod lines;
 pub mod literal;

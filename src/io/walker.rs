@@ -4,12 +4,14 @@
 //! changed lately are looked at in every walk, and the others take turns.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Pulse;
+use super::cores::on_all_cores;
 use super::tail::Stamp;
 use crate::clock::unix_now;
 use crate::metrics::Skips;
@@ -24,10 +26,11 @@ const RELIST_AFTER: Duration = Duration::from_secs(300);
 /// A folder's time is too coarse to show a change made this soon after the last.
 const TIME_GRAIN_SECONDS: f64 = 2.0;
 
-/// What a source keeps for the files that lie directly in one folder.
-pub trait Contents {
+/// What a source keeps for the files that lie directly in one folder. Several folders are dealt
+/// with at once, each on one thread, and a new folder only after its parent.
+pub trait Contents: Send {
     /// What all folders share, such as where their data go.
-    type Context;
+    type Context: Sync;
 
     /// `id` is the folder's path below the root, with `/` between its parts. The root's is `.`.
     fn new(id: String) -> Self;
@@ -35,8 +38,10 @@ pub trait Contents {
     /// Whether a file of this name is to be followed.
     fn wants(name: &str) -> bool;
 
-    /// The folder has been listed, and these are all its wanted files, in no order.
-    fn listed(&mut self, files: Vec<PathBuf>, context: &Self::Context);
+    /// The folder has been listed, and these are all its wanted files, in no order. `folders` has
+    /// the names of the folders inside. The walk keeps out of those that are taken from it, and
+    /// any of them that it had entered are [`Self::gone`].
+    fn listed(&mut self, files: Vec<PathBuf>, folders: &mut Vec<OsString>, context: &Self::Context);
 
     /// Reads what is new in the files. Returns whether there was anything.
     fn read(&mut self, context: &Self::Context) -> bool;
@@ -74,6 +79,9 @@ struct Folder<C> {
     contents: C,
 }
 
+/// The folder is no longer there.
+struct Gone;
+
 impl<C: Contents> Walker<C> {
     pub fn new(root: PathBuf, flag: &'static str) -> Self {
         let (folders, real_paths, last_turn) = Default::default();
@@ -98,9 +106,26 @@ impl<C: Contents> Walker<C> {
             self.adopt(PathBuf::new(), walk.skips);
         }
         let mut due = self.due_folders();
-        while let Some(path) = due.pop() {
-            walk.pulse.beat();
-            due.extend(self.visit(&path, walk));
+        while !due.is_empty() {
+            let taken = due.drain(..).filter_map(|path| self.folders.remove_entry(&path));
+            let mut visits: Vec<_> = taken.map(|(path, folder)| (path, folder, Ok(None))).collect();
+            on_all_cores(&mut visits, |(path, folder, listing)| {
+                *listing = folder.visit(&self.root.join(path), walk);
+            });
+            let mut listings = Vec::new();
+            for (path, folder, listing) in visits {
+                self.folders.insert(path.clone(), folder);
+                listings.push((path, listing));
+            }
+            // What has gone is forgotten first, since it may be back under a new name.
+            listings.sort_by_key(|(_, listing)| listing.is_ok());
+            for (path, listing) in listings {
+                match listing {
+                    Ok(Some(inside)) => due.extend(self.enter(&path, inside, walk)),
+                    Ok(None) => {}
+                    Err(Gone) => self.forget(&path, walk.context),
+                }
+            }
         }
         Ok(())
     }
@@ -160,50 +185,82 @@ impl<C: Contents> Walker<C> {
         }
     }
 
-    /// Returns the new folders inside.
-    fn visit(&mut self, path: &Path, walk: &Walk<C::Context>) -> Vec<PathBuf> {
-        let Some(folder) = self.folders.get_mut(path) else { return Vec::new() };
-        let full = self.root.join(path);
-        let mut inside = match folder.relist(&full, walk) {
+    /// Follows just these of the folders inside. Returns the new ones.
+    fn enter(
+        &mut self,
+        path: &Path,
+        inside: Vec<OsString>,
+        walk: &Walk<C::Context>,
+    ) -> Vec<PathBuf> {
+        if !self.folders.contains_key(path) {
+            return Vec::new();
+        }
+        let names: HashSet<_> = inside.iter().map(OsString::as_os_str).collect();
+        let later = self.folders.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let left: Vec<_> = later
+            .map_while(|(below, _)| Some((below, below.strip_prefix(path).ok()?.iter().next()?)))
+            .filter_map(|(below, name)| (!names.contains(name)).then(|| below.clone()))
+            .collect();
+        left.iter().for_each(|below| self.forget(below, walk.context));
+        // A link such as `latest` must not take the name of the folder that it points to.
+        let is_own_link = |root: &Path, below: &Path| {
+            below.is_symlink()
+                && root
+                    .canonicalize()
+                    .is_ok_and(|root| below.canonicalize().is_ok_and(|real| real.starts_with(root)))
+        };
+        let inside = inside.into_iter().map(|name| path.join(name));
+        inside
+            .filter(|below| {
+                !self.folders.contains_key(below)
+                    && !is_own_link(&self.root, &self.root.join(below))
+                    && self.adopt(below.clone(), walk.skips)
+            })
+            .collect()
+    }
+}
+
+impl<C: Contents> Folder<C> {
+    /// Returns the folders inside, if it has been listed.
+    fn visit(
+        &mut self,
+        path: &Path,
+        walk: &Walk<C::Context>,
+    ) -> Result<Option<Vec<OsString>>, Gone> {
+        walk.pulse.beat();
+        let inside = match self.relist(path, walk) {
             Ok(inside) => inside,
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
-                self.forget(path, walk.context);
-                return Vec::new();
+                return Err(Gone);
             }
             Err(error) => {
-                if !std::mem::replace(&mut folder.is_reported, true) {
-                    let shown = full.display();
+                if !std::mem::replace(&mut self.is_reported, true) {
+                    let shown = path.display();
                     walk.skips.add(
                         "unreadable_file",
                         format_args!("{shown} cannot be listed: {error}; check its permissions"),
                     );
                 }
-                Vec::new()
+                None
             }
         };
-        if folder.contents.read(walk.context) && !walk.is_backlog {
-            folder.changed_at = Some(Instant::now());
+        if self.contents.read(walk.context) && !walk.is_backlog {
+            self.changed_at = Some(Instant::now());
         }
-        // A link such as `latest` must not take the name of the folder that it points to.
-        let is_own_link = |root: &Path, below: &Path| {
-            root.canonicalize()
-                .is_ok_and(|root| below.canonicalize().is_ok_and(|real| real.starts_with(root)))
-        };
-        inside.retain(|(is_link, name)| !is_link || !is_own_link(&self.root, &full.join(name)));
-        let inside = inside.into_iter().map(|(_, name)| path.join(name));
-        inside.filter(|below| self.adopt(below.clone(), walk.skips)).collect()
+        Ok(inside)
     }
-}
 
-impl<C: Contents> Folder<C> {
-    /// If the folder may have changed, hands over its files and returns the folders inside, each
-    /// with whether it is a link.
-    fn relist(&mut self, path: &Path, walk: &Walk<C::Context>) -> io::Result<Vec<(bool, PathBuf)>> {
+    /// If the folder may have changed, hands over its files and returns the folders inside.
+    fn relist(
+        &mut self,
+        path: &Path,
+        walk: &Walk<C::Context>,
+    ) -> io::Result<Option<Vec<OsString>>> {
         let stamp = Stamp::of(&path.metadata()?);
         if self.listed.is_some_and(|(seen, time)| seen == stamp && time.elapsed() < RELIST_AFTER) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let is_settled = unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS;
         let (mut folders, mut files) = (Vec::new(), Vec::new());
@@ -212,7 +269,7 @@ impl<C: Contents> Folder<C> {
             let entry = entry?;
             let (kind, name) = (entry.file_type()?, entry.file_name());
             if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
-                folders.push((kind.is_symlink(), name.into()));
+                folders.push(name);
             } else if !C::wants(&name.to_string_lossy()) {
                 continue;
             } else if files.len() < MAX_FILES_PER_FOLDER {
@@ -225,16 +282,17 @@ impl<C: Contents> Folder<C> {
                 );
             }
         }
-        self.contents.listed(files, walk.context);
+        self.contents.listed(files, &mut folders, walk.context);
         self.listed = is_settled.then(|| (stamp, Instant::now()));
-        Ok(folders)
+        Ok(Some(folders))
     }
 }
 
 #[cfg(all(test, unix))]
 mod tests {
-    use std::cell::RefCell;
     use std::fs;
+
+    use parking_lot::Mutex;
 
     use super::*;
 
@@ -242,7 +300,7 @@ mod tests {
     struct Logs(String);
 
     impl Contents for Logs {
-        type Context = RefCell<BTreeMap<String, usize>>;
+        type Context = Mutex<BTreeMap<String, usize>>;
 
         fn new(id: String) -> Self {
             Self(id)
@@ -252,8 +310,14 @@ mod tests {
             name.ends_with(".log")
         }
 
-        fn listed(&mut self, files: Vec<PathBuf>, counts: &Self::Context) {
-            counts.borrow_mut().insert(self.0.clone(), files.len());
+        fn listed(
+            &mut self,
+            files: Vec<PathBuf>,
+            folders: &mut Vec<OsString>,
+            counts: &Self::Context,
+        ) {
+            folders.retain(|_| !files.iter().any(|file| file.ends_with("alone.log")));
+            counts.lock().insert(self.0.clone(), files.len());
         }
 
         fn read(&mut self, _: &Self::Context) -> bool {
@@ -261,7 +325,7 @@ mod tests {
         }
 
         fn gone(self, counts: &Self::Context) {
-            counts.borrow_mut().remove(&self.0);
+            counts.lock().remove(&self.0);
         }
     }
 
@@ -275,15 +339,17 @@ mod tests {
             .iter()
             .for_each(|f| fs::write(f, "").unwrap());
         std::os::unix::fs::symlink(at("a"), at("a/b/loop")).unwrap();
-        let (counts, skips, pulse) = (RefCell::default(), Skips::new("test"), Pulse::default());
+        let (counts, skips, pulse) = (Mutex::default(), Skips::new("test"), Pulse::default());
         let mut walker = Walker::<Logs>::new(at(""), "--test");
         let mut seen = || {
             let walk = Walk { context: &counts, skips: &skips, pulse: &pulse, is_backlog: false };
             walker.walk(&walk).unwrap();
-            format!("{:?}", counts.borrow())
+            format!("{:?}", counts.lock())
         };
         assert_eq!(seen(), r#"{".": 0, "a": 0, "a/b": 2}"#);
         fs::rename(at("a/b"), at("c")).unwrap();
         assert_eq!(seen(), r#"{".": 0, "a": 0, "c": 2}"#);
+        fs::write(at("alone.log"), "").unwrap();
+        assert_eq!(seen(), r#"{".": 1}"#);
     }
 }

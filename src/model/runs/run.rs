@@ -60,6 +60,8 @@ pub struct Run {
     pub members: ByName<Member>,
     pub report_counts: Curve,
     pub durations: Curve,
+    /// When each round was logged, in Unix seconds, where the source says.
+    pub times: Curve,
     /// By phase and outcome.
     pub client_counts: BTreeMap<(&'static str, &'static str), Curve>,
     pub bytes: BTreeMap<&'static str, u64>,
@@ -105,6 +107,7 @@ impl Run {
             members: ByName::new(MAX_PARTICIPANTS),
             report_counts: Curve::default(),
             durations: Curve::default(),
+            times: Curve::default(),
             client_counts: BTreeMap::new(),
             bytes: BTreeMap::new(),
             wait_seconds: None,
@@ -177,6 +180,12 @@ impl Run {
         self.count_points(1);
     }
 
+    /// Records when a round was logged, in Unix seconds. Once for each round is enough.
+    pub fn set_time(&mut self, round: i64, time: f64) {
+        self.times.set(round, time);
+        self.count_points(1);
+    }
+
     /// Records the source's own value for a round. Participants' reports for it take precedence,
     /// unless the run has its own aggregates.
     pub fn set_value(&mut self, round: i64, name: &str, value: f64) {
@@ -224,7 +233,7 @@ impl Run {
         let metrics =
             self.metrics.values_mut().flat_map(|Metric { value, min, max }| [value, min, max]);
         metrics
-            .chain([&mut self.report_counts, &mut self.durations])
+            .chain([&mut self.report_counts, &mut self.durations, &mut self.times])
             .chain(self.client_counts.values_mut())
     }
 

@@ -119,6 +119,7 @@ impl Scalars {
             Some((_, since)) if time > since => run.set_duration(step, time - since),
             _ => {}
         }
+        run.set_time(step, time);
         self.frontier = Some((step, time));
     }
 

@@ -1,26 +1,31 @@
-//! One run: the event files that lie directly in one folder.
+//! TensorBoard's event files. Those that lie directly in one folder are one run.
+
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod records;
+mod scalars;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use super::Context;
-use super::events::{Batch, Scalars};
-use super::records::{MAX_RECORD_BYTES, Record, Records};
+use self::records::{MAX_RECORD_BYTES, Record, Records};
+use self::scalars::{Batch, Scalars};
+use crate::io::Pulse;
 use crate::io::tail::{Changed, Tail};
-use crate::model::runs::liveness;
+use crate::metrics::Skips;
+use crate::model::runs::Run;
 
-/// Events are applied in batches, so that the runs are never locked during a read.
 const BATCH_BYTES: usize = 32 << 10;
 
-/// Follows the event files of one run.
-pub struct RunFiles {
-    id: String,
+/// Follows the event files of one folder, and fills a draft run.
+pub struct EventFiles {
     /// In order of name, which is the order of writing.
     files: BTreeMap<PathBuf, EventFile>,
     scalars: Scalars,
-    has_run: bool,
-    pub quiet_at: Option<f64>,
+    draft: Run,
+    has_started_over: bool,
+    skips: Skips,
 }
 
 struct EventFile {
@@ -29,22 +34,25 @@ struct EventFile {
     is_reported: bool,
 }
 
-impl RunFiles {
-    pub fn new(id: String) -> Self {
+impl EventFiles {
+    /// A hidden one is a copy in progress, or macOS's notes on a file.
+    pub fn wants(name: &str) -> bool {
+        name.contains("tfevents") && !name.starts_with('.') && !name.ends_with(".profile-empty")
+    }
+
+    /// `name` stands for the run in messages.
+    pub fn new(name: String, skips: Skips) -> Self {
         Self {
-            id,
             files: BTreeMap::new(),
             scalars: Scalars::default(),
-            has_run: false,
-            quiet_at: None,
+            draft: Run::draft(name, skips.clone()),
+            has_started_over: false,
+            skips,
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
-    }
-
-    pub fn set_files(&mut self, paths: Vec<PathBuf>, context: &Context) {
+    /// All of the folder's event files, in any order.
+    pub fn set_files(&mut self, paths: Vec<PathBuf>) {
         let mut old = std::mem::take(&mut self.files);
         let last_known = old.keys().next_back().cloned();
         let mut is_out_of_order = false;
@@ -56,45 +64,36 @@ impl RunFiles {
             self.files.insert(path, file);
         }
         if is_out_of_order || !old.is_empty() {
-            self.start_over(context);
+            self.start_over();
         }
     }
 
-    pub fn start_over(&mut self, context: &Context) {
-        self.files.values_mut().for_each(|file| file.tail.forget());
-        (self.scalars, self.quiet_at) = (Scalars::default(), None);
-        if std::mem::take(&mut self.has_run) {
-            context.runs.lock().remove(&self.id);
-        }
-    }
-
-    /// Returns whether any file had changed.
-    pub fn catch_up(&mut self, context: &Context) -> bool {
-        let changed = self.read_files(context).unwrap_or_else(|| {
-            self.start_over(context);
-            self.read_files(context);
+    /// Reads what is new. Returns whether the run may have changed, or gone.
+    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let changed = self.read_files(pulse).unwrap_or_else(|| {
+            self.start_over();
+            self.read_files(pulse);
             true
         });
-        if changed {
-            self.publish(context);
-        }
-        changed
+        changed | std::mem::take(&mut self.has_started_over)
     }
 
-    pub fn publish(&mut self, context: &Context) {
-        if self.has_run {
-            let mut runs = context.runs.lock();
-            let run = runs.run(&self.id);
-            run.loading = false;
-            self.quiet_at = liveness::judge(run);
-        }
+    /// A folder is no run until it has a scalar.
+    pub fn run(&mut self) -> Option<&mut Run> {
+        Some(&mut self.draft).filter(|run| run.metrics.iter().next().is_some())
+    }
+
+    fn start_over(&mut self) {
+        self.files.values_mut().for_each(|file| file.tail.forget());
+        self.draft = Run::draft(std::mem::take(&mut self.draft.id), self.skips.clone());
+        (self.scalars, self.has_started_over) = (Scalars::default(), true);
     }
 
     /// `None` if a file has been truncated or replaced.
-    fn read_files(&mut self, context: &Context) -> Option<bool> {
+    fn read_files(&mut self, pulse: &Pulse) -> Option<bool> {
         let (mut files, mut changed) = (std::mem::take(&mut self.files), Some(false));
         for file in files.values_mut() {
-            context.pulse.beat();
+            pulse.beat();
             let outcome = match file.tail.open_if_changed() {
                 Ok(None) => continue,
                 Ok(Some(opened)) if opened.is_other => {
@@ -103,7 +102,7 @@ impl RunFiles {
                 }
                 Ok(Some(mut opened)) => {
                     changed = Some(true);
-                    self.read_file(file, &mut opened, context)
+                    self.read_file(file, &mut opened, pulse)
                 }
                 Err(error) => Err(error),
             };
@@ -114,7 +113,7 @@ impl RunFiles {
                 file.report_once(
                     "unreadable_file",
                     &format!("cannot be read: {error}; check its permissions"),
-                    context,
+                    &self.skips,
                 );
             }
         }
@@ -126,7 +125,7 @@ impl RunFiles {
         &mut self,
         file: &mut EventFile,
         opened: &mut Changed,
-        context: &Context,
+        pulse: &Pulse,
     ) -> io::Result<()> {
         if file.tail.offset() == 0 {
             self.scalars.begin_file();
@@ -136,7 +135,7 @@ impl RunFiles {
         let outcome = loop {
             let at = records.offset;
             let skip = |reason, problem: &str| {
-                context.skips.add(
+                self.skips.add(
                     reason,
                     format_args!(
                         "{}: the record at byte {at} {problem}",
@@ -162,37 +161,25 @@ impl RunFiles {
                 Ok(Some(Record::Unframed)) => file.report_once(
                     "damaged_file",
                     &format!("is damaged at byte {at}; what follows cannot be read"),
-                    context,
+                    &self.skips,
                 ),
                 end => break end.map(drop),
             }
             if batch.bytes >= BATCH_BYTES {
-                self.apply(&mut batch, context);
+                pulse.beat();
+                self.scalars.apply(&mut batch, &mut self.draft);
             }
         };
-        self.apply(&mut batch, context);
+        self.scalars.apply(&mut batch, &mut self.draft);
         let offset = records.offset;
         file.tail.advance(opened, offset).and(outcome)
-    }
-
-    /// A folder is no run until it has a scalar.
-    fn apply(&mut self, batch: &mut Batch, context: &Context) {
-        context.pulse.beat();
-        let mut runs = context.runs.lock();
-        let run = runs.run(&self.id);
-        run.loading |= !self.has_run;
-        self.scalars.apply(batch, run);
-        self.has_run = run.metrics.iter().next().is_some();
-        if !self.has_run {
-            runs.remove(&self.id);
-        }
     }
 }
 
 impl EventFile {
-    fn report_once(&mut self, reason: &'static str, problem: &str, context: &Context) {
+    fn report_once(&mut self, reason: &'static str, problem: &str, skips: &Skips) {
         if !std::mem::replace(&mut self.is_reported, true) {
-            context.skips.add(reason, format_args!("{} {problem}", self.tail.path().display()));
+            skips.add(reason, format_args!("{} {problem}", self.tail.path().display()));
         }
     }
 }

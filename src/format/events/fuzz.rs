@@ -2,8 +2,8 @@
 
 use std::io::Cursor;
 
-use super::events::{Batch, Scalars, assert_both_ways_agree};
 use super::records::{Record, Records};
+use super::scalars::{Batch, Scalars, assert_both_ways_agree};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
 use crate::model::runs::Feed;

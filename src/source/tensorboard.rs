@@ -1,15 +1,10 @@
 //! A tree of TensorBoard event files.
 
-mod events;
-#[cfg(any(test, fuzzing))]
-pub mod fuzz;
-mod records;
-mod run_files;
-
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use self::run_files::RunFiles;
+use crate::format::events::EventFiles;
 use crate::io::Pulse;
 use crate::io::walker::{Contents, Walk, Walker};
 use crate::metrics::Skips;
@@ -26,7 +21,7 @@ pub struct Context {
 
 /// Follows every run below one folder.
 pub struct TensorBoard {
-    walker: Walker<RunFiles>,
+    walker: Walker<Folder>,
     is_loaded: bool,
     context: Context,
 }
@@ -54,28 +49,57 @@ impl TensorBoard {
     }
 }
 
-impl Contents for RunFiles {
+/// One folder of the tree, which is a run if its event files hold a scalar.
+struct Folder {
+    id: String,
+    events: Option<Box<EventFiles>>,
+    quiet_at: Option<f64>,
+}
+
+impl Folder {
+    fn publish(&mut self, context: &Context) {
+        self.quiet_at = None;
+        let Some(events) = &mut self.events else { return };
+        match events.run() {
+            Some(run) => {
+                self.quiet_at = liveness::judge(run);
+                context.runs.publish(&self.id, run);
+            }
+            None => context.runs.lock().remove(&self.id),
+        }
+    }
+}
+
+impl Contents for Folder {
     type Context = Context;
 
     fn new(id: String) -> Self {
-        RunFiles::new(id)
+        Self { id, events: None, quiet_at: None }
     }
 
-    /// A hidden one is a copy in progress, or macOS's notes on a file.
     fn wants(name: &str) -> bool {
-        name.contains("tfevents") && !name.starts_with('.') && !name.ends_with(".profile-empty")
+        EventFiles::wants(name)
     }
 
-    fn listed(&mut self, files: Vec<PathBuf>, context: &Context) {
-        self.set_files(files, context);
+    fn listed(&mut self, files: Vec<PathBuf>, _: &mut Vec<OsString>, context: &Context) {
+        if self.events.is_some() || !files.is_empty() {
+            let new = || EventFiles::new(self.id.clone(), context.skips.clone()).into();
+            self.events.get_or_insert_with(new).set_files(files);
+        }
     }
 
     fn read(&mut self, context: &Context) -> bool {
-        !self.is_empty() && self.catch_up(context)
+        let changed = self.events.as_mut().is_some_and(|events| events.catch_up(&context.pulse));
+        if changed {
+            self.publish(context);
+        }
+        changed
     }
 
-    fn gone(mut self, context: &Context) {
-        self.start_over(context);
+    fn gone(self, context: &Context) {
+        if self.events.is_some() {
+            context.runs.lock().remove(&self.id);
+        }
     }
 }
 
