@@ -1,6 +1,6 @@
 //! The entry points of the cargo-fuzz targets in `fuzz/`, and a test that replays their findings.
 
-use crate::source::{condor, dask, flower, host, manta, ranks, rounds_file};
+use crate::source::{condor, dask, flower, host, manta, ranks};
 use crate::{config, http};
 
 pub fn run(target: &str, data: &[u8]) {
@@ -16,7 +16,7 @@ pub fn run(target: &str, data: &[u8]) {
         #[cfg(unix)]
         "procfs" => host::fuzz::procfs(data),
         "ranks" => ranks::fuzz::run(data),
-        "rounds_file" => rounds_file::fuzz::run(data),
+        "rounds_file" => crate::format::table::fuzz::run(data),
         "settings" => {
             config::fuzz::run(data);
             #[cfg(unix)]

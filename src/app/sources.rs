@@ -82,10 +82,11 @@ fn tensorboard(opening: &mut Opening) -> Result<(), String> {
 }
 
 fn rounds_file(opening: &mut Opening) -> Result<(), String> {
+    let columns = &opening.config.columns;
     opening.follow_paths(
         &opening.config.rounds_files,
         |name| name.rsplit_once('/').map_or("", |(folder, _)| folder),
-        RoundsFile::new,
+        |path, feed, skips| RoundsFile::new(path, columns.clone(), feed, skips),
     )
 }
 

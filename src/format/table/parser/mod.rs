@@ -102,6 +102,10 @@ impl Parser {
         }
     }
 
+    pub fn is_log(&self) -> bool {
+        matches!(self.format, Format::Table(_) | Format::Unusable(..)) || self.has_json_rows
+    }
+
     /// The line and the reason, if the file has content but can give no row.
     pub fn fault(&self) -> Option<(u64, String)> {
         match &self.format {

@@ -5,17 +5,15 @@ use std::path::Path;
 use super::columns::Row;
 use super::parser::Output;
 use crate::metrics::Skips;
-use crate::model::runs::Feed;
+use crate::model::runs::Run;
 
 /// Writes a file's rows to its run, and reports each bad line once.
 pub struct Sink {
-    pub id: String,
     pub shown_path: String,
-    pub runs: Feed,
+    pub run: Option<Run>,
     pub skips: Skips,
     /// The run is replaced at the next row, so that it does not vanish while a writer starts over.
     is_outdated: bool,
-    pub is_loading: bool,
     /// So that reading the file again counts no line twice.
     reported_up_to: u64,
     newest_report: u64,
@@ -25,13 +23,11 @@ pub struct Sink {
 
 impl Output for Sink {
     fn row(&mut self, Row { round, participant, values }: Row) {
-        let mut runs = self.runs.lock();
         if std::mem::take(&mut self.is_outdated) {
-            runs.remove(&self.id);
-            self.is_loading = true;
+            self.run = None;
         }
-        let run = runs.run(&self.id);
-        run.loading = self.is_loading;
+        let run =
+            self.run.get_or_insert_with(|| Run::draft(self.shown_path.clone(), self.skips.clone()));
         for (name, value) in &values {
             match &participant {
                 // Each cell is a report of its own, because a round may take several rows.
@@ -56,14 +52,12 @@ impl Output for Sink {
 }
 
 impl Sink {
-    pub fn new(path: &Path, runs: Feed, skips: Skips) -> Self {
+    pub fn new(path: &Path, skips: Skips) -> Self {
         Self {
-            id: path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned(),
             shown_path: path.display().to_string(),
-            runs,
+            run: None,
             skips,
             is_outdated: true,
-            is_loading: false,
             reported_up_to: 0,
             newest_report: 0,
             highest: (None, 0),

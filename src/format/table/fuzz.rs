@@ -11,7 +11,7 @@ use crate::model::runs::Feed;
 
 pub fn run(data: &[u8]) {
     let runs = Feed::alone(&Skips::new("rounds_file"));
-    let mut sink = Sink::new(Path::new("file"), runs.clone(), Skips::new("rounds_file"));
+    let mut sink = Sink::new(Path::new("file"), Skips::new("rounds_file"));
     let (mut lines, mut parser) = (Lines::or_windows_1252(), Parser::default());
     for piece in data.chunks(7) {
         lines.feed(piece, &mut |number, line| parser.line(number, line, &mut sink));
@@ -19,6 +19,6 @@ pub fn run(data: &[u8]) {
     lines.unfinished().inspect(|(number, line)| parser.line(*number, Some(line), &mut sink));
     parser.flush(&mut sink);
     parser.fault();
-    runs.lock().run("file").loading = false;
+    sink.run.iter_mut().for_each(|run| runs.publish("file", run));
     assert_scrapable(runs.export(50_000));
 }

@@ -1,4 +1,4 @@
-//! A CSV or JSON Lines file that any training loop can write.
+//! Tables of rounds: CSV and its relatives, and JSON Lines.
 
 mod columns;
 mod delimited;
@@ -8,34 +8,48 @@ mod numbers;
 mod parser;
 mod sink;
 
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use self::parser::Parser;
 use self::sink::Sink;
 use crate::clock::unix_now;
+use crate::config::NamedColumns;
 use crate::io::Pulse;
 use crate::io::lines::Lines;
 use crate::io::tail::Tail;
 use crate::metrics::Skips;
-use crate::model::runs::Feed;
-use crate::model::runs::liveness;
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::model::runs::Run;
 
 /// A last line without a line end may be half written. It is read once the file has been quiet for
 /// this long, or for far longer if it has been seen to grow.
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
 
-/// Follows one CSV or JSON Lines file as one run.
-pub struct RoundsFile {
+/// Why a file gives no rounds. Each holds a whole message, with the file's path.
+#[derive(Clone, Debug)]
+pub enum Problem {
+    /// Nothing in it numbers rounds, as in a data set.
+    NoLog(String),
+    /// It is a log, but any reading of it would be a guess.
+    Unclear(String),
+    Unreadable(String),
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::NoLog(text) | Self::Unclear(text) | Self::Unreadable(text)) = self;
+        out.write_str(text)
+    }
+}
+
+/// Follows one table, and fills a draft for each run in it.
+pub struct TableFile {
     tail: Tail,
     reading: Reading,
     sink: Sink,
     pulse: Pulse,
     written_at: f64,
-    quiet_at: Option<f64>,
-    has_answered: bool,
 }
 
 /// The state of one pass over the file, from its start.
@@ -56,18 +70,40 @@ impl Default for Reading {
     }
 }
 
-impl RoundsFile {
-    pub fn new(path: PathBuf, runs: Feed, skips: Skips) -> Self {
-        let sink = Sink::new(&path, runs, skips);
-        Self {
-            tail: Tail::new(path),
-            reading: Reading::default(),
-            sink,
-            pulse: Pulse::default(),
-            written_at: 0.0,
-            quiet_at: None,
-            has_answered: false,
+impl TableFile {
+    pub fn new(path: PathBuf, _columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
+        let sink = Sink::new(&path, skips);
+        Self { tail: Tail::new(path), reading: Reading::default(), sink, pulse, written_at: 0.0 }
+    }
+
+    /// Reads what is new, and returns whether the runs have changed. A problem is returned at every
+    /// call while it lasts. An unchanged file costs one `stat`.
+    pub fn catch_up(&mut self) -> Result<bool, Problem> {
+        let has_changed = self.read_changes().map_err(|error| {
+            Problem::Unreadable(format!("cannot read {}: {error}", self.sink.shown_path))
+        })?;
+        if has_changed {
+            self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
         }
+        let has_changed = self.finish_if_quiet() || has_changed;
+        if has_changed {
+            self.note_progress();
+        }
+        let Some((line, problem)) = self.reading.parser.fault() else { return Ok(has_changed) };
+        let kind = if self.reading.parser.is_log() { Problem::Unclear } else { Problem::NoLog };
+        Err(kind(format!("{}, line {line}: {problem}", self.sink.shown_path)))
+    }
+
+    /// Each run, with what tells it from the others if the file holds several. The time of its last
+    /// progress is set, and its state is left to the source.
+    pub fn runs(&mut self) -> impl Iterator<Item = (Option<&str>, &mut Run)> {
+        self.sink.run.iter_mut().map(|run| (None, run))
+    }
+
+    /// Whether a file that has not been seen to grow has an end that is held back for a second, in
+    /// case it is half written. [`Self::catch_up`] reads it then, even if the file is unchanged.
+    pub fn is_waiting(&self) -> bool {
+        self.has_loose_end() && !self.reading.has_grown
     }
 
     /// Returns whether anything was read.
@@ -96,7 +132,7 @@ impl RoundsFile {
     }
 
     /// Whether the file's end is held back in case it is still being written.
-    fn is_waiting(&self) -> bool {
+    fn has_loose_end(&self) -> bool {
         let Reading { lines, parser, was_finished, .. } = &self.reading;
         let has_loose_end =
             lines.unfinished().is_some_and(|(_, line)| !parser.is_whole_without_line_end(&line));
@@ -107,7 +143,7 @@ impl RoundsFile {
     fn finish_if_quiet(&mut self) -> bool {
         let patience =
             if self.reading.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
-        let is_due = self.is_waiting() && unix_now() - self.written_at >= patience;
+        let is_due = self.has_loose_end() && unix_now() - self.written_at >= patience;
         if is_due {
             let Reading { lines, parser, was_finished, .. } = &mut self.reading;
             lines
@@ -119,12 +155,10 @@ impl RoundsFile {
         is_due
     }
 
-    fn publish(&mut self) {
+    fn note_progress(&mut self) {
         let (sink, written_at) = (&mut self.sink, self.written_at);
         let (highest, rises) = (sink.highest.0, std::mem::take(&mut sink.highest.1));
-        let Some(round) = highest else { return };
-        let mut runs = sink.runs.lock();
-        let run = runs.run(&sink.id);
+        let (Some(round), Some(run)) = (highest, &mut sink.run) else { return };
         // Only a round that was seen to follow the one before it gets a duration.
         if rises > 0 {
             if let (Some(since), 1) = (self.reading.newest_at, rises) {
@@ -132,50 +166,6 @@ impl RoundsFile {
             }
             self.reading.newest_at = self.reading.has_grown.then_some(written_at);
         }
-        (run.loading, sink.is_loading) = (false, false);
         run.note_progress(written_at);
-        self.quiet_at = liveness::judge(run);
-    }
-
-    fn read(&mut self) -> Result<(), SourceError> {
-        let failed = |sink: &Sink, error| {
-            SourceError::Failed(format!(
-                "cannot read {}: {error}; check --rounds.file",
-                sink.shown_path
-            ))
-        };
-        let has_changed = self.read_changes().map_err(|error| failed(&self.sink, error))?;
-        if has_changed {
-            self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
-        }
-        if self.finish_if_quiet() || has_changed || liveness::is_due(self.quiet_at) {
-            self.publish();
-        }
-        if self.is_waiting() && !self.reading.has_grown && !self.has_answered {
-            return Err(SourceError::Starting);
-        }
-        self.has_answered = true;
-        match self.reading.parser.fault() {
-            Some((line, problem)) => Err(SourceError::Failed(format!(
-                "{}, line {line}: {problem}",
-                self.sink.shown_path
-            ))),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Follower for RoundsFile {
-    fn poll(&mut self) -> Polled<'_> {
-        Box::pin(async { self.read() })
-    }
-
-    fn interrupted(&mut self) {
-        self.sink.runs.lock().withdraw_live();
-        self.quiet_at = Some(0.0);
-    }
-
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.pulse.clone())
     }
 }
