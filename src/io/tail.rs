@@ -1,15 +1,21 @@
-//! Follows a file that grows, and notices when it has been truncated or replaced.
+//! Follows a file that grows, and notices when it has been truncated, replaced or rewritten.
+//!
+//! At each change, the two ends of what was read are compared. To compare all of it each time would
+//! make following a growing file quadratic, so a long one gets that at a limited rate.
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::Pulse;
 use crate::clock::unix_now;
 
 /// This much of the start, and of what was last read, tells one file from another.
 const FINGERPRINT_BYTES: u64 = 256;
+/// The rate at which a growing file is read again. One that is no longer is compared at each change.
+const COMPARED_BYTES_PER_SECOND: u64 = 256 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// What one `stat` tells of a file, to see whether it has changed.
@@ -17,16 +23,24 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub struct Stamp {
     pub inode: u64,
     pub length: u64,
+    /// For a folder on most file systems, this follows the number of folders inside.
+    pub links: u64,
     modified: Option<SystemTime>,
+    /// Shows a write after which the time was set back, as `cp -p` does.
+    status_changed: (i64, i64),
 }
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+        let (inode, links, status_changed) = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.ino(), metadata.nlink(), (metadata.ctime(), metadata.ctime_nsec()))
+        };
         #[cfg(not(unix))]
-        let inode = 0;
-        Self { inode, length: metadata.len(), modified: metadata.modified().ok() }
+        let (inode, links, status_changed) = Default::default();
+        let modified = metadata.modified().ok();
+        Self { inode, length: metadata.len(), links, modified, status_changed }
     }
 
     /// In Unix seconds, and never in the future.
@@ -41,7 +55,12 @@ pub struct Tail {
     path: PathBuf,
     offset: u64,
     fingerprint: u32,
+    /// Of all that was read.
+    digest: u32,
     stamp: Option<Stamp>,
+    /// It has changed since all of it was compared.
+    is_in_doubt: bool,
+    next_comparison: Option<Instant>,
 }
 
 /// A file that has changed, open at the point where reading goes on.
@@ -54,7 +73,15 @@ pub struct Changed {
 
 impl Tail {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, fingerprint: 0, stamp: None }
+        Self {
+            path,
+            offset: 0,
+            fingerprint: 0,
+            digest: 0,
+            stamp: None,
+            is_in_doubt: false,
+            next_comparison: None,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -65,31 +92,55 @@ impl Tail {
         self.offset
     }
 
+    pub fn digest(&self) -> u32 {
+        self.digest
+    }
+
     /// As it was when last read.
     pub fn stamp(&self) -> Option<Stamp> {
         self.stamp
     }
 
     pub fn forget(&mut self) {
-        (self.offset, self.stamp) = (0, None);
+        *self = Self::new(std::mem::take(&mut self.path));
     }
 
     /// An unchanged file costs one `stat`. A longer copy of the same file counts as that file.
     pub fn open_if_changed(&mut self) -> io::Result<Option<Changed>> {
+        self.open_if_changed_by(|file, length| checksum(file, 0, 0..length))
+    }
+
+    /// For a format with a digest of its own, which `digest_of` takes of the file's first bytes.
+    pub fn open_if_changed_by(
+        &mut self,
+        digest_of: impl FnOnce(&mut File, u64) -> io::Result<u32>,
+    ) -> io::Result<Option<Changed>> {
         let metadata = self.path.metadata()?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a plain file"));
         }
-        if self.stamp == Some(Stamp::of(&metadata)) {
+        let is_due = self.offset <= COMPARED_BYTES_PER_SECOND
+            || self.next_comparison.is_none_or(|time| time <= Instant::now());
+        if self.stamp == Some(Stamp::of(&metadata)) && !(self.is_in_doubt && is_due) {
             return Ok(None);
         }
         let mut file = File::open(&self.path)?;
         let stamp = Stamp::of(&file.metadata()?);
-        let is_other = self.offset > 0
+        let mut is_other = self.offset > 0
             && (stamp.length < self.offset
                 || fingerprint(&mut file, self.offset)? != self.fingerprint);
+        let has_grown =
+            self.stamp.is_none_or(|old| old.inode == stamp.inode && old.length < stamp.length);
+        self.is_in_doubt = self.offset > 0;
+        if self.is_in_doubt && !is_other && (is_due || !has_grown) {
+            is_other = digest_of(&mut file, self.offset)? != self.digest;
+            let pause = Duration::from_secs(self.offset / COMPARED_BYTES_PER_SECOND);
+            (self.is_in_doubt, self.next_comparison) = (false, Some(Instant::now() + pause));
+        }
         if is_other {
             self.forget();
+        } else if self.stamp == Some(stamp) {
+            return Ok(None);
         }
         file.seek(SeekFrom::Start(self.offset))?;
         Ok(Some(Changed { file, stamp, is_other }))
@@ -97,7 +148,19 @@ impl Tail {
 
     /// Notes that the file has been dealt with up to `offset`.
     pub fn advance(&mut self, changed: &mut Changed, offset: u64) -> io::Result<()> {
-        self.offset = offset;
+        let (digest, from) = if offset < self.offset { (0, 0) } else { (self.digest, self.offset) };
+        let digest = checksum(&mut changed.file, digest, from..offset)?;
+        self.advance_by(changed, offset, digest)
+    }
+
+    /// The same, given the digest of everything before `offset`.
+    pub fn advance_by(
+        &mut self,
+        changed: &mut Changed,
+        offset: u64,
+        digest: u32,
+    ) -> io::Result<()> {
+        (self.offset, self.digest) = (offset, digest);
         self.fingerprint = fingerprint(&mut changed.file, offset)?;
         self.stamp = Some(changed.stamp);
         changed.file.seek(SeekFrom::Start(offset)).map(drop)
@@ -108,12 +171,15 @@ impl Tail {
         &mut self,
         changed: &mut Changed,
         pulse: &Pulse,
-        take: impl FnMut(&[u8]),
+        mut take: impl FnMut(&[u8]),
     ) -> io::Result<()> {
-        let mut offset = self.offset;
+        let (mut offset, mut digest) = (self.offset, self.digest);
         let unread = (&mut changed.file).take(changed.stamp.length - offset);
-        let outcome = read_chunks(unread, pulse, &mut offset, take);
-        self.advance(changed, offset).and(outcome).inspect_err(|_| self.stamp = None)
+        let outcome = read_chunks(unread, pulse, &mut offset, |chunk| {
+            digest = crc32c::crc32c_append(digest, chunk);
+            take(chunk);
+        });
+        self.advance_by(changed, offset, digest).and(outcome).inspect_err(|_| self.stamp = None)
     }
 }
 
@@ -136,6 +202,15 @@ pub fn read_chunks(
     }
 }
 
+/// Carries a checksum on over these bytes of the file.
+fn checksum(file: &mut File, mut sum: u32, bytes: Range<u64>) -> io::Result<u32> {
+    file.seek(SeekFrom::Start(bytes.start))?;
+    read_chunks(file.take(bytes.end - bytes.start), &Pulse::default(), &mut 0, |chunk| {
+        sum = crc32c::crc32c_append(sum, chunk);
+    })?;
+    Ok(sum)
+}
+
 fn fingerprint(file: &mut File, offset: u64) -> io::Result<u32> {
     let length = offset.min(FINGERPRINT_BYTES);
     let mut bytes = Vec::new();
@@ -144,4 +219,59 @@ fn fingerprint(file: &mut File, offset: u64) -> io::Result<u32> {
         file.take(length).read_to_end(&mut bytes)?;
     }
     Ok(crc32c::crc32c(&bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Writes the file in place. Returns whether it is taken for another, if it has changed.
+    fn is_other_after(tail: &mut Tail, bytes: &[u8]) -> Option<bool> {
+        std::fs::write(tail.path(), bytes).unwrap();
+        // The clock that stamps files is coarse.
+        let time = UNIX_EPOCH + Duration::from_secs(crc32c::crc32c(bytes).into());
+        File::options().write(true).open(tail.path()).unwrap().set_modified(time).unwrap();
+        look(tail)
+    }
+
+    fn look(tail: &mut Tail) -> Option<bool> {
+        let mut changed = tail.open_if_changed().unwrap()?;
+        tail.read(&mut changed, &Pulse::default(), |_| {}).unwrap();
+        Some(changed.is_other)
+    }
+
+    #[test]
+    fn a_change_in_the_middle_is_seen_with_growth_or_without() {
+        for length in [2_000, 2_000_000] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let (mut tail, mut bytes) = (Tail::new(file.path().into()), vec![0; length]);
+            assert_eq!(is_other_after(&mut tail, &bytes), Some(false));
+            for added in [1, 0, 1] {
+                bytes[length / 2] += 1;
+                bytes.resize(bytes.len() + added, 7);
+                assert_eq!(is_other_after(&mut tail, &bytes), Some(true));
+            }
+            bytes.push(7);
+            assert_eq!((is_other_after(&mut tail, &bytes), look(&mut tail)), (Some(false), None));
+        }
+    }
+
+    #[test]
+    fn a_long_file_that_grows_is_compared_when_its_turn_comes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (mut tail, mut bytes) = (Tail::new(file.path().into()), vec![0; 1 << 20]);
+        is_other_after(&mut tail, &bytes);
+        let before = Instant::now();
+        for (middle, in_the_end) in [(0, None), (1, Some(true))] {
+            tail.next_comparison = Some(before + Duration::from_secs(3600));
+            bytes[1 << 19] = middle;
+            bytes.push(7);
+            assert_eq!((is_other_after(&mut tail, &bytes), look(&mut tail)), (Some(false), None));
+            tail.next_comparison = Some(before);
+            assert_eq!(look(&mut tail), in_the_end);
+            assert!(
+                tail.next_comparison.is_none_or(|time| time >= before + Duration::from_secs(4))
+            );
+        }
+    }
 }

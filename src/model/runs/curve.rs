@@ -15,7 +15,7 @@ pub struct Curve {
 impl Curve {
     pub fn set(&mut self, round: i64, value: f64) {
         if self.points.last().is_none_or(|(last, _)| last < round) {
-            self.points.push((round, value));
+            self.points.append(&[(round, value)]);
         } else if let Ok(at) = self.position(round) {
             self.points.set_value(at, value);
         } else {
@@ -27,7 +27,7 @@ impl Curve {
         self.settle();
         if let Ok(at) = self.position(round) {
             let rest = self.points.split_off(at);
-            self.points.extend(rest.into_iter().skip(1));
+            self.points.append(&rest[1..]);
         }
     }
 
@@ -35,7 +35,7 @@ impl Curve {
     pub fn rewind(&mut self, round: i64) {
         self.settle();
         if self.last().is_some_and(|(last, _)| last >= round) {
-            self.points.split_off(self.position(round).unwrap_or_else(|at| at));
+            self.points.truncate(self.position(round).unwrap_or_else(|at| at));
         }
     }
 
@@ -44,7 +44,7 @@ impl Curve {
         self.settle();
         let kept = self.thinned((self.points.len() / 2).max(1024), true);
         self.points = Points::default();
-        self.points.extend(kept);
+        self.points.append(&kept);
     }
 
     /// Must come between writing and reading.
@@ -53,17 +53,17 @@ impl Curve {
             let mut rest = self.points.split_off(self.position(first).unwrap_or_else(|at| at));
             rest.extend(std::mem::take(&mut self.late));
             rest.sort_by_key(|&(round, _)| round);
-            self.points.extend(rest);
+            self.points.append(&rest);
         }
     }
 
     fn position(&self, round: i64) -> Result<usize, usize> {
         let at = self.points.first_from(round, 0..self.points.len());
-        if at < self.points.len() && self.points[at].0 == round { Ok(at) } else { Err(at) }
+        if at < self.points.len() && self.points.at(at).0 == round { Ok(at) } else { Err(at) }
     }
 
     pub fn get(&self, round: i64) -> Option<f64> {
-        self.position(round).ok().map(|at| self.points[at].1)
+        self.position(round).ok().map(|at| self.points.at(at).1)
     }
 
     pub fn points(&self) -> &Points {
@@ -95,14 +95,14 @@ impl Curve {
         if widest_gap > Some(self.points.len() / (cap / 16).max(2)) {
             chosen = smallest_fitting(Pick::FirstInStride);
         }
-        chosen.into_iter().map(|at| self.points[at]).collect()
+        chosen.into_iter().map(|at| self.points.at(at)).collect()
     }
 
     /// Positions for one stride, or `None` if there are more than `cap`.
     fn choose(&self, stride: i64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
         let (mut chosen, mut at, count) = (Vec::new(), 0, self.points.len());
         while at < count && chosen.len() <= cap {
-            let (round, _) = self.points[at];
+            let (round, _) = self.points.at(at);
             if pick == Pick::FirstInStride || round % stride == 0 {
                 chosen.push(at);
             }

@@ -1,6 +1,7 @@
 //! The model that every training source feeds: run > round > participant. No I/O.
 
 mod choice;
+mod chunk;
 mod curve;
 mod export;
 pub mod families;

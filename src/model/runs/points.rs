@@ -1,7 +1,9 @@
 //! A list of points whose copies share their memory, so that a reader of a long curve holds up nobody.
 
-use std::ops::{Index, Range};
+use std::ops::Range;
 use std::sync::Arc;
+
+use super::chunk::Chunk;
 
 /// A round and its value.
 pub type Point = (i64, f64);
@@ -12,7 +14,7 @@ const CHUNK: usize = 1 << 10;
 #[derive(Clone, Default)]
 pub struct Points {
     /// None is empty, and all but the last are full.
-    chunks: Vec<Arc<Vec<Point>>>,
+    chunks: Vec<Arc<Chunk>>,
 }
 
 impl Points {
@@ -20,19 +22,29 @@ impl Points {
         self.chunks.last().map_or(0, |last| (self.chunks.len() - 1) * CHUNK + last.len())
     }
 
+    /// The point in this place, which must be below the length.
+    #[inline]
+    pub fn at(&self, place: usize) -> Point {
+        self.chunks[place / CHUNK].get(place % CHUNK)
+    }
+
     pub fn last(&self) -> Option<Point> {
-        self.chunks.last()?.last().copied()
+        self.chunks.last().map(|last| last.get(last.len() - 1))
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Point> {
-        self.chunks.iter().flat_map(|chunk| chunk.iter().copied())
+        self.range(0..self.len())
+    }
+
+    pub fn range(&self, places: Range<usize>) -> impl DoubleEndedIterator<Item = Point> {
+        places.map(|place| self.at(place))
     }
 
     /// The first place in `within` whose round is not below `round`, or else the end of `within`.
     pub fn first_from(&self, round: i64, mut within: Range<usize>) -> usize {
         while !within.is_empty() {
             let middle = within.start.midpoint(within.end);
-            match self[middle].0 < round {
+            match self.at(middle).0 < round {
                 true => within.start = middle + 1,
                 false => within.end = middle,
             }
@@ -40,44 +52,49 @@ impl Points {
         within.start
     }
 
-    pub(super) fn push(&mut self, point: Point) {
-        match self.chunks.last_mut().filter(|last| last.len() < CHUNK) {
-            Some(last) => Arc::make_mut(last).push(point),
-            None => self.chunks.push(vec![point].into()),
+    /// The points must ascend, from above the last.
+    pub(super) fn append(&mut self, mut points: &[Point]) {
+        while let [(round, _), ..] = points {
+            if self.chunks.last().is_none_or(|last| last.len() == CHUNK) {
+                self.chunks.push(Chunk::new(*round).into());
+            }
+            let last = Arc::make_mut(self.chunks.last_mut().expect("pushed above"));
+            let (fitting, rest) = points.split_at(points.len().min(CHUNK - last.len()));
+            for &point in fitting {
+                last.push(point);
+            }
+            if last.len() == CHUNK {
+                last.cut_to(CHUNK);
+            }
+            points = rest;
         }
     }
 
     pub(super) fn set_value(&mut self, at: usize, value: f64) {
-        Arc::make_mut(&mut self.chunks[at / CHUNK])[at % CHUNK].1 = value;
+        Arc::make_mut(&mut self.chunks[at / CHUNK]).set_value(at % CHUNK, value);
+    }
+
+    /// Removes the points from this place on.
+    pub(super) fn truncate(&mut self, at: usize) {
+        self.chunks.truncate(at.div_ceil(CHUNK));
+        if let Some(cut) = self.chunks.get_mut(at / CHUNK) {
+            Arc::make_mut(cut).cut_to(at % CHUNK);
+        }
     }
 
     /// Removes and returns the points from this place on.
     pub(super) fn split_off(&mut self, at: usize) -> Vec<Point> {
-        let tail = (at..self.len()).map(|at| self[at]).collect();
-        self.chunks.truncate(at.div_ceil(CHUNK));
-        if let Some(cut) = self.chunks.get_mut(at / CHUNK) {
-            Arc::make_mut(cut).truncate(at % CHUNK);
-        }
+        let tail = self.range(at..self.len()).collect();
+        self.truncate(at);
         tail
-    }
-}
-
-impl Index<usize> for Points {
-    type Output = Point;
-
-    fn index(&self, at: usize) -> &Point {
-        &self.chunks[at / CHUNK][at % CHUNK]
-    }
-}
-
-impl Extend<Point> for Points {
-    fn extend<I: IntoIterator<Item = Point>>(&mut self, points: I) {
-        points.into_iter().for_each(|point| self.push(point));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::{any, prop_assert_eq, proptest};
+
     use super::*;
 
     #[test]
@@ -85,14 +102,39 @@ mod tests {
         let all: Vec<Point> = (0..3 * CHUNK as i64).map(|round| (round, 1.0)).collect();
         for at in [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 3 * CHUNK] {
             let mut points = Points::default();
-            points.extend(all.iter().copied());
+            points.append(&all);
             let copy = points.clone();
             assert_eq!(points.split_off(at), all[at..]);
-            points.push((9999, 2.0));
-            points.set_value(0, 3.0);
-            assert_eq!((points.len(), points[0].1, points[at].0), (at + 1, 3.0, 9999));
+            points.append(&[(9999, 2.0)]);
+            points.set_value(0, 0.3);
+            assert_eq!((points.len(), points.at(0).1, points.at(at).0), (at + 1, 0.3, 9999));
             assert_eq!(points.first_from(9000, 0..points.len()), at);
             assert!(copy.iter().eq(all.iter().copied()));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn every_round_and_every_bit_of_a_value_is_kept(
+            first in i64::MIN..0,
+            stretches in vec((0..64u32, 1..400usize, any::<u64>(), any::<bool>()), 1..8),
+        ) {
+            let (mut all, mut next) = (Vec::new(), Some(first));
+            for (power, count, bits, is_single) in stretches {
+                let single = f32::from_bits(bits as u32).into();
+                let value = if is_single { single } else { f64::from_bits(bits) };
+                for _ in 0..count {
+                    all.extend(next.map(|round| (round, value)));
+                    next = next.and_then(|round| round.checked_add_unsigned(1 << power));
+                }
+            }
+            let mut points = Points::default();
+            all.chunks(300).for_each(|some| points.append(some));
+            let exact = |(round, value): Point| (round, value.to_bits());
+            let kept: Vec<_> = points.iter().map(exact).collect();
+            prop_assert_eq!(kept, Vec::from_iter(all.into_iter().map(exact)));
         }
     }
 }

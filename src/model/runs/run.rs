@@ -14,7 +14,7 @@ use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 
 const MAX_METRICS: usize = 2_000;
-/// Past this many points (64 MiB), the longest curves are thinned for good.
+/// Past this many points (16 to 64 MiB), the longest curves are thinned for good.
 const MAX_POINTS: usize = 1 << 22;
 
 /// A metric's curve, and its spread among participants.
