@@ -1,25 +1,42 @@
 import os
+import re
+import tempfile
+from pathlib import Path
 
 import pytest
 from harness import Lab
 
+PLAIN_SHARES = 1024
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes a minute or more, so it starts first")
-    config.addinivalue_line("markers", "timed: measures time, so it gets the processor first")
+    config.addinivalue_line("markers", "timed(weight=3): gets so many times a plain test's CPU")
 
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
+@pytest.fixture(scope="session")
+def cpu_group():
+    """A cgroup for this worker and all it starts. run.sh removes it.
+
+    Nice values would not do: the kernel shares the CPU among sessions first, and torchrun makes a
+    session for each rank.
+    """
+    own = re.search(r"^\d+:cpu:(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[1]
+    group = Path(tempfile.mkdtemp(dir=f"/sys/fs/cgroup/cpu{own}"))
+    group.chmod(0o755)
+    (group / "cgroup.procs").write_text(str(os.getpid()))
+    return group
+
+
 @pytest.fixture(autouse=True)
-def priority(request):
-    """The programs that a test starts inherit this."""
-    step = 5 if request.node.get_closest_marker("timed") else 0
-    os.nice(-step)
-    yield
-    os.nice(step)
+def cpu_share(request, cpu_group):
+    timed = request.node.get_closest_marker("timed")
+    weight = timed.kwargs.get("weight", 3) if timed else 1
+    (cpu_group / "cpu.shares").write_text(str(weight * PLAIN_SHARES))
 
 
 @pytest.fixture

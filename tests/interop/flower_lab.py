@@ -37,7 +37,7 @@ class Flower:
             "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
             "FLWR_SUPERGRID_API_URL": f"http://{NOWHERE}",
             "FLWR_SUPERGRID_ADDRESS": NOWHERE,
-            # Ray would put its workers, whose lag is measured, behind every other test.
+            # Ray would put its workers, whose lag is measured, behind its other processes.
             "RAY_worker_niceness": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": f"http://{NOWHERE}/",

@@ -68,7 +68,8 @@ conda_environment conda docker-compose uv
 batch_pool & steps+=($!)
 pytorch & steps+=($!)
 python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
-python_environment "$tools/flower" python3 requirements-flower.txt & steps+=($!)
+# Byte-compiled now, because Ray gives its processes only 30 s to start.
+python_environment "$tools/flower" python3 requirements-flower.txt --compile-bytecode & steps+=($!)
 
 status=0
 for step in "${steps[@]}"; do wait "$step" || status=1; done

@@ -12,5 +12,12 @@ tools=$PWD/target/interop
 PATH=$tools/venv/bin:$tools/conda/bin:$tools/cargo/bin:$PATH
 # More workers than cores, because most tests wait. Each is isolated, so fixed ports never clash.
 workers=(--tx "7*popen//python=tests/interop/isolated.sh python" --dist loadgroup --no-loadscope-reorder)
-exec tests/interop/isolated.sh pytest -q --tb=short --strict-markers -p no:cacheprovider \
-  -o testpaths=tests/interop --durations=10 "${workers[@]}" "$@"
+# The workers make their own cgroups beneath this one, so that no test can starve another.
+group=$(mktemp -d -p "/sys/fs/cgroup/cpu$(sed -n 's/^[0-9]*:cpu://p' /proc/self/cgroup)")
+chmod 755 "$group"
+trap 'find "$group" -depth -type d -exec rmdir {} + || true' EXIT
+(
+  echo $BASHPID >"$group/cgroup.procs"
+  exec tests/interop/isolated.sh pytest -q --tb=short --strict-markers -p no:cacheprovider \
+    -o testpaths=tests/interop --durations=10 "${workers[@]}" "$@"
+)
