@@ -1,4 +1,6 @@
-//! Readers of the files that trainers write. Each fills draft runs, which a source then publishes.
+//! Readers of files that several sources share. Those of trainers' files fill draft runs, which a
+//! source then publishes.
 
+pub mod cgroup;
 pub mod events;
 pub mod table;

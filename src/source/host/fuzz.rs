@@ -65,12 +65,7 @@ fn textfile(data: &[u8]) {
 
 pub fn sysfs(data: &[u8]) {
     let (text, mut out) = (String::from_utf8_lossy(data), Samples::default());
-    let numbers = [
-        cgroup::parse_number(&text, None),
-        cgroup::parse_number(&text, Some("usage_usec")),
-        cgroup::parse_cpu_max(&text).map(|(quota, period)| quota + period),
-        infiniband::parse_leading_number(&text),
-    ];
+    let numbers = [infiniband::parse_leading_number(&text)];
     assert!(numbers.into_iter().flatten().all(f64::is_finite));
     for own in ["", "cpu"].map(|name| cgroup::parse_membership(&text, name)).iter().flatten() {
         assert!(own.is_relative() && !own.components().any(|part| part == Component::ParentDir));

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::format::cgroup;
+
 /// A job may make cgroups of its own, as many and as deep as it likes.
 const MAX_FOLDERS_IN_JOB: usize = 256;
 
@@ -14,15 +16,8 @@ pub fn read(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
-/// A file of one number. `max` and `-1`, which say that there is no limit, give none.
 pub fn number(path: &Path) -> Option<u64> {
-    read(path)?.trim().parse().ok()
-}
-
-/// The first number on the line that begins with `key`.
-pub fn keyed(text: &str, key: &str) -> Option<u64> {
-    let rest = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix([' ', '\t']))?;
-    rest.split_ascii_whitespace().next()?.parse().ok()
+    cgroup::number(&read(path)?)
 }
 
 /// `top` and the folders below it, the nearest first. Each is listed only when more are asked for.
@@ -44,15 +39,6 @@ pub fn subtree(top: PathBuf) -> impl Iterator<Item = PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_key_is_a_whole_word() {
-        let text = "oom_kill_disable 1\noom_kill 3\nUid:\t5\t6\n";
-        assert_eq!(
-            ["oom_kill", "Uid:", "oom"].map(|key| keyed(text, key)),
-            [Some(3), Some(5), None]
-        );
-    }
 
     #[test]
     fn a_walk_below_a_job_is_bounded() {

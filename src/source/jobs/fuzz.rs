@@ -2,7 +2,8 @@
 
 use super::names::{Folder, classify};
 use super::search::FoundJobs;
-use super::{files, identity, membership, prolog, usage};
+use super::{identity, membership, prolog, usage};
+use crate::format::cgroup;
 
 pub fn run(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
@@ -14,10 +15,11 @@ pub fn run(data: &[u8]) {
     }
     assert!(membership::places(&text).all(|(_, place)| place.is_relative()));
     assert_eq!(membership::job_of(&text, &FoundJobs::default()), None);
-    for cores in [usage::count_cpus(&text), usage::parse_cpu_max(&text)] {
+    for cores in [usage::count_cpus(&text), cgroup::cores_of_cpu_max(&text)] {
         assert!(cores.is_none_or(f64::is_finite));
     }
-    files::keyed(&text, "oom_kill");
+    cgroup::number(&text);
+    cgroup::keyed(&text, "oom_kill");
     identity::number_in_title(&text);
     prolog::parse(String::new(), &text);
 }

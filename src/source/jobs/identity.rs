@@ -3,9 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::files::{keyed, read, subtree};
+use super::files::{read, subtree};
 use super::names::{self, Kind, is_number};
 use crate::config::Paths;
+use crate::format::cgroup::keyed;
 
 /// Of one cgroup's processes, so many are asked.
 const MAX_ASKED: usize = 4;

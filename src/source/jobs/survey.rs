@@ -10,6 +10,7 @@ use super::prolog::{self, Grant};
 use super::search::{FoundJobs, Search, Tree};
 use super::{files, membership};
 use crate::config::Paths;
+use crate::format::cgroup::keyed;
 use crate::metrics::Skips;
 
 const MAX_PROCESSES: usize = 4096;
@@ -65,7 +66,7 @@ impl Surveyor {
         survey.grants = prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.oddities);
         if survey.jobs.values().any(|found| found.cgroups[0].place.tree == Tree::Memory) {
             let vmstat = std::fs::read_to_string(self.paths.procfs.join("vmstat"));
-            survey.oom_kills = vmstat.ok().and_then(|text| files::keyed(&text, "oom_kill"));
+            survey.oom_kills = vmstat.ok().and_then(|text| keyed(&text, "oom_kill"));
         }
         survey
     }

@@ -3,27 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::files::{self, keyed, number, read};
+use super::files::{self, number, read};
 use super::hot_file::HotFile;
 use super::search::{Cgroup, Tree};
-
-/// Version 1 writes "no limit" as the largest multiple of the page size.
-const NO_LIMIT_FROM: u64 = 1 << 62;
-
-/// The names that the two versions give to the same figures.
-struct MemoryNames {
-    charged: &'static str,
-    inactive_cache: &'static str,
-    limit: &'static str,
-}
-
-const VERSION_1: MemoryNames = MemoryNames {
-    charged: "memory.usage_in_bytes",
-    inactive_cache: "total_inactive_file",
-    limit: "memory.limit_in_bytes",
-};
-const VERSION_2: MemoryNames =
-    MemoryNames { charged: "memory.current", inactive_cache: "inactive_file", limit: "memory.max" };
+use crate::format::cgroup::{self, MemoryNames, VERSION_1, VERSION_2, cores, keyed};
 
 /// The folders of one job. Its figures are sums over those of one tree.
 pub struct Cgroups {
@@ -81,7 +64,7 @@ impl Cgroups {
 
     pub fn cpu_seconds(&mut self, room: u64) -> Option<f64> {
         if self.cpu_is_version_1 {
-            Some(sum(&mut self.cpu, |file| file.read(room, |text| text.trim().parse().ok()))? / 1e9)
+            Some(sum(&mut self.cpu, |file| file.read(room, cgroup::number))? / 1e9)
         } else {
             Some(
                 sum(&mut self.cpu, |file| file.read(room, |text| keyed(text, "usage_usec")))? / 1e6,
@@ -91,7 +74,7 @@ impl Cgroups {
 
     /// With page cache.
     pub fn charged_bytes(&mut self, room: u64) -> Option<f64> {
-        sum(&mut self.charged, |file| file.read(room, |text| text.trim().parse().ok()))
+        sum(&mut self.charged, |file| file.read(room, cgroup::number))
     }
 
     pub fn inactive_cache_bytes(&self) -> Option<f64> {
@@ -101,7 +84,7 @@ impl Cgroups {
 
     pub fn memory_limit_bytes(&self) -> Option<f64> {
         let name = self.memory_names().limit;
-        sum(&self.memory, |at| number(&at.join(name)).filter(|&bytes| bytes < NO_LIMIT_FROM))
+        sum(&self.memory, |at| number(&at.join(name)))
     }
 
     pub fn cpu_limit_cores(&self) -> Option<f64> {
@@ -154,21 +137,12 @@ fn version_1_cores(mounts: &Path, path: &Path) -> Option<f64> {
 }
 
 fn version_2_cores(folder: &Path) -> Option<f64> {
-    let quota = read(&folder.join("cpu.max")).and_then(|text| parse_cpu_max(&text));
+    let quota = read(&folder.join("cpu.max")).and_then(|text| cgroup::cores_of_cpu_max(&text));
     least(quota, read(&folder.join("cpuset.cpus")).and_then(|text| count_cpus(&text)))
 }
 
 fn least(a: Option<f64>, b: Option<f64>) -> Option<f64> {
     a.into_iter().chain(b).reduce(f64::min)
-}
-
-fn cores(quota: u64, period: u64) -> Option<f64> {
-    (period > 0).then(|| quota as f64 / period as f64)
-}
-
-pub fn parse_cpu_max(text: &str) -> Option<f64> {
-    let (quota, period) = text.trim().split_once(' ')?;
-    cores(quota.parse().ok()?, period.parse().ok()?)
 }
 
 /// In a list such as `0-3,8`.

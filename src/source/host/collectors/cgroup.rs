@@ -3,12 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::config::Paths;
+use crate::format::cgroup::{self, VERSION_1, VERSION_2};
 use crate::metrics::{Samples, families};
 use crate::model::hardware::{self, Hardware};
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
-use crate::source::host::words::count;
 
 families! {
     CGROUP_MEMORY_LIMIT: Gauge "swarmscope_cgroup_memory_limit_bytes" []
@@ -24,10 +24,7 @@ families! {
         "Time that the quota held that cgroup back.";
 }
 
-/// Version 1 writes "no limit" as the largest multiple of the page size.
-const NO_LIMIT_FROM: f64 = (1u64 << 62) as f64;
-
-/// A number in a file: the whole first word, or the word after a key.
+/// A number in a file: all that it holds, or the word after a key.
 struct Number {
     file: KernelFile,
     key: Option<&'static str>,
@@ -40,21 +37,13 @@ impl Number {
     }
 
     fn read(&mut self, reader: &mut Reader) -> Option<f64> {
-        Some(parse_number(&reader.text(&mut self.file).ok()?, self.key)? / self.per_unit)
+        let text = reader.text(&mut self.file).ok()?;
+        let number = match self.key {
+            Some(key) => cgroup::keyed(&text, key),
+            None => cgroup::number(&text),
+        };
+        Some(number? as f64 / self.per_unit)
     }
-}
-
-pub fn parse_number(text: &str, key: Option<&str>) -> Option<f64> {
-    let mut words = text.split_ascii_whitespace();
-    if let Some(key) = key {
-        words.find(|word| *word == key)?;
-    }
-    count(words.next()?)
-}
-
-pub fn parse_cpu_max(text: &str) -> Option<(f64, f64)> {
-    let (quota, period) = text.trim().split_once(' ')?;
-    count(quota).zip(count(period))
 }
 
 /// This process's path in one hierarchy, from `/proc/self/cgroup`.
@@ -68,21 +57,19 @@ pub fn parse_membership<'a>(text: &'a str, controller: &str) -> Option<&'a Path>
 }
 
 enum Quota {
-    /// `cpu.max`: quota and period on one line.
     Unified(KernelFile),
-    Split {
-        quota: Number,
-        period: Number,
-    },
+    Split { quota: KernelFile, period: KernelFile },
 }
 
 impl Quota {
     fn cores(&mut self, reader: &mut Reader) -> Option<f64> {
-        let (quota, period) = match self {
-            Self::Unified(file) => parse_cpu_max(&reader.text(file).ok()?)?,
-            Self::Split { quota, period } => (quota.read(reader)?, period.read(reader)?),
-        };
-        (period > 0.0).then(|| quota / period)
+        match self {
+            Self::Unified(file) => cgroup::cores_of_cpu_max(&reader.text(file).ok()?),
+            Self::Split { quota, period } => {
+                let mut number = |file| cgroup::number(&reader.text(file).ok()?);
+                cgroup::cores(number(quota)?, number(period)?)
+            }
+        }
     }
 }
 
@@ -116,18 +103,18 @@ impl Cgroup {
 
     fn version_1(memory: &[PathBuf], cpu: &[PathBuf], cpuacct: &Path) -> Self {
         let plain = |folder: &PathBuf, name| Number::new(folder, name, None, 1.0);
-        let quota = |folder| Quota::Split {
-            quota: plain(folder, "cpu.cfs_quota_us"),
-            period: plain(folder, "cpu.cfs_period_us"),
+        let quota = |at: &PathBuf| Quota::Split {
+            quota: KernelFile::single_record(at.join("cpu.cfs_quota_us")),
+            period: KernelFile::single_record(at.join("cpu.cfs_period_us")),
         };
         Self {
-            memory_limits: memory.iter().map(|at| plain(at, "memory.limit_in_bytes")).collect(),
+            memory_limits: memory.iter().map(|at| plain(at, VERSION_1.limit)).collect(),
             quotas: cpu.iter().map(quota).collect(),
-            memory_usage: plain(&memory[0], "memory.usage_in_bytes"),
+            memory_usage: plain(&memory[0], VERSION_1.charged),
             inactive_cache: Number::new(
                 &memory[0],
                 "memory.stat",
-                Some("total_inactive_file"),
+                Some(VERSION_1.inactive_cache),
                 1.0,
             ),
             cpu_usage: Number::new(cpuacct, "cpuacct.usage", None, 1e9),
@@ -142,11 +129,11 @@ impl Cgroup {
         Self {
             memory_limits: levels
                 .iter()
-                .map(|at| Number::new(at, "memory.max", None, 1.0))
+                .map(|at| Number::new(at, VERSION_2.limit, None, 1.0))
                 .collect(),
             quotas: levels.iter().map(quota).collect(),
-            memory_usage: Number::new(own, "memory.current", None, 1.0),
-            inactive_cache: Number::new(own, "memory.stat", Some("inactive_file"), 1.0),
+            memory_usage: Number::new(own, VERSION_2.charged, None, 1.0),
+            inactive_cache: Number::new(own, "memory.stat", Some(VERSION_2.inactive_cache), 1.0),
             cpu_usage: Number::new(own, "cpu.stat", Some("usage_usec"), 1e6),
             cpu_throttled: Number::new(own, "cpu.stat", Some("throttled_usec"), 1e6),
             figures: hardware::Cgroup::default(),
@@ -158,7 +145,7 @@ impl Collector for Cgroup {
     /// Which files exist depends on the level and its controllers, so a missing one is no fault.
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
         let limits = self.memory_limits.iter_mut().filter_map(|limit| limit.read(reader));
-        let limit = limits.filter(|&bytes| bytes < NO_LIMIT_FROM).reduce(f64::min);
+        let limit = limits.reduce(f64::min);
         out.push_some(&CGROUP_MEMORY_LIMIT, &[], limit);
         let mut working_set = None;
         if let Some(usage) = self.memory_usage.read(reader) {
