@@ -3,6 +3,7 @@
 mod api;
 mod bodies;
 mod connections;
+mod deflate;
 mod download;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -11,6 +12,7 @@ mod listen;
 mod page;
 mod passwords;
 mod policy;
+mod repeats;
 mod routes;
 mod scraper;
 mod server;

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::bodies::Bodies;
 use crate::gather::{Gathered, Gatherer, Selection};
-use crate::metrics::Encoder;
+use crate::metrics::{Encoder, Layout};
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
 /// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
@@ -104,7 +104,7 @@ impl Scraper {
 }
 
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing>) {
-    let (mut encoder, mut bodies) = (Encoder::default(), Bodies::new());
+    let (mut encoder, mut bodies) = (Encoder::default(), Bodies::default());
     // Apart, so that a scrape of a few collectors does not cost the full one its template.
     let mut selection_encoder = Encoder::default();
     // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
@@ -129,12 +129,14 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
             let is_whole = |scrape: &Scrape| wants_body(scrape) && scrape.selection.is_none();
             // Collected first: a scraper that comes straight back must not get this reading again.
             waiting.extend(scrapes.try_iter());
-            let text =
-                if waiting.iter().any(is_whole) { encoder.encode(parts.clone()) } else { "" };
+            let whole = match waiting.iter().any(is_whole) {
+                true => encoder.encode_with_layout(parts.clone()),
+                false => ("", None),
+            };
             let select = |selection: &Selection| {
                 Ok(selection_encoder.encode(selection.apply(&parts, &origins)?).to_owned())
             };
-            answer(waiting, text, select, &mut bodies);
+            answer(waiting, whole, select, &mut bodies);
         }
         *doing.lock() = Doing::RestingSince(Instant::now());
         let unscraped = if is_scraped { UNSCRAPED_AFTER } else { UNSCRAPED_POLL };
@@ -144,21 +146,21 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
 
 fn answer(
     waiting: Vec<Scrape>,
-    text: &str,
+    whole: (&str, Option<Layout>),
     mut select: impl FnMut(&Selection) -> Result<String, String>,
     bodies: &mut Bodies,
 ) {
     let (mut plain, mut packed) = (None, None);
     for Scrape { wanted, selection, reply } in waiting {
-        let mut body_of = |text: &str| match wanted {
-            Wanted::Gzip => bodies.gzip(text.as_bytes()),
+        let mut body_of = |(text, layout): (&str, Option<Layout>)| match wanted {
+            Wanted::Gzip => bodies.gzip(text.as_bytes(), layout),
             _ => bodies.plain(text.as_bytes()),
         };
         let body = match (wanted, selection) {
             (Wanted::Hardware, _) => continue,
-            (_, Some(selection)) => select(&selection).map(|text| body_of(&text)),
-            (Wanted::Gzip, None) => Ok(packed.get_or_insert_with(|| body_of(text)).clone()),
-            (Wanted::Plain, None) => Ok(plain.get_or_insert_with(|| body_of(text)).clone()),
+            (_, Some(selection)) => select(&selection).map(|text| body_of((&text, None))),
+            (Wanted::Gzip, None) => Ok(packed.get_or_insert_with(|| body_of(whole)).clone()),
+            (Wanted::Plain, None) => Ok(plain.get_or_insert_with(|| body_of(whole)).clone()),
         };
         // Fails only if the client has gone.
         reply.send(body).ok();

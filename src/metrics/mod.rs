@@ -21,7 +21,7 @@ pub use label::clip;
 pub use merger::Merger;
 pub use samples::{Named, Room, Samples, Series};
 pub use skips::Skips;
-pub use template::Encoder;
+pub use template::{Encoder, Layout};
 
 #[cfg(test)]
 pub use skips::ALL as SKIP_FAMILIES;
