@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::background::CYCLE;
 use super::fault::{Cause, Fault};
 use super::system_calls::{is_generated, read_at};
 use super::words::{count, hexadecimal};
@@ -29,18 +30,32 @@ pub struct KernelFile {
     path: Arc<Path>,
     kept_open: Option<File>,
     is_single_record: bool,
+    is_steady: bool,
+    /// A steady file's content, and when it was read.
+    remembered: Option<(Box<[u8]>, Instant)>,
 }
 
 impl KernelFile {
     /// Read until the kernel has no more: it hands out a list a page at a time.
     pub fn new(path: PathBuf) -> Self {
-        Self { path: path.into(), kept_open: None, is_single_record: false }
+        Self {
+            path: path.into(),
+            kept_open: None,
+            is_single_record: false,
+            is_steady: false,
+            remembered: None,
+        }
     }
 
     /// For a file that the kernel writes in one piece whatever its size, such as a `/sys` attribute.
     /// A short read is then its end, which saves every second call.
     pub fn single_record(path: PathBuf) -> Self {
         Self { is_single_record: true, ..Self::new(path) }
+    }
+
+    /// For a limit or a setting. The kernel is asked for it once a cycle.
+    pub fn steady(self) -> Self {
+        Self { is_steady: true, ..self }
     }
 
     /// The kernel's own files give fresh content at every read, so they stay open, which saves a
@@ -56,6 +71,9 @@ impl KernelFile {
         };
         let length = read_from_start(&file, buffer, keep && self.is_single_record)?;
         self.kept_open = keep.then_some(file);
+        if keep && self.is_steady {
+            self.remembered = Some((buffer[..length].into(), Instant::now()));
+        }
         Ok(length)
     }
 }
@@ -99,6 +117,13 @@ impl<'a> Reader<'a> {
 
     pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], Fault> {
         self.turn_to(file.path.clone());
+        file.remembered.take_if(|(_, read_at)| self.deadline >= *read_at + CYCLE.period);
+        if let Some((content, _)) = &file.remembered {
+            // The read that gave it may have been on another thread, with another buffer.
+            self.buffer.resize(self.buffer.len().max(content.len()), 0);
+            self.buffer[..content.len()].copy_from_slice(content);
+            return Ok(&self.buffer[..content.len()]);
+        }
         let length = file.read(&mut self.buffer).map_err(|error| Fault::of(&file.path, &error))?;
         Ok(&self.buffer[..length])
     }
@@ -260,6 +285,18 @@ fn read_from_start(file: &File, buffer: &mut Vec<u8>, comes_whole: bool) -> io::
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_steady_file_is_read_again_after_one_cycle() {
+        let path = "/proc/sys/kernel/random/uuid".into();
+        let (place, mut file) = (Place::default(), KernelFile::single_record(path).steady());
+        let mut read =
+            |deadline| Reader::new(&place, deadline).text(&mut file).unwrap().to_string();
+        let start = Instant::now();
+        let first = read(start);
+        assert_eq!(read(start), first);
+        assert_ne!(read(Instant::now() + CYCLE.period), first);
+    }
 
     #[test]
     fn a_file_that_comes_a_page_at_a_time_is_read_to_its_end() {

@@ -36,6 +36,10 @@ impl Number {
         Self { file: KernelFile::single_record(folder.join(name)), key, per_unit }
     }
 
+    fn limit(folder: &Path, name: &str) -> Self {
+        Self { file: setting(folder, name), key: None, per_unit: 1.0 }
+    }
+
     fn read(&mut self, reader: &mut Reader) -> Option<f64> {
         let text = reader.text(&mut self.file).ok()?;
         let number = match self.key {
@@ -44,6 +48,10 @@ impl Number {
         };
         Some(number? as f64 / self.per_unit)
     }
+}
+
+fn setting(folder: &Path, name: &str) -> KernelFile {
+    KernelFile::single_record(folder.join(name)).steady()
 }
 
 /// This process's path in one hierarchy, from `/proc/self/cgroup`.
@@ -102,15 +110,14 @@ impl Cgroup {
     }
 
     fn version_1(memory: &[PathBuf], cpu: &[PathBuf], cpuacct: &Path) -> Self {
-        let plain = |folder: &PathBuf, name| Number::new(folder, name, None, 1.0);
         let quota = |at: &PathBuf| Quota::Split {
-            quota: KernelFile::single_record(at.join("cpu.cfs_quota_us")),
-            period: KernelFile::single_record(at.join("cpu.cfs_period_us")),
+            quota: setting(at, "cpu.cfs_quota_us"),
+            period: setting(at, "cpu.cfs_period_us"),
         };
         Self {
-            memory_limits: memory.iter().map(|at| plain(at, VERSION_1.limit)).collect(),
+            memory_limits: memory.iter().map(|at| Number::limit(at, VERSION_1.limit)).collect(),
             quotas: cpu.iter().map(quota).collect(),
-            memory_usage: plain(&memory[0], VERSION_1.charged),
+            memory_usage: Number::new(&memory[0], VERSION_1.charged, None, 1.0),
             inactive_cache: Number::new(
                 &memory[0],
                 "memory.stat",
@@ -125,12 +132,9 @@ impl Cgroup {
 
     fn version_2(levels: &[PathBuf]) -> Self {
         let own = &levels[0];
-        let quota = |at: &PathBuf| Quota::Unified(KernelFile::single_record(at.join("cpu.max")));
+        let quota = |at: &PathBuf| Quota::Unified(setting(at, "cpu.max"));
         Self {
-            memory_limits: levels
-                .iter()
-                .map(|at| Number::new(at, VERSION_2.limit, None, 1.0))
-                .collect(),
+            memory_limits: levels.iter().map(|at| Number::limit(at, VERSION_2.limit)).collect(),
             quotas: levels.iter().map(quota).collect(),
             memory_usage: Number::new(own, VERSION_2.charged, None, 1.0),
             inactive_cache: Number::new(own, "memory.stat", Some(VERSION_2.inactive_cache), 1.0),

@@ -23,9 +23,8 @@ const COLUMNS: [(usize, &str); 8] = [
 ];
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    let mut sizes = [(&ENTRIES, "count"), (&LIMIT, "max")].map(|(family, name)| {
-        (family, setup.proc_record(&format!("sys/net/netfilter/nf_conntrack_{name}")))
-    });
+    let size = |name| setup.proc_record(&format!("sys/net/netfilter/nf_conntrack_{name}"));
+    let mut sizes = [(&ENTRIES, size("count")), (&LIMIT, size("max").steady())];
     let mut stat = KernelFile::new(setup.net_file("stat/nf_conntrack"));
     from_fn(move |reader, out| {
         reader.push_counts(&mut sizes, out)?;

@@ -28,7 +28,7 @@ pub fn open(setup: &Setup, reader: &mut Reader) -> Box<dyn Collector> {
             (&CLOCKSOURCE_AVAILABLE, "available_clocksource"),
             (&CLOCKSOURCE_CURRENT, "current_clocksource"),
         ] {
-            let file = KernelFile::single_record(folder.join(&device).join(name));
+            let file = KernelFile::single_record(folder.join(&device).join(name)).steady();
             sources.push((family, number.to_owned(), file));
         }
     }
