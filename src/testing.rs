@@ -28,3 +28,10 @@ pub fn write_tree(root: &Path, files: &[(&str, &str)]) {
         std::fs::write(file, content).unwrap();
     }
 }
+
+/// A metric's points, as `ROUND=VALUE` with spaces between.
+pub fn curve_of(run: &mut crate::model::runs::Run, name: &str) -> String {
+    let run = run.settled_copy();
+    let points = run.metrics[run.metrics.find(name).expect(name)].value.points().iter();
+    points.map(|(round, value)| format!("{round}={value}")).collect::<Vec<_>>().join(" ")
+}

@@ -3,4 +3,7 @@
 
 pub mod cgroup;
 pub mod events;
+pub mod hyperparameters;
+pub mod mlflow;
 pub mod table;
+pub mod trainer_state;

@@ -1,5 +1,6 @@
-//! The state of a run whose files never say that it has ended.
+//! The state of a run whose files do not say that it has ended.
 
+use super::status::IDLE;
 use super::{Run, RunState};
 use crate::clock::unix_now;
 
@@ -7,8 +8,11 @@ const LEAST_QUIET_SECONDS: f64 = 1800.0;
 const QUIET_ROUNDS: f64 = 20.0;
 
 /// Calls the run running while it is being written to, and stopped once it has long been quiet.
-/// Returns when to ask again if nothing more is written.
+/// An end that its files mark stays. Returns when to ask again if nothing more is written.
 pub fn judge(run: &mut Run) -> Option<f64> {
+    if run.status.marked_end().is_some() {
+        return None;
+    }
     let written_at = run.last_progress_at?;
     let patience =
         LEAST_QUIET_SECONDS.max(QUIET_ROUNDS * run.typical_round_seconds().unwrap_or(0.0));
@@ -16,7 +20,7 @@ pub fn judge(run: &mut Run) -> Option<f64> {
     let status = &mut run.status;
     (status.state, status.stop_reason, status.ended_at) = match quiet_at {
         Some(_) => (Some(RunState::Running), "", None),
-        None => (Some(RunState::Stopped), "idle", Some(written_at)),
+        None => (Some(RunState::Stopped), IDLE, Some(written_at)),
     };
     quiet_at
 }

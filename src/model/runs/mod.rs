@@ -20,7 +20,7 @@ mod timing;
 pub use choice::choose_runs;
 pub use export::Exposure;
 pub use names::ByName;
-pub use params::{Param, Params};
+pub use params::{MAX_PARAMS, Param, Params};
 pub use roster::{Activity, Participant, Resources};
 pub use run::{Member, Run};
 pub use status::{RunState, Status};

@@ -1,5 +1,8 @@
 //! What a source says about a run as a whole.
 
+/// Why a run counts as stopped when nothing says so.
+pub(super) const IDLE: &str = "idle";
+
 /// Where a run is in its life.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunState {
@@ -37,4 +40,17 @@ pub struct Status {
     pub started_at: Option<f64>,
     pub ended_at: Option<f64>,
     pub planned_rounds: Option<u64>,
+}
+
+impl Status {
+    /// Records the end that a run's files mark, or that they mark none.
+    pub fn mark_end(&mut self, end: Option<RunState>, time: Option<f64>) {
+        (self.state, self.stop_reason) = (end, end.map_or("", RunState::label));
+        self.ended_at = end.and(time);
+    }
+
+    /// How it ended, unless that was only judged from its silence.
+    pub fn marked_end(&self) -> Option<RunState> {
+        self.state.filter(|state| state.has_ended() && self.stop_reason != IDLE)
+    }
 }

@@ -1,0 +1,117 @@
+//! One metric of the file store: lines of time, value and step.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::record::{Logged, Record};
+use crate::io::Pulse;
+use crate::io::lines::Lines;
+use crate::io::tail::Tail;
+use crate::metrics::Skips;
+use crate::model::runs::Run;
+
+/// Unix milliseconds from 2001 to 2286, which tells the file from other columns of numbers.
+const USUAL_TIMES: std::ops::Range<f64> = 1e12..1e13;
+
+/// Follows one metric's file on its own, as a run.
+pub struct MetricFile {
+    log: MetricLog,
+    record: Record,
+    skips: Skips,
+}
+
+impl MetricFile {
+    /// Whether a file that begins with this line is one.
+    pub fn begins_with(line: &str) -> bool {
+        parse(line).is_some_and(|logged| USUAL_TIMES.contains(&logged.milliseconds))
+    }
+
+    /// The metric is named after the file.
+    pub fn new(path: PathBuf, skips: Skips) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let record = Record::new(path.display().to_string(), skips.clone());
+        Self { log: MetricLog::new(name, path), record, skips }
+    }
+
+    /// Returns whether the run may have changed.
+    pub fn catch_up(&mut self, pulse: &Pulse) -> io::Result<bool> {
+        if let Some(changed) = self.log.read(&mut self.record, &self.skips, pulse)? {
+            return Ok(changed);
+        }
+        self.log.start_over();
+        self.record = Record::new(std::mem::take(&mut self.record.run.id), self.skips.clone());
+        self.log.read(&mut self.record, &self.skips, pulse).map(|_| true)
+    }
+
+    pub fn run(&mut self) -> Option<&mut Run> {
+        self.record.shown()
+    }
+}
+
+/// How far one metric's file has been read.
+pub struct MetricLog {
+    name: String,
+    tail: Tail,
+    lines: Lines,
+    /// A last line without its end was taken as whole, so more bytes mean reading it all again.
+    took_loose_end: bool,
+    reported_up_to: u64,
+}
+
+impl MetricLog {
+    pub fn new(name: String, path: PathBuf) -> Self {
+        let (tail, lines) = (Tail::new(path), Lines::default());
+        Self { name, tail, lines, took_loose_end: false, reported_up_to: 0 }
+    }
+
+    pub fn start_over(&mut self) {
+        self.tail.forget();
+        (self.lines, self.took_loose_end) = (Lines::default(), false);
+    }
+
+    /// Returns whether anything was new, or `None` if what was read before no longer holds.
+    pub fn read(
+        &mut self,
+        record: &mut Record,
+        skips: &Skips,
+        pulse: &Pulse,
+    ) -> io::Result<Option<bool>> {
+        let Self { name, tail, lines, took_loose_end, reported_up_to } = self;
+        let Some(mut changed) = tail.open_if_changed()? else { return Ok(Some(false)) };
+        if changed.is_other || *took_loose_end {
+            return Ok(None);
+        }
+        let path = tail.path().to_owned();
+        let mut take = |number, line: Option<&str>| match line.and_then(parse) {
+            Some(logged) => record.add(name, logged),
+            None if number <= *reported_up_to || line.is_some_and(|one| one.trim().is_empty()) => {}
+            None => {
+                *reported_up_to = number;
+                let problem = "is not a time, a value and a step, and is skipped";
+                skips.add("bad_row", format_args!("{}, line {number} {problem}", path.display()));
+            }
+        };
+        tail.read(&mut changed, pulse, |chunk| lines.feed(chunk, &mut take))?;
+        let loose = lines.unfinished().filter(|(_, line)| line.split_whitespace().count() >= 3);
+        if let Some(logged) = loose.and_then(|(_, line)| parse(&line)) {
+            record.add(name, logged);
+            *took_loose_end = true;
+        }
+        Ok(Some(true))
+    }
+}
+
+/// The oldest versions wrote no step, and newer ones may add a data set's name and digest.
+fn parse(line: &str) -> Option<Logged> {
+    let mut fields = line.split_ascii_whitespace();
+    let milliseconds = fields.next()?.parse::<i64>().ok()? as f64;
+    let value = fields.next()?.parse().ok()?;
+    Some(Logged { milliseconds, value, step: fields.next().map_or(Ok(0), str::parse).ok()? })
+}
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(text: &str, skips: &Skips) -> Run {
+    let mut record = Record::new("fuzz".into(), skips.clone());
+    text.lines().filter_map(parse).for_each(|logged| record.add("loss", logged));
+    record.run
+}

@@ -1,0 +1,199 @@
+//! One run of the file store: `meta.yaml`, and a file for each metric and each parameter.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+
+use super::metric_file::MetricLog;
+use super::record::{Info, Record};
+use crate::io::Pulse;
+use crate::io::tail::Stamp;
+use crate::metrics::Skips;
+use crate::model::runs::{Run, RunState};
+use crate::text::read_small_file;
+
+pub const META_FILE: &str = "meta.yaml";
+const MAX_FILES: usize = 10_000;
+const MAX_DEPTH: usize = 16;
+/// Values can be added to a run that has ended, but seldom are.
+const LONGEST_REST: Duration = Duration::from_secs(300);
+
+/// Whether a folder is named as MLflow names a run.
+pub fn is_run_id(name: &str) -> bool {
+    name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+#[derive(Deserialize)]
+struct Meta {
+    run_name: Option<String>,
+    status: u8,
+    start_time: Option<f64>,
+    end_time: Option<f64>,
+    lifecycle_stage: Option<String>,
+}
+
+/// Follows one run's folder, and fills a draft.
+pub struct RunFolder {
+    path: PathBuf,
+    meta: Option<Stamp>,
+    /// `None` for a deleted run.
+    info: Option<Info>,
+    metrics: BTreeMap<String, MetricLog>,
+    /// The length of each that has been read.
+    params: BTreeMap<String, u64>,
+    record: Record,
+    changed_at: Instant,
+    scanned_at: Instant,
+    problem: Option<String>,
+    skips: Skips,
+}
+
+impl RunFolder {
+    pub fn new(path: PathBuf, skips: Skips) -> Self {
+        let record = Record::new(path.display().to_string(), skips.clone());
+        let (meta, info, metrics, params, problem) = Default::default();
+        let (changed_at, scanned_at) = (Instant::now(), Instant::now());
+        Self { path, meta, info, metrics, params, record, changed_at, scanned_at, problem, skips }
+    }
+
+    /// Returns whether the run may have changed, or gone. One that has ended mostly costs one `stat`.
+    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        // The end is read before the values, so that a run which has ended has them all.
+        let mut changed = self.read_meta();
+        let Some(info) = &self.info else { return changed };
+        let rest = (self.scanned_at - self.changed_at).min(LONGEST_REST);
+        if changed || info.end.is_none() || self.scanned_at.elapsed() >= rest {
+            changed |= self.read_metrics(pulse).unwrap_or_else(|| {
+                self.start_over();
+                self.read_metrics(pulse);
+                true
+            });
+            changed |= self.read_params();
+            self.scanned_at = Instant::now();
+        }
+        if changed {
+            self.info.as_ref().inspect(|info| self.record.describe(info));
+            self.changed_at = self.scanned_at;
+        }
+        changed
+    }
+
+    pub fn run(&mut self) -> Option<&mut Run> {
+        self.info.as_ref().and(self.record.shown())
+    }
+
+    /// The first file that could not be read, and why.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    fn start_over(&mut self) {
+        let listed = |name: &String| self.path.join("metrics").join(name).is_file();
+        self.metrics.retain(|name, _| listed(name));
+        self.metrics.values_mut().for_each(MetricLog::start_over);
+        self.params.clear();
+        self.record = Record::new(self.path.display().to_string(), self.skips.clone());
+    }
+
+    fn read_meta(&mut self) -> bool {
+        let path = self.path.join(META_FILE);
+        let stamp = path.metadata().ok().filter(|one| one.is_file()).map(|one| Stamp::of(&one));
+        // It is emptied before it is written.
+        if std::mem::replace(&mut self.meta, stamp) == stamp
+            || stamp.is_none_or(|stamp| stamp.length == 0)
+        {
+            return false;
+        }
+        let read = read_small_file(&path)
+            .and_then(|text| serde_yaml::from_str::<Meta>(&text).map_err(io::Error::other));
+        self.problem = None;
+        let Ok(meta) = read.inspect_err(|error| note(&mut self.problem, &path, error)) else {
+            return false;
+        };
+        let tag = || read_small_file(&self.path.join("tags/mlflow.runName")).ok();
+        self.info = (meta.lifecycle_stage.as_deref() != Some("deleted")).then(|| Info {
+            name: meta.run_name.filter(|name| !name.is_empty()).or_else(tag).unwrap_or_default(),
+            end: match meta.status {
+                3 => Some(RunState::Completed),
+                4 => Some(RunState::Failed),
+                5 => Some(RunState::Stopped),
+                _ => None,
+            },
+            started_at: meta.start_time,
+            ended_at: meta.end_time,
+        });
+        if self.info.is_none() {
+            self.start_over();
+        }
+        true
+    }
+
+    /// `None` if a file has gone, or no longer holds what was read.
+    fn read_metrics(&mut self, pulse: &Pulse) -> Option<bool> {
+        let mut files = self.list("metrics");
+        let known = files.iter().filter(|(name, ..)| self.metrics.contains_key(name)).count();
+        if known < self.metrics.len() {
+            return None;
+        }
+        // The longest has the most steps, so it gives the rounds their times.
+        files.sort_by_key(|&(.., length)| std::cmp::Reverse(length));
+        let mut changed = false;
+        for (name, path, _) in files {
+            let new = || MetricLog::new(name.clone(), path.clone());
+            let log = self.metrics.entry(name.clone()).or_insert_with(new);
+            match log.read(&mut self.record, &self.skips, pulse) {
+                Ok(read) => changed |= read?,
+                Err(error) => note(&mut self.problem, &path, &error),
+            }
+        }
+        Some(changed)
+    }
+
+    fn read_params(&mut self) -> bool {
+        let mut changed = false;
+        for (name, path, length) in self.list("params") {
+            if self.params.insert(name.clone(), length) != Some(length) {
+                match read_small_file(&path) {
+                    Ok(text) => self.record.add_param(&name, text.trim()),
+                    Err(error) => note(&mut self.problem, &path, &error),
+                }
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    /// The name, path and length of each file below a folder. A `/` in a name makes sub-folders.
+    fn list(&mut self, folder: &str) -> Vec<(String, PathBuf, u64)> {
+        let (mut unseen, mut files) =
+            (vec![(String::new(), self.path.join(folder), 0)], Vec::new());
+        while let Some((start, path, depth)) = unseen.pop() {
+            let entries =
+                path.read_dir().inspect_err(|error| note(&mut self.problem, &path, error));
+            for entry in entries.into_iter().flatten().flatten().take(MAX_FILES - files.len()) {
+                let own = entry.file_name();
+                // The others are a file manager's or an editor's.
+                let Some(own) = own.to_str().filter(|own| !own.starts_with('.')) else { continue };
+                match entry.metadata() {
+                    Ok(one) if one.is_file() => {
+                        files.push((format!("{start}{own}"), entry.path(), one.len()))
+                    }
+                    Ok(one) if one.is_dir() && depth < MAX_DEPTH => {
+                        unseen.push((format!("{start}{own}/"), entry.path(), depth + 1))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        files
+    }
+}
+
+fn note(problem: &mut Option<String>, path: &Path, error: &io::Error) {
+    if error.kind() != ErrorKind::NotFound {
+        problem.get_or_insert_with(|| format!("cannot read {}: {error}", path.display()));
+    }
+}

@@ -1,0 +1,154 @@
+use std::fs;
+use std::path::Path;
+
+use rusqlite::Connection;
+
+use super::*;
+use crate::io::Pulse;
+use crate::metrics::Skips;
+use crate::model::runs::{Param, RunState};
+use crate::testing::{curve_of, write_tree};
+
+const TABLES: &str = "
+    CREATE TABLE runs (run_uuid, experiment_id, name, status, start_time, end_time, lifecycle_stage);
+    CREATE TABLE metrics (key, value, timestamp, run_uuid, step, is_nan);
+    CREATE TABLE params (key, value, run_uuid);
+    INSERT INTO runs VALUES ('a', 1, 'first', 'RUNNING', 1000, NULL, 'active');
+    INSERT INTO params VALUES ('lr', '0.1', 'a');
+    INSERT INTO metrics VALUES ('loss', 0, 2000, 'a', 1, 1),
+        ('loss', -1.7976931348623157e308, 3000, 'a', 2, 0);";
+
+/// The curve of a metric that is logged at these steps, with the values 1, 2 and so on.
+fn logged_at(steps: &[i64]) -> String {
+    let lines = (1..).zip(steps).map(|(value, step)| format!("{value}000 {value} {step}\n"));
+    curve_of(&mut fuzz(&lines.collect::<String>(), &Skips::new("test")), "loss")
+}
+
+#[test]
+fn values_without_a_step_are_counted_and_a_stray_one_harms_nothing() {
+    assert_eq!(logged_at(&[0, 0, 0]), "0=1 1=2 2=3");
+    assert_eq!(logged_at(&[0, 0, 0, 1, 1]), "0=3 1=5");
+    assert_eq!(logged_at(&[0, 1, 2, 0, 3, 0]), "0=1 1=2 2=3 3=5");
+}
+
+#[test]
+fn a_restart_drops_the_old_tail_and_disorder_does_not() {
+    assert_eq!(logged_at(&[1, 2, 3, 4, 2, 3]), "1=1 2=5 3=6");
+    assert_eq!(logged_at(&[0, 1, 2, 0, 1]), "0=4 1=5");
+    assert_eq!(logged_at(&[1, 4, 2, 3, 1]), "1=5 2=3 3=4 4=2");
+}
+
+#[test]
+fn a_last_line_without_its_end_is_read_again_when_it_grows() {
+    let root = tempfile::tempdir().unwrap();
+    let path = root.path().join("loss");
+    let mut file = MetricFile::new(path.clone(), Skips::new("test"));
+    for (text, expected) in [("1 0.5 1", "1=0.5"), ("1 0.5 12\n2 nan 13 set 0f\n", "12=0.5 13=NaN")]
+    {
+        fs::write(&path, text).unwrap();
+        assert!(file.catch_up(&Pulse::default()).unwrap());
+        assert_eq!(curve_of(file.run().unwrap(), "loss"), expected);
+    }
+    assert!(MetricFile::begins_with("1710000000000 0.4 0") && !MetricFile::begins_with("1 0.4 0"));
+}
+
+#[test]
+fn a_runs_folder_is_followed_until_the_run_is_deleted() {
+    let (root, pulse) = (tempfile::tempdir().unwrap(), Pulse::default());
+    let mut folder = RunFolder::new(root.path().into(), Skips::new("test"));
+    write_tree(
+        root.path(),
+        &[
+            ("meta.yaml", "run_name: 007\nstatus: 1\nend_time: null\n"),
+            ("metrics/train/top 1", "1000 0.5 1\n"),
+            ("metrics/system/cpu_utilization_percentage", "1000 50 9\n"),
+            ("params/model/width", "8"),
+        ],
+    );
+    assert!(folder.catch_up(&pulse) && !folder.catch_up(&pulse));
+    let run = folder.run().unwrap();
+    assert_eq!((&*run.status.name, run.newest_round()), ("007", Some(1)));
+    assert_eq!(run.params["model/width"], Param::Number(8.0));
+
+    let more = ("metrics/train/top 1", "1000 0.5 1\n2000 inf 2\n");
+    write_tree(root.path(), &[more, ("meta.yaml", "status: 4\nend_time: 3000\n")]);
+    assert!(folder.catch_up(&pulse));
+    let run = folder.run().unwrap();
+    assert_eq!(curve_of(run, "train/top 1"), "1=0.5 2=inf");
+    assert_eq!((run.status.state, run.status.ended_at), (Some(RunState::Failed), Some(3.0)));
+
+    write_tree(root.path(), &[("meta.yaml", "status: 4\nlifecycle_stage: deleted\n")]);
+    assert!(folder.catch_up(&pulse) && folder.run().is_none());
+}
+
+fn names_in(folder: &Path) -> Vec<std::ffi::OsString> {
+    let mut names: Vec<_> = folder.read_dir().unwrap().map(|e| e.unwrap().file_name()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn a_database_is_followed_in_either_journal_mode_and_nothing_is_made_beside_it() {
+    for mode in ["DELETE", "WAL"] {
+        let root = tempfile::tempdir().unwrap();
+        let path =
+            root.path().join("my #1? mlflow.db".replace('?', if cfg!(unix) { "?" } else { "" }));
+        let mut database = Database::new(path.clone(), Skips::new("test"));
+        let mut loss = || {
+            let before = names_in(root.path());
+            database.catch_up(&Pulse::default());
+            assert_eq!((database.problem(), names_in(root.path())), (None, before));
+            database.run("a").map(|(_, run)| (curve_of(run, "loss"), run.status.state))
+        };
+        let writer = Connection::open(&path).unwrap();
+        assert_eq!(loss(), None);
+        writer.execute_batch(&format!("PRAGMA journal_mode = {mode}; {TABLES}")).unwrap();
+        drop(writer);
+        assert_eq!(loss(), Some(("1=NaN 2=-inf".into(), None)));
+
+        let writer = Connection::open(&path).unwrap();
+        let add = "INSERT INTO metrics VALUES ('loss', 0.5, 4000, 'a', 3, 0)";
+        writer.execute_batch(&format!("{add}; BEGIN EXCLUSIVE; DELETE FROM metrics")).unwrap();
+        assert_eq!(loss().unwrap().0, "1=NaN 2=-inf 3=0.5", "only what is committed counts");
+        writer.execute_batch("ROLLBACK; UPDATE runs SET lifecycle_stage = 'deleted'").unwrap();
+        assert_eq!(loss(), None);
+        writer
+            .execute_batch("UPDATE runs SET lifecycle_stage = 'active', status = 'KILLED'")
+            .unwrap();
+        assert_eq!(loss(), Some(("1=NaN 2=-inf 3=0.5".into(), Some(RunState::Stopped))));
+        writer.execute_batch("DELETE FROM metrics WHERE step > 1; VACUUM").unwrap();
+        assert_eq!(loss().unwrap().0, "1=NaN");
+    }
+}
+
+#[test]
+fn a_writer_that_waits_for_nobody_never_finds_the_database_locked() {
+    let root = tempfile::tempdir().unwrap();
+    let path = root.path().join("mlflow.db");
+    let writer = Connection::open(&path).unwrap();
+    writer
+        .execute_batch(&format!("PRAGMA busy_timeout = 0; PRAGMA synchronous = 0; {TABLES}"))
+        .unwrap();
+    let writing = std::thread::spawn(move || {
+        for step in 3..=300 {
+            writer.execute("INSERT INTO metrics VALUES ('m', ?1, 1, 'a', ?1, 0)", [step]).unwrap();
+        }
+    });
+    let mut database = Database::new(path, Skips::new("test"));
+    while !writing.is_finished() {
+        database.catch_up(&Pulse::default());
+    }
+    writing.join().unwrap();
+    database.catch_up(&Pulse::default());
+    let expected: Vec<_> = (3..=300).map(|step| format!("{step}={step}")).collect();
+    assert_eq!(curve_of(database.run("a").unwrap().1, "m"), expected.join(" "));
+}
+
+#[test]
+fn a_file_that_is_no_database_is_named() {
+    let root = tempfile::tempdir().unwrap();
+    write_tree(root.path(), &[("mlflow.db", &"version of a pointer file\n".repeat(9))]);
+    let mut database = Database::new(root.path().join("mlflow.db"), Skips::new("test"));
+    database.catch_up(&Pulse::default());
+    assert!(database.problem().unwrap().contains("as MLflow's database: file is not a database"));
+}

@@ -1,0 +1,160 @@
+//! Hugging Face's `trainer_state.json`. Each checkpoint has one, with the whole history so far.
+
+mod history;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use self::history::History;
+use crate::clock::unix_now;
+use crate::io::Pulse;
+use crate::io::tail::Stamp;
+use crate::metrics::Skips;
+use crate::model::runs::Run;
+use crate::text::decode;
+
+pub const FILE_NAME: &str = "trainer_state.json";
+const MAX_BYTES: u64 = 256 << 20;
+/// The file is written in place, so one that is this young may only be unfinished.
+const WRITING_SECONDS: f64 = 10.0;
+/// Saves this far apart set the run's pace, or it would seem to have stopped between them.
+const LONG_PAUSE_SECONDS: f64 = 600.0;
+
+/// Follows the state files of one training, and fills a draft run from the one that is current.
+pub struct TrainerState {
+    /// Each with how it was when last read. The highest checkpoint comes first.
+    files: Vec<(PathBuf, Option<Stamp>)>,
+    draft: Option<Run>,
+    problem: Option<String>,
+    read_again_at: Option<f64>,
+    skips: Skips,
+}
+
+impl TrainerState {
+    /// Whether a folder of this name holds a state of the training in the folder above it.
+    pub fn is_checkpoint(name: &str) -> bool {
+        let is_known = |end| ["best", "last", "final"].contains(&end);
+        checkpoint_number(name).is_some()
+            || name.strip_prefix("checkpoint-").is_some_and(is_known)
+            || name.strip_suffix("-checkpoint").is_some_and(is_known)
+    }
+
+    pub fn new(skips: Skips) -> Self {
+        Self { files: Vec::new(), draft: None, problem: None, read_again_at: None, skips }
+    }
+
+    /// In any order. A checkpoint's file need not be there yet.
+    pub fn set_files(&mut self, mut paths: Vec<PathBuf>) {
+        let number = |path: &Path| checkpoint_number(path.parent()?.file_name()?.to_str()?);
+        paths.sort_by_cached_key(|path| std::cmp::Reverse((number(path), path.clone())));
+        if !paths.iter().eq(self.files.iter().map(|(path, _)| path)) {
+            self.files = paths.into_iter().map(|path| (path, None)).collect();
+            self.read_again_at = Some(0.0);
+        }
+    }
+
+    /// Returns whether the run may have changed, or gone. An unchanged file costs one `stat`.
+    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let mut changed = self.read_again_at.take_if(|time| *time <= unix_now()).is_some();
+        for (path, seen) in &mut self.files {
+            let stamp = path.metadata().ok().filter(|one| one.is_file()).map(|one| Stamp::of(&one));
+            changed |= std::mem::replace(seen, stamp) != stamp;
+        }
+        if changed {
+            self.read(pulse);
+        }
+        changed
+    }
+
+    /// The time of its last progress is set, and so is its end if it has one.
+    pub fn run(&mut self) -> Option<&mut Run> {
+        self.draft.as_mut().filter(|run| run.metrics.iter().next().is_some())
+    }
+
+    /// Why the newest file cannot be read, with its path.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    /// The newest file counts, since higher checkpoints are stale once training has gone back to an
+    /// earlier one. But copying mixes up the times, so one that continues its history beats it.
+    fn read(&mut self, pulse: &Pulse) {
+        let present = self.files.iter().filter_map(|(path, stamp)| Some((&**path, (*stamp)?)));
+        let mut by_age: Vec<_> = present.clone().collect();
+        by_age.sort_by(|a, b| b.1.modified_at().total_cmp(&a.1.modified_at()));
+        self.problem = None;
+        for (place, &(path, stamp)) in by_age.iter().enumerate() {
+            pulse.beat();
+            let (text, written_at) = (read_text(path, stamp), stamp.modified_at());
+            let Some(newest) = text.as_deref().ok().and_then(History::parse) else {
+                let is_young = unix_now() - written_at < WRITING_SECONDS;
+                if is_young {
+                    self.read_again_at = Some(written_at + WRITING_SECONDS);
+                }
+                if is_young && self.draft.is_some() {
+                    return;
+                }
+                if !is_young || by_age.len() == 1 {
+                    self.problem.get_or_insert_with(|| describe(path, text.as_ref().err()));
+                }
+                continue;
+            };
+            let is_numbered = |path: &Path| {
+                let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+                checkpoint_number(&folder.to_string_lossy()).is_some()
+            };
+            let rivals = present
+                .enumerate()
+                .filter(|&(rank, (other, _))| other != path && (rank == 0 || !is_numbered(other)));
+            let texts: Vec<_> =
+                rivals.filter_map(|(_, (path, stamp))| read_text(path, stamp).ok()).collect();
+            let histories = texts.iter().filter_map(|text| History::parse(text));
+            let current = histories.fold(newest, |best, other| {
+                pulse.beat();
+                if other.continues(&best) { other } else { best }
+            });
+            let mut run = current.to_run(path.display().to_string(), written_at, &self.skips);
+            let pause = by_age.get(place + 1).map(|(_, before)| written_at - before.modified_at());
+            if let (Some(pause), Some(step)) = (pause, run.newest_round())
+                && pause > LONG_PAUSE_SECONDS
+                && !run.has_ended()
+            {
+                run.set_duration(step, pause);
+            }
+            self.draft = Some(run);
+            return;
+        }
+        self.draft.take_if(|_| by_age.is_empty());
+    }
+}
+
+fn checkpoint_number(name: &str) -> Option<u64> {
+    name.strip_prefix("checkpoint-")?.parse().ok()
+}
+
+fn read_text(path: &Path, stamp: Stamp) -> io::Result<String> {
+    if stamp.length > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    std::fs::read(path).map(|bytes| decode(&bytes))
+}
+
+fn describe(path: &Path, error: Option<&io::Error>) -> String {
+    let path = path.display();
+    match error {
+        Some(error) => format!("cannot read {path}: {error}"),
+        None => format!(
+            "{path} is cut short, or is no JSON object with a list `log_history`; copy it again, \
+             or use an earlier checkpoint's"
+        ),
+    }
+}
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(text: &str, skips: &Skips) -> Option<Run> {
+    let history = History::parse(text)?;
+    assert!(!history.continues(&history));
+    Some(history.to_run("fuzz".into(), 0.0, skips))
+}
