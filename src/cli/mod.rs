@@ -12,6 +12,7 @@ mod nodes;
 mod probe;
 mod resources;
 mod rounds;
+mod runs;
 mod serve;
 mod stdout;
 mod terminal;
@@ -43,6 +44,8 @@ fn command() -> Command {
         subcommand("serve", "Run the exporter (the default)"),
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
+        subcommand("runs", "List runs with their progress, best value and hyperparameters")
+            .args(runs::args()),
         subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
         subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
         subcommand("why", "Explain why a run is slow or stuck, and what it cost").args(why::args()),
@@ -83,6 +86,7 @@ fn run() -> Result<ExitCode, Failure> {
         "check" => check::run(config),
         "health" => health::run(&config),
         "init" => init::run(&config, matches),
+        "runs" => runs::run(config, matches),
         "rounds" => rounds::run(config, matches),
         "nodes" => nodes::run(config, matches),
         #[cfg(unix)]

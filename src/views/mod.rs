@@ -1,8 +1,12 @@
 //! Typed replies, shared by the API and the commands. They are made from snapshots.
 
+mod goal;
 pub mod nodes;
+mod params;
 pub mod resources;
 pub mod rounds;
+pub mod run_list;
+pub mod run_table;
 pub mod runs;
 pub mod sources;
 pub mod visible_gpus;

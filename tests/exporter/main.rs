@@ -27,6 +27,7 @@ mod ranks;
 mod ray;
 mod resources;
 mod rounds_file;
+mod runs;
 mod serving;
 mod settings;
 mod several_sources;

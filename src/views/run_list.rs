@@ -1,0 +1,203 @@
+//! Runs side by side: how far each is, its best and last value, and how their settings differ.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::goal::{Goal, is_loss, precedence};
+use super::params::{self, AsJson};
+use super::runs::{RunSummary, summary};
+use crate::model::runs::{Run, RunState};
+use crate::output::Number;
+
+const TIMED_ROUNDS: usize = 20;
+const NAMES_IN_MESSAGE: usize = 20;
+
+/// Some runs, compared.
+pub struct RunList<'a> {
+    /// What the runs are compared by. Unless it was asked for, a run without it shows its own.
+    pub metric: Option<&'a str>,
+    /// The hyperparameters that differ, the most telling first.
+    pub differing: Vec<&'a str>,
+    pub rows: Vec<Row<'a>>,
+}
+
+/// One run in the list.
+#[derive(Serialize)]
+pub struct Row<'a> {
+    #[serde(skip)]
+    pub run: &'a Run,
+    #[serde(flatten)]
+    summary: RunSummary<'a>,
+    pub seconds_left: Option<f64>,
+    /// Its last value of `metric` or of a loss is NaN or infinite.
+    pub diverged: bool,
+    pub metric: Option<&'a str>,
+    pub goal: Option<Goal>,
+    pub best: Option<f64>,
+    pub best_round: Option<i64>,
+    pub last: Option<Number>,
+    params: AsJson<'a>,
+}
+
+/// What is known of one metric's name. It is worked out once, however many runs have it.
+struct Name {
+    runs: usize,
+    precedence: (u8, u8),
+    goal: Option<Goal>,
+    is_loss: bool,
+}
+
+type Names<'a> = HashMap<&'a str, Name, foldhash::fast::RandomState>;
+
+/// In the order given, or best first by `sort`: a metric's name, which may end in `:min` or `:max`.
+pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>, String> {
+    let mut names = Names::default();
+    for (name, _) in runs.iter().flat_map(|run| last_values(run)) {
+        let new = || Name {
+            runs: 0,
+            precedence: precedence(name),
+            goal: Goal::of(name),
+            is_loss: is_loss(name),
+        };
+        names.entry(name).or_insert_with(new).runs += 1;
+    }
+    let asked = sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names)).transpose()?;
+    let metric = asked.map(|(name, _)| name).or_else(|| leading(names.keys().copied(), &names));
+    let row = |run: &'a Arc<Run>| {
+        let own = || last_values(run).map(|(name, _)| name);
+        let shown = match own().find(|&name| Some(name) == metric) {
+            None if asked.is_none() => leading(own(), &names),
+            found => found,
+        };
+        let goal = shown.and_then(|name| asked.and_then(|(_, goal)| goal).or(names[name].goal));
+        Row::new(run, shown, goal, &names)
+    };
+    let mut rows: Vec<_> = runs.iter().map(row).collect();
+    if asked.is_some() {
+        rows.sort_by(|a, b| {
+            let ((a_group, a), (b_group, b)) = (a.standing(), b.standing());
+            a_group.cmp(&b_group).then(a.total_cmp(&b))
+        });
+    }
+    Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
+}
+
+fn last_values(run: &Run) -> impl Iterator<Item = (&str, f64)> {
+    run.metrics.iter().filter_map(|(name, metric)| Some((name, metric.value.last()?.1)))
+}
+
+fn rank<'a>(name: &'a str, names: &Names) -> impl Ord + use<'a> {
+    let known = &names[name];
+    (known.precedence, Reverse(known.runs), name.len(), name)
+}
+
+fn leading<'a>(among: impl Iterator<Item = &'a str>, names: &Names) -> Option<&'a str> {
+    among.min_by_key(|name| rank(name, names))
+}
+
+fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), String> {
+    let (wanted, goal) = match sort.rsplit_once(':').filter(|_| !names.contains_key(sort)) {
+        Some((name, "min")) => (name, Some(Goal::Min)),
+        Some((name, "max")) => (name, Some(Goal::Max)),
+        _ => (sort, None),
+    };
+    let all = || names.keys().copied();
+    let found = all()
+        .find(|&name| name == wanted)
+        .or_else(|| leading(all().filter(|name| name.eq_ignore_ascii_case(wanted)), names));
+    found.map(|name| (name, goal)).ok_or_else(|| {
+        let mut known: Vec<_> = all().collect();
+        known.sort_by_key(|name| rank(name, names));
+        known.truncate(NAMES_IN_MESSAGE);
+        match known.is_empty() {
+            true => format!("no run has a value of `{wanted}`, or of any metric yet"),
+            false => format!("no run has `{wanted}`; give --sort one of: {}", known.join(", ")),
+        }
+    })
+}
+
+impl<'a> Row<'a> {
+    fn new(run: &'a Run, metric: Option<&'a str>, goal: Option<Goal>, names: &Names) -> Self {
+        let curve = metric.and_then(|name| run.metrics.find(name)).map(|at| &run.metrics[at].value);
+        let best = curve.zip(goal).and_then(|(curve, goal)| {
+            let finite = curve.points().iter().filter(|(_, value)| value.is_finite());
+            finite.min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+        });
+        // Hugging Face's Trainer logs a NaN loss as 0, and only the gradient's norm gives it away.
+        let has_nan_gradient =
+            last_values(run).any(|(name, value)| value.is_nan() && name.ends_with("grad_norm"));
+        let diverged = last_values(run).any(|(name, value)| match value.is_finite() {
+            true => value == 0.0 && has_nan_gradient && names[name].is_loss,
+            false => Some(name) == metric || names[name].is_loss,
+        });
+        Self {
+            run,
+            summary: summary(run),
+            seconds_left: seconds_left(run),
+            diverged,
+            metric,
+            goal,
+            best: best.map(|(_, value)| value),
+            best_round: best.map(|(round, _)| round),
+            last: curve.and_then(|curve| Some(Number(curve.last()?.1))),
+            params: AsJson(&run.params),
+        }
+    }
+
+    /// The lowest is the best. Diverged runs follow the sound ones, and those without a value end
+    /// the list. With no goal there is no best value, so the last one counts.
+    fn standing(&self) -> (u8, f64) {
+        let Some(Number(last)) = self.last else { return (2, 0.0) };
+        let value = match self.goal {
+            Some(goal) => self.best.map(|best| cost(best, goal)),
+            None => Some(last).filter(|last| last.is_finite()),
+        };
+        (self.diverged.into(), value.unwrap_or(f64::INFINITY))
+    }
+}
+
+fn cost(value: f64, goal: Goal) -> f64 {
+    if goal == Goal::Min { value } else { -value }
+}
+
+/// At the recent pace. A duration reaches back to the round logged before it, which may be many
+/// steps earlier.
+fn seconds_left(run: &Run) -> Option<f64> {
+    let planned = run.status.planned_rounds.filter(|_| run.status.state == Some(RunState::Running));
+    let to_go = planned? as f64 - run.newest_round()? as f64;
+    let logged_before = |round: i64| {
+        let curves =
+            run.metrics.iter().map(|(_, metric)| &metric.value).chain([&run.report_counts]);
+        let before =
+            curves.filter_map(|curve| curve.points().iter().rfind(|(own, _)| *own < round));
+        before.map(|(own, _)| own).max()
+    };
+    let (mut seconds, mut rounds) = (0.0, 0.0);
+    for (round, took) in run.durations.points().iter().rev().take(TIMED_ROUNDS) {
+        if let Some(before) = logged_before(round) {
+            (seconds, rounds) = (seconds + took, rounds + (round as f64 - before as f64));
+        }
+    }
+    (rounds > 0.0 && to_go > 0.0).then(|| (to_go * seconds / rounds).round())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::Skips;
+
+    #[test]
+    fn time_left_allows_for_steps_that_are_not_logged() {
+        let mut run = Run::draft("run".into(), Skips::new("test"));
+        (run.status.planned_rounds, run.status.state) = (Some(1000), Some(RunState::Running));
+        [50, 100, 150, 200].into_iter().for_each(|step| run.set_value(step, "loss", 1.0));
+        assert_eq!(seconds_left(&run.settled_copy()), None);
+        [100, 200].into_iter().for_each(|step| run.set_duration(step, 25.0));
+        assert_eq!(seconds_left(&run.settled_copy()), Some(400.0));
+        run.status.state = Some(RunState::Stopped);
+        assert_eq!(seconds_left(&run.settled_copy()), None);
+    }
+}
