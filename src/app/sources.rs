@@ -4,7 +4,7 @@ use super::Purpose;
 use super::opening::Opening;
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
-use crate::source::flower::{LogFollower, SuperLink};
+use crate::source::flower::{LogFollower, Reading, SuperLink};
 use crate::source::gpu::GpuSource;
 use crate::source::host;
 use crate::source::manta::Manta;
@@ -62,7 +62,12 @@ fn manta(opening: &mut Opening) -> Result<(), String> {
 }
 
 fn flower(opening: &mut Opening) -> Result<(), String> {
-    let (config, reads_once) = (opening.config, opening.purpose.reads_once());
+    let config = opening.config;
+    let reading = match opening.purpose {
+        Purpose::Check => Reading::Check,
+        purpose if purpose.reads_once() => Reading::Once,
+        _ => Reading::Onwards,
+    };
     match (config.flower.resolve(Some("FLOWER_TOKEN"), 8000)?, config.flower_log.clone()) {
         (Some(_), Some(_)) => {
             Err("flower.address and flower.log would show a run twice; keep one of them".into())
@@ -71,7 +76,7 @@ fn flower(opening: &mut Opening) -> Result<(), String> {
             SuperLink::new(endpoint, config.flower_finished_runs, feed, skips)
         }),
         (None, Some(input)) => opening.follow_runs(String::new(), |feed, skips| {
-            Ok(LogFollower::new(input, reads_once, feed, skips))
+            Ok(LogFollower::new(input, reading, feed, skips))
         }),
         (None, None) => Ok(()),
     }

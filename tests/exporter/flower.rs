@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, read};
+use std::io::Write;
 
 use serde_json::Value;
 
-use crate::support::exporter::{Exporter, finish, rounds, swarmscope};
+use crate::support::exporter::{Exporter, finish, swarmscope};
 use crate::support::http::{HttpServer, Request};
 use crate::support::{append, fixture, text, write};
 
@@ -54,7 +55,10 @@ fn every_log_gives_the_values_and_counts_recorded_in_the_server() {
                 }
             }
         }
-        for row in rounds(&["--flower.log", text(&path)]) {
+        let done =
+            finish(&mut swarmscope(&["rounds", "--format=json", "--flower.log", text(&path)]));
+        assert_eq!(done.status, i32::from(expected.is_empty()), "{log}: {}", done.stderr);
+        for row in serde_json::from_str::<Vec<Value>>(&done.stdout).unwrap() {
             flatten(row["round"].to_string(), &row["values"], &mut got);
         }
         assert_eq!(got, expected, "{log}");
@@ -116,6 +120,38 @@ fn a_log_is_followed_through_rotation_and_a_truncation_begins_a_new_run() {
          swarmscope_run_state run=log#2 state=running 1
          swarmscope_run_planned_rounds run=log#2 9",
     );
+}
+
+#[test]
+fn a_rewritten_log_takes_the_place_of_the_old_one_without_a_gap() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("log");
+    let log = |rounds: u32, middle: f64| -> String {
+        let round = |number| {
+            let loss = if number == 50 { middle } else { 1.0 };
+            format!("INFO : [ROUND {number}]\nINFO : MetricRecord: {{'loss': {loss}}}\n")
+        };
+        (1..=rounds).map(round).collect()
+    };
+    write(&file, log(100, 0.5));
+    let exporter = follow(&["--flower.log", text(&file)]);
+    exporter.wait_for("swarmscope_run_round", 100.0);
+    for (rounds, middle, by_rename) in [(101, 0.25, true), (101, 0.75, true), (102, 0.125, false)] {
+        match by_rename {
+            true => write(&file, log(rounds, middle)),
+            false => {
+                let mut file = File::options().write(true).open(&file).unwrap();
+                file.write_all(log(rounds, middle).as_bytes()).unwrap();
+            }
+        }
+        exporter.scrape_until(|metrics| {
+            assert_eq!(metrics.labels("swarmscope_run_info", "run"), ["log"]);
+            assert!(metrics.count("swarmscope_round_value") >= 100);
+            metrics.get("swarmscope_round_value round=50") == Some(middle)
+        });
+    }
+    append(&file, "INFO : [ROUND 103]\nINFO : MetricRecord: {'loss': 2}\n");
+    exporter.wait_for("swarmscope_run_round run=log", 103.0);
 }
 
 fn superlink_reply(request: &Request, runs: &str, logs: Vec<u8>) -> (u16, Vec<u8>) {

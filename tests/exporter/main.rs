@@ -8,6 +8,7 @@ mod batch;
 mod discovery;
 mod exec;
 mod flower;
+mod flower_formats;
 mod golden;
 mod gpu;
 mod gpu_amd;

@@ -1,10 +1,17 @@
 //! What one line of a Flower server's log says, for the Message API and the legacy strategies.
 
-use std::borrow::Cow;
+use super::prefix::{Record, record};
 
 pub const TRAIN: &str = "train";
 pub const EVALUATE: &str = "evaluate";
 pub const CENTRAL: &str = "central";
+
+const FATAL: [&str; 4] = [
+    "Exit Code: ",
+    "ServerApp raised an exception",
+    "Simulation raised an exception",
+    "Your simulation crashed",
+];
 
 /// Values are left as the Python text that holds them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +24,11 @@ pub enum Line<'a> {
         number: i64,
         planned_rounds: Option<u64>,
     },
+    /// Up to Flower 1.7, sampling begins a round. Before 1.0, it has no number.
+    SampledRound {
+        number: Option<i64>,
+        count: u32,
+    },
     Sampled {
         phase: &'static str,
         count: u32,
@@ -27,6 +39,8 @@ pub enum Line<'a> {
         failures: u32,
     },
     NodeFailed(&'a str),
+    /// With differential privacy, one failed node voids the round.
+    AggregationSkipped,
     /// Of the phase that was last mentioned.
     Aggregated(&'a str),
     Central(&'a str),
@@ -38,6 +52,11 @@ pub enum Line<'a> {
     History {
         phase: &'static str,
     },
+    /// Up to Flower 1.7: all rounds' losses as a list, or their metrics as a dict of lists.
+    Summary {
+        phase: &'static str,
+        values: &'a str,
+    },
     Completed,
     Failed,
     /// From `swarmscope_flower.py`.
@@ -46,51 +65,93 @@ pub enum Line<'a> {
     Other(&'a str),
 }
 
-/// Flower colours its log even in a pipe.
-pub fn without_colours(line: &str) -> Cow<'_, str> {
-    let mut pieces = line.split('\x1b');
-    let start = Cow::from(pieces.next().unwrap_or(""));
-    pieces.fold(start, |text, piece| {
-        text + piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
-    })
-}
-
-/// `None` for what did not come from the server: tracebacks, prints and simulated clients' output.
-pub fn classify(line: &str) -> Option<Line<'_>> {
-    if line.starts_with("(ClientAppActor") {
-        return None;
-    }
-    // After something that a print left without a line end, too.
-    if let Some(at) = line.find("SWARMSCOPE {") {
-        return Some(Line::Client(&line[at + "SWARMSCOPE ".len()..]));
-    }
-    let (level, message) = strip_prefix(line)?;
-    if level == "ERROR" {
-        let is_fatal =
-            ["Exit Code: ", "ServerApp raised an exception", "Simulation raised an exception"];
-        return is_fatal.iter().any(|start| message.starts_with(start)).then_some(Line::Failed);
-    }
-    Some(classify_message(message).unwrap_or(Line::Other(message)))
-}
-
-/// The level may follow what journald or Docker put first, and may be followed by a time.
-fn strip_prefix(line: &str) -> Option<(&str, &str)> {
-    let levels = ["INFO", "ERROR"].into_iter().filter_map(|level| Some((line.find(level)?, level)));
-    let (at, level) = levels.min()?;
-    let (between, message) = line[at + level.len()..].split_once(": ")?;
-    let is_time = between.bytes().all(|byte| byte.is_ascii_digit() || b" -:,".contains(&byte));
-    is_time.then(|| {
-        (
-            level,
-            message
-                .trim_start_matches(|c: char| c.is_whitespace() || "├└│─>".contains(c))
-                .trim_end(),
+impl Line<'_> {
+    pub fn is_of_a_round(&self) -> bool {
+        !matches!(
+            self,
+            Self::Start { .. }
+                | Self::PlannedRounds(_)
+                | Self::Central(_)
+                | Self::InitialLossAndMetrics(_)
+                | Self::History { .. }
+                | Self::Completed
+                | Self::Failed
+                | Self::Other(_)
         )
-    })
+    }
+}
+
+/// Reads a log's lines in their order.
+#[derive(Default)]
+pub struct Grammar {
+    /// The form and the message of the last record, unless that was an echo itself.
+    previous: (Option<usize>, String),
+}
+
+impl Grammar {
+    /// `None` for what did not come from the server: tracebacks, prints and simulated clients' output.
+    pub fn classify<'a>(&mut self, line: &'a str) -> Option<Line<'a>> {
+        if line.starts_with("(ClientAppActor") {
+            return None;
+        }
+        // After something that a print left without a line end, too.
+        if let Some(at) = line.find("SWARMSCOPE {") {
+            return Some(Line::Client(&line[at + "SWARMSCOPE ".len()..]));
+        }
+        let Record { level, message, .. } = record(line).filter(|record| !self.is_echo(record))?;
+        match level {
+            "INFO" => Some(classify_message(message).unwrap_or(Line::Other(message))),
+            "DEBUG" => classify_old_round(message),
+            "ERROR" => FATAL.iter().any(|start| message.starts_with(start)).then_some(Line::Failed),
+            _ => None,
+        }
+    }
+
+    /// Once Hydra or a notebook has set logging up, each message is printed in two forms.
+    fn is_echo(&mut self, record: &Record) -> bool {
+        let (form, message) = &mut self.previous;
+        let is_echo = form.is_some_and(|form| form != record.form) && message == record.message;
+        *form = (!is_echo).then_some(record.form);
+        record.message.clone_into(message);
+        is_echo
+    }
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {
     text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok())
+}
+
+fn classify_start(message: &str) -> Option<Line<'_>> {
+    let plan = match message {
+        "[INIT]" | "Initializing global parameters" | "FL starting" => None,
+        _ if message.starts_with("Starting ") && message.ends_with(" strategy:") => None,
+        _ if message.starts_with("Starting ") => Some(message.split_once("num_rounds")?.1),
+        _ => Some(message.strip_prefix("Flower server running (")?),
+    };
+    Some(Line::Start { planned_rounds: plan.and_then(|plan| numbers(plan).next()).map(u64::from) })
+}
+
+/// Such as `fit_round 2: strategy sampled 3 clients` and `evaluate_round received 3 results and ...`.
+fn classify_old_round(message: &str) -> Option<Line<'_>> {
+    let (phase, rest) = match message.strip_prefix("fit_round") {
+        Some(rest) => (TRAIN, rest),
+        None => (EVALUATE, message.strip_prefix("evaluate_round")?),
+    };
+    if let Some((round, counts)) = rest.split_once(": strategy sampled ") {
+        let (number, count) = (numbers(round).next().map(i64::from), numbers(counts).next()?);
+        return Some(match phase {
+            TRAIN => Line::SampledRound { number, count },
+            _ => Line::Sampled { phase, count },
+        });
+    }
+    let mut counts = numbers(rest.split_once(" received ")?.1);
+    Some(Line::Received { phase, results: counts.next()?, failures: counts.next()? })
+}
+
+/// Flower 1.8 joins each of the summary's headings to the line before it.
+pub fn split_heading(text: &str) -> (&str, Option<Line<'_>>) {
+    let at = text.rfind("History (").filter(|_| text.ends_with("):"));
+    at.map_or((text, None), |at| (&text[..at], classify_message(&text[at..])))
 }
 
 fn classify_message(message: &str) -> Option<Line<'_>> {
@@ -101,14 +162,13 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
             planned_rounds: numbers.next().map(u64::from),
         });
     }
-    if message.starts_with("Run finished ") || message.starts_with("Strategy execution finished") {
+    let message = message.strip_prefix("[TIME] ").unwrap_or(message);
+    let ends = ["Run finished ", "Strategy execution finished", "FL finished in "];
+    if ends.iter().any(|end| message.starts_with(end)) {
         return Some(Line::Completed);
     }
-    if message.starts_with("Starting ")
-        && (message.ends_with(" strategy:") || message.contains("num_rounds="))
-    {
-        let planned = message.split_once("num_rounds=").and_then(|(_, rest)| numbers(rest).next());
-        return Some(Line::Start { planned_rounds: planned.map(u64::from) });
+    if let Some(line) = classify_start(message).or_else(|| classify_old_round(message)) {
+        return Some(line);
     }
     let (head, rest) = message.split_once(':')?;
     let (rest, phase) = (rest.trim(), if head.ends_with("evaluate") { EVALUATE } else { TRAIN });
@@ -122,6 +182,17 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
         {
             let mut numbers = numbers(rest);
             Line::Received { phase, results: numbers.next()?, failures: numbers.next()? }
+        }
+        "aggregate_train" if rest.ends_with("Skipping aggregation.") => Line::AggregationSkipped,
+        "app_fit" => {
+            let (name, values) = rest.split_once(' ')?;
+            let phase = match name {
+                "metrics_distributed_fit" => TRAIN,
+                "losses_distributed" | "metrics_distributed" => EVALUATE,
+                "losses_centralized" | "metrics_centralized" => CENTRAL,
+                _ => return None,
+            };
+            Line::Summary { phase, values }
         }
         "Aggregated MetricRecord" => Line::Aggregated(rest),
         "MetricRecord" | "Initial global evaluation results" => Line::Central(rest),

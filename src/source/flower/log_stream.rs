@@ -10,7 +10,8 @@ use tokio::time::timeout;
 
 use super::api::{Api, Call};
 use super::frames::Frames;
-use super::grammar::{Line, classify, without_colours};
+use super::grammar::{Grammar, Line};
+use super::prefix::without_colours;
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
 use crate::io::lines::Lines;
@@ -27,6 +28,7 @@ struct State {
     id: String,
     runs: Feed,
     lines: Lines,
+    grammar: Grammar,
     log: RunLog,
     /// The SuperLink's time of the last line read.
     cursor: f64,
@@ -42,7 +44,7 @@ impl State {
             self.lines.feed(piece, &mut |_, line| match line
                 .map(without_colours)
                 .as_deref()
-                .map(classify)
+                .map(|line| self.grammar.classify(line))
             {
                 Some(Some(line)) => {
                     if !matches!(line, Line::Other(_)) {
@@ -71,7 +73,14 @@ pub struct LogStream {
 impl LogStream {
     pub fn new(run_id: u64, runs: Feed, skips: Skips) -> Self {
         let (id, log) = (run_id.to_string(), RunLog::new(skips));
-        let state = State { id, runs, lines: Lines::default(), log, cursor: 0.0 };
+        let state = State {
+            id,
+            runs,
+            lines: Lines::default(),
+            grammar: Grammar::default(),
+            log,
+            cursor: 0.0,
+        };
         Self { run_id, state: Arc::new(Mutex::new(state)), task: None, is_done: false }
     }
 

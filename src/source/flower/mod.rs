@@ -8,10 +8,11 @@ pub mod fuzz;
 mod grammar;
 mod log_file;
 mod log_stream;
+mod prefix;
 mod run_log;
 mod superlink;
 
-pub use log_file::LogFollower;
+pub use log_file::{LogFollower, Reading};
 pub use superlink::SuperLink;
 
 mod wire {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN};
+use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN, split_heading};
 use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
 use crate::model::runs::{Run, RunState};
@@ -17,6 +17,7 @@ const MAX_CLIENTS_PER_PHASE: usize = 100_000;
 pub struct RunLog {
     skips: Skips,
     round: i64,
+    has_rounds: bool,
     phase: &'static str,
     /// The untrained model's values wait for round 1: a run that fails to start has no rounds.
     initial: Option<Vec<(String, f64)>>,
@@ -38,6 +39,7 @@ impl RunLog {
         Self {
             skips,
             round: 0,
+            has_rounds: false,
             phase: TRAIN,
             initial: Some(Vec::new()),
             history: None,
@@ -50,12 +52,24 @@ impl RunLog {
         }
     }
 
+    /// Whether this line is of another run, in a log that may hold several.
+    pub fn is_left_by(&self, line: &Line) -> bool {
+        match *line {
+            Line::Start { .. } => self.has_rounds || self.ending.is_some(),
+            Line::Round { number: 1, .. } | Line::SampledRound { number: Some(1), .. } => {
+                self.round > 1
+            }
+            _ => false,
+        }
+    }
+
     pub fn apply(&mut self, line: Line, run: &mut Run) {
         run.has_own_aggregates = true;
+        self.has_rounds |= line.is_of_a_round();
         match line {
             Line::Start { planned_rounds } => {
                 (self.round, self.ending, self.history) = (0, None, None);
-                run.status.planned_rounds = planned_rounds;
+                run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
             }
             Line::PlannedRounds(rounds) => run.status.planned_rounds = Some(rounds),
             Line::Round { number, planned_rounds } => {
@@ -63,9 +77,18 @@ impl RunLog {
                     Some(self.round).filter(|&previous| previous > 0 && previous + 1 == number),
                 );
                 self.release_initial(run);
+                self.ending.take_if(|state| *state == RunState::Completed);
                 self.enter(number, TRAIN, run);
                 run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
             }
+            Line::SampledRound { number, count } => {
+                let number = number.unwrap_or(self.round.saturating_add(1));
+                self.apply(Line::Round { number, planned_rounds: None }, run);
+                self.apply(Line::Sampled { phase: TRAIN, count }, run);
+            }
+            // Before Flower 1.0, one more evaluation follows the last round.
+            Line::Sampled { .. } | Line::Received { .. }
+                if self.ending == Some(RunState::Completed) => {}
             Line::Sampled { phase, count } => {
                 self.enter(self.round, phase, run);
                 run.count_clients(self.round, phase, "sampled", count.into());
@@ -83,6 +106,10 @@ impl RunLog {
                 }
             }
             Line::NodeFailed(node) => self.count_failure(node, run),
+            Line::AggregationSkipped => {
+                let failures = (self.failed_nodes.len() as u32).max(1);
+                self.apply(Line::Received { phase: TRAIN, results: 0, failures }, run);
+            }
             Line::Aggregated(text) => {
                 self.parsed(text, run, |log, dict, run| log.set(log.round, log.phase, dict, run))
             }
@@ -94,7 +121,16 @@ impl RunLog {
             }
             Line::Progress(text) => self.parsed(text, run, Self::set_progress),
             Line::History { phase } => self.history = Some((phase, String::new())),
-            Line::Other(text) => self.continue_history(text, run),
+            Line::Summary { phase, values } => {
+                self.parsed(values, run, |log, values, run| log.set_summary(phase, values, run))
+            }
+            Line::Other(text) => {
+                let (text, heading) = split_heading(text);
+                self.continue_history(text, run);
+                if let Some(Line::History { phase }) = heading {
+                    self.history = Some((phase, String::new()));
+                }
+            }
             Line::Client(text) => self.parsed(text, run, Self::set_client),
             Line::Completed => {
                 self.release_initial(run);
@@ -111,7 +147,7 @@ impl RunLog {
         self.boundaries.push(ended_round);
     }
 
-    /// Lines carry no time, so a round is timed by when its batches of lines were written. `None`
+    /// Most forms of line carry no time, so a round is timed by when its batches of lines were written. `None`
     /// is a backlog. A batch that holds a whole round says nothing about any round in it.
     pub fn end_batch(&mut self, written_at: Option<f64>, run: &mut Run) {
         match std::mem::take(&mut self.boundaries)[..] {
@@ -196,6 +232,11 @@ impl RunLog {
 
     fn set_progress(&mut self, tuple: &Literal, run: &mut Run) {
         if let [Literal::Number(round, _), loss, metrics, ..] = tuple.items() {
+            // Where the debug level is left out, nothing else tells the round.
+            if *round as i64 > self.round {
+                self.release_initial(run);
+                self.enter(*round as i64, TRAIN, run);
+            }
             self.set(*round as i64, &format!("{CENTRAL}/loss"), loss, run);
             self.set(*round as i64, CENTRAL, metrics, run);
         }
@@ -206,30 +247,40 @@ impl RunLog {
         let Some((phase, mut dict)) = self.history.take().filter(|_| !text.is_empty()) else {
             return;
         };
-        if let Some((round, loss)) =
-            text.strip_prefix("round ").and_then(|rest| rest.split_once(':'))
-        {
-            let Ok(round) = round.parse() else { return };
-            self.parsed(loss, run, |log, loss, run| {
-                log.set(round, &format!("{phase}/loss"), loss, run)
-            });
+        // Flower 1.8 prints the losses as Python strings, with the tabs and line ends spelled out.
+        if text.starts_with("round ") || text.contains(r"\tround ") {
+            for piece in text.split(r"\n") {
+                let pair = piece.split_once("round ").and_then(|(_, rest)| rest.split_once(':'));
+                let Some((Ok(round), loss)) = pair.map(|(round, loss)| (round.parse(), loss))
+                else {
+                    continue;
+                };
+                self.parsed(loss, run, |log, loss, run| {
+                    log.set(round, &format!("{phase}/loss"), loss, run)
+                });
+            }
         } else if dict.len() + text.len() > MAX_HISTORY_BYTES {
             return self.skip_line("begins a summary of over 8 MiB, which is left out", run);
         } else if !text.ends_with("]}") {
             dict.push_str(text);
         } else {
-            return self.parsed(&(dict + text), run, |log, dict, run| {
-                for (key, pair) in dict
-                    .entries()
-                    .flat_map(|(key, pairs)| std::iter::repeat(clip(key)).zip(pairs.items()))
-                {
-                    if let [Literal::Number(round, _), value] = pair.items() {
-                        log.set(*round as i64, &format!("{phase}/{key}"), value, run);
-                    }
-                }
-            });
+            let set =
+                |log: &mut Self, dict: &Literal, run: &mut Run| log.set_summary(phase, dict, run);
+            return self.parsed(&(dict + text), run, set);
         }
         self.history = Some((phase, dict));
+    }
+
+    /// A list of rounds and losses, or a dict with such a list for each metric.
+    fn set_summary(&mut self, phase: &str, summary: &Literal, run: &mut Run) {
+        for (key, pairs) in [("loss", summary)].into_iter().chain(summary.entries()) {
+            let name = format!("{phase}/{}", clip(key));
+            for pair in pairs.items() {
+                if let [Literal::Number(round, _), value] = pair.items() {
+                    self.set(*round as i64, &name, value, run);
+                }
+            }
+        }
     }
 
     fn set_client(&mut self, row: &Literal, run: &mut Run) {

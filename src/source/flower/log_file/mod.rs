@@ -3,7 +3,7 @@
 mod runs;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use self::runs::Found;
 pub(super) use self::runs::LogRuns;
 use crate::clock::unix_now;
 use crate::config::LogInput;
@@ -23,6 +24,17 @@ use crate::supervisor::{Follower, Polled, SourceError};
 /// Input that was already waiting in a pipe is a backlog.
 const LIVE_AFTER: Duration = Duration::from_millis(20);
 
+/// How long the log is going to be read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// Rounds may be still to come, so it is no fault that there are none.
+    Onwards,
+    /// As it is now.
+    Check,
+    /// To its end, also if it is a pipe.
+    Once,
+}
+
 /// Follows a Flower server's log in a file or on standard input.
 pub struct LogFollower {
     /// `None` for standard input.
@@ -31,8 +43,9 @@ pub struct LogFollower {
     held: Option<File>,
     is_caught_up: bool,
     pipe: Pipe,
-    /// Nothing will be read after the first answer, so that waits for the end of a pipe.
-    is_last_read: bool,
+    /// It has started over, and nothing of its new content has been read.
+    is_new: bool,
+    reading: Reading,
     log: Arc<Mutex<LogRuns>>,
     pulse: Pulse,
 }
@@ -44,7 +57,7 @@ enum Pipe {
 }
 
 impl LogFollower {
-    pub fn new(input: LogInput, is_last_read: bool, runs: Feed, skips: Skips) -> Self {
+    pub fn new(input: LogInput, reading: Reading, runs: Feed, skips: Skips) -> Self {
         let (name, tail) = match input {
             LogInput::Stdin => ("stdin".into(), None),
             LogInput::File(path) => (
@@ -58,7 +71,8 @@ impl LogFollower {
             held: None,
             is_caught_up: false,
             pipe: Pipe::Unopened,
-            is_last_read,
+            is_new: false,
+            reading,
             log,
             pulse: Pulse::default(),
         }
@@ -71,7 +85,8 @@ impl LogFollower {
         if matches!(self.pipe, Pipe::Unopened)
             && self.tail.as_ref().is_some_and(|tail| !is_pipe(tail))
         {
-            return self.read_file().map_err(|error| SourceError::Failed(self.explain(&error)));
+            self.read_file().map_err(|error| SourceError::Failed(self.explain(&error)))?;
+            return self.verdict();
         }
         self.pipe = match std::mem::replace(&mut self.pipe, Pipe::Unopened) {
             Pipe::Unopened => {
@@ -91,15 +106,40 @@ impl LogFollower {
         };
         self.log.lock().end_batch(None);
         match &self.pipe {
-            Pipe::Ended(outcome) => outcome.clone().map_err(SourceError::Failed),
-            _ if self.is_last_read => Err(SourceError::Starting),
+            Pipe::Ended(outcome) => {
+                outcome.clone().map_err(SourceError::Failed).and_then(|()| self.verdict())
+            }
+            _ if self.reading == Reading::Once => Err(SourceError::Starting),
             _ => Ok(()),
         }
     }
 
+    fn verdict(&self) -> Result<(), SourceError> {
+        let (found, input) = (self.log.lock().found(), self.input().display());
+        let remedy = match (found, self.reading) {
+            (Found::Nothing | Found::Rounds, _) | (Found::Start, Reading::Onwards) => return Ok(()),
+            (Found::Start, _) => {
+                "the server has started, so see whether it failed or waits for clients"
+            }
+            (Found::OtherText, _) => {
+                "give --flower.log the server's output, with its stderr (2>&1)"
+            }
+        };
+        let message = format!(
+            "{input} has no rounds: no line logs `[ROUND 1]`, `fit_round 1` or `fit progress`; {remedy}"
+        );
+        Err(match self.reading {
+            Reading::Onwards => SourceError::Absent(message),
+            Reading::Check | Reading::Once => SourceError::Failed(message),
+        })
+    }
+
+    fn input(&self) -> &Path {
+        self.tail.as_ref().map_or(Path::new("standard input"), Tail::path)
+    }
+
     fn explain(&self, error: &io::Error) -> String {
-        let input = self.tail.as_ref().map_or(Path::new("standard input"), Tail::path);
-        format!("cannot read {}: {error}; check --flower.log", input.display())
+        format!("cannot read {}: {error}; check --flower.log", self.input().display())
     }
 
     fn read_file(&mut self) -> io::Result<()> {
@@ -116,13 +156,28 @@ impl LogFollower {
             }
             if changed.is_other {
                 log.end_input(written_at);
+                self.is_new = true;
+            }
+            let starts_over = self.is_new && changed.stamp.length > 0;
+            if starts_over {
+                let mut is_adopted = false;
+                if let Some(mut again) = log.understudy() {
+                    tail.read(&mut changed, &self.pulse, |chunk| again.feed(chunk, written_at))?;
+                    is_adopted = log.adopt(again);
+                }
+                self.is_new = false;
+                if !is_adopted {
+                    log.begin_file();
+                    tail.forget();
+                    changed.file.rewind()?;
+                }
             }
             tail.read(&mut changed, &self.pulse, |chunk| log.feed(chunk, written_at))?;
-            if self.is_last_read {
+            if self.reading != Reading::Onwards {
                 log.end_input(written_at);
             }
             self.held = Some(changed.file);
-            live_at = (was_caught_up && !changed.is_other).then_some(written_at);
+            live_at = (was_caught_up && !starts_over).then_some(written_at);
         }
         log.end_batch(live_at);
         self.is_caught_up = true;

@@ -2,9 +2,9 @@
 
 use crate::io::lines::Lines;
 use crate::metrics::Skips;
-use crate::model::runs::Feed;
-use crate::model::runs::liveness;
-use crate::source::flower::grammar::{Line, classify, without_colours};
+use crate::model::runs::{Feed, RunStore, liveness};
+use crate::source::flower::grammar::{Grammar, Line};
+use crate::source::flower::prefix::without_colours;
 use crate::source::flower::run_log::RunLog;
 
 const KEPT_RUNS: u64 = 100;
@@ -13,6 +13,24 @@ const KEPT_RUNS: u64 = 100;
 pub struct LogRuns {
     lines: Lines,
     current: Current,
+    has_text: bool,
+}
+
+/// What a log has held so far.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    Nothing,
+    OtherText,
+    Start,
+    Rounds,
+}
+
+/// What has come from the file as it is now.
+#[derive(Default)]
+struct Contents {
+    /// `None` if its first rounds carry on a run from before a rotation.
+    first_run: Option<u64>,
+    round_lines: u64,
 }
 
 struct Current {
@@ -20,6 +38,8 @@ struct Current {
     /// 0 until a line of Flower's has been seen.
     number: u64,
     log: RunLog,
+    grammar: Grammar,
+    contents: Contents,
     has_rounds: bool,
     has_news: bool,
     quiet_at: Option<f64>,
@@ -34,16 +54,68 @@ impl LogRuns {
             name,
             number: 0,
             log,
+            grammar: Grammar::default(),
+            contents: Contents::default(),
             has_rounds: false,
             has_news: false,
             quiet_at: None,
             runs,
             skips,
         };
-        Self { lines: Lines::default(), current }
+        Self { lines: Lines::default(), current, has_text: false }
+    }
+
+    pub fn found(&self) -> Found {
+        match self.current.number {
+            _ if self.current.has_rounds => Found::Rounds,
+            1.. => Found::Start,
+            0 if self.has_text => Found::OtherText,
+            0 => Found::Nothing,
+        }
+    }
+
+    /// Somewhere to read the file's new content, out of sight, if that may be the same log again.
+    pub fn understudy(&self) -> Option<Self> {
+        let Current { name, skips, contents, .. } = &self.current;
+        contents.first_run.filter(|_| contents.round_lines > 0)?;
+        let unseen = RunStore::default().feed(String::new(), skips.clone());
+        Some(Self::new(name.clone(), unseen, skips.clone()))
+    }
+
+    /// New content that starts a run and at once goes as far as the old is a copy or a correction.
+    /// Its runs then take the place of the old ones, all at one moment.
+    pub fn adopt(&mut self, mut other: Self) -> bool {
+        let (old, new) = (&self.current, &mut other.current);
+        let is_as_far = new.contents.first_run.is_some()
+            && new.contents.round_lines >= old.contents.round_lines;
+        let Some(first) = old.contents.first_run.filter(|_| is_as_far) else { return false };
+        new.publish(None);
+        let (unseen, last) = (std::mem::replace(&mut new.runs, old.runs.clone()), new.number);
+        let (mut runs, mut unseen) = (old.runs.lock(), unseen.lock());
+        (new.number, new.contents.first_run) = (first - 1 + last, Some(first));
+        for number in old.number.saturating_sub(KEPT_RUNS) + 1..=old.number {
+            if number > new.number || number + KEPT_RUNS <= new.number {
+                runs.remove(&old.id(number));
+            }
+        }
+        for number in last.saturating_sub(KEPT_RUNS) + 1..=last {
+            let (shown, read) =
+                (runs.run(&old.id(first - 1 + number)), unseen.run(&old.id(number)));
+            std::mem::swap(shown, read);
+            (shown.id, shown.feed) = (std::mem::take(&mut read.id), read.feed);
+        }
+        drop(runs);
+        *self = other;
+        true
+    }
+
+    /// What follows comes from another file, or from the start of this one.
+    pub fn begin_file(&mut self) {
+        self.current.contents = Contents::default();
     }
 
     pub fn feed(&mut self, bytes: &[u8], written_at: f64) {
+        self.has_text |= !bytes.trim_ascii().is_empty();
         self.lines.feed(bytes, &mut |_, line| self.current.take(line, written_at));
     }
 
@@ -77,18 +149,25 @@ impl Current {
                 .skips
                 .add("bad_line", format_args!("{}: a line is longer than 1 MiB", self.name));
         };
-        let Some(line) = classify(&line) else { return };
+        let Some(line) = self.grammar.classify(&line) else { return };
         let is_other = matches!(line, Line::Other(_));
         if is_other && self.number == 0 {
             return;
         }
-        if self.number == 0
-            || (matches!(line, Line::Start { .. })
-                && (self.has_rounds || self.log.ending.is_some()))
-        {
+        if self.number == 0 || self.log.is_left_by(&line) {
             self.begin_run(written_at);
         }
-        self.has_rounds |= matches!(line, Line::Round { .. });
+        let starts = matches!(
+            line,
+            Line::Start { .. }
+                | Line::Round { number: 1, .. }
+                | Line::SampledRound { number: Some(1), .. }
+        );
+        if starts && self.contents.round_lines == 0 {
+            self.contents.first_run.get_or_insert(self.number);
+        }
+        self.contents.round_lines += u64::from(line.is_of_a_round());
+        self.has_rounds |= line.is_of_a_round();
         self.has_news = true;
         let mut runs = self.runs.lock();
         let run = runs.run(&self.id(self.number));
@@ -104,7 +183,7 @@ impl Current {
             self.publish(None);
         }
         self.number += 1;
-        (self.log, self.has_rounds) = (RunLog::new(self.skips.clone()), false);
+        self.log = RunLog::new(self.skips.clone());
         let mut runs = self.runs.lock();
         let run = runs.run(&self.id(self.number));
         run.loading = true;
@@ -134,7 +213,6 @@ mod tests {
     use proptest::prelude::{prop_assert_eq, proptest};
 
     use super::*;
-    use crate::model::runs::Feed;
 
     const LOGS: [&[u8]; 3] = [
         include_bytes!("../../../../tests/fixtures/flower/sim-tap-nan.log"),
