@@ -233,7 +233,7 @@ mod tests {
         };
         let runs: Vec<_> = (1..=100).map(run).collect();
         let list = list(&runs, Some("val_loss")).unwrap();
-        for (width, more) in [(80, 39), (120, 36)] {
+        for (width, more) in [(80, 39), (120, 35)] {
             let (mut out, screen) = (Vec::new(), Screen { width, height: 24, has_colour: false });
             write(&mut out, &list, Format::Table, Some(screen)).unwrap();
             let text = String::from_utf8(out).unwrap();

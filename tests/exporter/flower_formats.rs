@@ -106,14 +106,17 @@ fn every_wording_reads_the_same_behind_every_prefix() {
     for log in forms.iter().flat_map(|form| [LEGACY, OLD].map(|words| logged(words, &[form]))) {
         assert_eq!(read(&log), both_rounds(), "{log}");
     }
+    assert_eq!(read(&logged(OLD, &[SOURCE_LINE]).replace(' ', "\u{a0}")), both_rounds());
 }
 
 #[test]
 fn a_message_that_two_handlers_print_counts_once() {
     let unnumbered = OLD.replace("_round 1", "_round").replace("_round 2", "_round");
-    for log in
-        [logged(LEGACY, &[CONSOLE, HYDRA]), logged(&unnumbered, &[SOURCE_LINE, "INFO:flwr:{}"])]
-    {
+    for log in [
+        logged(LEGACY, &[CONSOLE, HYDRA]),
+        logged(LEGACY, &[SOURCE_LINE, SOURCE_LINE]),
+        logged(&unnumbered, &[SOURCE_LINE, "INFO:flwr:{}"]),
+    ] {
         assert_eq!(read(&log), both_rounds(), "{log}");
         scraped(&log).assert(
             "swarmscope_run_task_failures_total task=train 1
@@ -154,7 +157,8 @@ fn an_old_log_without_debug_lines_or_starts_still_has_a_run_for_each_training() 
         logged(&lines.collect::<Vec<_>>().join("\n"), &[SOURCE_LINE])
     };
     let only_rounds = OLD.lines().skip(4).take(8).collect::<Vec<_>>().join("\n");
-    for log in [without("_round"), logged(&only_rounds, &[SOURCE_LINE])] {
+    let only_progress = logged(&only_rounds, &[SOURCE_LINE]).replace("DEBUG", "print");
+    for log in [without("_round"), only_progress, logged(&only_rounds, &[SOURCE_LINE])] {
         let metrics = scraped(&log.repeat(2));
         assert_eq!(metrics.count("swarmscope_round_value round=2 metric=central/loss"), 2, "{log}");
     }

@@ -84,8 +84,8 @@ impl Line<'_> {
 /// Reads a log's lines in their order.
 #[derive(Default)]
 pub struct Grammar {
-    /// The form and the message of the last record, unless that was an echo itself.
-    previous: (Option<usize>, String),
+    /// The form and the message of the last record that was no echo.
+    previous: (usize, String),
 }
 
 impl Grammar {
@@ -107,14 +107,23 @@ impl Grammar {
         }
     }
 
-    /// Once Hydra or a notebook has set logging up, each message is printed in two forms.
+    /// Each handler prints each message, and Hydra, a notebook or a second setup adds a handler.
     fn is_echo(&mut self, record: &Record) -> bool {
         let (form, message) = &mut self.previous;
-        let is_echo = form.is_some_and(|form| form != record.form) && message == record.message;
-        *form = (!is_echo).then_some(record.form);
+        // Only the bare numbers of a wrapped list can rightly come twice in a row.
+        let is_unique = || message.contains(|c: char| c.is_alphabetic() || c == '(');
+        if message == record.message && (*form != record.form || is_unique()) {
+            return true;
+        }
+        *form = record.form;
         record.message.clone_into(message);
-        is_echo
+        false
     }
+}
+
+/// The round that a `fit progress` tuple begins with.
+pub fn round_of_progress(tuple: &str) -> Option<i64> {
+    numbers(tuple).next().map(i64::from)
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {

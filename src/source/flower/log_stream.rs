@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::api::{Api, Call};
 use super::frames::Frames;
 use super::grammar::{Grammar, Line};
-use super::prefix::without_colours;
+use super::prefix::plain;
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
 use crate::io::lines::Lines;
@@ -42,7 +42,7 @@ impl State {
             let mut runs = self.runs.lock();
             let run = runs.run(&self.id);
             self.lines.feed(piece, &mut |_, line| match line
-                .map(without_colours)
+                .map(plain)
                 .as_deref()
                 .map(|line| self.grammar.classify(line))
             {

@@ -4,7 +4,7 @@ use crate::io::lines::Lines;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, RunStore, liveness};
 use crate::source::flower::grammar::{Grammar, Line};
-use crate::source::flower::prefix::without_colours;
+use crate::source::flower::prefix::plain;
 use crate::source::flower::run_log::RunLog;
 
 const KEPT_RUNS: u64 = 100;
@@ -144,7 +144,7 @@ impl Current {
     }
 
     fn take(&mut self, line: Option<&str>, written_at: f64) {
-        let Some(line) = line.map(without_colours) else {
+        let Some(line) = line.map(plain) else {
             return self
                 .skips
                 .add("bad_line", format_args!("{}: a line is longer than 1 MiB", self.name));

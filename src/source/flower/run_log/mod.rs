@@ -1,15 +1,16 @@
 //! Applies a log's lines to its run.
 
+mod summary;
+
 use std::collections::HashSet;
 
-use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN, split_heading};
+use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN, round_of_progress, split_heading};
 use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
 use crate::model::runs::{Run, RunState};
 
 /// Less than this is a log being replayed: Flower itself polls no faster.
 const SHORTEST_ROUND_SECONDS: f64 = 0.05;
-const MAX_HISTORY_BYTES: usize = 8 << 20;
 const MAX_INITIAL_VALUES: usize = 10_000;
 const MAX_CLIENTS_PER_PHASE: usize = 100_000;
 
@@ -18,6 +19,7 @@ pub struct RunLog {
     skips: Skips,
     round: i64,
     has_rounds: bool,
+    progress_round: Option<i64>,
     phase: &'static str,
     /// The untrained model's values wait for round 1: a run that fails to start has no rounds.
     initial: Option<Vec<(String, f64)>>,
@@ -40,6 +42,7 @@ impl RunLog {
             skips,
             round: 0,
             has_rounds: false,
+            progress_round: None,
             phase: TRAIN,
             initial: Some(Vec::new()),
             history: None,
@@ -58,6 +61,9 @@ impl RunLog {
             Line::Start { .. } => self.has_rounds || self.ending.is_some(),
             Line::Round { number: 1, .. } | Line::SampledRound { number: Some(1), .. } => {
                 self.round > 1
+            }
+            Line::Progress(tuple) => {
+                round_of_progress(tuple).is_some_and(|round| Some(round) <= self.progress_round)
             }
             _ => false,
         }
@@ -232,6 +238,7 @@ impl RunLog {
 
     fn set_progress(&mut self, tuple: &Literal, run: &mut Run) {
         if let [Literal::Number(round, _), loss, metrics, ..] = tuple.items() {
+            self.progress_round = Some(*round as i64);
             // Where the debug level is left out, nothing else tells the round.
             if *round as i64 > self.round {
                 self.release_initial(run);
@@ -239,47 +246,6 @@ impl RunLog {
             }
             self.set(*round as i64, &format!("{CENTRAL}/loss"), loss, run);
             self.set(*round as i64, CENTRAL, metrics, run);
-        }
-    }
-
-    /// The Message API's own final table is never read: it is cut to five digits.
-    fn continue_history(&mut self, text: &str, run: &mut Run) {
-        let Some((phase, mut dict)) = self.history.take().filter(|_| !text.is_empty()) else {
-            return;
-        };
-        // Flower 1.8 prints the losses as Python strings, with the tabs and line ends spelled out.
-        if text.starts_with("round ") || text.contains(r"\tround ") {
-            for piece in text.split(r"\n") {
-                let pair = piece.split_once("round ").and_then(|(_, rest)| rest.split_once(':'));
-                let Some((Ok(round), loss)) = pair.map(|(round, loss)| (round.parse(), loss))
-                else {
-                    continue;
-                };
-                self.parsed(loss, run, |log, loss, run| {
-                    log.set(round, &format!("{phase}/loss"), loss, run)
-                });
-            }
-        } else if dict.len() + text.len() > MAX_HISTORY_BYTES {
-            return self.skip_line("begins a summary of over 8 MiB, which is left out", run);
-        } else if !text.ends_with("]}") {
-            dict.push_str(text);
-        } else {
-            let set =
-                |log: &mut Self, dict: &Literal, run: &mut Run| log.set_summary(phase, dict, run);
-            return self.parsed(&(dict + text), run, set);
-        }
-        self.history = Some((phase, dict));
-    }
-
-    /// A list of rounds and losses, or a dict with such a list for each metric.
-    fn set_summary(&mut self, phase: &str, summary: &Literal, run: &mut Run) {
-        for (key, pairs) in [("loss", summary)].into_iter().chain(summary.entries()) {
-            let name = format!("{phase}/{}", clip(key));
-            for pair in pairs.items() {
-                if let [Literal::Number(round, _), value] = pair.items() {
-                    self.set(*round as i64, &name, value, run);
-                }
-            }
         }
     }
 
