@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
 
+use super::json_items::{Items, Part};
+
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const LONGEST_MARK: usize = 3;
 
@@ -17,6 +19,9 @@ pub struct Lines {
     after_return: bool,
     count: u64,
     allows_windows_1252: bool,
+    items: Items,
+    /// How many lines the unfinished object of an array has gone on for.
+    item_lines: u64,
 }
 
 enum Encoding {
@@ -33,9 +38,10 @@ impl Default for Encoding {
 }
 
 impl Lines {
-    /// For tables that Excel may have saved: a line that is not UTF-8 is read as Windows-1252.
-    pub fn or_windows_1252() -> Self {
-        Self { allows_windows_1252: true, ..Self::default() }
+    /// A line that is not UTF-8 is read as Windows-1252, as Excel may have saved it, and each object
+    /// of a JSON array counts as a line.
+    pub fn for_tables() -> Self {
+        Self { allows_windows_1252: true, items: Items::BeforeBracket, ..Self::default() }
     }
 
     /// Hands over each complete line with its number, or `None` for one that is too long.
@@ -64,6 +70,27 @@ impl Lines {
     }
 
     fn split(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
+        let (lines, array) = bytes.split_at(self.items.lead(bytes));
+        self.split_lines(lines, take);
+        for &byte in array {
+            let part = self.items.step(byte);
+            if part == Part::First {
+                self.drop_unfinished();
+            }
+            self.count += u64::from(byte == b'\n');
+            self.item_lines += u64::from(byte == b'\n' && part != Part::Between);
+            self.is_too_long |= self.partial.len() >= MAX_LINE_BYTES;
+            if part != Part::Between && !self.is_too_long {
+                self.partial.push(byte);
+            }
+            if part == Part::Last {
+                take(self.next_number(), (!self.is_too_long).then(|| self.text()).as_deref());
+                self.drop_unfinished();
+            }
+        }
+    }
+
+    fn split_lines(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             if std::mem::replace(&mut self.after_return, piece.ends_with(b"\r")) && piece == b"\n" {
                 continue;
@@ -79,15 +106,29 @@ impl Lines {
             if is_whole {
                 self.count += 1;
                 take(self.count, (!self.is_too_long).then(|| self.text()).as_deref());
-                self.partial.clear();
-                self.is_too_long = false;
+                self.drop_unfinished();
             }
         }
     }
 
     /// The last line and its number, if it has no line end yet.
     pub fn unfinished(&self) -> Option<(u64, Cow<'_, str>)> {
-        (!self.partial.is_empty() && !self.is_too_long).then(|| (self.count + 1, self.text()))
+        (!self.partial.is_empty() && !self.is_too_long).then(|| (self.next_number(), self.text()))
+    }
+
+    /// The last line's number, if it has no line end yet and is too long already.
+    pub fn overlong(&self) -> Option<u64> {
+        self.is_too_long.then(|| self.next_number())
+    }
+
+    /// Once it has been dealt with.
+    pub fn drop_unfinished(&mut self) {
+        self.partial.clear();
+        (self.is_too_long, self.item_lines) = (false, 0);
+    }
+
+    fn next_number(&self) -> u64 {
+        self.count + 1 - self.item_lines
     }
 
     fn text(&self) -> Cow<'_, str> {
@@ -123,8 +164,7 @@ mod tests {
 
     #[test]
     fn windows_1252_is_read_only_where_it_is_asked_for() {
-        for (mut lines, text) in
-            [(Lines::default(), "caf\u{fffd}"), (Lines::or_windows_1252(), "café")]
+        for (mut lines, text) in [(Lines::default(), "caf\u{fffd}"), (Lines::for_tables(), "café")]
         {
             let mut seen = Vec::new();
             lines.feed(b"caf\xe9\ncaf\xc3\xa9\n", &mut |_, line| {

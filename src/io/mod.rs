@@ -2,6 +2,7 @@
 
 mod cores;
 pub mod http_client;
+mod json_items;
 pub mod lines;
 pub mod literal;
 mod pulse;

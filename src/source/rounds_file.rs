@@ -1,41 +1,107 @@
-//! A CSV or JSON Lines file that any training loop can write.
+//! One log that the user names: a table, a Trainer's state or an MLflow metric.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 
 use crate::config::NamedColumns;
+use crate::format::mlflow::MetricFile;
 use crate::format::table::{Problem, TableFile};
+use crate::format::trainer_state::TrainerState;
 use crate::io::Pulse;
 use crate::metrics::Skips;
-use crate::model::runs::{Feed, liveness};
+use crate::model::runs::{Feed, Run, liveness};
 use crate::supervisor::{Follower, Polled, SourceError};
+use crate::text::decode;
+
+/// This much of a file's start shows its format.
+const START_BYTES: u64 = 4 << 10;
 
 /// Follows one file, and shows the runs in it.
 pub struct RoundsFile {
-    table: TableFile,
+    reader: Reader,
     path: PathBuf,
     feed: Feed,
+    skips: Skips,
     pulse: Pulse,
     shown: BTreeSet<String>,
     quiet_at: Option<f64>,
     has_answered: bool,
 }
 
+enum Reader {
+    Table(Box<TableFile>),
+    Trainer(Box<TrainerState>),
+    Mlflow(Box<MetricFile>),
+}
+
 impl RoundsFile {
     pub fn new(path: PathBuf, columns: NamedColumns, feed: Feed, skips: Skips) -> Self {
         let pulse = Pulse::default();
-        let table = TableFile::new(path.clone(), columns, skips, pulse.clone());
-        let shown = BTreeSet::new();
-        Self { table, path, feed, pulse, shown, quiet_at: None, has_answered: false }
+        let table = TableFile::named(path.clone(), columns, skips.clone(), pulse.clone());
+        let (reader, shown) = (Reader::Table(table.into()), BTreeSet::new());
+        Self { reader, path, feed, skips, pulse, shown, quiet_at: None, has_answered: false }
+    }
+
+    /// A reader for a file that is not a table. The table's reader reports one that cannot be read.
+    fn other_reader(&self) -> Option<Reader> {
+        let mut start = Vec::new();
+        // Opening a pipe would wait for its writer.
+        let file = self.path.is_file().then(|| File::open(&self.path))?.ok()?;
+        file.take(START_BYTES).read_to_end(&mut start).ok()?;
+        let start = decode(&start);
+        if start.trim_start().starts_with('{') && start.contains("\"log_history\"") {
+            let mut state = TrainerState::new(self.skips.clone());
+            state.set_files(vec![self.path.clone()]);
+            return Some(Reader::Trainer(state.into()));
+        }
+        MetricFile::begins_with(start.trim_start().lines().next()?)
+            .then(|| Reader::Mlflow(MetricFile::new(self.path.clone(), self.skips.clone()).into()))
+    }
+
+    /// Returns whether the runs have changed.
+    fn catch_up(&mut self) -> Result<bool, Problem> {
+        if self.shown.is_empty()
+            && matches!(self.reader, Reader::Table(_))
+            && let Some(reader) = self.other_reader()
+        {
+            self.reader = reader;
+        }
+        let unreadable =
+            |error| Problem::Unreadable(format!("cannot read {}: {error}", self.path.display()));
+        match &mut self.reader {
+            Reader::Table(table) => table.catch_up(),
+            Reader::Mlflow(metric) => metric.catch_up(&self.pulse).map_err(unreadable),
+            Reader::Trainer(state) => {
+                self.path.metadata().map_err(unreadable)?;
+                let has_changed = state.catch_up(&self.pulse);
+                state
+                    .problem()
+                    .map_or(Ok(has_changed), |problem| Err(Problem::Unclear(problem.into())))
+            }
+        }
     }
 
     fn publish(&mut self) {
+        let runs: Vec<(Option<&str>, &mut Run)> = match &mut self.reader {
+            Reader::Table(table) => table.runs().collect(),
+            Reader::Trainer(state) => state.run().map(|run| (None, run)).into_iter().collect(),
+            Reader::Mlflow(metric) => metric.run().map(|run| (None, run)).into_iter().collect(),
+        };
+        // A file that was emptied keeps its old values until it has new ones.
+        if runs.is_empty() {
+            return;
+        }
         let name = self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy();
         let mut ids = BTreeSet::new();
         self.quiet_at = None;
-        for (part, run) in self.table.runs() {
+        for (part, run) in runs {
             let id = part.map_or_else(|| name.to_string(), |part| format!("{name}/{part}"));
-            self.quiet_at = self.quiet_at.into_iter().chain(liveness::judge(run)).reduce(f64::min);
+            if !run.has_ended() || run.status.stop_reason == "idle" {
+                self.quiet_at =
+                    self.quiet_at.into_iter().chain(liveness::judge(run)).reduce(f64::min);
+            }
             self.feed.publish(&id, run);
             ids.insert(id);
         }
@@ -44,11 +110,12 @@ impl RoundsFile {
     }
 
     fn read(&mut self) -> Result<(), SourceError> {
-        let outcome = self.table.catch_up();
+        let outcome = self.catch_up();
         if outcome.as_ref().is_ok_and(|&changed| changed || liveness::is_due(self.quiet_at)) {
             self.publish();
         }
-        if self.table.is_waiting() && !self.has_answered {
+        if !self.has_answered && matches!(&self.reader, Reader::Table(table) if table.is_waiting())
+        {
             return Err(SourceError::Starting);
         }
         self.has_answered = true;

@@ -8,6 +8,8 @@ use serde::Serialize;
 use crate::model::runs::Run;
 use crate::output::{Cell, Format, Number, Screen, Values, write_csv, write_table};
 
+const FIXED: [&str; 3] = ["run", "round", "reports"];
+
 #[derive(Serialize)]
 struct Round<'a> {
     run: &'a str,
@@ -26,7 +28,10 @@ pub fn write(
     runs.sort_by_key(|(run, _)| &run.id);
     match format {
         Format::Json => write_json(out, &runs),
-        Format::Csv => write_csv(out, rows(&runs, &metric_names(&runs))),
+        Format::Csv => {
+            let names = metric_names(&runs);
+            write_csv(out, rows(&runs, &names, &headings(&names)))
+        }
         Format::Table => write_tables(out, &runs, screen),
     }
 }
@@ -43,9 +48,27 @@ fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
         .collect()
 }
 
+/// A metric with the name of a fixed column gets `values/` in front, as it is found in JSON.
+fn headings(names: &[&str]) -> Vec<String> {
+    let own = |name: &&str| {
+        let mut heading = name.to_string();
+        if FIXED.contains(name) {
+            while names.contains(&&*heading) {
+                heading.insert_str(0, "values/");
+            }
+        }
+        heading
+    };
+    FIXED.map(String::from).into_iter().chain(names.iter().map(own)).collect()
+}
+
 /// The heading, then a row for each round.
-fn rows<'a>(runs: &'a [Listed], names: &'a [&str]) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
-    let heading = ["run", "round", "reports"].iter().chain(names).map(|name| Cell::Text(name));
+fn rows<'a>(
+    runs: &'a [Listed],
+    names: &'a [&str],
+    headings: &'a [String],
+) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
+    let heading = headings.iter().map(|name| Cell::Text(name));
     let body = runs.iter().flat_map(move |(run, rounds)| {
         let curves: Vec<_> = names
             .iter()
@@ -77,7 +100,8 @@ fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) ->
             }
             row
         };
-        write_table(out, rows(one, &metric_names(one)).map(without_empty_column), screen)?;
+        let names = metric_names(one);
+        write_table(out, rows(one, &names, &headings(&names)).map(without_empty_column), screen)?;
         if with_rounds.peek().is_some() {
             writeln!(out)?;
         }

@@ -7,6 +7,7 @@ mod bad_peers;
 mod batch;
 mod discovery;
 mod exec;
+mod field;
 mod flower;
 mod flower_formats;
 mod golden;

@@ -148,3 +148,39 @@ fn rounds_prints_every_round_of_a_manta_run() {
         (301, Some(&*format!("{SWARM},299,1,0.5")))
     );
 }
+
+#[test]
+fn columns_can_be_named_and_one_that_is_missing_is_said() {
+    let (_folder, file) = file_with("tick,ward,step,run\n1,n,7,1\n1,s,7,3\n");
+    let named = |round, participant| {
+        let columns = ["--rounds.column", round, "--rounds.participant-column", participant];
+        finish(swarmscope(&["rounds", "--format=csv", "--rounds.file", text(&file)]).args(columns))
+    };
+    assert_eq!(named("tick", "ward").stdout, "run,round,reports,step,values/run\nm.csv,1,2,7,2\n");
+    for (done, flag) in [
+        (named("tock", "ward"), "`tock`, which --rounds.column"),
+        (named("tick", "yard"), "`yard`, which --rounds.participant-column"),
+    ] {
+        assert!(done.status == 1 && done.stderr.contains(flag), "{}", done.stderr);
+    }
+}
+
+#[test]
+fn a_replaced_file_is_in_every_scrape_and_a_second_method_splits_its_run() {
+    let rows = |count| (1..=count).map(|step| format!("a,{step},1\n")).collect::<String>();
+    let (folder, file) = file_with(format!("method,step,loss\n{}", rows(20_000)));
+    let exporter = follow(&file);
+    exporter.wait_for("swarmscope_run_round", 20_000.0);
+    write(folder.path().join("new"), format!("method,step,loss\n{}", rows(20_001)));
+    std::fs::rename(folder.path().join("new"), &file).unwrap();
+    exporter.scrape_until(|metrics| {
+        let round = metrics.get("swarmscope_run_round");
+        assert!(round >= Some(20_000.0), "{round:?}");
+        round == Some(20_001.0)
+    });
+    append(&file, "b,1,2\n");
+    exporter.wait_for("swarmscope_run_round run=m.csv/a", 20_001.0);
+    exporter
+        .scrape_until(|metrics| metrics.get("swarmscope_run_round run=m.csv").is_none())
+        .assert("swarmscope_run_value run=m.csv/b metric=loss 2");
+}

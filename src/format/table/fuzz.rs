@@ -1,24 +1,30 @@
-//! Fuzzes CSV and JSON Lines, in every encoding.
+//! Fuzzes CSV and JSON tables, in every encoding.
 
-use std::path::Path;
-
-use super::parser::Parser;
-use super::sink::Sink;
-use crate::io::lines::Lines;
+use super::names::Names;
+use super::reading::Reading;
+use super::sink::Reporter;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
 use crate::model::runs::Feed;
 
+fn read(data: &[u8], names: Names) -> Reading {
+    let mut reading = Reading::new(names, Reporter::new("file".into(), Skips::new("rounds_file")));
+    data.chunks(7).for_each(|piece| reading.parser.feed(piece, &mut reading.sink));
+    reading.finish();
+    let replayed = reading.review(&|take| {
+        take(data);
+        Ok(())
+    });
+    assert!(replayed.is_ok());
+    reading
+}
+
 pub fn run(data: &[u8]) {
-    let runs = Feed::alone(&Skips::new("rounds_file"));
-    let mut sink = Sink::new(Path::new("file"), Skips::new("rounds_file"));
-    let (mut lines, mut parser) = (Lines::or_windows_1252(), Parser::default());
-    for piece in data.chunks(7) {
-        lines.feed(piece, &mut |number, line| parser.line(number, line, &mut sink));
+    let (mut reading, runs) =
+        (read(data, Names::default()), Feed::alone(&Skips::new("rounds_file")));
+    reading.parser.fault();
+    for (part, draft) in &mut reading.sink.drafts {
+        runs.publish(&format!("file/{part}"), &mut draft.run);
     }
-    lines.unfinished().inspect(|(number, line)| parser.line(*number, Some(line), &mut sink));
-    parser.flush(&mut sink);
-    parser.fault();
-    sink.run.iter_mut().for_each(|run| runs.publish("file", run));
     assert_scrapable(runs.export(50_000));
 }

@@ -1,23 +1,36 @@
-//! Tables of rounds: CSV and its relatives, and JSON Lines.
+//! Tables of rounds: CSV and its relatives, JSON Lines, and JSON arrays of rows.
 
-mod columns;
+mod attempts;
+mod cells;
 mod delimited;
+mod draft;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod json;
+mod layout;
+mod names;
 mod numbers;
 mod parser;
+mod reading;
+mod row;
+mod sample;
 mod sink;
+mod survey;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use self::parser::Parser;
-use self::sink::Sink;
+use self::names::Names;
+use self::reading::Reading;
+use self::row::{Output, Row};
+use self::sink::Reporter;
 use crate::clock::unix_now;
 use crate::config::NamedColumns;
 use crate::io::Pulse;
-use crate::io::lines::Lines;
-use crate::io::tail::Tail;
+use crate::io::lines::MAX_LINE_BYTES;
+use crate::io::tail::{Stamp, Tail, read_chunks};
 use crate::metrics::Skips;
 use crate::model::runs::Run;
 
@@ -25,6 +38,8 @@ use crate::model::runs::Run;
 /// this long, or for far longer if it has been seen to grow.
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
+/// A file that nobody named must show within this much, or within two lines, that it is a log.
+const PROBE_BYTES: usize = 8 << 10;
 
 /// Why a file gives no rounds. Each holds a whole message, with the file's path.
 #[derive(Clone, Debug)]
@@ -47,63 +62,134 @@ impl fmt::Display for Problem {
 pub struct TableFile {
     tail: Tail,
     reading: Reading,
-    sink: Sink,
     pulse: Pulse,
     written_at: f64,
-}
-
-/// The state of one pass over the file, from its start.
-struct Reading {
-    lines: Lines,
-    parser: Parser,
     has_grown: bool,
-    /// The file's end was taken as final, so anything appended means reading it all again.
-    was_finished: bool,
-    /// When the newest round was seen to be written.
-    newest_at: Option<f64>,
+    is_log: bool,
+    /// What its start showed, while it is not known to be a log.
+    probed: Option<(Stamp, Option<Problem>)>,
 }
 
-impl Default for Reading {
-    fn default() -> Self {
-        let (lines, parser) = (Lines::or_windows_1252(), Parser::default());
-        Self { lines, parser, has_grown: false, was_finished: false, newest_at: None }
-    }
+struct Discard;
+
+impl Output for Discard {
+    fn row(&mut self, _: Row) {}
 }
 
 impl TableFile {
-    pub fn new(path: PathBuf, _columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
-        let sink = Sink::new(&path, skips);
-        Self { tail: Tail::new(path), reading: Reading::default(), sink, pulse, written_at: 0.0 }
+    /// For a file found in a folder. Unless its start shows a log, the rest is not read and nothing
+    /// is reported. Where it lacks the named columns, the usual names hold.
+    pub fn new(path: PathBuf, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
+        Self::with(path, Names::new(columns, false), skips, pulse)
+    }
+
+    /// For a file that the user says is a log, with these columns.
+    pub fn named(path: PathBuf, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
+        Self::with(path, Names::new(columns, true), skips, pulse)
+    }
+
+    fn with(path: PathBuf, names: Names, skips: Skips, pulse: Pulse) -> Self {
+        let is_log = names.is_strict;
+        let reading = Reading::new(names, Reporter::new(path.display().to_string(), skips));
+        Self {
+            tail: Tail::new(path),
+            reading,
+            pulse,
+            written_at: 0.0,
+            has_grown: false,
+            is_log,
+            probed: None,
+        }
     }
 
     /// Reads what is new, and returns whether the runs have changed. A problem is returned at every
     /// call while it lasts. An unchanged file costs one `stat`.
     pub fn catch_up(&mut self) -> Result<bool, Problem> {
-        let has_changed = self.read_changes().map_err(|error| {
-            Problem::Unreadable(format!("cannot read {}: {error}", self.sink.shown_path))
-        })?;
-        if has_changed {
-            self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
+        let outcome = self.read();
+        let path = self.tail.path().display();
+        let has_changed =
+            outcome.map_err(|error| Problem::Unreadable(format!("cannot read {path}: {error}")))?;
+        if let Some((_, problem)) = &self.probed {
+            return problem.clone().map_or(Ok(false), Err);
         }
-        let has_changed = self.finish_if_quiet() || has_changed;
-        if has_changed {
-            self.note_progress();
+        match (self.reading.parser.fault(), &self.reading.unclear) {
+            (Some((line, problem)), _) => {
+                let kind =
+                    if self.reading.parser.is_log() { Problem::Unclear } else { Problem::NoLog };
+                Err(kind(format!("{path}, line {line}: {problem}")))
+            }
+            (None, Some(problem)) => Err(Problem::Unclear(format!("{path}: {problem}"))),
+            // A file that was emptied has nothing to show until it has a row again.
+            (None, None) => Ok(has_changed && !self.reading.sink.drafts.is_empty()),
         }
-        let Some((line, problem)) = self.reading.parser.fault() else { return Ok(has_changed) };
-        let kind = if self.reading.parser.is_log() { Problem::Unclear } else { Problem::NoLog };
-        Err(kind(format!("{}, line {line}: {problem}", self.sink.shown_path)))
     }
 
     /// Each run, with what tells it from the others if the file holds several. The time of its last
     /// progress is set, and its state is left to the source.
     pub fn runs(&mut self) -> impl Iterator<Item = (Option<&str>, &mut Run)> {
-        self.sink.run.iter_mut().map(|run| (None, run))
+        let drafts = self.reading.sink.drafts.iter_mut();
+        drafts.map(|(part, draft)| {
+            (Some(part.as_str()).filter(|part| !part.is_empty()), &mut draft.run)
+        })
     }
 
     /// Whether a file that has not been seen to grow has an end that is held back for a second, in
     /// case it is half written. [`Self::catch_up`] reads it then, even if the file is unchanged.
     pub fn is_waiting(&self) -> bool {
-        self.has_loose_end() && !self.reading.has_grown
+        self.reading.parser.is_waiting() && !self.has_grown
+    }
+
+    fn read(&mut self) -> io::Result<bool> {
+        if !self.is_log && !self.probe()? {
+            return Ok(false);
+        }
+        let mut has_changed = self.read_changes()?;
+        let patience = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
+        if has_changed {
+            self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
+            self.reading.parser.pause(&mut self.reading.sink);
+        }
+        if self.reading.parser.is_waiting() && unix_now() - self.written_at >= patience {
+            self.reading.finish();
+            has_changed = true;
+        }
+        if has_changed {
+            self.review()?;
+            let drafts = self.reading.sink.drafts.values_mut();
+            drafts.for_each(|draft| draft.note_progress(self.written_at, self.has_grown));
+        }
+        Ok(has_changed)
+    }
+
+    /// Returns whether the file's start shows a log.
+    fn probe(&mut self) -> io::Result<bool> {
+        let path = self.tail.path();
+        let metadata = path.metadata()?;
+        let stamp = Stamp::of(&metadata);
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a plain file"));
+        }
+        if self.probed.as_ref().is_some_and(|(old, _)| *old == stamp) {
+            return Ok(false);
+        }
+        let (mut file, mut parser) = (File::open(path)?, self.reading.new_parser(None));
+        let mut chunk = [0; PROBE_BYTES];
+        for _ in 0..=MAX_LINE_BYTES / PROBE_BYTES {
+            let length = file.read(&mut chunk)?;
+            match length {
+                0 => parser.finish(&mut Discard),
+                _ => parser.feed(&chunk[..length], &mut Discard),
+            }
+            if length == 0 || parser.is_log() || length == PROBE_BYTES && parser.lines_read() > 1 {
+                break;
+            }
+        }
+        self.is_log = parser.is_log();
+        let problem = parser.fault().map(|(line, problem)| {
+            Problem::NoLog(format!("{}, line {line}: {problem}", path.display()))
+        });
+        self.probed = (!self.is_log).then_some((stamp, problem));
+        Ok(self.is_log)
     }
 
     /// Returns whether anything was read.
@@ -113,59 +199,24 @@ impl TableFile {
         let has_grown = before.is_some_and(|old| {
             old.inode == changed.stamp.inode && old.length < changed.stamp.length
         }) && !changed.is_other;
-        if before.is_some() && (!has_grown || self.reading.was_finished) {
-            self.reading = Reading::default();
-            self.sink.start_over();
+        if !has_grown || self.reading.was_finished {
+            self.reading.start_over();
             self.tail.advance(&mut changed, 0)?;
         }
-        self.reading.has_grown |= has_grown;
-        let (Reading { lines, parser, .. }, sink) = (&mut self.reading, &mut self.sink);
-        self.tail.read(&mut changed, &self.pulse, |chunk| {
-            lines.feed(chunk, &mut |number, line| parser.line(number, line, sink))
-        })?;
-        if let Some((number, line)) =
-            lines.unfinished().filter(|(_, line)| parser.is_whole_without_line_end(line))
-        {
-            parser.line(number, Some(&line), sink);
-        }
+        self.has_grown = has_grown;
+        let Reading { parser, sink, .. } = &mut self.reading;
+        self.tail.read(&mut changed, &self.pulse, |chunk| parser.feed(chunk, sink))?;
         Ok(true)
     }
 
-    /// Whether the file's end is held back in case it is still being written.
-    fn has_loose_end(&self) -> bool {
-        let Reading { lines, parser, was_finished, .. } = &self.reading;
-        let has_loose_end =
-            lines.unfinished().is_some_and(|(_, line)| !parser.is_whole_without_line_end(&line));
-        !was_finished && (has_loose_end || parser.is_waiting())
-    }
-
-    /// Returns whether it read the end.
-    fn finish_if_quiet(&mut self) -> bool {
-        let patience =
-            if self.reading.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
-        let is_due = self.has_loose_end() && unix_now() - self.written_at >= patience;
-        if is_due {
-            let Reading { lines, parser, was_finished, .. } = &mut self.reading;
-            lines
-                .unfinished()
-                .inspect(|(number, line)| parser.line(*number, Some(line), &mut self.sink));
-            parser.flush(&mut self.sink);
-            *was_finished = true;
-        }
-        is_due
-    }
-
-    fn note_progress(&mut self) {
-        let (sink, written_at) = (&mut self.sink, self.written_at);
-        let (highest, rises) = (sink.highest.0, std::mem::take(&mut sink.highest.1));
-        let (Some(round), Some(run)) = (highest, &mut sink.run) else { return };
-        // Only a round that was seen to follow the one before it gets a duration.
-        if rises > 0 {
-            if let (Some(since), 1) = (self.reading.newest_at, rises) {
-                run.set_duration(round, written_at - since);
-            }
-            self.reading.newest_at = self.reading.has_grown.then_some(written_at);
-        }
-        run.note_progress(written_at);
+    fn review(&mut self) -> io::Result<()> {
+        let (tail, pulse) = (&self.tail, &self.pulse);
+        let reviewed = self.reading.review(&|take| {
+            read_chunks(File::open(tail.path())?.take(tail.offset()), pulse, &mut 0, take)
+        });
+        reviewed.inspect_err(|_| self.tail.forget())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -16,6 +16,13 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 pub fn parse(cell: &str) -> Parsed {
     let cell = cell.trim();
+    // Most cells are plain numbers, which need none of the work below.
+    let point = cell.find('.');
+    if point.is_none_or(|at| cell.len() - at != 4)
+        && let Ok(value) = cell.parse()
+    {
+        return Parsed::Number(value, point.map(|_| '.'));
+    }
     if MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)) {
         return Parsed::Empty;
     }
@@ -68,17 +75,20 @@ fn ungroup(text: &str, marks: &[char]) -> Option<String> {
         .then(|| text.replace(marks, ""))
 }
 
-/// Which decimal marks a file has shown so far.
+/// Which decimal marks a file or a column has shown so far.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Marks {
-    point: bool,
+    pub point: bool,
     comma: bool,
 }
 
 impl Marks {
-    pub fn learn(&mut self, parsed: Parsed) {
+    /// Returns whether that was new.
+    pub fn learn(&mut self, parsed: Parsed) -> bool {
+        let before = *self;
         self.point |= matches!(parsed, Parsed::Number(_, Some('.')));
         self.comma |= matches!(parsed, Parsed::Number(_, Some(',')));
+        *self != before
     }
 
     /// Reads a number that could be either, or `None` if the file does not settle it.

@@ -1,78 +1,190 @@
 //! Where a file's rows and problems go.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
-use super::columns::Row;
-use super::parser::Output;
-use crate::metrics::Skips;
+use foldhash::HashMap;
+
+use super::attempts::{Attempts, Cuts};
+use super::draft::Draft;
+use super::layout::{Layout, Placed};
+use super::names::Kind;
+use super::row::{Output, Row};
+use super::sample::{hash, is_phase};
+use crate::metrics::{Skips, clip};
 use crate::model::runs::Run;
 
-/// Writes a file's rows to its run, and reports each bad line once.
-pub struct Sink {
-    pub shown_path: String,
-    pub run: Option<Run>,
-    pub skips: Skips,
-    /// The run is replaced at the next row, so that it does not vanish while a writer starts over.
-    is_outdated: bool,
-    /// So that reading the file again counts no line twice.
+const MAX_RUNS: usize = 1_000;
+/// Of the doubtful rounds, the first and the last so many are kept.
+const DOUBTS_KEPT: usize = 8;
+const MAX_LABELS: usize = 64;
+
+/// Reports each bad line once, however often the file is read.
+#[derive(Clone)]
+pub struct Reporter {
+    pub path: String,
+    skips: Skips,
     reported_up_to: u64,
-    newest_report: u64,
-    /// The highest round so far, and how often it rose in this poll.
-    pub highest: (Option<i64>, u32),
+    newest: u64,
+}
+
+impl Reporter {
+    pub fn new(path: String, skips: Skips) -> Self {
+        Self { path, skips, reported_up_to: 0, newest: 0 }
+    }
+
+    pub fn for_next_pass(&self) -> Self {
+        Self { reported_up_to: self.newest, ..self.clone() }
+    }
+
+    pub fn report(&self, reason: &'static str, problem: &str) {
+        self.skips.add(reason, format_args!("{}: {problem}", self.path));
+    }
+
+    fn report_line(&mut self, reason: &'static str, line: u64, problem: &str) {
+        self.newest = self.newest.max(line);
+        if line > self.reported_up_to {
+            self.skips.add(reason, format_args!("{}, line {line}: {problem}", self.path));
+        }
+    }
+}
+
+/// Fills a draft for each run in one pass, and notes where the layout may be wrong.
+pub struct Sink {
+    pub reporter: Reporter,
+    pub layout: Layout,
+    /// As an earlier pass found them.
+    pub cuts: Cuts,
+    pub attempts: Attempts,
+    pub drafts: BTreeMap<String, Draft>,
+    pub rows: u64,
+    pub doubts: u64,
+    pub doubtful_rounds: Vec<i64>,
+    /// The last text of each column that might have to tell rows apart.
+    labels: HashMap<String, u64>,
+    /// The first row's round column, and the measures that such rows have had.
+    axis: Option<String>,
+    other_axes: HashMap<String, bool>,
+}
+
+impl Sink {
+    pub fn new(reporter: Reporter, layout: Layout, cuts: Cuts) -> Self {
+        Self {
+            reporter,
+            layout,
+            cuts,
+            attempts: Attempts::default(),
+            drafts: BTreeMap::new(),
+            rows: 0,
+            doubts: 0,
+            doubtful_rounds: Vec::new(),
+            labels: HashMap::default(),
+            axis: None,
+            other_axes: HashMap::default(),
+        }
+    }
+
+    fn doubt(&mut self, round: i64) {
+        self.doubts += 1;
+        if !self.doubtful_rounds.contains(&round) {
+            if self.doubtful_rounds.len() == 2 * DOUBTS_KEPT {
+                self.doubtful_rounds.remove(DOUBTS_KEPT);
+            }
+            self.doubtful_rounds.push(round);
+        }
+    }
+
+    fn has_new_label(&mut self, row: &Row) -> bool {
+        let mut has_changed = false;
+        for field in row.fields.iter().filter(|field| field.number.is_none()) {
+            if field.name.kind > Kind::Run && !is_phase(field.text)
+                || self.layout.role(field).is_some()
+            {
+                continue;
+            }
+            let (text, has_room) = (hash(field.text), self.labels.len() < MAX_LABELS);
+            match self.labels.get_mut(&field.name.text) {
+                Some(old) => has_changed |= std::mem::replace(old, text) != text,
+                None if has_room => drop(self.labels.insert(field.name.text.clone(), text)),
+                None => {}
+            }
+        }
+        has_changed
+    }
+
+    /// A `loss` by epoch among rows by step is a curve of its own, `epoch/loss`.
+    fn keep_axes_apart(&mut self, row: &Row, placed: &mut Placed) {
+        if *self.axis.get_or_insert_with(|| row.axis.key.clone()) == row.axis.key {
+            return;
+        }
+        let run = self.drafts.get(&placed.run).map(|draft| &draft.run);
+        for value in &mut placed.values {
+            let own = format!("{}/{}", row.axis.text, value.name);
+            let is_taken = run.is_some_and(|run| run.metrics.find(&value.name).is_some());
+            let is_renamed = match self.other_axes.get(&own) {
+                Some(&is_renamed) => is_renamed,
+                None if self.other_axes.len() < MAX_RUNS => {
+                    *self.other_axes.entry(own.clone()).or_insert(is_taken)
+                }
+                None => true,
+            };
+            if is_renamed {
+                value.name = own.into();
+            }
+        }
+    }
 }
 
 impl Output for Sink {
-    fn row(&mut self, Row { round, participant, values }: Row) {
-        if std::mem::take(&mut self.is_outdated) {
-            self.run = None;
+    fn row(&mut self, row: Row) {
+        self.rows += 1;
+        let mut placed = self.layout.place(&row);
+        self.keep_axes_apart(&row, &mut placed);
+        let Placed { run: part, participant, values, planned_rounds } = placed;
+        let Some(lead) = values.iter().find(|value| value.is_measure).or(values.first()) else {
+            return;
+        };
+        let (round, part) = (row.round, clip(&part));
+        let mut is_doubtful = self.has_new_label(&row);
+        if !self.drafts.contains_key(&*part) {
+            if self.drafts.len() >= MAX_RUNS {
+                let problem = format!("the file has over {MAX_RUNS} runs; the rest are left out");
+                return self.reporter.report_line("run_limit", row.line, &problem);
+            }
+            let run = Run::draft(self.reporter.path.clone(), self.reporter.skips.clone());
+            self.drafts.insert(part.to_string(), Draft::new(run));
+            is_doubtful |= !part.is_empty();
         }
-        let run =
-            self.run.get_or_insert_with(|| Run::draft(self.shown_path.clone(), self.skips.clone()));
-        for (name, value) in &values {
-            match &participant {
+        let draft = self.drafts.get_mut(&*part).expect("inserted above");
+        draft.run.status.planned_rounds = planned_rounds.or(draft.run.status.planned_rounds);
+        if participant.is_empty() {
+            is_doubtful |= draft.set(round, &values);
+            draft.reach(round);
+        } else {
+            let (kind, who) = (hash((&part, &lead.name)), hash(&participant));
+            is_doubtful |= self.attempts.note(kind, who, self.rows, round);
+            if !self.cuts.is_abandoned(kind, who, self.rows, round) {
                 // Each cell is a report of its own, because a round may take several rows.
-                Some(participant) => {
-                    run.report(round, participant, name, [(name.as_str(), *value)])
+                for value in &values {
+                    draft.run.report(
+                        round,
+                        &participant,
+                        &value.name,
+                        [(&*value.name, value.number)],
+                    );
                 }
-                None => run.set_value(round, name, *value),
+                draft.reach(round);
             }
         }
-        if self.highest.0 < Some(round) {
-            self.highest = (Some(round), self.highest.1 + 1);
+        if is_doubtful {
+            self.doubt(round);
         }
     }
 
     fn skip(&mut self, line: u64, problem: &str) {
-        self.report("bad_row", line, &format!("{problem}; the row is skipped"));
+        self.reporter.report_line("bad_row", line, &format!("{problem}; the row is skipped"));
     }
 
     fn note(&mut self, line: u64, problem: &str) {
-        self.report("bad_column", line, problem);
-    }
-}
-
-impl Sink {
-    pub fn new(path: &Path, skips: Skips) -> Self {
-        Self {
-            shown_path: path.display().to_string(),
-            run: None,
-            skips,
-            is_outdated: true,
-            reported_up_to: 0,
-            newest_report: 0,
-            highest: (None, 0),
-        }
-    }
-
-    /// The file is about to be read again from its start.
-    pub fn start_over(&mut self) {
-        (self.is_outdated, self.highest.0, self.reported_up_to) = (true, None, self.newest_report);
-    }
-
-    fn report(&mut self, reason: &'static str, line: u64, problem: &str) {
-        self.newest_report = self.newest_report.max(line);
-        if line > self.reported_up_to {
-            self.skips.add(reason, format_args!("{}, line {line}: {problem}", self.shown_path));
-        }
+        self.reporter.report_line("bad_column", line, problem);
     }
 }

@@ -83,13 +83,20 @@ impl Run {
             let opens_report = cells.is_empty();
             cells.push(Cell { value, reporter, metric: metric as u16, opens_report });
         }
-        if cells.is_empty() || !self.intake.rounds.entry(round).or_default().add(&cells) {
+        if cells.is_empty() {
             return;
         }
+        let reports = self.intake.rounds.entry(round).or_default();
+        if !reports.add(&cells) {
+            return;
+        }
+        // Summing up a round costs as much as it holds, so a large one waits for more.
+        let patience =
+            SETTLE_AFTER_CELLS.max((reports.open_cells() + reports.sealed_reports()) / 3 * 2);
         self.intake.changed.insert(round);
         self.intake.open_cells += cells.len();
         self.intake.unsettled_cells += cells.len();
-        if self.intake.unsettled_cells >= SETTLE_AFTER_CELLS {
+        if self.intake.unsettled_cells >= patience {
             self.summarise_changed();
         }
     }

@@ -18,6 +18,7 @@ mod store;
 mod timing;
 
 pub use choice::choose_runs;
+pub use curve::Curve;
 pub use export::Exposure;
 pub use names::ByName;
 pub use params::{MAX_PARAMS, Param, Params};

@@ -100,7 +100,7 @@ impl RoundReports {
     /// One cell for each metric and participant. A key that two of a participant's tasks wrote is
     /// their mean, so that the participant still counts once.
     pub fn participant_values(&self) -> Vec<Cell> {
-        let key = |cell: &Cell| (cell.metric, cell.reporter.participant());
+        let key = |cell: &Cell| (cell.reporter.participant(), cell.metric);
         let mut cells = self.cells.clone();
         cells.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then(a.value.total_cmp(&b.value)));
         let mean =
@@ -114,6 +114,7 @@ impl RoundReports {
     /// Totals by metric, from [`Self::participant_values`] and what was sealed.
     pub fn summarise(&self, mut values: Vec<Cell>) -> Vec<Summary> {
         let mut summaries = self.sealed.clone();
+        values.sort_unstable_by_key(|cell| cell.metric);
         for same in values.chunk_by_mut(|a, b| a.metric == b.metric) {
             // Adding in order of size gives the same bits whatever the order of arrival.
             same.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));

@@ -1,147 +1,241 @@
-//! Tells JSON Lines from a table, and turns lines into rows.
+//! Tells JSON from a delimited table, and turns a file's bytes into rows.
 
-use super::columns::{NAME_THE_ROUND, Row, find_roles, whole_round};
-use super::delimited::Table;
-use crate::io::lines::MAX_LINE_BYTES;
-use crate::io::literal::{self, Literal};
+use super::delimited::{MAX_LINES_PER_ROW, Table};
+use super::json;
+use super::names::Names;
+use super::row::{Output, Row};
+use crate::io::lines::{Lines, MAX_LINE_BYTES};
 
 const MAX_LINES_ABOVE_HEADER: u64 = 100;
 
-/// Takes the rows and the problems that the parser finds.
-pub trait Output {
-    fn row(&mut self, row: Row);
-    /// The whole line is left out.
-    fn skip(&mut self, line: u64, problem: &str);
-    /// Part of the line is left out.
-    fn note(&mut self, line: u64, problem: &str);
-}
-
-/// Turns one file's lines into rows, in the format that its first lines show.
-#[derive(Default)]
+/// Turns one file into rows, in the format that its first lines show.
 pub struct Parser {
-    format: Format,
-    first_line: Option<u64>,
-    has_json_rows: bool,
+    lines: Lines,
+    content: Content,
 }
 
-#[derive(Default)]
+struct Content {
+    format: Format,
+    names: Names,
+    /// The header that the file had before it was emptied, for rows that go on without one.
+    former_header: Option<String>,
+    /// Lines above the header, from one that opens a quote.
+    open: Vec<(u64, String)>,
+    first_line: Option<u64>,
+    tally: Tally,
+}
+
 enum Format {
-    #[default]
     Unknown,
-    JsonLines,
-    Table(Table),
+    Json,
+    Table(u64, Table),
+    /// No header came in time.
+    Headless,
+    NotText,
     Unusable(u64, String),
 }
 
+#[derive(Default)]
+struct Tally {
+    lines: u64,
+    first_row: Option<u64>,
+    has_numbers: bool,
+    has_participants: bool,
+    first_skip: Option<(u64, String)>,
+}
+
+struct Tallied<'a, O>(&'a mut Tally, &'a mut O);
+
+impl<O: Output> Output for Tallied<'_, O> {
+    fn row(&mut self, row: Row) {
+        self.0.first_row.get_or_insert(row.line);
+        self.0.has_numbers |= row.fields.iter().any(|field| field.number.is_some());
+        self.0.has_participants |= row.participant.is_some();
+        self.1.row(row);
+    }
+
+    fn skip(&mut self, line: u64, problem: &str) {
+        self.0.first_skip.get_or_insert_with(|| (line, problem.to_owned()));
+        self.1.skip(line, problem);
+    }
+
+    fn note(&mut self, line: u64, problem: &str) {
+        self.1.note(line, problem);
+    }
+}
+
+fn too_long() -> String {
+    format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20)
+}
+
 impl Parser {
-    pub fn line(&mut self, number: u64, line: Option<&str>, out: &mut impl Output) {
-        let Some(line) = line else {
-            return out.skip(number, &format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20));
-        };
-        // Files joined with `cat` each bring their own byte order mark.
-        let line = line.trim_start_matches('\u{feff}');
-        let content = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
-        if content.is_empty() {
-            return;
-        }
-        let first_line = *self.first_line.get_or_insert(number);
-        match &mut self.format {
-            Format::Unknown if content.contains('\0') => {
-                let problem = "it has NUL bytes; save the file as UTF-8 text";
-                self.format = Format::Unusable(number, problem.into());
-            }
-            Format::Table(_) | Format::JsonLines if content.starts_with('#') => {}
-            Format::Table(table) => table.line(number, line, out),
-            Format::JsonLines => self.json_line(number, content, out),
-            Format::Unknown if content.starts_with('{') => {
-                self.format = Format::JsonLines;
-                self.json_line(number, content, out);
-            }
-            Format::Unknown if content == "[" || content.starts_with("[{") => {
-                self.format = Format::Unusable(
-                    number,
-                    "this is one JSON array; write one object on each line".into(),
-                );
-            }
-            Format::Unknown if number - first_line <= MAX_LINES_ABOVE_HEADER => {
-                if let Some(table) = Table::from_header(number, line, out) {
-                    self.format = table
-                        .map_or_else(|problem| Format::Unusable(number, problem), Format::Table);
-                }
-            }
-            Format::Unknown | Format::Unusable(..) => {}
+    pub fn new(names: Names, former_header: Option<String>) -> Self {
+        let (format, open, tally) = (Format::Unknown, Vec::new(), Tally::default());
+        let content = Content { format, names, former_header, open, first_line: None, tally };
+        Self { lines: Lines::for_tables(), content }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], out: &mut impl Output) {
+        self.lines.feed(bytes, &mut |number, line| self.content.line(number, line, out));
+    }
+
+    /// For the end of a read. A JSON object shows its own end, so it needs no line end.
+    pub fn pause(&mut self, out: &mut impl Output) {
+        if matches!(self.content.format, Format::Unknown | Format::Json)
+            && let Some((number, line)) = self.lines.unfinished()
+            && json::object(line.trim()).is_some()
+        {
+            self.content.line(number, Some(&line), out);
+            self.lines.drop_unfinished();
         }
     }
 
-    fn json_line(&mut self, number: u64, line: &str, out: &mut impl Output) {
-        match json_row(line) {
-            Ok((row, is_whole)) => {
-                self.has_json_rows = true;
-                out.row(row);
-                if !is_whole {
-                    out.note(number, &format!("left out: {}", literal::CUT));
-                }
-            }
-            Err(problem) => out.skip(number, &problem),
-        }
-    }
-
-    /// A JSON object shows its own end, so it needs no line end to be trusted.
-    pub fn is_whole_without_line_end(&self, line: &str) -> bool {
-        matches!(self.format, Format::Unknown | Format::JsonLines) && json_row(line).is_ok()
-    }
-
-    /// Whether some lines cannot be read until more follow.
+    /// Whether the end is held back, in case it is still being written.
     pub fn is_waiting(&self) -> bool {
-        matches!(&self.format, Format::Table(table) if table.is_waiting())
+        self.lines.unfinished().is_some()
+            || matches!(&self.content.format, Format::Table(_, table) if table.is_waiting())
     }
 
-    pub fn flush(&mut self, out: &mut impl Output) {
-        if let Format::Table(table) = &mut self.format {
-            table.flush(out);
+    /// Takes the end as final.
+    pub fn finish(&mut self, out: &mut impl Output) {
+        if let Some((number, line)) = self.lines.unfinished() {
+            self.content.line(number, Some(&line), out);
+            self.lines.drop_unfinished();
+        }
+        let Content { format, names, tally, .. } = &mut self.content;
+        if let Format::Table(_, table) = format {
+            table.flush(names, &mut Tallied(tally, out));
         }
     }
 
-    pub fn is_log(&self) -> bool {
-        matches!(self.format, Format::Table(_) | Format::Unusable(..)) || self.has_json_rows
+    pub fn header(&self) -> Option<&str> {
+        if let Format::Table(_, table) = &self.content.format { Some(&table.header) } else { None }
     }
 
-    /// The line and the reason, if the file has content but can give no row.
-    pub fn fault(&self) -> Option<(u64, String)> {
-        match &self.format {
-            Format::Unusable(line, problem) => Some((*line, problem.clone())),
-            Format::Unknown => Some((self.first_line?, format!("no header has a round; {NAME_THE_ROUND}"))),
-            Format::JsonLines if !self.has_json_rows => {
-                Some((self.first_line?, "no line is a whole JSON object with a round, step, epoch or iteration; write one on each line".into()))
+    pub fn lines_read(&self) -> u64 {
+        self.content.tally.lines
+    }
+
+    /// Whether anything so far numbers rounds. A word such as `round` far down a data set does not.
+    pub fn is_log(&self) -> bool {
+        match self.content.format {
+            Format::Table(line, _) | Format::Unusable(line, _)
+                if Some(line) == self.content.first_line =>
+            {
+                true
             }
-            Format::JsonLines | Format::Table(_) => None,
+            _ => self.content.tally.has_numbers,
+        }
+    }
+
+    /// The line and the reason, if the file has content but gives no value.
+    pub fn fault(&self) -> Option<(u64, String)> {
+        let Content { format, names, first_line, tally, .. } = &self.content;
+        if tally.has_numbers {
+            let wanted = names
+                .wanted
+                .participant
+                .as_ref()
+                .filter(|_| names.is_strict && !tally.has_participants)?;
+            return Some((
+                tally.first_row?,
+                format!("no row has `{wanted}`, which --rounds.participant-column names"),
+            ));
+        }
+        if let Some(line) = tally.first_row {
+            return Some((line, "the rows have a round, but no number beside it".into()));
+        }
+        let overlong = self.lines.overlong().map(|line| (line, too_long()));
+        match (format, tally.first_skip.clone().or(overlong)) {
+            (Format::Unusable(line, problem), _) => Some((*line, problem.clone())),
+            (Format::NotText, _) => {
+                Some(((*first_line)?, "it has NUL bytes; save the file as UTF-8 text".into()))
+            }
+            (_, Some((line, problem))) => {
+                Some((line, format!("no row can be read; in this one, {problem}")))
+            }
+            (Format::Headless, None) => Some((
+                (*first_line)?,
+                format!(
+                    "a header must be within {MAX_LINES_ABOVE_HEADER} lines of the start, and none there has {}",
+                    names.needed()
+                ),
+            )),
+            (Format::Unknown, None) => {
+                Some(((*first_line)?, format!("no header has {}", names.needed())))
+            }
+            (Format::Json | Format::Table(..), None) => None,
         }
     }
 }
 
-/// With whether every number in it was taken.
-fn json_row(line: &str) -> Result<(Row, bool), String> {
-    let object =
-        literal::parse(line.trim_end_matches(',')).filter(|value| matches!(value, Literal::Map(_)));
-    let object = object.ok_or("it is not a whole JSON object")?;
-    let (keys, values): (Vec<_>, Vec<_>) =
-        object.entries().filter(|(_, value)| **value != Literal::Other).unzip();
-    let roles = find_roles(&keys).ok_or("it has no round, step, epoch or iteration")??;
-    let round = values[roles.round].text().unwrap_or("");
-    let mut row = Row {
-        round: whole_round(round.trim().parse().ok(), round)?,
-        participant: roles
-            .participant
-            .and_then(|at| values[at].text())
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned),
-        values: Vec::new(),
-    };
-    let mut is_whole = true;
-    for at in (0..keys.len()).filter(|&at| at != roles.round && Some(at) != roles.participant) {
-        is_whole &= values[at].flatten(keys[at], &mut row.values);
+impl Content {
+    fn line(&mut self, number: u64, line: Option<&str>, out: &mut impl Output) {
+        self.tally.lines += 1;
+        let Some(line) = line else {
+            return Tallied(&mut self.tally, out).skip(number, &too_long());
+        };
+        // Files joined with `cat` each bring their own byte order mark. A writer that keeps its
+        // place in an emptied file leaves NULs before its next line.
+        let line = line.trim_start_matches(['\u{feff}', '\0']);
+        let content = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a'));
+        if matches!(content, "" | "[" | "]" | "[]") {
+            return;
+        }
+        let first_line = *self.first_line.get_or_insert(number);
+        if matches!(self.format, Format::Unknown) {
+            if content.contains('\0') {
+                self.format = Format::NotText;
+            } else if content.starts_with('{') {
+                self.format = Format::Json;
+            } else if number - first_line > MAX_LINES_ABOVE_HEADER {
+                self.format = Format::Headless;
+            } else if !self.seek_header(number, line, out) {
+                return;
+            }
+        }
+        let out = &mut Tallied(&mut self.tally, out);
+        match &mut self.format {
+            _ if content.starts_with('#') => {}
+            Format::Table(_, table) => table.line(number, line, &mut self.names, out),
+            Format::Json => {
+                if let Err(problem) = json::read(number, content, &mut self.names, out) {
+                    out.skip(number, &problem);
+                }
+            }
+            _ => {}
+        }
     }
-    Ok((row, is_whole))
+
+    /// Returns whether the line turned out to be a row.
+    fn seek_header(&mut self, number: u64, line: &str, out: &mut impl Output) -> bool {
+        if let Some(former) = self.former_header.take()
+            && let Some(Ok(mut table)) = Table::from_header(number, &former, &mut self.names, out)
+            && table.fits(line)
+        {
+            self.format = Format::Table(number, table);
+            return true;
+        }
+        // A quoted heading may have a line break in it.
+        self.open.push((number, line.to_owned()));
+        let joined = self.open.iter().map(|(_, line)| line.as_str()).collect::<Vec<_>>().join("\n");
+        let (start, is_closed) = (self.open[0].0, joined.matches('"').count().is_multiple_of(2));
+        let whole = (is_closed && start != number).then_some((start, joined.as_str()));
+        for (number, text) in whole.into_iter().chain([(number, line)]) {
+            if let Some(found) = Table::from_header(number, text, &mut self.names, out) {
+                self.format = match found {
+                    Ok(table) => Format::Table(number, table),
+                    Err(problem) => Format::Unusable(number, problem),
+                };
+                self.open.clear();
+                return false;
+            }
+        }
+        if is_closed || self.open.len() >= MAX_LINES_PER_ROW {
+            self.open.clear();
+        }
+        false
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,6 @@ use proptest::collection::vec;
 use proptest::prelude::{prop_assert, prop_assert_eq, proptest};
 
 use super::*;
-use crate::io::lines::Lines;
 
 /// Rows as `round [participant] name=value...`, and problems as `line: text`.
 #[derive(Debug, Default, PartialEq)]
@@ -12,12 +11,14 @@ struct Seen {
 }
 
 impl Output for Seen {
-    fn row(&mut self, Row { round, participant, values }: Row) {
-        let values = values.iter().map(|(name, value)| format!("{name}={value}"));
+    fn row(&mut self, Row { round, participant, fields, .. }: Row) {
+        let values = fields
+            .iter()
+            .filter_map(|field| Some(format!("{}={}", field.name.text, field.number?)));
         self.rows.push(
             [round.to_string()]
                 .into_iter()
-                .chain(participant)
+                .chain(participant.map(String::from))
                 .chain(values)
                 .collect::<Vec<_>>()
                 .join(" "),
@@ -34,11 +35,11 @@ impl Output for Seen {
 }
 
 fn read_in(text: &str, size: usize) -> Seen {
-    let (mut lines, mut parser, mut seen) = (Lines::default(), Parser::default(), Seen::default());
+    let (mut parser, mut seen) = (Parser::new(Names::default(), None), Seen::default());
     for chunk in text.as_bytes().chunks(size) {
-        lines.feed(chunk, &mut |number, line| parser.line(number, line, &mut seen));
+        parser.feed(chunk, &mut seen);
     }
-    parser.flush(&mut seen);
+    parser.finish(&mut seen);
     parser.fault().inspect(|(line, problem)| seen.skip(*line, problem));
     seen
 }
@@ -65,6 +66,10 @@ fn files_as_people_save_them_give_the_same_rows() {
         "My run, by round\n\n,,\nepoch,loss,\n1,2.125,\n,,\n2,0.5\n",
         ",iteration,loss\n0,1.0,2.125\n1,2.0,5e-1\n",
         "sep=;\n\"round\"; \"loss\";note\n1; 2.125;\"two\nlines\"\n2; 0.5;x\n",
+        "\"note\non two lines\",round,loss\nx,1,2.125\nx,2,0.5\n",
+        "round,\"loss\n\"\n1/2,2.125\n2/2,0.5",
+        "[{\"round\":1,\"a\":\"}\\\"{\",\"loss\":2.125},{\"round\":2,\"loss\":0.5}]",
+        "[\n {\n  \"round\": 1,\n  \"loss\": 2.125\n },\n {\n  \"round\": 2,\n  \"loss\": 0.5\n }\n]\n",
         "round,loss\n1,\"2,125\"\n2,\"0,5\"\n",
         "# round,loss\n1,tensor(2.125)\n# resumed\nloss,round\n0.5,2\n",
         "{\"Round\": 1, \"loss\": 2.125, \"note\": \"x\"}\n\n{\"round\": \"2\", \"loss\": \"0.5\", \"a\": null}\n",
@@ -108,11 +113,9 @@ fn a_bad_row_is_named_and_loses_no_other() {
     for (row, cause) in [
         ("x,1", "`x` is not a whole number"),
         ("1.5,1", "`1.5` is not a whole number"),
-        ("5,oops", "`oops` in the column `a`"),
         ("5,0,5", "3 cells, but the header has 2"),
         ("5", "1 cells"),
         ("5,\"1", "not closed"),
-        ("5,\"1,234\"", "decimal or a thousands mark"),
     ] {
         let seen = read(&format!("round,a\n1,1\n{row}\n2,2\n3,\"3\"\n"));
         assert_eq!(seen.rows, ["1 a=1", "2 a=2", "3 a=3"], "{row}");
@@ -120,6 +123,24 @@ fn a_bad_row_is_named_and_loses_no_other() {
             matches!(&seen.problems[..], [one] if one.starts_with("3: ") && one.contains(cause)),
             "{seen:?}"
         );
+    }
+}
+
+#[test]
+fn an_odd_cell_costs_only_itself() {
+    for (text, rows, cause) in [
+        (
+            "step,gpus,loss\n1,\"0,1\",2.303\n",
+            &["1 loss=2.303"][..],
+            "2: `0,1` in the column `gpus`",
+        ),
+        ("step;gpus;loss\n1;0,1;2.303\n", &["1 gpus=0.1"], "2: `2.303` in the column `loss` could"),
+        ("step,a,b\n1,1,2\n2,oops,3\n", &["1 a=1 b=2", "2 b=3"], "3: `oops` in the column `a`"),
+        ("step,a,b\n1,\"1,234\",2\n", &["1 b=2"], "2: `1,234` in the column `a` could"),
+    ] {
+        let seen = read(text);
+        assert_eq!(seen.rows, rows);
+        assert!(matches!(&seen.problems[..], [one] if one.starts_with(cause)), "{seen:?}");
     }
 }
 
@@ -134,7 +155,16 @@ fn a_file_that_can_give_no_row_says_why() {
     for (text, cause) in [
         ("\nt,loss\n1,2\n", "2: no header has a round"),
         ("round,Round,a\n", "1: two columns are named `round`"),
-        ("[\n{\"round\": 1}\n]\n", "1: this is one JSON array"),
+        ("[\n{\"round\": 1}\n]\n", "2: the rows have a round, but no number"),
+        ("epoch,a\n0.5,1\n", "2: the round `0.5` is not a whole number"),
+        (
+            &format!("{}round,a\n1,2\n", "title\n".repeat(101)),
+            "1: a header must be within 100 lines",
+        ),
+        (
+            &"x".repeat(MAX_LINE_BYTES + 1),
+            "1: no row can be read; in this one, it is longer than 1 MiB",
+        ),
         ("round,a,a\n", "1: two columns are named `a`"),
     ] {
         assert!(read(text).problems[0].starts_with(cause), "{text}");
@@ -153,11 +183,12 @@ proptest! {
 
     #[test]
     fn any_content_and_any_split_into_reads_gives_the_same(
-        start in "round,a,node\n|\\{\"step\":|", rest in "(round|1,234|[0-9]|[,;\"\n\r.é{}\\[% -]){0,60}", size in 1..9usize,
+        start in "round,a,node\n|\\[?\\{\"step\":|", rest in "(round|1,234|[0-9]|[,;\"\n\r.é{}\\[% -]){0,60}", size in 1..9usize,
     ) {
         let text = start + &rest;
         let seen = read(&text);
-        prop_assert!(seen.rows.len() <= text.split(['\n', '\r']).count());
+        let ends = text.split(['\n', '\r', '}']).count();
+        prop_assert!(seen.rows.len() <= ends);
         prop_assert_eq!(read_in(&text, size), seen);
     }
 }

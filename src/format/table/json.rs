@@ -1,0 +1,38 @@
+//! One JSON object as a row.
+
+use super::names::{Names, find_roles};
+use super::row::{Field, Output, Row, participant, whole_round};
+use crate::io::literal::{self, Literal};
+
+pub fn object(text: &str) -> Option<Literal<'_>> {
+    literal::parse(text.trim_end_matches(',')).filter(|value| matches!(value, Literal::Map(_)))
+}
+
+pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> Result<(), String> {
+    let object = object(text).ok_or("it is not a whole JSON object")?;
+    let entries = object.entries().filter(|(_, value)| **value != Literal::Other);
+    let (keys, values): (Vec<_>, Vec<_>) =
+        entries.map(|(key, value)| (names.get(key), value)).unzip();
+    let roles = find_roles(&keys).ok_or_else(|| format!("no key is {}", names.needed()))??;
+    let round = values[roles.round].text().unwrap_or("");
+    let round = whole_round(round.trim().parse().ok(), round)?;
+    let (mut fields, mut inner, mut is_whole) = (Vec::new(), Vec::new(), true);
+    for at in (0..keys.len()).filter(|&at| at != roles.round && Some(at) != roles.participant) {
+        match values[at].text() {
+            Some("") => {}
+            Some(text) => {
+                // Strict writers put NaN in quotes, and some put every number in them.
+                let number = values[at].number().or_else(|| text.trim().parse().ok());
+                fields.push(Field { name: keys[at].clone(), text, number });
+            }
+            None => is_whole &= values[at].flatten(&keys[at].text, &mut inner),
+        }
+    }
+    fields.extend(Field::from_inside(inner, names));
+    let participant = roles.participant.and_then(|at| participant(values[at].text()?));
+    out.row(Row { line, round, axis: &keys[roles.round], participant, fields });
+    if !is_whole {
+        out.note(line, &format!("left out: {}", literal::CUT));
+    }
+    Ok(())
+}

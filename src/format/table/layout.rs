@@ -1,0 +1,99 @@
+//! Which columns tell apart the rows of one round, and where that puts each value.
+
+use std::borrow::Cow;
+
+use super::names::{Kind, is_among};
+use super::row::{Field, Row, participant};
+
+/// What Ray Tune adds to every result for its own use.
+const RAY_BOOKKEEPING: &str = "done pid timestamp shouldcheckpoint timesincerestore \
+    timestepssincerestore iterationssincerestore warmuptime trialid experimentid experimenttag";
+
+/// What a column that tells rows apart stands for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Participant,
+    Prefix,
+    Run,
+}
+
+/// How a file's rows are told apart, beyond their round and a usual column of participants.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    /// A column that counts on where the usual one starts again.
+    pub round: Option<String>,
+    pub keys: Vec<(String, Role)>,
+}
+
+/// A row's values under their final names.
+pub struct Placed<'a> {
+    /// Empty unless the file holds several runs.
+    pub run: String,
+    pub participant: String,
+    pub values: Vec<Value<'a>>,
+    pub planned_rounds: Option<u64>,
+}
+
+/// One number of a row.
+pub struct Value<'a> {
+    pub name: Cow<'a, str>,
+    pub number: f64,
+    /// As opposed to a counter or a clock that goes along with the measures.
+    pub is_measure: bool,
+}
+
+impl Layout {
+    pub fn role(&self, field: &Field) -> Option<Role> {
+        self.keys.iter().find(|(name, _)| *name == field.name.text).map(|&(_, role)| role)
+    }
+
+    pub fn place<'a>(&self, row: &'a Row) -> Placed<'a> {
+        let (mut run, mut prefix) = (Vec::new(), Vec::new());
+        let mut who = Vec::from_iter(row.participant);
+        for (name, role) in &self.keys {
+            let Some(field) = row.fields.iter().find(|field| field.name.text == *name) else {
+                continue;
+            };
+            // A bare number would not say what it is.
+            let label = match field.number {
+                Some(number) if field.text.is_empty() => format!("{name}={number}"),
+                Some(_) => format!("{name}={}", field.text),
+                None => field.text.to_owned(),
+            };
+            match role {
+                Role::Participant => who.extend(participant(field.text)),
+                Role::Prefix => prefix.push(label),
+                Role::Run => run.push(label),
+            }
+        }
+        let prefix = prefix.join("/");
+        let is_long = row.fields.iter().any(|field| field.name.kind == Kind::Value);
+        let is_ray = row
+            .fields
+            .iter()
+            .any(|field| field.name.key == "timesincerestore" || field.name.key == "timethisiters");
+        let is_measure = row.is_measure();
+        let (mut values, mut planned_rounds) = (Vec::with_capacity(row.fields.len()), None);
+        for field in row.fields.iter().filter(|field| self.role(field).is_none()) {
+            let (name, Some(number)) = (&field.name, field.number) else { continue };
+            if is_ray && (is_among(RAY_BOOKKEEPING, &name.key) || name.text.starts_with("config/"))
+            {
+                continue;
+            }
+            // As LLaMA-Factory writes them.
+            if row.axis.key == "currentsteps" && name.key == "totalsteps" {
+                planned_rounds = Some(number as u64);
+                continue;
+            }
+            let name = match name.kind {
+                _ if prefix.is_empty() => name.text.as_str().into(),
+                Kind::Counter => name.text.as_str().into(),
+                Kind::Clock if is_long => name.text.as_str().into(),
+                Kind::Value => prefix.clone().into(),
+                _ => format!("{prefix}/{}", name.text).into(),
+            };
+            values.push(Value { name, number, is_measure: is_measure(field) });
+        }
+        Placed { run: run.join("/"), participant: who.join("/"), values, planned_rounds }
+    }
+}

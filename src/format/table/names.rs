@@ -1,0 +1,179 @@
+//! What the name of a column or key says of it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::config::NamedColumns;
+use crate::metrics::clip;
+
+/// Names are compared in lower case, by their letters and digits alone. The earlier one wins.
+const ROUNDS: &str = "round globalround serverround communicationround commround flround fedround \
+    federatedround currentround roundnumber roundnum roundno roundid roundidx roundindex rnd \
+    step globalstep trainerglobalstep trainglobalstep currentsteps currentstep trainingiteration \
+    timetotaltimesteps trainstep trainingstep globalepoch epoch iteration iter itr epochnum \
+    epochnumber epochno epochid epochidx currentepoch trainepoch episode timestep";
+/// As often a setting as a count, so they number the rounds only in the first column.
+const ROUNDS_IF_FIRST: &str = "rounds steps epochs iterations iters episodes timesteps \
+    totaltimesteps totalsteps update updates numupdates generation batch";
+const INNER_COUNTERS: &str = "localepoch localstep localiter localiteration localround clientepoch \
+    batch batchidx batchid batchindex batchnum minibatch microstep stepinepoch i idx index";
+const PARTICIPANTS: &str = "participant client node participantid clientid cid nodeid clientname \
+    clientidx clientindex";
+const PERHAPS_PARTICIPANTS: &str = "rank globalrank localrank noderank worker workerid site siteid \
+    user userid peer peerid party partyid silo partition partitionid collaborator deviceid";
+const HOSTS: &str = "host hostname nodeip ip";
+const PREFIXES: &str = "phase split stage mode subset metric metricname tag key variable";
+const RUNS: &str = "method algorithm algo strategy model modelname experiment experimentid \
+    experimentname exp run runid runname trial trialid seed fold dataset scenario optimizer";
+const VALUES: &str = "value metricvalue";
+/// Any one word of the name.
+const CLOCKS: &str = "time timestamp walltime runtime elapsed duration date datetime eta pid";
+const MAX_KEPT: usize = 10_000;
+
+pub const LOOKED_FOR: &str = "round, step, epoch, iteration or the like";
+
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|own| own.eq_ignore_ascii_case(word))
+}
+
+/// What a column may be, going by its name. Most matter only once rows collide.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Kind {
+    Participant,
+    Host,
+    /// Its text goes before the names of the row's metrics.
+    Prefix,
+    Run,
+    Counter,
+    Clock,
+    /// The number of a row that names its metric in another column.
+    Value,
+    Plain,
+}
+
+/// A column's or key's name, and what follows from it.
+#[derive(Debug)]
+pub struct Name {
+    pub text: String,
+    /// Its letters and digits, in lower case.
+    pub key: String,
+    pub kind: Kind,
+    round_rank: Option<usize>,
+    is_round_only_if_first: bool,
+    participant_rank: Option<usize>,
+}
+
+impl Name {
+    /// Rows of all kinds carry such a column, so it does not show which rows belong together.
+    pub fn is_incidental(&self) -> bool {
+        matches!(self.kind, Kind::Counter | Kind::Clock)
+    }
+}
+
+/// The positions of the round and the participant among a row's columns or keys.
+#[derive(Clone, Copy)]
+pub struct Roles {
+    pub round: usize,
+    pub participant: Option<usize>,
+}
+
+/// Works out each name once.
+#[derive(Clone, Default)]
+pub struct Names {
+    pub wanted: NamedColumns,
+    /// No usual name stands in for a wanted one.
+    pub is_strict: bool,
+    known: HashMap<String, Arc<Name>>,
+}
+
+impl Names {
+    pub fn new(wanted: NamedColumns, is_strict: bool) -> Self {
+        Self { wanted, is_strict, known: HashMap::default() }
+    }
+
+    pub fn get(&mut self, text: &str) -> Arc<Name> {
+        let text = &*clip(text.trim());
+        if let Some(name) = self.known.get(text) {
+            return name.clone();
+        }
+        let name = Arc::new(self.work_out(text));
+        if self.known.len() < MAX_KEPT {
+            self.known.insert(text.to_owned(), name.clone());
+        }
+        name
+    }
+
+    fn work_out(&self, text: &str) -> Name {
+        let words = || text.split(|c: char| !c.is_alphanumeric());
+        let key = words().collect::<String>().to_lowercase();
+        let place = |list: &str| list.split(' ').position(|own| own == key);
+        let rank = |wanted: &Option<String>, usual: Option<usize>| match wanted {
+            Some(wanted) if wanted.trim().eq_ignore_ascii_case(text) => Some(0),
+            Some(_) if self.is_strict => None,
+            // A plain `step` comes before `_step`.
+            _ => usual.map(|place| 1 + 2 * place + usize::from(key.len() != text.len())),
+        };
+        let lists = [
+            (PARTICIPANTS, Kind::Participant),
+            (PERHAPS_PARTICIPANTS, Kind::Participant),
+            (HOSTS, Kind::Host),
+            (PREFIXES, Kind::Prefix),
+            (RUNS, Kind::Run),
+            (ROUNDS, Kind::Counter),
+            (INNER_COUNTERS, Kind::Counter),
+            (VALUES, Kind::Value),
+        ];
+        let listed = lists.into_iter().find(|(list, _)| is_among(list, &key));
+        let is_clock = || words().any(|word| is_among(CLOCKS, word));
+        let if_first = place(ROUNDS_IF_FIRST).map(|place| ROUNDS.len() + place);
+        let round_rank = rank(&self.wanted.round, place(ROUNDS).or(if_first));
+        Name {
+            text: text.to_owned(),
+            kind: match listed {
+                Some((_, kind)) => kind,
+                None if is_clock() => Kind::Clock,
+                None => Kind::Plain,
+            },
+            round_rank,
+            is_round_only_if_first: if_first.is_some() && round_rank != Some(0),
+            participant_rank: rank(&self.wanted.participant, place(PARTICIPANTS)),
+            key,
+        }
+    }
+
+    /// What a header needs, to finish the sentence "no header has".
+    pub fn needed(&self) -> String {
+        match self.wanted.round.as_ref().filter(|_| self.is_strict) {
+            Some(name) => format!("`{name}`, which --rounds.column names"),
+            None => format!(
+                "a round ({LOOKED_FOR}); name the column that numbers the rows with --rounds.column"
+            ),
+        }
+    }
+}
+
+/// `None` if no name is a round's.
+pub fn find_roles(names: &[Arc<Name>]) -> Option<Result<Roles, String>> {
+    // pandas saves its index first, under no name.
+    let first = names.iter().position(|name| !name.key.is_empty());
+    let round = best(names, |at, name| {
+        name.round_rank.filter(|_| !name.is_round_only_if_first || Some(at) == first)
+    })?;
+    Some(round.and_then(|round| {
+        let participant = best(names, |at, name| name.participant_rank.filter(|_| at != round));
+        Ok(Roles { round, participant: participant.transpose()? })
+    }))
+}
+
+fn best(
+    names: &[Arc<Name>],
+    rank: impl Fn(usize, &Name) -> Option<usize>,
+) -> Option<Result<usize, String>> {
+    let ranked = || names.iter().enumerate().filter_map(|(at, name)| Some((rank(at, name)?, at)));
+    let (least, at) = ranked().min()?;
+    Some(match ranked().filter(|&(own, _)| own == least).count() {
+        1 => Ok(at),
+        _ => Err(format!("two columns are named `{}`; rename one", names[at].text)),
+    })
+}

@@ -1,0 +1,74 @@
+//! One row of a table, whatever its format.
+
+use std::sync::Arc;
+
+use super::names::{Name, Names, is_among};
+
+/// What a column of participants calls the row that sums them up.
+const EVERYONE: &str = "global server aggregate aggregated avg average mean all overall total";
+
+/// A row's round, and its cells that are not empty.
+pub struct Row<'a> {
+    pub line: u64,
+    pub round: i64,
+    /// The column that gave the round.
+    pub axis: &'a Arc<Name>,
+    pub participant: Option<&'a str>,
+    pub fields: Vec<Field<'a>>,
+}
+
+/// A cell, or one number from a list or an object in a cell.
+pub struct Field<'a> {
+    pub name: Arc<Name>,
+    /// As it was written. Empty for a number from inside a cell.
+    pub text: &'a str,
+    pub number: Option<f64>,
+}
+
+impl Field<'_> {
+    pub fn from_inside(
+        numbers: Vec<(String, f64)>,
+        names: &mut Names,
+    ) -> impl Iterator<Item = Self> {
+        let field = |(name, value): (String, f64)| Self {
+            name: names.get(&name),
+            text: "",
+            number: Some(value),
+        };
+        numbers.into_iter().map(field)
+    }
+}
+
+impl Row<'_> {
+    /// Whether a field is one of the numbers that the row was written for.
+    pub fn is_measure(&self) -> impl Fn(&Field) -> bool + use<> {
+        let is_proper = |field: &Field| field.number.is_some() && !field.name.is_incidental();
+        let has_proper = self.fields.iter().any(is_proper);
+        move |field| if has_proper { is_proper(field) } else { field.number.is_some() }
+    }
+}
+
+/// Takes the rows and the problems that the parser finds.
+pub trait Output {
+    fn row(&mut self, row: Row);
+    /// The whole line is left out.
+    fn skip(&mut self, _line: u64, _problem: &str) {}
+    /// Part of the line is left out.
+    fn note(&mut self, _line: u64, _problem: &str) {}
+}
+
+pub fn participant(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty() && !is_among(EVERYONE, text))
+}
+
+pub fn whole_round(value: Option<f64>, written: &str) -> Result<i64, String> {
+    // As in `3/10`.
+    let out_of = || {
+        let (done, planned) = written.split_once('/')?;
+        planned.trim().parse::<u64>().ok().and(done.trim().parse().ok())
+    };
+    let is_whole = |value: &f64| value.fract() == 0.0 && value.abs() <= (1u64 << 53) as f64;
+    value.or_else(out_of).filter(is_whole).map(|value| value as i64).ok_or_else(|| {
+        format!("the round `{}` is not a whole number", crate::metrics::clip(written))
+    })
+}

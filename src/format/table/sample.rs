@@ -1,0 +1,199 @@
+//! All rows of a few rounds, from the whole file, to find out what tells them apart.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
+
+use super::names::{Kind, Name, is_among};
+use super::row::{Output, Row};
+
+const FIRST_ROUNDS: usize = 16;
+const MAX_CELLS: usize = 400_000;
+/// Of a row's cells with no telling name, since a few show a collision as well as all.
+const MAX_PLAIN_CELLS: usize = 48;
+const PHASES: &str = "train training fit val valid validation validate dev eval evaluate \
+    evaluation test testing";
+
+pub fn is_phase(text: &str) -> bool {
+    is_among(PHASES, text)
+}
+
+pub fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+/// What the sample shows of one column.
+pub struct Column {
+    pub name: Arc<Name>,
+    pub has_text: bool,
+    pub has_fraction: bool,
+    pub has_zero: bool,
+    pub has_phase: bool,
+    /// Such as `12:30:05`.
+    pub has_time: bool,
+    /// For each value, the first and the last round that has it.
+    pub spans: HashMap<u64, (i64, i64)>,
+    pub count: usize,
+    /// How often its value differs from the row before: in the same round, where the round goes
+    /// back as the value rises, where it goes back at all, and anywhere.
+    pub changes_within: usize,
+    pub rises_going_back: usize,
+    pub changes_going_back: usize,
+    pub changes: usize,
+    previous: Option<(i64, u64, Option<f64>)>,
+}
+
+struct Cell {
+    column: usize,
+    value: u64,
+    is_measure: bool,
+}
+
+struct Sampled {
+    round: i64,
+    participant: u64,
+    cells: Vec<Cell>,
+}
+
+impl Sampled {
+    fn get(&self, column: usize) -> Option<u64> {
+        self.cells.iter().find(|cell| cell.column == column).map(|cell| cell.value)
+    }
+}
+
+/// The rows of the file's first rounds, and of those in which something was amiss.
+#[derive(Default)]
+pub struct Sample {
+    doubtful: Vec<i64>,
+    /// How many rows each has.
+    pub rounds: HashMap<i64, usize>,
+    rows: Vec<Sampled>,
+    pub columns: Vec<Column>,
+    places: HashMap<String, usize>,
+    pub axis: Option<Arc<Name>>,
+    /// Among the first rounds, and among the doubtful ones.
+    cells: [usize; 2],
+}
+
+impl Output for Sample {
+    fn row(&mut self, row: Row) {
+        let is_doubtful = self.doubtful.contains(&row.round);
+        let is_wanted =
+            is_doubtful || self.rounds.len() < FIRST_ROUNDS || self.rounds.contains_key(&row.round);
+        if !is_wanted || self.cells[usize::from(is_doubtful)] > MAX_CELLS / 2 {
+            return;
+        }
+        *self.rounds.entry(row.round).or_default() += 1;
+        self.axis.get_or_insert_with(|| row.axis.clone());
+        let (is_measure, mut cells, mut plain) = (row.is_measure(), Vec::new(), 0);
+        for field in &row.fields {
+            let is_plain = field.name.kind == Kind::Plain && field.number.is_some();
+            plain += usize::from(is_plain);
+            if is_plain && plain > MAX_PLAIN_CELLS {
+                continue;
+            }
+            let value = hash((field.text, field.number.map(f64::to_bits)));
+            let column = self.place(&field.name);
+            self.columns[column].add(row.round, value, field.text, field.number);
+            cells.push(Cell { column, value, is_measure: is_measure(field) });
+        }
+        self.cells[usize::from(is_doubtful)] += cells.len() + 1;
+        let participant = hash((row.participant, &row.axis.key));
+        self.rows.push(Sampled { round: row.round, participant, cells });
+    }
+}
+
+impl Column {
+    fn add(&mut self, round: i64, value: u64, text: &str, number: Option<f64>) {
+        self.has_text |= number.is_none();
+        self.has_fraction |= number.is_some_and(|number| number.fract() != 0.0);
+        self.has_zero |= number == Some(0.0);
+        self.has_phase |= is_phase(text);
+        self.has_time |=
+            text.starts_with(|c: char| c.is_ascii_digit()) && text.matches(':').count() > 1;
+        let span = self.spans.entry(value).or_insert((round, round));
+        *span = (span.0.min(round), span.1.max(round));
+        self.count += 1;
+        if let Some((before, other, other_number)) = self.previous.replace((round, value, number))
+            && other != value
+        {
+            self.changes += 1;
+            self.changes_within += usize::from(round == before);
+            self.changes_going_back += usize::from(round < before);
+            self.rises_going_back += usize::from(round < before && number > other_number);
+        }
+    }
+
+    /// Whether a value comes back after another.
+    pub fn takes_turns(&self) -> bool {
+        self.changes >= self.spans.len()
+    }
+}
+
+impl Sample {
+    pub fn new(doubtful: Vec<i64>) -> Self {
+        Self { doubtful, ..Self::default() }
+    }
+
+    fn place(&mut self, name: &Arc<Name>) -> usize {
+        if let Some(&at) = self.places.get(&name.text) {
+            return at;
+        }
+        self.places.insert(name.text.clone(), self.columns.len());
+        self.columns.push(Column {
+            name: name.clone(),
+            has_text: false,
+            has_fraction: false,
+            has_zero: false,
+            has_phase: false,
+            has_time: false,
+            spans: HashMap::default(),
+            count: 0,
+            changes_within: 0,
+            rises_going_back: 0,
+            changes_going_back: 0,
+            changes: 0,
+            previous: None,
+        });
+        self.columns.len() - 1
+    }
+
+    /// The round of each row that would overwrite a measure with another value, if rows were told
+    /// apart by these columns. With `allows_restarts`, going back to an earlier round begins anew.
+    pub fn collisions(&self, keys: &[usize], allows_restarts: bool) -> Vec<i64> {
+        let (mut attempts, mut held) = (HashMap::default(), HashMap::default());
+        let collides = |row: &&Sampled| {
+            let group =
+                keys.iter().fold(row.participant, |group, &key| hash((group, row.get(key))));
+            let (last, attempt) = attempts.entry(group).or_insert((row.round, 0_usize));
+            *attempt +=
+                usize::from(allows_restarts && row.round < std::mem::replace(last, row.round));
+            let measures =
+                row.cells.iter().filter(|cell| cell.is_measure && !keys.contains(&cell.column));
+            let overwritten = measures.filter(|cell| {
+                let old = held.insert(hash((group, *attempt, row.round, cell.column)), cell.value);
+                old.is_some_and(|old| old != cell.value)
+            });
+            overwritten.count() > 0
+        };
+        self.rows.iter().filter(collides).map(|row| row.round).collect()
+    }
+
+    /// Whether most measures of some rows also come with another value in this column.
+    pub fn shares_measures(&self, column: usize) -> bool {
+        let mut owners: HashMap<usize, HashSet<u64>> = HashMap::default();
+        let labelled = || self.rows.iter().filter_map(|row| Some((row.get(column)?, &row.cells)));
+        for (value, cells) in labelled() {
+            for cell in cells {
+                owners.entry(cell.column).or_default().insert(value);
+            }
+        }
+        labelled().any(|(_, cells)| {
+            let measures = || cells.iter().filter(|cell| cell.is_measure && cell.column != column);
+            2 * measures().filter(|cell| owners[&cell.column].len() > 1).count()
+                > measures().count()
+        })
+    }
+}

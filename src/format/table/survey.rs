@@ -1,0 +1,209 @@
+//! Decides from a sample why rows collide: a column tells them apart, training restarted, or
+//! nobody can say.
+
+use super::layout::Role;
+use super::names::Kind;
+use super::sample::{Column, Sample};
+
+/// Each try costs a walk through the sample.
+const MAX_CANDIDATES: usize = 24;
+const MAX_KEYS: usize = 8;
+/// Fewer rounds than this that come twice in a row are put down to restarts.
+const FEWEST_REPEATS: usize = 3;
+
+/// What explains a file's colliding rows.
+pub enum Verdict {
+    /// With a warning, if rows are left of which only the last can be kept.
+    Keys(Vec<(String, Role)>, Option<String>),
+    /// The round starts again now and then, and this column counts on.
+    OtherRound(String),
+    Unclear(String),
+}
+
+struct Survey<'a> {
+    sample: &'a Sample,
+    /// The most rows that one round has.
+    widest: usize,
+    keys: Vec<usize>,
+    roles: Vec<(String, Role)>,
+    left: usize,
+}
+
+/// `is_round_named` means that the user chose the round's column, and so its last row.
+pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
+    let widest = sample.rounds.values().copied().max().unwrap_or(0);
+    let left = sample.collisions(&[], false).len();
+    let mut survey = Survey { sample, widest, keys: Vec::new(), roles: Vec::new(), left };
+    let axis = sample.axis.as_ref().map_or("round", |axis| &axis.text);
+    survey.adopt_known();
+    let outer = survey.outer_counters();
+    let counts_on = |column: &&&Column| {
+        column.name.key.contains("global")
+            || column.name.key.contains("total")
+            || column.name.key.starts_with("iter") && column.spans.len() == column.count
+    };
+    if let Some(column) = outer.iter().find(counts_on).filter(|_| !is_round_named) {
+        return Verdict::OtherRound(column.name.text.clone());
+    }
+    if let Some(column) = outer.first() {
+        let name = &column.name.text;
+        return Verdict::Unclear(format!(
+            "`{axis}` starts again in each `{name}`, so it does not number the rounds; give \
+             `--rounds.column {name}` to take the last row of each, or write a step that counts on"
+        ));
+    }
+    survey.adopt_regular();
+    survey.conclude(axis, is_round_named)
+}
+
+impl<'a> Survey<'a> {
+    /// Columns that vary and are not yet in use.
+    fn candidates(&self, fits: impl Fn(&Column) -> bool) -> Vec<(usize, &'a Column)> {
+        let unused =
+            self.sample.columns.iter().enumerate().filter(|(at, _)| !self.keys.contains(at));
+        let mut found: Vec<_> = unused
+            .filter(|(_, column)| column.spans.len() > 1 && !column.has_time && fits(column))
+            .collect();
+        found.sort_by_key(|(_, column)| (column.name.kind, !column.has_text, column.has_fraction));
+        found.truncate(MAX_CANDIDATES);
+        found
+    }
+
+    fn left_with(&self, column: usize, allows_restarts: bool) -> usize {
+        self.sample.collisions(&[&self.keys[..], &[column]].concat(), allows_restarts).len()
+    }
+
+    fn adopt(&mut self, column: usize, role: Option<Role>) {
+        self.left = self.left_with(column, false);
+        self.keys.push(column);
+        self.roles.extend(role.map(|role| (self.sample.columns[column].name.text.clone(), role)));
+    }
+
+    /// Unlike a measure or a file's name, a label has few values.
+    fn is_label(&self, column: &Column) -> bool {
+        column.has_phase || column.spans.len() <= self.widest.max(column.count / 2)
+    }
+
+    /// Columns whose name or words say what they are.
+    fn adopt_known(&mut self) {
+        for (at, column) in self.candidates(|column| known_role(column).is_some()) {
+            let role = known_role(column);
+            let explains = || self.is_label(column) && self.left_with(at, false) < self.left;
+            // Curves can be mixed up without ever meeting in one round.
+            let is_mixed = match role {
+                Some(Role::Prefix) => column.has_text && (column.has_phase || column.takes_turns()),
+                _ => {
+                    self.keys.is_empty()
+                        && self.left == 0
+                        && column.has_text
+                        && (column.takes_turns() || column.changes_going_back > 0)
+                }
+            };
+            let is_needed = explains()
+                || is_mixed
+                    && self.is_label(column)
+                    && self.sample.shares_measures(at)
+                    && self.splits_further(at);
+            if is_needed && self.keys.len() < MAX_KEYS {
+                self.adopt(at, role);
+            }
+        }
+    }
+
+    /// False for a column that only repeats one in use.
+    fn splits_further(&self, column: usize) -> bool {
+        let changes = |at: usize| self.sample.columns[at].changes;
+        self.keys.iter().all(|&key| changes(key) != changes(column))
+    }
+
+    /// Counters inside a round leave its last row, and those around it are returned.
+    fn outer_counters(&mut self) -> Vec<&'a Column> {
+        let mut helpful = self.candidates(|column| column.name.kind == Kind::Counter);
+        helpful.retain(|&(at, _)| self.left_with(at, false) < self.left);
+        let (outer, inner): (Vec<_>, Vec<_>) = helpful
+            .into_iter()
+            .partition(|(_, column)| column.rises_going_back > column.changes_within);
+        inner.into_iter().for_each(|(at, _)| self.adopt(at, None));
+        outer.into_iter().map(|(_, column)| column).collect()
+    }
+
+    /// Any other column whose values each have the rounds from the start. A run for each loses nothing.
+    fn adopt_regular(&mut self) {
+        while self.left > 0 && self.keys.len() < MAX_KEYS {
+            let candidates = self.candidates(|column| self.is_regular(column));
+            let tried =
+                candidates.into_iter().map(|(at, column)| (self.left_with(at, false), at, column));
+            let Some((_, at, column)) =
+                tried.min_by_key(|&(left, ..)| left).filter(|&(left, ..)| left < self.left)
+            else {
+                return;
+            };
+            let is_long = column.has_text
+                && self.sample.columns.iter().any(|other| other.name.kind == Kind::Value);
+            self.adopt(
+                at,
+                Some(if is_long && self.roles.iter().all(|(_, role)| *role != Role::Prefix) {
+                    Role::Prefix
+                } else {
+                    Role::Run
+                }),
+            );
+        }
+    }
+
+    fn is_regular(&self, column: &Column) -> bool {
+        let spans = || column.spans.values();
+        let start = spans().map(|span| span.0).min();
+        let is_most = |count: usize| 4 * count >= 3 * column.spans.len();
+        !column.name.is_incidental()
+            && !matches!(column.name.kind, Kind::Host | Kind::Value)
+            && column.spans.len() <= self.widest
+            && is_most(spans().filter(|span| Some(span.0) == start).count())
+            && (column.has_text || is_most(spans().filter(|span| span.0 < span.1).count()))
+    }
+
+    fn conclude(self, axis: &str, is_round_named: bool) -> Verdict {
+        let mut repeated = self.sample.collisions(&self.keys, true);
+        let left = repeated.len();
+        repeated.sort_unstable();
+        repeated.dedup();
+        let is_the_rule = repeated.len() > 1 && 2 * repeated.len() >= self.sample.rounds.len();
+        let Some(round) = repeated.first().filter(|_| is_the_rule || left >= FEWEST_REPEATS) else {
+            return Verdict::Keys(self.roles, None);
+        };
+        let mut suspects = self.candidates(|column| {
+            !column.name.is_incidental()
+                && column.name.kind != Kind::Value
+                && (column.has_text || !column.has_fraction)
+        });
+        suspects.retain(|&(at, _)| 2 * self.left_with(at, true) <= left);
+        let names: Vec<_> =
+            suspects.iter().map(|(_, column)| format!("`{}`", column.name.text)).collect();
+        let problem = format!("several rows have `{axis}` {round}");
+        if names.is_empty() || is_round_named || !is_the_rule {
+            let warning = format!(
+                "{problem}, and no column was found to tell them apart, so the last one counts"
+            );
+            return Verdict::Keys(self.roles, Some(warning).filter(|_| !is_round_named));
+        }
+        Verdict::Unclear(format!(
+            "{problem}, and they differ in {}; name the one that says who wrote a row with \
+             --rounds.participant-column, or give `--rounds.column {axis}` to take the last row of each",
+            names.join(", ")
+        ))
+    }
+}
+
+fn known_role(column: &Column) -> Option<Role> {
+    match column.name.kind {
+        _ if column.has_phase => Some(Role::Prefix),
+        // Ranks count from 0. A sweep over a low-rank adapter's `rank` does not.
+        Kind::Participant if column.name.key == "rank" && !column.has_zero => None,
+        Kind::Participant if !column.has_fraction => Some(Role::Participant),
+        // One host after another is a restart.
+        Kind::Host if column.takes_turns() => Some(Role::Participant),
+        Kind::Prefix if column.has_text => Some(Role::Prefix),
+        Kind::Run if column.has_text || !column.has_fraction => Some(Role::Run),
+        _ => None,
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds the objects of a JSON array as its bytes come in, however it is broken into lines.
+
+/// How far the start of a file has shown it to be an array of objects, and where in it we are.
+#[derive(Clone, Copy, Default)]
+pub enum Items {
+    #[default]
+    NotSought,
+    BeforeBracket,
+    AfterBracket,
+    Inside {
+        depth: u32,
+        is_quoted: bool,
+        is_escaped: bool,
+    },
+}
+
+/// What one byte of the array is to its objects.
+#[derive(PartialEq)]
+pub enum Part {
+    Between,
+    First,
+    Middle,
+    Last,
+}
+
+impl Items {
+    /// How many of these bytes come before the first object. All, if there is none.
+    pub fn lead(&mut self, bytes: &[u8]) -> usize {
+        for (at, byte) in bytes.iter().enumerate() {
+            *self = match (*self, byte) {
+                (Self::Inside { .. }, _) => return at,
+                (Self::NotSought, _) => break,
+                (same, byte) if byte.is_ascii_whitespace() => same,
+                (Self::BeforeBracket, b'[') => Self::AfterBracket,
+                (Self::AfterBracket, b'{') => {
+                    *self = Self::Inside { depth: 0, is_quoted: false, is_escaped: false };
+                    return at;
+                }
+                _ => Self::NotSought,
+            };
+        }
+        bytes.len()
+    }
+
+    pub fn step(&mut self, byte: u8) -> Part {
+        let Self::Inside { depth, is_quoted, is_escaped } = self else { return Part::Between };
+        let before = *depth;
+        match byte {
+            _ if std::mem::take(is_escaped) => {}
+            b'\\' => *is_escaped = *is_quoted,
+            b'"' => *is_quoted = !*is_quoted && before > 0,
+            b'{' if !*is_quoted => *depth = before.saturating_add(1),
+            b'}' if !*is_quoted => *depth = before.saturating_sub(1),
+            _ => {}
+        }
+        match (before, *depth) {
+            (0, 0) => Part::Between,
+            (0, _) => Part::First,
+            (_, 0) => Part::Last,
+            _ => Part::Middle,
+        }
+    }
+}
