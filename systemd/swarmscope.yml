@@ -30,8 +30,10 @@ web:
 # ray:
 #   # /tmp/ray, as the drop-in hub.conf shows it.
 #   temp-dir: /run/host-tmp/ray
+# runs:
+#   dir: /data/runs
 # tensorboard:
-#   logdir: /data/runs
+#   logdir: /data/events
 # rounds:
 #   file: /data/metrics.csv
 

@@ -139,7 +139,8 @@ groups:
   - name: swarmscope-runs
     rules:
       # Five of its own rounds and at least two minutes; an hour while its round time is unknown.
-      # TensorBoard's writers flush only every two minutes, so its runs get ten. Ranks have RunHung.
+      # TensorBoard's writers flush only every two minutes, so runs that may be theirs get ten.
+      # Ranks have RunHung.
       - alert: RunStalled
         expr: |
           time() - (swarmscope_run_last_progress_timestamp_seconds or swarmscope_run_start_timestamp_seconds)
@@ -150,7 +151,7 @@ groups:
           and on (instance, run) swarmscope_run_state{state="running"}
           unless on (instance, run) (
             time() - swarmscope_run_last_progress_timestamp_seconds < 600
-            and on (instance, run) swarmscope_run_info{source="tensorboard"}
+            and on (instance, run) swarmscope_run_info{source=~"tensorboard|runs_dir"}
           )
           unless on (run) swarmscope_run_info{source="ranks"}
         for: 1m

@@ -11,6 +11,7 @@ use crate::source::manta::Manta;
 use crate::source::ranks::Ranks;
 use crate::source::ray::Ray;
 use crate::source::rounds_file::RoundsFile;
+use crate::source::runs_dir::RunsDir;
 use crate::source::target_file::TargetFile;
 use crate::source::tensorboard::TensorBoard;
 
@@ -43,6 +44,7 @@ pub const SOURCES: &[Source] = &[
     Source { name: "flower",      feeds: Feeds::Runs,     open: flower,      flags: &["--flower.address", "--flower.log"] },
     Source { name: "tensorboard", feeds: Feeds::Runs,     open: tensorboard, flags: &["--tensorboard.logdir"] },
     Source { name: "rounds_file", feeds: Feeds::Runs,     open: rounds_file, flags: &["--rounds.file"] },
+    Source { name: "runs_dir",    feeds: Feeds::Runs,     open: runs_dir,    flags: &["--runs.dir"] },
     Source { name: "ranks",       feeds: Feeds::Runs,     open: ranks,       flags: &["--ranks.dir"] },
     Source { name: "dask",        feeds: Feeds::Workers,  open: dask,        flags: &["--dask.address"] },
     Source { name: "condor",      feeds: Feeds::Workers,  open: condor,      flags: &["--condor.pool"] },
@@ -92,6 +94,15 @@ fn rounds_file(opening: &mut Opening) -> Result<(), String> {
         &opening.config.rounds_files,
         |name| name.rsplit_once('/').map_or("", |(folder, _)| folder),
         |path, feed, skips| RoundsFile::new(path, columns.clone(), feed, skips),
+    )
+}
+
+fn runs_dir(opening: &mut Opening) -> Result<(), String> {
+    let (columns, serves) = (&opening.config.columns, opening.purpose == Purpose::Serve);
+    opening.follow_paths(
+        &opening.config.runs_dirs,
+        |name| name,
+        |path, feed, skips| RunsDir::new(path, columns.clone(), serves, feed, skips),
     )
 }
 

@@ -19,11 +19,17 @@ families! {
 pub struct Skips {
     source: &'static str,
     counts: Arc<Mutex<BTreeMap<&'static str, u64>>>,
+    is_muted: bool,
 }
 
 impl Skips {
     pub fn new(source: &'static str) -> Self {
-        Self { source, counts: Arc::default() }
+        Self { source, counts: Arc::default(), is_muted: false }
+    }
+
+    /// For a trial reading, whose trouble is neither logged nor added to these counts.
+    pub fn muted(&self) -> Self {
+        Self { is_muted: true, ..Self::new(self.source) }
     }
 
     pub fn source(&self) -> &'static str {
@@ -31,7 +37,7 @@ impl Skips {
     }
 
     pub fn add(&self, reason: &'static str, explanation: impl Display) {
-        if self.count(reason) == 1 {
+        if self.count(reason) == 1 && !self.is_muted {
             let explanation = printable(&explanation.to_string());
             tracing::warn!(reason, "{}: {explanation}", self.source);
         }

@@ -12,5 +12,6 @@ pub mod manta;
 pub mod ranks;
 pub mod ray;
 pub mod rounds_file;
+pub mod runs_dir;
 pub mod target_file;
 pub mod tensorboard;

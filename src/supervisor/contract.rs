@@ -22,6 +22,13 @@ pub enum SourceError {
     Failed(String),
 }
 
+impl SourceError {
+    /// A folder is empty. A command fails, but a server may well start before the first run.
+    pub fn nothing_yet(why: String, serves: bool) -> Self {
+        if serves { Self::Absent(why) } else { Self::Failed(why) }
+    }
+}
+
 /// A part of a source that failed alone, such as one host collector.
 #[derive(Clone)]
 pub struct FailedPart {

@@ -1,0 +1,187 @@
+//! One folder of the tree: what is in it, and which of its sub-folders are worth entering.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::logs::{Listing, Logs, TUNE_ERROR};
+use super::twins::Role;
+use super::{Context, names, settings};
+use crate::format::events::EventFiles;
+use crate::format::mlflow::{self, Database, RunFolder};
+use crate::format::trainer_state::{self, TrainerState};
+use crate::io::walker::Contents;
+use crate::model::runs::Run;
+
+/// Marks a Python environment.
+const ENVIRONMENT_FILE: &str = "pyvenv.cfg";
+/// Beside an experiment's runs. A logged model repeats its run's metrics.
+const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
+
+/// The readers of one folder, and the runs that it has shown.
+pub struct Folder {
+    id: String,
+    logs: Option<Box<Logs>>,
+    /// With whether its problem has been reported.
+    tracked: Option<Box<(RunFolder, bool)>>,
+    /// By name.
+    databases: BTreeMap<String, Store>,
+    shown: Vec<String>,
+    has_lost_reader: bool,
+}
+
+struct Store {
+    database: Database,
+    /// Our id of each run, by MLflow's.
+    shown: BTreeMap<String, String>,
+    is_reported: bool,
+}
+
+impl Folder {
+    pub fn is_waiting(&self) -> bool {
+        self.logs.as_ref().is_some_and(|logs| logs.is_waiting())
+    }
+
+    fn set_databases(&mut self, listed: Vec<(String, PathBuf)>, context: &Context) {
+        let mut old = std::mem::take(&mut self.databases);
+        for (name, path) in listed {
+            let store = old.remove(&name).unwrap_or_else(|| Store {
+                database: Database::new(path, context.skips.clone()),
+                shown: BTreeMap::new(),
+                is_reported: false,
+            });
+            self.databases.insert(name, store);
+        }
+        old.values().flat_map(|store| store.shown.values()).for_each(|id| context.board.remove(id));
+    }
+
+    fn read_databases(&mut self, context: &Context) -> bool {
+        let mut changed = false;
+        for (name, Store { database, shown, is_reported }) in &mut self.databases {
+            for own_id in database.catch_up(&context.pulse) {
+                let id = database.run(&own_id).map(|(experiment, run)| {
+                    let id = names::below(&self.id, &format!("{name}/{experiment}/{own_id}"));
+                    context.board.show(&id, Role::Tracker, run.settled_copy());
+                    id
+                });
+                let old = shown.remove(&own_id).filter(|old| Some(old) != id.as_ref());
+                old.inspect(|old| context.board.remove(old));
+                shown.extend(id.map(|id| (own_id, id)));
+                changed = true;
+            }
+            context.report(database.problem(), is_reported);
+        }
+        changed
+    }
+
+    fn show(&mut self, runs: Vec<(String, Role, Run)>, context: &Context) {
+        let ids: Vec<_> = runs.iter().map(|(id, ..)| id.clone()).collect();
+        for (id, role, mut run) in runs {
+            // Its id is only a dot.
+            if id == "." && run.status.name.is_empty() {
+                let root = context.root.canonicalize().unwrap_or_default();
+                run.status.name = root.file_name().unwrap_or_default().to_string_lossy().into();
+            }
+            context.board.show(&id, role, run);
+        }
+        let kept: HashSet<_> = ids.iter().collect();
+        self.shown.iter().filter(|id| !kept.contains(id)).for_each(|id| context.board.remove(id));
+        self.shown = ids;
+    }
+}
+
+impl Contents for Folder {
+    type Context = Context;
+
+    fn new(id: String) -> Self {
+        let (logs, tracked, databases, shown) = Default::default();
+        Self { id, logs, tracked, databases, shown, has_lost_reader: false }
+    }
+
+    fn wants(name: &str) -> bool {
+        names::may_be_table(name)
+            || EventFiles::wants(name)
+            || Database::wants(name)
+            || settings::wants(name)
+            || [trainer_state::FILE_NAME, mlflow::META_FILE, TUNE_ERROR, ENVIRONMENT_FILE]
+                .contains(&name)
+    }
+
+    fn listed(&mut self, files: Vec<PathBuf>, folders: &mut Vec<OsString>, context: &Context) {
+        let own_path = files.first().and_then(|file| file.parent());
+        let path = own_path.map_or_else(|| context.root.join(&self.id), Path::to_owned);
+        let (mut listing, mut databases, mut has_meta) = (Listing::default(), Vec::new(), false);
+        for file in files {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            match &*name {
+                trainer_state::FILE_NAME => listing.states.push(file),
+                mlflow::META_FILE => has_meta = true,
+                TUNE_ERROR => listing.error = Some(file),
+                ENVIRONMENT_FILE => folders.retain(|name| name != "lib" && name != "share"),
+                _ if EventFiles::wants(&name) => listing.events.push(file),
+                _ if Database::wants(&name) => databases.push((name, file)),
+                _ if settings::wants(&name) => listing.settings.push(file),
+                _ => listing.tables.push((name, file)),
+            }
+        }
+        let has = |name: &str| folders.iter().any(|own| own == name);
+        let has_runs_name = mlflow::is_run_id(names::last_part(&self.id));
+        let is_tracked =
+            has_meta && has("metrics") && (has_runs_name || has("params") || has("tags"));
+        folders.retain(|name| {
+            let text = name.to_string_lossy();
+            let is_checkpoint = TrainerState::is_checkpoint(&text);
+            if is_checkpoint {
+                listing.states.push(path.join(name).join(trainer_state::FILE_NAME));
+            } else if text == settings::HYDRA_FOLDER {
+                listing.settings.push(path.join(name).join(settings::HYDRA));
+            }
+            let is_mlflows = is_tracked
+                || (has_runs_name && text == "artifacts")
+                || (has_meta && EXPERIMENT_FOLDERS.contains(&&*text));
+            !(is_checkpoint || is_mlflows || names::is_passed_over(&text))
+        });
+        // A registry of models lies beside the experiments.
+        if names::last_part(&self.id) == "mlruns" {
+            folders.retain(|name| name != "models");
+        }
+
+        self.set_databases(databases, context);
+        if is_tracked {
+            let new = || (RunFolder::new(path, context.skips.clone()), false).into();
+            self.tracked.get_or_insert_with(new);
+        } else {
+            self.has_lost_reader |= self.tracked.take().is_some();
+        }
+        if listing.has_logs() && !is_tracked {
+            self.logs
+                .get_or_insert_with(|| Logs::new().into())
+                .set_files(listing, &self.id, context);
+        } else {
+            self.has_lost_reader |= self.logs.take().is_some();
+        }
+    }
+
+    fn read(&mut self, context: &Context) -> bool {
+        let mut runs = std::mem::take(&mut self.has_lost_reader).then(Vec::new);
+        if let Some((tracked, is_reported)) = self.tracked.as_deref_mut() {
+            if tracked.catch_up(&context.pulse) {
+                let run = tracked.run().map(Run::settled_copy);
+                runs = Some(Vec::from_iter(run.map(|run| (self.id.clone(), Role::Tracker, run))));
+            }
+            context.report(tracked.problem(), is_reported);
+        }
+        if let Some(logs) = &mut self.logs
+            && logs.catch_up(&self.id, context)
+        {
+            runs = Some(logs.runs(&self.id, context));
+        }
+        let changed = runs.map(|runs| self.show(runs, context)).is_some();
+        self.read_databases(context) || changed || self.is_waiting()
+    }
+
+    fn gone(mut self, context: &Context) {
+        self.set_databases(Vec::new(), context);
+        self.show(Vec::new(), context);
+    }
+}

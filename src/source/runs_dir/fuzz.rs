@@ -1,0 +1,23 @@
+//! Fuzzes Trainer's state, MLflow's metric files and hyperparameters, and the joining of two logs.
+
+use super::merge::{absorb, agree, trainers_name};
+use crate::format::{hyperparameters, mlflow, trainer_state};
+use crate::metrics::Skips;
+use crate::metrics::check::assert_scrapable;
+use crate::model::runs::{Feed, MAX_PARAMS, liveness};
+use crate::text::decode;
+
+pub fn run(data: &[u8]) {
+    let (text, skips) = (decode(data), Skips::new("runs_dir"));
+    assert!(hyperparameters::parse(&text).unwrap_or_default().len() <= MAX_PARAMS);
+    let (state, lines) = text.split_once('\0').unwrap_or((&text, &text));
+    let mut run = mlflow::fuzz(lines, &skips).settled_copy();
+    if let Some(state) = trainer_state::fuzz(state, &skips).as_mut().map(|run| run.settled_copy()) {
+        agree(&run, &state, trainers_name);
+        absorb(&mut run, &state, trainers_name, true);
+    }
+    liveness::judge(&mut run);
+    let feed = Feed::alone(&skips);
+    feed.publish("run", &mut run);
+    assert_scrapable(feed.export(50_000));
+}

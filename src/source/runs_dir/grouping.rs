@@ -1,0 +1,193 @@
+//! Which of one folder's logs are one run, what each run is called, and what its layout adds.
+
+use std::sync::Arc;
+
+use super::merge::{self, Rename, absorb, agree, curve};
+use super::names::{self, below};
+use super::settings::{self, Settings};
+use super::twins::Role;
+use crate::metrics::Skips;
+use crate::model::runs::{Param, Run, RunState};
+
+/// Where a log's values are from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin<'a> {
+    Trainer,
+    /// With its file's name.
+    Table(&'a str),
+    Events,
+}
+
+/// The logs that are one run. The first one's values count.
+struct Group<'a> {
+    origins: Vec<Origin<'a>>,
+    run: Run,
+}
+
+/// What lies beside the logs.
+pub struct Surroundings<'a> {
+    pub id: &'a str,
+    pub settings: &'a Settings,
+    /// When Ray Tune wrote down an error.
+    pub failed_at: Option<f64>,
+    pub skips: &'a Skips,
+}
+
+impl Origin<'_> {
+    fn is_plain(self) -> bool {
+        !matches!(self, Self::Table(name) if !names::is_plain(name))
+    }
+}
+
+impl Surroundings<'_> {
+    /// Each run with its id. The logs come with the most exact first.
+    pub fn group(&self, logs: Vec<(Origin, Run)>) -> Vec<(String, Role, Run)> {
+        let mut groups: Vec<Group> = Vec::new();
+        for (origin, mut run) in logs {
+            self.tidy(origin, &mut run);
+            if run.newest_round().is_none() {
+                continue;
+            }
+            match groups.iter_mut().find(|group| self.belongs(origin, &run, group)) {
+                Some(group) => {
+                    // Ultralytics logs its best model's results as one more epoch.
+                    let (rename, extends) = (renaming(origin, group), !self.is_yolo(group));
+                    absorb(&mut group.run, &run, rename, extends);
+                    group.origins.push(origin);
+                }
+                None => groups.push(Group { origins: vec![origin], run }),
+            }
+        }
+        let main = self.main_group(&groups);
+        let named = groups.into_iter().enumerate().map(|(place, mut group)| {
+            self.complete(&mut group);
+            let id = match group.origins[0] {
+                _ if main == Some(place) => self.id.to_owned(),
+                Origin::Table(name) => below(self.id, name),
+                Origin::Trainer | Origin::Events => below(self.id, "events.out.tfevents"),
+            };
+            let role = if main == Some(place) { self.role(&group) } else { Role::Alone };
+            (id, role, group.run)
+        });
+        named.collect()
+    }
+
+    /// The one that takes the folder's name. Of two plain tables, neither does.
+    fn main_group(&self, groups: &[Group]) -> Option<usize> {
+        let places = |fits: fn(&Origin) -> bool| -> Vec<usize> {
+            (0..groups.len()).filter(|&at| groups[at].origins.iter().any(fits)).collect()
+        };
+        let own_formats = places(|origin| !matches!(origin, Origin::Table(_)));
+        let plain = places(|origin| origin.is_plain());
+        (own_formats.first().copied())
+            .or((plain.len() == 1).then(|| plain[0]))
+            .or((groups.len() == 1 && self.id != ".").then_some(0))
+    }
+
+    fn belongs(&self, origin: Origin, run: &Run, group: &Group) -> bool {
+        let is_plain = origin.is_plain() && group.origins.iter().any(|own| own.is_plain());
+        let is_sibling = |own: &Origin| match (own, origin) {
+            (Origin::Table(a), Origin::Table(b)) => names::ending(a) == names::ending(b),
+            _ => false,
+        };
+        // Participants' values cannot be moved to another run.
+        if run.members.iter().next().is_some()
+            || (!is_plain && group.origins.iter().any(is_sibling))
+        {
+            return false;
+        }
+        (origin == Origin::Events && (self.is_lightning(group) || self.is_yolo(group)))
+            || agree(&group.run, run, renaming(origin, group)).unwrap_or(is_plain)
+    }
+
+    fn is_lightning(&self, group: &Group) -> bool {
+        self.is_lightnings_folder() && group.origins.contains(&Origin::Table("metrics.csv"))
+    }
+
+    fn is_lightnings_folder(&self) -> bool {
+        self.settings.has(settings::LIGHTNING) || names::last_part(self.id).starts_with("version_")
+    }
+
+    fn is_yolo(&self, group: &Group) -> bool {
+        settings::YOLO.iter().any(|name| self.settings.has(name))
+            && group.origins.contains(&Origin::Table("results.csv"))
+    }
+
+    /// Leaves out what is no metric: Lightning's placeholder, and Ray Tune's settings in each row.
+    fn tidy(&self, origin: Origin, run: &mut Run) {
+        let is_tune = self.settings.has(settings::TUNE) && origin != Origin::Events;
+        let is_noise = |name: &str, last: Option<(i64, f64)>| {
+            (name == "hp_metric" && last == Some((0, -1.0)))
+                || (is_tune && name.starts_with("config/"))
+        };
+        if run.members.iter().next().is_none()
+            && run.metrics.iter().any(|(name, metric)| is_noise(name, metric.value.last()))
+        {
+            let none = Run::draft(String::new(), self.skips.clone()).metrics;
+            for (name, metric) in std::mem::replace(&mut run.metrics, none).iter() {
+                if !is_noise(name, metric.value.last())
+                    && let Some(number) = run.metrics.find_or_add(name)
+                {
+                    run.metrics[number] = metric.clone();
+                }
+            }
+        }
+        // Trainer logs this once, as it ends.
+        let closed_at = curve(run, "train/train_runtime").and_then(|curve| Some(curve.last()?.0));
+        if closed_at.is_some() && closed_at == run.newest_round() {
+            run.status.mark_end(Some(RunState::Completed), run.last_progress_at);
+        }
+    }
+
+    pub fn add_params(&self, run: &mut Run) {
+        let beside = &self.settings.params;
+        if run.params.is_empty() {
+            run.params = beside.clone();
+        } else if !beside.is_empty() {
+            Arc::make_mut(&mut run.params).extend((**beside).clone());
+        }
+    }
+
+    /// Adds the hyperparameters, and the plan and end that the layout gives.
+    fn complete(&self, group: &mut Group) {
+        let (is_yolo, run) = (self.is_yolo(group), &mut group.run);
+        self.add_params(run);
+        let (newest, mut end) = (run.newest_round(), None);
+        if let (true, Some(&Param::Number(epochs @ 1.0..))) = (is_yolo, run.params.get("epochs")) {
+            let counts_from_zero = run.metrics.iter().any(|(_, one)| one.value.get(0).is_some());
+            run.status.planned_rounds = Some(epochs as u64);
+            let last = epochs as i64 - i64::from(counts_from_zero);
+            end = (newest >= Some(last)).then_some(RunState::Completed);
+        }
+        if self.settings.has(settings::TUNE) {
+            if curve(run, "done").and_then(|done| done.last()) == newest.map(|round| (round, 1.0)) {
+                end = Some(RunState::Completed);
+            } else if self.failed_at >= run.last_progress_at && self.failed_at.is_some() {
+                end = Some(RunState::Failed);
+            }
+        }
+        if end.is_some() {
+            run.status.mark_end(end, run.last_progress_at);
+        }
+    }
+
+    fn role(&self, group: &Group) -> Role {
+        let is_trainers = ["train/epoch", "train/learning_rate"]
+            .iter()
+            .any(|name| curve(&group.run, name).is_some());
+        match group.origins[..] {
+            [Origin::Trainer, ..] => Role::Trainer,
+            [Origin::Events] if is_trainers => Role::TrainersEvents,
+            [Origin::Events] if self.is_lightnings_folder() => Role::Tracker,
+            _ if self.is_lightning(group) => Role::Lightning,
+            _ => Role::Alone,
+        }
+    }
+}
+
+fn renaming(origin: Origin, group: &Group) -> Rename {
+    match (group.origins[0], origin) {
+        (Origin::Trainer, Origin::Events) => merge::trainers_name,
+        _ => merge::same_name,
+    }
+}

@@ -1,0 +1,126 @@
+//! The logs that lie in one folder, other than MLflow's.
+
+use std::path::PathBuf;
+
+use super::Context;
+use super::grouping::{Origin, Surroundings};
+use super::names::below;
+use super::settings::{self, Settings};
+use super::tables::Tables;
+use super::twins::Role;
+use crate::format::events::EventFiles;
+use crate::format::trainer_state::TrainerState;
+use crate::io::tail::Stamp;
+use crate::model::runs::Run;
+
+pub const TUNE_ERROR: &str = "error.txt";
+const TUNE_RESULTS: &str = "result.json";
+const TUNE_TABLE: &str = "progress.csv";
+
+/// A folder's files, by what they are.
+#[derive(Default)]
+pub struct Listing {
+    pub events: Vec<PathBuf>,
+    pub states: Vec<PathBuf>,
+    /// With their names.
+    pub tables: Vec<(String, PathBuf)>,
+    pub settings: Vec<PathBuf>,
+    pub error: Option<PathBuf>,
+}
+
+impl Listing {
+    pub fn has_logs(&self) -> bool {
+        !(self.events.is_empty() && self.states.is_empty() && self.tables.is_empty())
+    }
+}
+
+/// Follows them, and makes runs of them.
+pub struct Logs {
+    events: Option<Box<EventFiles>>,
+    /// With whether its problem has been reported.
+    trainer: Option<Box<(TrainerState, bool)>>,
+    tables: Tables,
+    settings: Settings,
+    failed_at: Option<f64>,
+    is_listed_anew: bool,
+    has_changed: bool,
+    has_runs: bool,
+}
+
+impl Logs {
+    pub fn new() -> Self {
+        let (events, trainer, settings, failed_at) = Default::default();
+        let (is_listed_anew, has_changed, has_runs) = Default::default();
+        let tables = Tables::new();
+        Self { events, trainer, tables, settings, failed_at, is_listed_anew, has_changed, has_runs }
+    }
+
+    pub fn set_files(&mut self, listing: Listing, id: &str, context: &Context) {
+        if self.events.is_some() || !listing.events.is_empty() {
+            let new = || EventFiles::new(id.to_owned(), context.skips.clone()).into();
+            self.events.get_or_insert_with(new).set_files(listing.events);
+        }
+        if self.trainer.is_some() || !listing.states.is_empty() {
+            let new = || (TrainerState::new(context.skips.clone()), false).into();
+            self.trainer.get_or_insert_with(new).0.set_files(listing.states);
+        }
+        let error = listing.error.and_then(|path| path.metadata().ok());
+        let failed_at = error.map(|metadata| Stamp::of(&metadata).modified_at());
+        self.has_changed |= std::mem::replace(&mut self.failed_at, failed_at) != failed_at;
+        self.has_changed |= self.tables.set_files(listing.tables);
+        self.settings.set_files(listing.settings);
+        self.is_listed_anew = true;
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.tables.is_waiting()
+    }
+
+    /// Returns whether the runs may have changed.
+    pub fn catch_up(&mut self, id: &str, context: &Context) -> bool {
+        let mut changed = std::mem::take(&mut self.has_changed);
+        // Ray Tune writes each result three times, and only this file has every key.
+        if self.settings.has(settings::TUNE) {
+            let (has_run, has_changed) = self.tables.read_first(TUNE_RESULTS, id, context);
+            changed |= has_changed;
+            if has_run {
+                self.tables.leave_out(TUNE_TABLE);
+                self.events = None;
+            }
+        }
+        changed |= self.tables.catch_up(id, context);
+        changed |= self.events.as_mut().is_some_and(|events| events.catch_up(&context.pulse));
+        if let Some((trainer, is_reported)) = self.trainer.as_deref_mut() {
+            changed |= trainer.catch_up(&context.pulse);
+            context.report(trainer.problem(), is_reported);
+        }
+        if (std::mem::take(&mut self.is_listed_anew) && self.has_runs) || changed {
+            changed |= self.settings.catch_up(context);
+        }
+        changed
+    }
+
+    /// Each run with its id.
+    pub fn runs(&mut self, id: &str, context: &Context) -> Vec<(String, Role, Run)> {
+        let (settings, failed_at) = (&self.settings, self.failed_at);
+        let surroundings = Surroundings { id, settings, failed_at, skips: &context.skips };
+        let state = self.trainer.as_mut().and_then(|trainer| trainer.0.run());
+        let mut logs = Vec::from_iter(state.map(|run| (Origin::Trainer, run.settled_copy())));
+        let mut runs = Vec::new();
+        for (name, part, run) in self.tables.runs() {
+            let mut run = run.settled_copy();
+            match part {
+                Some(part) => {
+                    surroundings.add_params(&mut run);
+                    runs.push((below(id, &format!("{name}/{part}")), Role::Alone, run));
+                }
+                None => logs.push((Origin::Table(name), run)),
+            }
+        }
+        let events = self.events.as_mut().and_then(|events| events.run());
+        logs.extend(events.map(|run| (Origin::Events, run.settled_copy())));
+        runs.extend(surroundings.group(logs));
+        self.has_runs = !runs.is_empty();
+        runs
+    }
+}
