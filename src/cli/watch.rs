@@ -52,11 +52,12 @@ pub fn wait_for_first_reading(sources: &Following) {
     while sources.is_starting() {
         let is_long = started.elapsed() > PROGRESS_AFTER;
         if is_long {
-            let rounds = sources.runs.rounds_read();
-            terminal::show_progress(&format!(
-                "Reading: {rounds} rounds so far, {} s",
-                started.elapsed().as_secs()
-            ));
+            // Files are read into drafts, which cannot be counted until they are whole.
+            let so_far = match sources.runs.rounds_read() {
+                0 => String::new(),
+                rounds => format!("{rounds} rounds so far, "),
+            };
+            terminal::show_progress(&format!("Reading: {so_far}{} s", started.elapsed().as_secs()));
         }
         std::thread::sleep(Duration::from_millis(if is_long { 100 } else { 5 }));
     }

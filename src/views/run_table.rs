@@ -196,7 +196,7 @@ fn write_fitted(out: &mut dyn Write, list: &RunList, screen: Option<Screen>) -> 
     if rest.is_empty() {
         return Ok(());
     }
-    let mut note = format!("{} more in --format csv:", rest.len());
+    let mut note = format!("{} more hyperparameters in --format csv:", rest.len());
     for name in rest.iter().map(|name| printable(short(name))) {
         if note.width() + name.width() + " ".len() + " …".width() > screen.width {
             note.push_str(" …");
@@ -243,7 +243,8 @@ mod tests {
             assert!(words(0).starts_with("run round best val_loss last lr option_0"), "{text}");
             assert!(words(1).contains("version_100 9 0.01 0.01 0.1 true"), "{text}");
             assert!(
-                words(23).starts_with(&format!("{more} more in --format csv: option_")),
+                words(23)
+                    .starts_with(&format!("{more} more hyperparameters in --format csv: option_")),
                 "{text}"
             );
         }
