@@ -2,18 +2,24 @@
 
 use std::io::Cursor;
 
+use super::draft::Draft;
+use super::history::Writer;
 use super::records::{Record, Records};
-use super::scalars::{Batch, Scalars, assert_both_ways_agree};
+use super::scalars::assert_both_ways_agree;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
-use crate::model::runs::Feed;
+use crate::model::runs::{Feed, Run};
 
 pub fn run(data: &[u8]) {
-    let (runs, mut events) = (Feed::alone(&Skips::new("tensorboard")), Batch::default());
-    let mut records = Records::new(Cursor::new(data), 0, data.len() as u64);
-    while let Some(record) = records.next().expect("the length is the true one") {
-        if let Record::Payload(payload) = record {
-            events.add(payload);
+    let skips = Skips::new("tensorboard");
+    let (runs, mut draft) = (Feed::alone(&skips), Draft::new(Run::draft("run".into(), skips)));
+    draft.history.writers.resize_with(3, Writer::default);
+    let mut records = Records::new(0, 0, data.len() as u64);
+    while records.fill(&mut Cursor::new(data), 100).expect("the length is the true one") {
+        while let Some(record) = records.next() {
+            if let Record::Payload(payload) = record {
+                draft.take(payload, 0, f64::INFINITY);
+            }
         }
     }
     // No mutation passes a checksum, so the payloads are also taken without one.
@@ -23,8 +29,13 @@ pub fn run(data: &[u8]) {
     {
         let payload = &framed[..header[0].into()];
         assert_both_ways_agree(payload);
-        events.add(payload);
+        draft.take(payload, usize::from(header[8] % 3), f64::INFINITY);
+        if header[9] % 4 == 0 {
+            draft.pause();
+            draft.history.resume(&mut draft.run);
+        }
     }
-    Scalars::default().apply(&mut events, runs.lock().run("run"));
+    draft.pause();
+    runs.publish("run", &mut draft.run);
     assert_scrapable(runs.export(50_000));
 }

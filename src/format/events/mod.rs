@@ -1,37 +1,43 @@
 //! TensorBoard's event files. Those that lie directly in one folder are one run.
 
+mod checksum;
+mod clock;
+mod draft;
+mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod history;
+mod hparams;
 mod records;
 mod scalars;
+#[cfg(test)]
+mod tests;
+mod verdict;
 
-use std::collections::BTreeMap;
-use std::io;
+mod wire {
+    include!(concat!(env!("OUT_DIR"), "/tensorboard.rs"));
+}
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::path::PathBuf;
 
-use self::records::{MAX_RECORD_BYTES, Record, Records};
-use self::scalars::{Batch, Scalars};
+use self::draft::Draft;
+use self::file::{EventFile, News, Unread};
 use crate::io::Pulse;
-use crate::io::tail::{Changed, Tail};
 use crate::metrics::Skips;
 use crate::model::runs::Run;
 
-const BATCH_BYTES: usize = 32 << 10;
+/// How often one file's late events may have the run read again. A wrong clock makes all of them late.
+const MAX_REREADS: u8 = 8;
 
 /// Follows the event files of one folder, and fills a draft run.
 pub struct EventFiles {
-    /// In order of name, which is the order of writing.
-    files: BTreeMap<PathBuf, EventFile>,
-    scalars: Scalars,
-    draft: Run,
+    /// By the writer's number, each with how often it had the run read again.
+    files: Vec<(EventFile, u8)>,
+    draft: Draft,
     has_started_over: bool,
     skips: Skips,
-}
-
-struct EventFile {
-    tail: Tail,
-    /// So that a lasting fault is counted once.
-    is_reported: bool,
 }
 
 impl EventFiles {
@@ -43,9 +49,8 @@ impl EventFiles {
     /// `name` stands for the run in messages.
     pub fn new(name: String, skips: Skips) -> Self {
         Self {
-            files: BTreeMap::new(),
-            scalars: Scalars::default(),
-            draft: Run::draft(name, skips.clone()),
+            files: Vec::new(),
+            draft: Draft::new(Run::draft(name, skips.clone())),
             has_started_over: false,
             skips,
         }
@@ -53,17 +58,12 @@ impl EventFiles {
 
     /// All of the folder's event files, in any order.
     pub fn set_files(&mut self, paths: Vec<PathBuf>) {
-        let mut old = std::mem::take(&mut self.files);
-        let last_known = old.keys().next_back().cloned();
-        let mut is_out_of_order = false;
-        for path in paths {
-            let file = old.remove(&path).unwrap_or_else(|| {
-                is_out_of_order |= Some(&path) < last_known.as_ref();
-                EventFile { tail: Tail::new(path.clone()), is_reported: false }
-            });
-            self.files.insert(path, file);
-        }
-        if is_out_of_order || !old.is_empty() {
+        let (mut new, known) = (BTreeSet::from_iter(paths), self.files.len());
+        self.files.retain(|(file, _)| new.remove(file.path()));
+        let has_lost_one = self.files.len() < known;
+        self.files.reserve_exact(new.len());
+        self.files.extend(new.into_iter().map(|path| (EventFile::new(path), 0)));
+        if has_lost_one {
             self.start_over();
         }
     }
@@ -80,106 +80,83 @@ impl EventFiles {
 
     /// A folder is no run until it has a scalar.
     pub fn run(&mut self) -> Option<&mut Run> {
-        Some(&mut self.draft).filter(|run| run.metrics.iter().next().is_some())
+        Some(&mut self.draft.run).filter(|run| run.metrics.iter().next().is_some())
     }
 
     fn start_over(&mut self) {
-        self.files.values_mut().for_each(|file| file.tail.forget());
-        self.draft = Run::draft(std::mem::take(&mut self.draft.id), self.skips.clone());
-        (self.scalars, self.has_started_over) = (Scalars::default(), true);
+        self.files.sort_by(|(a, _), (b, _)| a.path().cmp(b.path()));
+        self.files.iter_mut().for_each(|(file, _)| file.forget());
+        let name = std::mem::take(&mut self.draft.run.id);
+        self.draft = Draft::new(Run::draft(name, self.skips.clone()));
+        self.has_started_over = true;
     }
 
-    /// `None` if a file has been truncated or replaced.
+    /// Reads the files' new events in order of wall time, and of name where that is the same.
+    /// `None` if the run has to be read again.
     fn read_files(&mut self, pulse: &Pulse) -> Option<bool> {
-        let (mut files, mut changed) = (std::mem::take(&mut self.files), Some(false));
-        for file in files.values_mut() {
+        let mut changed = Vec::new();
+        for (writer, (file, _)) in self.files.iter_mut().enumerate() {
             pulse.beat();
-            let outcome = match file.tail.open_if_changed() {
-                Ok(None) => continue,
-                Ok(Some(opened)) if opened.is_other => {
-                    changed = None;
-                    break;
-                }
-                Ok(Some(mut opened)) => {
-                    changed = Some(true);
-                    self.read_file(file, &mut opened, pulse)
-                }
-                Err(error) => Err(error),
-            };
-            // A file that has just been deleted goes with the next listing.
-            if let Some(error) =
-                outcome.err().filter(|error| error.kind() != io::ErrorKind::NotFound)
-            {
-                file.report_once(
-                    "unreadable_file",
-                    &format!("cannot be read: {error}; check its permissions"),
-                    &self.skips,
-                );
+            match file.look(changed.len(), &self.skips, pulse) {
+                News::None => {}
+                News::More(unread) => changed.push((writer, unread)),
+                News::Other => return None,
             }
         }
-        self.files = files;
-        changed
+        let count = changed.len();
+        if count == 0 {
+            return Some(false);
+        }
+        let Draft { history, run, .. } = &mut self.draft;
+        history.writers.resize_with(self.files.len(), Default::default);
+        history.resume(run);
+        // Times are never negative, so their bits are in their order.
+        let mut waiting = BinaryHeap::new();
+        for (at, (writer, unread)) in changed.iter_mut().enumerate() {
+            if let Some(time) = self.read_until(-1.0, *writer, unread, count, pulse) {
+                if self.is_late(*writer, time) {
+                    self.files[*writer].1 += 1;
+                    return None;
+                }
+                waiting.push(Reverse((time.to_bits(), at)));
+            }
+        }
+        while let Some(Reverse((_, at))) = waiting.pop() {
+            let until = match waiting.peek() {
+                Some(&Reverse((time, other))) if other < at => f64::from_bits(time).next_down(),
+                Some(&Reverse((time, _))) => f64::from_bits(time),
+                None => f64::INFINITY,
+            };
+            let (writer, unread) = &mut changed[at];
+            let next = self.read_until(until, *writer, unread, count, pulse);
+            waiting.extend(next.map(|time| Reverse((time.to_bits(), at))));
+        }
+        self.draft.pause();
+        Some(true)
     }
 
-    fn read_file(
+    /// Returns the time of the writer's next event, if it has one.
+    fn read_until(
         &mut self,
-        file: &mut EventFile,
-        opened: &mut Changed,
+        until: f64,
+        writer: usize,
+        unread: &mut Unread,
+        files: usize,
         pulse: &Pulse,
-    ) -> io::Result<()> {
-        if file.tail.offset() == 0 {
-            self.scalars.begin_file();
-        }
-        let mut records = Records::new(&mut opened.file, file.tail.offset(), opened.stamp.length);
-        let mut batch = Batch::default();
-        let outcome = loop {
-            let at = records.offset;
-            let skip = |reason, problem: &str| {
-                self.skips.add(
-                    reason,
-                    format_args!(
-                        "{}: the record at byte {at} {problem}",
-                        file.tail.path().display()
-                    ),
-                );
-            };
-            match records.next() {
-                Ok(Some(Record::Payload(payload))) if batch.add(payload) => {}
-                Ok(Some(Record::Payload(_))) => {
-                    skip("damaged_record", "is no event, and is passed over")
-                }
-                Ok(Some(Record::Damaged)) => {
-                    skip("damaged_record", "has a wrong checksum, and is passed over")
-                }
-                Ok(Some(Record::TooLarge)) => skip(
-                    "large_record",
-                    &format!(
-                        "is over {} MiB, so it is taken for an image or a graph",
-                        MAX_RECORD_BYTES >> 20
-                    ),
-                ),
-                Ok(Some(Record::Unframed)) => file.report_once(
-                    "damaged_file",
-                    &format!("is damaged at byte {at}; what follows cannot be read"),
-                    &self.skips,
-                ),
-                end => break end.map(drop),
-            }
-            if batch.bytes >= BATCH_BYTES {
-                pulse.beat();
-                self.scalars.apply(&mut batch, &mut self.draft);
-            }
-        };
-        self.scalars.apply(&mut batch, &mut self.draft);
-        let offset = records.offset;
-        file.tail.advance(opened, offset).and(outcome)
+    ) -> Option<f64> {
+        let take = |payload: &[u8]| self.draft.take(payload, writer, until);
+        self.files[writer].0.offer(unread, files, (&self.skips, pulse), take)
     }
-}
 
-impl EventFile {
-    fn report_once(&mut self, reason: &'static str, problem: &str, skips: &Skips) {
-        if !std::mem::replace(&mut self.is_reported, true) {
-            skips.add(reason, format_args!("{} {problem}", self.tail.path().display()));
-        }
+    /// Whether an event comes too late to tell who followed whom. A writer buffers for minutes,
+    /// and a copy brings files in any order.
+    fn is_late(&self, writer: usize, time: f64) -> bool {
+        let writers = &self.draft.history.writers;
+        let is_first = writers[writer].last_at.is_none();
+        let others = writers.iter().enumerate().filter(|&(other, _)| other != writer);
+        let mut active = others.map(|(_, other)| other).filter(|other| other.last_at.is_some());
+        self.files[writer].1 < MAX_REREADS
+            && active
+                .any(|other| Some(time) < if is_first { other.last_at } else { other.opened_at })
     }
 }

@@ -1,6 +1,8 @@
 //! The framing of an event file: length, its checksum, payload, its checksum.
 
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
+
+use super::checksum::checksum;
 
 pub const MAX_RECORD_BYTES: u64 = 1 << 20;
 const HEADER_BYTES: u64 = 12;
@@ -18,62 +20,91 @@ pub enum Record<'a> {
 }
 
 /// Reads an event file's records in order, and checks their checksums.
-pub struct Records<R> {
-    input: BufReader<R>,
-    /// Where the first record that has not been handed over begins.
-    pub offset: u64,
+pub struct Records {
+    place: Place,
     file_length: u64,
-    payload: Vec<u8>,
+    buffer: Vec<u8>,
+    /// Where in the file the buffer begins.
+    buffer_offset: u64,
+    /// How many bytes the next record is known to have.
+    wanted: u64,
 }
 
-pub fn checksum(bytes: &[u8]) -> [u8; 4] {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+/// The start of the first record that has not been handed over.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub offset: u64,
+    digest: u32,
 }
 
-impl<R: Read + Seek> Records<R> {
-    /// `input` stands at `offset`.
-    pub fn new(input: R, offset: u64, file_length: u64) -> Self {
-        Self {
-            input: BufReader::with_capacity(64 << 10, input),
-            offset,
-            file_length,
-            payload: Vec::new(),
-        }
+impl Records {
+    /// Goes on at `offset`, with the digest of the records before it.
+    pub fn new(offset: u64, digest: u32, file_length: u64) -> Self {
+        let (place, wanted) = (Place { offset, digest }, HEADER_BYTES + FOOTER_BYTES);
+        Self { place, file_length, buffer: Vec::new(), buffer_offset: offset, wanted }
     }
 
-    /// `None` at the end, and at a record that is still being written.
-    pub fn next(&mut self) -> io::Result<Option<Record<'_>>> {
-        let Some(room) = self.file_length.checked_sub(self.offset + HEADER_BYTES + FOOTER_BYTES)
-        else {
-            return Ok(None);
-        };
-        let (mut length, mut stored) = ([0; 8], [0; 4]);
-        self.input.read_exact(&mut length)?;
-        self.input.read_exact(&mut stored)?;
-        if checksum(&length) != stored {
-            self.file_length = 0;
-            return Ok(Some(Record::Unframed));
+    #[inline(always)]
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// Only to a place since the last [`Self::fill`].
+    pub fn go_back(&mut self, place: Place) {
+        self.place = place;
+    }
+
+    /// Stands for all the records that have been handed over.
+    pub fn digest(&self) -> u32 {
+        self.place.digest
+    }
+
+    /// Reads about this many bytes. Returns false at the end, and at a record that is still being written.
+    pub fn fill(&mut self, input: &mut (impl Read + Seek), bytes: usize) -> io::Result<bool> {
+        let left = self.file_length.saturating_sub(self.place.offset);
+        if left < self.wanted {
+            self.buffer = Vec::new();
+            return Ok(false);
         }
-        let length = u64::from_le_bytes(length);
-        if length > room {
-            return Ok(None);
+        self.buffer.resize(left.min(self.wanted.max(bytes as u64)) as usize, 0);
+        self.buffer_offset = input.seek(SeekFrom::Start(self.place.offset))?;
+        input.read_exact(&mut self.buffer).map(|()| true)
+    }
+
+    /// `None` when it is time to fill the buffer.
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<Record<'_>> {
+        self.wanted = HEADER_BYTES + FOOTER_BYTES;
+        let at = usize::try_from(self.place.offset.checked_sub(self.buffer_offset)?).ok()?;
+        let (length, rest) = self.buffer.get(at..)?.split_first_chunk::<8>()?;
+        let (stored, rest) = rest.split_first_chunk()?;
+        if checksum(length) != *stored {
+            (self.file_length, self.buffer_offset) = (0, u64::MAX);
+            return Some(Record::Unframed);
         }
-        let record = if length > MAX_RECORD_BYTES {
-            self.input.seek_relative((length + FOOTER_BYTES) as i64)?;
-            Record::TooLarge
+        let length = u64::from_le_bytes(*length);
+        self.wanted = self.wanted.saturating_add(length);
+        let (record, sum) = if length <= MAX_RECORD_BYTES {
+            let (payload, rest) = rest.split_at_checked(length as usize)?;
+            let (stored, sum) = (rest.first_chunk()?, checksum(payload));
+            (if sum == *stored { Record::Payload(payload) } else { Record::Damaged }, sum)
+        } else if self.wanted <= self.file_length - self.place.offset {
+            (Record::TooLarge, *stored)
         } else {
-            self.payload.resize(length as usize, 0);
-            self.input.read_exact(&mut self.payload)?;
-            self.input.read_exact(&mut stored)?;
-            if checksum(&self.payload) == stored {
-                Record::Payload(&self.payload)
-            } else {
-                Record::Damaged
-            }
+            return None;
         };
-        self.offset += HEADER_BYTES + length + FOOTER_BYTES;
-        Ok(Some(record))
+        let Place { offset, digest } = &mut self.place;
+        *digest = (*digest ^ u32::from_le_bytes(sum)).wrapping_mul(0x9e37_79b1).rotate_left(13);
+        *offset += self.wanted;
+        Some(record)
     }
+}
+
+/// A payload as it stands in a file.
+#[cfg(test)]
+pub fn framed(payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u64).to_le_bytes();
+    [&length[..], &checksum(&length), payload, &checksum(payload)].concat()
 }
 
 #[cfg(test)]
@@ -86,11 +117,7 @@ mod tests {
     use super::*;
 
     fn frame(payloads: &[Vec<u8>]) -> Vec<u8> {
-        let one = |payload: &Vec<u8>| {
-            let length = (payload.len() as u64).to_le_bytes();
-            [&length[..], &checksum(&length), payload, &checksum(payload)].concat()
-        };
-        payloads.iter().flat_map(one).collect()
+        payloads.iter().flat_map(|payload| framed(payload)).collect()
     }
 
     /// Reads a file that is seen at each multiple of `step` bytes as it grows.
@@ -98,14 +125,15 @@ mod tests {
         let (mut offset, mut payloads) = (0, Vec::new());
         for length in (0..file.len()).step_by(step).chain([file.len()]) {
             let mut input = Cursor::new(&file[..length]);
-            input.set_position(offset);
-            let mut records = Records::new(input, offset, length as u64);
-            while let Some(record) = records.next().unwrap() {
-                if let Record::Payload(payload) = record {
-                    payloads.push(payload.to_vec());
+            let mut records = Records::new(offset, 0, length as u64);
+            while records.fill(&mut input, 30).unwrap() {
+                while let Some(record) = records.next() {
+                    if let Record::Payload(payload) = record {
+                        payloads.push(payload.to_vec());
+                    }
                 }
             }
-            offset = records.offset;
+            offset = records.place().offset;
         }
         payloads
     }

@@ -1,139 +1,74 @@
 //! The scalars in a run's events.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use half::{bf16, f16};
-use prost::Message;
 
-use crate::clock::unix_now;
+use super::wire;
 use crate::model::runs::Run;
 
-mod wire {
-    include!(concat!(env!("OUT_DIR"), "/tensorboard.rs"));
-}
-use wire::Event;
+const MAX_TENSOR_TAGS: usize = 4_000;
 
-const SESSION_START: i32 = 1;
-const MAX_SCALAR_TAGS: usize = 4_000;
-
-/// Picks the scalars out of one run's events.
-#[derive(Default)]
-pub struct Scalars {
-    /// A tensor is a scalar if its tag's plugin is `scalars`, which only its first event need say.
-    tensor_tags: HashSet<Vec<u8>>,
-    /// The highest step, and when it was first written.
-    frontier: Option<(i64, f64)>,
-}
-
-/// Decoded events that wait to be applied.
-#[derive(Default)]
-pub struct Batch {
-    entries: Vec<Entry>,
-    tags: String,
-    pub bytes: usize,
-}
-
-enum Entry {
-    Plain { wall_time: f64, step: i64, tag: Range<usize>, value: f32 },
-    Other(Box<Event>),
-}
-
-impl Batch {
-    /// Returns false if the payload is no event.
-    pub fn add(&mut self, payload: &[u8]) -> bool {
-        let entry = match plain_scalar(payload) {
-            Some((wall_time, step, tag, value)) => {
-                self.tags.push_str(tag);
-                Entry::Plain {
-                    wall_time,
-                    step,
-                    tag: self.tags.len() - tag.len()..self.tags.len(),
-                    value,
-                }
+/// The time, step, tag and value of an event laid out as the usual writers do a single-precision
+/// scalar, which nearly all are. Reading those in place takes a fraction of the time of decoding them.
+#[inline(always)]
+pub fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &[u8], f32)> {
+    let [0x09, rest @ ..] = payload else { return None };
+    let (wall_time, mut rest) = rest.split_first_chunk()?;
+    let mut step = 0;
+    if let [0x10, digits @ ..] = rest {
+        rest = digits;
+        let mut shift = 0;
+        loop {
+            let (&digit, more) = rest.split_first()?;
+            (step, shift, rest) = (step | i64::from(digit & 0x7f) << shift, shift + 7, more);
+            match digit {
+                ..0x80 => break,
+                _ if shift == 63 => return None,
+                _ => {}
             }
-            None => match Event::decode(payload) {
-                Ok(event) => Entry::Other(event.into()),
-                Err(_) => return false,
-            },
-        };
-        self.entries.push(entry);
-        self.bytes += payload.len() + 1;
-        true
+        }
     }
-}
-
-/// The time, step, tag and value of an event laid out as `add_scalar` writes it, which nearly all
-/// are. Reading those in place takes a third of the time of decoding them.
-fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &str, f32)> {
-    let (wall_time, mut rest) = payload.strip_prefix(&[0x09])?.split_first_chunk()?;
-    rest = rest.strip_prefix(&[0x10])?;
-    let step = prost::encoding::decode_varint(&mut rest).ok()? as i64;
-    let [0x2a, summary @ ..0x80, 0x0a, entry, 0x0a, length, tag @ .., 0x15, a, b, c, d] = rest
-    else {
+    let [0x2a, summary @ ..0x80, 0x0a, entry, 0x0a, length @ ..0x80, rest @ ..] = rest else {
         return None;
     };
-    let fits = [summary, entry, length].map(|&byte| usize::from(byte))
-        == [9, 7, 0].map(|around| tag.len() + around);
-    let tag = str::from_utf8(tag).ok().filter(|_| fits)?;
-    Some((f64::from_le_bytes(*wall_time), step, tag, f32::from_le_bytes([*a, *b, *c, *d])))
+    if usize::from(*summary) != rest.len() + 4 || usize::from(*entry) != rest.len() + 2 {
+        return None;
+    }
+    let (tag, rest) = rest.split_at_checked(usize::from(*length))?;
+    let number = match rest {
+        &[0x15, a, b, c, d] => [a, b, c, d],
+        // A float32 tensor without a shape, and the name of its plugin.
+        &[0x42, 0x0a, 0x08, 0x01, 0x12, 0x00, 0x22 | 0x2a, 0x04, a, b, c, d, ref metadata @ ..]
+            if metadata == b"\x4a\x0b\x0a\x09\x0a\x07scalars"
+                || metadata == b"\x4a\x0d\x0a\x09\x0a\x07scalars\x20\x01" =>
+        {
+            [a, b, c, d]
+        }
+        _ => return None,
+    };
+    Some((f64::from_le_bytes(*wall_time), step, tag, f32::from_le_bytes(number)))
 }
 
-impl Scalars {
-    pub fn apply(&mut self, batch: &mut Batch, run: &mut Run) {
-        let now = unix_now();
-        for entry in batch.entries.drain(..) {
-            let event = match entry {
-                Entry::Other(event) => event,
-                Entry::Plain { wall_time, step, tag, value } => {
-                    run.continue_from(step, &batch.tags[tag], value.into());
-                    self.note_time(step, wall_time, now, run);
-                    continue;
-                }
-            };
-            if event.session_log.is_some_and(|log| log.status == SESSION_START) {
-                run.rewind(event.step);
-                self.frontier = None;
+/// A tensor is a scalar if its tag's plugin is `scalars`, which only its first event need say.
+#[derive(Default)]
+pub struct TensorTags(HashSet<Vec<u8>>);
+
+impl TensorTags {
+    /// `None` if the value is no scalar.
+    pub fn number(&mut self, value: &wire::Value, run: &Run) -> Option<f64> {
+        if let Some(number) = value.simple_value {
+            return Some(number.into());
+        }
+        if !self.0.contains(&value.tag) {
+            match value.metadata.as_ref().and_then(|metadata| metadata.plugin.as_ref()) {
+                Some(plugin) if plugin.name == "scalars" => {}
+                // Its first event was read in place.
+                None if run.metrics.find(&String::from_utf8_lossy(&value.tag)).is_some() => {}
+                _ => return None,
             }
-            for value in event.summary.iter().flat_map(|summary| &summary.values) {
-                if let Some(number) =
-                    value.simple_value.map(f64::from).or_else(|| self.tensor_value(value))
-                {
-                    run.continue_from(event.step, &String::from_utf8_lossy(&value.tag), number);
-                    self.note_time(event.step, event.wall_time, now, run);
-                }
-            }
-        }
-        batch.tags.clear();
-        batch.bytes = 0;
-    }
-
-    fn note_time(&mut self, step: i64, time: f64, now: f64, run: &mut Run) {
-        if !time.is_normal() {
-            return;
-        }
-        run.status.started_at.get_or_insert(time);
-        run.note_progress(time.min(now));
-        match self.frontier {
-            Some((highest, _)) if step <= highest => return,
-            Some((_, since)) if time > since => run.set_duration(step, time - since),
-            _ => {}
-        }
-        run.set_time(step, time);
-        self.frontier = Some((step, time));
-    }
-
-    /// A new file's first step follows a restart, whose pause is no round's duration.
-    pub fn begin_file(&mut self) {
-        self.frontier = None;
-    }
-
-    fn tensor_value(&mut self, value: &wire::Value) -> Option<f64> {
-        let plugin = value.metadata.as_ref().and_then(|metadata| metadata.plugin.as_ref());
-        if !self.tensor_tags.contains(&value.tag) {
-            plugin.filter(|plugin| plugin.name == "scalars")?;
-            if self.tensor_tags.len() < MAX_SCALAR_TAGS && value.tag.len() <= 4096 {
-                self.tensor_tags.insert(value.tag.clone());
+            if self.0.len() < MAX_TENSOR_TAGS && value.tag.len() <= 4096 {
+                self.0.insert(value.tag.clone());
             }
         }
         only_number(value.tensor.as_ref()?)
@@ -176,30 +111,43 @@ fn only_number(tensor: &wire::Tensor) -> Option<f64> {
 #[cfg(any(test, fuzzing))]
 pub fn assert_both_ways_agree(payload: &[u8]) {
     let Some((wall_time, step, tag, number)) = plain_scalar(payload) else { return };
-    let event = Event::decode(payload).unwrap();
+    let event: wire::Event = prost::Message::decode(payload).unwrap();
     let [value] = &event.summary.unwrap().values[..] else { panic!("not one value") };
     assert_eq!((event.wall_time.to_bits(), event.step), (wall_time.to_bits(), step));
-    assert_eq!(
-        (&*value.tag, value.simple_value.map(f32::to_bits)),
-        (tag.as_bytes(), Some(number.to_bits()))
-    );
+    let run = Run::draft(String::new(), crate::metrics::Skips::new("tensorboard"));
+    let decoded = TensorTags::default().number(value, &run).unwrap();
+    assert_eq!(value.tag, tag);
+    assert!(decoded == f64::from(number) || (decoded.is_nan() && number.is_nan()));
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::{prop_assert_eq, proptest};
 
+    use prost::Message;
+
     use super::*;
+
+    #[test]
+    fn the_tensors_of_tensorboards_own_writer_are_read_in_place() {
+        let folder =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tensorboard/tb_writer_tensor");
+        let file = std::fs::read_dir(folder).unwrap().next().unwrap().unwrap();
+        let bytes = std::fs::read(file.path()).unwrap();
+        let mut last = (0..bytes.len() - 4).map(|from| &bytes[from..bytes.len() - 4]);
+        let payload = last.find(|bytes| plain_scalar(bytes).is_some()).unwrap();
+        assert_both_ways_agree(payload);
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn a_plain_scalar_reads_the_same_in_place(
-            step in 1..i64::MAX, tag in "[a-z/]{1,140}", number: f32, at: proptest::sample::Index, byte: u8,
+            step in proptest::prop_oneof![0..3i64, 0..i64::MAX], tag in "[a-z/]{1,140}", number: f32, at: proptest::sample::Index, byte: u8,
         ) {
             let value = wire::Value { tag: tag.clone().into(), simple_value: Some(number), ..Default::default() };
-            let mut event = Event { wall_time: 1.7e9, step, ..Default::default() };
+            let mut event = wire::Event { wall_time: 1.7e9, step, ..Default::default() };
             event.summary.get_or_insert_default().values.push(value);
             let mut payload = event.encode_to_vec();
             prop_assert_eq!(plain_scalar(&payload).is_some(), tag.len() + 9 < 0x80);

@@ -23,6 +23,15 @@ impl Curve {
         }
     }
 
+    /// The points must ascend.
+    pub(super) fn set_all(&mut self, points: &[Point]) {
+        let last = self.last().map(|(last, _)| last);
+        let (within, beyond) =
+            points.split_at(points.partition_point(|point| Some(point.0) <= last));
+        within.iter().for_each(|&(round, value)| self.set(round, value));
+        self.points.append(beyond);
+    }
+
     pub fn remove(&mut self, round: i64) {
         self.settle();
         if let Ok(at) = self.position(round) {
@@ -63,7 +72,8 @@ impl Curve {
     }
 
     pub fn get(&self, round: i64) -> Option<f64> {
-        self.position(round).ok().map(|at| self.points.at(at).1)
+        let settled = self.position(round).ok().map(|at| self.points.at(at).1);
+        settled.or_else(|| self.late.get(&round).copied())
     }
 
     pub fn points(&self) -> &Points {

@@ -22,6 +22,7 @@ pub use curve::Curve;
 pub use export::Exposure;
 pub use names::ByName;
 pub use params::{MAX_PARAMS, Param, Params};
+pub use points::{Point, Points};
 pub use roster::{Activity, Participant, Resources};
 pub use run::{Member, Run};
 pub use status::{RunState, Status};

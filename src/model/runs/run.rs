@@ -7,6 +7,7 @@ use super::curve::Curve;
 use super::intake::Intake;
 use super::names::ByName;
 use super::params::Params;
+use super::points::Point;
 use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, Status};
 use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
@@ -180,6 +181,12 @@ impl Run {
         self.count_points(1);
     }
 
+    /// Records many values of one metric, in ascending rounds, for a run without participants.
+    pub fn add_points(&mut self, metric: usize, points: &[Point]) {
+        self.metrics[metric].value.set_all(points);
+        self.count_points(points.len());
+    }
+
     /// Records when a round was logged, in Unix seconds. Once for each round is enough.
     pub fn set_time(&mut self, round: i64, time: f64) {
         self.times.set(round, time);
@@ -279,7 +286,8 @@ impl Run {
         })
     }
 
-    pub(super) fn metric(&mut self, name: &str) -> Option<usize> {
+    /// The number of a metric, which is added if it is new. `None` past the limit.
+    pub fn metric(&mut self, name: &str) -> Option<usize> {
         self.metrics.find_or_add(name).or_else(|| {
             self.past_limit("metric_limit", MAX_METRICS, "metrics");
             None

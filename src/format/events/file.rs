@@ -1,0 +1,165 @@
+//! One event file, and the reading of what is new in it.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::records::{MAX_RECORD_BYTES, Record, Records};
+use crate::io::Pulse;
+use crate::io::tail::{Changed, Stamp, Tail};
+use crate::metrics::Skips;
+
+const BUFFER_BYTES: usize = 128 << 10;
+/// When more files of a run than this have changed, they share the buffers' memory, and are open
+/// only while they are read.
+const MAX_OPEN_FILES: usize = 16;
+
+/// How far one writer's file has been read.
+pub struct EventFile {
+    tail: Tail,
+    /// So that a lasting fault is counted once.
+    is_reported: bool,
+}
+
+/// What has become of a file since it was last read.
+pub enum News {
+    None,
+    More(Box<Unread>),
+    Other,
+}
+
+/// The records that a file has gained.
+pub struct Unread {
+    records: Records,
+    stamp: Stamp,
+    file: Option<File>,
+}
+
+/// What became of one record's payload.
+pub enum Taken {
+    Yes,
+    /// Another file's events come first. This one was written at that time.
+    NotYet(f64),
+    NoEvent,
+}
+
+impl EventFile {
+    pub fn new(path: PathBuf) -> Self {
+        Self { tail: Tail::new(path), is_reported: false }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.tail.path()
+    }
+
+    pub fn forget(&mut self) {
+        self.tail.forget();
+    }
+
+    /// `others` is how many of the run's files have been found changed so far.
+    pub fn look(&mut self, others: usize, skips: &Skips, pulse: &Pulse) -> News {
+        let digest_of = |file: &mut File, length| {
+            let mut records = Records::new(0, 0, length);
+            while records.fill(file, BUFFER_BYTES)? {
+                pulse.beat();
+                while records.next().is_some() {}
+            }
+            Ok(records.digest())
+        };
+        match self.tail.open_if_changed_by(digest_of) {
+            Ok(None) => News::None,
+            Ok(Some(Changed { is_other: true, .. })) => News::Other,
+            Ok(Some(Changed { file, stamp, .. })) => {
+                let records = Records::new(self.tail.offset(), self.tail.digest(), stamp.length);
+                let file = (others < MAX_OPEN_FILES).then_some(file);
+                News::More(Unread { records, stamp, file }.into())
+            }
+            Err(error) => {
+                self.report(&error, skips);
+                News::None
+            }
+        }
+    }
+
+    /// Offers payloads until one has to wait, and returns its time. `None` at the end.
+    /// `files` is how many are being read side by side.
+    pub fn offer(
+        &mut self,
+        unread: &mut Unread,
+        files: usize,
+        (skips, pulse): (&Skips, &Pulse),
+        mut take: impl FnMut(&[u8]) -> Taken,
+    ) -> Option<f64> {
+        let buffer_bytes = BUFFER_BYTES * MAX_OPEN_FILES / files.max(MAX_OPEN_FILES);
+        loop {
+            let place = unread.records.place();
+            let (reason, problem) = match unread.records.next() {
+                Some(Record::Payload(payload)) => match take(payload) {
+                    Taken::Yes => continue,
+                    Taken::NotYet(time) => {
+                        unread.records.go_back(place);
+                        return Some(time);
+                    }
+                    Taken::NoEvent => ("damaged_record", "is no event".to_owned()),
+                },
+                Some(Record::Damaged) => ("damaged_record", "has a wrong checksum".to_owned()),
+                Some(Record::TooLarge) => {
+                    let most = MAX_RECORD_BYTES >> 20;
+                    ("large_record", format!("is over {most} MiB, like an image or a graph"))
+                }
+                Some(Record::Unframed) => {
+                    let at = place.offset;
+                    let problem = format!("is damaged at byte {at}; what follows cannot be read");
+                    self.report_once("damaged_file", &problem, skips);
+                    continue;
+                }
+                None => {
+                    pulse.beat();
+                    if self.refill(unread, buffer_bytes, skips) {
+                        continue;
+                    }
+                    return None;
+                }
+            };
+            let (path, at) = (self.path().display(), place.offset);
+            skips.add(
+                reason,
+                format_args!("{path}: the record at byte {at} {problem}, and is passed over"),
+            );
+        }
+    }
+
+    /// Returns whether there is more. If not, notes how far the file has been read.
+    fn refill(&mut self, unread: &mut Unread, buffer_bytes: usize, skips: &Skips) -> bool {
+        let Unread { records, stamp, file: kept } = unread;
+        let stays_open = kept.is_some();
+        let file = kept.take().map_or_else(|| File::open(self.path()), Ok);
+        let outcome = file.and_then(|mut file| match records.fill(&mut file, buffer_bytes) {
+            Ok(true) => {
+                *kept = stays_open.then_some(file);
+                Ok(true)
+            }
+            end => {
+                let mut changed = Changed { file, stamp: *stamp, is_other: false };
+                self.tail
+                    .advance_by(&mut changed, records.place().offset, records.digest())
+                    .and(end)
+            }
+        });
+        outcome.inspect_err(|error| self.report(error, skips)).unwrap_or(false)
+    }
+
+    fn report(&mut self, error: &io::Error, skips: &Skips) {
+        // A file that has just been deleted goes with the next listing.
+        if error.kind() != io::ErrorKind::NotFound {
+            let problem = format!("cannot be read: {error}; check its permissions");
+            self.report_once("unreadable_file", &problem, skips);
+        }
+    }
+
+    fn report_once(&mut self, reason: &'static str, problem: &str, skips: &Skips) {
+        if !std::mem::replace(&mut self.is_reported, true) {
+            skips.add(reason, format_args!("{} {problem}", self.path().display()));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! What it means when a tag's step goes back.
+
+use crate::model::runs::Points;
+
+/// What a value at an earlier step does to its curve.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// It replaces everything from its step on.
+    Restart,
+    /// It touches no other step.
+    Lone,
+    /// The tag's next values will tell. Meanwhile, it is shown as a restart or not.
+    Open { looks_like_restart: bool },
+}
+
+/// Whether a restart at this step would leave nothing of the history.
+pub fn would_wipe(old: &Points, step: i64) -> bool {
+    step <= 0 || (old.len() > 2 && step <= old.at(0).0)
+}
+
+/// `step` is below the last of `old`, and `next` has the steps that the tag was given after it.
+/// A restart goes through the old steps again, while after a stray value the tag goes on as before.
+pub fn judge(old: &Points, step: i64, next: &[i64], is_new_writer: bool) -> Verdict {
+    let wipes = would_wipe(old, step);
+    if is_new_writer && !wipes {
+        return Verdict::Restart;
+    }
+    let Some(&second) = next.first() else { return Verdict::Open { looks_like_restart: !wipes } };
+    if second <= step || old.last().is_none_or(|(last, _)| second > last) {
+        return Verdict::Lone;
+    }
+    let place = |step| old.first_from(step, 0..old.len());
+    if !wipes || place(step + 1) == place(second) {
+        return Verdict::Restart;
+    }
+    // Either a new start that logs less often, or a stray value and then a checkpoint's step.
+    match next.get(1) {
+        None => Verdict::Open { looks_like_restart: false },
+        Some(&third)
+            if third > second
+                && second.abs_diff(step) <= third.abs_diff(second).saturating_mul(2) =>
+        {
+            Verdict::Restart
+        }
+        Some(_) => Verdict::Lone,
+    }
+}
