@@ -42,6 +42,11 @@ def sources(lab: Lab) -> list[tuple[str, str, int, Callable[[int], Setup]]]:
             b"%d,%d,0.5\n" % divmod(n, 10) for n in range(count)
         )
 
+    def columns(count: int) -> Setup:
+        header = "round,client" + "".join(f",m{n}" for n in range(count)) + "\n"
+        body = "".join(f"{n // 1000},{n % 1000}{',0.5' * count}\n" for n in range(3000))
+        return only("--rounds.file", file("wide.csv", (header + body).encode()))
+
     def ray(count: int) -> Setup:
         groups = [{"targets": [f"node{n}:8080" for n in range(count)]}]
         file("prom_metrics_service_discovery.json", json.dumps(groups).encode())
@@ -82,6 +87,7 @@ def sources(lab: Lab) -> list[tuple[str, str, int, Callable[[int], Setup]]]:
         ("flower", "rounds from a SuperLink", 1000, superlink),
         ("tensorboard", "scalars", 200_000, tensorboard),
         ("rounds_file", "rows", 100_000, lambda n: only("--rounds.file", file("r.csv", rows(n)))),
+        ("rounds_file", "columns of 1,000 participants", 50, columns),
         ("dask", "workers", 500, lambda n: only("--dask.address", serve(inputs.dask_pages(n)))),
         ("condor", "jobs", 5000, condor),
         ("ray", "nodes", 1000, ray),

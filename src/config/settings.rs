@@ -181,7 +181,7 @@ settings! { SETTINGS:
         |c, v| c.ray_temp_dir = Some(v.path()?);
     "tensorboard.logdir", Paths("DIR"), "", "Folder of TensorBoard event files to follow; may be repeated",
         |c, v| c.tensorboard_logdirs = v.paths()?;
-    "rounds.file", Paths("FILE"), "", "CSV or JSON Lines file with a row for each round; may be repeated",
+    "rounds.file", Paths("FILE"), "", "CSV or JSON file with a row for each round, trainer_state.json or an MLflow metric file; may be repeated",
         |c, v| c.rounds_files = v.paths()?;
     "rounds.column", One("NAME"), "", "The column or key that numbers a table's rounds, where it has no usual name",
         |c, v| c.columns.round = Some(v.text().to_owned());

@@ -35,7 +35,7 @@ struct Track {
     last_row: u64,
 }
 
-/// The rows that begin with one metric.
+/// The rows of one kind: those with the same measures.
 #[derive(Default)]
 struct Series {
     tracks: HashMap<u64, Track>,

@@ -5,6 +5,11 @@ use foldhash::HashMap;
 use super::layout::Value;
 use crate::model::runs::{Curve, Run};
 
+/// This many rows in order, each between two old points, are a restart that logs at other rounds.
+const INTERLEAVED_ROWS: usize = 3;
+
+type Kept = (i64, Vec<Value<'static>>);
+
 /// A run while it is being filled.
 pub struct Draft {
     pub run: Run,
@@ -16,11 +21,21 @@ pub struct Draft {
     abandoned: HashMap<usize, Curve>,
     /// The round of a row that only said again what an earlier one had.
     echo: Option<i64>,
+    /// The latest rows for earlier rounds that had no value, by their first measure. `None` once
+    /// such rows have come in no order.
+    late: HashMap<usize, Option<Vec<Kept>>>,
 }
 
 impl Draft {
     pub fn new(run: Run) -> Self {
-        Self { run, highest: (None, 0), newest_at: None, abandoned: HashMap::default(), echo: None }
+        Self {
+            run,
+            highest: (None, 0),
+            newest_at: None,
+            abandoned: HashMap::default(),
+            echo: None,
+            late: HashMap::default(),
+        }
     }
 
     pub fn reach(&mut self, round: i64) {
@@ -46,15 +61,36 @@ impl Draft {
         // The best epoch is often written once more at the end. A seeded restart goes on from there.
         let echo = std::mem::replace(&mut self.echo, Some(round).filter(|_| has_repeat));
         let is_restart = has_other || has_repeat && echo.is_some_and(|echo| echo < round);
-        for value in values {
-            self.set_one(round, value, is_restart, has_reached);
-        }
-        if is_restart {
-            self.echo = None;
-            self.highest.0 = Some(round);
-            self.newest_at = None;
+        match self.interleaved(round, values, has_repeat) {
+            Some(rows) => rows.iter().for_each(|(round, values)| self.restart(*round, values)),
+            None if is_restart => self.restart(round, values),
+            None => values.iter().for_each(|value| self.set_one(round, value, false, has_reached)),
         }
         has_reached || is_restart
+    }
+
+    fn restart(&mut self, round: i64, values: &[Value]) {
+        values.iter().for_each(|value| self.set_one(round, value, true, true));
+        (self.echo, self.highest.0, self.newest_at) = (None, Some(round), None);
+    }
+
+    /// The rows of a new attempt, once this one shows that they were not just late.
+    fn interleaved(&mut self, round: i64, values: &[Value], is_repeat: bool) -> Option<Vec<Kept>> {
+        let lead = self.run.metrics.find(&values.iter().find(|value| value.is_measure)?.name)?;
+        let points = self.run.metrics[lead].value.points();
+        if is_repeat || points.last()?.0 <= round {
+            self.late.get_mut(&lead)?.as_mut()?.clear();
+            return None;
+        }
+        let late = self.late.entry(lead).or_insert(Some(Vec::new()));
+        late.take_if(|rows| rows.last().is_some_and(|&(before, _)| before > round));
+        let (rows, place) = (late.as_mut()?, |round| points.first_from(round, 0..points.len()));
+        if rows.last().is_some_and(|&(before, _)| place(before + 1) >= place(round)) {
+            rows.clear();
+        }
+        let own = |value: &Value| Value { name: value.name.to_string().into(), ..*value };
+        rows.push((round, values.iter().map(own).collect()));
+        (rows.len() == INTERLEAVED_ROWS).then(|| std::mem::take(rows))
     }
 
     fn set_one(&mut self, round: i64, value: &Value, is_restart: bool, replaces: bool) {

@@ -4,6 +4,8 @@ use super::names::{Names, find_roles};
 use super::row::{Field, Output, Row, participant, whole_round};
 use crate::io::literal::{self, Literal};
 
+const MAX_INNER_TEXTS: usize = 64;
+
 pub fn object(text: &str) -> Option<Literal<'_>> {
     literal::parse(text.trim_end_matches(',')).filter(|value| matches!(value, Literal::Map(_)))
 }
@@ -14,7 +16,9 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
     let (keys, values): (Vec<_>, Vec<_>) =
         entries.map(|(key, value)| (names.get(key), value)).unzip();
     let roles = find_roles(&keys).ok_or_else(|| format!("no key is {}", names.needed()))??;
-    let round = values[roles.round].text().unwrap_or("");
+    let round = values[roles.round]
+        .text()
+        .ok_or_else(|| format!("`{}` holds several values", keys[roles.round].text))?;
     let round = whole_round(round.trim().parse().ok(), round)?;
     let (mut fields, mut inner, mut is_whole) = (Vec::new(), Vec::new(), true);
     for at in (0..keys.len()).filter(|&at| at != roles.round && Some(at) != roles.participant) {
@@ -25,7 +29,18 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
                 let number = values[at].number().or_else(|| text.trim().parse().ok());
                 fields.push(Field { name: keys[at].clone(), text, number });
             }
-            None => is_whole &= values[at].flatten(&keys[at].text, &mut inner),
+            None => {
+                is_whole &= values[at].flatten(&keys[at].text, &mut inner);
+                // A setting such as `config/method` may be what tells rows apart.
+                for (key, value) in values[at].entries().take(MAX_INNER_TEXTS) {
+                    if let Literal::Text(text) = value
+                        && text.trim().parse::<f64>().is_err()
+                    {
+                        let name = names.get(&format!("{}/{key}", keys[at].text));
+                        fields.push(Field { name, text, number: None });
+                    }
+                }
+            }
         }
     }
     fields.extend(Field::from_inside(inner, names));

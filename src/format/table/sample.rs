@@ -29,25 +29,24 @@ pub struct Column {
     pub name: Arc<Name>,
     pub has_text: bool,
     pub has_fraction: bool,
-    pub has_zero: bool,
+    /// Of its numbers.
+    pub range: (f64, f64),
     pub has_phase: bool,
     /// Such as `12:30:05`.
     pub has_time: bool,
     /// For each value, the first and the last round that has it.
     pub spans: HashMap<u64, (i64, i64)>,
     pub count: usize,
-    /// How often its value differs from the row before: in the same round, where the round goes
-    /// back as the value rises, where it goes back at all, and anywhere.
-    pub changes_within: usize,
-    pub rises_going_back: usize,
-    pub changes_going_back: usize,
+    /// How often its value differs from the row before, and how often the round goes back there.
     pub changes: usize,
-    previous: Option<(i64, u64, Option<f64>)>,
+    pub changes_going_back: usize,
+    previous: Option<(i64, u64)>,
 }
 
 struct Cell {
     column: usize,
     value: u64,
+    number: Option<f64>,
     is_measure: bool,
 }
 
@@ -58,6 +57,10 @@ struct Sampled {
 }
 
 impl Sampled {
+    fn group(&self, keys: &[usize]) -> u64 {
+        keys.iter().fold(self.participant, |group, &key| hash((group, self.get(key))))
+    }
+
     fn get(&self, column: usize) -> Option<u64> {
         self.cells.iter().find(|cell| cell.column == column).map(|cell| cell.value)
     }
@@ -97,7 +100,7 @@ impl Output for Sample {
             let value = hash((field.text, field.number.map(f64::to_bits)));
             let column = self.place(&field.name);
             self.columns[column].add(row.round, value, field.text, field.number);
-            cells.push(Cell { column, value, is_measure: is_measure(field) });
+            cells.push(Cell { column, value, number: field.number, is_measure: is_measure(field) });
         }
         self.cells[usize::from(is_doubtful)] += cells.len() + 1;
         let participant = hash((row.participant, &row.axis.key));
@@ -109,20 +112,19 @@ impl Column {
     fn add(&mut self, round: i64, value: u64, text: &str, number: Option<f64>) {
         self.has_text |= number.is_none();
         self.has_fraction |= number.is_some_and(|number| number.fract() != 0.0);
-        self.has_zero |= number == Some(0.0);
+        self.range =
+            number.map_or(self.range, |one| (self.range.0.min(one), self.range.1.max(one)));
         self.has_phase |= is_phase(text);
         self.has_time |=
             text.starts_with(|c: char| c.is_ascii_digit()) && text.matches(':').count() > 1;
         let span = self.spans.entry(value).or_insert((round, round));
         *span = (span.0.min(round), span.1.max(round));
         self.count += 1;
-        if let Some((before, other, other_number)) = self.previous.replace((round, value, number))
+        if let Some((before, other)) = self.previous.replace((round, value))
             && other != value
         {
             self.changes += 1;
-            self.changes_within += usize::from(round == before);
             self.changes_going_back += usize::from(round < before);
-            self.rises_going_back += usize::from(round < before && number > other_number);
         }
     }
 
@@ -146,13 +148,11 @@ impl Sample {
             name: name.clone(),
             has_text: false,
             has_fraction: false,
-            has_zero: false,
+            range: (f64::INFINITY, f64::NEG_INFINITY),
             has_phase: false,
             has_time: false,
             spans: HashMap::default(),
             count: 0,
-            changes_within: 0,
-            rises_going_back: 0,
             changes_going_back: 0,
             changes: 0,
             previous: None,
@@ -165,8 +165,7 @@ impl Sample {
     pub fn collisions(&self, keys: &[usize], allows_restarts: bool) -> Vec<i64> {
         let (mut attempts, mut held) = (HashMap::default(), HashMap::default());
         let collides = |row: &&Sampled| {
-            let group =
-                keys.iter().fold(row.participant, |group, &key| hash((group, row.get(key))));
+            let group = row.group(keys);
             let (last, attempt) = attempts.entry(group).or_insert((row.round, 0_usize));
             *attempt +=
                 usize::from(allows_restarts && row.round < std::mem::replace(last, row.round));
@@ -179,6 +178,18 @@ impl Sample {
             overwritten.count() > 0
         };
         self.rows.iter().filter(collides).map(|row| row.round).collect()
+    }
+
+    /// Whether this column ever rises as the round goes back, among rows that the keys do not tell apart.
+    pub fn rises_going_back(&self, keys: &[usize], column: usize) -> bool {
+        let mut previous = HashMap::default();
+        self.rows.iter().any(|row| {
+            let number =
+                row.cells.iter().find(|cell| cell.column == column).and_then(|cell| cell.number);
+            let before =
+                number.and_then(|number| previous.insert(row.group(keys), (row.round, number)));
+            before.is_some_and(|(round, other)| row.round < round && number > Some(other))
+        })
     }
 
     /// Whether most measures of some rows also come with another value in this column.

@@ -16,6 +16,7 @@ use crate::model::runs::Run;
 const MAX_RUNS: usize = 1_000;
 /// Of the doubtful rounds, the first and the last so many are kept.
 const DOUBTS_KEPT: usize = 8;
+const MAX_OTHER_AXES: usize = 2_000;
 const MAX_LABELS: usize = 64;
 
 /// Reports each bad line once, however often the file is read.
@@ -61,8 +62,9 @@ pub struct Sink {
     pub doubtful_rounds: Vec<i64>,
     /// The last text of each column that might have to tell rows apart.
     labels: HashMap<String, u64>,
-    /// The first row's round column, and the measures that such rows have had.
+    /// The first row's round column.
     axis: Option<String>,
+    /// Whether each metric of rows with another round column has had to be renamed.
     other_axes: HashMap<String, bool>,
 }
 
@@ -122,7 +124,7 @@ impl Sink {
             let is_taken = run.is_some_and(|run| run.metrics.find(&value.name).is_some());
             let is_renamed = match self.other_axes.get(&own) {
                 Some(&is_renamed) => is_renamed,
-                None if self.other_axes.len() < MAX_RUNS => {
+                None if self.other_axes.len() < MAX_OTHER_AXES => {
                     *self.other_axes.entry(own.clone()).or_insert(is_taken)
                 }
                 None => true,
@@ -140,9 +142,9 @@ impl Output for Sink {
         let mut placed = self.layout.place(&row);
         self.keep_axes_apart(&row, &mut placed);
         let Placed { run: part, participant, values, planned_rounds } = placed;
-        let Some(lead) = values.iter().find(|value| value.is_measure).or(values.first()) else {
+        if values.is_empty() {
             return;
-        };
+        }
         let (round, part) = (row.round, clip(&part));
         let mut is_doubtful = self.has_new_label(&row);
         if !self.drafts.contains_key(&*part) {
@@ -160,7 +162,9 @@ impl Output for Sink {
             is_doubtful |= draft.set(round, &values);
             draft.reach(round);
         } else {
-            let (kind, who) = (hash((&part, &lead.name)), hash(&participant));
+            let measures = values.iter().filter(|value| value.is_measure);
+            let kind = measures.fold(hash(&part), |sum, value| sum.wrapping_add(hash(&value.name)));
+            let who = hash(&participant);
             is_doubtful |= self.attempts.note(kind, who, self.rows, round);
             if !self.cuts.is_abandoned(kind, who, self.rows, round) {
                 // Each cell is a report of its own, because a round may take several rows.

@@ -36,23 +36,27 @@ pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
     let mut survey = Survey { sample, widest, keys: Vec::new(), roles: Vec::new(), left };
     let axis = sample.axis.as_ref().map_or("round", |axis| &axis.text);
     survey.adopt_known();
+    // Before the counters, since one that numbers the rows would seem to explain everything.
+    survey.adopt_regular(|column| column.has_text || !column.takes_turns());
     let outer = survey.outer_counters();
     let counts_on = |column: &&&Column| {
-        column.name.key.contains("global")
-            || column.name.key.contains("total")
-            || column.name.key.starts_with("iter") && column.spans.len() == column.count
+        let key = &column.name.key;
+        key.contains("global") && key.contains("step")
+            || key.starts_with("iter") && column.spans.len() == column.count
     };
     if let Some(column) = outer.iter().find(counts_on).filter(|_| !is_round_named) {
         return Verdict::OtherRound(column.name.text.clone());
     }
-    if let Some(column) = outer.first() {
+    if let Some(column) =
+        outer.iter().find(|column| column.spans.values().any(|span| span.0 < span.1))
+    {
         let name = &column.name.text;
         return Verdict::Unclear(format!(
             "`{axis}` starts again in each `{name}`, so it does not number the rounds; give \
              `--rounds.column {name}` to take the last row of each, or write a step that counts on"
         ));
     }
-    survey.adopt_regular();
+    survey.adopt_regular(|_| true);
     survey.conclude(axis, is_round_named)
 }
 
@@ -120,17 +124,16 @@ impl<'a> Survey<'a> {
     fn outer_counters(&mut self) -> Vec<&'a Column> {
         let mut helpful = self.candidates(|column| column.name.kind == Kind::Counter);
         helpful.retain(|&(at, _)| self.left_with(at, false) < self.left);
-        let (outer, inner): (Vec<_>, Vec<_>) = helpful
-            .into_iter()
-            .partition(|(_, column)| column.rises_going_back > column.changes_within);
+        let (outer, inner): (Vec<_>, Vec<_>) =
+            helpful.into_iter().partition(|&(at, _)| self.sample.rises_going_back(&self.keys, at));
         inner.into_iter().for_each(|(at, _)| self.adopt(at, None));
         outer.into_iter().map(|(_, column)| column).collect()
     }
 
     /// Any other column whose values each have the rounds from the start. A run for each loses nothing.
-    fn adopt_regular(&mut self) {
+    fn adopt_regular(&mut self, fits: fn(&Column) -> bool) {
         while self.left > 0 && self.keys.len() < MAX_KEYS {
-            let candidates = self.candidates(|column| self.is_regular(column));
+            let candidates = self.candidates(|column| fits(column) && self.is_regular(column));
             let tried =
                 candidates.into_iter().map(|(at, column)| (self.left_with(at, false), at, column));
             let Some((_, at, column)) =
@@ -197,8 +200,14 @@ impl<'a> Survey<'a> {
 fn known_role(column: &Column) -> Option<Role> {
     match column.name.kind {
         _ if column.has_phase => Some(Role::Prefix),
-        // Ranks count from 0. A sweep over a low-rank adapter's `rank` does not.
-        Kind::Participant if column.name.key == "rank" && !column.has_zero => None,
+        // Ranks are counted through. A sweep over a low-rank adapter's `rank` is not.
+        Kind::Participant
+            if column.name.key == "rank"
+                && column.range.0 != 0.0
+                && column.range != (1.0, column.spans.len() as f64) =>
+        {
+            None
+        }
         Kind::Participant if !column.has_fraction => Some(Role::Participant),
         // One host after another is a restart.
         Kind::Host if column.takes_turns() => Some(Role::Participant),

@@ -47,6 +47,9 @@ fn assert_reads(cases: &[(&str, &str)]) {
 fn the_column_that_explains_a_collision_is_used() {
     assert_reads(&[
         ("step,rank,a 1,0,1 1,1,3 2,1,5 2,0,7", ":a 1=2 2=6"),
+        ("step,rank,a 1,1,1 1,2,3", ":a 1=2"),
+        ("idx,step,ward,a 0,1,n,1 1,1,s,2", "n:a 1=1; n:idx 1=0; s:a 1=2; s:idx 1=1"),
+        (r#"{"step":1,"c":{"m":"x"},"a":1} {"step":1,"c":{"m":"y"},"a":2}"#, "x:a 1=1; y:a 1=2"),
         ("step,rank,a 1,4,1 2,4,3 1,8,5 2,8,7", "rank=4:a 1=1 2=3; rank=8:a 1=5 2=7"),
         ("step,method,a 1,x,1 2,x,3 1,y,5", "x:a 1=1 2=3; y:a 1=5"),
         ("step,method,a 10,x,1 20,x,3 11,y,5 21,y,6", "x:a 10=1 20=3; y:a 11=5 21=6"),
@@ -94,6 +97,8 @@ fn a_restart_drops_the_old_tail_of_the_metrics_that_go_back() {
     assert_reads(&[
         ("step,a 1,1 2,2 3,3 2,9", ":a 1=1 2=9"),
         ("step,a 1,1 2,2 3,3 4,4 1,1 2,2", ":a 1=1 2=2"),
+        ("step,a 10,1 20,2 30,3 40,4 50,5 15,6 25,7 35,8", ":a 10=1 15=6 25=7 35=8"),
+        ("step,a 1,1 5,5 2,2 3,3 4,4", ":a 1=1 2=2 3=3 4=4 5=5"),
         // The best epoch once more, one stray row, and rows in another order.
         ("step,a 1,1 2,2 3,3 2,2", ":a 1=1 2=2 3=3"),
         ("step,a 0,0 1,1 2,2 3,3 0,9 4,4", ":a 0=0 1=1 2=2 3=3 4=4"),
@@ -102,6 +107,7 @@ fn a_restart_drops_the_old_tail_of_the_metrics_that_go_back() {
             "epoch,step,a,val 0,1,1, 1,3,2, 1,0,,5 1,1,,6 2,5,3,",
             ":a 1=1 3=2 5=3; :epoch 0=1 1=0 3=1 5=2; :val 0=5 1=6",
         ),
+        ("round,cid,n,a,b 1,x,9,1, 2,x,9,2, 1,x,9,,3", ":a 1=1 2=2; :b 1=3; :n 1=9 2=9"),
         // All start again, with others taking part; then only one does; then one follows another.
         ("round,cid,a 1,x,1 1,y,1 2,x,2 2,z,2 3,z,3 1,w,4 1,x,5 1,y,6", ":a 1=5"),
         ("round,cid,a 1,x,1 1,y,3 2,x,1 2,y,3 1,x,5 3,y,3", ":a 1=4 2=3 3=3"),
@@ -123,6 +129,12 @@ fn what_cannot_be_told_apart_is_refused_until_a_column_is_named() {
             ":a 1=2 2=4; :step 1=2 2=2",
         ),
         (
+            "epoch,split,step,a 1,train,1,1 1,train,2,2 1,val,1,3 2,train,1,4 2,val,1,5",
+            "`step` starts again in each `epoch`",
+            named("epoch", ""),
+            ":step 1=1 2=1; :train/a 1=2 2=4; :val/a 1=3 2=5",
+        ),
+        (
             "round,ward,a 1,n,1.5 1,s,2.5 2,e,3.5 2,w,4.5",
             "differ in `ward`",
             named("", "ward"),
@@ -133,6 +145,17 @@ fn what_cannot_be_told_apart_is_refused_until_a_column_is_named() {
         assert!(refusal.starts_with("Unclear") && refusal.contains(cause), "{refusal}");
         assert_eq!(read_with(lines, &columns), expected);
     }
+}
+
+#[test]
+fn trainers_own_bookkeeping_is_no_metric() {
+    assert_reads(&[
+        (
+            r#"{"a":2,"done":false,"training_iteration":1,"time_this_iter_s":3,"pid":7,"config":{"lr":1}}"#,
+            ":a 1=2; :time_this_iter_s 1=3",
+        ),
+        (r#"{"current_steps":5,"total_steps":30,"a":2,"epoch":0.5}"#, ":a 5=2; :epoch 5=0.5"),
+    ]);
 }
 
 #[test]

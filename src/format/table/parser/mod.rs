@@ -151,6 +151,12 @@ impl Parser {
             (Format::NotText, _) => {
                 Some(((*first_line)?, "it has NUL bytes; save the file as UTF-8 text".into()))
             }
+            (Format::Json, Some((line, problem))) if !problem.contains("--rounds") => Some((
+                line,
+                format!(
+                    "no row can be read; in this one, {problem}; write an object for each round, one on each line or all in one array"
+                ),
+            )),
             (_, Some((line, problem))) => {
                 Some((line, format!("no row can be read; in this one, {problem}")))
             }
