@@ -69,5 +69,5 @@ fn every_log_is_read_right_or_refused() {
         fixture("field").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     let failed: Vec<_> =
         cases.iter().map(|case| (case, faults(case))).filter(|(_, all)| !all.is_empty()).collect();
-    assert!(cases.len() >= 17 && failed.is_empty(), "{failed:#?}");
+    assert!(cases.len() >= 22 && failed.is_empty(), "{failed:#?}");
 }
