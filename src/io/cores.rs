@@ -2,14 +2,25 @@
 
 use std::num::NonZero;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 /// Each thread has buffers and a heap of its own, and a disk keeps few of them busy.
 const MAX_THREADS: usize = 16;
 
-/// Does the work for each item, in no order.
-pub fn on_all_cores<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
+/// Does the work for each item, in no order. Other threads join in once it has taken `alone_for`.
+pub fn on_all_cores<T: Send>(
+    mut items: &mut [T],
+    alone_for: Duration,
+    work: impl Fn(&mut T) + Sync,
+) {
+    let started = Instant::now();
+    while started.elapsed() < alone_for
+        && let Some(item) = items.split_off_first_mut()
+    {
+        work(item);
+    }
     let threads = match items.len() {
         0 | 1 => 1,
         count => thread::available_parallelism().map_or(1, NonZero::get).min(count),

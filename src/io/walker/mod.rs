@@ -3,6 +3,9 @@
 //! It polls, because change notices miss what other machines write to a network mount. Folders that
 //! changed lately are looked at in every walk, and the others take turns.
 
+mod folder;
+mod turns;
+
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -10,21 +13,15 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use self::folder::{Folder, Gone};
+use self::turns::{Lane, Load, Turn};
 use super::Pulse;
 use super::cores::on_all_cores;
-use super::tail::Stamp;
-use crate::clock::unix_now;
 use crate::metrics::Skips;
 
 const MAX_FOLDERS: usize = 50_000;
-const MAX_FILES_PER_FOLDER: usize = 10_000;
-const ACTIVE_FOR: Duration = Duration::from_secs(300);
-const LEAST_TURNS_PER_WALK: usize = 50;
-const MOST_WALKS_BETWEEN_TURNS: usize = 20;
-/// Some mounts give folders no times, so each is listed this often whatever its time says.
-const RELIST_AFTER: Duration = Duration::from_secs(300);
-/// A folder's time is too coarse to show a change made this soon after the last.
-const TIME_GRAIN_SECONDS: f64 = 2.0;
+/// A walk that finds nothing to read is over by then, and starts no threads.
+const ALONE_FOR: Duration = Duration::from_millis(20);
 
 /// What a source keeps for the files that lie directly in one folder. Several folders are dealt
 /// with at once, each on one thread, and a new folder only after its parent.
@@ -67,25 +64,14 @@ pub struct Walker<C> {
     /// By path below the root.
     folders: BTreeMap<PathBuf, Folder<C>>,
     real_paths: HashSet<PathBuf>,
-    last_turn: PathBuf,
+    /// As of the last walk.
+    load: Load,
 }
-
-struct Folder<C> {
-    /// Its real path, which keeps a loop of links from being followed.
-    real: PathBuf,
-    listed: Option<(Stamp, Instant)>,
-    changed_at: Option<Instant>,
-    is_reported: bool,
-    contents: C,
-}
-
-/// The folder is no longer there.
-struct Gone;
 
 impl<C: Contents> Walker<C> {
     pub fn new(root: PathBuf, flag: &'static str) -> Self {
-        let (folders, real_paths, last_turn) = Default::default();
-        Self { root, flag, folders, real_paths, last_turn }
+        let (folders, real_paths, load) = Default::default();
+        Self { root, flag, folders, real_paths, load }
     }
 
     pub fn root(&self) -> &Path {
@@ -103,59 +89,48 @@ impl<C: Contents> Walker<C> {
         }
         if self.folders.is_empty() {
             self.root.read_dir()?;
-            self.adopt(PathBuf::new(), walk.skips);
+            self.adopt(PathBuf::new(), walk);
         }
-        let mut due = self.due_folders();
-        while !due.is_empty() {
-            let taken = due.drain(..).filter_map(|path| self.folders.remove_entry(&path));
-            let mut visits: Vec<_> = taken.map(|(path, folder)| (path, folder, Ok(None))).collect();
-            on_all_cores(&mut visits, |(path, folder, listing)| {
-                *listing = folder.visit(&self.root.join(path), walk);
-            });
-            let mut listings = Vec::new();
-            for (path, folder, listing) in visits {
-                self.folders.insert(path.clone(), folder);
-                listings.push((path, listing));
+        let (now, load) = (Instant::now(), std::mem::take(&mut self.load));
+        let mut due = Vec::new();
+        for (path, folder) in &mut self.folders {
+            let lane = if path.as_os_str().is_empty() { Lane::Active } else { folder.lane(now) };
+            self.load.add(lane, folder.calls());
+            if folder.turn.has_come(load.period(lane)) {
+                due.push((path, folder));
             }
+        }
+        let mut news = visit_all(&self.root, due, ALONE_FOR, walk);
+        while !news.is_empty() {
             // What has gone is forgotten first, since it may be back under a new name.
-            listings.sort_by_key(|(_, listing)| listing.is_ok());
-            for (path, listing) in listings {
-                match listing {
-                    Ok(Some(inside)) => due.extend(self.enter(&path, inside, walk)),
-                    Ok(None) => {}
+            news.sort_by_key(|(_, inside)| inside.is_ok());
+            let mut found = Vec::new();
+            for (path, inside) in news {
+                match inside {
+                    Ok(inside) => found.extend(self.enter(&path, inside, walk)),
                     Err(Gone) => self.forget(&path, walk.context),
                 }
+            }
+            let mut found: Vec<_> =
+                found.iter().filter_map(|path| self.folders.remove_entry(path)).collect();
+            let due = found.iter_mut().map(|(path, folder)| (&*path, folder)).collect();
+            news = visit_all(&self.root, due, Duration::ZERO, walk);
+            for (path, folder) in found {
+                self.load.add(folder.lane(now), folder.calls());
+                self.folders.insert(path, folder);
             }
         }
         Ok(())
     }
 
-    fn due_folders(&mut self) -> Vec<PathBuf> {
-        let turns = LEAST_TURNS_PER_WALK
-            .max(self.folders.len() / MOST_WALKS_BETWEEN_TURNS)
-            .min(self.folders.len());
-        let later =
-            self.folders.range::<Path, _>((Bound::Excluded(&*self.last_turn), Bound::Unbounded));
-        let mut due: Vec<_> =
-            later.chain(&self.folders).take(turns).map(|(path, _)| path.clone()).collect();
-        self.last_turn = due.last().cloned().unwrap_or_default();
-        let active = self.folders.iter().filter(|(_, folder)| {
-            folder.changed_at.is_some_and(|time| time.elapsed() < ACTIVE_FOR)
-        });
-        due.extend(active.map(|(path, _)| path.clone()).chain([PathBuf::new()]));
-        due.sort();
-        due.dedup();
-        due
-    }
-
     /// Returns whether the folder is new.
-    fn adopt(&mut self, path: PathBuf, skips: &Skips) -> bool {
+    fn adopt(&mut self, path: PathBuf, walk: &Walk<C::Context>) -> bool {
         if self.folders.contains_key(&path) {
             return false;
         }
         if self.folders.len() >= MAX_FOLDERS {
             let flag = self.flag;
-            skips.add(
+            walk.skips.add(
                 "folder_limit",
                 format_args!(
                     "only {MAX_FOLDERS} folders are followed; give {flag} a folder further down"
@@ -169,8 +144,8 @@ impl<C: Contents> Walker<C> {
         };
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         let contents = C::new(if parts.is_empty() { ".".to_owned() } else { parts.join("/") });
-        let folder = Folder { real, listed: None, changed_at: None, is_reported: false, contents };
-        self.folders.insert(path, folder);
+        let turn = Turn::new(self.folders.len());
+        self.folders.insert(path, Folder::new(real, contents, turn, walk.is_backlog));
         true
     }
 
@@ -181,7 +156,7 @@ impl<C: Contents> Walker<C> {
         }
         // If it was renamed, its new name was passed over as the same folder.
         if let Some(parent) = path.parent().and_then(|parent| self.folders.get_mut(parent)) {
-            parent.listed = None;
+            parent.forget_listing();
         }
     }
 
@@ -214,78 +189,24 @@ impl<C: Contents> Walker<C> {
             .filter(|below| {
                 !self.folders.contains_key(below)
                     && !is_own_link(&self.root, &self.root.join(below))
-                    && self.adopt(below.clone(), walk.skips)
+                    && self.adopt(below.clone(), walk)
             })
             .collect()
     }
 }
 
-impl<C: Contents> Folder<C> {
-    /// Returns the folders inside, if it has been listed.
-    fn visit(
-        &mut self,
-        path: &Path,
-        walk: &Walk<C::Context>,
-    ) -> Result<Option<Vec<OsString>>, Gone> {
-        walk.pulse.beat();
-        let inside = match self.relist(path, walk) {
-            Ok(inside) => inside,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Err(Gone);
-            }
-            Err(error) => {
-                if !std::mem::replace(&mut self.is_reported, true) {
-                    let shown = path.display();
-                    walk.skips.add(
-                        "unreadable_file",
-                        format_args!("{shown} cannot be listed: {error}; check its permissions"),
-                    );
-                }
-                None
-            }
-        };
-        if self.contents.read(walk.context) && !walk.is_backlog {
-            self.changed_at = Some(Instant::now());
-        }
-        Ok(inside)
-    }
-
-    /// If the folder may have changed, hands over its files and returns the folders inside.
-    fn relist(
-        &mut self,
-        path: &Path,
-        walk: &Walk<C::Context>,
-    ) -> io::Result<Option<Vec<OsString>>> {
-        let stamp = Stamp::of(&path.metadata()?);
-        if self.listed.is_some_and(|(seen, time)| seen == stamp && time.elapsed() < RELIST_AFTER) {
-            return Ok(None);
-        }
-        let is_settled = unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS;
-        let (mut folders, mut files) = (Vec::new(), Vec::new());
-        for entry in path.read_dir()? {
-            walk.pulse.beat();
-            let entry = entry?;
-            let (kind, name) = (entry.file_type()?, entry.file_name());
-            if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
-                folders.push(name);
-            } else if !C::wants(&name.to_string_lossy()) {
-                continue;
-            } else if files.len() < MAX_FILES_PER_FOLDER {
-                files.push(entry.path());
-            } else {
-                let shown = path.display();
-                walk.skips.add(
-                    "file_limit",
-                    format_args!("{shown} has over {MAX_FILES_PER_FOLDER} files to follow"),
-                );
-            }
-        }
-        self.contents.listed(files, &mut folders, walk.context);
-        self.listed = is_settled.then(|| (stamp, Instant::now()));
-        Ok(Some(folders))
-    }
+/// Returns the folders that have gone, and those whose folders inside may have changed.
+fn visit_all<C: Contents>(
+    root: &Path,
+    due: Vec<(&PathBuf, &mut Folder<C>)>,
+    alone_for: Duration,
+    walk: &Walk<C::Context>,
+) -> Vec<(PathBuf, Result<Vec<OsString>, Gone>)> {
+    let mut visits: Vec<_> = due.into_iter().map(|(path, folder)| (path, folder, None)).collect();
+    on_all_cores(&mut visits, alone_for, |(path, folder, news)| {
+        *news = folder.visit(&root.join(path), walk).transpose();
+    });
+    visits.into_iter().filter_map(|(path, _, news)| news.map(|news| (path.clone(), news))).collect()
 }
 
 #[cfg(all(test, unix))]

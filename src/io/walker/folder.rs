@@ -1,0 +1,209 @@
+//! One folder of the tree: when it is listed, and when its files are read.
+
+use std::ffi::OsString;
+use std::hash::BuildHasher;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use foldhash::quality::FixedState;
+
+use super::turns::{Lane, Turn};
+use super::{Contents, Walk};
+use crate::clock::unix_now;
+use crate::io::tail::Stamp;
+
+const MAX_FILES: usize = 10_000;
+const ACTIVE_FOR: Duration = Duration::from_secs(300);
+/// Some mounts give folders no times, so each is listed this often whatever its time says.
+const RELIST_AFTER: Duration = Duration::from_secs(300);
+/// A folder's time is too coarse to show a change made this soon after the last.
+const TIME_GRAIN_SECONDS: f64 = 2.0;
+/// A large folder that keeps changing, such as a data set being written, is listed at this rate.
+const ENTRIES_PER_SECOND: usize = 5_000;
+/// The rate when it has gained or lost a folder, which may be a run.
+const URGENT_ENTRIES_PER_SECOND: usize = 100_000;
+/// The rate at which one folder's files are looked at while none of them changes.
+const IDLE_FILES_PER_SECOND: usize = 500;
+
+/// A folder that is followed.
+pub struct Folder<C> {
+    /// Its real path, which keeps a loop of links from being followed.
+    pub real: PathBuf,
+    pub turn: Turn,
+    pub contents: C,
+    listing: Option<Listing>,
+    /// `None` if it was there from the start.
+    found_at: Option<Instant>,
+    read_at: Instant,
+    changed_at: Option<Instant>,
+    is_reported: bool,
+}
+
+/// What the last listing found.
+#[derive(Clone, Copy)]
+struct Listing {
+    stamp: Stamp,
+    is_settled: bool,
+    made_at: Instant,
+    entries: usize,
+    files: usize,
+    /// Stands for the names of the folders inside that are followed. 0 if there are none.
+    inside: u64,
+}
+
+/// The folder is no longer there.
+pub struct Gone;
+
+impl<C: Contents> Folder<C> {
+    pub fn new(real: PathBuf, contents: C, turn: Turn, is_backlog: bool) -> Self {
+        let now = Instant::now();
+        Self {
+            real,
+            turn,
+            contents,
+            listing: None,
+            found_at: (!is_backlog).then_some(now),
+            read_at: now,
+            changed_at: None,
+            is_reported: false,
+        }
+    }
+
+    pub fn lane(&self, now: Instant) -> Lane {
+        let is_recent = |time: Option<Instant>| time.is_some_and(|time| now - time < ACTIVE_FOR);
+        if is_recent(self.changed_at) {
+            Lane::Active
+        } else if is_recent(self.found_at)
+            || self.listing.as_ref().is_none_or(|found| found.inside != 0 || found.entries == 0)
+        {
+            Lane::Watched
+        } else {
+            Lane::Quiet
+        }
+    }
+
+    /// The `stat` calls of a visit.
+    pub fn calls(&self) -> usize {
+        1 + self.listing.as_ref().map_or(0, |found| found.files)
+    }
+
+    pub fn forget_listing(&mut self) {
+        self.listing = None;
+    }
+
+    /// Returns the folders inside, if they may have changed.
+    pub fn visit(
+        &mut self,
+        path: &Path,
+        walk: &Walk<C::Context>,
+    ) -> Result<Option<Vec<OsString>>, Gone> {
+        walk.pulse.beat();
+        let now = Instant::now();
+        let inside = match self.relist(path, now, walk) {
+            Ok(inside) => inside,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Err(Gone);
+            }
+            Err(error) => {
+                if !std::mem::replace(&mut self.is_reported, true) {
+                    let shown = path.display();
+                    walk.skips.add(
+                        "unreadable_file",
+                        format_args!("{shown} cannot be listed: {error}; check its permissions"),
+                    );
+                }
+                None
+            }
+        };
+        let is_due = self.listing.is_none_or(|found| {
+            found.made_at == now || now - self.read_at >= pause(found.files, IDLE_FILES_PER_SECOND)
+        });
+        if is_due || self.lane(now) == Lane::Active {
+            self.read_at = now;
+            if self.contents.read(walk.context) && !walk.is_backlog {
+                self.changed_at = Some(Instant::now());
+            }
+        }
+        Ok(inside)
+    }
+
+    /// Hands over the folder's files if it is time to list it.
+    fn relist(
+        &mut self,
+        path: &Path,
+        now: Instant,
+        walk: &Walk<C::Context>,
+    ) -> io::Result<Option<Vec<OsString>>> {
+        let stamp = Stamp::of(&path.metadata()?);
+        let last = self.listing.filter(|last| now - last.made_at < RELIST_AFTER);
+        if last.is_some_and(|last| !last.is_due(stamp, now)) {
+            return Ok(None);
+        }
+        let is_settled = unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS;
+        let (mut folders, mut files, mut entries) = (Vec::new(), Vec::new(), 0usize);
+        for entry in path.read_dir()? {
+            entries += 1;
+            if entries.is_multiple_of(64) {
+                walk.pulse.beat();
+            }
+            let entry = entry?;
+            let (kind, name) = (entry.file_type()?, entry.file_name());
+            if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
+                folders.push(name);
+            } else if files.len() <= MAX_FILES && C::wants(&name.to_string_lossy()) {
+                files.push(entry.path());
+            }
+        }
+        if files.len() > MAX_FILES {
+            files.truncate(MAX_FILES);
+            let shown = path.display();
+            walk.skips
+                .add("file_limit", format_args!("{shown} has over {MAX_FILES} files to follow"));
+        }
+        let count = files.len();
+        self.contents.listed(files, &mut folders, walk.context);
+        let hashes = folders.iter().map(|name| FixedState::default().hash_one(name));
+        let inside = hashes.fold(0, u64::wrapping_add);
+        self.listing =
+            Some(Listing { stamp, is_settled, made_at: now, entries, files: count, inside });
+        Ok(last.is_none_or(|last| last.inside != inside).then_some(folders))
+    }
+}
+
+impl Listing {
+    fn is_due(&self, stamp: Stamp, now: Instant) -> bool {
+        let is_urgent = (stamp.inode, stamp.links) != (self.stamp.inode, self.stamp.links);
+        let rate = if is_urgent { URGENT_ENTRIES_PER_SECOND } else { ENTRIES_PER_SECOND };
+        (stamp != self.stamp || !self.is_settled) && now - self.made_at >= pause(self.entries, rate)
+    }
+}
+
+/// In whole seconds, so a small folder has none.
+fn pause(items: usize, per_second: usize) -> Duration {
+    Duration::from_secs((items / per_second) as u64)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_folder_is_listed_seldom_unless_its_folders_change() {
+        let stamp = Stamp::of(&Path::new(".").metadata().unwrap());
+        let (mut with_file, mut with_folder) = (stamp, stamp);
+        with_file.length += 1;
+        with_folder.links += 1;
+        let made_at = Instant::now();
+        let first_due = |entries, changed| {
+            let last = Listing { stamp, is_settled: true, made_at, entries, files: 0, inside: 0 };
+            (0..99).find(|&seconds| last.is_due(changed, made_at + Duration::from_secs(seconds)))
+        };
+        assert_eq!(first_due(100_000, stamp), None);
+        assert_eq!(first_due(100_000, with_file), Some(20));
+        assert_eq!(first_due(100_000, with_folder), Some(1));
+        assert_eq!(first_due(4_000, with_file), Some(0));
+    }
+}
