@@ -85,7 +85,12 @@ fn flower(opening: &mut Opening) -> Result<(), String> {
 }
 
 fn tensorboard(opening: &mut Opening) -> Result<(), String> {
-    opening.follow_paths(&opening.config.tensorboard_logdirs, |name| name, TensorBoard::new)
+    let serves = opening.purpose == Purpose::Serve;
+    opening.follow_paths(
+        &opening.config.tensorboard_logdirs,
+        |name| name,
+        |path, feed, skips| TensorBoard::new(path, serves, feed, skips),
+    )
 }
 
 fn rounds_file(opening: &mut Opening) -> Result<(), String> {

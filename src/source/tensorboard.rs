@@ -22,14 +22,17 @@ pub struct Context {
 /// Follows every run below one folder.
 pub struct TensorBoard {
     walker: Walker<Folder>,
+    /// Then runs may yet come, so finding none is no failure.
+    serves: bool,
     is_loaded: bool,
     context: Context,
 }
 
 impl TensorBoard {
-    pub fn new(root: PathBuf, runs: Feed, skips: Skips) -> Self {
+    pub fn new(root: PathBuf, serves: bool, runs: Feed, skips: Skips) -> Self {
         Self {
             walker: Walker::new(root, "--tensorboard.logdir"),
+            serves,
             is_loaded: false,
             context: Context { runs, skips, pulse: Pulse::default() },
         }
@@ -108,7 +111,15 @@ impl Follower for TensorBoard {
         Box::pin(async {
             self.read().map_err(|error| {
                 SourceError::Failed(format!("cannot read {}: {error}; give --tensorboard.logdir the folder that holds the runs", self.walker.root().display()))
-            })
+            })?;
+            if !self.context.runs.lock().is_empty() {
+                return Ok(());
+            }
+            let root = self.walker.root().display();
+            let why = format!(
+                "no runs in {root}; looked for files with `tfevents` in their names and scalars in them. For other formats, give --runs.dir"
+            );
+            Err(SourceError::nothing_yet(why, self.serves))
         })
     }
 

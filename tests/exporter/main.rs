@@ -30,6 +30,7 @@ mod ray;
 mod resources;
 mod rounds_file;
 mod runs;
+mod runs_dir;
 mod serving;
 mod settings;
 mod several_sources;

@@ -29,7 +29,8 @@ fn follow(folder: &Path) -> Exporter {
         "--tensorboard.logdir",
         text(folder),
     ]));
-    exporter.wait_for("swarmscope_source_up", 1.0);
+    // It is up, or has found no runs yet.
+    exporter.wait_for_log("INFO tensorboard: ");
     exporter
 }
 

@@ -15,6 +15,9 @@ use crate::model::runs::{Run, RunState};
 /// Deleting an experiment marks its runs too.
 const RUNS: &str = "SELECT rowid, run_uuid, experiment_id, name, status, start_time, end_time, \
                     lifecycle_stage FROM runs WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
+/// A table that other programs' databases do not have.
+const MARK: &str =
+    "SELECT rowid FROM sqlite_master WHERE name = 'latest_metrics' AND rowid >= ?1 LIMIT ?2";
 const METRICS: &str = "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics \
                        WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
 const PARAMS: &str =
@@ -45,9 +48,14 @@ struct Stored {
 }
 
 impl Database {
+    /// People name it as they like, so its tables decide.
     pub fn wants(name: &str) -> bool {
         [".db", ".sqlite", ".sqlite3"].iter().any(|end| name.ends_with(end))
-            && (name.contains("mlflow") || name.contains("mlruns"))
+    }
+
+    /// Whether its name alone says that it is MLflow's.
+    pub fn is_surely(name: &str) -> bool {
+        name.contains("mlflow") || name.contains("mlruns")
     }
 
     pub fn new(path: PathBuf, skips: Skips) -> Self {
@@ -94,6 +102,9 @@ impl Database {
     /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are
     /// read before the values, so that a run which has ended has them all.
     fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
+        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, pulse)?.is_empty() {
+            return Ok(true);
+        }
         let (Self { sqlite, runs, last_rows: [metric, param], .. }, mut listed) =
             (self, Vec::new());
         read_on(sqlite, RUNS, &mut None, pulse, |row| listed.push(row.clone()))?;

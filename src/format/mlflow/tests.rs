@@ -12,6 +12,7 @@ use crate::testing::{curve_of, write_tree};
 const TABLES: &str = "
     CREATE TABLE runs (run_uuid, experiment_id, name, status, start_time, end_time, lifecycle_stage);
     CREATE TABLE metrics (key, value, timestamp, run_uuid, step, is_nan);
+    CREATE TABLE latest_metrics (key);
     CREATE TABLE params (key, value, run_uuid);
     INSERT INTO runs VALUES ('a', 1, 'first', 'RUNNING', 1000, NULL, 'active');
     INSERT INTO params VALUES ('lr', '0.1', 'a');
@@ -91,8 +92,7 @@ fn names_in(folder: &Path) -> Vec<std::ffi::OsString> {
 fn a_database_is_followed_in_either_journal_mode_and_nothing_is_made_beside_it() {
     for mode in ["DELETE", "WAL"] {
         let root = tempfile::tempdir().unwrap();
-        let path =
-            root.path().join("my #1? mlflow.db".replace('?', if cfg!(unix) { "?" } else { "" }));
+        let path = root.path().join("my #1 100%.db");
         let mut database = Database::new(path.clone(), Skips::new("test"));
         let mut loss = || {
             let before = names_in(root.path());

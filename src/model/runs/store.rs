@@ -204,6 +204,10 @@ impl OpenFeed<'_> {
         feed.runs.get_mut(own_id).expect("inserted above").writable()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.state.feeds[self.number].runs.is_empty()
+    }
+
     pub fn remove(&mut self, own_id: &str) {
         if let Some(entry) = self.changed().runs.remove(own_id).filter(|entry| entry.is_shown) {
             self.state.shown.remove(&entry.run.id);

@@ -44,7 +44,7 @@ impl Board {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.shown.lock().quiet_at.is_empty()
+        self.feed.lock().is_empty()
     }
 
     /// Follows each walk. It does nothing for a run that has not changed and is not due.

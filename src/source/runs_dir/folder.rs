@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::logs::{Listing, Logs, TUNE_ERROR};
+use super::logs::{Listing, Logs};
 use super::twins::Role;
-use super::{Context, names, settings};
+use super::{Context, names, settings, trial};
 use crate::format::events::EventFiles;
 use crate::format::mlflow::{self, Database, RunFolder};
 use crate::format::trainer_state::{self, TrainerState};
@@ -17,6 +17,8 @@ use crate::model::runs::Run;
 const ENVIRONMENT_FILE: &str = "pyvenv.cfg";
 /// Beside an experiment's runs. A logged model repeats its run's metrics.
 const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
+
+const MAX_DATABASES: usize = 20;
 
 /// The readers of one folder, and the runs that it has shown.
 pub struct Folder {
@@ -42,9 +44,10 @@ impl Folder {
         self.logs.as_ref().is_some_and(|logs| logs.is_waiting())
     }
 
-    fn set_databases(&mut self, listed: Vec<(String, PathBuf)>, context: &Context) {
+    fn set_databases(&mut self, mut listed: Vec<(String, PathBuf)>, context: &Context) {
         let mut old = std::mem::take(&mut self.databases);
-        for (name, path) in listed {
+        listed.sort_by_cached_key(|(name, _)| (!Database::is_surely(name), name.clone()));
+        for (name, path) in listed.into_iter().take(MAX_DATABASES) {
             let store = old.remove(&name).unwrap_or_else(|| Store {
                 database: Database::new(path, context.skips.clone()),
                 shown: BTreeMap::new(),
@@ -69,7 +72,7 @@ impl Folder {
                 shown.extend(id.map(|id| (own_id, id)));
                 changed = true;
             }
-            context.report(database.problem(), is_reported);
+            context.report(database.problem().filter(|_| Database::is_surely(name)), is_reported);
         }
         changed
     }
@@ -103,7 +106,7 @@ impl Contents for Folder {
             || EventFiles::wants(name)
             || Database::wants(name)
             || settings::wants(name)
-            || [trainer_state::FILE_NAME, mlflow::META_FILE, TUNE_ERROR, ENVIRONMENT_FILE]
+            || [trainer_state::FILE_NAME, mlflow::META_FILE, trial::ERROR, ENVIRONMENT_FILE]
                 .contains(&name)
     }
 
@@ -116,7 +119,7 @@ impl Contents for Folder {
             match &*name {
                 trainer_state::FILE_NAME => listing.states.push(file),
                 mlflow::META_FILE => has_meta = true,
-                TUNE_ERROR => listing.error = Some(file),
+                trial::ERROR => listing.error = Some(file),
                 ENVIRONMENT_FILE => folders.retain(|name| name != "lib" && name != "share"),
                 _ if EventFiles::wants(&name) => listing.events.push(file),
                 _ if Database::wants(&name) => databases.push((name, file)),

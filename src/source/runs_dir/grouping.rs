@@ -5,9 +5,12 @@ use std::sync::Arc;
 use super::merge::{self, Rename, absorb, agree, curve};
 use super::names::{self, below};
 use super::settings::{self, Settings};
+use super::trial::Trial;
 use super::twins::Role;
 use crate::metrics::Skips;
 use crate::model::runs::{Param, Run, RunState};
+
+const PLACEHOLDER: &str = "hp_metric";
 
 /// Where a log's values are from.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +31,7 @@ struct Group<'a> {
 pub struct Surroundings<'a> {
     pub id: &'a str,
     pub settings: &'a Settings,
-    /// When Ray Tune wrote down an error.
-    pub failed_at: Option<f64>,
+    pub trial: &'a Trial,
     pub skips: &'a Skips,
 }
 
@@ -44,7 +46,9 @@ impl Surroundings<'_> {
     pub fn group(&self, logs: Vec<(Origin, Run)>) -> Vec<(String, Role, Run)> {
         let mut groups: Vec<Group> = Vec::new();
         for (origin, mut run) in logs {
-            self.tidy(origin, &mut run);
+            if origin == Origin::Events {
+                self.tidy(&mut run);
+            }
             if run.newest_round().is_none() {
                 continue;
             }
@@ -113,19 +117,12 @@ impl Surroundings<'_> {
             && group.origins.contains(&Origin::Table("results.csv"))
     }
 
-    /// Leaves out what is no metric: Lightning's placeholder, and Ray Tune's settings in each row.
-    fn tidy(&self, origin: Origin, run: &mut Run) {
-        let is_tune = self.settings.has(settings::TUNE) && origin != Origin::Events;
-        let is_noise = |name: &str, last: Option<(i64, f64)>| {
-            (name == "hp_metric" && last == Some((0, -1.0)))
-                || (is_tune && name.starts_with("config/"))
-        };
-        if run.members.iter().next().is_none()
-            && run.metrics.iter().any(|(name, metric)| is_noise(name, metric.value.last()))
-        {
+    /// Leaves out Lightning's placeholder, and sees the end in Trainer's event files.
+    fn tidy(&self, run: &mut Run) {
+        if curve(run, PLACEHOLDER).is_some_and(|curve| curve.last() == Some((0, -1.0))) {
             let none = Run::draft(String::new(), self.skips.clone()).metrics;
             for (name, metric) in std::mem::replace(&mut run.metrics, none).iter() {
-                if !is_noise(name, metric.value.last())
+                if name != PLACEHOLDER
                     && let Some(number) = run.metrics.find_or_add(name)
                 {
                     run.metrics[number] = metric.clone();
@@ -159,13 +156,7 @@ impl Surroundings<'_> {
             let last = epochs as i64 - i64::from(counts_from_zero);
             end = (newest >= Some(last)).then_some(RunState::Completed);
         }
-        if self.settings.has(settings::TUNE) {
-            if curve(run, "done").and_then(|done| done.last()) == newest.map(|round| (round, 1.0)) {
-                end = Some(RunState::Completed);
-            } else if self.failed_at >= run.last_progress_at && self.failed_at.is_some() {
-                end = Some(RunState::Failed);
-            }
-        }
+        end = end.or(self.trial.end(run.last_progress_at));
         if end.is_some() {
             run.status.mark_end(end, run.last_progress_at);
         }

@@ -7,15 +7,11 @@ use super::grouping::{Origin, Surroundings};
 use super::names::below;
 use super::settings::{self, Settings};
 use super::tables::Tables;
+use super::trial::{self, Trial};
 use super::twins::Role;
 use crate::format::events::EventFiles;
 use crate::format::trainer_state::TrainerState;
-use crate::io::tail::Stamp;
 use crate::model::runs::Run;
-
-pub const TUNE_ERROR: &str = "error.txt";
-const TUNE_RESULTS: &str = "result.json";
-const TUNE_TABLE: &str = "progress.csv";
 
 /// A folder's files, by what they are.
 #[derive(Default)]
@@ -41,7 +37,7 @@ pub struct Logs {
     trainer: Option<Box<(TrainerState, bool)>>,
     tables: Tables,
     settings: Settings,
-    failed_at: Option<f64>,
+    trial: Trial,
     is_listed_anew: bool,
     has_changed: bool,
     has_runs: bool,
@@ -49,10 +45,10 @@ pub struct Logs {
 
 impl Logs {
     pub fn new() -> Self {
-        let (events, trainer, settings, failed_at) = Default::default();
+        let (events, trainer, settings, trial) = Default::default();
         let (is_listed_anew, has_changed, has_runs) = Default::default();
         let tables = Tables::new();
-        Self { events, trainer, tables, settings, failed_at, is_listed_anew, has_changed, has_runs }
+        Self { events, trainer, tables, settings, trial, is_listed_anew, has_changed, has_runs }
     }
 
     pub fn set_files(&mut self, listing: Listing, id: &str, context: &Context) {
@@ -64,11 +60,13 @@ impl Logs {
             let new = || (TrainerState::new(context.skips.clone()), false).into();
             self.trainer.get_or_insert_with(new).0.set_files(listing.states);
         }
-        let error = listing.error.and_then(|path| path.metadata().ok());
-        let failed_at = error.map(|metadata| Stamp::of(&metadata).modified_at());
-        self.has_changed |= std::mem::replace(&mut self.failed_at, failed_at) != failed_at;
-        self.has_changed |= self.tables.set_files(listing.tables);
         self.settings.set_files(listing.settings);
+        let results = listing.tables.iter().find(|(name, _)| name == trial::RESULTS);
+        let results = results.filter(|_| self.settings.has(settings::TUNE));
+        let trial = Trial::new(results.map(|(_, path)| path.clone()), listing.error);
+        self.has_changed |= self.trial != trial;
+        self.trial = trial;
+        self.has_changed |= self.tables.set_files(listing.tables);
         self.is_listed_anew = true;
     }
 
@@ -81,10 +79,10 @@ impl Logs {
         let mut changed = std::mem::take(&mut self.has_changed);
         // Ray Tune writes each result three times, and only this file has every key.
         if self.settings.has(settings::TUNE) {
-            let (has_run, has_changed) = self.tables.read_first(TUNE_RESULTS, id, context);
+            let (has_run, has_changed) = self.tables.read_first(trial::RESULTS, id, context);
             changed |= has_changed;
             if has_run {
-                self.tables.leave_out(TUNE_TABLE);
+                self.tables.leave_out(trial::TABLE);
                 self.events = None;
             }
         }
@@ -102,8 +100,8 @@ impl Logs {
 
     /// Each run with its id.
     pub fn runs(&mut self, id: &str, context: &Context) -> Vec<(String, Role, Run)> {
-        let (settings, failed_at) = (&self.settings, self.failed_at);
-        let surroundings = Surroundings { id, settings, failed_at, skips: &context.skips };
+        let (settings, trial) = (&self.settings, &self.trial);
+        let surroundings = Surroundings { id, settings, trial, skips: &context.skips };
         let state = self.trainer.as_mut().and_then(|trainer| trainer.0.run());
         let mut logs = Vec::from_iter(state.map(|run| (Origin::Trainer, run.settled_copy())));
         let mut runs = Vec::new();

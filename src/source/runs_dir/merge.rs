@@ -100,6 +100,7 @@ pub fn absorb(host: &mut Run, guest: &Run, rename: Rename, extends: bool) {
     let (goes_further, other) = (host.newest_round() > reached, &guest.status);
     let status = &mut host.status;
     status.started_at = status.started_at.into_iter().chain(other.started_at).reduce(f64::min);
+    status.planned_rounds = status.planned_rounds.or(other.planned_rounds);
     if status.name.is_empty() {
         status.name.clone_from(&other.name);
     }

@@ -10,6 +10,7 @@ mod merge;
 mod names;
 mod settings;
 mod tables;
+mod trial;
 mod twins;
 mod vetting;
 

@@ -22,6 +22,8 @@ pub struct Tables {
     files: BTreeMap<String, Table>,
     /// Not opened, unless a file that is empty now turns out to be a log.
     spare: Vec<(String, PathBuf)>,
+    /// How many files gave runs when those were last gone through.
+    logs_when_opened: Option<usize>,
     made_at: Instant,
     data_seen_at: Instant,
 }
@@ -45,13 +47,19 @@ enum State {
 impl Tables {
     pub fn new() -> Self {
         let (made_at, data_seen_at) = (Instant::now(), Instant::now());
-        Self { files: BTreeMap::new(), spare: Vec::new(), made_at, data_seen_at }
+        Self {
+            files: BTreeMap::new(),
+            spare: Vec::new(),
+            logs_when_opened: None,
+            made_at,
+            data_seen_at,
+        }
     }
 
     /// Returns whether a log has gone.
     pub fn set_files(&mut self, listed: Vec<(String, PathBuf)>) -> bool {
         let mut old = std::mem::take(&mut self.files);
-        self.spare.clear();
+        (self.spare, self.logs_when_opened) = (Vec::new(), None);
         for (name, path) in listed {
             match old.remove(&name) {
                 Some(table) => drop(self.files.insert(name, table)),
@@ -95,8 +103,11 @@ impl Tables {
     }
 
     fn open_spare(&mut self, folder: &str, context: &Context) -> bool {
-        let count = |files: &BTreeMap<_, Table>| files.values().filter(|one| one.is_log()).count();
-        let (mut logs, mut changed) = (count(&self.files), false);
+        let mut logs = self.files.values_mut().filter_map(|one| one.runs().next()).count();
+        let mut changed = false;
+        if self.logs_when_opened.replace(logs).is_some_and(|before| before >= logs) {
+            return false;
+        }
         let mut spare = std::mem::take(&mut self.spare);
         spare.sort_by_cached_key(|(name, _)| (!names::may_be_log(name), name.clone()));
         for (name, path) in spare {
@@ -107,10 +118,11 @@ impl Tables {
             }
             let mut table = Table::new(path);
             changed |= table.catch_up(true, folder, context);
-            logs += usize::from(table.is_log());
+            logs += usize::from(table.runs().next().is_some());
             self.files.insert(name, table);
         }
-        if !self.files.values().any(|table| matches!(table.state, State::Unsure(_))) {
+        self.logs_when_opened = Some(logs);
+        if self.files.values().all(|table| matches!(table.state, State::Data(_))) {
             self.spare = Vec::new();
         }
         changed
