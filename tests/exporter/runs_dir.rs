@@ -91,7 +91,11 @@ fn lightnings_table_and_events_are_one_run_with_the_later_rounds() {
 fn trainers_events_continue_its_checkpoint_and_another_attempt_stays_apart() {
     let state = r#"{"global_step": 2, "max_steps": 9, "log_history": [
         {"step": 1, "loss": 3}, {"step": 2, "loss": 2}, {"step": 2, "eval_loss": 4}]}"#;
-    let root = tree(&[("out/checkpoint-2/trainer_state.json", state)]);
+    let root = tree(&[
+        ("out/checkpoint-2/trainer_state.json", state),
+        ("out/all_results.json", "{\n  \"epoch\": 1.0,\n  \"train_loss\": 2.5\n}"),
+        ("out/eval_results.json", r#"{"epoch": 1.0, "eval_loss": 4}"#),
+    ]);
     let attempt = |name: &str, age: f64, losses: &[(u8, f32)]| {
         let both = |&(step, loss)| [(step, "train/loss", loss), (step, "train/epoch", 1.0)];
         let scalars: Vec<_> = losses.iter().flat_map(both).collect();

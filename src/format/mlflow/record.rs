@@ -89,8 +89,15 @@ impl Record {
         let last = run.metrics[number].value.last();
         // MLflow gives step 0 to a value that is logged without one.
         if step == 0 && !series.is_numbered {
+            let place = series.unnumbered;
             series.unnumbered += 1;
-            return Some(series.unnumbered - 1);
+            // One result that is logged twice, by hand and automatically, is no curve.
+            match last {
+                Some((0, first)) if first == value => return Some(0),
+                Some((0, first)) => (1..place).for_each(|round| run.set_value(round, name, first)),
+                _ => {}
+            }
+            return Some(place);
         }
         if step == 0 && last.is_some_and(|(end, _)| end > 0) {
             (series.held_back, series.went_back_to) = (Some(value), Some(0));

@@ -28,6 +28,8 @@ fn logged_at(steps: &[i64]) -> String {
 #[test]
 fn values_without_a_step_are_counted_and_a_stray_one_harms_nothing() {
     assert_eq!(logged_at(&[0, 0, 0]), "0=1 1=2 2=3");
+    let read = |lines| curve_of(&mut fuzz(lines, &Skips::new("test")), "loss");
+    assert_eq!([read("1 5 0\n2 5 0"), read("1 5 0\n2 5 0\n3 4 0")], ["0=5", "0=5 1=5 2=4"]);
     assert_eq!(logged_at(&[0, 0, 0, 1, 1]), "0=3 1=5");
     assert_eq!(logged_at(&[0, 1, 2, 0, 3, 0]), "0=1 1=2 2=3 3=5");
 }

@@ -24,7 +24,7 @@ impl<'a> History<'a> {
     }
 
     fn number(&self, key: &str) -> f64 {
-        self.0.get(key).and_then(Literal::number).unwrap_or(0.0)
+        self.0.get(key).and_then(as_number).unwrap_or(0.0)
     }
 
     /// Whether this is a later state of the same attempt.
@@ -42,7 +42,7 @@ impl<'a> History<'a> {
         let mut run = Run::draft(name, skips.clone());
         let (mut closed_at, mut values) = (None, Vec::new());
         for entry in self.entries() {
-            let step = entry.get("step").and_then(Literal::number);
+            let step = entry.get("step").and_then(as_number);
             let Some(step) = step.filter(|step| step.fract() == 0.0).map(|step| step as i64) else {
                 continue;
             };
@@ -80,4 +80,9 @@ impl<'a> History<'a> {
         }
         params
     }
+}
+
+/// Some tools put every number in quotes.
+fn as_number(value: &Literal) -> Option<f64> {
+    value.text()?.parse().ok()
 }

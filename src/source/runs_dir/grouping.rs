@@ -179,6 +179,7 @@ impl Surroundings<'_> {
 fn renaming(origin: Origin, group: &Group) -> Rename {
     match (group.origins[0], origin) {
         (Origin::Trainer, Origin::Events) => merge::trainers_name,
+        (_, Origin::Events) => merge::tunes_name,
         _ => merge::same_name,
     }
 }

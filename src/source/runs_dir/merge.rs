@@ -27,6 +27,11 @@ pub fn trainers_name(name: &str) -> Cow<'_, str> {
     }
 }
 
+/// Ray Tune writes `loss` as `ray/tune/loss` in event files.
+pub fn tunes_name(name: &str) -> Cow<'_, str> {
+    name.strip_prefix("ray/tune/").unwrap_or(name).into()
+}
+
 pub fn curve<'a>(run: &'a Run, name: &str) -> Option<&'a Curve> {
     Some(&run.metrics[run.metrics.find(name)?].value)
 }
@@ -47,9 +52,11 @@ pub fn begin_alike(a: &Curve, b: &Curve) -> Option<bool> {
 
 /// Whether the metrics that both have are the same curves. `None` if they share no name.
 pub fn agree(host: &Run, guest: &Run, rename: Rename) -> Option<bool> {
-    let verdicts = guest.metrics.iter().filter_map(|(name, metric)| {
-        Some(begin_alike(curve(host, &rename(name))?, &metric.value) == Some(true))
-    });
+    // A fraction of an epoch is rounded differently by each writer.
+    let verdicts =
+        guest.metrics.iter().filter(|&(name, _)| name != "epoch").filter_map(|(name, metric)| {
+            Some(begin_alike(curve(host, &rename(name))?, &metric.value) == Some(true))
+        });
     verdicts.reduce(|all, one| all && one)
 }
 

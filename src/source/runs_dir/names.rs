@@ -8,6 +8,14 @@ const DATA_FOLDERS: [&str; 7] =
 const TABLE_ENDINGS: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "log"];
 /// Data sets have thousands of these, so they are opened only if named like a log.
 const COMMON_ENDINGS: [&str; 2] = ["json", "txt"];
+/// They have an epoch, but are no logs.
+const TRAINERS_SUMMARIES: [&str; 5] = [
+    "all_results.json",
+    "train_results.json",
+    "eval_results.json",
+    "test_results.json",
+    "predict_results.json",
+];
 const LOG_WORDS: [&str; 10] =
     ["log", "metric", "history", "progress", "stat", "loss", "scalar", "curve", "monitor", "round"];
 /// With the log words, these make names that any run's log might have.
@@ -41,7 +49,9 @@ pub fn is_among_data(id: &str) -> bool {
 
 pub fn may_be_table(file: &str) -> bool {
     let Some((stem, ending)) = file.rsplit_once('.') else { return false };
+
     !file.starts_with(['.', '~'])
+        && !TRAINERS_SUMMARIES.contains(&file)
         && (is_one_of(ending, &TABLE_ENDINGS)
             || (is_one_of(ending, &COMMON_ENDINGS) && may_be_log(stem)))
 }
