@@ -23,6 +23,7 @@ import transformers
 from lightning.pytorch.core.saving import load_hparams_from_yaml
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 from torch.utils.data import DataLoader
 from transformers.trainer_utils import get_last_checkpoint
 
@@ -187,7 +188,11 @@ def with_tensorboardx(name: str) -> None:
         pause(name, from_events(folder))
     with tensorboardX.SummaryWriter(str(ROOT / "tuning")) as writer:
         writer.add_hparams({"lr": 0.25, "kind": "adam"}, {"accuracy": 0.9}, "trial", global_step=7)
-    pause("tuning/trial", from_events(ROOT / "tuning/trial"))
+    events = EventAccumulator(str(ROOT / "tuning/trial")).Reload()
+    session = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    values = parse_session_start_info_plugin_data(session).hparams
+    params = {key: getattr(value, value.WhichOneof("kind")) for key, value in values.items()}
+    pause("tuning/trial", from_events(ROOT / "tuning/trial"), params=params)
 
 
 torch.manual_seed(0)
