@@ -5,14 +5,14 @@ import re
 import subprocess
 
 import pytest
-from harness import BINARY, FLOWER_BIN, ROOT
+from harness import BINARY, ROOT
 
 
-@pytest.mark.parametrize("page", ["flower", "rounds-file", "tensorboard"])
+@pytest.mark.parametrize("page", ["flower", "formats"])
 def test_a_pages_example_prints_what_the_page_shows(lab, page):
     text = (ROOT / f"docs/{page}.md").read_text()
     commands, shown = re.search(r"```sh\n([^`]*)```\n\n```text\n([^`]*)```", text).groups()
     (lab.folder / "tests").symlink_to(ROOT / "tests")
-    environment = {**os.environ, "PATH": f"{BINARY.parent}:{FLOWER_BIN}:{os.environ['PATH']}"}
+    environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
     command = ["bash", "-euc", commands]
     assert subprocess.check_output(command, cwd=lab.folder, env=environment, text=True) == shown
