@@ -1,0 +1,112 @@
+//! `/api/v1`: everything that the page shows. Replies are made from snapshots, off the server's own
+//! thread, so that none delays a scrape.
+
+mod curves;
+mod downloads;
+mod reply;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::Response;
+use axum::routing::{MethodRouter, get};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use self::reply::{Answer, Refusal, as_json, refuse, respond};
+use super::Scraper;
+use crate::model::batch::SharedBatch;
+use crate::model::hardware::Hardware;
+use crate::model::runs::{Run, RunStore, Snapshot};
+use crate::supervisor::Healths;
+use crate::views;
+
+/// What the API answers from.
+pub struct Api {
+    pub runs: RunStore,
+    pub batch: SharedBatch,
+    pub healths: Healths,
+    pub hardware: Arc<Mutex<Hardware>>,
+    pub scraper: Scraper,
+}
+
+impl Api {
+    pub fn routes<S>(self) -> Router<S> {
+        Router::new()
+            .route("/runs", in_turn(runs))
+            .route("/nodes", in_turn(nodes))
+            .route("/curve", in_turn(curves::curve))
+            .route("/rounds", get(downloads::rounds))
+            .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
+            .route("/hardware", get(hardware))
+            .with_state(Arc::new(self))
+    }
+}
+
+fn runs(api: &Api, _: &Query) -> Answer {
+    as_json(Vec::from_iter(api.runs.snapshot().runs.iter().map(|run| views::runs::summary(run))))
+}
+
+fn nodes(api: &Api, _: &Query) -> Answer {
+    as_json(views::nodes::list(&api.runs.snapshot(), &api.batch))
+}
+
+async fn hardware(State(api): State<Arc<Api>>, request: HeaderMap) -> Response {
+    api.scraper.refresh_hardware().await;
+    let latest = api.hardware.lock().clone();
+    respond(as_json(latest), &request)
+}
+
+fn in_turn(answer: fn(&Api, &Query) -> Answer) -> MethodRouter<Arc<Api>> {
+    get(async move |State(api): State<Arc<Api>>, uri: Uri, request: HeaderMap| {
+        let work = move || Ok(respond(answer(&api, &parse_query(&uri)), &request));
+        off_thread(work).await.unwrap_or_else(refuse)
+    })
+}
+
+/// One at a time, which leaves a CPU for scrapes, and a thread for the check of a scraper's password.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let turn = TURN.acquire().await;
+    // The turn goes with the work, which goes on if the client hangs up.
+    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    done.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "internal error".into())))
+}
+
+/// Each parameter's values, in the order given.
+struct Query(HashMap<String, Vec<String>>);
+
+impl Query {
+    fn all(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).last().map(String::as_str)
+    }
+}
+
+fn parse_query(uri: &Uri) -> Query {
+    let pairs: Vec<(String, String)> =
+        serde_urlencoded::from_str(uri.query().unwrap_or("")).unwrap_or_default();
+    let mut query = Query(HashMap::new());
+    for (name, value) in pairs {
+        query.0.entry(name).or_default().push(value);
+    }
+    query
+}
+
+fn required<'a>(query: &'a Query, name: &str) -> Result<&'a str, Refusal> {
+    query.get(name).ok_or_else(|| (StatusCode::BAD_REQUEST, format!("give the parameter `{name}`")))
+}
+
+fn find(all: &Snapshot, id: &str) -> Result<Arc<Run>, Refusal> {
+    all.find(id)
+        .cloned()
+        .ok_or((StatusCode::NOT_FOUND, "no such run; /api/v1/runs lists them".into()))
+}
