@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import Lab
+from page_lab import browser, page  # noqa: F401
 
 PLAIN_SHARES = 1024
 

@@ -1,56 +1,129 @@
-// Builds the page. Strings only ever become text nodes, so a name can never be markup.
+// Builds and updates the page. Strings only ever become text nodes, so a name can never be markup.
 
-/** @typedef {Node | string} Child */
+/** @typedef {Node | string | null | undefined | false} Child The last three are left out. */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 
-/**
- * @param {Element} node
- * @param {Record<string, string | number>} attributes
- * @param {Child[]} children
- */
+/** @type {(child: Child) => child is Node | string} */
+const isPresent = (child) => child !== null && child !== undefined && child !== false;
+
+/** @type {(node: Element, name: string, value: string) => void} */
+function setAttribute(node, name, value) {
+  // The page's policy forbids the attribute, but not the property.
+  if (name === "style") /** @type {HTMLElement} */ (node).style.cssText = value;
+  else node.setAttribute(name, value);
+}
+
+/** @type {<T extends Element>(node: T, attributes: Attributes, children: Child[]) => T} */
 function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  node.append(...children);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null || value === undefined || value === false) continue;
+    setAttribute(node, name, value === true ? "" : String(value));
+  }
+  node.append(...children.filter(isPresent));
   return node;
 }
 
-/** @type {(tag: string, attributes?: Record<string, string | number>, ...children: Child[]) => Element} */
-export const html = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
+/**
+ * An attribute that is true is set, and one that is false or null is left out.
+ * @type {<K extends keyof HTMLElementTagNameMap>(tag: K, attributes?: Attributes, ...children: Child[]) => HTMLElementTagNameMap[K]}
+ */
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 
-/** @type {typeof html} */
+/** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => SVGElement} */
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /** @param {string} selector */
 export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
+/** @type {Map<Element, Node[]> | null} The updates that wait for a click to end. */
+let held = null;
+
 /**
- * Leaves equal content alone, which keeps the focus, the selection and an open menu.
- * @param {Element} parent
- * @param {Node[]} children
+ * Makes the parent's content equal to the children by changing the nodes that are there, so that the
+ * focus, a selection and scroll positions stay. Give rows a `data-key`, and listen on the parent, since
+ * the given nodes may only serve as a pattern. A node that is already in the parent stays as it is.
+ * Nothing moves between the press and the release of a click.
+ * @type {(parent: Element, ...children: Child[]) => void}
  */
 export function show(parent, ...children) {
-  const old = parent.childNodes;
-  const same = old.length === children.length && children.every((c, at) => c.isEqualNode(old[at]));
-  if (!same) parent.replaceChildren(...children);
+  const nodes = children.filter(isPresent).map((child) => (child instanceof Node ? child : new Text(child)));
+  if (held) held.set(parent, nodes);
+  else updateChildren(parent, nodes);
+}
+
+/** @param {Node} node */
+const keyOf = (node) =>
+  node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key") ?? (node.id || node.classList[0])}` : "";
+
+/** @type {(parent: Element, wanted: Node[]) => void} */
+function updateChildren(parent, wanted) {
+  const given = new Set(wanted);
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const node of [...parent.childNodes].reverse()) {
+    if (given.has(node)) continue;
+    const key = keyOf(node);
+    if (!spare.get(key)?.push(node)) spare.set(key, [node]);
+  }
+  const nodes = wanted.map((node) => {
+    const old = node.parentNode === parent ? null : spare.get(keyOf(node))?.pop();
+    if (old) update(old, node);
+    return old ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // Moving a node would take its focus, so the others move around it.
+  const focused = nodes.find((node) => node.contains(document.activeElement));
+  /** @type {Node | null} */
+  let next = null;
+  for (const node of nodes.reverse()) {
+    const isInPlace = node.parentNode === parent && node.nextSibling === next;
+    if (node !== focused && !isInPlace) parent.insertBefore(node, next);
+    next = node;
+  }
+}
+
+/** @type {(old: Node, pattern: Node) => void} */
+function update(old, pattern) {
+  if (!(old instanceof Element && pattern instanceof Element)) {
+    if (old.nodeValue !== pattern.nodeValue) old.nodeValue = pattern.nodeValue;
+    return;
+  }
+  // Whether details are open is the reader's choice.
+  if (old instanceof HTMLDetailsElement) pattern.toggleAttribute("open", old.open);
+  for (const name of old.getAttributeNames()) if (!pattern.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of pattern.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  if (old instanceof HTMLInputElement && pattern instanceof HTMLInputElement) {
+    old.checked = pattern.checked;
+    old.indeterminate = pattern.indeterminate;
+    if (old !== document.activeElement && old.value !== pattern.value) old.value = pattern.value;
+  }
+  const chosen = pattern instanceof HTMLSelectElement ? pattern.value : null;
+  updateChildren(old, [...pattern.childNodes]);
+  if (old instanceof HTMLSelectElement && chosen !== null && old.value !== chosen) old.value = chosen;
+}
+
+function release() {
+  const updates = held ?? [];
+  held = null;
+  for (const [parent, nodes] of updates) updateChildren(parent, nodes);
+}
+
+addEventListener("pointerdown", () => (held ??= new Map()), true);
+// The click follows the release in the same task.
+addEventListener("pointerup", () => setTimeout(release), true);
+// A press that scrolls, slides or opens a menu is no click, and its release may never be told.
+for (const type of ["pointercancel", "scroll", "input", "contextmenu", "keydown"]) {
+  addEventListener(type, () => setTimeout(release), true);
 }
 
 /**
  * Leaves out the columns that no row has a value in.
- * @param {string[]} headings
- * @param {(Child | null)[][]} rows
+ * @type {(headings: string[], rows: Child[][]) => HTMLTableElement}
  */
 export function table(headings, rows) {
-  const used = headings.map((_, at) => at).filter((at) => rows.some((row) => row[at] !== null));
-  /** @type {(tag: string, cells: (Child | null)[]) => Element} */
-  const line = (tag, cells) => html("tr", {}, ...used.map((at) => html(tag, {}, cells[at] ?? "")));
+  const used = headings.map((_, at) => at).filter((at) => rows.some((row) => isPresent(row[at])));
+  /** @type {(tag: "th" | "td", cells: Child[]) => Element} */
+  const line = (tag, cells) => html("tr", {}, ...used.map((at) => html(tag, {}, cells[at])));
   return html("table", {}, line("th", headings), ...rows.map((row) => line("td", row)));
-}
-
-/** @param {number | string} value a number, or the API's word for one that is not finite */
-export function formatNumber(value) {
-  if (typeof value === "string") return value;
-  const size = Math.abs(value);
-  const rounded = Number(value.toPrecision(6));
-  return size !== 0 && (size < 1e-4 || size >= 1e7) ? rounded.toExponential() : String(rounded);
 }

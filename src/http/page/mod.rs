@@ -8,26 +8,62 @@ use axum::routing::get;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 7] = [
-    ("/", "text/html; charset=utf-8", include_str!("index.html")),
-    ("/page/app.js", SCRIPT, include_str!("app.js")),
-    ("/page/chart.js", SCRIPT, include_str!("chart.js")),
-    ("/page/dom.js", SCRIPT, include_str!("dom.js")),
-    ("/page/hardware.js", SCRIPT, include_str!("hardware.js")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
-    ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
+/// Pairs the route of each file in this folder with its content.
+macro_rules! files {
+    ($($name:literal,)*) => {
+        &[("/", include_str!("index.html")), $((concat!("/page/", $name), include_str!($name))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "app.js",
+    "dom.js",
+    "format.js",
+    "icon.svg",
+    "picked.js",
+    "style.css",
+    "view.js",
+    // Charts
+    "charts/index.js",
+    "charts/style.css",
+    // Hardware
+    "hardware/index.js",
+    "hardware/style.css",
+    // The table of runs
+    "runs/index.js",
+    "runs/style.css",
+    // Messages and sources
+    "sources/index.js",
+    "sources/style.css",
+    // uPlot, as its makers publish it
+    "vendor/LICENSE",
+    "vendor/uPlot.iife.min.js",
+    "vendor/uPlot.min.css",
+    // Who and why
+    "who/index.js",
+    "who/style.css",
 ];
 
+fn content_type(route: &str) -> &'static str {
+    match route.rsplit(['.', '/']).next() {
+        Some("") => "text/html; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/plain; charset=utf-8",
+    }
+}
+
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.into_iter().fold(Router::new(), |router, (path, content_type, content)| {
+    FILES.iter().fold(Router::new(), |router, &(route, content)| {
         let headers = [
-            (CONTENT_TYPE, content_type),
+            (CONTENT_TYPE, content_type(route)),
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (CACHE_CONTROL, "no-cache"),
         ];
-        router.route(path, get((headers, content)))
+        router.route(route, get((headers, content)))
     })
 }

@@ -1,6 +1,6 @@
 // This machine's tiles, each with the history since the page was opened.
-import { pathThrough } from "./chart.js";
-import { html, svg } from "./dom.js";
+import { get, poll } from "../api.js";
+import { find, html, show, svg } from "../dom.js";
 
 /**
  * @typedef {{memory_used_bytes: number | null, memory_total_bytes: number | null}} Memory
@@ -25,8 +25,8 @@ function tile(title, ratio, beside, below = "") {
   const history = [...(histories.get(title) ?? []), ratio].slice(-HISTORY_POINTS);
   histories.set(title, history);
   const step = 100 / Math.max(history.length - 1, 10);
-  const path = pathThrough(history.map((r, at) => (r === null ? null : [at * step, 39 - 38 * r])));
-  const frame = { class: "line0", viewBox: "0 0 100 40", preserveAspectRatio: "none" };
+  const path = history.map((r, at) => (r === null ? "" : `${(history[at - 1] ?? null) === null ? "M" : "L"}${at * step},${39 - 38 * r}h0`)).join("");
+  const frame = { viewBox: "0 0 100 40", preserveAspectRatio: "none" };
   const percent = ratio === null ? "–" : `${Math.round(ratio * 100)}%`;
   return html(
     "div",
@@ -47,7 +47,7 @@ function gpuTile(gpu) {
 }
 
 /** @param {Hardware} hardware */
-export function tiles(hardware) {
+function tiles(hardware) {
   const { memory_used_bytes: used, memory_total_bytes: total } = hardware;
   const all = [
     hardware.cpus ? tile("CPU", hardware.cpu_ratio, `of ${hardware.cpus} CPUs`) : [],
@@ -55,4 +55,13 @@ export function tiles(hardware) {
     hardware.gpus.map(gpuTile),
   ].flat();
   return all.length ? all : [html("div", { class: "empty" }, "Nothing is read from this machine.")];
+}
+
+/** @param {HTMLElement} section */
+export function start(section) {
+  poll(async () => {
+    const hardware = await get("hardware");
+    find("#hostname").textContent = hardware.hostname;
+    show(section, html("h2", {}, "This machine"), html("div", { id: "tiles" }, ...tiles(hardware)));
+  });
 }

@@ -1,0 +1,110 @@
+// Asks the API, and keeps track of whether it answers.
+
+/** @typedef {Record<string, string | number | string[] | null | undefined>} Query */
+
+const POLL_MILLISECONDS = 2000;
+const PATIENCE_MILLISECONDS = 15000;
+
+export class ApiError extends Error {
+  /**
+   * @param {"login" | "silent" | "server" | "request"} kind A refused login, no answer, a fault of
+   *   the server or of a proxy, or a request that cannot be met, such as for a run that has gone.
+   * @param {string} message
+   * @param {number | null} status
+   */
+  constructor(kind, message, status = null) {
+    super(message);
+    this.kind = kind;
+    this.status = status;
+  }
+}
+
+/** @type {Map<unknown, ApiError>} By poll, so that one that works does not hide one that fails. */
+const failures = new Map();
+/** @type {number | null} */
+let lastGoodAt = null;
+/** @type {(() => void)[]} */
+const listeners = [];
+/** @type {Map<string, {url: string, tag: string, value: unknown}>} Each route's latest reply. */
+const replies = new Map();
+
+/** What keeps the figures from being current, and how old they are. */
+export const connection = () => ({
+  error: /** @type {ApiError | null} */ ([...failures.values()][0] ?? null),
+  ageSeconds: lastGoodAt === null ? null : (Date.now() - lastGoodAt) / 1000,
+});
+
+/** @param {() => void} listener Called after every round of polling. */
+export const onConnection = (listener) => void listeners.push(listener);
+
+/** @type {(route: string, query?: Query) => string} */
+export function apiUrl(route, query = {}) {
+  const pairs = Object.entries(query).flatMap(([key, all]) => [all ?? []].flat().map((one) => [key, String(one)]));
+  return `api/v1/${route}?${new URLSearchParams(pairs)}`;
+}
+
+/** @param {Response} reply */
+async function refusal(reply) {
+  const { status } = reply;
+  const told = await reply.json().catch(() => null);
+  const kind = status === 401 || status === 403 ? "login" : status >= 500 || status === 429 ? "server" : "request";
+  return new ApiError(kind, told?.error ?? `status ${status}`, status);
+}
+
+/**
+ * Gives the very same object as last time if the reply has not changed. Throws an ApiError.
+ * @type {(route: string, query?: Query) => Promise<any>}
+ */
+export async function get(route, query) {
+  const url = apiUrl(route, query);
+  const last = replies.get(route);
+  const known = last?.url === url ? last : null;
+  try {
+    // A login in the page's own address would make a relative request fail.
+    const reply = await fetch(new URL(url, location.origin + location.pathname), {
+      cache: "no-store",
+      headers: known ? { "If-None-Match": known.tag } : {},
+      signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
+    });
+    if (known && reply.status === 304) return known.value;
+    if (!reply.ok) throw await refusal(reply);
+    const [value, tag] = [await reply.json(), reply.headers.get("ETag")];
+    if (tag) replies.set(route, { url, tag, value });
+    return value;
+  } catch (error) {
+    if (error instanceof SyntaxError) throw new ApiError("server", "the reply is not JSON");
+    throw error instanceof ApiError ? error : new ApiError("silent", "no answer");
+  }
+}
+
+/**
+ * Does the work now, and every 2 s while the page is visible, never twice at once. An ApiError
+ * that it throws shows in `connection`.
+ * @param {() => Promise<void>} work
+ * @returns {() => void} Does the work again as soon as possible.
+ */
+export function poll(work) {
+  let timer = 0;
+  let isBusy = false;
+  let isDue = false;
+  async function turn() {
+    isDue = isBusy;
+    if (isBusy || document.hidden) return;
+    clearTimeout(timer);
+    isBusy = true;
+    try {
+      await work();
+      failures.delete(work);
+      if (failures.size === 0) lastGoodAt = Date.now();
+    } catch (error) {
+      if (error instanceof ApiError) failures.set(work, error);
+      else reportError(error);
+    }
+    isBusy = false;
+    timer = setTimeout(turn, isDue ? 0 : POLL_MILLISECONDS);
+    for (const listener of listeners) listener();
+  }
+  document.addEventListener("visibilitychange", turn);
+  queueMicrotask(turn);
+  return turn;
+}

@@ -1,0 +1,40 @@
+// Numbers and times as people read them.
+
+/** @typedef {number | string} Value A number, or the API's word for one that is not finite. */
+
+/**
+ * Rounds only what follows the decimal point, and takes an exponent where digits would run long.
+ * @type {(value: Value, digits?: number) => string}
+ */
+export function formatNumber(value, digits = 5) {
+  if (typeof value === "string") return value;
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e9)) {
+    return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+  }
+  return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
+}
+
+/** @param {number} count */
+export const formatCount = (count) => count.toLocaleString("en-US");
+
+/** @type {(count: number, noun: string) => string} */
+export const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * Such as "12.5 ms", "3.2 s", "4 min 10 s" or "2 d 5 h".
+ * @param {number} seconds
+ * @returns {string}
+ */
+export function formatDuration(seconds) {
+  if (Math.abs(seconds) < 5e-5) return "0 s";
+  if (seconds < 0) return `-${formatDuration(-seconds)}`;
+  if (seconds < 0.1) return `${Number((seconds * 1000).toFixed(1))} ms`;
+  if (seconds < 59.95) return `${Number(seconds.toPrecision(3))} s`;
+  /** @type {(count: number, per: number, large: string, small: string) => string} */
+  const pair = (count, per, large, small) =>
+    `${Math.floor(count / per)} ${large}${count % per ? ` ${count % per} ${small}` : ""}`;
+  if (seconds < 3599.5) return pair(Math.round(seconds), 60, "min", "s");
+  if (seconds < 86370) return pair(Math.round(seconds / 60), 60, "h", "min");
+  return pair(Math.round(seconds / 3600), 24, "d", "h");
+}
