@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import folders
 import growth
 import hub
 import jobs
@@ -18,7 +19,7 @@ from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks, jobs.jobs]
-READERS = [readers.downloads, readers.finished]
+READERS = [readers.downloads, readers.finished, folders.folders]
 
 
 def main() -> int:

@@ -65,3 +65,46 @@ def test_a_live_writer_and_its_restart_agree_with_tensorboard(lab):
     # The long curve is thinned to every eighth step.
     shown = {key: v for key, v in expected.items() if key[1] != "train/loss" or key[2] % 8 == 0}
     eventually(lambda: curves() == shown)
+
+
+SESSIONS = """
+import sys
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2 as data
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboardX import SummaryWriter
+
+def rank(number):
+    return SummaryWriter(sys.argv[1] + "/ranks", purge_step=0, filename_suffix=f".{number}")
+
+ranks = [rank(0), rank(1)]
+for step in range(6):
+    ranks[step % 2].add_scalar("loss", step, step)
+ranks.append(rank(2))
+ranks[0].add_scalar("loss", 99)
+ranks[0].add_hparams({"lr": 0.5, "optimizer": "adam", "amp": True}, {"best": 2}, name="result")
+for writer in ranks:
+    writer.close()
+
+with SummaryWriter(sys.argv[1] + "/failed") as writer:
+    writer.add_scalar("loss", 1, 1)
+writer = EventFileWriter(sys.argv[1] + "/failed")
+end = Event(wall_time=4e9)
+info = data.HParamsPluginData(session_end_info={"status": api_pb2.STATUS_FAILURE})
+end.summary.value.add(metadata=metadata.create_summary_metadata(info))
+writer.add_event(end)
+writer.close()
+"""
+
+
+def test_real_ranks_share_a_folder_and_sessions_end_runs(lab):
+    subprocess.run([FLOWER_BIN / "python", "-c", SESSIONS, lab.folder / "logs"], check=True)
+    flags = ["--tensorboard.logdir", lab.folder / "logs", "--format=json"]
+    rows = json.loads(subprocess.check_output([BINARY, "rounds", *flags]))
+    assert [row["values"]["loss"] for row in rows if row["run"] == "ranks"] == list(range(6))
+    runs = {
+        run["run"]: run for run in json.loads(subprocess.check_output([BINARY, "runs", *flags]))
+    }
+    states = {name: run["state"] for name, run in runs.items()}
+    assert states == {"ranks": "running", "ranks/result": "completed", "failed": "failed"}
+    assert runs["ranks/result"]["params"] == {"lr": 0.5, "optimizer": "adam", "amp": True}

@@ -17,8 +17,9 @@ pub struct Draft {
     pub history: History,
     pub session: Session,
     tensor_tags: TensorTags,
-    /// Tags come in the same order step after step. By metric, the one that last followed it.
-    successors: Vec<usize>,
+    /// Tags come in the same order step after step. By metric, the tag that last followed it,
+    /// and its metric.
+    successors: Vec<Option<(Box<[u8]>, usize)>>,
     previous: usize,
 }
 
@@ -90,7 +91,7 @@ impl Draft {
             return;
         }
         self.previous = match self.successors.get(self.previous) {
-            Some(&expected) if self.run.metrics.name(expected).as_bytes() == tag => expected,
+            Some(Some((expected, metric))) if is_same(expected, tag) => *metric,
             _ => match self.look_up(tag) {
                 Some(metric) => metric,
                 None => return,
@@ -103,8 +104,20 @@ impl Draft {
     #[inline(never)]
     fn look_up(&mut self, tag: &[u8]) -> Option<usize> {
         let metric = self.run.metric(&String::from_utf8_lossy(tag))?;
-        self.successors.resize(self.successors.len().max(metric + 1), 0);
-        self.successors[self.previous] = metric;
+        self.successors.resize(self.successors.len().max(metric + 1), None);
+        self.successors[self.previous] =
+            Some((self.run.metrics.name(metric).as_bytes().into(), metric));
         Some(metric)
+    }
+}
+
+/// Most tags fit two words, which are compared sooner than `memcmp` is called.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match (a.len() == b.len(), a.len()) {
+        (true, 8..=16) => {
+            a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+        }
+        _ => a == b,
     }
 }

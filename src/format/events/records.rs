@@ -28,6 +28,8 @@ pub struct Records {
     buffer_offset: u64,
     /// How many bytes the next record is known to have.
     wanted: u64,
+    /// Lengths that came lately, with their checksums. A file has few different ones.
+    lengths: [(u64, [u8; 4]); 16],
 }
 
 /// The start of the first record that has not been handed over.
@@ -41,7 +43,8 @@ impl Records {
     /// Goes on at `offset`, with the digest of the records before it.
     pub fn new(offset: u64, digest: u32, file_length: u64) -> Self {
         let (place, wanted) = (Place { offset, digest }, HEADER_BYTES + FOOTER_BYTES);
-        Self { place, file_length, buffer: Vec::new(), buffer_offset: offset, wanted }
+        let lengths = [(0, checksum(&[0; 8])); 16];
+        Self { lengths, place, file_length, buffer: Vec::new(), buffer_offset: offset, wanted }
     }
 
     #[inline(always)]
@@ -78,11 +81,15 @@ impl Records {
         let at = usize::try_from(self.place.offset.checked_sub(self.buffer_offset)?).ok()?;
         let (length, rest) = self.buffer.get(at..)?.split_first_chunk::<8>()?;
         let (stored, rest) = rest.split_first_chunk()?;
-        if checksum(length) != *stored {
+        let length = u64::from_le_bytes(*length);
+        let known = &mut self.lengths[length as usize % 16];
+        if known.0 != length {
+            *known = (length, checksum(&length.to_le_bytes()));
+        }
+        if known.1 != *stored {
             (self.file_length, self.buffer_offset) = (0, u64::MAX);
             return Some(Record::Unframed);
         }
-        let length = u64::from_le_bytes(*length);
         self.wanted = self.wanted.saturating_add(length);
         let (record, sum) = if length <= MAX_RECORD_BYTES {
             let (payload, rest) = rest.split_at_checked(length as usize)?;

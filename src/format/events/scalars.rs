@@ -36,10 +36,10 @@ pub fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &[u8], f32)> {
         return None;
     }
     let (tag, rest) = rest.split_at_checked(usize::from(*length))?;
-    let number = match rest {
-        &[0x15, a, b, c, d] => [a, b, c, d],
+    let number = match *rest {
+        [0x15, a, b, c, d] => [a, b, c, d],
         // A float32 tensor without a shape, and the name of its plugin.
-        &[0x42, 0x0a, 0x08, 0x01, 0x12, 0x00, 0x22 | 0x2a, 0x04, a, b, c, d, ref metadata @ ..]
+        [0x42, 0x0a, 0x08, 0x01, 0x12, 0x00, 0x22 | 0x2a, 0x04, a, b, c, d, ref metadata @ ..]
             if metadata == b"\x4a\x0b\x0a\x09\x0a\x07scalars"
                 || metadata == b"\x4a\x0d\x0a\x09\x0a\x07scalars\x20\x01" =>
         {

@@ -20,7 +20,7 @@ const RELIST_AFTER: Duration = Duration::from_secs(300);
 /// A folder's time is too coarse to show a change made this soon after the last.
 const TIME_GRAIN_SECONDS: f64 = 2.0;
 /// A large folder that keeps changing, such as a data set being written, is listed at this rate.
-const ENTRIES_PER_SECOND: usize = 5_000;
+const ENTRIES_PER_SECOND: usize = 2_500;
 /// The rate when it has gained or lost a folder, which may be a run.
 const URGENT_ENTRIES_PER_SECOND: usize = 100_000;
 /// The rate at which one folder's files are looked at while none of them changes.
@@ -202,8 +202,8 @@ mod tests {
             (0..99).find(|&seconds| last.is_due(changed, made_at + Duration::from_secs(seconds)))
         };
         assert_eq!(first_due(100_000, stamp), None);
-        assert_eq!(first_due(100_000, with_file), Some(20));
+        assert_eq!(first_due(100_000, with_file), Some(40));
         assert_eq!(first_due(100_000, with_folder), Some(1));
-        assert_eq!(first_due(4_000, with_file), Some(0));
+        assert_eq!(first_due(2_000, with_file), Some(0));
     }
 }

@@ -174,7 +174,8 @@ impl<C: Contents> Walker<C> {
         let later = self.folders.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
         let left: Vec<_> = later
             .map_while(|(below, _)| Some((below, below.strip_prefix(path).ok()?.iter().next()?)))
-            .filter_map(|(below, name)| (!names.contains(name)).then(|| below.clone()))
+            .filter(|(_, name)| !names.contains(name))
+            .map(|(below, _)| below.clone())
             .collect();
         left.iter().for_each(|below| self.forget(below, walk.context));
         // A link such as `latest` must not take the name of the folder that it points to.

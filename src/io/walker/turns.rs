@@ -4,7 +4,7 @@
 
 /// A tree that takes no more calls than this is looked at whole in each walk.
 const FEW_CALLS: usize = 200;
-const MANY_CALLS: usize = 1_000;
+const MANY_CALLS: usize = 500;
 /// A larger tree takes more walks up to this many, then more calls in each, then more walks again.
 const USUAL_WALKS: usize = 20;
 const MOST_WALKS: usize = 60;
@@ -80,10 +80,10 @@ mod tests {
         let load = Load { watched: 300, quiet: 2 * turns.len() };
         assert_eq!([Lane::Active, Lane::Watched].map(|lane| load.period(lane)), [1, 2]);
         let mut visits = vec![0; turns.len()];
-        for _ in 0..40 {
+        for _ in 0..80 {
             let period = load.period(Lane::Quiet);
             let due = Vec::from_iter((0..turns.len()).filter(|&at| turns[at].has_come(period)));
-            assert_eq!(due.len(), 500);
+            assert_eq!(due.len(), 250);
             due.into_iter().for_each(|at| visits[at] += 1);
         }
         assert!(visits.iter().all(|&count| count == 2));
