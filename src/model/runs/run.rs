@@ -211,11 +211,6 @@ impl Run {
         self.count_points(1);
     }
 
-    /// Drops every metric's values from this round on.
-    pub fn rewind(&mut self, round: i64) {
-        self.curves_mut().for_each(|curve| curve.rewind(round));
-    }
-
     /// Thins each curve that is longer than this, for a source that is not owed every round.
     pub fn thin_beyond(&mut self, points: usize) {
         self.curves_mut().filter(|curve| curve.points().len() > points).for_each(Curve::halve);
