@@ -164,10 +164,21 @@ fn ray_tunes_three_files_and_ultralyticss_two_are_one_run_each() {
         ("failed/params.json", "{}"),
         ("failed/result.json", &result(false)),
         ("failed/error.txt", "Traceback"),
+        ("going/params.json", "{}"),
+        ("going/result.json", &result(false)),
+        ("returned/params.json", "{}"),
+        ("returned/result.json", &result(false)),
         ("yolo/args.yaml", "epochs: 2\n"),
         ("yolo/results.csv", "  epoch,  train/box_loss\n  1,  2\n  2,  1\n"),
     ]);
-    write_events(&root.path().join("done"), now(), &[(1, "ray/tune/loss", 0.5)]);
+    for trial in ["done", "going"] {
+        write_events(&root.path().join(trial), now(), &[(1, "ray/tune/loss", 0.5)]);
+    }
+    let closed =
+        include_bytes!("../fixtures/tensorboard/tbx_mixed/hp/events.out.tfevents.1798188213.node1");
+    for trial in ["failed", "returned"] {
+        write(root.path().join(trial).join("events.out.tfevents.1.host"), closed);
+    }
     write_events(
         &root.path().join("yolo"),
         now(),
@@ -175,10 +186,12 @@ fn ray_tunes_three_files_and_ultralyticss_two_are_one_run_each() {
     );
     let losses: Vec<_> =
         curves(root.path()).into_iter().filter(|one| one.contains("loss")).collect();
-    assert_eq!(losses, ["done loss: 1=0.5", "failed loss: 1=0.5", "yolo train/box_loss: 1=2 2=1"]);
+    let trials = ["done", "failed", "going", "returned"].map(|id| format!("{id} loss: 1=0.5"));
+    assert_eq!(losses, [&trials[..], &["yolo train/box_loss: 1=2 2=1".into()]].concat());
     let all = runs(root.path());
     assert_eq!(fields(&all["done"], &["state", "params"]), json!(["completed", {"lr": 0.1}]));
-    assert_eq!(all["failed"]["state"], "failed");
+    let states = ["failed", "going", "returned"].map(|id| &all[id]["state"]);
+    assert_eq!(states, ["failed", "running", "completed"]);
     assert_eq!(fields(&all["yolo"], &["state", "planned_rounds"]), json!(["completed", 2]));
 }
 
@@ -223,6 +236,16 @@ fn data_sets_and_checkpoints_are_passed_over_quietly() {
         (".git/metrics.csv", LOSSES),
     ]);
     fifo(&root.path().join("pipe/metrics.csv"));
+    assert_eq!(Vec::from_iter(runs(root.path()).into_keys()), ["run"]);
+}
+
+#[test]
+fn a_log_is_found_among_more_data_files_than_are_followed() {
+    let root = tree(&[("run/metrics.csv", LOSSES), ("row", "x,y\n1,2\n")]);
+    for number in 0..20_000 {
+        let name = root.path().join(format!("run/{number}.csv"));
+        std::fs::hard_link(root.path().join("row"), name).unwrap();
+    }
     assert_eq!(Vec::from_iter(runs(root.path()).into_keys()), ["run"]);
 }
 

@@ -144,6 +144,7 @@ impl<C: Contents> Folder<C> {
         }
         let is_settled = unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS;
         let (mut folders, mut files, mut entries) = (Vec::new(), Vec::new(), 0usize);
+        let mut doubtful = Vec::new();
         for entry in path.read_dir()? {
             entries += 1;
             if entries.is_multiple_of(64) {
@@ -153,8 +154,13 @@ impl<C: Contents> Folder<C> {
             let (kind, name) = (entry.file_type()?, entry.file_name());
             if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
                 folders.push(name);
-            } else if files.len() <= MAX_FILES && C::wants(&name.to_string_lossy()) {
-                files.push(entry.path());
+            } else if let name = name.to_string_lossy()
+                && C::wants(&name)
+            {
+                let kept = if C::is_doubtful(&name) { &mut doubtful } else { &mut files };
+                if kept.len() <= MAX_FILES {
+                    kept.push(entry.path());
+                }
             }
         }
         if files.len() > MAX_FILES {
@@ -163,6 +169,7 @@ impl<C: Contents> Folder<C> {
             walk.skips
                 .add("file_limit", format_args!("{shown} has over {MAX_FILES} files to follow"));
         }
+        files.append(&mut doubtful);
         let count = files.len();
         self.contents.listed(files, &mut folders, walk.context);
         let hashes = folders.iter().map(|name| FixedState::default().hash_one(name));

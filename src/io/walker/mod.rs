@@ -35,6 +35,12 @@ pub trait Contents: Send {
     /// Whether a file of this name is to be followed.
     fn wants(name: &str) -> bool;
 
+    /// Whether a wanted file may as well be one of a data set. Those have a limit of their own, so
+    /// that they crowd out no other.
+    fn is_doubtful(_name: &str) -> bool {
+        false
+    }
+
     /// The folder has been listed, and these are all its wanted files, in no order. `folders` has
     /// the names of the folders inside. The walk keeps out of those that are taken from it, and
     /// any of them that it had entered are [`Self::gone`].

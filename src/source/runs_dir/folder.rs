@@ -110,6 +110,10 @@ impl Contents for Folder {
                 .contains(&name)
     }
 
+    fn is_doubtful(name: &str) -> bool {
+        names::may_be_table(name) && !names::may_be_log(name) && !settings::wants(name)
+    }
+
     fn listed(&mut self, files: Vec<PathBuf>, folders: &mut Vec<OsString>, context: &Context) {
         let own_path = files.first().and_then(|file| file.parent());
         let path = own_path.map_or_else(|| context.root.join(&self.id), Path::to_owned);
@@ -157,9 +161,7 @@ impl Contents for Folder {
             self.has_lost_reader |= self.tracked.take().is_some();
         }
         if listing.has_logs() && !is_tracked {
-            self.logs
-                .get_or_insert_with(|| Logs::new().into())
-                .set_files(listing, &self.id, context);
+            self.logs.get_or_insert_default().set_files(listing, &self.id, context);
         } else {
             self.has_lost_reader |= self.logs.take().is_some();
         }

@@ -32,6 +32,8 @@ pub struct Surroundings<'a> {
     pub id: &'a str,
     pub settings: &'a Settings,
     pub trial: &'a Trial,
+    /// The trial's event file has an end.
+    pub is_closed: bool,
     pub skips: &'a Skips,
 }
 
@@ -156,7 +158,7 @@ impl Surroundings<'_> {
             let last = epochs as i64 - i64::from(counts_from_zero);
             end = (newest >= Some(last)).then_some(RunState::Completed);
         }
-        end = end.or(self.trial.end(run.last_progress_at));
+        end = end.or(self.trial.end(run.last_progress_at, self.is_closed));
         if end.is_some() {
             run.status.mark_end(end, run.last_progress_at);
         }

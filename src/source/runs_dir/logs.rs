@@ -31,6 +31,7 @@ impl Listing {
 }
 
 /// Follows them, and makes runs of them.
+#[derive(Default)]
 pub struct Logs {
     events: Option<Box<EventFiles>>,
     /// With whether its problem has been reported.
@@ -38,19 +39,14 @@ pub struct Logs {
     tables: Tables,
     settings: Settings,
     trial: Trial,
+    /// Its event files then tell only whether it has ended.
+    is_trial: bool,
     is_listed_anew: bool,
     has_changed: bool,
     has_runs: bool,
 }
 
 impl Logs {
-    pub fn new() -> Self {
-        let (events, trainer, settings, trial) = Default::default();
-        let (is_listed_anew, has_changed, has_runs) = Default::default();
-        let tables = Tables::new();
-        Self { events, trainer, tables, settings, trial, is_listed_anew, has_changed, has_runs }
-    }
-
     pub fn set_files(&mut self, listing: Listing, id: &str, context: &Context) {
         if self.events.is_some() || !listing.events.is_empty() {
             let new = || EventFiles::new(id.to_owned(), context.skips.clone()).into();
@@ -81,9 +77,9 @@ impl Logs {
         if self.settings.has(settings::TUNE) {
             let (has_run, has_changed) = self.tables.read_first(trial::RESULTS, id, context);
             changed |= has_changed;
+            self.is_trial = has_run;
             if has_run {
                 self.tables.leave_out(trial::TABLE);
-                self.events = None;
             }
         }
         changed |= self.tables.catch_up(id, context);
@@ -101,7 +97,9 @@ impl Logs {
     /// Each run with its id.
     pub fn runs(&mut self, id: &str, context: &Context) -> Vec<(String, Role, Run)> {
         let (settings, trial) = (&self.settings, &self.trial);
-        let surroundings = Surroundings { id, settings, trial, skips: &context.skips };
+        let mut events = self.events.as_mut().and_then(|events| events.run());
+        let is_closed = events.take_if(|_| self.is_trial).is_some_and(|run| run.has_ended());
+        let surroundings = Surroundings { id, settings, trial, is_closed, skips: &context.skips };
         let state = self.trainer.as_mut().and_then(|trainer| trainer.0.run());
         let mut logs = Vec::from_iter(state.map(|run| (Origin::Trainer, run.settled_copy())));
         let mut runs = Vec::new();
@@ -115,7 +113,6 @@ impl Logs {
                 None => logs.push((Origin::Table(name), run)),
             }
         }
-        let events = self.events.as_mut().and_then(|events| events.run());
         logs.extend(events.map(|run| (Origin::Events, run.settled_copy())));
         runs.extend(surroundings.group(logs));
         self.has_runs = !runs.is_empty();

@@ -44,8 +44,8 @@ enum State {
     },
 }
 
-impl Tables {
-    pub fn new() -> Self {
+impl Default for Tables {
+    fn default() -> Self {
         let (made_at, data_seen_at) = (Instant::now(), Instant::now());
         Self {
             files: BTreeMap::new(),
@@ -55,7 +55,9 @@ impl Tables {
             data_seen_at,
         }
     }
+}
 
+impl Tables {
     /// Returns whether a log has gone.
     pub fn set_files(&mut self, listed: Vec<(String, PathBuf)>) -> bool {
         let mut old = std::mem::take(&mut self.files);

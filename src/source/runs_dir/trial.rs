@@ -27,12 +27,16 @@ impl Trial {
         Self { results, failed_at: error.map(|metadata| Stamp::of(&metadata).modified_at()) }
     }
 
-    /// An error that is older than the last result was followed by another try.
-    pub fn end(&self, written_at: Option<f64>) -> Option<RunState> {
+    /// An error that is older than the last result was followed by another try. A function that
+    /// returns is never `done`, but Tune closes its event file, as it does after an error.
+    pub fn end(&self, written_at: Option<f64>, is_closed: bool) -> Option<RunState> {
         if is_done(self.results.as_ref()?).unwrap_or(false) {
             return Some(RunState::Completed);
         }
-        (self.failed_at? >= written_at?).then_some(RunState::Failed)
+        if self.failed_at.zip(written_at).is_some_and(|(failed, written)| failed >= written) {
+            return Some(RunState::Failed);
+        }
+        is_closed.then_some(RunState::Completed)
     }
 }
 
