@@ -38,6 +38,22 @@ fn participants_give_their_mean_also_over_several_rows_in_utf16_with_no_final_ne
 }
 
 #[test]
+fn units_a_total_and_a_label_spelled_in_two_ways_are_not_passed_over_in_silence() {
+    let methods = "method,round,loss\na,1,1\na,2,1\nb,1,2\nb,2,2\n";
+    for (content, said, rows) in [
+        ("step,took,loss\n1,6.2 s,1\n2,7 s,2\n".into(), "line 2: `6.2 s` in the column `took`", 2),
+        (format!("{methods}Total,6,6\n"), "line 6: it sums up the runs above it", 4),
+        (format!("{methods}B,3,6\n"), "line 6: `B` is kept apart from `b`", 5),
+    ] {
+        let (_folder, file) = file_with(content);
+        let done =
+            finish(&mut swarmscope(&["rounds", "--format=csv", "--rounds.file", text(&file)]));
+        assert!(done.stderr.contains(said), "{}", done.stderr);
+        assert_eq!((done.status, done.stdout.lines().count()), (0, 1 + rows), "{}", done.stdout);
+    }
+}
+
+#[test]
 fn windows_1252_is_read_and_utf16_without_its_mark_is_refused() {
     let (_folder, file) = file_with(b"round,pr\xe9cision\n1,2\n");
     assert_eq!(rounds(&["--rounds.file", text(&file)])[0]["values"]["précision"], 2.0);

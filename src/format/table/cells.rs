@@ -180,6 +180,9 @@ impl Columns {
             let column = &mut self.all[at];
             let is_text = parsed[at] == Parsed::Text && inner.is_empty();
             if is_text && column.early_text.is_none() {
+                if column.numeric_lead == 0 && has_unit(text) {
+                    out.note(line, &problem("is not read; put the unit in the heading"));
+                }
                 column.early_text = Some((line, problem("is not a number")));
             }
             let was_numeric = column.numeric_lead > 0;
@@ -195,4 +198,11 @@ impl Columns {
         let participant = self.roles.participant.and_then(|at| participant(cells.get(at)?));
         out.row(Row { line, round, axis: &self.all[self.roles.round].name, participant, fields });
     }
+}
+
+/// As in `6.2 s` or `310MB/s`. A column of these would otherwise pass for one of text.
+fn has_unit(text: &str) -> bool {
+    let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
+    let unit_letters = text[number.len()..].chars().count();
+    (1..=8).contains(&unit_letters) && number.trim_end().parse::<f64>().is_ok()
 }

@@ -15,6 +15,7 @@ mod reading;
 mod row;
 mod sample;
 mod sink;
+mod spellings;
 mod survey;
 
 use std::fs::File;

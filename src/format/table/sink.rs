@@ -6,10 +6,11 @@ use foldhash::HashMap;
 
 use super::attempts::{Attempts, Cuts};
 use super::draft::Draft;
-use super::layout::{Layout, Placed};
+use super::layout::{Layout, Placed, Role};
 use super::names::Kind;
 use super::row::{Output, Row};
 use super::sample::{hash, is_phase};
+use super::spellings::Spellings;
 use crate::metrics::{Skips, clip};
 use crate::model::runs::Run;
 
@@ -62,6 +63,7 @@ pub struct Sink {
     pub doubtful_rounds: Vec<i64>,
     /// The last text of each column that might have to tell rows apart.
     labels: HashMap<String, u64>,
+    spellings: Spellings,
     /// The first row's round column.
     axis: Option<String>,
     /// Whether each metric of rows with another round column has had to be renamed.
@@ -80,6 +82,7 @@ impl Sink {
             doubts: 0,
             doubtful_rounds: Vec::new(),
             labels: HashMap::default(),
+            spellings: Spellings::default(),
             axis: None,
             other_axes: HashMap::default(),
         }
@@ -111,6 +114,16 @@ impl Sink {
             }
         }
         has_changed
+    }
+
+    fn check_spellings(&mut self, row: &Row) {
+        for field in row.fields.iter().filter(|field| field.number.is_none()) {
+            if matches!(self.layout.role(field), Some(Role::Prefix | Role::Run))
+                && let Some(problem) = self.spellings.check(&clip(field.text))
+            {
+                self.note(row.line, &problem);
+            }
+        }
     }
 
     /// A `loss` by epoch among rows by step is a curve of its own, `epoch/loss`.
@@ -145,6 +158,10 @@ impl Output for Sink {
         if values.is_empty() {
             return;
         }
+        if part.eq_ignore_ascii_case("total") {
+            return self.skip(row.line, "it sums up the runs above it");
+        }
+        self.check_spellings(&row);
         let (round, part) = (row.round, clip(&part));
         let mut is_doubtful = self.has_new_label(&row);
         if !self.drafts.contains_key(&*part) {

@@ -85,7 +85,7 @@ impl<'a> Survey<'a> {
 
     /// Unlike a measure or a file's name, a label has few values.
     fn is_label(&self, column: &Column) -> bool {
-        column.has_phase || column.spans.len() <= self.widest.max(column.count / 2)
+        column.has_phase || column.spans.len() <= self.widest.max(column.count * 3 / 4)
     }
 
     /// Columns whose name or words say what they are.
