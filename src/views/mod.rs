@@ -1,6 +1,8 @@
 //! Typed replies, shared by the API and the commands. They are made from snapshots.
 
+pub mod board;
 mod goal;
+pub mod listing;
 pub mod nodes;
 mod params;
 pub mod resources;
@@ -10,3 +12,4 @@ pub mod run_table;
 pub mod runs;
 pub mod sources;
 pub mod visible_gpus;
+pub mod who;

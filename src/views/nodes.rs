@@ -7,34 +7,38 @@ use serde::Serialize;
 
 use crate::model::batch::{Placement, SharedBatch, Stage};
 use crate::model::ranks::{Ending, Judged, Life, Rank};
-use crate::model::runs::{Member, Run, Snapshot};
+use crate::model::runs::{Member, Participant, Run, Snapshot};
 use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
 /// A participant, a worker or a waiting job.
 #[derive(Default, Serialize)]
 pub struct Node {
-    participant: String,
+    pub(super) participant: String,
     /// Only where the id alone does not say who it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
-    hostname: Option<String>,
-    task: Option<String>,
-    state: Option<&'static str>,
-    job: Option<String>,
-    reason: Option<String>,
+    pub(super) hostname: Option<String>,
+    pub(super) task: Option<String>,
+    pub(super) state: Option<&'static str>,
+    pub(super) job: Option<String>,
+    pub(super) reason: Option<String>,
     /// These are from the most recent run that has timed it.
-    lag_seconds: Option<f64>,
+    pub(super) lag_seconds: Option<f64>,
     timed_rounds: Option<u64>,
     finished_last: Option<u64>,
     waited_for_seconds: Option<f64>,
-    is_straggler: bool,
+    pub(super) is_straggler: bool,
 }
 
 pub fn list(runs: &Snapshot, batch: &SharedBatch) -> Vec<Node> {
     let mut nodes = participants(runs);
-    let batch = batch.lock().clone();
-    nodes.extend(batch.placements().iter().map(placement));
+    nodes.extend(workers(batch));
     nodes
+}
+
+pub(super) fn workers(batch: &SharedBatch) -> Vec<Node> {
+    let batch = batch.lock().clone();
+    batch.placements().iter().map(placement).collect()
 }
 
 pub fn write(
@@ -62,21 +66,14 @@ fn participants(all: &Snapshot) -> Vec<Node> {
     let (mut nodes, mut places) = (Vec::new(), HashMap::new());
     for (feed, one) in all.participants() {
         places.insert((feed, &*one.id), nodes.len());
-        let state = one.activity.available.map(|is_on| if is_on { "online" } else { "offline" });
-        nodes.push(Node {
-            participant: one.id.clone(),
-            hostname: non_empty(&one.hostname),
-            task: one.activity.task.clone(),
-            state,
-            ..Node::default()
-        });
+        nodes.push(Node::listed(one));
     }
     for run in &all.runs {
         for (id, member) in run.members.iter() {
             // A log or a file names its participants only in its rounds.
             let at = *places.entry((run.feed, id)).or_insert(nodes.len());
             if at == nodes.len() {
-                nodes.push(Node { participant: id.to_owned(), ..Node::default() });
+                nodes.push(Node::named(id));
             }
             nodes[at].run.get_or_insert_with(|| run.id.clone());
             nodes[at].take_timing(run, member);
@@ -92,7 +89,7 @@ fn participants(all: &Snapshot) -> Vec<Node> {
 }
 
 /// A rank's number means something only within its job.
-fn ranks(run: &Run) -> Vec<Node> {
+pub(super) fn ranks(run: &Run) -> Vec<Node> {
     let Some(Judged { job, findings, .. }) = run.ranks.as_deref() else { return Vec::new() };
     let late: HashMap<_, _> = findings.late.iter().map(|late| (late.rank, late)).collect();
     let hung: HashSet<_> = findings.hang.iter().flat_map(|hang| &hang.ranks).collect();
@@ -126,7 +123,20 @@ fn ranks(run: &Run) -> Vec<Node> {
 }
 
 impl Node {
-    fn take_timing(&mut self, run: &Run, member: &Member) {
+    pub(super) fn named(id: &str) -> Self {
+        Self { participant: id.to_owned(), ..Self::default() }
+    }
+
+    pub(super) fn listed(one: &Participant) -> Self {
+        Self {
+            hostname: non_empty(&one.hostname),
+            task: one.activity.task.clone(),
+            state: one.activity.available.map(|is_on| if is_on { "online" } else { "offline" }),
+            ..Self::named(&one.id)
+        }
+    }
+
+    pub(super) fn take_timing(&mut self, run: &Run, member: &Member) {
         let timing = &member.timing;
         if self.lag_seconds.is_none() && timing.lag().is_some() {
             self.lag_seconds = timing.lag();

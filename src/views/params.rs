@@ -15,7 +15,8 @@ const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 /// A run's hyperparameters as a JSON object.
 pub struct AsJson<'a>(pub &'a Params);
 
-struct Value<'a>(&'a Param);
+/// One hyperparameter's value in JSON.
+pub struct Value<'a>(pub &'a Param);
 
 impl Serialize for AsJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {

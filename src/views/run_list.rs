@@ -1,6 +1,6 @@
 //! Runs side by side: how far each is, its best and last value, and how their settings differ.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::goal::{Goal, is_loss, precedence};
 use super::params::{self, AsJson};
 use super::runs::{RunSummary, summary};
-use crate::model::runs::{Run, RunState};
+use crate::model::runs::{Curve, Point, Run, RunState};
 use crate::output::Number;
 
 const TIMED_ROUNDS: usize = 20;
@@ -52,8 +52,37 @@ struct Name {
 
 type Names<'a> = HashMap<&'a str, Name, foldhash::fast::RandomState>;
 
+/// Runs in the order given, each with its values of one metric.
+pub struct Comparison<'a> {
+    pub metric: Option<&'a str>,
+    /// All that they could be compared by, the most telling first.
+    pub metrics: Vec<&'a str>,
+    pub rows: Vec<Row<'a>>,
+}
+
+/// Gives [`best_point`] for the run's metric with this number.
+pub type FindBest<'a> = dyn FnMut(&Arc<Run>, usize, Goal) -> Option<Point> + 'a;
+
 /// In the order given, or best first by `sort`: a metric's name, which may end in `:min` or `:max`.
 pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>, String> {
+    let Comparison { metric, mut rows, .. } =
+        compare(runs, sort, &mut |run, at, goal| best_point(&run.metrics[at].value, goal))?;
+    if sort.is_some() {
+        rows.sort_by(Row::by_standing);
+    }
+    Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
+}
+
+pub fn best_point(curve: &Curve, goal: Goal) -> Option<Point> {
+    let finite = curve.points().iter().filter(|(_, value)| value.is_finite());
+    finite.min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+}
+
+pub fn compare<'a>(
+    runs: &'a [Arc<Run>],
+    sort: Option<&str>,
+    find_best: &mut FindBest,
+) -> Result<Comparison<'a>, String> {
     let mut names = Names::default();
     for (name, _) in runs.iter().flat_map(|run| last_values(run)) {
         let new = || Name {
@@ -65,7 +94,8 @@ pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>,
         names.entry(name).or_insert_with(new).runs += 1;
     }
     let asked = sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names)).transpose()?;
-    let metric = asked.map(|(name, _)| name).or_else(|| leading(names.keys().copied(), &names));
+    let metrics = ranked(&names);
+    let metric = asked.map(|(name, _)| name).or(metrics.first().copied());
     let row = |run: &'a Arc<Run>| {
         let own = || last_values(run).map(|(name, _)| name);
         let shown = match own().find(|&name| Some(name) == metric) {
@@ -73,16 +103,9 @@ pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>,
             found => found,
         };
         let goal = shown.and_then(|name| asked.and_then(|(_, goal)| goal).or(names[name].goal));
-        Row::new(run, shown, goal, &names)
+        Row::new(run, shown, goal, &names, find_best)
     };
-    let mut rows: Vec<_> = runs.iter().map(row).collect();
-    if asked.is_some() {
-        rows.sort_by(|a, b| {
-            let ((a_group, a), (b_group, b)) = (a.standing(), b.standing());
-            a_group.cmp(&b_group).then(a.total_cmp(&b))
-        });
-    }
-    Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
+    Ok(Comparison { metric, metrics, rows: runs.iter().map(row).collect() })
 }
 
 fn last_values(run: &Run) -> impl Iterator<Item = (&str, f64)> {
@@ -92,6 +115,12 @@ fn last_values(run: &Run) -> impl Iterator<Item = (&str, f64)> {
 fn rank<'a>(name: &'a str, names: &Names) -> impl Ord + use<'a> {
     let known = &names[name];
     (known.precedence, Reverse(known.runs), name.len(), name)
+}
+
+fn ranked<'a>(names: &Names<'a>) -> Vec<&'a str> {
+    let mut all: Vec<_> = names.keys().copied().collect();
+    all.sort_by_cached_key(|name| rank(name, names));
+    all
 }
 
 fn leading<'a>(among: impl Iterator<Item = &'a str>, names: &Names) -> Option<&'a str> {
@@ -109,8 +138,7 @@ fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), St
         .find(|&name| name == wanted)
         .or_else(|| leading(all().filter(|name| name.eq_ignore_ascii_case(wanted)), names));
     found.map(|name| (name, goal)).ok_or_else(|| {
-        let mut known: Vec<_> = all().collect();
-        known.sort_by_key(|name| rank(name, names));
+        let mut known = ranked(names);
         known.truncate(NAMES_IN_MESSAGE);
         match known.is_empty() {
             true => format!("no run has a value of `{wanted}`, or of any metric yet"),
@@ -120,12 +148,16 @@ fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), St
 }
 
 impl<'a> Row<'a> {
-    fn new(run: &'a Run, metric: Option<&'a str>, goal: Option<Goal>, names: &Names) -> Self {
-        let curve = metric.and_then(|name| run.metrics.find(name)).map(|at| &run.metrics[at].value);
-        let best = curve.zip(goal).and_then(|(curve, goal)| {
-            let finite = curve.points().iter().filter(|(_, value)| value.is_finite());
-            finite.min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
-        });
+    fn new(
+        run: &'a Arc<Run>,
+        metric: Option<&'a str>,
+        goal: Option<Goal>,
+        names: &Names,
+        find_best: &mut FindBest,
+    ) -> Self {
+        let number = metric.and_then(|name| run.metrics.find(name));
+        let curve = number.map(|at| &run.metrics[at].value);
+        let best = number.zip(goal).and_then(|(at, goal)| find_best(run, at, goal));
         // Hugging Face's Trainer logs a NaN loss as 0, and only the gradient's norm gives it away.
         let has_nan_gradient =
             last_values(run).any(|(name, value)| value.is_nan() && name.ends_with("grad_norm"));
@@ -145,6 +177,11 @@ impl<'a> Row<'a> {
             last: curve.and_then(|curve| Some(Number(curve.last()?.1))),
             params: AsJson(&run.params),
         }
+    }
+
+    pub fn by_standing(&self, other: &Self) -> Ordering {
+        let ((own_group, own), (other_group, other)) = (self.standing(), other.standing());
+        own_group.cmp(&other_group).then(own.total_cmp(&other))
     }
 
     /// The lowest is the best. Diverged runs follow the sound ones, and those without a value end

@@ -19,6 +19,15 @@ const MOST_DESCRIBED: usize = 3;
 const MOST_FRAMES: usize = 8;
 
 pub fn write(out: &mut dyn Write, judged: &Judged, screen: Option<Screen>) -> io::Result<()> {
+    for (at, lines) in paragraphs(judged).iter().enumerate() {
+        out.write_all(if at > 0 { b"\n" } else { b"" })?;
+        lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+    }
+    write_phases(out, judged, screen)
+}
+
+/// The lines of each: first a summary, and then the findings, the gravest first.
+pub(super) fn paragraphs(judged: &Judged) -> Vec<Vec<String>> {
     let (Judged { job, findings, .. }, account) = (judged, Account::of_job(judged));
     let mut paragraphs = vec![vec![summary(judged)]];
     paragraphs.extend(account.hang.iter().map(|hang| describe_hang(judged, hang)));
@@ -38,11 +47,7 @@ pub fn write(out: &mut dyn Write, judged: &Judged, screen: Option<Screen>) -> io
         .chain(account.remarks.clone())
         .chain(cost(&account));
     paragraphs.extend(rest.map(|sentence| vec![sentence]));
-    for (at, lines) in paragraphs.iter().enumerate() {
-        out.write_all(if at > 0 { b"\n" } else { b"" })?;
-        lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
-    }
-    write_phases(out, judged, screen)
+    paragraphs
 }
 
 fn summary(Judged { job, findings, .. }: &Judged) -> String {

@@ -2,6 +2,7 @@
 //! the files of its ranks.
 
 mod account;
+mod finding;
 mod from_prometheus;
 mod from_source;
 mod job_wording;
@@ -16,6 +17,7 @@ mod window;
 mod wording;
 
 pub use account::Account;
+pub use finding::Finding;
 pub use job_wording::write as write_job;
 pub use prometheus::Prometheus;
 pub use window::Window;

@@ -11,7 +11,7 @@ use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 
 /// Further stragglers are only in the table.
-const MOST_DESCRIBED: usize = 3;
+pub(super) const MOST_DESCRIBED: usize = 3;
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
     if account.is_joined_job {
@@ -46,7 +46,8 @@ pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> 
     write_table(out, [heading.map(Cell::Text).to_vec()].into_iter().chain(rows), screen)
 }
 
-fn summary(account: &Account) -> Vec<String> {
+/// The run and its pace, then the verdict, and then what waiting has cost.
+pub(super) fn summary(account: &Account) -> Vec<String> {
     let Account { run, name, has_ended, stragglers, .. } = account;
     let title = if name.is_empty() { run.clone() } else { format!("{name} ({run})") };
     let state = if *has_ended { "has ended" } else { "has not ended" };
@@ -79,7 +80,7 @@ fn summary(account: &Account) -> Vec<String> {
     sentences
 }
 
-fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
+pub(super) fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
     let who = straggler.hostname.as_ref().unwrap_or(&straggler.participant);
     let record = straggler.finished_last.zip(straggler.timed_rounds);
     let record = record.map(|(last, all)| format!(", and was last in {last} of {all} rounds"));

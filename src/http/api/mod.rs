@@ -1,9 +1,11 @@
 //! `/api/v1`: everything that the page shows. Replies are made from snapshots, off the server's own
 //! thread, so that none delays a scrape.
 
+mod board;
 mod curves;
 mod downloads;
 mod reply;
+mod why;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -38,6 +40,10 @@ impl Api {
         Router::new()
             .route("/runs", in_turn(runs))
             .route("/nodes", in_turn(nodes))
+            .route("/board", in_turn(board::table))
+            .route("/picked", in_turn(board::picked))
+            .route("/why", in_turn(why::why))
+            .route("/workers", in_turn(why::workers))
             .route("/curve", in_turn(curves::curve))
             .route("/rounds", get(downloads::rounds))
             .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))

@@ -33,6 +33,9 @@ const FILES: &[(&str, &str)] = files![
     "hardware/style.css",
     // The table of runs
     "runs/index.js",
+    "runs/listing.js",
+    "runs/pick.js",
+    "runs/table.js",
     "runs/style.css",
     // Messages and sources
     "sources/index.js",
@@ -43,6 +46,7 @@ const FILES: &[(&str, &str)] = files![
     "vendor/uPlot.min.css",
     // Who and why
     "who/index.js",
+    "who/tables.js",
     "who/style.css",
 ];
 

@@ -1,14 +1,88 @@
-// Participants and workers.
-import { get, poll } from "../api.js";
-import { html, show, table } from "../dom.js";
+// Who and why: what holds the run in focus back, who takes part in it, and the nodes outside it.
+import { ApiError, get, poll } from "../api.js";
+import { html, show } from "../dom.js";
+import { formatNumber, plural } from "../format.js";
+import { bindControls, inPlace, pageQuery, pager, searchBox, watchUse } from "../runs/listing.js";
+import { focusedId, onSuggested } from "../runs/pick.js";
+import * as view from "../view.js";
+import { keyOf, membersTable, workersTable } from "./tables.js";
+
+/** @typedef {import("./tables.js").Why} Why */
+/** @typedef {import("../runs/listing.js").Page<import("./tables.js").Worker>} Workers */
+
+/**
+ * A run that a link names may be gone, or not read yet.
+ * @type {(query: import("../api.js").Query) => Promise<Why | null>}
+ */
+const getWhy = (query) =>
+  get("why", query).catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
+
+/** @param {Why} why */
+function finding({ finding }) {
+  if (!finding) return null;
+  const sentence = html("summary", { class: finding.is_trouble && "bad" }, finding.sentence);
+  return html("details", { class: "finding" }, sentence, ...finding.details.map((text) => html("p", {}, text)));
+}
+
+/** @param {Why} why */
+function members(why) {
+  const { reports, gpu_hours: hours } = why.summary;
+  const facts = [
+    plural(why.total, why.has_ranks ? "rank" : "participant"),
+    reports !== null && `${plural(reports, "report")} in the last round`,
+    hours !== undefined && `${formatNumber(hours, 3)} GPU-hours`,
+  ];
+  return html(
+    "div",
+    { id: "members" },
+    finding(why),
+    html("div", { class: "scroll", tabindex: 0 }, membersTable(why)),
+    html("div", { class: "foot controls" }, html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")), pager(why, "member")),
+  );
+}
+
+/** @type {(workers: Workers, hasHeading: boolean) => Element} */
+const others = (workers, hasHeading) =>
+  html(
+    "div",
+    { id: "workers" },
+    hasHeading && html("h2", {}, "Other nodes, workers and waiting jobs"),
+    html("div", { class: "scroll", tabindex: 0 }, workersTable(workers.rows)),
+    html("div", { class: "foot controls" }, pager(workers, "worker")),
+  );
 
 /** @param {HTMLElement} section */
 export function start(section) {
-  poll(async () => {
-    /** @type {{participant: string, state: string | null, is_straggler: boolean}[]} */
-    const nodes = await get("nodes");
-    const rows = nodes.slice(0, 500).map((one) => [one.participant, one.is_straggler ? "straggler" : one.state]);
-    section.hidden = rows.length === 0;
-    show(section, html("h2", {}, "Participants"), html("div", { class: "scroll" }, table(["Name", "State"], rows)));
+  /** @type {{asked: string, why: Why | null, workers: Workers} | null} */
+  let shown = null;
+  const isInUse = watchUse(section);
+
+  const refresh = poll(async () => {
+    const query = { run: focusedId(), search: view.get("who") };
+    const asked = JSON.stringify([query, view.get("member"), view.get("worker")]);
+    /** @type {[Why | null, Workers]} */
+    let [why, workers] = await Promise.all([
+      query.run === undefined ? null : getWhy({ ...query, ...pageQuery("member") }),
+      get("workers", { ...query, ...pageQuery("worker") }),
+    ]);
+    if (why === shown?.why && workers === shown.workers) return;
+    if (asked === shown?.asked && isInUse()) {
+      why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], why.rows, keyOf) };
+      workers = { ...workers, rows: inPlace(shown.workers.rows, workers.rows, keyOf) };
+    }
+    shown = { asked, why, workers };
+    const run = why?.total ? why : null;
+    section.hidden = !run && workers.total === 0;
+    const title = run ? ["Who and why ", html("span", { class: "muted" }, run.label)] : ["Nodes, workers and waiting jobs"];
+    show(
+      section,
+      html("div", { class: "controls" }, html("h2", {}, ...title), searchBox("who", "Search participants", "Search")),
+      run && members(run),
+      workers.total > 0 && others(workers, run !== null),
+    );
   });
+
+  view.subscribe(["run", "focus", "who", "member", "worker"], refresh);
+  onSuggested(refresh);
+  bindControls(section, ["member", "worker"]);
 }

@@ -1,0 +1,47 @@
+//! The page's table of runs, and the runs that are picked from it.
+
+use std::sync::LazyLock;
+
+use axum::http::StatusCode;
+use parking_lot::Mutex;
+
+use super::reply::{Answer, Refusal, as_json};
+use super::{Api, Query};
+use crate::views::board::{self, Column, Memo, Request};
+use crate::views::listing::Part;
+
+const USUAL_ROWS: usize = 50;
+const MOST_ROWS: usize = 1_000;
+const MOST_WORDS: usize = 20;
+
+static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
+
+pub(super) fn table(api: &Api, query: &Query) -> Answer {
+    let sort = query.get("sort").unwrap_or("best");
+    let (name, is_reversed) = sort.strip_prefix('-').map_or((sort, false), |name| (name, true));
+    let unknown = || (StatusCode::BAD_REQUEST, format!("`sort` must be {}", Column::NAMES));
+    let request = Request {
+        part: part(query)?,
+        metric: query.get("metric").map(str::to_owned),
+        sort: Column::named(name).ok_or_else(unknown)?,
+        is_reversed,
+        only: query.all("run").to_vec(),
+    };
+    let all = api.runs.snapshot();
+    as_json(board::board(&all.runs, &request, &mut MEMO.lock()))
+}
+
+pub(super) fn picked(api: &Api, query: &Query) -> Answer {
+    let all = api.runs.snapshot();
+    as_json(board::picked(&all.runs, query.all("run"), &mut MEMO.lock()))
+}
+
+pub(super) fn part(query: &Query) -> Result<Part, Refusal> {
+    let number = |name: &str, usual: usize| {
+        let wrong = |_| (StatusCode::BAD_REQUEST, format!("`{name}` must be a whole number"));
+        query.get(name).map_or(Ok(usual), |text| text.parse().map_err(wrong))
+    };
+    let search = query.get("search").unwrap_or("");
+    let words = Vec::from_iter(search.split_whitespace().take(MOST_WORDS)).join(" ");
+    Ok(Part::new(&words, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
+}

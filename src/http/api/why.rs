@@ -1,0 +1,37 @@
+//! Who takes part in a run and why it is slow, and the nodes outside it.
+
+use serde::Serialize;
+
+use super::board::part;
+use super::reply::{Answer, as_json};
+use super::{Api, Query, find, required};
+use crate::views::board::Labels;
+use crate::views::runs::{RunSummary, summary};
+use crate::views::who::{self, Who};
+use crate::why::Finding;
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    label: &'a str,
+    summary: RunSummary<'a>,
+    finding: Option<Finding>,
+    #[serde(flatten)]
+    who: Who<'a>,
+}
+
+pub(super) fn why(api: &Api, query: &Query) -> Answer {
+    let all = api.runs.snapshot();
+    let run = find(&all, required(query, "run")?)?;
+    as_json(Reply {
+        label: &Labels::new(&all.runs).of(&run),
+        summary: summary(&run),
+        finding: Finding::of(&run, &all),
+        who: who::of_run(&run, &all, &part(query)?),
+    })
+}
+
+pub(super) fn workers(api: &Api, query: &Query) -> Answer {
+    let all = api.runs.snapshot();
+    let run = query.get("run").and_then(|id| all.find(id));
+    as_json(who::others(run.map(|run| &**run), &all, &api.batch, &part(query)?))
+}

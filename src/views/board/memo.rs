@@ -1,0 +1,82 @@
+//! What takes a pass over a run's points, kept until the run is written to.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::{Arc, Weak};
+
+use foldhash::fast::RandomState;
+use foldhash::quality::FixedState;
+
+use crate::model::runs::{Params, Point, Run};
+use crate::views::goal::Goal;
+use crate::views::params::differing;
+use crate::views::run_list::best_point;
+
+/// Enough for a few open pages that rank by different metrics.
+const BESTS_KEPT: usize = 4;
+
+/// The store moves a run that others point to, even weakly, before it writes to it. So a run at the
+/// same address is the same in every respect.
+#[derive(Default)]
+pub struct Memo {
+    by_address: HashMap<usize, Known, RandomState>,
+    compared: Vec<Arc<Params>>,
+    differing: Vec<String>,
+}
+
+struct Known {
+    /// Keeps the address from being used again.
+    run: Weak<Run>,
+    bests: Vec<((usize, Goal), Option<Point>)>,
+    revision: Option<u64>,
+}
+
+impl Memo {
+    pub(super) fn forget_the_changed(&mut self) {
+        self.by_address.retain(|_, known| known.run.strong_count() > 0);
+    }
+
+    fn known(&mut self, run: &Arc<Run>) -> &mut Known {
+        let new = || Known { run: Arc::downgrade(run), bests: Vec::new(), revision: None };
+        self.by_address.entry(Arc::as_ptr(run).addr()).or_insert_with(new)
+    }
+
+    pub(super) fn best(&mut self, run: &Arc<Run>, metric: usize, goal: Goal) -> Option<Point> {
+        let bests = &mut self.known(run).bests;
+        if let Some(&(_, best)) = bests.iter().find(|(key, _)| *key == (metric, goal)) {
+            return best;
+        }
+        let best = best_point(&run.metrics[metric].value, goal);
+        bests.truncate(BESTS_KEPT - 1);
+        bests.insert(0, ((metric, goal), best));
+        best
+    }
+
+    pub(super) fn revision(&mut self, run: &Arc<Run>) -> u64 {
+        *self.known(run).revision.get_or_insert_with(|| digest(run))
+    }
+
+    pub(super) fn differing(&mut self, all: &[&Arc<Params>]) -> &[String] {
+        if !all.iter().map(|one| Arc::as_ptr(one)).eq(self.compared.iter().map(Arc::as_ptr)) {
+            self.compared = all.iter().map(|&one| one.clone()).collect();
+            let names = differing(self.compared.iter().map(|one| &**one));
+            self.differing = names.into_iter().map(str::to_owned).collect();
+        }
+        &self.differing
+    }
+}
+
+/// Of all that a chart is drawn from. A count of writes would also change when a source writes the
+/// same again, and could repeat after a restart.
+fn digest(run: &Run) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    run.has_ended().hash(&mut hasher);
+    let metrics = run.metrics.iter().map(|(name, metric)| (name, &metric.value));
+    for (name, curve) in metrics.chain([("", &run.report_counts), ("", &run.times)]) {
+        (name, curve.points().len()).hash(&mut hasher);
+        for (round, value) in curve.points().iter() {
+            (round, value.to_bits()).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
