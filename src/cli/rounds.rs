@@ -35,7 +35,7 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         Ok(if has_failed && runs.is_empty() {
             Ok(())
         } else {
-            rounds::write(out, &runs, stdout::format(matches), screen)
+            rounds::write(out, &runs, &rounds::Part::all(), stdout::format(matches), screen)
         })
     })
 }

@@ -1,6 +1,7 @@
 //! Typed replies, shared by the API and the commands. They are made from snapshots.
 
 pub mod board;
+pub mod curves;
 mod goal;
 pub mod listing;
 pub mod nodes;

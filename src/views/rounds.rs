@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::runs::Run;
+use super::curves::Window;
+use crate::model::runs::{Curve, Run};
 use crate::output::{Cell, Format, Number, Screen, Values, write_csv, write_table};
 
 const FIXED: [&str; 3] = ["run", "round", "reports"];
@@ -18,14 +19,43 @@ struct Round<'a> {
     values: Values<'a>,
 }
 
+/// Which of the runs' values are wanted.
+pub struct Part<'a> {
+    /// None stands for all.
+    pub metrics: HashSet<&'a str>,
+    pub window: Window,
+}
+
+impl Part<'_> {
+    pub fn all() -> Self {
+        Self { metrics: HashSet::new(), window: Window::WHOLE }
+    }
+
+    fn of<'a>(&self, run: &'a Run) -> Listed<'a> {
+        let all = run.metrics.iter().map(|(name, metric)| (name, &metric.value));
+        let curves: Vec<_> = all
+            .filter(|(name, _)| self.metrics.is_empty() || self.metrics.contains(name))
+            .collect();
+        let counts = self.metrics.is_empty().then_some(&run.report_counts);
+        let mut rounds = Vec::new();
+        for curve in curves.iter().map(|&(_, curve)| curve).chain(counts) {
+            rounds.extend(self.window.rounds(run, curve.points()));
+            rounds.sort();
+            rounds.dedup();
+        }
+        Listed { run, curves, rounds }
+    }
+}
+
 pub fn write(
     out: &mut dyn Write,
     runs: &[&Run],
+    part: &Part,
     format: Format,
     screen: Option<Screen>,
 ) -> io::Result<()> {
-    let mut runs: Vec<_> = runs.iter().map(|&run| (run, run.all_rounds())).collect();
-    runs.sort_by_key(|(run, _)| &run.id);
+    let mut runs: Vec<_> = runs.iter().map(|&run| part.of(run)).collect();
+    runs.sort_by_key(|listed| &listed.run.id);
     match format {
         Format::Json => write_json(out, &runs),
         Format::Csv => {
@@ -36,14 +66,18 @@ pub fn write(
     }
 }
 
-/// A run and its rounds.
-type Listed<'a> = (&'a Run, Vec<i64>);
+/// A run with its wanted metrics and rounds.
+struct Listed<'a> {
+    run: &'a Run,
+    curves: Vec<(&'a str, &'a Curve)>,
+    rounds: Vec<i64>,
+}
 
 fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
-    let metrics = runs.iter().flat_map(|(run, _)| run.metrics.iter());
+    let metrics = runs.iter().flat_map(|listed| listed.curves.iter().copied());
     let mut seen = HashSet::new();
     metrics
-        .filter(|(name, metric)| metric.value.last().is_some() && seen.insert(*name))
+        .filter(|(name, curve)| curve.last().is_some() && seen.insert(*name))
         .map(|(name, _)| name)
         .collect()
 }
@@ -69,7 +103,7 @@ fn rows<'a>(
     headings: &'a [String],
 ) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
     let heading = headings.iter().map(|name| Cell::Text(name));
-    let body = runs.iter().flat_map(move |(run, rounds)| {
+    let body = runs.iter().flat_map(move |Listed { run, rounds, .. }| {
         let curves: Vec<_> = names
             .iter()
             .map(|name| run.metrics.find(name).map(|at| &run.metrics[at].value))
@@ -88,12 +122,12 @@ fn rows<'a>(
 /// A table for each run, since runs seldom share their metrics.
 fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) -> io::Result<()> {
     let screen = screen.map(|screen| screen.shared_by(runs.len()));
-    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].1.is_empty()).peekable();
+    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].rounds.is_empty()).peekable();
     if with_rounds.peek().is_none() {
         writeln!(out, "No rounds yet.")?;
     }
     while let Some(one) = with_rounds.next() {
-        let has_reports = one[0].0.report_counts.last().is_some();
+        let has_reports = one[0].run.report_counts.last().is_some();
         let without_empty_column = |mut row: Vec<_>| {
             if !has_reports {
                 row.remove(2);
@@ -112,13 +146,11 @@ fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) ->
 fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
     let mut separator = "\n";
     write!(out, "[")?;
-    for (run, round) in
-        runs.iter().flat_map(|(run, rounds)| rounds.iter().map(move |&round| (run, round)))
+    for (Listed { run, curves, .. }, round) in
+        runs.iter().flat_map(|listed| listed.rounds.iter().map(move |&round| (listed, round)))
     {
-        let values = run
-            .metrics
-            .iter()
-            .filter_map(|(name, metric)| Some((name, Number(metric.value.get(round)?))));
+        let values =
+            curves.iter().filter_map(|&(name, curve)| Some((name, Number(curve.get(round)?))));
         let reports = run.report_counts.get(round).map(|count| count as u64);
         let row = Round { run: &run.id, round, reports, values: Values(values.collect()) };
         out.write_all(separator.as_bytes())?;

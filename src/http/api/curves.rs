@@ -1,10 +1,63 @@
 //! The points that charts draw.
 
-use super::{Answer, Api, Query, as_json, find, required};
-use crate::views;
+use std::ops::RangeInclusive;
+
+use axum::http::StatusCode;
+
+use super::{Answer, Api, Query, Refusal, as_json, find, required};
+use crate::views::curves::{self, Axis, Request, USUAL_BUCKETS, Window};
+
+const MOST_RUNS: usize = 256;
+const MOST_BUCKETS: usize = 4_096;
+/// For all runs of a request together, which keeps its reply to some tens of megabytes.
+const MOST_BUCKETS_IN_ALL: usize = 1 << 18;
 
 pub fn curve(api: &Api, query: &Query) -> Answer {
     let (id, metric) = (required(query, "run")?, required(query, "metric")?);
     let run = find(&api.runs.snapshot(), id)?;
-    as_json(views::runs::curve(&run, metric))
+    as_json(curves::pairs(&run, metric))
+}
+
+pub fn curves(api: &Api, query: &Query) -> Answer {
+    let (_, metric) = (required(query, "run")?, required(query, "metric")?);
+    let ids = query.all("run");
+    if ids.len() > MOST_RUNS {
+        return Err(wrong(format!("ask for at most {MOST_RUNS} runs at once")));
+    }
+    let most = MOST_BUCKETS.min(MOST_BUCKETS_IN_ALL / ids.len());
+    let buckets = number(query, "buckets", 1.0..=most as f64)?;
+    let request = Request {
+        metric,
+        window: window(query)?,
+        buckets: buckets.map_or(USUAL_BUCKETS, |count| count as usize),
+        smoothing: number(query, "smoothing", 0.0..=1.0)?,
+    };
+    let all = api.runs.snapshot();
+    let runs = ids.iter().map(|id| find(&all, id)).collect::<Result<Vec<_>, _>>()?;
+    as_json(Vec::from_iter(runs.iter().map(|run| curves::line(run, &request))))
+}
+
+pub fn window(query: &Query) -> Result<Window, Refusal> {
+    let axis = match query.get("x") {
+        None | Some("step") => Axis::Step,
+        Some("time") => Axis::Time,
+        Some(_) => return Err(wrong("`x` must be step or time".into())),
+    };
+    let Window { from, to, .. } = Window::WHOLE;
+    let from = number(query, "from", from..=to)?.unwrap_or(from);
+    Ok(Window { axis, from, to: number(query, "to", from..=to)?.unwrap_or(to) })
+}
+
+fn number(query: &Query, name: &str, allowed: RangeInclusive<f64>) -> Result<Option<f64>, Refusal> {
+    let Some(text) = query.get(name) else { return Ok(None) };
+    text.parse().ok().filter(|value| allowed.contains(value)).map(Some).ok_or_else(|| {
+        let ends = [("from", allowed.start()), ("to", allowed.end())].into_iter();
+        let ends =
+            ends.filter(|(_, end)| end.is_finite()).map(|(word, end)| format!(" {word} {end}"));
+        wrong(format!("`{name}` must be a number{}", String::from_iter(ends)))
+    })
+}
+
+fn wrong(why: String) -> Refusal {
+    (StatusCode::BAD_REQUEST, why)
 }

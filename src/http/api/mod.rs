@@ -45,6 +45,7 @@ impl Api {
             .route("/why", in_turn(why::why))
             .route("/workers", in_turn(why::workers))
             .route("/curve", in_turn(curves::curve))
+            .route("/curves", in_turn(curves::curves))
             .route("/rounds", get(downloads::rounds))
             .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
             .route("/hardware", get(hardware))

@@ -1,6 +1,13 @@
 //! Some consecutive points of a curve, in the narrowest form that keeps them exact.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::extremes::Extremes;
 use super::points::Point;
+
+/// The extremes of this many points are remembered, for about 0.7 bytes a point.
+const BLOCK: usize = 64;
 
 /// Takes 4 bytes a point for single-precision values at even rounds, and 16 at worst.
 #[derive(Clone)]
@@ -8,6 +15,14 @@ pub struct Chunk {
     first: i64,
     offsets: Offsets,
     values: Values,
+    /// Made by the first reader that needs it, so that reading a file pays nothing.
+    summary: OnceLock<Box<Summary>>,
+}
+
+#[derive(Clone)]
+struct Summary {
+    whole: Extremes,
+    blocks: Vec<Extremes>,
 }
 
 /// How far each round lies above the first.
@@ -28,7 +43,8 @@ enum Values {
 impl Chunk {
     /// An empty one, whose first point will have this round.
     pub fn new(first: i64) -> Self {
-        Self { first, offsets: Offsets::Even { stride: 0 }, values: Values::Single(Vec::new()) }
+        let (offsets, values) = (Offsets::Even { stride: 0 }, Values::Single(Vec::new()));
+        Self { first, offsets, values, summary: OnceLock::new() }
     }
 
     #[inline(always)]
@@ -46,6 +62,52 @@ impl Chunk {
             Values::Double(values) => values[at],
         };
         (self.first.wrapping_add_unsigned(self.offsets.get(at)), value)
+    }
+
+    #[inline(always)]
+    pub fn each_value(&self, places: Range<usize>, mut visit: impl FnMut(f64)) {
+        match &self.values {
+            Values::Single(values) => values[places].iter().for_each(|&value| visit(value.into())),
+            Values::Double(values) => values[places].iter().for_each(|&value| visit(value)),
+        }
+    }
+
+    /// Looks at no more than two blocks' worth of single points.
+    pub fn extremes(&self, places: Range<usize>) -> Extremes {
+        let blocks = places.start.div_ceil(BLOCK)..places.end / BLOCK;
+        if blocks.is_empty() {
+            return self.scan(places);
+        }
+        let summary = self.summary.get_or_init(|| self.summarise().into());
+        if places.len() == self.len() {
+            return summary.whole;
+        }
+        let mut extremes = self.scan(places.start..blocks.start * BLOCK);
+        summary.blocks[blocks.clone()].iter().for_each(|block| extremes.join(block, 0));
+        extremes.join(&self.scan(blocks.end * BLOCK..places.end), 0);
+        extremes
+    }
+
+    fn scan(&self, places: Range<usize>) -> Extremes {
+        let (mut extremes, mut at) = (Extremes::NONE, places.start);
+        self.each_value(places, |value| {
+            extremes.add(at, value);
+            at += 1;
+        });
+        extremes
+    }
+
+    fn summarise(&self) -> Summary {
+        let block = |start: usize| self.scan(start..self.len().min(start + BLOCK));
+        let blocks: Vec<_> = (0..self.len()).step_by(BLOCK).map(block).collect();
+        let mut whole = Extremes::NONE;
+        blocks.iter().for_each(|block| whole.join(block, 0));
+        Summary { whole, blocks }
+    }
+
+    /// Must come before any change.
+    pub fn forget_summary(&mut self) {
+        self.summary.take();
     }
 
     #[inline(always)]

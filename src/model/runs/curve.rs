@@ -1,8 +1,13 @@
-//! A value for each round, and the choice of rounds that `/metrics` shows.
+//! A value for each round.
 
 use std::collections::BTreeMap;
 
 use super::points::{Point, Points};
+
+/// A curve of this many points is never halved.
+const SHORT: usize = 1_024;
+/// The pace of a run is judged by its newest points, so halving leaves them as they are.
+const NEWEST: usize = 32;
 
 /// One value for each round, which may arrive in any order.
 #[derive(Clone, Default)]
@@ -10,6 +15,7 @@ pub struct Curve {
     points: Points,
     /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
     late: BTreeMap<i64, f64>,
+    is_halved: bool,
 }
 
 impl Curve {
@@ -48,11 +54,24 @@ impl Curve {
         }
     }
 
-    /// Gives up about half of the points for good, but never the last.
+    /// Gives up half of the points or more for good, but no stride's extremes. A stride's first round
+    /// stays too, because `/metrics` has series for it.
     pub fn halve(&mut self) {
         self.settle();
-        let kept = self.thinned((self.points.len() / 2).max(1024), true);
-        self.points = Points::default();
+        let (points, count) = (&self.points, self.points.len());
+        if count <= SHORT {
+            return;
+        }
+        let thin = |cap| {
+            let strides = points.strides(cap);
+            let firsts = strides.iter().map(|stride| stride.start);
+            points.thinned(strides.iter().cloned(), firsts.chain(count - NEWEST..count))
+        };
+        // A stride keeps three points, and up to six if some are not finite.
+        let places = Some(thin(count / 6)).filter(|places| places.len() <= count / 2 + NEWEST);
+        let places = places.unwrap_or_else(|| thin(count / 12));
+        let kept: Vec<_> = places.into_iter().map(|at| points.at(at)).collect();
+        (self.points, self.is_halved) = (Points::default(), true);
         self.points.append(&kept);
     }
 
@@ -84,108 +103,8 @@ impl Curve {
         self.points.last()
     }
 
-    /// At most `cap` points: the rounds divisible by a power of two, and the last one if the run has
-    /// ended. The choice depends on the rounds alone, so a restart makes the same one, and a larger
-    /// stride only drops points, so Prometheus stores few series that are later withdrawn.
-    pub fn thinned(&self, cap: usize, has_ended: bool) -> Vec<Point> {
-        if self.points.len() <= cap {
-            return self.points.iter().collect();
-        }
-        let smallest_fitting = |pick: Pick| {
-            let strides = (1..i64::BITS - 1).map(|power| 1 << power);
-            let mut choices =
-                strides.filter_map(|stride| self.choose(stride, pick, cap, has_ended));
-            choices.next().unwrap_or_default()
-        };
-        let mut chosen = smallest_fitting(Pick::Divisible);
-        // Steps such as 49, 99, 149 are never divisible.
-        let edges = || chosen.iter().copied().chain([self.points.len()]);
-        let widest_gap =
-            edges().zip([0].into_iter().chain(edges())).map(|(to, from)| to - from).max();
-        if widest_gap > Some(self.points.len() / (cap / 16).max(2)) {
-            chosen = smallest_fitting(Pick::FirstInStride);
-        }
-        chosen.into_iter().map(|at| self.points.at(at)).collect()
-    }
-
-    /// Positions for one stride, or `None` if there are more than `cap`.
-    fn choose(&self, stride: i64, pick: Pick, cap: usize, has_ended: bool) -> Option<Vec<usize>> {
-        let (mut chosen, mut at, count) = (Vec::new(), 0, self.points.len());
-        while at < count && chosen.len() <= cap {
-            let (round, _) = self.points.at(at);
-            if pick == Pick::FirstInStride || round % stride == 0 {
-                chosen.push(at);
-            }
-            let Some(next) = (round - round.rem_euclid(stride)).checked_add(stride) else { break };
-            // Rounds are distinct, so the next candidate is at most `stride` places on.
-            let ahead = (count - at).min(usize::try_from(stride).unwrap_or(usize::MAX));
-            at = self.points.first_from(next, at..at + ahead);
-        }
-        let last = count - 1;
-        if has_ended && chosen.last() != Some(&last) {
-            chosen.push(last);
-        }
-        (chosen.len() <= cap).then_some(chosen)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Pick {
-    Divisible,
-    FirstInStride,
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use proptest::prelude::{prop_assert, proptest};
-
-    use super::*;
-
-    fn curve(rounds: impl IntoIterator<Item = i64>) -> Curve {
-        let mut curve = Curve::default();
-        rounds.into_iter().for_each(|round| curve.set(round, round as f64));
-        curve.settle();
-        curve
-    }
-
-    fn shown(curve: &Curve, has_ended: bool) -> Vec<i64> {
-        curve.thinned(256, has_ended).into_iter().map(|(round, _)| round).collect()
-    }
-
-    #[test]
-    fn the_stride_doubles_at_the_cap_and_the_last_round_joins_at_the_end() {
-        assert_eq!(shown(&curve(0..256), false).len(), 256);
-        assert_eq!(shown(&curve(0..257), false), Vec::from_iter((0..257).step_by(2)));
-        let divisible = || (4..1000).step_by(4);
-        assert_eq!(shown(&curve((1..1000).rev()), false), Vec::from_iter(divisible()));
-        assert_eq!(shown(&curve(1..1000), true), Vec::from_iter(divisible().chain([999])));
-    }
-
-    #[test]
-    fn a_long_run_makes_prometheus_store_few_series() {
-        let (mut growing, mut stored) = (Curve::default(), BTreeSet::new());
-        for round in 0..100_000 {
-            growing.set(round, 0.0);
-            if round % 499 == 0 {
-                stored.extend(shown(&growing, false));
-            }
-        }
-        assert!(stored.len() <= 1400, "{}", stored.len());
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn any_regular_steps_give_a_full_and_even_curve(
-            first in 0..1i64 << 40, step in 1..2000i64, count in 257..2000i64,
-        ) {
-            let rounds = shown(&curve((0..count).map(|n| first + n * step)), true);
-            prop_assert!((16..=256).contains(&rounds.len()), "{} points", rounds.len());
-            prop_assert!(rounds.windows(2).all(|pair| pair[1] - pair[0] <= count * step / 16));
-            prop_assert!(rounds.last() == Some(&(first + (count - 1) * step)));
-        }
+    /// False once points have been given up, after which a missing round says nothing.
+    pub fn is_whole(&self) -> bool {
+        !self.is_halved
     }
 }

@@ -6,15 +6,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::curve::Curve;
+use super::round_series::{Detail, curves};
 use super::timing::RECENT_ROUNDS;
 use super::{Participant, Run, RunStore, Snapshot, families as f};
 use crate::hostname;
-use crate::metrics::{Budget, Family, Samples, clip};
+use crate::metrics::{Budget, Samples, clip};
 use crate::model::ranks::{self, Phase};
-
-const MOST_POINTS: usize = 256;
-const FEWEST_POINTS: usize = 8;
 
 /// What `/metrics` shows of the store.
 pub struct Exposure {
@@ -53,63 +50,37 @@ fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
     }
     let (active, finished) = all.runs.split_at(all.runs.partition_point(|run| !run.has_ended()));
     let mut writer = Writer::new(limit);
-    let cap = usize::min(
+    let details = [
         writer.write_to_fit(active, |writer| writer.write_active(active, all)),
         writer.write_to_fit(finished, |writer| writer.write_finished(finished)),
-    );
-    let Budget { mut samples, dropped, .. } = writer.out;
-    samples.push(&f::CURVE_POINTS, &[], cap as f64);
-    samples.push(&f::SERIES_DROPPED, &[], dropped as f64);
-    (samples, cap < MOST_POINTS || dropped > 0)
-}
-
-/// Each curve with its family and its labels between `run` and `round`, the most wanted first.
-fn curves(run: &Run) -> impl Iterator<Item = (&'static Family, Vec<&str>, &Curve)> {
-    let means =
-        run.metrics.iter().map(|(name, metric)| (&f::ROUND_VALUE, vec![name], &metric.value));
-    let per_round = [
-        (&f::ROUND_REPORTS, vec![], &run.report_counts),
-        (&f::ROUND_DURATION, vec![], &run.durations),
     ];
-    let clients = (run.client_counts.iter())
-        .map(|(&(phase, outcome), curve)| (&f::ROUND_CLIENTS, vec![phase, outcome], curve));
-    let spreads = run.metrics.iter().flat_map(|(name, metric)| {
-        [(&f::ROUND_MIN, vec![name], &metric.min), (&f::ROUND_MAX, vec![name], &metric.max)]
-    });
-    let all = means.chain(per_round).chain(clients).chain(spreads);
-    // Every machine of a job has the same curves, and its phases have series of their own.
-    all.filter(|(_, labels, _)| {
-        let is_pace = matches!(labels[..], [] | [ranks::STEP_METRIC]);
-        run.ranks.as_ref().is_none_or(|judged| is_pace && judged.job.rank(0).is_some())
-    })
+    let is_thinner = details.iter().any(|detail| detail.strides < Detail::FULL.strides);
+    let Budget { mut samples, dropped, .. } = writer.out;
+    samples.push(&f::CURVE_POINTS, &[], details[0].points.min(details[1].points) as f64);
+    samples.push(&f::SERIES_DROPPED, &[], dropped as f64);
+    (samples, is_thinner || dropped > 0)
 }
 
 struct Writer {
     out: Budget,
-    /// Points per curve; 0 leaves the curves out, to count the rest.
-    cap: usize,
+    /// `None` leaves the curves out, to count the rest.
+    detail: Option<Detail>,
 }
 
 impl Writer {
     fn new(limit: usize) -> Self {
-        Self { out: Budget::new(limit), cap: 0 }
+        Self { out: Budget::new(limit), detail: None }
     }
 
-    /// Writes with as many points on the curves of `runs` as there is room for, and returns that.
-    fn write_to_fit(&mut self, runs: &[Arc<Run>], write: impl Fn(&mut Self)) -> usize {
+    /// Writes with as much of the curves of `runs` as there is room for, and returns that.
+    fn write_to_fit(&mut self, runs: &[Arc<Run>], write: impl Fn(&mut Self)) -> Detail {
         let mut counter = Self::new(0);
         write(&mut counter);
-        let series_at = |cap: usize| {
-            let curves = runs.iter().flat_map(|run| curves(run));
-            counter.out.dropped
-                + curves.map(|(.., curve)| curve.points().len().min(cap)).sum::<usize>()
-        };
-        self.cap = MOST_POINTS;
-        while self.cap > FEWEST_POINTS && series_at(self.cap) > self.out.room() {
-            self.cap /= 2;
-        }
+        let curves: Vec<_> = runs.iter().flat_map(|run| curves(run)).collect();
+        let detail = Detail::fitting(&curves, self.out.room().saturating_sub(counter.out.dropped));
+        self.detail = Some(detail);
         write(self);
-        self.cap
+        detail
     }
 
     fn write_active(&mut self, runs: &[Arc<Run>], all: &Snapshot) {
@@ -225,17 +196,8 @@ impl Writer {
     }
 
     fn write_curves(&mut self, run: &Run) {
-        if self.cap == 0 {
-            return;
-        }
-        let mut digits = itoa::Buffer::new();
-        for (family, between, curve) in curves(run) {
-            for (round, value) in curve.thinned(self.cap, run.has_ended()) {
-                let (mut labels, last) = ([&*run.id; 4], between.len() + 1);
-                labels[1..last].copy_from_slice(&between);
-                labels[last] = digits.format(round);
-                self.out.push(family, &labels[..=last], value);
-            }
+        if let Some(detail) = self.detail {
+            curves(run).for_each(|curve| curve.write(detail, &mut self.out));
         }
     }
 

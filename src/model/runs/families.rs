@@ -27,12 +27,22 @@ crate::metrics::families! {
 
     ROUND_VALUE: Gauge "swarmscope_round_value" [run, metric, round]
         "The curve: the mean over participants, or the source's own aggregate.";
+    ROUND_LOWEST: Gauge "swarmscope_round_lowest_value" [run, metric, round]
+        "A thinned curve's lowest finite value in the stride that begins at this round.";
+    ROUND_HIGHEST: Gauge "swarmscope_round_highest_value" [run, metric, round]
+        "A thinned curve's highest finite value in the stride that begins at this round.";
+    ROUND_NON_FINITE: Gauge "swarmscope_round_non_finite_value" [run, metric, round]
+        "A thinned curve's first NaN, first +Inf and first -Inf in each stride, at their own rounds.";
     ROUND_MIN: Gauge "swarmscope_round_min_value" [run, metric, round]
         "The lowest value among participants.";
     ROUND_MAX: Gauge "swarmscope_round_max_value" [run, metric, round]
         "The highest value among participants.";
     ROUND_REPORTS: Gauge "swarmscope_round_reports" [run, round] "Participants that reported.";
+    ROUND_FEWEST_REPORTS: Gauge "swarmscope_round_fewest_reports" [run, round]
+        "Where rounds are thinned, the fewest reports in the stride that begins at this round.";
     ROUND_DURATION: Gauge "swarmscope_round_duration_seconds" [run, round] "How long the round took.";
+    ROUND_LONGEST_DURATION: Gauge "swarmscope_round_longest_duration_seconds" [run, round]
+        "Where rounds are thinned, the longest in the stride that begins at this round.";
     ROUND_CLIENTS: Gauge "swarmscope_round_clients" [run, phase, outcome, round]
         "Clients that were sampled, succeeded or failed in a phase of the round.";
 

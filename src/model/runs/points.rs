@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::chunk::Chunk;
+use super::extremes::Extremes;
 
 /// A round and its value.
 pub type Point = (i64, f64);
@@ -40,6 +41,27 @@ impl Points {
         places.map(|place| self.at(place))
     }
 
+    /// Several times faster than [`Self::range`].
+    pub fn each_value(&self, places: Range<usize>, mut visit: impl FnMut(f64)) {
+        self.pieces(places).for_each(|(chunk, _, own)| chunk.each_value(own, &mut visit));
+    }
+
+    /// Its cost grows with the number of chunks, once each has been looked at.
+    pub fn extremes(&self, places: Range<usize>) -> Extremes {
+        let mut all = Extremes::NONE;
+        self.pieces(places).for_each(|(chunk, start, own)| all.join(&chunk.extremes(own), start));
+        all
+    }
+
+    /// Each chunk that holds some of these places, with where it starts and which of its own they are.
+    fn pieces(&self, places: Range<usize>) -> impl Iterator<Item = (&Chunk, usize, Range<usize>)> {
+        (places.start / CHUNK..places.end.div_ceil(CHUNK)).map(move |number| {
+            let start = number * CHUNK;
+            let own = places.start.saturating_sub(start)..CHUNK.min(places.end - start);
+            (&*self.chunks[number], start, own)
+        })
+    }
+
     /// The first place in `within` whose round is not below `round`, or else the end of `within`.
     pub fn first_from(&self, round: i64, mut within: Range<usize>) -> usize {
         while !within.is_empty() {
@@ -58,7 +80,7 @@ impl Points {
             if self.chunks.last().is_none_or(|last| last.len() == CHUNK) {
                 self.chunks.push(Chunk::new(*round).into());
             }
-            let last = Arc::make_mut(self.chunks.last_mut().expect("pushed above"));
+            let last = writable(self.chunks.last_mut().expect("pushed above"));
             let (fitting, rest) = points.split_at(points.len().min(CHUNK - last.len()));
             for &point in fitting {
                 last.push(point);
@@ -71,14 +93,14 @@ impl Points {
     }
 
     pub(super) fn set_value(&mut self, at: usize, value: f64) {
-        Arc::make_mut(&mut self.chunks[at / CHUNK]).set_value(at % CHUNK, value);
+        writable(&mut self.chunks[at / CHUNK]).set_value(at % CHUNK, value);
     }
 
     /// Removes the points from this place on.
     pub(super) fn truncate(&mut self, at: usize) {
         self.chunks.truncate(at.div_ceil(CHUNK));
         if let Some(cut) = self.chunks.get_mut(at / CHUNK) {
-            Arc::make_mut(cut).cut_to(at % CHUNK);
+            writable(cut).cut_to(at % CHUNK);
         }
     }
 
@@ -88,6 +110,12 @@ impl Points {
         self.truncate(at);
         tail
     }
+}
+
+fn writable(chunk: &mut Arc<Chunk>) -> &mut Chunk {
+    let chunk = Arc::make_mut(chunk);
+    chunk.forget_summary();
+    chunk
 }
 
 #[cfg(test)]

@@ -1,0 +1,126 @@
+//! A run's curves as `round_` series: a sample of the rounds, and the extremes of what lies between.
+
+use super::extremes::Extremes;
+use super::points::Points;
+use super::{Curve, Run, families as f};
+use crate::metrics::{Budget, Family};
+use crate::model::ranks;
+
+/// How much of each curve is shown.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    /// The most rounds.
+    pub points: usize,
+    /// The most strides whose extremes are given, for a curve with more rounds than that.
+    pub strides: usize,
+}
+
+impl Detail {
+    pub const FULL: Self = Self { points: 256, strides: 256 };
+    const FEWEST_POINTS: usize = 8;
+
+    /// The most that fits. Extremes get coarser first, since even one stride loses none of them.
+    pub fn fitting(curves: &[Shown], room: usize) -> Self {
+        let fits = |detail| curves.iter().map(|curve| curve.series(detail)).sum::<usize>() <= room;
+        let mut points = Self::FULL.points;
+        while points > Self::FEWEST_POINTS && !fits(Self { points, strides: 1 }) {
+            points /= 2;
+        }
+        let mut strides = points;
+        while strides > 1 && !fits(Self { points, strides }) {
+            strides /= 2;
+        }
+        Self { points, strides }
+    }
+}
+
+/// A family for one extreme of each stride, and how to get that.
+type Bound = (&'static Family, fn(&Extremes) -> Option<f64>);
+
+const OF_VALUES: &[Bound] =
+    &[(&f::ROUND_LOWEST, Extremes::lowest), (&f::ROUND_HIGHEST, Extremes::highest)];
+const OF_REPORTS: &[Bound] = &[(&f::ROUND_FEWEST_REPORTS, Extremes::lowest)];
+const OF_DURATIONS: &[Bound] = &[(&f::ROUND_LONGEST_DURATION, Extremes::highest)];
+
+/// One curve on `/metrics`.
+pub struct Shown<'a> {
+    run: &'a Run,
+    family: &'static Family,
+    /// The labels between `run` and `round`.
+    between: Vec<&'a str>,
+    points: &'a Points,
+    bounds: &'static [Bound],
+    /// How many of NaN, `+Inf` and `-Inf` a metric has.
+    non_finite_kinds: usize,
+}
+
+/// The most wanted first.
+pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
+    let shown = move |family, between, curve, bounds| Shown {
+        run,
+        family,
+        between,
+        points: Curve::points(curve),
+        bounds,
+        non_finite_kinds: 0,
+    };
+    let means = run.metrics.iter().map(move |(name, metric)| {
+        let points = metric.value.points();
+        let non_finite_kinds = points.extremes(0..points.len()).non_finite_places().count();
+        Shown { non_finite_kinds, ..shown(&f::ROUND_VALUE, vec![name], &metric.value, OF_VALUES) }
+    });
+    let per_round = [
+        shown(&f::ROUND_REPORTS, vec![], &run.report_counts, OF_REPORTS),
+        shown(&f::ROUND_DURATION, vec![], &run.durations, OF_DURATIONS),
+    ];
+    let clients = run.client_counts.iter().map(move |(&(phase, outcome), curve)| {
+        shown(&f::ROUND_CLIENTS, vec![phase, outcome], curve, &[])
+    });
+    let spreads = run.metrics.iter().flat_map(move |(name, metric)| {
+        [(&f::ROUND_MIN, &metric.min), (&f::ROUND_MAX, &metric.max)]
+            .into_iter()
+            .filter(|(_, curve)| curve.last().is_some())
+            .map(move |(family, curve)| shown(family, vec![name], curve, &[]))
+    });
+    let all = means.chain(per_round).chain(clients).chain(spreads);
+    // Every machine of a job has the same curves, and its phases have series of their own.
+    all.filter(|curve| {
+        let is_pace = matches!(curve.between[..], [] | [ranks::STEP_METRIC]);
+        run.ranks.as_ref().is_none_or(|judged| is_pace && judged.job.rank(0).is_some())
+    })
+}
+
+impl Shown<'_> {
+    /// At least as many as it writes.
+    fn series(&self, detail: Detail) -> usize {
+        match self.points.len() {
+            all if all <= detail.points => all,
+            _ => detail.points + detail.strides * (self.bounds.len() + self.non_finite_kinds),
+        }
+    }
+
+    pub fn write(&self, detail: Detail, out: &mut Budget) {
+        let mut digits = itoa::Buffer::new();
+        let mut push = |family, round: i64, value: Option<f64>| {
+            let (mut labels, last) = ([&*self.run.id; 4], self.between.len() + 1);
+            labels[1..last].copy_from_slice(&self.between);
+            labels[last] = digits.format(round);
+            out.push(family, &labels[..=last], value);
+        };
+        if self.points.len() > detail.points && !self.bounds.is_empty() {
+            for stride in self.points.strides(detail.strides) {
+                // The round of an extreme changes as its stride fills, and each would be a new series.
+                let (first, _) = self.points.at(stride.start);
+                let extremes = self.points.extremes(stride);
+                self.bounds.iter().for_each(|(family, of)| push(family, first, of(&extremes)));
+                for at in extremes.non_finite_places().filter(|_| self.non_finite_kinds > 0) {
+                    let (round, value) = self.points.at(at);
+                    push(&f::ROUND_NON_FINITE, round, Some(value));
+                }
+            }
+        }
+        for (round, value) in self.points.sampled(detail.points, self.run.has_ended()) {
+            push(self.family, round, Some(value));
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! One metric of one run, as a chart needs it.
+
+mod axis;
+mod gaps;
+mod partial;
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use self::axis::Positions;
+pub use self::axis::{Axis, Window};
+use crate::model::runs::{Curve, Points, Run};
+use crate::output::Number;
+
+/// With two points for each, about as many as a chart has pixels.
+pub const USUAL_BUCKETS: usize = 512;
+
+/// What a chart asks for.
+pub struct Request<'a> {
+    pub metric: &'a str,
+    pub window: Window,
+    pub buckets: usize,
+    /// How much of its weight a value keeps at each later one, from 0 to 1.
+    pub smoothing: Option<f64>,
+}
+
+/// The points to draw, as columns of one length, and what a chart must say about them.
+#[derive(Serialize)]
+pub struct Line<'a> {
+    run: &'a str,
+    x: Xs,
+    round: Vec<i64>,
+    value: Vec<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    smoothed: Option<Vec<Number>>,
+    /// Round, reports, and how many were to be expected.
+    partial: Vec<(i64, u64, u64)>,
+    gaps: Vec<i64>,
+    /// These two count every point in the window.
+    points: usize,
+    not_positive: usize,
+    timed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Xs {
+    Rounds(Vec<i64>),
+    Seconds(Vec<f64>),
+}
+
+pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
+    let (number, absent) = (run.metrics.find(request.metric), Curve::default());
+    let own = number.map_or(&absent, |at| &run.metrics[at].value);
+    let timed = axis::is_timed(run, own.points());
+    let curve = if timed || request.window.axis == Axis::Step { own } else { &absent };
+    let points = curve.points();
+    let positions = Positions::new(run, points, request.window.axis);
+    let inside = positions.within(&request.window);
+    let mut places = choose(points, &positions, inside.clone(), request.buckets);
+    let gaps = gaps::find(run, curve, &mut places);
+    let round = Vec::from_iter(places.iter().map(|&at| points.at(at).0));
+    Line {
+        run: &run.id,
+        x: match positions {
+            Positions::Rounds(_) => Xs::Rounds(round.clone()),
+            Positions::Seconds(all) => Xs::Seconds(places.iter().map(|&at| all[at]).collect()),
+        },
+        value: places.iter().map(|&at| Number(points.at(at).1)).collect(),
+        smoothed: request.smoothing.map(|weight| smoothed(points, &places, weight)),
+        partial: number.map_or(Vec::new(), |metric| partial::find(run, metric, &round)),
+        round,
+        gaps,
+        points: inside.len(),
+        not_positive: points.extremes(inside).not_positive(),
+        timed,
+    }
+}
+
+/// The whole curve as pairs, with `None` where a chart must not bridge a missing round.
+pub fn pairs(run: &Run, metric: &str) -> Vec<(i64, Option<Number>)> {
+    let request =
+        Request { metric, window: Window::WHOLE, buckets: USUAL_BUCKETS, smoothing: None };
+    let Line { round, value, gaps, .. } = line(run, &request);
+    let mut pairs: Vec<_> = round.into_iter().zip(value.into_iter().map(Some)).collect();
+    pairs.extend(gaps.into_iter().map(|round| (round, None)));
+    pairs.sort_by_key(|&(round, _)| round);
+    pairs
+}
+
+/// The places to draw, with the nearest on either side so that the line reaches the chart's edges.
+fn choose(points: &Points, x: &Positions, inside: Range<usize>, buckets: usize) -> Vec<usize> {
+    let around = inside.start.saturating_sub(1)..points.len().min(inside.end + 1);
+    if inside.len() <= 2 * buckets {
+        return around.collect();
+    }
+    let ends = [around.start, inside.start, inside.end - 1, around.end - 1];
+    points.thinned(x.buckets(inside, buckets), ends)
+}
+
+/// An exponential moving average over every finite point, at these places. Dividing by the sum of
+/// the weights keeps its start from leaning towards zero.
+fn smoothed(points: &Points, places: &[usize], weight: f64) -> Vec<Number> {
+    let all = points.extremes(0..points.len());
+    let (mut sum, mut weights, mut next) = (0.0, 0.0, 0);
+    let average = |&at: &usize| {
+        points.each_value(next..at + 1, |value| {
+            if value.is_finite() {
+                (sum, weights) = (sum * weight + value, weights * weight + 1.0);
+            }
+        });
+        next = at + 1;
+        Number(match (points.at(at).1, all.lowest().zip(all.highest())) {
+            // Rounding would make a constant wobble, and a chart would scale that up.
+            (value, Some((low, high))) if value.is_finite() => f64::clamp(sum / weights, low, high),
+            (value, _) => value,
+        })
+    };
+    places.iter().map(average).collect()
+}
+
+#[cfg(test)]
+mod tests;
