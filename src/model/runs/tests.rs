@@ -104,8 +104,8 @@ fn at_the_limit_curves_thin_and_then_finished_runs_go() {
     assert_eq!(thinned.get("swarmscope_series_dropped", &[]), Some(0.0));
     assert_eq!(thinned.get("swarmscope_round_value", &["done", "loss", "199"]), Some(1.0));
 
-    let cut = two_runs(37);
-    assert_eq!(cut.len(), 37 + 2);
+    let cut = two_runs(40);
+    assert_eq!(cut.len(), 40 + 2);
     assert_eq!(cut.get("swarmscope_participant_value", &["live", "a", "loss"]), Some(1.0));
     assert_eq!(cut.get("swarmscope_run_round", &["done"]), None);
     assert!(cut.get("swarmscope_series_dropped", &[]) > Some(0.0));
