@@ -7,12 +7,13 @@ import pytest
 from harness import Lab
 from page_lab import browser, page  # noqa: F401
 
-PLAIN_SHARES = 1024
+PLAIN_SHARES, TIMED_SHARES = 1024, 3072
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes a minute or more, so it starts first")
-    config.addinivalue_line("markers", "timed(weight=3): gets so many times a plain test's CPU")
+    config.addinivalue_line("markers", "timed: measures time, so it gets more of the processor")
+    config.addinivalue_line("markers", "alone: runs a program that has deadlines of its own")
 
 
 def pytest_collection_modifyitems(items):
@@ -35,9 +36,8 @@ def cpu_group():
 
 @pytest.fixture(autouse=True)
 def cpu_share(request, cpu_group):
-    timed = request.node.get_closest_marker("timed")
-    weight = timed.kwargs.get("weight", 3) if timed else 1
-    (cpu_group / "cpu.shares").write_text(str(weight * PLAIN_SHARES))
+    is_timed = request.node.get_closest_marker("timed")
+    (cpu_group / "cpu.shares").write_text(str(TIMED_SHARES if is_timed else PLAIN_SHARES))
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ conda_environment conda docker-compose uv
 batch_pool & steps+=($!)
 pytorch & steps+=($!)
 python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
-# Byte-compiled now, because Ray gives its processes only 30 s to start.
+# Byte-compiled now, because Ray gives its agent only 15 s to start.
 python_environment "$tools/flower" python3 requirements-flower.txt --compile-bytecode & steps+=($!)
 
 status=0

@@ -16,8 +16,18 @@ workers=(--tx "7*popen//python=tests/interop/isolated.sh python" --dist loadgrou
 group=$(mktemp -d -p "/sys/fs/cgroup/cpu$(sed -n 's/^[0-9]*:cpu://p' /proc/self/cgroup)")
 chmod 755 "$group"
 trap 'find "$group" -depth -type d -exec rmdir {} + || true' EXIT
-(
+
+run_tests() (
   echo $BASHPID >"$group/cgroup.procs"
   exec tests/interop/isolated.sh pytest -q --tb=short --strict-markers -p no:cacheprovider \
-    -o testpaths=tests/interop --durations=10 "${workers[@]}" "$@"
+    -o testpaths=tests/interop --durations=10 "$@"
 )
+
+if (($#)); then
+  run_tests "${workers[@]}" "$@"
+else
+  status=0
+  run_tests -m alone || status=1
+  run_tests "${workers[@]}" -m "not alone" || status=1
+  ((status == 0))
+fi

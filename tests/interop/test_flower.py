@@ -28,9 +28,8 @@ RAY_ONLY_PANELS = (
 )
 
 
-# Ray gives up unless its seven processes start within 30 s, and no setting changes that.
-@pytest.mark.timed(weight=16)
-@pytest.mark.long
+# Ray crashes unless its agent has started within 15 s, and no setting changes that.
+@pytest.mark.alone
 def test_a_simulation_gives_the_servers_own_values_and_fills_rays_panels(lab):
     flower = Flower(lab, simulation=True)
     url = lab.swarmscope(
