@@ -100,9 +100,9 @@ export function start(section) {
     /** @type {Board} */
     const fresh = await get("board", asked);
     const next = board && shownQuery === JSON.stringify(asked) && isInUse() ? await keptStill(board, fresh) : fresh;
+    if (!isInUse()) suggest(fresh.suggested);
     if (next === board) return;
     [board, shownQuery] = [next, JSON.stringify(asked)];
-    if (!isInUse()) suggest(fresh.suggested);
     draw();
   });
   const refreshPick = poll(refreshPicked);

@@ -10,6 +10,8 @@ import { keyOf, membersTable, workersTable } from "./tables.js";
 /** @typedef {import("./tables.js").Why} Why */
 /** @typedef {import("../runs/listing.js").Page<import("./tables.js").Worker>} Workers */
 
+const MOST_ROWS = 1000;
+
 /**
  * A run that a link names may be gone, or not read yet.
  * @type {(query: import("../api.js").Query) => Promise<Why | null>}
@@ -67,7 +69,9 @@ export function start(section) {
     ]);
     if (why === shown?.why && workers === shown.workers) return;
     if (asked === shown?.asked && isInUse()) {
-      why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], why.rows, keyOf) };
+      // Those that are shown may have left the page, and need their new values all the same.
+      const wider = why && why.matching > why.rows.length ? await getWhy({ ...query, limit: MOST_ROWS }) : null;
+      why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], [...why.rows, ...(wider?.rows ?? [])], keyOf) };
       workers = { ...workers, rows: inPlace(shown.workers.rows, workers.rows, keyOf) };
     }
     shown = { asked, why, workers };
