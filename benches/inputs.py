@@ -36,8 +36,11 @@ def field(number: int, content: bytes) -> bytes:
     return varint(number << 3 | 2) + varint(len(content)) + content
 
 
-def event_folder(folder: Path, scalars: int, started: float = LONG_AGO, tags: int = 10) -> Path:
+def event_folder(
+    folder: Path, scalars: int, started: float = LONG_AGO, tags: int = 10, noise: float = 0
+) -> Path:
     """One run, with an event for each scalar, as add_scalar() writes them."""
+    random = Random(21900)
 
     def checked(data: bytes) -> bytes:
         crc = crc32c(data)
@@ -46,9 +49,8 @@ def event_folder(folder: Path, scalars: int, started: float = LONG_AGO, tags: in
     (run := folder / f"events{scalars}/run").mkdir(parents=True)
     with (run / "events.out.tfevents.1700000000.host").open("wb") as out:
         for at in range(scalars):
-            value = field(1, b"train/metric_%d" % (at % tags)) + struct.pack(
-                "<Bf", 0x15, 1 / (at + 1)
-            )
+            number = 1 / (at + 1) + noise * random.random()
+            value = field(1, b"train/metric_%d" % (at % tags)) + struct.pack("<Bf", 0x15, number)
             event = struct.pack("<BdB", 9, started + at / 100, 0x10) + varint(at // tags)
             event += field(5, field(1, value))
             out.write(checked(struct.pack("<Q", len(event))) + checked(event))

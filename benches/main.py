@@ -9,6 +9,7 @@ import folders
 import growth
 import hub
 import jobs
+import page
 import peers
 import probe
 import ranks
@@ -19,7 +20,7 @@ from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks, jobs.jobs]
-READERS = [readers.downloads, readers.finished, folders.folders]
+READERS = [readers.downloads, readers.finished, folders.folders, page.page]
 
 
 def main() -> int:

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 tools=$PWD/target/bench
 
 if [[ ${1:-} != --inside ]]; then
-  packages=(curl iproute2 libdrm-dev libprotobuf-dev prometheus protobuf-compiler python3-venv wrk)
+  packages=(chromium curl iproute2 libdrm-dev libprotobuf-dev prometheus protobuf-compiler python3-venv wrk)
   if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"

@@ -120,7 +120,10 @@ impl App {
             let signals = lifecycle::Signals::listen()?;
             let version = env!("CARGO_PKG_VERSION");
             let scheme = if self.policy.tls().is_some() { "https" } else { "http" };
-            tracing::info!("swarmscope {version} is listening on {scheme}://{address}/metrics");
+            tracing::info!(
+                "swarmscope {version} is listening on {scheme}://{address}/metrics and has its page at {scheme}://{}/",
+                http::browsable(address)
+            );
             let gate = self.gate(address)?;
 
             let gatherer = self.gatherer();

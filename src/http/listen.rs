@@ -20,6 +20,15 @@ pub fn bind(address: &HostPort) -> Result<std::net::TcpListener, String> {
     })
 }
 
+/// Where a browser on this machine finds the server: not all of them open an unspecified address.
+pub fn browsable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        (Ipv4Addr::LOCALHOST, address.port()).into()
+    } else {
+        address
+    }
+}
+
 fn try_bind(HostPort { host, port }: &HostPort) -> io::Result<std::net::TcpListener> {
     let mut candidates: Vec<SocketAddr> = if host.is_empty() {
         vec![(Ipv6Addr::UNSPECIFIED, *port).into(), (Ipv4Addr::UNSPECIFIED, *port).into()]

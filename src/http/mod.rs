@@ -20,7 +20,7 @@ mod tls;
 
 pub use api::Api;
 pub use gate::Gate;
-pub use listen::bind;
+pub use listen::{bind, browsable};
 pub use policy::Policy;
 pub use routes::router;
 pub use scraper::Scraper;

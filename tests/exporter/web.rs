@@ -190,5 +190,7 @@ fn listening_everywhere_warns_once_unless_there_is_a_login() {
         let exporter = Exporter::start(&mut site.command(&["--web.listen-address=0.0.0.0:0"]));
         exporter.wait_for_log("host: up");
         assert_eq!(exporter.log().matches("--web.config.file").count(), warnings);
+        let scheme = if config.starts_with(TLS) { "https" } else { "http" };
+        assert!(exporter.log().contains(&format!("its page at {scheme}://127.0.0.1:")));
     }
 }

@@ -66,6 +66,7 @@ export async function get(route, query) {
       headers: known ? { "If-None-Match": known.tag } : {},
       signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
     });
+    if ((reply.ok || reply.status === 304) && failures.size === 0) lastGoodAt = Date.now();
     if (known && reply.status === 304) return known.value;
     if (!reply.ok) throw await refusal(reply);
     const [value, tag] = [await reply.json(), reply.headers.get("ETag")];
@@ -95,7 +96,6 @@ export function poll(work) {
     try {
       await work();
       failures.delete(work);
-      if (failures.size === 0) lastGoodAt = Date.now();
     } catch (error) {
       if (error instanceof ApiError) failures.set(work, error);
       else reportError(error);

@@ -1,0 +1,132 @@
+// Turns the mouse, fingers and keys on a chart into moves of the cursor and the zoom.
+import { cursor, moveCursor, nearest, placeOf } from "./cursor.js";
+import * as settings from "./settings.js";
+
+/**
+ * @typedef {import("./plot.js").Plot} Plot
+ * @typedef {import("./settings.js").Span} Span
+ * @typedef {{metric: string, plot: Plot | null, extent: () => Span | null}} Target
+ */
+
+export const KEYS_HINT =
+  "Left and right move the cursor, or with Shift the view. Up and down choose a run. Plus and minus zoom, and 0 shows all.";
+const LEAST_DRAG_PIXELS = 6;
+/** How far to the side the cursor jumps to meet a point, so that a spike is easy to hit. */
+const REACH_PIXELS = 6;
+
+/** @type {(plot: Plot, event: MouseEvent) => {left: number, top: number, x: number}} */
+function locate({ uPlot, scene: { span } }, event) {
+  const area = uPlot.over.getBoundingClientRect();
+  const left = Math.min(Math.max(event.clientX - area.left, 0), area.width);
+  return { left, top: event.clientY - area.top, x: span.from + (left / area.width) * (span.to - span.from) };
+}
+
+/** @type {(metric: string, plot: Plot, event: MouseEvent) => void} */
+function point(metric, plot, event) {
+  const [{ left, top, x }, frame, { scene }] = [locate(plot, event), plot.frame(), plot];
+  let best = { distance: Infinity, x, run: /** @type {string | null} */ (null) };
+  for (const line of scene.lines.filter(({ start, end }) => start < end)) {
+    const { curve, start, end } = line;
+    const closest = Math.min(Math.max(nearest(line, x), start), end - 1);
+    /** @param {number} at */
+    const isNear = (at) => at >= start && at < end && Math.abs(frame.x(curve.x[at]) - left) <= REACH_PIXELS;
+    let at = closest;
+    while (isNear(at - 1)) at--;
+    for (; at <= closest || isNear(at); at++) {
+      const distance = Math.hypot(frame.x(curve.x[at]) - left, placeOf(scene, frame, curve.value[at]) - top);
+      if (distance < best.distance) best = { distance, x: curve.x[at], run: line.run };
+    }
+  }
+  moveCursor({ x: best.x, run: best.run, metric });
+}
+
+/** @type {(target: Target, span: Span, factor: number, around: number) => void} */
+function zoomBy(target, span, factor, around) {
+  const from = around - (around - span.from) * factor;
+  const to = around + (span.to - around) * factor;
+  const all = target.extent() ?? { from: -Infinity, to: Infinity };
+  if (factor > 1 && from <= all.from && to >= all.to) return settings.setZoom(null);
+  const isInside = from < all.to && to > all.from;
+  settings.setZoom(isInside ? { from: Math.max(from, all.from), to: Math.min(to, all.to) } : { from, to });
+}
+
+/** @type {(target: Target, plot: Plot, event: KeyboardEvent) => boolean} Whether the key has a meaning. */
+function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
+  const lines = all.filter(({ start, end }) => start < end);
+  const chosen = Math.max(0, lines.findIndex(({ run }) => run === cursor.run));
+  const x = cursor.x !== null && cursor.x >= span.from && cursor.x <= span.to ? cursor.x : null;
+  const side = { ArrowLeft: -1, ArrowRight: 1, PageUp: -20, PageDown: 20, Home: -Infinity, End: Infinity }[key];
+  const turn = { ArrowUp: -1, ArrowDown: 1 }[key];
+  const factor = { "+": 0.5, "=": 0.5, "-": 2 }[key];
+  if (factor) {
+    zoomBy(target, span, factor, x ?? (span.from + span.to) / 2);
+  } else if (key === "0") {
+    settings.setZoom(null);
+  } else if (key === "Escape") {
+    moveCursor({});
+  } else if (shiftKey && (side === 1 || side === -1)) {
+    const quarter = (span.to - span.from) / 4;
+    const by = side * (settings.isByTime() ? quarter : Math.ceil(quarter));
+    settings.setZoom({ from: span.from + by, to: span.to + by });
+  } else if ((side || turn) && lines.length > 0) {
+    const line = lines[(chosen + (turn ?? 0) + lines.length) % lines.length];
+    const wanted = (x === null ? line.end : nearest(line, x)) + (side ?? 0);
+    moveCursor({ x: line.curve.x[Math.min(Math.max(wanted, line.start), line.end - 1)], run: line.run, metric: target.metric });
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/** @type {(element: HTMLElement, target: Target) => void} */
+export function listen(element, target) {
+  /** @type {{left: number, x: number} | null} */
+  let grip = null;
+  /** @type {<K extends keyof HTMLElementEventMap>(type: K, react: (plot: Plot, event: HTMLElementEventMap[K]) => void) => void} */
+  const on = (type, react) => element.addEventListener(type, (event) => target.plot && react(target.plot, event));
+  /** @type {(plot: Plot, from: number, to: number) => void} */
+  const select = (plot, from, to) =>
+    plot.uPlot.setSelect({ left: Math.min(from, to), width: Math.abs(to - from), top: 0, height: plot.frame().height });
+  /** @param {Plot} plot */
+  const letGo = (plot) => {
+    grip = null;
+    select(plot, 0, 0);
+  };
+
+  on("pointerdown", (plot, event) => {
+    if (event.button !== 0) return;
+    grip = locate(plot, event);
+    element.setPointerCapture(event.pointerId);
+    point(target.metric, plot, event);
+  });
+  on("pointermove", (plot, event) => {
+    if (grip) select(plot, grip.left, locate(plot, event).left);
+    else point(target.metric, plot, event);
+  });
+  on("pointerup", (plot, event) => {
+    const { left, x } = locate(plot, event);
+    if (grip && Math.abs(left - grip.left) >= LEAST_DRAG_PIXELS) {
+      moveCursor({});
+      settings.setZoom({ from: Math.min(x, grip.x), to: Math.max(x, grip.x) });
+    }
+    letGo(plot);
+  });
+  on("pointercancel", (plot) => {
+    letGo(plot);
+    moveCursor({});
+  });
+  // A finger leaves as it lifts, and its tooltip has yet to be read.
+  on("pointerleave", (_, event) => event.pointerType === "mouse" && moveCursor({}));
+  on("blur", () => cursor.metric === target.metric && moveCursor({}));
+  on("dblclick", () => settings.setZoom(null));
+  // A pinch on a touchpad comes as a wheel with Ctrl.
+  on("wheel", (plot, event) => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    const factor = 2 ** Math.min(Math.max(event.deltaY / 50, -1), 1);
+    zoomBy(target, plot.scene.span, factor, locate(plot, event).x);
+  });
+  on("keydown", (plot, event) => {
+    if (!event.ctrlKey && !event.metaKey && !event.altKey && press(target, plot, event)) event.preventDefault();
+  });
+}

@@ -1,0 +1,35 @@
+// Which metrics are shown, and in what order.
+import * as view from "../view.js";
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** @param {string} metric Lower is earlier: loss itself, then whatever has it in its name. */
+const urgency = (metric) => (/(^|\/)loss$/i.test(metric) ? 0 : /loss/i.test(metric) ? 1 : 2);
+
+/** @param {string} metric */
+const prefixOf = (metric) => metric.slice(0, metric.indexOf("/") + 1);
+
+/**
+ * The metrics that match the filter, which holds alternatives between bars.
+ * @param {Iterable<string>} metrics
+ */
+export function matching(metrics) {
+  const parts = (view.get("metrics") ?? "").toLowerCase().split("|").map((part) => part.trim()).filter(Boolean);
+  return [...metrics]
+    .filter((metric) => parts.length === 0 || parts.some((part) => metric.toLowerCase().includes(part)))
+    .sort((a, b) => urgency(a) - urgency(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
+}
+
+/**
+ * By prefix, in the order of each group's first metric. Metrics without a prefix are under "/".
+ * @param {string[]} metrics
+ */
+export function grouped(metrics) {
+  /** @type {Map<string, string[]>} */
+  const groups = new Map();
+  for (const metric of metrics) {
+    const name = prefixOf(metric) || "/";
+    if (!groups.get(name)?.push(metric)) groups.set(name, [metric]);
+  }
+  return groups;
+}

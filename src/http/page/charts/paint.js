@@ -1,0 +1,208 @@
+// Paints a scene's lines, and marks what a line alone would hide.
+import { formatNumber } from "../format.js";
+import { countBelow } from "./scene.js";
+
+/**
+ * @typedef {import("./scene.js").Scene} Scene
+ * @typedef {import("./scene.js").Line} Line
+ * @typedef {{width: number, height: number, x: (x: number) => number, y: (value: number) => number}} Frame
+ *   The plotting area, in CSS pixels from its top left corner.
+ * @typedef {{moveTo(x: number, y: number): void, lineTo(x: number, y: number): void}} Pen
+ */
+
+export const FONT = "11px system-ui, sans-serif";
+/** Above the plotting area, for the marks of values that have no height. */
+export const LANE_PIXELS = 16;
+const RAW_OPACITY = 0.3;
+const DOT_SPACING_PIXELS = 7;
+/** Past this many points, lines are hairlines, which a canvas paints many times faster. */
+const MOST_THICK_POINTS = 4000;
+/** More spikes than this in one chart are its texture, and need no pointing out. */
+const MOST_SPIKES = 6;
+
+/** @param {string} name A colour of the page's style. */
+export const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+/**
+ * Leads the pen along the values, to one point past either edge. A stretch that touches a partial
+ * round goes to the second pen. Returns the points that have no neighbour.
+ * @type {(scene: Scene, frame: Frame, line: Line, values: unknown[], pen: Pen, partialPen?: Pen) => number[]}
+ */
+export function trace({ isDrawn }, frame, { curve, start, end, partial }, values, pen, partialPen = pen) {
+  const lonely = [];
+  let [lastX, lastY, stretch] = [0, 0, 0];
+  /** @type {Pen | null} */
+  let lastPen = null;
+  const stop = Math.min(end + 1, values.length);
+  for (let at = Math.max(start - 1, 0); at <= stop; at++) {
+    const value = at < stop ? values[at] : null;
+    const { gaps, round } = curve;
+    const isAfterGap = gaps.length > 0 && countBelow(gaps, round[at]) > countBelow(gaps, round[at - 1]);
+    if (isAfterGap || !isDrawn(value)) {
+      if (stretch === 1) lonely.push(at - 1);
+      [stretch, lastPen] = [0, null];
+    }
+    if (!isDrawn(value)) continue;
+    const x = frame.x(curve.x[at]);
+    const y = frame.y(value);
+    if (stretch++ > 0) {
+      const next = partial.size > 0 && (partial.has(round[at]) || partial.has(round[at - 1])) ? partialPen : pen;
+      if (next !== lastPen) next.moveTo(lastX, lastY);
+      next.lineTo(x, y);
+      lastPen = next;
+    }
+    lastX = x;
+    lastY = y;
+  }
+  return lonely;
+}
+
+export class Painter {
+  /** @type {{left: number, right: number, y: number}[]} */
+  #labels = [];
+
+  /** @param {CanvasRenderingContext2D} canvas @param {Scene} scene @param {Frame} frame */
+  constructor(canvas, scene, frame) {
+    this.canvas = canvas;
+    this.scene = scene;
+    this.frame = frame;
+    this.background = themeColour("card");
+  }
+
+  paint() {
+    const { canvas, scene, frame } = this;
+    const points = scene.lines.reduce((sum, { start, end }) => sum + end - start, 0);
+    const hairline = 1 / devicePixelRatio;
+    const isDense = points > MOST_THICK_POINTS;
+    const isNoisy = scene.lines.some(({ start, end }) => end - start > frame.width);
+    canvas.save();
+    canvas.beginPath();
+    canvas.rect(0, 0, frame.width, frame.height);
+    canvas.clip();
+    canvas.lineJoin = "bevel";
+    canvas.globalAlpha = scene.isSmoothed ? RAW_OPACITY : 1;
+    canvas.lineWidth = isDense ? hairline : isNoisy || scene.isSmoothed ? 1 : 1.75;
+    const lonely = scene.lines.map((line) => this.#stroke(line, line.curve.value));
+    canvas.globalAlpha = 1;
+    canvas.lineWidth = points > 5 * MOST_THICK_POINTS ? hairline : 1.5;
+    if (scene.isSmoothed) for (const line of scene.lines) this.#stroke(line, line.curve.smoothed ?? []);
+    canvas.restore();
+
+    Object.assign(canvas, { font: FONT, textAlign: "left", textBaseline: "middle", lineWidth: 1.5 });
+    for (const line of scene.lines) this.#markNonFinite(line);
+    const spikes = scene.lines.flatMap((line, at) => this.#markPoints(line, new Set(lonely[at])));
+    if (spikes.length <= MOST_SPIKES) for (const { x, y, colour } of spikes) this.#dot(x, y, 2.5, colour);
+  }
+
+  /** @type {(line: Line, values: unknown[]) => number[]} */
+  #stroke(line, values) {
+    const [solid, dashed] = [new Path2D(), new Path2D()];
+    const lonely = trace(this.scene, this.frame, line, values, solid, dashed);
+    this.canvas.strokeStyle = line.colour;
+    this.canvas.stroke(solid);
+    if (line.partial.size > 0) this.#dash(dashed);
+    return lonely;
+  }
+
+  /** @param {Path2D} path */
+  #dash(path) {
+    this.canvas.setLineDash([3, 4]);
+    this.canvas.stroke(path);
+    this.canvas.setLineDash([]);
+  }
+
+  /**
+   * Each stretch of NaN or infinity gets a bar above the chart, a dashed line where it begins, and its name.
+   * @param {Line} line
+   */
+  #markNonFinite({ curve, colour, start, end }) {
+    const { canvas, frame } = this;
+    const alarm = themeColour("bad");
+    let lastX = -Infinity;
+    for (let at = Math.max(start - 1, 0); at < end; at++) {
+      const value = curve.value[at];
+      if (typeof value !== "string") continue;
+      const first = at;
+      while (at < end && typeof curve.value[at + 1] === "string") at++;
+      if (at < start) continue;
+      const [left, right] = [Math.max(frame.x(curve.x[first]), 0), Math.min(frame.x(curve.x[at]), frame.width)];
+      canvas.fillStyle = colour;
+      canvas.fillRect(left - 3, -4, right - left + 6, 4);
+      if (left - lastX > 4 * DOT_SPACING_PIXELS) {
+        canvas.strokeStyle = colour;
+        this.#dash(new Path2D(`M${left},0V${frame.height}`));
+      }
+      lastX = right;
+      this.#label(value, left, 6 - LANE_PIXELS, alarm);
+    }
+  }
+
+  /** @type {(line: Line, lonely: Set<number>) => {x: number, y: number, colour: string}[]} Returns the spikes. */
+  #markPoints(line, lonely) {
+    const { scene, frame } = this;
+    const { curve, colour, start, end, partial } = line;
+    const length = frame.x(curve.x[end - 1]) - frame.x(curve.x[start]);
+    const isSparse = curve.points <= end - start && (end - start - 1) * DOT_SPACING_PIXELS <= length;
+    const spikes = [];
+    for (let at = start; at < end; at++) {
+      const value = curve.value[at];
+      if (typeof value !== "number") continue;
+      const x = frame.x(curve.x[at]);
+      if (!scene.isDrawn(value)) {
+        this.#arrow(x, frame.height, 1, colour);
+        continue;
+      }
+      const y = frame.y(value);
+      const share = partial.get(curve.round[at]);
+      if (y < 0 || y > frame.height) {
+        this.#arrow(x, y < 0 ? 0 : frame.height, Math.sign(y), colour);
+        if (y < 0) this.#label(formatNumber(value, 3), x, 6 - LANE_PIXELS, colour);
+      } else if (share) {
+        this.#dot(x, y, 4, colour);
+        this.#dot(x, y, 2.5, this.background);
+        if (isSparse || at === end - 1) this.#label(share, x, y < 20 ? y + 13 : y - 12, themeColour("text"));
+      } else if (isSparse || lonely.has(at)) {
+        this.#dot(x, y, 2.5, colour);
+      } else if (this.#isSpike(curve.value, at, y)) {
+        spikes.push({ x, y, colour });
+      }
+    }
+    return spikes;
+  }
+
+  /** @type {(values: unknown[], at: number, y: number) => boolean} */
+  #isSpike(values, at, y) {
+    const { scene, frame } = this;
+    const before = values[at - 1];
+    const after = values[at + 1];
+    if (!scene.isDrawn(before) || !scene.isDrawn(after)) return false;
+    const rise = frame.y(before) - y;
+    const fall = frame.y(after) - y;
+    return rise * fall > 0 && Math.min(Math.abs(rise), Math.abs(fall)) > frame.height / 3;
+  }
+
+  /** @type {(x: number, y: number, radius: number, colour: string) => void} */
+  #dot(x, y, radius, colour) {
+    this.canvas.fillStyle = colour;
+    this.canvas.beginPath();
+    this.canvas.arc(x, y, radius, 0, 2 * Math.PI);
+    this.canvas.fill();
+  }
+
+  /** @type {(x: number, y: number, direction: number, colour: string) => void} Points off the chart. */
+  #arrow(x, y, direction, colour) {
+    this.canvas.fillStyle = colour;
+    this.canvas.fill(new Path2D(`M${x},${y + 3 * direction}l4,${-7 * direction}h-8z`));
+  }
+
+  /** @type {(text: string, x: number, y: number, colour: string) => void} Gives way to earlier labels. */
+  #label(text, x, y, colour) {
+    const { width } = this.canvas.measureText(text);
+    const left = Math.max(Math.min(x - width / 2, this.frame.width + 6 - width), 0);
+    const right = left + width + 4;
+    if (this.#labels.some((old) => old.left < right && left < old.right && Math.abs(old.y - y) < 12)) return;
+    this.#labels.push({ left, right, y });
+    this.canvas.fillStyle = colour;
+    this.canvas.fillText(text, left, y);
+  }
+}

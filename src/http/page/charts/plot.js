@@ -1,0 +1,109 @@
+// One uPlot, which lays out the axes and the canvas. Each run has its own steps, which uPlot's
+// series cannot have, so the lines are painted in its hook.
+import { formatX, STEP_TICKS, TIME_TICKS } from "./axes.js";
+import { FONT, LANE_PIXELS, Painter, themeColour } from "./paint.js";
+
+/** @typedef {import("./scene.js").Scene} Scene */
+
+const GAP_PIXELS = 5;
+const RIGHT_PIXELS = 10;
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+ruler.font = FONT;
+
+/** @param {string} text */
+const widthOf = (text) => ruler.measureText(text).width;
+
+export class Plot {
+  /** @param {HTMLElement} parent @param {Scene} scene @param {{width: number, height: number}} size */
+  constructor(parent, scene, size) {
+    this.scene = scene;
+    /** @type {uPlot.Options} */
+    const options = {
+      ...size,
+      padding: [LANE_PIXELS, RIGHT_PIXELS, 0, 0],
+      legend: { show: false },
+      // Its cursor knows only the mouse.
+      cursor: { show: false },
+      scales: {
+        x: { time: false, range: () => [this.scene.span.from, this.scene.span.to] },
+        // In shares of the height, since uPlot's ticks end at 1e32 and a diverging loss does not.
+        y: { range: [0, 1] },
+      },
+      series: [{}, { paths: () => null, points: { show: false } }],
+      axes: this.#axes(),
+      hooks: { draw: [(plot) => this.#paint(plot)] },
+    };
+    this.uPlot = new uPlot(options, this.#corners(), parent);
+  }
+
+  /** @type {(scene: Scene, size: {width: number, height: number}) => void} */
+  update(scene, size) {
+    this.scene = scene;
+    this.uPlot.batch(() => {
+      this.uPlot.setData(this.#corners());
+      // Also lays the axes out again.
+      this.uPlot.setSize(size);
+      this.uPlot.redraw(false, true);
+    });
+  }
+
+  /** @returns {import("./paint.js").Frame} */
+  frame({ bbox } = this.uPlot) {
+    const [width, height] = [bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio];
+    const { span, axis } = this.scene;
+    return {
+      width,
+      height,
+      x: (x) => ((x - span.from) / (span.to - span.from)) * width,
+      // A canvas drops a line to a point that is too far off.
+      y: (value) => Math.min(Math.max(1 - axis.height(value), -1e3), 1e3) * height,
+    };
+  }
+
+  /** @returns {uPlot.AlignedData} */
+  #corners() {
+    return [[this.scene.span.from, this.scene.span.to], [0, 1]];
+  }
+
+  /** @returns {uPlot.Axis[]} */
+  #axes() {
+    const style = {
+      font: FONT,
+      gap: GAP_PIXELS,
+      stroke: () => themeColour("muted"),
+      grid: { stroke: () => themeColour("rule"), width: 1 },
+      ticks: { show: false },
+    };
+    /** @param {number} x */
+    const label = (x) => formatX(x, this.scene.isByTime);
+    /** @type {(plot: uPlot, x: number) => boolean} */
+    const fits = (plot, x) => {
+      const [middle, half] = [plot.valToPos(x, "x", true) / uPlot.pxRatio, widthOf(label(x)) / 2];
+      return middle >= half && middle + half <= plot.width;
+    };
+    return [
+      {
+        ...style,
+        size: 22,
+        incrs: () => (this.scene.isByTime ? TIME_TICKS : STEP_TICKS),
+        space: (_, __, from, to) => 22 + Math.max(24, widthOf(label(to - from > 10 ? Math.round(to) : to))),
+        // Half a number would read as another number.
+        values: (plot, ticks) => ticks.map((x) => (fits(plot, x) ? label(x) : null)),
+      },
+      {
+        ...style,
+        size: () => Math.max(24, ...this.scene.axis.labels.map(widthOf)) + GAP_PIXELS + 3,
+        splits: () => this.scene.axis.ticks.map(this.scene.axis.height),
+        values: () => this.scene.axis.labels,
+      },
+    ];
+  }
+
+  /** @param {uPlot} plot */
+  #paint(plot) {
+    plot.ctx.save();
+    plot.ctx.setTransform(uPlot.pxRatio, 0, 0, uPlot.pxRatio, plot.bbox.left, plot.bbox.top);
+    new Painter(plot.ctx, this.scene, this.frame(plot)).paint();
+    plot.ctx.restore();
+  }
+}
