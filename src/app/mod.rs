@@ -14,6 +14,7 @@ use crate::config::{Config, HostPort};
 use crate::gather::{Gatherer, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::model::batch::SharedBatch;
+use crate::model::faults::{self, Finding};
 use crate::model::runs::{Exposure, RunStore};
 use crate::source::machine::Machine;
 use crate::source::manta;
@@ -67,6 +68,7 @@ pub struct App {
     config: Config,
     opened: Opened,
     policy: Arc<Policy>,
+    ignored_faults: Vec<&'static str>,
 }
 
 impl App {
@@ -89,8 +91,10 @@ impl App {
         let serves = matches!(purpose, Purpose::Serve | Purpose::Check);
         let policy = Policy::load(config.web_config_file.clone().filter(|_| serves));
         let policy = policy.map_err(Failure::Settings)?;
+        let ignored_faults = faults::named(&config.ignored_faults)
+            .map_err(|why| Failure::Settings(format!("faults.ignore: {why}")))?;
         let opened = opening::open(&config, purpose, &demo).map_err(Failure::Settings)?;
-        Ok(Self { config, opened, policy })
+        Ok(Self { config, opened, policy, ignored_faults })
     }
 
     /// Starts following the sources that `purpose` has a use for. `None` if none is given.
@@ -174,19 +178,20 @@ impl App {
             runs: Exposure::new(self.opened.runs.clone()),
             batch: self.opened.batch.clone(),
             series_limit: self.config.series_limit,
+            ignored_faults: self.ignored_faults.clone(),
             monitor: Monitor::new(self.config.thresholds),
         }
     }
 
-    /// Tries each source once, side by side.
-    pub fn try_sources(mut self) -> Result<Healths, Failure> {
+    /// Tries each source once, side by side, and finds the hardware's faults.
+    pub fn try_sources(mut self) -> Result<(Healths, Vec<Finding>), Failure> {
         let mut gatherer = self.gatherer();
         let following = self.follow_all()?;
-        gatherer.read_hardware_once_started();
+        let faults = gatherer.find_faults();
         while following.is_starting() {
             std::thread::sleep(Duration::from_millis(5));
         }
-        Ok(following.healths)
+        Ok((following.healths, faults))
     }
 
     /// Starts the remote sources, and leaves the hardware alone.

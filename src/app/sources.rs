@@ -156,7 +156,7 @@ fn gpu(opening: &mut Opening) -> Result<(), String> {
     if !config.gpu.disabled {
         let source = GpuSource::new(
             &config.host.paths,
-            config.gpu.dcgm_names,
+            &config.gpu,
             opening.gpus_released(),
             opening.skips(),
         );

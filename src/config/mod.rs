@@ -76,6 +76,7 @@ pub struct Config {
     pub discovery: DiscoveryConfig,
     pub prometheus: EndpointSettings,
     pub thresholds: Thresholds,
+    pub ignored_faults: Vec<String>,
     pub series_limit: usize,
     /// What the user set, by name, for `init` to write down.
     pub given: BTreeMap<&'static str, Given>,
@@ -130,6 +131,7 @@ impl Default for Paths {
 pub struct GpuConfig {
     pub disabled: bool,
     pub dcgm_names: bool,
+    pub expected: usize,
     pub exit_after: Option<Duration>,
 }
 

@@ -142,9 +142,15 @@ settings! { SETTINGS:
         |c, v| c.gpu.disabled = v.switch()?;
     "gpu.dcgm-names", Switch, "", "Also give NVIDIA GPUs' series under dcgm-exporter's names",
         |c, v| c.gpu.dcgm_names = v.switch()?;
+    "gpu.expected", One("N"), "", "How many GPUs this machine has; fewer is a fault",
+        |c, v| c.gpu.expected = v.count(0..=128)?;
     "gpu.exit-after", One("DURATION"), "",
         "Exit with status 1 once no GPU has answered for this long, such as `5m`",
         |c, v| c.gpu.exit_after = Some(v.duration()?);
+
+    "faults.ignore", List("NAMES"), "",
+        "Hardware faults that are meant to be so on this machine, such as `gpu_ecc_off`",
+        |c, v| c.ignored_faults = v.list();
 
     "node.participants", List("IDS"), "",
         "Participants that run on this machine; `*` is all that have no host name",

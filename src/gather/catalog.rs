@@ -1,7 +1,7 @@
 //! Every declared family, for the tests that check docs, dashboards and rules against them.
 
 use crate::metrics::{Family, SKIP_FAMILIES};
-use crate::model::{batch, ranks, runs};
+use crate::model::{batch, faults, ranks, runs};
 use crate::source::{gpu, host, machine};
 use crate::supervisor;
 
@@ -18,6 +18,7 @@ pub fn sections() -> Vec<(&'static str, Vec<&'static Family>)> {
             gpu::dcgm::families::ALL.to_vec(),
         ),
         ("Host", [&host::families(), machine::ALL].concat()),
+        ("Hardware faults", faults::ALL.to_vec()),
         ("swarmscope itself", [supervisor::health::ALL, SKIP_FAMILIES].concat()),
     ]
 }

@@ -13,10 +13,13 @@ pub use thresholds::{Monitor, THRESHOLD_LOG};
 
 use crate::metrics::Samples;
 use crate::model::batch::SharedBatch;
+use crate::model::faults::Finding;
 use crate::model::hardware::Hardware;
 use crate::model::runs::Exposure;
 use crate::source::machine::Machine;
 use crate::supervisor::{Health, Healths, LocalSource, SourceError, health};
+
+const LONGEST_DOUBT: Duration = Duration::from_secs(10);
 
 /// A source that is read at the scrape, with its health.
 pub struct Local {
@@ -45,6 +48,7 @@ pub struct Gatherer {
     pub runs: Exposure,
     pub batch: SharedBatch,
     pub series_limit: usize,
+    pub ignored_faults: Vec<&'static str>,
     pub monitor: Monitor,
 }
 
@@ -65,6 +69,13 @@ impl Gatherer {
             is_starting |= !local.read(&mut parts, &mut hardware);
             origins.0.push((local.health.source(), parts.len()));
         }
+        hardware.faults.retain(|fault| !self.ignored_faults.contains(&fault.kind.name));
+        if !hardware.faults.is_empty() {
+            hardware.faults.sort_by_key(|fault| fault.kind.severity);
+            let mut series = Samples::default();
+            hardware.faults.iter().for_each(|fault| fault.export(&mut series));
+            parts.push(series.into());
+        }
         self.monitor.observe(&hardware);
         Gathered { parts, origins, hardware, is_starting }
     }
@@ -79,6 +90,16 @@ impl Gatherer {
                 Gathered { hardware, .. } => return hardware,
             }
         }
+    }
+
+    /// Waits to see whether a silent mount is only slow.
+    pub fn find_faults(&mut self) -> Vec<Finding> {
+        let (mut hardware, started) = (self.read_hardware_once_started(), Instant::now());
+        while hardware.is_in_doubt && started.elapsed() < LONGEST_DOUBT {
+            std::thread::sleep(Duration::from_millis(500));
+            hardware = self.read_hardware().hardware;
+        }
+        hardware.faults
     }
 
     /// Adds everything that is not hardware to the series of a reading.

@@ -114,6 +114,7 @@ mod tests {
             runs: Exposure::new(runs.clone()),
             batch: Default::default(),
             series_limit: 1,
+            ignored_faults: Vec::new(),
             monitor,
         })
         .unwrap();

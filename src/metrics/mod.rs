@@ -20,7 +20,7 @@ pub use family::{Family, Kind};
 pub use label::clip;
 pub use merger::Merger;
 pub use samples::{Named, Room, Samples, Series};
-pub use skips::Skips;
+pub use skips::{Skipped, Skips};
 pub use template::{Encoder, Layout};
 
 #[cfg(test)]

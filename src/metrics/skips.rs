@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 
 use super::{Samples, families};
 use crate::text::printable;
@@ -14,11 +15,22 @@ families! {
         "Items left out because they were unreadable or past a limit. The log explains the first.";
 }
 
+const LONGEST_MESSAGE: usize = 1000;
+
+/// What was left out for one reason.
+#[derive(Clone, Serialize)]
+pub struct Skipped {
+    reason: &'static str,
+    count: u64,
+    /// About the first.
+    message: String,
+}
+
 /// One source's shared counts of what it left out, by reason.
 #[derive(Clone)]
 pub struct Skips {
     source: &'static str,
-    counts: Arc<Mutex<BTreeMap<&'static str, u64>>>,
+    counts: Arc<Mutex<BTreeMap<&'static str, Skipped>>>,
     is_muted: bool,
 }
 
@@ -37,19 +49,29 @@ impl Skips {
     }
 
     pub fn add(&self, reason: &'static str, explanation: impl Display) {
-        if self.count(reason) == 1 && !self.is_muted {
+        if self.count(reason, &explanation) == 1 && !self.is_muted {
             let explanation = printable(&explanation.to_string());
             tracing::warn!(reason, "{}: {explanation}", self.source);
         }
     }
 
     /// Counts without a line in the log, for a caller that writes its own. Returns the new count.
-    pub fn count(&self, reason: &'static str) -> u64 {
-        *self.counts.lock().entry(reason).and_modify(|count| *count += 1).or_insert(1)
+    pub fn count(&self, reason: &'static str, explanation: impl Display) -> u64 {
+        let mut counts = self.counts.lock();
+        let skipped = counts.entry(reason).or_insert_with(|| {
+            let message = printable(&format!("{:.LONGEST_MESSAGE$}", explanation.to_string()));
+            Skipped { reason, count: 0, message }
+        });
+        skipped.count += 1;
+        skipped.count
+    }
+
+    pub fn list(&self) -> Vec<Skipped> {
+        self.counts.lock().values().cloned().collect()
     }
 
     pub fn export(&self, out: &mut Samples) {
-        for (reason, count) in self.counts.lock().iter() {
+        for Skipped { reason, count, .. } in self.counts.lock().values() {
             out.push(&SKIPPED, &[self.source, reason], *count as f64);
         }
     }

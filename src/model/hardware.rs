@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::faults::Finding;
+
 /// This machine at one reading, as the page, `resources` and the thresholds see it.
 #[derive(Clone, Default, Serialize)]
 pub struct Hardware {
@@ -13,6 +15,10 @@ pub struct Hardware {
     pub memory_total_bytes: Option<f64>,
     pub gpus: Vec<Gpu>,
     pub warnings: Vec<String>,
+    pub faults: Vec<Finding>,
+    /// Whether a reading in a few seconds may find a fault that this one cannot be sure of.
+    #[serde(skip)]
+    pub is_in_doubt: bool,
     /// Busy and total.
     #[serde(skip)]
     pub cpu_seconds: (f64, f64),

@@ -1,6 +1,7 @@
 //! What the sources have read, as data without I/O.
 
 pub mod batch;
+pub mod faults;
 pub mod hardware;
 pub mod ranks;
 pub mod runs;

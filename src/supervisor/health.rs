@@ -120,6 +120,10 @@ impl Health {
         self.skips.source()
     }
 
+    pub fn gives_runs(&self) -> bool {
+        self.feed.is_some()
+    }
+
     pub fn state(&self) -> State {
         self.state.lock().clone()
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::metrics::Skipped;
 use crate::supervisor::{Healths, SourceError};
 
 /// A source's state, with the cause and remedy of its trouble.
@@ -11,6 +12,10 @@ pub struct SourceState {
     state: &'static str,
     message: Option<String>,
     last_success: Option<f64>,
+    gives_runs: bool,
+    /// About parts of it that fail while the rest works.
+    warnings: Vec<String>,
+    skipped: Vec<Skipped>,
 }
 
 pub fn list(healths: &Healths) -> Vec<SourceState> {
@@ -22,7 +27,17 @@ pub fn list(healths: &Healths) -> Vec<SourceState> {
             Err(SourceError::Absent(why)) => ("absent", Some(why)),
             Err(SourceError::Failed(why)) => ("down", Some(why)),
         };
-        SourceState { source: skips.source(), state, message, last_success: health.last_success }
+        let inputs = || healths.iter().filter(|input| input.source() == skips.source());
+        let failed_parts = inputs().flat_map(|input| input.failed_parts.lock().clone());
+        SourceState {
+            source: skips.source(),
+            state,
+            message,
+            last_success: health.last_success,
+            gives_runs: inputs().any(|input| input.gives_runs()),
+            warnings: failed_parts.map(|part| part.why).collect(),
+            skipped: skips.list(),
+        }
     });
     states.collect()
 }

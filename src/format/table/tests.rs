@@ -172,7 +172,7 @@ fn a_data_set_is_told_by_its_start_and_in_silence() {
             Pulse::default(),
         );
         assert!(shown(&mut table).starts_with("NoLog"));
-        assert_eq!((table.tail.offset(), skips.count("bad_row")), (0, 1));
+        assert_eq!((table.tail.offset(), skips.count("bad_row", "")), (0, 1));
     }
 }
 

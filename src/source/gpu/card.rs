@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::diagnosis::{self, LinkHistory};
 use super::driver::{Card, Driver};
 use super::energy::Energy;
 use super::fault::Fault;
@@ -29,6 +30,7 @@ pub struct Shared {
 pub struct Answer {
     pub seat: Arc<Seat>,
     pub reading: GpuReading,
+    pub links: LinkHistory,
     pub samples: Arc<Samples>,
     /// Filled in afterwards, since it is read apart.
     pub energy: Energy,
@@ -52,6 +54,8 @@ struct OpenCard {
     card: Box<dyn Card>,
     seat: Arc<Seat>,
     steady: Steady,
+    slot_width: Option<f64>,
+    links: LinkHistory,
     next_samples: Samples,
 }
 
@@ -60,7 +64,9 @@ impl OpenCard {
         let (identity, card) = driver.open(index)?;
         let seat = Arc::new(Seat { index, identity });
         shared.inventory.lock().remember(&seat);
-        Ok(Self { steady: Steady::default(), card, seat, next_samples: Samples::default() })
+        let slot_width = diagnosis::slot_width(&shared.paths.sysfs, &seat.identity);
+        let (steady, links, next_samples) = Default::default();
+        Ok(Self { card, seat, steady, slot_width, links, next_samples })
     }
 
     fn read(&mut self, number: u32, shared: &Shared) -> Result<Answer, Fault> {
@@ -70,8 +76,15 @@ impl OpenCard {
             // An Xid often comes with a new error count or a link that is down.
             self.steady.forget();
         }
-        let steady = self.steady.get(Instant::now(), || self.card.read_steady());
+        let mut is_new = false;
+        let mut steady = self.steady.get(Instant::now(), || {
+            is_new = true;
+            self.card.read_steady()
+        });
+        steady.pcie_max_width =
+            steady.pcie_max_width.map(|card| self.slot_width.map_or(card, |slot| slot.min(card)));
         let reading = self.card.read(steady).inspect_err(|_| self.steady.forget())?;
+        self.links.add(&reading, is_new);
 
         let mut samples = std::mem::take(&mut self.next_samples);
         let (gpu, uuid) = (&number.to_string(), &self.seat.identity.uuid);
@@ -85,6 +98,7 @@ impl OpenCard {
         Ok(Answer {
             seat: self.seat.clone(),
             reading,
+            links: self.links,
             samples: samples.into(),
             energy: Energy::default(),
         })

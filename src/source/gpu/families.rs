@@ -44,6 +44,8 @@ crate::metrics::families! {
         "Memory temperature.";
     TEMPERATURE_LIMIT: Gauge "swarmscope_gpu_temperature_limit_celsius" [gpu, uuid, limit]
         "Temperature at which the GPU slows down or shuts down.";
+    MEMORY_TEMPERATURE_LIMIT: Gauge "swarmscope_gpu_memory_temperature_limit_celsius" [gpu, uuid]
+        "The highest temperature at which the memory is meant to work.";
     FAN_SPEED: Gauge "swarmscope_gpu_fan_speed_ratio" [gpu, uuid, fan]
         "Speed asked of the fan. It can pass 1.";
     POWER: Gauge "swarmscope_gpu_power_watts" [gpu, uuid] "Board power draw.";
@@ -78,6 +80,8 @@ crate::metrics::families! {
 
     PCIE_GENERATION: Gauge "swarmscope_gpu_pcie_link_generation" [gpu, uuid] "PCIe generation in use.";
     PCIE_WIDTH: Gauge "swarmscope_gpu_pcie_link_width" [gpu, uuid] "PCIe lanes in use.";
+    PCIE_MAX_WIDTH: Gauge "swarmscope_gpu_pcie_link_max_width" [gpu, uuid]
+        "PCIe lanes that both the card and its slot have.";
     PCIE_REPLAYS: Counter "swarmscope_gpu_pcie_replays_total" [gpu, uuid] "PCIe packets sent again.";
     PCIE_BYTES: Counter "swarmscope_gpu_pcie_bytes_total" [gpu, uuid, direction]
         "PCIe traffic, where the driver counts it in 64 bits.";

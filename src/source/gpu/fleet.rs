@@ -6,15 +6,18 @@ use std::time::Instant;
 
 use super::card::{Answer, Shared};
 use super::dcgm::DcgmView;
+use super::diagnosis::diagnose;
 use super::driver::Maker;
 use super::families as f;
 use super::fault::Fault;
 use super::reading::Identity;
 use super::series::GpuSeries;
 use super::session::{Outcome, Session};
+use crate::clock::unix_now;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
-use crate::model::hardware::Gpu;
+use crate::model::faults::{Finding, table};
+use crate::model::hardware::{Gpu, Hardware};
 use crate::supervisor::backoff::Backoff;
 use crate::supervisor::pool::Retired;
 
@@ -119,6 +122,7 @@ impl Fleet {
     /// next try, long after the others have resumed.
     pub fn release(&mut self) {
         self.unload(if self.absence().is_some() { self.status } else { Status::Released });
+        self.shared.inventory.lock().0.iter_mut().for_each(|gpu| gpu.released_at = unix_now());
     }
 
     fn unload(&mut self, status: Status) {
@@ -149,8 +153,32 @@ impl Fleet {
         }
     }
 
-    /// Says who each GPU is and whether it is up, in `out` and in `gpus`.
-    pub fn export_inventory(&mut self, out: &mut Samples, gpus: &mut Vec<Gpu>) {
+    /// A driver that fails is a fault only where there are GPUs: many images carry its library.
+    pub fn driver_fault(&self, expects_gpus: bool) -> Option<Finding> {
+        let Status::Failed(fault) = self.status else { return None };
+        let has_seen_gpus = self.seen() > 0;
+        let is_down = match fault {
+            Fault::VersionMismatch => true,
+            Fault::NoLibrary => has_seen_gpus,
+            Fault::DriverNotLoaded => has_seen_gpus || expects_gpus,
+            // GPUs that are known each have this as their own fault.
+            _ => !has_seen_gpus && expects_gpus,
+        };
+        let kind = match fault {
+            Fault::NoPermission => &table::GPU_DENIED,
+            _ => &table::GPU_DRIVER_DOWN,
+        };
+        is_down.then(|| kind.found(self.cause(fault)))
+    }
+
+    /// Without the maker's remedy, since the table of faults has one.
+    fn cause(&self, fault: Fault) -> &'static str {
+        (self.maker.explain)(fault).split(';').next().unwrap_or_default()
+    }
+
+    /// Says who each GPU is, whether it is up and what is wrong with it, in `out` and in `hardware`.
+    pub fn export_inventory(&mut self, out: &mut Samples, hardware: &mut Hardware) {
+        let (now, is_driver_down) = (unix_now(), self.driver_fault(false).is_some());
         let shared = self.shared.clone();
         let inventory = shared.inventory.lock();
         // They were remembered in the order in which they first answered.
@@ -170,7 +198,15 @@ impl Fleet {
             series.push(&f::UP, &[], answer.is_some().into());
             series.push_some(&f::ENERGY, answer.and_then(|answer| answer.energy.counted));
             fault.inspect(|fault| series.push(&f::FAULT, &[fault.label()], 1.0));
-            gpus.push(headline(number, &seat.identity, answer));
+            let shown = headline(number, &seat.identity, answer);
+            let down = fault.filter(|_| !is_driver_down).map(|fault| match fault {
+                Fault::NoPermission => table::GPU_DENIED.found(self.cause(fault)),
+                _ => table::GPU_LOST.found(self.cause(fault)),
+            });
+            let read = answer.into_iter().flat_map(|answer| diagnose(answer, self.working()));
+            let found = down.into_iter().chain(gpu.xid_faults(now)).chain(read);
+            hardware.faults.extend(found.map(|fault| fault.on(&shown)));
+            hardware.gpus.push(shown);
             // When all are down, the source's own line in the log says so once.
             if self.status == Status::Ok {
                 self.log_change(number, &seat.identity.uuid, fault);

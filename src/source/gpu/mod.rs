@@ -4,6 +4,7 @@
 mod amd;
 mod card;
 pub mod dcgm;
+mod diagnosis;
 mod driver;
 mod energy;
 pub mod families;

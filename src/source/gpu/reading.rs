@@ -41,6 +41,7 @@ pub struct GpuReading {
     pub memory_temperature_celsius: Option<f64>,
     pub slowdown_celsius: Option<f64>,
     pub shutdown_celsius: Option<f64>,
+    pub memory_limit_celsius: Option<f64>,
     /// By the fan's number.
     pub fan_speed_ratios: Vec<Option<f64>>,
     pub power_watts: Option<f64>,
@@ -64,6 +65,7 @@ pub struct GpuReading {
 
     pub pcie_generation: Option<f64>,
     pub pcie_width: Option<f64>,
+    pub pcie_max_width: Option<f64>,
     pub pcie_replays: Option<f64>,
     pub pcie_bytes: Traffic,
     pub pcie_bytes_per_second: Traffic,

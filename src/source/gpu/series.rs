@@ -73,6 +73,7 @@ impl GpuSeries<'_> {
         self.push_some(&f::MEMORY_TEMPERATURE, gpu.memory_temperature_celsius);
         let limits = [("slowdown", gpu.slowdown_celsius), ("shutdown", gpu.shutdown_celsius)];
         self.push_each(&f::TEMPERATURE_LIMIT, &limits);
+        self.push_some(&f::MEMORY_TEMPERATURE_LIMIT, gpu.memory_limit_celsius);
         for (fan, &speed) in gpu.fan_speed_ratios.iter().enumerate() {
             self.push_each(&f::FAN_SPEED, &[(&fan.to_string(), speed)]);
         }
@@ -129,6 +130,7 @@ impl GpuSeries<'_> {
     fn push_links(&mut self, gpu: &GpuReading) {
         self.push_some(&f::PCIE_GENERATION, gpu.pcie_generation);
         self.push_some(&f::PCIE_WIDTH, gpu.pcie_width);
+        self.push_some(&f::PCIE_MAX_WIDTH, gpu.pcie_max_width);
         self.push_some(&f::PCIE_REPLAYS, gpu.pcie_replays);
         for (family, of) in [
             (&f::PCIE_BYTES, gpu.pcie_bytes),

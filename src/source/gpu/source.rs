@@ -9,8 +9,9 @@ use super::driver::Maker;
 use super::fault::Fault;
 use super::fleet::{Fleet, Status};
 use super::{MAKERS, families as f};
-use crate::config::Paths;
+use crate::config::{GpuConfig, Paths};
 use crate::metrics::{Samples, Skips};
+use crate::model::faults::{Finding, table};
 use crate::model::hardware::Hardware;
 use crate::supervisor::{LocalSource, SourceError};
 
@@ -24,23 +25,24 @@ pub struct GpuSource {
     released: Arc<AtomicBool>,
     read_at: Option<Instant>,
     dcgm: Option<DcgmView>,
+    expected: usize,
 }
 
 impl GpuSource {
-    pub fn new(paths: &Paths, dcgm_names: bool, released: Arc<AtomicBool>, skips: Skips) -> Self {
-        Self::of_makers(MAKERS, paths, dcgm_names, released, skips)
+    pub fn new(paths: &Paths, config: &GpuConfig, released: Arc<AtomicBool>, skips: Skips) -> Self {
+        Self::of_makers(MAKERS, paths, config, released, skips)
     }
 
     pub(super) fn of_makers(
         makers: &[Maker],
         paths: &Paths,
-        dcgm_names: bool,
+        config: &GpuConfig,
         released: Arc<AtomicBool>,
         skips: Skips,
     ) -> Self {
         let fleet = |&maker| Fleet::new(maker, paths.clone(), skips.clone());
-        let dcgm = dcgm_names.then(DcgmView::new);
-        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None, dcgm }
+        let (dcgm, expected) = (config.dcgm_names.then(DcgmView::new), config.expected);
+        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None, dcgm, expected }
     }
 
     fn refresh(&mut self) {
@@ -49,6 +51,22 @@ impl GpuSource {
         } else if self.read_at.is_none_or(|time| time.elapsed() >= MIN_INTERVAL) {
             self.read_at = Some(Instant::now());
             self.fleets.iter_mut().fold(0, |first_number, fleet| fleet.refresh(first_number));
+        }
+    }
+
+    fn seen(&self) -> usize {
+        self.fleets.iter().map(Fleet::seen).sum()
+    }
+
+    /// Those that belong to no single GPU.
+    fn find_node_faults(&self, faults: &mut Vec<Finding>) {
+        let is_any = |status| self.fleets.iter().any(|fleet| fleet.status == status);
+        let (seen, expected, before) = (self.seen(), self.expected, faults.len());
+        faults.extend(self.fleets.iter().filter_map(|fleet| fleet.driver_fault(seen < expected)));
+        if is_any(Status::Released) {
+            faults.push(table::GPUS_RELEASED.found("swarmscope let go of them at `SIGUSR1`"));
+        } else if seen < expected && faults.len() == before && !is_any(Status::Loading) {
+            faults.push(table::GPUS_MISSING.found(format!("{seen} of {expected} are there")));
         }
     }
 
@@ -70,6 +88,7 @@ impl LocalSource for GpuSource {
         hardware: &mut Hardware,
     ) -> Result<(), SourceError> {
         self.refresh();
+        self.find_node_faults(&mut hardware.faults);
         let Some(&Fleet { status, maker, .. }) = self.worst_present() else {
             let reasons: Vec<_> = self.fleets.iter().filter_map(Fleet::absence).collect();
             return Err(SourceError::Absent(reasons.join("; ")));
@@ -87,7 +106,7 @@ impl LocalSource for GpuSource {
 
         let mut summary = Samples::default();
         for fleet in &mut self.fleets {
-            fleet.export_inventory(&mut summary, &mut hardware.gpus);
+            fleet.export_inventory(&mut summary, hardware);
             if let Some(view) = self.dcgm.as_mut().filter(|_| fleet.maker.has_dcgm_names) {
                 fleet.export_dcgm_names(view, &mut summary);
             }
@@ -95,7 +114,7 @@ impl LocalSource for GpuSource {
         let working = || self.fleets.iter().flat_map(Fleet::working);
         summary.push(&f::DRIVER_STATUS, &[label], 1.0);
         if !matches!(status, Status::Loading | Status::Released) {
-            summary.push(&f::SEEN, &[], self.fleets.iter().map(Fleet::seen).sum::<usize>() as f64);
+            summary.push(&f::SEEN, &[], self.seen() as f64);
             summary.push(&f::WORKING, &[], working().count() as f64);
         }
         out.push(summary.into());

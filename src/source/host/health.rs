@@ -46,8 +46,8 @@ impl CollectorHealth {
         let reason = fault.as_ref().filter(|fault| fault.cause == Cause::Stuck).map(|fault| {
             if fault.is_below(&setup.paths.sysfs) { "sysfs_timeout" } else { "file_timeout" }
         });
-        if let Some(reason) = reason {
-            setup.skips.count(reason);
+        if let Some((reason, fault)) = reason.zip(fault.as_ref()) {
+            setup.skips.count(reason, fault.explain(&setup.paths));
         }
         let cause = |fault: &Option<Fault>| fault.as_ref().map(|fault| fault.cause);
         let has_changed = cause(&fault) != cause(&self.fault);

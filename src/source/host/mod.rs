@@ -8,6 +8,7 @@ mod fault;
 pub mod fuzz;
 mod health;
 mod kernel_file;
+mod mount_faults;
 mod portable;
 mod procfs;
 mod reading;

@@ -49,7 +49,7 @@ impl Context {
         if let Some(problem) = problem.filter(|_| !was_reported) {
             self.near_miss.get_or_init(|| problem.to_owned());
             let reason = "unreadable_file";
-            if self.skips.count(reason) <= MOST_FILES_LOGGED {
+            if self.skips.count(reason, problem) <= MOST_FILES_LOGGED {
                 tracing::warn!(reason, "{}: {}", self.skips.source(), printable(problem));
             }
         }

@@ -22,10 +22,12 @@ pub fn read_steady(device: &Device) -> GpuReading {
         clock_max_hertz: in_hertz(|clock| device.max_clock_info(clock).ok()),
         slowdown_celsius: celsius(TemperatureThreshold::Slowdown),
         shutdown_celsius: celsius(TemperatureThreshold::Shutdown),
+        memory_limit_celsius: celsius(TemperatureThreshold::MemoryMax).filter(|&limit| limit > 0.0),
         ecc_enabled: device.is_ecc_enabled().ok().map(|mode| mode.currently_enabled),
         power_limit_watts: device.enforced_power_limit().ok().map(|limit| f64::from(limit) / MILLI),
         pcie_generation: device.current_pcie_link_gen().ok().map(f64::from),
         pcie_width: device.current_pcie_link_width().ok().map(f64::from),
+        pcie_max_width: device.max_pcie_link_width().ok().map(f64::from),
         ..GpuReading::default()
     }
 }

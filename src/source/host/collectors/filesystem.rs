@@ -10,9 +10,12 @@ use std::time::{Duration, Instant};
 
 use crate::config::CollectorOptions;
 use crate::metrics::{Samples, Skips, families};
+use crate::model::faults::Finding;
+use crate::model::hardware::Hardware;
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::mount_faults::MountHistory;
 use crate::source::host::system_calls::{self, Usage};
 use crate::supervisor::crew::{Crew, Job, Task};
 
@@ -43,6 +46,8 @@ pub struct Mount {
     pub fstype: String,
     pub mountpoint: String,
     pub read_only: bool,
+    /// Mounted for writing, on a file system that no longer allows it.
+    pub is_forced_read_only: bool,
     /// Major and minor, which only `mountinfo` has.
     numbers: Option<(String, String)>,
 }
@@ -83,6 +88,11 @@ impl Collector for Filesystem {
         self.mounts.read(reader.deadline() - TIME_TO_REPORT, out);
         Ok(())
     }
+
+    fn fill(&self, hardware: &mut Hardware) {
+        hardware.faults.extend_from_slice(&self.mounts.faults);
+        hardware.is_in_doubt |= self.mounts.is_in_doubt;
+    }
 }
 
 type Statvfs = fn(&Path) -> io::Result<Usage>;
@@ -107,9 +117,11 @@ impl Task for Probe {
 struct Mounts {
     crew: Crew<Probe>,
     statvfs: Statvfs,
-    present: Vec<(Mount, Job<Probe>)>,
+    present: Vec<(Mount, Job<Probe>, MountHistory)>,
     /// Kept while stuck, so that mounting the same dead server again sends no second call.
     departed: HashMap<PathBuf, Job<Probe>>,
+    faults: Vec<Finding>,
+    is_in_doubt: bool,
     skips: Skips,
 }
 
@@ -120,6 +132,8 @@ impl Mounts {
             statvfs,
             present: Vec::new(),
             departed: HashMap::new(),
+            faults: Vec::new(),
+            is_in_doubt: false,
             skips,
         }
     }
@@ -127,7 +141,11 @@ impl Mounts {
     fn replace(&mut self, mut mounts: Vec<Mount>) {
         // Mounts named `server:/path` go last, so that local ones do not queue behind them.
         mounts.sort_by_key(|mount| mount.device.contains(':'));
-        self.departed.extend(self.present.drain(..).map(|(mount, job)| (mount.path, job)));
+        let mut histories = HashMap::new();
+        for (mount, job, history) in self.present.drain(..) {
+            histories.insert((mount.mountpoint, mount.device), history);
+            self.departed.insert(mount.path, job);
+        }
         for mount in mounts {
             let job = self.departed.remove(&mount.path).unwrap_or_else(|| {
                 Job::new(Probe {
@@ -136,15 +154,25 @@ impl Mounts {
                     usage: Err(String::new()),
                 })
             });
-            self.present.push((mount, job));
+            let history = histories.remove(&(mount.mountpoint.clone(), mount.device.clone()));
+            let history = history.unwrap_or_else(|| MountHistory::new(&mount));
+            self.present.push((mount, job, history));
         }
         self.departed.retain(|_, job| job.is_running());
     }
 
     fn read(&mut self, deadline: Instant, out: &mut Samples) {
-        self.crew.run(self.present.iter().map(|(_, job)| job), deadline);
-        for (mount, job) in &self.present {
+        self.crew.run(self.present.iter().map(|(_, job, _)| job), deadline);
+        let (now, mut reported) = (Instant::now(), HashSet::new());
+        self.faults.clear();
+        self.is_in_doubt = false;
+        for (mount, job, history) in &mut self.present {
             let usage = job.finished().map(|probe| probe.usage.clone());
+            // A file system that is mounted in many places has one fault.
+            self.faults.extend(history.diagnose(mount, usage.as_ref(), now).filter(|fault| {
+                reported.insert((fault.kind.name, mount.device.clone(), mount.numbers.clone()))
+            }));
+            self.is_in_doubt |= history.is_in_doubt(now);
             if usage.is_none() {
                 let Mount { mountpoint, device, .. } = mount;
                 let remedy = format_args!("{mountpoint} does not answer; check {device}");
@@ -195,9 +223,10 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
     };
     let [device, point, fstype, own_options, shared_options] =
         places.map(|at| fields.get(at).copied());
-    let mut options = [own_options?, shared_options?]
-        .into_iter()
-        .flat_map(|list| list.split(|&byte| byte == b','));
+    let has = |list: &[u8], wanted: &[u8]| list.split(|&byte| byte == b',').any(|one| one == wanted);
+    let is_meant_read_only = has(own_options?, b"ro");
+    let is_forced_read_only = has(shared_options?, b"emergency_ro")
+        || (has(shared_options?, b"ro") && !is_meant_read_only);
     let numbers = numbers.and_then(|numbers| str::from_utf8(numbers).ok()?.split_once(':'));
     let point = system_calls::path_from(unescape(point?));
     let inside = point.strip_prefix(rootfs).or_else(|_| point.strip_prefix("/")).ok()?;
@@ -206,7 +235,8 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
         device: String::from_utf8_lossy(&unescape(device?)).into_owned(),
         fstype: String::from_utf8_lossy(fstype?).into_owned(),
         mountpoint: format!("/{}", inside.display()),
-        read_only: options.any(|option| option == b"ro" || option == b"emergency_ro"),
+        read_only: is_meant_read_only || is_forced_read_only,
+        is_forced_read_only,
         numbers: numbers.map(|(major, minor)| (major.to_owned(), minor.to_owned())),
     })
 }
@@ -265,7 +295,7 @@ mod tests {
         };
         for _ in 0..100 {
             let out = read(&mut mounts, table);
-            for (mount, _) in &mounts.present {
+            for (mount, ..) in &mounts.present {
                 let labels = [&*mount.device, &mount.fstype, &mount.mountpoint];
                 let dead = mount.mountpoint.starts_with("/dead");
                 let with_error =

@@ -109,8 +109,8 @@ impl Collector for Textfiles {
         faults.extend(merged.refused.clone());
         out.push(&ERROR, &[], (!faults.is_empty()).into());
         for (path, why) in faults.iter().filter(|(path, _)| !self.reported.contains_key(*path)) {
-            self.skips.count("textfile");
             let warning = printable(&explain(path, why));
+            self.skips.count("textfile", &warning);
             tracing::warn!(target: HEALTH_LOG, reason = "textfile", "host: {warning}");
         }
         self.reported = faults;

@@ -1,7 +1,11 @@
 //! Paging counters from `/proc/vmstat`.
 
+use crate::clock::unix_now;
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::model::faults::{EVENT_SECONDS, table};
+use crate::model::hardware::Hardware;
+use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
@@ -11,9 +15,48 @@ families! {
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    let mut file = KernelFile::new(setup.paths.procfs.join("vmstat"));
-    let mut sieve = Sieve::new(setup.options.vmstat_fields.clone());
-    from_fn(move |reader, out| reader.text(&mut file).map(|text| parse(&text, &mut sieve, out)))
+    Box::new(Vmstat {
+        file: KernelFile::new(setup.paths.procfs.join("vmstat")),
+        sieve: Sieve::new(setup.options.vmstat_fields.clone()),
+        oom_kills: None,
+        recent_kills: None,
+    })
+}
+
+struct Vmstat {
+    file: KernelFile,
+    sieve: Sieve,
+    /// Those of the first reading have no time, and may be months old.
+    oom_kills: Option<f64>,
+    /// How many have come in close succession, and when the last did.
+    recent_kills: Option<(f64, f64)>,
+}
+
+impl Collector for Vmstat {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+        let text = reader.text(&mut self.file)?;
+        parse(&text, &mut self.sieve, out);
+        self.recent_kills.take_if(|(_, time)| unix_now() - *time >= EVENT_SECONDS);
+        if let Some(kills) = oom_kills(&text)
+            && let Some(before) = self.oom_kills.replace(kills).filter(|&before| before < kills)
+        {
+            let earlier = self.recent_kills.map_or(0.0, |(count, _)| count);
+            self.recent_kills = Some((earlier + kills - before, unix_now()));
+        }
+        Ok(())
+    }
+
+    fn fill(&self, hardware: &mut Hardware) {
+        let fault = |(count, time)| table::OOM_KILL.found(format!("{count} killed")).at(time);
+        hardware.faults.extend(self.recent_kills.map(fault));
+    }
+}
+
+/// Apart from the series, which a filter may leave out.
+fn oom_kills(text: &str) -> Option<f64> {
+    const KEY: &str = "oom_kill ";
+    let at = memchr::memmem::find(text.as_bytes(), KEY.as_bytes())?;
+    count(text[at + KEY.len()..].lines().next()?.trim())
 }
 
 pub fn parse(text: &str, sieve: &mut Sieve, out: &mut Samples) {

@@ -1,0 +1,145 @@
+//! Hardware faults. Sources find them, and the page, `check` and `/metrics` report the same list.
+
+pub mod table;
+mod xid;
+
+use serde::Serialize;
+
+pub use self::xid::class_of_xid;
+use super::hardware::Gpu;
+use crate::metrics::{Samples, families};
+
+families! {
+    PRESENT: Gauge "swarmscope_hardware_fault" [fault, gpu, uuid, part]
+        "1 for each hardware fault that is present. `part` is a mount point, a port or an Xid.";
+}
+
+/// How long an event that leaves no damage stays a fault.
+pub const EVENT_SECONDS: f64 = 900.0;
+
+/// The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Warning,
+    Info,
+}
+
+/// Who can do something about a fault.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Audience {
+    Operator,
+    User,
+}
+
+/// A row of the table.
+#[derive(Debug, Serialize)]
+pub struct FaultKind {
+    /// The `fault` label.
+    #[serde(rename = "fault")]
+    pub name: &'static str,
+    pub alert: &'static str,
+    pub severity: Severity,
+    pub audience: Audience,
+    /// How long it must last to be worth an alert.
+    pub alert_after_minutes: u32,
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+}
+
+/// A fault that is present.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub kind: &'static FaultKind,
+    pub gpu: Option<u32>,
+    pub uuid: Option<String>,
+    /// A mount point, a port or an Xid's code.
+    pub part: Option<String>,
+    /// What was seen, with its figures.
+    pub detail: String,
+    /// When an event last happened, in Unix seconds.
+    pub time: Option<f64>,
+}
+
+impl FaultKind {
+    pub fn found(&'static self, detail: impl Into<String>) -> Finding {
+        Finding { kind: self, gpu: None, uuid: None, part: None, detail: detail.into(), time: None }
+    }
+
+    /// The source that finds it.
+    pub fn source(&self) -> &'static str {
+        if self.name.starts_with("gpu") { "gpu" } else { "host" }
+    }
+}
+
+impl Finding {
+    pub fn on(self, gpu: &Gpu) -> Self {
+        Self { gpu: Some(gpu.index), uuid: Some(gpu.uuid.clone()), ..self }
+    }
+
+    pub fn in_part(self, part: impl ToString) -> Self {
+        Self { part: Some(part.to_string()), ..self }
+    }
+
+    pub fn at(self, time: f64) -> Self {
+        Self { time: Some(time), ..self }
+    }
+
+    pub fn export(&self, out: &mut Samples) {
+        let gpu = self.gpu.map(|index| index.to_string());
+        let labels =
+            [Some(self.kind.name), gpu.as_deref(), self.uuid.as_deref(), self.part.as_deref()];
+        out.push_known(&PRESENT, &labels, 1.0);
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let FaultKind { name, meaning, remedy, .. } = self.kind;
+        let place = self.gpu.map(|index| format!("GPU {index}: ")).unwrap_or_default();
+        write!(out, "{place}{meaning} ({}). {remedy} [{name}]", self.detail)
+    }
+}
+
+/// The rows with these names.
+pub fn named(names: &[String]) -> Result<Vec<&'static str>, String> {
+    let known = || table::KINDS.iter().map(|kind| kind.name);
+    let find = |name: &String| {
+        known().find(|known| known == name).ok_or_else(|| {
+            let (name, known) = (crate::metrics::clip(name), Vec::from_iter(known()).join(", "));
+            format!("`{name}` is not a fault; use one of {known}")
+        })
+    };
+    names.iter().map(find).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::fmt::Write;
+
+    use super::table::KINDS;
+
+    #[test]
+    fn each_fault_has_its_own_name_and_alert() {
+        let names: HashSet<_> = KINDS.iter().flat_map(|kind| [kind.name, kind.alert]).collect();
+        assert_eq!(names.len(), 2 * KINDS.len());
+    }
+
+    #[test]
+    fn the_manual_has_the_table() {
+        const HEAD: &str = "| Fault | Severity | For | Meaning | What to do |\n|---|---|---|---|---|\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/faults.md");
+        let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+        let mut page = format!("{}{HEAD}", manual.split_once(HEAD).unwrap().0);
+        for kind in KINDS {
+            let classes = format!("{:?} | {:?}", kind.severity, kind.audience).to_lowercase();
+            writeln!(page, "| `{}` | {classes} | {} | {} |", kind.name, kind.meaning, kind.remedy)
+                .unwrap();
+        }
+        crate::testing::assert_generated("docs/faults.md", &page);
+    }
+}
