@@ -36,7 +36,8 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
             print(&format!("{:<12} {verdict}\n", health.source()))?;
         }
         let of_parts = parts.iter().map(|part| (part.fails_check, part.why.clone()));
-        let of_faults = faults.iter().map(|f| (f.kind.severity == Severity::Critical, f.to_string()));
+        let of_faults =
+            faults.iter().map(|f| (f.kind.severity == Severity::Critical, f.to_string()));
         for (fails, why) in of_parts.chain(of_faults) {
             if fails {
                 status = ExitCode::FAILURE;

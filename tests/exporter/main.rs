@@ -17,6 +17,7 @@ mod gpu_dcgm;
 mod gpu_faults;
 mod gpu_jetson;
 mod gpu_pace;
+mod hardware_faults;
 mod host;
 mod host_flags;
 mod host_textfile;

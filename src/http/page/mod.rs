@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = files![
     "dom.js",
     "format.js",
     "icon.svg",
+    "notices.js",
     "picked.js",
     "style.css",
     "view.js",
@@ -42,6 +43,7 @@ const FILES: &[(&str, &str)] = files![
     "charts/style.css",
     "charts/toolbar.js",
     // Hardware
+    "hardware/faults.js",
     "hardware/index.js",
     "hardware/style.css",
     // The table of runs

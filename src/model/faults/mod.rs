@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn the_manual_has_the_table() {
-        const HEAD: &str = "| Fault | Severity | For | Meaning | What to do |\n|---|---|---|---|---|\n";
+        const HEAD: &str =
+            "| Fault | Severity | For | Meaning | What to do |\n|---|---|---|---|---|\n";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/faults.md");
         let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
         let mut page = format!("{}{HEAD}", manual.split_once(HEAD).unwrap().0);

@@ -126,7 +126,10 @@ mod tests {
         let after = |seconds| {
             Vec::from_iter(gpu.xid_faults(unix_now() + seconds).map(|fault| fault.kind.name))
         };
-        assert_eq!(after(0.0), ["gpu_xid_program", "gpu_xid_notice", "gpu_xid_hardware", "gpu_xid"]);
+        assert_eq!(
+            after(0.0),
+            ["gpu_xid_program", "gpu_xid_notice", "gpu_xid_hardware", "gpu_xid"]
+        );
         assert_eq!(after(EVENT_SECONDS + 1.0), ["gpu_xid_hardware"]);
     }
 }

@@ -69,7 +69,13 @@ impl Scrape {
 }
 
 fn source(makers: &[Maker], released: &Arc<AtomicBool>) -> GpuSource {
-    GpuSource::of_makers(makers, &Paths::default(), &Default::default(), released.clone(), Skips::new("gpu"))
+    GpuSource::of_makers(
+        makers,
+        &Paths::default(),
+        &Default::default(),
+        released.clone(),
+        Skips::new("gpu"),
+    )
 }
 
 fn scrape(makers: &[Maker]) -> Scrape {

@@ -1,67 +1,99 @@
-// This machine's tiles, each with the history since the page was opened.
+// This machine's tiles, each with its faults, its jobs and its history since the page was opened.
 import { get, poll } from "../api.js";
 import { find, html, show, svg } from "../dom.js";
+import { post, toneOf } from "../notices.js";
+import { faultBlock, faultNotices } from "./faults.js";
 
 /**
+ * @typedef {import("./faults.js").Fault} Fault
  * @typedef {{memory_used_bytes: number | null, memory_total_bytes: number | null}} Memory
- * @typedef {Memory & {index: number, name: string, up: boolean, utilization_ratio: number | null,
- *   temperature_celsius: number | null, power_watts: number | null}} Gpu
+ * @typedef {{job_id: string, scheduler: string, user: string | null, memory_bytes: number | null}} Job
+ * @typedef {Memory & {index: number, uuid: string, name: string, up: boolean, utilization_ratio: number | null,
+ *   temperature_celsius: number | null, power_watts: number | null, jobs?: Job[]}} Gpu
  * @typedef {Memory & {hostname: string | null, cpus: number, cpu_ratio: number | null,
- *   gpus: Gpu[], warnings: string[]}} Hardware
+ *   gpus: Gpu[], warnings: string[], faults: Fault[]}} Hardware
  */
 
 const HISTORY_POINTS = 60;
 /** @type {Map<string, (number | null)[]>} */
 const histories = new Map();
 
+/** @param {number} bytes */
+const gibibytes = (bytes) => (bytes / 2 ** 30).toFixed(1);
+
 /** @param {Memory} memory */
-function memoryText({ memory_used_bytes: used, memory_total_bytes: total }) {
-  const gibibytes = (/** @type {number} */ bytes) => (bytes / 2 ** 30).toFixed(1);
-  return used !== null && total ? `${gibibytes(used)} of ${gibibytes(total)} GiB` : "";
-}
+const memoryText = ({ memory_used_bytes: used, memory_total_bytes: total }) =>
+  used !== null && total ? `${gibibytes(used)} of ${gibibytes(total)} GiB` : null;
 
-/** @type {(title: string, ratio: number | null, beside: string, below?: string) => Element} */
-function tile(title, ratio, beside, below = "") {
-  const history = [...(histories.get(title) ?? []), ratio].slice(-HISTORY_POINTS);
-  histories.set(title, history);
+/** The present figure and its history. @type {(key: string, ratio: number | null, ...beside: (string | null)[]) => Element[]} */
+function gauge(key, ratio, ...beside) {
+  const history = [...(histories.get(key) ?? []), ratio].slice(-HISTORY_POINTS);
+  histories.set(key, history);
   const step = 100 / Math.max(history.length - 1, 10);
-  const path = history.map((r, at) => (r === null ? "" : `${(history[at - 1] ?? null) === null ? "M" : "L"}${at * step},${39 - 38 * r}h0`)).join("");
-  const frame = { viewBox: "0 0 100 40", preserveAspectRatio: "none" };
-  const percent = ratio === null ? "–" : `${Math.round(ratio * 100)}%`;
-  return html(
-    "div",
-    { class: "tile" },
-    html("div", { class: "muted" }, title),
-    html("div", {}, html("strong", {}, percent), html("span", { class: "muted" }, beside)),
-    svg("svg", frame, svg("path", { class: "curve", d: path })),
-    html("div", { class: "muted" }, below),
-  );
+  const path = history.map((value, at) => {
+    const command = (history[at - 1] ?? null) === null ? "M" : "L";
+    return value === null ? "" : `${command}${at * step},${39 - 38 * value}h0`;
+  });
+  const percent = html("strong", {}, ratio === null ? "–" : `${Math.round(ratio * 100)}%`);
+  const frame = { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": "true" };
+  return [
+    html("div", { class: "figures" }, percent, html("span", { class: "muted" }, beside.filter(Boolean).join(" · "))),
+    svg("svg", frame, svg("path", { d: path.join("") })),
+  ];
 }
 
-/** @param {Gpu} gpu */
-function gpuTile(gpu) {
-  const heat = gpu.temperature_celsius === null ? [] : `${Math.round(gpu.temperature_celsius)} °C`;
-  const power = gpu.power_watts === null ? [] : `${Math.round(gpu.power_watts)} W`;
-  const beside = gpu.up ? [heat, power].flat().join(" · ") : "lost or hung";
-  return tile(`GPU ${gpu.index} ${gpu.name}`, gpu.utilization_ratio, beside, memoryText(gpu));
+/** @type {(key: string, title: string, worst: Fault | undefined, ...content: Element[]) => Element} */
+function tile(key, title, worst, ...content) {
+  const tone = worst && worst.severity !== "info" ? ` troubled ${toneOf(worst.severity)}` : "";
+  return html("div", { class: `tile${tone}`, "data-key": key }, html("h3", {}, title), ...content);
+}
+
+/** @param {Job} job */
+function jobLine({ job_id, scheduler, user, memory_bytes }) {
+  const parts = [`${scheduler} ${job_id}`, user, memory_bytes !== null && `${gibibytes(memory_bytes)} GiB`];
+  return html("div", { class: "job" }, parts.filter(Boolean).join(" · "));
+}
+
+/** @type {(gpu: Gpu, faults: Fault[]) => Element} */
+function gpuTile(gpu, faults) {
+  const key = `${gpu.index} ${gpu.uuid}`;
+  const own = faults.filter((fault) => fault.gpu === gpu.index && fault.uuid === gpu.uuid);
+  // The driver's fault belongs to no single GPU, but is why this one is down.
+  const cause = gpu.up ? undefined : faults.find((fault) => fault.fault === "gpu_driver_down");
+  const heat = gpu.temperature_celsius === null ? null : `${Math.round(gpu.temperature_celsius)} °C`;
+  const power = gpu.power_watts === null ? null : `${Math.round(gpu.power_watts)} W`;
+  return tile(
+    key,
+    `GPU ${gpu.index} ${gpu.name}`,
+    cause ?? own[0],
+    ...gauge(key, gpu.utilization_ratio, gpu.up ? heat : "does not answer", power, memoryText(gpu)),
+    ...(gpu.jobs ?? []).map(jobLine),
+    ...own.map(faultBlock),
+  );
 }
 
 /** @param {Hardware} hardware */
 function tiles(hardware) {
-  const { memory_used_bytes: used, memory_total_bytes: total } = hardware;
-  const all = [
-    hardware.cpus ? tile("CPU", hardware.cpu_ratio, `of ${hardware.cpus} CPUs`) : [],
-    used !== null && total ? tile("Memory", used / total, memoryText(hardware)) : [],
-    hardware.gpus.map(gpuTile),
+  const { cpus, cpu_ratio, memory_used_bytes: used, memory_total_bytes: total, faults } = hardware;
+  const ofNode = faults.filter((fault) => fault.gpu === null);
+  return [
+    ofNode.length ? tile("node", "The node", ofNode[0], ...ofNode.map(faultBlock)) : [],
+    cpus ? tile("cpu", "CPU", undefined, ...gauge("cpu", cpu_ratio, `of ${cpus} CPUs`)) : [],
+    used !== null && total ? tile("memory", "Memory", undefined, ...gauge("memory", used / total, memoryText(hardware))) : [],
+    hardware.gpus.map((gpu) => gpuTile(gpu, faults)),
   ].flat();
-  return all.length ? all : [html("div", { class: "empty" }, "Nothing is read from this machine.")];
 }
 
 /** @param {HTMLElement} section */
 export function start(section) {
   poll(async () => {
+    /** @type {Hardware} */
     const hardware = await get("hardware");
     find("#hostname").textContent = hardware.hostname;
-    show(section, html("h2", {}, "This machine"), html("div", { id: "tiles" }, ...tiles(hardware)));
+    const all = tiles(hardware);
+    section.hidden = all.length === 0;
+    const warnings = hardware.warnings.map((warning) => html("div", { class: "warn threshold" }, `▲ ${warning}`));
+    show(section, html("h2", {}, "This machine"), html("div", { id: "tiles" }, ...all), ...warnings);
+    post("hardware", faultNotices(hardware.faults));
   });
 }

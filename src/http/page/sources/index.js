@@ -1,17 +1,75 @@
-// The sources, and what keeps the figures from being current.
+// The sources, what they left out, and what keeps the figures from being current.
 import { connection, get, onConnection, poll } from "../api.js";
-import { find, html, show, table } from "../dom.js";
+import { html, show } from "../dom.js";
+import { formatCount, plural } from "../format.js";
+import { ago, formatAge, marked, post, withCode } from "../notices.js";
+
+/**
+ * @typedef {import("../notices.js").Notice} Notice
+ * @typedef {{source: string, state: "up" | "starting" | "absent" | "down", message: string | null,
+ *   last_success: number | null, gives_runs: boolean, warnings: string[],
+ *   skipped: {reason: string, count: number, message: string}[]}} Source
+ */
+
+const STATES = { up: "✓ up", starting: "… starting", absent: "– nothing to read", down: "✖ down" };
+
+/** @param {Source} source */
+const ageOf = ({ state, last_success }) =>
+  state === "down" && last_success !== null ? `Its figures are from ${ago(last_success)}.` : "";
+
+/** @type {(source: Source) => Notice[]} */
+function noticesOf(source) {
+  const { source: key, state, message, gives_runs, skipped } = source;
+  if (state === "down") return [{ key, severity: "critical", title: `${key} is down:`, text: `${message}. ${ageOf(source)}` }];
+  if (!gives_runs) return [];
+  if (state === "absent") return [{ key, severity: "info", title: `${key} has nothing to read yet:`, text: `${message}.` }];
+  if (!skipped[0]) return [];
+  const count = skipped.reduce((sum, reason) => sum + reason.count, 0);
+  return [{ key, severity: "warning", title: `${key} skipped ${plural(count, "item")}:`, text: skipped[0].message, link: "#sources" }];
+}
+
+/** @param {Source} source */
+function row(source) {
+  const { source: name, state, message, warnings, skipped } = source;
+  const tone = state === "up" ? "good" : state === "down" ? "bad" : "muted";
+  const details = [
+    message !== null && html("div", {}, ...withCode(`${message}. ${ageOf(source)}`)),
+    ...warnings.map((warning) => html("div", {}, marked("warning", "In part:"), " ", warning)),
+    ...skipped.map(({ reason, count, message: first }) =>
+      html("div", {}, marked("warning", `${formatCount(count)} skipped (${reason.replaceAll("_", " ")}).`), " The first: ", ...withCode(first)),
+    ),
+  ];
+  const cells = [html("b", {}, name), html("span", { class: tone }, STATES[state]), html("div", {}, ...details)];
+  return html("div", { class: "source", "data-key": name }, ...cells);
+}
+
+/** The cause and the remedy. @type {(error: import("../api.js").ApiError) => [string, string]} */
+function explain({ kind, status, message }) {
+  if (status === 401) return ["swarmscope refuses this login.", "Reload the page, and give a user and password from its `--web.config.file`."];
+  if (kind === "login") return ["Access is forbidden.", "Add this host name to `--web.allowed-hosts`, or check the proxy's rules."];
+  if (kind === "silent") return ["swarmscope does not answer.", "Check that it is running, and the network or tunnel to it."];
+  if (status === 502 || status === 504) return [`A proxy cannot reach swarmscope (${message}).`, "Check that it is running."];
+  if (kind === "server") return [`The server answers with an error (${message}).`, "Read swarmscope's log, and the proxy's if there is one."];
+  return [`swarmscope refuses a request (${message}).`, "If it was upgraded, reload the page."];
+}
+
+function showConnection() {
+  const { error, ageSeconds } = connection();
+  document.body.classList.toggle("stale", error !== null);
+  if (!error) return post("connection", []);
+  const [title, remedy] = explain(error);
+  const text = ageSeconds === null ? "Nothing has been read." : `These figures are ${formatAge(ageSeconds)} old.`;
+  post("connection", [{ key: "connection", severity: "critical", title, text, remedy }]);
+}
 
 /** @param {HTMLElement} section */
 export function start(section) {
   poll(async () => {
-    /** @type {{source: string, state: string, message: string | null}[]} */
+    /** @type {Source[]} */
     const sources = await get("sources");
-    const rows = sources.map((one) => [one.source, one.state, one.message]);
-    show(section, html("h2", {}, "Sources"), html("div", { class: "scroll" }, table(["Source", "State", "Detail"], rows)));
+    section.hidden = sources.length === 0;
+    show(section, html("h2", {}, "Sources"), ...sources.map(row));
+    post("sources", sources.flatMap(noticesOf));
   });
-  onConnection(() => {
-    const { error } = connection();
-    show(find("#problems"), error && html("div", { class: "problem bad" }, `These figures are old: ${error.message}.`));
-  });
+  onConnection(showConnection);
 }

@@ -223,7 +223,8 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
     };
     let [device, point, fstype, own_options, shared_options] =
         places.map(|at| fields.get(at).copied());
-    let has = |list: &[u8], wanted: &[u8]| list.split(|&byte| byte == b',').any(|one| one == wanted);
+    let has =
+        |list: &[u8], wanted: &[u8]| list.split(|&byte| byte == b',').any(|one| one == wanted);
     let is_meant_read_only = has(own_options?, b"ro");
     let is_forced_read_only = has(shared_options?, b"emergency_ro")
         || (has(shared_options?, b"ro") && !is_meant_read_only);

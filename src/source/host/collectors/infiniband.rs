@@ -112,7 +112,8 @@ impl Collector for Infiniband {
                 if let Some(trouble) = link.trouble(self.once_active.contains(&path))
                     && reader.list(&folder.join("device/physfn")).is_err()
                 {
-                    let fault = table::INFINIBAND_DOWN.found(format!("{device} port {port} {trouble}"));
+                    let fault =
+                        table::INFINIBAND_DOWN.found(format!("{device} port {port} {trouble}"));
                     self.faults.push(fault.in_part(format_args!("{device}/{port}")));
                 } else if link.state == Some(ACTIVE) {
                     self.once_active.insert(path);

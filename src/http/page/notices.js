@@ -1,0 +1,63 @@
+// The notices at the top of the page. Each has a sign and a word, so that none relies on its colour.
+import { find, html, show } from "./dom.js";
+import { formatDuration } from "./format.js";
+
+/** @typedef {"critical" | "warning" | "info"} Severity */
+/** @typedef {{key: string, severity: Severity, title: string, text?: string, remedy?: string, link?: string}} Notice */
+
+const LOOKS = {
+  critical: { tone: "bad", sign: "✖", word: "Critical" },
+  warning: { tone: "warn", sign: "▲", word: "Warning" },
+  info: { tone: "muted", sign: "ⓘ", word: "Note" },
+};
+/** More would push the runs off a phone's screen. */
+const MOST_OPEN = 2;
+
+/** @type {Record<"connection" | "hardware" | "sources", Notice[]>} */
+const posted = { connection: [], hardware: [], sources: [] };
+
+/** @param {Severity} severity */
+export const toneOf = (severity) => LOOKS[severity].tone;
+
+/** @type {(severity: Severity, text: string) => Element} */
+export function marked(severity, text) {
+  const { tone, sign, word } = LOOKS[severity];
+  return html("b", { class: `marked ${tone}` }, html("span", { role: "img", "aria-label": word }, sign), " ", text);
+}
+
+/** Sets what stands between backticks as code. @param {string} text */
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
+
+/** @param {number} seconds */
+export const formatAge = (seconds) => formatDuration(seconds < 60 ? Math.max(1, Math.round(seconds)) : seconds - (seconds % 60));
+
+/** @param {number} time in Unix seconds */
+export const ago = (time) => `${formatAge(Date.now() / 1000 - time)} ago`;
+
+/** @param {Notice} notice */
+const line = ({ key, severity, title, text, remedy, link }) =>
+  html(
+    "div",
+    { class: `problem ${toneOf(severity)}`, "data-key": key },
+    marked(severity, title),
+    " ",
+    html("span", { class: "cause" }, ...withCode(text ?? "")),
+    remedy !== undefined && html("span", { class: "remedy" }, " ", ...withCode(remedy)),
+    link !== undefined && html("button", { type: "button", "data-section": link }, "Details"),
+  );
+
+/** Replaces one part's notices. @type {(part: keyof typeof posted, notices: Notice[]) => void} */
+export function post(part, notices) {
+  posted[part] = notices;
+  const rank = (/** @type {Notice} */ notice) => Object.keys(LOOKS).indexOf(notice.severity);
+  const all = Object.values(posted).flat().sort((a, b) => rank(a) - rank(b));
+  const rest = all.length > MOST_OPEN + 1 ? all.splice(MOST_OPEN) : [];
+  const summary = (/** @type {Notice} */ worst) => html("summary", {}, marked(worst.severity, `${rest.length} more`));
+  show(find("#problems"), ...all.map(line), rest[0] && html("details", {}, summary(rest[0]), ...rest.map(line)));
+}
+
+// Not a link, because the address holds the view.
+find("#problems").addEventListener("click", ({ target }) => {
+  const section = target instanceof HTMLElement && target.dataset.section;
+  if (section) find(section).scrollIntoView();
+});
