@@ -82,6 +82,7 @@ def test_silence_and_a_refused_login_differ_and_give_the_age(lab: Lab, page: Pag
     port, problems = free_port(), page.locator("#problems")
     page.goto(lab.swarmscope("--no-collector.gpu", port=port))
     expect(page.locator("#sources")).to_contain_text("✓ up")
+    expect(page.locator("#sources")).to_contain_text("No source of runs is given")
     lab.stop_all()
     expect(problems).to_contain_text(re.compile(r"does not answer\. These figures are \d.* old"))
 

@@ -11,6 +11,9 @@ import { ago, formatAge, marked, post, withCode } from "../notices.js";
  *   skipped: {reason: string, count: number, message: string}[]}} Source
  */
 
+const NO_RUN_SOURCE =
+  "No source of runs is given. Start swarmscope with `--runs.dir`, `--rounds.file`, `--manta.address` or " +
+  "`--flower.address`, or try `swarmscope demo`.";
 const STATES = { up: "✓ up", starting: "… starting", absent: "– nothing to read", down: "✖ down" };
 
 /** @param {Source} source */
@@ -67,8 +70,8 @@ export function start(section) {
   poll(async () => {
     /** @type {Source[]} */
     const sources = await get("sources");
-    section.hidden = sources.length === 0;
-    show(section, html("h2", {}, "Sources"), ...sources.map(row));
+    const hint = !sources.some((source) => source.gives_runs) && html("div", { class: "empty" }, ...withCode(NO_RUN_SOURCE));
+    show(section, html("h2", {}, "Sources"), ...sources.map(row), hint);
     post("sources", sources.flatMap(noticesOf));
   });
   onConnection(showConnection);
