@@ -51,10 +51,11 @@ impl Gate {
             Some(header) if passwords.accept(header.as_bytes(), client.address).await => None,
             _ => {
                 let body = "give a user and password from swarmscope's --web.config.file\n";
-                Some(
-                    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, CHALLENGE)], body)
-                        .into_response(),
-                )
+                // A browser hides a challenged request from the page, which would see only silence.
+                let is_from_page =
+                    request.headers.get("x-requested-with").is_some_and(|by| by == "swarmscope");
+                let challenge = (!is_from_page).then_some([(WWW_AUTHENTICATE, CHALLENGE)]);
+                Some((StatusCode::UNAUTHORIZED, challenge, body).into_response())
             }
         }
     }

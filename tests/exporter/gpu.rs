@@ -130,7 +130,7 @@ fn failure_14_an_unsupported_reading_costs_only_its_own_series() {
         ("unsupported = dec_util", "decoder_utilization_ratio"),
         ("unsupported = bar1_*", "bar1_total_bytes bar1_used_bytes"),
         ("unsupported = temp", "temperature_celsius"),
-        ("unsupported = temp_*", "temperature_limit_celsius"),
+        ("unsupported = temp_*", "memory_temperature_limit_celsius temperature_limit_celsius"),
         ("unsupported = mem_temp", "memory_temperature_celsius"),
         ("unsupported = fan", "fan_speed_ratio"),
         ("unsupported = power_mw", "power_watts"),
@@ -145,7 +145,7 @@ fn failure_14_an_unsupported_reading_costs_only_its_own_series() {
         ("unsupported = recovery_action", "recovery_action"),
         (
             "unsupported = pcie_*",
-            "pcie_bytes_total pcie_link_generation pcie_link_width pcie_replays_total",
+            "pcie_bytes_total pcie_link_generation pcie_link_max_width pcie_link_width pcie_replays_total",
         ),
         ("unsupported = nvlinks", "nvlink_bytes_total nvlink_errors_total nvlinks"),
         ("unsupported = mig_mode", "mig_enabled"),

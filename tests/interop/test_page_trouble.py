@@ -91,6 +91,6 @@ def test_silence_and_a_refused_login_differ_and_give_the_age(lab: Lab, page: Pag
     expect(problems).to_contain_text(re.compile(r"refuses this login\. These figures are \d.* old"))
     expect(problems).not_to_contain_text("does not answer")
 
-    lab.stop_all()
-    lab.swarmscope("--no-collector.gpu", port=port)
+    page.goto(f"http://alice:secret@127.0.0.1:{port}/")
+    expect(page.locator("#sources")).to_contain_text("✓ up")
     expect(problems).not_to_contain_text("These figures")

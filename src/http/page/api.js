@@ -63,7 +63,7 @@ export async function get(route, query) {
     // A login in the page's own address would make a relative request fail.
     const reply = await fetch(new URL(url, location.origin + location.pathname), {
       cache: "no-store",
-      headers: known ? { "If-None-Match": known.tag } : {},
+      headers: { "X-Requested-With": "swarmscope", ...(known && { "If-None-Match": known.tag }) },
       signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
     });
     if ((reply.ok || reply.status === 304) && failures.size === 0) lastGoodAt = Date.now();

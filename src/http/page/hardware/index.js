@@ -37,7 +37,7 @@ function gauge(key, ratio, ...beside) {
   const percent = html("strong", {}, ratio === null ? "–" : `${Math.round(ratio * 100)}%`);
   const frame = { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": "true" };
   return [
-    html("div", { class: "figures" }, percent, html("span", { class: "muted" }, beside.filter(Boolean).join(" · "))),
+    html("div", { class: "figures" }, percent, ...beside.map((text) => text !== null && html("span", { class: "muted" }, text))),
     svg("svg", frame, svg("path", { d: path.join("") })),
   ];
 }
