@@ -24,6 +24,10 @@ fn a_curve_has_its_gaps_and_a_wrong_request_gets_the_remedy() {
     assert_eq!(get(&format!("curve?{run}&metric=other")), (200, json!([])));
     for (route, status, remedy) in [
         (&*format!("curve?{run}"), 400, "`metric`"),
+        (&*format!("curves?{run}&metric=loss&buckets=5000"), 400, "from 1 to 4096"),
+        (&*format!("curves?{run}&metric=loss&from=2&to=1"), 400, "`to` must be a number from 2"),
+        (&*format!("curves?{run}&metric=loss&smoothing=NaN"), 400, "from 0 to 1"),
+        ("rounds?x=epoch", 400, "step or time"),
         ("rounds?format=xml", 400, "json or csv"),
         ("curve?run=other&metric=loss", 404, "/api/v1/runs"),
         ("rounds?run=%FF", 404, "/api/v1/runs"),
@@ -34,6 +38,27 @@ fn a_curve_has_its_gaps_and_a_wrong_request_gets_the_remedy() {
             "{route}: {body}"
         );
     }
+}
+
+#[test]
+fn a_download_covers_the_window_of_a_chart() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a.csv");
+    let rows = (0..9).map(|step| format!("{step},{step},1,{}\n", 1_700_000_000 + 10 * step));
+    write(&file, format!("step,loss,acc,timestamp\n{}", String::from_iter(rows)));
+    let exporter = Exporter::start(&mut swarmscope(&["--rounds.file", text(&file)]));
+    exporter.wait_for("swarmscope_run_round", 8.0);
+    let get = |route: &str| exporter.request(&format!("GET /api/v1/{route}"), "").body;
+    let runs: Value = serde_json::from_slice(&get("runs")).unwrap();
+    let id = runs[0]["run"].as_str().unwrap();
+    let view = format!("run={id}&metric=loss&x=time&from=15&to=30");
+    let lines: Value = serde_json::from_slice(&get(&format!("curves?{view}"))).unwrap();
+    assert_eq!(
+        (&lines[0]["x"], &lines[0]["points"]),
+        (&json!([10.0, 20.0, 30.0, 40.0]), &json!(2))
+    );
+    let table = String::from_utf8(get(&format!("rounds?format=csv&{view}"))).unwrap();
+    assert_eq!(table, format!("run,round,reports,loss\n{id},2,,2\n{id},3,,3\n"));
 }
 
 #[test]

@@ -104,9 +104,38 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
     assert [name.split(":")[0] for name in empty] == ["Offline participants"]
     trends = [p["targets"][0] for p in dashboards.panels("run") if p["type"] == "trend"]
     answers = {t["expr"]: dashboards.answer(prometheus, t, run=both_runs) for t in trends}
-    curve = {int(row["metric"]["round"]): row["value"][1] for row in answers[trends[0]["expr"]]}
+    rows = [row for row in answers[trends[0]["expr"]] if not row["metric"]["line"].endswith(")")]
+    curve = {int(row["metric"]["round"]): row["value"][1] for row in rows}
     assert len(curve) >= 120 and float(curve[17]) == pytest.approx(0.393336)
     assert dashboards.grafana_problems(lab, dashboards.load("run"), answers) == ""
+
+
+def test_the_curve_shows_a_spike_a_nan_and_a_partial_round(lab):
+    unusual = {333: "50", 777: "nan"}
+    rows = "".join(f"{step},{unusual.get(step, 1)}\n" for step in range(1000))
+    (lab.folder / "long.csv").write_text(f"step,loss\n{rows}")
+    counts = enumerate([4, 2, 4, 4, 3])
+    rows = "".join(f"{step},{who},{step}\n" for step, count in counts for who in range(count))
+    (lab.folder / "fl.csv").write_text(f"round,client,loss\n{rows}")
+    files = (f"--rounds.file={lab.folder / name}" for name in ("long.csv", "fl.csv"))
+    folder = lab.shipped_prometheus_folder()
+    group = {"targets": [lab.swarmscope(*files).removeprefix("http://")]}
+    (folder / "targets/own.json").write_text(json.dumps([group]))
+    prometheus = lab.prometheus(folder)
+    eventually(lambda: len(prometheus.table("swarmscope_run_round", "run")) == 2, seconds=60)
+    target = next(p["targets"][0] for p in dashboards.panels("run") if p["type"] == "trend")
+
+    def lines(run):
+        found = {}
+        for row in dashboards.answer(prometheus, target, run=run):
+            mark = row["metric"]["line"].partition("(")[2].removesuffix(")")
+            found.setdefault(mark, {})[int(row["metric"]["round"])] = float(row["value"][1])
+        return found
+
+    long = lines("long.*")
+    assert (long["highest"][332], long["NaN or Inf"], max(long[""].values())) == (50, {777: 50}, 1)
+    whole = {step: step for step in range(4)}
+    assert lines("fl.*") == {"": whole, "partial": {1: 1}, "partial: 3 of 4": {4: 4}}
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "run"])

@@ -132,11 +132,61 @@ fn summary() -> [Panel; 6] {
     ]
 }
 
+/// A curve and its strides' extremes, with `mark` to tell them apart.
+fn with_marks(curve: String, marks: &[(&str, String)]) -> String {
+    let marks = marks.iter().map(|(mark, query)| labelled(query, "mark", mark));
+    Vec::from_iter([curve].into_iter().chain(marks)).join(" or ")
+}
+
+/// The chosen metric, with marks for all that a thinned line would hide or overstate.
+fn marked_metric() -> String {
+    let by_round = |name| format!("max by (run, round) ({})", of_metric(name));
+    let [value, lowest, highest, non_finite] =
+        ["round_value", "round_lowest_value", "round_highest_value", "round_non_finite_value"]
+            .map(by_round);
+    // Only a finite number less itself is 0.
+    let finite = |query: &str| format!("({query} and ({query} - {query} == 0))");
+    // A NaN has no height, so its mark is level with the top of the curve.
+    let top = format!(
+        "max by (run) ({} or {}) or 0 * group by (run) ({value})",
+        finite(&value),
+        labelled(&highest, "mark", "top")
+    );
+    let broken = format!(
+        "group by (run, round) (({value} unless {}) or {non_finite}) * on (run) group_left () ({top})",
+        finite(&value)
+    );
+    let [round, reports, before] = ["run_round", "run_reports", "run_previous_reports"]
+        .map(|name| format!("max by (run) ({})", of_run(name)));
+    let newest = format!(r#"count_values by (run) ("round", {round} and ({reports} < {before}))"#);
+    let partial = format!(
+        r#"({value} and {newest}) * on (run) group_left (reports) count_values by (run) ("reports", {reports}) * on (run) group_left (of) count_values by (run) ("of", {before})"#
+    );
+    let partial = format!(r#"label_join({partial}, "mark", " of ", "reports", "of")"#);
+    let partial = format!(r#"label_replace({partial}, "mark", "(partial: $1)", "mark", "(.*)")"#);
+    let counts = format!("max by (run, round) ({})", of_run("round_reports"));
+    let usual = format!("quantile by (run) (0.5, {counts})");
+    let earlier =
+        format!("({value} and ({counts} < on (run) group_left () {usual})) unless {newest}");
+    let marks = [
+        ("(lowest)", lowest),
+        ("(highest)", highest),
+        ("(NaN or Inf)", broken),
+        ("(partial)", earlier),
+    ];
+    with_marks(format!("({} unless {newest}) or {partial}", finite(&value)), &marks)
+}
+
 fn curves() -> [Panel; 5] {
     let lines = |query: &str, labels: &str| {
         format!(r#"label_join({}, "line", " ", {labels})"#, titled(&format!("({query})")))
     };
-    let per_run = |query: &str| lines(query, r#""title""#);
+    let per_run = |query: &str| {
+        let joined = lines(query, r#""title", "mark""#);
+        format!(r#"label_replace({joined}, "line", "$1", "line", "(.*) ")"#)
+    };
+    let with_extreme =
+        |curve, mark, extreme| per_run(&with_marks(of_run(curve), &[(mark, of_run(extreme))]));
     let spread =
         [("highest", "round_max_value"), ("mean", "round_value"), ("lowest", "round_min_value")];
     let spread = spread
@@ -146,9 +196,13 @@ fn curves() -> [Panel; 5] {
         Panel::by_round(
             "$metric",
             "none",
-            "The chosen metric against round, with a line for each chosen run.",
-            &per_run(&of_metric("round_value")),
+            "The chosen metric against round, with a line for each chosen run. Dashed lines bound the \
+             rounds between its points. Red marks a NaN or an infinity, and orange a partial round.",
+            &per_run(&marked_metric()),
         )
+        .faint("[(](lowest|highest)[)]$")
+        .marking("[(]NaN or Inf[)]$", "red")
+        .marking("[(]partial.*[)]$", "orange")
         .size(16, 11)
         .id(108),
         Panel::cross_table(
@@ -173,8 +227,9 @@ fn curves() -> [Panel; 5] {
             "Reports per round",
             "short",
             "Participants that reported. The newest round is usually partial.",
-            &per_run(&of_run("round_reports")),
+            &with_extreme("round_reports", "(fewest)", "round_fewest_reports"),
         )
+        .faint("[(]fewest[)]$")
         .when_empty(NO_PARTICIPANTS)
         .third()
         .id(111),
@@ -182,8 +237,9 @@ fn curves() -> [Panel; 5] {
             "Round duration",
             "s",
             "From the end of one round to the end of the next.",
-            &per_run(&of_run("round_duration_seconds")),
+            &with_extreme("round_duration_seconds", "(longest)", "round_longest_duration_seconds"),
         )
+        .faint("[(]longest[)]$")
         .when_empty("No round has been timed")
         .third()
         .id(112),

@@ -179,6 +179,37 @@ impl Panel {
         self
     }
 
+    /// Draws the lines whose names match as large points alone, in this colour.
+    pub fn marking(self, pattern: &str, colour: &str) -> Self {
+        self.overriding_matches(
+            pattern,
+            json!([
+                {"id": "custom.drawStyle", "value": "points"},
+                {"id": "custom.pointSize", "value": 9},
+                {"id": "color", "value": {"mode": "fixed", "fixedColor": colour}},
+            ]),
+        )
+    }
+
+    /// Draws the lines whose names match thin and dashed.
+    pub fn faint(self, pattern: &str) -> Self {
+        self.overriding_matches(
+            pattern,
+            json!([
+                {"id": "custom.lineWidth", "value": 1},
+                {"id": "custom.showPoints", "value": "never"},
+                {"id": "custom.lineStyle", "value": {"fill": "dash", "dash": [4, 4]}},
+            ]),
+        )
+    }
+
+    fn overriding_matches(mut self, pattern: &str, properties: Value) -> Self {
+        let overrides = self.json["fieldConfig"]["overrides"].as_array_mut().expect("made in new");
+        let matcher = json!({"id": "byRegexp", "options": format!("/{pattern}/")});
+        overrides.push(json!({"matcher": matcher, "properties": properties}));
+        self
+    }
+
     pub fn line(self, legend: &str, query: &str) -> Self {
         self.target(query, false, json!({"legendFormat": legend}))
     }

@@ -17,6 +17,8 @@ pub struct Draft {
     highest: (Option<i64>, u32),
     /// When the newest round was seen to be written.
     newest_at: Option<f64>,
+    /// Whether its rows say when they were written.
+    has_clock: bool,
     /// Curves as they were before the row that took them back, in case that was a stray one.
     abandoned: HashMap<usize, Curve>,
     /// The round of a row that only said again what an earlier one had.
@@ -32,6 +34,7 @@ impl Draft {
             run,
             highest: (None, 0),
             newest_at: None,
+            has_clock: false,
             abandoned: HashMap::default(),
             echo: None,
             late: HashMap::default(),
@@ -42,6 +45,11 @@ impl Draft {
         if self.highest.0 < Some(round) {
             self.highest = (Some(round), self.highest.1 + 1);
         }
+    }
+
+    pub fn set_time(&mut self, round: i64, time: f64) {
+        self.has_clock = true;
+        self.run.set_time(round, time);
     }
 
     /// Each metric may count on its own, so going back is judged by the row's own measures.
@@ -128,6 +136,9 @@ impl Draft {
         if rises > 0 {
             if let (Some(since), 1) = (self.newest_at, rises) {
                 self.run.set_duration(round, written_at - since);
+            }
+            if is_growing && !self.has_clock {
+                self.run.set_time(round, written_at);
             }
             self.newest_at = is_growing.then_some(written_at);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::names::{Name, Names, is_among};
+use super::names::{Kind, Name, Names, is_among};
 
 /// What a column of participants calls the row that sums them up.
 const EVERYONE: &str = "global server aggregate aggregated avg average mean all overall total";
@@ -40,6 +40,17 @@ impl Field<'_> {
 }
 
 impl Row<'_> {
+    /// When it was written, if a clock column has Unix seconds or milliseconds. A smaller number may
+    /// be the round's duration as well as the run's.
+    pub fn time(&self) -> Option<f64> {
+        let clocks = self.fields.iter().filter(|field| field.name.kind == Kind::Clock);
+        clocks.filter_map(|field| field.number).find_map(|number| match number {
+            1e9..4e9 => Some(number),
+            1e12..4e12 => Some(number / 1e3),
+            _ => None,
+        })
+    }
+
     /// Whether a field is one of the numbers that the row was written for.
     pub fn is_measure(&self) -> impl Fn(&Field) -> bool + use<> {
         let is_proper = |field: &Field| field.number.is_some() && !field.name.is_incidental();

@@ -175,6 +175,7 @@ impl Output for Sink {
         }
         let draft = self.drafts.get_mut(&*part).expect("inserted above");
         draft.run.status.planned_rounds = planned_rounds.or(draft.run.status.planned_rounds);
+        row.time().inspect(|&time| draft.set_time(round, time));
         if participant.is_empty() {
             is_doubtful |= draft.set(round, &values);
             draft.reach(round);

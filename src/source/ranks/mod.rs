@@ -30,7 +30,7 @@ const MAX_LOOKED_AT: usize = 1_000;
 const RELIST_AFTER: Duration = Duration::from_secs(15);
 /// A run that was written to this lately may be live.
 const RECENT_SECONDS: f64 = 300.0;
-const MAX_CURVE_POINTS: usize = 2_048;
+const MAX_CURVE_POINTS: usize = 4_096;
 
 /// The runs' folders with when each was last written to, the latest first. `root` may be one itself.
 pub fn list_runs(root: &Path, pulse: &Pulse) -> io::Result<Vec<(PathBuf, f64)>> {
@@ -152,7 +152,18 @@ impl Ranks {
 
 fn publish(mut judged: Judged, run: &mut Run) {
     let newest = run.newest_round();
-    for (step, phases, seconds) in std::mem::take(&mut judged.findings.curve) {
+    let progress = judged.job.ranks.iter().map(|rank| rank.written_at - rank.status.idle);
+    run.last_progress_at = progress.reduce(f64::max);
+    let curve = std::mem::take(&mut judged.findings.curve);
+    // Rows have no clock, so their times are counted back from the last step.
+    let (mut later, mut time) = (None, run.last_progress_at.unwrap_or(0.0));
+    for &(step, _, seconds) in curve.iter().rev().take_while(|point| Some(point.0 as i64) > newest)
+    {
+        time -= later.map_or(0.0, |(own, each): (u64, f64)| own.abs_diff(step) as f64 * each);
+        run.set_time(step as i64, time);
+        later = Some((step, seconds));
+    }
+    for (step, phases, seconds) in curve {
         let round = step as i64;
         if Some(round) > newest {
             run.set_value(round, STEP_METRIC, seconds);
@@ -185,7 +196,6 @@ fn publish(mut judged: Judged, run: &mut Run) {
     status.started_at = ranks().map(|rank| rank.identity.created).reduce(f64::min);
     status.ended_at =
         ranks().map(|rank| rank.written_at).reduce(f64::max).filter(|_| !job.is_live());
-    run.last_progress_at = ranks().map(|rank| rank.written_at - rank.status.idle).reduce(f64::max);
     run.wait_seconds = judged.findings.lost_seconds;
     run.ranks = Some(judged.into());
 }

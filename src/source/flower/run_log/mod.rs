@@ -156,6 +156,10 @@ impl RunLog {
     /// Most forms of line carry no time, so a round is timed by when its batches of lines were written. `None`
     /// is a backlog. A batch that holds a whole round says nothing about any round in it.
     pub fn end_batch(&mut self, written_at: Option<f64>, run: &mut Run) {
+        if let Some(time) = written_at {
+            let rounds = self.boundaries.iter().flatten().chain([&self.round]);
+            rounds.for_each(|&round| run.set_time(round, time));
+        }
         match std::mem::take(&mut self.boundaries)[..] {
             [] => {}
             [ended_round] => {

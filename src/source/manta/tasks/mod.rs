@@ -252,6 +252,9 @@ impl TaskLog {
             by_status: last(Kind::Completed).filter(|_| saw_it_all).map(|row| (row.at, row.task)),
             by_arrival: last(Kind::Arrival).map(|row| row.at),
         };
+        if let Some(time) = end.by_status.map(|(at, _)| at).or(end.by_arrival) {
+            run.set_time(end.round.into(), time);
+        }
         let seconds = match self.previous_end.replace(end) {
             Some(previous) if previous.round + 1 == end.round => {
                 self.seconds_between(previous, end)
