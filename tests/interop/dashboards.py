@@ -9,11 +9,13 @@ import time
 from harness import ROOT
 
 FOLDER = ROOT / "grafana/dashboards"
+NAMES = sorted(file.stem for file in FOLDER.glob("*.json"))
 DEFAULTS = {
     "__range": "300s",
     "__rate_interval": "20s",
     "__interval": "1s",
     "instance": ".*",
+    "host": "127.0.0.1:21900",
     "SessionName": ".*",
     "cluster": ".*",
     "owner": ".*",
@@ -56,12 +58,18 @@ def expand(query, variables):
     return re.sub(r"\$([A-Za-z_]+)", lambda found: values[found[1]], query)
 
 
-def answer(prometheus, target, **variables):
+def whole_answer(prometheus, target, **variables):
     query = expand(target["expr"], variables)
     if target["instant"]:
         return prometheus.api("query", query=query)["result"]
     now = time.time()
     return prometheus.api("query_range", query=query, start=now - 120, end=now, step=1)["result"]
+
+
+def answer(prometheus, target, **variables):
+    """Without the row that stands in for an empty answer."""
+    rows = whole_answer(prometheus, target, **variables)
+    return [row for row in rows if "empty" not in row["metric"]]
 
 
 def empty_queries(prometheus, chosen, **variables):
@@ -83,15 +91,19 @@ def options(prometheus, dashboard, name, **variables):
         return {value: value for value in values}
     result = prometheus.api("query", query=re.fullmatch(r"query_result\((.*)\)", query)[1])
     pattern = variable["regex"].strip("/").replace("(?<", "(?P<")
-    rows = (", ".join(f'{k}="{v}"' for k, v in row["metric"].items()) for row in result["result"])
+    rows = (",".join(f'{k}="{v}"' for k, v in row["metric"].items()) for row in result["result"])
     return {found["value"]: found["text"] for found in (re.search(pattern, row) for row in rows)}
+
+
+def run_script(lab, name, subject, answers):
+    files = [lab.folder / "subject.json", lab.folder / "answers.json"]
+    for file, content in zip(files, (subject, answers), strict=True):
+        file.write_text(json.dumps(content))
+    script = ROOT / "tests/interop/grafana" / name
+    return subprocess.run(["node", script, *files], capture_output=True, text=True)
 
 
 def grafana_problems(lab, dashboard, answers):
     """What Grafana's own types and transformation code find wrong."""
-    files = [lab.folder / "dashboard.json", lab.folder / "answers.json"]
-    for file, content in zip(files, (dashboard, answers), strict=True):
-        file.write_text(json.dumps(content))
-    script = ROOT / "tests/interop/grafana/check.cjs"
-    done = subprocess.run(["node", script, *files], capture_output=True, text=True)
+    done = run_script(lab, "check.cjs", dashboard, answers)
     return (done.stdout + done.stderr).strip() if done.returncode else ""

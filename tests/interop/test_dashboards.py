@@ -8,6 +8,7 @@ import threading
 
 import dashboards
 import pytest
+from dashboards import NAMES
 from harness import ROOT, eventually, free_port
 
 EVERY_KIND_OF_GPU = """
@@ -21,7 +22,6 @@ fault = gpu_lost
 mig_mode = 1
 mig = 1:0:4000:100
 """
-NAMES = sorted(file.stem for file in dashboards.FOLDER.glob("*.json"))
 # test_why.py and test_ranks_rules.py fill these.
 ELSEWHERE = dashboards.row("run", "Why is it slow?") + dashboards.row("run", "Ranks")
 # And test_gpus.py this one.

@@ -7,5 +7,5 @@ datasources:
     url: http://127.0.0.1:9090
     isDefault: true
     jsonData:
-      # Keep this equal to Prometheus's scrape_interval.
-      timeInterval: 5s
+      # At least the longest scrape_interval in use, or rates have gaps. prometheus/scale/ has 15s.
+      timeInterval: 15s

@@ -18,9 +18,12 @@ pub fn dashboard() -> Dashboard {
         nodes().hidden(),
     ];
     Dashboard::new("batch", "Batch", variables)
+        .when_empty("Needs Dask on HTCondor")
         .row(100, "Where are my workers?", funnel())
-        .row(110, "Dask", dask())
-        .row(116, "Pool", pool())
+        .when_empty("Needs Dask")
+        .collapsed_row(110, "Dask", dask())
+        .when_empty("No HTCondor jobs")
+        .collapsed_row(116, "Pool", pool())
 }
 
 fn cluster(name: &str) -> String {
@@ -138,6 +141,7 @@ fn pool() -> [Panel; 10] {
         )
         .showing_both()
         .coloured("red", &[(1.0, "green")])
+        .when_empty("Needs HTCondor")
         .size(6, 8)
         .id(117),
         Panel::graph("Jobs", "short", "Jobs by state.")

@@ -1,24 +1,21 @@
 //! One machine: Ganglia's host view, then pressure and the exporter's own health.
 
 use super::queries::{
-    busy_cpus, cpus, disk, disk_total, disk_used, matching, memory, memory_total, network, of,
-    one_node, rate, ratio, sum,
+    busy_cpus, cpus, disk, disk_total, disk_used, matching, memory, memory_total, network, nodes,
+    of, on_one_node, one_node, rate, ratio, sum,
 };
 use super::reports::reports;
 use crate::bundle::grafana::{Dashboard, Panel};
 
 pub fn dashboard() -> Dashboard {
-    Dashboard::new("host", "Host", [one_node()])
-        .row(100, "Facts", facts())
-        .row(
-            111,
-            "Reports",
-            reports([112, 113, 114, 115, 116]).into_iter().chain([load_averages().id(117)]),
-        )
-        .row(118, "Processes and pressure", pressure())
-        .row(122, "Disks", disks())
-        .row(127, "Network", interfaces())
-        .row(131, "Exporter", exporter())
+    let reports = reports([112, 113, 114, 115, 116]).into_iter().chain([load_averages().id(117)]);
+    Dashboard::new("host", "Host", [nodes(), one_node()])
+        .row(100, "Facts", on_one_node(facts()))
+        .row(111, "Reports", on_one_node(reports))
+        .row(118, "Processes and pressure", on_one_node(pressure()))
+        .row(122, "Disks", on_one_node(disks()))
+        .row(127, "Network", on_one_node(interfaces()))
+        .row(131, "Exporter", on_one_node(exporter()))
 }
 
 fn facts() -> [Panel; 10] {

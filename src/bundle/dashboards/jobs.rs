@@ -13,6 +13,7 @@ pub fn dashboard() -> Dashboard {
     let variables =
         [choice("user", "User"), choice("namespace", "Namespace"), nodes(), line_limit()];
     Dashboard::new("jobs", "Jobs", variables)
+        .when_empty("No jobs")
         .row(100, "Now", now())
         .row(110, "In the time range", totals())
         .row(120, "By user", by_user())

@@ -1,9 +1,10 @@
 //! PromQL and variables that several dashboards share.
 
+pub use crate::bundle::grafana::labelled;
 use crate::bundle::grafana::{Panel, Variable};
 
-const NODES: &str =
-    r#"label_values({__name__=~"node_uname_info|swarmscope_build_info"}, instance)"#;
+const NODES: &str = r#"__name__=~"node_uname_info|swarmscope_build_info""#;
+const CHOSEN: &str = r#"instance=~"$instance""#;
 /// Traffic on these never leaves the machine, or is counted again on a real interface.
 const REAL_INTERFACES: &str =
     r#"device!~"lo[0-9]*|veth.*|docker.*|br-.*|virbr.*|cali.*|cni.*|flannel.*|bond.*|.+[.][0-9]+""#;
@@ -15,11 +16,17 @@ const LOCAL_FILESYSTEMS: &str =
 
 /// Every dashboard has this variable, so that links keep the choice.
 pub fn nodes() -> Variable {
-    Variable::query("instance", "Node", NODES).or_all()
+    Variable::query("instance", "Nodes", &format!("label_values({{{NODES}}}, instance)")).or_all()
 }
 
+/// One of the chosen nodes. It has a name of its own, since links may bring several nodes, or All.
 pub fn one_node() -> Variable {
-    Variable::query("instance", "Node", NODES)
+    Variable::query("host", "Host", &format!("label_values({{{NODES}, {CHOSEN}}}, instance)"))
+}
+
+/// Narrows panels to [`one_node`]. Grafana does not escape a single choice for use in a pattern.
+pub fn on_one_node(panels: impl IntoIterator<Item = Panel>) -> impl Iterator<Item = Panel> {
+    panels.into_iter().map(|panel| panel.rewriting(CHOSEN, r#"instance="$host""#))
 }
 
 pub fn line_limit() -> Variable {
@@ -32,11 +39,11 @@ pub fn line_limit() -> Variable {
 
 /// A series on the chosen nodes.
 pub fn of(name: &str) -> String {
-    format!(r#"{name}{{instance=~"$instance"}}"#)
+    format!("{name}{{{CHOSEN}}}")
 }
 
 pub fn matching(name: &str, matchers: &str) -> String {
-    format!(r#"{name}{{instance=~"$instance", {matchers}}}"#)
+    format!("{name}{{{CHOSEN}, {matchers}}}")
 }
 
 pub fn rate(selector: &str) -> String {
@@ -115,9 +122,4 @@ pub fn disk_used() -> String {
 
 pub fn gpu(what: &str) -> String {
     of(&format!("swarmscope_gpu_{what}"))
-}
-
-/// Puts a constant label on a query's series, so that several queries can be joined with `or`.
-pub fn labelled(query: &str, label: &str, value: &str) -> String {
-    format!(r#"label_replace({query}, "{label}", "{value}", "", "")"#)
 }

@@ -18,9 +18,9 @@ pub fn dashboard() -> Dashboard {
     Dashboard::new("ray", "Cluster (Ray view)", [nodes(), session, line_limit()])
         .row(100, "Overview and Health", overview())
         .row(104, "Hardware Utilization by Node", hardware())
-        .row(119, "Hardware Utilization by Ray Component", components())
-        .row(124, "Ray Resources by Node", resources())
-        .row(131, "Ray Tasks, Actors and Placement Groups", work())
+        .collapsed_row(119, "Hardware Utilization by Ray Component", components())
+        .collapsed_row(124, "Ray Resources by Node", resources())
+        .collapsed_row(131, "Ray Tasks, Actors and Placement Groups", work())
 }
 
 fn over(function: &str, window: &str, name: &str, matchers: &str) -> String {

@@ -15,24 +15,34 @@ pub fn dashboard() -> Dashboard {
     let variables = [
         Variable::query("run", "Runs", &newest_first)
             .extracting(r#"/run="(?<value>[^"]+)".*title="(?<text>.+)"/"#)
+            .unsorted()
             .multiple(),
-        Variable::query(
-            "metric",
-            "Metric",
-            &format!("label_values(swarmscope_run_value{{{RUN}}}, metric)"),
-        )
-        .preferring("loss"),
+        metrics(),
         line_limit(),
         nodes().hidden(),
     ];
     Dashboard::new("run", "Training run", variables)
+        .when_empty("No values yet")
         .row(100, "Summary", summary())
         .row(107, "By round", curves())
         .row(113, "Why is it slow?", why())
         .collapsed_row(137, "Ranks", super::ranks::panels())
-        .row(122, "Participants", participants())
-        .row(129, "Failures", failures())
-        .row(133, "Flower", flower())
+        .collapsed_row(122, "Participants", participants())
+        .collapsed_row(129, "Failures", failures())
+        .collapsed_row(133, "Flower", flower())
+}
+
+/// Grafana falls back on the first choice, and forgets the chosen one if there are none.
+/// So `loss` stands in until there are values, and unseen spaces sort it and other losses first.
+fn metrics() -> Variable {
+    let stand_in = labelled("vector(0)", "metric", "loss");
+    let names = format!("group by (metric) ({}) or on () {stand_in}", of_run("run_value"));
+    let indents = [("", ".*"), (" ", "(?i).*loss.*"), ("  ", "loss")];
+    let texts = indents.iter().fold(names, |query, (indent, pattern)| {
+        format!(r#"label_replace({query}, "text", "{indent}$1", "metric", "({pattern})")"#)
+    });
+    Variable::query("metric", "Metric", &format!("query_result({texts})"))
+        .extracting(r#"/metric="(?<value>.*)",text="(?<text>.*)"/"#)
 }
 
 fn remembered(name: &str, matchers: &str) -> String {
@@ -100,7 +110,6 @@ fn summary() -> [Panel; 6] {
             "{{state}} {{reason}}",
         )
         .showing_names()
-        .when_empty("Unknown")
         .id(101),
         stat("Round", "none", "The newest round with a value.", &of_run("run_round")).id(102),
         stat("$metric", "none", "The chosen metric's latest value.", &of_metric("run_value"))

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex_lite::Regex;
 use serde_json::Value;
@@ -191,4 +191,38 @@ fn the_ray_view_has_each_of_rays_panel_ids_once() {
         48, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64,
     ];
     assert_eq!(ids, rays);
+}
+
+#[test]
+fn the_data_source_allows_for_every_shipped_scrape_interval() {
+    let seconds = |key: &str, text: &str| -> u32 {
+        captures(&format!(r"{key}: (\d+)s"), text).iter().flat_map(|n| n.parse()).max().unwrap()
+    };
+    let configs = [
+        shipped!("prometheus/prometheus.yml"),
+        shipped!("prometheus/scale/agent.yml"),
+        shipped!("prometheus/scale/shard.yml"),
+    ];
+    let source = shipped!("grafana/provisioning/datasources/swarmscope.yml");
+    for config in configs {
+        assert!(seconds("scrape_interval", config) <= seconds("timeInterval", source));
+    }
+}
+
+/// Grafana escapes only a multiple choice for patterns, and links pass choices on by their name.
+#[test]
+fn a_variable_is_matched_as_it_is_escaped_and_is_the_same_on_every_dashboard() {
+    let mut seen = BTreeMap::new();
+    for dashboard in super::all() {
+        let text = dashboard.to_json();
+        let json: Value = serde_json::from_str(&text).unwrap();
+        for variable in json["templating"]["list"].as_array().unwrap() {
+            let name = variable["name"].as_str().unwrap();
+            let expected = if variable["multi"] == true { "=~" } else { "=" };
+            let operators = captures(&format!(r#"(=~?)\\"\${name}\b"#), &text);
+            assert!(operators.iter().all(|operator| operator == expected), "{name}");
+            let kind = ["query", "multi", "includeAll"].map(|key| variable[key].clone());
+            assert_eq!(seen.entry(name.to_owned()).or_insert(kind.clone()), &kind, "{name}");
+        }
+    }
 }

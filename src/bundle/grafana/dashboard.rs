@@ -15,6 +15,7 @@ pub struct Dashboard {
     variables: Vec<Value>,
     panels: Vec<Value>,
     bottom: u32,
+    empty_text: &'static str,
 }
 
 impl Dashboard {
@@ -28,7 +29,12 @@ impl Dashboard {
             .chain(variables)
             .map(|variable| variable.0)
             .collect();
-        Self { name, title, variables, panels: Vec::new(), bottom: 0 }
+        Self { name, title, variables, panels: Vec::new(), bottom: 0, empty_text: "Not reported" }
+    }
+
+    /// What an empty panel in the rows that follow says, unless it has a text of its own.
+    pub fn when_empty(self, empty_text: &'static str) -> Self {
+        Self { empty_text, ..self }
     }
 
     /// Rows and panels share one range of ids.
@@ -38,7 +44,9 @@ impl Dashboard {
             [0, self.bottom, GRID_WIDTH, 1],
         );
         let (mut x, mut y) = (0, self.bottom);
-        for Panel { json, width, height } in panels {
+        for panel in panels {
+            let Panel { json, width, height } =
+                if panel.has_empty_text() { panel } else { panel.when_empty(self.empty_text) };
             if x + width > GRID_WIDTH {
                 (x, y) = (0, self.bottom);
             }
@@ -48,7 +56,7 @@ impl Dashboard {
         self
     }
 
-    /// A row that starts closed, and asks Prometheus nothing until it is opened.
+    /// A row for a source that may not be in use. It asks Prometheus nothing until it is opened.
     pub fn collapsed_row(
         self,
         id: u32,

@@ -1,10 +1,12 @@
 //! A small builder for Grafana's classic dashboard JSON.
 
 mod dashboard;
+mod empty;
 mod panel;
 mod variable;
 
 pub use dashboard::Dashboard;
+pub use empty::labelled;
 pub use panel::Panel;
 pub use variable::Variable;
 

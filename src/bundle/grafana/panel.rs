@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::empty::{drop_empty_frames, or_placeholder};
+
 const HOST_LINK: &str = "/d/swarmscope-host?var-instance=${__field.labels.instance:percentencode}\
     &${datasource:queryparam}&${__url_time_range}";
 
@@ -57,9 +59,16 @@ impl Panel {
     /// Values against the `round` label, with one line for each value of the label `line`.
     pub fn by_round(title: &str, unit: &str, description: &str, query: &str) -> Self {
         let mut panel = Self::new("trend", [title, unit, description], chart_options());
+        // Trend reports an error unless it has its x field, so an empty answer needs a row to make
+        // that field from. The first step takes the row out again.
+        let query = format!("max by (round, line) ({query})");
+        let query = or_placeholder(&query, &["round", "line"], "none");
         // The matrix step renames its row field. Prometheus sorts rounds as text.
         panel.json["options"]["xField"] = "round\\line".into();
         panel.json["transformations"] = json!([
+            {"id": "filterByValue", "options": {"type": "exclude", "match": "any", "filters": [
+                {"fieldName": "round", "config": {"id": "equal", "options": {"value": "none"}}},
+            ]}},
             {"id": "convertFieldType", "options": {"conversions": [{"targetField": "round", "destinationType": "number"}]}},
             {"id": "sortBy", "options": {"sort": [{"field": "round"}]}},
             matrix("round", "line", "Value"),
@@ -70,7 +79,7 @@ impl Panel {
                 "round\\line",
                 json!([{"id": "displayName", "value": "Round"}, {"id": "unit", "value": "none"}]),
             )
-            .target(&format!("max by (round, line) ({query})"), true, json!({"format": "table"}))
+            .target(&query, true, json!({"format": "table"}))
     }
 
     /// A band for each value of the label `rows`, coloured by the label `state`.
@@ -80,7 +89,9 @@ impl Panel {
         options["mergeValues"] = true.into();
         options["perPage"] = 20.into();
         let mut panel = Self::new("state-timeline", [title, "string", description], options);
-        panel.json["transformations"] = json!([matrix("Time", rows, state)]);
+        panel.json["transformations"] = json!([drop_empty_frames(), matrix("Time", rows, state)]);
+        // The data source's own step would miss short states.
+        panel.json["interval"] = "5s".into();
         panel
             .with("color", json!({"mode": "palette-classic"}))
             .with("custom", json!({"fillOpacity": 80, "lineWidth": 0}))
@@ -102,6 +113,7 @@ impl Panel {
         let mut panel = Self::new("heatmap", [title, "percentunit", description], options);
         // Thousands of bands at a point for each pixel would be millions of cells.
         panel.json["maxDataPoints"] = 120.into();
+        panel.json["transformations"] = json!([drop_empty_frames()]);
         panel.line(legend, query)
     }
 
@@ -167,7 +179,7 @@ impl Panel {
         self
     }
 
-    fn with(mut self, key: &str, value: Value) -> Self {
+    pub(super) fn with(mut self, key: &str, value: Value) -> Self {
         self.json["fieldConfig"]["defaults"][key] = value;
         self
     }
@@ -203,7 +215,7 @@ impl Panel {
         )
     }
 
-    fn overriding_matches(mut self, pattern: &str, properties: Value) -> Self {
+    pub(super) fn overriding_matches(mut self, pattern: &str, properties: Value) -> Self {
         let overrides = self.json["fieldConfig"]["overrides"].as_array_mut().expect("made in new");
         let matcher = json!({"id": "byRegexp", "options": format!("/{pattern}/")});
         overrides.push(json!({"matcher": matcher, "properties": properties}));
@@ -255,12 +267,6 @@ impl Panel {
         self.for_each(variable).size(24, 4)
     }
 
-    /// A stat that shows its legend, for values that are labels.
-    pub fn showing_names(mut self) -> Self {
-        self.json["options"]["textMode"] = "name".into();
-        self
-    }
-
     /// A stat that shows each number with its legend.
     pub fn showing_both(mut self) -> Self {
         self.json["options"]["textMode"] = "value_and_name".into();
@@ -273,21 +279,23 @@ impl Panel {
         let steps = steps.iter().map(|(value, colour)| json!({"value": value, "color": colour}));
         let steps: Vec<_> =
             [json!({"value": null, "color": base})].into_iter().chain(steps).collect();
-        self.with("color", json!({"mode": "thresholds"}))
+        // An empty stat would have the base colour, which says that all is well, or that it is not.
+        let empty = json!({"match": "null", "result": {"color": "transparent"}});
+        self.mapping("special", empty)
+            .with("color", json!({"mode": "thresholds"}))
             .with("thresholds", json!({"mode": "absolute", "steps": steps}))
     }
 
     /// Shows `text` in place of one value.
     pub fn naming(self, value: i32, text: &str) -> Self {
-        self.with(
-            "mappings",
-            json!([{"type": "value", "options": {value.to_string(): {"text": text}}}]),
-        )
+        self.mapping("value", json!({value.to_string(): {"text": text}}))
     }
 
-    /// What to show in place of "No data", where having none is normal.
-    pub fn when_empty(self, text: &str) -> Self {
-        self.with("noValue", text.into())
+    fn mapping(self, kind: &str, options: Value) -> Self {
+        let earlier = self.json["fieldConfig"]["defaults"]["mappings"].as_array();
+        let mut mappings = earlier.cloned().unwrap_or_default();
+        mappings.push(json!({"type": kind, "options": options}));
+        self.with("mappings", mappings.into())
     }
 
     /// A click on a series with an `instance` label opens that host.
@@ -299,6 +307,14 @@ impl Panel {
     /// Those below 100 are Ray's, whose dashboard embeds panels by id.
     pub fn id(mut self, id: u32) -> Self {
         self.json["id"] = id.into();
+        self
+    }
+
+    /// Replaces text in each of its queries.
+    pub fn rewriting(mut self, from: &str, to: &str) -> Self {
+        for target in self.json["targets"].as_array_mut().expect("made in new") {
+            target["expr"] = target["expr"].as_str().map(|query| query.replace(from, to)).into();
+        }
         self
     }
 

@@ -48,14 +48,14 @@ impl Variable {
         self.multiple()
     }
 
-    pub fn preferring(mut self, value: &str) -> Self {
-        self.0["current"] = json!({"text": value, "value": value});
+    /// Takes text and value from a `query_result`.
+    pub fn extracting(mut self, regex: &str) -> Self {
+        self.0["regex"] = regex.into();
         self
     }
 
-    /// Takes text and value from a `query_result`, in the query's own order.
-    pub fn extracting(mut self, regex: &str) -> Self {
-        self.0["regex"] = regex.into();
+    /// Keeps the query's own order.
+    pub fn unsorted(mut self) -> Self {
         self.0["sort"] = 0.into();
         self
     }
