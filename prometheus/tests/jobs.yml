@@ -33,7 +33,7 @@ tests:
       - alertname: JobGpuIdle
         eval_time: 55m
         exp_alerts:
-          - exp_labels: {severity: warning, audience: user, instance: a, job_id: 0a-1b, scheduler: kubernetes, name: trainer, namespace: vision, gpu: "0", uuid: A0}
+          - exp_labels: {severity: info, audience: user, instance: a, job_id: 0a-1b, scheduler: kubernetes, name: trainer, namespace: vision, gpu: "0", uuid: A0}
             exp_annotations:
               summary: Job trainer of vision has left GPU 0 on a idle for 30 minutes
               description: *remedy
@@ -62,3 +62,26 @@ tests:
       - {alertname: JobGpuIdle, eval_time: 42m, exp_alerts: []}
       - {alertname: JobGpuIdle, eval_time: 64m, exp_alerts: []}
       - {alertname: JobGpuIdle, eval_time: 70m, exp_alerts: []}
+
+  # Job 1 is a notebook by its name, and 2 a server by its process. The name of 3 only has "serve" in it.
+  - name: What is meant to wait
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_job_info{instance="a",job_id="1",scheduler="slurm",name="sys/dashboard/sys/Jupyter"}', values: 1x40}
+      - {series: 'swarmscope_job_gpu_info{instance="a",job_id="1",gpu="1",uuid="A1"}', values: 1x40}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="a",gpu="1",uuid="A1"}', values: 0x40}
+      - {series: 'swarmscope_job_info{instance="a",job_id="2",scheduler="slurm",name="llm"}', values: 1x40}
+      - {series: 'swarmscope_job_gpu_info{instance="a",job_id="2",gpu="2",uuid="A2"}', values: 1x40}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="a",gpu="2",uuid="A2"}', values: 0x40}
+      - {series: 'swarmscope_job_info{instance="a",job_id="3",scheduler="slurm",name="observer"}', values: 1x40}
+      - {series: 'swarmscope_job_gpu_info{instance="a",job_id="3",gpu="3",uuid="A3"}', values: 1x40}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="a",gpu="3",uuid="A3"}', values: 0x40}
+      - {series: 'swarmscope_gpu_process_memory_bytes{instance="a",gpu="2",uuid="A2",name="VLLM::EngineCor"}', values: 9x40}
+    alert_rule_test:
+      - alertname: JobGpuIdle
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: user, instance: a, job_id: "3", scheduler: slurm, name: observer, gpu: "3", uuid: A3}
+            exp_annotations:
+              summary: Job 3 has left GPU 3 on a idle for 30 minutes
+              description: *remedy

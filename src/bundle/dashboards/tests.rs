@@ -16,14 +16,16 @@ const FOREIGN: [&str; 3] = [
 ];
 
 /// The promtool cases show which of these each recorded series has.
-const RECORDED_LABELS: [&str; 15] = [
+const RECORDED_LABELS: [&str; 17] = [
     "cause",
+    "device",
     "domain",
     "host",
     "hostname",
     "instance",
     "line",
     "machine",
+    "mountpoint",
     "name",
     "nodename",
     "participant",
