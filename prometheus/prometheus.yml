@@ -6,6 +6,12 @@ global:
 
 rule_files: [rules/*.yml]
 
+# To send the alerts on, start Alertmanager with alertmanager.yml and add:
+# alerting:
+#   alertmanagers:
+#     - static_configs:
+#         - targets: ["127.0.0.1:9093"]
+
 scrape_configs:
   - job_name: swarmscope
     # Prometheus notices changes to these files by itself.

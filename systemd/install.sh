@@ -1,7 +1,8 @@
 #!/bin/sh
 # For machines without dpkg. Run as root:
-#   install.sh PATH_TO_SWARMSCOPE    installs or upgrades, keeping the settings
-#   install.sh --remove              removes all but the settings
+#   install.sh PATH_TO_SWARMSCOPE           installs or upgrades, keeping the settings
+#   install.sh --node PATH_TO_SWARMSCOPE    the same without the hub's settings, which `init` adds
+#   install.sh --remove                     removes all but the settings
 set -eu
 here=$(dirname "$0")
 unit=/etc/systemd/system/swarmscope.service
@@ -13,8 +14,13 @@ if [ "${1:-}" = --remove ]; then
   systemctl daemon-reload
   exit
 fi
+offered=$here/swarmscope.yml
+if [ "${1:-}" = --node ]; then
+  shift
+  [ ! -e "$here/node.yml" ] || offered=$here/node.yml
+fi
 if [ ! -f "${1:-}" ]; then
-  echo "usage: $0 PATH_TO_SWARMSCOPE | --remove" >&2
+  echo "usage: $0 [--node] PATH_TO_SWARMSCOPE | --remove" >&2
   exit 2
 fi
 
@@ -22,7 +28,14 @@ fi
 install -D -m 755 "$1" /usr/local/bin/swarmscope.new
 mv /usr/local/bin/swarmscope.new /usr/local/bin/swarmscope
 install -m 644 "$here/swarmscope.service" "$unit"
-[ -e "$settings" ] || install -D -m 644 "$here/swarmscope.yml" "$settings"
+if [ ! -e "$settings" ]; then
+  install -D -m 644 "$offered" "$settings"
+  if [ -e "$here/node.yml" ] && ! cmp -s "$offered" "$here/node.yml"; then
+    echo "This machine is now the hub. On every other one, use --node."
+  fi
+elif ! cmp -s "$offered" "$settings"; then
+  echo "Kept $settings, which differs from $offered. To use that one, copy it there and restart swarmscope."
+fi
 systemctl daemon-reload
 systemctl enable swarmscope
 systemctl restart swarmscope

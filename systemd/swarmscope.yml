@@ -10,6 +10,10 @@ web:
   # config:
   #   file: /etc/swarmscope/web.yml
 
+# How many GPUs this node has. Fewer is a fault, even after a reboot.
+# gpu:
+#   expected: 8
+
 # For a node that already runs node_exporter or dcgm-exporter:
 # no-collector:
 #   host: true

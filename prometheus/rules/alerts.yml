@@ -22,8 +22,15 @@ groups:
           summary: "{{ $labels.instance }} has stopped sending"
           description: Check that the machine is up, then its Prometheus agent and its way to the store.
 
+      # Where GPUs are lost or their driver is down, that fault's own alert says more.
       - alert: SourceDown
-        expr: swarmscope_source_up == 0
+        expr: |
+          swarmscope_source_up == 0 unless (
+            swarmscope_source_up{source="gpu"} and on (instance) (
+              swarmscope_hardware_fault{fault=~"gpu_lost|gpus_missing|gpu_driver_down|gpu_denied"}
+              or swarmscope:instance:missing_gpus
+            )
+          )
         for: 2m
         labels: {severity: warning, audience: operator}
         annotations:
@@ -48,7 +55,7 @@ groups:
       - record: swarmscope:instance:gpu_use_at_full_cpu
         expr: |
           max by (instance) (
-            avg_over_time(swarmscope_gpu_utilization_ratio[4m])
+            avg_over_time(swarmscope_gpus_highest_utilization_ratio[4m])
             or 0 * (up{job="swarmscope"} or swarmscope_build_info)
           )
           and on (instance) (
@@ -114,8 +121,27 @@ groups:
           description: Delete old checkpoints and logs, or write them elsewhere.
 
   - name: swarmscope-gpus
-    interval: 1m
+    interval: 2m
     rules:
+      # A collective that waits spins in a kernel: the GPU looks full, but moves no data and draws little.
+      # A GPU that works shows that the node's job goes on, and ranks have RunHung.
+      - record: swarmscope:gpu:spinning
+        expr: |
+          min_over_time(swarmscope_gpu_utilization_ratio[2m]) >= 0.98
+          and swarmscope_gpu_power_watts < 0.4 * swarmscope_gpu_power_limit_watts
+          unless swarmscope_gpu_tensor_activity_ratio > 0.01
+
+      - alert: GpuLikelyHung
+        expr: |
+          count by (job, instance) (swarmscope:gpu:spinning)
+          and max by (job, instance) (max_over_time(swarmscope_gpu_memory_utilization_ratio[2m])) < 0.02
+          unless on (instance) swarmscope_rank_up == 1
+        for: 10m
+        labels: {severity: warning, audience: user}
+        annotations:
+          summary: "GPUs on {{ $labels.instance }} look busy but do no work, as in a collective that hangs"
+          description: Check that the job still logs. If not, restart it under `swarmscope exec --why`, which names the rank that did not arrive.
+
       # Only information, because some frameworks reserve nearly all memory on purpose.
       - alert: GpuMemoryHigh
         expr: swarmscope_gpu_memory_used_bytes / swarmscope_gpu_memory_total_bytes > 0.9
@@ -128,7 +154,7 @@ groups:
       # The window sees work that falls between two evaluations. Servers and notebooks are meant to wait.
       - record: swarmscope:gpu:idle
         expr: |
-          swarmscope_gpu_utilization_ratio and max_over_time(swarmscope_gpu_utilization_ratio[2m]) < 0.02
+          max_over_time(swarmscope_gpu_utilization_ratio[2m]) < 0.02
           unless on (instance, uuid)
             swarmscope_gpu_process_memory_bytes{name=~"(?i).*(vllm|sglang|tritonserver|ollama|llama-server|text-generation|text-embeddings|tensorflow_mode|ray::serve|jupyter).*"}
           unless on (instance, uuid) (

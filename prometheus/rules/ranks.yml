@@ -67,7 +67,7 @@ groups:
       - alert: RunHung
         expr: swarmscope:run:hung
         for: 30s
-        labels: {severity: critical}
+        labels: {severity: critical, audience: user}
         annotations:
           summary: >-
             Run {{ $labels.run }} hangs{{ if $labels.rank }} on rank {{ $labels.rank }}
@@ -171,7 +171,7 @@ groups:
       - alert: RankStraggler
         expr: swarmscope:rank:straggler
         for: 1m
-        labels: {severity: warning}
+        labels: {severity: warning, audience: user}
         annotations:
           summary: "Rank {{ $labels.rank }} on {{ $labels.hostname }} keeps holding up run {{ $labels.run }} ({{ $labels.cause }})"
           description: The run dashboard's Ranks row compares its phases with the others'. `swarmscope why` says what to try.

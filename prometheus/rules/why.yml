@@ -89,59 +89,53 @@ groups:
       # idle sooner. A GPU that is idle and not throttled says nothing.
       - record: swarmscope:instance:gpu_busy
         expr: |
-          max by (instance) (avg_over_time(swarmscope_gpu_utilization_ratio[2m])) > 0.1
-          or group by (instance) (swarmscope_gpu_throttled{reason=~".w_thermal|sw_power_cap|hw_power_brake"} == 1)
-          or group by (instance) (swarmscope_gpus_seen unless on (instance) swarmscope_gpu_utilization_ratio)
-
-      - record: swarmscope:instance:gpu_power_limit_watts
-        expr: |
-          min by (instance, name) (swarmscope_gpu_power_limit_watts
-            * on (instance, uuid) group_left (name) group by (instance, uuid, name) (swarmscope_gpu_info))
+          max by (instance) (avg_over_time(swarmscope_gpus_highest_utilization_ratio[2m])) > 0.1
+          or group by (instance) (
+            swarmscope_gpus_throttled == 1
+            or swarmscope_gpus_seen unless on (instance) swarmscope_gpus_highest_utilization_ratio
+          )
 
       # Generated from the table of signals, down to the cost. Each is scaled so that 0.1 is worth a mention.
       - record: swarmscope:compared:signal
         labels: {cause: gpu_thermal, signal: time}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="thermal"}[2m]))
+          max by (instance) (deriv(swarmscope_gpus_throttled_seconds_total{reason="thermal"}[2m]))
           / on (instance) group_left () swarmscope:instance:gpu_busy
       - record: swarmscope:compared:signal
         labels: {cause: gpu_thermal, signal: flag}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~".w_thermal"}[2m]))
+          max by (instance) (avg_over_time(swarmscope_gpus_throttled{reason="thermal"}[2m]))
           / on (instance) group_left () swarmscope:instance:gpu_busy
       - record: swarmscope:compared:signal
         labels: {cause: gpu_power_cap, signal: time}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="power"}[2m]))
+          max by (instance) (deriv(swarmscope_gpus_throttled_seconds_total{reason="power"}[2m]))
           / on (instance) group_left () swarmscope:instance:gpu_busy
       - record: swarmscope:compared:signal
         labels: {cause: gpu_power_cap, signal: flag}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~"sw_power_cap|hw_power_brake"}[2m]))
+          max by (instance) (avg_over_time(swarmscope_gpus_throttled{reason="power"}[2m]))
           / on (instance) group_left () swarmscope:instance:gpu_busy
       - record: swarmscope:compared:signal
         labels: {cause: gpu_power_cap, signal: limit}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (1 - swarmscope:instance:gpu_power_limit_watts
-            / on (name) group_left () max by (name) (swarmscope:instance:gpu_power_limit_watts))
-          * on (instance) group_left () max by (instance) (swarmscope_gpu_throttled{reason="sw_power_cap"})
+          max by (instance) (1 - swarmscope_gpus_lowest_power_limit_watts
+            / on (name) group_left () max by (name) (swarmscope_gpus_lowest_power_limit_watts))
+          * on (instance) group_left () max by (instance) (swarmscope_gpus_throttled{reason="power"})
       - record: swarmscope:compared:signal
         labels: {cause: gpu_errors, signal: any}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
           (
             group by (instance) (
-              swarmscope_gpu_up == 0
+              swarmscope_gpus_working < swarmscope_gpus_seen
               or time() - swarmscope_gpu_xid_last_timestamp_seconds < 600
-              or swarmscope_gpu_ecc_errors_total{kind="uncorrected"} > 0
-              or deriv(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
-              or deriv(swarmscope_gpu_pcie_replays_total[2m]) > 0
-              or deriv(swarmscope_gpu_nvlink_errors_total[2m]) > 0
+              or time() - swarmscope_gpus_last_error_timestamp_seconds < 120
             )
             or 0 * group by (instance) (swarmscope_gpus_seen)
           )
@@ -149,7 +143,7 @@ groups:
         labels: {cause: gpu_shared, signal: processes}
         expr: |
           swarmscope:compared:gpu_instance * on (instance) group_left ()
-          max by (instance) (swarmscope_gpu_processes - 1 >= 0)
+          max by (instance) (swarmscope_gpus_most_processes - 1 >= 0)
       - record: swarmscope:compared:signal
         labels: {cause: cpu_pressure, signal: waiting}
         expr: |
@@ -159,7 +153,9 @@ groups:
         labels: {cause: cpu_pressure, signal: load}
         expr: |
           swarmscope:compared:host_instance * on (instance) group_left ()
-          clamp_min(max by (instance) (node_load1) / count by (instance) (node_cpu_seconds_total{mode="idle"}) - 1, 0)
+          clamp_min(max by (instance) (node_load1) / max by (instance) (
+            swarmscope:instance:machine * on (machine) group_left () max by (machine) (swarmscope_machine_cpus)
+          ) - 1, 0)
       - record: swarmscope:compared:signal
         labels: {cause: memory_pressure, signal: waiting}
         expr: |
@@ -251,34 +247,87 @@ groups:
             group by (run, uuid) (swarmscope_rank_info{uuid!=""} and on (instance, run, rank) swarmscope_rank_up == 1)
           )
 
-      # The energy counter's rise since the previous evaluation; across a reset or a gap, its last
-      # rise; failing that, the power reading. No GPU draws 10 kW.
+      # The instances whose GPUs can be counted as one, which is far cheaper: the machine has no other
+      # instance with GPUs, and no rank holds one.
+      - record: swarmscope:instance:summed
+        expr: |
+          swarmscope:instance:machine and on (instance) last_over_time(swarmscope_gpus_energy_joules_total[2m])
+          unless on (machine) (
+            count by (machine) (swarmscope:instance:machine and on (instance) last_over_time(swarmscope_gpus_seen[2m])) > 1
+            or (swarmscope_gpu_up and on (uuid) swarmscope:run:gpu_share)
+              * on (instance) group_left (machine) swarmscope:instance:machine
+          )
+
+      - record: swarmscope:instance:itemised
+        expr: swarmscope:instance:machine unless swarmscope:instance:summed
+
+      # A meter is one GPU's energy counter or, without `uuid`, that of a summed instance.
+      - record: swarmscope:meter:joules
+        expr: |
+          max by (instance, uuid) (
+            swarmscope_gpu_energy_joules_total and on (instance) swarmscope:instance:itemised
+            or swarmscope_gpus_energy_joules_total and on (instance) swarmscope:instance:summed
+          )
+
+      # Its rise since the previous evaluation; across a reset or a gap, its last rise; failing that,
+      # the power reading. No node draws 50 kW.
       - record: swarmscope:gpu:power_watts
         expr: |
           max by (machine, uuid) (
             (
-              (max by (instance, uuid) (swarmscope_gpu_energy_joules_total) - swarmscope:gpu:counted_joules)
-                / (max by (instance, uuid) (timestamp(swarmscope_gpu_energy_joules_total)) - swarmscope:gpu:counted_timestamp_seconds) >= 0 < 10000
-              or max by (instance, uuid) (irate(swarmscope_gpu_energy_joules_total[2m])) < 10000
-              or max by (instance, uuid) (swarmscope_gpu_power_watts)
+              (swarmscope:meter:joules - swarmscope:meter:counted_joules) / on (instance) group_left ()
+                (max by (instance) (timestamp(swarmscope_machine_info)) - swarmscope:instance:counted_timestamp_seconds) >= 0 < 50000
+              or max by (instance) (irate(swarmscope_gpus_energy_joules_total[2m]) and on (instance) swarmscope:instance:summed)
+              or max by (instance, uuid) (irate(swarmscope_gpu_energy_joules_total[2m]) and on (instance) swarmscope:instance:itemised) < 50000
+              or max by (instance, uuid) (swarmscope_gpu_power_watts and on (instance) swarmscope:instance:itemised)
             ) * on (instance) group_left (machine) swarmscope:instance:machine
           )
 
       - record: swarmscope:machine:gpu_power_watts
         expr: sum by (machine) (swarmscope:gpu:power_watts unless on (uuid) swarmscope:run:gpu_share)
 
-      - record: swarmscope:gpu:counted_joules
-        expr: max by (instance, uuid) (swarmscope_gpu_energy_joules_total)
+      - record: swarmscope:meter:counted_joules
+        expr: swarmscope:meter:joules
 
-      - record: swarmscope:gpu:counted_timestamp_seconds
-        expr: max by (instance, uuid) (timestamp(swarmscope_gpu_energy_joules_total))
+      - record: swarmscope:instance:counted_timestamp_seconds
+        expr: max by (instance) (timestamp(swarmscope_machine_info))
 
       - record: swarmscope:machine:gpus
         expr: |
           count by (machine) (group by (machine, uuid) (
-            max_over_time(swarmscope_gpu_up[2m]) * on (instance) group_left (machine) swarmscope:instance:machine == 1
+            max_over_time(swarmscope_gpu_up[2m]) * on (instance) group_left (machine) swarmscope:instance:itemised == 1
             unless on (uuid) swarmscope:run:gpu_share
           ))
+          or max by (machine) (
+            max_over_time(swarmscope_gpus_working[2m]) * on (instance) group_left (machine) swarmscope:instance:summed
+          ) > 0
+
+      # Runs without participants, while they make progress: files do not say when their run has ended.
+      - record: swarmscope:run:lone
+        expr: |
+          swarmscope_run_info{source!="ranks"}
+          and on (instance, run) (
+            swarmscope_run_state{state="running"} and on (instance, run) (
+              time() - swarmscope_run_last_progress_timestamp_seconds < 150
+              or time() - swarmscope_run_last_progress_timestamp_seconds < 2 * swarmscope_run_round_duration_seconds
+            )
+          )
+          unless on (run) swarmscope_participant_host_info
+
+      # Such a run is on the machine whose own disk it writes to, or on the one that declares `*`. Where
+      # ranks train, it is most likely their job's log, and the job has the cost.
+      - record: swarmscope:lone:machine
+        expr: |
+          group by (run, machine) (
+            swarmscope:run:lone * on (instance, source) group_left (machine)
+              group by (instance, source, machine) (swarmscope_machine_source_info)
+            or on (run)
+            swarmscope:run:lone * on () group_left (machine) (
+              group by (machine) (swarmscope_machine_participant_info{participant="*"})
+              and on () count(group by (machine) (swarmscope_machine_participant_info{participant="*"})) == 1
+            )
+          )
+          unless on (machine) (swarmscope:participant:machine and on (run) swarmscope_rank_up == 1)
 
       # A job's ranks count here only where they use a GPU whose id they do not know.
       - record: swarmscope:run:machine
@@ -289,6 +338,7 @@ groups:
               unless on (run) swarmscope_run_info{source="ranks"}
             or swarmscope:participant:machine == 1 and on (run, hostname)
               (swarmscope_rank_info{gpu!="", uuid=""} and on (instance, run, rank) swarmscope_rank_up == 1)
+            or swarmscope:lone:machine
           )
 
       # Live runs that share a machine get equal parts of it.
@@ -324,6 +374,9 @@ groups:
       - record: swarmscope:run:matched_participants
         expr: sum by (run) (swarmscope:participant:machine)
 
+      - record: swarmscope:run:live
+        expr: group by (run) (swarmscope:run:participants or swarmscope:lone:machine)
+
       # The time that the totals do not hold yet: up to the run's end, or to now. It begins where
       # the previous evaluation stopped, or else when the run started, but no sooner than the first
       # scrape of the last minute. A job that has ended on one machine may go on on others.
@@ -332,7 +385,7 @@ groups:
           clamp(
             (
               max by (run) (swarmscope_run_end_timestamp_seconds) unless on (run) swarmscope_rank_up == 1
-              or time() * group by (run) (swarmscope:run:participants)
+              or time() * swarmscope:run:live
             )
             - (
               last_over_time(swarmscope:run:counted_timestamp_seconds[5m])
@@ -340,7 +393,7 @@ groups:
                 swarmscope_run_start_timestamp_seconds
                 or swarmscope_run_info * on () group_left ()
                   min(min_over_time(swarmscope_source_last_success_timestamp_seconds[1m]) > time() - 120)
-              ) and swarmscope:run:participants
+              ) and swarmscope:run:live
             ),
             0, 300
           )
@@ -378,14 +431,14 @@ groups:
         expr: |
           (
             max by (run) (swarmscope_run_end_timestamp_seconds) unless on (run) swarmscope_rank_up == 1
-            or time() * group by (run) (swarmscope:run:participants)
+            or time() * swarmscope:run:live
           )
-          and last_over_time(swarmscope:run:participants[5m])
+          and last_over_time(swarmscope:run:live[5m])
 
       - alert: Straggler
         expr: swarmscope:straggler:cause
         for: 2m
-        labels: {severity: warning}
+        labels: {severity: warning, audience: user}
         annotations:
           summary: "{{ or $labels.hostname $labels.participant }} keeps holding up run {{ $labels.run }} ({{ $labels.cause }})"
           description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.

@@ -206,12 +206,12 @@ tests:
       - {series: 'up{job="swarmscope",instance="c"}', values: 1x30}
       - {series: 'up{job="swarmscope",instance="d"}', values: 1x30}
       - {series: 'node_cpu_seconds_total{job="swarmscope",instance="a",cpu="0",mode="idle"}', values: 0+3x30}
-      - {series: 'swarmscope_gpu_utilization_ratio{job="swarmscope",instance="a",gpu="0"}', values: 0.3x30}
+      - {series: 'swarmscope_gpus_highest_utilization_ratio{job="swarmscope",instance="a"}', values: 0.3x30}
       - {series: 'node_cpu_seconds_total{job="swarmscope",instance="b",cpu="0",mode="idle"}', values: 0x30}
       - {series: 'node_cpu_seconds_total{job="swarmscope",instance="b",cpu="1",mode="idle"}', values: 0+60x30}
-      - {series: 'swarmscope_gpu_utilization_ratio{job="swarmscope",instance="b",gpu="0"}', values: 0.3x30}
+      - {series: 'swarmscope_gpus_highest_utilization_ratio{job="swarmscope",instance="b"}', values: 0.3x30}
       - {series: 'node_cpu_seconds_total{job="swarmscope",instance="c",cpu="0",mode="idle"}', values: 0x30}
-      - {series: 'swarmscope_gpu_utilization_ratio{job="swarmscope",instance="c",gpu="0"}', values: 0.97x30}
+      - {series: 'swarmscope_gpus_highest_utilization_ratio{job="swarmscope",instance="c"}', values: 0.97x30}
       - {series: 'node_cpu_seconds_total{job="swarmscope",instance="d",cpu="0",mode="idle"}', values: 0x30}
       - {series: 'up{job="node",instance="e"}', values: 1x30}
       - {series: 'node_cpu_seconds_total{job="node",instance="e",cpu="0",mode="idle"}', values: 0x30}
@@ -546,3 +546,51 @@ tests:
             exp_annotations:
               summary: loss of run dead is NaN or infinite
               description: Find the participant in the Training run dashboard; lower the learning rate or check its data.
+
+  # On `waits`, one rank evaluates while the other waits for it.
+  - name: GpuLikelyHung
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="hung",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="hung",gpu="0"}', values: 0x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="hung",gpu="0"}', values: 120x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="hung",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="hung",gpu="1"}', values: 0x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="hung",gpu="1"}', values: 0x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="hung",gpu="1"}', values: 70x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="hung",gpu="1"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="works",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="works",gpu="0"}', values: 0.01x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="works",gpu="0"}', values: 600x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="works",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="waits",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="waits",gpu="0"}', values: 0x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="waits",gpu="0"}', values: 120x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="waits",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="waits",gpu="1"}', values: 0.9x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="waits",gpu="1"}', values: 0.4x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="waits",gpu="1"}', values: 600x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="waits",gpu="1"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="probed",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="probed",gpu="0"}', values: 0x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="probed",gpu="0"}', values: 120x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="probed",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="tensor",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="tensor",gpu="0"}', values: 0x30}
+      - {series: 'swarmscope_gpu_power_watts{instance="tensor",gpu="0"}', values: 120x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="tensor",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_utilization_ratio{instance="brief",gpu="0"}', values: 1x30}
+      - {series: 'swarmscope_gpu_memory_utilization_ratio{instance="brief",gpu="0"}', values: 0x8 0.5 0x8 0.5 0x9}
+      - {series: 'swarmscope_gpu_power_watts{instance="brief",gpu="0"}', values: 120x30}
+      - {series: 'swarmscope_gpu_power_limit_watts{instance="brief",gpu="0"}', values: 700x30}
+      - {series: 'swarmscope_gpu_tensor_activity_ratio{instance="tensor",gpu="0"}', values: 0.2x30}
+      - {series: 'swarmscope_rank_up{instance="probed",run="j",rank="0"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: GpuLikelyHung, eval_time: 8m, exp_alerts: []}
+      - alertname: GpuLikelyHung
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: user, instance: hung}
+            exp_annotations:
+              summary: GPUs on hung look busy but do no work, as in a collective that hangs
+              description: Check that the job still logs. If not, restart it under `swarmscope exec --why`, which names the rank that did not arrive.

@@ -23,7 +23,7 @@ tests:
       - alertname: RankStraggler
         eval_time: 8m
         exp_alerts:
-          - exp_labels: {severity: warning, run: j, rank: "1", hostname: b, cause: data_loading}
+          - exp_labels: {severity: warning, audience: user, run: j, rank: "1", hostname: b, cause: data_loading}
             exp_annotations:
               summary: Rank 1 on b keeps holding up run j (data_loading)
               description: The run dashboard's Ranks row compares its phases with the others'. `swarmscope why` says what to try.
@@ -50,14 +50,14 @@ tests:
       - alertname: RunHung
         eval_time: 4m
         exp_alerts:
-          - exp_labels: {severity: critical, run: j, rank: "1", hostname: b, line: "t.py:5"}
+          - exp_labels: {severity: critical, audience: user, run: j, rank: "1", hostname: b, line: "t.py:5"}
             exp_annotations:
               summary: Run j hangs on rank 1 of b, at t.py:5
               description: &hung The run dashboard's Ranks row shows where each rank stands. Mend that, and restart the job.
       - alertname: RunHung
         eval_time: 9m
         exp_alerts:
-          - exp_labels: {severity: critical, run: j}
+          - exp_labels: {severity: critical, audience: user, run: j}
             exp_annotations: {summary: Run j hangs, description: *hung}
       - {alertname: RunStalled, eval_time: 9m, exp_alerts: []}
       - {alertname: ParticipantsDroppingOut, eval_time: 9m, exp_alerts: []}

@@ -8,17 +8,17 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="peer",hostname="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="peer"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="peer",reason="thermal"}', values: 0x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="peer",reason="thermal"}', values: 0x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="time",hostname="time",host="time"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="time",machine="time",nodename="time",host="time"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="time"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="time"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="time",reason="thermal"}', values: 0+30x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="time",reason="thermal"}', values: 0+30x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="flag",hostname="flag",host="flag"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="flag",machine="flag",nodename="flag",host="flag"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="flag"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="flag"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled{instance="flag",reason="hw_thermal"}', values: 1x10}
+      - {series: 'swarmscope_gpus_throttled{instance="flag",reason="thermal"}', values: 1x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -32,22 +32,20 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="peer",hostname="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="peer"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="peer",reason="power"}', values: 0+12x10}
-      - {series: 'swarmscope_gpu_info{instance="peer",uuid="u",name="H100"}', values: 1x10}
-      - {series: 'swarmscope_gpu_power_limit_watts{instance="peer",uuid="u"}', values: 700x10}
-      - {series: 'swarmscope_gpu_throttled{instance="peer",reason="sw_power_cap"}', values: 1x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="peer",reason="power"}', values: 0+12x10}
+      - {series: 'swarmscope_gpus_lowest_power_limit_watts{instance="peer",name="H100"}', values: 700x10}
+      - {series: 'swarmscope_gpus_throttled{instance="peer",reason="power"}', values: 1x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="time",hostname="time",host="time"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="time",machine="time",nodename="time",host="time"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="time"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="time"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="time",reason="power"}', values: 0+54x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="time",reason="power"}', values: 0+54x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="limit",hostname="limit",host="limit"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="limit",machine="limit",nodename="limit",host="limit"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="limit"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="limit"}', values: 1x10}
-      - {series: 'swarmscope_gpu_info{instance="limit",uuid="u",name="H100"}', values: 1x10}
-      - {series: 'swarmscope_gpu_power_limit_watts{instance="limit",uuid="u"}', values: 300x10}
-      - {series: 'swarmscope_gpu_throttled{instance="limit",reason="sw_power_cap"}', values: 1x10}
+      - {series: 'swarmscope_gpus_lowest_power_limit_watts{instance="limit",name="H100"}', values: 300x10}
+      - {series: 'swarmscope_gpus_throttled{instance="limit",reason="power"}', values: 1x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -70,17 +68,17 @@ tests:
       - {series: 'swarmscope_machine_info{instance="lost",machine="lost",nodename="lost",host="lost"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="lost"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="lost"}', values: 1x10}
-      - {series: 'swarmscope_gpu_up{instance="lost"}', values: 0x10}
+      - {series: 'swarmscope_gpus_working{instance="lost"}', values: 0x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="ecc",hostname="ecc",host="ecc"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="ecc",machine="ecc",nodename="ecc",host="ecc"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="ecc"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="ecc"}', values: 1x10}
-      - {series: 'swarmscope_gpu_ecc_errors_total{instance="ecc",kind="corrected"}', values: 0+9x10}
-      - {series: 'swarmscope_participant_host_info{run="r",participant="pcie",hostname="pcie",host="pcie"}', values: 1x10}
-      - {series: 'swarmscope_machine_info{instance="pcie",machine="pcie",nodename="pcie",host="pcie"}', values: 1x10}
-      - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="pcie"}', values: 5x10}
-      - {series: 'swarmscope_gpus_seen{instance="pcie"}', values: 1x10}
-      - {series: 'swarmscope_gpu_pcie_replays_total{instance="pcie"}', values: 0+9x10}
+      - {series: 'swarmscope_gpus_last_error_timestamp_seconds{instance="ecc"}', values: 0+60x10}
+      - {series: 'swarmscope_participant_host_info{run="r",participant="long_ago",hostname="long_ago",host="long_ago"}', values: 1x10}
+      - {series: 'swarmscope_machine_info{instance="long_ago",machine="long_ago",nodename="long_ago",host="long_ago"}', values: 1x10}
+      - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="long_ago"}', values: 5x10}
+      - {series: 'swarmscope_gpus_seen{instance="long_ago"}', values: 1x10}
+      - {series: 'swarmscope_gpus_last_error_timestamp_seconds{instance="long_ago"}', values: -900x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -88,7 +86,7 @@ tests:
           - {labels: '{participant="xid",cause="gpu_errors"}', value: 1}
           - {labels: '{participant="lost",cause="gpu_errors"}', value: 1}
           - {labels: '{participant="ecc",cause="gpu_errors"}', value: 1}
-          - {labels: '{participant="pcie",cause="gpu_errors"}', value: 1}
+          - {labels: '{participant="long_ago",cause="unexplained"}', value: 1}
 
   - name: gpu_shared
     interval: 1m
@@ -96,12 +94,12 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="peer",hostname="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="peer"}', values: 1x10}
-      - {series: 'swarmscope_gpu_processes{instance="peer"}', values: 1x10}
+      - {series: 'swarmscope_gpus_most_processes{instance="peer"}', values: 1x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="two",hostname="two",host="two"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="two",machine="two",nodename="two",host="two"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="two"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="two"}', values: 1x10}
-      - {series: 'swarmscope_gpu_processes{instance="two"}', values: 2x10}
+      - {series: 'swarmscope_gpus_most_processes{instance="two"}', values: 2x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -116,7 +114,7 @@ tests:
       - {series: 'node_uname_info{instance="peer"}', values: 1x10}
       - {series: 'node_pressure_cpu_waiting_seconds_total{instance="peer"}', values: 0+1x10}
       - {series: 'node_load1{instance="peer"}', values: 1x10}
-      - {series: 'node_cpu_seconds_total{instance="peer",mode="idle"}', values: 0x10}
+      - {series: 'swarmscope_machine_cpus{instance="peer",machine="peer"}', values: 1x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="waiting",hostname="waiting",host="waiting"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="waiting",machine="waiting",nodename="waiting",host="waiting"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="waiting"}', values: 5x10}
@@ -127,7 +125,7 @@ tests:
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="load"}', values: 5x10}
       - {series: 'node_uname_info{instance="load"}', values: 1x10}
       - {series: 'node_load1{instance="load"}', values: 3x10}
-      - {series: 'node_cpu_seconds_total{instance="load",mode="idle"}', values: 0x10}
+      - {series: 'swarmscope_machine_cpus{instance="load",machine="load"}', values: 1x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -244,7 +242,7 @@ tests:
       - {series: 'swarmscope_machine_info{instance="slow",machine="slow",nodename="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="slow"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="slow"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled{instance="slow",reason="sw_thermal"}', values: 1x10}
+      - {series: 'swarmscope_gpus_throttled{instance="slow",reason="thermal"}', values: 1x10}
       - {series: 'node_uname_info{instance="slow:9100",nodename="slow"}', values: 1x10}
       - {series: 'node_pressure_io_waiting_seconds_total{instance="slow:9100"}', values: 0+30x10}
     promql_expr_test:
@@ -258,11 +256,11 @@ tests:
       - alertname: Straggler
         eval_time: 8m
         exp_alerts:
-          - exp_labels: {severity: warning, run: r, participant: slow, hostname: slow, cause: gpu_thermal}
+          - exp_labels: {severity: warning, audience: user, run: r, participant: slow, hostname: slow, cause: gpu_thermal}
             exp_annotations:
               summary: slow keeps holding up run r (gpu_thermal)
               description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.
-          - exp_labels: {severity: warning, run: r, participant: slow, hostname: slow, cause: io_pressure}
+          - exp_labels: {severity: warning, audience: user, run: r, participant: slow, hostname: slow, cause: io_pressure}
             exp_annotations:
               summary: slow keeps holding up run r (io_pressure)
               description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.
@@ -273,12 +271,12 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="hot",hostname="hot",host="hot"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="hot",machine="hot",nodename="hot",host="hot"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="hot"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="hot",reason="thermal"}', values: 0+50x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="hot",reason="thermal"}', values: 0+50x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="slow",hostname="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="slow",machine="slow",nodename="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="slow"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="slow"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="slow",reason="thermal"}', values: 0x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="slow",reason="thermal"}', values: 0x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -292,16 +290,16 @@ tests:
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="peer"}', values: 1x10}
       - {series: 'node_uname_info{instance="peer"}', values: 1x10}
-      - {series: 'swarmscope_gpu_utilization_ratio{instance="peer"}', values: 0.3x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="peer",reason="power"}', values: 0+18x10}
+      - {series: 'swarmscope_gpus_highest_utilization_ratio{instance="peer"}', values: 0.3x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="peer",reason="power"}', values: 0+18x10}
       - {series: 'node_pressure_cpu_waiting_seconds_total{instance="peer"}', values: 0+25x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="slow",hostname="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="slow",machine="slow",nodename="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="slow"}', values: 5x10}
       - {series: 'swarmscope_gpus_seen{instance="slow"}', values: 1x10}
       - {series: 'node_uname_info{instance="slow"}', values: 1x10}
-      - {series: 'swarmscope_gpu_utilization_ratio{instance="slow"}', values: 0.9x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="slow",reason="power"}', values: 0+54x10}
+      - {series: 'swarmscope_gpus_highest_utilization_ratio{instance="slow"}', values: 0.9x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="slow",reason="power"}', values: 0+54x10}
       - {series: 'node_pressure_cpu_waiting_seconds_total{instance="slow"}', values: 0+35x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
@@ -330,11 +328,11 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="a",hostname="a",host="a"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="a",machine="a",nodename="a",host="a"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="a"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="a",reason="thermal"}', values: 0x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="a",reason="thermal"}', values: 0x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="b",hostname="b",host="b"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="b",machine="b",nodename="b",host="b"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="b"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled_seconds_total{instance="b",reason="thermal"}', values: 0x10}
+      - {series: 'swarmscope_gpus_throttled_seconds_total{instance="b",reason="thermal"}', values: 0x10}
     promql_expr_test:
       - expr: sum by (participant, cause) (swarmscope:straggler:cause)
         eval_time: 8m
@@ -352,7 +350,7 @@ tests:
       - {series: 'swarmscope_participant_host_info{run="r",participant="peer",hostname="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_machine_info{instance="peer",machine="peer",nodename="peer",host="peer"}', values: 1x10}
       - {series: 'swarmscope_gpus_seen{instance="peer"}', values: 1x10}
-      - {series: 'swarmscope_gpu_throttled{instance="peer",reason="hw_thermal"}', values: 1x10}
+      - {series: 'swarmscope_gpus_throttled{instance="peer",reason="thermal"}', values: 1x10}
       - {series: 'swarmscope_participant_host_info{run="r",participant="slow",hostname="slow",host="slow"}', values: 1x10}
       - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="slow"}', values: 5x10}
     promql_expr_test:
@@ -499,3 +497,86 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{run="r"}', value: 480}
+
+  # Node a's two GPUs draw 200 W together. Its per-GPU series disagree, to show which were read.
+  - name: a node's GPUs are counted as one
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_machine_info{instance="a",machine="a",nodename="a",host="a"}', values: 1x10}
+      - {series: 'swarmscope_gpus_seen{instance="a"}', values: 2x10}
+      - {series: 'swarmscope_gpus_working{instance="a"}', values: 2x10}
+      - {series: 'swarmscope_gpus_energy_joules_total{instance="a"}', values: 9000+12000x4 12000+12000x5}
+      - {series: 'swarmscope_gpu_up{instance="a",uuid="u1"}', values: 1x10}
+      - {series: 'swarmscope_gpu_energy_joules_total{instance="a",uuid="u1"}', values: 0+60x10}
+      - {series: 'swarmscope_participant_host_info{run="r",participant="p",hostname="a",host="a"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{run="r"}', values: _ _ 120x8}
+    promql_expr_test:
+      - expr: round(swarmscope:run:gpu_energy_joules:total)
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{run="r"}', value: 72000}
+      - expr: round(3600 * swarmscope:run:gpu_hours:total)
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{run="r"}', value: 720}
+
+  # Each node's GPU draws 100 W. All runs start at 2 minutes and log until 8; `quiet` stops at 3. Run
+  # `far` is on a shared disk, and `logged` is on a machine where ranks train.
+  - name: a run without participants costs the machine that it writes to
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_machine_info{instance="a",machine="a",nodename="a",host="a"}', values: 1x10}
+      - {series: 'swarmscope_machine_source_info{instance="a",machine="a",source="runs_dir"}', values: 1x10}
+      - {series: 'swarmscope_gpus_working{instance="a"}', values: 1x10}
+      - {series: 'swarmscope_gpus_energy_joules_total{instance="a"}', values: 0+6000x10}
+      - {series: 'swarmscope_machine_info{instance="b",machine="b",nodename="b",host="b"}', values: 1x10}
+      - {series: 'swarmscope_machine_source_info{instance="b",machine="b",source="runs_dir"}', values: 1x10}
+      - {series: 'swarmscope_gpus_working{instance="b"}', values: 1x10}
+      - {series: 'swarmscope_gpus_energy_joules_total{instance="b"}', values: 0+6000x10}
+      - {series: 'swarmscope_machine_info{instance="c",machine="c",nodename="c",host="c"}', values: 1x10}
+      - {series: 'swarmscope_machine_source_info{instance="c",machine="c",source="runs_dir"}', values: 1x10}
+      - {series: 'swarmscope_gpus_working{instance="c"}', values: 1x10}
+      - {series: 'swarmscope_gpus_energy_joules_total{instance="c"}', values: 0+6000x10}
+      - {series: 'swarmscope_run_info{instance="a",run="busy",source="runs_dir"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_state{instance="a",run="busy",state="running"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="a",run="busy"}', values: _ _ 120x8}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="a",run="busy"}', values: _ _ 120+60x8}
+      - {series: 'swarmscope_run_info{instance="a",run="far",source="tensorboard"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_state{instance="a",run="far",state="running"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="a",run="far"}', values: _ _ 120x8}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="a",run="far"}', values: _ _ 120+60x8}
+      - {series: 'swarmscope_run_info{instance="b",run="quiet",source="runs_dir"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_state{instance="b",run="quiet",state="running"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="b",run="quiet"}', values: _ _ 120x8}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="b",run="quiet"}', values: _ _ 120 180x7}
+      - {series: 'swarmscope_run_info{instance="c",run="logged",source="runs_dir"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_state{instance="c",run="logged",state="running"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="c",run="logged"}', values: _ _ 120x8}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="c",run="logged"}', values: _ _ 120+60x8}
+      - {series: 'swarmscope_run_info{instance="c",run="j",source="ranks"}', values: 1x10}
+      - {series: 'swarmscope_rank_up{instance="c",run="j",rank="0"}', values: 1x10}
+      - {series: 'swarmscope_participant_host_info{run="j",participant="0",hostname="c",host="c"}', values: 1x10}
+    promql_expr_test:
+      - expr: round(last_over_time(swarmscope:run:gpu_energy_joules:total[1h]))
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{run="busy"}', value: 36000}
+          - {labels: '{run="quiet"}', value: 18000}
+
+  - name: or the machine that declares a star
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_machine_info{instance="a",machine="a",nodename="a",host="a"}', values: 1x10}
+      - {series: 'swarmscope_machine_source_info{instance="a",machine="a",source="runs_dir"}', values: 1x10}
+      - {series: 'swarmscope_gpus_working{instance="a"}', values: 1x10}
+      - {series: 'swarmscope_gpus_energy_joules_total{instance="a"}', values: 0+6000x10}
+      - {series: 'swarmscope_run_info{instance="a",run="far",source="tensorboard"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_state{instance="a",run="far",state="running"}', values: _ _ 1x8}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="a",run="far"}', values: _ _ 120x8}
+      - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="a",run="far"}', values: _ _ 120+60x8}
+      - {series: 'swarmscope_machine_participant_info{machine="a",hostname="a",participant="*"}', values: 1x10}
+    promql_expr_test:
+      - expr: round(swarmscope:run:gpu_energy_joules:total)
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{run="far"}', value: 36000}

@@ -11,7 +11,7 @@ use std::time::Duration;
 use self::opening::Opened;
 use self::sources::{Feeds, SOURCES};
 use crate::config::{Config, HostPort};
-use crate::gather::{Gatherer, Monitor};
+use crate::gather::{Gatherer, Local, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::model::batch::SharedBatch;
 use crate::model::faults::{self, Finding};
@@ -167,12 +167,11 @@ impl App {
 
     /// Takes over this machine's own sources.
     pub fn gatherer(&mut self) -> Gatherer {
-        let (locals, participants) =
-            (std::mem::take(&mut self.opened.locals), &self.config.node_participants);
-        let reads_hardware = locals.iter().any(|local| local.health.source() != "jobs");
+        let locals = std::mem::take(&mut self.opened.locals);
+        let reads_hardware = locals.iter().any(Local::is_hardware);
         Gatherer {
-            machine: (reads_hardware || !participants.is_empty())
-                .then(|| Machine::new(&self.config.host.paths.procfs, participants)),
+            machine: (reads_hardware || !self.config.node_participants.is_empty())
+                .then(|| Machine::new(&self.config)),
             locals,
             healths: self.opened.healths.clone(),
             runs: Exposure::new(self.opened.runs.clone()),

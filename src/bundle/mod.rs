@@ -1,16 +1,17 @@
 //! The Prometheus, Grafana, systemd and Compose files, fitted to the user's settings.
 
+mod alerts;
 mod compose;
 mod dashboards;
 mod grafana;
 mod native;
 mod rules;
+pub mod settings;
+pub mod targets;
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use crate::config::{Config, Given};
+use crate::config::Config;
 
 /// One file that `init` writes, with its path below the folder.
 pub struct BundleFile {
@@ -20,7 +21,7 @@ pub struct BundleFile {
 }
 
 impl BundleFile {
-    fn new(path: &str, content: impl Into<Vec<u8>>) -> Self {
+    pub fn new(path: &str, content: impl Into<Vec<u8>>) -> Self {
         Self { path: path.to_owned(), content: content.into(), is_program: path.ends_with(".sh") }
     }
 }
@@ -44,6 +45,7 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "docker-compose.gpu.yml",
         "grafana/provisioning/dashboards/swarmscope.yml",
         "grafana/provisioning/datasources/swarmscope.yml",
+        "prometheus/alertmanager.yml",
         "prometheus/rules/alerts.yml",
         "prometheus/rules/ranks.yml",
         "prometheus/scale/agent.yml",
@@ -54,14 +56,11 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
         "systemd/hub.conf",
         "systemd/install.sh",
         "systemd/swarmscope.service",
-        "systemd/swarmscope.yml",
     ]);
     let hub = config.listen.as_seen_locally().to_string();
-    let targets: String =
-        config.discovery.targets.iter().map(|target| format!("    - \"{target}\"\n")).collect();
     files.extend([
         BundleFile::new(rules::PATH, rules::why()),
-        BundleFile::new("swarmscope.yml", settings(config)),
+        BundleFile::new(alerts::PATH, alerts::hardware()),
         BundleFile::new(
             "prometheus/prometheus.yml",
             shipped!("prometheus/prometheus.yml").replace(DEFAULT_HUB, &hub),
@@ -70,11 +69,9 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
             "prometheus/scale/shard.yml",
             shipped!("prometheus/scale/shard.yml").replace(DEFAULT_HUB, &hub),
         ),
-        BundleFile::new(
-            "prometheus/targets/nodes.yml",
-            shipped!("prometheus/targets/nodes.yml").replace(DEFAULT_HUB, &hub) + &targets,
-        ),
+        BundleFile::new(targets::PATH, targets::fresh(config)),
     ]);
+    files.extend(settings::files(config));
     files.extend(
         dashboards::all()
             .iter()
@@ -83,33 +80,4 @@ pub fn files(config: &Config, folder: &Path) -> Result<Vec<BundleFile>, String> 
     files.extend(native::files(folder)?);
     files.extend(compose::files(config)?);
     Ok(files)
-}
-
-/// The hub's config file. Fixed targets go to Prometheus's own list, so that they are kept in one place.
-fn settings(config: &Config) -> String {
-    let mut root = json!({});
-    for (name, given) in
-        config.given.iter().filter(|(name, _)| !["config.file", "sd.targets"].contains(name))
-    {
-        // `collector.textfile` is a switch, so it cannot be a section too.
-        let levels = if name.starts_with("collector.") { 2 } else { usize::MAX };
-        *name.splitn(levels, '.').fold(&mut root, |section, key| &mut section[key]) = match given {
-            Given::Switch(on) => json!(on),
-            Given::Text(text) => text
-                .parse::<u32>()
-                .ok()
-                .filter(|n| n.to_string() == *text)
-                .map_or(json!(text), Value::from),
-            Given::List(items) => json!(items),
-            Given::Files(paths) | Given::Folders(paths) => match &paths[..] {
-                [path] => json!(path.to_string_lossy()),
-                _ => paths.iter().map(|path| path.to_string_lossy()).collect(),
-            },
-        };
-    }
-    let keys = serde_yaml::to_string(&root).expect("plain values always serialise");
-    format!(
-        "# Settings for the hub. `swarmscope --help` lists them all.\n{}",
-        keys.trim_start_matches("{}\n")
-    )
 }

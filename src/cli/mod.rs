@@ -81,11 +81,11 @@ fn run() -> Result<ExitCode, Failure> {
     if let Some(done) = manual::run(name, matches, command) {
         return done;
     }
-    let config: Config = config::load(&levels).map_err(Failure::Settings)?;
+    let config: Config = config::load(&levels, None).map_err(Failure::Settings)?;
     match name {
         "check" => check::run(config),
         "health" => health::run(&config),
-        "init" => init::run(&config, matches),
+        "init" => init::run(config, &levels, matches),
         "runs" => runs::run(config, matches),
         "rounds" => rounds::run(config, matches),
         "nodes" => nodes::run(config, matches),

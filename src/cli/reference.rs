@@ -47,6 +47,14 @@ fn the_settings_table_is_current() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_packaged_man_page_is_current() {
+    let mut page = Vec::new();
+    clap_mangen::Man::new(super::command()).render(&mut page).unwrap();
+    assert_generated("packaging/swarmscope.1", &String::from_utf8(page).unwrap());
+}
+
+#[test]
 fn names_are_valid_and_unique_and_rounds_never_cross_participants() {
     let mut seen = HashSet::new();
     for Family { name, kind, labels, .. } in all_families() {

@@ -54,8 +54,9 @@ fn flag(setting: &Setting) -> Arg {
     .help_heading("Settings")
 }
 
-/// `matches` are the flags from before and after the command's name.
-pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
+/// `matches` are the flags from before and after the command's name. `default_file` is read unless
+/// they or the environment name another.
+pub fn load(matches: &[&ArgMatches], default_file: Option<&Path>) -> Result<Config, String> {
     let mut config = Config::default();
     all_settings().try_for_each(|setting| setting.apply_default(&mut config))?;
     let mut given = Vec::new();
@@ -71,11 +72,11 @@ pub fn load(matches: &[&ArgMatches]) -> Result<Config, String> {
             return Err(format!("{origin} cannot be used with {opposite}; remove one"));
         }
     }
-    if let Some((_, origin, items)) = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE)
-    {
-        let path = Value { items, base: Path::new("") }
-            .path()
-            .map_err(|why| format!("{origin}: {why}"))?;
+    let named = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE);
+    let named = named.map(|(_, origin, items)| {
+        Value { items, base: Path::new("") }.path().map_err(|why| format!("{origin}: {why}"))
+    });
+    if let Some(path) = named.transpose()?.or(default_file.map(Path::to_owned)) {
         let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
         file::apply(&path, &overridden, &mut config)?;
     }

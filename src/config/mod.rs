@@ -131,7 +131,7 @@ impl Default for Paths {
 pub struct GpuConfig {
     pub disabled: bool,
     pub dcgm_names: bool,
-    pub expected: usize,
+    pub expected: Option<usize>,
     pub exit_after: Option<Duration>,
 }
 

@@ -143,7 +143,7 @@ settings! { SETTINGS:
     "gpu.dcgm-names", Switch, "", "Also give NVIDIA GPUs' series under dcgm-exporter's names",
         |c, v| c.gpu.dcgm_names = v.switch()?;
     "gpu.expected", One("N"), "", "How many GPUs this machine has; fewer is a fault",
-        |c, v| c.gpu.expected = v.count(0..=128)?;
+        |c, v| c.gpu.expected = Some(v.count(0..=128)?);
     "gpu.exit-after", One("DURATION"), "",
         "Exit with status 1 once no GPU has answered for this long, such as `5m`",
         |c, v| c.gpu.exit_after = Some(v.duration()?);

@@ -24,6 +24,15 @@ pub fn number(text: &str) -> Option<u64> {
     text.trim().parse().ok().filter(|&number| number < 1 << 62)
 }
 
+/// In a list such as `0-3,8`.
+pub fn count_cpus(list: &str) -> Option<f64> {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(f64::from(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?) + 1.0)
+    };
+    list.trim().split(',').map(length).sum()
+}
+
 /// The first number on the line that begins with `key`.
 pub fn keyed(text: &str, key: &str) -> Option<u64> {
     let rest = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix([' ', '\t']))?;

@@ -13,7 +13,7 @@ pub use thresholds::{Monitor, THRESHOLD_LOG};
 
 use crate::metrics::Samples;
 use crate::model::batch::SharedBatch;
-use crate::model::faults::Finding;
+use crate::model::faults::{self, Finding};
 use crate::model::hardware::Hardware;
 use crate::model::runs::Exposure;
 use crate::source::machine::Machine;
@@ -28,6 +28,10 @@ pub struct Local {
 }
 
 impl Local {
+    pub fn is_hardware(&self) -> bool {
+        self.health.source() != "jobs"
+    }
+
     /// Returns false while the source is still starting.
     pub fn read(&mut self, out: &mut Vec<Arc<Samples>>, hardware: &mut Hardware) -> bool {
         let started = Instant::now();
@@ -70,11 +74,9 @@ impl Gatherer {
             origins.0.push((local.health.source(), parts.len()));
         }
         hardware.faults.retain(|fault| !self.ignored_faults.contains(&fault.kind.name));
-        if !hardware.faults.is_empty() {
-            hardware.faults.sort_by_key(|fault| fault.kind.severity);
-            let mut series = Samples::default();
-            hardware.faults.iter().for_each(|fault| fault.export(&mut series));
-            parts.push(series.into());
+        hardware.faults.sort_by_key(|fault| fault.kind.severity);
+        if self.locals.iter().any(Local::is_hardware) {
+            parts.push(faults::export(&hardware.faults).into());
         }
         self.monitor.observe(&hardware);
         Gathered { parts, origins, hardware, is_starting }

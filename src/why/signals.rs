@@ -95,7 +95,7 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_THERMAL,
         name: "time",
-        query: r#"max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="thermal"}[2m]))
+        query: r#"max by (instance) (deriv(swarmscope_gpus_throttled_seconds_total{reason="thermal"}[2m]))
 / on (instance) group_left () swarmscope:instance:gpu_busy"#,
         read: |gpu| {
             Some(gpu.rate("swarmscope_gpu_throttled_seconds_total", &["thermal"])? / busy(gpu)?)
@@ -104,14 +104,14 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_THERMAL,
         name: "flag",
-        query: r#"max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~".w_thermal"}[2m]))
+        query: r#"max by (instance) (avg_over_time(swarmscope_gpus_throttled{reason="thermal"}[2m]))
 / on (instance) group_left () swarmscope:instance:gpu_busy"#,
         read: |gpu| Some(gpu.mean("swarmscope_gpu_throttled", HOT)? / busy(gpu)?),
     },
     Signal {
         cause: &GPU_POWER_CAP,
         name: "time",
-        query: r#"max by (instance) (deriv(swarmscope_gpu_throttled_seconds_total{reason="power"}[2m]))
+        query: r#"max by (instance) (deriv(swarmscope_gpus_throttled_seconds_total{reason="power"}[2m]))
 / on (instance) group_left () swarmscope:instance:gpu_busy"#,
         read: |gpu| {
             Some(gpu.rate("swarmscope_gpu_throttled_seconds_total", &["power"])? / busy(gpu)?)
@@ -120,7 +120,7 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_POWER_CAP,
         name: "flag",
-        query: r#"max by (instance) (avg_over_time(swarmscope_gpu_throttled{reason=~"sw_power_cap|hw_power_brake"}[2m]))
+        query: r#"max by (instance) (avg_over_time(swarmscope_gpus_throttled{reason="power"}[2m]))
 / on (instance) group_left () swarmscope:instance:gpu_busy"#,
         read: |gpu| Some(gpu.mean("swarmscope_gpu_throttled", CAPPED)? / busy(gpu)?),
     },
@@ -128,14 +128,14 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_POWER_CAP,
         name: "limit",
-        query: r#"max by (instance) (1 - swarmscope:instance:gpu_power_limit_watts
-  / on (name) group_left () max by (name) (swarmscope:instance:gpu_power_limit_watts))
-* on (instance) group_left () max by (instance) (swarmscope_gpu_throttled{reason="sw_power_cap"})"#,
+        query: r#"max by (instance) (1 - swarmscope_gpus_lowest_power_limit_watts
+  / on (name) group_left () max by (name) (swarmscope_gpus_lowest_power_limit_watts))
+* on (instance) group_left () max by (instance) (swarmscope_gpus_throttled{reason="power"})"#,
         read: |gpu| {
             let limit = |view: View| view.last("swarmscope_gpu_power_limit_watts", &[]);
             Some(
                 (1.0 - limit(gpu)? / limit(gpu.all_gpus())?)
-                    * gpu.last("swarmscope_gpu_throttled", &["sw_power_cap"])?,
+                    * gpu.last("swarmscope_gpu_throttled", CAPPED)?,
             )
         },
     },
@@ -144,12 +144,9 @@ pub static SIGNALS: &[Signal] = &[
         name: "any",
         query: r#"(
   group by (instance) (
-    swarmscope_gpu_up == 0
+    swarmscope_gpus_working < swarmscope_gpus_seen
     or time() - swarmscope_gpu_xid_last_timestamp_seconds < 600
-    or swarmscope_gpu_ecc_errors_total{kind="uncorrected"} > 0
-    or deriv(swarmscope_gpu_ecc_errors_total{kind="corrected"}[2m]) > 0
-    or deriv(swarmscope_gpu_pcie_replays_total[2m]) > 0
-    or deriv(swarmscope_gpu_nvlink_errors_total[2m]) > 0
+    or time() - swarmscope_gpus_last_error_timestamp_seconds < 120
   )
   or 0 * group by (instance) (swarmscope_gpus_seen)
 )"#,
@@ -169,7 +166,7 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_SHARED,
         name: "processes",
-        query: "max by (instance) (swarmscope_gpu_processes - 1 >= 0)",
+        query: "max by (instance) (swarmscope_gpus_most_processes - 1 >= 0)",
         read: |gpu| Some((gpu.mean("swarmscope_gpu_processes", &[])? - 1.0).max(0.0)),
     },
     Signal {
@@ -182,7 +179,9 @@ pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &CPU_PRESSURE,
         name: "load",
-        query: r#"clamp_min(max by (instance) (node_load1) / count by (instance) (node_cpu_seconds_total{mode="idle"}) - 1, 0)"#,
+        query: "clamp_min(max by (instance) (node_load1) / max by (instance) (
+  swarmscope:instance:machine * on (machine) group_left () max by (machine) (swarmscope_machine_cpus)
+) - 1, 0)",
         read: |host| {
             Some(
                 (host.last("node_load1", &[])? / host.count("node_cpu_seconds_total", &["idle"])

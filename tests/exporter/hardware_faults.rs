@@ -136,3 +136,32 @@ fn a_host_has_faults_only_for_what_has_gone_wrong() {
     let done = finish(&mut command(&["check"]));
     assert_eq!((done.status, done.stdout.matches("FAILED").count()), (1, 2), "{}", done.stdout);
 }
+
+#[test]
+fn a_nodes_gpus_are_summed_up_by_the_worst_and_their_energy_outlasts_a_reset() {
+    const ENERGY: &str = "swarmscope_gpus_energy_joules_total";
+    let state = |millijoules: u64, replays: u32| {
+        format!(
+            "count = 2\n[all]\nutil = 10\npower_mw = 0\nthrottle = 0\nenergy_mj = {millijoules}
+             [gpu 1]\nutil = 80\nthrottle = 0x40\npower_limit_mw = 300000\nprocs = 1:1, 2:1
+             pcie_replays = {replays}"
+        )
+    };
+    let nvml = Nvml::new(&state(9_000_000, 3));
+    let exporter = nvml.exporter(&["--no-collector.host"]);
+    exporter.wait_for(ENERGY, 0.0).assert(
+        "swarmscope_gpus_highest_utilization_ratio 0.8
+         swarmscope_gpus_most_processes 2
+         swarmscope_gpus_throttled reason=thermal 1
+         swarmscope_gpus_throttled reason=power 0
+         swarmscope_gpus_lowest_power_limit_watts 300
+         swarmscope_gpus_last_error_timestamp_seconds absent",
+    );
+    nvml.set(&state(9_005_000, 3));
+    exporter.wait_for(ENERGY, 10.0);
+    nvml.set(&state(0, 4));
+    let has_erred =
+        || !exporter.scrape().labels("swarmscope_gpus_last_error_timestamp_seconds", "").is_empty();
+    eventually(|| "a new error".into(), || has_erred().then_some(()));
+    exporter.wait_for("swarmscope_gpus_working", 2.0).assert(&format!("{ENERGY} 10"));
+}

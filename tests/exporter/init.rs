@@ -107,6 +107,54 @@ fn nothing_is_overwritten_or_half_written_without_force() {
 }
 
 #[test]
+fn adding_a_node_keeps_the_settings_the_other_nodes_and_a_copy_of_each_edit() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |path: &str| folder.path().join(path);
+    let init = |flags: &[&str]| {
+        let done = finish(swarmscope(&["init", text(folder.path())]).args(flags));
+        assert_eq!(done.status, 0, "{}", done.stderr);
+        done.stdout
+    };
+    let append = |path: &str, more: &str| {
+        let edited = read_to_string(at(path)).unwrap() + more;
+        write(at(path), &edited);
+        edited
+    };
+    let said = init(&["--sd.targets=gpu[1-2]", "--dask.address=localhost:1"]);
+    assert!(said.contains("install.sh --node") && !said.contains("edited"), "{said}");
+    let rules = append("prometheus/rules/alerts.yml", "# mine\n");
+    append("prometheus/targets/nodes.yml", "    - by-hand:21900 # rack 2\n");
+    append("swarmscope.yml", "limits: {series: 7}\n");
+
+    let said = init(&["--force", "--sd.targets=gpu3"]);
+    let edited = "backup/1:\n\n  prometheus/rules/alerts.yml\n  swarmscope.yml\n";
+    assert!(said.ends_with(edited), "{said}");
+    assert_eq!(read_to_string(at("backup/1/prometheus/rules/alerts.yml")).unwrap(), rules);
+    for file in ["swarmscope.yml", "systemd/swarmscope.yml"] {
+        let settings = yaml(&at(file));
+        assert_eq!(settings["dask"]["address"], "localhost:1");
+        assert_eq!(settings["limits"]["series"], 7);
+        assert_eq!(settings["sd"]["targets"], json!(["gpu[1-2]", "gpu3"]));
+    }
+    assert_eq!(yaml(&at("systemd/node.yml")), json!({"web": {"listen-address": ":21900"}}));
+    let nodes = yaml(&at("prometheus/targets/nodes.yml"));
+    assert_eq!(nodes[0]["targets"][3], "by-hand:21900");
+    assert_eq!(nodes[1]["targets"], json!(["gpu3:21900"]));
+    let exporter =
+        Exporter::start(&mut swarmscope(&["--config.file", text(&at("swarmscope.yml"))]));
+    let groups: Value = serde_json::from_slice(&exporter.request("GET /sd", "").body).unwrap();
+    assert_eq!(groups[0]["targets"], json!(["gpu1:21900", "gpu2:21900", "gpu3:21900"]));
+
+    // With nothing new, nothing is touched.
+    init(&["--force"]);
+    assert!(!at("backup/2").exists());
+    write(at("swarmscope.yml"), "no: such");
+    let said = init(&["--force"]);
+    assert!(said.contains("not carried over") && said.contains("nodes.yml\n"), "{said}");
+    assert_eq!(read_to_string(at("backup/2/swarmscope.yml")).unwrap(), "no: such");
+}
+
+#[test]
 fn health_tells_whether_the_exporter_answers() {
     let exporter = Exporter::start(&mut swarmscope(&[]));
     let mut health = swarmscope(&["health", "--web.listen-address", &exporter.address]);

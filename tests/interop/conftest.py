@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from condor_lab import pool  # noqa: F401
 from harness import Lab
 from page_lab import browser, page  # noqa: F401
 

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 RIGS = ROOT / "tests/rigs"
 BINARY = ROOT / "target/debug/swarmscope"
 FLOWER_BIN = ROOT / "target/interop/flower/bin"
+# Prometheus 3 and its promtool. Those on the PATH are Debian 12's, of version 2.
+CURRENT_BIN = ROOT / "target/interop/prometheus3/usr/bin"
 TOKEN = "stand-in-token"
 
 
@@ -59,6 +61,12 @@ def parse_metrics(text):
             pairs = re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels or "")
             series[name, frozenset(pair for pair in pairs if pair[1])] = float(value)
     return series, types
+
+
+def hurry(rules, seconds):
+    """Makes each minute in a file of rules this short. The promtool cases have the real times."""
+    text = re.sub(r"\b(\d+)m\b", lambda found: f"{int(found[1]) * seconds}s", rules.read_text())
+    rules.write_text(text.replace("for: 30s", "for: 1s"))
 
 
 class Prometheus:
@@ -132,10 +140,10 @@ class Lab:
             config.write_text(re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", text))
         return folder
 
-    def prometheus(self, folder, *flags, config="prometheus.yml"):
+    def prometheus(self, folder, *flags, config="prometheus.yml", program="prometheus"):
         port, kind = free_port(), "agent" if "--enable-feature=agent" in flags else "tsdb"
         self.start(
-            "prometheus",
+            program,
             f"--config.file={folder}/{config}",
             f"--storage.{kind}.path={self.folder}/data-{port}",
             f"--web.listen-address=127.0.0.1:{port}",

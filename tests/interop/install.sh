@@ -24,7 +24,7 @@ python_environment() {
 
 debian_packages() {
   local packages=(busybox chromium docker.io fonts-dejavu-core iproute2 iptables openssl patchelf
-    prometheus python3 shellcheck slurm-client slurmctld slurmd
+    prometheus prometheus-alertmanager python3 shellcheck slurm-client slurmctld slurmd
     systemd-container victoria-metrics)
   dpkg -s "${packages[@]}" >/dev/null 2>&1 && return
   apt-get update -qq
@@ -33,7 +33,7 @@ debian_packages() {
 
 batch_pool() {
   debian_packages
-  tests/interop/install_node_exporter.sh
+  tests/interop/install_current.sh
   if [[ ! -e $pool/condor/fetched ]]; then
     tests/rigs/condor_pool.sh fetch $pool/condor
     touch $pool/condor/fetched

@@ -9,7 +9,7 @@ import threading
 import dashboards
 import pytest
 from dashboards import NAMES
-from harness import ROOT, eventually, free_port
+from harness import CURRENT_BIN, ROOT, eventually, free_port
 
 EVERY_KIND_OF_GPU = """
 [gpu 2]
@@ -170,9 +170,10 @@ def test_graphs_have_few_lines_with_200_nodes_and_a_dead_one_keeps_its_tile(lab)
     assert (len(tiles), tiles["127.0.0.1:21900"]) == (201, -1)
 
 
-def test_the_alert_rules_pass_their_promtool_cases():
+@pytest.mark.parametrize("promtool", ["promtool", CURRENT_BIN / "promtool"], ids=["2", "3"])
+def test_the_alert_rules_pass_their_promtool_cases(promtool):
     cases = sorted((ROOT / "prometheus/tests").glob("*.yml"))
-    subprocess.run(["promtool", "test", "rules", *cases], check=True)
+    subprocess.run([promtool, "test", "rules", *cases], check=True)
 
 
 def test_prometheus_reads_the_hubs_targets_from_the_file_and_from_the_route(lab):

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, RIGS, ROOT, eventually, get
+from condor_lab import POOL_FLAGS, TOOLS, WITH_TOOLS
+from flower_lab import ADDRESS, Flower
+from harness import BINARY, RIGS, ROOT, TOKEN, eventually, get
 
 DEPLOY = Path(__file__).with_name("deploy")
 CARGO_HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
@@ -17,6 +19,15 @@ in_turn = pytest.mark.xdist_group("builds")
 
 def run(*command, **options):
     subprocess.run([str(part) for part in command], check=True, **{"cwd": ROOT, **options})
+
+
+def boot(lab, folder, script, *flags):
+    """Runs a script under a booted systemd, which has the folder as /test."""
+    gpus = lab.gpus()["FAKE_NVML_STATE"]
+    for file in (lab.folder / "libnvidia-ml.so.1", gpus, DEPLOY / "service.sh"):
+        shutil.copy(file, folder)
+    shutil.copy(DEPLOY / script, folder / "run.sh")
+    run(RIGS / "with_systemd.sh", folder, *flags)
 
 
 @pytest.fixture
@@ -35,11 +46,25 @@ def test_the_package_runs_under_systemd(lab):
     for name, revision in (("first", 1), ("second", 2)):
         flags = ["--offline", "--no-build", "--profile=dev", "--fast", f"--deb-revision={revision}"]
         run("cargo", "deb", *flags, "--output", folder / f"{name}.deb")
-    gpus = lab.gpus()
-    for file in (lab.folder / "libnvidia-ml.so.1", gpus["FAKE_NVML_STATE"]):
-        shutil.copy(file, folder)
-    shutil.copy(DEPLOY / "in_systemd.sh", folder / "run.sh")
-    run(RIGS / "with_systemd.sh", folder)
+    boot(lab, folder, "in_systemd.sh")
+
+
+@pytest.mark.timed
+def test_a_hub_made_by_init_reads_every_source_from_its_sandbox(lab, pool):
+    folder = lab.folder / "test"
+    shutil.copytree(ROOT / "tests/fixtures", folder / "fixtures")
+    Flower(lab, simulation=False)
+    pool.submit("hold = true\nqueue")
+    pool.start_dask(lab)
+    flags = f"""--manta.address={lab.manager()[0]} --flower.address={ADDRESS}
+        --dask.address=127.0.0.1 --ray.temp-dir=/run/host-tmp/ray --sd.targets=gpu01
+        --runs.dir=/test/fixtures/runs --tensorboard.logdir=/test/fixtures/tensorboard/tbx_basic
+        --rounds.file=/test/rounds.csv --ranks.dir=/test/fixtures/ranks/v1 --ranks.all-machines
+        --sd.file=/etc/prometheus/targets/swarmscope.json"""
+    run(BINARY, "init", folder / "bundle", *flags.split(), *POOL_FLAGS)
+    (folder / "rounds.csv").write_text("round,loss\n1,2\n")
+    (folder / "environment").write_text(f"MANTA_TOKEN={TOKEN}\nPATH={WITH_TOOLS['PATH']}\n")
+    boot(lab, folder, "hub_in_systemd.sh", f"--bind-ro={TOOLS}")
 
 
 def from_package(folder):

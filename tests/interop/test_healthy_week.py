@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import CURRENT_BIN, ROOT
 
 Sample = tuple[str, dict[str, str], float]
 
@@ -30,6 +30,7 @@ TRAINED = [minute for minute in range(SHIFT) if activity(minute) == "training"]
 
 def host(name: str, minute: int, idle_seconds: float) -> Iterator[Sample]:
     yield "swarmscope_build_info", {}, 1
+    yield "swarmscope_hardware_faults", {}, 0
     yield "swarmscope_source_up", {"source": "host"}, 1
     yield "swarmscope_machine_info", {"machine": name, "nodename": name, "host": name}, 1
     yield "node_uname_info", {"nodename": name}, 1
@@ -51,6 +52,7 @@ def gpu(name: str, use: float, memory: float) -> Iterator[Sample]:
     card = {"gpu": "0", "uuid": f"GPU-{name}"}
     yield "swarmscope_gpus_seen", {}, 1
     yield "swarmscope_gpus_working", {}, 1
+    yield "swarmscope_gpus_highest_utilization_ratio", {}, use
     yield "swarmscope_gpu_driver_status", {"status": "ok"}, 1
     yield "swarmscope_gpu_temperature_limit_celsius", {**card, "limit": "slowdown"}, 89
     yield "swarmscope_gpu_throttled", {**card, "reason": "sw_power_cap"}, int(use > 0.9)
@@ -191,4 +193,4 @@ def test_healthy_training_raises_nothing_above_info(
         ],
     }
     (tmp_path / "cases.yml").write_text(json.dumps(cases))
-    subprocess.run(["promtool", "test", "rules", tmp_path / "cases.yml"], check=True)
+    subprocess.run([CURRENT_BIN / "promtool", "test", "rules", tmp_path / "cases.yml"], check=True)

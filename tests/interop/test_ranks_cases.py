@@ -5,7 +5,7 @@ import json
 import subprocess
 
 import pytest
-from harness import ROOT
+from harness import CURRENT_BIN, ROOT
 
 SCRAPE_SECONDS, MINUTES = 30, 14
 SCRAPES = range(MINUTES * 60 // SCRAPE_SECONDS + 1)
@@ -174,7 +174,7 @@ def check(folder, job, rule, expected):
         "tests": [{"interval": interval, "input_series": job, "promql_expr_test": [test]}],
     }
     (folder / "cases.yml").write_text(json.dumps(cases))
-    subprocess.run(["promtool", "test", "rules", folder / "cases.yml"], check=True)
+    subprocess.run([CURRENT_BIN / "promtool", "test", "rules", folder / "cases.yml"], check=True)
 
 
 @pytest.mark.parametrize("name", STRAGGLERS)

@@ -7,17 +7,11 @@ import subprocess
 import dashboards
 import pytest
 from cluster import named, node, why
-from harness import BINARY, RIGS, ROOT, eventually, free_port
+from harness import BINARY, RIGS, ROOT, eventually, free_port, hurry
 
 TORCHRUN = ROOT / "target/interop/torch/bin/torchrun"
 PATIENCE = ("--ranks.hang-after", "3s")
 DELAY = 0.4
-
-
-def hurry(rules):
-    """Makes each of the rules' minutes 3 s. The promtool cases have the real times."""
-    text = re.sub(r"\b(\d+)m\b", lambda found: f"{int(found[1]) * 3}s", rules.read_text())
-    rules.write_text(re.sub(r"for: \d+s", "for: 1s", text))
 
 
 def start_node(lab, number, master_port, hang_file):
@@ -67,7 +61,7 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
     hang_file, port = lab.folder / "hang", free_port()
     launchers, targets = zip(*(start_node(lab, n, port, hang_file) for n in (0, 1)), strict=True)
     folder = lab.shipped_prometheus_folder()
-    hurry(folder / "rules/ranks.yml")
+    hurry(folder / "rules/ranks.yml", 3)
     # The second node is scraped twice.
     groups = [{"targets": targets}, {"labels": {"instance": "again"}, "targets": targets[1:]}]
     (folder / "targets/job.json").write_text(json.dumps(groups))

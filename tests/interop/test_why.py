@@ -7,7 +7,7 @@ import time
 import dashboards
 import pytest
 from cluster import GPUS, HOT, WATTS, causes, node, why
-from harness import BINARY, eventually, get, parse_metrics
+from harness import BINARY, CURRENT_BIN, eventually, get, parse_metrics
 
 # Node 1's exporter is restarted, and node 3 has none.
 NAMES = ["node-0", "NODE-1", "Node-2.Lab.example"]
@@ -23,7 +23,7 @@ def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     # The same exporter under a second address must not double its GPUs.
     targets = [*nodes, nodes[0].replace("127.0.0.1", "localhost")]
     (folder / "targets/nodes.json").write_text(json.dumps([{"targets": targets}]))
-    prometheus = lab.prometheus(folder)
+    prometheus = lab.prometheus(folder, program=CURRENT_BIN / "prometheus")
     eventually(lambda: sum(prometheus.table("up", "instance").values()) == 4)
 
     address, truth = lab.manager("--rounds 0 --live-rounds 300 --round-seconds 4 --straggler 2")

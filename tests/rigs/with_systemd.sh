@@ -1,13 +1,17 @@
 #!/usr/bin/env bash
-# Boots a real systemd in a throw-away container and runs a script there: with_systemd.sh DIR
+# Boots a real systemd in a throw-away container and runs a script there:
+#
+#   with_systemd.sh DIR [FLAG...]    the flags go to systemd-nspawn
 #
 # DIR appears as /test. DIR/run.sh runs as root once basic.target is reached; its output is printed
 # and its exit status becomes ours. /usr is this machine's under a scratch layer, with an empty
-# /usr/local; /etc and /var are scratch. The container has loopback only.
+# /usr/local; /etc and /var are scratch. The container shares the caller's network, so call this
+# where there is only loopback.
 # Needs root and Debian's systemd-container.
 set -euo pipefail
 if [[ ${1:-} != --inside ]]; then
   dir=$(realpath "${1:?DIR}")
+  [[ -z $(ip route) ]] || { echo "$0 needs a network with only loopback" >&2; exit 2; }
   # systemd needs cgroups of its own: make them beneath the caller's, and remove them afterwards.
   v2=$(sed -n 's/^0:://p' /proc/self/cgroup) v1=$(sed -n 's/^[0-9]*:name=systemd://p' /proc/self/cgroup)
   groups=("/sys/fs/cgroup$v2/boot-$$")
@@ -16,7 +20,7 @@ if [[ ${1:-} != --inside ]]; then
   trap 'find "${groups[@]}" -depth -type d -exec rmdir {} +' EXIT
   (
     for group in "${groups[@]}"; do echo $BASHPID >"$group/cgroup.procs"; done
-    exec unshare --net --mount --pid --fork --kill-child --mount-proc "$0" --inside "$dir"
+    exec unshare --mount --pid --fork --kill-child --mount-proc "$0" --inside "$dir" "${@:2}"
   )
   exit
 fi
@@ -46,7 +50,7 @@ ExecStart=/bin/sh -c 'bash /test/run.sh; echo $$? >/test/status'
 UNIT
 rm -f "$dir"/{output,status}
 # A container may not even read the clock's state by default, which a real machine allows.
-timeout "${BOOT_SECONDS:-300}" systemd-nspawn -q -D $root --bind "$dir:/test" --private-network --register=no \
+timeout "${BOOT_SECONDS:-300}" systemd-nspawn -q -D $root --bind "$dir:/test" --register=no "${@:3}" \
   --system-call-filter='adjtimex clock_adjtime' \
   --keep-unit --console=pipe -b -- --unit=test.service systemd.firstboot=off </dev/null >"$dir/boot.log" 2>&1 || true
 cat "$dir/output"

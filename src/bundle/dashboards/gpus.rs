@@ -230,7 +230,7 @@ fn heat() -> [Panel; 10] {
     ]
 }
 
-fn health() -> [Panel; 4] {
+fn health() -> [Panel; 5] {
     let table = |title, description, query: &str, detail: &[&str], heading| {
         let labels = [&["instance", "gpu"], detail].concat();
         Panel::table(title, "short", description, query, &labels, heading).when_empty("None")
@@ -253,6 +253,15 @@ fn health() -> [Panel; 4] {
     let link_errors =
         any_of(&[("PCIe replays", "pcie_replays_total"), ("NVLink errors", "nvlink_errors_total")]);
     [
+        table(
+            "Hardware faults",
+            "What `swarmscope check` reports on each node. It and the node's page give the remedy.",
+            &of("swarmscope_hardware_fault"),
+            &["fault", "part"],
+            None,
+        )
+        .size(24, 6)
+        .id(142),
         table(
             "GPUs down",
             "Lost or hung GPUs, under their remembered identity.",

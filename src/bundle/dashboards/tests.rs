@@ -16,29 +16,36 @@ const FOREIGN: [&str; 3] = [
 ];
 
 /// The promtool cases show which of these each recorded series has.
-const RECORDED_LABELS: [&str; 17] = [
+const RECORDED_LABELS: [&str; 23] = [
     "cause",
     "device",
     "domain",
+    "fault",
+    "gpu",
     "host",
     "hostname",
     "instance",
+    "job",
     "line",
     "machine",
     "mountpoint",
     "name",
     "nodename",
+    "part",
     "participant",
     "rank",
     "run",
     "signal",
+    "source",
     "state",
     "uuid",
+    "xid",
 ];
 
 fn rules() -> Vec<Value> {
     let files = [
         shipped!("prometheus/rules/alerts.yml"),
+        shipped!("prometheus/rules/hardware.yml"),
         shipped!("prometheus/rules/ranks.yml"),
         shipped!("prometheus/rules/why.yml"),
     ];
@@ -178,7 +185,10 @@ fn rules_name_only_series_and_labels_that_exist_and_each_alert_has_a_test() {
         let labels = captures(r"\$labels\.(\w+)", &rule["annotations"].to_string());
         assert_eq!(problems(rule["expr"].as_str().unwrap(), &labels), [""; 0], "{rule}");
         if let Some(name) = rule["alert"].as_str() {
-            assert!(cases.contains(&format!("alertname: {name}\n")), "{name}");
+            assert!(matches!(rule["labels"]["audience"].as_str(), Some("operator" | "user")));
+            // The faults' cases are made from their table, in tests/interop/test_fault_alerts.py.
+            let is_fault = rule["labels"]["fault"].is_string();
+            assert!(is_fault || cases.contains(&format!("alertname: {name}\n")), "{name}");
         }
     }
 }

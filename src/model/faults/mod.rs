@@ -12,6 +12,7 @@ use crate::metrics::{Samples, families};
 families! {
     PRESENT: Gauge "swarmscope_hardware_fault" [fault, gpu, uuid, part]
         "1 for each hardware fault that is present. `part` is a mount point, a port or an Xid.";
+    COUNT: Gauge "swarmscope_hardware_faults" [] "How many hardware faults are present.";
 }
 
 /// How long an event that leaves no damage stays a fault.
@@ -88,12 +89,19 @@ impl Finding {
         Self { time: Some(time), ..self }
     }
 
-    pub fn export(&self, out: &mut Samples) {
+    fn export(&self, out: &mut Samples) {
         let gpu = self.gpu.map(|index| index.to_string());
         let labels =
             [Some(self.kind.name), gpu.as_deref(), self.uuid.as_deref(), self.part.as_deref()];
         out.push_known(&PRESENT, &labels, 1.0);
     }
+}
+
+pub fn export(faults: &[Finding]) -> Samples {
+    let mut out = Samples::default();
+    faults.iter().for_each(|fault| fault.export(&mut out));
+    out.push(&COUNT, &[], faults.len() as f64);
+    out
 }
 
 impl std::fmt::Display for Finding {
@@ -121,25 +129,26 @@ mod tests {
     use std::collections::HashSet;
     use std::fmt::Write;
 
+    use super::FaultKind;
     use super::table::KINDS;
 
     #[test]
-    fn each_fault_has_its_own_name_and_alert() {
-        let names: HashSet<_> = KINDS.iter().flat_map(|kind| [kind.name, kind.alert]).collect();
-        assert_eq!(names.len(), 2 * KINDS.len());
+    fn each_fault_has_its_own_name() {
+        let names: HashSet<_> = KINDS.iter().map(|kind| kind.name).collect();
+        assert_eq!(names.len(), KINDS.len());
     }
 
     #[test]
     fn the_manual_has_the_table() {
-        const HEAD: &str =
-            "| Fault | Severity | For | Meaning | What to do |\n|---|---|---|---|---|\n";
+        const HEAD: &str = "| Fault | Alert | After | Severity | For | Meaning | What to do |\n|---|---|---|---|---|---|---|\n";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/faults.md");
         let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
         let mut page = format!("{}{HEAD}", manual.split_once(HEAD).unwrap().0);
         for kind in KINDS {
             let classes = format!("{:?} | {:?}", kind.severity, kind.audience).to_lowercase();
-            writeln!(page, "| `{}` | {classes} | {} | {} |", kind.name, kind.meaning, kind.remedy)
-                .unwrap();
+            let FaultKind { name, alert, alert_after_minutes: minutes, meaning, remedy, .. } = kind;
+            let names = format!("`{name}` | `{alert}` | {minutes} min");
+            writeln!(page, "| {names} | {classes} | {meaning} | {remedy} |").unwrap();
         }
         crate::testing::assert_generated("docs/faults.md", &page);
     }

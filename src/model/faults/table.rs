@@ -37,11 +37,11 @@ kinds! {
         "The GPUs are not watched"
         "Send swarmscope `SIGUSR2` once the work on the driver is done.";
 
-    XID_HARDWARE: "gpu_xid_hardware" "GpuXidHardware" Critical Operator 0
+    XID_HARDWARE: "gpu_xid_hardware" "GpuXidError" Critical Operator 0
         "The driver reported broken hardware"
         "Move work off the GPU. Send swarmscope `SIGUSR1`, reset the GPU and send `SIGUSR2`, or \
          reboot. If it comes back, have the GPU replaced.";
-    XID_PROGRAM: "gpu_xid_program" "GpuXidProgram" Warning User 0
+    XID_PROGRAM: "gpu_xid_program" "GpuXidError" Warning User 0
         "A program crashed on the GPU, most likely by its own bug"
         "Run it again with `CUDA_LAUNCH_BLOCKING=1` or under `compute-sanitizer`. Suspect the GPU \
          only if other programs fail on it too.";
@@ -49,7 +49,7 @@ kinds! {
         "The driver reported an error"
         "Restart the job that it hit. If it comes back, read `dmesg` and look the code up in \
          NVIDIA's Xid catalogue.";
-    XID_NOTICE: "gpu_xid_notice" "GpuXidNotice" Info Operator 0
+    XID_NOTICE: "gpu_xid_notice" "GpuXidError" Info Operator 0
         "The driver reported an event that is harmless by itself"
         "Nothing, unless another fault comes with it.";
 

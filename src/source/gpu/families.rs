@@ -5,6 +5,19 @@ crate::metrics::families! {
         "1 for the driver's state: ok, or the reason why it cannot be used.";
     SEEN: Gauge "swarmscope_gpus_seen" [] "GPUs seen since swarmscope started.";
     WORKING: Gauge "swarmscope_gpus_working" [] "GPUs that answer.";
+    ALL_ENERGY: Counter "swarmscope_gpus_energy_joules_total" []
+        "Energy of all GPUs since swarmscope started: by their counters, or else by their power.";
+    HIGHEST_UTILIZATION: Gauge "swarmscope_gpus_highest_utilization_ratio" []
+        "Utilisation of the busiest GPU.";
+    MOST_PROCESSES: Gauge "swarmscope_gpus_most_processes" [] "Processes on the GPU that has the most.";
+    ANY_THROTTLED: Gauge "swarmscope_gpus_throttled" [reason]
+        "1 if any GPU is slowed for this reason: thermal or power.";
+    WORST_THROTTLED_TIME: Counter "swarmscope_gpus_throttled_seconds_total" [reason]
+        "Time slowed, taken at each reading from the GPU that was slowed the longest.";
+    LOWEST_POWER_LIMIT: Gauge "swarmscope_gpus_lowest_power_limit_watts" [name]
+        "The lowest power limit among the GPUs of one model.";
+    LAST_ERROR: Gauge "swarmscope_gpus_last_error_timestamp_seconds" []
+        "When a GPU last had new ECC, PCIe or NVLink errors, or any uncorrected ECC error.";
 
     UP: Gauge "swarmscope_gpu_up" [gpu, uuid] "1 if the GPU answers; 0 if it is lost or hung.";
     FAULT: Gauge "swarmscope_gpu_fault" [gpu, uuid, reason] "1 for the reason why a GPU is down.";

@@ -143,6 +143,11 @@ impl Fleet {
         self.answers.iter().flatten()
     }
 
+    /// The same, each with its `gpu` label.
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &Answer)> {
+        self.working().map(|answer| (self.first_number + answer.seat.index, answer))
+    }
+
     /// Why this machine seems to have none of the maker's GPUs, if it does.
     pub fn absence(&self) -> Option<String> {
         match self.status {

@@ -19,6 +19,7 @@ mod series;
 mod session;
 mod source;
 mod steady;
+mod summary;
 mod sysfs;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ use super::dcgm::DcgmView;
 use super::driver::Maker;
 use super::fault::Fault;
 use super::fleet::{Fleet, Status};
+use super::summary::Summary;
 use super::{MAKERS, families as f};
 use crate::config::{GpuConfig, Paths};
 use crate::metrics::{Samples, Skips};
@@ -26,6 +27,7 @@ pub struct GpuSource {
     read_at: Option<Instant>,
     dcgm: Option<DcgmView>,
     expected: usize,
+    summary: Summary,
 }
 
 impl GpuSource {
@@ -41,8 +43,14 @@ impl GpuSource {
         skips: Skips,
     ) -> Self {
         let fleet = |&maker| Fleet::new(maker, paths.clone(), skips.clone());
-        let (dcgm, expected) = (config.dcgm_names.then(DcgmView::new), config.expected);
-        Self { fleets: makers.iter().map(fleet).collect(), released, read_at: None, dcgm, expected }
+        Self {
+            fleets: makers.iter().map(fleet).collect(),
+            released,
+            read_at: None,
+            dcgm: config.dcgm_names.then(DcgmView::new),
+            expected: config.expected.unwrap_or(0),
+            summary: Summary::default(),
+        }
     }
 
     fn refresh(&mut self) {
@@ -117,6 +125,8 @@ impl LocalSource for GpuSource {
             summary.push(&f::SEEN, &[], self.seen() as f64);
             summary.push(&f::WORKING, &[], working().count() as f64);
         }
+        let numbered = Vec::from_iter(self.fleets.iter().flat_map(Fleet::numbered));
+        self.summary.export(&numbered, &mut summary);
         out.push(summary.into());
         out.extend(working().map(|answer| answer.samples.clone()));
         outcome

@@ -92,6 +92,8 @@ fn a_makers_reading_becomes_series_and_figures_and_the_rest_is_absent() {
         r#"gpu_power_limit_watts{gpu="0",uuid="bolt-0"} 99"#,
         r#"gpu_power_watts{gpu="0",uuid="bolt-0"} 20"#,
         r#"gpu_up{gpu="0",uuid="bolt-0"} 1"#,
+        "gpus_energy_joules_total 0",
+        r#"gpus_lowest_power_limit_watts{name="bolt"} 99"#,
         "gpus_seen 1",
         "gpus_working 1",
     ];
@@ -107,7 +109,7 @@ fn a_second_makers_gpus_are_numbered_after_the_firsts_also_after_a_lost_one() {
     let watts = [r#"{gpu="0",uuid="acme-0"} 10"#, r#"{gpu="2",uuid="bolt-0"} 20"#];
     assert_eq!(scrape.named("gpu_power_watts"), watts);
     assert_eq!(scrape.named("gpu_fault"), [r#"{gpu="1",uuid="acme-1",reason="gpu_lost"} 1"#]);
-    assert_eq!(scrape.named("gpus_"), ["seen 3", "working 2"]);
+    assert_eq!([scrape.named("gpus_seen "), scrape.named("gpus_working ")], [["3"], ["2"]]);
     let gpus: Vec<_> = scrape.gpus.iter().map(|gpu| (gpu.index, &*gpu.uuid, gpu.up)).collect();
     assert_eq!(gpus, [(0, "acme-0", true), (1, "acme-1", false), (2, "bolt-0", true)]);
 }

@@ -15,7 +15,7 @@ pub fn run(data: &[u8]) {
     }
     assert!(membership::places(&text).all(|(_, place)| place.is_relative()));
     assert_eq!(membership::job_of(&text, &FoundJobs::default()), None);
-    for cores in [usage::count_cpus(&text), cgroup::cores_of_cpu_max(&text)] {
+    for cores in [cgroup::count_cpus(&text), cgroup::cores_of_cpu_max(&text)] {
         assert!(cores.is_none_or(f64::is_finite));
     }
     cgroup::number(&text);

@@ -132,24 +132,16 @@ fn version_1_cores(mounts: &Path, path: &Path) -> Option<f64> {
         cores(setting("cpu.cfs_quota_us")?, setting("cpu.cfs_period_us")?)
     });
     // A cgroup that is not confined lists all of the machine's CPUs.
-    let cpus = |at: &Path| count_cpus(&read(&mounts.join("cpuset").join(at).join("cpuset.cpus"))?);
+    let cpus =
+        |at: &Path| cgroup::count_cpus(&read(&mounts.join("cpuset").join(at).join("cpuset.cpus"))?);
     least(quota, cpus(path).filter(|&own| Some(own) != cpus(Path::new(""))))
 }
 
 fn version_2_cores(folder: &Path) -> Option<f64> {
     let quota = read(&folder.join("cpu.max")).and_then(|text| cgroup::cores_of_cpu_max(&text));
-    least(quota, read(&folder.join("cpuset.cpus")).and_then(|text| count_cpus(&text)))
+    least(quota, read(&folder.join("cpuset.cpus")).and_then(|text| cgroup::count_cpus(&text)))
 }
 
 fn least(a: Option<f64>, b: Option<f64>) -> Option<f64> {
     a.into_iter().chain(b).reduce(f64::min)
-}
-
-/// In a list such as `0-3,8`.
-pub fn count_cpus(list: &str) -> Option<f64> {
-    let length = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(f64::from(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?) + 1.0)
-    };
-    list.trim().split(',').map(length).sum()
 }

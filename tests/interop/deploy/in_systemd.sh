@@ -2,23 +2,8 @@
 # The package under a booted systemd. test_deploy.py runs this inside with_systemd.sh.
 set -euxo pipefail
 cd /test
-settings=/etc/swarmscope/swarmscope.yml
-drop_ins=/etc/systemd/system/swarmscope.service.d
-
-eventually() {
-  for _ in {1..150}; do
-    if "$@"; then return; fi
-    sleep 0.2
-  done
-  journalctl -u swarmscope --no-pager
-  return 1
-}
-serves() { [[ $(busybox wget -qO- http://127.0.0.1:21900/metrics) == *"$1"* ]]; }
-property() { systemctl show -P "$1" swarmscope; }
-restarted() { [[ $(property NRestarts) == "$1" && $(property ActiveState) == active ]]; }
-
-mkdir -p $drop_ins
-printf '[Service]\nEnvironment=LD_LIBRARY_PATH=/test FAKE_NVML_STATE=/test/gpus.state\n' >$drop_ins/gpus.conf
+# shellcheck source=tests/interop/deploy/service.sh
+. ./service.sh
 
 : Installing starts it, sandboxed and not as root
 dpkg -i first.deb
@@ -34,6 +19,10 @@ serves 'process_open_fds'
 status=$(cat "/proc/$(property MainPID)/status")
 [[ $status == *$'Seccomp:\t2'* && $status != *$'Uid:\t0\t'* ]]
 systemd-analyze security --threshold=30 swarmscope | tail -n 1
+
+: It has a man page and completions
+[[ $(zcat /usr/share/man/man1/swarmscope.1.gz) == *'manta.address'* ]]
+bash -ec '. /usr/share/bash-completion/completions/swarmscope; complete -p swarmscope'
 
 : From its sandbox it sees a job of another user, and the GPU that the prolog gave it
 systemd-run --scope --unit=slurmstepd --property=Delegate=yes sleep 1000 &
