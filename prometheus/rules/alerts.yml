@@ -154,7 +154,7 @@ groups:
       # The window sees work that falls between two evaluations. Servers and notebooks are meant to wait.
       - record: swarmscope:gpu:idle
         expr: |
-          max_over_time(swarmscope_gpu_utilization_ratio[2m]) < 0.02
+          swarmscope_gpu_utilization_ratio and max_over_time(swarmscope_gpu_utilization_ratio[2m]) < 0.02
           unless on (instance, uuid)
             swarmscope_gpu_process_memory_bytes{name=~"(?i).*(vllm|sglang|tritonserver|ollama|llama-server|text-generation|text-embeddings|tensorflow_mode|ray::serve|jupyter).*"}
           unless on (instance, uuid) (

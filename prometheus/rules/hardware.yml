@@ -10,7 +10,7 @@ groups:
       - record: swarmscope:instance:most_gpus
         expr: |
           max by (job, instance, nodename) (
-            swarmscope_machine_info * on (job, instance) group_left () max_over_time(swarmscope_gpus_seen[2m])
+            swarmscope_machine_info * on (job, instance) group_left () swarmscope_gpus_seen
             or last_over_time(swarmscope:instance:most_gpus[1d]) and on (job, instance) up
           )
           unless on (job, instance) swarmscope_gpus_expected

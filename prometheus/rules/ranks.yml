@@ -152,12 +152,15 @@ groups:
           >= on (run) group_left () 0.1 * swarmscope:run:step_seconds
 
       # Late in three windows on end. One pause cannot do that, as the middle one would have no step.
+      # Ranks that take turns in time with the windows are late only in some of the evaluations between.
       - record: swarmscope:rank:straggler
         expr: |
           (
             swarmscope:rank:lag_seconds
             and swarmscope:rank:lag_seconds offset 2m
             and swarmscope:rank:lag_seconds offset 4m
+            and count_over_time(swarmscope:rank:lag_seconds[4m])
+              >= on (run) group_left () 0.7 * count_over_time(swarmscope:run:step_seconds[4m])
             unless on (run) swarmscope:run:hung
           )
           * on (run, rank) group_left (cause) group by (run, rank, cause) (topk by (run, rank) (1,

@@ -160,8 +160,7 @@ fn a_nodes_gpus_are_summed_up_by_the_worst_and_their_energy_outlasts_a_reset() {
     nvml.set(&state(9_005_000, 3));
     exporter.wait_for(ENERGY, 10.0);
     nvml.set(&state(0, 4));
-    let has_erred =
-        || !exporter.scrape().labels("swarmscope_gpus_last_error_timestamp_seconds", "").is_empty();
-    eventually(|| "a new error".into(), || has_erred().then_some(()));
+    let erred_at = || exporter.scrape().get("swarmscope_gpus_last_error_timestamp_seconds");
+    eventually(|| "a new error".into(), erred_at);
     exporter.wait_for("swarmscope_gpus_working", 2.0).assert(&format!("{ENERGY} 10"));
 }

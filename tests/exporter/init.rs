@@ -121,14 +121,14 @@ fn adding_a_node_keeps_the_settings_the_other_nodes_and_a_copy_of_each_edit() {
         edited
     };
     let said = init(&["--sd.targets=gpu[1-2]", "--dask.address=localhost:1"]);
-    assert!(said.contains("install.sh --node") && !said.contains("edited"), "{said}");
+    assert!(said.contains("install.sh --node") && !said.contains("edits"), "{said}");
     let rules = append("prometheus/rules/alerts.yml", "# mine\n");
     append("prometheus/targets/nodes.yml", "    - by-hand:21900 # rack 2\n");
     append("swarmscope.yml", "limits: {series: 7}\n");
 
     let said = init(&["--force", "--sd.targets=gpu3"]);
     let edited = "backup/1:\n\n  prometheus/rules/alerts.yml\n  swarmscope.yml\n";
-    assert!(said.ends_with(edited), "{said}");
+    assert!(said.contains(edited) && !said.contains("  prometheus/targets/"), "{said}");
     assert_eq!(read_to_string(at("backup/1/prometheus/rules/alerts.yml")).unwrap(), rules);
     for file in ["swarmscope.yml", "systemd/swarmscope.yml"] {
         let settings = yaml(&at(file));

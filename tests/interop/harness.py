@@ -18,6 +18,7 @@ BINARY = ROOT / "target/debug/swarmscope"
 FLOWER_BIN = ROOT / "target/interop/flower/bin"
 # Prometheus 3 and its promtool. Those on the PATH are Debian 12's, of version 2.
 CURRENT_BIN = ROOT / "target/interop/prometheus3/usr/bin"
+SHIPPED_SECONDS = 15
 TOKEN = "stand-in-token"
 
 
@@ -138,6 +139,10 @@ class Lab:
         for config in [folder / "prometheus.yml", *folder.glob("scale/*")]:
             text = config.read_text()
             config.write_text(re.sub(r"(interval|timeout): \d+s", rf"\1: {seconds}s", text))
+        if seconds < SHIPPED_SECONDS:
+            for rules in folder.glob("rules/*"):
+                text = rules.read_text()
+                rules.write_text(re.sub(r"interval: \d+m", f"interval: {seconds}s", text))
         return folder
 
     def prometheus(self, folder, *flags, config="prometheus.yml", program="prometheus"):

@@ -38,6 +38,8 @@ cp /var/lib/dpkg/status $root/var/lib/dpkg/
 mount -t tmpfs -o mode=755 tmpfs $root/usr/local
 cp -L /etc/{os-release,passwd,group,nsswitch.conf} $root/etc/
 cp -a /etc/alternatives $root/etc/
+echo node >$root/etc/hostname
+echo 127.0.0.1 localhost node >$root/etc/hosts
 systemd-id128 new >$root/etc/machine-id
 cat >$root/etc/systemd/system/test.service <<'UNIT'
 [Unit]

@@ -113,8 +113,9 @@ fn problems(query: &str, label_users: &[String]) -> Vec<String> {
         );
         known.extend(labels);
     }
-    // What label_replace and label_join make.
+    // What label_replace, label_join and count_values make.
     known.extend(captures(r#"[^",], "(\w+)", ""#, query));
+    known.extend(captures(r#"count_values[^"]*"(\w+)""#, query));
     let grouped = captures(r"(?:by|on|ignoring|without|group_left) \(([^)]*)\)", query);
     let used = grouped
         .iter()

@@ -10,6 +10,7 @@ use crate::text::read_small_file;
 
 const TARGETS: &str = "sd.targets";
 
+/// The settings that a bundle's folder already has.
 pub struct Earlier {
     folder: PathBuf,
     config: Config,

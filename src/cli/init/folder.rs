@@ -6,6 +6,7 @@ use std::{fs, io};
 use crate::app::Failure;
 use crate::bundle::BundleFile;
 
+/// The folder that a bundle is written to.
 pub struct Folder {
     path: PathBuf,
     /// What `init` itself would have written there.

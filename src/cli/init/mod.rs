@@ -70,7 +70,7 @@ pub fn run(
         let list = folder.edited.join("\n  ");
         writeln!(
             notes,
-            "\nThese were edited, or came from another version. Merge your edits back from {}:\n\n  \
+            "\nThese may hold edits of yours, which you can merge back from {}:\n\n  \
              {list}",
             backup.display()
         )

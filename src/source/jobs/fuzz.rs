@@ -2,7 +2,7 @@
 
 use super::names::{Folder, classify};
 use super::search::FoundJobs;
-use super::{identity, membership, prolog, usage};
+use super::{identity, membership, prolog};
 use crate::format::cgroup;
 
 pub fn run(data: &[u8]) {

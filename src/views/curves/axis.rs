@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::model::runs::{Points, Run};
 
+/// What a curve's x is.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Axis {
     Step,
