@@ -19,7 +19,8 @@ from harness import ROOT, Lab
 from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
-SCALE = [growth.growth, hub.hub, hub.clients, hub.series, rules.rules, ranks.ranks, jobs.jobs]
+SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs]
+SCALE += [rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
 
 

@@ -10,13 +10,14 @@ from statistics import median
 
 import inputs
 from cluster import HOT
-from harness import ROOT, Lab
+from harness import CURRENT_BIN, ROOT, SHIPPED_SECONDS, Lab
 from measure import judge, peak_mib, swarmscope
 
 NODES = 1000
 SLOW = 7
 # Longer than the 2-minute windows over nodes' series, which decide the cost.
 MINUTES = 3
+MOST_SECONDS = 2
 
 
 def simulate_nodes(lab: Lab) -> int:
@@ -47,24 +48,31 @@ def simulate_nodes(lab: Lab) -> int:
     return server.server_port
 
 
-def rules(lab: Lab) -> None:
+def rules2(lab: Lab) -> None:
+    """the same as `rules`, on Debian 12's Prometheus 2"""
+    rules(lab, "prometheus")
+
+
+def rules(lab: Lab, program: str = str(CURRENT_BIN / "prometheus")) -> None:
     """1,000 nodes with 64 CPUs and 8 GPUs each, and one straggler, at intervals of 15 s"""
     target = f"127.0.0.1:{simulate_nodes(lab)}"
     flags = f"--nodes {NODES} --rounds 3 --live-rounds 999 --round-seconds 30 --straggler {SLOW}"
     lab.swarmscope("--manta.address", lab.manager(flags)[0], port=21900)
-    folder = lab.shipped_prometheus_folder(seconds=15)
+    folder = lab.shipped_prometheus_folder(seconds=SHIPPED_SECONDS)
     labels = ({"instance": f"node-{n}", "__metrics_path__": f"/{n}"} for n in range(NODES))
     groups = [{"targets": [target], "labels": own} for own in labels]
     (folder / "targets/simulated.json").write_text(json.dumps(groups))
-    prometheus = lab.prometheus(folder)
+    prometheus = lab.prometheus(folder, program=program)
     time.sleep(MINUTES * 60)
 
     seconds: dict[str, list[float]] = {}
+    intervals: dict[str, float] = {}
     for _ in range(5):
-        time.sleep(15)
+        time.sleep(SHIPPED_SECONDS)
         for group in prometheus.api("rules")["groups"]:
             assert all(rule["health"] == "ok" for rule in group["rules"])
             seconds.setdefault(group["name"], []).append(group["evaluationTime"])
+            intervals[group["name"]] = group["interval"]
     causes = prometheus.table("swarmscope:straggler:cause", "hostname", "cause")
     assert list(causes) == [(f"node-{SLOW}", "gpu_thermal")], causes
     assert list(prometheus.table("swarmscope:run:gpus", "run").values()) == [8 * NODES]
@@ -72,5 +80,9 @@ def rules(lab: Lab) -> None:
     (recorded,) = prometheus.table('count({__name__=~"swarmscope:.*"})').values()
     memory = peak_mib(lab.processes[-1])
     print(f"  {scraped:.0f} series scraped, {recorded:.0f} recorded; Prometheus {memory:.0f} MiB")
-    for name, times in seconds.items():
-        judge(name, median(times), median(times) < 15, "must fit the interval of 15", " s")
+    took = {name: median(times) for name, times in seconds.items()}
+    for name, interval in intervals.items():
+        print(f"  {name}: {took[name]:.2f} s, every {interval:.0f} s")
+    print(f"  all groups once: {sum(took.values()):.2f} s")
+    total = sum(took[name] * SHIPPED_SECONDS / interval for name, interval in intervals.items())
+    judge("all rules, for each 15 s", total, total <= MOST_SECONDS, "must be at most 2", " s")
