@@ -20,9 +20,11 @@ IDLE_SECONDS = 20
 TIMERS = """
 const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 const until = async (holds) => { do await painted(); while (!holds()); return performance.now(); };
-const isOnScreen = (chart) => chart.getBoundingClientRect().top < innerHeight;
+const topOf = (chart) => chart.querySelector(".plot").getBoundingClientRect().top;
+const isOnScreen = (chart) => topOf(chart) < innerHeight;
 const charts = (selector) => [...document.querySelectorAll(selector)].filter(isOnScreen);
 window.firstChart = until(() => charts(".chart[aria-busy=false]:has(canvas)").length > 0);
+window.onScreen = () => charts(".chart:has(canvas)").length;
 window.settled = () => until(() => charts(".chart[aria-busy=true]").length === 0);
 addEventListener("pointerup", ({ timeStamp }) => {
   const times = [until(() => true), settled()];
@@ -50,10 +52,10 @@ def page(lab: Lab) -> None:
         tab = opened(browser, many)
         tab.locator("#charts").evaluate("charts => charts.scrollIntoView()")
         redrawn, refined = map(median, zip(*(zoom(tab, at) for at in range(TRIES)), strict=True))
-        count = tab.locator(".chart canvas").count()
-        what = f"a zoom redraws {count} charts of {PICKED} runs in"
+        count = tab.evaluate("onScreen()")
+        what = f"a zoom redraws the {count} charts on the screen, of {PICKED} runs, in"
         judge(what, redrawn, redrawn < 100, "must be under 100", " ms")
-        print(f"  those on the screen have their finer points after {refined:.0f} ms")
+        print(f"  they have their finer points after {refined:.0f} ms")
         rate = idle_bytes(tab) / IDLE_SECONDS / 1000
         judge("left open, it transfers", rate, rate < 5, "must be under 5", " kB a second")
         browser.close()

@@ -51,10 +51,20 @@ def costs(exporters: dict[str, Exporter], scrapes: int, gap: float = 0) -> list[
     return [median(batch) for batch in batches.values()]
 
 
+def evict(program: Path) -> None:
+    """As after a boot. A file that was just written is mapped in larger pieces, which count as resident."""
+    with open(program, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def against_node_exporter(lab: Lab, flags: list[str], scrapes: int) -> float:
     """Returns our cost when scrapes are back to back."""
     address = f"127.0.0.1:{free_port()}"
-    process = lab.start(*node_exporter.command(address, *flags))
+    command = node_exporter.command(address, *flags)
+    for program in (command[0], lab.binary):
+        evict(program)
+    process = lab.start(*command)
     ours = swarmscope(lab, "--no-collector.gpu", "--no-collector.jobs", *flags)
     theirs = Exporter(process, address)
     assert ours.count("node_") >= theirs.count("node_(?!exporter|filesystem_purgeable)")

@@ -38,7 +38,8 @@ def simulate_nodes(lab: Lab) -> int:
         def do_GET(self) -> None:
             node = int(self.path[1:])
             page = pages[node == SLOW].replace("HOSTNAME", f"node-{node}").encode()
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+            head = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n"
+            self.wfile.write(head + b"Content-Length: %d\r\n\r\n%s" % (len(page), page))
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     # Prometheus drops its connections when it is stopped.

@@ -15,8 +15,8 @@ export function formatNumber(value, digits = 5) {
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
-/** @param {number} count */
-export const formatCount = (count) => count.toLocaleString("en-US");
+/** @type {(count: number) => string} */
+export const formatCount = new Intl.NumberFormat("en-US").format;
 
 /** @type {(count: number, noun: string) => string} */
 export const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;

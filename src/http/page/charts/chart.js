@@ -19,6 +19,7 @@ export class Chart {
   #layer = svg("svg", { "aria-hidden": "true" });
   #area;
   #size = { width: 0, height: 0 };
+  #isOnScreen = false;
   /** @type {unknown[]} All that the canvas depends on, as last drawn. */
   #drawn = [];
   /** @type {string | null} */
@@ -59,6 +60,8 @@ export class Chart {
   /** Apart from drawing, so that the browser lays the page out once for all charts. */
   measure() {
     this.#size = { width: this.#area.clientWidth, height: this.#area.clientHeight };
+    const { top, bottom } = this.#area.getBoundingClientRect();
+    this.#isOnScreen = top < innerHeight && bottom > 0;
   }
 
   async fetch() {
@@ -71,7 +74,8 @@ export class Chart {
     }
   }
 
-  draw() {
+  /** @param {boolean} mayWait Then a chart off the screen is only marked as busy. Returns whether it waits. */
+  draw(mayWait = false) {
     const wish = this.#wish();
     const runs = this.#runs().flatMap(({ run, title }) => {
       const curve = this.#curves.best(run, wish);
@@ -83,7 +87,11 @@ export class Chart {
       ...runs.flatMap(({ title, curve }) => [title, curve, colourOf(curve.run)]),
     ];
     this.element.ariaBusy = String(this.isOutdated());
-    if (inputs.length === this.#drawn.length && inputs.every((input, at) => input === this.#drawn[at])) return;
+    if (inputs.length === this.#drawn.length && inputs.every((input, at) => input === this.#drawn[at])) return false;
+    if (mayWait && !this.#isOnScreen) {
+      this.element.ariaBusy = "true";
+      return true;
+    }
     this.#drawn = inputs;
     const scene = sceneOf(this.metric, runs, this.#size.height);
     const refusal = this.#refusal && { tone: "bad", text: `Cannot be read: ${this.#refusal}.` };
@@ -95,6 +103,7 @@ export class Chart {
       this.plot = new Plot(this.#area, scene, this.#size);
       this.plot.uPlot.over.append(this.#layer);
     }
+    return false;
   }
 
   showCursor() {

@@ -51,12 +51,15 @@ const fetchSoon = poll(async () => {
   await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, work));
 });
 
-/** Draws with the curves at hand, and asks for those that are missing. */
+/** Draws with the curves at hand, the screen's charts first, and asks for those that are missing. */
 function draw() {
   const shown = nearCharts().filter(({ element }) => element.offsetParent);
   for (const chart of shown) chart.measure();
   if (shown.some((chart) => chart.isOutdated())) fetchSoon();
-  for (const chart of shown) chart.draw();
+  for (const chart of shown.filter((chart) => chart.draw(true))) {
+    // A task that is queued from a frame's callback runs once that frame is painted.
+    requestAnimationFrame(() => setTimeout(() => near.has(chart.element) && chart.draw()));
+  }
 }
 
 /** @type {(name: string, metrics: string[], columns: number, isAlone: boolean) => HTMLElement} */

@@ -15,13 +15,30 @@ export const FONT = "11px system-ui, sans-serif";
 export const LANE_PIXELS = 16;
 const RAW_OPACITY = 0.3;
 const DOT_SPACING_PIXELS = 7;
-/** Past this many points, lines are hairlines, which a canvas paints many times faster. */
-const MOST_THICK_POINTS = 4000;
+/** Past this length of all lines, in pixels, they are hairlines, which a canvas paints many times faster. */
+const MOST_THICK_PIXELS = 20000;
 /** More spikes than this in one chart are its texture, and need no pointing out. */
 const MOST_SPIKES = 6;
 
 /** @param {string} name A colour of the page's style. */
 export const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+const swatch = /** @type {OffscreenCanvasRenderingContext2D} */ (
+  new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true })
+);
+/** @type {Map<string, string>} */
+const rgbColours = new Map();
+
+/** @param {string} colour A canvas strokes twice as fast with 8 bits a channel. */
+function inRgb(colour) {
+  let rgb = rgbColours.get(colour);
+  if (!rgb) {
+    swatch.fillStyle = colour;
+    swatch.fillRect(0, 0, 1, 1);
+    rgbColours.set(colour, (rgb = `rgb(${swatch.getImageData(0, 0, 1, 1).data.slice(0, 3)})`));
+  }
+  return rgb;
+}
 
 /**
  * Leads the pen along the values, to one point past either edge. A stretch that touches a partial
@@ -71,9 +88,7 @@ export class Painter {
 
   paint() {
     const { canvas, scene, frame } = this;
-    const points = scene.lines.reduce((sum, { start, end }) => sum + end - start, 0);
     const hairline = 1 / devicePixelRatio;
-    const isDense = points > MOST_THICK_POINTS;
     const isNoisy = scene.lines.some(({ start, end }) => end - start > frame.width);
     canvas.save();
     canvas.beginPath();
@@ -81,10 +96,10 @@ export class Painter {
     canvas.clip();
     canvas.lineJoin = "bevel";
     canvas.globalAlpha = scene.isSmoothed ? RAW_OPACITY : 1;
-    canvas.lineWidth = isDense ? hairline : isNoisy || scene.isSmoothed ? 1 : 1.75;
+    canvas.lineWidth = this.#isDense("value") ? hairline : isNoisy || scene.isSmoothed ? 1 : 1.75;
     const lonely = scene.lines.map((line) => this.#stroke(line, line.curve.value));
     canvas.globalAlpha = 1;
-    canvas.lineWidth = points > 5 * MOST_THICK_POINTS ? hairline : 1.5;
+    canvas.lineWidth = this.#isDense("smoothed") ? hairline : 1.5;
     if (scene.isSmoothed) for (const line of scene.lines) this.#stroke(line, line.curve.smoothed ?? []);
     canvas.restore();
 
@@ -94,11 +109,28 @@ export class Painter {
     if (spikes.length <= MOST_SPIKES) for (const { x, y, colour } of spikes) this.#dot(x, y, 2.5, colour);
   }
 
+  /** @param {"value" | "smoothed"} which */
+  #isDense(which) {
+    let [length, lastX, lastY] = [0, 0, 0];
+    /** @type {Pen} */
+    const ruler = {
+      moveTo: (x, y) => void ([lastX, lastY] = [x, y]),
+      lineTo(x, y) {
+        length += Math.abs(x - lastX) + Math.abs(y - lastY);
+        ruler.moveTo(x, y);
+      },
+    };
+    return this.scene.lines.some((line) => {
+      trace(this.scene, this.frame, line, line.curve[which] ?? [], ruler);
+      return length > MOST_THICK_PIXELS;
+    });
+  }
+
   /** @type {(line: Line, values: unknown[]) => number[]} */
   #stroke(line, values) {
     const [solid, dashed] = [new Path2D(), new Path2D()];
     const lonely = trace(this.scene, this.frame, line, values, solid, dashed);
-    this.canvas.strokeStyle = line.colour;
+    this.canvas.strokeStyle = inRgb(line.colour);
     this.canvas.stroke(solid);
     if (line.partial.size > 0) this.#dash(dashed);
     return lonely;
