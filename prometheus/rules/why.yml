@@ -71,17 +71,25 @@ groups:
       - record: swarmscope:straggler:machine
         expr: swarmscope:participant:machine and on (run, participant) swarmscope_straggler_lag_seconds
 
-      # The machines of runs that have a straggler, each with one instance to read its GPUs from.
+      # The stragglers' machines, and enough of the others in their runs to give a median.
+      - record: swarmscope:compared:machine
+        expr: |
+          group by (run, machine) (swarmscope:straggler:machine == 1)
+          or topk by (run) (100, group by (run, machine) (
+            swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine unless swarmscope:straggler:machine
+          ))
+
+      # Each with one instance to read its GPUs from.
       - record: swarmscope:compared:gpu_instance
         expr: |
-          group by (run, machine) (swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine)
+          swarmscope:compared:machine
           * on (machine) group_left (instance)
           topk by (machine) (1, swarmscope:instance:machine and on (instance) swarmscope_gpus_seen)
 
       # Not in its first 20 s, when a burst that one scrape caught and a peer's missed would stand out.
       - record: swarmscope:compared:host_instance
         expr: |
-          group by (run, machine) (swarmscope:participant:machine == 1 and on (run) swarmscope:straggler:machine)
+          swarmscope:compared:machine
           * on (machine) group_left (instance)
           topk by (machine) (1, swarmscope:instance:machine and on (instance) node_uname_info offset 20s)
 
