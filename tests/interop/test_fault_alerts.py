@@ -210,9 +210,13 @@ def test_gpu_faults_reach_their_receivers(lab):
     (folder / "targets/nodes.json").write_text(json.dumps(groups))
     alertmanager, messages = start_alertmanager(lab)
     with (folder / "prometheus.yml").open("a") as config:
-        config.write(f"alerting: {{alertmanagers: [static_configs: [targets: ['{alertmanager}']]]}}")
+        config.write(
+            f"alerting: {{alertmanagers: [static_configs: [targets: ['{alertmanager}']]]}}"
+        )
     prometheus = lab.prometheus(folder, program=CURRENT_BIN / "prometheus")
-    eventually(lambda: set(nodes) <= set(prometheus.table("swarmscope:instance:most_gpus", "instance")))
+    eventually(
+        lambda: set(nodes) <= set(prometheus.table("swarmscope:instance:most_gpus", "instance"))
+    )
 
     nodes["gpus_released"][1].send_signal(signal.SIGUSR1)
     for name, state in AFTER_A_RESTART.items():
