@@ -52,7 +52,7 @@ def costs(exporters: dict[str, Exporter], scrapes: int, gap: float = 0) -> list[
 
 
 def evict(program: Path) -> None:
-    """As after a boot. A file that was just written is mapped in larger pieces, which count as resident."""
+    """As after a boot. A file that was just written is mapped in larger pieces, all resident."""
     with open(program, "rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -1,4 +1,4 @@
-"""Each hardware fault raises its one alert: in promtool, and live from the stand-in to a receiver."""
+"""Each hardware fault raises its one alert: in promtool, and live through to a receiver."""
 
 import http.server
 import json
@@ -164,7 +164,7 @@ SPINNING = "[all]\nutil = 100\nmem_util = 0\npower_mw = 120000\ngpm.5 = 0\n"
 
 
 def start_alertmanager(lab):
-    """The shipped example, with a webhook for each receiver. Returns its address and its messages."""
+    """The shipped example, with webhooks as receivers. Returns its address and its messages."""
     messages = []
 
     class Handler(http.server.BaseHTTPRequestHandler):

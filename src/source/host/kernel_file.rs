@@ -53,7 +53,7 @@ impl KernelFile {
         Self { is_single_record: true, ..Self::new(path) }
     }
 
-    /// For a limit or a setting. The kernel is asked for it once a cycle.
+    /// For a limit, a setting or a dear gauge. The kernel is asked for it once a cycle.
     pub fn steady(self) -> Self {
         Self { is_steady: true, ..self }
     }

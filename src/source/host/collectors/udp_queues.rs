@@ -10,7 +10,9 @@ families! {
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    let [mut v4, mut v6] = ["udp", "udp6"].map(|name| KernelFile::new(setup.net_file(name)));
+    // The kernel walks its whole table of ports for these, which makes them the dearest files.
+    let file = |name| KernelFile::new(setup.net_file(name)).steady();
+    let [mut v4, mut v6] = ["udp", "udp6"].map(file);
     from_fn(move |reader, out| {
         parse("v4", &reader.text(&mut v4)?, out);
         // A kernel without IPv6 has no such file.
