@@ -387,7 +387,8 @@ groups:
 
       # The time that the totals do not hold yet: up to the run's end, or to now. It begins where
       # the previous evaluation stopped, or else when the run started, but no sooner than the first
-      # scrape of the last minute. A job that has ended on one machine may go on on others.
+      # scrape of the last minute; with no known start, now. A job that has ended on one machine may go
+      # on on others.
       - record: swarmscope:run:uncounted_seconds
         expr: |
           clamp(
@@ -401,7 +402,8 @@ groups:
                 swarmscope_run_start_timestamp_seconds
                 or swarmscope_run_info * on () group_left ()
                   min(min_over_time(swarmscope_source_last_success_timestamp_seconds[1m]) > time() - 120)
-              ) and swarmscope:run:live
+              ) and swarmscope:run:live and on (run) swarmscope_run_start_timestamp_seconds
+              or time() * swarmscope:run:live
             ),
             0, 300
           )

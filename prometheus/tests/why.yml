@@ -563,6 +563,7 @@ tests:
           - {labels: '{run="busy"}', value: 36000}
           - {labels: '{run="quiet"}', value: 18000}
 
+  # It has no start, so the minute in which only its source was up must not count.
   - name: or the machine that declares a star
     interval: 1m
     input_series:
@@ -572,7 +573,7 @@ tests:
       - {series: 'swarmscope_gpus_energy_joules_total{instance="a"}', values: 0+6000x10}
       - {series: 'swarmscope_run_info{instance="a",run="far",source="tensorboard"}', values: _ _ 1x8}
       - {series: 'swarmscope_run_state{instance="a",run="far",state="running"}', values: _ _ 1x8}
-      - {series: 'swarmscope_run_start_timestamp_seconds{instance="a",run="far"}', values: _ _ 120x8}
+      - {series: 'swarmscope_source_last_success_timestamp_seconds{instance="a"}', values: 0+60x10}
       - {series: 'swarmscope_run_last_progress_timestamp_seconds{instance="a",run="far"}', values: _ _ 120+60x8}
       - {series: 'swarmscope_machine_participant_info{machine="a",hostname="a",participant="*"}', values: 1x10}
     promql_expr_test:

@@ -131,8 +131,11 @@ fn cost(account: &Account) -> Vec<String> {
         .map(|joules| format!(", about {} a round", energy(joules)));
     sentences.push(match account.gpu_energy_joules {
         Some(joules) => format!("Its GPUs drew {}{}.", energy(joules), per_round.unwrap_or_default()),
-        None => "Its energy is unknown: Prometheus saw no GPU on its machines while it ran. If it has no \
-                 participants, give its machine --node.participants '*'."
+        None if account.participants.is_some() => {
+            "Its energy is unknown: Prometheus saw no GPU on its participants' machines while it ran.".into()
+        }
+        None => "Its energy is unknown: Prometheus saw no GPU for it. If its files are not on its \
+                 machine's own disk, give that machine --node.participants '*'."
             .into(),
     });
     if account.gpu_hours.is_some() && account.participants.is_none() {

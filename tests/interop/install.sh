@@ -23,8 +23,8 @@ python_environment() {
 }
 
 debian_packages() {
-  local packages=(busybox chromium docker.io fonts-dejavu-core iproute2 iptables openssl patchelf
-    prometheus prometheus-alertmanager python3 shellcheck slurm-client slurmctld slurmd
+  local packages=(busybox chromium docker.io fish fonts-dejavu-core iproute2 iptables openssl
+    patchelf prometheus prometheus-alertmanager python3 shellcheck slurm-client slurmctld slurmd
     systemd-container victoria-metrics)
   dpkg -s "${packages[@]}" >/dev/null 2>&1 && return
   apt-get update -qq

@@ -4,10 +4,11 @@ import os
 import pty
 import re
 import select
+import subprocess
 import termios
 
 import pytest
-from harness import BINARY
+from harness import BINARY, ROOT
 
 ESCAPE = re.compile(r"\x1b\[[?\d;]*[A-Za-z]")
 LINES, COLUMNS = 15, 60
@@ -56,3 +57,14 @@ def test_watch_redraws_in_place(rounds):
         out.write("501,0.125\n")
     frame = read(until="0.125").rsplit("\x1b[H", 1)[1] + read(until="\x1b[J")
     assert frame.count("\n") < LINES and "round" in frame
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("rou", "rounds"), ("--gpu.expe", "--gpu.expected"), ("init --forc", "--force")],
+)
+def test_the_packages_completions_work_in_fish(lab, typed, offered):
+    script = f"source {ROOT}/packaging/completions.fish; complete -C 'swarmscope {typed}'"
+    env = {"PATH": f"{BINARY.parent}:/usr/bin", "HOME": lab.folder}
+    lines = subprocess.check_output(["fish", "-c", script], env=env, cwd=lab.folder, text=True)
+    assert [line.split()[0] for line in lines.splitlines()] == [offered]
