@@ -266,44 +266,57 @@ groups:
               * on (instance) group_left (machine) swarmscope:instance:machine
           )
 
-      - record: swarmscope:instance:itemised
-        expr: swarmscope:instance:machine unless swarmscope:instance:summed
-
-      # A meter is one GPU's energy counter or, without `uuid`, that of a summed instance.
-      - record: swarmscope:meter:joules
-        expr: |
-          max by (instance, uuid) (
-            swarmscope_gpu_energy_joules_total and on (instance) swarmscope:instance:itemised
-            or swarmscope_gpus_energy_joules_total and on (instance) swarmscope:instance:summed
-          )
-
-      # Its rise since the previous evaluation; across a reset or a gap, its last rise; failing that,
-      # the power reading. No node draws 50 kW.
+      # Each GPU's power or, without `uuid`, a summed instance's: the counter's rise since the previous
+      # evaluation; across a reset or a gap, its last rise; failing that, the power reading. No node
+      # draws 50 kW. Value and time come from the counter itself, since other series may lag behind it.
       - record: swarmscope:gpu:power_watts
         expr: |
           max by (machine, uuid) (
             (
-              (swarmscope:meter:joules - swarmscope:meter:counted_joules) / on (instance) group_left ()
-                (max by (instance) (timestamp(swarmscope_machine_info)) - swarmscope:instance:counted_timestamp_seconds) >= 0 < 50000
-              or max by (instance) (irate(swarmscope_gpus_energy_joules_total[2m]) and on (instance) swarmscope:instance:summed)
-              or max by (instance, uuid) (irate(swarmscope_gpu_energy_joules_total[2m]) and on (instance) swarmscope:instance:itemised) < 50000
-              or max by (instance, uuid) (swarmscope_gpu_power_watts and on (instance) swarmscope:instance:itemised)
+              (
+                max by (instance, uuid) (
+                  swarmscope_gpus_energy_joules_total and on (instance) swarmscope:instance:summed
+                  or swarmscope_gpu_energy_joules_total unless on (instance) swarmscope:instance:summed
+                ) - swarmscope:gpu:counted_joules
+              ) / (
+                max by (instance, uuid) (
+                  timestamp(swarmscope_gpus_energy_joules_total) and on (instance) swarmscope:instance:summed
+                  or timestamp(swarmscope_gpu_energy_joules_total) unless on (instance) swarmscope:instance:summed
+                ) - swarmscope:gpu:counted_timestamp_seconds
+              ) >= 0 < 50000
+              or max by (instance, uuid) (
+                irate(swarmscope_gpus_energy_joules_total[2m]) and on (instance) swarmscope:instance:summed
+                or irate(swarmscope_gpu_energy_joules_total[2m]) unless on (instance) swarmscope:instance:summed
+              ) < 50000
+              or max by (instance, uuid) (swarmscope_gpu_power_watts unless on (instance) swarmscope:instance:summed)
             ) * on (instance) group_left (machine) swarmscope:instance:machine
           )
 
+      # Never both, since under vmalert a series outlasts its last evaluation.
       - record: swarmscope:machine:gpu_power_watts
-        expr: sum by (machine) (swarmscope:gpu:power_watts unless on (uuid) swarmscope:run:gpu_share)
+        expr: |
+          max by (machine) (swarmscope:gpu:power_watts{uuid=""})
+          or sum by (machine) (swarmscope:gpu:power_watts{uuid!=""} unless on (uuid) swarmscope:run:gpu_share)
 
-      - record: swarmscope:meter:counted_joules
-        expr: swarmscope:meter:joules
+      - record: swarmscope:gpu:counted_joules
+        expr: |
+          max by (instance, uuid) (
+            swarmscope_gpus_energy_joules_total and on (instance) swarmscope:instance:summed
+            or swarmscope_gpu_energy_joules_total unless on (instance) swarmscope:instance:summed
+          )
 
-      - record: swarmscope:instance:counted_timestamp_seconds
-        expr: max by (instance) (timestamp(swarmscope_machine_info))
+      - record: swarmscope:gpu:counted_timestamp_seconds
+        expr: |
+          max by (instance, uuid) (
+            timestamp(swarmscope_gpus_energy_joules_total) and on (instance) swarmscope:instance:summed
+            or timestamp(swarmscope_gpu_energy_joules_total) unless on (instance) swarmscope:instance:summed
+          )
 
       - record: swarmscope:machine:gpus
         expr: |
           count by (machine) (group by (machine, uuid) (
-            max_over_time(swarmscope_gpu_up[2m]) * on (instance) group_left (machine) swarmscope:instance:itemised == 1
+            (max_over_time(swarmscope_gpu_up[2m]) unless on (instance) swarmscope:instance:summed)
+              * on (instance) group_left (machine) swarmscope:instance:machine == 1
             unless on (uuid) swarmscope:run:gpu_share
           ))
           or max by (machine) (
