@@ -24,6 +24,8 @@ def compose(*arguments, folder=ROOT, **variables):
 
 
 def up(**options):
+    # A host's root is a shared mount under systemd, which the stack's `rslave` needs.
+    output("mount", "--make-rshared", "/")
     compose("up", "--wait", "--wait-timeout=90", "--no-build", "--pull=never", **options)
 
 
@@ -79,8 +81,6 @@ def check_the_stack_from_init(lab):
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    # A host's root is a shared mount under systemd, which the stack's `rslave` needs.
-    output("mount", "--make-rshared", "/")
     output(Path(__file__).with_name("stand_in_images.sh"))
     lab = Lab(Path(scratch))
     try:
