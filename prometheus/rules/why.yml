@@ -350,13 +350,14 @@ groups:
           )
           unless on (machine) (swarmscope:participant:machine and on (run) swarmscope_rank_up == 1)
 
-      # A job's ranks count here only where they use a GPU whose id they do not know.
+      # A job's ranks count here only where they use a GPU whose id they do not know. It looks back,
+      # because a scrape may have failed since the participants were recorded.
       - record: swarmscope:run:machine
         expr: |
           group by (run, machine) (
             swarmscope:participant:machine == 1
               unless on (participant) swarmscope_participant_available == 0
-              unless on (run) swarmscope_run_info{source="ranks"}
+              unless on (run) last_over_time(swarmscope_run_info{source="ranks"}[2m])
             or swarmscope:participant:machine == 1 and on (run, hostname)
               (swarmscope_rank_info{gpu!="", uuid=""} and on (instance, run, rank) swarmscope_rank_up == 1)
             or swarmscope:lone:machine

@@ -100,6 +100,20 @@ tests:
         eval_time: 5m
         exp_samples: [{labels: '{run="j",machine="b"}', value: 1}]
 
+  # A failed scrape that lands between two rules hides a job's series from the second one only.
+  - name: a job on CPUs is not charged for GPUs when a scrape fails
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_machine_info{instance="b",machine="b",nodename="b",host="b"}', values: 1x10}
+      - {series: 'swarmscope_gpu_up{instance="b",uuid="u1"}', values: 1x10}
+      - {series: 'swarmscope_run_info{instance="b",run="c",source="ranks"}', values: 1x3 stale 1x5}
+      - {series: 'swarmscope_participant_host_info{instance="b",run="c",participant="0",hostname="b",host="b"}', values: 1x10}
+    promql_expr_test:
+      - expr: count(last_over_time(swarmscope:machine:gpus[10m])) + count(swarmscope:run:live)
+        eval_time: 8m
+        exp_samples: [{labels: '{}', value: 2}]
+      - {expr: 'last_over_time(swarmscope:run:gpus[10m])', eval_time: 8m, exp_samples: []}
+
   # Node b has GPUs of 100 W and 300 W. Job j has the first, twice scraped, and has ended on node a.
   # Its rank 1 was on node old before. Job c is on b's CPUs, and m is a manager's run there. All start at 2 minutes.
   - name: a job costs only its own GPUs
