@@ -8,7 +8,7 @@ from condor_lab import pool  # noqa: F401
 from harness import Lab
 from page_lab import browser, page  # noqa: F401
 
-PLAIN_SHARES, TIMED_SHARES = 1024, 3072
+PLAIN_SHARES, TIMED_SHARES, SCRAPE_SHARES = 1024, 3072, 16384
 
 
 def pytest_configure(config):
@@ -35,6 +35,15 @@ def cpu_group():
     return group
 
 
+@pytest.fixture(scope="session")
+def scrape_group(cpu_group):
+    """A cgroup that gets the processor first. A scrape here fails after a second, not after ten."""
+    group = Path(tempfile.mkdtemp(dir=cpu_group.parent))
+    group.chmod(0o755)
+    (group / "cpu.shares").write_text(str(SCRAPE_SHARES))
+    return group
+
+
 @pytest.fixture(autouse=True)
 def cpu_share(request, cpu_group):
     is_timed = request.node.get_closest_marker("timed")
@@ -42,7 +51,7 @@ def cpu_share(request, cpu_group):
 
 
 @pytest.fixture
-def lab(tmp_path):
-    lab = Lab(tmp_path)
+def lab(tmp_path, scrape_group):
+    lab = Lab(tmp_path, scrape_group=scrape_group)
     yield lab
     lab.close()

@@ -36,6 +36,11 @@ def eventually(attempt, seconds=90):
         time.sleep(0.2)
 
 
+def eventually_passes(check, *arguments, seconds=90):
+    """Waits until none of a function's assertions fails."""
+    eventually(lambda: check(*arguments) or True, seconds)
+
+
 def get(url):
     with urllib.request.urlopen(url, timeout=30) as reply:
         return reply.read().decode()
@@ -90,10 +95,19 @@ class Prometheus:
 class Lab:
     """Owns a scratch folder and every process that a test starts."""
 
-    def __init__(self, folder, binary=BINARY):
+    def __init__(self, folder, binary=BINARY, scrape_group=None):
         self.folder = folder
         self.binary = binary
         self.processes = []
+        self.scrape_group = scrape_group
+        self.exporters, self.scrapers = [], []
+
+    def favour_scrapes(self):
+        """Moves both ends of every scrape into the cgroup that gets the processor first."""
+        if self.scrape_group and self.scrapers:
+            for process in (*self.exporters, *self.scrapers):
+                if process.poll() is None:
+                    (self.scrape_group / "cgroup.procs").write_text(str(process.pid))
 
     def start(self, *command, env=None, **options):
         log = self.folder / f"{len(self.processes)}-{Path(command[0]).name}.log"
@@ -119,7 +133,8 @@ class Lab:
         """Returns the exporter's URL."""
         url = f"http://127.0.0.1:{port or free_port()}"
         command = (*wrapper, self.binary, *arguments, "--web.listen-address", url)
-        self.start(*command, env={"MANTA_TOKEN": TOKEN, **(env or {})})
+        self.exporters.append(self.start(*command, env={"MANTA_TOKEN": TOKEN, **(env or {})}))
+        self.favour_scrapes()
         eventually(lambda: get(f"{url}/-/ready"))
         return url
 
@@ -147,13 +162,15 @@ class Lab:
 
     def prometheus(self, folder, *flags, config="prometheus.yml", program="prometheus"):
         port, kind = free_port(), "agent" if "--enable-feature=agent" in flags else "tsdb"
-        self.start(
+        scraper = self.start(
             program,
             f"--config.file={folder}/{config}",
             f"--storage.{kind}.path={self.folder}/data-{port}",
             f"--web.listen-address=127.0.0.1:{port}",
             *flags,
         )
+        self.scrapers.append(scraper)
+        self.favour_scrapes()
         eventually(lambda: get(f"http://127.0.0.1:{port}/-/ready"))
         return Prometheus(port)
 

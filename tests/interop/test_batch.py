@@ -7,16 +7,15 @@ import subprocess
 import dashboards
 import pytest
 from condor_lab import POOL_FLAGS, TOOLS, WITH_TOOLS
-from harness import BINARY, eventually, get, parse_metrics
+from harness import BINARY, eventually, eventually_passes, get, parse_metrics
 
 
 def waiter(prometheus):
     def wait_for(query, label, expected):
         def check():
             assert prometheus.table(query, label) == expected
-            return True
 
-        eventually(check)
+        eventually_passes(check)
 
     return wait_for
 
@@ -50,7 +49,7 @@ def test_the_series_follow_a_cluster_from_request_to_outage(lab, pool):
 
     tell("futures = client.map(part, range(40))")
     eventually(lambda: prometheus.table('swarmscope_dask_tasks{state="processing"} > 0'))
-    assert prometheus.table("swarmscope_dask_threads") == {(): 2}
+    wait_for("swarmscope_dask_threads", "job", {"swarmscope": 2})
     wait_for('swarmscope_dask_tasks{state="memory"}', "state", {"memory": 40})
     assert not prometheus.table(f"min_over_time({sources}[10s]) == 0")
 
@@ -71,9 +70,8 @@ def test_the_series_follow_a_cluster_from_request_to_outage(lab, pool):
 
     def dashboard_is_filled():
         assert dashboards.empty_queries(prometheus, dashboards.panels("batch")) == []
-        return True
 
-    eventually(dashboard_is_filled)
+    eventually_passes(dashboard_is_filled)
 
     driver.send_signal(signal.SIGSTOP)
     wait_for(sources, "source", {"dask": 0, "condor": 1})

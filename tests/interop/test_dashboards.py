@@ -9,7 +9,7 @@ import threading
 import dashboards
 import pytest
 from dashboards import NAMES
-from harness import CURRENT_BIN, ROOT, eventually, free_port
+from harness import CURRENT_BIN, ROOT, eventually, eventually_passes, free_port
 
 EVERY_KIND_OF_GPU = """
 [gpu 2]
@@ -81,9 +81,8 @@ def test_every_query_has_data_and_the_run_dashboard_outlives_the_run(lab):
         # Ray's recording has no node pending.
         empty = dashboards.empty_queries(prometheus, chosen, run=both_runs)
         assert [name for name in empty if not name.endswith("With pending nodes")] == []
-        return True
 
-    eventually(all_filled, seconds=60)
+    eventually_passes(all_filled, seconds=60)
     (per_host,) = dashboards.panels("ganglia")[-1]["targets"]
     for show in dashboards.load("ganglia")["templating"]["list"][-1]["options"]:
         assert len(dashboards.answer(prometheus, per_host, show=show["value"])) == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cluster import named
-from harness import CURRENT_BIN, ROOT, eventually, free_port, hurry
+from harness import CURRENT_BIN, ROOT, eventually, eventually_passes, free_port, hurry
 
 CRITICAL, WARNING = "critical operator", "warning operator"
 ALERTS = {
@@ -238,7 +238,11 @@ def test_gpu_faults_reach_their_receivers(lab):
         firing = prometheus.table('ALERTS{alertstate="firing"}', "instance", "gpu", *LABELS)
         assert set(firing) == expected
         latest = {
-            message["receiver"]: {alert["labels"]["fault"] for alert in message["alerts"]}
+            message["receiver"]: {
+                alert["labels"].get("fault")
+                for alert in message["alerts"]
+                if alert["status"] == "firing"
+            }
             for message in list(messages)
             if message["groupLabels"] == {"instance": "damaged"}
         }
@@ -246,10 +250,9 @@ def test_gpu_faults_reach_their_receivers(lab):
             receiver: {fault for fault in DAMAGE if ALERTS[fault].endswith(kind)} - inhibited
             for receiver, kind in dict(pager=CRITICAL, operators=WARNING, users="user").items()
         }
-        return True
 
     inhibited = {"gpu_nvlinks_down"}
-    eventually(all_fire, seconds=150)
+    eventually_passes(all_fire, seconds=150)
     alerts = [alert for message in messages for alert in message["alerts"]]
     summaries = {alert["annotations"]["summary"] for alert in alerts}
     assert "damaged, GPU 1: The driver reported broken hardware (Xid 79)" in summaries

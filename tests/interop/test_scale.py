@@ -5,7 +5,7 @@ import time
 import dashboards
 import pytest
 from cluster import GPUS, HOT, WATTS, causes, node, why
-from harness import Prometheus, eventually, free_port, get
+from harness import Prometheus, eventually, eventually_passes, free_port, get
 
 AGENT = "--enable-feature=agent"
 STORE = "  - url: http://store.example:8428/api/v1/write\n"
@@ -74,11 +74,15 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
 
     for store in stores:
         eventually(lambda store=store: causes(store) == {"node-2": ["gpu_thermal"]}, seconds=180)
-    for store in stores:
+
+    def each_node_is_scraped_once(store):
         instances = [*reachable, "127.0.0.1:21900", "this-node.example"]
         assert store.table("sum by (instance) (up)", "instance") == dict.fromkeys(instances, 1)
         shards = store.table("count by (shard) (swarmscope_gpu_up)", "shard")
         assert set(shards) == {"0", "1", None} and sum(shards.values()) == 4 * GPUS
+
+    for store in stores:
+        eventually_passes(each_node_is_scraped_once, store)
         eventually(lambda store=store: why(store, "--format=json")["waiting_gpu_hours"])
         eventually(lambda store=store: all(store.table(query, "run") for query in CARRIED_OVER))
 
@@ -96,25 +100,31 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         assert joules / hours / 3600 == pytest.approx(WATTS, rel=0.1)
 
     run = later["run"]
+
+    def stores_agree(panel, target):
+        answers = [dashboards.answer(store, target, run=run) for store in stores]
+        assert bool(answers[0]) == bool(answers[1]), panel["title"]
+        # A series that exists once for each shard would be counted or drawn twice.
+        for answer in answers:
+            lines = [tuple({**row["metric"], "shard": ""}.items()) for row in answer]
+            assert len(set(lines)) == len(lines), panel["title"]
+
+    def values_are_right(store):
+        (hosts_up,) = dashboards.titled("ganglia", "Hosts up")[0]["targets"]
+        assert [row["value"][1] for row in dashboards.answer(store, hosts_up)] == ["5"]
+        curve = dashboards.answer(
+            store, dashboards.row("run", "By round")[0]["targets"][0], run=run
+        )
+        first = [(row["metric"]["round"], float(row["value"][1])) for row in curve[:1]]
+        assert first == [("0", pytest.approx(2.191565))]
+
+    # The stores get each scrape at different moments, so a failed one sets them apart for a while.
     for name in sorted(file.stem for file in dashboards.FOLDER.glob("*.json")):
         for panel in dashboards.panels(name):
             for target in panel["targets"]:
-                answers = [dashboards.answer(store, target, run=run) for store in stores]
-                assert bool(answers[0]) == bool(answers[1]), panel["title"]
-                # A series that exists once for each shard would be counted or drawn twice.
-                for answer in answers:
-                    lines = [tuple({**row["metric"], "shard": ""}.items()) for row in answer]
-                    assert len(set(lines)) == len(lines), panel["title"]
+                eventually_passes(stores_agree, panel, target)
     for store in stores:
-        (hosts_up,) = dashboards.titled("ganglia", "Hosts up")[0]["targets"]
-        assert dashboards.answer(store, hosts_up)[0]["value"][1] == "5"
-        (curve,) = dashboards.answer(
-            store, dashboards.row("run", "By round")[0]["targets"][0], run=run
-        )[:1]
-        assert (curve["metric"]["round"], float(curve["value"][1])) == (
-            "0",
-            pytest.approx(2.191565),
-        )
+        eventually_passes(values_are_right, store)
     for evaluator in (central, vmalert):
         rules = [rule for group in evaluator.api("rules")["groups"] for rule in group["rules"]]
         assert [rule for rule in rules if rule["health"] != "ok"] == []
