@@ -21,6 +21,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
+def new_cgroup(parent):
+    group = Path(tempfile.mkdtemp(dir=parent))
+    group.chmod(0o755)
+    return group
+
+
 @pytest.fixture(scope="session")
 def cpu_group():
     """A cgroup for this worker and all it starts. run.sh removes it.
@@ -29,8 +35,7 @@ def cpu_group():
     session for each rank.
     """
     own = re.search(r"^\d+:cpu:(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[1]
-    group = Path(tempfile.mkdtemp(dir=f"/sys/fs/cgroup/cpu{own}"))
-    group.chmod(0o755)
+    group = new_cgroup(f"/sys/fs/cgroup/cpu{own}")
     (group / "cgroup.procs").write_text(str(os.getpid()))
     return group
 
@@ -38,8 +43,7 @@ def cpu_group():
 @pytest.fixture(scope="session")
 def scrape_group(cpu_group):
     """A cgroup that gets the processor first. A scrape here fails after a second, not after ten."""
-    group = Path(tempfile.mkdtemp(dir=cpu_group.parent))
-    group.chmod(0o755)
+    group = new_cgroup(cpu_group.parent)
     (group / "cpu.shares").write_text(str(SCRAPE_SHARES))
     return group
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import dashboards
-from harness import BINARY, Lab, eventually, get, parse_metrics
+from harness import BINARY, Lab, eventually, eventually_passes, get, parse_metrics
 
 MIB = 1 << 20
 USER = "daemon"
@@ -57,14 +57,13 @@ def check_dashboard(lab, job):
 
     def all_filled():
         assert dashboards.empty_queries(prometheus, dashboards.panels("jobs"), user=USER) == []
-        return True
 
     def table(title, **variables):
         (target,) = dashboards.titled("jobs", title)[0]["targets"]
         rows = dashboards.answer(prometheus, target, **variables)
         return [(row["metric"], float(row["value"][1])) for row in rows]
 
-    eventually(all_filled)
+    eventually_passes(all_filled)
     assert [table(title)[0][1] for title in ("Jobs", "GPUs held", "Of those, idle")] == [1, 2, 1]
     assert table("GPU-hours by job", user="another") == []
     assert list(dashboards.options(prometheus, "jobs", "user")) == [USER]
@@ -106,9 +105,8 @@ def check(lab, scheduler):
         untouched = {"0": 0} if scheduler == "slurm" else {}
         assert values("gpu_memory_bytes") == {"1": 5 * MIB, **untouched}
         assert values("gpu_energy_joules_total")["1"] > 0
-        return True
 
-    eventually(shows)
+    eventually_passes(shows)
     check_after_the_end = check_dashboard(lab, job) if scheduler == "slurm" else None
     output(*end)
     eventually(lambda: "swarmscope_job_" not in get(f"{url}/metrics"))

@@ -1,6 +1,5 @@
 """Folders that Lightning, Trainer, MLflow and tensorboardX write, beside what they read back."""
 
-import functools
 import json
 import subprocess
 import urllib.parse
@@ -9,7 +8,7 @@ from typing import Any
 
 import pytest
 import torch_lab
-from harness import BINARY, RIGS, Lab, eventually, get
+from harness import BINARY, RIGS, Lab, eventually_passes, get
 
 ENVIRONMENT = {
     **torch_lab.ENVIRONMENT,
@@ -48,11 +47,10 @@ def assert_curves(rounds: list[Json], truth: Json) -> None:
         assert curve == expected, f"{name} of {truth['run']}"
 
 
-def assert_followed(url: str, truth: Json) -> bool:
+def assert_followed(url: str, truth: Json) -> None:
     run = assert_listed(json.loads(get(f"{url}/api/v1/runs")), truth, ["state", "planned_rounds"])
     query = urllib.parse.urlencode({"run": run["run"]})
     assert_curves(json.loads(get(f"{url}/api/v1/rounds?{query}")), truth)
-    return True
 
 
 @pytest.mark.long
@@ -66,7 +64,7 @@ def test_runs_read_as_their_libraries_read_them_while_written_and_after(lab: Lab
     truths = []
     for truth in map(json.loads, writer.stdout):
         truths.append(truth)
-        eventually(functools.partial(assert_followed, url, truth))
+        eventually_passes(assert_followed, url, truth)
         runs = printed("runs", "--runs.dir", folder)
         run = assert_listed(runs, truth, ["state", "planned_rounds", "params"])
         assert run["params"].items() >= truth.get("some_params", {}).items()

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import ROOT, eventually, get, parse_metrics, wait_until_up
+from harness import ROOT, eventually, eventually_passes, get, parse_metrics, wait_until_up
 
 METRICS = ("loss", "val_loss", "val_acc")
 # The figures of Manta's "Collect your results" tutorial.
@@ -52,7 +52,6 @@ def true_curves(truth):
 def assert_curves_match(url, truth):
     curves = scraped(url, "swarmscope_round_value", "round", "metric")
     assert curves == pytest.approx(true_curves(truth), rel=1e-12)
-    return True
 
 
 def test_prometheus_finds_the_exporter_by_file_sd_and_returns_the_tutorials_tables(lab):
@@ -74,7 +73,7 @@ def test_prometheus_finds_the_exporter_by_file_sd_and_returns_the_tutorials_tabl
 def test_split_results_are_joined_and_weights_are_never_sent(lab):
     address, truth = lab.manager("--chunk-bytes 7 --interleave --extra-weights-mb 1")
     url = lab.swarmscope("--manta.address", address)
-    eventually(lambda: assert_curves_match(url, truth))
+    eventually_passes(assert_curves_match, url, truth)
     eventually(lambda: truth()["tag_bytes"]["metrics"])
     assert truth()["tag_bytes"]["model_params"] == 0
     assert "DECOY" not in get(f"{url}/metrics")
@@ -84,7 +83,8 @@ def test_split_results_are_joined_and_weights_are_never_sent(lab):
 def test_fast_live_rounds_all_appear_and_each_result_is_sent_about_once(lab):
     address, truth = lab.manager("--rounds 100 --live-rounds 100 --round-seconds 0.05")
     url = lab.swarmscope("--manta.address", address)
-    eventually(lambda: len(true_curves(truth)) == 200 * 3 and assert_curves_match(url, truth))
+    eventually(lambda: len(true_curves(truth)) == 200 * 3)
+    eventually_passes(assert_curves_match, url, truth)
     calls = truth()["rpc"]["/core.user_services.SwarmManagement/SelectResults"]["calls"]
     # A second read is the cure for a result written just as the live stream opened.
     assert calls <= 2
@@ -104,15 +104,14 @@ def test_the_straggler_and_the_round_time_are_found(lab, statuses):
         assert scraped(url, "swarmscope_run_round_duration_seconds").get(()) == pytest.approx(
             1.5, abs=0.1
         )
-        return True
 
-    eventually(check)
+    eventually_passes(check)
 
 
 def test_a_long_history_arrives_whole(lab):
     address, truth = lab.manager("--nodes 100 --rounds 200")
     url = follow(lab, address)
-    eventually(lambda: assert_curves_match(url, truth))
+    eventually_passes(assert_curves_match, url, truth)
     assert scraped(url, "swarmscope_source_errors_total", "source")["manta",] == 0
 
 
