@@ -72,7 +72,7 @@ def test_gpu_work_is_timed_and_not_its_launches(lab):
     assert "misuse" not in failed and "the probe is off" not in failed
     assert set(printed.values()) == {"status 0\n"}
     assert findings_by_case(lab, [*printed, "failed_kernel"]) == {
-        "healthy": {},
+        **dict.fromkeys(["healthy", "forks", "bare_fork"], {}),
         "data": late("data_loading"),
         "forward": late("compute"),
         "backward": late("compute"),

@@ -4,7 +4,10 @@ python cuda_loops.py FOLDER [NAME...]
 """
 
 import functools
+import gc
+import os
 import socket
+import sys
 
 import fake_cuda as gpu
 import torch
@@ -15,7 +18,7 @@ from torch.utils.data import DataLoader
 
 STEPS = 40
 SECONDS = {"data": 0.0, "forward": 0.01, "backward": 0.02, "optimizer": 0.005, "transfer": 0.002}
-CASES = ["healthy", "data", "forward", "backward", "sharded", "failed_kernel"]
+CASES = ["healthy", "data", "forward", "backward", "sharded", "forks", "failed_kernel"]
 
 
 class Net(torch.nn.Linear):
@@ -42,6 +45,15 @@ class Net(torch.nn.Linear):
             reduced = gpu.collective(self.seconds["transfer"])
             engine = torch.autograd.Variable._execution_engine
             engine.queue_callback(lambda: reduced.wait(gpu.STREAM))
+
+
+def fork_in_every_way(step):
+    """With events that are spare, unfinished, and of the step under way."""
+    for x in DataLoader(torch.ones(4, 1), num_workers=1, multiprocessing_context="fork"):
+        step(x)
+    (helper := mp.get_context("fork").Process(target=gc.collect)).start()
+    helper.join()
+    assert helper.exitcode == 0
 
 
 def rank_main(rank, case, port):
@@ -71,6 +83,8 @@ def rank_main(rank, case, port):
         # Between these the host is up to four steps ahead.
         if index % 4 == 0 or case == "data":
             gpu.catch_up()
+    if case == "forks":
+        fork_in_every_way(step)
     if case == "healthy" and gpu.Event.made > 4 * STEPS:
         gpu.misuse("events are not used again")
     torch_cases.leave_group()
@@ -82,7 +96,19 @@ def launch(case):
     mp.start_processes(rank_main, (case, port), nprocs=2, start_method="fork")
 
 
+def bare_fork():
+    """The child takes all its objects apart, as a script does at its end."""
+    gpu.install()
+    gpu.launch(0.01)
+    for _ in range(3):
+        torch.ones(1, requires_grad=True).sum().as_subclass(gpu.OnGpu).backward()
+    if (child := os.fork()) == 0:
+        sys.exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+
 if __name__ == "__main__":
     # The GPUs' time is made up, so a real wait for a CPU must not excuse a rank.
     Reporter.cpu_wait = lambda *_: 0.0
-    torch_cases.run({case: functools.partial(launch, case) for case in CASES})
+    cases = {case: functools.partial(launch, case) for case in CASES}
+    torch_cases.run({**cases, "bare_fork": bare_fork})

@@ -1,11 +1,13 @@
 """Stands in for torch.cuda's events and streams, with a GPU that runs behind the host.
 
 Time is simulated, so every figure is exact, and the host's real clock shows none of the work.
-Misuse is printed and not raised, because the probe would catch an error.
+Misuse is printed and not raised, because the probe would catch an error. A forked child that uses
+or frees a CUDA object aborts, as it does in torch 2.12 and 2.13.
 """
 
 import concurrent.futures
 import contextlib
+import os
 import threading
 import types
 
@@ -20,13 +22,32 @@ class Machine:
     is_capturing = False
     is_initialized = False
     has_failed = False
+    # The process that has CUDA's context.
+    owner = None
 
 
 def misuse(what):
     print("misuse:", what)
 
 
+def check_process(what, owner):
+    if owner not in (None, os.getpid()):
+        os.write(2, f"misuse: {what} after a fork\n".encode())
+        os.abort()
+
+
+class CudaObject:
+    def __new__(cls, *args, **kwargs):
+        made = super().__new__(cls)
+        made.owner = os.getpid()
+        return made
+
+    def __del__(self, check_process=check_process):
+        check_process(f"a {type(self).__name__} was freed", self.owner)
+
+
 def check_call():
+    check_process("CUDA was called", Machine.owner)
     if not Machine.is_initialized:
         misuse("a call before the job's first, which opens GPU 0")
     if Machine.has_failed:
@@ -58,7 +79,7 @@ class Stream:
 STREAM = Stream()
 
 
-class Event:
+class Event(CudaObject):
     made = 0
 
     def __init__(self, enable_timing=False):
@@ -92,7 +113,7 @@ def work_on_host(seconds):
 
 
 def launch(seconds):
-    Machine.is_initialized = True
+    Machine.is_initialized, Machine.owner = True, Machine.owner or os.getpid()
     check_call()
     work_on_host(LAUNCH_SECONDS)
     if not Machine.is_capturing:
@@ -121,10 +142,14 @@ def capture():
     Machine.is_capturing = False
 
 
+def own_index():
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
 class OnGpu(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
     is_cuda = True
-    device = property(lambda _: torch.device("cuda", dist.get_rank()))
+    device = property(lambda _: torch.device("cuda", own_index()))
 
 
 def install():
@@ -135,7 +160,7 @@ def install():
     cuda.Event = Event
     cuda.current_stream = checked(lambda: STREAM)
     cuda.is_current_stream_capturing = checked(lambda: Machine.is_capturing)
-    cuda.get_device_properties = checked(lambda: types.SimpleNamespace(uuid=f"{dist.get_rank()}"))
+    cuda.get_device_properties = checked(lambda: types.SimpleNamespace(uuid=f"{own_index()}"))
     cuda.synchronize = lambda *_: misuse("the GPU was synchronised")
     # A GPU's backward pass runs in another thread, while the caller waits.
     engine, run = concurrent.futures.ThreadPoolExecutor(1), torch.autograd._engine_run_backward

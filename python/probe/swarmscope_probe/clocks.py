@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections import deque
 from typing import Any
@@ -48,6 +49,10 @@ class CudaClock:
 
     def __init__(self, ledger: Ledger, cuda: Any, device: Any) -> None:
         self.ledger, self.cuda, self.device = ledger, cuda, device
+        # Freeing a CUDA object in a forked child aborts it. So the clock holds every event that it
+        # has made, and has one reference that nobody ever gives back, not even at the child's exit.
+        self.owned: list[Any] = []
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self.stream = cuda.current_stream(device)
         self.spare: list[Any] = []
         self.unfinished: deque[tuple[list[Mark], bool]] = deque()
@@ -57,7 +62,10 @@ class CudaClock:
         try:
             if self.cuda.is_current_stream_capturing():
                 return None
-            event = self.spare.pop() if self.spare else self.cuda.Event(enable_timing=True)
+            if not self.spare:
+                self.owned.append(self.cuda.Event(enable_timing=True))
+                self.spare.append(self.owned[-1])
+            event = self.spare.pop()
             event.record(self.stream)
         except RuntimeError as error:
             raise_unless_from_gpu(error)
