@@ -120,3 +120,28 @@ fn a_type_that_other_modules_use_says_what_it_is() {
     }
     assert!(bare.is_empty(), "{bare:#?}");
 }
+
+#[test]
+fn the_readers_of_runs_open_files_only_through_input_path() {
+    let readers = [
+        "format/events",
+        "format/mlflow",
+        "format/table",
+        "format/trainer_state",
+        "io/rotated.rs",
+        "io/tail.rs",
+        "io/walker",
+        "source/rounds_file.rs",
+        "source/runs_dir",
+        "source/tensorboard.rs",
+    ];
+    let opens = Regex::new(r"File::o|OpenOptions|fs::read|read_dir\(|read_small_file").unwrap();
+    let mut wrong = sources();
+    wrong.retain(|(file, text)| {
+        let before_tests = text.split("mod tests {").next().unwrap();
+        readers.iter().any(|reader| file.starts_with(reader))
+            && !file.to_str().unwrap().ends_with("tests.rs")
+            && opens.is_match(before_tests)
+    });
+    assert_eq!(Vec::from_iter(wrong.into_iter().map(|(file, _)| file)), [] as [PathBuf; 0]);
+}

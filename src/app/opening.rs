@@ -8,6 +8,7 @@ use super::Purpose;
 use super::sources::SOURCES;
 use crate::config::{Config, HostPort};
 use crate::gather::Local;
+use crate::io::names::name_to_text;
 use crate::metrics::Skips;
 use crate::model::batch::SharedBatch;
 use crate::model::runs::{Feed, RunStore};
@@ -134,7 +135,7 @@ impl Opening<'_> {
 fn tell_apart(path: &Path, all: &[PathBuf]) -> String {
     let parts = |path: &Path| -> Vec<String> {
         let whole = std::path::absolute(path).unwrap_or(path.to_owned());
-        whole.iter().skip(1).map(|part| part.to_string_lossy().into_owned()).collect()
+        whole.iter().skip(1).map(|part| name_to_text(part).into_owned()).collect()
     };
     let own = parts(path);
     let others: Vec<_> =

@@ -11,17 +11,17 @@ use crate::metrics::clip;
 use crate::model::runs::{MAX_PARAMS, Param, Params};
 
 /// Also ends a walk through an object that refers to itself.
-const MAX_DEPTH: usize = 8;
+pub const MAX_DEPTH: usize = 8;
 /// Aliases can make a small file stand for any number of values.
 const MAX_VALUES: usize = 20 * MAX_PARAMS;
 
 /// Every value of a YAML or JSON document, named by its path. The error quotes nothing of the text,
 /// which may hold secrets.
-pub fn parse(text: &str) -> Result<Params, String> {
-    let mut found = Found { params: Params::new(), values: 0 };
+pub fn parse(text: &str) -> Result<Found, String> {
+    let mut found = Found::default();
     let root = Node { name: "", depth: 0, found: &mut found };
     match root.deserialize(serde_yaml::Deserializer::from_str(text)) {
-        Ok(_) => Ok(found.params),
+        Ok(_) => Ok(found),
         Err(error) => {
             let line = error.location().map_or(1, |place| place.line());
             Err(format!("line {line} is neither YAML nor JSON"))
@@ -29,8 +29,12 @@ pub fn parse(text: &str) -> Result<Params, String> {
     }
 }
 
-struct Found {
-    params: Params,
+/// The hyperparameters of one document.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub params: Params,
+    /// Some were too many, or lay too deep.
+    pub is_cut: bool,
     values: usize,
 }
 
@@ -65,6 +69,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
         self.found.values += 1;
         if self.depth > MAX_DEPTH || self.found.values > MAX_VALUES {
+            self.found.is_cut = true;
             return input.deserialize_ignored_any(IgnoredAny).map(|_| None);
         }
         input.deserialize_any(self)
@@ -129,6 +134,7 @@ impl<'de> Visitor<'de> for Node<'_> {
             };
             let name = self.name_of(&key);
             if let Some(value) = map.next_value_seed(self.below(&name))? {
+                self.found.is_cut |= self.found.params.len() >= MAX_PARAMS;
                 value.add_to(&mut self.found.params, &name);
             }
         }
@@ -141,7 +147,7 @@ mod tests {
     use super::*;
 
     fn shown(text: &str) -> String {
-        let params = parse(text).unwrap();
+        let params = parse(text).unwrap().params;
         let pairs = params.iter().map(|(name, value)| format!("{name}={}", written(value)));
         pairs.collect::<Vec<_>>().join(" ")
     }

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
+use encoding_rs::{Decoder, UTF_8};
 
 use super::json_items::{Items, Part};
+use super::names::escape_bytes;
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const LONGEST_MARK: usize = 3;
 
-/// The lines of a stream in UTF-8, or in UTF-16 with its byte order mark.
+/// The lines of a stream in UTF-8, or in UTF-16 with its byte order mark. Bytes that are not UTF-8
+/// become escapes.
 #[derive(Default)]
 pub struct Lines {
     encoding: Encoding,
@@ -18,7 +20,9 @@ pub struct Lines {
     /// The last line ended in CR, so an LF that follows belongs to it.
     after_return: bool,
     count: u64,
-    allows_windows_1252: bool,
+    has_bad_bytes: bool,
+    /// A file has had more than NULs. See [`super::rotated::skip_hole`] for where those come from.
+    is_past_hole: bool,
     items: Items,
     /// How many lines the unfinished object of an array has gone on for.
     item_lines: u64,
@@ -38,14 +42,27 @@ impl Default for Encoding {
 }
 
 impl Lines {
-    /// A line that is not UTF-8 is read as Windows-1252, as Excel may have saved it, and each object
-    /// of a JSON array counts as a line.
+    /// Each object of a JSON array counts as a line.
     pub fn for_tables() -> Self {
-        Self { allows_windows_1252: true, items: Items::BeforeBracket, ..Self::default() }
+        Self { items: Items::BeforeBracket, ..Self::default() }
+    }
+
+    /// The next bytes are the start of a file that goes on where this one was cut.
+    pub fn continue_in_next_file(&mut self) {
+        self.is_past_hole = false;
+    }
+
+    /// Whether a line so far was not UTF-8.
+    pub fn has_bad_bytes(&self) -> bool {
+        self.has_bad_bytes
     }
 
     /// Hands over each complete line with its number, or `None` for one that is too long.
-    pub fn feed(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
+    pub fn feed(&mut self, mut bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
+        if !self.is_past_hole {
+            bytes = &bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..];
+            self.is_past_hole = !bytes.is_empty();
+        }
         match &mut self.encoding {
             Encoding::Bytes => self.split(bytes, take),
             Encoding::Utf16(decoder) => {
@@ -84,8 +101,7 @@ impl Lines {
                 self.partial.push(byte);
             }
             if part == Part::Last {
-                take(self.next_number(), (!self.is_too_long).then(|| self.text()).as_deref());
-                self.drop_unfinished();
+                self.hand_over(self.next_number(), take);
             }
         }
     }
@@ -105,15 +121,27 @@ impl Lines {
             }
             if is_whole {
                 self.count += 1;
-                take(self.count, (!self.is_too_long).then(|| self.text()).as_deref());
-                self.drop_unfinished();
+                self.hand_over(self.count, take);
             }
         }
     }
 
+    fn hand_over(&mut self, number: u64, take: &mut impl FnMut(u64, Option<&str>)) {
+        let text = (!self.is_too_long).then(|| escape_bytes(&self.partial));
+        self.has_bad_bytes |= matches!(text, Some(Cow::Owned(_)));
+        take(number, text.as_deref());
+        self.forget_unfinished();
+    }
+
+    /// The bytes of the last line, if it has no line end yet.
+    pub fn unfinished_bytes(&self) -> &[u8] {
+        &self.partial
+    }
+
     /// The last line and its number, if it has no line end yet.
     pub fn unfinished(&self) -> Option<(u64, Cow<'_, str>)> {
-        (!self.partial.is_empty() && !self.is_too_long).then(|| (self.next_number(), self.text()))
+        let has_line = !self.partial.is_empty() && !self.is_too_long;
+        has_line.then(|| (self.next_number(), escape_bytes(&self.partial)))
     }
 
     /// The last line's number, if it has no line end yet and is too long already.
@@ -123,21 +151,18 @@ impl Lines {
 
     /// Once it has been dealt with.
     pub fn drop_unfinished(&mut self) {
+        self.has_bad_bytes |= !self.is_too_long && str::from_utf8(&self.partial).is_err();
+        self.forget_unfinished();
+    }
+
+    /// For a line that is not going to be read.
+    pub fn forget_unfinished(&mut self) {
         self.partial.clear();
         (self.is_too_long, self.item_lines) = (false, 0);
     }
 
     fn next_number(&self) -> u64 {
         self.count + 1 - self.item_lines
-    }
-
-    fn text(&self) -> Cow<'_, str> {
-        match UTF_8.decode_without_bom_handling(&self.partial) {
-            (_, true) if self.allows_windows_1252 => {
-                WINDOWS_1252.decode_without_bom_handling(&self.partial).0
-            }
-            (text, _) => text,
-        }
     }
 }
 
@@ -163,15 +188,15 @@ mod tests {
     }
 
     #[test]
-    fn windows_1252_is_read_only_where_it_is_asked_for() {
-        for (mut lines, text) in [(Lines::default(), "caf\u{fffd}"), (Lines::for_tables(), "café")]
-        {
-            let mut seen = Vec::new();
-            lines.feed(b"caf\xe9\ncaf\xc3\xa9\n", &mut |_, line| {
-                seen.extend(line.map(String::from))
-            });
-            assert_eq!(seen, [text, "café"]);
-        }
+    fn a_hole_of_any_length_costs_no_line() {
+        let bytes = [&vec![0; 2 * MAX_LINE_BYTES][..], b"first\n"].concat();
+        assert_eq!(read(&bytes, 4096), [(1, Some("first".into()))]);
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf8_become_escapes() {
+        let expected = [(1, Some(r"caf\xe9".into())), (2, Some("café".into()))];
+        assert_eq!(read(b"caf\xe9\ncaf\xc3\xa9\n", 1), expected);
     }
 
     proptest! {

@@ -2,10 +2,13 @@
 
 mod cores;
 pub mod http_client;
+pub mod input;
 mod json_items;
 pub mod lines;
 pub mod literal;
+pub mod names;
 mod pulse;
+pub mod rotated;
 pub mod tail;
 pub mod walker;
 

@@ -6,10 +6,10 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::Pulse;
+use super::input::InputPath;
 use crate::clock::unix_now;
 
 /// This much of the start, and of what was last read, tells one file from another.
@@ -50,9 +50,24 @@ impl Stamp {
     }
 }
 
+/// A number of bytes from the start of a file, with their checksum.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Position {
+    pub offset: u64,
+    digest: u32,
+}
+
+impl Position {
+    /// Moves past these bytes.
+    pub fn pass(&mut self, bytes: &[u8]) {
+        self.offset += bytes.len() as u64;
+        self.digest = crc32c::crc32c_append(self.digest, bytes);
+    }
+}
+
 /// How far a file has been read, and how to know that file again.
 pub struct Tail {
-    path: PathBuf,
+    path: InputPath,
     offset: u64,
     fingerprint: u32,
     /// Of all that was read.
@@ -72,7 +87,7 @@ pub struct Changed {
 }
 
 impl Tail {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: InputPath) -> Self {
         Self {
             path,
             offset: 0,
@@ -84,7 +99,7 @@ impl Tail {
         }
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &InputPath {
         &self.path
     }
 
@@ -96,13 +111,17 @@ impl Tail {
         self.digest
     }
 
+    pub fn position(&self) -> Position {
+        Position { offset: self.offset, digest: self.digest }
+    }
+
     /// As it was when last read.
     pub fn stamp(&self) -> Option<Stamp> {
         self.stamp
     }
 
     pub fn forget(&mut self) {
-        *self = Self::new(std::mem::take(&mut self.path));
+        *self = Self::new(self.path.clone());
     }
 
     /// An unchanged file costs one `stat`. A longer copy of the same file counts as that file.
@@ -115,16 +134,13 @@ impl Tail {
         &mut self,
         digest_of: impl FnOnce(&mut File, u64) -> io::Result<u32>,
     ) -> io::Result<Option<Changed>> {
-        let metadata = self.path.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a plain file"));
-        }
+        let current = self.path.stamp()?;
         let is_due = self.offset <= COMPARED_BYTES_PER_SECOND
             || self.next_comparison.is_none_or(|time| time <= Instant::now());
-        if self.stamp == Some(Stamp::of(&metadata)) && !(self.is_in_doubt && is_due) {
+        if self.stamp == Some(current) && !(self.is_in_doubt && is_due) {
             return Ok(None);
         }
-        let mut file = File::open(&self.path)?;
+        let mut file = self.path.open()?;
         let stamp = Stamp::of(&file.metadata()?);
         let mut is_other = self.offset > 0
             && (stamp.length < self.offset
@@ -227,10 +243,15 @@ mod tests {
 
     /// Writes the file in place. Returns whether it is taken for another, if it has changed.
     fn is_other_after(tail: &mut Tail, bytes: &[u8]) -> Option<bool> {
-        std::fs::write(tail.path(), bytes).unwrap();
+        std::fs::write(tail.path().as_path(), bytes).unwrap();
         // The clock that stamps files is coarse.
         let time = UNIX_EPOCH + Duration::from_secs(crc32c::crc32c(bytes).into());
-        File::options().write(true).open(tail.path()).unwrap().set_modified(time).unwrap();
+        File::options()
+            .write(true)
+            .open(tail.path().as_path())
+            .unwrap()
+            .set_modified(time)
+            .unwrap();
         look(tail)
     }
 

@@ -1,7 +1,6 @@
 //! One log that the user names: a table, a Trainer's state or an MLflow metric.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -10,9 +9,10 @@ use crate::format::mlflow::MetricFile;
 use crate::format::table::{Problem, TableFile};
 use crate::format::trainer_state::TrainerState;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, Run, liveness};
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 use crate::text::decode;
 
 /// This much of a file's start shows its format.
@@ -21,7 +21,7 @@ const START_BYTES: u64 = 4 << 10;
 /// Follows one file, and shows the runs in it.
 pub struct RoundsFile {
     reader: Reader,
-    path: PathBuf,
+    path: InputPath,
     feed: Feed,
     skips: Skips,
     pulse: Pulse,
@@ -38,7 +38,7 @@ enum Reader {
 
 impl RoundsFile {
     pub fn new(path: PathBuf, columns: NamedColumns, feed: Feed, skips: Skips) -> Self {
-        let pulse = Pulse::default();
+        let (path, pulse) = (InputPath::named(path, skips.clone()), Pulse::default());
         let table = TableFile::named(path.clone(), columns, skips.clone(), pulse.clone());
         let (reader, shown) = (Reader::Table(table.into()), BTreeSet::new());
         Self { reader, path, feed, skips, pulse, shown, quiet_at: None, has_answered: false }
@@ -47,8 +47,7 @@ impl RoundsFile {
     /// A reader for a file that is not a table. The table's reader reports one that cannot be read.
     fn other_reader(&self) -> Option<Reader> {
         let mut start = Vec::new();
-        // Opening a pipe would wait for its writer.
-        let file = self.path.is_file().then(|| File::open(&self.path))?.ok()?;
+        let file = self.path.open().ok()?;
         file.take(START_BYTES).read_to_end(&mut start).ok()?;
         let start = decode(&start);
         if start.trim_start().starts_with('{') && start.contains("\"log_history\"") {
@@ -74,7 +73,7 @@ impl RoundsFile {
             Reader::Table(table) => table.catch_up(),
             Reader::Mlflow(metric) => metric.catch_up(&self.pulse).map_err(unreadable),
             Reader::Trainer(state) => {
-                self.path.metadata().map_err(unreadable)?;
+                self.path.stamp().map_err(unreadable)?;
                 let has_changed = state.catch_up(&self.pulse);
                 state
                     .problem()
@@ -93,7 +92,7 @@ impl RoundsFile {
         if runs.is_empty() {
             return;
         }
-        let name = self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy();
+        let name = self.path.name();
         let mut ids = BTreeSet::new();
         self.quiet_at = None;
         for (part, run) in runs {
@@ -136,6 +135,10 @@ impl Follower for RoundsFile {
     fn interrupted(&mut self) {
         self.feed.lock().withdraw_live();
         self.quiet_at = Some(0.0);
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        self.path.refused().into_iter().map(FailedPart::from).collect()
     }
 
     fn pulse(&self) -> Option<Pulse> {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use crate::format::events::EventFiles;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::walker::{Contents, Walk, Walker};
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
 use crate::model::runs::liveness;
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
 /// What every run of the tree shares.
 pub struct Context {
@@ -31,7 +32,7 @@ pub struct TensorBoard {
 impl TensorBoard {
     pub fn new(root: PathBuf, serves: bool, runs: Feed, skips: Skips) -> Self {
         Self {
-            walker: Walker::new(root, "--tensorboard.logdir"),
+            walker: Walker::new(InputPath::root(root, skips.clone()), "--tensorboard.logdir"),
             serves,
             is_loaded: false,
             context: Context { runs, skips, pulse: Pulse::default() },
@@ -84,7 +85,13 @@ impl Contents for Folder {
         EventFiles::wants(name)
     }
 
-    fn listed(&mut self, files: Vec<PathBuf>, _: &mut Vec<OsString>, context: &Context) {
+    fn listed(
+        &mut self,
+        _: &InputPath,
+        files: Vec<InputPath>,
+        _: &mut Vec<OsString>,
+        context: &Context,
+    ) {
         if self.events.is_some() || !files.is_empty() {
             let new = || EventFiles::new(self.id.clone(), context.skips.clone()).into();
             self.events.get_or_insert_with(new).set_files(files);
@@ -126,6 +133,10 @@ impl Follower for TensorBoard {
     fn interrupted(&mut self) {
         self.context.runs.lock().withdraw_live();
         self.is_loaded = false;
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        self.walker.root().refused().into_iter().map(FailedPart::from).collect()
     }
 
     fn pulse(&self) -> Option<Pulse> {

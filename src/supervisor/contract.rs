@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::io::Pulse;
+use crate::io::input::Refused;
 use crate::metrics::Samples;
 use crate::model::hardware::Hardware;
 
@@ -37,6 +38,12 @@ pub struct FailedPart {
     pub fails_check: bool,
 }
 
+impl From<Refused> for FailedPart {
+    fn from(refused: Refused) -> Self {
+        Self { why: refused.message, fails_check: refused.is_failure }
+    }
+}
+
 /// This machine's hardware, read at the scrape.
 pub trait LocalSource: Send {
     /// Appends the series that it could read and fills in its part of `hardware`, also when it
@@ -63,6 +70,11 @@ pub trait Follower: Send {
 
     /// Withdraws live gauges after a failed poll. Finished rounds stay.
     fn interrupted(&mut self);
+
+    /// What could not be read as of the last poll, although the source is up.
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        Vec::new()
+    }
 
     /// For a source that must be asked less often than the supervisor would.
     fn least_wait(&self) -> Duration {

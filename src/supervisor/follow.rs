@@ -50,6 +50,7 @@ impl Followed {
         let (started, pulse) = (Instant::now(), self.source.pulse());
         pulse.as_ref().inspect(|pulse| pulse.beat());
         let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.source.poll())));
+        *self.health.failed_parts.lock() = self.source.failed_parts();
         pulse.inspect(Pulse::rest);
         let bug =
             |_| Err(SourceError::Failed("internal error; please report it with this log".into()));

@@ -22,6 +22,7 @@ mod host;
 mod host_flags;
 mod host_textfile;
 mod init;
+mod input_files;
 mod jobs;
 mod load;
 mod manta;

@@ -54,9 +54,14 @@ fn units_a_total_and_a_label_spelled_in_two_ways_are_not_passed_over_in_silence(
 }
 
 #[test]
-fn windows_1252_is_read_and_utf16_without_its_mark_is_refused() {
-    let (_folder, file) = file_with(b"round,pr\xe9cision\n1,2\n");
-    assert_eq!(rounds(&["--rounds.file", text(&file)])[0]["values"]["précision"], 2.0);
+fn another_encoding_keeps_its_numbers_and_is_told_and_utf16_without_its_mark_is_refused() {
+    // The headings are in Windows-1252 and GBK.
+    let (_folder, file) = file_with(b"round,pr\xe9cision,\xcb\xf0,\xbe\xab\n1,2,3,4\n");
+    let done = finish(&mut swarmscope(&["rounds", "--format=json", "--rounds.file", text(&file)]));
+    let printed: serde_json::Value = serde_json::from_str(&done.stdout).unwrap();
+    let expected = json!({r"pr\xe9cision": 2.0, r"\xcb\xf0": 3.0, r"\xbe\xab": 4.0});
+    assert_eq!(printed[0]["values"], expected);
+    assert!(done.stderr.contains("m.csv is not UTF-8") && done.stderr.contains("save it as"));
     write(&file, "round,a\n1,2\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let done = finish(&mut swarmscope(&["rounds", "--rounds.file", text(&file)]));
     assert!(done.status == 1 && done.stderr.contains("as UTF-8"), "{}", done.stderr);

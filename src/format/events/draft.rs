@@ -7,6 +7,7 @@ use super::history::{History, Logged};
 use super::hparams::Session;
 use super::scalars::{TensorTags, plain_scalar};
 use super::wire::Event;
+use crate::io::names::escape_bytes;
 use crate::model::runs::Run;
 
 const SESSION_START: i32 = 1;
@@ -103,7 +104,7 @@ impl Draft {
 
     #[inline(never)]
     fn look_up(&mut self, tag: &[u8]) -> Option<usize> {
-        let metric = self.run.metric(&String::from_utf8_lossy(tag))?;
+        let metric = self.run.metric(&escape_bytes(tag))?;
         self.successors.resize(self.successors.len().max(metric + 1), None);
         self.successors[self.previous] =
             Some((self.run.metrics.name(metric).as_bytes().into(), metric));

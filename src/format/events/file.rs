@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 
 use super::records::{MAX_RECORD_BYTES, Record, Records};
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::tail::{Changed, Stamp, Tail};
 use crate::metrics::Skips;
 
@@ -44,11 +44,11 @@ pub enum Taken {
 }
 
 impl EventFile {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: InputPath) -> Self {
         Self { tail: Tail::new(path), is_reported: false }
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &InputPath {
         self.tail.path()
     }
 
@@ -133,7 +133,7 @@ impl EventFile {
     fn refill(&mut self, unread: &mut Unread, buffer_bytes: usize, skips: &Skips) -> bool {
         let Unread { records, stamp, file: kept } = unread;
         let stays_open = kept.is_some();
-        let file = kept.take().map_or_else(|| File::open(self.path()), Ok);
+        let file = kept.take().map_or_else(|| self.path().open(), Ok);
         let outcome = file.and_then(|mut file| match records.fill(&mut file, buffer_bytes) {
             Ok(true) => {
                 *kept = stays_open.then_some(file);
@@ -150,9 +150,8 @@ impl EventFile {
     }
 
     fn report(&mut self, error: &io::Error, skips: &Skips) {
-        // A file that has just been deleted goes with the next listing.
-        if error.kind() != io::ErrorKind::NotFound {
-            let problem = format!("cannot be read: {error}; check its permissions");
+        if self.path().is_unreported(error) {
+            let problem = format!("cannot be read: {error}; check its mount");
             self.report_once("unreadable_file", &problem, skips);
         }
     }

@@ -1,13 +1,13 @@
 //! What the `hparams` plugin says of a run: its hyperparameters, and its end.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use prost::Message;
 
 use super::wire::hparams::value::Kind;
 use super::wire::{Hparams, hparams};
 use crate::clock::unix_now;
+use crate::io::names::escape_bytes;
 use crate::model::runs::{Param, Run, RunState};
 
 const SUCCESS: i32 = 1;
@@ -28,11 +28,11 @@ impl Session {
         if let Some(experiment) = experiment {
             let names = experiment.metrics.into_iter().filter_map(|metric| metric.name);
             self.results = names.map(|name| name.tag).collect();
-            self.results.retain(|tag| run.metrics.find(&String::from_utf8_lossy(tag)).is_none());
+            self.results.retain(|tag| run.metrics.find(&escape_bytes(tag)).is_none());
         }
         for (name, value) in start.into_iter().flat_map(|start| start.params) {
             if let Some(value) = param(value) {
-                value.add_to(Arc::make_mut(&mut run.params), &name);
+                run.add_param(&name, value);
             }
         }
         if let Some(end) = end {

@@ -19,12 +19,12 @@ mod wire {
 }
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use self::draft::Draft;
 use self::file::{EventFile, News, Unread};
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
 
@@ -57,12 +57,13 @@ impl EventFiles {
     }
 
     /// All of the folder's event files, in any order.
-    pub fn set_files(&mut self, paths: Vec<PathBuf>) {
-        let (mut new, known) = (BTreeSet::from_iter(paths), self.files.len());
-        self.files.retain(|(file, _)| new.remove(file.path()));
+    pub fn set_files(&mut self, paths: Vec<InputPath>) {
+        let by_path = paths.into_iter().map(|path| (path.as_path().to_owned(), path));
+        let (mut new, known) = (BTreeMap::from_iter(by_path), self.files.len());
+        self.files.retain(|(file, _)| new.remove(file.path().as_path()).is_some());
         let has_lost_one = self.files.len() < known;
         self.files.reserve_exact(new.len());
-        self.files.extend(new.into_iter().map(|path| (EventFile::new(path), 0)));
+        self.files.extend(new.into_values().map(|path| (EventFile::new(path), 0)));
         if has_lost_one {
             self.start_over();
         }
@@ -84,7 +85,7 @@ impl EventFiles {
     }
 
     fn start_over(&mut self) {
-        self.files.sort_by(|(a, _), (b, _)| a.path().cmp(b.path()));
+        self.files.sort_by(|(a, _), (b, _)| a.path().as_path().cmp(b.path().as_path()));
         self.files.iter_mut().for_each(|(file, _)| file.forget());
         let name = std::mem::take(&mut self.draft.run.id);
         self.draft = Draft::new(Run::draft(name, self.skips.clone()));

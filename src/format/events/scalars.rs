@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use half::{bf16, f16};
 
 use super::wire;
+use crate::io::names::escape_bytes;
 use crate::model::runs::Run;
 
 const MAX_TENSOR_TAGS: usize = 4_000;
@@ -64,7 +65,7 @@ impl TensorTags {
             match value.metadata.as_ref().and_then(|metadata| metadata.plugin.as_ref()) {
                 Some(plugin) if plugin.name == "scalars" => {}
                 // Its first event was read in place.
-                None if run.metrics.find(&String::from_utf8_lossy(&value.tag)).is_some() => {}
+                None if run.metrics.find(&escape_bytes(&value.tag)).is_some() => {}
                 _ => return None,
             }
             if self.0.len() < MAX_TENSOR_TAGS && value.tag.len() <= 4096 {

@@ -51,8 +51,9 @@ impl Folder {
     }
 
     fn read(&mut self) -> Option<Run> {
-        self.1
-            .set_files(self.0.path().read_dir().unwrap().map(|one| one.unwrap().path()).collect());
+        self.1.set_files(
+            self.0.path().read_dir().unwrap().map(|one| one.unwrap().path().into()).collect(),
+        );
         self.1.catch_up(&Pulse::default());
         self.1.run().map(Run::settled_copy)
     }

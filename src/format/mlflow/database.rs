@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::PathBuf;
 
 use rusqlite::types::Value;
 
 use super::record::{Info, Logged, Record};
 use super::sqlite::{Row, Sqlite, Version};
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
 
@@ -58,7 +58,7 @@ impl Database {
         name.contains("mlflow") || name.contains("mlruns")
     }
 
-    pub fn new(path: PathBuf, skips: Skips) -> Self {
+    pub fn new(path: InputPath, skips: Skips) -> Self {
         let runs = Runs { all: BTreeMap::new(), changed: BTreeSet::new(), skips };
         Self { sqlite: Sqlite::new(path), seen: None, runs, last_rows: [None, None], problem: None }
     }
@@ -80,7 +80,7 @@ impl Database {
                 self.problem = None;
                 return std::mem::take(&mut self.runs.changed);
             }
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            Err(error) if self.sqlite.path().is_unreported(&error) => {
                 let path = self.sqlite.path().display();
                 self.problem = Some(format!("cannot read {path} as MLflow's database: {error}"));
             }
@@ -95,8 +95,11 @@ impl Database {
         Some((&info.as_ref()?.0, record.shown()?))
     }
 
+    /// Other programs' files end in `.db` too, so one that is not SQLite's needs MLflow in its name.
     pub fn problem(&self) -> Option<&str> {
-        self.problem.as_deref()
+        let may_be_mlflows = self.seen.as_ref().is_some_and(Version::is_sqlite)
+            || Self::is_surely(&self.sqlite.path().name());
+        self.problem.as_deref().filter(|_| may_be_mlflows)
     }
 
     /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are

@@ -1,10 +1,10 @@
 //! One metric of the file store: lines of time, value and step.
 
 use std::io;
-use std::path::PathBuf;
 
 use super::record::{Logged, Record};
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::lines::Lines;
 use crate::io::tail::Tail;
 use crate::metrics::Skips;
@@ -27,9 +27,9 @@ impl MetricFile {
     }
 
     /// The metric is named after the file.
-    pub fn new(path: PathBuf, skips: Skips) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let record = Record::new(path.display().to_string(), skips.clone());
+    pub fn new(path: InputPath, skips: Skips) -> Self {
+        let name = path.name().into_owned();
+        let record = Record::new(path.display(), skips.clone());
         Self { log: MetricLog::new(name, path), record, skips }
     }
 
@@ -59,7 +59,7 @@ pub struct MetricLog {
 }
 
 impl MetricLog {
-    pub fn new(name: String, path: PathBuf) -> Self {
+    pub fn new(name: String, path: InputPath) -> Self {
         let (tail, lines) = (Tail::new(path), Lines::default());
         Self { name, tail, lines, took_loose_end: false, reported_up_to: 0 }
     }
@@ -81,7 +81,7 @@ impl MetricLog {
         if changed.is_other || *took_loose_end {
             return Ok(None);
         }
-        let path = tail.path().to_owned();
+        let path = tail.path().clone();
         let mut take = |number, line: Option<&str>| match line.and_then(parse) {
             Some(logged) => record.add(name, logged),
             None if number <= *reported_up_to || line.is_some_and(|one| one.trim().is_empty()) => {}

@@ -1,6 +1,8 @@
 //! MLflow's two stores: a folder of files for each run, or one SQLite database for all.
 
 mod database;
+#[cfg(unix)]
+mod lending;
 mod metric_file;
 mod record;
 mod run_folder;

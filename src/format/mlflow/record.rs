@@ -1,7 +1,6 @@
 //! What either store holds of one run, and how that becomes a draft.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::clock::unix_now;
 use crate::metrics::Skips;
@@ -65,7 +64,7 @@ impl Record {
     }
 
     pub fn add_param(&mut self, name: &str, text: &str) {
-        Param::from_text(text).add_to(Arc::make_mut(&mut self.run.params), name);
+        self.run.add_param(name, Param::from_text(text));
     }
 
     pub fn add(&mut self, name: &str, Logged { milliseconds, value, step }: Logged) {

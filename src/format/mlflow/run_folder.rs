@@ -1,8 +1,7 @@
 //! One run of the file store: `meta.yaml`, and a file for each metric and each parameter.
 
-use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -10,10 +9,11 @@ use serde::Deserialize;
 use super::metric_file::MetricLog;
 use super::record::{Info, Record};
 use crate::io::Pulse;
+use crate::io::input::{EntryKind, InputPath};
+use crate::io::names::name_to_text;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
-use crate::text::read_small_file;
 
 pub const META_FILE: &str = "meta.yaml";
 const MAX_FILES: usize = 10_000;
@@ -37,26 +37,39 @@ struct Meta {
 
 /// Follows one run's folder, and fills a draft.
 pub struct RunFolder {
-    path: PathBuf,
+    path: InputPath,
     meta: Option<Stamp>,
     /// `None` for a deleted run.
     info: Option<Info>,
     metrics: BTreeMap<String, MetricLog>,
-    /// The length of each that has been read.
-    params: BTreeMap<String, u64>,
+    /// Each as it was when last read.
+    params: BTreeMap<String, Stamp>,
     record: Record,
     changed_at: Instant,
     scanned_at: Instant,
     problem: Option<String>,
+    is_limit_reported: bool,
     skips: Skips,
 }
 
 impl RunFolder {
-    pub fn new(path: PathBuf, skips: Skips) -> Self {
-        let record = Record::new(path.display().to_string(), skips.clone());
+    pub fn new(path: InputPath, skips: Skips) -> Self {
+        let record = Record::new(path.display(), skips.clone());
         let (meta, info, metrics, params, problem) = Default::default();
         let (changed_at, scanned_at) = (Instant::now(), Instant::now());
-        Self { path, meta, info, metrics, params, record, changed_at, scanned_at, problem, skips }
+        Self {
+            path,
+            meta,
+            info,
+            metrics,
+            params,
+            record,
+            changed_at,
+            scanned_at,
+            problem,
+            is_limit_reported: false,
+            skips,
+        }
     }
 
     /// Returns whether the run may have changed, or gone. One that has ended mostly costs one `stat`.
@@ -91,29 +104,30 @@ impl RunFolder {
     }
 
     fn start_over(&mut self) {
-        let listed = |name: &String| self.path.join("metrics").join(name).is_file();
-        self.metrics.retain(|name, _| listed(name));
+        let listed: BTreeSet<_> = self.list("metrics").into_iter().map(|(name, ..)| name).collect();
+        self.metrics.retain(|name, _| listed.contains(name));
         self.metrics.values_mut().for_each(MetricLog::start_over);
         self.params.clear();
-        self.record = Record::new(self.path.display().to_string(), self.skips.clone());
+        self.record = Record::new(self.path.display(), self.skips.clone());
     }
 
     fn read_meta(&mut self) -> bool {
         let path = self.path.join(META_FILE);
-        let stamp = path.metadata().ok().filter(|one| one.is_file()).map(|one| Stamp::of(&one));
+        let stamp = path.stamp().ok();
         // It is emptied before it is written.
         if std::mem::replace(&mut self.meta, stamp) == stamp
             || stamp.is_none_or(|stamp| stamp.length == 0)
         {
             return false;
         }
-        let read = read_small_file(&path)
+        let read = path
+            .read_small()
             .and_then(|text| serde_yaml::from_str::<Meta>(&text).map_err(io::Error::other));
         self.problem = None;
         let Ok(meta) = read.inspect_err(|error| note(&mut self.problem, &path, error)) else {
             return false;
         };
-        let tag = || read_small_file(&self.path.join("tags/mlflow.runName")).ok();
+        let tag = || self.path.join("tags/mlflow.runName").read_small().ok();
         self.info = (meta.lifecycle_stage.as_deref() != Some("deleted")).then(|| Info {
             name: meta.run_name.filter(|name| !name.is_empty()).or_else(tag).unwrap_or_default(),
             end: match meta.status {
@@ -139,7 +153,7 @@ impl RunFolder {
             return None;
         }
         // The longest has the most steps, so it gives the rounds their times.
-        files.sort_by_key(|&(.., length)| std::cmp::Reverse(length));
+        files.sort_by_key(|(.., stamp)| std::cmp::Reverse(stamp.length));
         let mut changed = false;
         for (name, path, _) in files {
             let new = || MetricLog::new(name.clone(), path.clone());
@@ -154,9 +168,9 @@ impl RunFolder {
 
     fn read_params(&mut self) -> bool {
         let mut changed = false;
-        for (name, path, length) in self.list("params") {
-            if self.params.insert(name.clone(), length) != Some(length) {
-                match read_small_file(&path) {
+        for (name, path, stamp) in self.list("params") {
+            if self.params.insert(name.clone(), stamp) != Some(stamp) {
+                match path.read_small() {
                     Ok(text) => self.record.add_param(&name, text.trim()),
                     Err(error) => note(&mut self.problem, &path, &error),
                 }
@@ -166,34 +180,43 @@ impl RunFolder {
         changed
     }
 
-    /// The name, path and length of each file below a folder. A `/` in a name makes sub-folders.
-    fn list(&mut self, folder: &str) -> Vec<(String, PathBuf, u64)> {
+    /// The name, path and stamp of each file below a folder. A `/` in a name makes sub-folders.
+    fn list(&mut self, folder: &str) -> Vec<(String, InputPath, Stamp)> {
         let (mut unseen, mut files) =
             (vec![(String::new(), self.path.join(folder), 0)], Vec::new());
-        while let Some((start, path, depth)) = unseen.pop() {
-            let entries =
-                path.read_dir().inspect_err(|error| note(&mut self.problem, &path, error));
-            for entry in entries.into_iter().flatten().flatten().take(MAX_FILES - files.len()) {
-                let own = entry.file_name();
-                // The others are a file manager's or an editor's.
-                let Some(own) = own.to_str().filter(|own| !own.starts_with('.')) else { continue };
-                match entry.metadata() {
-                    Ok(one) if one.is_file() => {
-                        files.push((format!("{start}{own}"), entry.path(), one.len()))
-                    }
-                    Ok(one) if one.is_dir() && depth < MAX_DEPTH => {
-                        unseen.push((format!("{start}{own}/"), entry.path(), depth + 1))
-                    }
-                    _ => {}
+        let (mut entries, mut is_cut) = (0, false);
+        while let Some((start, folder, depth)) = unseen.pop() {
+            // The path reports why it cannot be listed.
+            let _ = folder.list(|own, kind| {
+                let (path, own) = (folder.join(&own), name_to_text(&own));
+                // These are a file manager's or an editor's.
+                if own.starts_with('.') {
+                    return;
                 }
-            }
+                entries += 1;
+                if entries > MAX_FILES || depth > MAX_DEPTH {
+                    is_cut = true;
+                } else if kind == EntryKind::Folder
+                    || (kind == EntryKind::Link && path.as_path().is_dir())
+                {
+                    unseen.push((format!("{start}{own}/"), path, depth + 1));
+                } else if let Ok(stamp) = path.stamp() {
+                    files.push((format!("{start}{own}"), path, stamp));
+                }
+            });
+        }
+        if is_cut && !std::mem::replace(&mut self.is_limit_reported, true) {
+            let path = self.path.join(folder).display();
+            let limits = format!("over {MAX_FILES} entries or {MAX_DEPTH} levels");
+            self.skips
+                .add("file_limit", format_args!("{path} has {limits}; the rest are not read"));
         }
         files
     }
 }
 
-fn note(problem: &mut Option<String>, path: &Path, error: &io::Error) {
-    if error.kind() != ErrorKind::NotFound {
+fn note(problem: &mut Option<String>, path: &InputPath, error: &io::Error) {
+    if path.is_unreported(error) {
         problem.get_or_insert_with(|| format!("cannot read {}: {error}", path.display()));
     }
 }

@@ -5,16 +5,21 @@
 //! if no commit overlapped it. With a write-ahead log, readers hold up nobody.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 
+#[cfg(unix)]
+use super::lending::lend;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 
+const MAGIC: &[u8] = b"SQLite format 3\0";
 const MOST_ROWS: usize = 8_192;
 const FEWEST_ROWS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -30,36 +35,42 @@ pub struct Version {
     /// It ends with the count of commits.
     header: [u8; 28],
     log: Option<Stamp>,
+    /// The header of the log's index. A commit is written to the log and synced, and counts only
+    /// once it is entered here. That goes through shared memory, which changes no file's time.
+    log_index: Option<[u8; 96]>,
     is_committing: bool,
+}
+
+impl Version {
+    pub fn is_sqlite(&self) -> bool {
+        self.header.starts_with(MAGIC)
+    }
 }
 
 /// A database that another program may be writing.
 pub struct Sqlite {
-    path: PathBuf,
+    path: InputPath,
     /// Fewer while commits keep overlapping the reads.
     rows_at_once: usize,
 }
 
 impl Sqlite {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: InputPath) -> Self {
         Self { path, rows_at_once: MOST_ROWS }
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &InputPath {
         &self.path
     }
 
     pub fn version(&self) -> io::Result<Version> {
-        let (metadata, mut header) = (self.path.metadata()?, [0; 28]);
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a plain file"));
-        }
-        if metadata.len() >= header.len() as u64 {
-            File::open(&self.path)?.read_exact(&mut header)?;
-        }
-        let log = self.beside("-wal").metadata().ok().filter(|log| log.len() > 0);
-        let (file, log) = (Stamp::of(&metadata), log.as_ref().map(Stamp::of));
-        Ok(Version { file, header, log, is_committing: self.is_committing() })
+        let file = self.path.open()?;
+        let (stamp, header) = (Stamp::of(&file.metadata()?), start_of(file)?);
+        let log = self.beside("-wal")?.map(|log| log.metadata()).transpose()?;
+        let log = log.filter(|log| log.len() > 0).as_ref().map(Stamp::of);
+        let index = if log.is_some() { self.beside("-shm")? } else { None };
+        let log_index = index.map(start_of).transpose()?;
+        Ok(Version { file: stamp, header, log, log_index, is_committing: self.is_committing()? })
     }
 
     /// The next few rows of a query that takes the first `rowid` and their number. A table that has
@@ -70,7 +81,7 @@ impl Sqlite {
             pulse.beat();
             let before = self.version()?;
             if before.log.is_some() {
-                if !self.beside("-shm").exists() {
+                if before.log_index.is_none() {
                     return Err(io::Error::other(
                         "its -wal file has no -shm file beside it; open it once with MLflow",
                     ));
@@ -82,7 +93,7 @@ impl Sqlite {
             } else if !before.is_committing {
                 let rows = self.select("immutable=1", query, from);
                 // A commit that ends during this check has changed the header by then.
-                if !self.is_committing() && self.version()? == before {
+                if !self.is_committing()? && self.version()? == before {
                     self.rows_at_once = (2 * self.rows_at_once).min(MOST_ROWS);
                     return rows;
                 }
@@ -90,7 +101,7 @@ impl Sqlite {
             }
             if started.elapsed() > PATIENCE {
                 return Err(io::Error::new(
-                    io::ErrorKind::TimedOut,
+                    ErrorKind::TimedOut,
                     "a write to it does not end; if its writer was killed, open it once with MLflow",
                 ));
             }
@@ -98,40 +109,55 @@ impl Sqlite {
         }
     }
 
-    /// SQLite keeps these beside the real file, not beside a link to it.
-    fn beside(&self, end: &str) -> PathBuf {
-        let real = self.path.is_symlink().then(|| self.path.canonicalize().ok()).flatten();
-        let mut path = real.unwrap_or_else(|| self.path.clone()).into_os_string();
-        path.push(end);
-        path.into()
+    /// One of the files that SQLite keeps beside the database, if it is there.
+    fn beside(&self, suffix: &'static str) -> io::Result<Option<File>> {
+        match self.path.companion(suffix).open() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            file => file.map(Some),
+        }
     }
 
     /// The journal begins with zeros until the database itself is about to be written.
-    fn is_committing(&self) -> bool {
-        let (journal, mut first) = (self.beside("-journal"), [0]);
-        journal.is_file()
-            && File::open(journal).and_then(|mut file| file.read_exact(&mut first)).is_ok()
-            && first != [0]
+    fn is_committing(&self) -> io::Result<bool> {
+        Ok(self.beside("-journal")?.map(start_of).transpose()?.is_some_and(|first| first != [0]))
     }
 
     fn select(&self, option: &str, query: &str, from: i64) -> io::Result<Vec<Row>> {
-        let path = std::path::absolute(&self.path)?;
-        let bytes = path.as_os_str().as_encoded_bytes().iter();
-        let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
+        let mut files = vec![("", self.path.open()?)];
+        for suffix in ["-wal", "-shm", "-journal"] {
+            files.extend(self.beside(suffix)?.map(|file| (suffix, file)));
+        }
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
             | OpenFlags::SQLITE_OPEN_URI
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let read = || -> rusqlite::Result<Vec<Row>> {
+        let read = |path: &Path| -> rusqlite::Result<Vec<Row>> {
+            let bytes = path.as_os_str().as_encoded_bytes().iter();
+            let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
             let connection =
                 Connection::open_with_flags(format!("file:{escaped}?{option}"), flags)?;
+            // A view is a program of the file's author, and need never end.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
             let mut statement = connection.prepare(query)?;
             let columns = statement.column_count();
             let to_row = |row: &rusqlite::Row| (0..columns).map(|at| row.get(at)).collect();
             statement.query_map((from, self.rows_at_once as i64), to_row)?.collect()
         };
-        match read() {
+        match lend(self.path.as_path(), files, read)? {
             Err(error) if error.to_string().contains("no such table") => Ok(Vec::new()),
             rows => rows.map_err(io::Error::other),
         }
     }
+}
+
+/// A file's first bytes, filled up with zeros.
+fn start_of<const N: usize>(file: File) -> io::Result<[u8; N]> {
+    let mut start = [0; N];
+    io::copy(&mut file.take(N as u64), &mut &mut start[..])?;
+    Ok(start)
+}
+
+/// On Windows, SQLite opens the files itself.
+#[cfg(not(unix))]
+fn lend<T>(path: &Path, _: Vec<(&str, File)>, read: impl FnOnce(&Path) -> T) -> io::Result<T> {
+    Ok(read(&std::path::absolute(path)?))
 }

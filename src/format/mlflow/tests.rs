@@ -5,6 +5,7 @@ use rusqlite::Connection;
 
 use super::*;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Param, RunState};
 use crate::testing::{curve_of, write_tree};
@@ -45,7 +46,7 @@ fn a_restart_drops_the_old_tail_and_disorder_does_not() {
 fn a_last_line_without_its_end_is_read_again_when_it_grows() {
     let root = tempfile::tempdir().unwrap();
     let path = root.path().join("loss");
-    let mut file = MetricFile::new(path.clone(), Skips::new("test"));
+    let mut file = MetricFile::new(path.clone().into(), Skips::new("test"));
     for (text, expected) in [("1 0.5 1", "1=0.5"), ("1 0.5 12\n2 nan 13 set 0f\n", "12=0.5 13=NaN")]
     {
         fs::write(&path, text).unwrap();
@@ -58,7 +59,8 @@ fn a_last_line_without_its_end_is_read_again_when_it_grows() {
 #[test]
 fn a_runs_folder_is_followed_until_the_run_is_deleted() {
     let (root, pulse) = (tempfile::tempdir().unwrap(), Pulse::default());
-    let mut folder = RunFolder::new(root.path().into(), Skips::new("test"));
+    let mut folder =
+        RunFolder::new(InputPath::root(root.path().into(), Skips::new("test")), Skips::new("test"));
     write_tree(
         root.path(),
         &[
@@ -95,7 +97,7 @@ fn a_database_is_followed_in_either_journal_mode_and_nothing_is_made_beside_it()
     for mode in ["DELETE", "WAL"] {
         let root = tempfile::tempdir().unwrap();
         let path = root.path().join("my #1 100%.db");
-        let mut database = Database::new(path.clone(), Skips::new("test"));
+        let mut database = Database::new(path.clone().into(), Skips::new("test"));
         let mut loss = || {
             let before = names_in(root.path());
             database.catch_up(&Pulse::default());
@@ -136,7 +138,7 @@ fn a_writer_that_waits_for_nobody_never_finds_the_database_locked() {
             writer.execute("INSERT INTO metrics VALUES ('m', ?1, 1, 'a', ?1, 0)", [step]).unwrap();
         }
     });
-    let mut database = Database::new(path, Skips::new("test"));
+    let mut database = Database::new(path.into(), Skips::new("test"));
     while !writing.is_finished() {
         database.catch_up(&Pulse::default());
     }
@@ -147,10 +149,55 @@ fn a_writer_that_waits_for_nobody_never_finds_the_database_locked() {
 }
 
 #[test]
+fn a_commit_that_was_being_synced_at_one_poll_is_read_at_the_next() {
+    let root = tempfile::tempdir().unwrap();
+    let path = root.path().join("mlflow.db");
+    let writer = Connection::open(&path).unwrap();
+    writer.execute_batch(&format!("PRAGMA journal_mode = WAL; {TABLES}")).unwrap();
+    let index_path = root.path().join("mlflow.db-shm");
+    let before = fs::read(&index_path).unwrap();
+    writer.execute_batch("INSERT INTO metrics VALUES ('loss', 0.5, 4000, 'a', 3, 0)").unwrap();
+    let after = fs::read(&index_path).unwrap();
+    let mut database = Database::new(path.into(), Skips::new("test"));
+    // During the sync, the log has the commit and its index does not.
+    for (index, expected) in [(before, "1=NaN 2=-inf"), (after, "1=NaN 2=-inf 3=0.5")] {
+        let mut file = fs::File::options().write(true).open(&index_path).unwrap();
+        std::io::Write::write_all(&mut file, &index).unwrap();
+        database.catch_up(&Pulse::default());
+        assert_eq!(curve_of(database.run("a").unwrap().1, "loss"), expected);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn sqlite_reads_the_file_that_was_opened_and_not_what_has_its_name_since() {
+    let root = tempfile::tempdir().unwrap();
+    let (path, other) = (root.path().join("mlflow.db"), root.path().join("other.db"));
+    for (path, value) in [(&path, 1), (&other, 2)] {
+        let script = format!("CREATE TABLE t (a); INSERT INTO t VALUES ({value})");
+        Connection::open(path).unwrap().execute_batch(&script).unwrap();
+    }
+    let opened = fs::File::open(&path).unwrap();
+    fs::rename(other, &path).unwrap();
+    let read = |path: &Path| {
+        Connection::open(path)?.query_row("SELECT a FROM t", [], |row| row.get::<_, i64>(0))
+    };
+    assert_eq!(lending::lend(&path, vec![("", opened)], read).unwrap(), Ok(1));
+}
+
+#[test]
+fn a_log_beside_an_empty_database_is_not_deleted() {
+    let root = tempfile::tempdir().unwrap();
+    write_tree(root.path(), &[("a.db", ""), ("a.db-wal", "frames"), ("a.db-shm", "")]);
+    Database::new(root.path().join("a.db").into(), Skips::new("test")).catch_up(&Pulse::default());
+    assert_eq!(names_in(root.path()), ["a.db", "a.db-shm", "a.db-wal"]);
+}
+
+#[test]
 fn a_file_that_is_no_database_is_named() {
     let root = tempfile::tempdir().unwrap();
     write_tree(root.path(), &[("mlflow.db", &"version of a pointer file\n".repeat(9))]);
-    let mut database = Database::new(root.path().join("mlflow.db"), Skips::new("test"));
+    let mut database = Database::new(root.path().join("mlflow.db").into(), Skips::new("test"));
     database.catch_up(&Pulse::default());
     assert!(database.problem().unwrap().contains("as MLflow's database: file is not a database"));
 }

@@ -11,6 +11,7 @@ const INTERLEAVED_ROWS: usize = 3;
 type Kept = (i64, Vec<Value<'static>>);
 
 /// A run while it is being filled.
+#[derive(Clone)]
 pub struct Draft {
     pub run: Run,
     /// The highest round so far, and how often it rose since the last read.

@@ -35,6 +35,7 @@ pub struct Placed<'a> {
 }
 
 /// One number of a row.
+#[derive(Clone)]
 pub struct Value<'a> {
     pub name: Cow<'a, str>,
     pub number: f64,

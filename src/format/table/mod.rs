@@ -2,6 +2,7 @@
 
 mod attempts;
 mod cells;
+mod continuation;
 mod delimited;
 mod draft;
 #[cfg(any(test, fuzzing))]
@@ -12,25 +13,29 @@ mod names;
 mod numbers;
 mod parser;
 mod reading;
+mod rotation;
 mod row;
 mod sample;
 mod sink;
 mod spellings;
 mod survey;
 
-use std::fs::File;
 use std::io::Read;
-use std::path::PathBuf;
 use std::{fmt, io};
 
+use self::continuation::Sequel;
 use self::names::Names;
+use self::parser::Parser;
 use self::reading::Reading;
-use self::row::{Output, Row};
+use self::rotation::Handover;
+use self::row::Discard;
 use self::sink::Reporter;
 use crate::clock::unix_now;
 use crate::config::NamedColumns;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::lines::MAX_LINE_BYTES;
+use crate::io::rotated::{self, skip_hole};
 use crate::io::tail::{Stamp, Tail, read_chunks};
 use crate::metrics::Skips;
 use crate::model::runs::Run;
@@ -63,6 +68,8 @@ impl fmt::Display for Problem {
 pub struct TableFile {
     tail: Tail,
     reading: Reading,
+    handover: Option<Handover>,
+    is_encoding_reported: bool,
     pulse: Pulse,
     written_at: f64,
     has_grown: bool,
@@ -71,30 +78,33 @@ pub struct TableFile {
     probed: Option<(Stamp, Option<Problem>)>,
 }
 
-struct Discard;
-
-impl Output for Discard {
-    fn row(&mut self, _: Row) {}
-}
-
 impl TableFile {
     /// For a file found in a folder. Unless its start shows a log, the rest is not read and nothing
-    /// is reported. Where it lacks the named columns, the usual names hold.
-    pub fn new(path: PathBuf, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
-        Self::with(path, Names::new(columns, false), skips, pulse)
+    /// is reported. Where it lacks the named columns, the usual names hold. `is_rotated` says that the
+    /// folder has rotated copies of it.
+    pub fn new(
+        path: InputPath,
+        is_rotated: bool,
+        columns: NamedColumns,
+        skips: Skips,
+        pulse: Pulse,
+    ) -> Self {
+        Self::with(path, is_rotated, Names::new(columns, false), skips, pulse)
     }
 
     /// For a file that the user says is a log, with these columns.
-    pub fn named(path: PathBuf, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
-        Self::with(path, Names::new(columns, true), skips, pulse)
+    pub fn named(path: InputPath, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
+        Self::with(path, true, Names::new(columns, true), skips, pulse)
     }
 
-    fn with(path: PathBuf, names: Names, skips: Skips, pulse: Pulse) -> Self {
+    fn with(path: InputPath, reads_copies: bool, names: Names, skips: Skips, pulse: Pulse) -> Self {
         let is_log = names.is_strict;
-        let reading = Reading::new(names, Reporter::new(path.display().to_string(), skips));
+        let reading = Reading::new(names, Reporter::new(path.display(), skips));
         Self {
             tail: Tail::new(path),
             reading,
+            handover: reads_copies.then(Handover::default),
+            is_encoding_reported: false,
             pulse,
             written_at: 0.0,
             has_grown: false,
@@ -107,9 +117,16 @@ impl TableFile {
     /// call while it lasts. An unchanged file costs one `stat`.
     pub fn catch_up(&mut self) -> Result<bool, Problem> {
         let outcome = self.read();
-        let path = self.tail.path().display();
-        let has_changed =
-            outcome.map_err(|error| Problem::Unreadable(format!("cannot read {path}: {error}")))?;
+        let path = self.tail.path();
+        let has_changed = outcome.map_err(|error| {
+            Problem::Unreadable(format!("cannot read {}: {error}", path.display()))
+        })?;
+        if self.reading.parser.has_bad_bytes() && !self.is_encoding_reported {
+            path.report_encoding(self.reading.sink.reporter.skips());
+            self.is_encoding_reported = true;
+        }
+        // This is a rotated copy while the file itself has no row.
+        let path = &self.reading.sink.reporter.path;
         if let Some((_, problem)) = &self.probed {
             return problem.clone().map_or(Ok(false), Err);
         }
@@ -137,7 +154,10 @@ impl TableFile {
     /// Whether a file that has not been seen to grow has an end that is held back for a second, in
     /// case it is half written. [`Self::catch_up`] reads it then, even if the file is unchanged.
     pub fn is_waiting(&self) -> bool {
-        self.reading.parser.is_waiting() && !self.has_grown
+        match self.handover {
+            Some(handover) => handover.is_waiting,
+            None => self.reading.parser.is_waiting() && !self.has_grown,
+        }
     }
 
     fn read(&mut self) -> io::Result<bool> {
@@ -145,6 +165,9 @@ impl TableFile {
             return Ok(false);
         }
         let mut has_changed = self.read_changes()?;
+        if self.handover.is_some() {
+            return Ok(has_changed);
+        }
         let patience = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
         if has_changed {
             self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
@@ -162,30 +185,19 @@ impl TableFile {
         Ok(has_changed)
     }
 
-    /// Returns whether the file's start shows a log.
+    /// Returns whether the start of the file, or of a rotated copy, shows a log.
     fn probe(&mut self) -> io::Result<bool> {
         let path = self.tail.path();
-        let metadata = path.metadata()?;
-        let stamp = Stamp::of(&metadata);
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a plain file"));
-        }
+        let stamp = path.stamp()?;
         if self.probed.as_ref().is_some_and(|(old, _)| *old == stamp) {
             return Ok(false);
         }
-        let (mut file, mut parser) = (File::open(path)?, self.reading.new_parser(None));
-        let mut chunk = [0; PROBE_BYTES];
-        for _ in 0..=MAX_LINE_BYTES / PROBE_BYTES {
-            let length = file.read(&mut chunk)?;
-            match length {
-                0 => parser.finish(&mut Discard),
-                _ => parser.feed(&chunk[..length], &mut Discard),
-            }
-            if length == 0 || parser.is_log() || length == PROBE_BYTES && parser.lines_read() > 1 {
-                break;
-            }
-        }
-        self.is_log = parser.is_log();
+        let parser = self.parse_start(path.open()?)?;
+        let is_copy_of_log = |copy: &rotated::RotatedCopy| {
+            copy.open().and_then(|copy| self.parse_start(copy)).is_ok_and(|parser| parser.is_log())
+        };
+        self.is_log = parser.is_log()
+            || (self.handover.is_some() && rotated::copies(path).iter().any(is_copy_of_log));
         let problem = parser.fault().map(|(line, problem)| {
             Problem::NoLog(format!("{}, line {line}: {problem}", path.display()))
         });
@@ -193,31 +205,75 @@ impl TableFile {
         Ok(self.is_log)
     }
 
+    fn parse_start(&self, input: impl Read) -> io::Result<Parser> {
+        let ((mut input, _), mut parser) =
+            (skip_hole(input, &self.pulse)?, self.reading.new_parser(None));
+        for _ in 0..=MAX_LINE_BYTES / PROBE_BYTES {
+            let mut chunk = Vec::with_capacity(PROBE_BYTES);
+            let length = (&mut input).take(PROBE_BYTES as u64).read_to_end(&mut chunk)?;
+            match length {
+                0 => parser.finish(&mut Discard),
+                _ => parser.feed(&chunk, &mut Discard),
+            }
+            if length == 0 || parser.is_log() || length == PROBE_BYTES && parser.lines_read() > 1 {
+                break;
+            }
+        }
+        Ok(parser)
+    }
+
     /// Returns whether anything was read.
     fn read_changes(&mut self) -> io::Result<bool> {
-        let before = self.tail.stamp();
+        let (before, read) = (self.tail.stamp(), self.tail.position());
         let Some(mut changed) = self.tail.open_if_changed()? else { return Ok(false) };
-        let has_grown = before.is_some_and(|old| {
-            old.inode == changed.stamp.inode && old.length < changed.stamp.length
-        }) && !changed.is_other;
-        if !has_grown || self.reading.was_finished {
-            self.reading.start_over();
-            self.tail.advance(&mut changed, 0)?;
+        if changed.is_other {
+            self.handover = Some(Handover::after(read));
         }
-        self.has_grown = has_grown;
+        let mut progress = None;
+        if let Some(handover) = self.handover {
+            self.hand_over(handover, &mut changed)?;
+            if self.handover.is_some() {
+                return Ok(true);
+            }
+        } else {
+            self.has_grown = before.is_some_and(|old| {
+                old.inode == changed.stamp.inode && old.length < changed.stamp.length
+            });
+            progress = self.reading.sink.progress.filter(|_| self.has_grown);
+            if !self.has_grown || self.reading.was_finished {
+                self.reading.start_over();
+                self.tail.advance(&mut changed, 0)?;
+            }
+        }
         let Reading { parser, sink, .. } = &mut self.reading;
         self.tail.read(&mut changed, &self.pulse, |chunk| parser.feed(chunk, sink))?;
+        if let (Some(now), Some(before)) = (&mut sink.progress, progress) {
+            now.note_poll(before);
+        }
         Ok(true)
     }
 
+    /// If the file is emptied while it is read again, everything is read anew, with its copies.
     fn review(&mut self) -> io::Result<()> {
         let (tail, pulse) = (&self.tail, &self.pulse);
         let reviewed = self.reading.review(&|take| {
-            read_chunks(File::open(tail.path())?.take(tail.offset()), pulse, &mut 0, take)
+            let mut length = 0;
+            read_chunks(tail.path().open()?.take(tail.offset()), pulse, &mut length, take)?;
+            match length == tail.offset() {
+                true => Ok(()),
+                false => Err(io::Error::other("it was emptied while it was read")),
+            }
         });
-        reviewed.inspect_err(|_| self.tail.forget())
+        if reviewed.is_err() {
+            self.tail.forget();
+            self.reading.begin_file(self.tail.path().display(), Sequel::NewRun);
+            self.handover = Some(Handover::default());
+        }
+        reviewed
     }
 }
 
+#[cfg(test)]
+mod rotation_tests;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,7 @@
 use std::io;
 
 use super::attempts::Cuts;
+use super::continuation::{CutLine, Sequel};
 use super::layout::Layout;
 use super::names::Names;
 use super::parser::Parser;
@@ -27,6 +28,10 @@ pub struct Reading {
     pub sink: Sink,
     names: Names,
     former_header: Option<String>,
+    /// The runs as the files before a rotation left them. Each pass starts from a copy.
+    earlier: Option<Box<Sink>>,
+    /// The start of this file's first line, which the file before it ended with.
+    cut_line: Vec<u8>,
     /// The end was taken as final, so anything appended means reading it all again.
     pub was_finished: bool,
     pub unclear: Option<String>,
@@ -42,6 +47,8 @@ impl Reading {
             sink: Sink::new(reporter, Layout::default(), Cuts::default()),
             names,
             former_header: None,
+            earlier: None,
+            cut_line: Vec::new(),
             was_finished: false,
             unclear: None,
             sampled_at: (0, 0),
@@ -49,19 +56,77 @@ impl Reading {
         }
     }
 
-    /// For new content. The old layout is the best first guess.
+    pub fn has_earlier_files(&self) -> bool {
+        self.earlier.is_some()
+    }
+
+    /// For the next file, or for new content under the same name.
+    pub fn begin_file(&mut self, path: String, sequel: Sequel) {
+        self.former_header = self.newest_header();
+        (self.earlier, self.cut_line) = (None, Vec::new());
+        let reporter = self.sink.reporter.for_file(path);
+        if let Sequel::Continues(cut) = sequel {
+            if cut == CutLine::Joined {
+                self.cut_line = self.parser.unfinished_bytes().to_vec();
+            }
+            let dropped = if cut == CutLine::Whole { None } else { self.parser.drop_unfinished() };
+            if let (Some(line), CutLine::Lost) = (dropped, cut) {
+                self.sink.skip(line, "its end was cut off when the file was emptied");
+            }
+            self.finish();
+            let next = Sink::new(reporter, self.sink.layout.clone(), Cuts::default());
+            self.earlier = Some(std::mem::replace(&mut self.sink, next).into());
+        } else if reporter.path != self.sink.reporter.path {
+            self.sink.reporter = reporter;
+        }
+        self.start_over();
+    }
+
+    /// For another pass over the same file. The old layout is the best first guess.
     pub fn start_over(&mut self) {
-        self.former_header = self.parser.header().map(str::to_owned).or(self.former_header.take());
-        let layout = Layout { round: None, keys: self.sink.layout.keys.clone() };
-        self.parser = self.new_parser(None);
-        self.sink = Sink::new(self.sink.reporter.for_next_pass(), layout, Cuts::default());
+        let layout =
+            Layout { round: self.earlier_layout().round, keys: self.sink.layout.keys.clone() };
+        self.parser = self.new_parser(layout.round.as_ref());
+        self.sink = self.new_sink(layout, Cuts::default());
         (self.was_finished, self.unclear, self.sampled_at) = (false, None, (0, 0));
     }
 
     pub fn new_parser(&self, round: Option<&String>) -> Parser {
+        self.parser_with(round, self.former_header.clone(), &self.cut_line)
+    }
+
+    /// For a trial reading of a file that may continue this one, after the start of a line.
+    pub fn parser_for_next_file(&self, cut_line: &[u8]) -> Parser {
+        self.parser_with(self.sink.layout.round.as_ref(), self.newest_header(), cut_line)
+    }
+
+    fn parser_with(
+        &self,
+        round: Option<&String>,
+        header: Option<String>,
+        cut_line: &[u8],
+    ) -> Parser {
         let mut wanted = self.names.wanted.clone();
         wanted.round = round.cloned().or(wanted.round);
-        Parser::new(Names::new(wanted, self.names.is_strict), self.former_header.clone())
+        let mut parser = Parser::new(Names::new(wanted, self.names.is_strict), header);
+        parser.resume_line(cut_line);
+        parser
+    }
+
+    fn newest_header(&self) -> Option<String> {
+        self.parser.header().map(str::to_owned).or_else(|| self.former_header.clone())
+    }
+
+    fn earlier_layout(&self) -> Layout {
+        self.earlier.as_ref().map(|earlier| earlier.layout.clone()).unwrap_or_default()
+    }
+
+    fn new_sink(&self, layout: Layout, cuts: Cuts) -> Sink {
+        let mut sink = Sink::new(self.sink.reporter.for_next_pass(), layout, cuts);
+        if let Some(earlier) = &self.earlier {
+            sink.continue_after(earlier);
+        }
+        sink
     }
 
     pub fn finish(&mut self) {
@@ -103,11 +168,16 @@ impl Reading {
     }
 
     fn find_layout(&mut self, replay: Replay) -> io::Result<Layout> {
-        let mut layout = Layout::default();
+        // The columns that named the runs before a rotation must go on naming them.
+        let mut layout = self.earlier_layout();
         self.unclear = None;
         loop {
             let mut sample = Sample::new(self.sink.doubtful_rounds.clone());
             self.pass(layout.round.as_ref(), &mut sample, replay)?;
+            let known_keys = layout.keys.iter().map(|(name, _)| name);
+            if !layout.keys.is_empty() && sample.is_explained_by(known_keys) {
+                return Ok(layout);
+            }
             let wanted = layout.round.as_ref().or(self.names.wanted.round.as_ref());
             let axis = sample.axis.as_ref().map(|axis| &axis.text);
             let is_named =
@@ -115,12 +185,14 @@ impl Reading {
             match survey::judge(&sample, is_named) {
                 Verdict::OtherRound(name) if layout.round.is_none() => layout.round = Some(name),
                 Verdict::OtherRound(_) => return Ok(layout),
-                Verdict::Keys(keys, warning) => {
+                Verdict::Keys(mut keys, warning) => {
                     if let Some(warning) = warning.filter(|_| !self.has_warned) {
                         self.sink.reporter.report("repeated_round", &warning);
                         self.has_warned = true;
                     }
-                    return Ok(Layout { keys, ..layout });
+                    keys.retain(|(name, _)| layout.keys.iter().all(|(known, _)| known != name));
+                    layout.keys.extend(keys);
+                    return Ok(layout);
                 }
                 Verdict::Unclear(problem) => {
                     self.unclear = Some(problem);
@@ -134,7 +206,7 @@ impl Reading {
         // The old drafts go first, so that two sets are never held at once.
         self.sink.drafts.clear();
         let round = layout.round.clone();
-        let mut sink = Sink::new(self.sink.reporter.for_next_pass(), layout, cuts);
+        let mut sink = self.new_sink(layout, cuts);
         // These rounds showed the layout, and must be in every later sample too.
         sink.doubtful_rounds = std::mem::take(&mut self.sink.doubtful_rounds);
         self.parser = self.pass(round.as_ref(), &mut sink, replay)?;

@@ -68,6 +68,13 @@ pub trait Output {
     fn note(&mut self, _line: u64, _problem: &str) {}
 }
 
+/// Takes rows and keeps none.
+pub struct Discard;
+
+impl Output for Discard {
+    fn row(&mut self, _: Row) {}
+}
+
 pub fn participant(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty() && !is_among(EVERYONE, text))
 }

@@ -139,6 +139,12 @@ impl Sample {
         Self { doubtful, ..Self::default() }
     }
 
+    /// Whether these columns are all there, and are enough to tell the rows apart.
+    pub fn is_explained_by<'a>(&self, names: impl Iterator<Item = &'a String>) -> bool {
+        let keys: Option<Vec<_>> = names.map(|name| self.places.get(name).copied()).collect();
+        keys.is_some_and(|keys| self.collisions(&keys, true).is_empty())
+    }
+
     fn place(&mut self, name: &Arc<Name>) -> usize {
         if let Some(&at) = self.places.get(&name.text) {
             return at;

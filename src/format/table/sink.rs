@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::attempts::{Attempts, Cuts};
+use super::continuation::Progress;
 use super::draft::Draft;
 use super::layout::{Layout, Placed, Role};
 use super::names::Kind;
@@ -38,6 +39,15 @@ impl Reporter {
         Self { reported_up_to: self.newest, ..self.clone() }
     }
 
+    /// For a file whose lines are numbered anew.
+    pub fn for_file(&self, path: String) -> Self {
+        Self::new(path, self.skips.clone())
+    }
+
+    pub fn skips(&self) -> &Skips {
+        &self.skips
+    }
+
     pub fn report(&self, reason: &'static str, problem: &str) {
         self.skips.add(reason, format_args!("{}: {problem}", self.path));
     }
@@ -65,7 +75,9 @@ pub struct Sink {
     labels: HashMap<String, u64>,
     spellings: Spellings,
     /// The first row's round column.
-    axis: Option<String>,
+    pub axis: Option<String>,
+    /// Of the rows with that round column.
+    pub progress: Option<Progress>,
     /// Whether each metric of rows with another round column has had to be renamed.
     other_axes: HashMap<String, bool>,
 }
@@ -84,8 +96,16 @@ impl Sink {
             labels: HashMap::default(),
             spellings: Spellings::default(),
             axis: None,
+            progress: None,
             other_axes: HashMap::default(),
         }
+    }
+
+    /// Starts from the runs as `earlier` left them, for a file that continues after a rotation.
+    pub fn continue_after(&mut self, earlier: &Self) {
+        self.drafts = earlier.drafts.clone();
+        (self.axis, self.progress) = (earlier.axis.clone(), earlier.progress);
+        self.other_axes = earlier.other_axes.clone();
     }
 
     fn doubt(&mut self, round: i64) {
@@ -154,6 +174,9 @@ impl Output for Sink {
         self.rows += 1;
         let mut placed = self.layout.place(&row);
         self.keep_axes_apart(&row, &mut placed);
+        if self.axis.as_ref() == Some(&row.axis.key) {
+            self.progress = Some(Progress::after_row(self.progress, row.round));
+        }
         let Placed { run: part, participant, values, planned_rounds } = placed;
         if values.is_empty() {
             return;

@@ -4,7 +4,7 @@ use std::io::Write;
 use super::*;
 
 /// Each curve as `run:metric round=value...`, or the problem.
-fn shown(table: &mut TableFile) -> String {
+pub fn shown(table: &mut TableFile) -> String {
     if let Err(problem) = table.catch_up() {
         return format!("{problem:?}");
     }
@@ -21,7 +21,7 @@ fn shown(table: &mut TableFile) -> String {
 }
 
 fn open(path: &std::path::Path, columns: NamedColumns) -> TableFile {
-    TableFile::new(path.into(), columns, Skips::new("test"), Pulse::default())
+    TableFile::new(path.into(), false, columns, Skips::new("test"), Pulse::default())
 }
 
 /// Lines are given with a space between them. Following the file must end where reading it whole does.
@@ -167,6 +167,7 @@ fn a_data_set_is_told_by_its_start_and_in_silence() {
         let skips = Skips::new("test");
         let mut table = TableFile::new(
             file.path().into(),
+            false,
             NamedColumns::default(),
             skips.clone(),
             Pulse::default(),
@@ -188,8 +189,8 @@ fn a_file_is_followed_through_rewrites_and_rotation() {
     assert!(after(&format!("step,a\n{rows}")).contains(" 150=1 "));
     let changed = after(&format!("step,a\n{}301,1\n", rows.replace("150,1", "150,7")));
     assert!(changed.contains(" 150=7 ") && changed.ends_with(" 301=1"));
-    assert_eq!(after(""), "");
-    assert_eq!(after("302,2\n"), ":a 302=2");
-    assert_eq!(after(&("\0".repeat(9) + "303,3\n")), ":a 303=3");
+    assert_eq!(after(""), changed);
+    assert_eq!(after("302,2\n"), format!("{changed} 302=2"));
+    assert_eq!(after(&("\0".repeat(9) + "303,3\n")), format!("{changed} 302=2 303=3"));
     assert_eq!(after("b,step\n4,1\n"), ":b 1=4");
 }

@@ -5,15 +5,14 @@ mod history;
 mod tests;
 
 use std::io;
-use std::path::{Path, PathBuf};
 
 use self::history::History;
 use crate::clock::unix_now;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
-use crate::text::decode;
 
 pub const FILE_NAME: &str = "trainer_state.json";
 const MAX_BYTES: u64 = 256 << 20;
@@ -25,7 +24,7 @@ const LONG_PAUSE_SECONDS: f64 = 600.0;
 /// Follows the state files of one training, and fills a draft run from the one that is current.
 pub struct TrainerState {
     /// Each with how it was when last read. The highest checkpoint comes first.
-    files: Vec<(PathBuf, Option<Stamp>)>,
+    files: Vec<(InputPath, Option<Stamp>)>,
     draft: Option<Run>,
     problem: Option<String>,
     read_again_at: Option<f64>,
@@ -46,9 +45,11 @@ impl TrainerState {
     }
 
     /// In any order. A checkpoint's file need not be there yet.
-    pub fn set_files(&mut self, mut paths: Vec<PathBuf>) {
-        let number = |path: &Path| checkpoint_number(path.parent()?.file_name()?.to_str()?);
-        paths.sort_by_cached_key(|path| std::cmp::Reverse((number(path), path.clone())));
+    pub fn set_files(&mut self, paths: Vec<impl Into<InputPath>>) {
+        let mut paths: Vec<InputPath> = paths.into_iter().map(Into::into).collect();
+        paths.sort_by_cached_key(|path| {
+            std::cmp::Reverse((checkpoint_number(&path.parent().name()), path.as_path().to_owned()))
+        });
         if !paths.iter().eq(self.files.iter().map(|(path, _)| path)) {
             self.files = paths.into_iter().map(|path| (path, None)).collect();
             self.read_again_at = Some(0.0);
@@ -59,7 +60,7 @@ impl TrainerState {
     pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
         let mut changed = self.read_again_at.take_if(|time| *time <= unix_now()).is_some();
         for (path, seen) in &mut self.files {
-            let stamp = path.metadata().ok().filter(|one| one.is_file()).map(|one| Stamp::of(&one));
+            let stamp = path.stamp().ok();
             changed |= std::mem::replace(seen, stamp) != stamp;
         }
         if changed {
@@ -81,13 +82,13 @@ impl TrainerState {
     /// The newest file counts, since higher checkpoints are stale once training has gone back to an
     /// earlier one. But copying mixes up the times, so one that continues its history beats it.
     fn read(&mut self, pulse: &Pulse) {
-        let present = self.files.iter().filter_map(|(path, stamp)| Some((&**path, (*stamp)?)));
+        let present = self.files.iter().filter_map(|(path, stamp)| Some((path, (*stamp)?)));
         let mut by_age: Vec<_> = present.clone().collect();
         by_age.sort_by(|a, b| b.1.modified_at().total_cmp(&a.1.modified_at()));
         self.problem = None;
         for (place, &(path, stamp)) in by_age.iter().enumerate() {
             pulse.beat();
-            let (text, written_at) = (read_text(path, stamp), stamp.modified_at());
+            let (text, written_at) = (path.read_text(MAX_BYTES), stamp.modified_at());
             let Some(newest) = text.as_deref().ok().and_then(History::parse) else {
                 let is_young = unix_now() - written_at < WRITING_SECONDS;
                 if is_young {
@@ -96,26 +97,23 @@ impl TrainerState {
                 if is_young && self.draft.is_some() {
                     return;
                 }
-                if !is_young || by_age.len() == 1 {
+                if (!is_young || by_age.len() == 1) && !path.is_refused() {
                     self.problem.get_or_insert_with(|| describe(path, text.as_ref().err()));
                 }
                 continue;
             };
-            let is_numbered = |path: &Path| {
-                let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
-                checkpoint_number(&folder.to_string_lossy()).is_some()
-            };
+            let is_numbered = |path: &InputPath| checkpoint_number(&path.parent().name()).is_some();
             let rivals = present
                 .enumerate()
                 .filter(|&(rank, (other, _))| other != path && (rank == 0 || !is_numbered(other)));
             let texts: Vec<_> =
-                rivals.filter_map(|(_, (path, stamp))| read_text(path, stamp).ok()).collect();
+                rivals.filter_map(|(_, (path, _))| path.read_text(MAX_BYTES).ok()).collect();
             let histories = texts.iter().filter_map(|text| History::parse(text));
             let current = histories.fold(newest, |best, other| {
                 pulse.beat();
                 if other.continues(&best) { other } else { best }
             });
-            let mut run = current.to_run(path.display().to_string(), written_at, &self.skips);
+            let mut run = current.to_run(path.display(), written_at, &self.skips);
             let pause = by_age.get(place + 1).map(|(_, before)| written_at - before.modified_at());
             if let (Some(pause), Some(step)) = (pause, run.newest_round())
                 && pause > LONG_PAUSE_SECONDS
@@ -134,14 +132,7 @@ fn checkpoint_number(name: &str) -> Option<u64> {
     name.strip_prefix("checkpoint-")?.parse().ok()
 }
 
-fn read_text(path: &Path, stamp: Stamp) -> io::Result<String> {
-    if stamp.length > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
-    }
-    std::fs::read(path).map(|bytes| decode(&bytes))
-}
-
-fn describe(path: &Path, error: Option<&io::Error>) -> String {
+fn describe(path: &InputPath, error: Option<&io::Error>) -> String {
     let path = path.display();
     match error {
         Some(error) => format!("cannot read {path}: {error}"),

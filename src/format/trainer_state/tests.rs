@@ -1,4 +1,5 @@
 use std::fs::{self, File};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::*;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::hash::BuildHasher;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use foldhash::quality::FixedState;
@@ -11,9 +11,13 @@ use foldhash::quality::FixedState;
 use super::turns::{Lane, Turn};
 use super::{Contents, Walk};
 use crate::clock::unix_now;
+use crate::io::input::{EntryKind, InputPath};
+use crate::io::names::name_to_text;
 use crate::io::tail::Stamp;
 
 const MAX_FILES: usize = 10_000;
+/// Only root may read it, and it lies at the top of every ext4 file system.
+const LOST_AND_FOUND: &str = "lost+found";
 const ACTIVE_FOR: Duration = Duration::from_secs(300);
 /// Some mounts give folders no times, so each is listed this often whatever its time says.
 const RELIST_AFTER: Duration = Duration::from_secs(300);
@@ -37,7 +41,6 @@ pub struct Folder<C> {
     found_at: Option<Instant>,
     read_at: Instant,
     changed_at: Option<Instant>,
-    is_reported: bool,
 }
 
 /// What the last listing found.
@@ -66,7 +69,6 @@ impl<C: Contents> Folder<C> {
             found_at: (!is_backlog).then_some(now),
             read_at: now,
             changed_at: None,
-            is_reported: false,
         }
     }
 
@@ -95,7 +97,7 @@ impl<C: Contents> Folder<C> {
     /// Returns the folders inside, if they may have changed.
     pub fn visit(
         &mut self,
-        path: &Path,
+        path: &InputPath,
         walk: &Walk<C::Context>,
     ) -> Result<Option<Vec<OsString>>, Gone> {
         walk.pulse.beat();
@@ -107,16 +109,8 @@ impl<C: Contents> Folder<C> {
             {
                 return Err(Gone);
             }
-            Err(error) => {
-                if !std::mem::replace(&mut self.is_reported, true) {
-                    let shown = path.display();
-                    walk.skips.add(
-                        "unreadable_file",
-                        format_args!("{shown} cannot be listed: {error}; check its permissions"),
-                    );
-                }
-                None
-            }
+            // The path has reported it, and it is tried again at the next visit.
+            Err(_) => None,
         };
         let is_due = self.listing.is_none_or(|found| {
             found.made_at == now || now - self.read_at >= pause(found.files, IDLE_FILES_PER_SECOND)
@@ -133,11 +127,11 @@ impl<C: Contents> Folder<C> {
     /// Hands over the folder's files if it is time to list it.
     fn relist(
         &mut self,
-        path: &Path,
+        path: &InputPath,
         now: Instant,
         walk: &Walk<C::Context>,
     ) -> io::Result<Option<Vec<OsString>>> {
-        let stamp = Stamp::of(&path.metadata()?);
+        let stamp = path.folder_stamp()?;
         let last = self.listing.filter(|last| now - last.made_at < RELIST_AFTER);
         if last.is_some_and(|last| !last.is_due(stamp, now)) {
             return Ok(None);
@@ -145,24 +139,31 @@ impl<C: Contents> Folder<C> {
         let is_settled = unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS;
         let (mut folders, mut files, mut entries) = (Vec::new(), Vec::new(), 0usize);
         let mut doubtful = Vec::new();
-        for entry in path.read_dir()? {
+        path.list(|name, kind| {
             entries += 1;
             if entries.is_multiple_of(64) {
                 walk.pulse.beat();
             }
-            let entry = entry?;
-            let (kind, name) = (entry.file_type()?, entry.file_name());
-            if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
+            let text = name_to_text(&name);
+            let is_folder = match kind {
+                EntryKind::Folder => true,
+                EntryKind::Other => false,
+                // A link whose target may not be looked at could lead to runs, so it is tried.
+                EntryKind::Link => match path.as_path().join(&name).metadata() {
+                    Ok(target) => target.is_dir(),
+                    Err(error) => error.kind() == ErrorKind::PermissionDenied && !C::wants(&text),
+                },
+            };
+            if is_folder {
                 folders.push(name);
-            } else if let name = name.to_string_lossy()
-                && C::wants(&name)
-            {
-                let kept = if C::is_doubtful(&name) { &mut doubtful } else { &mut files };
+            } else if C::wants(&text) {
+                let kept = if C::is_doubtful(&text) { &mut doubtful } else { &mut files };
                 if kept.len() <= MAX_FILES {
-                    kept.push(entry.path());
+                    kept.push(path.join(&name));
                 }
             }
-        }
+        })?;
+        folders.retain(|name| name != LOST_AND_FOUND);
         if files.len() > MAX_FILES {
             files.truncate(MAX_FILES);
             let shown = path.display();
@@ -171,7 +172,7 @@ impl<C: Contents> Folder<C> {
         }
         files.append(&mut doubtful);
         let count = files.len();
-        self.contents.listed(files, &mut folders, walk.context);
+        self.contents.listed(path, files, &mut folders, walk.context);
         let hashes = folders.iter().map(|name| FixedState::default().hash_one(name));
         let inside = hashes.fold(0, u64::wrapping_add);
         self.listing =
@@ -199,7 +200,7 @@ mod tests {
 
     #[test]
     fn a_large_folder_is_listed_seldom_unless_its_folders_change() {
-        let stamp = Stamp::of(&Path::new(".").metadata().unwrap());
+        let stamp = Stamp::of(&std::path::Path::new(".").metadata().unwrap());
         let (mut with_file, mut with_folder) = (stamp, stamp);
         with_file.length += 1;
         with_folder.links += 1;

@@ -17,6 +17,8 @@ use self::folder::{Folder, Gone};
 use self::turns::{Lane, Load, Turn};
 use super::Pulse;
 use super::cores::on_all_cores;
+use super::input::InputPath;
+use super::names::name_to_text;
 use crate::metrics::Skips;
 
 const MAX_FOLDERS: usize = 50_000;
@@ -44,7 +46,13 @@ pub trait Contents: Send {
     /// The folder has been listed, and these are all its wanted files, in no order. `folders` has
     /// the names of the folders inside. The walk keeps out of those that are taken from it, and
     /// any of them that it had entered are [`Self::gone`].
-    fn listed(&mut self, files: Vec<PathBuf>, folders: &mut Vec<OsString>, context: &Self::Context);
+    fn listed(
+        &mut self,
+        path: &InputPath,
+        files: Vec<InputPath>,
+        folders: &mut Vec<OsString>,
+        context: &Self::Context,
+    );
 
     /// Reads what is new in the files. Returns whether there was anything.
     fn read(&mut self, context: &Self::Context) -> bool;
@@ -64,7 +72,7 @@ pub struct Walk<'a, Context> {
 
 /// The folders below one root, each with its [`Contents`].
 pub struct Walker<C> {
-    root: PathBuf,
+    root: InputPath,
     /// The flag that names the root, for remedies.
     flag: &'static str,
     /// By path below the root.
@@ -75,12 +83,12 @@ pub struct Walker<C> {
 }
 
 impl<C: Contents> Walker<C> {
-    pub fn new(root: PathBuf, flag: &'static str) -> Self {
+    pub fn new(root: InputPath, flag: &'static str) -> Self {
         let (folders, real_paths, load) = Default::default();
         Self { root, flag, folders, real_paths, load }
     }
 
-    pub fn root(&self) -> &Path {
+    pub fn root(&self) -> &InputPath {
         &self.root
     }
 
@@ -90,11 +98,11 @@ impl<C: Contents> Walker<C> {
 
     /// Visits the folders that are due, and every new one. Only trouble with the root is an error.
     pub fn walk(&mut self, walk: &Walk<C::Context>) -> io::Result<()> {
-        if !self.root.metadata()?.is_dir() {
+        if !self.root.as_path().metadata()?.is_dir() {
             return Err(ErrorKind::NotADirectory.into());
         }
         if self.folders.is_empty() {
-            self.root.read_dir()?;
+            self.root.list(|_, _| {})?;
             self.adopt(PathBuf::new(), walk);
         }
         let (now, load) = (Instant::now(), std::mem::take(&mut self.load));
@@ -144,11 +152,15 @@ impl<C: Contents> Walker<C> {
             );
             return false;
         }
-        let real = self.root.join(&path).canonicalize().ok();
-        let Some(real) = real.filter(|real| self.real_paths.insert(real.clone())) else {
+        // A link that is not followed must not keep other links from the folder that it points to.
+        let own = self.root.join(&path);
+        let is_barred = own.as_path().is_symlink() && !own.can_be_listed();
+        let real = if is_barred { None } else { own.as_path().canonicalize().ok() };
+        let real = real.unwrap_or_else(|| own.as_path().to_owned());
+        if !self.real_paths.insert(real.clone()) {
             return false;
-        };
-        let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+        }
+        let parts: Vec<_> = path.iter().map(name_to_text).collect();
         let contents = C::new(if parts.is_empty() { ".".to_owned() } else { parts.join("/") });
         let turn = Turn::new(self.folders.len());
         self.folders.insert(path, Folder::new(real, contents, turn, walk.is_backlog));
@@ -195,7 +207,7 @@ impl<C: Contents> Walker<C> {
         inside
             .filter(|below| {
                 !self.folders.contains_key(below)
-                    && !is_own_link(&self.root, &self.root.join(below))
+                    && !is_own_link(self.root.as_path(), &self.root.as_path().join(below))
                     && self.adopt(below.clone(), walk)
             })
             .collect()
@@ -204,7 +216,7 @@ impl<C: Contents> Walker<C> {
 
 /// Returns the folders that have gone, and those whose folders inside may have changed.
 fn visit_all<C: Contents>(
-    root: &Path,
+    root: &InputPath,
     due: Vec<(&PathBuf, &mut Folder<C>)>,
     alone_for: Duration,
     walk: &Walk<C::Context>,
@@ -240,11 +252,12 @@ mod tests {
 
         fn listed(
             &mut self,
-            files: Vec<PathBuf>,
+            _: &InputPath,
+            files: Vec<InputPath>,
             folders: &mut Vec<OsString>,
             counts: &Self::Context,
         ) {
-            folders.retain(|_| !files.iter().any(|file| file.ends_with("alone.log")));
+            folders.retain(|_| !files.iter().any(|file| file.name() == "alone.log"));
             counts.lock().insert(self.0.clone(), files.len());
         }
 
@@ -268,7 +281,7 @@ mod tests {
             .for_each(|f| fs::write(f, "").unwrap());
         std::os::unix::fs::symlink(at("a"), at("a/b/loop")).unwrap();
         let (counts, skips, pulse) = (Mutex::default(), Skips::new("test"), Pulse::default());
-        let mut walker = Walker::<Logs>::new(at(""), "--test");
+        let mut walker = Walker::<Logs>::new(InputPath::root(at(""), skips.clone()), "--test");
         let mut seen = || {
             let walk = Walk { context: &counts, skips: &skips, pulse: &pulse, is_backlog: false };
             walker.walk(&walk).unwrap();

@@ -120,6 +120,16 @@ impl Run {
         }
     }
 
+    /// Adds a hyperparameter, and counts one that the limit leaves out.
+    pub fn add_param(&mut self, name: &str, value: super::Param) {
+        let most = super::MAX_PARAMS;
+        if self.params.len() >= most {
+            let problem = format!("has over {most} hyperparameters; the rest are left out");
+            self.skips.add("param_limit", format_args!("{} {problem}", self.id));
+        }
+        value.add_to(Arc::make_mut(&mut self.params), name);
+    }
+
     pub fn source(&self) -> &'static str {
         self.skips.source()
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
 use super::logs::{Listing, Logs};
 use super::twins::Role;
@@ -10,6 +9,9 @@ use super::{Context, names, settings, trial};
 use crate::format::events::EventFiles;
 use crate::format::mlflow::{self, Database, RunFolder};
 use crate::format::trainer_state::{self, TrainerState};
+use crate::io::input::InputPath;
+use crate::io::names::name_to_text;
+use crate::io::rotated;
 use crate::io::walker::Contents;
 use crate::model::runs::Run;
 
@@ -18,7 +20,7 @@ const ENVIRONMENT_FILE: &str = "pyvenv.cfg";
 /// Beside an experiment's runs. A logged model repeats its run's metrics.
 const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
 
-const MAX_DATABASES: usize = 20;
+const MAX_DATABASES: usize = 1_000;
 
 /// The readers of one folder, and the runs that it has shown.
 pub struct Folder {
@@ -44,9 +46,14 @@ impl Folder {
         self.logs.as_ref().is_some_and(|logs| logs.is_waiting())
     }
 
-    fn set_databases(&mut self, mut listed: Vec<(String, PathBuf)>, context: &Context) {
+    fn set_databases(&mut self, mut listed: Vec<(String, InputPath)>, context: &Context) {
         let mut old = std::mem::take(&mut self.databases);
         listed.sort_by_cached_key(|(name, _)| (!Database::is_surely(name), name.clone()));
+        if listed.len() > MAX_DATABASES && old.len() < MAX_DATABASES {
+            let folder = context.root.join(&self.id).display();
+            let problem = format!("has over {MAX_DATABASES} databases; the rest are not read");
+            context.skips.add("file_limit", format_args!("{folder} {problem}"));
+        }
         for (name, path) in listed.into_iter().take(MAX_DATABASES) {
             let store = old.remove(&name).unwrap_or_else(|| Store {
                 database: Database::new(path, context.skips.clone()),
@@ -72,7 +79,7 @@ impl Folder {
                 shown.extend(id.map(|id| (own_id, id)));
                 changed = true;
             }
-            context.report(database.problem().filter(|_| Database::is_surely(name)), is_reported);
+            context.report(database.problem(), is_reported);
         }
         changed
     }
@@ -82,8 +89,8 @@ impl Folder {
         for (id, role, mut run) in runs {
             // Its id is only a dot.
             if id == "." && run.status.name.is_empty() {
-                let root = context.root.canonicalize().unwrap_or_default();
-                run.status.name = root.file_name().unwrap_or_default().to_string_lossy().into();
+                let root = context.root.as_path().canonicalize().unwrap_or_default();
+                run.status.name = name_to_text(root.file_name().unwrap_or_default()).into();
             }
             context.board.show(&id, role, run);
         }
@@ -103,6 +110,7 @@ impl Contents for Folder {
 
     fn wants(name: &str) -> bool {
         names::may_be_table(name)
+            || rotated::original_name(name).is_some_and(names::may_be_table)
             || EventFiles::wants(name)
             || Database::wants(name)
             || settings::wants(name)
@@ -111,15 +119,20 @@ impl Contents for Folder {
     }
 
     fn is_doubtful(name: &str) -> bool {
+        let name = rotated::original_name(name).unwrap_or(name);
         names::may_be_table(name) && !names::may_be_log(name) && !settings::wants(name)
     }
 
-    fn listed(&mut self, files: Vec<PathBuf>, folders: &mut Vec<OsString>, context: &Context) {
-        let own_path = files.first().and_then(|file| file.parent());
-        let path = own_path.map_or_else(|| context.root.join(&self.id), Path::to_owned);
+    fn listed(
+        &mut self,
+        path: &InputPath,
+        files: Vec<InputPath>,
+        folders: &mut Vec<OsString>,
+        context: &Context,
+    ) {
         let (mut listing, mut databases, mut has_meta) = (Listing::default(), Vec::new(), false);
         for file in files {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let name = file.name().into_owned();
             match &*name {
                 trainer_state::FILE_NAME => listing.states.push(file),
                 mlflow::META_FILE => has_meta = true,
@@ -128,7 +141,10 @@ impl Contents for Folder {
                 _ if EventFiles::wants(&name) => listing.events.push(file),
                 _ if Database::wants(&name) => databases.push((name, file)),
                 _ if settings::wants(&name) => listing.settings.push(file),
-                _ => listing.tables.push((name, file)),
+                _ => match rotated::original_name(&name) {
+                    Some(original) => drop(listing.rotated.insert(original.to_owned())),
+                    None => listing.tables.push((name, file)),
+                },
             }
         }
         let has = |name: &str| folders.iter().any(|own| own == name);
@@ -136,7 +152,7 @@ impl Contents for Folder {
         let is_tracked =
             has_meta && has("metrics") && (has_runs_name || has("params") || has("tags"));
         folders.retain(|name| {
-            let text = name.to_string_lossy();
+            let text = name_to_text(name);
             let is_checkpoint = TrainerState::is_checkpoint(&text);
             if is_checkpoint {
                 listing.states.push(path.join(name).join(trainer_state::FILE_NAME));
@@ -155,7 +171,7 @@ impl Contents for Folder {
 
         self.set_databases(databases, context);
         if is_tracked {
-            let new = || (RunFolder::new(path, context.skips.clone()), false).into();
+            let new = || (RunFolder::new(path.clone(), context.skips.clone()), false).into();
             self.tracked.get_or_insert_with(new);
         } else {
             self.has_lost_reader |= self.tracked.take().is_some();

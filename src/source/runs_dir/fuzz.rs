@@ -9,7 +9,7 @@ use crate::text::decode;
 
 pub fn run(data: &[u8]) {
     let (text, skips) = (decode(data), Skips::new("runs_dir"));
-    assert!(hyperparameters::parse(&text).unwrap_or_default().len() <= MAX_PARAMS);
+    assert!(hyperparameters::parse(&text).unwrap_or_default().params.len() <= MAX_PARAMS);
     let (state, lines) = text.split_once('\0').unwrap_or((&text, &text));
     let mut run = mlflow::fuzz(lines, &skips).settled_copy();
     if let Some(state) = trainer_state::fuzz(state, &skips).as_mut().map(|run| run.settled_copy()) {

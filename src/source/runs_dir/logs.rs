@@ -1,6 +1,6 @@
 //! The logs that lie in one folder, other than MLflow's.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use super::Context;
 use super::grouping::{Origin, Surroundings};
@@ -11,17 +11,20 @@ use super::trial::{self, Trial};
 use super::twins::Role;
 use crate::format::events::EventFiles;
 use crate::format::trainer_state::TrainerState;
+use crate::io::input::InputPath;
 use crate::model::runs::Run;
 
 /// A folder's files, by what they are.
 #[derive(Default)]
 pub struct Listing {
-    pub events: Vec<PathBuf>,
-    pub states: Vec<PathBuf>,
+    pub events: Vec<InputPath>,
+    pub states: Vec<InputPath>,
     /// With their names.
-    pub tables: Vec<(String, PathBuf)>,
-    pub settings: Vec<PathBuf>,
-    pub error: Option<PathBuf>,
+    pub tables: Vec<(String, InputPath)>,
+    /// The names of the tables that have rotated copies.
+    pub rotated: HashSet<String>,
+    pub settings: Vec<InputPath>,
+    pub error: Option<InputPath>,
 }
 
 impl Listing {
@@ -62,7 +65,7 @@ impl Logs {
         let trial = Trial::new(results.map(|(_, path)| path.clone()), listing.error);
         self.has_changed |= self.trial != trial;
         self.trial = trial;
-        self.has_changed |= self.tables.set_files(listing.tables);
+        self.has_changed |= self.tables.set_files(listing.tables, listing.rotated);
         self.is_listed_anew = true;
     }
 

@@ -21,10 +21,11 @@ use self::board::Board;
 use self::folder::Folder;
 use crate::config::NamedColumns;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::walker::{Contents, Walk, Walker};
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 use crate::text::printable;
 
 const LOOKED_FOR: &str = "TensorBoard's event files, trainer_state.json, MLflow's mlruns and \
@@ -33,7 +34,7 @@ const MOST_FILES_LOGGED: u64 = 20;
 
 /// What all folders of the tree share.
 pub struct Context {
-    root: PathBuf,
+    root: InputPath,
     columns: NamedColumns,
     board: Board,
     skips: Skips,
@@ -74,6 +75,7 @@ impl RunsDir {
         feed: Feed,
         skips: Skips,
     ) -> Self {
+        let root = InputPath::root(root, skips.clone());
         let (board, (pulse, near_miss)) = (Board::new(feed), Default::default());
         Self {
             walker: Walker::new(root.clone(), "--runs.dir"),
@@ -110,7 +112,11 @@ impl RunsDir {
         if !board.is_empty() {
             return Ok(());
         }
-        let near_miss = context.near_miss.get().map_or(String::new(), |why| format!(" ({why})"));
+        let refused = context.root.refused().into_iter().next().map(|refused| refused.message);
+        let near_miss = refused
+            .as_ref()
+            .or(context.near_miss.get())
+            .map_or(String::new(), |why| format!(" ({why})"));
         let why = format!("no runs in {root}; looked for {LOOKED_FOR}{near_miss}");
         Err(SourceError::nothing_yet(why, self.serves))
     }
@@ -123,6 +129,10 @@ impl Follower for RunsDir {
 
     fn interrupted(&mut self) {
         self.context.board.withdraw_live();
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        self.context.root.refused().into_iter().map(FailedPart::from).collect()
     }
 
     fn pulse(&self) -> Option<Pulse> {

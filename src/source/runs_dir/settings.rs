@@ -1,14 +1,12 @@
 //! The files of hyperparameters that lie beside a log.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Context;
 use crate::format::hyperparameters;
+use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
-use crate::model::runs::Params;
-use crate::text::read_small_file;
+use crate::model::runs::{MAX_PARAMS, Params};
 
 pub const LIGHTNING: &str = "hparams.yaml";
 pub const TUNE: &str = "params.json";
@@ -25,39 +23,44 @@ pub fn wants(name: &str) -> bool {
 #[derive(Default)]
 pub struct Settings {
     /// Where two give one name, the later counts.
-    paths: Vec<PathBuf>,
+    paths: Vec<InputPath>,
     stamps: Vec<Option<Stamp>>,
     is_reported: bool,
     pub params: Arc<Params>,
 }
 
 impl Settings {
-    pub fn set_files(&mut self, mut paths: Vec<PathBuf>) {
-        paths.sort();
+    pub fn set_files(&mut self, mut paths: Vec<InputPath>) {
+        paths.sort_by(|a, b| a.as_path().cmp(b.as_path()));
         self.paths = paths;
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.paths.iter().any(|path| path.ends_with(name))
+        self.paths.iter().any(|path| path.as_path().ends_with(name))
     }
 
     /// Returns whether they may have changed.
     pub fn catch_up(&mut self, context: &Context) -> bool {
-        let stamp = |path: &PathBuf| {
-            path.metadata().ok().filter(|one| one.is_file()).map(|one| Stamp::of(&one))
-        };
-        let stamps: Vec<_> = self.paths.iter().map(stamp).collect();
+        let stamps: Vec<_> = self.paths.iter().map(|path| path.stamp().ok()).collect();
         if stamps == self.stamps {
             return false;
         }
         let (mut params, mut problem) = (Params::new(), None);
         for (path, _) in self.paths.iter().zip(&stamps).filter(|(_, stamp)| stamp.is_some()) {
-            let text = match read_small_file(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            let text = match path.read_small() {
+                Err(error) if !path.is_unreported(&error) => continue,
                 text => text.map_err(|error| error.to_string()),
             };
             match text.and_then(|text| hyperparameters::parse(&text)) {
-                Ok(found) => params.extend(found),
+                Ok(found) => {
+                    if found.is_cut {
+                        let (path, levels) = (path.display(), hyperparameters::MAX_DEPTH);
+                        let limits = format!("over {MAX_PARAMS} values or {levels} levels");
+                        let message = format!("{path} has {limits}; the rest are left out");
+                        context.skips.add("param_limit", message);
+                    }
+                    params.extend(found.params);
+                }
                 Err(why) => {
                     let path = path.display();
                     problem = Some(format!("{path}: {why}; its hyperparameters are left out"));

@@ -1,18 +1,19 @@
 //! The CSV and JSON files of one folder: which are logs, and how the rest stay cheap.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::vetting::{Verdict, vet};
+use super::vetting::{Verdict, has_lost_header, vet};
 use super::{Context, names};
 use crate::format::table::{Problem, TableFile};
+use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 use crate::model::runs::Run;
 
-/// After this many files that are no logs, and none that is, the folder is taken for a data set.
-const MOST_MISSES: usize = 20;
+/// After this many files that are no logs, for each that is, the rest are taken for a data set.
+const MOST_MISSES: usize = 1_000;
+/// The same below a folder such as `data`.
+const MOST_MISSES_AMONG_DATA: usize = 20;
 /// A file that is no log seldom becomes one, so it is looked at ever more rarely.
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
@@ -21,7 +22,10 @@ pub struct Tables {
     /// By name.
     files: BTreeMap<String, Table>,
     /// Not opened, unless a file that is empty now turns out to be a log.
-    spare: Vec<(String, PathBuf)>,
+    spare: Vec<(String, InputPath)>,
+    /// The names of the files that have rotated copies.
+    rotated: HashSet<String>,
+    is_limit_counted: bool,
     /// How many files gave runs when those were last gone through.
     logs_when_opened: Option<usize>,
     made_at: Instant,
@@ -29,7 +33,8 @@ pub struct Tables {
 }
 
 struct Table {
-    path: PathBuf,
+    path: InputPath,
+    is_rotated: bool,
     state: State,
     is_reported: bool,
 }
@@ -38,6 +43,8 @@ enum State {
     /// With how the file was, if it is to be vetted again only once it has changed.
     Unsure(Option<Stamp>),
     Data(Option<Stamp>),
+    /// It could not be opened, and is tried again at each visit.
+    Refused,
     Log {
         file: Box<TableFile>,
         is_clear: bool,
@@ -50,6 +57,8 @@ impl Default for Tables {
         Self {
             files: BTreeMap::new(),
             spare: Vec::new(),
+            rotated: HashSet::new(),
+            is_limit_counted: false,
             logs_when_opened: None,
             made_at,
             data_seen_at,
@@ -59,15 +68,27 @@ impl Default for Tables {
 
 impl Tables {
     /// Returns whether a log has gone.
-    pub fn set_files(&mut self, listed: Vec<(String, PathBuf)>) -> bool {
+    pub fn set_files(
+        &mut self,
+        listed: Vec<(String, InputPath)>,
+        rotated: HashSet<String>,
+    ) -> bool {
         let mut old = std::mem::take(&mut self.files);
         (self.spare, self.logs_when_opened) = (Vec::new(), None);
         for (name, path) in listed {
             match old.remove(&name) {
-                Some(table) => drop(self.files.insert(name, table)),
+                Some(mut table) => {
+                    // A copy that has just come may have the header that the file lacks.
+                    if rotated.contains(&name) && !table.is_rotated && !table.is_log() {
+                        table.state = State::Unsure(None);
+                    }
+                    table.is_rotated = rotated.contains(&name);
+                    self.files.insert(name, table);
+                }
                 None => self.spare.push((name, path)),
             }
         }
+        self.rotated = rotated;
         old.values().any(Table::is_log)
     }
 
@@ -80,7 +101,8 @@ impl Tables {
     pub fn read_first(&mut self, name: &str, folder: &str, context: &Context) -> (bool, bool) {
         if let Some(at) = self.spare.iter().position(|(own, _)| own == name) {
             let (name, path) = self.spare.swap_remove(at);
-            self.files.insert(name, Table::new(path));
+            let table = Table::new(path, self.rotated.contains(&name));
+            self.files.insert(name, table);
         }
         let Some(table) = self.files.get_mut(name) else { return (false, false) };
         let changed = table.catch_up(false, folder, context);
@@ -112,18 +134,26 @@ impl Tables {
         }
         let mut spare = std::mem::take(&mut self.spare);
         spare.sort_by_cached_key(|(name, _)| (!names::may_be_log(name), name.clone()));
+        let most = if names::is_among_data(folder) { MOST_MISSES_AMONG_DATA } else { MOST_MISSES };
         for (name, path) in spare {
-            let allowed = if names::may_be_log(&name) { 10 * MOST_MISSES } else { MOST_MISSES };
+            let allowed = if names::may_be_log(&name) { 10 * most } else { most };
             if self.files.len() - logs >= allowed * (logs + 1) {
                 self.spare.push((name, path));
                 continue;
             }
-            let mut table = Table::new(path);
+            let mut table = Table::new(path, self.rotated.contains(&name));
             changed |= table.catch_up(true, folder, context);
             logs += usize::from(table.runs().next().is_some());
             self.files.insert(name, table);
         }
         self.logs_when_opened = Some(logs);
+        // A data set beside the runs is usual, so this is counted without a line in the log.
+        if let Some((_, path)) = self.spare.first()
+            && !std::mem::replace(&mut self.is_limit_counted, true)
+        {
+            let problem = "and the tables after it are taken for a data set; move logs elsewhere";
+            context.skips.count("table_limit", format_args!("{} {problem}", path.display()));
+        }
         if self.files.values().all(|table| matches!(table.state, State::Data(_))) {
             self.spare = Vec::new();
         }
@@ -134,7 +164,7 @@ impl Tables {
     pub fn is_waiting(&self) -> bool {
         self.files.values().any(|table| match &table.state {
             State::Unsure(stamp) => stamp.is_none(),
-            State::Data(_) => false,
+            State::Data(_) | State::Refused => false,
             State::Log { file, is_clear } => *is_clear && file.is_waiting(),
         })
     }
@@ -147,8 +177,8 @@ impl Tables {
 }
 
 impl Table {
-    fn new(path: PathBuf) -> Self {
-        Self { path, state: State::Unsure(None), is_reported: false }
+    fn new(path: InputPath, is_rotated: bool) -> Self {
+        Self { path, is_rotated, state: State::Unsure(None), is_reported: false }
     }
 
     fn is_log(&self) -> bool {
@@ -164,7 +194,21 @@ impl Table {
     }
 
     fn stamp(&self) -> Option<Stamp> {
-        self.path.metadata().ok().map(|metadata| Stamp::of(&metadata))
+        self.path.as_path().metadata().ok().map(|metadata| Stamp::of(&metadata))
+    }
+
+    /// Reports a file that gives no run only because its header is missing.
+    fn check_header(&mut self, folder: &str, context: &Context) {
+        if self.path.as_path().is_file()
+            && has_lost_header(&self.path, self.is_rotated, folder, context)
+        {
+            let problem = format!(
+                "{} has rows but no header, as after `copytruncate`; keep the rotated copy that has \
+                 the header beside it, or put the header back",
+                self.path.display()
+            );
+            context.report(Some(&problem), &mut self.is_reported);
+        }
     }
 
     fn catch_up(&mut self, sees_data: bool, folder: &str, context: &Context) -> bool {
@@ -172,6 +216,7 @@ impl Table {
         match self.state {
             State::Data(_) if !sees_data => return false,
             State::Unsure(seen) | State::Data(seen) => self.vet(seen, folder, context),
+            State::Refused => self.vet(None, folder, context),
             State::Log { .. } => {}
         }
         let State::Log { file, is_clear } = &mut self.state else { return false };
@@ -183,7 +228,8 @@ impl Table {
                 changed || !was_clear
             }
             Err(Problem::NoLog(why)) => {
-                if names::ending(&self.path.to_string_lossy()) != "log" {
+                self.check_header(folder, context);
+                if names::ending(&self.path.name()) != "log" {
                     context.near_miss.get_or_init(|| why);
                 }
                 self.state = State::Data(self.stamp());
@@ -196,7 +242,8 @@ impl Table {
             }
             // A file that has just been deleted goes with the next listing.
             Err(Problem::Unreadable(why)) => {
-                context.report(self.path.exists().then_some(&why), &mut self.is_reported);
+                let is_news = self.stamp().is_some() && !self.path.is_refused();
+                context.report(is_news.then_some(&why), &mut self.is_reported);
                 false
             }
         }
@@ -208,24 +255,29 @@ impl Table {
             return;
         }
         context.pulse.beat();
-        self.state = match vet(&self.path, folder, context) {
+        self.state = match vet(&self.path, self.is_rotated, folder, context) {
             Ok(Verdict::Log) => {
                 let Context { columns, skips, pulse, .. } = context;
                 let file = TableFile::new(
                     self.path.clone(),
+                    self.is_rotated,
                     columns.clone(),
                     skips.clone(),
                     pulse.clone(),
                 );
                 State::Log { file: file.into(), is_clear: true }
             }
-            Ok(Verdict::Data) => State::Data(stamp),
+            Ok(Verdict::Data) => {
+                self.check_header(folder, context);
+                State::Data(stamp)
+            }
             Ok(Verdict::TooEarly) => State::Unsure(stamp),
             Ok(Verdict::Waiting) => State::Unsure(None),
+            Err(_) if self.path.is_refused() => State::Refused,
             Err(error) => {
                 let why = format!("cannot read {}: {error}", self.path.display());
-                let is_there = error.kind() != ErrorKind::NotFound;
-                context.report(is_there.then_some(&why), &mut self.is_reported);
+                context
+                    .report(self.path.is_unreported(&error).then_some(&why), &mut self.is_reported);
                 State::Data(None)
             }
         };

@@ -1,12 +1,10 @@
 //! How a trial of Ray Tune ended.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
 
+use crate::io::input::InputPath;
 use crate::io::lines::MAX_LINE_BYTES;
 use crate::io::literal::{self, Literal};
-use crate::io::tail::Stamp;
 use crate::model::runs::RunState;
 use crate::text::decode;
 
@@ -17,14 +15,14 @@ pub const TABLE: &str = "progress.csv";
 /// The marks of an end in a trial's folder. Other folders have none.
 #[derive(Default, PartialEq)]
 pub struct Trial {
-    results: Option<PathBuf>,
+    results: Option<InputPath>,
     failed_at: Option<f64>,
 }
 
 impl Trial {
-    pub fn new(results: Option<PathBuf>, error: Option<PathBuf>) -> Self {
-        let error = error.filter(|_| results.is_some()).and_then(|path| path.metadata().ok());
-        Self { results, failed_at: error.map(|metadata| Stamp::of(&metadata).modified_at()) }
+    pub fn new(results: Option<InputPath>, error: Option<InputPath>) -> Self {
+        let error = error.filter(|_| results.is_some()).and_then(|path| path.stamp().ok());
+        Self { results, failed_at: error.map(|stamp| stamp.modified_at()) }
     }
 
     /// An error that is older than the last result was followed by another try. A function that
@@ -40,13 +38,10 @@ impl Trial {
     }
 }
 
-fn is_done(results: &Path) -> io::Result<bool> {
-    let (metadata, mut bytes) = (results.metadata()?, Vec::new());
-    if metadata.is_file() {
-        let mut file = File::open(results)?;
-        file.seek(SeekFrom::Start(metadata.len().saturating_sub(MAX_LINE_BYTES as u64)))?;
-        file.take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes)?;
-    }
+fn is_done(results: &InputPath) -> io::Result<bool> {
+    let (mut file, mut bytes) = (results.open()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_LINE_BYTES as u64)))?;
+    file.take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes)?;
     let text = decode(&bytes);
     let last = text.trim_end().lines().next_back().and_then(literal::parse);
     Ok(last.is_some_and(|row| row.get("done").and_then(Literal::number) == Some(1.0)))

@@ -1,11 +1,11 @@
 //! Tells a training log from a data set, which may well have a column `step` or `round`.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 
 use super::{Context, names};
 use crate::format::table::TableFile;
+use crate::io::input::InputPath;
+use crate::io::rotated::{self, skip_hole};
 use crate::text::decode;
 
 const HEAD_BYTES: u64 = 4 << 10;
@@ -50,28 +50,41 @@ pub enum Verdict {
     Waiting,
 }
 
-pub fn vet(path: &Path, folder: &str, context: &Context) -> io::Result<Verdict> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
+pub fn vet(
+    path: &InputPath,
+    is_rotated: bool,
+    folder: &str,
+    context: &Context,
+) -> io::Result<Verdict> {
+    // A pipe with a table's name holds nothing that could be lost, so it is not reported.
+    if path.as_path().metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Ok(Verdict::Data);
     }
-    if metadata.len() == 0 {
+    let length = path.stamp()?.length;
+    if length == 0 && !is_rotated {
         return Ok(Verdict::TooEarly);
     }
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let ((mut file, _), mut bytes) = (skip_hole(path.open()?, &context.pulse)?, Vec::new());
     (&mut file).take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let copy_speaks_of_training = |copy: &rotated::RotatedCopy| {
+        let mut head = Vec::new();
+        let read = copy.open().and_then(|copy| copy.take(HEAD_BYTES).read_to_end(&mut head));
+        read.is_ok() && speaks_of_training(&decode(&head))
+    };
     let is_among_data = names::is_among_data(folder);
-    if speaks_of_training(&decode(&bytes)) || (names::says_log(&name) && !is_among_data) {
+    if speaks_of_training(&decode(&bytes))
+        || (names::says_log(&path.name()) && !is_among_data)
+        || (is_rotated && rotated::copies(path).iter().any(copy_speaks_of_training))
+    {
         return Ok(Verdict::Log);
     }
-    if is_among_data || metadata.len() > MAX_UNSURE_BYTES {
+    if is_among_data || length > MAX_UNSURE_BYTES {
         return Ok(Verdict::Data);
     }
     file.take(MAX_UNSURE_BYTES).read_to_end(&mut bytes)?;
     let rows = decode(&bytes).split(['\r', '\n']).filter(|line| !line.trim().is_empty()).count();
     let (columns, pulse) = (context.columns.clone(), context.pulse.clone());
-    let mut table = TableFile::new(path.to_owned(), columns, context.skips.muted(), pulse);
+    let mut table = TableFile::new(path.clone(), is_rotated, columns, context.skips.muted(), pulse);
     if table.catch_up().is_err() {
         return Ok(Verdict::Data);
     }
@@ -92,6 +105,47 @@ pub fn vet(path: &Path, folder: &str, context: &Context) -> io::Result<Verdict> 
         }
         _ => Verdict::Data,
     })
+}
+
+/// Whether a table that is no log has the rows of one, as it does once rotation has taken its header.
+pub fn has_lost_header(
+    path: &InputPath,
+    is_rotated: bool,
+    folder: &str,
+    context: &Context,
+) -> bool {
+    let mut bytes = Vec::new();
+    let has_hole = path.open().and_then(|file| {
+        let (file, has_hole) = skip_hole(file, &context.pulse)?;
+        file.take(HEAD_BYTES).read_to_end(&mut bytes).map(|_| has_hole)
+    });
+    let Ok(has_hole) = has_hole else { return false };
+    let is_likely = has_hole || is_rotated || names::may_be_log(&path.name());
+    !names::is_among_data(folder) && starts_with_rows(&decode(&bytes), is_likely)
+}
+
+/// Whether the text has no headings, and has a column that counts. Unless the file is likely to be a
+/// log, the count must be past 1 in the first row, which tells it from the ids of a data set.
+fn starts_with_rows(head: &str, is_likely: bool) -> bool {
+    let whole_lines = head.rsplit_once(['\r', '\n']).map_or(head, |(lines, _)| lines);
+    let lines = whole_lines.split(['\r', '\n']).filter(|line| !line.is_empty());
+    let numbers = |line: &str| -> Vec<Option<f64>> {
+        let delimiter = [';', '\t', '|'].into_iter().find(|&one| line.contains(one));
+        let cells = line.split(delimiter.unwrap_or(','));
+        cells.map(|cell| cell.trim_matches([' ', '"']).replace(',', ".").parse().ok()).collect()
+    };
+    let mut rows: Vec<_> = lines.map(numbers).collect();
+    // Rotation may have cut the first line.
+    if rows.len() > 1 && rows[0].len() < rows[1].len() && rows[0].iter().any(Option::is_some) {
+        rows.remove(0);
+    }
+    let counts = |column: usize| {
+        let whole = |row: &Vec<Option<f64>>| row.get(column)?.filter(|one| one.fract() == 0.0);
+        let Some(rounds) = rows.iter().map(whole).collect::<Option<Vec<_>>>() else { return false };
+        rounds.is_sorted() && (is_likely || (rounds[0] > 1.0 && rounds.first() < rounds.last()))
+    };
+    rows.first()
+        .is_some_and(|first| first.iter().flatten().count() > 1 && (0..first.len()).any(counts))
 }
 
 /// Only headings and keys count, since a data set's text may hold any word.

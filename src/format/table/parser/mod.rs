@@ -3,7 +3,7 @@
 use super::delimited::{MAX_LINES_PER_ROW, Table};
 use super::json;
 use super::names::Names;
-use super::row::{Output, Row};
+use super::row::{Discard, Output, Row};
 use crate::io::lines::{Lines, MAX_LINE_BYTES};
 
 const MAX_LINES_ABOVE_HEADER: u64 = 100;
@@ -19,6 +19,7 @@ struct Content {
     names: Names,
     /// The header that the file had before it was emptied, for rows that go on without one.
     former_header: Option<String>,
+    uses_former_header: bool,
     /// Lines above the header, from one that opens a quote.
     open: Vec<(u64, String)>,
     first_line: Option<u64>,
@@ -71,8 +72,44 @@ fn too_long() -> String {
 impl Parser {
     pub fn new(names: Names, former_header: Option<String>) -> Self {
         let (format, open, tally) = (Format::Unknown, Vec::new(), Tally::default());
-        let content = Content { format, names, former_header, open, first_line: None, tally };
+        let content = Content {
+            format,
+            names,
+            former_header,
+            uses_former_header: false,
+            open,
+            first_line: None,
+            tally,
+        };
         Self { lines: Lines::for_tables(), content }
+    }
+
+    /// Takes the start of a line whose rest begins the file. It must come before all other bytes.
+    pub fn resume_line(&mut self, start: &[u8]) {
+        self.feed(start, &mut Discard);
+        self.lines.continue_in_next_file();
+    }
+
+    /// The last line, if it has no line end yet.
+    pub fn unfinished_bytes(&self) -> &[u8] {
+        self.lines.unfinished_bytes()
+    }
+
+    /// Leaves that line out, and returns its number.
+    pub fn drop_unfinished(&mut self) -> Option<u64> {
+        let number = self.lines.unfinished().map(|(number, _)| number);
+        self.lines.forget_unfinished();
+        number
+    }
+
+    /// Whether a line so far was not UTF-8.
+    pub fn has_bad_bytes(&self) -> bool {
+        self.lines.has_bad_bytes()
+    }
+
+    /// Whether the rows have no header of their own, and fit the one from before.
+    pub fn uses_former_header(&self) -> bool {
+        self.content.uses_former_header
     }
 
     pub fn feed(&mut self, bytes: &[u8], out: &mut impl Output) {
@@ -217,10 +254,18 @@ impl Content {
     fn seek_header(&mut self, number: u64, line: &str, out: &mut impl Output) -> bool {
         if let Some(former) = self.former_header.take()
             && let Some(Ok(mut table)) = Table::from_header(number, &former, &mut self.names, out)
-            && table.fits(line)
         {
-            self.format = Format::Table(number, table);
-            return true;
+            if table.fits(line) {
+                (self.format, self.uses_former_header) = (Format::Table(number, table), true);
+                return true;
+            }
+            let has_number =
+                line.split([',', ';', '\t', '|']).any(|cell| cell.trim().parse::<f64>().is_ok());
+            if number == 1 && has_number {
+                out.skip(number, "its start was cut off when the file was emptied");
+                self.former_header = Some(former);
+                return false;
+            }
         }
         // A quoted heading may have a line break in it.
         self.open.push((number, line.to_owned()));

@@ -16,10 +16,12 @@ pub(super) use self::runs::LogRuns;
 use crate::clock::unix_now;
 use crate::config::LogInput;
 use crate::io::Pulse;
-use crate::io::tail::{Tail, read_chunks};
+use crate::io::input::InputPath;
+use crate::io::rotated;
+use crate::io::tail::{Position, Tail, read_chunks};
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
 /// Input that was already waiting in a pipe is a backlog.
 const LIVE_AFTER: Duration = Duration::from_millis(20);
@@ -41,6 +43,7 @@ pub struct LogFollower {
     tail: Option<Tail>,
     /// The file as last read, so that its last lines can be read after it is rotated away.
     held: Option<File>,
+    has_opened: bool,
     is_caught_up: bool,
     pipe: Pipe,
     /// It has started over, and nothing of its new content has been read.
@@ -60,15 +63,16 @@ impl LogFollower {
     pub fn new(input: LogInput, reading: Reading, runs: Feed, skips: Skips) -> Self {
         let (name, tail) = match input {
             LogInput::Stdin => ("stdin".into(), None),
-            LogInput::File(path) => (
-                path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-                Some(Tail::new(path)),
-            ),
+            LogInput::File(path) => {
+                let path = InputPath::named(path, skips.clone());
+                (path.name().into_owned(), Some(Tail::new(path)))
+            }
         };
         let log = Arc::new(Mutex::new(LogRuns::new(name, runs, skips)));
         Self {
             tail,
             held: None,
+            has_opened: false,
             is_caught_up: false,
             pipe: Pipe::Unopened,
             is_new: false,
@@ -80,7 +84,7 @@ impl LogFollower {
 
     fn read(&mut self) -> Result<(), SourceError> {
         let is_pipe = |tail: &Tail| {
-            tail.path().metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
+            tail.path().as_path().metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
         };
         if matches!(self.pipe, Pipe::Unopened)
             && self.tail.as_ref().is_some_and(|tail| !is_pipe(tail))
@@ -90,8 +94,10 @@ impl LogFollower {
         }
         self.pipe = match std::mem::replace(&mut self.pipe, Pipe::Unopened) {
             Pipe::Unopened => {
-                let (path, log) =
-                    (self.tail.as_ref().map(|tail| tail.path().to_owned()), self.log.clone());
+                let (path, log) = (
+                    self.tail.as_ref().map(|tail| tail.path().as_path().to_owned()),
+                    self.log.clone(),
+                );
                 let thread = std::thread::Builder::new()
                     .name("flower-log".into())
                     .spawn(move || read_pipe(path.as_deref(), &log));
@@ -135,7 +141,7 @@ impl LogFollower {
     }
 
     fn input(&self) -> &Path {
-        self.tail.as_ref().map_or(Path::new("standard input"), Tail::path)
+        self.tail.as_ref().map_or(Path::new("standard input"), |tail| tail.path().as_path())
     }
 
     fn explain(&self, error: &io::Error) -> String {
@@ -144,17 +150,21 @@ impl LogFollower {
 
     fn read_file(&mut self) -> io::Result<()> {
         let Some(tail) = &mut self.tail else { return Ok(()) };
-        let (mut log, before, offset) = (self.log.lock(), tail.stamp(), tail.offset());
+        let (mut log, before, read) = (self.log.lock(), tail.stamp(), tail.position());
         let was_caught_up = std::mem::take(&mut self.is_caught_up);
         let mut live_at = None;
         if let Some(mut changed) = tail.open_if_changed()? {
             let written_at = changed.stamp.modified_at();
             let was_rotated = before.is_some_and(|old| old.inode != changed.stamp.inode)
-                && (changed.is_other || offset == 0);
+                && (changed.is_other || read.offset == 0);
+            let mut has_copies = false;
             if let Some(old) = self.held.take().filter(|_| was_rotated) {
                 read_chunks(old, &self.pulse, &mut 0, |chunk| log.feed(chunk, written_at))?;
+            } else if changed.is_other || !self.has_opened {
+                has_copies = read_copies(tail.path(), read, &mut log, &self.pulse);
             }
-            if changed.is_other {
+            self.has_opened = true;
+            if changed.is_other && !has_copies {
                 log.end_input(written_at);
                 self.is_new = true;
             }
@@ -177,12 +187,31 @@ impl LogFollower {
                 log.end_input(written_at);
             }
             self.held = Some(changed.file);
-            live_at = (was_caught_up && !starts_over).then_some(written_at);
+            live_at = (was_caught_up && !starts_over && !has_copies).then_some(written_at);
         }
         log.end_batch(live_at);
         self.is_caught_up = true;
         Ok(())
     }
+}
+
+/// Reads what rotation has moved out of the file since `read`. Returns whether there was a copy.
+fn read_copies(path: &InputPath, mut read: Position, log: &mut LogRuns, pulse: &Pulse) -> bool {
+    let copies = match read.offset {
+        0 => rotated::copies(path),
+        _ => rotated::copies_since(path, read, pulse),
+    };
+    for copy in &copies {
+        let written_at = copy.modified_at();
+        let outcome = copy.open_after(std::mem::take(&mut read), pulse).and_then(|unread| {
+            read_chunks(unread, pulse, &mut 0, |chunk| log.feed(chunk, written_at))
+        });
+        if let Err(error) = outcome {
+            copy.report(&error);
+        }
+        log.continue_in_next_file();
+    }
+    !copies.is_empty()
 }
 
 fn read_pipe(path: Option<&Path>, log: &Mutex<LogRuns>) -> io::Result<()> {
@@ -219,6 +248,10 @@ impl Follower for LogFollower {
 
     fn interrupted(&mut self) {
         self.log.lock().withdraw_live();
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        self.tail.iter().flat_map(|tail| tail.path().refused()).map(FailedPart::from).collect()
     }
 
     fn pulse(&self) -> Option<Pulse> {

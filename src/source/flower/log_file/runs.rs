@@ -114,6 +114,12 @@ impl LogRuns {
         self.current.contents = Contents::default();
     }
 
+    /// The same after a rotation, which may have cut a line in two.
+    pub fn continue_in_next_file(&mut self) {
+        self.begin_file();
+        self.lines.continue_in_next_file();
+    }
+
     pub fn feed(&mut self, bytes: &[u8], written_at: f64) {
         self.has_text |= !bytes.trim_ascii().is_empty();
         self.lines.feed(bytes, &mut |_, line| self.current.take(line, written_at));

@@ -1,0 +1,159 @@
+//! Tells a file that goes on after log rotation from one that a new run has written.
+
+use super::parser::Parser;
+use super::reading::Reading;
+use super::row::{Output, Row};
+use super::{PROBE_BYTES, layout::Role};
+
+/// How a table's rounds have advanced, over all of its files.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    first: i64,
+    last: i64,
+    /// The most that they have advanced from one row to the next, or within one poll.
+    longest_stride: i64,
+    has_shared_round: bool,
+}
+
+impl Progress {
+    pub fn after_row(before: Option<Self>, round: i64) -> Self {
+        let Some(before) = before else {
+            return Self { first: round, last: round, longest_stride: 0, has_shared_round: false };
+        };
+        Self {
+            first: before.first,
+            last: round,
+            longest_stride: before.longest_stride.max(round - before.last),
+            has_shared_round: before.has_shared_round || round == before.last,
+        }
+    }
+
+    /// The rows of one poll are lost if the file is emptied before the next, which leaves a gap.
+    pub fn note_poll(&mut self, before: Self) {
+        self.longest_stride = self.longest_stride.max(self.last - before.last);
+    }
+
+    /// Whether this round is the next, give or take the rows that rotation lost.
+    fn is_followed_by(&self, round: i64, has_copy: bool) -> bool {
+        let stride = if self.longest_stride > 0 { self.longest_stride } else { self.last.max(1) };
+        let longest_gap = (2 * stride).max(if has_copy { self.last - self.first } else { 0 });
+        let shortest_gap = i64::from(!self.has_shared_round);
+        round > self.first && (shortest_gap..=longest_gap).contains(&(round - self.last))
+    }
+}
+
+/// The start of a file that has taken the place of what was read.
+pub struct Head {
+    pub bytes: Vec<u8>,
+    /// NULs came before these bytes, so its writer is still the same.
+    pub has_hole: bool,
+    /// A rotated copy holds what was read.
+    pub has_copy: bool,
+    /// Its last line is not going to be completed.
+    pub is_final: bool,
+}
+
+/// What the new file is to the rows that were read before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sequel {
+    /// It has no row yet.
+    TooEarly {
+        has_unfinished_line: bool,
+    },
+    NewRun,
+    Continues(CutLine),
+}
+
+/// What becomes of a last line without a line end, when the table continues in the next file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CutLine {
+    /// The next file begins with its rest.
+    Joined,
+    /// The next file begins with a header, so the line was whole.
+    Whole,
+    Lost,
+}
+
+/// The first row that counts its rounds as the earlier rows do.
+struct FirstRow<'a> {
+    axis: &'a str,
+    line_and_round: Option<(u64, i64)>,
+    has_any_row: bool,
+}
+
+impl Output for FirstRow<'_> {
+    fn row(&mut self, row: Row) {
+        self.has_any_row = true;
+        if row.axis.key == self.axis {
+            self.line_and_round.get_or_insert((row.line, row.round));
+        }
+    }
+}
+
+pub fn judge(reading: &Reading, head: &Head) -> Sequel {
+    let (Some(progress), Some(axis), None) =
+        (reading.sink.progress, &reading.sink.axis, &reading.unclear)
+    else {
+        return Sequel::NewRun;
+    };
+    let (parser, alone) = first_row(reading, axis, b"", head);
+    let cut = reading.parser.unfinished_bytes();
+    let joined = first_row(reading, axis, cut, head).1.line_and_round;
+    // A cut inside the round leaves two rows that both read well, as `1` and `2,0.5` for `12,0.5`.
+    let joined = joined.filter(|&(line, round)| {
+        let is_worse = |(line, other)| line == 1 && (progress.last..round).contains(&other);
+        !cut.is_empty() && line == 1 && !alone.line_and_round.is_some_and(is_worse)
+    });
+    if joined.is_some_and(|(_, round)| progress.is_followed_by(round, head.has_copy))
+        || joined.is_some_and(|(_, round)| round == progress.last)
+    {
+        return Sequel::Continues(CutLine::Joined);
+    }
+    let Some((_, round)) = alone.line_and_round else {
+        // One line that makes no sense may be the rest of a line that was cut.
+        let is_other = alone.has_any_row || (parser.lines_read() > 1 && parser.fault().is_some());
+        return match is_other {
+            true => Sequel::NewRun,
+            false => Sequel::TooEarly { has_unfinished_line: parser.is_waiting() },
+        };
+    };
+    let has_own_header = parser.header().is_some() && !parser.uses_former_header();
+    let unquoted = |parser: &Parser| parser.header().map(|header| header.replace(['"', ' '], ""));
+    let continues = if unquoted(&parser) != unquoted(&reading.parser) {
+        false
+    } else if head.has_hole {
+        true
+    } else if parser.uses_former_header() {
+        // A new run writes a header, unless it appends to a file that someone has emptied for it.
+        let has_several_runs = reading.sink.layout.keys.iter().any(|(_, role)| *role == Role::Run);
+        round > progress.first || progress.last == progress.first || has_several_runs
+    } else {
+        progress.is_followed_by(round, head.has_copy)
+    };
+    match continues {
+        true if has_own_header => Sequel::Continues(CutLine::Whole),
+        true => Sequel::Continues(CutLine::Lost),
+        false => Sequel::NewRun,
+    }
+}
+
+fn first_row<'a>(
+    reading: &Reading,
+    axis: &'a str,
+    cut: &[u8],
+    head: &Head,
+) -> (Parser, FirstRow<'a>) {
+    let mut parser = reading.parser_for_next_file(cut);
+    let mut first = FirstRow { axis, line_and_round: None, has_any_row: false };
+    for chunk in head.bytes.chunks(PROBE_BYTES) {
+        parser.feed(chunk, &mut first);
+        if first.line_and_round.is_some() {
+            return (parser, first);
+        }
+    }
+    parser.pause(&mut first);
+    if head.is_final {
+        parser.finish(&mut first);
+    }
+    (parser, first)
+}

@@ -1,0 +1,116 @@
+//! Follows a table from its rotated copies into the file that has its name now.
+
+use std::io::{self, Read, Seek};
+
+use super::continuation::{Head, Sequel, judge};
+use super::reading::Reading;
+use super::{QUIET_SECONDS, TableFile};
+use crate::clock::unix_now;
+use crate::io::Pulse;
+use crate::io::lines::MAX_LINE_BYTES;
+use crate::io::rotated::{self, RotatedCopy, skip_hole};
+use crate::io::tail::{Changed, Position, read_chunks};
+
+/// Enough for a header and a row.
+const HEAD_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
+
+/// The file does not hold the rows that were read last, and has not shown yet whether it continues
+/// them. Until it does, those rows stay.
+#[derive(Clone, Copy, Default)]
+pub struct Handover {
+    /// How much was read of the previous file. Nothing, if all copies are still to be read.
+    read: Position,
+    has_copy: bool,
+    /// The file was being followed when it was emptied or replaced.
+    is_live: bool,
+    /// The new file's first row is held back for a moment, in case it is half written.
+    pub is_waiting: bool,
+}
+
+impl Handover {
+    pub fn after(read: Position) -> Self {
+        Self { read, is_live: true, ..Self::default() }
+    }
+}
+
+impl TableFile {
+    /// Reads what is new in the copies, and ends the handover if the file has a row by now.
+    pub(super) fn hand_over(
+        &mut self,
+        mut handover: Handover,
+        changed: &mut Changed,
+    ) -> io::Result<()> {
+        self.read_copies(&mut handover);
+        self.handover = Some(handover);
+        let is_final = unix_now() - changed.stamp.modified_at() >= QUIET_SECONDS;
+        let head = head(&mut changed.file, handover.has_copy, is_final, &self.pulse)?;
+        changed.file.rewind()?;
+        let sequel = judge(&self.reading, &head);
+        if let Sequel::TooEarly { has_unfinished_line } = sequel {
+            self.handover = Some(Handover { is_waiting: has_unfinished_line, ..handover });
+            // Without a stamp, the file is looked at again in the next poll.
+            return if has_unfinished_line { Ok(()) } else { self.tail.advance(changed, 0) };
+        }
+        let had_earlier_files = self.reading.has_earlier_files();
+        self.reading.begin_file(self.tail.path().display(), sequel);
+        if sequel == Sequel::NewRun && had_earlier_files && handover.is_live {
+            // Only the part since the last rotation may have been rewritten.
+            return self.hand_over(Handover::default(), changed);
+        }
+        self.has_grown = handover.is_live && sequel != Sequel::NewRun;
+        self.handover = None;
+        Ok(())
+    }
+
+    fn read_copies(&mut self, handover: &mut Handover) {
+        let (path, pulse) = (self.tail.path(), &self.pulse);
+        let mut is_begun = handover.read.offset > 0;
+        let copies = match is_begun {
+            true => rotated::copies_since(path, handover.read, pulse),
+            false => rotated::copies(path),
+        };
+        for copy in copies {
+            if let Err(error) = read_copy(&mut self.reading, &copy, is_begun, handover, pulse) {
+                copy.report(&error);
+            }
+            is_begun = false;
+        }
+    }
+}
+
+/// `is_begun` says that the start of this copy has been read, as far as `handover` says.
+fn read_copy(
+    reading: &mut Reading,
+    copy: &RotatedCopy,
+    is_begun: bool,
+    handover: &mut Handover,
+    pulse: &Pulse,
+) -> io::Result<()> {
+    if !is_begun {
+        match judge(reading, &head(copy.open()?, true, true, pulse)?) {
+            Sequel::TooEarly { .. } => return Ok(()),
+            sequel => reading.begin_file(copy.path.display(), sequel),
+        }
+        handover.read = Position::default();
+    } else if reading.was_finished {
+        reading.start_over();
+        handover.read = Position::default();
+    }
+    handover.has_copy = true;
+    let outcome = read_chunks(copy.open_after(handover.read, pulse)?, pulse, &mut 0, |chunk| {
+        handover.read.pass(chunk);
+        reading.parser.feed(chunk, &mut reading.sink);
+    });
+    reading.parser.pause(&mut reading.sink);
+    let length = handover.read.offset;
+    reading.review(&|take| read_chunks(copy.open()?.take(length), pulse, &mut 0, take))?;
+    let written_at = copy.modified_at();
+    reading.sink.drafts.values_mut().for_each(|draft| draft.note_progress(written_at, false));
+    outcome
+}
+
+fn head(input: impl Read, has_copy: bool, is_final: bool, pulse: &Pulse) -> io::Result<Head> {
+    let ((input, has_hole), mut bytes) = (skip_hole(input, pulse)?, Vec::new());
+    input.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+    Ok(Head { bytes, has_hole, has_copy, is_final })
+}
