@@ -32,7 +32,7 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
         let faults = Vec::from_iter(faults.iter().filter(|f| f.kind.source() == health.source()));
         let is_sound = !parts.iter().any(|part| part.fails_check)
             && faults.iter().all(|fault| fault.kind.severity == Severity::Info);
-        if verdict != "ok" || is_sound {
+        if !verdict.starts_with("ok") || is_sound {
             print(&format!("{:<12} {verdict}\n", health.source()))?;
         }
         let of_parts = parts.iter().map(|part| (part.fails_check, part.why.clone()));

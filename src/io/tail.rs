@@ -150,7 +150,7 @@ impl Tail {
         self.is_in_doubt = self.offset > 0;
         if self.is_in_doubt && !is_other && (is_due || !has_grown) {
             is_other = digest_of(&mut file, self.offset)? != self.digest;
-            let pause = Duration::from_secs(self.offset / COMPARED_BYTES_PER_SECOND);
+            let pause = comparison_pause(self.offset);
             (self.is_in_doubt, self.next_comparison) = (false, Some(Instant::now() + pause));
         }
         if is_other {
@@ -197,6 +197,11 @@ impl Tail {
         });
         self.advance_by(changed, offset, digest).and(outcome).inspect_err(|_| self.stamp = None)
     }
+}
+
+/// How long to wait before this many bytes of a growing file are compared again.
+pub fn comparison_pause(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / COMPARED_BYTES_PER_SECOND)
 }
 
 pub fn read_chunks(

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, Lab, eventually, get
-from real_jobs import as_user
 
 ALICE, BOB, SERVICE = 21001, 21002, 21003
 NO_HARDWARE = ("--no-collector.gpu", "--no-collector.host")
@@ -54,6 +53,10 @@ def top() -> Iterator[Path]:
         give(folder / "runs", ALICE)
         (folder / "runs").chmod(0o1777)
         yield folder
+
+
+def as_user(uid: int) -> list[str]:
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
 
 
 def put(path: Path, content: str) -> None:

@@ -36,8 +36,15 @@ impl Progress {
     /// Whether this round is the next, give or take the rows that rotation lost.
     fn is_followed_by(&self, round: i64, has_copy: bool) -> bool {
         let stride = if self.longest_stride > 0 { self.longest_stride } else { self.last.max(1) };
-        let longest_gap = (2 * stride).max(if has_copy { self.last - self.first } else { 0 });
-        let shortest_gap = i64::from(!self.has_shared_round);
+        let span = self.last - self.first;
+        // Rows that are written while a long log is copied are in neither file.
+        let longest_gap = (2 * stride).max(if has_copy { span / 10 } else { 0 });
+        let shortest_gap = match self.has_shared_round {
+            // Where a round takes several rows, one writer may lag behind another.
+            true if has_copy => -(span / 10),
+            true => 0,
+            false => 1,
+        };
         round > self.first && (shortest_gap..=longest_gap).contains(&(round - self.last))
     }
 }

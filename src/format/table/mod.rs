@@ -154,7 +154,7 @@ impl TableFile {
     /// Whether a file that has not been seen to grow has an end that is held back for a second, in
     /// case it is half written. [`Self::catch_up`] reads it then, even if the file is unchanged.
     pub fn is_waiting(&self) -> bool {
-        match self.handover {
+        match &self.handover {
             Some(handover) => handover.is_waiting,
             None => self.reading.parser.is_waiting() && !self.has_grown,
         }
@@ -224,13 +224,16 @@ impl TableFile {
 
     /// Returns whether anything was read.
     fn read_changes(&mut self) -> io::Result<bool> {
+        if self.handover.as_ref().is_some_and(Handover::has_copy_changed) {
+            self.tail.forget();
+        }
         let (before, read) = (self.tail.stamp(), self.tail.position());
         let Some(mut changed) = self.tail.open_if_changed()? else { return Ok(false) };
         if changed.is_other {
             self.handover = Some(Handover::after(read));
         }
         let mut progress = None;
-        if let Some(handover) = self.handover {
+        if let Some(handover) = self.handover.clone() {
             self.hand_over(handover, &mut changed)?;
             if self.handover.is_some() {
                 return Ok(true);

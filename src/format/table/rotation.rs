@@ -1,26 +1,32 @@
 //! Follows a table from its rotated copies into the file that has its name now.
 
 use std::io::{self, Read, Seek};
+use std::time::Instant;
 
 use super::continuation::{Head, Sequel, judge};
 use super::reading::Reading;
 use super::{QUIET_SECONDS, TableFile};
 use crate::clock::unix_now;
 use crate::io::Pulse;
+use crate::io::input::InputPath;
 use crate::io::lines::MAX_LINE_BYTES;
 use crate::io::rotated::{self, RotatedCopy, skip_hole};
-use crate::io::tail::{Changed, Position, read_chunks};
+use crate::io::tail::{Changed, Position, Stamp, comparison_pause, read_chunks};
 
 /// Enough for a header and a row.
 const HEAD_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
 
 /// The file does not hold the rows that were read last, and has not shown yet whether it continues
 /// them. Until it does, those rows stay.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Handover {
     /// How much was read of the previous file. Nothing, if all copies are still to be read.
     read: Position,
-    has_copy: bool,
+    /// The newest copy, as it was when it was read.
+    copy: Option<(InputPath, Option<Stamp>)>,
+    copy_read_at: Option<Instant>,
+    /// The new file as it was last seen, and when that was written by this machine's clock.
+    written: Option<(Stamp, f64)>,
     /// The file was being followed when it was emptied or replaced.
     is_live: bool,
     /// The new file's first row is held back for a moment, in case it is half written.
@@ -30,6 +36,14 @@ pub struct Handover {
 impl Handover {
     pub fn after(read: Position) -> Self {
         Self { read, is_live: true, ..Self::default() }
+    }
+
+    /// Whether it is time to read the newest copy again. A writer that keeps its file open goes on
+    /// writing there after a rename.
+    pub fn has_copy_changed(&self) -> bool {
+        let pause = comparison_pause(self.read.offset);
+        self.copy_read_at.is_some_and(|time| time.elapsed() >= pause)
+            && self.copy.as_ref().is_some_and(|(path, stamp)| path.stamp().ok() != *stamp)
     }
 }
 
@@ -41,9 +55,12 @@ impl TableFile {
         changed: &mut Changed,
     ) -> io::Result<()> {
         self.read_copies(&mut handover);
-        self.handover = Some(handover);
-        let is_final = unix_now() - changed.stamp.modified_at() >= QUIET_SECONDS;
-        let head = head(&mut changed.file, handover.has_copy, is_final, &self.pulse)?;
+        let written = handover.written.filter(|(stamp, _)| *stamp == changed.stamp);
+        let written_at = written.map_or(changed.stamp.modified_at(), |(_, time)| time);
+        handover.written = Some((changed.stamp, written_at));
+        self.handover = Some(handover.clone());
+        let is_final = unix_now() - written_at >= QUIET_SECONDS;
+        let head = head(&mut changed.file, handover.copy.is_some(), is_final, &self.pulse)?;
         changed.file.rewind()?;
         let sequel = judge(&self.reading, &head);
         if let Sequel::TooEarly { has_unfinished_line } = sequel {
@@ -69,6 +86,7 @@ impl TableFile {
             true => rotated::copies_since(path, handover.read, pulse),
             false => rotated::copies(path),
         };
+        handover.copy_read_at = None;
         for copy in copies {
             if let Err(error) = read_copy(&mut self.reading, &copy, is_begun, handover, pulse) {
                 copy.report(&error);
@@ -96,7 +114,8 @@ fn read_copy(
         reading.start_over();
         handover.read = Position::default();
     }
-    handover.has_copy = true;
+    handover.copy = Some((copy.path.clone(), copy.path.stamp().ok()));
+    handover.copy_read_at = Some(Instant::now());
     let outcome = read_chunks(copy.open_after(handover.read, pulse)?, pulse, &mut 0, |chunk| {
         handover.read.pass(chunk);
         reading.parser.feed(chunk, &mut reading.sink);

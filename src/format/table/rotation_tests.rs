@@ -117,6 +117,20 @@ fn earlier_rounds_outlast_a_file_that_is_emptied_without_a_copy_and_later_passes
 }
 
 #[test]
+fn a_writer_that_goes_on_in_the_renamed_copy_is_followed_there() {
+    let mut log = Log::new();
+    let mut writer = fs::File::create(log.path("")).unwrap();
+    writeln!(writer, "step,a\n1,1").unwrap();
+    log.poll();
+    fs::rename(log.path(""), log.path(".1")).unwrap();
+    log.empty();
+    for (step, expected) in [(2, ":a 1=1 2=2"), (3, ":a 1=1 2=2 3=3")] {
+        writeln!(writer, "{step},{step}").unwrap();
+        assert_eq!(log.poll(), expected);
+    }
+}
+
+#[test]
 fn a_new_run_is_not_mixed_with_the_old_one() {
     let (table, lines) =
         ("step,a\n1,1\n2,2\n3,3\n", "{\"step\":1,\"a\":1}\n{\"step\":2,\"a\":2}\n");

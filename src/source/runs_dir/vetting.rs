@@ -114,6 +114,9 @@ pub fn has_lost_header(
     folder: &str,
     context: &Context,
 ) -> bool {
+    if names::is_among_data(folder) {
+        return false;
+    }
     let mut bytes = Vec::new();
     let has_hole = path.open().and_then(|file| {
         let (file, has_hole) = skip_hole(file, &context.pulse)?;
@@ -121,11 +124,11 @@ pub fn has_lost_header(
     });
     let Ok(has_hole) = has_hole else { return false };
     let is_likely = has_hole || is_rotated || names::may_be_log(&path.name());
-    !names::is_among_data(folder) && starts_with_rows(&decode(&bytes), is_likely)
+    starts_with_rows(&decode(&bytes), is_likely)
 }
 
 /// Whether the text has no headings, and has a column that counts. Unless the file is likely to be a
-/// log, the count must be past 1 in the first row, which tells it from the ids of a data set.
+/// log, the count must start past 1 and below a Unix time, unlike a data set's ids and clocks.
 fn starts_with_rows(head: &str, is_likely: bool) -> bool {
     let whole_lines = head.rsplit_once(['\r', '\n']).map_or(head, |(lines, _)| lines);
     let lines = whole_lines.split(['\r', '\n']).filter(|line| !line.is_empty());
@@ -142,7 +145,8 @@ fn starts_with_rows(head: &str, is_likely: bool) -> bool {
     let counts = |column: usize| {
         let whole = |row: &Vec<Option<f64>>| row.get(column)?.filter(|one| one.fract() == 0.0);
         let Some(rounds) = rows.iter().map(whole).collect::<Option<Vec<_>>>() else { return false };
-        rounds.is_sorted() && (is_likely || (rounds[0] > 1.0 && rounds.first() < rounds.last()))
+        rounds.is_sorted()
+            && (is_likely || ((2.0..1e9).contains(&rounds[0]) && rounds.first() < rounds.last()))
     };
     rows.first()
         .is_some_and(|first| first.iter().flatten().count() > 1 && (0..first.len()).any(counts))
