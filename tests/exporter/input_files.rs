@@ -103,12 +103,13 @@ fn rounds_outlast_copytruncate_in_a_server_and_in_a_fresh_start() {
     let flower = |round| format!("INFO : [ROUND {round}]\nINFO : MetricRecord: {{'loss': 1}}\n");
     let table = |round| format!("{}{round},1\n", if round == 1 { "step,loss\n" } else { "" });
     let lines = |round| format!("{{\"step\": {round}, \"loss\": 1}}\n");
-    let cases: [(&str, &str, &dyn Fn(u8) -> String); 5] = [
-        ("--runs.dir", "metrics.csv", &table),
-        ("--runs.dir", "seed1.csv", &table),
-        ("--runs.dir", "metrics.jsonl", &lines),
-        ("--rounds.file", "metrics.csv", &table),
-        ("--flower.log", "server.log", &flower),
+    type WriteRow = fn(u8) -> String;
+    let cases: [(&str, &str, WriteRow); 5] = [
+        ("--runs.dir", "metrics.csv", table),
+        ("--runs.dir", "seed1.csv", table),
+        ("--runs.dir", "metrics.jsonl", lines),
+        ("--rounds.file", "metrics.csv", table),
+        ("--flower.log", "server.log", flower),
     ];
     for (flag, name, row) in cases {
         let root = tempfile::tempdir().unwrap();
