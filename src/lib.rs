@@ -16,6 +16,7 @@ mod io;
 mod metrics;
 mod model;
 mod output;
+mod secrets;
 mod source;
 mod supervisor;
 mod text;

@@ -1,0 +1,159 @@
+//! The rules of `redaction.json`, which the rank probe reads too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::{LazyLock, OnceLock};
+
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use super::names::Grade;
+
+pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    let text = include_str!("../../python/probe/swarmscope_probe/redaction.json");
+    serde_json::from_str::<Rules>(text).expect("the embedded rules are tested").indexed()
+});
+
+/// What counts as a secret.
+#[derive(Deserialize)]
+pub struct Rules {
+    pub mask: String,
+    pub tokens: Vec<Token>,
+    pub shapes: Vec<Shape>,
+    pub assignments: Vec<Assignment>,
+    /// Captures the value that follows an assignment, without its quotes.
+    pub value: Pattern,
+    /// A value that is no secret under any name, such as `None`, `0.5` or `$HF_TOKEN`.
+    pub placeholder: Pattern,
+    /// The less a name suggests a secret, the more its value must look like one.
+    pub hidden_values: BTreeMap<Grade, Pattern>,
+    pub words: Words,
+    /// Each literal that makes a rule worth trying, by its first byte.
+    #[serde(skip)]
+    triggers: Vec<Vec<(String, Trigger)>>,
+}
+
+/// A provider's token, known by how it starts.
+#[derive(Deserialize)]
+pub struct Token {
+    starts: Vec<String>,
+    pub rest: Pattern,
+}
+
+/// A secret known by what is around it. The pattern captures the secret.
+#[derive(Deserialize)]
+pub struct Shape {
+    /// Every match contains one of these.
+    hints: Vec<String>,
+    pub pattern: Pattern,
+}
+
+/// A way to give a name a value. The pattern captures the name, and ends where the value starts.
+#[derive(Deserialize)]
+pub struct Assignment {
+    pub pattern: Pattern,
+    /// In prose, what follows a name is mostly just the next word.
+    #[serde(default)]
+    pub is_prose: bool,
+}
+
+/// The words by which a name is graded.
+#[derive(Deserialize)]
+pub struct Words {
+    /// These count also as the end of a longer word, as in `PGPASSWORD`.
+    pub certain: WordSet,
+    pub likely: WordSet,
+    pub possible: WordSet,
+    /// Before a likely or possible word, these make it certain: `api_key`.
+    pub secret_qualifiers: WordSet,
+    /// Before a likely or possible word, these clear it: `sort_key`.
+    pub innocent_qualifiers: WordSet,
+    /// These name something about a secret, and not the secret: `password_file`.
+    pub descriptions: WordSet,
+    /// At the end of a name, these add nothing: `token_value`.
+    pub fillers: WordSet,
+}
+
+/// Words, which the file separates by spaces.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub struct WordSet(BTreeSet<String>);
+
+/// A regular expression that is compiled at its first use, since most are never needed.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub struct Pattern {
+    source: String,
+    compiled: OnceLock<Regex>,
+}
+
+/// The rule that a literal belongs to, with its index.
+#[derive(Clone, Copy)]
+pub enum Trigger {
+    Token(usize),
+    Shape(usize),
+    /// A word that may make a name secret. It matches in any case.
+    Name,
+}
+
+impl Rules {
+    fn indexed(mut self) -> Self {
+        let mut triggers = vec![Vec::new(); 256];
+        let mut add = |literal: &str, trigger| {
+            triggers[usize::from(literal.as_bytes()[0])].push((literal.to_owned(), trigger));
+        };
+        for (index, token) in self.tokens.iter_mut().enumerate() {
+            token.rest.source = format!("^(?:{})", token.rest.source);
+            token.starts.iter().for_each(|start| add(start, Trigger::Token(index)));
+        }
+        for (index, shape) in self.shapes.iter().enumerate() {
+            shape.hints.iter().for_each(|hint| add(hint, Trigger::Shape(index)));
+        }
+        let Words { certain, likely, possible, .. } = &self.words;
+        for word in certain.iter().chain(likely.iter()).chain(possible.iter()) {
+            add(word, Trigger::Name);
+            add(&word.to_ascii_uppercase(), Trigger::Name);
+        }
+        Self { triggers, ..self }
+    }
+
+    /// The triggers that `text`, which is not empty, starts with.
+    pub fn triggers_at(&self, text: &[u8]) -> impl Iterator<Item = &(String, Trigger)> {
+        self.triggers[usize::from(text[0])].iter().filter(move |(literal, trigger)| {
+            let is_same = |(ours, theirs): (u8, &u8)| match trigger {
+                Trigger::Name => ours.eq_ignore_ascii_case(theirs),
+                _ => ours == *theirs,
+            };
+            literal.len() <= text.len() && literal.bytes().zip(text).skip(1).all(is_same)
+        })
+    }
+}
+
+impl From<String> for WordSet {
+    fn from(words: String) -> Self {
+        Self(words.split(' ').map(str::to_owned).collect())
+    }
+}
+
+impl Deref for WordSet {
+    type Target = BTreeSet<String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl From<String> for Pattern {
+    fn from(source: String) -> Self {
+        Self { source, compiled: OnceLock::new() }
+    }
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        self.compiled
+            .get_or_init(|| Regex::new(&self.source).expect("the embedded rules are tested"))
+    }
+}
