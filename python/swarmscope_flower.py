@@ -13,6 +13,7 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -21,6 +22,39 @@ Grid = TypeVar("Grid")
 
 _MARK = "SWARMSCOPE "
 _MAX_LIST_ITEMS = 1000
+# A client's clock is wrong if it dates a reply this far before the request or after the arrival.
+_CLOCK_TOLERANCE_SECONDS = 0.5
+
+
+class _Arrivals:
+    """When each node's reply came, by the server's clock: between two of its polls."""
+
+    def __init__(self) -> None:
+        self.sent_at = self.polled_at = time.time()
+        self.between: dict[str, tuple[float, float]] = {}
+
+    def note_poll(self, began_at: float, replies: list[Any]) -> None:
+        since_last_poll = (self.polled_at, time.time())
+        for reply in replies:
+            self.between[str(reply.metadata.src_node_id)] = since_last_poll
+        self.polled_at = began_at
+
+    def seconds_to_reply(self, replies: dict[str, Any]) -> dict[str, float]:
+        """The clients' own times are finer than the polls, and count only where those allow."""
+        whole_wait = (self.sent_at, time.time())
+        times = {
+            node: (reply.metadata.created_at, *self.between.get(node, whole_wait))
+            for node, reply in replies.items()
+        }
+        clocks_agree = all(
+            self.sent_at - _CLOCK_TOLERANCE_SECONDS <= own <= latest + _CLOCK_TOLERANCE_SECONDS
+            for own, _, latest in times.values()
+        )
+        seconds = {}
+        for node, (own, earliest, latest) in times.items():
+            replied_at = min(max(own, earliest), latest) if clocks_agree else latest
+            seconds[node] = replied_at - self.sent_at
+        return seconds
 
 
 def observe(grid: Grid) -> Grid:
@@ -34,20 +68,32 @@ def _wrap(grid: Any) -> None:
     send_and_receive = grid.send_and_receive
     if getattr(send_and_receive, "is_observed", False) is True:
         return
+    pull_messages: Any = getattr(grid, "pull_messages", None)
+    # Each thread's `send_and_receive` polls for its own replies.
+    waiting = threading.local()
+
+    def polled(*args: Any, **kwargs: Any) -> Any:
+        began_at = time.time()
+        replies = list(pull_messages(*args, **kwargs))
+        with contextlib.suppress(Exception):
+            waiting.arrivals.note_poll(began_at, replies)
+        return replies
 
     def observed(messages: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
         messages = list(messages)
         requests: list[dict[str, Any]] = []
         with contextlib.suppress(Exception):
             requests = [_describe_request(message) for message in messages]
-        sent_at = time.time()
+        waiting.arrivals = arrivals = _Arrivals()
         replies = list(send_and_receive(messages, *args, **kwargs))
         with contextlib.suppress(Exception):
-            _report(requests, replies, sent_at)
+            _report(requests, replies, arrivals)
         return replies
 
     observed.is_observed = True  # type: ignore[attr-defined]
     grid.send_and_receive = observed
+    if pull_messages is not None:
+        grid.pull_messages = polled
 
 
 def _describe_request(message: Any) -> dict[str, Any]:
@@ -66,18 +112,19 @@ def _describe_request(message: Any) -> dict[str, Any]:
     }
 
 
-def _report(requests: list[dict[str, Any]], replies: list[Any], sent_at: float) -> None:
+def _report(requests: list[dict[str, Any]], replies: list[Any], arrivals: _Arrivals) -> None:
     by_node = {str(reply.metadata.src_node_id): reply for reply in replies}
+    seconds = arrivals.seconds_to_reply(by_node)
     for request in requests:
         with contextlib.suppress(Exception):
-            outcome = _describe_reply(by_node.get(request["node"]), sent_at)
+            outcome = _describe_reply(by_node.get(request["node"]), seconds.get(request["node"]))
             row = {**request, **outcome, "of": len(requests)}
             # One write, so that another thread's output cannot land inside the line.
             sys.stdout.write(f"{_MARK}{json.dumps(row)}\n")
     sys.stdout.flush()
 
 
-def _describe_reply(reply: Any, sent_at: float) -> dict[str, Any]:
+def _describe_reply(reply: Any, seconds: float | None) -> dict[str, Any]:
     if reply is None:
         return {"status": "no_reply"}
     if reply.has_error():
@@ -91,7 +138,7 @@ def _describe_reply(reply: Any, sent_at: float) -> dict[str, Any]:
     values = (item for record in records.values() for item in record.items())
     return {
         "status": "ok",
-        "reply_after_s": reply.metadata.created_at - sent_at,
+        "reply_after_s": seconds,
         "bytes": _array_bytes(content),
         "metrics": {key: value for key, value in values if _is_metric(value)},
     }

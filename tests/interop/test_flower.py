@@ -80,6 +80,41 @@ def request(node):
     return SimpleNamespace(metadata=metadata, content=content)
 
 
+class PolledGrid:
+    """Polls each second of a made-up clock, for replies given as {node: (seconds, clock error)}."""
+
+    def __init__(self, clients):
+        self.now, self.waiting = 0.0, dict(clients)
+
+    def pull_messages(self):
+        content = SimpleNamespace(config_records={}, metric_records={}, array_records={})
+        for node, (seconds, error) in list(self.waiting.items()):
+            if seconds <= self.now:
+                del self.waiting[node]
+                metadata = SimpleNamespace(src_node_id=node, created_at=seconds + error)
+                yield SimpleNamespace(metadata=metadata, content=content, has_error=lambda: False)
+
+    def send_and_receive(self, messages):
+        replies = []
+        while self.waiting:
+            self.now += 1
+            replies += self.pull_messages()
+        return replies
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [(0, [1.25, 8.5]), (30, [2, 9]), (-30, [2, 9]), (-7, [1.25, 8])],
+)
+def test_a_clients_wrong_clock_neither_makes_nor_hides_a_straggler(capsys, error, expected):
+    opt_in, grid = load_opt_in(), PolledGrid({1: (1.25, max(error, 0)), 2: (8.5, min(error, 0))})
+    opt_in.time = SimpleNamespace(time=lambda: grid.now)
+    assert len(opt_in.observe(grid).send_and_receive([request(1), request(2)])) == 2
+    lines = capsys.readouterr().out.splitlines()
+    rows = [json.loads(line.removeprefix("SWARMSCOPE ")) for line in lines]
+    assert [row["reply_after_s"] for row in rows] == expected
+
+
 def test_the_opt_in_never_breaks_training(monkeypatch, capsys):
     observe, send = load_opt_in().observe, Mock(return_value=iter(["not a reply"]))
     grid = SimpleNamespace(send_and_receive=send)
