@@ -1,23 +1,56 @@
-//! Logs go to stderr, as text or JSON.
+//! Logs go to stderr, as text or JSON, without secrets.
 
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde_json::{Map, Value};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::config::Config;
+use crate::secrets::redact;
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Each write is one whole line of the log.
+struct RedactedStderr {
+    is_json: bool,
+}
+
+impl Write for RedactedStderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(line);
+        let shown = if self.is_json { redact_json(&text)?.into() } else { redact(text.trim_end()) };
+        io::stderr().write_all(format!("{shown}\n").as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Field by field, since a secret's end in the encoded line could be one of JSON's own quotes.
+fn redact_json(line: &str) -> io::Result<String> {
+    let mut fields: Map<String, Value> = serde_json::from_str(line)?;
+    for field in fields.values_mut() {
+        if let Value::String(text) = field {
+            *text = redact(text).into_owned();
+        }
+    }
+    Ok(Value::Object(fields).to_string())
+}
 
 /// `quiet` are the targets of lines that the command reports in its own way.
 pub fn start(config: &Config, quiet: &[&'static str]) {
     // Only our own lines: libraries log request headers, tokens included.
     let own = Targets::new().with_target("swarmscope", config.log.level.unwrap_or(Level::INFO));
     let filter = own.with_targets(quiet.iter().map(|&target| (target, Level::ERROR)));
+    let is_json = config.log.json;
     let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(move || RedactedStderr { is_json })
         .with_target(false)
         .log_internal_errors(false);
     let registry = tracing_subscriber::registry().with(filter);

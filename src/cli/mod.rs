@@ -27,6 +27,7 @@ use clap::{ArgMatches, Command};
 
 use crate::app::Failure;
 use crate::config::{self, Config};
+use crate::secrets::redact;
 use crate::text::printable;
 
 const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the config file and the \
@@ -68,7 +69,7 @@ pub fn main() -> ExitCode {
         Err(Failure::Settings(message)) => (message, 2),
     };
     if !logging::log_fatal_as_json(&message) {
-        writeln!(std::io::stderr(), "swarmscope: {}", printable(&message)).ok();
+        writeln!(std::io::stderr(), "swarmscope: {}", printable(&redact(&message))).ok();
     }
     ExitCode::from(status)
 }

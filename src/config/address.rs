@@ -54,8 +54,9 @@ impl Address {
                 "an address cannot hold a user or password; leave out the part before `@`".into()
             );
         }
-        let refuse =
-            |why: &str| format!("`{}` {why}; use host:port or a URL", crate::metrics::clip(text));
+        let refuse = |why: &str| {
+            format!("`{}` {why}; use host:port or a URL", crate::metrics::excerpt(text))
+        };
         let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
         let tls = match &*scheme.to_ascii_lowercase() {
             "" => None,

@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use crate::metrics::clip;
+use crate::metrics::excerpt;
 
 /// Keeps a name unless it is excluded, or others are included. Neither pattern is anchored.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,7 @@ fn compile(pattern: &str) -> Result<Option<Regex>, String> {
     let refuse = |error| {
         format!(
             "`{}` is not a regular expression: {error}; write one such as `^(veth|br-)`",
-            clip(pattern)
+            excerpt(pattern)
         )
     };
     (!pattern.is_empty()).then(|| Regex::new(pattern).map_err(refuse)).transpose()

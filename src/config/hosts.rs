@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::address::{Address, HostPort, is_host};
-use crate::metrics::clip;
+use crate::metrics::excerpt;
 
 const MAX_TARGETS: usize = 100_000;
 const MAX_ADDRESS_BYTES: usize = 300;
@@ -27,7 +27,7 @@ pub fn parse_targets(items: &[String]) -> Result<Vec<HostPort>, String> {
 
 /// Expands each `[1-3,7]`, as Slurm does. A leading zero sets the width.
 fn expand(text: &str, room: usize) -> Result<Vec<String>, String> {
-    let refuse = |why: &str| format!("`{}` {why}", clip(text));
+    let refuse = |why: &str| format!("`{}` {why}", excerpt(text));
     let too_many = || refuse(&format!("makes over {MAX_TARGETS} hosts in all; use smaller ranges"));
     let too_long = || refuse("is too long; give one host or range in each item");
     if text.len() > 4096 {
@@ -93,7 +93,7 @@ impl HostPattern {
             }
             Err(_) => Err(format!(
                 "`{}` is not valid; use a name such as gpu*.lab, or a network",
-                clip(&text)
+                excerpt(&text)
             )),
         };
         expand(text, MAX_TARGETS)?.into_iter().map(one).collect()

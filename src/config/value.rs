@@ -19,7 +19,7 @@ impl Value<'_> {
     }
 
     fn refuse(&self, wanted: impl std::fmt::Display) -> String {
-        format!("`{}` is not valid; use {wanted}", crate::metrics::clip(self.text()))
+        format!("`{}` is not valid; use {wanted}", crate::metrics::excerpt(self.text()))
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, String> {

@@ -7,7 +7,7 @@ use serde::de::{
     Visitor,
 };
 
-use crate::metrics::clip;
+use crate::metrics::{clip, excerpt};
 use crate::model::runs::{MAX_PARAMS, Param, Params};
 
 /// Also ends a walk through an object that refers to itself.
@@ -55,7 +55,7 @@ fn written(value: &Param) -> String {
     match value {
         Param::Number(number) => number.to_string(),
         Param::Switch(switch) => switch.to_string(),
-        Param::Text(text) => clip(text).into_owned(),
+        Param::Text(text) => excerpt(text).into_owned(),
     }
 }
 

@@ -1,19 +1,36 @@
-//! The bound on label values that come from outside.
+//! What is kept of text from outside: no secret, and no more than a label's length.
 
 use std::borrow::Cow;
 
-const MAX_LABEL_BYTES: usize = 256;
+use crate::secrets::redact;
 
-/// Shortens an overlong value. It then ends in a hash of the whole, so distinct values stay
-/// distinct, also across restarts.
+const MAX_LABEL_BYTES: usize = 256;
+/// Secrets are sought well past the part that is kept, since half a secret has no shape.
+const SEARCHED_BYTES: usize = 8 * MAX_LABEL_BYTES;
+
+/// A name or a label's value, without its secrets and shortened if overlong. One that was changed
+/// ends in a hash of the whole, so distinct values stay distinct, also across restarts.
 pub fn clip(text: &str) -> Cow<'_, str> {
-    if text.len() <= MAX_LABEL_BYTES {
-        return Cow::Borrowed(text);
+    match redact(&text[..text.floor_char_boundary(SEARCHED_BYTES)]) {
+        Cow::Borrowed(_) if text.len() <= MAX_LABEL_BYTES => Cow::Borrowed(text),
+        shown => Cow::Owned(with_hash(&shown, &[text])),
     }
+}
+
+/// Like [`clip`], for text that identifies nothing, such as a message. Its secrets leave no hash,
+/// against which a guess could be tried.
+pub fn excerpt(text: &str) -> Cow<'_, str> {
+    let (searched, rest) = text.split_at(text.floor_char_boundary(SEARCHED_BYTES));
+    match redact(searched) {
+        shown if shown.len() <= MAX_LABEL_BYTES && rest.is_empty() => shown,
+        shown => Cow::Owned(with_hash(&shown, &[&shown, rest])),
+    }
+}
+
+fn with_hash(shown: &str, hashed: &[&str]) -> String {
     let mut hash = flate2::Crc::new();
-    hash.update(text.as_bytes());
-    let kept = &text[..text.floor_char_boundary(MAX_LABEL_BYTES - 9)];
-    Cow::Owned(format!("{kept}~{:08x}", hash.sum()))
+    hashed.iter().for_each(|part| hash.update(part.as_bytes()));
+    format!("{}~{:08x}", &shown[..shown.floor_char_boundary(MAX_LABEL_BYTES - 9)], hash.sum())
 }
 
 #[cfg(test)]
@@ -26,5 +43,19 @@ mod tests {
         assert!(clip(&a).len() <= MAX_LABEL_BYTES);
         assert_ne!(clip(&a), clip(&b));
         assert_eq!(clip(&clip(&a)), clip(&a));
+    }
+
+    #[test]
+    fn names_that_differ_in_a_secret_stay_distinct_and_messages_do_not() {
+        let (a, b) = ("token=a,lr=1", "token=b,lr=1");
+        assert!(clip(a).starts_with("token=***,lr=1~") && clip(a) != clip(b));
+        assert_eq!(clip(&clip(a)), clip(a));
+        assert_eq!([excerpt(a), excerpt(b)], ["token=***,lr=1"; 2]);
+    }
+
+    #[test]
+    fn a_secret_across_the_cut_is_hidden() {
+        let text = format!("{} https://me:hunter2{}@host", "a".repeat(220), "x".repeat(99));
+        assert!(!(clip(&text) + excerpt(&text)).contains("hunter2"));
     }
 }

@@ -17,7 +17,7 @@ pub use encode::CONTENT_TYPE;
 pub use exposition::Exposition;
 pub(crate) use family::families;
 pub use family::{Family, Kind};
-pub use label::clip;
+pub use label::{clip, excerpt};
 pub use merger::Merger;
 pub use samples::{Named, Room, Samples, Series};
 pub use skips::{Skipped, Skips};

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Samples, families};
+use crate::secrets::redact;
 use crate::text::printable;
 
 families! {
@@ -59,7 +60,8 @@ impl Skips {
     pub fn count(&self, reason: &'static str, explanation: impl Display) -> u64 {
         let mut counts = self.counts.lock();
         let skipped = counts.entry(reason).or_insert_with(|| {
-            let message = printable(&format!("{:.LONGEST_MESSAGE$}", explanation.to_string()));
+            let explanation = explanation.to_string();
+            let message = printable(&format!("{:.LONGEST_MESSAGE$}", redact(&explanation)));
             Skipped { reason, count: 0, message }
         });
         skipped.count += 1;

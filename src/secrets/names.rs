@@ -18,8 +18,13 @@ pub enum Grade {
     Certain,
 }
 
-/// `None` for a name that suggests no secret.
+/// `None` for a name that suggests no secret. No section clears a name, as in `dataset/token`.
 pub fn grade(name: &str) -> Option<Grade> {
+    let last_level = name.rsplit_once(['/', '.']).and_then(|(_, last)| grade_by_words(last));
+    grade_by_words(name).max(last_level)
+}
+
+fn grade_by_words(name: &str) -> Option<Grade> {
     let (known, mut words) = (&RULES.words, words(name));
     while words.last().is_some_and(|word| known.fillers.contains(word)) {
         words.pop();
@@ -39,8 +44,8 @@ pub fn grade(name: &str) -> Option<Grade> {
             None
         } else if known.secret_qualifiers.contains(before) {
             Some(Grade::Certain)
-        } else if known.innocent_qualifiers.contains(before) {
-            None
+        } else if known.innocent_qualifiers.contains(before) && known.ordinary.contains(word) {
+            known.likely.contains(word).then_some(Grade::Remote)
         } else if !after.is_empty() {
             Some(Grade::Remote)
         } else if known.likely.contains(word) || is_variable {

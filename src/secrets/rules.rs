@@ -64,9 +64,11 @@ pub struct Words {
     pub certain: WordSet,
     pub likely: WordSet,
     pub possible: WordSet,
+    /// The likely and possible words that have an innocent meaning in training.
+    pub ordinary: WordSet,
     /// Before a likely or possible word, these make it certain: `api_key`.
     pub secret_qualifiers: WordSet,
-    /// Before a likely or possible word, these clear it: `sort_key`.
+    /// Before an ordinary word, these clear it: `sort_key`.
     pub innocent_qualifiers: WordSet,
     /// These name something about a secret, and not the secret: `password_file`.
     pub descriptions: WordSet,

@@ -10,6 +10,7 @@ use crate::clock::unix_now;
 use crate::io::Pulse;
 use crate::metrics::{Samples, Skips, families};
 use crate::model::runs::Feed;
+use crate::secrets::redact;
 use crate::text::printable;
 
 /// The target of the lines about changes of health, which some commands report in their own way.
@@ -140,7 +141,10 @@ impl Health {
         self.input.set(printable(name)).ok();
     }
 
-    pub fn record(&self, outcome: Result<(), SourceError>, duration: Duration) {
+    pub fn record(&self, mut outcome: Result<(), SourceError>, duration: Duration) {
+        if let Err(SourceError::Failed(why) | SourceError::Absent(why)) = &mut outcome {
+            *why = redact(why).into_owned();
+        }
         let mut state = self.state.lock();
         state.duration = duration;
         if matches!(outcome, Err(SourceError::Failed(_))) {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::config::Endpoint;
 use crate::io::http_client::{HttpClient, Service};
-use crate::metrics::clip;
+use crate::metrics::excerpt;
 
 const CHECK_ADDRESS: &str = "check that Prometheus runs there, or pass --prometheus.address";
 const PROMETHEUS: Service =
@@ -71,7 +71,7 @@ impl Prometheus {
             Ok(Reply::Success { data }) => Ok(data.result.into_iter().filter_map(row).collect()),
             Ok(Reply::Error { error }) => Err(format!(
                 "{address} failed a query: {}; check its log",
-                clip(&self.0.redact(&error))
+                excerpt(&self.0.redact(&error))
             )),
             Err(_) => Err(self.0.other_service()),
         }

@@ -111,7 +111,12 @@ def _words(name: str) -> list[str]:
 
 
 def _grade(name: str) -> int | None:
-    """How strongly `name` suggests a secret, if at all."""
+    """How strongly `name` suggests a secret. No section clears a name: `dataset.token`."""
+    grades = map(_grade_by_words, (name, name.rpartition(".")[2]))
+    return max((grade for grade in grades if grade is not None), default=None)
+
+
+def _grade_by_words(name: str) -> int | None:
     known, words = _rules().words, _words(name)
     while words and words[-1] in known["fillers"]:
         words.pop()
@@ -130,8 +135,9 @@ def _grade(name: str) -> int | None:
             continue
         elif before in known["secret_qualifiers"]:
             grades.append(CERTAIN)
-        elif before in known["innocent_qualifiers"]:
-            continue
+        elif before in known["innocent_qualifiers"] and word in known["ordinary"]:
+            if word in known["likely"]:
+                grades.append(REMOTE)
         elif after:
             grades.append(REMOTE)
         else:

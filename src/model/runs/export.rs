@@ -110,7 +110,7 @@ impl Writer {
 
     fn write_headline(&mut self, run: &Run) {
         let (id, status) = (&*run.id, &run.status);
-        self.out.push(&f::RUN_INFO, &[id, run.source(), &clip(&status.name)], 1.0);
+        self.out.push(&f::RUN_INFO, &[id, run.source(), &status.name], 1.0);
         if let Some(state) = status.state {
             self.out.push(&f::RUN_STATE, &[id, state.label(), status.stop_reason], 1.0);
         }

@@ -21,7 +21,8 @@ impl<T: Default> ByName<T> {
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.numbers.get(&*clip(name)).copied()
+        // Nearly every name is stored as it is, and so need not be searched for secrets again.
+        self.numbers.get(name).or_else(|| self.numbers.get(&*clip(name))).copied()
     }
 
     /// `None` for a new name past the limit.

@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::metrics::clip;
+use crate::metrics::{clip, excerpt};
+use crate::secrets::is_secret;
 
 pub const MAX_PARAMS: usize = 1_000;
-/// A word of a name that ends so marks any value as a secret.
-const SECRET_WORDS: [&str; 6] = ["password", "passwd", "pwd", "secret", "passphrase", "credential"];
-/// These mark only a text, since `max_tokens` and `key_size` are ordinary numbers.
-const SECRET_TEXT_WORDS: [&str; 8] =
-    ["token", "key", "auth", "authorization", "cookie", "webhook", "pass", "dsn"];
-/// How the keys of Hugging Face, OpenAI, GitHub and Slack begin.
-const SECRET_STARTS: [&str; 5] = ["hf_", "sk-", "ghp_", "github_pat_", "xox"];
-const SHORTEST_KEY: usize = 30;
+/// The keys of an entry such as `{name: HF_TOKEN, value: x}`, which names its own value.
+const ENTRY_KEYS: [(&str, &str); 4] =
+    [("name", "value"), ("key", "value"), ("Name", "Value"), ("Key", "Value")];
 
 /// By name, with `/` between the levels of a nested one.
 pub type Params = BTreeMap<String, Param>;
@@ -49,41 +45,43 @@ impl Param {
         }
     }
 
-    /// Adds it, unless it looks like a secret, since anyone who can open the page would see it.
+    /// Adds it without the secrets in it, since anyone who can open the page would see them. One
+    /// that is a secret by its name is left out.
     pub fn add_to(self, params: &mut Params, name: &str) {
-        if params.len() < MAX_PARAMS && !self.is_secret(name) {
+        let name = &*clip(name);
+        // An entry's name and its value come in either order.
+        for (name_key, value_key) in ENTRY_KEYS {
+            let sibling = |own, other| Some(format!("{}{other}", name.strip_suffix(own)?));
+            if let Some(value_path) = sibling(name_key, value_key)
+                && params.get(&value_path).is_some_and(|value| self.names_a_secret(value))
+            {
+                params.remove(&value_path);
+            }
+            if let Some(name_path) = sibling(value_key, name_key)
+                && params.get(&name_path).is_some_and(|name| name.names_a_secret(&self))
+            {
+                return;
+            }
+        }
+        if params.len() < MAX_PARAMS && !self.is_secret_as(name) {
             let value = match self {
-                Self::Text(text) => Self::Text(clip(&text).into_owned()),
+                Self::Text(text) => Self::Text(excerpt(&text).into_owned()),
                 other => other,
             };
-            params.insert(clip(name).into_owned(), value);
+            params.insert(name.to_owned(), value);
         }
     }
 
-    fn is_secret(&self, name: &str) -> bool {
-        let names = |text: &str, marks: &[&str]| {
-            let text = text.to_ascii_lowercase();
-            let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
-            words.any(|word| {
-                let singular = word.strip_suffix('s').unwrap_or(word);
-                marks.iter().any(|mark| word.ends_with(mark) || singular.ends_with(mark))
-            })
-        };
-        let Self::Text(text) = self else {
-            return matches!(self, Self::Number(_)) && names(name, &SECRET_WORDS);
-        };
-        let is_marked = |name: &str| names(name, &SECRET_WORDS) || names(name, &SECRET_TEXT_WORDS);
-        // MLflow keeps a whole dictionary or command line as one text.
-        let mut inner_names = text
-            .split_inclusive(['=', ':'])
-            .filter_map(|part| part.strip_suffix(['=', ':'])?.trim_end().rsplit([' ', '/']).next());
-        let mut flags = text.split([' ', '\'', '"', '[']).filter(|word| word.starts_with("--"));
-        let mut hosts = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-        is_marked(name)
-            || inner_names.any(is_marked)
-            || flags.any(is_marked)
-            || hosts.any(|host| host.contains('@'))
-            || (text.len() >= SHORTEST_KEY && SECRET_STARTS.iter().any(|one| text.starts_with(one)))
+    fn names_a_secret(&self, value: &Self) -> bool {
+        matches!(self, Self::Text(name) if value.is_secret_as(name))
+    }
+
+    fn is_secret_as(&self, name: &str) -> bool {
+        match self {
+            Self::Number(number) => is_secret(name, &number.to_string()),
+            Self::Switch(_) => false,
+            Self::Text(text) => is_secret(name, text),
+        }
     }
 }
 
@@ -92,17 +90,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn secrets_are_left_out_and_their_lookalikes_stay() {
+    fn secrets_are_hidden_and_their_lookalikes_stay() {
         let is_kept = |(name, text): &(&str, &str)| {
             let mut params = Params::new();
             Param::from_text(text).add_to(&mut params, name);
-            !params.is_empty()
+            params.get(*name) == Some(&Param::from_text(text))
         };
         let secrets = [
             ("hub_token", "abc"),
             ("wandb/apiKey", "abc"),
             ("AWS_SECRET_ACCESS_KEY", "abc"),
             ("db/password", "1234"),
+            ("db_pw", "1234"),
+            ("secretValue", "abc"),
+            ("service_key", "0a1b2c3d4e5f"),
             ("credentials/user", "abc"),
             ("store", "postgresql://me:abc@db/runs"),
             ("logger", "{'name': 'a', 'api_key': 'abc'}"),
@@ -115,6 +116,10 @@ mod tests {
             ("tokenizer", "gpt2"),
             ("use_auth", "True"),
             ("author", "me"),
+            ("pad_token", "</s>"),
+            ("data/sort_key", "length"),
+            ("additional_special_tokens", "[<a>, <b>]"),
+            ("api/token_limit", "4096"),
             ("data", "s3://bucket/a@b"),
         ];
         assert_eq!(ordinary.into_iter().find(|pair| !is_kept(pair)), None);

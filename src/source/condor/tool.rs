@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use crate::io::lines::Lines;
-use crate::metrics::clip;
+use crate::metrics::excerpt;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const MAX_ROWS: u64 = 500_000;
@@ -85,6 +85,6 @@ fn summary(complaint: &str) -> String {
     if telling.is_empty() {
         "it cannot be found or reached".to_owned()
     } else {
-        clip(&telling.join(" ")).into_owned()
+        excerpt(&telling.join(" ")).into_owned()
     }
 }

@@ -28,7 +28,7 @@ use self::session::Session;
 use self::swarm::{SwarmFollower, has_ended, run_status};
 use self::wire::{Empty, Swarm, unix_seconds};
 use crate::config::MantaConfig;
-use crate::metrics::{Skips, clip};
+use crate::metrics::{Skips, clip, excerpt};
 use crate::model::runs::{Activity, Feed, Participant};
 use crate::model::targets::Announcer;
 use crate::supervisor::{Follower, Polled, SourceError};
@@ -232,11 +232,11 @@ impl Manta {
         let cause =
             std::error::Error::source(status).map_or(status.message().to_owned(), root_cause);
         let cause = self.session.redact(&cause);
-        let cause = clip(&cause);
+        let cause = excerpt(&cause);
         match status.code() {
             Code::Unauthenticated => self.session.refusal(address),
             Code::PermissionDenied => format!(
-                "{address} accepted no request with this token: {cause}; use a user's token with the \
+                "{address} accepted no request with this token ({cause}); use a user's token with the \
                  swarm_viewer and cluster_viewer roles"
             ),
             Code::Unimplemented | Code::NotFound => {

@@ -75,7 +75,7 @@ impl Session {
             Ok(renewed) => self.adopt(&renewed.token),
             // Managers before 0.6 cannot refresh.
             Err(status) if status.code() == Code::Unimplemented => self.expires_at = None,
-            Err(status) => tracing::debug!("manta: cannot refresh the token: {}", status.code()),
+            Err(status) => tracing::debug!("manta: cannot refresh the token ({})", status.code()),
         }
         // Half of what is left, so that a short-lived token is not refreshed at every poll.
         let left = seconds_left(self).filter(|&left| left > 0.0);

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::config::CollectorOptions;
-use crate::metrics::{Samples, Skips, families};
+use crate::metrics::{Samples, Skips, clip, families};
 use crate::model::faults::Finding;
 use crate::model::hardware::Hardware;
+use crate::secrets::redact;
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
@@ -231,9 +232,14 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
     let numbers = numbers.and_then(|numbers| str::from_utf8(numbers).ok()?.split_once(':'));
     let point = system_calls::path_from(unescape(point?));
     let inside = point.strip_prefix(rootfs).or_else(|_| point.strip_prefix("/")).ok()?;
+    let mut device = String::from_utf8_lossy(&unescape(device?)).into_owned();
+    // A WebDAV or FUSE mount's device can be a URL with a login. Any other keeps its full length.
+    if redact(&device) != device {
+        device = clip(&device).into_owned();
+    }
     Some(Mount {
         path: rootfs.join(inside),
-        device: String::from_utf8_lossy(&unescape(device?)).into_owned(),
+        device,
         fstype: String::from_utf8_lossy(fstype?).into_owned(),
         mountpoint: format!("/{}", inside.display()),
         read_only: is_meant_read_only || is_forced_read_only,
