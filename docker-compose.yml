@@ -24,6 +24,7 @@ services:
       - /:/host:ro,rslave
     environment:
       SWARMSCOPE_WEB_LISTEN_ADDRESS: 127.0.0.1:21900
+      SWARMSCOPE_WEB_PAGE: ${SWARMSCOPE_WEB_PAGE:-local}
       SWARMSCOPE_PATH_ROOTFS: /host
       SWARMSCOPE_PATH_PROCFS: /host/proc
       SWARMSCOPE_PATH_UDEV_DATA: /host/run/udev/data

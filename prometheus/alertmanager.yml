@@ -1,4 +1,5 @@
-# An example to start from: alertmanager --config.file=prometheus/alertmanager.yml
+# An example to start from:
+#   alertmanager --config.file=prometheus/alertmanager.yml --storage.path=data/alertmanager --web.listen-address=127.0.0.1:9093 --cluster.listen-address=
 # It notifies nobody until the receivers have your pager's and your chat's settings.
 route:
   receiver: operators

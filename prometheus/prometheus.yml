@@ -1,4 +1,4 @@
-# prometheus --config.file=prometheus/prometheus.yml
+# prometheus --config.file=prometheus/prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:9090
 global:
   scrape_interval: 5s
   scrape_timeout: 4s

@@ -24,12 +24,20 @@ if [ ! -f "${1:-}" ]; then
   exit 2
 fi
 
-# By rename, which works while the old program runs.
-install -D -m 755 "$1" /usr/local/bin/swarmscope.new
-mv /usr/local/bin/swarmscope.new /usr/local/bin/swarmscope
-install -m 644 "$here/swarmscope.service" "$unit"
+# put MODE SOURCE TARGET. By rename, which works while the old program runs, and leaves no half of
+# a file on a full disk.
+put() {
+  if ! install -D -m "$1" "$2" "$3.new" || ! sync "$3.new"; then
+    rm -f "$3.new"
+    exit 1
+  fi
+  mv "$3.new" "$3"
+}
+
+put 755 "$1" /usr/local/bin/swarmscope
+put 644 "$here/swarmscope.service" "$unit"
 if [ ! -e "$settings" ]; then
-  install -D -m 644 "$offered" "$settings"
+  put 644 "$offered" "$settings"
   if [ -e "$here/node.yml" ] && ! cmp -s "$offered" "$here/node.yml"; then
     echo "This machine is now the hub. On every other one, use --node."
   fi

@@ -1,5 +1,6 @@
 # For a node that cannot be reached, as behind NAT: it scrapes itself and writes to a central store.
-#   prometheus --config.file=prometheus/scale/agent.yml --agent    (before 3.0: --enable-feature=agent)
+#   prometheus --config.file=prometheus/scale/agent.yml --agent --storage.agent.path=data-agent --web.listen-address=127.0.0.1:9090
+# Before Prometheus 3.0, --agent is --enable-feature=agent.
 global:
   scrape_interval: 15s
   scrape_timeout: 10s

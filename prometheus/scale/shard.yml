@@ -1,6 +1,7 @@
 # One of several scrapers that split the targets between them, and write to a central store.
 # Give each a copy with its own number in both marked places, and the same lists of targets.
-#   prometheus --config.file=prometheus/scale/shard.yml --agent    (before 3.0: --enable-feature=agent)
+#   prometheus --config.file=prometheus/scale/shard.yml --agent --storage.agent.path=data-agent --web.listen-address=127.0.0.1:9090
+# Before Prometheus 3.0, --agent is --enable-feature=agent.
 global:
   scrape_interval: 15s
   scrape_timeout: 10s

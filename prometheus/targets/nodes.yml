@@ -1,5 +1,5 @@
 # One entry for each machine that runs swarmscope.
-# To be scraped from elsewhere, a node needs --web.listen-address=:21900.
+# To be scraped from elsewhere, a node needs --web.listen-address=:21900 --web.page=local.
 - labels:
     job: swarmscope
   targets:

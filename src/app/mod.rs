@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use self::opening::Opened;
 use self::sources::{Feeds, SOURCES};
-use crate::config::{Config, HostPort};
+use crate::config::{Config, HostPort, PageAccess};
 use crate::gather::{Gatherer, Local, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::model::batch::SharedBatch;
@@ -153,16 +153,24 @@ impl App {
     fn gate(&self, address: SocketAddr) -> Result<Gate, Failure> {
         let is_loopback = address.ip().to_canonical().is_loopback();
         if !is_loopback && !self.policy.has_login() {
+            let page = match self.config.page {
+                PageAccess::Everyone => ", the page and the API",
+                PageAccess::Local => " (the page and the API are for this machine only)",
+            };
             tracing::warn!(
-                "anyone who can reach {address} can read the metrics; to ask for a password or a \
-                 client certificate, give --web.config.file"
+                "anyone who can reach {address} can read the metrics{page}; to ask for a password \
+                 or a client certificate, give --web.config.file"
             );
         }
         self.policy.clone().follow_files()?;
         let mut hosts = self.config.allowed_hosts.clone();
         hosts.push(self.config.listen.host.clone());
-        let checks_hosts = is_loopback && !hosts.iter().any(|name| name == "*");
-        Ok(Gate { policy: self.policy.clone(), allowed_hosts: checks_hosts.then_some(hosts) })
+        Ok(Gate {
+            policy: self.policy.clone(),
+            page: self.config.page,
+            listens_on_loopback: is_loopback,
+            allowed_hosts: hosts,
+        })
     }
 
     /// Takes over this machine's own sources.

@@ -11,6 +11,7 @@ use crate::config::{Config, Given};
 const HOST_MOUNT: &str = "      - /:/host:ro,rslave\n";
 const BUILD: &str = "    build: .\n";
 const ENVIRONMENT: &str = "    environment:\n";
+const LOCAL_PAGE: &str = "WEB_PAGE:-local";
 const LAST_STAGE: &str = "\nFROM ";
 const COPY_PROGRAM: &str = "COPY --from=build /out/bin/swarmscope";
 const COPY_CERTIFICATES: &str = "COPY --from=build /etc/ssl/certs/ca-certificates.crt";
@@ -56,7 +57,9 @@ fn compose_file(config: &Config) -> String {
     let build = if cfg!(target_os = "linux") { "    build: image\n" } else { "" };
     let settings =
         format!("{ENVIRONMENT}      SWARMSCOPE_CONFIG_FILE: /etc/swarmscope/swarmscope.yml\n");
+    let is_open = config.opens_page_on_purpose();
     shipped!("docker-compose.yml")
+        .replace(LOCAL_PAGE, if is_open { "WEB_PAGE:-everyone" } else { LOCAL_PAGE })
         .replace(DEFAULT_HUB, &format!("\"{}\"", config.listen))
         .replace(HOST_MOUNT, &mounts)
         .replace(BUILD, &format!("{build}{}", user_line()))

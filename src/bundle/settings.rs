@@ -13,6 +13,10 @@ const FOR_NODES: &str = shipped!("systemd/swarmscope.yml");
 pub fn files(config: &Config) -> [BundleFile; 3] {
     let mut given = config.given.clone();
     given.remove("config.file");
+    if given.contains_key("web.listen-address") {
+        // The port may now be open to the network, for Prometheus's sake.
+        given.entry("web.page").or_insert(Given::Text("local".into()));
+    }
     let by_hand = as_yaml(&given, "`swarmscope --help` lists them all.");
     let as_service = if given.is_empty() {
         FOR_NODES.to_owned()

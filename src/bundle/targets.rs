@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{DEFAULT_HUB, shipped};
 use crate::config::Config;
+use crate::metrics::excerpt;
 
 pub const PATH: &str = "prometheus/targets/nodes.yml";
 const NEW_GROUP: &str = "- labels:\n    job: swarmscope\n  targets:\n";
@@ -20,22 +21,29 @@ pub fn fresh(config: &Config) -> String {
     shipped!("prometheus/targets/nodes.yml").replace(DEFAULT_HUB, &hub(config)) + &lines(targets)
 }
 
-/// The user's `text`, with the targets that it lacks in a group of their own. `None` if it is not
-/// a list that can be added to.
-pub fn extended(text: &str, earlier: &Config, config: &Config) -> Option<String> {
+/// The user's `text`, with the targets that it lacks in a group of their own.
+pub fn extended(text: &str, earlier: &Config, config: &Config) -> Result<String, String> {
     let text = text.replace(&format!("- {}\n", hub(earlier)), &format!("- {}\n", hub(config)));
-    let known = listed(&text)?;
+    let known = listed(&text).map_err(|error| error.to_string())?;
     let wanted = config.discovery.targets.iter().map(ToString::to_string);
-    let missing = lines([hub(config)].into_iter().chain(wanted).filter(|it| !known.contains(it)));
+    let missing: Vec<_> =
+        [hub(config)].into_iter().chain(wanted).filter(|it| !known.contains(it)).collect();
     if missing.is_empty() {
-        return Some(text);
+        return Ok(text);
     }
-    Some(format!("{}\n{NEW_GROUP}{missing}", text.trim_end())).filter(|text| listed(text).is_some())
+    let extended = format!("{}\n{NEW_GROUP}{}", text.trim_end(), lines(missing.iter().cloned()));
+    match listed(&extended) {
+        Ok(_) => Ok(extended),
+        Err(_) => Err(format!(
+            "{} cannot be added to it unless each group begins a line with `- `",
+            excerpt(&missing.join(", "))
+        )),
+    }
 }
 
-fn listed(text: &str) -> Option<HashSet<String>> {
-    let groups: Vec<Group> = serde_yaml::from_str(text).ok()?;
-    Some(groups.into_iter().flat_map(|group| group.targets).collect())
+fn listed(text: &str) -> Result<HashSet<String>, serde_yaml::Error> {
+    let groups: Option<Vec<Group>> = serde_yaml::from_str(text)?;
+    Ok(groups.into_iter().flatten().flat_map(|group| group.targets).collect())
 }
 
 fn hub(config: &Config) -> String {

@@ -54,11 +54,23 @@ fn flag(setting: &Setting) -> Arg {
     .help_heading("Settings")
 }
 
-/// `matches` are the flags from before and after the command's name. `default_file` is read unless
-/// they or the environment name another.
-pub fn load(matches: &[&ArgMatches], default_file: Option<&Path>) -> Result<Config, String> {
+pub fn defaults() -> Result<Config, String> {
     let mut config = Config::default();
     all_settings().try_for_each(|setting| setting.apply_default(&mut config))?;
+    Ok(config)
+}
+
+/// One file's settings, whatever the environment says.
+pub fn load_file(path: &Path) -> Result<Config, String> {
+    let mut config = defaults()?;
+    file::apply(path, &[], &mut config)?;
+    Ok(config)
+}
+
+/// `matches` are the flags from before and after the command's name. `base_file` lies beneath all
+/// else, also beneath a file that they or the environment name.
+pub fn load(matches: &[&ArgMatches], base_file: Option<&Path>) -> Result<Config, String> {
+    let mut config = defaults()?;
     let mut given = Vec::new();
     for setting in all_settings() {
         given
@@ -76,9 +88,9 @@ pub fn load(matches: &[&ArgMatches], default_file: Option<&Path>) -> Result<Conf
     let named = named.map(|(_, origin, items)| {
         Value { items, base: Path::new("") }.path().map_err(|why| format!("{origin}: {why}"))
     });
-    if let Some(path) = named.transpose()?.or(default_file.map(Path::to_owned)) {
-        let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
-        file::apply(&path, &overridden, &mut config)?;
+    let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
+    for path in base_file.into_iter().chain(named.transpose()?.as_deref()) {
+        file::apply(path, &overridden, &mut config)?;
     }
     for (setting, origin, items) in &given {
         let value = Value { items, base: Path::new("") };

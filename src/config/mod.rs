@@ -30,7 +30,7 @@ pub use credentials::{ClientTls, Secret, TokenSource};
 pub use endpoint::{Endpoint, EndpointSettings};
 pub use filter::Filter;
 pub use hosts::HostPattern;
-pub use layers::{flags, load, typed_collector_flags};
+pub use layers::{defaults, flags, load, load_file, typed_collector_flags};
 pub use manta::MantaConfig;
 pub use node_exporter::explain_flag;
 pub use value::parse_duration;
@@ -55,6 +55,7 @@ pub struct Config {
     /// An empty host means every interface.
     pub listen: HostPort,
     pub web_config_file: Option<PathBuf>,
+    pub page: PageAccess,
     pub allowed_hosts: Vec<String>,
     pub host: HostConfig,
     pub gpu: GpuConfig,
@@ -82,6 +83,22 @@ pub struct Config {
     pub given: BTreeMap<&'static str, Given>,
     /// Said once logging has been set up.
     pub warnings: Vec<String>,
+}
+
+impl Config {
+    /// Whether `--web.page everyone` was given, and is not just the default.
+    pub fn opens_page_on_purpose(&self) -> bool {
+        self.page == PageAccess::Everyone && self.given.contains_key("web.page")
+    }
+}
+
+/// Who gets the page and the API without a login.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum PageAccess {
+    #[default]
+    Everyone,
+    /// Clients on this machine.
+    Local,
 }
 
 /// How much is logged, and in which format.

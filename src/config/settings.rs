@@ -10,7 +10,7 @@ use super::address::{
 use super::collectors::{OPTIONS, OWN_PROCESS, SWITCHES};
 use super::hosts::{HostPattern, parse_targets};
 use super::value::{Value, absolute};
-use super::{Config, Given, HostBackend, LogInput};
+use super::{Config, Given, HostBackend, LogInput, PageAccess};
 
 pub const CONFIG_FILE: &str = "config.file";
 
@@ -98,6 +98,8 @@ const LEVELS: [(&str, Level); 5] = [
 ];
 const BACKENDS: [(&str, HostBackend); 2] =
     [("procfs", HostBackend::Procfs), ("portable", HostBackend::Portable)];
+const PAGE_ACCESS: [(&str, PageAccess); 2] =
+    [("everyone", PageAccess::Everyone), ("local", PageAccess::Local)];
 const NODE_SOURCES: [(&str, &str); 2] = [("manta", "manta"), ("condor", "condor")];
 const DEFAULT_BACKEND: &str = if cfg!(target_os = "linux") { "procfs" } else { "portable" };
 
@@ -113,7 +115,9 @@ settings! { SETTINGS:
         |c, v| c.listen = parse_listen_address(v.text())?;
     "web.config.file", One("FILE"), "", "Prometheus's web configuration: TLS, client certificates, passwords",
         |c, v| c.web_config_file = Some(v.path()?);
-    "web.allowed-hosts", List("NAMES"), "", "Further Host names that a loopback listener answers to; `*` is any",
+    "web.page", One("WHO"), "everyone", "Who gets the page and the API without a login: everyone, or local for this machine only",
+        |c, v| c.page = v.choice(&PAGE_ACCESS)?;
+    "web.allowed-hosts", List("NAMES"), "", "Further Host names that a loopback listener or a local page answers to; `*` is any",
         |c, v| c.allowed_hosts = v.each(|item| parse_host_name(item.text()))?;
 
     "no-collector.host", Switch, "", "Leave out host metrics",

@@ -43,6 +43,8 @@ fn the_bundle_fits_the_given_targets_and_sources_and_holds_no_token() {
         json!({"type": "bind", "source": keys, "target": keys, "read_only": true})
     );
     assert_eq!(service["environment"]["SWARMSCOPE_WEB_LISTEN_ADDRESS"], ":9");
+    assert_eq!(settings["web"]["page"], "local");
+    assert_eq!(service["environment"]["SWARMSCOPE_WEB_PAGE"], "${SWARMSCOPE_WEB_PAGE:-local}");
     assert!(!format!("{settings}{service}").contains("secret-in"));
 
     let ini = read_to_string(folder.join("grafana/grafana.ini")).unwrap();
@@ -148,10 +150,6 @@ fn adding_a_node_keeps_the_settings_the_other_nodes_and_a_copy_of_each_edit() {
     // With nothing new, nothing is touched.
     init(&["--force"]);
     assert!(!at("backup/2").exists());
-    write(at("swarmscope.yml"), "no: such");
-    let said = init(&["--force"]);
-    assert!(said.contains("not carried over") && said.contains("nodes.yml\n"), "{said}");
-    assert_eq!(read_to_string(at("backup/2/swarmscope.yml")).unwrap(), "no: such");
 }
 
 #[test]

@@ -39,10 +39,23 @@ def build_folder():
     return folder
 
 
+@pytest.fixture
+def outside_address():
+    """An address of the test's loopback, at which a server sees its client as another machine."""
+    server, client = "192.0.2.1", "192.0.2.2"
+    run("ip", "address", "add", client, "dev", "lo")
+    run("ip", "route", "add", "local", server, "dev", "lo", "src", client, "table", "local")
+    yield server
+    run("ip", "route", "del", "local", server, "dev", "lo", "table", "local")
+    run("ip", "address", "del", f"{client}/32", "dev", "lo")
+
+
 @pytest.mark.timed
-def test_the_package_runs_under_systemd(lab):
+def test_the_package_runs_under_systemd(lab, outside_address):
     folder = lab.folder / "test"
-    run(BINARY, "init", folder / "bundle")
+    said = subprocess.check_output([BINARY, "init", folder / "bundle"], text=True)
+    (folder / "next_steps").write_text(said)
+    (folder / "outside_address").write_text(outside_address)
     for name, revision in (("first", 1), ("second", 2)):
         flags = ["--offline", "--no-build", "--profile=dev", "--fast", f"--deb-revision={revision}"]
         run("cargo", "deb", *flags, "--output", folder / f"{name}.deb")

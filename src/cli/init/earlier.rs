@@ -1,5 +1,6 @@
 //! What an earlier `init` and its user left in the folder, which a new one builds on.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
@@ -9,23 +10,32 @@ use crate::config::{self, Config, Given};
 use crate::text::read_small_file;
 
 const TARGETS: &str = "sd.targets";
+const REMEDY: &str = "nothing was changed, so mend that file, or delete it to do without it";
 
-/// The settings that a bundle's folder already has.
+/// The settings and the nodes that a bundle's folder already has.
 pub struct Earlier {
     folder: PathBuf,
+    settings_file: Option<PathBuf>,
     config: Config,
+    nodes: Option<String>,
 }
 
 impl Earlier {
-    pub fn read(folder: &Path) -> Result<Option<Self>, String> {
+    /// Fails on a file that is there and cannot be understood, since going on would drop its content.
+    pub fn read(folder: &Path) -> Result<Self, String> {
         let file = folder.join(settings::PATH);
-        let config = file.exists().then(|| config::load(&[], Some(&file))).transpose()?;
-        Ok(config.map(|config| Self { folder: folder.to_owned(), config }))
+        let settings_file = read_if_present(&file)?.map(|_| file);
+        let config = match &settings_file {
+            Some(file) => config::load_file(file).map_err(|why| format!("{why}; {REMEDY}"))?,
+            None => config::defaults()?,
+        };
+        let nodes = read_if_present(&folder.join(targets::PATH))?;
+        Ok(Self { folder: folder.to_owned(), settings_file, config, nodes })
     }
 
     /// Its settings with these flags on top. Targets add up, since that is how a node is added.
     pub fn beneath(&self, flags: &[&ArgMatches]) -> Result<Config, String> {
-        let mut config = config::load(flags, Some(&self.folder.join(settings::PATH)))?;
+        let mut config = config::load(flags, self.settings_file.as_deref())?;
         let targets = &mut config.discovery.targets;
         let mut dropped = self.config.discovery.targets.clone();
         dropped.retain(|target| !targets.contains(target));
@@ -41,15 +51,33 @@ impl Earlier {
     }
 
     /// Keeps the user's list of nodes in `files`. Returns the files in which no edit would be lost.
-    pub fn keep_targets(&self, config: &Config, files: &mut [BundleFile]) -> Vec<BundleFile> {
+    pub fn keep_targets(
+        &self,
+        config: &Config,
+        files: &mut [BundleFile],
+    ) -> Result<Vec<BundleFile>, String> {
         let mut own = bundle::files(&self.config, &self.folder).unwrap_or_default();
-        if let Ok(text) = read_small_file(&self.folder.join(targets::PATH))
-            && let Some(extended) = targets::extended(&text, &self.config, config)
+        if let Some(text) = &self.nodes
             && let Some(file) = files.iter_mut().find(|file| file.path == targets::PATH)
         {
-            file.content = extended.into();
-            own.push(BundleFile::new(targets::PATH, text));
+            let path = self.folder.join(targets::PATH);
+            let refuse = |why| format!("{}: {why}; {REMEDY}", path.display());
+            file.content = targets::extended(text, &self.config, config).map_err(refuse)?.into();
+            own.push(BundleFile::new(targets::PATH, text.as_str()));
         }
-        own
+        Ok(own)
+    }
+}
+
+/// `init` writes no empty file, so an empty one is what a failed write left of the real one.
+fn read_if_present(file: &Path) -> Result<Option<String>, String> {
+    let shown = file.display();
+    match read_small_file(file) {
+        Ok(text) if text.is_empty() => {
+            Err(format!("{shown} is empty, but backup/ may have a copy; {REMEDY}"))
+        }
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == ErrorKind::NotFound && !file.is_symlink() => Ok(None),
+        Err(error) => Err(format!("cannot read {shown}: {error}; {REMEDY}")),
     }
 }

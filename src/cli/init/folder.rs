@@ -1,62 +1,141 @@
-//! Writes the bundle's files, and moves aside whatever they replace.
+//! Writes the bundle's files, and keeps a copy of whatever they replace.
+//!
+//! Everything that needs room on the disk is done first, and undone if any of it fails. Only then is
+//! each file renamed into place, so a file is always either the whole old one or the whole new one.
 
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use crate::app::Failure;
 use crate::bundle::BundleFile;
 
 /// The folder that a bundle is written to.
 pub struct Folder {
     path: PathBuf,
-    /// What `init` itself would have written there.
-    own_files: Vec<BundleFile>,
     /// Below the folder, and outside those that Prometheus and Grafana search.
     pub backup: PathBuf,
-    /// The replaced files that were not as `init` writes them.
-    pub edited: Vec<String>,
+}
+
+/// A file that is now in the backup.
+pub struct Replaced<'a> {
+    pub path: &'a str,
+    /// `None` if it could not be read.
+    content: Option<Vec<u8>>,
+}
+
+/// A file that is written, but not yet in its place.
+struct Draft {
+    path: PathBuf,
+    target: PathBuf,
+    /// Where the old file must be moved first, if it could not be linked there.
+    move_old_to: Option<PathBuf>,
+}
+
+impl Replaced<'_> {
+    pub fn was(&self, file: &BundleFile) -> bool {
+        self.path == file.path && self.content.as_ref() == Some(&file.content)
+    }
 }
 
 impl Folder {
-    pub fn new(path: PathBuf, own_files: Vec<BundleFile>) -> Self {
+    pub fn new(path: PathBuf) -> Self {
         let mut backups = (1..).map(|number| Path::new("backup").join(number.to_string()));
         let backup = backups.find(|backup| !path.join(backup).exists()).expect("it has no end");
-        Self { path, own_files, backup, edited: Vec::new() }
+        Self { path, backup }
     }
 
-    pub fn write(&mut self, file: &BundleFile) -> Result<(), Failure> {
-        let path = self.path.join(&file.path);
-        let old = fs::read(&path).ok();
-        if old.as_ref() == Some(&file.content) {
-            return Ok(());
+    pub fn write<'a>(&self, files: &'a [BundleFile]) -> Result<Vec<Replaced<'a>>, String> {
+        let (mut drafts, mut replaced, mut created) = (Vec::new(), Vec::new(), Vec::new());
+        for file in files {
+            let target = self.path.join(&file.path);
+            let content = fs::read(&target).ok();
+            if content.as_ref() == Some(&file.content) {
+                continue;
+            }
+            let exists = target.symlink_metadata().is_ok();
+            let backup = exists.then(|| self.path.join(&self.backup).join(&file.path));
+            match Draft::prepare(file, &target, backup, &mut created) {
+                Ok(draft) => drafts.push(draft),
+                Err(error) => {
+                    for path in created.iter().rev() {
+                        fs::remove_file(path).or_else(|_| fs::remove_dir(path)).ok();
+                    }
+                    let remedy = match is_out_of_room(&error) {
+                        true => "make room and run it again",
+                        false => "give a folder that you may write to",
+                    };
+                    let path = target.display();
+                    return Err(format!(
+                        "cannot write {path}: {error}; nothing was changed, so {remedy}"
+                    ));
+                }
+            }
+            replaced.extend(exists.then_some(Replaced { path: &file.path, content }));
         }
-        // A rename keeps a secret's permissions, does not follow a link, and works on a running program.
-        if path.symlink_metadata().is_ok() {
-            let copy = self.path.join(&self.backup).join(&file.path);
-            let moved = create_parents(&copy).and_then(|()| fs::rename(&path, &copy));
-            moved.map_err(|error| unwritable(&copy, error))?;
-            let is_it =
-                |own: &BundleFile| own.path == file.path && old.as_ref() == Some(&own.content);
-            if !self.own_files.iter().any(is_it) {
-                self.edited.push(file.path.clone());
+        for draft in drafts {
+            draft.put_in_place().map_err(|error| {
+                let path = draft.target.display();
+                format!("cannot replace {path}: {error}; mend that, and run it again with --force")
+            })?;
+        }
+        Ok(replaced)
+    }
+}
+
+impl Draft {
+    /// Adds each file and folder that it makes to `created`.
+    fn prepare(
+        file: &BundleFile,
+        target: &Path,
+        backup: Option<PathBuf>,
+        created: &mut Vec<PathBuf>,
+    ) -> io::Result<Self> {
+        // Prometheus and Grafana pass over this name. It is fixed, so leftovers do not pile up.
+        let name = target.file_name().unwrap_or_default().display();
+        let path = target.with_file_name(format!(".{name}.tmp"));
+        create_parents(&path, created)?;
+        fs::remove_file(&path).ok();
+        let mut out = File::create_new(&path)?;
+        created.push(path.clone());
+        out.write_all(&file.content)?;
+        set_mode(&path, if file.is_program { 0o755 } else { 0o644 })?;
+        out.sync_all()?;
+
+        let mut move_old_to = None;
+        if let Some(backup) = backup {
+            create_parents(&backup, created)?;
+            // A hard link keeps a secret's permissions, and leaves the old file in place until the
+            // new one replaces it. A folder cannot have one, nor can a file on some file systems.
+            match fs::hard_link(target, &backup) {
+                Ok(()) => created.push(backup),
+                Err(error) if is_out_of_room(&error) => return Err(error),
+                Err(_) => move_old_to = Some(backup),
             }
         }
-        create_parents(&path)
-            .and_then(|()| fs::write(&path, &file.content))
-            .and_then(|()| set_mode(&path, if file.is_program { 0o755 } else { 0o644 }))
-            .map_err(|error| unwritable(&path, error))
+        Ok(Self { path, target: target.to_owned(), move_old_to })
+    }
+
+    /// A rename does not follow a link, and works on a running program.
+    fn put_in_place(&self) -> io::Result<()> {
+        if let Some(backup) = &self.move_old_to {
+            fs::rename(&self.target, backup)?;
+        }
+        fs::rename(&self.path, &self.target)
     }
 }
 
-pub fn unwritable(path: &Path, error: io::Error) -> Failure {
-    let path = path.display();
-    Failure::Settings(format!("cannot write {path}: {error}; give a folder that you may write to"))
+fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
+    )
 }
 
-fn create_parents(path: &Path) -> io::Result<()> {
+fn create_parents(path: &Path, created: &mut Vec<PathBuf>) -> io::Result<()> {
     let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
     missing.into_iter().rev().try_for_each(|folder| {
         fs::create_dir(folder)?;
+        created.push(folder.to_owned());
         set_mode(folder, 0o755)
     })
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use self::earlier::Earlier;
-use self::folder::{Folder, unwritable};
+use self::folder::Folder;
 use super::stdout::print;
 use crate::app::Failure;
 use crate::bundle;
@@ -36,16 +36,11 @@ pub fn run(
     matches: &ArgMatches,
 ) -> Result<ExitCode, Failure> {
     let given = matches.get_one::<PathBuf>("DIR").expect("clap requires it");
-    let path = std::path::absolute(given).map_err(|error| unwritable(given, error))?;
+    let path = std::path::absolute(given).map_err(|error| {
+        Failure::Settings(format!("cannot write {}: {error}; give another folder", given.display()))
+    })?;
     let is_forced = matches.get_flag("force");
-    let mut notes = String::new();
-    let earlier = match is_forced.then(|| Earlier::read(&path)).transpose() {
-        Ok(earlier) => earlier.flatten(),
-        Err(why) => {
-            writeln!(notes, "\nThe earlier settings were not carried over: {why}").ok();
-            None
-        }
-    };
+    let earlier = is_forced.then(|| Earlier::read(&path)).transpose().map_err(Failure::Settings)?;
     if let Some(earlier) = &earlier {
         config = earlier.beneath(levels).map_err(Failure::Settings)?;
     }
@@ -61,13 +56,14 @@ pub fn run(
         )));
     }
     let own_files = earlier.map(|earlier| earlier.keep_targets(&config, &mut files));
-    let mut folder = Folder::new(path, own_files.unwrap_or_default());
-    for file in &files {
-        folder.write(file)?;
-    }
-    if !folder.edited.is_empty() {
+    let own_files = own_files.transpose().map_err(Failure::Settings)?.unwrap_or_default();
+    let folder = Folder::new(path);
+    let replaced = folder.write(&files).map_err(Failure::Settings)?;
+    let edited = replaced.iter().filter(|old| !own_files.iter().any(|own| old.was(own)));
+    let list = edited.map(|old| old.path).collect::<Vec<_>>().join("\n  ");
+    let mut notes = String::new();
+    if !list.is_empty() {
         let backup = given.join(folder.backup);
-        let list = folder.edited.join("\n  ");
         writeln!(
             notes,
             "\nThese may hold edits of yours, which you can merge back from {}:\n\n  \
@@ -87,18 +83,21 @@ fn next_steps(config: &Config, count: usize, folder: &Path) -> String {
            docker compose up -d\n\n\
          or start each program yourself:\n\n  \
            swarmscope --config.file=swarmscope.yml    # as a service: sudo systemd/install.sh {program}\n  \
-           prometheus --config.file=prometheus/prometheus.yml --web.listen-address=127.0.0.1:9090\n  \
+           prometheus --config.file=prometheus/prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:9090\n  \
            grafana server --config=\"$PWD/grafana/grafana.ini\" --homepath=/usr/share/grafana\n\n\
          With Homebrew, the home path is \"$(brew --prefix grafana)/share/grafana\".\n\
          The dashboards are then at http://localhost:3000.\n\n\
          Every other node needs its own exporter. On each, with a copy of the folder, run\n\n  \
            sudo systemd/install.sh --node {program}\n\n\
-         or start `swarmscope --web.listen-address=:21900` there, and list it in {}.\n",
+         or start `swarmscope --web.listen-address=:21900 --web.page=local` there, and list it in {}.\n",
         folder.display(),
         bundle::targets::PATH,
     );
     if config.web_config_file.is_some() {
         text += "\nFor --web.config.file, add the scheme and credentials to prometheus/prometheus.yml.\n";
+    }
+    if config.opens_page_on_purpose() {
+        text += "\nThe service keeps its page local until /etc/swarmscope/environment has SWARMSCOPE_WEB_PAGE=everyone.\n";
     }
     if config.manta.address.is_some() && config.manta.token_file.is_none() {
         text += "\nNo token was copied. Set MANTA_TOKEN; for the service, in /etc/swarmscope/environment.\n";

@@ -20,6 +20,36 @@ status=$(cat "/proc/$(property MainPID)/status")
 [[ $status == *$'Seccomp:\t2'* && $status != *$'Uid:\t0\t'* ]]
 systemd-analyze security --threshold=30 swarmscope | tail -n 1
 
+outside=$(<outside_address):21900
+status_outside() { (busybox wget -S -O /dev/null "http://$outside/$1" 2>&1 || true) | awk '/^ +HTTP/ {print $2}'; }
+page_is_local() {
+  serves '<title>' '?' && serves '"gpu"' api/v1/sources &&
+    [[ $(status_outside '') == 403 && $(status_outside api/v1/board) == 403 ]]
+}
+is_scraped() {
+  grep -qF "\"instance\":\"$outside\"" \
+    <(busybox wget -qO- 'http://127.0.0.1:9090/api/v1/query?query=swarmscope_gpus_working')
+}
+
+: Another machine gets what Prometheus needs, but neither the page nor the API
+page_is_local
+for path in metrics sd -/healthy -/ready; do [[ $(status_outside $path) == 200 ]]; done
+
+: Prometheus, started as init says, scrapes it from there and keeps its data in the folder
+echo "    - $outside" >>bundle/prometheus/targets/nodes.yml
+read -ra start_prometheus < <(grep '^  prometheus ' next_steps)
+(cd bundle && exec "${start_prometheus[@]}" 2>/test/prometheus.log) &
+prometheus=$!
+eventually is_scraped
+kill $prometheus
+[[ -d bundle/data/wal && ! -e /var/lib/prometheus ]]
+
+: The page can be opened on purpose
+echo SWARMSCOPE_WEB_PAGE=everyone >/etc/swarmscope/environment
+systemctl restart swarmscope
+[[ $(status_outside '') == 200 && $(status_outside api/v1/board) == 200 ]]
+rm /etc/swarmscope/environment
+
 : It has a man page and completions
 [[ $(zcat /usr/share/man/man1/swarmscope.1.gz) == *'manta.address'* ]]
 bash -ec '. /usr/share/bash-completion/completions/swarmscope; complete -p swarmscope'
@@ -69,6 +99,7 @@ dpkg -i second.deb
 grep gpu01 $settings
 systemctl is-active swarmscope
 [[ $(property MainPID) != "$before" ]]
+eventually page_is_local
 
 : Removing stops it
 dpkg --purge swarmscope
@@ -77,8 +108,17 @@ dpkg --purge swarmscope
 : The script does the same without dpkg
 bundle/systemd/install.sh bundle/image/swarmscope
 eventually serves 'swarmscope_gpus_working 8'
+page_is_local
 echo '# mine' >>$settings
 bundle/systemd/install.sh bundle/image/swarmscope
 grep '# mine' $settings
+
+: On a full disk the script leaves no empty settings for its next run to keep
+mount -t tmpfs -o size=4k tmpfs /etc/swarmscope
+head -c 4096 /dev/zero >/etc/swarmscope/filler
+if bundle/systemd/install.sh bundle/image/swarmscope; then exit 1; fi
+[[ $(ls -A /etc/swarmscope) == filler ]]
+umount /etc/swarmscope
+
 bundle/systemd/install.sh --remove
 [[ $(property ActiveState) == inactive && ! -e /usr/local/bin/swarmscope ]]
