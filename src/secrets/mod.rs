@@ -46,9 +46,13 @@ pub fn is_secret(name: &str, value: &str) -> bool {
 fn find(text: &str) -> Vec<Range<usize>> {
     let (mut secrets, mut hinted_shapes) = (Vec::<Range<usize>>::new(), Vec::new());
     let (mut has_name, mut has_separator) = (false, false);
-    for (at, byte) in text.bytes().enumerate() {
+    let (rules, bytes) = (&*RULES, text.as_bytes());
+    for (at, &byte) in bytes.iter().enumerate() {
         has_separator |= matches!(byte, b'=' | b':' | b',' | b'%' | b' ' | b'\t');
-        for (literal, trigger) in RULES.triggers_at(&text.as_bytes()[at..]) {
+        if !rules.may_start_trigger(byte, bytes.get(at + 1).copied().unwrap_or(0)) {
+            continue;
+        }
+        for (literal, trigger) in rules.triggers_at(&bytes[at..]) {
             match *trigger {
                 Trigger::Name => has_name = true,
                 Trigger::Shape(shape) if hinted_shapes.contains(&shape) => {}
@@ -56,9 +60,9 @@ fn find(text: &str) -> Vec<Range<usize>> {
                 Trigger::Token(token) => {
                     let is_in_token = secrets.last().is_some_and(|last| at < last.end);
                     if !is_in_token
-                        && is_token_boundary(&text.as_bytes()[..at])
+                        && is_token_boundary(&bytes[..at])
                         && let Some(rest) =
-                            RULES.tokens[token].rest.find(&text[at + literal.len()..])
+                            rules.tokens[token].rest.find(&text[at + literal.len()..])
                     {
                         secrets.push(at..at + literal.len() + rest.end());
                     }

@@ -31,6 +31,9 @@ pub struct Rules {
     /// Each literal that makes a rule worth trying, by its first byte.
     #[serde(skip)]
     triggers: Vec<Vec<(String, Trigger)>>,
+    /// For each first byte, the [`byte_bit`] of every second byte that a trigger has.
+    #[serde(skip)]
+    second_bytes: Vec<u32>,
 }
 
 /// A provider's token, known by how it starts.
@@ -100,9 +103,11 @@ pub enum Trigger {
 
 impl Rules {
     fn indexed(mut self) -> Self {
-        let mut triggers = vec![Vec::new(); 256];
+        let (mut triggers, mut second_bytes) = (vec![Vec::new(); 256], vec![0; 256]);
         let mut add = |literal: &str, trigger| {
-            triggers[usize::from(literal.as_bytes()[0])].push((literal.to_owned(), trigger));
+            let (first, second) = (usize::from(literal.as_bytes()[0]), literal.as_bytes().get(1));
+            second_bytes[first] |= second.map_or(u32::MAX, |&byte| byte_bit(byte));
+            triggers[first].push((literal.to_owned(), trigger));
         };
         for (index, token) in self.tokens.iter_mut().enumerate() {
             token.rest.source = format!("^(?:{})", token.rest.source);
@@ -116,7 +121,12 @@ impl Rules {
             add(word, Trigger::Name);
             add(&word.to_ascii_uppercase(), Trigger::Name);
         }
-        Self { triggers, ..self }
+        Self { triggers, second_bytes, ..self }
+    }
+
+    /// A quick test that spares most of a text the comparison with each trigger.
+    pub fn may_start_trigger(&self, first: u8, second: u8) -> bool {
+        self.second_bytes[usize::from(first)] & byte_bit(second) != 0
     }
 
     /// The triggers that `text`, which is not empty, starts with.
@@ -129,6 +139,11 @@ impl Rules {
             literal.len() <= text.len() && literal.bytes().zip(text).skip(1).all(is_same)
         })
     }
+}
+
+/// One of 32 bits, which is the same for both cases of a letter.
+fn byte_bit(byte: u8) -> u32 {
+    1 << (byte % 32)
 }
 
 impl From<String> for WordSet {
