@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
 use super::curves::Window;
-use crate::model::runs::{Curve, Run};
+use crate::model::runs::{Cursor, Curve, Run};
 use crate::output::{Cell, Format, Number, Screen, Values, write_csv, write_table};
 
 const FIXED: [&str; 3] = ["run", "round", "reports"];
@@ -31,18 +32,28 @@ impl Part<'_> {
         Self { metrics: HashSet::new(), window: Window::WHOLE }
     }
 
+    /// Why the run cannot give every wanted value. `None` if it can.
+    pub fn why_incomplete(&self, run: &Run) -> Option<String> {
+        let has_all_wanted =
+            !self.metrics.is_empty() && self.metrics.iter().all(|name| run.curve(name).is_some());
+        let why = match has_all_wanted {
+            true => run.omissions.first_in_kept_metrics(),
+            false => run.omissions.first(),
+        };
+        Some(format!("run {} is incomplete: {}", run.id, why?))
+    }
+
     fn of<'a>(&self, run: &'a Run) -> Listed<'a> {
         let all = run.metrics.iter().map(|(name, metric)| (name, &metric.value));
         let curves: Vec<_> = all
             .filter(|(name, _)| self.metrics.is_empty() || self.metrics.contains(name))
             .collect();
         let counts = self.metrics.is_empty().then_some(&run.report_counts);
-        let mut rounds = Vec::new();
-        for curve in curves.iter().map(|&(_, curve)| curve).chain(counts) {
-            rounds.extend(self.window.rounds(run, curve.points()));
-            rounds.sort();
-            rounds.dedup();
-        }
+        let wanted = |curve: &'a Curve| {
+            Some((curve.points().cursor(), self.window.rounds(run, curve.points())?))
+        };
+        let all = curves.iter().map(|&(_, curve)| curve).chain(counts);
+        let rounds = Rounds { curves: all.filter_map(wanted).collect(), from: Some(i64::MIN) };
         Listed { run, curves, rounds }
     }
 }
@@ -70,7 +81,31 @@ pub fn write(
 struct Listed<'a> {
     run: &'a Run,
     curves: Vec<(&'a str, &'a Curve)>,
-    rounds: Vec<i64>,
+    rounds: Rounds<'a>,
+}
+
+/// The rounds that any of some curves has, ascending. They are found one by one, so that writing a
+/// long run takes no more memory than writing a short one.
+#[derive(Clone)]
+struct Rounds<'a> {
+    /// Each with the rounds that are wanted of it.
+    curves: Vec<(Cursor<'a>, RangeInclusive<i64>)>,
+    from: Option<i64>,
+}
+
+impl Iterator for Rounds<'_> {
+    type Item = i64;
+
+    fn next(&mut self) -> Option<i64> {
+        let from = self.from?;
+        let firsts = self.curves.iter_mut().filter_map(|(cursor, wanted)| {
+            let (round, _) = cursor.seek(from.max(*wanted.start()))?;
+            wanted.contains(&round).then_some(round)
+        });
+        let round = firsts.min()?;
+        self.from = round.checked_add(1);
+        Some(round)
+    }
 }
 
 fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
@@ -104,16 +139,14 @@ fn rows<'a>(
 ) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
     let heading = headings.iter().map(|name| Cell::Text(name));
     let body = runs.iter().flat_map(move |Listed { run, rounds, .. }| {
-        let curves: Vec<_> = names
-            .iter()
-            .map(|name| run.metrics.find(name).map(|at| &run.metrics[at].value))
-            .collect();
-        rounds.iter().map(move |&round| {
-            let values = curves.iter().map(|curve| curve.and_then(|curve| curve.get(round)).into());
-            [Cell::Text(&run.id), Cell::Integer(round), run.report_counts.get(round).into()]
-                .into_iter()
-                .chain(values)
-                .collect()
+        let curves =
+            [Some(&run.report_counts)].into_iter().chain(names.iter().map(|name| run.curve(name)));
+        let mut cursors = Vec::from_iter(curves.map(|curve| Some(curve?.points().cursor())));
+        rounds.clone().map(move |round| {
+            let values = cursors
+                .iter_mut()
+                .map(|cursor| cursor.as_mut().and_then(|cursor| cursor.value_at(round)).into());
+            [Cell::Text(&run.id), Cell::Integer(round)].into_iter().chain(values).collect()
         })
     });
     std::iter::once(heading.collect()).chain(body)
@@ -122,7 +155,7 @@ fn rows<'a>(
 /// A table for each run, since runs seldom share their metrics.
 fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) -> io::Result<()> {
     let screen = screen.map(|screen| screen.shared_by(runs.len()));
-    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].rounds.is_empty()).peekable();
+    let mut with_rounds = runs.chunks(1).filter(|one| !one[0].rounds.curves.is_empty()).peekable();
     if with_rounds.peek().is_none() {
         writeln!(out, "No rounds yet.")?;
     }
@@ -146,16 +179,20 @@ fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) ->
 fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
     let mut separator = "\n";
     write!(out, "[")?;
-    for (Listed { run, curves, .. }, round) in
-        runs.iter().flat_map(|listed| listed.rounds.iter().map(move |&round| (listed, round)))
-    {
-        let values =
-            curves.iter().filter_map(|&(name, curve)| Some((name, Number(curve.get(round)?))));
-        let reports = run.report_counts.get(round).map(|count| count as u64);
-        let row = Round { run: &run.id, round, reports, values: Values(values.collect()) };
-        out.write_all(separator.as_bytes())?;
-        serde_json::to_writer(&mut *out, &row)?;
-        separator = ",\n";
+    for Listed { run, curves, rounds } in runs {
+        let mut counts = run.report_counts.points().cursor();
+        let mut cursors =
+            Vec::from_iter(curves.iter().map(|&(name, curve)| (name, curve.points().cursor())));
+        for round in rounds.clone() {
+            let values = cursors
+                .iter_mut()
+                .filter_map(|(name, cursor)| Some((*name, Number(cursor.value_at(round)?))));
+            let reports = counts.value_at(round).map(|count| count as u64);
+            let row = Round { run: &run.id, round, reports, values: Values(values.collect()) };
+            out.write_all(separator.as_bytes())?;
+            serde_json::to_writer(&mut *out, &row)?;
+            separator = ",\n";
+        }
     }
     writeln!(out, "\n]")
 }

@@ -66,16 +66,35 @@ pub type FindBest<'a> = dyn FnMut(&Arc<Run>, usize, Goal) -> Option<Point> + 'a;
 /// In the order given, or best first by `sort`: a metric's name, which may end in `:min` or `:max`.
 pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>, String> {
     let Comparison { metric, mut rows, .. } =
-        compare(runs, sort, &mut |run, at, goal| best_point(&run.metrics[at].value, goal))?;
+        compare(runs, sort, &mut |run, at, goal| best_point(run, at, goal))?;
     if sort.is_some() {
         rows.sort_by(Row::by_standing);
     }
     Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
 }
 
-pub fn best_point(curve: &Curve, goal: Goal) -> Option<Point> {
-    let finite = curve.points().iter().filter(|(_, value)| value.is_finite());
-    finite.min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+/// Among the finite values, without the losses that Trainer logged too low.
+pub fn best_point(run: &Run, metric: usize, goal: Goal) -> Option<Point> {
+    let is_a_loss = is_loss(run.metrics.name(metric));
+    let norms = gradient_norms(run);
+    let is_sound = |&(place, point): &(usize, Point)| {
+        point.1.is_finite()
+            && !(is_a_loss
+                && (stands_for_nan(point, &norms) || run.is_understated_loss(metric, place)))
+    };
+    let sound = run.metrics[metric].value.points().iter().enumerate().filter(is_sound);
+    sound.map(|(_, point)| point).min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+}
+
+fn gradient_norms(run: &Run) -> Vec<&Curve> {
+    let norms = run.metrics.iter().filter(|(name, _)| name.ends_with("grad_norm"));
+    norms.map(|(_, metric)| &metric.value).collect()
+}
+
+/// Whether a loss is 0 beside a gradient that is not finite. Trainer logs a NaN loss as 0. In its own
+/// formats the run shows NaN again, but a table made from them keeps its numbers.
+fn stands_for_nan((round, loss): Point, norms: &[&Curve]) -> bool {
+    loss == 0.0 && norms.iter().any(|norm| norm.get(round).is_some_and(|norm| !norm.is_finite()))
 }
 
 pub fn compare<'a>(
@@ -158,11 +177,11 @@ impl<'a> Row<'a> {
         let number = metric.and_then(|name| run.metrics.find(name));
         let curve = number.map(|at| &run.metrics[at].value);
         let best = number.zip(goal).and_then(|(at, goal)| find_best(run, at, goal));
-        // Hugging Face's Trainer logs a NaN loss as 0, and only the gradient's norm gives it away.
-        let has_nan_gradient =
-            last_values(run).any(|(name, value)| value.is_nan() && name.ends_with("grad_norm"));
-        let diverged = last_values(run).any(|(name, value)| match value.is_finite() {
-            true => value == 0.0 && has_nan_gradient && names[name].is_loss,
+        let norms = gradient_norms(run);
+        let mut lasts =
+            run.metrics.iter().filter_map(|(name, one)| Some((name, one.value.last()?)));
+        let diverged = lasts.any(|(name, last)| match last.1.is_finite() {
+            true => stands_for_nan(last, &norms) && names[name].is_loss,
             false => Some(name) == metric || names[name].is_loss,
         });
         Self {

@@ -127,8 +127,12 @@ fn csv_columns<'a>(list: &RunList<'a>) -> Vec<Column<'a>> {
         column("best_round", |line| line.row.best_round.map_or(Cell::Empty, Cell::Integer)),
         column("last", last),
     ];
+    let is_any_incomplete = list.rows.iter().any(|row| row.run.omissions.first().is_some());
+    let incomplete = is_any_incomplete.then(|| {
+        column("incomplete", |line| line.row.run.omissions.first().map_or(Cell::Empty, Cell::Text))
+    });
     let params = list.differing.iter().map(|name| (format!("params/{name}"), Content::Param(name)));
-    own.into_iter().chain(params).collect()
+    own.into_iter().chain(incomplete).chain(params).collect()
 }
 
 /// Those that any run has something for.
@@ -146,6 +150,10 @@ fn table_columns(list: &RunList, lines: &[Line], is_screen: bool) -> Vec<Column<
         Some(column("state", |line| match line.row.diverged {
             true => Cell::Text("DIVERGED"),
             false => state(line),
+        })),
+        Some(column("values", |line| match line.row.run.omissions.first() {
+            Some(_) => Cell::Text("INCOMPLETE"),
+            None => Cell::Empty,
         })),
         Some(column("round", |line| Cell::Text(&line.progress))),
         Some(column("left", |line| Cell::Text(&line.left))),

@@ -21,6 +21,9 @@ pub struct RunSummary<'a> {
     /// Only a job whose ranks say which GPUs they have can know it.
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu_hours: Option<f64>,
+    /// Why the run lacks values that its source has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<&'a str>,
     values: Values<'a>,
 }
 
@@ -42,6 +45,7 @@ pub fn summary(run: &Run) -> RunSummary<'_> {
         round_seconds: run.typical_round_seconds(),
         wait_seconds: run.wait_seconds,
         gpu_hours: run.ranks.as_ref().and_then(|judged| Some(judged.job.gpu_hours()?.0)),
+        incomplete: run.omissions.first(),
         values: Values(latest.collect()),
     }
 }

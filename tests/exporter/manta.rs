@@ -132,7 +132,8 @@ fn awkward_payloads_cost_only_themselves() {
             pack(&[("loss", Value::Array(vec![5.into(), 6.into()]))]),
         );
     }
-    let metrics = manager.exporter(&["--manta.tags=metrics,train_metrics"]).scrape();
+    let exporter = manager.exporter(&["--manta.tags=metrics,train_metrics"]);
+    let metrics = exporter.scrape();
     metrics.assert(
         "swarmscope_round_value round=0 metric=loss 2
          swarmscope_round_value round=0 metric=a/b 2
@@ -145,6 +146,7 @@ fn awkward_payloads_cost_only_themselves() {
     );
     assert_eq!(metrics.get("swarmscope_run_value metric=x\"\n\\"), Some(1.0));
     assert_eq!(metrics.count("swarmscope_run_value"), 5);
+    assert_eq!(exporter.request("GET /api/v1/rounds", "").status, 409);
 }
 
 #[test]
@@ -154,6 +156,7 @@ fn weights_are_never_requested() {
         [("model_params".into(), 0.1), ("checkpoints".into(), 9.0)].into();
     let exporter = manager.exporter(&["--manta.tags", "metrics", "--manta.tags", "checkpoints"]);
     exporter.scrape().assert("swarmscope_skipped_total reason=tag_too_large 1");
+    assert_eq!(exporter.request("GET /api/v1/rounds", "").status, 409);
     let world = manager.world();
     assert_eq!(
         ["model_params", "checkpoints", "history metrics"].map(|tag| world.calls_with(tag)),

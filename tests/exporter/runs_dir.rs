@@ -10,22 +10,22 @@ use serde_json::{Value, json};
 use crate::support::exporter::{Exporter, finish, rounds, swarmscope};
 use crate::support::{append, fifo, fixture, text, write};
 
-const NO_HARDWARE: [&str; 2] = ["--no-collector.gpu", "--no-collector.host"];
+pub const NO_HARDWARE: [&str; 2] = ["--no-collector.gpu", "--no-collector.host"];
 const LOSSES: &str = "step,loss\n1,3\n2,2\n3,1\n";
-const MLFLOW_RUN: &str = "mlruns/1/0123456789abcdef0123456789abcdef";
+pub const MLFLOW_RUN: &str = "mlruns/1/0123456789abcdef0123456789abcdef";
 
-fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+pub fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();
     files.iter().for_each(|(path, content)| write(root.path().join(path), content));
     root
 }
 
-fn now() -> f64 {
+pub fn now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs_f64()
 }
 
 /// Writes an event file of steps below 128, tags and values.
-fn write_events(folder: &Path, time: f64, scalars: &[(u8, &str, f32)]) {
+pub fn write_events(folder: &Path, time: f64, scalars: &[(u8, &str, f32)]) {
     let field = |key: u8, body: &[u8]| [&[key, body.len() as u8], body].concat();
     let checked = |bytes: &[u8]| {
         let masked = crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8);
@@ -41,7 +41,7 @@ fn write_events(folder: &Path, time: f64, scalars: &[(u8, &str, f32)]) {
 }
 
 /// By id. Nothing may be logged.
-fn runs(root: &Path) -> BTreeMap<String, Value> {
+pub fn runs(root: &Path) -> BTreeMap<String, Value> {
     let done = finish(&mut swarmscope(&["runs", "--format=json", "--runs.dir", text(root)]));
     assert_eq!((done.status, &*done.stderr), (0, ""));
     let all: Vec<Value> = serde_json::from_str(&done.stdout).unwrap();
@@ -49,7 +49,7 @@ fn runs(root: &Path) -> BTreeMap<String, Value> {
 }
 
 /// Each curve, as `RUN METRIC: ROUND=VALUE ...`.
-fn curves(root: &Path) -> Vec<String> {
+pub fn curves(root: &Path) -> Vec<String> {
     let mut all = BTreeMap::<String, String>::new();
     for row in rounds(&["--runs.dir", text(root)]) {
         for (name, value) in row["values"].as_object().unwrap() {
@@ -60,7 +60,7 @@ fn curves(root: &Path) -> Vec<String> {
     all.into_iter().map(|(name, points)| name + &points).collect()
 }
 
-fn fields(run: &Value, names: &[&str]) -> Value {
+pub fn fields(run: &Value, names: &[&str]) -> Value {
     names.iter().map(|&name| run[name].clone()).collect()
 }
 
@@ -88,7 +88,7 @@ fn lightnings_table_and_events_are_one_run_with_the_later_rounds() {
 }
 
 #[test]
-fn trainers_events_continue_its_checkpoint_and_another_attempt_stays_apart() {
+fn trainers_events_continue_its_checkpoint_and_attempts_that_differ_stay_apart() {
     let state = r#"{"global_step": 2, "max_steps": 9, "log_history": [
         {"step": 1, "loss": 3}, {"step": 2, "loss": 2}, {"step": 2, "eval_loss": 4}]}"#;
     let root = tree(&[
@@ -108,7 +108,12 @@ fn trainers_events_continue_its_checkpoint_and_another_attempt_stays_apart() {
         curves(root.path()).into_iter().filter(|one| one.contains("loss")).collect();
     assert_eq!(
         losses,
-        ["out eval_loss: 2=4", "out loss: 1=3 2=2 3=1", "out/runs/other train/loss: 1=7"]
+        [
+            "out eval_loss: 2=4",
+            "out loss: 1=3 2=2 3=1",
+            "out/runs/crashed train/loss: 1=3 2=2 3=9 4=9",
+            "out/runs/other train/loss: 1=7"
+        ]
     );
 }
 

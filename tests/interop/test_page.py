@@ -132,6 +132,19 @@ def test_the_tooltip_names_each_run_and_a_run_keeps_its_colour_and_the_view_a_re
     assert "train/acc" not in rows.fieldnames
 
 
+def test_an_incomplete_run_is_marked_and_saved_only_after_a_question(lab, page):
+    rows = "".join(f"1,c{client},2\n" for client in range(100_001))
+    write(lab, "crowd", "round,client,loss\n" + rows)
+    visit(lab, page, run="crowd")
+    expect(page.get_by_title("it has over 100000 participants")).to_have_text("incomplete")
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
+    with page.expect_download() as download:
+        page.get_by_label("Download loss").click()
+    assert download.value.suggested_filename == "crowd.partial.csv"
+    assert len(questions) == 1 and "over 100000 participants" in questions[0]
+
+
 def test_keys_move_the_cursor_and_zoom_and_live_updates_leave_them_alone(lab, page):
     path = write(lab, "live", "step,loss\n" + "".join(f"{n},{n}\n" for n in range(101)))
     visit(lab, page, run="live")

@@ -29,7 +29,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(run: Run) -> Self {
+    pub fn new(mut run: Run) -> Self {
+        run.is_table = true;
         Self {
             run,
             highest: (None, 0),

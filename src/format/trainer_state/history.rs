@@ -30,12 +30,22 @@ impl<'a> History<'a> {
     /// Whether this is a later state of the same attempt.
     pub fn continues(&self, earlier: &Self) -> bool {
         let reach = |state: &Self| (state.number("global_step"), state.entries().len());
+        reach(self) > reach(earlier) && self.agrees_with(earlier)
+    }
+
+    /// Whether this has every entry of the other.
+    pub fn contains(&self, other: &Self) -> bool {
+        self.entries().len() >= other.entries().len() && self.agrees_with(other)
+    }
+
+    /// Whether one's entries begin with all of the other's.
+    fn agrees_with(&self, other: &Self) -> bool {
         // Numbers are compared as written, since NaN equals nothing.
         let is_same = |(a, b): (&Literal, &Literal)| {
             let (a, b) = (a.entries(), b.entries());
             a.map(|(key, value)| (key, value.text())).eq(b.map(|(key, value)| (key, value.text())))
         };
-        reach(self) > reach(earlier) && self.entries().iter().zip(earlier.entries()).all(is_same)
+        self.entries().iter().zip(other.entries()).all(is_same)
     }
 
     pub fn to_run(&self, name: String, written_at: f64, skips: &Skips) -> Run {
@@ -51,12 +61,16 @@ impl<'a> History<'a> {
             let closes = entry.get("train_runtime").is_some();
             closed_at = if closes { Some(step) } else { closed_at.filter(|&end| step <= end) };
             for (key, value) in entry.entries().filter(|&(key, _)| key != "step") {
-                value.flatten(key, &mut values);
+                if !value.flatten(key, &mut values) {
+                    let (path, cut) = (&run.id, literal::CUT);
+                    skips.add("bad_column", format_args!("{path}, step {step}: left out: {cut}"));
+                }
             }
             for (name, value) in values.drain(..) {
-                let known = || run.metrics[run.metrics.find(&name)?].value.get(step);
-                if closed_at.is_none() || known().is_none() {
-                    run.set_value(step, &name, value);
+                match closed_at.and_then(|_| run.curve(&name)?.get(step)) {
+                    None => run.set_value(step, &name, value),
+                    Some(known) if known.to_bits() == value.to_bits() => {}
+                    Some(_) => run.keep_repeated(step, &name, value),
                 }
             }
         }

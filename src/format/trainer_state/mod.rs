@@ -1,5 +1,6 @@
 //! Hugging Face's `trainer_state.json`. Each checkpoint has one, with the whole history so far.
 
+mod earlier;
 mod history;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub struct TrainerState {
     /// Each with how it was when last read. The highest checkpoint comes first.
     files: Vec<(PathBuf, Option<Stamp>)>,
     draft: Option<Run>,
+    earlier: Vec<(String, Run)>,
     problem: Option<String>,
     read_again_at: Option<f64>,
     skips: Skips,
@@ -42,7 +44,8 @@ impl TrainerState {
     }
 
     pub fn new(skips: Skips) -> Self {
-        Self { files: Vec::new(), draft: None, problem: None, read_again_at: None, skips }
+        let (files, draft, earlier, problem, read_again_at) = Default::default();
+        Self { files, draft, earlier, problem, read_again_at, skips }
     }
 
     /// In any order. A checkpoint's file need not be there yet.
@@ -71,6 +74,12 @@ impl TrainerState {
     /// The time of its last progress is set, and so is its end if it has one.
     pub fn run(&mut self) -> Option<&mut Run> {
         self.draft.as_mut().filter(|run| run.metrics.iter().next().is_some())
+    }
+
+    /// Other trainings whose states lie in the same folder, each with the name of its last
+    /// checkpoint's folder, or with [`FILE_NAME`] for a state that is in none.
+    pub fn earlier_runs(&mut self) -> impl Iterator<Item = (&str, &mut Run)> {
+        self.earlier.iter_mut().map(|(name, run)| (name.as_str(), run))
     }
 
     /// Why the newest file cannot be read, with its path.
@@ -124,9 +133,12 @@ impl TrainerState {
                 run.set_duration(step, pause);
             }
             self.draft = Some(run);
+            self.earlier = earlier::find(&current, &by_age[place + 1..], &self.skips, pulse);
             return;
         }
-        self.draft.take_if(|_| by_age.is_empty());
+        if by_age.is_empty() {
+            (self.draft, self.earlier) = (None, Vec::new());
+        }
     }
 }
 

@@ -51,6 +51,7 @@ fn what_follows_the_last_step_ends_the_run_and_replaces_nothing() {
     let mut reader = read(root.path(), &[(".", &state(9, entries), 0)]);
     let run = reader.run().unwrap();
     assert_eq!([curve_of(run, "eval_loss"), curve_of(run, "train_loss")], ["9=2", "9=7"]);
+    assert_eq!(curve_of(run, "repeated/eval_loss"), "9=1");
     assert_eq!(run.status.marked_end(), Some(RunState::Completed));
     assert_eq!(run.status.planned_rounds, Some(1000));
 }

@@ -12,7 +12,8 @@ use crate::views::listing::Part;
 
 const USUAL_ROWS: usize = 50;
 const MOST_ROWS: usize = 1_000;
-const MOST_WORDS: usize = 20;
+/// As many as fit into the page's search box.
+const MOST_WORDS: usize = 250;
 
 static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
 
@@ -42,6 +43,11 @@ pub(super) fn part(query: &Query) -> Result<Part, Refusal> {
         query.get(name).map_or(Ok(usual), |text| text.parse().map_err(wrong))
     };
     let search = query.get("search").unwrap_or("");
-    let words = Vec::from_iter(search.split_whitespace().take(MOST_WORDS)).join(" ");
-    Ok(Part::new(&words, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
+    if search.split_whitespace().count() > MOST_WORDS {
+        return Err((
+            StatusCode::BAD_REQUEST,
+            format!("`search` takes at most {MOST_WORDS} words"),
+        ));
+    }
+    Ok(Part::new(search, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
 }

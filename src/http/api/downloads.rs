@@ -9,10 +9,11 @@ use axum::response::{IntoResponse, Response};
 
 use super::curves::window;
 use super::reply::{JSON, Refusal, streamed};
-use super::{Api, find, off_thread, parse_query, refuse};
+use super::{Api, Query, find, off_thread, parse_query, refuse};
 use crate::http::download;
 use crate::model::runs::{Run, Snapshot};
 use crate::output::Format;
+use crate::views::curves::Window;
 use crate::views::rounds::{self, Part};
 
 /// File systems take 255 bytes, and a name is read by people.
@@ -29,18 +30,39 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
                 _ => return Err((StatusCode::BAD_REQUEST, "format must be json or csv".into())),
             };
         let (window, ids) = (window(&query)?, query.all("run").to_vec());
+        let takes_partial = match query.get("partial") {
+            None | Some("false") => false,
+            Some("true") => true,
+            Some(_) => {
+                return Err((StatusCode::BAD_REQUEST, "partial must be true or false".into()));
+            }
+        };
         let turn = download::Turn::take().await;
         let runs = off_thread(move || choose(api.runs.snapshot(), &ids)).await?;
+        let wanted = part(&query, window);
+        let ending = match runs.iter().find_map(|run| wanted.why_incomplete(run)) {
+            None => ending.to_owned(),
+            Some(_) if takes_partial => format!("partial.{ending}"),
+            Some(why) => {
+                return Err((
+                    StatusCode::CONFLICT,
+                    format!("{why}; add partial=true to get what is left"),
+                ));
+            }
+        };
         let titles = Vec::from_iter(runs.iter().map(|run| title(run)));
-        let disposition = [(CONTENT_DISPOSITION, disposition(&titles, ending))];
+        let disposition = [(CONTENT_DISPOSITION, disposition(&titles, &ending))];
         let body = turn.stream(move |out| {
-            let metrics = query.all("metric").iter().map(String::as_str).collect();
             let runs = Vec::from_iter(runs.iter().map(|run| &**run));
-            rounds::write(out, &runs, &Part { metrics, window }, format, None)
+            rounds::write(out, &runs, &part(&query, window), format, None)
         });
         Ok((disposition, streamed(content_type, body)).into_response())
     };
     answer.await.unwrap_or_else(refuse)
+}
+
+fn part(query: &Query, window: Window) -> Part<'_> {
+    Part { metrics: query.all("metric").iter().map(String::as_str).collect(), window }
 }
 
 /// Each once, or all of them if none is named.

@@ -7,6 +7,7 @@ import * as view from "./view.js";
  * @property {string} title What people call it.
  * @property {string[]} metrics
  * @property {string | number} revision Changes when the run's data do.
+ * @property {string} [incomplete] Why it lacks values that its source has.
  */
 
 /** Hues in degrees, ordered so that the first few differ most, also for colour-blind eyes. */

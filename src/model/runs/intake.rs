@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::curve::Curve;
 use super::names::ByName;
-use super::reports::{Cell, MAX_ORIGINS, Reporter, RoundReports};
+use super::omissions::MAX_VALUES;
+use super::reports::{Added, Cell, MAX_ORIGINS, Reporter, RoundReports};
 use super::run::{Metric, Run};
 
 /// Past this many values (8 MiB), the oldest rounds keep only their totals.
 const MAX_OPEN_CELLS: usize = 1 << 19;
-/// Past this many reports (16 MiB), the oldest rounds take no further report.
-const MAX_SEALED_REPORTS: usize = 1 << 22;
+/// Past this many reports (8 bytes each), the oldest rounds take no further report.
+const MAX_SEALED_REPORTS: usize = MAX_VALUES;
 const SETTLE_AFTER_CELLS: usize = 1 << 15;
+const LATE_REWRITE: &str = "late_rewrite";
 
 /// The reports behind a run's curves, which only its writer needs.
 #[derive(Clone)]
@@ -22,6 +24,8 @@ pub struct Intake {
     changed: BTreeSet<i64>,
     /// Rounds that still hold single values.
     open: BTreeSet<i64>,
+    /// Sealed reports whose latest version is not the one that the curves show.
+    outdated: BTreeSet<(i64, Reporter)>,
     unsettled_cells: usize,
     open_cells: usize,
     sealed_reports: usize,
@@ -35,6 +39,7 @@ impl Default for Intake {
             rounds: BTreeMap::new(),
             changed: BTreeSet::new(),
             open: BTreeSet::new(),
+            outdated: BTreeSet::new(),
             unsettled_cells: 0,
             open_cells: 0,
             sealed_reports: 0,
@@ -67,11 +72,10 @@ impl Run {
         values: impl IntoIterator<Item = (&'a str, f64)>,
     ) {
         if round < self.intake.closed_below {
-            let id = &self.id;
-            return self.skips.add(
+            return self.leave_out(
                 "report_limit",
                 format_args!(
-                    "run {id} has over {MAX_SEALED_REPORTS} reports, so its oldest rounds take no \
+                    "it has over {MAX_SEALED_REPORTS} reports, so its oldest rounds take no \
                      further one; write reports in the order of their rounds"
                 ),
             );
@@ -87,8 +91,9 @@ impl Run {
             return;
         }
         let reports = self.intake.rounds.entry(round).or_default();
-        if !reports.add(&cells) {
-            return;
+        let added = reports.add(reporter, &cells);
+        if added != Added::Yes {
+            return self.note_sealed(round, reporter, added == Added::TooLate);
         }
         // Summing up a round costs as much as it holds, so a large one waits for more.
         let patience =
@@ -98,6 +103,22 @@ impl Run {
         self.intake.unsettled_cells += cells.len();
         if self.intake.unsettled_cells >= patience {
             self.summarise_changed();
+        }
+    }
+
+    /// A history that is read again brings a report's earlier versions too, so only the last counts.
+    fn note_sealed(&mut self, round: i64, reporter: Reporter, differs: bool) {
+        let outdated = &mut self.intake.outdated;
+        if differs && outdated.insert((round, reporter)) {
+            self.leave_out(
+                LATE_REWRITE,
+                format_args!(
+                    "a report for round {round} was rewritten after {MAX_OPEN_CELLS} values of later \
+                     rounds, and the earlier version still counts"
+                ),
+            );
+        } else if !differs && outdated.remove(&(round, reporter)) && outdated.is_empty() {
+            self.omissions.remove(LATE_REWRITE);
         }
     }
 

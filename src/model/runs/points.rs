@@ -41,6 +41,10 @@ impl Points {
         places.map(|place| self.at(place))
     }
 
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { points: self, place: 0 }
+    }
+
     /// Several times faster than [`Self::range`].
     pub fn each_value(&self, places: Range<usize>, mut visit: impl FnMut(f64)) {
         self.pieces(places).for_each(|(chunk, _, own)| chunk.each_value(own, &mut visit));
@@ -109,6 +113,34 @@ impl Points {
         let tail = self.range(at..self.len()).collect();
         self.truncate(at);
         tail
+    }
+}
+
+/// Looks up ascending rounds, with no search as long as they follow the points' own.
+#[derive(Clone)]
+pub struct Cursor<'a> {
+    points: &'a Points,
+    /// Every point before this place has a round that has been passed.
+    place: usize,
+}
+
+impl Cursor<'_> {
+    /// The first point from this round on. No later call may ask for a lower round.
+    pub fn seek(&mut self, round: i64) -> Option<Point> {
+        let end = self.points.len();
+        for _ in 0..2 {
+            let point = (self.place < end).then(|| self.points.at(self.place))?;
+            if point.0 >= round {
+                return Some(point);
+            }
+            self.place += 1;
+        }
+        self.place = self.points.first_from(round, self.place..end);
+        (self.place < end).then(|| self.points.at(self.place))
+    }
+
+    pub fn value_at(&mut self, round: i64) -> Option<f64> {
+        self.seek(round).filter(|point| point.0 == round).map(|(_, value)| value)
     }
 }
 

@@ -1,5 +1,9 @@
 //! Participants' values for one round, kept so that a repeated report replaces the earlier one.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
 const ORIGIN_BITS: u32 = 15;
 pub const MAX_ORIGINS: usize = 1 << ORIGIN_BITS;
 pub const MAX_PARTICIPANTS: usize = 100_000;
@@ -50,28 +54,47 @@ impl Summary {
 pub struct RoundReports {
     /// In order of arrival, until [`Self::drop_replaced`] sorts them.
     cells: Vec<Cell>,
-    /// What remains of sealed reports: who wrote them, sorted, and their totals by metric.
-    sealed_reporters: Vec<Reporter>,
+    /// What remains of sealed reports: each one's writer and checksum, sorted, and totals by metric.
+    sealed_reporters: Vec<(Reporter, u32)>,
     sealed: Vec<Summary>,
 }
 
+/// What became of a report.
+#[derive(PartialEq)]
+pub enum Added {
+    Yes,
+    /// It equals a sealed report.
+    Repeat,
+    /// It differs from a sealed report, which can no longer be replaced.
+    TooLate,
+}
+
+/// The same for any order of the cells.
+fn checksum(report: &[Cell]) -> u32 {
+    let hash = |cell: &Cell| FixedState::default().hash_one((cell.metric, cell.value.to_bits()));
+    report.iter().map(hash).fold(0, u64::wrapping_add) as u32
+}
+
 impl RoundReports {
-    /// Adds one report. Returns false if it repeats a sealed one, which can no longer be replaced.
-    pub fn add(&mut self, report: &[Cell]) -> bool {
-        let is_new = report.first().is_some_and(|first| !self.is_sealed(first.reporter));
-        if is_new {
-            self.cells.extend_from_slice(report);
+    pub fn add(&mut self, reporter: Reporter, report: &[Cell]) -> Added {
+        match self.sealed_checksum(reporter) {
+            Some(sealed) if sealed == checksum(report) => Added::Repeat,
+            Some(_) => Added::TooLate,
+            None => {
+                self.cells.extend_from_slice(report);
+                Added::Yes
+            }
         }
-        is_new
     }
 
-    fn is_sealed(&self, reporter: Reporter) -> bool {
-        self.sealed_reporters.binary_search(&reporter).is_ok()
+    fn sealed_checksum(&self, reporter: Reporter) -> Option<u32> {
+        let at = self.sealed_reporters.binary_search_by_key(&reporter, |&(own, _)| own).ok()?;
+        Some(self.sealed_reporters[at].1)
     }
 
     /// Valid after [`Self::drop_replaced`].
     pub fn has_report(&self, reporter: Reporter) -> bool {
-        self.is_sealed(reporter)
+        self.sealed_checksum(reporter).is_some()
             || self.cells.binary_search_by_key(&reporter, |cell| cell.reporter).is_ok()
     }
 
@@ -135,7 +158,7 @@ impl RoundReports {
     }
 
     fn reporters(&self) -> Vec<Reporter> {
-        let mut reporters = self.sealed_reporters.clone();
+        let mut reporters = Vec::from_iter(self.sealed_reporters.iter().map(|&(own, _)| own));
         reporters
             .extend(self.cells.iter().filter(|cell| cell.opens_report).map(|cell| cell.reporter));
         reporters.sort();
@@ -147,9 +170,13 @@ impl RoundReports {
     }
 
     /// Trades the values for their totals. Reports that are still missing can be added later.
+    /// Valid after [`Self::drop_replaced`].
     pub fn seal(&mut self) {
         self.sealed = self.summarise(self.participant_values());
-        self.sealed_reporters = self.reporters();
+        self.sealed.shrink_to_fit();
+        let reports = self.cells.chunk_by(|a, b| a.reporter == b.reporter);
+        self.sealed_reporters.extend(reports.map(|report| (report[0].reporter, checksum(report))));
+        self.sealed_reporters.sort();
         self.sealed_reporters.shrink_to_fit();
         self.cells = Vec::new();
     }

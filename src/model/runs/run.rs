@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::curve::Curve;
 use super::intake::Intake;
 use super::names::ByName;
+use super::omissions::{MAX_VALUES, METRIC_LIMIT, Omissions};
 use super::params::Params;
 use super::points::Point;
 use super::reports::MAX_PARTICIPANTS;
@@ -15,8 +16,6 @@ use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 
 const MAX_METRICS: usize = 2_000;
-/// Past this many points (16 to 64 MiB), the longest curves are thinned for good.
-const MAX_POINTS: usize = 1 << 22;
 
 /// A metric's curve, and its spread among participants.
 #[derive(Clone, Default)]
@@ -54,6 +53,9 @@ pub struct Run {
     /// Set by a source that gives each round's value and count itself. Reports then give only the
     /// spread and the participants' own values.
     pub has_own_aggregates: bool,
+    /// Set for a run from a table, whose columns may mean anything. Other formats may be Trainer's.
+    pub is_table: bool,
+    pub omissions: Omissions,
     pub last_progress_at: Option<f64>,
     pub task_failures: BTreeMap<String, u64>,
     pub errors: BTreeMap<&'static str, u64>,
@@ -70,8 +72,9 @@ pub struct Run {
     pub wait_seconds: Option<f64>,
     pub timed_rounds: u64,
     newest_timed_round: i64,
-    /// At least as many as the curves hold.
-    points: usize,
+    pub(super) max_values: usize,
+    /// How many more points may be added before the run's size has to be counted.
+    pub(super) points_until_count: usize,
     pub(super) intake: Intake,
     pub(super) skips: Skips,
 }
@@ -101,6 +104,8 @@ impl Run {
             ranks: None,
             loading: false,
             has_own_aggregates: false,
+            is_table: false,
+            omissions: Omissions::default(),
             last_progress_at: None,
             task_failures: BTreeMap::new(),
             errors: BTreeMap::new(),
@@ -114,7 +119,8 @@ impl Run {
             wait_seconds: None,
             timed_rounds: 0,
             newest_timed_round: i64::MIN,
-            points: 0,
+            max_values: MAX_VALUES,
+            points_until_count: MAX_VALUES,
             intake: Intake::default(),
             skips,
         }
@@ -137,6 +143,11 @@ impl Run {
     /// Also while its source is down, since the training may well go on.
     pub fn uses_its_machines(&self) -> bool {
         self.status.state.is_none_or(|state| state == RunState::Running)
+    }
+
+    /// A metric's values.
+    pub fn curve(&self, name: &str) -> Option<&Curve> {
+        Some(&self.metrics[self.metrics.find(name)?].value)
     }
 
     pub fn newest_round(&self) -> Option<i64> {
@@ -211,9 +222,19 @@ impl Run {
         self.count_points(1);
     }
 
-    /// Thins each curve that is longer than this, for a source that is not owed every round.
-    pub fn thin_beyond(&mut self, points: usize) {
-        self.curves_mut().filter(|curve| curve.points().len() > points).for_each(Curve::halve);
+    /// Keeps a second measurement of a round beside the first, in the metric `repeated/NAME`. A third
+    /// goes to `repeated_2/NAME`, and so on. The same number in 32 bits is no further measurement.
+    pub fn keep_repeated(&mut self, round: i64, name: &str, value: f64) {
+        for number in 1.. {
+            let suffix = if number == 1 { String::new() } else { format!("_{number}") };
+            let name = format!("repeated{suffix}/{name}");
+            match self.curve(&name).and_then(|curve| curve.get(round)) {
+                None => return self.set_value(round, &name, value),
+                Some(known) if known == value || f64::from(known as f32) == value => return,
+                Some(known) if known.is_nan() && value.is_nan() => return,
+                Some(_) => {}
+            }
+        }
     }
 
     pub fn count_clients(
@@ -237,22 +258,6 @@ impl Run {
         metrics
             .chain([&mut self.report_counts, &mut self.durations, &mut self.times])
             .chain(self.client_counts.values_mut())
-    }
-
-    pub(super) fn count_points(&mut self, added: usize) {
-        self.points += added;
-        if self.points <= MAX_POINTS {
-            return;
-        }
-        self.curves_mut().for_each(Curve::settle);
-        let held = |run: &mut Self| run.curves_mut().map(|curve| curve.points().len()).sum();
-        self.points = held(self);
-        if self.points > MAX_POINTS / 8 * 7 {
-            self.past_limit("point_limit", MAX_POINTS, "values");
-            self.curves_mut().for_each(Curve::halve);
-            // Short curves cannot be halved, and must not make every later value come here.
-            self.points = usize::min(held(self), MAX_POINTS / 8 * 7);
-        }
     }
 
     /// Records when each participant finished one step of a round that they did side by side.
@@ -284,14 +289,8 @@ impl Run {
     /// The number of a metric, which is added if it is new. `None` past the limit.
     pub fn metric(&mut self, name: &str) -> Option<usize> {
         self.metrics.find_or_add(name).or_else(|| {
-            self.past_limit("metric_limit", MAX_METRICS, "metrics");
+            self.past_limit(METRIC_LIMIT, MAX_METRICS, "metrics");
             None
         })
-    }
-
-    pub(super) fn past_limit(&self, reason: &'static str, limit: usize, what: &str) {
-        let id = &self.id;
-        self.skips
-            .add(reason, format_args!("run {id} has over {limit} {what}; the rest are left out"));
     }
 }

@@ -63,7 +63,7 @@ fn a_reported_nan_shows_in_the_mean_but_not_in_the_spread() {
 }
 
 #[test]
-fn sealed_rounds_take_missing_reports_and_ignore_repeats() {
+fn sealed_rounds_take_missing_reports_and_own_up_to_a_missed_rewrite() {
     let names: Vec<_> = (0..500).map(|n| n.to_string()).collect();
     let out = one_run(|run| {
         for (participant, value, rounds) in [("a", 1.0, 1200), ("b", 4.0, 2)] {
@@ -71,7 +71,14 @@ fn sealed_rounds_take_missing_reports_and_ignore_repeats() {
                 run.report(round, participant, "", names.iter().map(|name| (&**name, value)));
             }
         }
+        let repeat =
+            |run: &mut Run| run.report(0, "a", "", names.iter().map(|name| (&**name, 1.0)));
+        repeat(run);
+        assert_eq!(run.omissions.first(), None);
         run.report(0, "a", "", [("7", 100.0)]);
+        assert!(run.omissions.first().unwrap().contains("round 0 was rewritten"));
+        repeat(run);
+        assert_eq!(run.omissions.first(), None);
     });
     assert_eq!(out.get("swarmscope_round_value", &["r", "7", "0"]), Some(2.5));
     assert_eq!(out.get("swarmscope_round_reports", &["r", "0"]), Some(2.0));

@@ -60,6 +60,8 @@ impl Sink {
             Err(Rejected::TooLarge) => {
                 let problem = format!("is over {} MiB", MAX_RESULT_BYTES >> 20);
                 self.skip(key, "result_too_large", &problem);
+                let why = format_args!("a `{}` result {problem} and is not read", self.tag);
+                self.runs.lock().run(&self.swarm).omissions.add("result_too_large", why);
             }
             Ok(()) => self.store(key),
         }

@@ -138,6 +138,8 @@ impl SwarmFollower {
                 self.tags.entry(tag.clone()).or_insert_with(follower);
             } else if !is_bulk(&self.tag_sizes, tag) {
                 self.tags.remove(tag);
+                let why = format_args!("`{tag}` holds over {MAX_TAG_GIGABYTES} GB and is not read");
+                context.with_run(swarm, |run| run.omissions.add("tag_too_large", why));
                 context.skips.add(
                     "tag_too_large",
                     format_args!(

@@ -1,6 +1,6 @@
 //! Fuzzes Trainer's state, MLflow's metric files and hyperparameters, and the joining of two logs.
 
-use super::merge::{absorb, agree, trainers_name};
+use super::merge::{Pair, join};
 use crate::format::{hyperparameters, mlflow, trainer_state};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
@@ -13,8 +13,7 @@ pub fn run(data: &[u8]) {
     let (state, lines) = text.split_once('\0').unwrap_or((&text, &text));
     let mut run = mlflow::fuzz(lines, &skips).settled_copy();
     if let Some(state) = trainer_state::fuzz(state, &skips).as_mut().map(|run| run.settled_copy()) {
-        agree(&run, &state, trainers_name);
-        absorb(&mut run, &state, trainers_name, true);
+        run = join(&run, &state, Pair::TrainerAndEvents).map_or(run, |joined| joined.run);
     }
     liveness::judge(&mut run);
     let feed = Feed::alone(&skips);

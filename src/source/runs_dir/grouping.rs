@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::merge::{self, Rename, absorb, agree, curve};
+use super::merge::{Pair, join};
 use super::names::{self, below};
 use super::settings::{self, Settings};
 use super::trial::Trial;
@@ -54,11 +54,12 @@ impl Surroundings<'_> {
             if run.newest_round().is_none() {
                 continue;
             }
-            match groups.iter_mut().find(|group| self.belongs(origin, &run, group)) {
-                Some(group) => {
-                    // Ultralytics logs its best model's results as one more epoch.
-                    let (rename, extends) = (renaming(origin, group), !self.is_yolo(group));
-                    absorb(&mut group.run, &run, rename, extends);
+            match groups
+                .iter_mut()
+                .find_map(|group| Some((self.joined(group, origin, &run)?, group)))
+            {
+                Some((joined, group)) => {
+                    group.run = joined;
                     group.origins.push(origin);
                 }
                 None => groups.push(Group { origins: vec![origin], run }),
@@ -90,20 +91,34 @@ impl Surroundings<'_> {
             .or((groups.len() == 1 && self.id != ".").then_some(0))
     }
 
-    fn belongs(&self, origin: Origin, run: &Run, group: &Group) -> bool {
+    /// The group's run with this log added, if they are one run.
+    fn joined(&self, group: &Group, origin: Origin, run: &Run) -> Option<Run> {
         let is_plain = origin.is_plain() && group.origins.iter().any(|own| own.is_plain());
         let is_sibling = |own: &Origin| match (own, origin) {
             (Origin::Table(a), Origin::Table(b)) => names::ending(a) == names::ending(b),
             _ => false,
         };
+        let has_sibling = group.origins.iter().any(is_sibling);
         // Participants' values cannot be moved to another run.
-        if run.members.iter().next().is_some()
-            || (!is_plain && group.origins.iter().any(is_sibling))
-        {
-            return false;
+        if run.members.iter().next().is_some() || (has_sibling && !is_plain) {
+            return None;
         }
-        (origin == Origin::Events && (self.is_lightning(group) || self.is_yolo(group)))
-            || agree(&group.run, run, renaming(origin, group)).unwrap_or(is_plain)
+        let pair = match (group.origins[0], origin) {
+            _ if has_sibling => Pair::SameFormat,
+            (Origin::Trainer, Origin::Events) => Pair::TrainerAndEvents,
+            (Origin::Trainer, _) => Pair::TrainerAndTracker,
+            (_, Origin::Events) if self.is_yolo(group) => Pair::Ultralytics,
+            (_, Origin::Events) => Pair::TableAndEvents,
+            _ => Pair::OtherFormat,
+        };
+        let joined = join(&group.run, run, pair)?;
+        let is_known_layout =
+            origin == Origin::Events && (self.is_lightning(group) || self.is_yolo(group));
+        // `train.csv` and `test.csv` may well both start with an accuracy of 0.
+        let is_doubtful =
+            joined.has_unrelated_metric || (has_sibling && joined.has_constant_result);
+        (is_known_layout || (!is_doubtful && (joined.shares_values || is_plain)))
+            .then_some(joined.run)
     }
 
     fn is_lightning(&self, group: &Group) -> bool {
@@ -121,7 +136,7 @@ impl Surroundings<'_> {
 
     /// Leaves out Lightning's placeholder, and sees the end in Trainer's event files.
     fn tidy(&self, run: &mut Run) {
-        if curve(run, PLACEHOLDER).is_some_and(|curve| curve.last() == Some((0, -1.0))) {
+        if run.curve(PLACEHOLDER).is_some_and(|curve| curve.last() == Some((0, -1.0))) {
             let none = Run::draft(String::new(), self.skips.clone()).metrics;
             for (name, metric) in std::mem::replace(&mut run.metrics, none).iter() {
                 if name != PLACEHOLDER
@@ -132,7 +147,7 @@ impl Surroundings<'_> {
             }
         }
         // Trainer logs this once, as it ends.
-        let closed_at = curve(run, "train/train_runtime").and_then(|curve| Some(curve.last()?.0));
+        let closed_at = run.curve("train/train_runtime").and_then(|curve| Some(curve.last()?.0));
         if closed_at.is_some() && closed_at == run.newest_round() {
             run.status.mark_end(Some(RunState::Completed), run.last_progress_at);
         }
@@ -167,7 +182,7 @@ impl Surroundings<'_> {
     fn role(&self, group: &Group) -> Role {
         let is_trainers = ["train/epoch", "train/learning_rate"]
             .iter()
-            .any(|name| curve(&group.run, name).is_some());
+            .any(|name| group.run.curve(name).is_some());
         match group.origins[..] {
             [Origin::Trainer, ..] => Role::Trainer,
             [Origin::Events] if is_trainers => Role::TrainersEvents,
@@ -175,13 +190,5 @@ impl Surroundings<'_> {
             _ if self.is_lightning(group) => Role::Lightning,
             _ => Role::Alone,
         }
-    }
-}
-
-fn renaming(origin: Origin, group: &Group) -> Rename {
-    match (group.origins[0], origin) {
-        (Origin::Trainer, Origin::Events) => merge::trainers_name,
-        (_, Origin::Events) => merge::tunes_name,
-        _ => merge::same_name,
     }
 }

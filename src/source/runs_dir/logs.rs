@@ -103,6 +103,9 @@ impl Logs {
         let state = self.trainer.as_mut().and_then(|trainer| trainer.0.run());
         let mut logs = Vec::from_iter(state.map(|run| (Origin::Trainer, run.settled_copy())));
         let mut runs = Vec::new();
+        for (name, run) in self.trainer.iter_mut().flat_map(|trainer| trainer.0.earlier_runs()) {
+            runs.push((below(id, name), Role::EarlierTrainer, run.settled_copy()));
+        }
         for (name, part, run) in self.tables.runs() {
             let mut run = run.settled_copy();
             match part {

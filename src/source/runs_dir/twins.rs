@@ -1,10 +1,11 @@
-//! Runs that are written to two folders. A guest's values are shown as part of its host.
+//! Runs that are written to two folders. A guest's values are shown as part of its host, as
+//! long as none of them differs from the host's.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::merge::{self, Rename, absorb, begin_alike, curve};
+use super::merge::{Pair, join};
 use super::names::{below, last_part};
-use crate::model::runs::{Param, Run};
+use crate::model::runs::{Param, Run, Status};
 
 /// More runs than this that begin alike are repeats with one seed, and cannot be paired.
 const MOST_ALIKE: usize = 16;
@@ -18,9 +19,11 @@ pub enum Role {
     Alone,
     /// A host: Trainer's state.
     Trainer,
+    /// A host: a checkpoint's state that the newest state beside it does not continue.
+    EarlierTrainer,
     /// A host: Lightning's table.
     Lightning,
-    /// A guest of the state two folders up.
+    /// A guest of a Trainer run two folders up, since Trainer writes its event files in `runs/NAME`.
     TrainersEvents,
     /// A guest from anywhere: MLflow's run, or Lightning's event files.
     Tracker,
@@ -40,7 +43,7 @@ struct Part {
 pub struct Twins {
     parts: BTreeMap<String, Part>,
     by_opening: HashMap<Opening, BTreeSet<String>>,
-    /// By guest.
+    /// The host of each guest. A guest that contradicts it or a later guest is still shown alone.
     hosts: HashMap<String, String>,
     /// Those that have changed, or whose relatives have.
     unsettled: BTreeSet<String>,
@@ -80,16 +83,29 @@ impl Twins {
             unsettled.extend(self.hosts.remove(&id).into_iter().chain(host.clone()));
             self.hosts.extend(host.map(|host| (id, host)));
         }
-        for id in &unsettled {
-            if let Some(part) = self.parts.get(id) {
-                publish(id, (!self.hosts.contains_key(id)).then(|| self.joined(id, part)));
+        let hosts = unsettled.iter().filter(|&id| !self.hosts.contains_key(id));
+        for (id, host) in hosts.filter_map(|id| self.parts.get_key_value(id)) {
+            let mut run = host.run.clone();
+            let (mut has_events, mut merged) = (false, Vec::new());
+            for (guest_id, guest) in self.guests(id) {
+                let Some(joined) = with_guest(&run, host, guest, has_events) else {
+                    publish(guest_id, Some(guest.run.clone()));
+                    continue;
+                };
+                run = joined;
+                has_events |= guest.role == Role::TrainersEvents;
+                merged.push(guest_id);
             }
+            publish(id, Some(run));
+            merged.into_iter().for_each(|guest_id| publish(guest_id, None));
         }
     }
 
     fn unsettle(&mut self, id: &str) {
         if self.parts.contains_key(id) {
-            let relatives: Vec<_> = self.possible_guests(id).cloned().collect();
+            let guests = self.guests(id).into_iter().map(|(guest, _)| guest);
+            let relatives: Vec<_> =
+                self.event_logs(id).chain(self.alike(id)).chain(guests).cloned().collect();
             self.unsettled.extend(relatives.into_iter().chain([id.to_owned()]));
             self.unsettled.extend(self.hosts.get(id).cloned());
         }
@@ -100,11 +116,46 @@ impl Twins {
         all.filter(|all| all.len() <= MOST_ALIKE).into_iter().flatten()
     }
 
-    fn possible_guests(&self, id: &str) -> impl Iterator<Item = &String> {
-        let start = below(id, "runs/");
-        let later = self.parts.range(start.clone()..).map(|(own, _)| own);
-        let is_trainer = self.parts[id].role == Role::Trainer;
-        later.take_while(move |own| is_trainer && own.starts_with(&start)).chain(self.alike(id))
+    /// The runs whose ids begin with this.
+    fn starting_with(&self, start: String) -> impl Iterator<Item = (&String, &Part)> {
+        self.parts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start))
+    }
+
+    /// The event logs in the output folder of a Trainer's state.
+    fn event_logs(&self, id: &str) -> impl Iterator<Item = &String> {
+        let output_folder = match self.parts[id].role {
+            Role::Trainer => Some(id),
+            Role::EarlierTrainer => Some(parent(id)),
+            _ => None,
+        };
+        let events = output_folder.map(|folder| self.starting_with(below(folder, "runs/")));
+        events.into_iter().flatten().map(|(own, _)| own)
+    }
+
+    /// The one that was written last comes first.
+    fn guests(&self, id: &str) -> Vec<(&String, &Part)> {
+        let is_guest = |own: &&String| self.hosts.get(*own).is_some_and(|host| host == id);
+        // Not `alike`, since a pair stays one however many runs come to begin like it.
+        let opening = self.parts[id].opening.as_ref();
+        let trackers =
+            opening.and_then(|opening| self.by_opening.get(opening)).into_iter().flatten();
+        let guests = self.event_logs(id).chain(trackers).filter(is_guest);
+        let mut guests: Vec<_> = guests.map(|own| (own, &self.parts[own])).collect();
+        let written_at = |part: &Part| part.run.last_progress_at.unwrap_or(0.0);
+        guests.sort_by(|a, b| written_at(b.1).total_cmp(&written_at(a.1)));
+        guests
+    }
+
+    /// The states in one output folder, the current one first.
+    fn states(&self, folder: &str) -> Vec<(&String, &Part)> {
+        let current = self.parts.get_key_value(folder).filter(|(_, one)| one.role == Role::Trainer);
+        if current.is_none() {
+            return Vec::new();
+        }
+        let inside = self.starting_with(below(folder, ""));
+        let earlier =
+            inside.filter(|(id, one)| one.role == Role::EarlierTrainer && parent(id) == folder);
+        current.into_iter().chain(earlier).collect()
     }
 
     fn find_host(&self, id: &str) -> Option<String> {
@@ -113,8 +164,14 @@ impl Twins {
             Role::TrainersEvents => {
                 let runs = id.rsplit_once('/')?.0;
                 let above = if runs == "runs" { "." } else { runs.strip_suffix("/runs")? };
-                let host = self.parts.get(above).filter(|host| host.role == Role::Trainer)?;
-                is_same_attempt(&host.run, &guest.run).then(|| above.to_owned())
+                let states = self.states(above);
+                // With one state there is no choice, and the values are compared later anyway.
+                let agrees = |state: &Part| {
+                    let joined = join(&state.run, &guest.run, Pair::TrainerAndEvents);
+                    joined.is_some_and(|joined| joined.shares_values)
+                };
+                let chosen = states.iter().find(|(_, state)| states.len() > 1 && agrees(state));
+                chosen.or(states.first()).map(|(id, _)| (*id).clone())
             }
             Role::Tracker => {
                 // A pair stays one, although either may be written later than the other.
@@ -128,26 +185,36 @@ impl Twins {
             _ => None,
         }
     }
+}
 
-    fn joined(&self, id: &str, host: &Part) -> Run {
-        let is_guest = |own: &&String| self.hosts.get(*own).is_some_and(|host| host == id);
-        let mut guests: Vec<_> =
-            self.possible_guests(id).filter(is_guest).map(|own| &self.parts[own]).collect();
-        let written_at = |part: &Part| part.run.last_progress_at.unwrap_or(0.0);
-        guests.sort_by(|a, b| written_at(b).total_cmp(&written_at(a)));
-        let (mut run, mut has_events) = (host.run.clone(), false);
-        for guest in guests {
-            // The events of an earlier attempt go on past the checkpoint that the next began from.
-            let (rename, extends): (Rename, _) = match guest.role {
-                Role::TrainersEvents => {
-                    (merge::trainers_name, !std::mem::replace(&mut has_events, true))
-                }
-                _ => (merge::same_name, true),
-            };
-            absorb(&mut run, &guest.run, rename, extends);
-        }
-        run
+fn parent(id: &str) -> &str {
+    id.rsplit_once('/').map_or(".", |(parent, _)| parent)
+}
+
+/// `run` is the host with the guests so far, and `has_events` says whether a later attempt's event
+/// files are among them. `None` if the guest is a run of its own.
+fn with_guest(run: &Run, host: &Part, guest: &Part, has_events: bool) -> Option<Run> {
+    if guest.role == Role::Tracker {
+        let is_lightning = host.role == Role::Lightning;
+        let pair = if is_lightning { Pair::OtherFormat } else { Pair::TrainerAndTracker };
+        return Some(join(run, &guest.run, pair)?.run);
     }
+    let mut joined = join(run, &guest.run, Pair::TrainerAndEvents)?;
+    // Each start in one output folder has event files of its own, and need not resume the last.
+    let starts = guest.run.metrics.iter().filter_map(|(_, one)| one.value.points().iter().next());
+    let resumes = starts.map(|(round, _)| round).min() >= host.run.newest_round();
+    if !joined.shares_values && !resumes {
+        return None;
+    }
+    if has_events && joined.run.newest_round() == run.newest_round() {
+        // The later attempt says how the run ended.
+        joined.run.status =
+            Status { started_at: joined.run.status.started_at, ..run.status.clone() };
+    } else if has_events && run.newest_round() > host.run.newest_round() {
+        // The steps past the later attempt's newest were abandoned, and are not its progress.
+        return None;
+    }
+    Some(joined.run)
 }
 
 fn opening_of(run: &Run) -> Option<Opening> {
@@ -162,23 +229,17 @@ fn opening_of(run: &Run) -> Option<Opening> {
     (first[0].1 != first[2].1).then(|| (name.to_owned(), first))
 }
 
-/// Each start in one output folder has event files of its own, and need not resume the last.
-fn is_same_attempt(state: &Run, events: &Run) -> bool {
-    let verdicts = ["loss", "learning_rate", "eval_loss"].into_iter().filter_map(|name| {
-        let logged = events.metrics.iter().find(|(own, _)| merge::trainers_name(own) == name)?;
-        begin_alike(curve(state, name)?, &logged.1.value)
-    });
-    let starts = events.metrics.iter().filter_map(|(_, one)| one.value.points().iter().next());
-    let goes_on = || starts.map(|(round, _)| round).min() >= state.newest_round();
-    verdicts.reduce(|all, one| all && one).unwrap_or_else(goes_on)
-}
-
 /// One seed gives the same losses again, so both must also have been written at the same time.
 fn fits(id: &str, host: &Part, guest: &Run) -> bool {
     let lag = match (host.role, guest.params.get("output_dir")) {
         (Role::Lightning, _) => TABLE_LAG_SECONDS,
         (Role::Trainer, Some(Param::Text(folder)))
             if id == "." || last_part(folder) == last_part(id) =>
+        {
+            SAVING_LAG_SECONDS
+        }
+        (Role::EarlierTrainer, Some(Param::Text(folder)))
+            if parent(id) == "." || last_part(folder) == last_part(parent(id)) =>
         {
             SAVING_LAG_SECONDS
         }

@@ -46,7 +46,7 @@ impl Memo {
         if let Some(&(_, best)) = bests.iter().find(|(key, _)| *key == (metric, goal)) {
             return best;
         }
-        let best = best_point(&run.metrics[metric].value, goal);
+        let best = best_point(run, metric, goal);
         bests.truncate(BESTS_KEPT - 1);
         bests.insert(0, ((metric, goal), best));
         best

@@ -61,6 +61,8 @@ struct Line<'a> {
     state: Option<&'static str>,
     reason: &'static str,
     diverged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<&'a str>,
     round: Option<i64>,
     planned_rounds: Option<u64>,
     seconds_left: Option<f64>,
@@ -78,6 +80,8 @@ pub struct Picked<'a> {
     label: Cow<'a, str>,
     metrics: Vec<&'a str>,
     revision: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<&'a str>,
 }
 
 pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Board<'a> {
@@ -122,6 +126,7 @@ fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels) -> Line<'a> {
         state: run.status.state.map(RunState::label),
         reason: run.status.stop_reason,
         diverged,
+        incomplete: run.omissions.first(),
         round: run.newest_round(),
         planned_rounds: run.status.planned_rounds,
         seconds_left,
@@ -152,6 +157,7 @@ pub fn picked<'a>(runs: &'a [Arc<Run>], ids: &[String], memo: &mut Memo) -> Vec<
             label: labels.of(run),
             metrics: logged.map(|(name, _)| name).collect(),
             revision: format!("{:016x}", memo.revision(run)),
+            incomplete: run.omissions.first(),
         }
     };
     ids.iter().filter_map(|id| by_id.get(&**id)).map(describe).collect()

@@ -1,6 +1,6 @@
 //! Where a curve's points lie along a chart's x axis.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::model::runs::{Points, Run};
 
@@ -23,14 +23,14 @@ pub struct Window {
 impl Window {
     pub const WHOLE: Self = Self { axis: Axis::Step, from: f64::NEG_INFINITY, to: f64::INFINITY };
 
-    /// The rounds at which it shows one of these points of the run.
-    pub fn rounds<'a>(&self, run: &Run, points: &'a Points) -> impl Iterator<Item = i64> + use<'a> {
+    /// From the first to the last round at which it shows one of these points of the run.
+    pub fn rounds(&self, run: &Run, points: &Points) -> Option<RangeInclusive<i64>> {
         // A chart without times shows nothing, but a download of nothing helps nobody.
         let inside = match self.axis == Axis::Step || is_timed(run, points) {
             true => Positions::new(run, points, self.axis).within(self),
             false => 0..points.len(),
         };
-        points.range(inside).map(|(round, _)| round)
+        (!inside.is_empty()).then(|| points.at(inside.start).0..=points.at(inside.end - 1).0)
     }
 }
 

@@ -19,11 +19,14 @@ export function download(metrics) {
   const wanted = new Set(metrics);
   const runs = pickedRuns().filter((run) => run.metrics.some((metric) => wanted.has(metric)));
   const isAll = runs.every((run) => run.metrics.every((metric) => wanted.has(metric)));
+  const cut = runs.find((run) => run.incomplete);
+  if (cut && !confirm(`${cut.title} is incomplete: ${cut.incomplete}.\n\nSave what is left?`)) return;
+  const partial = cut && "true";
   const zoom = settings.zoom();
   const window = zoom && { x: settings.isByTime() ? "time" : "step", ...zoom };
   for (const run of batches("run", runs.map(({ run }) => run), String)) {
     for (const metric of isAll ? [[]] : batches("metric", metrics, String)) {
-      html("a", { href: apiUrl("rounds", { format: "csv", run, metric, ...window }), download: true }).click();
+      html("a", { href: apiUrl("rounds", { format: "csv", run, metric, partial, ...window }), download: true }).click();
     }
   }
 }

@@ -57,8 +57,8 @@ export function batches(ids) {
 
 /** Tells the charts of the picked runs, if anything about them has changed. */
 export async function refreshPicked() {
-  /** @type {{run: string, label: string, metrics: string[], revision: string}[][]} */
+  /** @type {{run: string, label: string, metrics: string[], revision: string, incomplete?: string}[][]} */
   const replies = await Promise.all(batches(pickedIds()).map((run) => get("picked", { run })));
-  const runs = replies.flat().map(({ run, label, metrics, revision }) => ({ run, title: label, metrics, revision }));
+  const runs = replies.flat().map(({ label, ...rest }) => ({ title: label, ...rest }));
   if (JSON.stringify(runs) !== JSON.stringify(pickedRuns())) publishPicked(runs);
 }

@@ -7,7 +7,7 @@ import { toneOf } from "./listing.js";
 import { focusedId, pickedIds } from "./pick.js";
 
 /**
- * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean,
+ * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean, incomplete?: string,
  *   round: number | null, planned_rounds: number | null, seconds_left: number | null,
  *   metric: string | null, best: number | null, best_round: number | null, last: number | string | null,
  *   params: Record<string, number | string | boolean>}} Row
@@ -19,9 +19,11 @@ import { focusedId, pickedIds } from "./pick.js";
 export const sortKey = () => view.get("sort")?.match(/^-?(best|last|run|state|round|left|params\/.*)$/s)?.[0] ?? "best";
 
 /** @param {Row} row */
-function state({ state, reason, diverged }) {
-  if (diverged) return html("span", { class: "mark bad", title: state }, "diverged");
-  return state && html("span", { class: toneOf(state) }, reason && reason !== state ? `${state} (${reason})` : state);
+function state({ state, reason, diverged, incomplete }) {
+  const own = diverged
+    ? html("span", { class: "mark bad", title: state }, "diverged")
+    : state && html("span", { class: toneOf(state) }, reason && reason !== state ? `${state} (${reason})` : state);
+  return incomplete ? html("span", {}, own, " ", html("span", { class: "mark warn", title: incomplete }, "incomplete")) : own;
 }
 
 /** @param {Row} row */
