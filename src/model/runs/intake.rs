@@ -27,6 +27,8 @@ pub struct Intake {
     /// Sealed reports whose latest version is not the one that the curves show.
     outdated: BTreeSet<(i64, Reporter)>,
     unsettled_cells: usize,
+    /// The cells and sealed reports that the changed rounds held before they changed.
+    changed_size: usize,
     open_cells: usize,
     sealed_reports: usize,
     closed_below: i64,
@@ -41,6 +43,7 @@ impl Default for Intake {
             open: BTreeSet::new(),
             outdated: BTreeSet::new(),
             unsettled_cells: 0,
+            changed_size: 0,
             open_cells: 0,
             sealed_reports: 0,
             closed_below: i64::MIN,
@@ -95,10 +98,13 @@ impl Run {
         if added != Added::Yes {
             return self.note_sealed(round, reporter, added == Added::TooLate);
         }
-        // Summing up a round costs as much as it holds, so a large one waits for more.
-        let patience =
-            SETTLE_AFTER_CELLS.max((reports.open_cells() + reports.sealed_reports()) / 3 * 2);
-        self.intake.changed.insert(round);
+        // Summing up a round costs as much as it holds, so a large one waits for more. So do many
+        // rounds that each gain little, as when a file has one participant after another.
+        let size = reports.open_cells() + reports.sealed_reports();
+        if self.intake.changed.insert(round) {
+            self.intake.changed_size += size - cells.len();
+        }
+        let patience = SETTLE_AFTER_CELLS.max(size / 3 * 2).max(self.intake.changed_size / 4);
         self.intake.open_cells += cells.len();
         self.intake.unsettled_cells += cells.len();
         if self.intake.unsettled_cells >= patience {
@@ -151,7 +157,7 @@ impl Run {
         for round in std::mem::take(&mut self.intake.changed) {
             self.summarise(round);
         }
-        self.intake.unsettled_cells = 0;
+        (self.intake.unsettled_cells, self.intake.changed_size) = (0, 0);
         while self.intake.open_cells > MAX_OPEN_CELLS
             && let Some(oldest) =
                 self.intake.open.pop_first().and_then(|round| self.intake.rounds.get_mut(&round))
