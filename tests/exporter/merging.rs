@@ -61,7 +61,7 @@ fn tables_that_differ_anywhere_stay_apart() {
         ("1,1.2e-5\n2,1.1e-5\n3,1e-5\n", "1,3.2e-5\n2,3.1e-5\n3,3e-5\n"),
         ("1,0\n2,0\n3,0\n4,0.5\n", "1,0\n2,0\n3,0\n4,0.25\n"),
         ("1,0\n2,0\n3,0\n4,0.5\n", "1,0\n2,0\n3,0\n"),
-        ("1,0.6931\n2,0.5123\n", "1,0.69312\n2,0.51234\n"),
+        ("1,0.7931\n2,0.5123\n", "1,0.79312\n2,0.51234\n"),
     ] {
         let [train, other] = [train, other].map(|rows| format!("step,loss\n{rows}"));
         let root = tree(&[("a/train.csv", &train), ("a/test.csv", &other)]);
@@ -79,11 +79,11 @@ fn a_known_layout_does_not_excuse_a_difference() {
 
 #[test]
 fn a_rounded_table_and_its_events_are_one_run_with_the_rounds_of_both() {
-    let root = tree(&[("a/log.csv", "step,loss\n2,0.6931\n4,0.0012\n")]);
+    let root = tree(&[("a/log.csv", "step,loss\n2,0.7931\n4,0.0012\n")]);
     let events =
-        [(1, "loss", 2.0), (2, "loss", 0.693_112_3), (3, "loss", 0.5), (4, "loss", 0.00123)];
+        [(1, "loss", 2.0), (2, "loss", 0.793_112_3), (3, "loss", 0.5), (4, "loss", 0.00123)];
     write_events(&root.path().join("a"), now(), &events);
-    assert_eq!(curves(root.path()), ["a loss: 1=2 2=0.6931 3=0.5 4=0.0012"]);
+    assert_eq!(curves(root.path()), ["a loss: 1=2 2=0.7931 3=0.5 4=0.0012"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use self::rounding::{Rounding, is_identical, is_same_single};
+use self::rounding::{Column, is_identical, is_same_single};
 use super::names;
 use crate::model::runs::{Curve, Point, Run, RunState};
 
@@ -106,7 +106,8 @@ pub fn join(host: &Run, guest: &Run, pair: Pair) -> Option<Joined> {
             }
             continue;
         };
-        let both = join_curves(&run.metrics[number].value, &metric.value, &name, pair)?;
+        let own = Column::new(host, &run.metrics[number].value);
+        let both = join_curves(&own, &Column::new(guest, &metric.value), &name, pair)?;
         run.metrics[number].value = both.curve;
         if name != "epoch" {
             let is_shared = both.first_shared.is_some();
@@ -134,11 +135,11 @@ fn is_schedule(name: &str) -> bool {
     names::words(name).all(|word| names::is_one_of(word, &SCHEDULE_WORDS) || word == "rate")
 }
 
-fn join_curves(own: &Curve, other: &Curve, name: &str, pair: Pair) -> Option<JoinedCurve> {
-    let rounding = Rounding::new(own, other);
+fn join_curves(host: &Column, guest: &Column, name: &str, pair: Pair) -> Option<JoinedCurve> {
+    let (own, other) = (host.curve, guest.curve);
     let is_same = |a: f64, b: f64| match pair {
         Pair::SameFormat => is_identical(a, b),
-        _ => rounding.is_same(a, b) || (name == "epoch" && is_same_epoch(a, b)),
+        _ => host.is_same(a, guest, b) || (name == "epoch" && is_same_epoch(a, b)),
     };
     let mut joined =
         JoinedCurve { curve: own.clone(), first_shared: None, varies: false, repeated: Vec::new() };

@@ -34,7 +34,7 @@ fn small_or_short_numbers_are_not_taken_for_rounded_ones() {
         (&[1e-5, 1e-5], &[1.234_567e-5, 1.123_456e-5]),
         (&[0.0, 0.0, 0.0], &[0.0, 0.0, 0.312_345_67]),
         (&[0.9, 0.7], &[0.9, 0.71]),
-        (&[0.6931, 0.5001], &[0.6931, 0.5002]),
+        (&[0.7931, 0.5001], &[0.7931, 0.5002]),
         (&[1e-300, 1e300], &[2e-300, 2e300]),
         (&[1.2345, 0.0], &[1.234_512_3, f64::NAN]),
     ];
@@ -42,6 +42,22 @@ fn small_or_short_numbers_are_not_taken_for_rounded_ones() {
         let joined = join(&from_one("x", a), &from_one("x", b), Pair::OtherFormat);
         assert!(joined.is_none(), "{a:?} and {b:?}");
     }
+}
+
+#[test]
+fn a_small_column_counts_as_rounded_if_its_log_has_fixed_decimals() {
+    let with_rates = |losses: &[f64], rates: &[f64]| {
+        let mut run = from_one("loss", losses);
+        (1..).zip(rates).for_each(|(round, &rate)| run.set_value(round, "lr", rate));
+        run
+    };
+    let table = with_rates(&[0.7931, 0.5123], &[0.0009, 0.0]);
+    let is_twin = |rates: &[f64]| {
+        join(&table, &with_rates(&[0.793_112, 0.512_345], rates), Pair::OtherFormat).is_some()
+    };
+    assert!(is_twin(&[0.000_876_543, 0.000_012_345_6]));
+    assert!(!is_twin(&[0.000_876_543, 0.000_062_345_6]));
+    assert!(!is_twin(&[0.000_9, 0.000_01]));
 }
 
 #[test]
