@@ -163,6 +163,7 @@ impl Feed {
     pub fn publish(&self, own_id: &str, draft: &mut Run) {
         let mut copy = draft.settled_copy();
         copy.status.name = clip(&copy.status.name).into_owned();
+        copy.restore_filtered_losses();
         let mut feed = self.lock();
         let run = feed.run(own_id);
         (copy.id, copy.feed) = (std::mem::take(&mut run.id), run.feed);
