@@ -20,6 +20,7 @@ mod secrets;
 mod source;
 mod supervisor;
 mod text;
+mod units;
 mod views;
 mod why;
 

@@ -63,7 +63,8 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     // The command's own use of the host is measured by process, so only evidence needs the rest.
     config.host.disabled |= !probes;
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
-    let resources = Resources::of(&gatherer.read_hardware_once_started());
+    let reading = gatherer.read_hardware_once_started();
+    let resources = Resources::of(&reading);
     let text = |name| matches.get_one::<String>(name).map(String::as_str);
     let gpus = text("gpus")
         .map(|list| choose_gpus(list, &resources))
@@ -90,7 +91,7 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     };
     let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
 
-    let watch = probes.then(|| Watch::start(&ranks, explains)).flatten();
+    let watch = probes.then(|| Watch::start(&ranks, explains, &reading.faults)).flatten();
     let report = exec::run(&plan, resources.gpus, gatherer, watch)?;
     exec::say(&report.summary());
     if let Some((path, file)) = report_file

@@ -18,9 +18,9 @@ pub fn command() -> Command {
 pub fn run(config: &Config) -> Result<ExitCode, Failure> {
     let missing =
         || Failure::Settings("give the folder for the probe and its files in --ranks.dir".into());
-    let variables = probe::install(config.ranks.folder.as_ref().ok_or_else(missing)?)
+    let probe = probe::install(config.ranks.folder.as_ref().ok_or_else(missing)?, false)
         .map_err(Failure::Runtime)?;
-    for (name, value) in variables {
+    for (name, value) in probe.variables {
         print(&format!(
             "export {}='{}'\n",
             name.display(),

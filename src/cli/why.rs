@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Arg, ArgMatches};
 
@@ -13,7 +14,7 @@ use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 use crate::model::runs::{Run, choose_runs};
 use crate::output::Format;
-use crate::source::ranks;
+use crate::source::ranks::{self, Catalog, JobReader, Reach};
 use crate::supervisor::HEALTH_LOG;
 use crate::why::{self, Account, Prometheus};
 
@@ -26,8 +27,8 @@ pub fn args() -> [Arg; 2] {
 }
 
 enum Answer {
-    Job(Judged),
-    Run(Account),
+    Job(Box<Judged>),
+    Run(Box<Account>),
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
@@ -47,60 +48,78 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
 /// A Prometheus that is named is asked. Otherwise ranks come first, and then the other sources, whose
 /// run the default Prometheus may know more of.
 fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, Failure> {
+    let from_prometheus = |config: &Config| {
+        let account =
+            ask_prometheus(config, async |prometheus| Account::read(prometheus, wanted).await);
+        account.map(|account| Answer::Run(account.into()))
+    };
     if config.given.contains_key("prometheus.address") {
-        return ask_prometheus(&config, wanted).map(Answer::Run);
+        return from_prometheus(&config);
     }
     let mut first_failure = None;
     if let Some(root) = config.ranks.folder.take() {
         match read_ranks(&root, wanted, config.ranks.hang_after.as_secs_f64()) {
-            Ok(judged) => return Ok(Answer::Job(judged)),
+            Ok(judged) => return Ok(Answer::Job(judged.into())),
             Err(why) => first_failure = Some(Failure::Runtime(why)),
         }
     }
-    let account = match ask_sources(config.clone(), wanted) {
-        Ok(Some(own)) => {
-            let known = ask_prometheus(&config, Some(&own.run)).ok();
-            Ok(known.filter(|known| known.run == own.run).unwrap_or(own))
+    match ask_sources(config.clone(), wanted) {
+        Ok(Some((own, run))) => {
+            let has_unique_id = config.given.contains_key(&*format!("{}.address", run.source()));
+            let known = ask_prometheus(&config, async |prometheus| {
+                Account::read_same_run(prometheus, &run, has_unique_id).await
+            });
+            Ok(Answer::Run(known.ok().flatten().unwrap_or(own).into()))
         }
-        Ok(None) => first_failure.map_or_else(|| ask_prometheus(&config, wanted), Err),
-        // A run that its source has dropped, or a source that this user may not read.
+        Ok(None) => first_failure.map_or_else(|| from_prometheus(&config), Err),
+        // A manager drops old runs, and its ids are unique. A file's id may be any other file's.
         Err(failure) => {
-            ask_prometheus(&config, wanted).map_err(|_| first_failure.unwrap_or(failure))
+            let is_manager = ["manta.address", "flower.address"]
+                .iter()
+                .any(|flag| config.given.contains_key(*flag));
+            let known = wanted.filter(|_| is_manager).and_then(|_| from_prometheus(&config).ok());
+            known.ok_or(first_failure.unwrap_or(failure))
         }
-    };
-    account.map(Answer::Run)
+    }
 }
 
 fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<Judged, String> {
-    let listed =
-        ranks::list_runs(root, &Pulse::default()).map_err(|error| ranks::explain(root, &error))?;
-    let runs: Vec<_> =
-        listed.into_iter().map(|(folder, _)| (ranks::run_id(&folder), folder)).collect();
+    let mut catalog = Catalog::new(root.to_owned());
+    catalog.refresh(&Pulse::default()).map_err(|error| ranks::explain(root, &error))?;
+    let mut runs: Vec<_> = catalog.runs().map(|run| (run.folder.run_id(), run)).collect();
+    // Anybody can add a run to a shared folder, so a user's own come first. Root asks about all.
+    let user = ranks::own_user();
+    runs.sort_by_key(|(_, run)| (user != 0 && run.folder.owner != user, !run.is_locked));
     let mut runs: Vec<_> = runs.iter().collect();
+    let denied = catalog.denied().map(|why| format!("; and this user {why}")).unwrap_or_default();
     if let Some(wanted) = wanted.filter(|_| !runs.is_empty()) {
         // A run's id begins with its script's name.
-        runs = choose_runs(&runs, wanted.trim_end_matches(".py"), |(id, _)| (id, ""))?;
+        runs = choose_runs(&runs, wanted.trim_end_matches(".py"), |(id, _)| (id, ""))
+            .map_err(|why| why + &denied)?;
     }
     let nothing = |folder: &Path| {
         format!(
-            "{} has no rank's file to read; run the job with `swarmscope exec --ranks.dir DIR -- COMMAND`",
+            "{} has no rank's file to read; run the job with `swarmscope exec --ranks.dir DIR -- COMMAND`{denied}",
             folder.display()
         )
     };
-    let (_, folder) = runs.first().ok_or_else(|| nothing(root))?;
-    let job = ranks::read_job(folder, &Skips::new("ranks"))
-        .map_err(|error| ranks::explain(folder, &error))?;
-    job.map(|job| job.judge(hang_after)).ok_or_else(|| nothing(folder))
+    let folder = &runs.first().ok_or_else(|| nothing(root))?.1.folder;
+    let job = JobReader::new(folder.clone(), Reach::Everywhere).read_whole(&Skips::new("ranks"));
+    let job = job.map_err(|error| ranks::explain(&folder.path, &error))?;
+    job.map(|job| job.judge(hang_after)).ok_or_else(|| nothing(&folder.path))
 }
 
 /// `None` if no source is given.
-fn ask_sources(config: Config, wanted: Option<&str>) -> Result<Option<Account>, Failure> {
+fn ask_sources(
+    config: Config,
+    wanted: Option<&str>,
+) -> Result<Option<(Account, Arc<Run>)>, Failure> {
     let Some(sources) = App::follow_any(config, Purpose::Rounds { watches: false })? else {
         return Ok(None);
     };
     watch::wait_for_first_reading(&sources);
     let all = sources.runs.snapshot();
-    let mut runs: Vec<&Run> = all.runs.iter().map(|run| &**run).collect();
+    let mut runs: Vec<_> = all.runs.iter().collect();
     if runs.is_empty() {
         let nothing = || {
             "the sources have no run yet; start one, or check them with `swarmscope check`".into()
@@ -111,13 +130,16 @@ fn ask_sources(config: Config, wanted: Option<&str>) -> Result<Option<Account>, 
         runs = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))
             .map_err(Failure::Runtime)?;
     }
-    Ok(Some(Account::of_run(runs[0], &all)))
+    Ok(Some((Account::of_run(runs[0], &all), runs[0].clone())))
 }
 
-fn ask_prometheus(config: &Config, wanted: Option<&str>) -> Result<Account, Failure> {
+fn ask_prometheus<T>(
+    config: &Config,
+    ask: impl AsyncFn(&Prometheus) -> Result<T, String>,
+) -> Result<T, Failure> {
     let endpoint = config.prometheus.resolve(Some("PROMETHEUS_TOKEN"), 9090);
     let endpoint = endpoint.map_err(Failure::Settings)?.expect("the address has a default");
     let prometheus = Prometheus::new(endpoint).map_err(Failure::Settings)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(Account::read(&prometheus, wanted)).map_err(Failure::Runtime)
+    runtime.block_on(ask(&prometheus)).map_err(Failure::Runtime)
 }

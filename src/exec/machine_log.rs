@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
 use std::time::Instant;
 
+use super::records;
 use crate::gather::Gathered;
 use crate::hostname;
 use crate::model::ranks::{GpuRecord, MachineRecord};
+use crate::source::ranks::RunFolder;
 use crate::why::Window;
 
 /// The readings since a job's ranks were first seen here.
@@ -34,7 +35,7 @@ impl MachineLog {
         }
     }
 
-    pub fn save(&self, folder: &Path) -> io::Result<()> {
+    pub fn save(&self, folder: &RunFolder) -> io::Result<()> {
         let gpus = self.gpus.iter().map(|(uuid, (record, _))| {
             (uuid.clone(), GpuRecord { signals: self.window.signals(Some(uuid)), ..record.clone() })
         });
@@ -44,8 +45,6 @@ impl MachineLog {
             gpus: gpus.collect(),
         };
         let name: String = record.hostname.chars().filter(|&letter| letter != '/').collect();
-        // In place, since a new file would make every reader list the folder again. One that meets
-        // it half written goes without this machine's evidence.
-        std::fs::write(folder.join(format!("machine-{name}.json")), serde_json::to_vec(&record)?)
+        records::write(folder, &format!("machine-{name}.json"), &record)
     }
 }

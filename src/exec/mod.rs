@@ -1,14 +1,18 @@
 //! Runs a command, with retries, and measures its whole process tree.
 
 mod child;
+mod code_folder;
 mod descendants;
+mod exit_log;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gpus;
 mod machine_log;
 mod placement;
 pub mod probe;
+mod records;
 mod report_file;
+mod signals;
 mod survivors;
 mod tree;
 mod watch;
@@ -85,8 +89,9 @@ pub fn run(
         attempts += 1;
         let started = Instant::now();
         let attempt = (watch::ATTEMPT_VARIABLE.into(), attempts.to_string().into());
-        let probe = watch.iter().flat_map(|watch| watch.environment.iter().chain([&attempt]));
-        let ending = runner.run(plan, probe.cloned());
+        let probe = watch.iter().flat_map(|watch| watch.probe.variables.iter().chain([&attempt]));
+        let ending = runner.run(plan, probe.cloned(), || watch.iter().for_each(Watch::note_stop));
+        watch.iter().for_each(|watch| watch.note_ending(&ending));
         wall += started.elapsed();
         if !ending.is_worth_retrying || attempts > plan.retries {
             break ending;
@@ -107,7 +112,7 @@ pub fn run(
         survivors::mention(&descendants);
     }
     let gpus = gpus.finish();
-    watch.into_iter().for_each(|watch| watch.finish(code == 0));
+    watch.into_iter().for_each(Watch::finish);
     Ok(Report {
         exit_code: code,
         signal,
@@ -136,10 +141,7 @@ impl Report {
         if let Some(signal) = self.signal {
             // The core worth having is the command's.
             setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
-            if signal == signal_hook::consts::SIGKILL {
-                signal_hook::low_level::raise(signal).ok();
-            }
-            signal_hook::low_level::emulate_default_handler(signal).ok();
+            signals::die_of(signal);
         }
         ExitCode::from(self.exit_code as u8)
     }

@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use super::code_folder::{self, HeldFolder};
 
 macro_rules! files {
     ($($path:literal),* $(,)?) => {
@@ -16,66 +18,107 @@ const FILES: &[(&str, &str)] = files![
     "sitecustomize.py",
     "swarmscope_probe/__init__.py",
     "swarmscope_probe/clocks.py",
+    "swarmscope_probe/endings.py",
     "swarmscope_probe/errors.py",
-    "swarmscope_probe/gpu_id.py",
-    "swarmscope_probe/hooks.py",
+    "swarmscope_probe/folders.py",
+    "swarmscope_probe/framework.py",
+    "swarmscope_probe/garbage.py",
     "swarmscope_probe/identity.py",
     "swarmscope_probe/imports.py",
     "swarmscope_probe/ledger.py",
-    "swarmscope_probe/models.py",
+    "swarmscope_probe/machine.py",
+    "swarmscope_probe/observer.py",
+    "swarmscope_probe/pytorch/__init__.py",
+    "swarmscope_probe/pytorch/cuda_clock.py",
+    "swarmscope_probe/pytorch/gpu_id.py",
+    "swarmscope_probe/pytorch/groups.py",
+    "swarmscope_probe/pytorch/hooks.py",
+    "swarmscope_probe/pytorch/lifecycle.py",
+    "swarmscope_probe/pytorch/models.py",
+    "swarmscope_probe/pytorch/timing.py",
+    "swarmscope_probe/pytorch/training.py",
+    "swarmscope_probe/pytorch/workers.py",
     "swarmscope_probe/rank_file.py",
+    "swarmscope_probe/redaction.json",
+    "swarmscope_probe/redaction.py",
     "swarmscope_probe/reporter.py",
+    "swarmscope_probe/runs.py",
+    "swarmscope_probe/sampler.py",
+    "swarmscope_probe/session.py",
     "swarmscope_probe/stacks.py",
-    "swarmscope_probe/timing.py",
     "swarmscope_probe/tracker.py",
-    "swarmscope_probe/workers.py",
+    "swarmscope_probe/witness.py",
 ];
 
-/// Writes the probe below `folder`, which every machine of the job must see anyway.
-pub fn install(folder: &Path) -> Result<Vec<(OsString, OsString)>, String> {
-    let refuse = |why: &dyn std::fmt::Display| {
+/// The probe, ready for a job.
+pub struct Installed {
+    pub variables: Vec<(OsString, OsString)>,
+    /// Set where the code is there only for as long as this is kept.
+    _held: Option<HeldFolder>,
+}
+
+/// `stays` says whether this process lives as long as the job.
+pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
+    let refuse = |why: io::Error| {
         format!(
-            "cannot put the probe in {}: {why}; give --ranks.dir another folder",
-            folder.display()
+            "cannot use {} for the probe: {why}; give --ranks.dir another folder",
+            ranks_folder.display()
         )
     };
-    let folder = std::path::absolute(folder).map_err(|error| refuse(&error))?;
-    let code = write_code(&folder).map_err(|error| refuse(&error))?;
+    let folder = std::path::absolute(ranks_folder).map_err(refuse)?;
+    fs::create_dir_all(&folder).map_err(refuse)?;
+    let in_one_of = |places: Vec<PathBuf>| places.iter().find_map(|place| write_code(place).ok());
+    let held = || {
+        let held = HeldFolder::new().ok().filter(|_| stays)?;
+        Some((write_code(&held.path).ok()?, Some(held)))
+    };
+    let (code, held) = in_one_of(code_folder::lasting(&folder))
+        .map(|code| (code, None))
+        .or_else(held)
+        .or_else(|| Some((in_one_of(code_folder::temporary(&folder))?, None)))
+        .ok_or(
+            "found no folder for the probe's code that only this user can write to; set XDG_CACHE_HOME to one",
+        )?;
     let own = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
     let path =
         std::env::join_paths([code].into_iter().chain(own.iter().flat_map(std::env::split_paths)));
-    let path = path.map_err(|_| refuse(&"PYTHONPATH cannot hold a `:`"))?;
-    Ok(vec![("PYTHONPATH".into(), path), ("SWARMSCOPE_RANKS_DIR".into(), folder.into())])
+    let variables = vec![
+        ("PYTHONPATH".into(), path.map_err(|error| error.to_string())?),
+        ("SWARMSCOPE_RANKS_DIR".into(), folder.clone().into()),
+        // DeepSpeed's launcher passes on to other machines only variables with certain prefixes.
+        ("PYTHON_SWARMSCOPE_RANKS_DIR".into(), folder.into()),
+    ];
+    Ok(Installed { variables, _held: held })
 }
 
-/// Each user and each version has a copy of its own, which is never changed under a running job.
-fn write_code(folder: &Path) -> io::Result<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
+/// Each version has a copy of its own, which is never changed under a running job.
+fn write_code(place: &Path) -> io::Result<PathBuf> {
     let sum = FILES.iter().fold(0, |sum, (_, text)| crc32c::crc32c_append(sum, text.as_bytes()));
-    let code = folder.join(format!(".probe-{user}-{sum:08x}"));
-    if code.symlink_metadata().is_err() {
-        fs::create_dir_all(folder)?;
+    let code = place.join(format!(".probe-{}-{sum:08x}", rustix::process::geteuid().as_raw()));
+    std::env::join_paths([&code]).map_err(io::Error::other)?;
+    // The last file to be written is the one that Python starts with.
+    for (name, text) in FILES.iter().rev() {
+        let path = code.join(name);
+        let folder = path.parent().unwrap_or(&code);
+        fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+        if !folder
+            .ancestors()
+            .take_while(|above| above.starts_with(&code))
+            .all(code_folder::is_closed)
+        {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        // A cleaner of caches may have taken some of the files.
+        if fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
+            continue;
+        }
         // Whole or not at all, since the job's other machines do the same at the same time.
         let draft = folder.join(format!(".draft-{:016x}", fastrand::u64(..)));
-        let written = FILES.iter().try_for_each(|(path, text)| {
-            let file = draft.join(path);
-            fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o755)
-                .create(file.parent().unwrap_or(&draft))?;
-            let mut out =
-                fs::File::options().write(true).create_new(true).mode(0o644).open(file)?;
-            out.write_all(text.as_bytes())
-        });
-        let placed = written.and_then(|()| fs::rename(&draft, &code));
-        fs::remove_dir_all(&draft).ok();
-        placed.or_else(|error| if code.is_dir() { Ok(()) } else { Err(error) })?;
+        let mut file = fs::File::options().write(true).create_new(true).mode(0o644).open(&draft)?;
+        let written = file.write_all(text.as_bytes()).and_then(|()| fs::rename(&draft, &path));
+        written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
     }
-    // The job will run what is in it.
-    match code.symlink_metadata()? {
-        found if found.is_dir() && found.uid() == user => Ok(code),
-        _ => Err(io::Error::other(format!("{} is not this user's own", code.display()))),
-    }
+    Ok(code)
 }
 
 #[cfg(test)]
@@ -85,12 +128,11 @@ mod tests {
     #[test]
     fn every_file_of_the_probe_is_in_the_program() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/probe");
-        let entries =
-            [root.clone(), root.join("swarmscope_probe")].map(|folder| folder.read_dir().unwrap());
-        let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().path());
-        let mut found: Vec<_> =
-            paths.filter(|path| path.extension().is_some_and(|end| end == "py")).collect();
+        let matching = |end| glob::glob(&format!("{}/**/*.{end}", root.display())).unwrap();
+        let mut found: Vec<_> = matching("py").chain(matching("json")).flatten().collect();
+        let mut listed = Vec::from_iter(FILES.iter().map(|(path, _)| root.join(path)));
         found.sort();
-        assert_eq!(found, Vec::from_iter(FILES.iter().map(|(path, _)| root.join(path))));
+        listed.sort();
+        assert_eq!(found, listed);
     }
 }

@@ -1,28 +1,37 @@
 //! Watches the ranks that the command starts, and explains them when they hang and when they end.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
+use super::child::Ending as CommandEnding;
+use super::exit_log::{ExitLog, FaultWatch};
 use super::machine_log::MachineLog;
-use super::{probe, say};
+use super::probe::{self, Installed};
+use super::{records, say};
 use crate::config::RanksConfig;
 use crate::gather::Gathered;
 use crate::io::Pulse;
 use crate::metrics::Skips;
+use crate::model::faults::Finding as Fault;
+use crate::model::finding::Verdict;
 use crate::model::ranks::{Ending, Job, Judged, Life, Rank};
-use crate::source::ranks::{JobReader, Reach, read_job};
-use crate::text::read_small_file;
+use crate::source::ranks::{JobReader, Reach, RunFolder};
+use crate::units::duration;
 use crate::why;
 
 /// Which attempt this is, so that a retry stays in its run.
 pub const ATTEMPT_VARIABLE: &str = "SWARMSCOPE_EXEC_ATTEMPT";
 const ID_VARIABLE: &str = "SWARMSCOPE_EXEC_ID";
-const SAVE_EVERY: Duration = Duration::from_secs(5);
+/// Each save makes every reader list the run's folder again.
+const SAVE_EVERY: Duration = Duration::from_secs(30);
+/// A young job is saved more often, so that `why` soon has its machine's evidence.
+const FIRST_SAVE_AFTER: Duration = Duration::from_secs(1);
+/// How long the command's signal, or its next attempt, waits for the ranks to be looked at.
+const LOOK_DEADLINE: Duration = Duration::from_secs(2);
 /// The folder may be on a mount that hangs, which must not keep the command's status from its caller.
 const LAST_WORDS_DEADLINE: Duration = Duration::from_secs(30);
 /// Long enough for a rank on another machine to count as gone.
@@ -33,16 +42,18 @@ const NOT_IN: &str = "the probe saw no PyTorch training. If there was some, the 
 
 /// The probe in one command, and the thread that watches its files.
 pub struct Watch {
-    pub environment: Vec<(OsString, OsString)>,
+    pub probe: Installed,
     /// Takes readings of this machine, each of which is also the cue for a look at the ranks.
     pub readings: SyncSender<Cue>,
     done: Receiver<()>,
 }
 
-/// What the watching thread is told.
+/// What the watching thread is told. It drops a sender once it has acted.
 pub enum Cue {
     Reading(Box<Gathered>),
-    End { has_succeeded: bool },
+    Stop(Sender<()>),
+    AttemptEnded(CommandEnding, Sender<()>),
+    End,
 }
 
 struct Watcher {
@@ -52,29 +63,40 @@ struct Watcher {
     explains: bool,
     hang_after: f64,
     jobs: BTreeMap<PathBuf, Watched>,
+    faults: FaultWatch,
     skips: Skips,
 }
 
 struct Watched {
     local: JobReader,
-    log: MachineLog,
-    saved_at: Option<Instant>,
+    whole: JobReader,
+    machine: MachineLog,
+    exits: ExitLog,
+    /// When the machine's record was last saved, and how long the next save waits.
+    saved: Option<(Instant, Duration)>,
     /// Reading every machine's ranks can take long, so it is spaced by its cost.
     whole_due_at: Instant,
-    /// The restart and the step of the hang that was last told of.
-    told: Option<(u32, u64)>,
+    told: Option<ToldHang>,
     has_ended: bool,
+}
+
+/// The standstill that was last told of.
+struct ToldHang {
+    restarts: u32,
+    /// A standstill of unknown cause is told again once it turns out to be a hang.
+    is_certain: bool,
+    began_at: Instant,
 }
 
 impl Watch {
     /// `None` if the probe cannot be put in, which it then says. The command runs all the same.
-    pub fn start(config: &RanksConfig, explains: bool) -> Option<Self> {
-        Self::try_start(config, explains)
+    pub fn start(config: &RanksConfig, explains: bool, faults: &[Fault]) -> Option<Self> {
+        Self::try_start(config, explains, faults)
             .inspect_err(|why| say(&format!("{why}. The command runs without it")))
             .ok()
     }
 
-    fn try_start(config: &RanksConfig, explains: bool) -> Result<Self, String> {
+    fn try_start(config: &RanksConfig, explains: bool, faults: &[Fault]) -> Result<Self, String> {
         let id = format!("{:016x}", fastrand::u64(..));
         let root = config
             .folder
@@ -88,34 +110,53 @@ impl Watch {
                 )
             })?;
         }
-        let watcher = Watcher {
+        let mut watcher = Watcher {
             root,
             is_temporary: config.folder.is_none(),
             id: id.clone(),
             explains,
             hang_after: config.hang_after.as_secs_f64(),
             jobs: BTreeMap::new(),
+            faults: FaultWatch::default(),
             skips: Skips::new("ranks"),
         };
-        let mut environment = probe::install(&watcher.root)?;
-        environment.push((ID_VARIABLE.into(), id.into()));
+        watcher.faults.new_among(faults);
+        let mut probe = probe::install(&watcher.root, true)?;
+        probe.variables.push((ID_VARIABLE.into(), id.into()));
         let ((readings, cues), (finished, done)) = (mpsc::sync_channel(4), mpsc::channel());
         let work = move || {
             watcher.run(&cues);
-            drop::<mpsc::Sender<()>>(finished);
+            drop::<Sender<()>>(finished);
         };
         std::thread::Builder::new()
             .spawn(work)
             .map_err(|error| format!("cannot watch the probe: {error}"))?;
-        Ok(Self { environment, readings, done })
+        Ok(Self { probe, readings, done })
     }
 
-    pub fn finish(self, has_succeeded: bool) {
-        let Self { readings, done, .. } = self;
-        std::thread::Builder::new()
-            .spawn(move || readings.send(Cue::End { has_succeeded }).ok())
-            .ok();
-        if done.recv_timeout(LAST_WORDS_DEADLINE) == Err(mpsc::RecvTimeoutError::Timeout) {
+    /// From a thread of its own, since the watcher may be stuck on a mount with its queue full.
+    fn cue(&self, cue: Cue) {
+        let cues = self.readings.clone();
+        std::thread::Builder::new().spawn(move || cues.send(cue).ok()).ok();
+    }
+
+    fn cue_and_wait(&self, cue: impl FnOnce(Sender<()>) -> Cue) {
+        let (sender, acted) = mpsc::channel();
+        self.cue(cue(sender));
+        acted.recv_timeout(LOOK_DEADLINE).ok();
+    }
+
+    pub fn note_stop(&self) {
+        self.cue_and_wait(Cue::Stop);
+    }
+
+    pub fn note_ending(&self, ending: &CommandEnding) {
+        self.cue_and_wait(|acted| Cue::AttemptEnded(ending.clone(), acted));
+    }
+
+    pub fn finish(self) {
+        self.cue(Cue::End);
+        if self.done.recv_timeout(LAST_WORDS_DEADLINE) == Err(mpsc::RecvTimeoutError::Timeout) {
             say("the ranks' files do not answer; check the mount that they are on");
         }
     }
@@ -127,88 +168,82 @@ impl Watcher {
             self.find_runs();
             match cue {
                 Cue::Reading(reading) => self.look(&reading),
-                Cue::End { has_succeeded } => return self.conclude(has_succeeded),
+                Cue::Stop(_acted) => self.note(ExitLog::note_stop),
+                Cue::AttemptEnded(ending, _acted) => {
+                    self.note(|exits, job| exits.note_ending(job, &ending))
+                }
+                Cue::End => return self.conclude(),
             }
         }
     }
 
-    /// The folder in which each of our ranks notes its run.
+    /// The folder in which each of our ranks notes its run. Nobody else knows its name beforehand.
     fn notes(&self) -> PathBuf {
         self.root.join(format!(".exec-{}", self.id))
     }
 
     fn find_runs(&mut self) {
-        let notes = self.notes().read_dir().into_iter().flatten().flatten();
-        for run in notes.filter_map(|note| read_small_file(&note.path()).ok()) {
-            let (run, folder) = (run.trim(), self.root.join(run.trim()));
-            if !run.is_empty() && !run.contains('/') {
-                self.jobs.entry(folder.clone()).or_insert_with(|| Watched {
-                    local: JobReader::new(folder, Reach::ThisMachine),
-                    log: MachineLog::new(),
-                    saved_at: None,
-                    whole_due_at: Instant::now(),
-                    told: None,
-                    has_ended: false,
-                });
+        let Ok(Some(notes)) = RunFolder::found(self.notes()) else { return };
+        let paths = notes.path.read_dir().into_iter().flatten().flatten().map(|note| note.path());
+        for run in paths.filter_map(|path| notes.read_text(&path)) {
+            let (run, path) = (run.trim(), self.root.join(run.trim()));
+            if run.is_empty()
+                || run.starts_with('.')
+                || run.contains('/')
+                || self.jobs.contains_key(&path)
+            {
+                continue;
+            }
+            if let Some(folder) =
+                RunFolder::found(path.clone()).ok().flatten().filter(|run| run.owner == notes.owner)
+            {
+                self.jobs.insert(path, Watched::new(folder));
+            }
+        }
+    }
+
+    fn note(&mut self, note: impl Fn(&mut ExitLog, &Job)) {
+        for watched in self.jobs.values_mut() {
+            watched.local.refresh(&self.skips, &Pulse::default()).ok();
+            if let Some(job) = watched.local.job() {
+                watched.exits.look(&job, &[]);
+                note(&mut watched.exits, &job);
+                watched.save_exits(&self.id);
             }
         }
     }
 
     fn look(&mut self, reading: &Gathered) {
-        for (folder, watched) in &mut self.jobs {
-            if !watched.local.refresh(&self.skips, &Pulse::default()).unwrap_or(false)
-                && watched.has_ended
-            {
-                continue;
-            }
-            let local = watched.local.job();
-            let is_live = local.as_ref().map(Job::is_live);
-            if is_live == Some(true) {
-                watched.log.add(reading);
-            }
-            let is_due = watched.saved_at.is_none_or(|time| time.elapsed() >= SAVE_EVERY);
-            if is_live.is_some_and(|is_live| if is_live { is_due } else { !watched.has_ended }) {
-                watched.log.save(folder).ok();
-                watched.saved_at = Some(Instant::now());
-            }
-            watched.has_ended = is_live == Some(false);
-            // While a rank here moves, the job does not hang, and no other machine's files are read.
-            let moves = |job: &Job| {
-                job.ranks
-                    .iter()
-                    .any(|rank| rank.is_alive() && rank.stall(self.hang_after).is_none())
-            };
-            if !self.explains
-                || watched.has_ended
-                || local.as_ref().is_some_and(moves)
-                || Instant::now() < watched.whole_due_at
-            {
-                continue;
-            }
-            let started = Instant::now();
-            let whole = judge(folder, &self.skips, self.hang_after);
-            watched.whole_due_at = Instant::now() + started.elapsed() * 20;
-            let Some(judged) = whole.filter(stands_still) else { continue };
-            let place = (judged.job.restarts(), judged.job.steps());
-            if watched.told.replace(place) != Some(place) {
-                tell(&judged);
+        let faults = self.faults.new_among(&reading.hardware.faults);
+        for watched in self.jobs.values_mut() {
+            let has_changed =
+                watched.local.refresh(&self.skips, &Pulse::default()).unwrap_or(false);
+            let is_quiet = !has_changed && watched.has_ended && faults.is_empty();
+            let Some(local) = watched.local.job().filter(|_| !is_quiet) else { continue };
+            watched.exits.look(&local, &faults);
+            watched.save_exits(&self.id);
+            watched.log_machine(local.is_live(), reading);
+            if self.explains && local.is_live() {
+                watched.tell_of_standstill(&local, self.hang_after, &self.skips);
             }
         }
     }
 
-    fn conclude(&self, has_succeeded: bool) {
+    fn conclude(&mut self) {
         let (mut jobs, ended) = (Vec::new(), Instant::now());
-        for (folder, watched) in &self.jobs {
-            if watched.saved_at.is_some() && !watched.has_ended {
-                watched.log.save(folder).ok();
+        for watched in self.jobs.values_mut() {
+            if watched.saved.is_some() && !watched.has_ended {
+                watched.machine.save(&watched.local.folder).ok();
             }
-            let mut judged = judge(folder, &self.skips, self.hang_after);
-            while self.explains
-                && ended.elapsed() < NEWS_DEADLINE
-                && judged.as_ref().is_some_and(awaits_news)
-            {
-                std::thread::sleep(Duration::from_secs(1));
-                judged = judge(folder, &self.skips, self.hang_after);
+            if !self.explains {
+                watched.local.refresh(&self.skips, &Pulse::default()).ok();
+                jobs.extend(watched.local.job().map(|job| job.judge(self.hang_after)));
+                continue;
+            }
+            let mut judged = watched.judge(self.hang_after, &self.skips);
+            while ended.elapsed() < NEWS_DEADLINE && judged.as_ref().is_some_and(awaits_news) {
+                std::thread::sleep(Duration::from_millis(250));
+                judged = watched.judge(self.hang_after, &self.skips);
             }
             jobs.extend(judged);
         }
@@ -217,11 +252,85 @@ impl Watcher {
         }
         let started_at = |judged: &Judged| judged.job.ranks[0].identity.created;
         jobs.sort_by(|a, b| started_at(a).total_cmp(&started_at(b)));
-        for mut judged in jobs.into_iter().filter(|_| self.explains) {
-            // Then it was `os._exit`, and no crash.
-            judged.findings.failure.take_if(|one| {
-                has_succeeded && !one.was_restarted && one.rank.life == Life::Vanished
-            });
+        jobs.iter().filter(|_| self.explains).for_each(tell);
+    }
+}
+
+impl Watched {
+    fn new(folder: RunFolder) -> Self {
+        Self {
+            local: JobReader::new(folder.clone(), Reach::ThisMachine),
+            whole: JobReader::new(folder, Reach::Everywhere),
+            machine: MachineLog::new(),
+            exits: ExitLog::default(),
+            saved: None,
+            whole_due_at: Instant::now(),
+            told: None,
+            has_ended: false,
+        }
+    }
+
+    fn judge(&mut self, hang_after: f64, skips: &Skips) -> Option<Judged> {
+        Some(self.whole.read_whole(skips).ok()??.judge(hang_after))
+    }
+
+    fn save_exits(&mut self, id: &str) {
+        if let Some(exits) = self.exits.take_news() {
+            records::write(&self.local.folder, &format!("exits-{id}.json"), &exits).ok();
+        }
+    }
+
+    fn log_machine(&mut self, is_live: bool, reading: &Gathered) {
+        if is_live {
+            self.machine.add(reading);
+        }
+        let is_due = self.saved.is_none_or(|(time, wait)| time.elapsed() >= wait);
+        if if is_live { is_due } else { !self.has_ended } {
+            self.machine.save(&self.local.folder).ok();
+            let wait = self.saved.map_or(FIRST_SAVE_AFTER, |(_, wait)| (2 * wait).min(SAVE_EVERY));
+            self.saved = Some((Instant::now(), wait));
+        }
+        self.has_ended = !is_live;
+    }
+
+    fn tell_of_standstill(&mut self, local: &Job, hang_after: f64, skips: &Skips) {
+        let living = || local.ranks.iter().filter(|rank| rank.is_alive());
+        self.told.take_if(|told| told.restarts != local.restarts());
+        // A rank that fails moves too, as it leaves its collective.
+        let has_gone_on = |told: &mut ToldHang| {
+            let moves = |rank: &Rank| {
+                rank.idle_seconds() + 1.0 < told.began_at.elapsed().as_secs_f64() / 2.0
+            };
+            local
+                .ranks
+                .iter()
+                .all(|rank| rank.is_alive() && rank.status.ending.is_none() && moves(rank))
+        };
+        if let Some(told) = self.told.take_if(has_gone_on) {
+            let length = duration(told.began_at.elapsed().as_secs_f64());
+            say(&format!(
+                "Run {} has gone on again, after standing still for about {length}.",
+                local.run
+            ));
+        }
+        // While all ranks here move, the job does not hang, and no other machine's files are read.
+        let is_told = self.told.as_ref().is_some_and(|told| told.is_certain);
+        let stands = |rank: &Rank| rank.stall(hang_after).is_some();
+        if is_told || !living().any(stands) || Instant::now() < self.whole_due_at {
+            return;
+        }
+        let started = Instant::now();
+        self.whole.refresh(skips, &Pulse::default()).ok();
+        self.whole_due_at = Instant::now() + started.elapsed() * 20;
+        let Some(judged) = self.judge(hang_after, skips).filter(Judged::stands_still) else {
+            return;
+        };
+        let is_certain = judged.evidence.hang.is_some();
+        if is_certain || self.told.is_none() {
+            let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
+            let began_at =
+                Instant::now().checked_sub(Duration::from_secs_f64(idle)).unwrap_or(started);
+            self.told = Some(ToldHang { restarts: local.restarts(), is_certain, began_at });
             tell(&judged);
         }
     }
@@ -234,21 +343,13 @@ impl Drop for Watcher {
     }
 }
 
-fn judge(folder: &Path, skips: &Skips, hang_after: f64) -> Option<Judged> {
-    Some(read_job(folder, skips).ok()??.judge(hang_after))
-}
-
 /// Ranks have been brought down, perhaps by one on another machine that does not count as gone yet.
-fn awaits_news(Judged { job, findings, .. }: &Judged) -> bool {
+fn awaits_news(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
     let was_brought_down =
         |rank: &Rank| matches!(rank.life, Life::Ended(Ending::Abandoned | Ending::Stopped));
-    job.is_live() && !findings.is_hung_or_crashed() && job.ranks.iter().any(was_brought_down)
-}
-
-fn stands_still(Judged { job, findings, hang_after }: &Judged) -> bool {
-    job.is_live()
-        && (findings.hang.is_some()
-            || findings.remarks.iter().any(|one| one.is_overlong(*hang_after)))
+    let is_explained =
+        *verdict == Verdict::Hung || evidence.death.is_some() || evidence.hang.is_some();
+    job.is_live() && !is_explained && job.ranks.iter().any(was_brought_down)
 }
 
 /// In one write, so that the job's own lines do not fall into it.

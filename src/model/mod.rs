@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod faults;
+pub mod finding;
 pub mod hardware;
 pub mod ranks;
 pub mod runs;

@@ -2,7 +2,7 @@
 
 pub mod board;
 pub mod curves;
-mod goal;
+pub mod goal;
 pub mod listing;
 pub mod nodes;
 mod params;

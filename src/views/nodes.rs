@@ -90,20 +90,20 @@ fn participants(all: &Snapshot) -> Vec<Node> {
 
 /// A rank's number means something only within its job.
 pub(super) fn ranks(run: &Run) -> Vec<Node> {
-    let Some(Judged { job, findings, .. }) = run.ranks.as_deref() else { return Vec::new() };
-    let late: HashMap<_, _> = findings.late.iter().map(|late| (late.rank, late)).collect();
-    let hung: HashSet<_> = findings.hang.iter().flat_map(|hang| &hang.ranks).collect();
+    let Some(Judged { job, evidence, .. }) = run.ranks.as_deref() else { return Vec::new() };
+    let late: HashMap<_, _> = evidence.late.iter().map(|late| (late.rank, late)).collect();
+    let hung: HashSet<_> = evidence.hang.iter().flat_map(|hang| &hang.ranks).collect();
     let node = |rank: &Rank| {
         let (late, is_hung) = (late.get(&rank.number()), hung.contains(&rank.number()));
         let (state, reason) = match rank.life {
-            _ if is_hung => ("hung", non_empty(&rank.status.line)),
-            Life::Alive => ("running", late.map(|late| late.causes[0].label().to_owned())),
+            _ if is_hung => ("hung", non_empty(&rank.status.place.line)),
+            Life::Alive => ("running", late.map(|late| late.kinds[0].label().to_owned())),
             Life::Silent => ("offline", None),
             Life::Vanished => ("killed", None),
             Life::Ended(Ending::Failed) => ("failed", non_empty(&rank.status.error)),
             Life::Ended(Ending::Abandoned | Ending::Stopped) => ("stopped", None),
             Life::Ended(Ending::Exited) => {
-                ("completed", late.map(|late| late.causes[0].label().to_owned()))
+                ("completed", late.map(|late| late.kinds[0].label().to_owned()))
             }
         };
         Node {

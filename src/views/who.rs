@@ -144,9 +144,9 @@ fn marks<const N: usize>(all: [(Mark, bool); N]) -> Vec<Mark> {
     all.into_iter().filter_map(|(mark, holds)| holds.then_some(mark)).collect()
 }
 
-fn ranks(run: &Run, Judged { job, findings, .. }: &Judged) -> Vec<Line> {
-    let failure = findings.failure.as_ref().filter(|failure| !failure.was_restarted);
-    let first = failure.filter(|_| job.world() > 1).map(|failure| failure.rank.number());
+fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<Line> {
+    let death = evidence.first_failure().filter(|death| !death.was_restarted && job.world() > 1);
+    let first = death.map(|death| death.ranks[0].number());
     let line = |(node, rank): (Node, &Rank)| Line {
         marks: marks([
             (Mark::Hung, node.state == Some("hung")),

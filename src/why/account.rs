@@ -1,7 +1,8 @@
 //! What `why` says about a run, wherever it was learnt. This is the shape of its JSON.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::Phases;
 
 pub const UNEXPLAINED: &str = "unexplained";
@@ -13,6 +14,11 @@ pub struct Account {
     pub run: String,
     pub name: String,
     pub has_ended: bool,
+    pub verdict: Verdict,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// What was looked for. A verdict of healthy claims no more.
+    pub checked: Vec<&'static str>,
     pub timed_rounds: Option<u64>,
     pub round_seconds: Option<f64>,
     pub run_seconds: Option<f64>,
@@ -29,6 +35,9 @@ pub struct Account {
     pub stragglers: Vec<Straggler>,
     /// The rest is for a job with ranks. Seconds a step, for the typical one.
     pub phases: Option<Phases>,
+    /// The same for each rank, by its number.
+    #[serde(serialize_with = "as_map")]
+    pub rank_phases: Vec<(u32, Phases)>,
     pub bottleneck: Option<&'static str>,
     pub hang: Option<Hang>,
     pub first_failure: Option<FirstFailure>,
@@ -40,6 +49,10 @@ pub struct Account {
     /// Set if it is a job whose ranks Prometheus has joined.
     #[serde(skip)]
     pub is_joined_job: bool,
+}
+
+fn as_map<S: Serializer>(pairs: &[(u32, Phases)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(pairs.iter().map(|(rank, phases)| (rank.to_string(), phases)))
 }
 
 /// A participant that keeps the others waiting.

@@ -6,9 +6,11 @@ use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
 use super::joined_ranks;
 use super::judge::{self, Readings};
 use super::prometheus::{Prometheus, Row, is, is_one_of};
-use crate::model::runs::choose_runs;
+use crate::model::runs::{Run, RunState, choose_runs};
 
 const LOOKBACK: &str = "90d";
+/// Two readers of one file may have seen its latest value this far apart.
+const SAME_TIME_SECONDS: f64 = 5.0;
 const HOUR: f64 = 3600.0;
 const LONGEST_EVALUATION_INTERVAL: f64 = 60.0;
 /// One that has recovered is named if it straggled for this share of the run.
@@ -83,8 +85,56 @@ impl Account {
             name,
             ..Self::default()
         };
+        let marked = format!(r#"{of_run}, reason!~"|idle""#);
+        let ends = prometheus.by("state", &last("swarmscope_run_state", &marked)).await?;
+        let has_state = |state: &RunState| has_ended && ends.contains_key(state.label());
+        // A finite value times 0 is 0, and any other gives NaN.
+        let latest = last("swarmscope_run_value", &of_run);
+        let not_finite =
+            prometheus.by("metric", &format!("group by (metric) ({latest} * 0 != 0)")).await?;
+        let end = [RunState::Failed, RunState::Stopped].into_iter().find(has_state);
+        account.conclude(end, not_finite.keys().map(|name| (name.as_str(), f64::NAN)));
         joined_ranks::add(prometheus, &mut account, ended_at.filter(|_| has_ended)).await?;
         Ok(account)
+    }
+
+    /// `None` unless Prometheus knows this very run. A file's id is only its name, which files in
+    /// other folders and on other machines have too, so its times and latest values must also agree.
+    pub async fn read_same_run(
+        prometheus: &Prometheus,
+        run: &Run,
+        has_unique_id: bool,
+    ) -> Result<Option<Self>, String> {
+        let of_run = is("run", &run.id);
+        let latest = async |name| prometheus.rows(&last(name, &of_run)).await;
+        let is_own = |row: &Row| {
+            let curve = run.metrics.find(row.label("metric")).map(|at| &run.metrics[at].value);
+            curve.is_some_and(|curve| curve.points().iter().any(|(_, own)| own == row.value))
+        };
+        let are_near = |rows: Vec<Row>, own: Option<f64>| {
+            rows.iter()
+                .all(|row| own.is_some_and(|own| (own - row.value).abs() <= SAME_TIME_SECONDS))
+        };
+        let values = latest("swarmscope_run_value").await?;
+        let is_level = latest("swarmscope_run_round")
+            .await?
+            .iter()
+            .all(|row| Some(row.value as i64) == run.newest_round());
+        let agrees = !values.is_empty()
+            && values.iter().all(is_own)
+            && are_near(
+                latest("swarmscope_run_start_timestamp_seconds").await?,
+                run.status.started_at,
+            )
+            && (!is_level
+                || are_near(
+                    latest("swarmscope_run_last_progress_timestamp_seconds").await?,
+                    run.last_progress_at,
+                ));
+        if !agrees && !has_unique_id {
+            return Ok(None);
+        }
+        Ok(Some(Self::read(prometheus, Some(&run.id)).await?).filter(|known| known.run == run.id))
     }
 }
 

@@ -1,9 +1,9 @@
 //! What Prometheus found among a job's ranks, in plain sentences.
 
 use super::account::{Account, Hang, Straggler};
-use super::remarks::{activity, advice};
-use super::units::{counted, duration, short_duration};
-use crate::model::ranks::Cause;
+use crate::model::ranks::Work;
+use crate::model::ranks::causes::advice_for_one_rank;
+use crate::units::{counted, duration, short_duration};
 
 pub fn paragraphs(account: &Account) -> Vec<String> {
     let Account { run, has_ended, stragglers, hang, remarks, .. } = account;
@@ -43,15 +43,15 @@ fn describe_hang(hang: &Hang, has_ended: bool) -> String {
 
 fn describe_slow(one: &Straggler, has_ended: bool) -> String {
     let cause =
-        Cause::ALL.into_iter().find(|cause| one.causes.iter().any(|own| own == cause.label()));
+        Work::ALL.into_iter().find(|cause| one.causes.iter().any(|own| own == cause.label()));
     format!(
         "{}{} {}{}: the others wait {} a step for it.{}",
         who(&one.participant, one.hostname.as_ref()),
         one.gpu.as_ref().map(|gpu| format!(" ({gpu})")).unwrap_or_default(),
         if has_ended || one.has_recovered { "was slow" } else { "is slow" },
-        cause.map(|cause| format!(" in {}", activity(cause))).unwrap_or_default(),
+        cause.map(|cause| format!(" in {}", cause.activity())).unwrap_or_default(),
         short_duration(one.lag_seconds),
-        cause.map(|cause| format!(" Try: {}.", advice(cause))).unwrap_or_default(),
+        cause.map(|cause| format!(" Try: {}.", advice_for_one_rank(cause))).unwrap_or_default(),
     )
 }
 

@@ -2,22 +2,22 @@
 //! the files of its ranks.
 
 mod account;
-mod finding;
+mod from_job;
 mod from_prometheus;
 mod from_source;
+mod headline;
 mod job_wording;
 mod joined_ranks;
 mod joined_wording;
 pub mod judge;
 mod prometheus;
-mod remarks;
 pub mod signals;
-mod units;
+mod verdict;
 mod window;
 mod wording;
 
 pub use account::Account;
-pub use finding::Finding;
+pub use headline::Headline;
 pub use job_wording::write as write_job;
 pub use prometheus::Prometheus;
 pub use window::Window;

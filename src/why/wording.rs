@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
 use super::joined_wording;
 use super::signals::causes;
-use super::units::{duration, energy, figure};
 use crate::model::runs::FEWEST_ROUNDS;
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
+use crate::units::{duration, energy, figure};
 
 /// Further stragglers are only in the table.
 pub(super) const MOST_DESCRIBED: usize = 3;

@@ -13,7 +13,6 @@ import fake_cuda as gpu
 import torch
 import torch.multiprocessing as mp
 import torch_cases
-from swarmscope_probe.reporter import Reporter
 from torch.utils.data import DataLoader
 
 STEPS = 40
@@ -108,7 +107,5 @@ def bare_fork():
 
 
 if __name__ == "__main__":
-    # The GPUs' time is made up, so a real wait for a CPU must not excuse a rank.
-    Reporter.cpu_wait = lambda *_: 0.0
     cases = {case: functools.partial(launch, case) for case in CASES}
     torch_cases.run({**cases, "bare_fork": bare_fork})

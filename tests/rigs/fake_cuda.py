@@ -7,7 +7,10 @@ or frees a CUDA object aborts, as it does in torch 2.12 and 2.13.
 
 import concurrent.futures
 import contextlib
+import gc
+import json
 import os
+import sys
 import threading
 import types
 
@@ -22,6 +25,7 @@ class Machine:
     is_capturing = False
     is_initialized = False
     has_failed = False
+    allocated = unfinished = 0
     # The process that has CUDA's context.
     owner = None
 
@@ -130,6 +134,40 @@ def collective(seconds):
     return event
 
 
+def begin_unfinished(count):
+    """Collectives that the flight recorder shows as begun, and that never end."""
+    Machine.unfinished += count
+
+
+def flight_record(with_entries, only_active):
+    if with_entries:
+        misuse("the flight recorder was asked for its entries, which queries events")
+    counts = {
+        "last_completed_collective": "7",
+        "last_enqueued_collective": str(7 + Machine.unfinished),
+    }
+    return json.dumps({"pg_status": {"0": counts}}).encode()
+
+
+def as_the_probe_wraps(kind, function):
+    """torch's own function needs a real GPU, so the probe's wrapper of it is put around ours."""
+    watchers = [one for one in sys.meta_path if type(one).__name__ == "Watcher"]
+    return getattr(watchers[0].hooks.timing, kind)(function) if watchers else function
+
+
+def wait_on_host(event):
+    """As the job's own `torch.cuda.synchronize()` does."""
+    as_the_probe_wraps("synchronize", work_on_host)(max(event.at - Machine.now, 0))
+
+
+class Graph:
+    def __init__(self, work):
+        self.work = work
+
+    def replay(self):
+        as_the_probe_wraps("replay", lambda graph: graph.work())(self)
+
+
 def catch_up():
     """As the job's own `.item()` does."""
     Machine.now = STREAM.reached_at()
@@ -149,7 +187,36 @@ def own_index():
 class OnGpu(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
     is_cuda = True
+    is_cpu = False
     device = property(lambda _: torch.device("cuda", own_index()))
+
+    def item(self):
+        misuse("a value was read from the GPU, which synchronises")
+
+    def detach(self):
+        return torch.Tensor.detach(self).as_subclass(OnGpu)
+
+    def reshape(self, *shape):
+        return torch.Tensor.reshape(self, *shape).as_subclass(OnGpu)
+
+    def to(self, device, dtype, non_blocking=False, copy=False):
+        return Pinned().copy_(self, non_blocking)
+
+
+class Pinned(CudaObject):
+    """The host's copy of a number, which arrives when the stream gets to it."""
+
+    def copy_(self, source, non_blocking=False):
+        check_call()
+        if Machine.is_capturing or not non_blocking:
+            misuse("a copy to the host was captured, or waited for")
+        self.value, self.at = torch.Tensor.item(source), STREAM.reached_at()
+        return self
+
+    def item(self):
+        if self.at > Machine.now:
+            misuse("a copy was read before it had arrived")
+        return self.value
 
 
 def install():
@@ -160,8 +227,19 @@ def install():
     cuda.Event = Event
     cuda.current_stream = checked(lambda: STREAM)
     cuda.is_current_stream_capturing = checked(lambda: Machine.is_capturing)
-    cuda.get_device_properties = checked(lambda: types.SimpleNamespace(uuid=f"{own_index()}"))
+    cuda.get_device_properties = checked(
+        lambda: types.SimpleNamespace(uuid=f"{own_index()}", total_memory=80 << 30)
+    )
+    cuda.memory_allocated = checked(lambda: Machine.allocated)
     cuda.synchronize = lambda *_: misuse("the GPU was synchronised")
+    recorders = torch._C._distributed_c10d
+    recorders._dump_nccl_trace_json = flight_record
+    recorders._dump_fr_trace_json = lambda *_: b'{"pg_status": {}}'
+    if clock := sys.modules.get("swarmscope_probe.pytorch.cuda_clock"):
+        clock.time = types.SimpleNamespace(perf_counter=lambda: Machine.now)
+        # The time is made up, so a real wait for a CPU or a real collection must not count in it.
+        sys.modules["swarmscope_probe.observer"].Observer.cpu_wait = lambda _: 0.0
+        gc.disable()
     # A GPU's backward pass runs in another thread, while the caller waits.
     engine, run = concurrent.futures.ThreadPoolExecutor(1), torch.autograd._engine_run_backward
     torch.autograd._engine_run_backward = lambda *a, **k: engine.submit(run, *a, **k).result()

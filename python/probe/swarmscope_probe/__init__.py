@@ -7,5 +7,7 @@ import os
 
 from . import imports
 
-if os.environ.get("SWARMSCOPE_RANKS_DIR"):
-    imports.watch(os.path.abspath(os.environ["SWARMSCOPE_RANKS_DIR"]))
+# DeepSpeed's launcher passes on only variables with certain prefixes, of which PYTHON is one.
+_folder = os.environ.get("SWARMSCOPE_RANKS_DIR", os.environ.get("PYTHON_SWARMSCOPE_RANKS_DIR"))
+if _folder:
+    imports.watch(os.path.abspath(_folder))

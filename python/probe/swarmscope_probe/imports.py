@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from .errors import hide_caller, say_off
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-    from .hooks import Hooks
+    from .pytorch.hooks import Hooks
+    from .session import Session
 
 # torch comes first, because the hooks in the others need it.
 WATCHED = (
@@ -23,6 +25,8 @@ WATCHED = (
     "torch.distributed.checkpoint.state_dict_saver",
     "safetensors.torch",
 )
+# A launcher gives each rank all of these. A pod has the first two before its launcher starts.
+RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
 
 
 class Watcher:
@@ -30,6 +34,7 @@ class Watcher:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.session: Session | None = None
         self.hooks: Hooks | None = None
         self.unhooked: list[str] = []
         self.finding: set[str] = set()
@@ -51,24 +56,35 @@ class Watcher:
             spec.loader = Loader(spec, self)  # type: ignore[assignment]
         return spec
 
+    def open_session(self) -> Session:
+        if self.session is None:
+            from .session import Session
+
+            self.session = Session(self.folder)
+        return self.session
+
     def imported(self, name: str) -> None:
         if self.is_off:
             return
         self.unhooked.append(name)
         try:
             if name == "torch" and self.hooks is None:
-                from .hooks import Hooks
+                from .pytorch.hooks import Hooks
 
-                self.hooks = Hooks(sys.modules["torch"], self.folder)
+                self.hooks = Hooks(sys.modules["torch"], self.open_session())
             while self.hooks is not None and self.unhooked:
                 self.hooks.set_in(sys.modules[self.unhooked.pop()])
         except Exception as error:
-            if self.hooks is not None:
-                self.hooks.take_out()
-                self.hooks.tracker.switch_off(error)
-            else:
-                say_off(error)
-            self.is_off = True
+            self.switch_off(error)
+
+    def switch_off(self, error: Exception) -> None:
+        self.is_off = True
+        if self.hooks is not None:
+            self.hooks.take_out()
+        if self.session is not None:
+            self.session.tracker.switch_off(error)
+        else:
+            say_off(error)
 
 
 class Loader:
@@ -94,6 +110,12 @@ class Loader:
 def watch(folder: str) -> None:
     watcher = Watcher(folder)
     sys.meta_path.insert(0, watcher)
+    if all(os.environ.get(name, "").isdecimal() for name in RANK_VARIABLES):
+        # A rank can hang or die long before it imports torch.
+        try:
+            watcher.open_session().start_as_launched()
+        except Exception as error:
+            watcher.switch_off(error)
     for name in WATCHED:
         if name in sys.modules:
             watcher.imported(name)

@@ -1,11 +1,11 @@
-"""Seconds by phase, with their running totals at a bounded choice of steps."""
+"""A rank's measures, with their values at a bounded choice of steps."""
 
 from __future__ import annotations
 
 import struct
 from collections import deque
 
-# The order is that of the file's columns.
+# Running totals of seconds, on the GPU's timeline if the rank has one.
 PHASES = (
     "data",
     "forward",
@@ -16,9 +16,26 @@ PHASES = (
     "other",
     "evaluation",
 )
-DATA, FORWARD, BACKWARD, OPTIMIZER, CHECKPOINT, WAITING, OTHER, EVALUATION = range(len(PHASES))
+# On a GPU, the seconds that the host spent in the first four phases.
+HOST_PHASES = tuple(f"host_{phase}" for phase in PHASES[:4])
+# These are read on the host when a step ends there. docs/pytorch.md says what each is.
+READINGS = (
+    "clock",
+    "garbage_collection",
+    "compilation",
+    "graphs",
+    "cpu_wait",
+    "workers",
+    "memory",
+    "gpu_memory",
+)
+MEASURES = PHASES + HOST_PHASES + READINGS
 
-ROW = struct.Struct("<Q8d")
+DATA, FORWARD, BACKWARD, OPTIMIZER, CHECKPOINT, WAITING, OTHER, EVALUATION = range(len(PHASES))
+FIRST_HOST_PHASE = len(PHASES)
+CLOCK, COLLECTING, COMPILING, GRAPHS, CPU_WAIT, WORKERS, MEMORY, GPU_MEMORY = range(len(READINGS))
+
+ROW = struct.Struct(f"<Q{len(MEASURES)}d")
 RECENT_ROWS = 129
 OLDER_ROWS = 64
 # These are always kept, so that a reader can leave out the steps in which a job warms up.
@@ -29,7 +46,7 @@ class Ledger:
     """Keeps each recent step, and of older ones every nth. All ranks choose the same steps."""
 
     def __init__(self) -> None:
-        self.totals = [0.0] * len(PHASES)
+        self.totals = [0.0] * (len(PHASES) + len(HOST_PHASES))
         self.start_over()
 
     def start_over(self) -> None:
@@ -38,9 +55,9 @@ class Ledger:
         self.older: dict[int, bytes] = {}
         self.recent: deque[bytes] = deque(maxlen=RECENT_ROWS)
 
-    def end_step(self) -> None:
+    def end_step(self, readings: list[float]) -> None:
         steps = self.steps = self.steps + 1
-        row = ROW.pack(steps, *self.totals)
+        row = ROW.pack(steps, *self.totals, *readings)
         self.recent.append(row)
         if steps % self.stride == 0 or steps <= FIRST_ROWS:
             self.older[steps] = row

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -9,10 +10,14 @@ import struct
 import zlib
 from typing import Any
 
-MAGIC, VERSION = b"SWSCRANK", 1
+from .folders import Folder
+from .ledger import MEASURES
+from .machine import text_of
+
+MAGIC, VERSION = b"SWSCRANK", 2
 HEAD = struct.Struct("<8sIIQ")
 STEPS, STEPS_AT = struct.Struct("<Q"), 16
-HEAD_BYTES, SLOT_BYTES = 2048, 24576
+HEAD_BYTES, SLOT_BYTES = 2048, 57344
 # On these a write lands in memory. On any other, it could wait for a server.
 LOCAL = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
@@ -21,55 +26,56 @@ def encode(value: dict[str, Any]) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def attempt_in(path: str) -> int | None:
+def attempt_in(folder: Folder, name: str) -> int | None:
     try:
-        with open(path, "rb") as file:
+        with open(folder.open(name, os.O_RDONLY), "rb") as file:
             length = HEAD.unpack(file.read(HEAD.size))[2]
             return int(json.loads(file.read(min(length, HEAD_BYTES)))["attempt"])
     except (OSError, ValueError, KeyError, TypeError, struct.error):
         return None
 
 
-def is_local(folder: str) -> bool:
-    real, kind, longest = os.path.join(os.path.realpath(folder), ""), "", 0
-    try:
-        with open("/proc/self/mounts", errors="replace") as mounts:
-            for _, point, own_kind, *_ in map(str.split, mounts):
-                point = os.path.join(point.replace("\\040", " "), "")
-                if real.startswith(point) and len(point) >= longest:
-                    kind, longest = own_kind, len(point)
-    except OSError:
-        return False
+def is_local(path: str) -> bool:
+    real, kind, longest = os.path.join(os.path.realpath(path), ""), "", 0
+    for _, point, own_kind, *_ in map(str.split, text_of("/proc/self/mounts").splitlines()):
+        point = os.path.join(point.replace("\\040", " "), "")
+        if real.startswith(point) and len(point) >= longest:
+            kind, longest = own_kind, len(point)
     return kind in LOCAL
 
 
 class RankFile:
     """Has a fixed size. Two slots take turns, so one is whole whenever the file is read."""
 
-    def __init__(self, folder: str, identity: dict[str, Any]) -> None:
-        self.path = os.path.join(folder, f"rank-{identity['rank']}.bin")
-        self.is_local = is_local(folder)
+    def __init__(self, folder: Folder, identity: dict[str, Any]) -> None:
+        self.folder = folder
+        self.name, self.previous = (f"rank-{identity['rank']}.{end}" for end in ("bin", "previous"))
+        self.is_local = is_local(folder.path)
         self.writes = 0
-        earlier = attempt_in(self.path)
-        draft = os.path.join(folder, f".rank-{identity['rank']}-{os.getpid()}")
-        self.descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o666)
+        earlier = attempt_in(folder, self.name)
+        self.is_restart = earlier is not None
+        draft, self.descriptor = folder.create_draft()
         try:
+            made = os.fstat(self.descriptor)
             text = encode(
                 {
                     **identity,
                     "attempt": 0 if earlier is None else earlier + 1,
                     # By the filesystem's clock, which all machines share.
-                    "created": os.fstat(self.descriptor).st_mtime,
+                    "created": made.st_mtime,
                     "is_locked": self.lock(),
+                    # A copy of the file has no lock, and must not pass for a rank that has died.
+                    "inode": made.st_ino,
+                    "measures": MEASURES,
                 }
             )
             head = HEAD.pack(MAGIC, VERSION, len(text), 0) + text
             self.put(head.ljust(HEAD_BYTES + 2 * SLOT_BYTES, b"\0"), 0)
-            if earlier is not None:
-                os.replace(self.path, os.path.splitext(self.path)[0] + ".previous")
-            os.replace(draft, self.path)
+            if self.is_restart:
+                folder.rename(self.name, self.previous)
+            folder.rename(draft, self.name)
         except OSError:
-            os.unlink(draft)
+            folder.remove(draft)
             raise
 
     def lock(self) -> bool:
@@ -87,7 +93,7 @@ class RankFile:
 
     def write(self, status: dict[str, Any], rows: bytes) -> None:
         if os.fstat(self.descriptor).st_nlink == 0:
-            raise FileNotFoundError(f"{self.path} was removed")
+            raise FileNotFoundError(f"{self.folder.path}/{self.name} was removed")
         self.writes += 1
         text = encode(status)
         body = struct.pack("<QII", self.writes, len(text), len(rows)) + text + rows
@@ -98,3 +104,11 @@ class RankFile:
         if not self.is_local:
             # Or other machines would see it only half a minute later.
             os.fsync(self.descriptor)
+
+    def remove(self) -> None:
+        """Leaves the folder as it was found. Its descriptor stays open for whoever still has it."""
+        with contextlib.suppress(OSError):
+            if self.is_restart:
+                self.folder.rename(self.previous, self.name)
+            else:
+                self.folder.remove(self.name)

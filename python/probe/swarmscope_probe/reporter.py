@@ -3,114 +3,72 @@
 from __future__ import annotations
 
 import _thread
-import atexit
 import contextlib
-import faulthandler
-import multiprocessing.util
 import os
-import re
 import signal
-import sys
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from collections import deque
+from collections.abc import Callable
 
-from . import stacks
-from .identity import Identity, text_of
-from .ledger import EVALUATION, PHASES
+from . import runs
+from .endings import SignalNotes, point_nowhere
+from .folders import Folder
+from .identity import Identity, as_name
+from .observer import Observer
 from .rank_file import STEPS, STEPS_AT, RankFile
+from .tracker import WARM_UP_STEPS
 
-if TYPE_CHECKING:
-    from .tracker import Tracker
-
-TICK_SECONDS = 0.5
-# A reader leaves these out, and so must know how crowded the machine was without them.
-WARM_UP_STEPS = 3
+REPORT_SECONDS = 0.5
 # A large job writes less often, to spare a shared filesystem.
 WRITES_PER_SECOND = 400
 LONGEST_INTERVAL_SECONDS = 10
-# How long the job waits for the file to be opened, and for the last write.
+# A young run is sampled often, so that even a short one shows its lines. Each sample takes the
+# interpreter from the job for a moment, so later ones are further apart.
+FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.1, 1.008
+# Steps this quick would feel the frequent samples.
+QUICK_STEP_SECONDS = 0.005
+# Spreads the samples evenly over a step of any length, with no use of the job's random numbers.
+GOLDEN_RATIO = 0.6180339887
+# How long the job waits for the file to be opened, and for a write that must not be lost.
 PATIENCE_SECONDS = 5
-FROM_ANOTHER_RANK = re.compile(r"gloo|NCCL|Dist\w*Error|[Cc]onnection (closed|reset)")
-
-
-def point_nowhere(descriptor: int) -> None:
-    with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), descriptor, inheritable=False)
 
 
 class Reporter:
-    # Whether SIGTERM's handler is that of an earlier reporter, here or in the parent process.
-    has_handler = False
-
-    def __init__(self, tracker: Tracker) -> None:
-        self.tracker = tracker
-        self.identity = Identity(tracker.torch)
-        self.world = self.identity.world
+    def __init__(self, root: str, identity: Identity, observer: Observer, notes: SignalNotes):
+        self.root, self.identity = root, identity
+        self.observer, self.tracker, self.signal_notes = observer, observer.tracker, notes
         self.interval = min(
-            max(self.world / WRITES_PER_SECOND, TICK_SECONDS), LONGEST_INTERVAL_SECONDS
+            max(identity.world / WRITES_PER_SECOND, REPORT_SECONDS), LONGEST_INTERVAL_SECONDS
         )
         self.file: RankFile | None = None
+        # The name that this rank chose. Its folder has another if that name was taken.
+        self.run_name = ""
         self.steps_file: int | None = None
-        self.warm_up = (0.0, 0.0)
-        self.signal_file: int | None = None
-        self.ending: dict[str, Any] | None = None
-        self.is_open, self.is_ending, self.has_ended = (threading.Event() for _ in range(3))
-        self.is_withdrawn = False
-        self.started_at = self.moved_at = time.monotonic()
-        self.follow_this_thread()
-        self.moves, self.steps_at_move = -1, 0
-        self.longest_pause = 0.0
-
-    def follow_this_thread(self) -> None:
-        self.training_thread = threading.get_ident()
-        self.scheduling = f"/proc/self/task/{threading.get_native_id()}/schedstat"
-        self.cpu_at_start = self.cpu_at_move = self.cpu_seconds()
+        self.tasks: deque[tuple[Callable[[], None], threading.Event]] = deque()
+        self.has_task = threading.Event()
+        self.is_stopped = self.has_ended = False
 
     def start(self) -> None:
         # `threading` does not list it, so a job that joins all its threads still ends.
         _thread.start_new_thread(self.run, ())
-        atexit.register(lambda: self.finish(getattr(sys, "last_value", None)))
-        if multiprocessing.parent_process() is not None:
-            # multiprocessing catches a child's error, and may end it without `atexit`.
-            multiprocessing.util.Finalize(None, lambda: self.finish(sys.exc_info()[1]), (), {}, 0)
-        self.is_open.wait(PATIENCE_SECONDS)
+        self.ask(self.open)
+
+    def ask(self, task: Callable[[], None] = lambda: None) -> None:
+        """Has the reporter's thread do this and then report, and waits a while for both."""
+        self.tasks.append((task, done := threading.Event()))
+        self.has_task.set()
+        if not self.has_ended:
+            done.wait(PATIENCE_SECONDS)
 
     def note_step(self, steps: int) -> None:
         """At once, so that a rank that is killed has told its step."""
         if steps == WARM_UP_STEPS:
-            self.warm_up = (time.monotonic() - self.started_at, self.cpu_wait(self.cpu_seconds()))
+            self.observer.note_warm_up()
         if self.steps_file is not None:
             os.pwrite(self.steps_file, STEPS.pack(steps), STEPS_AT)
 
-    def finish(self, error: BaseException | None) -> None:
-        if self.ending is not None or self.tracker.reporter is not self:
-            return
-        try:
-            self.ending = self.describe_ending(error)
-        except Exception as own_error:
-            self.tracker.switch_off(own_error)
-        self.is_ending.set()
-        self.has_ended.wait(PATIENCE_SECONDS)
-
-    def withdraw(self) -> None:
-        self.is_withdrawn = True
-        self.finish(None)
-
-    def describe_ending(self, error: BaseException | None) -> dict[str, Any]:
-        failure = {}
-        if isinstance(error, (Exception, KeyboardInterrupt)):
-            failure = stacks.of_error(error)
-        if self.tracker.has_failed_waiting or FROM_ANOTHER_RANK.search(failure.get("error", "")):
-            return {**failure, "ending": "abandoned"}
-        if isinstance(error, KeyboardInterrupt):
-            return {**failure, "ending": "stopped"}
-        return {**failure, "ending": "failed" if failure else "exited"}
-
     def leave_to_parent(self) -> None:
-        if self.signal_file is not None:
-            # To unregister would also remove a handler that the job has set since.
-            point_nowhere(self.signal_file)
         if self.file is not None:
             # Or a worker that outlives the rank would keep its lock.
             point_nowhere(self.file.descriptor)
@@ -119,105 +77,73 @@ class Reporter:
         # Signals are for the job's own threads.
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
-            self.report_until_the_end(self.open())
+            self.report_until_stopped()
         except Exception as error:
             self.tracker.switch_off(error)
-        finally:
-            self.is_open.set()
-        if (self.tracker.is_off or self.is_withdrawn) and self.file is not None:
+        if self.tracker.is_off:
             # A file that falls silent would read as a rank that has died.
-            with contextlib.suppress(OSError):
-                os.unlink(self.file.path)
-                if self.world == 1:
-                    os.rmdir(os.path.dirname(self.file.path))
-        self.has_ended.set()
+            self.withdraw()
+        self.has_ended = True
+        while self.tasks:
+            self.tasks.popleft()[1].set()
 
-    def open(self) -> RankFile:
-        folder = self.identity.join_run(self.tracker.folder)
-        file = self.file = RankFile(folder, {**self.identity.describe(), "interval": self.interval})
-        if file.is_local:
-            self.steps_file = file.descriptor
-        self.note_termination_in(file.path)
-        return file
+    def open(self, name: str = "") -> None:
+        kills_file = self.observer.read_room(time.monotonic())["kills_file"]
+        with Folder.open_root(self.root) as root:
+            self.run_name = name or runs.propose(root, self.identity)
+            folder = runs.open_run(root, self.run_name, self.identity, kills_file)
+        self.file = RankFile(folder, {**self.identity.describe(), "interval": self.interval})
+        self.steps_file = self.file.descriptor if self.file.is_local else None
+        self.signal_notes.write_to(self.file)
 
-    def note_termination_in(self, path: str) -> None:
-        """Tells a rank that its launcher stopped from the one that was killed first.
+    def agree_on_run(self, vote: Callable[[str], str]) -> None:
+        """`vote` returns the name that the first of the job's ranks proposed."""
+        agreed = as_name(vote(self.run_name))
+        if self.identity.rank == 0:
+            with Folder.open_root(self.root) as root:
+                runs.forget_meeting(root, self.identity)
+        if agreed and agreed != self.run_name:
+            self.remove_file()
+            self.open(agreed)
 
-        The handler is in C and hands the signal on, so the process dies as it would have.
-        """
-        masks = re.findall(r"Sig(?:Ign|Cgt):\s*(\w+)", text_of("/proc/self/status"))
-        is_taken = any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
-        is_ours = Reporter.has_handler and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-        if masks and (is_ours or not is_taken):
-            self.signal_file = os.open(path, os.O_WRONLY | os.O_APPEND)
-            faulthandler.register(signal.SIGTERM, self.signal_file, all_threads=False, chain=True)
-            Reporter.has_handler = True
+    def remove_file(self) -> None:
+        file, self.file, self.steps_file = self.file, None, None
+        if file is not None:
+            file.remove()
+            # This fails while another rank has a file there.
+            with contextlib.suppress(OSError), Folder.open_root(self.root) as root:
+                os.rmdir(os.path.basename(file.folder.path), dir_fd=root.descriptor)
 
-    def report_until_the_end(self, file: RankFile) -> None:
-        due_at = 0.0
-        while not self.tracker.is_off:
-            is_last, now = self.is_ending.is_set(), time.monotonic()
-            self.notice_moves(now)
-            if is_last or now >= due_at:
-                due_at = now + self.interval - TICK_SECONDS / 2
-                file.write(self.status(now), self.tracker.ledger.rows())
-            self.is_open.set()
-            if is_last:
+    def withdraw(self) -> None:
+        self.remove_file()
+        self.stop()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+
+    def report_until_stopped(self) -> None:
+        # The ranks of a large job take turns, so that a reader soon sees one of them write.
+        due_at = time.monotonic() + self.interval * self.identity.rank / self.identity.world
+        pause, turn = FIRST_SAMPLE_SECONDS, 0.0
+        while not self.is_stopped and not self.tracker.is_off:
+            self.has_task.clear()
+            asked = list(self.tasks)
+            for task, _ in asked:
+                task()
+            now, steps = time.monotonic(), self.tracker.steps
+            self.observer.look(now)
+            if self.file is not None and (asked or now >= due_at):
+                self.file.write(self.observer.status(now), self.tracker.ledger.rows())
+            if now >= due_at:
+                due_at += self.interval * (1 + (now - due_at) // self.interval)
+            for _ in asked:
+                self.tasks.popleft()[1].set()
+            if self.is_stopped:
                 return
-            self.is_ending.wait(TICK_SECONDS)
-
-    def cpu_seconds(self) -> tuple[float, float]:
-        """That the training thread has run, and has waited for a CPU. Only Linux says."""
-        ran, waited, *_ = text_of(self.scheduling).split() or ("0", "0")
-        return int(ran) / 1e9, int(waited) / 1e9
-
-    def cpu_wait(self, cpu: tuple[float, float]) -> float:
-        return max(cpu[1] - self.cpu_at_start[1], 0.0)
-
-    def notice_moves(self, now: float) -> None:
-        moves = self.tracker.settled + len(self.tracker.marks)
-        if moves != self.moves:
-            # The first step's pauses are those of starting up, which do not come again.
-            if self.steps_at_move > 0:
-                self.longest_pause = max(self.longest_pause, now - self.moved_at)
-            self.moves, self.steps_at_move = moves, self.tracker.steps
-            self.moved_at, self.cpu_at_move = now, self.cpu_seconds()
-
-    def status(self, now: float) -> dict[str, Any]:
-        tracker, cpu, idle = self.tracker, self.cpu_seconds(), now - self.moved_at
-        phase = PHASES[tracker.phase]
-        status = {
-            "steps": tracker.steps,
-            "seconds": now - self.started_at,
-            "totals": list(tracker.ledger.totals),
-            "phase": "evaluation" if tracker.gap == EVALUATION and phase != "waiting" else phase,
-            "idle": idle,
-            "longest_pause": self.longest_pause,
-            "cpu_wait": self.cpu_wait(cpu),
-            "warm_up_seconds": self.warm_up[0],
-            "warm_up_cpu_wait": self.warm_up[1],
-            "worker_seconds": tracker.workers.seconds(),
-            "transfers": tracker.transfers,
-            "gpu": tracker.gpu,
-        }
-        if self.ending is not None:
-            return {**status, **self.ending}
-        if idle > 0:
-            status["is_busy"] = sum(cpu) - sum(self.cpu_at_move) > idle / 2
-            status["collectives"] = self.collectives()
-            status.update(stacks.of_thread(self.training_thread))
-        return status
-
-    def collectives(self) -> int | None:
-        """How many it has begun with all other ranks. On NCCL, nothing else shows who waits."""
-        if self.world == 1:
-            return None
-        try:
-            groups = list(self.tracker.torch.distributed.distributed_c10d._world.pg_names)
-            counts = [
-                one._get_sequence_number_for_group() for one in groups if one.size() == self.world
-            ]
-        except (AttributeError, RuntimeError):
-            # Not every back end counts.
-            return None
-        return sum(counts) if counts else None
+            is_sampled = steps >= WARM_UP_STEPS
+            pause = min(pause * SAMPLE_GROWTH if is_sampled else pause, LAST_SAMPLE_SECONDS)
+            turn = (turn + GOLDEN_RATIO) % 1
+            seconds = (pause if is_sampled else LAST_SAMPLE_SECONDS / 4) * (0.5 + turn)
+            self.has_task.wait(min(seconds, due_at - now))
+            if self.tracker.steps - steps > seconds / QUICK_STEP_SECONDS + 1:
+                pause *= 1.1

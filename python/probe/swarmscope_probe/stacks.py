@@ -1,44 +1,75 @@
-"""Where a thread stands, or where it failed, as text."""
+"""Where a thread stands, or where it failed, as text that is free of secrets."""
 
 from __future__ import annotations
 
+import functools
+import linecache
 import os
-import sys
 import traceback
-from collections.abc import Iterable
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
+
+from .redaction import redact
+
+# A file, a line's number and a function's name.
+Frame = tuple[str, int, str]
 
 MOST_FRAMES = 24
 LIBRARIES = (os.sep + "site-packages" + os.sep, os.sep + "dist-packages" + os.sep)
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+PROBE = os.path.dirname(__file__) + os.sep
 
 
 def clip(text: str, most_bytes: int) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text[:most_bytes])
+    """One printable line. Secrets go first, since a cut one may no longer be recognised."""
+    shown = redact(text[: 8 * most_bytes])[:most_bytes]
+    printable = "".join(letter if letter.isprintable() else " " for letter in shown)
     return printable.encode(errors="replace")[:most_bytes].decode(errors="ignore")
 
 
-def describe(frames: Iterable[tuple[FrameType, int]]) -> dict[str, Any]:
+def library_path(path: str) -> str:
+    """The path within an installed package, or nothing for any other file."""
+    return next((path.rpartition(mark)[2] for mark in LIBRARIES if mark in path), "")
+
+
+def is_own(path: str) -> bool:
+    """Whether it is the job's own code, and neither a library's nor generated."""
+    if path.startswith("<"):
+        return path.startswith(("<string>", "<stdin>", "<ipython"))
+    is_foreign = path.startswith((STANDARD_LIBRARY, PROBE)) or "torchinductor" in path
+    return not is_foreign and not library_path(path)
+
+
+@functools.lru_cache(maxsize=1024)
+def label(frame: Frame) -> str:
+    path, number, function = frame
+    name = clip(library_path(path) or os.path.basename(path), 90)
+    return f"{name}:{number} in {clip(function, 50)}"
+
+
+@functools.lru_cache(maxsize=1024)
+def source(frame: Frame) -> str:
+    return clip(linecache.getline(frame[0], frame[1]).strip(), 120)
+
+
+def describe(frames: list[Frame]) -> dict[str, Any]:
     """`frames` come with the innermost last. `line` is the innermost in the job's own code."""
-    stack, line = [], ""
-    for frame, number in frames:
-        path = frame.f_code.co_filename
-        if os.path.dirname(path) == os.path.dirname(__file__):
-            continue
-        library = next((path.rpartition(mark)[2] for mark in LIBRARIES if mark in path), None)
-        name = clip(library or os.path.basename(path), 90)
-        stack.append(f"{name}:{number} in {clip(frame.f_code.co_name, 50)}")
-        if not library and not path.startswith((STANDARD_LIBRARY, "<frozen")):
-            line = stack[-1]
-    return {"stack": stack[-MOST_FRAMES:], "line": line}
+    shown = [frame for frame in frames if not frame[0].startswith(PROBE)]
+    place: dict[str, Any] = {"stack": [label(frame) for frame in shown[-MOST_FRAMES:]]}
+    if own := next((frame for frame in reversed(shown) if is_own(frame[0])), None):
+        place.update(line=label(own), source=source(own))
+    return place
 
 
-def of_thread(thread: int) -> dict[str, Any]:
-    frame = sys._current_frames().get(thread)
-    return describe(reversed(list(traceback.walk_stack(frame))) if frame else [])
+def frames_of(innermost: FrameType | None) -> list[Frame]:
+    frames = []
+    while innermost is not None:
+        code = innermost.f_code
+        frames.append((code.co_filename, innermost.f_lineno or 0, code.co_name))
+        innermost = innermost.f_back
+    return frames[::-1]
 
 
-def of_error(error: BaseException) -> dict[str, Any]:
-    summary = traceback.format_exception_only(type(error), error)[0].strip()
-    return {**describe(traceback.walk_tb(error.__traceback__)), "error": clip(summary, 300)}
+def frames_in(trace: TracebackType | None) -> list[Frame]:
+    walked = traceback.walk_tb(trace)
+    return [(one.f_code.co_filename, line or 0, one.f_code.co_name) for one, line in walked]

@@ -5,16 +5,19 @@ use serde::Serialize;
 use super::board::part;
 use super::reply::{Answer, as_json};
 use super::{Api, Query, find, required};
+use crate::model::finding::{Finding, Verdict};
 use crate::views::board::Labels;
 use crate::views::runs::{RunSummary, summary};
 use crate::views::who::{self, Who};
-use crate::why::Finding;
+use crate::why::{Account, Headline};
 
 #[derive(Serialize)]
 struct Reply<'a> {
     label: &'a str,
     summary: RunSummary<'a>,
-    finding: Option<Finding>,
+    verdict: Verdict,
+    findings: &'a [Finding],
+    finding: Option<Headline>,
     #[serde(flatten)]
     who: Who<'a>,
 }
@@ -22,10 +25,13 @@ struct Reply<'a> {
 pub(super) fn why(api: &Api, query: &Query) -> Answer {
     let all = api.runs.snapshot();
     let run = find(&all, required(query, "run")?)?;
+    let account = run.ranks.as_deref().map_or_else(|| Account::of_run(&run, &all), Account::of_job);
     as_json(Reply {
         label: &Labels::new(&all.runs).of(&run),
         summary: summary(&run),
-        finding: Finding::of(&run, &all),
+        verdict: account.verdict,
+        findings: &account.findings,
+        finding: Headline::of(&account, run.ranks.as_deref()),
         who: who::of_run(&run, &all, &part(query)?),
     })
 }

@@ -1,15 +1,14 @@
-//! A job's ranks, and everything that is concluded from them.
+//! A job's ranks side by side.
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::failure::{self, Failure};
-use super::lateness::{self, Late};
-use super::pace::{self, Bottleneck, Pace};
-use super::stall::{self, Hang};
-use super::timeline::Timeline;
-use super::{Cause, Phase, Phases, Rank};
+use super::rank::SIGKILL;
+use super::{Ending, Life, Phase, Rank, Reading};
+
+/// On top of three missed reports, for a filesystem that is slow.
+const SILENT_AFTER_SECONDS: f64 = 15.0;
 
 /// What `exec` saw on one machine while the job ran. Signals are by `cause/signal`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -42,83 +41,29 @@ pub struct Job {
     pub machines: Vec<MachineRecord>,
 }
 
-/// Something worth knowing that accuses nobody, or a reason why the evidence cannot tell.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Remark {
-    TooEarly,
-    Pipeline,
-    /// Late, but no more than it waited for a CPU.
-    Crowded {
-        rank: u32,
-    },
-    /// Late among the ranks here, while it waits for others itself.
-    LateOnlyHere {
-        rank: u32,
-    },
-    EvaluatesAlone {
-        rank: u32,
-        share: f64,
-    },
-    OnePause {
-        rank: u32,
-        seconds: f64,
-        cause: Cause,
-    },
-    /// A different rank is late from step to step.
-    TakeTurns {
-        share: f64,
-        cause: Cause,
-    },
-    /// Even the last to arrive waits this share of a step.
-    Communication {
-        share: f64,
-    },
-    /// No step, but nobody waits and nobody sleeps.
-    Computing {
-        seconds: f64,
-        line: String,
-    },
-    WaitingForElsewhere {
-        seconds: f64,
-    },
-    /// Several went at once, with this error if they share one.
-    EndedTogether {
-        ranks: usize,
-        error: String,
-        line: String,
-    },
-    Abandoned,
-}
-
-/// What a job's ranks show.
-#[derive(Clone, Default)]
-pub struct Findings {
-    pub pace: Option<Pace>,
-    pub bottleneck: Option<Bottleneck>,
-    /// The costliest first.
-    pub late: Vec<Late>,
-    /// Seconds between the typical rank's arrival and the last one's, over all steps compared.
-    pub lost_seconds: Option<f64>,
-    pub hang: Option<Hang>,
-    pub failure: Option<Failure>,
-    pub remarks: Vec<Remark>,
-    /// For each stretch of steps, the number of its last, and the median seconds a step.
-    pub curve: Vec<(u64, Phases, f64)>,
-}
-
-impl Findings {
-    /// Of this attempt, and not of one before a restart.
-    pub fn is_hung_or_crashed(&self) -> bool {
-        self.hang.is_some() || self.failure.as_ref().is_some_and(|failure| !failure.was_restarted)
-    }
-}
-
-/// A job with its findings.
-pub struct Judged {
-    pub job: Job,
-    pub findings: Findings,
-    /// The least seconds without progress that can be a hang.
-    pub hang_after: f64,
+/// For each rank, how many seconds its last report lies before the latest of all.
+///
+/// Each rank has its own clock. They are set side by side at a step that all have finished, which
+/// they did together. Before any step, ranks of one machine have the times at which they made their
+/// files, and others only their starts.
+pub fn report_lags(ranks: &[Rank]) -> Vec<f64> {
+    let last_steps = ranks.iter().map(|rank| rank.rows.last().map(|row| row.steps));
+    let shared_step = last_steps.min().flatten();
+    let clock_at_step = |rank: &Rank| {
+        let at = rank.rows.binary_search_by_key(&shared_step?, |row| row.steps).ok()?;
+        Some(rank.rows[at][Reading::Clock]).filter(|&seconds| seconds > 0.0)
+    };
+    let warm_up = |rank: &Rank| Some(rank.status.warm_up_seconds).filter(|&seconds| seconds > 0.0);
+    let start = |rank: &Rank| {
+        (rank.identity.boot_id == ranks[0].identity.boot_id).then(|| -rank.identity.created)
+    };
+    let anchors: Vec<f64> = [&clock_at_step as &dyn Fn(&Rank) -> Option<f64>, &warm_up, &start]
+        .into_iter()
+        .find_map(|anchor| ranks.iter().map(anchor).collect())
+        .unwrap_or_else(|| vec![0.0; ranks.len()]);
+    let times = || ranks.iter().zip(&anchors).map(|(rank, anchor)| rank.status.seconds - anchor);
+    let latest = times().fold(f64::NEG_INFINITY, f64::max);
+    times().map(|time| latest - time).collect()
 }
 
 impl Job {
@@ -128,7 +73,8 @@ impl Job {
         let restarted = files.iter().filter(|rank| rank.identity.attempt == attempt);
         let restarted_at = restarted.map(|rank| rank.identity.created).fold(0.0, f64::max);
         let (left_over, mut ranks): (Vec<_>, Vec<_>) = files.into_iter().partition(|rank| {
-            rank.identity.attempt < attempt && !rank.is_alive() && rank.written_at < restarted_at
+            let ended_at = rank.identity.created + rank.status.seconds;
+            rank.identity.attempt < attempt && !rank.is_alive() && ended_at < restarted_at
         });
         // A file from another job would make this one seem to lack ranks.
         let mut sizes = BTreeMap::<_, usize>::new();
@@ -141,11 +87,56 @@ impl Job {
             list.sort_by_key(Rank::number);
             list.dedup_by_key(|rank| rank.number());
         }
-        Self { run, ranks, earlier, machines: Vec::new() }
+        let mut job = Self { run, ranks, earlier, machines: Vec::new() };
+        job.extend_silences();
+        job.accept_wordless_success();
+        job
+    }
+
+    /// A reader knows only for how long it has seen a file unchanged. The other ranks' reports show
+    /// how long that has gone on before.
+    fn extend_silences(&mut self) {
+        let lags = report_lags(&self.ranks);
+        for (rank, lag) in self.ranks.iter_mut().zip(lags) {
+            let went_first = rank.exit.is_first && !rank.exit.was_asked;
+            let was_terminated = rank.life == Life::Ended(Ending::Stopped)
+                && rank.status.ending.is_none()
+                && !went_first;
+            if was_terminated || (matches!(rank.life, Life::Alive | Life::Silent) && rank.is_mute())
+            {
+                rank.silence = rank.silence.max(lag);
+            }
+        }
+        // Beside ranks that report, a short silence may be a slow filesystem's.
+        let reports = self.ranks.iter().any(|rank| rank.is_alive() && !rank.is_mute());
+        for rank in self.ranks.iter_mut().filter(|rank| rank.life == Life::Silent) {
+            if reports && rank.silence <= Self::silent_after(rank) {
+                rank.life = Life::Alive;
+            }
+        }
+    }
+
+    /// The seconds without a report after which a rank that was seen to report counts as silent.
+    pub fn silent_after(rank: &Rank) -> f64 {
+        SILENT_AFTER_SECONDS + 3.0 * rank.identity.interval
+    }
+
+    /// Some launchers end their ranks without letting them exit, once they have finished.
+    fn accept_wordless_success(&mut self) {
+        let is_wordless = |rank: &Rank| {
+            let is_killed =
+                rank.life == Life::Vanished && rank.signal().is_none_or(|one| one == SIGKILL);
+            is_killed && !rank.exit.is_failure && !rank.was_killed_for_memory()
+        };
+        let is_done = |rank: &Rank| is_wordless(rank) || rank.life == Life::Ended(Ending::Exited);
+        let has_succeeded = self.ranks.iter().any(|rank| rank.exit.command_status == Some(0));
+        if has_succeeded && self.world() > 1 && self.ranks.iter().all(is_done) {
+            self.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Exited));
+        }
     }
 
     pub fn world(&self) -> u32 {
-        self.ranks.iter().map(|rank| rank.identity.world).max().unwrap_or(0)
+        self.ranks.first().map_or(0, |rank| rank.identity.world)
     }
 
     /// Whether every rank has its file here.
@@ -155,6 +146,10 @@ impl Job {
 
     pub fn is_live(&self) -> bool {
         self.ranks.iter().any(Rank::is_alive)
+    }
+
+    pub fn is_pipeline(&self) -> bool {
+        self.ranks.iter().any(Rank::is_stage)
     }
 
     pub fn restarts(&self) -> u32 {
@@ -173,6 +168,17 @@ impl Job {
         self.ranks.binary_search_by_key(&number, Rank::number).ok().map(|at| &self.ranks[at])
     }
 
+    pub fn machine_of(&self, rank: &Rank) -> Option<&MachineRecord> {
+        self.machines.iter().find(|machine| machine.hostname == rank.identity.hostname)
+    }
+
+    pub fn gpu_of(&self, rank: &Rank) -> Option<&GpuRecord> {
+        let (gpus, uuid) = (&self.machine_of(rank)?.gpus, &rank.status.gpu.as_ref()?.uuid);
+        // A rank on a Jetson knows no id for its GPU, but there is only one.
+        let only = gpus.values().next().filter(|_| uuid.is_empty() && gpus.len() == 1);
+        gpus.get(uuid).or(only)
+    }
+
     /// One rank for each GPU, since ranks may share one.
     pub fn on_each_gpu(&self) -> impl Iterator<Item = &Rank> {
         let mut seen = HashSet::new();
@@ -189,15 +195,5 @@ impl Job {
             .map(|rank| (rank.status.seconds, rank.status.totals[Phase::Waiting]));
         each.reduce(|a, b| (a.0 + b.0, a.1 + b.1))
             .map(|(all, waiting)| (all / 3600.0, waiting / 3600.0))
-    }
-
-    pub fn judge(self, hang_after: f64) -> Judged {
-        let timeline = Timeline::of(&self.ranks);
-        let mut findings = Findings { curve: timeline.curve(), ..Findings::default() };
-        pace::judge(&self, &timeline, &mut findings);
-        lateness::judge(&self, &timeline, &mut findings);
-        stall::judge(&self, hang_after, &mut findings);
-        failure::judge(&self, &mut findings);
-        Judged { job: self, findings, hang_after }
     }
 }

@@ -1,22 +1,30 @@
-//! The ranks of one job, and what their timing shows. No I/O.
+//! The ranks of one job, and what their measures show. No I/O.
+//!
+//! `evidence` works out who is late, who stands still and who went first. Each file of `causes`
+//! tests that evidence for one cause, and `judged` makes a verdict of their findings.
 
+pub mod causes;
+pub mod evidence;
 mod export;
-pub mod failure;
 pub mod families;
 mod job;
-pub mod lateness;
-pub mod pace;
-mod phases;
+mod judged;
+mod measures;
 mod rank;
-pub mod stall;
+mod remarks;
+mod stall;
+mod status;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod words;
 
 pub use export::export;
-pub use job::{Findings, GpuRecord, Job, Judged, MachineRecord, Remark};
-pub use phases::{Cause, Phase, Phases};
-pub use rank::{Ending, Identity, Life, Rank, Row, Status};
+pub use job::{GpuRecord, Job, MachineRecord, report_lags};
+pub use judged::Judged;
+pub use measures::{Phase, Phases, Reading, Row, Work};
+pub use rank::{Exit, FaultRecord, Identity, Life, Rank};
+pub use status::{Ending, Place, Stage, Status};
 
 /// The metric of a job's run that holds the length of its steps.
 pub const STEP_METRIC: &str = "step_seconds";

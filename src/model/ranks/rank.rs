@@ -1,10 +1,37 @@
-//! One rank, as its file tells of it.
+//! One rank: what its file says, what others saw of its end, and whether it lives.
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Phase, Phases};
+use super::{Ending, Place, Row, Stage, Status};
+
+/// These have the same number on every Unix.
+pub const SIGABRT: i32 = 6;
+pub const SIGKILL: i32 = 9;
+pub const SIGTERM: i32 = 15;
+/// SIGHUP, SIGINT, SIGQUIT and SIGTERM.
+const STOP_SIGNALS: [i32; 4] = [1, 2, 3, SIGTERM];
+
+/// What a rank's error says when another rank has gone or has not come.
+const PEER_ERRORS: &[&str] = &[
+    "timed out",
+    "timeout",
+    "connection closed",
+    "connection reset",
+    "connection refused",
+    "connection was likely closed",
+    "broken pipe",
+    "read error",
+    "remote process exited",
+    "ncclremoteerror",
+    "was aborted",
+];
+const COLLECTIVE_LIBRARIES: &[&str] = &["gloo", "nccl", "torch.distributed.dist"];
+/// A process that is still there this long after its script has ended hangs on its way out.
+const LINGERING_SECONDS: f64 = 2.0;
+/// The same once its reporter has ended too. torch takes a few seconds to unload.
+const SILENT_LINGERING_SECONDS: f64 = 15.0;
 
 /// What a rank says once, when it starts.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,82 +43,102 @@ pub struct Identity {
     pub script: String,
     /// How many times this rank was started before, in this folder.
     pub attempt: u32,
-    /// Unix seconds by the filesystem's clock, which all machines share.
+    /// Unix seconds by the filesystem's clock.
     pub created: f64,
     /// Seconds between two reports.
     pub interval: f64,
     /// Whether the process holds a lock on the file for as long as it lives.
     pub is_locked: bool,
+    #[serde(default)]
+    pub pid: u32,
+    /// The rest is absent in format 1. This tells the process from any other.
+    #[serde(default)]
+    pub token: String,
+    /// The file's own, which a copy does not have.
+    #[serde(default)]
+    pub inode: Option<u64>,
+    /// One launcher on this machine starts all the ranks.
+    #[serde(default)]
+    pub is_launch_local: bool,
+    /// The folder of its Python's standard library.
+    #[serde(default)]
+    pub standard_library: String,
+    /// The names of a row's figures.
+    #[serde(default)]
+    pub measures: Vec<String>,
 }
 
-/// The GPU that a rank trains on.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Gpu {
-    /// As CUDA numbers it for this process.
-    pub index: u32,
-    /// Empty where torch does not say.
-    pub uuid: String,
+impl Identity {
+    pub fn token(&self) -> String {
+        if self.token.is_empty() {
+            format!("{}-{}", self.rank, self.attempt)
+        } else {
+            self.token.clone()
+        }
+    }
+
+    /// Two reports this close together may have been written in either order.
+    pub fn report_gap(&self) -> f64 {
+        2.0 * self.interval + 1.0
+    }
 }
 
-/// How a rank said that it ended.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-pub enum Ending {
-    Exited,
-    /// Of an error of its own.
-    Failed,
-    /// Of an error in a collective, which another rank's end or hang causes.
-    Abandoned,
-    /// By Ctrl-C or SIGTERM.
-    Stopped,
-}
-
-/// A rank's latest report.
-#[derive(Clone, Debug, Default, Deserialize)]
+/// What a rank's parent and `exec` saw of it. Each fills in what it knows.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
-pub struct Status {
-    /// Steps finished, which is also the number of the step that it is in.
-    pub steps: u64,
-    /// Since it started.
-    pub seconds: f64,
-    pub totals: Phases,
-    pub phase: Phase,
-    /// Seconds since it last went from one phase to another.
-    pub idle: f64,
-    pub longest_pause: f64,
-    /// Seconds that its training thread was ready to run but had no CPU.
-    pub cpu_wait: f64,
-    /// How much of `seconds` and `cpu_wait` went by in the warm-up.
-    pub warm_up_seconds: f64,
-    pub warm_up_cpu_wait: f64,
-    /// That one of its loader's worker processes has spent on batches. Zero where none was timed.
-    pub worker_seconds: f64,
-    /// Sends and receives between two ranks.
-    pub transfers: u64,
-    pub gpu: Option<Gpu>,
-    /// The rest is known only while it stands still, or once it has ended.
-    pub is_busy: bool,
-    pub collectives: Option<u64>,
-    /// With the innermost frame last.
-    pub stack: Vec<String>,
-    /// The innermost frame of the job's own code.
-    pub line: String,
-    pub ending: Option<Ending>,
-    pub error: String,
+pub struct Exit {
+    pub token: String,
+    /// Its exit status, or the number of the signal that killed it with a minus.
+    pub status: Option<i32>,
+    /// Its launcher was stopping its ranks.
+    pub was_asked: bool,
+    /// No other of its launcher's ranks had failed before.
+    pub is_first: bool,
+    /// Its launcher takes such an end for a failure.
+    pub is_failure: bool,
+    /// The count in its `kills_file` afterwards.
+    pub kills: Option<u64>,
+    /// The exit status of the command that `exec` ran.
+    pub command_status: Option<i32>,
+    /// The signal that told `exec` to stop, and whether the rank lived until then.
+    pub stop_signal: Option<i32>,
+    pub was_alive_at_stop: bool,
+    pub faults: Vec<FaultRecord>,
 }
 
-/// The running totals after this many steps.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Row {
-    pub steps: u64,
-    pub totals: Phases,
+/// A hardware fault that arose on a rank's GPU or machine.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct FaultRecord {
+    /// When, by the rank's own clock.
+    pub seconds: f64,
+    pub is_on_gpu: bool,
+    /// False for one that a program causes, such as most Xids.
+    pub is_hardware: bool,
+    pub text: String,
+    pub remedy: String,
+}
+
+impl Exit {
+    pub fn merge(&mut self, other: Self) {
+        self.status = self.status.or(other.status);
+        self.kills = self.kills.into_iter().chain(other.kills).min();
+        self.command_status = self.command_status.or(other.command_status);
+        self.stop_signal = self.stop_signal.or(other.stop_signal);
+        self.was_asked |= other.was_asked;
+        self.is_first |= other.is_first;
+        self.is_failure |= other.is_failure;
+        self.was_alive_at_stop |= other.was_alive_at_stop;
+        self.faults.extend(other.faults);
+    }
 }
 
 /// Whether a rank's process is still there.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Life {
+    #[default]
     Alive,
-    /// On another machine, and no longer reporting. It may be dead, or only unable to.
+    /// It no longer reports, and no lock says whether it lives: it is on another machine, or its
+    /// file is a copy.
     Silent,
     /// Gone without a word, as after SIGKILL.
     Vanished,
@@ -99,14 +146,17 @@ pub enum Life {
 }
 
 /// One process of a job.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Rank {
     pub identity: Arc<Identity>,
     pub status: Arc<Status>,
     /// Ascending.
     pub rows: Arc<[Row]>,
+    pub exit: Exit,
+    /// The signal that it noted as it died, and where it stood then.
+    pub last_words: Option<(i32, Arc<Place>)>,
     pub life: Life,
-    /// When its file last changed, by the filesystem's clock.
+    /// When its file last changed. That is shown as the run's time, and no verdict rests on it.
     pub written_at: f64,
     /// Seconds without a report: until now, or until SIGTERM ended it. 0 after any other end.
     pub silence: f64,
@@ -121,9 +171,68 @@ impl Rank {
         self.life == Life::Alive
     }
 
-    /// Two reports this close together may have been written in either order.
-    pub fn report_gap(&self) -> f64 {
-        2.0 * self.identity.interval + 1.0
+    /// The signal that killed it, if anybody saw.
+    pub fn signal(&self) -> Option<i32> {
+        let seen = self.exit.status.filter(|&status| status < 0).map(i32::saturating_neg);
+        seen.or(self.last_words.as_ref().map(|(signal, _)| *signal))
+    }
+
+    /// `holds_lock` is `None` where the lock says nothing. A rank that may live is `Alive` here,
+    /// since only its silence beside the other ranks' reports can tell more.
+    pub fn life_by(&self, holds_lock: Option<bool>) -> Life {
+        let (status, exit, signal) = (&self.status, &self.exit, self.signal());
+        let lingers = status.stage == Stage::Exiting && status.idle >= LINGERING_SECONDS;
+        let is_stopped = signal.is_some_and(|signal| {
+            STOP_SIGNALS.contains(&signal) || (signal == SIGKILL && exit.was_asked)
+        });
+        if holds_lock == Some(true) {
+            if status.ending.is_none() || lingers || self.silence > SILENT_LINGERING_SECONDS {
+                return Life::Alive;
+            }
+        } else if exit.was_alive_at_stop {
+            return Life::Ended(Ending::Stopped);
+        }
+        let has_failed_status = exit.status.is_some_and(|status| status > 0);
+        Life::Ended(match status.ending {
+            Some(Ending::Failed | Ending::Abandoned) if self.is_abandoned() => Ending::Abandoned,
+            Some(Ending::Failed | Ending::Abandoned) => Ending::Failed,
+            Some(Ending::Stopped) => Ending::Stopped,
+            Some(Ending::Exited) if is_stopped && !lingers => Ending::Exited,
+            _ if is_stopped || (has_failed_status && exit.was_asked) => Ending::Stopped,
+            _ if has_failed_status => Ending::Failed,
+            _ if signal.is_some_and(|one| one != SIGKILL || exit.is_failure) => {
+                return Life::Vanished;
+            }
+            Some(Ending::Exited) => Ending::Exited,
+            None if exit.status == Some(0) => Ending::Exited,
+            None if signal.is_none() && holds_lock.is_none() => return Life::Alive,
+            // Ray Train kills its workers once they have left their group.
+            None if status.has_left && !self.was_killed_for_memory() => Ending::Exited,
+            None if exit.stop_signal.is_some() && signal.is_none() => Ending::Stopped,
+            None => return Life::Vanished,
+        })
+    }
+
+    /// Whether its error is what another rank's end or hang looks like from here.
+    fn is_abandoned(&self) -> bool {
+        let status = &self.status;
+        if status.ending == Some(Ending::Abandoned) {
+            return !status.error_has(&["out of memory"]);
+        }
+        let is_in_collective = status.has_failed_waiting || status.error_has(COLLECTIVE_LIBRARIES);
+        is_in_collective && status.error_has(PEER_ERRORS)
+    }
+
+    /// Whether it failed by an error of its own, even if its process has not gone yet.
+    pub fn has_raised(&self) -> bool {
+        let has_error = self.status.ending == Some(Ending::Failed) && !self.is_abandoned();
+        self.life == Life::Ended(Ending::Failed) || (self.is_alive() && has_error)
+    }
+
+    /// Whether the kernel counted such a kill in its cgroup as the rank ended.
+    pub fn was_killed_for_memory(&self) -> bool {
+        let memory = &self.status.memory;
+        memory.earlier_kills.is_some() && self.exit.kills.max(memory.kills) > memory.earlier_kills
     }
 
     /// The share of its time that it waited for a CPU, in the steps that are judged.
@@ -133,8 +242,31 @@ impl Rank {
         ((status.cpu_wait - status.warm_up_cpu_wait) / seconds).clamp(0.0, 1.0)
     }
 
-    /// A pipeline's stages differ by design.
+    /// A pipeline's stages send to each other, and all but the last have no loss. Ranks that
+    /// exchange in a ring each have one.
     pub fn is_stage(&self) -> bool {
-        self.status.transfers > self.status.steps / 2
+        let status = &self.status;
+        status.transfers > status.steps / 2 && status.losses.unwrap_or(0) <= status.steps / 2
+    }
+
+    /// Its steps replay a CUDA graph, and so do the collectives within it.
+    pub fn replays_graph(&self) -> bool {
+        self.status.replays > self.status.steps / 2
+    }
+
+    /// Whether its own time can be told from its waits for other ranks.
+    pub fn shows_waits(&self) -> bool {
+        !self.replays_graph() && self.status.untimed_device.is_none()
+    }
+
+    /// Where it stands, or stood when a signal killed it. `None` if its last report is too old.
+    pub fn place(&self) -> Option<&Place> {
+        let noted = self.last_words.as_ref().map(|(_, place)| &**place);
+        let reported =
+            Some(&self.status.place).filter(|own| !self.is_mute() && !own.stack.is_empty());
+        match self.life {
+            Life::Vanished if noted.is_some() => noted,
+            _ => reported.or(noted),
+        }
     }
 }

@@ -1,134 +1,163 @@
-//! Whether a job hangs, and which rank has not arrived.
+//! Whether one rank has stood still for too long, and what it is doing.
 
+use super::evidence::lines::is_read_from_gpu;
 use super::timeline::WARM_UP_STEPS;
-use super::{Ending, Findings, Job, Life, Phase, Rank, Remark};
+use super::{Phase, Rank, Stage};
 
 /// A pause may be this many times the longest that the rank has come out of.
 const PAUSE_MARGIN: f64 = 3.0;
 /// Starting up, saving, evaluating and computing take long for good reasons.
-const GOOD_REASON_MARGIN: f64 = 5.0;
+pub const GOOD_REASON_MARGIN: f64 = 5.0;
+/// A hang is told by this share of the collectives' timeout, so before the job dies of it.
+const TIMEOUT_SHARE: f64 = 0.8;
+/// NCCL's default, for a rank that does not report its own.
+const USUAL_TIMEOUT_SECONDS: f64 = 600.0;
+/// A busy rank that is found in more functions than this works, and does not spin.
+const SPINNING_FUNCTIONS: u32 = 6;
 
 /// What a rank that stands still is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stall {
-    /// In a collective.
+    /// For other ranks.
     Waiting,
-    /// Asleep outside one.
+    /// Asleep outside a collective.
     Stuck,
-    /// Using the CPU, or unable to say.
+    /// In a busy loop, mute, or asleep where that is usual. It is at fault only if others wait.
     Computing,
+    /// Busy beside a GPU. It may wait for that GPU, which may wait for another rank's.
+    Spinning,
+    /// It has spun for long in a call that waits for its GPU.
+    OnDevice,
+    /// Compiling, or busy in many functions, which is no hang.
+    Working,
 }
 
 impl Stall {
     pub fn label(self) -> &'static str {
-        ["waiting", "stuck", "computing"][self as usize]
+        ["waiting", "stuck", "computing", "spinning", "device", "working"][self as usize]
     }
-}
-
-/// A job in which no rank moves.
-#[derive(Clone, Debug)]
-pub struct Hang {
-    /// Those that have not arrived. Empty where the evidence cannot tell.
-    pub ranks: Vec<u32>,
-    /// How many only wait for them.
-    pub waiting: usize,
-    pub step: u64,
-    pub seconds: f64,
 }
 
 impl Rank {
     /// Its reports have stopped, as when C code holds the interpreter or the process is suspended.
     pub fn is_mute(&self) -> bool {
-        self.silence > self.report_gap()
+        self.silence > self.identity.report_gap()
     }
 
     pub fn idle_seconds(&self) -> f64 {
         self.status.idle + if self.is_mute() { self.silence } else { 0.0 }
     }
 
-    /// `None` until it has stood still for longer than a pause can explain.
-    pub fn stall(&self, hang_after: f64) -> Option<Stall> {
-        let status = &self.status;
-        let is_waiting = status.phase == Phase::Waiting;
-        // A rank spins while it waits for its GPU, so there it says nothing to be busy.
-        let has_good_reason = status.steps < WARM_UP_STEPS
-            || matches!(status.phase, Phase::Checkpoint | Phase::Evaluation)
-            || (status.is_busy && !is_waiting && status.gpu.is_none());
-        let margin = if has_good_reason { GOOD_REASON_MARGIN } else { 1.0 };
-        let patience = (margin * hang_after).max(PAUSE_MARGIN * status.longest_pause);
-        (self.idle_seconds() > patience).then_some(match () {
-            () if self.is_mute() => Stall::Computing,
-            () if is_waiting => Stall::Waiting,
-            () if status.is_busy => Stall::Computing,
-            () => Stall::Stuck,
-        })
+    /// How many of its collectives are under way. gloo's threads can record their ends out of
+    /// order, but on a CPU the host itself waits.
+    pub fn unfinished(&self) -> Option<u64> {
+        self.status.unfinished.filter(|_| self.status.gpu.is_some())
     }
-}
 
-/// An ended job is judged by its ranks' last reports, which show a hang that it was stopped in.
-pub fn judge(job: &Job, hang_after: f64, findings: &mut Findings) {
-    let (mut stalled, mut gone, mut gave_up) = (Vec::new(), Vec::new(), 0);
-    for rank in &job.ranks {
-        match (rank.life, rank.stall(hang_after)) {
-            (Life::Ended(Ending::Abandoned), _) => gave_up += 1,
-            (Life::Ended(Ending::Exited | Ending::Failed), _) => gone.push(rank),
-            (Life::Ended(_) | Life::Vanished, _) if job.is_live() => gone.push(rank),
-            (Life::Silent, _) if !job.is_live() && rank.status.idle < hang_after => return,
-            (_, Some(stall)) => stalled.push((rank, stall)),
-            // It moves, or did when it ended.
-            (_, None) => return,
+    /// The name of what it waits for other ranks in.
+    pub fn waits_in(&self) -> Option<&str> {
+        let status = &self.status;
+        let innermost = status.place.stack.last().map_or("", String::as_str);
+        let is_own_gpu = status.collective == "synchronize" && self.unfinished() == Some(0);
+        if self.is_mute() {
+            None
+        } else if status.stage == Stage::Joining {
+            Some("init_process_group")
+        } else if status.stage == Stage::Leaving {
+            Some("destroy_process_group")
+        } else if status.phase == Phase::Waiting && !is_own_gpu || self.unfinished() > Some(0) {
+            Some(&status.collective)
+        } else if innermost.starts_with("torch/distributed/distributed_c10d.py") {
+            innermost.rsplit(' ').next()
+        } else {
+            None
         }
     }
-    let Some(seconds) = stalled.iter().map(|(rank, _)| rank.idle_seconds()).reduce(f64::min) else {
-        return;
-    };
-    // A file's time changes when it is copied, so a rank's own report must bear the silence out.
-    if !job.is_live() && (!gone.is_empty() || stalled.iter().all(|(rank, _)| rank.is_mute())) {
-        return;
-    }
-    // On NCCL Python does not block in a collective, but it has begun one more than the missing rank.
-    let begun =
-        |rank: &Rank| rank.status.collectives.filter(|_| !rank.is_mute() && !rank.is_stage());
-    let fewest = stalled.iter().filter_map(|(rank, _)| begun(rank)).min();
-    let (waiting, absent): (Vec<_>, Vec<_>) =
-        stalled.iter().partition(|(rank, stall)| *stall == Stall::Waiting || begun(rank) > fewest);
-    let (waiting, step) =
-        (waiting.len() + gave_up, stalled.iter().map(|(rank, _)| rank.status.steps).min());
-    if waiting == 0 && !absent.iter().any(|(_, stall)| *stall == Stall::Stuck) {
-        let line = absent[0].0.status.line.clone();
-        return findings.remarks.push(Remark::Computing { seconds, line });
-    }
-    // With the others gone, it is finishing its work, and holds nobody up.
-    if waiting == 0 && !gone.is_empty() {
-        return;
-    }
-    let has_lone_culprit = waiting > 0 && absent.len() + gone.len() == 1;
-    if !job.is_whole()
-        && !has_lone_culprit
-        && absent.iter().all(|(_, stall)| *stall != Stall::Stuck)
-    {
-        // The rank that they wait for may be at work, for all that is known here.
-        return findings.remarks.push(Remark::WaitingForElsewhere { seconds });
-    }
-    // Of several, some may only wait where the probe cannot see it, unless all sleep on one line.
-    let is_alike = |(rank, stall): &(&Rank, Stall)| {
-        *stall == Stall::Stuck && rank.status.stack == absent[0].0.status.stack
-    };
-    let is_certain = absent.len() == 1 || absent.iter().all(is_alike);
-    let ranks = match (gone.is_empty(), is_certain) {
-        (false, _) => gone.iter().map(|rank| rank.number()).collect(),
-        (true, true) => absent.iter().map(|(rank, _)| rank.number()).collect(),
-        (true, false) => Vec::new(),
-    };
-    findings.hang = Some(Hang { ranks, waiting, step: step.unwrap_or(0), seconds });
-}
 
-impl Remark {
-    /// Whether it tells of a standstill that may be no hang, but is too long for any usual pause.
-    pub fn is_overlong(&self, hang_after: f64) -> bool {
-        let (Self::WaitingForElsewhere { seconds } | Self::Computing { seconds, .. }) = self else {
-            return false;
-        };
-        *seconds > GOOD_REASON_MARGIN * hang_after
+    /// What it is in, as the rules need it to tell one hang from another.
+    pub fn stalled_in(&self) -> &str {
+        let status = &self.status;
+        match (status.stage, self.waits_in()) {
+            (Stage::Starting | Stage::Joining, _) | (Stage::SettingUp, None) => "start_up",
+            (Stage::Leaving | Stage::Exiting, _) => "at_exit",
+            (_, Some(_)) if status.has_loader_ended => "loader_ended",
+            // On a GPU the latest collective need not be the one that it waits in.
+            (_, Some(name))
+                if !name.is_empty() && (status.gpu.is_none() || self.unfinished() == Some(1)) =>
+            {
+                name
+            }
+            (_, Some(_)) if !self.identity.measures.is_empty() => "collective",
+            (_, None) if status.worker.is_some() => "loader_worker",
+            _ => "code",
+        }
+    }
+
+    /// How many collectives it has begun with all other ranks.
+    pub fn begun_with_all(&self) -> Option<u64> {
+        let status = &self.status;
+        let default_group = status.begun.get("0@0").copied();
+        default_group.or(status.collectives).filter(|_| !self.is_mute() && status.transfers == 0)
+    }
+
+    /// The seconds after which its collectives are about to give up.
+    pub fn deadline(&self, hang_after: f64) -> f64 {
+        match self.status.timeout {
+            _ if self.identity.world == 1 => f64::INFINITY,
+            Some(timeout) if timeout > self.status.longest_pause => TIMEOUT_SHARE * timeout,
+            None if self.status.longest_pause < USUAL_TIMEOUT_SECONDS => {
+                (TIMEOUT_SHARE * USUAL_TIMEOUT_SECONDS).max(hang_after)
+            }
+            // It has lived through a longer pause, so that timeout is not the one that counts.
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// What it is doing, however briefly it has stood still.
+    pub fn state(&self, hang_after: f64) -> Stall {
+        let status = &self.status;
+        let is_long =
+            self.idle_seconds() > self.patience(GOOD_REASON_MARGIN * hang_after, hang_after);
+        if self.is_mute() {
+            Stall::Computing
+        } else if self.waits_in().is_some() {
+            Stall::Waiting
+        } else if status.is_compiling || (status.is_busy && status.functions > SPINNING_FUNCTIONS) {
+            Stall::Working
+        } else if status.gpu.is_some() && (status.is_busy || status.phase == Phase::Waiting) {
+            let reads = status.phase == Phase::Waiting || is_read_from_gpu(&status.place);
+            let waits_for_nothing = self.unfinished() == Some(0) && !self.replays_graph();
+            match (is_long, reads) {
+                (false, _) => Stall::Spinning,
+                (true, false) if waits_for_nothing => Stall::Computing,
+                (true, false) if status.unfinished.is_some() => Stall::Working,
+                (true, _) => Stall::OnDevice,
+            }
+        } else if status.is_busy || status.stage == Stage::Starting {
+            Stall::Computing
+        } else {
+            Stall::Stuck
+        }
+    }
+
+    fn patience(&self, least: f64, hang_after: f64) -> f64 {
+        least.max(PAUSE_MARGIN * self.status.longest_pause).min(self.deadline(hang_after))
+    }
+
+    /// `None` until it has stood still for longer than a pause can explain.
+    pub fn stall(&self, hang_after: f64) -> Option<Stall> {
+        let (status, state, idle) = (&self.status, self.state(hang_after), self.idle_seconds());
+        let has_good_reason = (status.steps < WARM_UP_STEPS && status.stage != Stage::Exiting)
+            || matches!(status.phase, Phase::Checkpoint | Phase::Evaluation)
+            || status.is_saving
+            || (status.is_busy && matches!(state, Stall::Computing | Stall::Working));
+        let least = if has_good_reason { GOOD_REASON_MARGIN * hang_after } else { hang_after };
+        if idle <= self.patience(least, hang_after) {
+            return None;
+        }
+        // A timeout shortens patience only for a rank that others wait for.
+        let is_early = idle <= least.max(PAUSE_MARGIN * status.longest_pause);
+        let is_excused = is_early && (has_good_reason || idle <= hang_after);
+        Some(if state == Stall::Stuck && is_excused { Stall::Computing } else { state })
     }
 }

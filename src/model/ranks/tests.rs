@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
+use super::evidence::Evidence;
+use super::evidence::bottleneck::Seen;
+use super::remarks::Remark;
 use super::*;
+use crate::model::finding::Verdict;
 
 const HANG_AFTER: f64 = 60.0;
 
@@ -26,6 +30,7 @@ fn simulated(
             rows.push(Row {
                 steps: step + 1,
                 totals: own + rows.last().map_or(Phases::default(), |row| row.totals),
+                ..Row::default()
             });
         }
     }
@@ -37,9 +42,7 @@ fn simulated(
             identity: Identity { rank, world, interval: 0.5, ..Identity::default() }.into(),
             status: Status { steps, totals, seconds: totals.total(), ..Status::default() }.into(),
             rows: rows.into(),
-            life: Life::Alive,
-            written_at: 100.0,
-            silence: 0.0,
+            ..Rank::default()
         }
     };
     Job::new("run".into(), (0..).zip(rows).map(rank).collect(), Vec::new())
@@ -53,13 +56,19 @@ fn status(job: &mut Job, rank: usize) -> &mut Status {
     Arc::make_mut(&mut job.ranks[rank].status)
 }
 
-fn found(job: Job) -> Findings {
-    job.judge(HANG_AFTER).findings
+fn found(job: Job) -> Evidence {
+    job.judge(HANG_AFTER).evidence
 }
 
-fn named(job: Job) -> Vec<(u32, Vec<Cause>)> {
+/// Each finding's cause and participants.
+fn causes(job: Job) -> Vec<String> {
+    let findings = job.judge(HANG_AFTER).findings.into_iter();
+    findings.map(|one| [vec![one.cause], one.participants].concat().join(" ")).collect()
+}
+
+fn named(job: Job) -> Vec<(u32, Vec<Work>)> {
     let mut named: Vec<_> =
-        found(job).late.into_iter().map(|late| (late.rank, late.causes)).collect();
+        found(job).late.into_iter().map(|late| (late.rank, late.kinds)).collect();
     named.sort_by_key(|(rank, _)| *rank);
     named
 }
@@ -67,20 +76,20 @@ fn named(job: Job) -> Vec<(u32, Vec<Cause>)> {
 #[test]
 fn the_late_rank_is_named_with_its_phase_and_its_lag() {
     for (phase, cause) in [
-        (Phase::Data, Cause::DataLoading),
-        (Phase::Forward, Cause::Compute),
-        (Phase::Backward, Cause::Compute),
-        (Phase::Other, Cause::OtherCode),
+        (Phase::Data, Work::DataLoading),
+        (Phase::Forward, Work::Compute),
+        (Phase::Backward, Work::Compute),
+        (Phase::Other, Work::OtherCode),
     ] {
         for (world, steps) in [(2, 10), (3, 100), (8, 20_000)] {
             let findings =
                 found(simulated(world, steps, |rank, _| (rank == 1).then_some((phase, 0.05))));
             let [late] = &findings.late[..] else { panic!("{:?}", findings.late) };
             assert_eq!(
-                (late.rank, &late.causes[..], late.phase, &late.steps),
+                (late.rank, &late.kinds[..], late.phase, &late.steps),
                 (1, &[cause][..], phase, &None)
             );
-            assert!((late.lag_seconds - 0.05).abs() < 1e-6 && findings.bottleneck.is_none());
+            assert!((late.lag_seconds - 0.05).abs() < 1e-6 && findings.bottlenecks.is_empty());
             assert!((findings.pace.unwrap().phases[Phase::Waiting] - 0.053).abs() < 1e-6);
         }
     }
@@ -89,7 +98,7 @@ fn the_late_rank_is_named_with_its_phase_and_its_lag() {
 #[test]
 fn half_of_the_ranks_can_be_slow() {
     let slow = named(simulated(4, 50, |rank, _| (rank >= 2).then_some((Phase::Data, 0.05))));
-    assert_eq!(slow, [2, 3].map(|rank| (rank, vec![Cause::DataLoading])));
+    assert_eq!(slow, [2, 3].map(|rank| (rank, vec![Work::DataLoading])));
 }
 
 #[test]
@@ -111,7 +120,7 @@ fn rare_saves_count_by_their_sum() {
     for (steps, every, seconds) in [(100, 10, 0.02), (10_000, 1000, 5.0)] {
         let saves =
             |rank, step| (rank == 0 && step % every == 0).then_some((Phase::Checkpoint, seconds));
-        assert_eq!(named(simulated(3, steps, saves)), [(0, vec![Cause::Checkpoint])]);
+        assert_eq!(named(simulated(3, steps, saves)), [(0, vec![Work::Checkpoint])]);
     }
 }
 
@@ -119,14 +128,11 @@ fn rare_saves_count_by_their_sum() {
 fn what_holds_all_ranks_back_is_no_straggler() {
     for world in [1, 4] {
         let findings = found(simulated(world, 50, |_, _| Some((Phase::Data, 0.05))));
-        assert_eq!(
-            (findings.bottleneck.unwrap().cause, findings.late.len()),
-            (Cause::DataLoading, 0)
-        );
+        assert_eq!((findings.bottlenecks[0].work, findings.late.len()), (Work::DataLoading, 0));
     }
     let one_loads = |rank, _| Some((Phase::Data, if rank == 0 { 0.05 } else { -0.002 }));
     let findings = found(simulated(3, 50, one_loads));
-    assert_eq!((findings.bottleneck.unwrap().loader, findings.late.len()), (Some(0), 0));
+    assert_eq!((&findings.bottlenecks[0].seen, findings.late.len()), (&Seen::OnLoader(0), 0));
 }
 
 #[test]
@@ -139,8 +145,8 @@ fn the_slowest_of_equally_slow_workers_is_no_straggler() {
         job
     };
     let findings = found(with_others_at(0.095));
-    assert_eq!((findings.bottleneck.unwrap().cause, findings.late.len()), (Cause::DataLoading, 0));
-    assert_eq!(named(with_others_at(0.02)), [(1, vec![Cause::DataLoading])]);
+    assert_eq!((findings.bottlenecks[0].work, findings.late.len()), (Work::DataLoading, 0));
+    assert_eq!(named(with_others_at(0.02)), [(1, vec![Work::DataLoading])]);
 }
 
 #[test]
@@ -149,14 +155,14 @@ fn a_crowded_warm_up_excuses_nothing_later() {
     let own = status(&mut job, 1);
     (own.warm_up_seconds, own.warm_up_cpu_wait) = (60.0, 45.0);
     (own.seconds, own.cpu_wait) = (own.seconds + 60.0, 45.0);
-    assert_eq!(named(job), [(1, vec![Cause::Compute])]);
+    assert_eq!(named(job), [(1, vec![Work::Compute])]);
 }
 
 #[test]
 fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     let only_remarks = |job| {
         let findings = found(job);
-        assert!(findings.late.is_empty() && findings.bottleneck.is_none(), "{:?}", findings.late);
+        assert!(findings.late.is_empty() && findings.bottlenecks.is_empty(), "{:?}", findings.late);
         findings.remarks
     };
     let warm_up = |rank, step| (rank == 1 && step < 3).then_some((Phase::Forward, 20.0));
@@ -166,10 +172,7 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
         [Remark::TooEarly]
     );
     let turns = |rank, step| (u64::from(rank) == step % 3).then_some((Phase::Forward, 0.05));
-    assert!(matches!(
-        only_remarks(simulated(3, 90, turns))[..],
-        [Remark::TakeTurns { cause: Cause::Compute, .. }]
-    ));
+    assert_eq!(causes(simulated(3, 90, turns)), ["uneven_batches"]);
     let once = |rank, step| (rank == 1 && step == 20).then_some((Phase::Data, 30.0));
     assert!(matches!(only_remarks(simulated(3, 50, once))[..], [Remark::OnePause { rank: 1, .. }]));
     let evaluates = |rank, step| (rank == 0 && step % 5 == 0).then_some((Phase::Evaluation, 0.5));
@@ -181,13 +184,38 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     let slow = || simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Forward, 0.01)));
     let (mut crowded, mut pipeline) = (slow(), slow());
     status(&mut crowded, 1).cpu_wait = 0.5;
-    assert_eq!(only_remarks(crowded), [Remark::Crowded { rank: 1 }]);
+    assert_eq!(only_remarks(crowded), []);
     status(&mut pipeline, 0).transfers = 100;
-    assert_eq!(only_remarks(pipeline), [Remark::Pipeline]);
+    assert_eq!(causes(pipeline), ["pipeline_stage 1"]);
     let mut half =
         simulated(4, 50, |rank, _| Some((Phase::Forward, [0.0, 0.05, 0.2, 0.0][rank as usize])));
     half.ranks.truncate(2);
-    assert_eq!(only_remarks(half), [Remark::LateOnlyHere { rank: 1 }]);
+    assert_eq!(
+        only_remarks(half),
+        [Remark::LateOnlyHere { rank: 1 }, Remark::MissingRanks { present: 2, world: 4 }]
+    );
+}
+
+#[test]
+fn batches_of_any_spread_accuse_nobody() {
+    let mut random = fastrand::Rng::with_seed(21901);
+    for case in 0..400 {
+        let (chance, seconds) = ([0.05, 0.1, 0.25, 0.5][case % 4], 0.02 + 0.1 * random.f64());
+        let long_batch = |_, _| (random.f64() < chance).then_some((Phase::Forward, seconds));
+        let found = causes(simulated(2 + case as u32 % 3, 40 + case as u64, long_batch));
+        assert!(found.iter().all(|one| one == "uneven_batches"), "case {case}: {found:?}");
+    }
+}
+
+#[test]
+fn most_ranks_can_be_slow_and_by_different_amounts() {
+    let by_rank = |extra: &[f64]| {
+        causes(simulated(extra.len() as u32, 50, |rank, _| {
+            Some((Phase::Forward, extra[rank as usize]))
+        }))
+    };
+    assert_eq!(by_rank(&[0.0, 0.02, 0.05]), ["compute 1 2"]);
+    assert_eq!(by_rank(&[0.05, 0.05, 0.0, 0.05]), ["compute 0 1 3"]);
 }
 
 #[test]
@@ -205,7 +233,7 @@ fn stalled(idle: f64, ranks: &[(Phase, u64)]) -> Job {
     for (at, &(phase, begun)) in ranks.iter().enumerate() {
         let status = status(&mut job, at);
         (status.idle, status.phase, status.collectives) = (idle, phase, Some(begun));
-        status.stack = vec![phase.label().to_owned()];
+        status.place.stack = vec![phase.label().to_owned()];
     }
     job
 }
@@ -241,7 +269,7 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
     let findings = found(timed_out);
     assert!(
         findings.hang.unwrap().ranks == [1]
-            && findings.failure.is_none()
+            && findings.death.is_none()
             && findings.remarks.is_empty()
     );
 }
@@ -259,11 +287,38 @@ fn a_pause_is_no_hang() {
         hung(job)
     };
     assert_eq!(changed(|job| status(job, 1).idle = 0.0), None);
-    assert_eq!(changed(|job| status(job, 1).longest_pause = 400.0), None);
+    assert_eq!(changed(|job| status(job, 1).longest_pause = 700.0), None);
     assert_eq!(changed(|job| job.ranks.truncate(1)), None);
     assert_eq!(changed(|job| job.ranks[0].life = Life::Ended(Ending::Exited)), None);
     // A filesystem that is down silences all ranks, whatever they do.
-    assert_eq!(changed(|job| job.ranks.iter_mut().for_each(|rank| rank.silence = 999.0)), None);
+    let mut silenced = stalled(1.0, &[WAITS, (Phase::Other, 25)]);
+    silenced.ranks.iter_mut().for_each(|rank| rank.silence = 999.0);
+    assert_eq!(silenced.judge(HANG_AFTER).verdict, Verdict::Unknown);
+}
+
+#[test]
+fn patience_ends_before_the_timeout_and_a_job_that_stands_still_is_never_healthy() {
+    let after_a_pause = |idle, timeout| {
+        let mut job = stalled(idle, &[WAITS, (Phase::Other, 25)]);
+        for rank in 0..2 {
+            (status(&mut job, rank).longest_pause, status(&mut job, rank).timeout) =
+                (240.0, timeout);
+        }
+        job.judge(HANG_AFTER).verdict
+    };
+    assert_eq!(after_a_pause(0.0, None), Verdict::Healthy);
+    assert_eq!(after_a_pause(590.0, None), Verdict::Hung);
+    assert_eq!(after_a_pause(590.0, Some(600.0)), Verdict::Hung);
+    for idle in [10.0, 590.0] {
+        assert_eq!(after_a_pause(idle, Some(1800.0)), Verdict::Unknown);
+    }
+    let mut impatient = stalled(90.0, &[WAITS, (Phase::Checkpoint, 25)]);
+    (0..2).for_each(|rank| status(&mut impatient, rank).timeout = Some(100.0));
+    assert_eq!(causes(impatient.clone()), ["stuck 1"]);
+    // Where all ranks save, nobody's collective is running out of time.
+    (status(&mut impatient, 0).phase, status(&mut impatient, 0).collectives) =
+        (Phase::Checkpoint, Some(25));
+    assert_eq!(impatient.judge(HANG_AFTER).verdict, Verdict::Unknown);
 }
 
 #[test]
@@ -272,8 +327,10 @@ fn the_first_to_go_is_told_by_how_each_rank_ended() {
         [Ending::Exited, Ending::Failed, Ending::Abandoned, Ending::Stopped].map(Life::Ended);
     let first = |ends: &[(Life, f64)]| {
         let mut job = healthy(ends.len() as u32);
-        job.ranks.iter_mut().zip(ends).for_each(|(rank, &end)| (rank.life, rank.written_at) = end);
-        found(job).failure.map(|failure| failure.rank.number())
+        for (at, &(life, seconds)) in ends.iter().enumerate() {
+            (job.ranks[at].life, status(&mut job, at).seconds) = (life, seconds);
+        }
+        found(job).first_failure().map(|death| death.ranks[0].number())
     };
     assert_eq!(first(&[(abandoned, 9.9), (Life::Vanished, 10.0), (stopped, 9.8)]), Some(1));
     assert_eq!(first(&[(Life::Vanished, 40.0), (failed, 10.0)]), Some(1));
@@ -301,14 +358,14 @@ fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
     Arc::make_mut(&mut before[2].status).steps = 31;
     for rank in &mut files {
         let identity = Arc::make_mut(&mut rank.identity);
-        (identity.attempt, identity.created, rank.written_at) = (1, 110.0, 120.0);
+        (identity.attempt, identity.created) = (1, 110.0);
     }
     files.extend(before.pop());
-    let Judged { job, findings, .. } = Job::new("run".into(), files, before).judge(HANG_AFTER);
-    let failure = findings.failure.unwrap();
+    let Judged { job, evidence, .. } = Job::new("run".into(), files, before).judge(HANG_AFTER);
+    let failure = evidence.first_failure().unwrap();
     assert_eq!(failure.step, 40);
     assert_eq!(
-        (job.world(), job.ranks.len(), failure.rank.number(), failure.was_restarted),
+        (job.world(), job.ranks.len(), failure.ranks[0].number(), failure.was_restarted),
         (2, 2, 2, true)
     );
 }

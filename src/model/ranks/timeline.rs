@@ -4,10 +4,12 @@
 
 use std::ops::Range;
 
-use super::{Phase, Phases, Rank, Row};
+use super::{Phase, Phases, Rank, Reading, Row};
 
 /// Imports, compiling and starting workers make these slow and uneven.
 pub const WARM_UP_STEPS: u64 = 3;
+/// Fewer spans after the warm-up show nothing for certain.
+pub const FEWEST_SPANS: usize = 6;
 
 /// A *span* is the steps between two such rows: one step lately, and many long ago.
 pub struct Timeline {
@@ -62,13 +64,47 @@ impl Timeline {
         self.edges[spans.end] - self.edges[spans.start]
     }
 
-    /// Of the rank at this place in the job.
+    /// Of the rank at this place in the job. `None` before the first step.
+    fn row(&self, rank: usize, edge: usize) -> Option<&Row> {
+        Some(&self.rows[rank][usize::from(self.places[rank][edge.checked_sub(1)?])])
+    }
+
     pub fn spent(&self, rank: usize, spans: Range<usize>) -> Phases {
-        let totals = |edge: usize| match edge.checked_sub(1) {
-            Some(at) => self.rows[rank][usize::from(self.places[rank][at])].totals,
-            None => Phases::default(),
-        };
+        let totals = |edge| self.row(rank, edge).map(|row| row.totals).unwrap_or_default();
         totals(spans.end) - totals(spans.start)
+    }
+
+    /// Where a span begins.
+    pub fn reading(&self, rank: usize, reading: Reading, span: usize) -> f64 {
+        self.row(rank, span).map_or(0.0, |row| row[reading])
+    }
+
+    pub fn rise(&self, rank: usize, reading: Reading, spans: Range<usize>) -> f64 {
+        (self.reading(rank, reading, spans.end) - self.reading(rank, reading, spans.start)).max(0.0)
+    }
+
+    /// The seconds that a rank did not wait for others.
+    pub fn work(&self, rank: usize, spans: Range<usize>) -> f64 {
+        let spent = self.spent(rank, spans);
+        spent.total() - spent[Phase::Waiting]
+    }
+
+    /// The latest spans after the warm-up that are one step each. What happens to a different rank
+    /// in each step evens out in longer ones.
+    pub fn single_steps(&self) -> Range<usize> {
+        let warm = self.warm();
+        let count = warm.clone().rev().take_while(|&span| self.steps(span..span + 1) == 1).count();
+        warm.end - count..warm.end
+    }
+
+    /// How much sooner a span would end if each rank were spared `seconds` of its work.
+    pub fn saving(&self, span: usize, seconds: impl Fn(usize) -> f64) -> f64 {
+        let (mut last, mut last_if_spared) = (0.0_f64, 0.0_f64);
+        for rank in self.ranks() {
+            let work = self.work(rank, span..span + 1);
+            (last, last_if_spared) = (last.max(work), last_if_spared.max(work - seconds(rank)));
+        }
+        last - last_if_spared
     }
 
     pub fn median(&self, spans: Range<usize>) -> Phases {
@@ -110,6 +146,12 @@ impl Timeline {
 /// The value at this place, were they sorted.
 pub fn nth(values: impl Iterator<Item = f64>, place: usize) -> f64 {
     *Vec::from_iter(values).select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+/// The lower median, or 0 of nothing.
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let values = Vec::from_iter(values);
+    values.len().checked_sub(1).map_or(0.0, |last| nth(values.into_iter(), last / 2))
 }
 
 /// Whether `held` is at least `share` of the time throughout, and not by one long pause. Each pair

@@ -1,22 +1,39 @@
-//! The format of a rank's file, which docs/pytorch.md describes. Every later release must read it.
+//! The formats of a rank's file, which docs/pytorch.md describes. Every later release must read them.
 
 use serde::de::DeserializeOwned;
 
-use crate::model::ranks::{Identity, Phases, Row, Status};
+use crate::model::ranks::{Identity, Phase, Reading, Row, Status};
 
 const MAGIC: &[u8; 8] = b"SWSCRANK";
-const VERSION: u32 = 1;
 pub const HEAD_BYTES: usize = 2048;
-const SLOT_BYTES: usize = 24576;
-/// Anything beyond this was added by the rank's handler of SIGTERM.
-pub const FILE_BYTES: usize = HEAD_BYTES + 2 * SLOT_BYTES;
-const ROW_BYTES: usize = 72;
+/// By format, from 1.
+const SLOT_BYTES: [usize; 2] = [24576, 57344];
+/// A slot begins with its checksum, the number of its write, and two lengths.
+pub const SLOT_HEAD_BYTES: usize = 20;
 const MAX_RANKS: u32 = 1 << 20;
-/// Over 30,000 years. No sum of such times overflows.
+/// Over 30,000 years, or an exabyte. No sum of such figures overflows.
 const MAX_SECONDS: f64 = 1e12;
+const MAX_READING: f64 = 1e18;
 
 const FOREIGN: &str = "is not a rank's file; move it out of this folder";
-const DAMAGED: &str = "is damaged";
+pub const DAMAGED: &str = "is damaged";
+
+/// The start of a file.
+pub struct Head {
+    pub identity: Identity,
+    /// The steps that the rank has finished, which may be more than its status says.
+    pub steps: u64,
+    slot_bytes: usize,
+}
+
+/// Where a row's figure belongs.
+#[derive(Clone, Copy)]
+enum Column {
+    Phase(usize),
+    Reading(usize),
+    /// From a later probe.
+    Unknown,
+}
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     let (first, rest) = bytes.split_first_chunk()?;
@@ -36,56 +53,100 @@ fn are_times(seconds: &[f64]) -> bool {
     seconds.iter().all(|seconds| (0.0..MAX_SECONDS).contains(seconds))
 }
 
-/// With the steps that it has finished, which may be more than its status says.
-pub fn identity(mut head: &[u8]) -> Result<(Identity, u64), &'static str> {
-    take(&mut head).filter(|magic| magic == MAGIC).ok_or(FOREIGN)?;
-    if take(&mut head).map(u32::from_le_bytes).ok_or(DAMAGED)? != VERSION {
-        return Err("is from a later swarmscope; upgrade this one");
-    }
-    let (length, steps) = take_length(&mut head).zip(take(&mut head)).ok_or(DAMAGED)?;
-    let is_sound = |own: &Identity| {
-        own.rank < own.world
-            && own.world <= MAX_RANKS
-            && own.attempt < u32::MAX
-            && are_times(&[own.created, own.interval])
-    };
-    Ok((json(head, length).filter(is_sound).ok_or(DAMAGED)?, u64::from_le_bytes(steps)))
+/// The number of a slot's write, and how many of its bytes are used. The number is 0 before any.
+pub fn slot_head(mut head: &[u8]) -> Option<(u64, usize)> {
+    take::<4>(&mut head)?;
+    let number = u64::from_le_bytes(take(&mut head)?);
+    Some((
+        number,
+        SLOT_HEAD_BYTES
+            .saturating_add(take_length(&mut head)?)
+            .saturating_add(take_length(&mut head)?),
+    ))
 }
 
-/// From the newer of the two slots that is whole. A rank that has only just started has neither.
-pub fn report(slots: &[u8]) -> Result<(Status, Vec<Row>), &'static str> {
-    let number =
-        |slot: &&[u8]| slot.get(4..).and_then(|mut rest| take(&mut rest)).map(u64::from_le_bytes);
-    let mut written: Vec<_> =
-        slots.chunks(SLOT_BYTES).take(2).filter(|slot| number(slot) > Some(0)).collect();
-    written.sort_by_key(number);
-    let is_new = written.is_empty() && slots.len() >= 2 * SLOT_BYTES;
-    written.into_iter().rev().find_map(read_slot).or(is_new.then(Default::default)).ok_or(DAMAGED)
-}
-
-fn read_slot(mut slot: &[u8]) -> Option<(Status, Vec<Row>)> {
-    let (sum, body) = (u32::from_le_bytes(take(&mut slot)?), slot);
-    take::<8>(&mut slot)?;
-    let (text, rows) = (take_length(&mut slot)?, take_length(&mut slot)?);
-    let rows = slot.get(text..)?.get(..rows)?;
-    let mut crc = flate2::Crc::new();
-    crc.update(&body[..body.len() - slot.len() + text + rows.len()]);
-    let status: Status = json(slot, text).filter(|_| crc.sum() == sum)?;
-    let row = |mut row: &[u8]| {
-        let steps = u64::from_le_bytes(take(&mut row)?);
-        let totals =
-            Phases(std::array::from_fn(|_| take(&mut row).map_or(f64::NAN, f64::from_le_bytes)));
-        (are_times(&totals.0) && (1..i64::MAX as u64).contains(&steps))
-            .then_some(Row { steps, totals })
-    };
-    let mut sound = Vec::with_capacity(rows.len() / ROW_BYTES);
-    for bytes in rows.chunks(ROW_BYTES) {
-        sound.push(
-            row(bytes).filter(|new| sound.last().is_none_or(|old: &Row| old.steps < new.steps))?,
-        );
+impl Head {
+    pub fn parse(mut head: &[u8]) -> Result<Self, &'static str> {
+        take(&mut head).filter(|magic| magic == MAGIC).ok_or(FOREIGN)?;
+        let format =
+            take_length(&mut head).and_then(|format| format.checked_sub(1)).ok_or(DAMAGED)?;
+        let &slot_bytes =
+            SLOT_BYTES.get(format).ok_or("is from a later swarmscope; upgrade this one")?;
+        let (length, steps) = take_length(&mut head).zip(take(&mut head)).ok_or(DAMAGED)?;
+        let is_sound = |own: &Identity| {
+            own.rank < own.world
+                && own.world <= MAX_RANKS
+                && own.attempt < u32::MAX
+                && are_times(&[own.created, own.interval])
+        };
+        let identity = json(head, length).filter(is_sound).ok_or(DAMAGED)?;
+        Ok(Self { identity, steps: u64::from_le_bytes(steps), slot_bytes })
     }
-    let times = [status.seconds, status.idle, status.longest_pause, status.cpu_wait];
-    let more = [status.warm_up_seconds, status.warm_up_cpu_wait, status.worker_seconds];
-    (are_times(&times) && are_times(&more) && are_times(&status.totals.0))
-        .then_some((status, sound))
+
+    /// Where the two slots lie, and then what a signal's handler has added.
+    pub fn offsets(&self) -> [usize; 3] {
+        [0, 1, 2].map(|slots| HEAD_BYTES + slots * self.slot_bytes)
+    }
+
+    pub fn slot_bytes(&self) -> usize {
+        self.slot_bytes
+    }
+
+    /// Format 1 names no measures, and has just the phases.
+    fn columns(&self) -> Vec<Column> {
+        let column = |name: &String| {
+            let phase =
+                Phase::ALL.iter().position(|phase| phase.label() == name).map(Column::Phase);
+            let reading = || Reading::NAMES.iter().position(|own| own == name).map(Column::Reading);
+            phase.or_else(reading).unwrap_or(Column::Unknown)
+        };
+        match &self.identity.measures[..] {
+            [] => (0..Phase::ALL.len()).map(Column::Phase).collect(),
+            names => names.iter().map(column).collect(),
+        }
+    }
+
+    /// `None` if the slot is torn, or holds what no rank writes.
+    pub fn report(&self, mut slot: &[u8]) -> Option<(Status, Vec<Row>)> {
+        let (sum, body) = (u32::from_le_bytes(take(&mut slot)?), slot);
+        take::<8>(&mut slot)?;
+        let (text, rows) = (take_length(&mut slot)?, take_length(&mut slot)?);
+        let rows = slot.get(text..)?.get(..rows)?;
+        let mut crc = flate2::Crc::new();
+        crc.update(&body[..body.len() - slot.len() + text + rows.len()]);
+        let status: Status = json(slot, text).filter(|_| crc.sum() == sum)?;
+        let columns = self.columns();
+        let parse = |mut bytes: &[u8]| {
+            let mut row = Row { steps: u64::from_le_bytes(take(&mut bytes)?), ..Row::default() };
+            for column in &columns {
+                let figure = f64::from_le_bytes(take(&mut bytes)?);
+                match *column {
+                    Column::Phase(at) => row.totals.0[at] = figure,
+                    Column::Reading(at) => row.readings[at] = figure,
+                    Column::Unknown => {}
+                }
+            }
+            let is_sound =
+                are_times(&row.totals.0) && row.readings.iter().all(|own| own.abs() < MAX_READING);
+            (is_sound && (1..i64::MAX as u64).contains(&row.steps)).then_some(row)
+        };
+        let rows = rows.chunks(8 * (1 + columns.len()));
+        let mut sound = Vec::with_capacity(rows.len());
+        for bytes in rows {
+            sound.push(
+                parse(bytes)
+                    .filter(|new| sound.last().is_none_or(|old: &Row| old.steps < new.steps))?,
+            );
+        }
+        let times = [status.seconds, status.idle, status.longest_pause, status.cpu_wait];
+        let more = [status.warm_up_seconds, status.warm_up_cpu_wait, status.worker_seconds];
+        let is_sound = are_times(&times) && are_times(&more) && are_times(&status.totals.0);
+        let counts = status
+            .non_finite
+            .iter()
+            .flat_map(|own| [own.last, own.count])
+            .chain(status.begun.values().copied());
+        let is_sound = is_sound && counts.chain([status.steps]).all(|count| count < 1 << 48);
+        is_sound.then_some((status, sound))
+    }
 }

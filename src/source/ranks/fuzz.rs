@@ -2,30 +2,27 @@
 
 use std::sync::Arc;
 
-use super::file::{self, HEAD_BYTES};
+use super::file::{HEAD_BYTES, Head};
+use super::last_words;
 use crate::metrics::Budget;
 use crate::metrics::check::assert_scrapable;
-use crate::model::ranks::{self, Identity, Job, Life, Rank};
+use crate::model::ranks::{self, Job, Life, Rank};
 
 pub fn run(data: &[u8]) {
-    let Ok((identity, _)) = file::identity(data) else { return };
-    let (status, rows) =
-        file::report(data.get(HEAD_BYTES..).unwrap_or_default()).unwrap_or_default();
-    let (status, rows) = (Arc::new(status), Arc::<[_]>::from(rows));
-    let rank = |identity: Identity, life| Rank {
-        identity: identity.into(),
-        status: status.clone(),
-        rows: rows.clone(),
-        life,
-        written_at: 0.0,
-        silence: 0.0,
+    last_words::parse(&String::from_utf8_lossy(data), "/lib");
+    let Ok(head) = Head::parse(data) else { return };
+    let slots = [HEAD_BYTES, head.offsets()[1]].map(|at| data.get(at..).unwrap_or_default());
+    let (status, rows) = slots.into_iter().find_map(|slot| head.report(slot)).unwrap_or_default();
+    let first = Rank {
+        identity: head.identity.clone().into(),
+        status: Arc::new(status),
+        rows: rows.into(),
+        ..Rank::default()
     };
-    let twin = Identity { rank: identity.rank + 1, ..identity.clone() };
-    let job = Job::new(
-        "run".into(),
-        vec![rank(identity, Life::Alive), rank(twin, Life::Vanished)],
-        Vec::new(),
-    );
+    let mut other = head.identity;
+    other.rank += 1;
+    let second = Rank { identity: other.into(), life: Life::Vanished, ..first.clone() };
+    let job = Job::new("run".into(), vec![first, second], Vec::new());
     let mut out = Budget::new(1000);
     ranks::export("run", &job.judge(1.0), &mut out);
     assert_scrapable(out.samples.into());

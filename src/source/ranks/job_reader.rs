@@ -1,63 +1,54 @@
 //! Follows one run's folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::rank_reader::{RankReader, Reach};
-use crate::clock::unix_now;
+use super::run_folder::{FileKind, RunFolder};
 use crate::io::Pulse;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
-use crate::model::ranks::{Job, MachineRecord};
-use crate::text::read_small_file;
+use crate::model::ranks::{Exit, Identity, Job, MachineRecord, report_lags};
 
 const MAX_FILES: usize = 100_000;
 /// A folder's time is too coarse to show a change made this soon after the last.
-const TIME_GRAIN_SECONDS: f64 = 2.0;
-
-/// The kinds of file in a run's folder.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Rank,
-    /// A rank's file from before the latest restart.
-    Previous,
-    Machine,
-}
-
-impl Kind {
-    pub fn of(path: &Path) -> Option<Self> {
-        match (path.file_name()?.to_str()?.split_once('-')?.0, path.extension()?.to_str()?) {
-            ("rank", "bin") => Some(Self::Rank),
-            ("rank", "previous") => Some(Self::Previous),
-            ("machine", "json") => Some(Self::Machine),
-            _ => None,
-        }
-    }
-}
+pub const TIME_GRAIN: Duration = Duration::from_secs(2);
+/// How often files are read again while it is not known whether their ranks report.
+pub const PROOF_INTERVAL: Duration = Duration::from_millis(100);
+/// Enough to see a killed rank's memory grow.
+const ROWS_OF_EARLIER_ATTEMPT: usize = 32;
+/// In a job of up to this many ranks, each is seen to report before anything is said.
+const MOST_PROVEN: usize = 200;
 
 /// The files of one job.
 pub struct JobReader {
-    folder: PathBuf,
+    pub folder: RunFolder,
     reach: Reach,
-    listed: Option<Stamp>,
-    files: BTreeMap<OsString, (Kind, RankReader)>,
+    /// The folder's stamp when it was last listed, and when that stamp was first seen.
+    listed: Option<(Stamp, Instant)>,
+    is_listing_final: bool,
+    files: BTreeMap<OsString, (FileKind, RankReader)>,
+    /// By token.
+    exits: HashMap<String, Exit>,
 }
 
 impl JobReader {
-    pub fn new(folder: PathBuf, reach: Reach) -> Self {
-        Self { folder, reach, listed: None, files: BTreeMap::new() }
+    pub fn new(folder: RunFolder, reach: Reach) -> Self {
+        let (files, exits) = Default::default();
+        Self { folder, reach, listed: None, is_listing_final: false, files, exits }
     }
 
     /// Returns whether anything may have changed. A job that has ended costs one `stat`.
     pub fn refresh(&mut self, skips: &Skips, pulse: &Pulse) -> io::Result<bool> {
-        let stamp = Stamp::of(&self.folder.metadata()?);
-        let is_relisted = self.listed != Some(stamp);
+        let stamp = Stamp::of(&self.folder.path.metadata()?);
+        let since = self.listed.filter(|(known, _)| *known == stamp).map(|(_, since)| since);
+        let is_relisted = since.is_none() || !self.is_listing_final;
         if is_relisted {
+            self.is_listing_final = since.is_some_and(|since| since.elapsed() > TIME_GRAIN);
             self.list(skips)?;
-            self.listed =
-                Some(stamp).filter(|_| unix_now() - stamp.modified_at() > TIME_GRAIN_SECONDS);
+            self.listed = Some((stamp, since.unwrap_or_else(Instant::now)));
         }
         let mut has_changed = is_relisted;
         for (kind, file) in
@@ -65,64 +56,97 @@ impl JobReader {
         {
             pulse.beat();
             has_changed = true;
-            if let Some(problem) = file.refresh(self.reach) {
+            let had_problem = file.problem.is_some();
+            file.refresh(&self.folder, self.reach);
+            if let Some((problem, _)) = file.problem.as_ref().filter(|_| !had_problem) {
                 skips.add("bad_file", format_args!("{} {problem}", file.path().display()));
             }
-            // Only how they ended still matters.
-            if let Some(rank) = file.rank.as_mut().filter(|_| *kind == Kind::Previous) {
-                rank.rows = Default::default();
+            if *kind == FileKind::Previous {
+                file.keep_last_rows(ROWS_OF_EARLIER_ATTEMPT);
             }
         }
         Ok(has_changed)
     }
 
     fn list(&mut self, skips: &Skips) -> io::Result<()> {
+        let entries = self.folder.path.read_dir()?;
         let mut known = std::mem::take(&mut self.files);
-        for entry in self.folder.read_dir()? {
-            let path = entry?.path();
-            let Some((kind, name)) = Kind::of(&path).zip(path.file_name().map(OsString::from))
-            else {
-                continue;
-            };
-            if self.files.len() >= MAX_FILES {
-                skips.add(
-                    "file_limit",
-                    format_args!("{} has over {MAX_FILES} files", self.folder.display()),
-                );
+        self.exits.clear();
+        for (count, entry) in entries.enumerate() {
+            if count >= MAX_FILES {
+                let folder = self.folder.path.display();
+                skips.add("file_limit", format_args!("{folder} has over {MAX_FILES} files"));
                 break;
             }
-            if kind != Kind::Machine {
-                let file = known.remove(&name).unwrap_or_else(|| (kind, RankReader::new(path)));
-                self.files.insert(name, file);
+            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+            match FileKind::of(&path) {
+                Some(kind @ (FileKind::Rank | FileKind::Previous)) => {
+                    let file = known.remove(&name).unwrap_or_else(|| (kind, RankReader::new(path)));
+                    self.files.insert(name, file);
+                }
+                Some(FileKind::Exits) => {
+                    for exit in self.folder.read_record::<Vec<Exit>>(&path).unwrap_or_default() {
+                        self.exits.entry(exit.token.clone()).or_default().merge(exit);
+                    }
+                }
+                Some(FileKind::Machine) | None => {}
             }
         }
         Ok(())
+    }
+
+    fn exit_of(&self, identity: &Identity) -> Exit {
+        self.exits.get(&identity.token()).cloned().unwrap_or_default()
     }
 
     /// `None` while it has no rank within reach.
     pub fn job(&self) -> Option<Job> {
         let ranks = |wanted| {
             let files = self.files.values().filter(|(kind, _)| *kind == wanted);
-            files.filter_map(|(_, file)| file.rank.clone()).collect()
+            files.filter_map(|(_, file)| file.rank(|own| self.exit_of(own))).collect()
         };
-        let job = Job::new(run_id(&self.folder), ranks(Kind::Rank), ranks(Kind::Previous));
+        let job = Job::new(self.folder.run_id(), ranks(FileKind::Rank), ranks(FileKind::Previous));
         (!job.ranks.is_empty()).then_some(job)
     }
-}
 
-pub fn run_id(folder: &Path) -> String {
-    let whole = std::path::absolute(folder).unwrap_or_default();
-    whole.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
+    /// Whether the files have been watched for long enough to tell which ranks still report.
+    ///
+    /// A large job reports seldom. There it will do that one rank is seen to, and that the others'
+    /// last reports are not behind by more than their turn.
+    pub fn is_settled(&self) -> bool {
+        let current = self.files.values().filter(|(kind, _)| *kind == FileKind::Rank);
+        let current =
+            current.filter_map(|(_, file)| Some((file, file.rank(|own| self.exit_of(own))?)));
+        let (files, ranks): (Vec<_>, Vec<_>) = current.unzip();
+        let is_large_and_live =
+            ranks.len() > MOST_PROVEN && files.iter().any(|file| file.has_changed());
+        files.iter().zip(&ranks).zip(report_lags(&ranks)).all(|((file, rank), lag)| {
+            !file.is_unproven(rank) || (is_large_and_live && lag <= rank.identity.report_gap())
+        })
+    }
 
-/// Reads a whole job once, with what `exec` saw on its machines.
-pub fn read_job(folder: &Path, skips: &Skips) -> io::Result<Option<Job>> {
-    let mut reader = JobReader::new(folder.to_owned(), Reach::Everywhere);
-    reader.refresh(skips, &Pulse::default())?;
-    let paths = folder.read_dir()?.take(2 * MAX_FILES).filter_map(|entry| Some(entry.ok()?.path()));
-    let records = paths.filter(|path| Kind::of(path) == Some(Kind::Machine) && path.is_file());
-    let machines: Vec<MachineRecord> = records
-        .filter_map(|path| serde_json::from_str(&read_small_file(&path).ok()?).ok())
-        .collect();
-    Ok(reader.job().map(|job| Job { machines, ..job }))
+    /// The first file that this user may not read, as a message.
+    pub fn denied(&self) -> Option<String> {
+        self.files.values().find_map(|(_, file)| match &file.problem {
+            Some((problem, true)) => Some(format!("{} {problem}", file.path().display())),
+            _ => None,
+        })
+    }
+
+    /// Reads the whole job, with what `exec` saw on its machines. The first call can take a few
+    /// seconds, until it is settled.
+    pub fn read_whole(&mut self, skips: &Skips) -> io::Result<Option<Job>> {
+        self.refresh(skips, &Pulse::default())?;
+        while !self.is_settled() {
+            std::thread::sleep(PROOF_INTERVAL);
+            self.refresh(skips, &Pulse::default())?;
+        }
+        let entries = self.folder.path.read_dir()?.take(MAX_FILES);
+        let records = entries
+            .filter_map(|entry| Some(entry.ok()?.path()))
+            .filter(|path| FileKind::of(path) == Some(FileKind::Machine));
+        let machines: Vec<MachineRecord> =
+            records.filter_map(|path| self.folder.read_record(&path)).collect();
+        Ok(self.job().map(|job| Job { machines, ..job }))
+    }
 }

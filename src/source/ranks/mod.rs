@@ -1,56 +1,38 @@
 //! The files that the rank probe writes: a folder for each run, and in it a file for each rank.
 
+mod catalog;
 mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod job_reader;
+mod last_words;
+mod publisher;
 mod rank_reader;
+mod run_folder;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use self::job_reader::Kind;
-pub use self::job_reader::{JobReader, read_job, run_id};
+pub use self::catalog::{Catalog, ListedRun};
+pub use self::job_reader::JobReader;
+use self::job_reader::PROOF_INTERVAL;
 pub use self::rank_reader::Reach;
+pub use self::run_folder::{RunFolder, own_user};
 use crate::clock::unix_now;
 use crate::config::RanksConfig;
 use crate::io::Pulse;
-use crate::io::tail::Stamp;
-use crate::metrics::{Skips, clip};
-use crate::model::ranks::{Ending, Judged, Life, STEP_METRIC};
-use crate::model::runs::{Feed, Run, RunState};
-use crate::supervisor::{Follower, Polled, SourceError};
+use crate::metrics::Skips;
+use crate::model::ranks::Job;
+use crate::model::runs::Feed;
+use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
-const MAX_RUNS: usize = 50_000;
-/// How many entries of a folder are looked at to tell whether it is a run's.
-const MAX_LOOKED_AT: usize = 1_000;
-/// A restart in an old run's folder does not change the folder above it.
-const RELIST_AFTER: Duration = Duration::from_secs(15);
-/// A run that was written to this lately may be live.
-const RECENT_SECONDS: f64 = 300.0;
-const MAX_CURVE_POINTS: usize = 4_096;
-
-/// The runs' folders with when each was last written to, the latest first. `root` may be one itself.
-pub fn list_runs(root: &Path, pulse: &Pulse) -> io::Result<Vec<(PathBuf, f64)>> {
-    let written_at = |folder: &Path| {
-        pulse.beat();
-        let mut paths = folder
-            .read_dir()
-            .ok()?
-            .take(MAX_LOOKED_AT)
-            .filter_map(|entry| Some(entry.ok()?.path()));
-        let file = paths.find(|path| Kind::of(path) == Some(Kind::Rank))?;
-        Some(Stamp::of(&file.metadata().ok()?).modified_at())
-    };
-    let inside = root.read_dir()?.take(MAX_RUNS).filter_map(|entry| Some(entry.ok()?.path()));
-    let folders = inside.chain([root.to_owned()]);
-    let mut runs: Vec<_> =
-        folders.filter_map(|folder| written_at(&folder).map(|time| (folder, time))).collect();
-    runs.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| b.0.cmp(&a.0)));
-    Ok(runs)
-}
+/// When the folder is first listed, a run that was written to this lately is read to see if it is
+/// live. It is generous, since the filesystem's clock may be off.
+const RECENT_SECONDS: f64 = 3600.0;
+/// A job is shown for this long after it was last live, however many others have ended since.
+const AFTERMATH: Duration = Duration::from_secs(300);
 
 pub fn explain(root: &Path, error: &io::Error) -> String {
     format!(
@@ -66,8 +48,10 @@ pub struct Ranks {
     reach: Reach,
     /// An exporter may well start before the first job has made the folder.
     waits_for_folder: bool,
-    listed: Option<(Stamp, Instant)>,
+    catalog: Catalog,
+    has_listed: bool,
     jobs: BTreeMap<PathBuf, Followed>,
+    was_denied: bool,
     runs: Feed,
     skips: Skips,
     pulse: Pulse,
@@ -75,129 +59,124 @@ pub struct Ranks {
 
 struct Followed {
     reader: JobReader,
+    /// It is known which of its ranks report, so it can be shown.
+    is_settled: bool,
     is_live: bool,
+    live_at: Option<Instant>,
 }
 
 impl Ranks {
     pub fn new(root: PathBuf, config: RanksConfig, serves: bool, runs: Feed, skips: Skips) -> Self {
         let reach =
             if serves && !config.all_machines { Reach::ThisMachine } else { Reach::Everywhere };
-        let (jobs, pulse) = Default::default();
+        let (jobs, pulse, catalog) =
+            (BTreeMap::new(), Pulse::default(), Catalog::new(root.clone()));
         Self {
             root,
             config,
             reach,
             waits_for_folder: serves,
-            listed: None,
+            catalog,
+            has_listed: false,
             jobs,
+            was_denied: false,
             runs,
             skips,
             pulse,
         }
     }
 
-    fn choose_runs(&mut self) -> io::Result<()> {
-        let stamp = Stamp::of(&self.root.metadata()?);
-        // A new run's folder is empty at first, so the listing is repeated for a while.
-        let is_settled = unix_now() - stamp.modified_at() > RELIST_AFTER.as_secs_f64();
-        if is_settled
-            && self
-                .listed
-                .is_some_and(|(seen, time)| seen == stamp && time.elapsed() < RELIST_AFTER)
-        {
-            return Ok(());
+    fn read(&mut self) -> io::Result<()> {
+        let changed = self.catalog.refresh(&self.pulse)?;
+        let is_first = !std::mem::replace(&mut self.has_listed, true);
+        if let Some(why) = self.catalog.denied().filter(|_| !self.was_denied) {
+            self.skips.add("unreadable_file", why);
         }
-        self.listed = Some((stamp, Instant::now()));
-        let (mut known, mut finished) = (std::mem::take(&mut self.jobs), 0);
-        for (folder, written_at) in list_runs(&self.root, &self.pulse)? {
-            let may_be_live = unix_now() - written_at < RECENT_SECONDS
-                || known.get(&folder).is_some_and(|job| job.is_live);
-            finished += usize::from(!may_be_live);
-            if may_be_live || finished <= self.config.finished_runs {
-                let new = || Followed {
-                    reader: JobReader::new(folder.clone(), self.reach),
-                    is_live: false,
-                };
-                let job = known.remove(&folder).unwrap_or_else(new);
-                self.jobs.insert(folder, job);
+        self.was_denied = self.catalog.denied().is_some();
+        let newest = self.catalog.runs().next().map_or(0.0, |run| run.written_at).min(unix_now());
+        let may_be_live = |run: &ListedRun| {
+            !is_first || run.is_locked || newest - run.written_at < RECENT_SECONDS
+        };
+        for run in changed.into_iter().filter(may_be_live) {
+            self.follow_if_live(run);
+        }
+        let is_live =
+            |run: &&ListedRun| self.jobs.get(&run.folder.path).is_some_and(|own| own.is_live);
+        let latest =
+            self.catalog.runs().filter(|run| !is_live(run)).take(self.config.finished_runs);
+        let latest: Vec<_> = latest.map(|run| run.folder.clone()).collect();
+        let kept: HashSet<_> = latest.iter().map(|folder| folder.path.clone()).collect();
+        for folder in latest {
+            let new = || Followed::new(JobReader::new(folder.clone(), self.reach));
+            self.jobs.entry(folder.path.clone()).or_insert_with(new);
+        }
+        self.update_jobs();
+        // A command reads only once, so it must wait to see which ranks report.
+        while is_first && self.jobs.values().any(|followed| !followed.is_settled) {
+            std::thread::sleep(PROOF_INTERVAL);
+            self.update_jobs();
+        }
+        self.jobs.retain(|path, followed| {
+            let is_kept = kept.contains(path)
+                || !followed.is_settled
+                || followed.live_at.is_some_and(|time| time.elapsed() < AFTERMATH);
+            if !is_kept {
+                self.runs.lock().remove(&followed.reader.folder.run_id());
             }
-        }
-        known.keys().for_each(|folder| self.runs.lock().remove(&run_id(folder)));
+            is_kept
+        });
         Ok(())
     }
 
-    fn read(&mut self) -> io::Result<()> {
-        self.choose_runs()?;
-        for (folder, followed) in &mut self.jobs {
-            let job = match followed.reader.refresh(&self.skips, &self.pulse) {
-                Ok(false) => continue,
-                Ok(true) => followed.reader.job(),
+    fn follow_if_live(&mut self, run: ListedRun) {
+        if self.jobs.contains_key(&run.folder.path) {
+            return;
+        }
+        let mut reader = JobReader::new(run.folder, self.reach);
+        // What is wrong with its files is told if it is followed.
+        if reader.refresh(&self.skips.muted(), &self.pulse).is_ok()
+            && reader.job().as_ref().is_some_and(Job::is_live)
+        {
+            let folder = reader.folder;
+            self.jobs
+                .insert(folder.path.clone(), Followed::new(JobReader::new(folder, self.reach)));
+        }
+    }
+
+    fn update_jobs(&mut self) {
+        for followed in self.jobs.values_mut() {
+            let outcome = followed.reader.refresh(&self.skips, &self.pulse);
+            let was_settled = followed.is_settled;
+            followed.is_settled = was_settled || outcome.is_err() || followed.reader.is_settled();
+            let job = match outcome {
+                Ok(has_changed) if !followed.is_settled || (was_settled && !has_changed) => {
+                    continue;
+                }
+                Ok(_) => followed.reader.job(),
                 // It has just been deleted.
                 Err(_) => None,
             };
-            followed.is_live = job.as_ref().is_some_and(|job| job.is_live());
-            let (id, judged) =
-                (run_id(folder), job.map(|job| job.judge(self.config.hang_after.as_secs_f64())));
+            followed.is_live = job.as_ref().is_some_and(Job::is_live);
+            if followed.is_live {
+                followed.live_at = Some(Instant::now());
+            }
+            let id = followed.reader.folder.run_id();
+            let judged = job.map(|job| job.judge(self.config.hang_after.as_secs_f64()));
             let mut runs = self.runs.lock();
             let known = runs.run(&id).ranks.as_ref().map(|old| old.job.restarts());
             // Steps count from 0 again after a restart.
             if known != judged.as_ref().map(|new| new.job.restarts()) || judged.is_none() {
                 runs.remove(&id);
             }
-            judged.into_iter().for_each(|judged| publish(judged, runs.run(&id)));
+            judged.into_iter().for_each(|judged| publisher::publish(judged, runs.run(&id)));
         }
-        Ok(())
     }
 }
 
-fn publish(mut judged: Judged, run: &mut Run) {
-    let newest = run.newest_round();
-    let progress = judged.job.ranks.iter().map(|rank| rank.written_at - rank.status.idle);
-    run.last_progress_at = progress.reduce(f64::max);
-    let curve = std::mem::take(&mut judged.findings.curve);
-    // Rows have no clock, so their times are counted back from the last step.
-    let (mut later, mut time) = (None, run.last_progress_at.unwrap_or(0.0));
-    for &(step, _, seconds) in curve.iter().rev().take_while(|point| Some(point.0 as i64) > newest)
-    {
-        time -= later.map_or(0.0, |(own, each): (u64, f64)| own.abs_diff(step) as f64 * each);
-        run.set_time(step as i64, time);
-        later = Some((step, seconds));
+impl Followed {
+    fn new(reader: JobReader) -> Self {
+        Self { reader, is_settled: false, is_live: false, live_at: None }
     }
-    for (step, phases, seconds) in curve {
-        let round = step as i64;
-        if Some(round) > newest {
-            run.set_value(round, STEP_METRIC, seconds);
-            run.set_duration(round, seconds);
-            phases.public().for_each(|(phase, seconds)| {
-                run.set_value(round, &format!("{phase}_seconds"), seconds)
-            });
-        }
-    }
-    run.thin_beyond(MAX_CURVE_POINTS);
-    let (job, ranks) = (&judged.job, || judged.job.ranks.iter());
-    let has = |life| ranks().any(|rank| rank.life == life);
-    let state = match () {
-        () if job.is_live() => RunState::Running,
-        () if judged.findings.failure.as_ref().is_some_and(|failure| !failure.was_restarted) => {
-            RunState::Failed
-        }
-        () if has(Life::Ended(Ending::Failed)) || has(Life::Ended(Ending::Abandoned)) => {
-            RunState::Failed
-        }
-        () if has(Life::Ended(Ending::Exited)) && !has(Life::Ended(Ending::Stopped)) => {
-            RunState::Completed
-        }
-        () => RunState::Stopped,
-    };
-    let status = &mut run.status;
-    status.name = clip(&job.ranks[0].identity.script).into_owned();
-    (status.state, status.stop_reason) =
-        (Some(state), if job.is_live() { "" } else { state.label() });
-    status.started_at = ranks().map(|rank| rank.identity.created).reduce(f64::min);
-    status.ended_at =
-        ranks().map(|rank| rank.written_at).reduce(f64::max).filter(|_| !job.is_live());
-    run.wait_seconds = judged.findings.lost_seconds;
-    run.ranks = Some(judged.into());
 }
 
 impl Follower for Ranks {
@@ -215,10 +194,16 @@ impl Follower for Ranks {
 
     /// Counters that stand still would read as a job that does, so the runs go until they can be read.
     fn interrupted(&mut self) {
-        self.listed = None;
-        std::mem::take(&mut self.jobs)
-            .keys()
-            .for_each(|folder| self.runs.lock().remove(&run_id(folder)));
+        (self.catalog, self.has_listed) = (Catalog::new(self.root.clone()), false);
+        for followed in std::mem::take(&mut self.jobs).values() {
+            self.runs.lock().remove(&followed.reader.folder.run_id());
+        }
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        let files = self.jobs.values().filter_map(|followed| followed.reader.denied());
+        let denied = self.catalog.denied().map(str::to_owned).into_iter().chain(files);
+        denied.map(|why| FailedPart { why, fails_check: true }).collect()
     }
 
     fn pulse(&self) -> Option<Pulse> {

@@ -1,19 +1,25 @@
 //! Follows one rank's file, and tells whether its process lives.
+//!
+//! No file's time is compared with any clock. A rank on this machine holds a lock while it lives,
+//! and any other is seen to live by its file changing.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use super::file::{self, FILE_BYTES, HEAD_BYTES};
-use crate::clock::unix_now;
+use super::file::{self, DAMAGED, HEAD_BYTES, Head, SLOT_HEAD_BYTES};
+use super::last_words;
+use super::run_folder::{RunFolder, invalid};
 use crate::hostname;
 use crate::io::tail::Stamp;
-use crate::model::ranks::{Ending, Identity, Life, Rank};
+use crate::model::ranks::{Exit, Identity, Job, Life, Rank, Row, Status};
+use crate::secrets::redact;
+use crate::text::decode;
 
-/// On top of three missed reports, for a filesystem that is slow or whose clock is off.
-const SILENT_AFTER_SECONDS: f64 = 15.0;
+/// The probe reports at least this often, so nothing is learnt by waiting for a file that says otherwise.
+const LONGEST_INTERVAL_SECONDS: f64 = 10.0;
 
 static BOOT_ID: LazyLock<Option<String>> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned())
@@ -29,12 +35,18 @@ pub enum Reach {
 /// One file, with what was last read from it.
 pub struct RankReader {
     path: PathBuf,
-    stamp: Option<Stamp>,
-    /// When it was last seen to change, which needs no trust in the filesystem's clock.
-    changed_at: Option<Instant>,
-    /// `None` if it is out of reach or cannot be read.
-    pub rank: Option<Rank>,
-    is_faulty: bool,
+    /// As its file alone tells of it. `None` if it is out of reach or cannot be read.
+    rank: Option<Rank>,
+    /// `None` where the lock says nothing.
+    holds_lock: Option<bool>,
+    /// The number of the write that was read, and the count of steps then.
+    version: (u64, u64),
+    inode: u64,
+    /// When it was last seen to change, or else first read.
+    changed_at: Instant,
+    has_changed: bool,
+    /// What is wrong with the file, and whether that is a lack of rights.
+    pub problem: Option<(String, bool)>,
 }
 
 /// A container has a name of its own, but its host's kernel.
@@ -45,9 +57,57 @@ fn shares_our_kernel(identity: &Identity) -> bool {
     }
 }
 
+/// Fewer bytes where the file ends sooner.
+fn read_at(mut file: &File, at: usize, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length);
+    file.seek(SeekFrom::Start(at as u64))?;
+    file.take(length as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Each slot's write, place and length, the newer first.
+fn written_slots(file: &File, head: &Head) -> io::Result<Vec<(u64, usize, usize)>> {
+    let mut slots = Vec::new();
+    for &at in &head.offsets()[..2] {
+        let slot = file::slot_head(&read_at(file, at, SLOT_HEAD_BYTES)?);
+        slots.extend(
+            slot.filter(|&(number, _)| number > 0)
+                .map(|(number, length)| (number, at, length.min(head.slot_bytes()))),
+        );
+    }
+    slots.sort_by_key(|&slot| std::cmp::Reverse(slot));
+    Ok(slots)
+}
+
+/// From the newer of the slots that is whole.
+fn read_report(
+    file: &File,
+    head: &Head,
+    slots: &[(u64, usize, usize)],
+) -> io::Result<(Status, Vec<Row>)> {
+    for &(_, at, length) in slots {
+        if let Some((mut status, rows)) = head.report(&read_at(file, at, length)?) {
+            // The probe of format 1 stored its errors as they came.
+            status.error = redact(&status.error).into_owned();
+            return Ok((status, rows));
+        }
+    }
+    Err(invalid(DAMAGED))
+}
+
 impl RankReader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, stamp: None, changed_at: None, rank: None, is_faulty: false }
+        let changed_at = Instant::now();
+        Self {
+            path,
+            rank: None,
+            holds_lock: None,
+            version: (0, 0),
+            inode: 0,
+            changed_at,
+            has_changed: false,
+            problem: None,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -56,79 +116,107 @@ impl RankReader {
 
     /// Whether the file can change without its folder changing.
     pub fn may_change(&self) -> bool {
-        self.is_faulty
-            || self
-                .rank
-                .as_ref()
-                .is_some_and(|rank| matches!(rank.life, Life::Alive | Life::Silent))
-    }
-
-    /// Gives the problem with the file, the first time that it has one.
-    pub fn refresh(&mut self, reach: Reach) -> Option<String> {
-        let outcome = self.read(reach);
-        let was_faulty = std::mem::replace(&mut self.is_faulty, outcome.is_err());
-        let error = outcome.err()?;
-        (self.rank, self.stamp) = (None, None);
-        let problem = match error.kind() {
-            io::ErrorKind::NotFound => return None,
-            io::ErrorKind::InvalidData => error.to_string(),
-            _ => format!("cannot be read: {error}; check its permissions"),
+        let is_open = |rank: &Rank| {
+            self.holds_lock.unwrap_or(rank.status.ending.is_none() && rank.last_words.is_none())
         };
-        (!was_faulty).then_some(problem)
+        self.problem.is_some() || self.rank.as_ref().is_some_and(is_open)
     }
 
-    fn read(&mut self, reach: Reach) -> io::Result<()> {
-        let invalid = |problem| io::Error::new(io::ErrorKind::InvalidData, problem);
-        // Opening a pipe would wait for a writer.
-        if !self.path.metadata()?.is_file() {
-            return Err(invalid("is not a plain file; move it out of this folder"));
+    /// Whether it is too soon to say if the rank still reports.
+    pub fn is_unproven(&self, rank: &Rank) -> bool {
+        let is_due =
+            rank.identity.interval <= LONGEST_INTERVAL_SECONDS && rank.status.ending.is_none();
+        rank.is_alive() && is_due && !self.has_changed && !rank.is_mute()
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.has_changed
+    }
+
+    /// For a rank of an earlier attempt, of which only the end still matters.
+    pub fn keep_last_rows(&mut self, count: usize) {
+        if let Some(rank) = self.rank.as_mut().filter(|rank| rank.rows.len() > count) {
+            rank.rows = rank.rows[rank.rows.len() - count..].into();
         }
-        let (mut file, mut bytes) = (File::open(&self.path)?, Vec::with_capacity(FILE_BYTES));
-        (&file).take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
-        let (identity, _) = file::identity(&bytes).map_err(invalid)?;
-        let is_here = shares_our_kernel(&identity);
+    }
+
+    /// The rank as of now, with what others have seen of its end.
+    pub fn rank(&self, exit_of: impl Fn(&Identity) -> Exit) -> Option<Rank> {
+        let mut rank = self.rank.clone()?;
+        rank.exit = exit_of(&rank.identity);
+        rank.silence = self.changed_at.elapsed().as_secs_f64();
+        rank.life = rank.life_by(self.holds_lock);
+        let longest =
+            if self.has_changed { Job::silent_after(&rank) } else { rank.identity.report_gap() };
+        match rank.life {
+            Life::Alive if self.holds_lock.is_none() && rank.silence > longest => {
+                rank.life = Life::Silent
+            }
+            Life::Alive => {}
+            _ => rank.silence = 0.0,
+        }
+        Some(rank)
+    }
+
+    pub fn refresh(&mut self, folder: &RunFolder, reach: Reach) {
+        let outcome = self.read(folder, reach);
+        if outcome.is_err() {
+            self.rank = None;
+        }
+        self.problem = outcome.err().and_then(|error| match error.kind() {
+            io::ErrorKind::NotFound => None,
+            io::ErrorKind::InvalidData => Some((error.to_string(), false)),
+            _ => Some((format!("cannot be read: {error}; check its permissions"), true)),
+        });
+    }
+
+    fn read(&mut self, folder: &RunFolder, reach: Reach) -> io::Result<()> {
+        let (file, metadata) = folder.open(&self.path)?;
+        let head = Head::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
+        let (identity, stamp) = (&head.identity, Stamp::of(&metadata));
+        let is_here = shares_our_kernel(identity);
         if reach == Reach::ThisMachine && !is_here && identity.hostname != hostname::own() {
             self.rank = None;
             return Ok(());
         }
         // Before the rest is read, so that a dead rank's last words are in it.
-        let is_running = (is_here && identity.is_locked).then(|| file.try_lock_shared().is_err());
-        let stamp = Stamp::of(&file.metadata()?);
-        if self.stamp.replace(stamp).is_some_and(|old| old != stamp) {
-            self.changed_at = Some(Instant::now());
-        }
-        bytes.clear();
-        io::Seek::rewind(&mut file)?;
-        file.take(FILE_BYTES as u64).read_to_end(&mut bytes)?;
-        let (_, steps) = file::identity(&bytes).map_err(invalid)?;
-        let (mut status, rows) =
-            file::report(bytes.get(HEAD_BYTES..).unwrap_or_default()).map_err(invalid)?;
-        if steps > status.steps {
-            (status.steps, status.idle) = (steps, 0.0);
-        }
-        let silence = self
-            .changed_at
-            .map_or(unix_now() - stamp.modified_at(), |time| time.elapsed().as_secs_f64());
-        let life = match (status.ending, is_running) {
-            (Some(ending), _) => Life::Ended(ending),
-            (None, Some(true)) => Life::Alive,
-            (None, _) if stamp.length > FILE_BYTES as u64 => Life::Ended(Ending::Stopped),
-            (None, Some(false)) => Life::Vanished,
-            (None, None) if silence > SILENT_AFTER_SECONDS + 3.0 * identity.interval => {
-                Life::Silent
-            }
-            (None, None) => Life::Alive,
+        let holds_lock = (is_here && identity.is_locked).then(|| file.try_lock_shared().is_err());
+        let is_original = identity.inode.is_none_or(|inode| inode == stamp.inode);
+        self.holds_lock = holds_lock.filter(|&holds| holds || is_original);
+        let head = Head::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
+        let slots = written_slots(&file, &head)?;
+        let version = (slots.first().map_or(0, |slot| slot.0), head.steps);
+
+        let is_same_process = |known: &Rank| {
+            known.identity.token() == head.identity.token()
+                && known.identity.created == head.identity.created
         };
-        let silence = match life {
-            Life::Alive | Life::Silent => silence,
-            Life::Ended(_) if status.ending.is_none() => {
-                stamp.modified_at() - identity.created - status.seconds
+        let known = self.rank.take().filter(is_same_process);
+        let mut rank = match known {
+            Some(known) if version == self.version && stamp.inode == self.inode => known,
+            _ => {
+                // A rank that has only just started has written neither slot.
+                let is_new = slots.is_empty() && stamp.length >= head.offsets()[2] as u64;
+                let (mut status, rows) =
+                    if is_new { Default::default() } else { read_report(&file, &head, &slots)? };
+                if head.steps > status.steps && head.steps < 1 << 48 {
+                    (status.steps, status.idle) = (head.steps, 0.0);
+                    // It has gone on since it stood there.
+                    status.place = Default::default();
+                }
+                (self.changed_at, self.has_changed) = (Instant::now(), known.is_some());
+                let identity = Arc::new(head.identity.clone());
+                Rank { identity, status: Arc::new(status), rows: rows.into(), ..Rank::default() }
             }
-            _ => 0.0,
         };
-        let (identity, status, written_at) =
-            (Arc::new(identity), Arc::new(status), stamp.modified_at());
-        self.rank = Some(Rank { identity, status, rows: rows.into(), life, written_at, silence });
+        let appended = read_at(&file, head.offsets()[2], last_words::MAX_BYTES)?;
+        rank.last_words = (!appended.is_empty()).then(|| {
+            let (signal, place) =
+                last_words::parse(&decode(&appended), &head.identity.standard_library);
+            (signal, Arc::new(place))
+        });
+        rank.written_at = stamp.modified_at();
+        (self.rank, self.version, self.inode) = (Some(rank), version, stamp.inode);
         Ok(())
     }
 }

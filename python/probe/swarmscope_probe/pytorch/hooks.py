@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import functools
-import os
+import multiprocessing.popen_fork
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from . import clocks, errors, identity, ledger, models, reporter, timing, tracker
-from .errors import hide_caller
-from .ledger import CHECKPOINT, DATA, WAITING
-from .timing import Function
+from .. import stacks
+from ..ledger import DATA, WAITING
+from ..session import Session
+from .lifecycle import Lifecycle
+from .models import Models
+from .timing import Function, Timing
+from .training import Training
 
-COLLECTIVE = re.compile(r"_?(all_?(reduce|gather|to_?all)|reduce|broadcast|gather|scatter|barrier)")
+# A process group's methods, and the public names of the collectives that they begin.
+COLLECTIVES = {
+    "_?all_?reduce": "all_reduce",
+    "_?all_?gather": "all_gather",
+    "_?all_?to_?all": "all_to_all",
+    "_?reduce_scatter": "reduce_scatter",
+    "(monitored_)?barrier": "barrier",
+    **{name: name for name in ("reduce", "broadcast", "gather", "scatter")},
+}
 
 
 class NativeMethod:
@@ -34,16 +46,16 @@ class NativeMethod:
 
 
 class Hooks:
-    def __init__(self, torch: Any, folder: str) -> None:
-        self.torch = torch
-        self.tracker = tracker.Tracker(torch, folder)
-        self.timing = timing.Timing(torch, self.tracker)
-        self.models = models.Models(self.timing)
-        self.tracker.on_start, self.tracker.on_step = self.models.search, self.models.on_step
+    def __init__(self, torch: Any, session: Session) -> None:
+        self.torch, self.tracker = torch, session.tracker
+        self.training = Training(torch, session)
+        self.timing = Timing(torch, self.training)
+        self.models, self.lifecycle = Models(self.timing), Lifecycle(self.timing)
+        self.training.on_start, self.tracker.on_step = self.models.search, self.models.on_step
         self.tracker.on_off = self.models.stop_searching
+        self.timing.on_missing_backward = self.set_in_engine
         self.replaced: list[tuple[Any, str, Any]] = []
         self.waiting = functools.partial(self.timing.timed, phase=WAITING)
-        self.saving = functools.partial(self.timing.timed, phase=CHECKPOINT)
 
     def replace(self, owner: Any, name: str, new: Any) -> None:
         self.replaced.append((owner, name, vars(owner)[name]))
@@ -71,14 +83,16 @@ class Hooks:
         elif name == "torch.distributed._functional_collectives":
             self.wrap(module, "wait_tensor", self.waiting)
         elif name == "torch.distributed.checkpoint.state_dict_saver":
-            self.wrap(module, "save", self.saving)
+            self.wrap(module, "save", self.lifecycle.saving)
+            if hasattr(module, "async_save"):
+                self.wrap(module, "async_save", self.lifecycle.saving_in_background)
         elif name == "safetensors.torch":
-            self.wrap(module, "save_file", self.saving)
+            self.wrap(module, "save_file", self.lifecycle.saving)
 
     def set_in_torch(self) -> None:
         torch, timing = self.torch, self.timing
         self.wrap(torch.autograd, "backward", timing.backward)
-        self.wrap(torch.serialization, "save", self.saving)
+        self.wrap(torch.serialization, "save", self.lifecycle.saving)
         self.replace(torch, "save", torch.serialization.save)
         # TorchScript knows its built-in functions by their identity.
         torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
@@ -88,12 +102,17 @@ class Hooks:
         self.wrap(
             loaders.DataLoader, "__iter__", lambda own: timing.timed(own, DATA, self.on_epoch)
         )
-        workers = self.tracker.workers
-        self.wrap(loaders._MultiProcessingDataLoaderIter, "__init__", workers.starting)
-        self.wrap(torch.utils.data._utils.worker, "_worker_loop", workers.working)
+        workers, lifecycle = self.training.workers, self.lifecycle
+        self.wrap(loaders._BaseDataLoaderIter, "__init__", workers.starting)
+        make_fetcher = workers.making_fetcher(loaders._DatasetKind.create_fetcher)
+        self.replace(loaders._DatasetKind, "create_fetcher", staticmethod(make_fetcher))
         self.wrap(torch.cuda.Stream, "wait_event", timing.stream_wait)
+        self.wrap(torch.cuda.Stream, "synchronize", timing.synchronize)
+        self.wrap(torch.cuda, "synchronize", timing.synchronize)
         self.wrap(torch.cuda.CUDAGraph, "replay", timing.replay)
-        self.wrap(sys.modules["torch.multiprocessing.spawn"], "_wrap", self.spawned)
+        self.wrap(sys.modules["torch.multiprocessing.spawn"], "_wrap", lifecycle.spawned)
+        self.wrap(subprocess.Popen, "_handle_exitstatus", lifecycle.reaping)
+        self.wrap(multiprocessing.popen_fork.Popen, "poll", lifecycle.reaping)
         self.set_in_optimizers(torch.optim.Optimizer)
         if torch.distributed.is_available():
             self.set_in_distributed(torch.distributed)
@@ -103,9 +122,9 @@ class Hooks:
         own_wrapper = base.profile_hook_step
 
         def with_timing(step: Function) -> Function:
-            # From here on it is plain that this is a rank, so a hang in its first step is seen too.
-            if self.tracker.has_group():
-                self.tracker.start()
+            # From here on it is plain that this rank trains, so its first step is timed too.
+            if self.training.groups.exist():
+                self.training.start()
             return self.timing.optimizer_step(own_wrapper(step))
 
         self.replace(base, "profile_hook_step", staticmethod(with_timing))
@@ -115,41 +134,51 @@ class Hooks:
                 self.wrap(kind, "step", self.timing.optimizer_step)
 
     def set_in_distributed(self, distributed: Any) -> None:
+        def collective(name: str, is_transfer: bool = False) -> Callable[[Function], Function]:
+            return lambda own: self.timing.collective(own, name, is_transfer)
+
+        c10d = distributed.distributed_c10d
+        for name, wrapper in [
+            ("init_process_group", self.lifecycle.joining),
+            ("destroy_process_group", self.lifecycle.leaving),
+        ]:
+            own = getattr(c10d, name)
+            timed = wrapper(own)
+            for module in (c10d, distributed, sys.modules.get("torch.distributed.device_mesh")):
+                if module is not None and vars(module).get(name) is own:
+                    self.replace(module, name, timed)
         # Patching the methods catches every name that the functions have been imported under.
         self.wrap_native(distributed.Work, "wait", self.waiting)
-        self.wrap(distributed, "_broadcast_coalesced", self.waiting)
+        self.wrap(distributed, "_broadcast_coalesced", collective("broadcast"))
+        self.wrap(distributed, "_verify_params_across_processes", collective("all_gather"))
         group = distributed.ProcessGroup
         # On NCCL a collective may run in the caller's stream, and leave nothing to wait for.
-        for name in [*filter(COLLECTIVE.match, vars(group)), "monitored_barrier"]:
-            self.wrap_native(group, name, self.waiting)
-        for name in ("send", "recv", "recv_anysource"):
-            self.wrap_native(group, name, self.timing.transfer)
+        for method in list(vars(group)):
+            names = (name for pattern, name in COLLECTIVES.items() if re.match(pattern, method))
+            if public_name := next(names, None):
+                self.wrap_native(group, method, collective(public_name))
+        for method in ("send", "recv", "recv_anysource"):
+            self.wrap_native(group, method, collective(method[:4], is_transfer=True))
+
+    def set_in_engine(self) -> None:
+        """Megatron-LM calls autograd's engine directly. Other jobs keep the engine as it is."""
+        variable = self.torch.autograd.Variable
+        engine = variable._execution_engine
+        timed = self.timing.backward(engine.run_backward)
+
+        class TimedEngine(type(engine)):  # type: ignore[misc]
+            def run_backward(_, *args: Any, **kwargs: Any) -> Any:
+                # Megatron-LM names all its arguments.
+                return timed(*(args or [kwargs.pop("tensors")]), **kwargs)
+
+        if type(engine) is self.torch._C._ImperativeEngine:
+            self.replace(variable, "_execution_engine", TimedEngine())
 
     def on_epoch(self, _: Any) -> bool:
         """Another loader may be for another model, such as an average that is only evaluated."""
         self.models.search()
         self.tracker.before_fetch(self.timing.has_gradients())
         return True
-
-    def spawned(self, original: Function) -> Function:
-        """`mp.spawn` catches a rank's error, and may end the process without `atexit`."""
-
-        @functools.wraps(original)
-        def run(function: Function, *rest: Any) -> Any:
-            def observed(*args: Any) -> Any:
-                failure = None
-                try:
-                    return function(*args)
-                except BaseException as error:
-                    hide_caller(failure := error)
-                    raise
-                finally:
-                    if self.tracker.reporter is not None:
-                        self.tracker.reporter.finish(failure)
-
-            return original(observed, *rest)
-
-        return run
 
 
 def subclasses(base: type) -> set[type]:
@@ -159,22 +188,14 @@ def subclasses(base: type) -> set[type]:
 
 def own_code() -> Iterator[CodeType]:
     """Of every function that may run within a call that torch.compile watches."""
-    modules: list[ModuleType] = [
-        clocks,
-        errors,
-        identity,
-        ledger,
-        models,
-        reporter,
-        timing,
-        tracker,
-    ]
-    owners = [*modules, Hooks, NativeMethod]
+    package = __name__.partition(".")[0]
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(package)]
+    owners: list[object] = [*modules]
     owners += [one for module in modules for one in vars(module).values() if isinstance(one, type)]
     members = (one for owner in owners for one in vars(owner).values())
     unseen = [one.__code__ for one in members if isinstance(one, FunctionType)]
     while unseen:
         code = unseen.pop()
-        if os.path.dirname(code.co_filename) == os.path.dirname(__file__):
+        if code.co_filename.startswith(stacks.PROBE):
             yield code
             unseen += [inner for inner in code.co_consts if isinstance(inner, CodeType)]

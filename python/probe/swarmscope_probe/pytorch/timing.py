@@ -9,23 +9,29 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from math import isfinite
 from threading import get_ident
 from typing import Any
 from weakref import ref
 
-from .errors import hide_caller
-from .ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
-from .tracker import MOST_MARKS, Tracker
+from ..errors import hide_caller
+from ..ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
+from ..tracker import MOST_MARKS
+from .training import Training
 
 Function = Callable[..., Any]
+# What a rank is said to be in once its last gradient is done.
+GRADIENTS = "gradients"
 
 
 class Timing:
-    def __init__(self, torch: Any, tracker: Tracker) -> None:
-        self.torch, self.tracker = torch, tracker
+    def __init__(self, torch: Any, training: Training) -> None:
+        self.torch, self.training, self.tracker = torch, training, training.tracker
         self.is_compiling: Callable[[], bool] = torch.compiler.is_dynamo_compiling
         self.has_gradients: Callable[[], bool] = torch.is_grad_enabled
         self.queue_callback = torch.autograd.Variable._execution_engine.queue_callback
+        # Called when an optimizer steps although no backward pass has ever been seen.
+        self.on_missing_backward: Callable[[], None] = lambda: None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(None), ()
@@ -35,11 +41,12 @@ class Timing:
     ) -> Function:
         """`applies` is asked with the call's first argument, and may pass over the call."""
         tracker, is_compiling = self.tracker, self.is_compiling
+        is_training_thread = self.training.is_training_thread
 
         @functools.wraps(original)
         def timed(*args: Any, **kwargs: Any) -> Any:
             outer = None
-            if not is_compiling() and tracker.is_training_thread():
+            if not is_compiling() and is_training_thread():
                 if applies is None or applies(*args[:1]):
                     outer = tracker.enter(phase)
             try:
@@ -66,10 +73,16 @@ class Timing:
             if not is_compiling() and get_ident() == tracker.thread and tracker.phase != DATA:
                 if tracker.gap != OTHER or not has_gradients():
                     tracker.before_fetch(has_gradients())
+                else:
+                    tracker.batches += 1
+                tracker.has_worked, tracker.has_loader_ended = True, False
                 outer = tracker.enter(DATA)
             try:
                 return original(batches)
             except BaseException as error:
+                if outer is not None and isinstance(error, StopIteration):
+                    tracker.batches -= tracker.gap == OTHER
+                    tracker.has_loader_ended = True
                 hide_caller(error)
                 raise
             finally:
@@ -80,14 +93,16 @@ class Timing:
 
         return fetch
 
-    def transfer(self, original: Function) -> Function:
-        """From one rank to one other, as between a pipeline's stages."""
+    def collective(self, original: Function, name: str, is_transfer: bool = False) -> Function:
+        """A transfer goes from one rank to one other, as between a pipeline's stages."""
+        tracker = self.tracker
 
-        def count(_: Any) -> bool:
-            self.tracker.transfers += 1
+        def note(*_: Any) -> bool:
+            tracker.collective = name
+            tracker.transfers += is_transfer
             return True
 
-        return self.timed(original, WAITING, count)
+        return self.timed(original, WAITING, note)
 
     def stream_wait(self, original: Function) -> Function:
         """FSDP communicates in streams of its own, and has the training stream wait for them."""
@@ -98,25 +113,52 @@ class Timing:
 
         return self.timed(original, WAITING, is_ours)
 
+    def synchronize(self, original: Function) -> Function:
+        """DeepSpeed waits for its communication on the host, which leaves the stream idle."""
+
+        def is_timed_on_gpu(*_: Any) -> bool:
+            if is_timed := hasattr(self.tracker.clock, "stream"):
+                self.tracker.collective = "synchronize"
+            return is_timed
+
+        return self.timed(original, WAITING, is_timed_on_gpu)
+
     def replay(self, original: Function) -> Function:
-        return self.timed(original, FORWARD, lambda _: self.tracker.phase == OTHER)
+        def is_outermost(_: Any) -> bool:
+            tracker = self.tracker
+            if is_outside := tracker.phase == OTHER:
+                tracker.replays, tracker.has_worked = tracker.replays + 1, True
+            return is_outside
+
+        return self.timed(original, FORWARD, is_outermost)
 
     def backward(self, original: Function) -> Function:
-        tracker, is_compiling, tensor = self.tracker, self.is_compiling, self.torch.Tensor
+        tracker, training, is_compiling = self.tracker, self.training, self.is_compiling
+        session, groups, tensor = training.session, training.groups.table, self.torch.Tensor
+        count_tracers = self.torch._C._len_torch_dispatch_stack
 
         @functools.wraps(original)
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
             outer = hook = None
             if not is_compiling() and (
-                get_ident() == tracker.thread or tracker.is_training_thread() or tracker.take_over()
+                get_ident() == tracker.thread
+                or training.is_training_thread()
+                or training.take_over()
             ):
                 loss, outer = tensors, tracker.phase
                 if type(loss) is not tensor and isinstance(loss, (tuple, list)) and loss:
                     loss = loss[0]
-                is_usual = tracker.has_forward and (tracker.had_group or not tracker.groups)
-                if not is_usual or (tracker.gpu is None and getattr(loss, "is_cuda", False)):
-                    tracker.prepare_backward(loss)
-                tracker.gap = OTHER
+                if tracker.backward_depth == 0:
+                    is_usual = tracker.has_forward and (session.has_group or not groups)
+                    is_plain = is_usual and type(loss) is tensor and loss.is_cpu and not loss.ndim
+                    if is_plain and not count_tracers() and loss.is_floating_point():
+                        tracker.losses += 1
+                        if not isfinite(loss.item()):
+                            tracker.note_non_finite(tracker.steps)
+                    else:
+                        training.prepare_backward(loss)
+                    tracker.backwards += 1
+                tracker.gap, tracker.has_worked = OTHER, True
                 tracker.enter(BACKWARD)
                 tracker.backward_depth += 1
                 if tracker.world > 1:
@@ -137,6 +179,7 @@ class Timing:
                     # Until an optimizer shows up, as none does in a compiled step, this is a step.
                     if tracker.lead is None and tracker.backward_depth == 0:
                         tracker.end_step()
+                        tracker.has_worked = True
                     elif len(tracker.marks) > MOST_MARKS:
                         tracker.spill()
 
@@ -161,6 +204,7 @@ class Timing:
         self.queue_callback(self.begin_wait)
 
     def begin_wait(self) -> None:
+        self.tracker.collective = GRADIENTS
         self.tracker.enter(WAITING)
 
     def optimizer_step(self, original: Function) -> Function:
@@ -174,7 +218,7 @@ class Timing:
             outer = None
             if not is_compiling() and tracker is not None and args:
                 if tracker.may_start:
-                    tracker.start()
+                    self.training.start()
                 is_nested = tracker.phase == OPTIMIZER or tracker.backward_depth
                 if get_ident() == tracker.thread and not is_nested:
                     if kwargs or tracker.lead is None:
@@ -188,10 +232,11 @@ class Timing:
             finally:
                 if outer is not None:
                     tracker.enter(outer)
-                    if ref(args[0]) is tracker.lead:
-                        tracker.end_step()
-                    else:
+                    if ref(args[0]) is not tracker.lead:
                         tracker.after_other_optimizer(ref(args[0]))
+                    # DeepSpeed calls the optimizer once for each group of parameters.
+                    elif tracker.has_worked or tracker.has_forward or not tracker.backwards:
+                        tracker.end_step()
 
         return step
 
@@ -201,3 +246,5 @@ class Timing:
             kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
         if self.tracker.lead is None:
             self.tracker.count_steps_of(ref(optimizer))
+            if not self.tracker.backwards and not kwargs.get("closure"):
+                self.on_missing_backward()

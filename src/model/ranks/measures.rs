@@ -1,10 +1,11 @@
-//! The parts of a training step.
+//! What a rank measures in each step: the seconds of its phases, and further readings.
 
+use std::collections::HashMap;
 use std::ops::{Add, Index, Sub};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// In the order of a rank file's columns.
+/// A part of a training step.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
@@ -38,16 +39,16 @@ impl Phase {
     }
 }
 
-/// What holds a rank, or all of them, back.
+/// The kinds of work that can hold a rank, or all of them, back.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub enum Work {
     DataLoading,
     Compute,
     Checkpoint,
     OtherCode,
 }
 
-impl Cause {
+impl Work {
     pub const ALL: [Self; 4] =
         [Self::DataLoading, Self::Compute, Self::Checkpoint, Self::OtherCode];
 
@@ -69,15 +70,35 @@ impl Cause {
 
 /// Seconds in each phase.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(from = "StoredPhases")]
 pub struct Phases(pub [f64; 8]);
+
+/// Format 1 gives them in order, and later formats by name.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredPhases {
+    InOrder([f64; 8]),
+    Named(HashMap<String, f64>),
+}
+
+impl From<StoredPhases> for Phases {
+    fn from(stored: StoredPhases) -> Self {
+        Self(match stored {
+            StoredPhases::InOrder(seconds) => seconds,
+            StoredPhases::Named(named) => {
+                Phase::ALL.map(|phase| named.get(phase.label()).copied().unwrap_or(0.0))
+            }
+        })
+    }
+}
 
 impl Phases {
     pub fn total(&self) -> f64 {
         self.0.iter().sum()
     }
 
-    pub fn of(&self, cause: Cause) -> f64 {
-        cause.phases().iter().map(|&phase| self[phase]).sum()
+    pub fn of(&self, work: Work) -> f64 {
+        work.phases().iter().map(|&phase| self[phase]).sum()
     }
 
     pub fn per(self, steps: u64) -> Self {
@@ -121,5 +142,67 @@ impl Sub for Phases {
 impl Serialize for Phases {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_map(self.public())
+    }
+}
+
+/// A measure other than a phase. Each is a running total, but for the two of memory.
+#[derive(Clone, Copy, Debug)]
+pub enum Reading {
+    /// On a GPU, the seconds that the host spent in these phases.
+    HostData,
+    HostForward,
+    HostBackward,
+    HostOptimizer,
+    /// Seconds since the rank started, by its own clock.
+    Clock,
+    GarbageCollection,
+    Compilation,
+    /// How many graphs torch.compile has made.
+    Graphs,
+    CpuWait,
+    /// Seconds that one of its loader's workers spent on batches.
+    Workers,
+    /// Bytes of the process's own memory.
+    Memory,
+    GpuMemory,
+}
+
+impl Reading {
+    /// As a rank's file names them.
+    pub const NAMES: [&str; 12] = [
+        "host_data",
+        "host_forward",
+        "host_backward",
+        "host_optimizer",
+        "clock",
+        "garbage_collection",
+        "compilation",
+        "graphs",
+        "cpu_wait",
+        "workers",
+        "memory",
+        "gpu_memory",
+    ];
+
+    pub fn on_host(phase: Phase) -> Option<Self> {
+        [Self::HostData, Self::HostForward, Self::HostBackward, Self::HostOptimizer]
+            .get(phase as usize)
+            .copied()
+    }
+}
+
+/// The measures after this many steps. One that the file does not have is 0 throughout.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Row {
+    pub steps: u64,
+    pub totals: Phases,
+    pub readings: [f64; Reading::NAMES.len()],
+}
+
+impl Index<Reading> for Row {
+    type Output = f64;
+
+    fn index(&self, reading: Reading) -> &f64 {
+        &self.readings[reading as usize]
     }
 }

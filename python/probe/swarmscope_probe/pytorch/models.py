@@ -9,9 +9,9 @@ from __future__ import annotations
 from threading import get_ident
 from typing import Any
 
-from .ledger import EVALUATION, FORWARD, OPTIMIZER, OTHER
+from ..ledger import EVALUATION, FORWARD, OPTIMIZER, OTHER
+from ..tracker import MOST_MARKS
 from .timing import Function, Timing
-from .tracker import MOST_MARKS
 
 CALL = "_compiled_call_impl"
 # Where DDP, FSDP and torch.compile keep the model, which a lone rank may call to evaluate.

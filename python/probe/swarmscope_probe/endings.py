@@ -1,0 +1,96 @@
+"""What a rank says of its own end: its error, or the stack at the signal that kills it."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import re
+import signal
+from typing import Any
+
+from . import machine, stacks
+from .rank_file import RankFile
+from .redaction import redact
+
+# An error that wraps another has its cause at the end, so a long text keeps both its ends.
+HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
+MOST_CAUSES = 2
+QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
+FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+
+
+def text_of(error: BaseException) -> str:
+    kind = type(error)
+    prefix = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
+    try:
+        message = str(error)[:LONGEST_TEXT]
+    except Exception:
+        message = ""
+    return f"{prefix}{kind.__qualname__}{': ' * bool(message)}{message}"
+
+
+def shorten(text: str) -> str:
+    text = " ".join(redact(text).split())
+    if len(text) <= HEAD_BYTES + TAIL_BYTES:
+        return stacks.clip(text, HEAD_BYTES + TAIL_BYTES)
+    tail = text.encode(errors="replace")[-TAIL_BYTES:].decode(errors="ignore")
+    return f"{stacks.clip(text, HEAD_BYTES)} ... {stacks.clip(tail, TAIL_BYTES)}"
+
+
+def describe_error(error: BaseException) -> dict[str, Any]:
+    text, frames = text_of(error), stacks.frames_in(error.__traceback__)
+    # An error from another process, such as a loader's worker, quotes its traceback there.
+    quoted = QUOTED_FRAME.findall(text + "\n")
+    frames += [(path, int(number), function) for path, number, function in quoted]
+    causes: list[str] = []
+    link = error
+    while (inner := link.__cause__ or link.__context__) and len(causes) < MOST_CAUSES:
+        causes.append(stacks.clip(text_of(link := inner), 300))
+    return {
+        **stacks.describe(frames),
+        "error": shorten(QUOTED_FRAME.sub("", text + "\n")),
+        "error_causes": causes,
+    }
+
+
+def describe_ending(error: BaseException | None, was_waiting: bool) -> dict[str, Any]:
+    if not isinstance(error, (Exception, KeyboardInterrupt)):
+        return {"ending": "exited"}
+    ending = "stopped" if isinstance(error, KeyboardInterrupt) else "failed"
+    return {**describe_error(error), "ending": ending, "has_failed_waiting": was_waiting}
+
+
+def point_nowhere(descriptor: int) -> None:
+    with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor, inheritable=False)
+
+
+class SignalNotes:
+    """Has the stack appended to the rank's file when a signal kills the process.
+
+    The handlers are in C and hand the signal on, so the process dies as it would have. They never
+    replace one of the job's. They write to one descriptor, which follows the rank's file.
+    """
+
+    def __init__(self) -> None:
+        self.descriptor: int | None = None
+
+    def write_to(self, file: RankFile) -> None:
+        descriptor = file.folder.open(file.name, os.O_WRONLY | os.O_APPEND)
+        if self.descriptor is not None:
+            os.dup2(descriptor, self.descriptor, inheritable=False)
+            return os.close(descriptor)
+        self.descriptor = descriptor
+        if not machine.has_handler(signal.SIGTERM):
+            faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
+
+    def note_crashes_too(self) -> None:
+        """For once a job trains. Before, it may want to enable Python's fault handler itself."""
+        if self.descriptor is not None and not any(map(machine.has_handler, FATAL_SIGNALS)):
+            faulthandler.enable(self.descriptor, all_threads=False)
+
+    def stop(self) -> None:
+        # To unregister would also remove a handler that the job has set since.
+        if self.descriptor is not None:
+            point_nowhere(self.descriptor)

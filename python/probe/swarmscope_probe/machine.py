@@ -1,0 +1,112 @@
+"""What Linux says of this process and its cgroup. Elsewhere, each figure is absent."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+CGROUPS = "/sys/fs/cgroup"
+# The kernel writes "no limit" as a number above this.
+NO_LIMIT = 1 << 62
+
+
+def text_of(path: str) -> str:
+    """Empty if there is no such file."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def keyed(text: str, key: str) -> int | None:
+    found = re.search(rf"^{key}\s+(\d+)", text, re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def boot_id() -> str:
+    return text_of("/proc/sys/kernel/random/boot_id").strip()
+
+
+def process_key(pid: int) -> tuple[str, str, int, list[str]]:
+    """Tells a process from any other, on any machine and at any time."""
+    start_time = text_of(f"/proc/{pid}/stat").rpartition(")")[2].split()[19:20]
+    return boot_id(), os.uname().nodename, pid, start_time
+
+
+def has_handler(number: int) -> bool:
+    """Whether the signal is caught or ignored, also by C code. True where that is unknown."""
+    masks = re.findall(r"Sig(?:Ign|Cgt):\s*(\w+)", text_of("/proc/self/status"))
+    return not masks or any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+
+
+def thread_seconds(native_id: int) -> tuple[float, float]:
+    """How long the thread has run, and how long it has waited for a CPU."""
+    ran, waited, *_ = text_of(f"/proc/self/task/{native_id}/schedstat").split() or ("0", "0")
+    return int(ran) / 1e9, int(waited) / 1e9
+
+
+def private_bytes() -> int:
+    """Resident memory less mapped files, which grow as a data set is read and can be dropped."""
+    _, resident, shared, *_ = text_of("/proc/self/statm").split() or ("0", "0", "0")
+    return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
+
+
+def free_bytes_on(path: str) -> int | None:
+    try:
+        found = os.statvfs(path)
+    except (OSError, ValueError):
+        return None
+    return found.f_bavail * found.f_frsize if found.f_blocks else None
+
+
+def cgroup_folders(controller: str) -> Iterator[str]:
+    """Our own cgroup and those above it, in version 1 if that has the controller."""
+    entries = [line.split(":", 2) for line in text_of("/proc/self/cgroup").splitlines()]
+    paths = {name: path for _, names, path in entries for name in names.split(",")}
+    top = f"{CGROUPS}/{controller}" if controller in paths else CGROUPS
+    parts = paths.get(controller, paths.get("", "")).strip("/").split("/")
+    # A container may have only the last of these mounted, as the top.
+    folders = (os.path.join(top, *parts[:depth]) for depth in range(len(parts), -1, -1))
+    return filter(os.path.isdir, folders)
+
+
+def usable_cpus() -> float:
+    cpus = float(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
+    for folder in cgroup_folders("cpu"):
+        names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        figures = " ".join(text_of(f"{folder}/{name}") for name in names).split()
+        if len(figures) == 2 and figures[0].isdecimal():
+            cpus = min(cpus, int(figures[0]) / int(figures[1]))
+    return cpus
+
+
+class Memory:
+    """The memory that is left, and the count of processes that were killed for lack of it."""
+
+    def __init__(self) -> None:
+        folders = list(cgroup_folders("memory"))
+        self.limits: list[tuple[str, int]] = []
+        for folder in folders:
+            limit = text_of(f"{folder}/memory.max") or text_of(f"{folder}/memory.limit_in_bytes")
+            if limit.strip().isdecimal() and int(limit) < NO_LIMIT:
+                self.limits.append((folder, int(limit)))
+        names = ("memory.events", "memory.oom_control")
+        files = [*(f"{folder}/{name}" for folder in folders for name in names), "/proc/vmstat"]
+        self.kills_file = next((path for path in files if oom_kills(path) is not None), "")
+
+    def room(self) -> tuple[int, int] | None:
+        """The free bytes under the tightest limit, and that limit."""
+        machine = text_of("/proc/meminfo")
+        free, total = keyed(machine, "MemAvailable:"), keyed(machine, "MemTotal:")
+        rooms = [(free * 1024, total * 1024)] if free is not None and total else []
+        for folder, limit in self.limits:
+            usage = text_of(f"{folder}/memory.stat")
+            keys = ("total_rss", "total_shmem") if "total_rss" in usage else ("anon", "shmem")
+            rooms.append((max(limit - sum(keyed(usage, key) or 0 for key in keys), 0), limit))
+        return min(rooms, default=None)
+
+
+def oom_kills(path: str) -> int | None:
+    return keyed(text_of(path), "oom_kill")

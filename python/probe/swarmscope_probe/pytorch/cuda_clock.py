@@ -1,0 +1,120 @@
+"""Times the phases on a CUDA stream. Python runs ahead of a GPU, so it sees only the launches."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from ..clocks import Mark
+from ..ledger import FIRST_HOST_PHASE, HOST_PHASES, Ledger
+
+MOST_UNFINISHED = 4096
+# A step's number, and the host's copy of its loss.
+Loss = tuple[int, Any]
+
+
+def raise_unless_from_gpu(error: RuntimeError) -> None:
+    """A failed kernel fails every later call. The job will meet it too, and that is to be told."""
+    if not str(error).startswith(("CUDA error", "HIP error")):
+        raise error
+
+
+class CudaClock:
+    """Events in the training stream show when the GPU got to each mark.
+
+    They are read once it has passed them, by the training thread alone and never during a graph's
+    capture. A stamp is such an event and the host's time.
+    """
+
+    def __init__(
+        self, ledger: Ledger, torch: Any, device: Any, on_non_finite: Callable[[int], None]
+    ) -> None:
+        self.ledger, self.cuda, self.device = ledger, torch.cuda, device
+        self.on_non_finite, self.loss_type = on_non_finite, torch.float32
+        # Freeing a CUDA object in a forked child aborts it. So the clock holds every one that it
+        # has made, and has one reference that nobody ever gives back, not even at the child's exit.
+        self.owned: list[Any] = []
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+        self.stream = self.cuda.current_stream(device)
+        self.spare_events: list[Any] = []
+        self.spare_copies: list[Any] = []
+        self.losses: list[Loss] = []
+        self.unfinished: deque[tuple[list[Mark], list[Loss], list[float] | None]] = deque()
+        self.previous = self.stamp()
+
+    def stamp(self) -> tuple[Any, float] | None:
+        try:
+            if self.cuda.is_current_stream_capturing():
+                return None
+            if not self.spare_events:
+                self.owned.append(self.cuda.Event(enable_timing=True))
+                self.spare_events.append(self.owned[-1])
+            event = self.spare_events.pop()
+            event.record(self.stream)
+        except RuntimeError as error:
+            raise_unless_from_gpu(error)
+            return None
+        return event, time.perf_counter()
+
+    def copy_loss(self, loss: Any, step: int) -> None:
+        """Starts a copy to pinned memory, which is read once a later event has been passed."""
+        try:
+            if self.cuda.is_current_stream_capturing():
+                return
+            if self.cuda.current_stream(loss.device) != self.stream:
+                return
+            value = loss.detach().reshape(())
+            if self.spare_copies:
+                copy = self.spare_copies.pop().copy_(value, non_blocking=True)
+            else:
+                copy = value.to("cpu", self.loss_type, non_blocking=True, copy=True)
+                self.owned.append(copy)
+            self.losses.append((step, copy))
+        except RuntimeError as error:
+            raise_unless_from_gpu(error)
+
+    def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
+        stamped, losses, self.losses = [one for one in marks if one[0]], self.losses, []
+        self.unfinished.append((stamped, losses if stamped else [], readings and readings[:]))
+        if len(self.unfinished) > MOST_UNFINISHED:
+            raise RuntimeError("the GPU does not reach the probe's events")
+        try:
+            if self.cuda.is_current_stream_capturing():
+                return
+            while self.unfinished and self.has_passed(self.unfinished[0][0]):
+                self.book(*self.unfinished.popleft())
+            if readings is not None:
+                self.stream = self.cuda.current_stream(self.device)
+        except RuntimeError as error:
+            raise_unless_from_gpu(error)
+
+    def has_passed(self, marks: list[Mark]) -> bool:
+        if not marks:
+            return True
+        # The previous event is in another stream if the job has changed streams.
+        return bool(marks[-1][0][0].query() and (not self.previous or self.previous[0].query()))
+
+    def book(self, marks: list[Mark], losses: list[Loss], readings: list[float] | None) -> None:
+        totals = self.ledger.totals
+        for stamp, phase in marks:
+            if self.previous is not None:
+                event, host_time = self.previous
+                totals[phase] += max(event.elapsed_time(stamp[0]), 0.0) / 1e3
+                if phase < len(HOST_PHASES):
+                    totals[FIRST_HOST_PHASE + phase] += stamp[1] - host_time
+                self.spare_events.append(event)
+            self.previous = stamp
+        for step, copy in losses:
+            if not math.isfinite(copy.item()):
+                self.on_non_finite(step)
+            self.spare_copies.append(copy)
+        if readings is not None:
+            self.ledger.end_step(readings)
+
+    def start_over(self) -> None:
+        self.unfinished = deque((marks, losses, None) for marks, losses, _ in self.unfinished)
+        self.ledger.start_over()

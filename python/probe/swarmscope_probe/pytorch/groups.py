@@ -1,0 +1,105 @@
+"""What torch's process groups say: who is in them, how patient they are, and who waits."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ..identity import Identity
+
+STORE_KEY = "swarmscope/run"
+MOST_GROUPS = 16
+# What a group may answer when its back end lacks a feature, or when it has just been destroyed.
+UNSUPPORTED = (AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+RECORDERS = ("_dump_nccl_trace_json", "_dump_fr_trace_json")
+
+
+def intended_identity(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Identity | None:
+    """From the arguments of `init_process_group`, if they or the variables say who this is."""
+    given = {
+        **dict(zip(("backend", "init_method", "timeout", "world_size", "rank"), args)),
+        **kwargs,
+    }
+
+    def number(name: str) -> int:
+        value, variable = given.get(name), os.environ.get(name.upper(), "")
+        if isinstance(value, int) and value >= 0:
+            return value
+        return int(variable) if variable.isdecimal() else -1
+
+    address = str(given.get("init_method") or "").removeprefix("env://")
+    rank, world = number("rank"), number("world_size")
+    return Identity(rank, world, address) if 0 <= rank < world else None
+
+
+class Groups:
+    def __init__(self, torch: Any) -> None:
+        self.torch, distributed = torch, torch.distributed
+        self.c10d = distributed.distributed_c10d if distributed.is_available() else None
+        # torch's table of process groups, which is quicker to look at than any call.
+        self.table: dict[Any, Any] = self.c10d._pg_map if self.c10d else {}
+        self.described: list[dict[str, Any]] = []
+        self.timeout: float | None = None
+        self.described_count = 0
+
+    def exist(self) -> bool:
+        return bool(self.c10d and self.c10d.is_initialized())
+
+    def identity(self) -> tuple[Identity, Callable[[str], str]]:
+        """With the function by which the ranks vote on their run's name."""
+        distributed = self.torch.distributed
+        store = distributed.distributed_c10d._get_default_store()
+
+        def vote(name: str) -> str:
+            with contextlib.suppress(*UNSUPPORTED):
+                return str(store.compare_set(STORE_KEY, "", name).decode())
+            return name
+
+        return Identity(distributed.get_rank(), distributed.get_world_size()), vote
+
+    def update(self) -> None:
+        """For the training thread, so that no other thread can be the last to hold a group."""
+        if self.c10d is None or len(self.table) == self.described_count:
+            return
+        self.described_count, described, timeouts = len(self.table), [], []
+        for group in list(self.table):
+            with contextlib.suppress(*UNSUPPORTED):
+                members = sorted(self.c10d._world.pg_group_ranks[group])
+                # A mesh's groups are evenly spaced, so three numbers give their members.
+                stride = members[1] - members[0]
+                if members == list(range(members[0], members[-1] + 1, stride)):
+                    described.append({"first": members[0], "stride": stride, "size": len(members)})
+            for device in getattr(group, "_device_types", ()):
+                with contextlib.suppress(*UNSUPPORTED):
+                    timeouts.append(group._get_backend(device).options._timeout.total_seconds())
+        self.described = described[:MOST_GROUPS]
+        self.timeout = min(timeouts, default=self.timeout)
+
+    def begun(self) -> dict[str, int]:
+        """How many collectives this rank has begun in each group, by the group's name."""
+        counts: dict[str, int] = {}
+        for group, name in list(self.c10d._world.pg_names.items()) if self.c10d else []:
+            with contextlib.suppress(*UNSUPPORTED):
+                if group.size() > 1 and len(counts) < MOST_GROUPS:
+                    # Groups that one call splits off share their name, but not their members.
+                    first = min(self.torch.distributed.get_process_group_ranks(group))
+                    counts[f"{name[:40]}@{first}"] = group._get_sequence_number_for_group()
+        return counts
+
+    def unfinished(self) -> int | None:
+        """How many of its collectives are under way, by torch's flight recorder.
+
+        It asks for the status alone. To list the entries would query CUDA events, which can spoil
+        a graph's capture.
+        """
+        behind = []
+        for name in RECORDERS:
+            with contextlib.suppress(*UNSUPPORTED):
+                dump = getattr(self.torch._C._distributed_c10d, name)
+                for group in json.loads(dump(False, False))["pg_status"].values():
+                    completed = max(int(group["last_completed_collective"]), 0)
+                    behind.append(max(int(group["last_enqueued_collective"]) - completed, 0))
+        return sum(behind) if behind else None

@@ -1,0 +1,137 @@
+"""Wrappers around the calls that happen once or seldom: joining, leaving, saving and launching."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from .. import machine
+from ..errors import hide_caller
+from ..ledger import CHECKPOINT
+from ..witness import Witness
+from .groups import intended_identity
+from .timing import Function, Timing
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class Lifecycle:
+    def __init__(self, timing: Timing) -> None:
+        self.timing, self.training, self.tracker = timing, timing.training, timing.tracker
+        self.session = timing.training.session
+        self.witness = Witness(self.session.root)
+        self.session.on_fork = self.witness.forget
+
+    def guarded(self, action: Callable[..., None] | None, *args: Any) -> None:
+        if action is not None and not self.tracker.is_off:
+            try:
+                action(*args)
+            except Exception as error:
+                self.tracker.switch_off(error)
+
+    def around(
+        self,
+        original: Function,
+        before: Callable[[Arguments], None] | None = None,
+        after: Callable[[Arguments, Any], None] | None = None,
+        failed: Callable[[Arguments], None] | None = None,
+    ) -> Function:
+        is_compiling = self.timing.is_compiling
+
+        @functools.wraps(original)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_seen = not is_compiling()
+            if is_seen:
+                self.guarded(before, (args, kwargs))
+            try:
+                result = original(*args, **kwargs)
+            except BaseException as error:
+                if is_seen:
+                    self.guarded(failed, (args, kwargs))
+                hide_caller(error)
+                raise
+            if is_seen:
+                self.guarded(after, (args, kwargs), result)
+            return result
+
+        return call
+
+    def joining(self, original: Function) -> Function:
+        def before(arguments: Arguments) -> None:
+            if not self.training.groups.exist():
+                self.session.begin_joining(intended_identity(*arguments))
+
+        return self.around(original, before, lambda *_: self.training.join())
+
+    def leaving(self, original: Function) -> Function:
+        def before(arguments: Arguments) -> None:
+            args, kwargs = arguments
+            group = args[0] if args else kwargs.get("group")
+            if group is None or group is self.training.torch.distributed.group.WORLD:
+                self.session.enter_stage("leaving")
+
+        def after(*_: Any) -> None:
+            if not self.training.groups.exist():
+                self.session.leave_group()
+
+        return self.around(original, before, after)
+
+    def saving(self, original: Function) -> Function:
+        """torch's own error does not say that the disk is full, so the room on it is noted."""
+
+        def failed(arguments: Arguments) -> None:
+            args, kwargs = arguments
+            for given in (*args[1:], *kwargs.values()):
+                path = given if isinstance(given, os.PathLike) else getattr(given, "name", given)
+                if isinstance(path, (str, os.PathLike)):
+                    folder = os.path.dirname(os.path.abspath(path))
+                    self.training.facts["free_at_failed_save"] = machine.free_bytes_on(folder)
+                    return
+
+        return self.around(self.timing.timed(original, CHECKPOINT), failed=failed)
+
+    def saving_in_background(self, original: Function) -> Function:
+        """To wait for such a save is time spent saving too."""
+
+        def after(_: Arguments, result: Any) -> None:
+            future = getattr(result, "upload_completion", result)
+            if hasattr(future, "done") and hasattr(future, "__dict__"):
+                future.result = self.timing.timed(future.result, CHECKPOINT)
+                saves = [one for one in self.training.saves if not one.done()]
+                self.training.saves = [*saves, future]
+
+        return self.around(self.timing.timed(original, CHECKPOINT), after=after)
+
+    def reaping(self, original: Function) -> Function:
+        """For a method by which a process learns that its child has ended."""
+
+        def after(arguments: Arguments, _: Any) -> None:
+            child = arguments[0][0]
+            if child.returncode is None:
+                return
+            # A rank's children are mostly helpers, and it must not wait for a disk because of them.
+            if self.session.reporter is None or child.returncode < 0:
+                self.witness.note(child.pid, child.returncode)
+
+        return self.around(original, after=after)
+
+    def spawned(self, original: Function) -> Function:
+        """`mp.spawn` catches a rank's error, and may end the process without `atexit`."""
+
+        @functools.wraps(original)
+        def run(function: Function, *rest: Any) -> Any:
+            def observed(*args: Any) -> Any:
+                failure = None
+                try:
+                    return function(*args)
+                except BaseException as error:
+                    hide_caller(failure := error)
+                    raise
+                finally:
+                    self.session.finish(failure)
+
+            return original(observed, *rest)
+
+        return run

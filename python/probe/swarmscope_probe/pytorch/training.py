@@ -1,0 +1,180 @@
+"""The rank as torch sees it: when it starts to train, on which device, and what it reports."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Callable
+from threading import get_ident
+from typing import Any
+
+from ..framework import Framework
+from ..ledger import FORWARD, GPU_MEMORY, GRAPHS, OTHER, WORKERS
+from ..session import Session
+from ..stacks import Frame
+from .cuda_clock import CudaClock
+from .gpu_id import exporters_uuid
+from .groups import Groups
+from .workers import Workers
+
+GPU_MEMORY_SECONDS = 1.0
+# What a launcher raises when one of its ranks has failed.
+LAUNCHER_MODULES = ("torch.distributed.elastic", "torch.multiprocessing", "subprocess")
+
+
+class Training(Framework):
+    def __init__(self, torch: Any, session: Session) -> None:
+        self.torch, self.session, self.tracker = torch, session, session.tracker
+        self.graph_task: Callable[[], int] = torch._C._current_graph_task_id
+        self.groups, self.workers = Groups(torch), Workers(torch)
+        self.on_start: Callable[[], None] = lambda: None
+        self.forget_device()
+        # The futures of saves that go on in the background.
+        self.saves: list[Any] = []
+        session.use_framework(self)
+        session.is_failed_job = self.is_failed_job
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()
+
+    def forget_device(self) -> None:
+        self.facts: dict[str, Any] = {}
+        self.gpu_memory_read_at = 0.0
+
+    def is_failed_job(self, error: BaseException) -> bool:
+        """A script that has imported torch and fails by itself is a job that died early."""
+        is_launcher = type(error).__module__.startswith(LAUNCHER_MODULES)
+        is_interactive = hasattr(sys, "ps1") or "IPython" in sys.modules
+        is_helper = self.tracker.is_off or self.session.is_helper()
+        return isinstance(error, Exception) and not (is_launcher or is_interactive or is_helper)
+
+    def join(self) -> None:
+        self.session.join(*self.groups.identity())
+        self.groups.described_count = 0
+        self.groups.update()
+
+    def start(self) -> None:
+        """Called by a thread that evidently trains."""
+        tracker = self.tracker
+        try:
+            if tracker.may_start and self.torch.utils.data.get_worker_info() is not None:
+                tracker.may_start = False
+            if not tracker.may_start:
+                return
+            if self.groups.exist() and not self.session.has_group:
+                self.join()
+            self.session.start_training()
+            self.forget_device()
+            self.read_settings()
+            note_in_file = tracker.note_step
+
+            def note_step(steps: int) -> None:
+                note_in_file(steps)
+                self.after_step()
+
+            tracker.note_step = note_step
+            self.on_start()
+        except Exception as error:
+            tracker.switch_off(error)
+
+    def take_over(self) -> bool:
+        """Whether this thread, which calls backward, is the training thread from now on."""
+        tracker, trainer = self.tracker, self.session.trainer
+        if tracker.may_start:
+            self.start()
+        elif tracker.thread is not None and trainer is not None:
+            # The other thread only made the optimizer, or has ended.
+            is_vacant = tracker.steps == 0 or not trainer.is_alive()
+            if is_vacant and tracker.phase == OTHER and self.graph_task() == -1:
+                self.session.follow_this_thread()
+        return tracker.thread == get_ident()
+
+    def is_training_thread(self) -> bool:
+        # On a GPU, backward runs in another thread while the training thread waits for it.
+        tracker = self.tracker
+        return get_ident() == tracker.thread or (
+            tracker.backward_depth > 0 and tracker.thread is not None and self.graph_task() != -1
+        )
+
+    def read_settings(self) -> None:
+        self.facts["threads"] = self.torch.get_num_threads()
+        self.groups.update()
+
+    def after_step(self) -> None:
+        now, clock = time.monotonic(), self.tracker.clock
+        if now - self.gpu_memory_read_at >= GPU_MEMORY_SECONDS:
+            self.gpu_memory_read_at = now
+            self.read_settings()
+            # Not from the reporter's thread: the allocator's lock may be held while a GPU hangs.
+            if isinstance(clock, CudaClock):
+                self.tracker.readings[GPU_MEMORY] = self.torch.cuda.memory_allocated(clock.device)
+
+    def prepare_backward(self, loss: Any) -> None:
+        """What only some calls of backward need."""
+        tracker = self.tracker
+        try:
+            if self.groups.table and not self.session.has_group and self.groups.exist():
+                self.join()
+            self.start()
+            if not isinstance(loss, self.torch.Tensor):
+                pass
+            elif loss.is_cuda:
+                if "gpu" not in self.facts:
+                    self.use_cuda(loss.device)
+            elif not loss.is_cpu:
+                self.facts["untimed_device"] = loss.device.type
+            # A compiled function, or a direct call of `forward`, shows no module being called.
+            if not tracker.has_forward and tracker.phase == OTHER:
+                tracker.phase = FORWARD
+            self.check_loss(loss)
+        except Exception as error:
+            tracker.switch_off(error)
+
+    def check_loss(self, loss: Any) -> None:
+        tracker, tensor = self.tracker, self.torch.Tensor
+        if not isinstance(loss, tensor) or loss.numel() != 1:
+            return
+        tracker.losses += 1
+        # A distributed tensor's own part can be read without a collective.
+        loss = getattr(loss, "_local_tensor", loss)
+        # Tracers' tensors have no value, and would record the reading.
+        is_traced = type(loss).__torch_dispatch__ is not tensor.__torch_dispatch__
+        if is_traced or self.torch._C._len_torch_dispatch_stack() or not loss.is_floating_point():
+            return
+        if loss.is_cuda:
+            if isinstance(tracker.clock, CudaClock):
+                tracker.clock.copy_loss(loss, tracker.steps)
+        elif loss.is_cpu and not math.isfinite(loss.item()):
+            tracker.note_non_finite(tracker.steps)
+
+    def use_cuda(self, device: Any) -> None:
+        tracker, properties = self.tracker, self.torch.cuda.get_device_properties(device)
+        tracker.spill()
+        tracker.use_clock(CudaClock(tracker.ledger, self.torch, device, tracker.note_non_finite))
+        uuid = exporters_uuid(properties, self.torch.version.hip)
+        memory = getattr(properties, "total_memory", None)
+        self.facts["gpu"] = {"index": device.index, "uuid": uuid, "memory": memory}
+
+    def update(self, readings: list[float]) -> None:
+        readings[WORKERS] = self.workers.seconds()
+        counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+        readings[GRAPHS] = counters.get("stats", {}).get("unique_graphs", 0)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            **self.facts,
+            "worker_seconds": self.workers.seconds(),
+            "workers": self.workers.count,
+            "groups": self.groups.described,
+            "timeout": self.groups.timeout,
+        }
+
+    def describe_standstill(self) -> dict[str, Any]:
+        status: dict[str, Any] = {"is_saving": not all(one.done() for one in self.saves)}
+        if self.session.has_group and self.tracker.world > 1:
+            status.update(begun=self.groups.begun(), unfinished=self.groups.unfinished())
+        return status
+
+    def busiest_worker(self) -> tuple[float, list[Frame]] | None:
+        return self.workers.busiest()

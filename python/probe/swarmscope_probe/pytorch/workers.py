@@ -1,0 +1,174 @@
+"""How long a loader's worker processes take over their batches, and where they stand.
+
+Workers load ahead while their rank waits for the others. So where all loaders are too slow, only
+the slowest one's rank is seen to wait for data, and nothing else would show the rest.
+"""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import functools
+import glob
+import json
+import mmap
+import multiprocessing
+import os
+import signal
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .. import stacks
+from ..errors import hide_caller
+from ..stacks import Frame
+
+MEMORY = "/dev/shm/swarmscope-workers-of-"
+# The shared memory holds each worker's seconds, and then a slot for each worker's stack.
+COUNTERS, SLOTS, SLOT_BYTES = 256, 32, 2048
+MEMORY_BYTES = 8 * COUNTERS + SLOTS * SLOT_BYTES
+# When the stack was taken and when its batch was begun, by the machine's clock, and its length.
+SLOT_HEAD = struct.Struct("<ddI")
+LOOK_SECONDS = 0.2
+# The stack of a worker that has gone on, or has died, is this old at most when it is shown.
+STALE_SECONDS = 1.0
+
+
+def new_memory() -> mmap.mmap:
+    path = f"{MEMORY}{os.getpid()}-{os.urandom(4).hex()}"
+    with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b") as file:
+        os.unlink(path)
+        # Written now, since a full filesystem would later answer a store with SIGBUS.
+        file.write(bytes(MEMORY_BYTES))
+        file.flush()
+        # The mapping keeps a descriptor of its own, by which a worker finds it.
+        return mmap.mmap(file.fileno(), MEMORY_BYTES)
+
+
+def memory_of(rank: int | None) -> mmap.mmap | None:
+    for path in glob.iglob(f"/proc/{rank}/fd/*"):
+        with contextlib.suppress(OSError, ValueError):
+            if os.readlink(path).startswith(f"{MEMORY}{rank}-"):
+                with open(path, "r+b") as file:
+                    return mmap.mmap(file.fileno(), MEMORY_BYTES)
+    return None
+
+
+class Workers:
+    """The rank's side. Workers write to memory that they share with it, which needs Linux."""
+
+    def __init__(self, torch: Any) -> None:
+        self.worker_info = torch.utils.data.get_worker_info
+        self.memory: mmap.mmap | None = None
+        self.owner = self.count = 0
+        self.worker: Worker | None = None
+
+    def own_memory(self) -> mmap.mmap | None:
+        return self.memory if self.owner == os.getpid() else None
+
+    def seconds(self) -> float:
+        """Each loader's are divided by its number of workers."""
+        memory = self.own_memory()
+        return float(sum(struct.unpack_from(f"{COUNTERS}d", memory))) if memory else 0.0
+
+    def busiest(self) -> tuple[float, list[Frame]] | None:
+        memory, now, found = self.own_memory(), time.monotonic(), []
+        if memory is None:
+            return None
+        for at in range(8 * COUNTERS, MEMORY_BYTES, SLOT_BYTES):
+            taken_at, begun_at, length = SLOT_HEAD.unpack_from(memory, at)
+            if length and now - taken_at < STALE_SECONDS:
+                found.append((now - begun_at, memory[at + SLOT_HEAD.size :][:length]))
+        # A stack may be half written.
+        with contextlib.suppress(ValueError, TypeError):
+            seconds, text = max(found)
+            return seconds, [(path, line, function) for path, line, function in json.loads(text)]
+        return None
+
+    def starting(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        """For the start of any kind of loader's iterator, which comes before its workers'."""
+
+        @functools.wraps(original)
+        def start(iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
+            self.count = max(self.count, getattr(loader, "num_workers", 0))
+            if self.count and self.owner != os.getpid():
+                with contextlib.suppress(OSError, ValueError):
+                    self.memory, self.owner = new_memory(), os.getpid()
+            try:
+                return original(iterator, loader, *args, **kwargs)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+
+        return start
+
+    def making_fetcher(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        """Every kind of worker makes a fetcher, whether it was forked or spawned."""
+
+        @functools.wraps(original)
+        def make(*args: Any, **kwargs: Any) -> Any:
+            try:
+                fetcher = original(*args, **kwargs)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+            with contextlib.suppress(AttributeError, OSError, RuntimeError):
+                self.watch(type(fetcher))
+            return fetcher
+
+        return make
+
+    def watch(self, fetcher_type: Any) -> None:
+        info, rank = self.worker_info(), multiprocessing.parent_process()
+        if info is None or rank is None or self.worker is not None:
+            return
+        memory = self.memory if self.owner == rank.pid else memory_of(rank.pid)
+        if memory is not None:
+            self.worker = Worker(memory, info.id, info.num_workers)
+            fetcher_type.fetch = self.worker.timed(fetcher_type.fetch)
+            _thread.start_new_thread(self.worker.show_stack, ())
+
+
+class Worker:
+    """A worker's side."""
+
+    def __init__(self, memory: mmap.mmap, number: int, count: int) -> None:
+        self.memory, self.number, self.count = memory, number, count
+        self.counters = memoryview(memory)[: 8 * COUNTERS].cast("d")
+        self.thread = threading.get_ident()
+        self.begun_at = 0.0
+
+    def timed(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def fetch(*args: Any) -> Any:
+            begun_at = self.begun_at = time.monotonic()
+            try:
+                return original(*args)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+            finally:
+                self.counters[self.number % COUNTERS] += (time.monotonic() - begun_at) / self.count
+                self.begun_at = 0.0
+
+        return fetch
+
+    def show_stack(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        at = 8 * COUNTERS + self.number % SLOTS * SLOT_BYTES
+        while True:
+            time.sleep(LOOK_SECONDS)
+            # An idle worker writes nothing, since another loader's may have the same slot.
+            if not (begun_at := self.begun_at):
+                continue
+            frames = stacks.frames_of(sys._current_frames().get(self.thread))
+            ours = [index for index, frame in enumerate(frames) if frame[0] == __file__]
+            frames = frames[ours[-1] + 1 :] if ours else []
+            while len(text := json.dumps(frames).encode()) > SLOT_BYTES - SLOT_HEAD.size:
+                del frames[len(frames) // 2]
+            if frames:
+                slot = SLOT_HEAD.pack(time.monotonic(), begun_at, len(text)) + text
+                self.memory[at : at + len(slot)] = slot

@@ -1,0 +1,94 @@
+"""Which run a rank belongs to.
+
+Ranks name their run before they can talk to each other, through notes in the ranks folder. A note
+holds a run's name, and is named for what the ranks have in common, such as their launcher.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+
+from .folders import Folder
+from .identity import Identity, as_name, digest
+
+MOST_LAUNCHES = 1000
+# How long a rank waits for another to fill the note that it has just made.
+NOTE_SECONDS = 2.0
+
+
+@contextlib.contextmanager
+def notes_in(root: Folder, kind: str = "") -> Iterator[Folder | None]:
+    """`exec` has a folder of notes for each of its commands. All others go in one for each user."""
+    if kind == "exec":
+        notes = root.own_child(f".exec-{as_name(os.environ['SWARMSCOPE_EXEC_ID'])}")
+    else:
+        notes = root.first_own_child(f".launches-{os.geteuid()}")
+    with notes or contextlib.nullcontext():
+        yield notes
+
+
+def parent_note(parent: object) -> str:
+    return f"children-{digest(parent)}"
+
+
+def propose(root: Folder, identity: Identity) -> str:
+    """The run that this launch continues, or else the one that its first rank has named."""
+    for kind, (key, may_be_restart) in identity.restart_keys().items():
+        with notes_in(root, kind) as notes:
+            if notes and may_be_restart and (name := as_name(notes.read(f"{kind}-{key}"))):
+                return name
+    new = identity.new_run_name()
+    if identity.world == 1:
+        return new
+    with notes_in(root) as notes:
+        for launch in range(MOST_LAUNCHES):
+            name = claim(notes, f"meeting-{identity.meeting_key()}-{launch}", new) if notes else new
+            # A run that has this rank already is from an earlier launch, which never met.
+            if not root.has(f"{name}/rank-{identity.rank}.bin"):
+                return name
+    return new
+
+
+def claim(notes: Folder, note: str, name: str) -> str:
+    """The first to come gets its way."""
+    with contextlib.suppress(FileExistsError):
+        notes.append(note, name, only_if_new=True)
+        return name
+    deadline = time.monotonic() + NOTE_SECONDS
+    while not (theirs := as_name(notes.read(note))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return theirs or name
+
+
+def open_run(root: Folder, name: str, identity: Identity, kills_file: str) -> Folder:
+    """Opens the run's folder, and leaves the notes by which others find it."""
+    folder = root.first_own_child(name)
+    if folder is None:
+        raise PermissionError(f"other users have taken the name {name} in {root.path}")
+    name = os.path.basename(folder.path)
+    for kind, (key, _) in identity.restart_keys().items():
+        with notes_in(root, kind) as notes:
+            if notes:
+                notes.write(f"{kind}-{key}", name)
+            if notes and kind == "exec":
+                # A later job with the same command line replaces the note above.
+                notes.write(f"run-{name}", name)
+    with notes_in(root) as notes:
+        if notes:
+            child = {"pid": os.getpid(), "token": identity.token, "run": name, "kills": kills_file}
+            notes.append(parent_note(identity.parent), json.dumps(child) + "\n")
+    return folder
+
+
+def forget_meeting(root: Folder, identity: Identity) -> None:
+    """Once the ranks have met, a later launch at the same address must not find their notes."""
+    with notes_in(root) as notes:
+        for launch in range(MOST_LAUNCHES):
+            note = f"meeting-{identity.meeting_key()}-{launch}"
+            if not notes or not notes.has(note):
+                return
+            notes.remove(note)

@@ -1,0 +1,115 @@
+"""Looks at the training thread from another thread, to learn which lines its time goes to."""
+
+from __future__ import annotations
+
+import functools
+import os
+from types import FrameType
+from typing import Any, NamedTuple
+
+from . import stacks
+from .ledger import PHASES, WAITING
+from .stacks import Frame
+
+MOST_PLACES, MOST_REPORTED, MOST_CALLERS = 512, 10, 3
+# Old samples count half after this many seconds, so that the present shows in a long run.
+HALF_LIFE_SECONDS = 60.0
+COMPILER_FILES = ("_dynamo/convert_frame.py", "_inductor/compile_fx.py", "/graph_compile.py")
+COMPILED_FILES = ("_dynamo/eval_frame.py", "_aot_autograd/runtime_wrappers.py")
+OWN, PROBE, COMPILER, COMPILED, FRAMEWORK, LIBRARY = range(6)
+
+
+class Place(NamedTuple):
+    """Where the job's own code stands."""
+
+    frame: Frame
+    # The functions of the job that led here, and the library's function that it has called.
+    callers: tuple[str, ...] = ()
+    callee: str = ""
+    # The innermost function of a library other than the framework, such as a trainer.
+    inside: str = ""
+    is_compiled: bool = False
+    is_compiling: bool = False
+
+
+@functools.lru_cache(maxsize=4096)
+def kind_of(path: str) -> int:
+    if path.startswith(stacks.PROBE):
+        return PROBE
+    if stacks.is_own(path):
+        return OWN
+    if path.endswith(COMPILER_FILES):
+        return COMPILER
+    if path.endswith(COMPILED_FILES):
+        return COMPILED
+    library = stacks.library_path(path)
+    return LIBRARY if library and not library.startswith("torch/") else FRAMEWORK
+
+
+@functools.lru_cache(maxsize=4096)
+def function_label(path: str, function: str) -> str:
+    return stacks.clip(f"{stacks.library_path(path) or os.path.basename(path)} {function}", 100)
+
+
+def place_of(frames: list[Frame]) -> Place | None:
+    """`frames` come with the innermost last."""
+    kinds = [kind_of(frame[0]) for frame in frames]
+    own = [at for at, kind in enumerate(kinds) if kind == OWN]
+    # A job that is installed as a package has no code of its own.
+    own = own or [at for at, kind in enumerate(kinds) if kind == LIBRARY]
+    if not own:
+        return None
+    below = [at for at in range(own[-1] + 1, len(frames)) if kinds[at] != PROBE]
+    inside = [at for at in below if kinds[at] == LIBRARY]
+    callee, innermost = (
+        function_label(frames[found[end]][0], frames[found[end]][2]) if found else ""
+        for found, end in ((below, 0), (inside, -1))
+    )
+    callers = tuple(frames[at][2] for at in own[-1 - MOST_CALLERS : -1])
+    return Place(frames[own[-1]], callers, callee, innermost, COMPILED in kinds, COMPILER in kinds)
+
+
+def is_queue_full(frame: FrameType) -> bool:
+    """Whether this thread is a producer that waits for room, and so has time to spare."""
+    caller = frame.f_back
+    return caller is not None and caller.f_code.co_name == "put" and frame.f_code.co_name == "wait"
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self.seconds_at: dict[tuple[int, Place], float] = {}
+        self.seconds = self.full_queue_seconds = self.since_halving = 0.0
+
+    def add(self, phase: int, place: Place | None, has_full_queue: bool, seconds: float) -> None:
+        self.seconds += seconds
+        self.full_queue_seconds += seconds * has_full_queue
+        if place is not None and phase != WAITING:
+            self.seconds_at[phase, place] = self.seconds_at.get((phase, place), 0.0) + seconds
+        self.since_halving += seconds
+        if self.since_halving > HALF_LIFE_SECONDS or len(self.seconds_at) > MOST_PLACES:
+            kept = self.hottest(MOST_PLACES // 2)
+            self.seconds_at = {key: own / 2 for key, own in kept}
+            self.seconds, self.full_queue_seconds = self.seconds / 2, self.full_queue_seconds / 2
+            self.since_halving = 0.0
+
+    def hottest(self, count: int) -> list[tuple[tuple[int, Place], float]]:
+        return sorted(self.seconds_at.items(), key=lambda item: -item[1])[:count]
+
+    def describe(self) -> dict[str, Any]:
+        if not self.seconds:
+            return {}
+        lines = [
+            {
+                "phase": PHASES[phase],
+                "share": round(seconds / self.seconds, 4),
+                "line": stacks.label(place.frame),
+                "source": stacks.source(place.frame),
+                "callers": [name[:40] for name in place.callers],
+                "callee": place.callee,
+                "inside": place.inside,
+                "is_compiled": place.is_compiled,
+                "is_compiling": place.is_compiling,
+            }
+            for (phase, place), seconds in self.hottest(MOST_REPORTED)
+        ]
+        return {"hot_lines": lines, "full_queue_share": self.full_queue_seconds / self.seconds}

@@ -1,0 +1,168 @@
+"""A rank's life, from the interpreter's start to its exit.
+
+A process becomes a rank as early as that is certain: at its start if a launcher says so, else when
+it sets out to join a process group, else when it trains.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from . import garbage
+from .endings import SignalNotes
+from .framework import Framework
+from .identity import Identity
+from .ledger import WAITING
+from .observer import Observer
+from .reporter import Reporter
+from .tracker import Tracker
+
+# Holds a rank's number and process id, so that its helper processes do not take it for theirs.
+RANK_PROCESS = "SWARMSCOPE_RANK_PROCESS"
+
+
+class Session:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.tracker, self.framework = Tracker(), Framework()
+        self.signal_notes = SignalNotes()
+        self.reporter: Reporter | None = None
+        self.trainer: threading.Thread | None = None
+        self.has_group = self.is_timing_garbage = False
+        self.joining_since = 0.0
+        self.on_fork: Callable[[], None] = lambda: None
+        # Is asked whether an error that ends a process that is no rank yet is worth a file.
+        self.is_failed_job: Callable[[BaseException], bool] = lambda _: False
+        os.register_at_fork(after_in_child=self.leave_to_parent)
+        atexit.register(self.finish_at_exit)
+
+    def use_framework(self, framework: Framework) -> None:
+        self.framework = framework
+        if self.reporter is not None:
+            self.reporter.observer.framework = framework
+
+    def start_as_launched(self) -> None:
+        rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+        owner_rank, _, owner = os.environ.get(RANK_PROCESS, "").partition(":")
+        if rank < world and (owner_rank != str(rank) or owner == str(os.getpid())):
+            self.become(Identity(rank, world))
+
+    def is_helper(self) -> bool:
+        """Whether a rank has started this process."""
+        return RANK_PROCESS in os.environ and self.reporter is None
+
+    def become(self, identity: Identity) -> Reporter:
+        """What it did as any other rank was a trial, and no job of its own."""
+        known = self.reporter
+        if known is not None:
+            if (known.identity.rank, known.identity.world) == (identity.rank, identity.world):
+                return known
+            known.ask(known.withdraw)
+            self.tracker.on_off()
+        self.tracker.reset()
+        self.has_group = False
+        os.environ[RANK_PROCESS] = f"{identity.rank}:{os.getpid()}"
+        observer = Observer(self.tracker, self.framework)
+        reporter = self.reporter = Reporter(self.root, identity, observer, self.signal_notes)
+        self.tracker.world, self.tracker.note_step = identity.world, reporter.note_step
+        self.follow_this_thread()
+        self.finish_with_child_process()
+        reporter.start()
+        return reporter
+
+    def follow_this_thread(self) -> None:
+        if self.reporter is not None and not self.tracker.is_off:
+            self.tracker.thread, self.trainer = threading.get_ident(), threading.current_thread()
+            if self.reporter.observer.thread != self.tracker.thread:
+                self.reporter.observer.follow_this_thread()
+
+    def finish_with_child_process(self) -> None:
+        """multiprocessing catches a child's error, and may end it without `atexit`."""
+        process, util = (sys.modules.get(f"multiprocessing.{one}") for one in ("process", "util"))
+        if process and util and process.parent_process() is not None:
+            util.Finalize(None, lambda: self.finish(sys.exc_info()[1]), (), {}, 0)
+
+    def enter_stage(self, stage: str) -> None:
+        if self.reporter is not None:
+            self.reporter.observer.stage = stage
+
+    def begin_joining(self, identity: Identity | None) -> None:
+        """`identity` is None where only the process group will tell."""
+        if identity is not None:
+            self.become(identity)
+        self.joining_since = time.monotonic()
+        self.enter_stage("joining")
+
+    def join(self, identity: Identity, vote: Callable[[str], str]) -> None:
+        waited = time.monotonic() - self.joining_since if self.joining_since else 0.0
+        reporter, self.joining_since = self.become(identity), 0.0
+        self.has_group = True
+        reporter.observer.facts.setdefault("start_wait", waited)
+        reporter.observer.facts.pop("has_left", None)
+        self.enter_stage("setting_up" if self.tracker.may_start else "training")
+        if identity.world > 1:
+            reporter.ask(lambda: reporter.agree_on_run(vote))
+
+    def start_training(self) -> None:
+        # Without a process group, each of a launcher's processes is a job of its own.
+        reporter = self.reporter if self.has_group and self.reporter else self.become(Identity())
+        tracker, facts = self.tracker, reporter.observer.facts
+        tracker.may_start = False
+        tracker.spill()
+        facts["start_wait"] = facts.get("start_wait", 0.0) + tracker.ledger.totals[WAITING]
+        tracker.clear_times()
+        self.follow_this_thread()
+        self.enter_stage("training")
+        self.signal_notes.note_crashes_too()
+        if not self.is_timing_garbage:
+            self.is_timing_garbage = True
+            garbage.time_collections(tracker.readings)
+
+    def leave_group(self) -> None:
+        """Written at once, since some launchers kill their ranks as soon as they have left."""
+        self.has_group = False
+        if self.reporter is not None:
+            self.enter_stage("setting_up" if self.tracker.may_start else "training")
+            self.reporter.observer.facts["has_left"] = True
+            self.reporter.ask()
+
+    def finish_at_exit(self) -> None:
+        error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+        self.finish(error, is_last=True)
+
+    def finish(self, error: BaseException | None, is_last: bool = False) -> None:
+        """Until `is_last`, the reporter goes on, since the process may yet hang on its way out."""
+        try:
+            failure = error if isinstance(error, (Exception, KeyboardInterrupt)) else None
+            if self.reporter is None and failure is not None and self.is_failed_job(failure):
+                self.become(Identity())
+            if self.reporter is not None:
+                self.report_ending(self.reporter, failure, is_last)
+        except Exception as own_error:
+            self.tracker.switch_off(own_error)
+
+    def report_ending(self, reporter: Reporter, error: BaseException | None, is_last: bool) -> None:
+        observer = reporter.observer
+        if error is None and observer.stage == "starting":
+            # It only had a rank's variables, as a helper in a wrapper script does.
+            return reporter.ask(reporter.withdraw)
+        observer.note_ending(error)
+        # Or a long wait for other threads would read as a hang that never ended.
+        observer.moves = None
+        reporter.ask(reporter.stop if is_last else lambda: None)
+
+    def leave_to_parent(self) -> None:
+        """A forked child is not the rank. It may become one, unless it has inherited the group."""
+        if self.reporter is not None:
+            self.reporter.leave_to_parent()
+            self.signal_notes.stop()
+            self.tracker.on_off()
+        self.reporter = None
+        self.on_fork()
+        self.tracker.is_off |= self.has_group
+        self.tracker.reset()

@@ -1,0 +1,66 @@
+"""Notes how a launcher's ranks end. Only a process's parent learns which signal killed it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+import threading
+from typing import Any
+
+from . import machine, runs, stacks
+from .folders import Folder
+from .identity import as_name, digest
+
+# How long a launcher waits for the note to be written.
+PATIENCE_SECONDS = 2
+# A launcher that sees a child end within one of these functions has asked it to.
+STOPPING = {"close", "_close", "shutdown", "_shutdown", "_stop_workers", "sigkill_handler"}
+
+
+class Witness:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.seen: set[int] = set()
+        self.exits: dict[str, list[dict[str, Any]]] = {}
+        self.lock = threading.Lock()
+
+    def forget(self) -> None:
+        """For a forked child, which has no children yet."""
+        self.seen, self.exits, self.lock = set(), {}, threading.Lock()
+
+    def note(self, pid: int, status: int) -> None:
+        """`status` is the exit status, or the signal's number with a minus."""
+        if pid in self.seen:
+            return
+        self.seen.add(pid)
+        frames = stacks.frames_of(sys._getframe())
+        was_asked = sys.exc_info()[1] is not None or any(one[2] in STOPPING for one in frames)
+        # Other launchers may kill their ranks once these have finished.
+        is_failure = status != 0 and any("distributed/elastic" in one[0] for one in frames)
+        seen = {"status": status, "was_asked": was_asked, "is_failure": is_failure}
+        # In a thread, since the folder may be on a mount that hangs.
+        with contextlib.suppress(RuntimeError):
+            writer = threading.Thread(target=self.write, args=(pid, seen), daemon=True)
+            writer.start()
+            writer.join(PATIENCE_SECONDS)
+
+    def write(self, pid: int, seen: dict[str, Any]) -> None:
+        own = machine.process_key(os.getpid())
+        with contextlib.suppress(OSError, ValueError), self.lock:
+            with Folder.open_root(self.root) as root, runs.notes_in(root) as notes:
+                lines = notes.read(runs.parent_note(own)).splitlines() if notes else []
+                line = next((one for one in lines[::-1] if one.startswith(f'{{"pid": {pid},')), "")
+                child = json.loads(line)
+                if not root.has(name := as_name(child["run"])):
+                    return
+                exits = self.exits.setdefault(name, [])
+                is_first = all(one["status"] == 0 for one in exits)
+                kills = machine.oom_kills(child["kills"])
+                exits.append(
+                    {**seen, "token": child["token"], "is_first": is_first, "kills": kills}
+                )
+                if run := root.own_child(name):
+                    with run:
+                        run.write(f"exits-{digest(own)}.json", json.dumps(exits))

@@ -1,0 +1,94 @@
+//! Where the probe's code may lie. A job runs whatever is at that path, now or days later, so
+//! nobody but its user and root may be able to put anything there, even once the code is deleted.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{User, geteuid};
+
+const WRITABLE_BY_OTHERS: u32 = 0o022;
+const STICKY: u32 = 0o1000;
+
+fn mode_if_trusted(folder: &Path) -> Option<u32> {
+    let found = folder.symlink_metadata().ok()?;
+    (found.is_dir() && [0, geteuid().as_raw()].contains(&found.uid())).then(|| found.mode())
+}
+
+/// Whether only this user and root can write in this one folder.
+pub fn is_closed(folder: &Path) -> bool {
+    mode_if_trusted(folder).is_some_and(|mode| mode & WRITABLE_BY_OTHERS == 0)
+}
+
+/// The folder without links, if it and all above it are closed. `may_be_below_tmp` also lets a
+/// folder pass in which others can add names but not replace ours.
+fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
+    let real = folder.canonicalize().ok()?;
+    let is_sticky = |above: &Path| {
+        may_be_below_tmp && mode_if_trusted(above).is_some_and(|mode| mode & STICKY != 0)
+    };
+    (is_closed(&real) && real.ancestors().all(|above| is_closed(above) || is_sticky(above)))
+        .then_some(real)
+}
+
+/// The best first. The ranks folder is seen by all of a job's machines, and so is the home folder
+/// on most clusters. A home folder below /tmp will do, since Python runs code from there anyway.
+pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
+    let variable =
+        |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let listed_home = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
+    let in_home = [variable("HOME"), listed_home]
+        .into_iter()
+        .flatten()
+        .filter_map(|home| checked(&home, true));
+    let caches =
+        variable("XDG_CACHE_HOME").into_iter().chain(in_home.map(|home| home.join(".cache")));
+    let caches = caches.chain(variable("XDG_RUNTIME_DIR")).filter_map(|cache| {
+        fs::DirBuilder::new().mode(0o700).create(&cache).ok();
+        Some(checked(&cache, true)?.join("swarmscope"))
+    });
+    let is_usable = |own: &PathBuf| {
+        fs::DirBuilder::new().mode(0o755).create(own).ok();
+        is_closed(own)
+    };
+    match checked(ranks_folder, false) {
+        Some(own) if rustix::fs::access(&own, rustix::fs::Access::WRITE_OK).is_ok() => vec![own],
+        _ => caches.filter(is_usable).take(1).collect(),
+    }
+}
+
+/// For a user without a home: a ranks folder of their own below /tmp.
+pub fn temporary(ranks_folder: &Path) -> Vec<PathBuf> {
+    checked(ranks_folder, true).into_iter().collect()
+}
+
+/// A temporary folder that is named by our descriptor of it, so that its name cannot be taken over.
+pub struct HeldFolder {
+    pub path: PathBuf,
+    named: PathBuf,
+    _descriptor: File,
+}
+
+impl HeldFolder {
+    pub fn new() -> io::Result<Self> {
+        let named =
+            std::env::temp_dir().join(format!("swarmscope-code-{:016x}", fastrand::u64(..)));
+        fs::DirBuilder::new().mode(0o700).create(&named)?;
+        let descriptor = File::open(&named)?;
+        let path = format!("/proc/{}/fd/{}", std::process::id(), descriptor.as_raw_fd()).into();
+        let held = Self { path, named, _descriptor: descriptor };
+        if is_closed(&held.path.join(".").join("")) {
+            Ok(held)
+        } else {
+            Err(io::ErrorKind::PermissionDenied.into())
+        }
+    }
+}
+
+impl Drop for HeldFolder {
+    fn drop(&mut self) {
+        fs::remove_dir_all(&self.named).ok();
+    }
+}

@@ -1,0 +1,69 @@
+//! What `why` concludes about a run of any kind.
+
+use serde::Serialize;
+
+/// The first that applies.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Failed,
+    Hung,
+    /// From outside.
+    Stopped,
+    Diverged,
+    Slow,
+    Healthy,
+    #[default]
+    Unknown,
+}
+
+impl Verdict {
+    pub fn label(self) -> &'static str {
+        ["failed", "hung", "stopped", "diverged", "slow", "healthy", "unknown"][self as usize]
+    }
+}
+
+/// One cause of trouble, with its place.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Finding {
+    pub cause: String,
+    /// Those at fault. Empty where the cause is the whole run's, or the evidence cannot tell.
+    pub participants: Vec<String>,
+    /// The part of the run's time that mending it would save.
+    pub share: Option<f64>,
+    /// A line of the job's own code, as `train.py:77 in get_batch`.
+    pub line: Option<String>,
+    /// The text of that line.
+    pub source: Option<String>,
+    /// What was seen, in sentences.
+    pub detail: String,
+    /// What to try.
+    pub advice: String,
+    /// With the innermost frame last.
+    pub stack: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(cause: &str, detail: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            detail: detail.into(),
+            advice: advice.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn naming(self, ids: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { participants: ids.into_iter().map(|id| id.to_string()).collect(), ..self }
+    }
+
+    pub fn saving(self, share: f64) -> Self {
+        Self { share: share.is_finite().then(|| share.clamp(0.0, 1.0)), ..self }
+    }
+
+    /// An empty text is an unknown one.
+    pub fn at(self, line: &str, source: &str) -> Self {
+        let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        Self { line: known(line), source: known(source), ..self }
+    }
+}

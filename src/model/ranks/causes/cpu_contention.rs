@@ -1,0 +1,47 @@
+//! Ranks are ready to run but have no CPU.
+
+use super::Case;
+use crate::model::finding::Finding;
+use crate::model::ranks::Rank;
+use crate::units::{counted, figure, percent};
+
+const SHARE: f64 = 0.4;
+/// Less is enough where the job itself has more threads than CPUs.
+const OVERSUBSCRIBED_SHARE: f64 = 0.2;
+
+/// The rank that waits most, the ranks on its machine, and whether their threads outnumber its CPUs.
+fn worst<'a>(case: &Case<'a>) -> Option<(&'a Rank, usize, bool)> {
+    let ranks = &case.job.ranks;
+    let rank = ranks.iter().max_by(|a, b| a.cpu_wait_share().total_cmp(&b.cpu_wait_share()))?;
+    let here = ranks.iter().filter(|one| one.identity.hostname == rank.identity.hostname).count();
+    let (threads, cpus) = (f64::from(rank.status.threads), rank.status.cpus);
+    let has_too_many = threads > 1.0 && cpus > 0.0 && threads * here as f64 > cpus;
+    let bar = if has_too_many { OVERSUBSCRIBED_SHARE } else { SHARE };
+    (rank.cpu_wait_share() >= bar).then_some((rank, here, has_too_many))
+}
+
+pub fn holds(case: &Case) -> bool {
+    worst(case).is_some()
+}
+
+pub fn find(case: &Case) -> Vec<Finding> {
+    let Some((rank, here, has_too_many)) = worst(case) else { return Vec::new() };
+    let (status, share) = (&rank.status, rank.cpu_wait_share());
+    let mut detail = format!(
+        "On {}, a training thread waits for a CPU {} of the time.",
+        rank.identity.hostname,
+        percent(share)
+    );
+    let mut advice = "move other work off that machine, or ask for more CPUs".to_owned();
+    if has_too_many {
+        detail += &format!(
+            " There are too many threads: {} with {} each, on {} CPUs. Threads that wait for each other \
+             can lose far more than that share.",
+            counted(here as u64, "rank"),
+            status.threads,
+            figure(status.cpus).trim_end_matches(".00").trim_end_matches(".0"),
+        );
+        advice = format!("set OMP_NUM_THREADS={}", (status.cpus as usize / here).max(1));
+    }
+    vec![Finding::new("cpu_contention", detail, advice).saving(share)]
+}

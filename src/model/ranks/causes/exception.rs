@@ -1,0 +1,41 @@
+//! A rank raised an error that no other cause explains, or exited with a status of failure.
+
+use super::Case;
+use crate::model::finding::Finding;
+use crate::model::ranks::evidence::deaths::Death;
+use crate::model::ranks::words::at_place;
+
+pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
+    let rank = death.ranks.first().filter(|rank| rank.has_raised())?;
+    let status = &rank.status;
+    if status.error.is_empty() {
+        let what = format!("it exited with status {}", rank.exit.status.unwrap_or(1));
+        let finding = case.died(death, "exception", &what, "read its log, just before that");
+        return Some(Finding { stack: Vec::new(), ..finding.at("", "") });
+    }
+    let cause = status
+        .error_causes
+        .last()
+        .map(|cause| format!(". That came of {cause}"))
+        .unwrap_or_default();
+    let lingers = if rank.is_alive() {
+        ". Its process has not ended, since it waits for a thread"
+    } else {
+        ""
+    };
+    let what = format!(
+        "{}it raised {}{cause}{lingers}",
+        match at_place(rank.place()).trim_start() {
+            "" => String::new(),
+            place => format!("{place}, "),
+        },
+        status.error.trim_end_matches('.')
+    );
+    let advice = match status.error_has(&["cuda error", "hip error"]) {
+        true => {
+            "run with CUDA_LAUNCH_BLOCKING=1, since a GPU's error shows later than the line that caused it"
+        }
+        false => "mend that error; any that other ranks show only follow from it",
+    };
+    Some(case.died(death, "exception", &what, advice))
+}

@@ -1,0 +1,64 @@
+//! Python's garbage collector pauses a rank, and all wait for it.
+
+use super::Case;
+use crate::model::finding::Finding;
+use crate::model::ranks::Reading;
+use crate::model::ranks::timeline::median;
+use crate::model::ranks::words::who;
+use crate::units::{counted, percent, short_duration};
+
+const SHARE: f64 = 0.08;
+/// A job's first full collections come once, as it builds its model.
+const FEWEST_PAUSES: usize = 3;
+const LEAST_PAUSE_SECONDS: f64 = 0.005;
+/// One rank is named if it has this part of the pauses' time, in this many of them.
+const ONE_RANKS_PART: f64 = 0.95;
+const FEWEST_PAUSES_OF_ONE: usize = 10;
+
+pub fn find(case: &Case) -> Vec<Finding> {
+    let (job, timeline, steps) = (case.job, case.timeline, case.timeline.single_steps());
+    let paused =
+        |at: usize, span: usize| timeline.rise(at, Reading::GarbageCollection, span..span + 1);
+    // On a GPU a pause costs nothing for as long as the GPU has work queued.
+    let usual_work = |at: usize| match job.ranks[at].status.gpu {
+        Some(_) => steps
+            .clone()
+            .map(|span| timeline.work(at, span..span + 1))
+            .fold(f64::INFINITY, f64::min),
+        None => 0.0,
+    };
+    let usual: Vec<_> = timeline.ranks().map(usual_work).collect();
+    let cost = |span: usize| {
+        timeline
+            .saving(span, |at| paused(at, span).min(timeline.work(at, span..span + 1) - usual[at]))
+    };
+    let pauses: Vec<_> =
+        steps.clone().map(cost).filter(|&seconds| seconds >= LEAST_PAUSE_SECONDS).collect();
+    let share = pauses.iter().sum::<f64>() / timeline.seconds(steps.clone());
+    if pauses.len() < FEWEST_PAUSES || share * (1.0 - case.crowding()) < SHARE {
+        return Vec::new();
+    }
+    let totals: Vec<_> = timeline
+        .ranks()
+        .map(|at| timeline.rise(at, Reading::GarbageCollection, steps.clone()))
+        .collect();
+    let all: f64 = totals.iter().sum();
+    let is_alone =
+        |&at: &usize| totals[at] >= ONE_RANKS_PART * all && pauses.len() >= FEWEST_PAUSES_OF_ONE;
+    let alone =
+        timeline.ranks().find(is_alone).filter(|_| totals.len() > 1).map(|at| &job.ranks[at]);
+    let detail = format!(
+        "{} in Python's garbage collector, in {} of the last {} and typically for {}. That costs {} of the time.",
+        alone.map_or("Ranks pause".into(), |rank| format!("{} pauses", who(job, rank))),
+        pauses.len(),
+        counted(steps.len() as u64, "step"),
+        short_duration(median(pauses.iter().copied())),
+        percent(share),
+    );
+    let advice = "call gc.freeze() and gc.disable() before the loop, and gc.collect() on all ranks every few hundred steps";
+    vec![
+        Finding::new("garbage_collection", detail, advice)
+            .naming(alone.map(|rank| rank.number()))
+            .saving(share),
+    ]
+}

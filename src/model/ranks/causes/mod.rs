@@ -1,0 +1,159 @@
+//! The table of causes. Each file has one cause's test of the evidence, its words and its advice.
+
+mod at_exit;
+mod checkpoint;
+mod collective_mismatch;
+mod communication;
+mod compute;
+mod cpu_contention;
+mod data_loading;
+mod device_or_network;
+mod disk_full;
+mod exception;
+mod garbage_collection;
+mod gpu_memory;
+mod hardware;
+mod host_memory;
+mod loader_worker;
+mod memory_growth;
+mod non_finite_loss;
+mod other_code;
+mod out_of_data;
+mod phrases;
+mod pipeline_stage;
+mod recompilation;
+mod shared_memory;
+mod signal;
+mod slowdown;
+mod start_up;
+mod stuck;
+mod uneven_batches;
+
+pub use self::slowdown::FEWEST_SPANS_FOR_A_TREND;
+use super::evidence::Evidence;
+use super::evidence::deaths::Death;
+use super::evidence::standstill::Hang;
+use super::remarks::Remark;
+use super::timeline::{FEWEST_SPANS, Timeline};
+use super::{Job, Rank, Work};
+use crate::model::finding::Finding;
+
+/// What the tests read.
+pub struct Case<'a> {
+    pub job: &'a Job,
+    pub timeline: &'a Timeline,
+    pub evidence: &'a Evidence,
+}
+
+/// What a finding means for the verdict, the worst first.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Kind {
+    Death,
+    Hang,
+    Stop,
+    Divergence,
+    Slowdown,
+    /// Trouble ahead, or a NaN that has passed.
+    Warning,
+    /// What ended an earlier attempt.
+    Past,
+}
+
+impl Kind {
+    pub fn label(self) -> &'static str {
+        ["end", "hang", "stop", "divergence", "slowdown", "warning", "past"][self as usize]
+    }
+}
+
+/// The first that fits is the cause of a death.
+const DEATHS: &[fn(&Case, &Death) -> Option<Finding>] = &[
+    hardware::of_death,
+    host_memory::of_death,
+    gpu_memory::of_death,
+    shared_memory::of_death,
+    disk_full::of_death,
+    loader_worker::of_death,
+    out_of_data::of_death,
+    exception::of_death,
+    signal::of_death,
+];
+
+/// The first that fits is the cause of a hang.
+const HANGS: &[fn(&Case, &Hang) -> Option<Finding>] = &[
+    hardware::of_hang,
+    out_of_data::of_hang,
+    at_exit::of_hang,
+    shared_memory::of_hang,
+    loader_worker::of_hang,
+    start_up::of_hang,
+    collective_mismatch::of_hang,
+    device_or_network::of_hang,
+    stuck::of_hang,
+];
+
+/// Any number of these can hold. They need steps after the warm-up.
+const SLOWDOWNS: &[fn(&Case) -> Vec<Finding>] = &[
+    data_loading::find,
+    compute::find,
+    checkpoint::find,
+    other_code::find,
+    uneven_batches::find,
+    garbage_collection::find,
+    pipeline_stage::find,
+    communication::find,
+    recompilation::find,
+    cpu_contention::find,
+    slowdown::find,
+];
+
+/// These decide their own kind.
+const OTHERS: &[fn(&Case) -> Option<(Kind, Finding)>] = &[
+    signal::of_stop,
+    device_or_network::of_broken_connection,
+    non_finite_loss::find,
+    memory_growth::find,
+    start_up::of_late_start,
+];
+
+/// The findings, the worst first, and what was too doubtful to be one.
+pub fn find(case: &Case) -> (Vec<(Kind, Finding)>, Option<Remark>) {
+    let Evidence { death, earlier_death, hang, .. } = case.evidence;
+    let explain = |death: &Death| DEATHS.iter().find_map(|test| test(case, death));
+    let mut found = Vec::from_iter(death.iter().filter_map(explain).map(|one| (Kind::Death, one)));
+    // Ranks that wait for one that has died add nothing to its death.
+    if let Some(hang) = hang.as_ref().filter(|_| death.is_none()) {
+        found.extend(HANGS.iter().find_map(|test| test(case, hang)).map(|one| (Kind::Hang, one)));
+    }
+    let is_timed = case.timeline.warm().len() >= FEWEST_SPANS
+        && case.job.ranks.iter().all(|rank| rank.status.untimed_device.is_none());
+    if is_timed {
+        found.extend(SLOWDOWNS.iter().flat_map(|test| test(case)).map(|one| (Kind::Slowdown, one)));
+    }
+    found.extend(OTHERS.iter().filter_map(|test| test(case)));
+    found.extend(earlier_death.iter().filter_map(explain).map(|one| (Kind::Past, one)));
+    let share = |finding: &Finding| finding.share.unwrap_or(0.0);
+    found.sort_by(|a, b| a.0.cmp(&b.0).then(share(&b.1).total_cmp(&share(&a.1))));
+    (found, is_timed.then(|| uneven_batches::doubt(case)).flatten())
+}
+
+/// What to try for one rank that is late in this work.
+pub fn advice_for_one_rank(work: Work) -> &'static str {
+    [data_loading::ONE_RANK, compute::ONE_RANK, checkpoint::ADVICE, other_code::ONE_RANK]
+        [work as usize]
+}
+
+impl<'a> Case<'a> {
+    fn ranks(&self, numbers: &[u32]) -> Vec<&'a Rank> {
+        numbers.iter().filter_map(|&number| self.job.rank(number)).collect()
+    }
+
+    /// The seconds that the steps after the warm-up took, of which each `share` is a part.
+    fn seconds(&self) -> f64 {
+        self.timeline.seconds(self.timeline.warm())
+    }
+
+    /// The largest share of its time that any rank waited for a CPU.
+    fn crowding(&self) -> f64 {
+        self.job.ranks.iter().map(Rank::cpu_wait_share).fold(0.0, f64::max)
+    }
+}

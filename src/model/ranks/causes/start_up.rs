@@ -1,0 +1,106 @@
+//! A rank does not reach its first step, or reaches it long after the others.
+
+use super::phrases::{collective_of, others_wait};
+use super::{Case, Kind};
+use crate::model::finding::Finding;
+use crate::model::ranks::evidence::standstill::Hang;
+use crate::model::ranks::timeline::median;
+use crate::model::ranks::words::{at, at_place, likewise, listed, numbers, who};
+use crate::model::ranks::{Phase, Rank, Stage};
+use crate::units::{duration, percent};
+
+const CAUSE: &str = "start_up";
+const ADVICE: &str = "check what that line waits for, such as a file server or a download";
+const LATE_SECONDS: f64 = 10.0;
+const LATE_SHARE: f64 = 0.25;
+
+pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
+    let (job, ranks, waiting) = (case.job, case.ranks(&hang.ranks), case.ranks(&hang.waiting));
+    if job.steps() > 0 || hang.is_unclear {
+        return None;
+    }
+    let Some(rank) = ranks.first() else {
+        let is_joining =
+            |rank: &&Rank| rank.status.stage == Stage::Joining || rank.status.start_wait.is_none();
+        if waiting.iter().any(|rank| rank.identity.measures.is_empty())
+            || !waiting.iter().all(is_joining)
+        {
+            return None;
+        }
+        let (what, advice) = match &hang.ranks[..] {
+            [] => (
+                "All ranks are in `init_process_group`, and cannot reach each other.".to_owned(),
+                "check MASTER_ADDR, MASTER_PORT and the firewall",
+            ),
+            missing => (
+                format!(
+                    "The others wait in `init_process_group` for {}, which never got there.",
+                    listed(missing.iter().copied())
+                ),
+                "read that rank's log, and check that as many ranks are started as the world's size says",
+            ),
+        };
+        return Some(case.hung(hang, CAUSE, &what, advice).naming(&hang.ranks));
+    };
+    let progress = match rank.status.stage {
+        Stage::Starting => "has not reached `init_process_group`",
+        Stage::SettingUp => "has joined its group, but not begun to train",
+        _ => return None,
+    };
+    let theirs = waiting
+        .first()
+        .map(|other| format!(" Rank {} is in {}.", other.number(), collective_of(other)));
+    let what = format!(
+        "{} {progress}: it stands{}.{}{}{}",
+        who(job, rank),
+        if rank.place().is_some_and(|place| !place.line.is_empty()) {
+            at_place(rank.place())
+        } else {
+            " still".into()
+        },
+        likewise(numbers(&ranks)),
+        others_wait(hang),
+        theirs.unwrap_or_default()
+    );
+    Some(case.hung(hang, CAUSE, &what, ADVICE).blaming(job, &ranks).with_stack(rank.place()))
+}
+
+pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
+    let job = case.job;
+    let waited =
+        |rank: &Rank| Some(rank.status.start_wait? + rank.rows.first()?.totals[Phase::Waiting]);
+    let waits: Vec<_> =
+        job.ranks.iter().map(waited).collect::<Option<_>>().filter(|_| job.is_whole())?;
+    let (at_place, least) = waits.iter().copied().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let others = waits.iter().enumerate().filter(|&(at, _)| at != at_place).map(|(_, &wait)| wait);
+    let (rank, late) = (&job.ranks[at_place], median(others) - least);
+    // It must have been seen to stand somewhere for that long, and not merely to lack a CPU.
+    let pause = rank
+        .status
+        .pause
+        .as_ref()
+        .filter(|pause| pause.step == 0 && pause.seconds >= late / 2.0)?;
+    let own = late - rank.status.warm_up_cpu_wait;
+    (own >= LATE_SECONDS && own >= LATE_SHARE * job.seconds()).then(|| {
+        let share = late / job.seconds();
+        let detail = format!(
+            "{} came {} late to the start, which is {} of the run. It spent most of that{}.",
+            who(job, rank),
+            duration(late),
+            percent(share),
+            at(&pause.place.line)
+        );
+        let finding = Finding::new(
+            CAUSE,
+            detail,
+            "do that work once before the job, or share it among the ranks",
+        );
+        (
+            Kind::Slowdown,
+            finding
+                .naming([rank.number()])
+                .at(&pause.place.line, &pause.place.source)
+                .saving(share),
+        )
+    })
+}

@@ -1,0 +1,138 @@
+//! Work that holds all ranks back alike.
+
+use std::ops::Range;
+
+use crate::model::ranks::status::HotLine;
+use crate::model::ranks::timeline::{Timeline, median, nth, persists};
+use crate::model::ranks::{Job, Phase, Rank, Reading, Work};
+
+/// Trouble that began within this many spans shows even in a long run.
+const RECENT_SPANS: usize = 32;
+/// The share of a step from which data, saving or one function is a bottleneck.
+pub const SHARE: f64 = 0.2;
+/// Other code holds the loss and a framework's own work, so it needs more where no function stands out.
+const BARE_LINE_SHARE: f64 = 0.4;
+const UNNAMED_SHARE: f64 = 0.6;
+/// Less than this a step is a toy's overhead.
+const LEAST_SECONDS: f64 = 0.002;
+const LEAST_OTHER_SECONDS: f64 = 0.01;
+
+/// Work that holds all ranks back.
+#[derive(Clone, Debug)]
+pub struct Bottleneck {
+    pub work: Work,
+    /// Of a step.
+    pub seconds: f64,
+    pub share: f64,
+    pub line: Option<HotLine>,
+    pub seen: Seen,
+}
+
+/// On which ranks a bottleneck shows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    OnAll,
+    /// This rank loads the data for all.
+    OnLoader(u32),
+    /// The others do the same work while they wait for this rank, which hides it.
+    OnSlowest(u32),
+    /// It is one of these ranks, which wait for each other where the probe cannot see it.
+    InGroup(Vec<u32>),
+}
+
+pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
+    let warm = timeline.warm();
+    let recent = warm.end.saturating_sub(RECENT_SPANS).max(warm.start)..warm.end;
+    let crowding = median(job.ranks.iter().map(Rank::cpu_wait_share));
+    // `seconds` gives a rank's seconds of the work in a span.
+    let search = |work, bar: f64, least: f64, seconds: &dyn Fn(usize, usize) -> f64| {
+        [&warm, &recent].into_iter().find_map(|spans| {
+            let held = held_by_all(timeline, spans.clone(), seconds);
+            let all: f64 = held.iter().map(|(own, _)| own).sum();
+            let share = all / timeline.seconds(spans.clone());
+            let seconds = all / timeline.steps(spans.clone()) as f64;
+            // On a crowded machine any phase can be long, without being the cause.
+            let is_held =
+                persists(&held, bar) && share * (1.0 - crowding) >= bar && seconds >= least;
+            is_held.then_some(Bottleneck { work, seconds, share, line: None, seen: Seen::OnAll })
+        })
+    };
+    // The collector and the compiler run within any phase, and are causes of their own.
+    let spent = |rank: usize, span: usize, phase: Phase| {
+        let (own, one) = (timeline.spent(rank, span..span + 1), span..span + 1);
+        let pauses = [Reading::GarbageCollection, Reading::Compilation];
+        let paused: f64 = pauses.map(|pause| timeline.rise(rank, pause, one.clone())).iter().sum();
+        (own[phase] - paused).max(0.0)
+    };
+    let first = &job.ranks[0];
+    let loading: Vec<_> = timeline.ranks().map(|at| own_loading(job, timeline, at)).collect();
+    let own_loading = |rank: usize, span| {
+        let (phase, part) = loading[rank];
+        part * spent(rank, span, phase)
+    };
+
+    let data = |rank, span| spent(rank, span, Phase::Data) + own_loading(rank, span);
+    let data = search(Work::DataLoading, SHARE, LEAST_SECONDS, &data).map(|found| {
+        let lines = first.lines_in(&[Phase::Data, Phase::Other]);
+        let lines = lines.filter(|own| own.phase == Phase::Data || own.is_loading());
+        Bottleneck { line: first.hottest(lines).cloned(), ..found }
+    });
+    let saving = |rank, span| timeline.spent(rank, span..span + 1)[Phase::Checkpoint];
+    let saving = search(Work::Checkpoint, SHARE, LEAST_SECONDS, &saving).map(|found| Bottleneck {
+        line: first.hottest(first.lines_in(&[Phase::Checkpoint])).cloned(),
+        ..found
+    });
+
+    let suspects = first.lines_in(&[Phase::Other]).filter(|own| !own.is_loading());
+    let line = first.hottest(suspects.filter(|own| !own.is_model_work()));
+    let named = line.and_then(|line| {
+        let parts: Vec<_> = job.ranks.iter().map(|rank| part_of_other(rank, line)).collect();
+        let bar = if line.is_bare() { BARE_LINE_SHARE } else { SHARE };
+        let seconds = |rank: usize, span| parts[rank] * spent(rank, span, Phase::Other);
+        let found = search(Work::OtherCode, bar, LEAST_OTHER_SECONDS, &seconds)?;
+        Some(Bottleneck { line: Some(line.clone()), ..found })
+    });
+    let rest = |rank, span| spent(rank, span, Phase::Other) - own_loading(rank, span);
+    let other =
+        named.or_else(|| search(Work::OtherCode, UNNAMED_SHARE, LEAST_OTHER_SECONDS, &rest));
+
+    let mut found: Vec<_> = [data, saving, other].into_iter().flatten().collect();
+    found.sort_by(|a, b| b.share.total_cmp(&a.share));
+    found
+}
+
+/// The phase that a rank's own loading code is booked in, and its part of that phase.
+fn own_loading(job: &Job, timeline: &Timeline, at: usize) -> (Phase, f64) {
+    let (rank, spent) = (&job.ranks[at], timeline.spent(at, timeline.warm()));
+    let share = |phase: Phase| spent[phase] / spent.total();
+    // Where no module is seen, all that comes before backward counts as forward.
+    let sees_module =
+        rank.lines_in(&[Phase::Forward]).next().is_some() || rank.status.gpu.is_some();
+    if !sees_module && share(Phase::Other) < rank.own_loading_share() / 2.0 {
+        return (Phase::Forward, (rank.own_loading_share() / share(Phase::Forward)).min(1.0));
+    }
+    // Only the hottest lines are reported, and together they may be little of the phase.
+    let most = 2.0 * rank.own_loading_share() / share(Phase::Other).max(f64::MIN_POSITIVE);
+    (Phase::Other, rank.loading_part_of_other().min(most))
+}
+
+fn part_of_other(rank: &Rank, line: &HotLine) -> f64 {
+    let totals = rank.status.totals;
+    let sampled: f64 = rank.lines_in(&[Phase::Other]).map(|own| own.share).sum();
+    let measured = totals[Phase::Other] / totals.total();
+    // The first steps are in the totals and not in the samples, so the totals count only by half.
+    (rank.share_on(line) / sampled.max(measured / 2.0).max(f64::MIN_POSITIVE)).min(1.0)
+}
+
+/// For each span, the seconds that nine ranks in ten spent at least, and its length.
+fn held_by_all(
+    timeline: &Timeline,
+    spans: Range<usize>,
+    seconds: &dyn Fn(usize, usize) -> f64,
+) -> Vec<(f64, f64)> {
+    let one = |span: usize| {
+        let each = timeline.ranks().map(|rank| seconds(rank, span));
+        (nth(each, timeline.ranks().len() / 10), timeline.seconds(span..span + 1))
+    };
+    spans.map(one).collect()
+}

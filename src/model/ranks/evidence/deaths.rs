@@ -1,0 +1,142 @@
+//! Which rank went first.
+//!
+//! The others soon follow, by an error in a collective or by their launcher's SIGTERM. So it is how
+//! a rank ended that tells, and times only part what lies seconds apart.
+
+use super::Evidence;
+use crate::model::ranks::job::report_lags;
+use crate::model::ranks::rank::{SIGABRT, SIGKILL};
+use crate::model::ranks::remarks::Remark;
+use crate::model::ranks::{Ending, Job, Life, Phase, Rank};
+
+/// The ranks whose end brought the job down. Several went at once.
+#[derive(Clone)]
+pub struct Death {
+    /// Never empty.
+    pub ranks: Vec<Rank>,
+    pub step: u64,
+    /// The job was started again afterwards.
+    pub was_restarted: bool,
+}
+
+pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
+    let death = |ranks: Vec<&Rank>, all: &[Rank], was_restarted| {
+        let step = last_step(ranks.first()?, all);
+        Some(Death { ranks: ranks.into_iter().cloned().collect(), step, was_restarted })
+    };
+    evidence.earlier_death = death(first_to_go(&job.earlier, hang_after), &job.earlier, true);
+    let mut first = first_to_go(&job.ranks, hang_after);
+    // Whoever ends a job that hangs is not the cause of anything.
+    if evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out || !job.is_live()) {
+        first.retain(|rank| rank.has_raised());
+    }
+    // A copy of a live job's files, and a launcher that kills finished ranks, look the same.
+    let is_unexplained = |rank: &&Rank| {
+        let has_failed = rank.exit.command_status.is_some_and(|status| status != 0);
+        let is_wordless =
+            matches!(rank.life, Life::Vanished | Life::Silent) && rank.signal().is_none();
+        is_wordless && !has_failed && !rank.was_killed_for_memory()
+    };
+    if first.len() == job.ranks.len() && first.iter().all(is_unexplained) {
+        if first.iter().any(|rank| rank.life == Life::Vanished) {
+            evidence.remarks.push(Remark::EndedWithoutWord { ranks: first.len() });
+        }
+        return;
+    }
+    evidence.death = death(first, &job.ranks, false);
+}
+
+/// A rank that is killed may not have told its last few steps, but those that waited for it have.
+fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
+    let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(Ending::Abandoned));
+    let theirs =
+        abandoned.map(|peer| peer.status.steps).min().filter(|_| rank.status.ending.is_none());
+    rank.status.steps.max(theirs.unwrap_or(0))
+}
+
+/// Empty if nothing failed by itself.
+fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
+    let is_down = |rank: &Rank| {
+        rank.has_raised() || !matches!(rank.life, Life::Alive | Life::Ended(Ending::Exited))
+    };
+    let has_dead = ranks.iter().any(|rank| is_down(rank) && rank.life != Life::Silent);
+    // Silence alone may be a slow filesystem's.
+    if !has_dead && ranks.iter().any(Rank::is_alive) {
+        return Vec::new();
+    }
+    let lags = report_lags(ranks);
+    let with_lags = || ranks.iter().zip(lags.iter().copied());
+    // A rank that was mute ended later than its last report.
+    let dated = with_lags()
+        .filter(|(rank, _)| is_down(rank) && (rank.life == Life::Silent || !rank.is_mute()));
+    let earliest = dated.map(|(_, lag)| lag).fold(0.0, f64::max);
+    let early = |wanted: &dyn Fn(&Rank) -> bool| {
+        let is_early = |(rank, lag): &(&Rank, f64)| *lag >= earliest - rank.identity.report_gap();
+        Vec::from_iter(
+            with_lags().filter(is_early).map(|(rank, _)| rank).filter(|rank| wanted(rank)),
+        )
+    };
+    let with = |life: Life| ranks.iter().filter(move |rank| rank.life == life);
+
+    // `os._exit` after the last step is no crash.
+    let final_step = with(Life::Ended(Ending::Exited)).map(|rank| rank.status.steps).max();
+    let is_followed = ranks.iter().any(|rank| {
+        matches!(rank.life, Life::Alive | Life::Ended(Ending::Abandoned | Ending::Stopped))
+    });
+    let mut lost = early(&|rank| {
+        let has_left_early = final_step.is_none_or(|steps| rank.status.steps < steps);
+        matches!(rank.life, Life::Vanished | Life::Silent)
+            && !rank.has_timed_out(hang_after)
+            && (is_followed || has_left_early || rank.signal().is_some())
+    });
+    // NCCL's watchdog aborts the ranks whose peer has gone, and launchers kill those that linger.
+    let is_follower = |rank: &&Rank| match rank.signal() {
+        Some(SIGABRT) => !rank.exit.is_first,
+        Some(SIGKILL) => {
+            !rank.exit.is_first && !rank.was_killed_for_memory() && rank.exit.was_asked
+        }
+        _ => false,
+    };
+    if !lost.iter().all(is_follower) {
+        lost.retain(|rank| !is_follower(rank));
+    }
+    let mut raised = early(&Rank::has_raised);
+    if !lost.is_empty() || raised.iter().any(|rank| !rank.status.has_failed_waiting) {
+        raised.retain(|rank| !rank.status.has_failed_waiting);
+    }
+    // A rank that is stopped may leave with a status of its own choice.
+    if raised.iter().any(|rank| !rank.status.error.is_empty()) {
+        raised.retain(|rank| !rank.status.error.is_empty());
+    } else if !lost.is_empty() {
+        raised.retain(|rank| rank.exit.is_first);
+    }
+    if !raised.is_empty() {
+        return raised;
+    }
+    if !lost.is_empty() {
+        return lost;
+    }
+
+    let is_stopped_from_outside = ranks.iter().any(|rank| rank.exit.stop_signal.is_some());
+    let is_in_step = |rank: &Rank| {
+        rank.waits_in().is_some()
+            || !matches!(rank.status.phase, Phase::Other | Phase::Checkpoint | Phase::Evaluation)
+    };
+    let was_needed = with(Life::Ended(Ending::Abandoned)).next().is_some()
+        || ranks.iter().any(|rank| rank.has_timed_out(hang_after))
+        || with(Life::Ended(Ending::Stopped)).any(is_in_step);
+    let exited = early(&|rank| rank.life == Life::Ended(Ending::Exited) && !rank.exit.was_asked);
+    if was_needed && !exited.is_empty() {
+        return exited;
+    }
+    // Its launcher saw it die of SIGTERM, which came neither from there nor through `exec`.
+    let terminated = early(&|rank| {
+        let exit = &rank.exit;
+        exit.is_first
+            && exit.is_failure
+            && !exit.was_asked
+            && exit.command_status.is_some()
+            && rank.signal().is_some()
+    });
+    if is_stopped_from_outside || ranks.len() == 1 { Vec::new() } else { terminated }
+}

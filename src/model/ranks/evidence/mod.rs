@@ -1,0 +1,60 @@
+//! What the ranks' measures show, before any of it is put into words.
+
+pub mod bottleneck;
+pub mod comparison;
+pub mod deaths;
+pub mod lateness;
+pub mod lines;
+pub mod pace;
+pub mod standstill;
+mod suspects;
+
+use self::bottleneck::Bottleneck;
+use self::deaths::Death;
+use self::lateness::Late;
+use self::pace::Pace;
+use self::standstill::Hang;
+use super::Job;
+use super::remarks::Remark;
+use super::timeline::{FEWEST_SPANS, Timeline};
+
+/// What a job's ranks show.
+#[derive(Clone, Default)]
+pub struct Evidence {
+    pub pace: Option<Pace>,
+    /// The largest first.
+    pub bottlenecks: Vec<Bottleneck>,
+    /// The costliest first.
+    pub late: Vec<Late>,
+    /// Seconds between the typical rank's arrival and the last one's, over all steps compared.
+    pub lost_seconds: Option<f64>,
+    pub hang: Option<Hang>,
+    pub death: Option<Death>,
+    /// What ended the attempt before the latest restart.
+    pub earlier_death: Option<Death>,
+    pub remarks: Vec<Remark>,
+}
+
+impl Evidence {
+    pub fn of(job: &Job, timeline: &Timeline, hang_after: f64) -> Self {
+        let mut evidence = Self { pace: Pace::of(timeline), ..Self::default() };
+        if timeline.warm().len() < FEWEST_SPANS {
+            evidence.remarks.push(Remark::TooEarly);
+        } else if let Some(kind) =
+            job.ranks.iter().find_map(|one| one.status.untimed_device.clone())
+        {
+            evidence.remarks.push(Remark::UntimedDevice { kind });
+        } else {
+            evidence.bottlenecks = bottleneck::find(job, timeline);
+            lateness::find(job, timeline, &mut evidence);
+        }
+        standstill::find(job, hang_after, &mut evidence);
+        deaths::find(job, hang_after, &mut evidence);
+        evidence
+    }
+
+    /// The one rank that brought this attempt down, or else the last one.
+    pub fn first_failure(&self) -> Option<&Death> {
+        self.death.as_ref().or(self.earlier_death.as_ref()).filter(|death| death.ranks.len() == 1)
+    }
+}

@@ -1,0 +1,181 @@
+//! Whether a job hangs, and which ranks have not arrived.
+
+use std::collections::HashMap;
+
+use super::Evidence;
+use crate::model::ranks::rank::SIGABRT;
+use crate::model::ranks::remarks::Remark;
+use crate::model::ranks::stall::Stall;
+use crate::model::ranks::{Ending, Job, Life, Rank, Stage};
+
+/// A job that has not moved for this long, and for this many steps' time, is not called healthy.
+const STANDING_SECONDS: f64 = 5.0;
+const STANDING_STEPS: f64 = 3.0;
+
+/// A job in which no rank moves, or in which some gave up waiting.
+#[derive(Clone, Debug, Default)]
+pub struct Hang {
+    /// The ranks that have not arrived. Empty where all wait, or the evidence cannot tell.
+    pub ranks: Vec<u32>,
+    /// The ranks that wait, or did.
+    pub waiting: Vec<u32>,
+    /// There are several ranks that do not seem to wait, and none stands out.
+    pub is_unclear: bool,
+    /// A collective's timeout ended it.
+    pub has_timed_out: bool,
+    pub step: u64,
+    pub seconds: f64,
+}
+
+impl Rank {
+    /// Whether it died of waiting too long. gloo raises an error then, and NCCL's watchdog aborts.
+    pub fn has_timed_out(&self, hang_after: f64) -> bool {
+        let was_aborted =
+            self.signal().map_or(self.status.gpu.is_some(), |signal| signal == SIGABRT);
+        let least = hang_after.min(self.deadline(hang_after)) - self.identity.interval;
+        let is_waiting =
+            matches!(self.state(hang_after), Stall::Waiting | Stall::Spinning | Stall::OnDevice);
+        match self.life {
+            Life::Ended(Ending::Abandoned) => self.status.error_has(&["timed out", "timeout"]),
+            Life::Vanished => {
+                was_aborted
+                    && is_waiting
+                    && self.status.idle >= least.max(1.0)
+                    && self.identity.world > 1
+            }
+            _ => false,
+        }
+    }
+
+    /// Its counts of collectives, by group. A pipeline's sends are counted too, and differ by design.
+    fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
+        let status = &self.status;
+        let by_group = status.begun.iter().map(|(group, &count)| (group.as_str(), count));
+        let all = by_group.chain(status.collectives.map(|count| ("", count)));
+        all.filter(|_| !self.is_mute() && status.transfers == 0)
+    }
+}
+
+pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
+    // Where nobody reports, the filesystem may be down or the files copies. The last reports count.
+    let reporting = job.ranks.iter().filter(|rank| matches!(rank.life, Life::Alive | Life::Silent));
+    let is_quiet = reporting.clone().next().is_some() && reporting.clone().all(Rank::is_mute);
+    let latest = job.ranks.iter().map(|rank| rank.silence).fold(f64::INFINITY, f64::min);
+    let as_reported: Vec<_> = match is_quiet {
+        true => job
+            .ranks
+            .iter()
+            .map(|one| Rank { silence: one.silence - latest, ..one.clone() })
+            .collect(),
+        false => Vec::new(),
+    };
+    evidence.hang = hang(job, if is_quiet { &as_reported } else { &job.ranks }, hang_after);
+    if evidence.hang.is_some() {
+        return;
+    }
+    if is_quiet {
+        let seconds = reporting.map(|rank| rank.silence).fold(f64::INFINITY, f64::min);
+        return evidence.remarks.push(Remark::NoReports { seconds, is_alive: job.is_live() });
+    }
+    let step = evidence.pace.as_ref().map_or(0.0, |pace| pace.phases.total());
+    let least = STANDING_SECONDS.max(STANDING_STEPS * step).min(hang_after);
+    let was_stopped = |rank: &Rank| rank.life == Life::Ended(Ending::Stopped) && !job.is_live();
+    let present = job
+        .ranks
+        .iter()
+        .filter(|rank| matches!(rank.life, Life::Alive | Life::Silent) || was_stopped(rank));
+    let seconds = present.clone().map(Rank::idle_seconds).fold(0.0, f64::max);
+    if seconds > least {
+        let (waiting, busy): (Vec<_>, Vec<_>) = present.partition(|rank| rank.waits_in().is_some());
+        let line = busy.first().and_then(|rank| rank.place()).map(|place| place.line.clone());
+        evidence.remarks.push(Remark::StandsStill {
+            seconds,
+            has_ended: !job.is_live(),
+            waiting: waiting.len(),
+            busy: busy.iter().map(|rank| rank.number()).collect(),
+            is_compiling: busy.first().is_some_and(|rank| rank.status.is_compiling),
+            line: line.unwrap_or_default(),
+        });
+    }
+}
+
+/// An ended job is judged by its ranks' last reports, which show a hang that it was stopped in.
+fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
+    let has_timed_out = ranks.iter().any(|rank| rank.has_timed_out(hang_after));
+    let (mut stalled, mut gone, mut gave_up) = (Vec::new(), Vec::new(), Vec::new());
+    for rank in ranks {
+        match rank.life {
+            Life::Ended(Ending::Abandoned) => gave_up.push(rank),
+            _ if rank.has_timed_out(hang_after) => gave_up.push(rank),
+            Life::Ended(Ending::Exited | Ending::Failed) => gone.push(rank),
+            Life::Ended(_) | Life::Vanished if job.is_live() && !has_timed_out => gone.push(rank),
+            // Once a collective has given up, patience is beside the point.
+            _ if has_timed_out => stalled.push((rank, rank.state(hang_after))),
+            _ => stalled.push((rank, rank.stall(hang_after)?)),
+        }
+    }
+    let standing = || stalled.iter().map(|(rank, _)| *rank);
+    let waited = gave_up.iter().map(|rank| rank.status.idle.max(rank.status.longest_pause));
+    let seconds = match has_timed_out {
+        true => waited.chain(standing().map(Rank::idle_seconds)).reduce(f64::max)?,
+        false => standing().map(Rank::idle_seconds).reduce(f64::min)?,
+    };
+    let step = standing().chain(gave_up.iter().copied()).map(|rank| rank.status.steps).min()?;
+
+    // On NCCL, Python does not block in a collective, but it has begun one more than the missing rank.
+    let mut fewest = HashMap::new();
+    for (group, count) in standing().flat_map(Rank::counts) {
+        fewest.entry(group).and_modify(|own: &mut u64| *own = count.min(*own)).or_insert(count);
+    }
+    let is_ahead = |rank: &Rank| rank.counts().any(|(group, count)| count > fewest[group]);
+    // Beside a rank that sleeps, one that spins on a GPU waits for it.
+    let has_sleeper = stalled.iter().any(|&(rank, stall)| stall == Stall::Stuck && !is_ahead(rank));
+    let (waiting, mut absent): (Vec<_>, Vec<_>) =
+        stalled.iter().copied().partition(|&(rank, stall)| {
+            let is_mute_beside_gpu = rank.is_mute() && rank.status.gpu.is_some();
+            matches!(stall, Stall::Waiting | Stall::OnDevice)
+                || is_ahead(rank)
+                || (has_sleeper && (stall == Stall::Spinning || is_mute_beside_gpu))
+        });
+    let waiting: Vec<_> =
+        waiting.iter().map(|(rank, _)| *rank).chain(gave_up).map(Rank::number).collect();
+    let found = Hang { waiting, has_timed_out, step, seconds, ..Hang::default() };
+
+    let is_undecided =
+        |&(_, stall): &(&Rank, Stall)| matches!(stall, Stall::Working | Stall::Spinning);
+    if has_timed_out {
+        absent.retain(|&(_, stall)| stall != Stall::Spinning);
+    } else if absent.iter().any(is_undecided) || (found.waiting.is_empty() && !has_sleeper) {
+        return None;
+    }
+    let is_leaving = |rank: &Rank| matches!(rank.status.stage, Stage::Leaving | Stage::Exiting);
+    if !stalled.is_empty()
+        && standing().all(is_leaving)
+        && found.waiting.len() + absent.len() == stalled.len()
+    {
+        let ranks = absent.iter().map(|(rank, _)| rank.number()).collect();
+        return Some(Hang { ranks, ..found });
+    }
+    if !gone.is_empty() {
+        // With nobody waiting, the last rank is finishing its work, and holds nobody up.
+        let is_needed = job.is_live() && !found.waiting.is_empty();
+        return is_needed
+            .then(|| Hang { ranks: gone.iter().map(|rank| rank.number()).collect(), ..found });
+    }
+    if !job.is_whole() && !has_sleeper && absent.len() != 1 {
+        // The rank that they wait for may be at work, for all that is known here. But one that
+        // this machine's launcher started would have a file by now.
+        let is_unstarted = |rank: &Rank| rank.identity.is_launch_local && rank.status.steps == 0;
+        let missing = (0..job.world()).filter(|&number| job.rank(number).is_none());
+        return (absent.is_empty() && ranks.iter().all(is_unstarted))
+            .then(|| Hang { ranks: missing.collect(), ..found });
+    }
+    // Of several, some may only wait where the probe cannot see it, unless all sleep on one line.
+    let is_alike = |&(rank, stall): &(&Rank, Stall)| {
+        rank.status.stage == Stage::Starting
+            || (stall == Stall::Stuck && rank.status.place.stack == absent[0].0.status.place.stack)
+    };
+    let is_unclear = absent.len() > 1 && !absent.iter().all(is_alike);
+    let ranks = absent.iter().filter(|_| !is_unclear).map(|(rank, _)| rank.number()).collect();
+    Some(Hang { ranks, is_unclear, ..found })
+}

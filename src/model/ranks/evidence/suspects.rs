@@ -1,0 +1,188 @@
+//! A rank can be last without being at fault. This sorts out those that only seem to be.
+
+use std::collections::HashMap;
+
+use super::Evidence;
+use super::bottleneck::{self, Bottleneck, Seen};
+use super::lateness::Late;
+use crate::model::ranks::remarks::Remark;
+use crate::model::ranks::status::HotLine;
+use crate::model::ranks::timeline::{Timeline, median};
+use crate::model::ranks::{Job, Phase, Rank, Reading, Work};
+
+/// Work that takes the others this share of the late rank's time is as slow there.
+const EQUALLY_SLOW_SHARE: f64 = 0.75;
+/// A producer that waits for room in its queue this much of the time has time to spare.
+const SPARE_SHARE: f64 = 0.2;
+/// How many ranks on time a late one is set against.
+const MOST_PEERS: usize = 32;
+
+struct Peers<'a> {
+    job: &'a Job,
+    timeline: &'a Timeline,
+    places: Vec<usize>,
+}
+
+/// Puts each of `found` among the evidence's late ranks, its bottlenecks or its remarks.
+pub fn sort_out(
+    job: &Job,
+    timeline: &Timeline,
+    on_time: &[usize],
+    mut found: Vec<Late>,
+    evidence: &mut Evidence,
+) {
+    let is_on_time = |at: &usize| found.binary_search_by_key(at, |late| late.at).is_err();
+    let places = on_time.iter().copied().filter(is_on_time).take(MOST_PEERS).collect();
+    let peers = Peers { job, timeline, places };
+    for late in &mut found {
+        late.line = peers.slower_line(late).cloned();
+        if late.kinds[0] == Work::OtherCode && late.line.as_ref().is_some_and(HotLine::is_loading) {
+            late.kinds.retain(|&work| work != Work::DataLoading);
+            late.kinds[0] = Work::DataLoading;
+        }
+    }
+    let mut shared = without_compiled_waits(job, &mut found);
+    for late in found {
+        let own =
+            timeline.spent(late.at, late.spans.clone()).per(timeline.steps(late.spans.clone()));
+        let (work, line) = (late.kinds[0], late.line.clone());
+        if peers.are_as_slow(&late) {
+            let (seconds, seen) = (own[late.phase], Seen::OnSlowest(late.rank));
+            shared.push(Bottleneck { work, seconds, share: seconds / own.total(), line, seen });
+        } else if late.phase == Phase::Data && peers.load_nothing() {
+            let seen = Seen::OnLoader(late.rank);
+            shared.push(Bottleneck {
+                work,
+                seconds: late.lag_seconds,
+                share: late.share,
+                line,
+                seen,
+            });
+        } else if !job.is_whole() && own[Phase::Waiting] > late.lag_seconds {
+            evidence.remarks.push(Remark::LateOnlyHere { rank: late.rank });
+        } else {
+            evidence.late.push(late);
+        }
+    }
+    shared.append(&mut evidence.bottlenecks);
+    shared.sort_by(|a, b| b.share.total_cmp(&a.share));
+    for one in shared {
+        if evidence.bottlenecks.iter().all(|larger| larger.work != one.work) {
+            evidence.bottlenecks.push(one);
+        }
+    }
+}
+
+impl Peers<'_> {
+    fn median(&self, figure: impl Fn(usize, &Rank) -> f64) -> f64 {
+        median(self.places.iter().map(|&at| figure(at, &self.job.ranks[at])))
+    }
+
+    fn load_nothing(&self) -> bool {
+        self.median(|at, _| self.timeline.spent(at, self.timeline.warm())[Phase::Data]) == 0.0
+    }
+
+    /// The line that explains most of the rank's lag.
+    fn slower_line(&self, late: &Late) -> Option<&HotLine> {
+        let rank = &self.job.ranks[late.at];
+        let excess =
+            |line: &HotLine| rank.share_on(line) - self.median(|_, peer| peer.share_on(line));
+        // A GPU's time is not where its host stands. Where no module is seen, forward is sampled as other.
+        let phases: &[Phase] = match late.phase {
+            _ if rank.status.gpu.is_some() && late.kinds[0] == Work::Compute => &[],
+            Phase::Forward => &[Phase::Forward, Phase::Other],
+            Phase::Data => &[Phase::Data],
+            Phase::Other => &[Phase::Other],
+            _ => late.kinds[0].phases(),
+        };
+        let lines = rank.lines_in(phases).map(|line| (excess(line), line));
+        let (excess, line) =
+            lines.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.share.total_cmp(&b.1.share)))?;
+        let whole_share = late.cost_seconds / self.timeline.seconds(self.timeline.warm());
+        (excess >= whole_share / 3.0 || self.share_line(late, line)).then_some(line)
+    }
+
+    /// Whether the others' hosts stand on this line about as long as the late rank's.
+    fn share_line(&self, late: &Late, line: &HotLine) -> bool {
+        let (rank, theirs) = (&self.job.ranks[late.at], self.median(|_, peer| peer.share_on(line)));
+        rank.status.gpu.is_some()
+            && theirs
+                >= EQUALLY_SLOW_SHARE * rank.share_on(line).max(late.share).max(bottleneck::SHARE)
+    }
+
+    /// Workers and prefetch threads load ahead while their rank waits, and a host runs ahead of a
+    /// GPU that waits. So where all are slow, only the slowest shows it, and mending that one alone
+    /// would gain nothing.
+    fn are_as_slow(&self, late: &Late) -> bool {
+        let (timeline, spans, rank) = (self.timeline, late.spans.clone(), &self.job.ranks[late.at]);
+        let own = timeline.spent(late.at, spans.clone());
+        let rise = |at: usize, reading| timeline.rise(at, reading, spans.clone());
+        if late.phase == Phase::Data
+            && (rank.status.workers > 0 || rank.status.worker_seconds > 0.0)
+        {
+            let steps = timeline.steps(spans.clone()) as f64;
+            let workers = |at: usize, rank: &Rank| {
+                let mean = rank.status.worker_seconds / rank.status.steps.max(1) as f64;
+                // Workers load ahead, so their seconds need not fall within a short part of a run.
+                if late.steps.is_some() {
+                    rise(at, Reading::Workers).max(mean * steps)
+                } else {
+                    mean * steps
+                }
+            };
+            let theirs = self.median(workers);
+            let are_untimed =
+                theirs == 0.0 && self.median(|_, peer| peer.status.workers.into()) > 0.0;
+            return (are_untimed && !self.load_nothing())
+                || theirs >= EQUALLY_SLOW_SHARE * own.total().max(workers(late.at, rank));
+        }
+        if late.kinds[0] == Work::DataLoading
+            && late.line.as_ref().is_some_and(HotLine::is_prefetched)
+        {
+            return self.median(|_, peer| peer.status.full_queue_share) < SPARE_SHARE;
+        }
+        let Some(on_host) = Reading::on_host(late.phase).filter(|_| rank.status.gpu.is_some())
+        else {
+            return late.line.as_ref().is_some_and(|line| self.share_line(late, line));
+        };
+        let (host, theirs) = (rise(late.at, on_host), self.median(|at, _| rise(at, on_host)));
+        let is_alike = |a: f64, b: f64| a.min(b) >= EQUALLY_SLOW_SHARE * a.max(b);
+        // A host's time in the model also holds its waits for the GPU, so there all must agree.
+        let is_host_bound = late.phase == Phase::Data || is_alike(host, own[late.phase]);
+        host > late.cost_seconds / 2.0 && is_host_bound && is_alike(host, theirs)
+    }
+}
+
+/// Waits within compiled code cannot be seen, so a slow rank's tensor-parallel peers seem as slow.
+/// Keeps those of a wholly late group that are slow outside such code. If none is, it is the group.
+fn without_compiled_waits(job: &Job, found: &mut Vec<Late>) -> Vec<Bottleneck> {
+    let by_number: HashMap<u32, Late> =
+        found.iter().map(|late| (late.rank, late.clone())).collect();
+    let is_in_compiled_code = |late: &Late| {
+        let compiles = job.ranks[late.at].rows.last().is_some_and(|row| row[Reading::Graphs] > 0.0);
+        compiles
+            && late.kinds[0] == Work::Compute
+            && late.line.as_ref().is_none_or(|line| line.is_compiled)
+    };
+    let mut groups = Vec::<Bottleneck>::new();
+    found.retain(|late| {
+        let candidates =
+            job.ranks[late.at].status.groups.iter().filter(|group| group.size < job.world());
+        let mut wholly_late =
+            candidates.filter(|group| group.members().all(|one| by_number.contains_key(&one)));
+        let Some(group) = wholly_late.find(|_| is_in_compiled_code(late)) else { return true };
+        if group.first == late.rank
+            && group.members().all(|one| is_in_compiled_code(&by_number[&one]))
+        {
+            groups.push(Bottleneck {
+                work: Work::Compute,
+                seconds: late.lag_seconds,
+                share: late.share,
+                line: None,
+                seen: Seen::InGroup(group.members().collect()),
+            });
+        }
+        false
+    });
+    groups
+}

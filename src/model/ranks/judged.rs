@@ -1,0 +1,120 @@
+//! A job with its evidence, its findings and its verdict.
+
+use super::causes::{self, Case, Kind};
+use super::evidence::Evidence;
+use super::remarks::Remark;
+use super::stall::GOOD_REASON_MARGIN;
+use super::timeline::Timeline;
+use super::{Ending, Job, Life, Phases};
+use crate::model::finding::{Finding, Verdict};
+
+/// A job with what is concluded from it.
+pub struct Judged {
+    pub job: Job,
+    pub evidence: Evidence,
+    pub verdict: Verdict,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// Of each finding.
+    pub kinds: Vec<Kind>,
+    /// For each span of steps: the number of its last, its median phases and its seconds a step.
+    pub curve: Vec<(u64, Phases, f64)>,
+    /// The least seconds without progress that can be a hang.
+    pub hang_after: f64,
+}
+
+impl Job {
+    pub fn judge(self, hang_after: f64) -> Judged {
+        let timeline = Timeline::of(&self.ranks);
+        let mut evidence = Evidence::of(&self, &timeline, hang_after);
+        let (found, remarks) =
+            causes::find(&Case { job: &self, timeline: &timeline, evidence: &evidence });
+        evidence.remarks.extend(remarks);
+        let has = |kind| found.iter().any(|(own, _)| *own == kind);
+        let is_abandoned =
+            self.ranks.iter().any(|rank| rank.life == Life::Ended(Ending::Abandoned));
+        if is_abandoned
+            && !self.is_live()
+            && ![Kind::Death, Kind::Hang, Kind::Stop].into_iter().any(has)
+        {
+            evidence.remarks.push(Remark::Abandoned);
+        }
+        if !self.is_whole() && !has(Kind::Hang) {
+            evidence
+                .remarks
+                .push(Remark::MissingRanks { present: self.ranks.len(), world: self.world() });
+        }
+        // A hang or an end is the answer, however young the job.
+        if has(Kind::Death) || has(Kind::Hang) {
+            evidence.remarks.retain(|remark| {
+                *remark != Remark::TooEarly && remark.standstill_seconds().is_none()
+            });
+        }
+        let has_timed_out = evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out);
+        let is_in_doubt =
+            is_abandoned || has(Kind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
+        let verdicts = [
+            (
+                Verdict::Failed,
+                has(Kind::Death) || has_timed_out || evidence.remarks.contains(&Remark::Abandoned),
+            ),
+            (Verdict::Hung, has(Kind::Hang)),
+            (Verdict::Stopped, has(Kind::Stop)),
+            (Verdict::Diverged, has(Kind::Divergence)),
+            (Verdict::Slow, has(Kind::Slowdown)),
+            (Verdict::Healthy, !is_in_doubt),
+        ];
+        let verdict =
+            verdicts.into_iter().find_map(|(verdict, applies)| applies.then_some(verdict));
+        let (kinds, findings) = found.into_iter().unzip();
+        let curve = timeline.curve();
+        Judged {
+            job: self,
+            evidence,
+            verdict: verdict.unwrap_or_default(),
+            findings,
+            kinds,
+            curve,
+            hang_after,
+        }
+    }
+}
+
+impl Judged {
+    pub fn remarks(&self) -> Vec<String> {
+        self.evidence.remarks.iter().map(Remark::sentence).collect()
+    }
+
+    /// Whether it hangs, or has stood still for longer than any usual pause.
+    pub fn stands_still(&self) -> bool {
+        let mut seconds = self.evidence.remarks.iter().filter_map(Remark::standstill_seconds);
+        let longest = self.job.ranks.iter().map(|rank| rank.deadline(self.hang_after));
+        let longest = longest.fold(GOOD_REASON_MARGIN * self.hang_after, f64::min);
+        self.job.is_live() && (self.evidence.hang.is_some() || seconds.any(|own| own > longest))
+    }
+
+    /// What a verdict of healthy rests on.
+    pub fn checked(&self) -> Vec<&'static str> {
+        let (job, first) = (&self.job, &self.job.ranks[0]);
+        let is_format_2 = !first.identity.measures.is_empty();
+        let has_losses = job.ranks.iter().any(|rank| rank.status.losses > Some(0));
+        [
+            ("slow ranks", job.world() > 1 && !job.is_pipeline()),
+            ("pipeline stages", job.is_pipeline()),
+            ("uneven steps", job.world() > 1 && !job.is_pipeline()),
+            ("communication", job.world() > 1 && !job.is_pipeline()),
+            ("data loading", is_format_2 || first.status.totals[super::Phase::Data] > 0.0),
+            ("saving", true),
+            ("other code", true),
+            ("CPU contention", true),
+            ("garbage collection", is_format_2),
+            ("recompiling", is_format_2),
+            ("slowing down", self.curve.len() >= causes::FEWEST_SPANS_FOR_A_TREND),
+            ("memory growth", is_format_2 && self.curve.len() >= causes::FEWEST_SPANS_FOR_A_TREND),
+            ("NaN losses", has_losses),
+        ]
+        .into_iter()
+        .filter_map(|(name, was_checked)| was_checked.then_some(name))
+        .collect()
+    }
+}

@@ -1,0 +1,223 @@
+//! The runs in a ranks folder. Nothing deletes old ones, so they must cost next to nothing.
+//!
+//! Each entry is examined once. After that only a few are looked at in each poll, to notice a job
+//! that is started again in its old folder, which does not change the folder above it.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::job_reader::TIME_GRAIN;
+use super::run_folder::{FileKind, RunFolder};
+use crate::io::Pulse;
+use crate::io::tail::Stamp;
+
+const MAX_ENTRIES: usize = 2_000_000;
+/// How many entries of a folder are looked at to tell whether it is a run's.
+const MAX_LOOKED_AT: usize = 1_000;
+/// Each poll looks at this many of the newest entries, of the next newest, and of all.
+const LOOKS: usize = 50;
+const NEXT_NEWEST: usize = 1_000;
+
+/// A run, by one of its ranks' files.
+#[derive(Clone)]
+pub struct ListedRun {
+    pub folder: RunFolder,
+    /// By the filesystem's clock. It puts runs in order, and says nothing of their health.
+    pub written_at: f64,
+    pub is_locked: bool,
+}
+
+/// `None` for a folder without ranks.
+pub fn examine(folder: RunFolder) -> io::Result<Option<ListedRun>> {
+    let paths =
+        folder.path.read_dir()?.take(MAX_LOOKED_AT).filter_map(|entry| Some(entry.ok()?.path()));
+    let mut denied = None;
+    for path in paths.filter(|path| FileKind::of(path) == Some(FileKind::Rank)) {
+        match folder.open(&path) {
+            Ok((file, metadata)) => {
+                let is_locked =
+                    matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
+                return Ok(Some(ListedRun {
+                    written_at: Stamp::of(&metadata).modified_at(),
+                    is_locked,
+                    folder,
+                }));
+            }
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => denied = Some(error),
+            Err(_) => {}
+        }
+    }
+    denied.map_or(Ok(None), Err)
+}
+
+/// Hidden names are the probe's own notes.
+fn may_be_run(name: &OsStr) -> bool {
+    !name.as_encoded_bytes().starts_with(b".") && name != "lost+found"
+}
+
+struct Entry {
+    stamp: Option<Stamp>,
+    /// When it was last written to, or for a folder without ranks, when it was made.
+    time: f64,
+    run: Option<ListedRun>,
+    is_denied: bool,
+    /// The listing that last had it.
+    listing: u64,
+}
+
+/// What is known of a ranks folder, which may be a run's folder itself.
+pub struct Catalog {
+    root: PathBuf,
+    /// The folder's stamp when it was last listed, and when that stamp was first seen.
+    listed: Option<(Stamp, Instant)>,
+    is_listing_final: bool,
+    listings: u64,
+    /// The empty name stands for the folder itself.
+    entries: HashMap<OsString, Entry>,
+    /// The newest first.
+    order: Vec<OsString>,
+    turn: usize,
+    denied: Option<String>,
+}
+
+impl Catalog {
+    pub fn new(root: PathBuf) -> Self {
+        let (entries, order) = Default::default();
+        Self {
+            root,
+            listed: None,
+            is_listing_final: false,
+            listings: 0,
+            entries,
+            order,
+            turn: 0,
+            denied: None,
+        }
+    }
+
+    /// Returns the runs that are new, or whose folders have changed.
+    pub fn refresh(&mut self, pulse: &Pulse) -> io::Result<Vec<ListedRun>> {
+        let stamp = Stamp::of(&self.root.metadata()?);
+        let since = self.listed.filter(|(known, _)| *known == stamp).map(|(_, since)| since);
+        let mut due = self.next_in_turn();
+        let known = self.entries.len();
+        // A change within the grain of the folder's time shows only in a second listing.
+        if since.is_none_or(|since| !self.is_listing_final && since.elapsed() > TIME_GRAIN) {
+            self.is_listing_final = since.is_some();
+            due.extend(self.list(pulse)?);
+            self.listed = Some((stamp, since.unwrap_or_else(Instant::now)));
+        }
+        let (mut changed, mut is_reordered) = (Vec::new(), self.entries.len() != known);
+        for name in due {
+            pulse.beat();
+            let Some(entry) = self.entries.get_mut(&name) else { continue };
+            if entry.update(&self.root, &name) {
+                is_reordered = true;
+                changed.extend(entry.run.clone());
+            }
+        }
+        if is_reordered {
+            self.sort();
+        }
+        Ok(changed)
+    }
+
+    /// Returns the names that are new.
+    fn list(&mut self, pulse: &Pulse) -> io::Result<Vec<OsString>> {
+        self.listings += 1;
+        let (listing, mut new) = (self.listings, Vec::new());
+        let names = self.root.read_dir()?.map(|entry| entry.map(|entry| entry.file_name()));
+        for (count, name) in names.chain([Ok(OsString::new())]).enumerate() {
+            if count > MAX_ENTRIES {
+                return Err(io::Error::other(format!(
+                    "it has over {MAX_ENTRIES} entries, so delete old runs"
+                )));
+            }
+            if count % 1000 == 0 {
+                pulse.beat();
+            }
+            let name = name?;
+            if let Some(entry) = self.entries.get_mut(&name) {
+                entry.listing = listing;
+            } else if name.is_empty() || may_be_run(&name) {
+                self.entries.insert(
+                    name.clone(),
+                    Entry { stamp: None, time: 0.0, run: None, is_denied: false, listing },
+                );
+                new.push(name);
+            }
+        }
+        self.entries.retain(|_, entry| entry.listing == listing);
+        Ok(new)
+    }
+
+    fn next_in_turn(&mut self) -> Vec<OsString> {
+        self.turn += LOOKS;
+        let among = |count: usize, start: usize| {
+            let count = count.min(self.order.len());
+            (0..LOOKS.min(count)).map(move |at| (start + at) % count)
+        };
+        let mut places: Vec<_> = among(LOOKS, 0)
+            .chain(among(NEXT_NEWEST, self.turn))
+            .chain(among(usize::MAX, self.turn))
+            .collect();
+        places.sort_unstable();
+        places.dedup();
+        places.into_iter().map(|at| self.order[at].clone()).collect()
+    }
+
+    fn sort(&mut self) {
+        let mut entries = Vec::from_iter(&self.entries);
+        entries.sort_unstable_by(|a, b| b.1.time.total_cmp(&a.1.time).then_with(|| b.0.cmp(a.0)));
+        let mut denied = entries.iter().filter(|(_, entry)| entry.is_denied);
+        self.denied = denied.next().map(|(name, _)| {
+            let more = match denied.count() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            format!(
+                "may not read {}{more}; start jobs with `umask 022`, or give this user a group that may read them",
+                self.root.join(name).display()
+            )
+        });
+        self.order = entries.into_iter().map(|(name, _)| name.clone()).collect();
+    }
+
+    /// The newest first.
+    pub fn runs(&self) -> impl Iterator<Item = &ListedRun> {
+        self.order.iter().filter_map(|name| self.entries.get(name)?.run.as_ref())
+    }
+
+    /// A message on the folders that this user may not read.
+    pub fn denied(&self) -> Option<&str> {
+        self.denied.as_deref()
+    }
+}
+
+impl Entry {
+    /// Returns whether it has changed.
+    fn update(&mut self, root: &Path, name: &OsStr) -> bool {
+        let path = if name.is_empty() { root.to_owned() } else { root.join(name) };
+        let stamp = path.metadata().ok().map(|metadata| Stamp::of(&metadata));
+        // A file's rights can be mended without its folder changing, and a new folder is empty at first.
+        if stamp == self.stamp && self.run.is_some() {
+            return false;
+        }
+        let folder = if name.is_empty() {
+            RunFolder::named(&path).map(Some)
+        } else {
+            RunFolder::found(path)
+        };
+        let found = folder.and_then(|folder| folder.map_or(Ok(None), examine));
+        let is_denied =
+            found.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        let (run, was) = (found.ok().flatten(), (self.stamp, self.is_denied, self.run.is_some()));
+        let time =
+            run.as_ref().map(|run| run.written_at).or(stamp.map(|stamp| stamp.modified_at()));
+        *self = Self { stamp, time: time.unwrap_or(0.0), run, is_denied, listing: self.listing };
+        was != (stamp, is_denied, self.run.is_some())
+    }
+}

@@ -1,0 +1,51 @@
+//! A judged job as a run, with its state and its curve of step times.
+
+use crate::metrics::clip;
+use crate::model::finding::Verdict;
+use crate::model::ranks::{Ending, Judged, Life, STEP_METRIC};
+use crate::model::runs::{Run, RunState};
+
+const MAX_CURVE_POINTS: usize = 131_072;
+
+pub fn publish(mut judged: Judged, run: &mut Run) {
+    let newest = run.newest_round();
+    let progress = judged.job.ranks.iter().map(|rank| rank.written_at - rank.status.idle);
+    run.last_progress_at = progress.reduce(f64::max);
+    let curve = std::mem::take(&mut judged.curve);
+    // Rows have no clock, so their times are counted back from the last step.
+    let (mut later, mut time) = (None, run.last_progress_at.unwrap_or(0.0));
+    for &(step, _, seconds) in curve.iter().rev().take_while(|point| Some(point.0 as i64) > newest)
+    {
+        time -= later.map_or(0.0, |(own, each): (u64, f64)| own.abs_diff(step) as f64 * each);
+        run.set_time(step as i64, time);
+        later = Some((step, seconds));
+    }
+    for (step, phases, seconds) in curve {
+        let round = step as i64;
+        if Some(round) > newest {
+            run.set_value(round, STEP_METRIC, seconds);
+            run.set_duration(round, seconds);
+            phases.public().for_each(|(phase, seconds)| {
+                run.set_value(round, &format!("{phase}_seconds"), seconds)
+            });
+        }
+    }
+    run.thin_beyond(MAX_CURVE_POINTS);
+    let (job, ranks) = (&judged.job, || judged.job.ranks.iter());
+    let state = match judged.verdict {
+        _ if job.is_live() => RunState::Running,
+        Verdict::Failed => RunState::Failed,
+        Verdict::Hung | Verdict::Stopped => RunState::Stopped,
+        _ if ranks().any(|rank| rank.life == Life::Ended(Ending::Exited)) => RunState::Completed,
+        _ => RunState::Stopped,
+    };
+    let status = &mut run.status;
+    status.name = clip(&job.ranks[0].identity.script).into_owned();
+    (status.state, status.stop_reason) =
+        (Some(state), if job.is_live() { "" } else { state.label() });
+    status.started_at = ranks().map(|rank| rank.identity.created).reduce(f64::min);
+    status.ended_at =
+        ranks().map(|rank| rank.written_at).reduce(f64::max).filter(|_| !job.is_live());
+    run.wait_seconds = judged.evidence.lost_seconds;
+    run.ranks = Some(judged.into());
+}
