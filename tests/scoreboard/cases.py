@@ -28,6 +28,7 @@ class Case:
     is_heavy: bool = False
     small_disk: str = ""
     memory_limit: int = 0
+    threads: int = 1
     hang_after: int = 1
 
     @property
@@ -136,6 +137,8 @@ def slowdowns(make):
         "cpu_contention",
         plan={"steps": 12},
         says="too many threads",
+        needs_torchrun=True,
+        threads=8,
         also=("other_code",),
         **heavy,
     )
@@ -152,7 +155,16 @@ def slowdowns(make):
             plan=plan,
             is_heavy=True,
         )
-    add("joins_late", slow, "start_up", plan={"size": 12}, line="upload", hang_after=60)
+    add(
+        "joins_late",
+        slow,
+        "start_up",
+        plan={"size": 12},
+        line="upload",
+        hang_after=60,
+        needs_torchrun=True,
+        world=2,
+    )
 
 
 def trouble_ahead(make):

@@ -285,8 +285,8 @@ def slow_collections():
 
 
 def use_many_threads():
-    product = torch.randn(150, 150)
-    for _ in range(4):
+    product = torch.randn(200, 200)
+    for _ in range(6):
         product = (product @ product).tanh()
 
 
@@ -346,7 +346,6 @@ def main():
         torch.load("/no/such/checkpoint.pt")
     if plan.fault == "collects":
         slow_collections()
-    torch.set_num_threads(8 if plan.fault == "many_threads" else 1)
     torch.manual_seed(0)
     train()
     if has("thread_stays"):

@@ -122,7 +122,8 @@ class Runner:
             procs = cleanup.enter_context(memory_cgroup(case.memory_limit))
             command = ["sh", "-ec", f'echo $$ > {procs}; exec "$@"', "sh", *command]
         with open(folder / "output", "w") as output:
-            process = subprocess.Popen(command, env=ENVIRONMENT, stdout=output, stderr=output)
+            env = ENVIRONMENT | {"OMP_NUM_THREADS": str(case.threads)}
+            process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
         return lambda: process.poll() is None, process.terminate
 
 

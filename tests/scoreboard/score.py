@@ -83,7 +83,7 @@ def run_all(runner, cases, **options):
     light = [case for case in cases if not (case.is_heavy or case.needs_torchrun)]
     # The longest start first.
     light.sort(key=lambda case: case.hang_after == 1)
-    launched = [case for case in cases if case.needs_torchrun]
+    launched = [case for case in cases if case.needs_torchrun and not case.is_heavy]
     heavy = [case for case in cases if case.is_heavy]
     for group, at_once in ((light, AT_ONCE), (launched, 2), (heavy, 1)):
         with concurrent.futures.ThreadPoolExecutor(at_once) as pool:

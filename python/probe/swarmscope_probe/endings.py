@@ -17,7 +17,8 @@ from .redaction import redact
 HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
 MOST_CAUSES = 2
 QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
-FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+# Python's fault handler takes SIGFPE too. It hands that on to the handler that some libraries set.
+FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)
 
 
 def text_of(error: BaseException) -> str:

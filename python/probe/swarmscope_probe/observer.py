@@ -39,7 +39,7 @@ class Observer:
         self.looked_at = self.moved_at = self.places_since = time.monotonic()
         self.read_at = self.room_read_at = 0.0
         self.moves: object = None
-        self.steps_at_move = 0
+        self.steps_at_move, self.stage_at_move = 0, self.stage
         self.places: Counter[tuple[int, Place]] = Counter()
         self.functions: set[object] = set()
         self.earlier_functions = 0
@@ -47,6 +47,7 @@ class Observer:
         self.longest_pause = 0.0
         self.pause: dict[str, Any] | None = None
         self.follow_this_thread()
+        self.facts["earlier_cpu_wait"] = self.cpu_at_start[1]
 
     def follow_this_thread(self) -> None:
         self.thread, self.native_id = threading.get_ident(), threading.get_native_id()
@@ -84,12 +85,13 @@ class Observer:
             self.longest_pause = max(self.longest_pause, seconds)
         if self.places and seconds > max(self.pause["seconds"] if self.pause else 0, 1):
             phase, place = self.places.most_common(1)[0][0]
-            if phase != WAITING:
+            if phase != WAITING and self.stage_at_move != "joining":
                 line, source = stacks.label(place.frame), stacks.source(place.frame)
                 self.pause = {"seconds": seconds, "step": self.steps_at_move}
                 self.pause.update(line=line, source=source)
         self.moved_at = self.places_since = now
         self.steps_at_move, self.cpu_at_move = self.tracker.steps, self.cpu
+        self.stage_at_move = self.stage
         self.places.clear()
         self.functions.clear()
         self.earlier_functions = 0

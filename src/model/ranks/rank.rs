@@ -174,7 +174,9 @@ impl Rank {
     /// The signal that killed it, if anybody saw.
     pub fn signal(&self) -> Option<i32> {
         let seen = self.exit.status.filter(|&status| status < 0).map(i32::saturating_neg);
-        seen.or(self.last_words.as_ref().map(|(signal, _)| *signal))
+        // A library may catch a signal that was noted, and go on.
+        let has_survived = self.exit.status.is_some();
+        seen.or(self.last_words.as_ref().map(|(signal, _)| *signal).filter(|_| !has_survived))
     }
 
     /// `holds_lock` is `None` where the lock says nothing. A rank that may live is `Alive` here,

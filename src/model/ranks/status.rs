@@ -27,6 +27,8 @@ pub struct Status {
     pub start_wait: Option<f64>,
     /// Seconds that its training thread was ready to run but had no CPU.
     pub cpu_wait: f64,
+    /// The same before it became a rank.
+    pub earlier_cpu_wait: f64,
     /// How much of `seconds` and `cpu_wait` went by until the end of the warm-up.
     pub warm_up_seconds: f64,
     pub warm_up_cpu_wait: f64,

@@ -262,7 +262,7 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
     suspended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Stopped));
     assert_eq!(hung(suspended.clone()), Some(vec![1]));
     suspended.ranks[0].life = Life::Ended(Ending::Abandoned);
-    assert_eq!(hung(suspended), None);
+    assert_eq!(hung(suspended), Some(vec![1]));
     let mut timed_out = stalled(600.0, &[WAITS, (Phase::Other, 25)]);
     (timed_out.ranks[0].life, timed_out.ranks[1].life) =
         (Life::Ended(Ending::Abandoned), Life::Vanished);

@@ -6,7 +6,9 @@ use crate::model::ranks::timeline::persists;
 use crate::model::ranks::{Phase, Rank};
 use crate::units::{percent, short_duration};
 
-const SHARE: f64 = 0.35;
+const SHARE_ON_GPUS: f64 = 0.35;
+/// On CPUs the collectives' threads share the processors with the training.
+const SHARE_ON_CPUS: f64 = 0.5;
 /// Less than this a step is any collective's latency.
 const LEAST_SECONDS: f64 = 0.01;
 
@@ -26,8 +28,9 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let held: Vec<_> = warm.clone().map(least_wait).collect();
     let seconds: f64 = held.iter().map(|(wait, _)| wait).sum();
     let (share, each) = (seconds / case.seconds(), seconds / timeline.steps(warm) as f64);
+    let bar = if job.ranks[0].status.gpu.is_some() { SHARE_ON_GPUS } else { SHARE_ON_CPUS };
     // The threads that communicate wait for a CPU too, and only the training thread's wait is known.
-    if !persists(&held, SHARE + case.crowding())
+    if !persists(&held, bar + case.crowding())
         || each * (1.0 - 2.0 * case.crowding()) < LEAST_SECONDS
     {
         return Vec::new();

@@ -74,21 +74,22 @@ pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
     let (at_place, least) = waits.iter().copied().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let others = waits.iter().enumerate().filter(|&(at, _)| at != at_place).map(|(_, &wait)| wait);
     let (rank, late) = (&job.ranks[at_place], median(others) - least);
-    // It must have been seen to stand somewhere for that long, and not merely to lack a CPU.
-    let pause = rank
-        .status
-        .pause
-        .as_ref()
-        .filter(|pause| pause.step == 0 && pause.seconds >= late / 2.0)?;
-    let own = late - rank.status.warm_up_cpu_wait;
+    let pause =
+        rank.status.pause.as_ref().filter(|pause| pause.step == 0 && pause.seconds >= late / 2.0);
+    let place = pause.map(|pause| pause.place.clone()).unwrap_or_default();
+    let own = late - rank.status.warm_up_cpu_wait - rank.status.earlier_cpu_wait;
     (own >= LATE_SECONDS && own >= LATE_SHARE * job.seconds()).then(|| {
         let share = late / job.seconds();
         let detail = format!(
-            "{} came {} late to the start, which is {} of the run. It spent most of that{}.",
+            "{} came {} late to the start, which is {} of the run.{}",
             who(job, rank),
             duration(late),
             percent(share),
-            at(&pause.place.line)
+            if place.line.is_empty() {
+                String::new()
+            } else {
+                format!(" It spent most of that{}.", at(&place.line))
+            }
         );
         let finding = Finding::new(
             CAUSE,
@@ -97,10 +98,7 @@ pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
         );
         (
             Kind::Slowdown,
-            finding
-                .naming([rank.number()])
-                .at(&pause.place.line, &pause.place.source)
-                .saving(share),
+            finding.naming([rank.number()]).at(&place.line, &place.source).saving(share),
         )
     })
 }

@@ -157,7 +157,8 @@ impl<'a> Comparison<'a> {
         let (own, chance) =
             (self.late_seconds(rank, spans.clone()), self.by_chance(rank, spans.clone()));
         let squares = self.late[rank][spans.clone()].iter().map(|&late| f64::from(late).powi(2));
-        if own - chance >= DEVIATIONS * squares.sum::<f64>().sqrt() {
+        // The others' lateness varies too, in proportion to its size.
+        if own - chance >= DEVIATIONS * (squares.sum::<f64>() * (1.0 + chance / own)).sqrt() {
             return true;
         }
         let is_late =
