@@ -249,8 +249,9 @@ def cost_by_size():
             model(torch.ones(4)).sum().backward()
             optimizer.step()
         sys.setprofile(None)
-        # The reporter's share depends on the time.
-        return sum("swarmscope_probe" in path and "reporter" not in path for path in calls)
+        # What the other files do after a step depends on the time.
+        in_each_step = ("hooks.py", "models.py", "timing.py", "tracker.py")
+        return sum("swarmscope_probe" in path and path.endswith(in_each_step) for path in calls)
 
     print(calls_in_a_step(200) - calls_in_a_step(20))
 

@@ -11,6 +11,20 @@ CGROUPS = "/sys/fs/cgroup"
 NO_LIMIT = 1 << 62
 
 
+def figures_of(path: str) -> list[bytes]:
+    """The words of a file of one short line. It is read often, so with as few calls as can be."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return []
+    try:
+        return os.read(descriptor, 256).split()
+    except OSError:
+        return []
+    finally:
+        os.close(descriptor)
+
+
 def text_of(path: str) -> str:
     """Empty if there is no such file."""
     try:
@@ -43,13 +57,13 @@ def has_handler(number: int) -> bool:
 
 def thread_seconds(native_id: int) -> tuple[float, float]:
     """How long the thread has run, and how long it has waited for a CPU."""
-    ran, waited, *_ = text_of(f"/proc/self/task/{native_id}/schedstat").split() or ("0", "0")
+    ran, waited, *_ = figures_of(f"/proc/self/task/{native_id}/schedstat") or [b"0"] * 2
     return int(ran) / 1e9, int(waited) / 1e9
 
 
 def private_bytes() -> int:
     """Resident memory less mapped files, which grow as a data set is read and can be dropped."""
-    _, resident, shared, *_ = text_of("/proc/self/statm").split() or ("0", "0", "0")
+    _, resident, shared, *_ = figures_of("/proc/self/statm") or [b"0"] * 3
     return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
 
 

@@ -12,10 +12,10 @@ from . import machine, stacks
 from .endings import describe_ending
 from .framework import Framework
 from .ledger import COMPILING, CPU_WAIT, DATA, EVALUATION, MEMORY, OTHER, PHASES, WAITING
-from .sampler import Place, Sampler, is_queue_full, place_of
+from .sampler import Place, Sampler, innermost_frames, is_queue_full, place_of
 from .tracker import WARM_UP_STEPS, Tracker
 
-READING_SECONDS, ROOM_SECONDS = 0.1, 2.0
+READING_SECONDS, ROOM_SECONDS = 0.1, 5.0
 # A rank that has not changed phase for this long reports where it stands.
 STANDSTILL_SECONDS = 0.4
 # A kill for lack of memory this long ago can still be what a rank dies of.
@@ -54,11 +54,12 @@ class Observer:
         self.cpu = self.cpu_at_start = self.cpu_at_move = machine.thread_seconds(self.native_id)
 
     def cpu_wait(self) -> float:
-        """Seconds that the training thread was ready to run but had no CPU."""
-        return max(machine.thread_seconds(self.native_id)[1] - self.cpu_at_start[1], 0.0)
+        """Seconds that the training thread was ready to run but had no CPU, as last read."""
+        return max(self.cpu[1] - self.cpu_at_start[1], 0.0)
 
     def note_warm_up(self) -> None:
         seconds = time.monotonic() - self.tracker.started_at
+        self.cpu = machine.thread_seconds(self.native_id)
         self.facts.update(warm_up_seconds=seconds, warm_up_cpu_wait=self.cpu_wait())
 
     def look(self, now: float) -> None:
@@ -104,11 +105,11 @@ class Observer:
         threads, phase = sys._current_frames(), self.phase()
         # This frame is among them, and would keep the job's frames and their tensors alive.
         del threads[threading.get_ident()]
-        frames = stacks.frames_of(threads.get(self.thread))
+        frames = innermost_frames(threads.get(self.thread))
         has_full_queue = any(map(is_queue_full, threads.values()))
         del threads
         worker = self.framework.busiest_worker() if phase == DATA else None
-        place = (worker and place_of(worker[1])) or place_of(frames)
+        place = (worker and place_of(tuple(worker[1]))) or place_of(frames)
         self.is_compiling = place is not None and place.is_compiling
         self.tracker.readings[COMPILING] += seconds * self.is_compiling
         if self.tracker.steps >= WARM_UP_STEPS and self.stage == "training":
@@ -135,6 +136,7 @@ class Observer:
         return self.room
 
     def status(self, now: float) -> dict[str, Any]:
+        self.tracker.clock.catch_up()
         tracker, idle, ending = self.tracker, now - self.moved_at, self.facts.get("ending")
         if now - self.room_read_at >= ROOM_SECONDS or ending:
             self.read_room(now)

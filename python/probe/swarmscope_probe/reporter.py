@@ -25,9 +25,10 @@ WRITES_PER_SECOND = 400
 LONGEST_INTERVAL_SECONDS = 10
 # A young run is sampled often, so that even a short one shows its lines. Each sample takes the
 # interpreter from the job for a moment, so later ones are further apart.
-FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.1, 1.008
-# Steps this quick would feel the frequent samples.
-QUICK_STEP_SECONDS = 0.005
+FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.25, 1.008
+START_SAMPLE_SECONDS = 0.05
+# Steps this quick would feel the samples, and have no line that is slow enough to be named.
+QUICK_STEP_SECONDS = 0.015
 # Spreads the samples evenly over a step of any length, with no use of the job's random numbers.
 GOLDEN_RATIO = 0.6180339887
 # How long the job waits for the file to be opened, and for a write that must not be lost.
@@ -46,7 +47,8 @@ class Reporter:
         self.run_name = ""
         self.steps_file: int | None = None
         self.tasks: deque[tuple[Callable[[], None], threading.Event]] = deque()
-        self.has_task = threading.Event()
+        # Is released to wake the thread. A bare lock costs a fraction of an event to wait on.
+        self.alarm = _thread.allocate_lock()
         self.is_stopped = self.has_ended = False
 
     def start(self) -> None:
@@ -57,7 +59,8 @@ class Reporter:
     def ask(self, task: Callable[[], None] = lambda: None) -> None:
         """Has the reporter's thread do this and then report, and waits a while for both."""
         self.tasks.append((task, done := threading.Event()))
-        self.has_task.set()
+        with contextlib.suppress(RuntimeError):
+            self.alarm.release()
         if not self.has_ended:
             done.wait(PATIENCE_SECONDS)
 
@@ -124,9 +127,9 @@ class Reporter:
     def report_until_stopped(self) -> None:
         # The ranks of a large job take turns, so that a reader soon sees one of them write.
         due_at = time.monotonic() + self.interval * self.identity.rank / self.identity.world
-        pause, turn = FIRST_SAMPLE_SECONDS, 0.0
+        pause, turn, earlier, earlier_steps = FIRST_SAMPLE_SECONDS, 0.0, time.monotonic(), 0
+        pace = 0.0
         while not self.is_stopped and not self.tracker.is_off:
-            self.has_task.clear()
             asked = list(self.tasks)
             for task, _ in asked:
                 task()
@@ -140,10 +143,15 @@ class Reporter:
                 self.tasks.popleft()[1].set()
             if self.is_stopped:
                 return
-            is_sampled = steps >= WARM_UP_STEPS
-            pause = min(pause * SAMPLE_GROWTH if is_sampled else pause, LAST_SAMPLE_SECONDS)
             turn = (turn + GOLDEN_RATIO) % 1
-            seconds = (pause if is_sampled else LAST_SAMPLE_SECONDS / 4) * (0.5 + turn)
-            self.has_task.wait(min(seconds, due_at - now))
-            if self.tracker.steps - steps > seconds / QUICK_STEP_SECONDS + 1:
-                pause *= 1.1
+            if steps < WARM_UP_STEPS:
+                seconds = START_SAMPLE_SECONDS
+            else:
+                pause = min(pause * SAMPLE_GROWTH, LAST_SAMPLE_SECONDS)
+                # Steps a second, over the last half second or so.
+                weight = min((now - earlier) / REPORT_SECONDS, 1.0)
+                pace += (steps - earlier_steps) / max(now - earlier, REPORT_SECONDS) - weight * pace
+                spared = REPORT_SECONDS * min(pace * QUICK_STEP_SECONDS, 1.0) ** 4
+                seconds = max(pause * (0.5 + turn), spared)
+            earlier, earlier_steps = now, steps
+            self.alarm.acquire(timeout=max(min(seconds, due_at - time.monotonic()), 0.001))

@@ -51,7 +51,21 @@ def function_label(path: str, function: str) -> str:
     return stacks.clip(f"{stacks.library_path(path) or os.path.basename(path)} {function}", 100)
 
 
-def place_of(frames: list[Frame]) -> Place | None:
+def innermost_frames(frame: FrameType | None) -> tuple[Frame, ...]:
+    """As many as `place_of` reads. A line's number is costly, so not all frames get one."""
+    frames, own = [], 0
+    while frame is not None and own <= MOST_CALLERS:
+        code = frame.f_code
+        kind = kind_of(code.co_filename)
+        has_line = own == 0 and kind in (OWN, LIBRARY)
+        frames.append((code.co_filename, (has_line and frame.f_lineno) or 0, code.co_name))
+        own += kind == OWN
+        frame = frame.f_back
+    return tuple(frames[::-1])
+
+
+@functools.lru_cache(maxsize=256)
+def place_of(frames: tuple[Frame, ...]) -> Place | None:
     """`frames` come with the innermost last."""
     kinds = [kind_of(frame[0]) for frame in frames]
     own = [at for at, kind in enumerate(kinds) if kind == OWN]

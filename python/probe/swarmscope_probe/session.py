@@ -114,6 +114,7 @@ class Session:
         tracker, facts = self.tracker, reporter.observer.facts
         tracker.may_start = False
         tracker.spill()
+        tracker.clock.catch_up()
         facts["start_wait"] = facts.get("start_wait", 0.0) + tracker.ledger.totals[WAITING]
         tracker.clear_times()
         self.follow_this_thread()

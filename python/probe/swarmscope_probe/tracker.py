@@ -37,6 +37,14 @@ def do_nothing(*_: Any) -> None:
 
 
 class Tracker:
+    # Slots lie together in memory, which makes each step a few microseconds cheaper.
+    __slots__ = """
+        backward_depth backwards batches clock collective followers gap has_failed_waiting
+        has_forward has_loader_ended has_worked is_off is_searching lead ledger losses marks
+        may_start non_finite note_step noted_at on_off on_step phase readings replays settled
+        stamp started_at stepped_at steps thread transfers world
+    """.split()
+
     def __init__(self) -> None:
         # Called after a step while models are searched for, and when the probe is switched off.
         self.on_step: Callable[[], None] = do_nothing

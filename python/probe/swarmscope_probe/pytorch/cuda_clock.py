@@ -115,6 +115,9 @@ class CudaClock:
         if readings is not None:
             self.ledger.end_step(readings)
 
+    def catch_up(self) -> None:
+        """Another thread's query of an event could spoil a graph's capture."""
+
     def start_over(self) -> None:
         self.unfinished = deque((marks, losses, None) for marks, losses, _ in self.unfinished)
         self.ledger.start_over()

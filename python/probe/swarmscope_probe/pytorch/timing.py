@@ -8,7 +8,10 @@ processor's caches, and each function then costs a microsecond.
 from __future__ import annotations
 
 import functools
+import sys
+from collections import OrderedDict
 from collections.abc import Callable
+from ctypes import c_float
 from math import isfinite
 from threading import get_ident
 from typing import Any
@@ -135,11 +138,15 @@ class Timing:
     def backward(self, original: Function) -> Function:
         tracker, training, is_compiling = self.tracker, self.training, self.is_compiling
         session, groups, tensor = training.session, training.groups.table, self.torch.Tensor
-        count_tracers = self.torch._C._len_torch_dispatch_stack
+        float32, read_float, watch = (
+            self.torch.float32,
+            c_float.from_address,
+            self.last_gradient_hook(),
+        )
 
         @functools.wraps(original)
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
-            outer = hook = None
+            outer = None
             if not is_compiling() and (
                 get_ident() == tracker.thread
                 or training.is_training_thread()
@@ -150,11 +157,18 @@ class Timing:
                     loss = loss[0]
                 if tracker.backward_depth == 0:
                     is_usual = tracker.has_forward and (session.has_group or not groups)
-                    is_plain = is_usual and type(loss) is tensor and loss.is_cpu and not loss.ndim
-                    if is_plain and not count_tracers() and loss.is_floating_point():
+                    is_plain = is_usual and type(loss) is tensor and loss.is_cpu
+                    # The usual loss is read in place, at a third of what `item` costs.
+                    if is_plain and loss.dtype is float32 and not loss.ndim:
                         tracker.losses += 1
-                        if not isfinite(loss.item()):
-                            tracker.note_non_finite(tracker.steps)
+                        try:
+                            if (address := loss.data_ptr()) and not isfinite(
+                                read_float(address).value
+                            ):
+                                tracker.note_non_finite(tracker.steps)
+                        except RuntimeError:
+                            # A transform's wrapper has no memory of its own.
+                            pass
                     else:
                         training.prepare_backward(loss)
                     tracker.backwards += 1
@@ -162,7 +176,7 @@ class Timing:
                 tracker.enter(BACKWARD)
                 tracker.backward_depth += 1
                 if tracker.world > 1:
-                    hook = self.watch_for_last_gradient(loss)
+                    watch(loss)
             try:
                 return original(tensors, *args, **kwargs)
             except BaseException as error:
@@ -172,8 +186,6 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    if hook is not None:
-                        hook.remove()
                     tracker.backward_depth -= 1
                     tracker.enter(outer)
                     # Until an optimizer shows up, as none does in a compiled step, this is a step.
@@ -185,27 +197,37 @@ class Timing:
 
         return backward
 
-    def watch_for_last_gradient(self, loss: Any) -> Any:
-        """The engine runs its callbacks in order once all gradients are done. Ours is queued first,
+    def last_gradient_hook(self) -> Callable[[Any], None]:
+        """Gives a function that has a loss's backward pass turn to waiting after its last gradient.
+
+        The engine runs its callbacks in order once all gradients are done. Ours is queued first,
         and DDP's and FSDP's wait for the other ranks. So one hook does, whatever the model's size.
         """
-        try:
-            dynamo = self.torch.__dict__.get("_dynamo")
-            traced = getattr(dynamo, "compiled_autograd", None)
-            if getattr(traced, "compiled_autograd_enabled", False):
-                return None
-            node = getattr(loss, "grad_fn", None)
-            return node and node.register_prehook(self.queue_wait)
-        except Exception as error:
-            self.tracker.switch_off(error)
-            return None
+        tracker, queue_callback, modules = self.tracker, self.queue_callback, sys.modules
 
-    def queue_wait(self, _: Any) -> None:
-        self.queue_callback(self.begin_wait)
+        def begin_wait() -> None:
+            tracker.collective = GRADIENTS
+            tracker.enter(WAITING)
 
-    def begin_wait(self) -> None:
-        self.tracker.collective = GRADIENTS
-        self.tracker.enter(WAITING)
+        def queue_wait(_: Any) -> None:
+            # The hook stays on a graph that is retained, which `autograd.grad` may run again.
+            if tracker.backward_depth:
+                queue_callback(begin_wait)
+
+        # This is how a tensor's hooks get onto a node. It makes no handle, which is what costs.
+        holder = self.torch.empty((), device="cpu")
+        holder._backward_hooks = OrderedDict(wait=queue_wait)
+
+        def watch(loss: Any) -> None:
+            try:
+                traced = modules.get("torch._dynamo.compiled_autograd")
+                node = getattr(loss, "grad_fn", None)
+                if node is not None and not getattr(traced, "compiled_autograd_enabled", False):
+                    node._register_hook_dict(holder)
+            except Exception as error:
+                tracker.switch_off(error)
+
+        return watch
 
     def optimizer_step(self, original: Function) -> Function:
         """cloudpickle copies this with a script's own optimizer. So it names nothing of ours but

@@ -151,6 +151,7 @@ class Training(Framework):
     def use_cuda(self, device: Any) -> None:
         tracker, properties = self.tracker, self.torch.cuda.get_device_properties(device)
         tracker.spill()
+        tracker.clock.catch_up()
         tracker.use_clock(CudaClock(tracker.ledger, self.torch, device, tracker.note_non_finite))
         uuid = exporters_uuid(properties, self.torch.version.hip)
         memory = getattr(properties, "total_memory", None)
