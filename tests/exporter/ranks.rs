@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
@@ -13,13 +13,13 @@ use crate::support::ranks::{COMPUTES, STEPS, WAITS, live_rank};
 use crate::support::{eventually, fifo, fixture, text, write};
 
 /// What the probe does to tell `exec` that `job` is its run.
-const NOTE_RUN: &str = r#"cd "$SWARMSCOPE_RANKS_DIR"; own=.exec-$SWARMSCOPE_EXEC_ID; mkdir $own; echo job > $own/note"#;
+pub const NOTE_RUN: &str = r#"cd "$SWARMSCOPE_RANKS_DIR"; own=.exec-$SWARMSCOPE_EXEC_ID; mkdir $own; echo job > $own/note"#;
 
-fn why(folder: &Path, flags: &[&str]) -> Finished {
+pub fn why(folder: &Path, flags: &[&str]) -> Finished {
     finish(swarmscope(&["why", "--ranks.dir", text(folder)]).args(flags))
 }
 
-fn account(folder: &Path, flags: &[&str]) -> Value {
+pub fn account(folder: &Path, flags: &[&str]) -> Value {
     let done = why(folder, &[flags, &["--format=json"]].concat());
     assert_eq!(done.status, 0, "{}", done.stderr);
     serde_json::from_str(&done.stdout).unwrap()
@@ -53,6 +53,11 @@ fn files_of_format_1_give_their_answers() {
             slow["first_failure"]
         ]),
         json!(["slow", "1", "n1", ["data_loading"], null])
+    );
+    let finding = &slow["findings"][0];
+    assert_eq!(
+        json!([slow["verdict"], finding["cause"], finding["participants"]]),
+        json!(["slow", "data_loading", ["1"]])
     );
     assert!((late["lag_seconds"].as_f64().unwrap() - 0.05).abs() < 0.002);
     let phases: Vec<_> = slow["phases"].as_object().unwrap().keys().collect();
@@ -263,8 +268,7 @@ fn exec_waits_for_a_rank_on_another_machine_to_count_as_gone() {
     for rank in [0, 2] {
         live_rank(&run, rank, WAITS, json!({"ending": "abandoned"}));
     }
-    let killed = live_rank(&run, 1, WAITS, json!({"boot_id": "other", "interval": 0.5}));
-    killed.set_modified(SystemTime::now() - Duration::from_secs(14)).unwrap();
+    let _killed = live_rank(&run, 1, WAITS, json!({"boot_id": "other", "interval": 0.5}));
     let script = format!("{NOTE_RUN}; exit 1");
     let flags =
         ["exec", "--why", "--ranks.dir", text(folder.path()), "--", "/bin/sh", "-c", &script];

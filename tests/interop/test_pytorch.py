@@ -1,6 +1,7 @@
 """`exec --why` on real torchrun jobs, each with one planted fault or none."""
 
 import re
+import subprocess
 import uuid
 
 import pytest
@@ -79,14 +80,18 @@ def test_data_that_starves_all_ranks_is_a_bottleneck_and_no_straggler(lab, start
 
 def test_hang_is_explained_while_it_lasts(lab):
     patience, release = ["--ranks.hang-after", "2s"], lab.folder / "release"
-    command = torchrun(f"--fault hang --at 20 --steps 30 --until {release}")
+    command = torchrun(f"--fault hang --at 20 --steps 200 --until {release}")
     job = start_probed(lab, *command, flags=patience)
     line = f"ddp_job.py:{line_of('time.sleep(0.1)')} in between_steps"
     eventually(lambda: line in job.log.read_text(), 300)
     hang = eventually(lambda: why(lab, *patience)["hang"])
     assert (hang["participants"], hang["step"]) == (["1"], 20)
     assert any(frame.endswith("in between_steps") for frame in hang["stack"])
+    assert "        time.sleep(0.1)\n" in job.log.read_text()
+    subprocess.run(["cp", "-r", lab.folder / "ranks", lab.folder / "copy"], check=True)
+    assert why(lab, *patience, folder="copy")["verdict"] == "hung"
     release.touch()
+    eventually(lambda: "has gone on again" in job.log.read_text())
     finish(job)
     assert findings(why(lab, *patience)) == {}
 

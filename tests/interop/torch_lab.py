@@ -41,8 +41,8 @@ def finish(process, status=0):
     return process.log.read_text()
 
 
-def why(lab, *flags):
-    command = [lab.binary, "why", "--ranks.dir", lab.folder / "ranks", "--format=json", *flags]
+def why(lab, *flags, folder="ranks"):
+    command = [lab.binary, "why", "--ranks.dir", lab.folder / folder, "--format=json", *flags]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 

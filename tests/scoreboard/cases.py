@@ -43,7 +43,7 @@ class Maker:
     def add(
         self, name, verdict, cause=None, *, who="one", plan=None, loops=LOOPS, world=None, **rest
     ):
-        """`who` has the fault: one rank, two, or all. Those who have it are named, unless all do."""
+        """`who` has the fault: one rank, two, or all. They are named, unless all have it."""
         chance = random.Random(f"{self.seed} {name}")
         world = world or chance.choice([2, 2, 3] if who != "two" else [3, 4])
         count = {"one": 1, "two": 2, "all": world}[who]
@@ -143,6 +143,8 @@ def slowdowns(make):
         **heavy,
     )
     add("long_stage", slow, "pipeline_stage", world=3, loops=["pipeline"], plan={"steps": 20})
+    last_stage = {"steps": 20, "ranks": (2,)}
+    add("long_loss", slow, "pipeline_stage", world=3, loops=["pipeline"], plan=last_stage)
     for loop in ("tensor_parallel", "compiled_tensor_parallel"):
         plan = {"steps": 20, "size": 0.12}
         variant(
@@ -240,6 +242,19 @@ def hangs(make):
         **timed_out,
     )
     add("evaluates_for_ever", "failed", "stuck", plan={"timeout": 3}, loops=DDP_LOOPS, **timed_out)
+    for fault, cause in (
+        ("extra_barrier", "collective_mismatch"),
+        ("fewer_batches", "out_of_data"),
+    ):
+        variant(
+            f"{fault}_until_timeout",
+            fault,
+            "failed",
+            cause,
+            plan={"timeout": 3},
+            loops=DDP_LOOPS,
+            **timed_out,
+        )
 
 
 def deaths(make):
@@ -249,6 +264,7 @@ def deaths(make):
     variant(
         "all_raise", "raises", failed, "exception", who="all", line="hang_or_die", says="KeyError"
     )
+    add("raises_and_tidies_up", failed, "exception", line="hang_or_die", says="KeyError")
     add("exits", failed, "exception", says="status 3")
     add("checked_nan", failed, "exception", says="loss is NaN", also=("non_finite_loss",))
     add("weights_missing", failed, "exception", line="in main", says="FileNotFoundError")

@@ -232,7 +232,7 @@ def hang_or_die():
         dist.barrier()
     if strikes("one_upload"):
         upload()
-    if strikes("raises"):
+    if strikes("raises", "raises_and_tidies_up"):
         raise KeyError("labels")
     if strikes("exits"):
         sys.exit(3)
@@ -347,7 +347,13 @@ def main():
     if plan.fault == "collects":
         slow_collections()
     torch.manual_seed(0)
-    train()
+    try:
+        train()
+    except KeyError:
+        if plan.fault != "raises_and_tidies_up":
+            raise
+        dist.destroy_process_group()
+        sys.exit(1)
     if has("thread_stays"):
         threading.Thread(target=read_from_dead_server, name="uploader").start()
     if plan.loop != "alone" and not has("fewer_batches_then_exit"):

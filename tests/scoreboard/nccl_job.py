@@ -1,4 +1,4 @@
-"""NCCL's habits on the stand-in GPU: a collective returns at once, and the host spins at its next read."""
+"""NCCL's habits on the stand-in GPU: a collective returns at once, and the next read spins."""
 
 import os
 import threading
@@ -71,7 +71,7 @@ def hang(model, subgroups):
     """Every rank comes here in the same step, and none comes back."""
     fault, loss = Now.plan.fault, torch.ones(())
     if fault == "gpu_hangs":
-        # All have launched this step's all-reduce. The rank that logs reads its loss, and the rest go on.
+        # All have launched this step's all-reduce. One rank reads its loss, and the rest go on.
         gpu.begin_unfinished(1 if has(fault) else 3)
         log(loss)
     if has("sleeps", "sleeps_in_subgroup", "watchdog"):

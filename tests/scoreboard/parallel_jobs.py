@@ -21,10 +21,15 @@ class Stage(nn.Linear):
         return super().forward(x)
 
 
+def compute_loss(output, target):
+    time.sleep(Now.plan.size * has("long_loss") / MICROBATCHES)
+    return nn.functional.mse_loss(output, target)
+
+
 def pipeline():
     rank, last, net = Now.rank, dist.get_world_size() - 1, Stage(16, 16)
     stage = PipelineStage(net, rank, last + 1, torch.device("cpu"))
-    schedule = Schedule1F1B(stage, MICROBATCHES, loss_fn=nn.MSELoss())
+    schedule = Schedule1F1B(stage, MICROBATCHES, loss_fn=compute_loss)
     optimizer = torch.optim.SGD(net.parameters(), lr=0.01)
     for step in range(Now.plan.steps):
         Now.step = step

@@ -2,7 +2,7 @@
 
 right:        the verdict, the cause, the ranks and the place are the planted ones.
 cannot tell:  it is not right, but nothing false was said.
-wrong:        at any time, it named an innocent rank or a false cause; or in the end a false verdict.
+wrong:        it ever named an innocent rank or a false cause, or its last verdict was false.
 """
 
 import argparse
@@ -164,7 +164,7 @@ def savings(runner, cases):
         )
         errors.append(abs(promised / measured - 1))
         print(
-            f"{case.name:20} promised {promised:.1%}, measured {measured:.1%}, off by {errors[-1]:.1%}",
+            f"{case.name:20} promised {promised:.1%}, got {measured:.1%}: {errors[-1]:.1%} off",
             flush=True,
         )
     return max(errors) <= SAVING_TOLERANCE

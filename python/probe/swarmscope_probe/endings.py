@@ -16,6 +16,7 @@ from .redaction import redact
 # An error that wraps another has its cause at the end, so a long text keeps both its ends.
 HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
 MOST_CAUSES = 2
+ERROR_FIELDS = ("error", "error_causes", "has_failed_waiting", "line", "source", "stack")
 QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
 # Python's fault handler takes SIGFPE too. It hands that on to the handler that some libraries set.
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)

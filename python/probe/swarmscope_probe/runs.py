@@ -20,13 +20,17 @@ MOST_LAUNCHES = 1000
 NOTE_SECONDS = 2.0
 
 
+def launches_name() -> str:
+    return f".launches-{os.geteuid()}"
+
+
 @contextlib.contextmanager
 def notes_in(root: Folder, kind: str = "") -> Iterator[Folder | None]:
     """`exec` has a folder of notes for each of its commands. All others go in one for each user."""
     if kind == "exec":
         notes = root.own_child(f".exec-{as_name(os.environ['SWARMSCOPE_EXEC_ID'])}")
     else:
-        notes = root.first_own_child(f".launches-{os.geteuid()}")
+        notes = root.first_own_child(launches_name())
     with notes or contextlib.nullcontext():
         yield notes
 

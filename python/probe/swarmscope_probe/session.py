@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 
 from . import garbage
-from .endings import SignalNotes
+from .endings import ERROR_FIELDS, SignalNotes, describe_error
 from .framework import Framework
 from .identity import Identity
 from .ledger import WAITING
@@ -50,6 +50,8 @@ class Session:
         rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
         owner_rank, _, owner = os.environ.get(RANK_PROCESS, "").partition(":")
         if rank < world and (owner_rank != str(rank) or owner == str(os.getpid())):
+            # Only now is there no other thread that could be reading the environment.
+            os.environ[RANK_PROCESS] = f"{rank}:{os.getpid()}"
             self.become(Identity(rank, world))
 
     def is_helper(self) -> bool:
@@ -66,7 +68,6 @@ class Session:
             self.tracker.on_off()
         self.tracker.reset()
         self.has_group = False
-        os.environ[RANK_PROCESS] = f"{identity.rank}:{os.getpid()}"
         observer = Observer(self.tracker, self.framework)
         reporter = self.reporter = Reporter(self.root, identity, observer, self.signal_notes)
         self.tracker.world, self.tracker.note_step = identity.world, reporter.note_step
@@ -103,7 +104,8 @@ class Session:
         reporter, self.joining_since = self.become(identity), 0.0
         self.has_group = True
         reporter.observer.facts.setdefault("start_wait", waited)
-        reporter.observer.facts.pop("has_left", None)
+        for name in ("has_left", *ERROR_FIELDS):
+            reporter.observer.facts.pop(name, None)
         self.enter_stage("setting_up" if self.tracker.may_start else "training")
         if identity.world > 1:
             reporter.ask(lambda: reporter.agree_on_run(vote))
@@ -123,6 +125,15 @@ class Session:
         if not self.is_timing_garbage:
             self.is_timing_garbage = True
             garbage.time_collections(tracker.readings)
+
+    def begin_leaving(self, error: BaseException | None) -> None:
+        """An `except` may leave the group with an error that nothing else will show."""
+        if self.reporter is not None and isinstance(error, Exception):
+            was_waiting = self.tracker.has_failed_waiting
+            self.reporter.observer.facts.update(
+                describe_error(error), has_failed_waiting=was_waiting
+            )
+        self.enter_stage("leaving")
 
     def leave_group(self) -> None:
         """Written at once, since some launchers kill their ranks as soon as they have left."""

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from typing import Any
+from weakref import WeakSet
 
 from . import machine, runs, stacks
 from .folders import Folder
@@ -22,19 +23,20 @@ STOPPING = {"close", "_close", "shutdown", "_shutdown", "_stop_workers", "sigkil
 class Witness:
     def __init__(self, root: str) -> None:
         self.root = root
-        self.seen: set[int] = set()
+        self.seen: WeakSet[Any] = WeakSet()
         self.exits: dict[str, list[dict[str, Any]]] = {}
         self.lock = threading.Lock()
 
     def forget(self) -> None:
         """For a forked child, which has no children yet."""
-        self.seen, self.exits, self.lock = set(), {}, threading.Lock()
+        self.seen, self.exits, self.lock = WeakSet(), {}, threading.Lock()
 
-    def note(self, pid: int, status: int) -> None:
-        """`status` is the exit status, or the signal's number with a minus."""
-        if pid in self.seen:
+    def note(self, child: Any) -> None:
+        """Its `returncode` is the exit status, or the signal's number with a minus."""
+        if child in self.seen:
             return
-        self.seen.add(pid)
+        self.seen.add(child)
+        pid, status = child.pid, child.returncode
         frames = stacks.frames_of(sys._getframe())
         was_asked = sys.exc_info()[1] is not None or any(one[2] in STOPPING for one in frames)
         # Other launchers may kill their ranks once these have finished.
@@ -47,6 +49,9 @@ class Witness:
             writer.join(PATIENCE_SECONDS)
 
     def write(self, pid: int, seen: dict[str, Any]) -> None:
+        # Where no rank has ever started, nothing is made.
+        if not os.path.lexists(os.path.join(self.root, runs.launches_name())):
+            return
         own = machine.process_key(os.getpid())
         with contextlib.suppress(OSError, ValueError), self.lock:
             with Folder.open_root(self.root) as root, runs.notes_in(root) as notes:

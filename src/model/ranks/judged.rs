@@ -5,8 +5,12 @@ use super::evidence::Evidence;
 use super::remarks::Remark;
 use super::stall::GOOD_REASON_MARGIN;
 use super::timeline::Timeline;
-use super::{Ending, Job, Life, Phases};
+use super::{Ending, Job, Life, Phase, Phases, Work};
 use crate::model::finding::{Finding, Verdict};
+
+/// A job is not called healthy if this share of a step, and this long, is not the model's.
+const UNEXPLAINED_SHARE: f64 = 0.6;
+const UNEXPLAINED_SECONDS: f64 = 0.02;
 
 /// A job with what is concluded from it.
 pub struct Judged {
@@ -50,6 +54,9 @@ impl Job {
                 *remark != Remark::TooEarly && remark.standstill_seconds().is_none()
             });
         }
+        if found.is_empty() && evidence.remarks.is_empty() {
+            evidence.remarks.extend(unexplained(&self, &evidence));
+        }
         let has_timed_out = evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out);
         let is_in_doubt =
             is_abandoned || has(Kind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
@@ -80,6 +87,15 @@ impl Job {
     }
 }
 
+/// Each cause has a bar of its own, and several that stay below theirs can still take most of a step.
+fn unexplained(job: &Job, evidence: &Evidence) -> Option<Remark> {
+    let phases = evidence.pace.as_ref().filter(|_| !job.is_pipeline())?.phases;
+    let seconds = phases.total() - phases.of(Work::Compute);
+    let share = seconds / phases.total();
+    (share >= UNEXPLAINED_SHARE && seconds >= UNEXPLAINED_SECONDS)
+        .then_some(Remark::Unexplained { share })
+}
+
 impl Judged {
     pub fn remarks(&self) -> Vec<String> {
         self.evidence.remarks.iter().map(Remark::sentence).collect()
@@ -89,7 +105,7 @@ impl Judged {
     pub fn stands_still(&self) -> bool {
         let mut seconds = self.evidence.remarks.iter().filter_map(Remark::standstill_seconds);
         let longest = self.job.ranks.iter().map(|rank| rank.deadline(self.hang_after));
-        let longest = longest.fold(GOOD_REASON_MARGIN * self.hang_after, f64::min);
+        let longest = longest.fold((GOOD_REASON_MARGIN + 1.0) * self.hang_after, f64::min);
         self.job.is_live() && (self.evidence.hang.is_some() || seconds.any(|own| own > longest))
     }
 
@@ -103,7 +119,7 @@ impl Judged {
             ("pipeline stages", job.is_pipeline()),
             ("uneven steps", job.world() > 1 && !job.is_pipeline()),
             ("communication", job.world() > 1 && !job.is_pipeline()),
-            ("data loading", is_format_2 || first.status.totals[super::Phase::Data] > 0.0),
+            ("data loading", is_format_2 || first.status.totals[Phase::Data] > 0.0),
             ("saving", true),
             ("other code", true),
             ("CPU contention", true),

@@ -201,6 +201,7 @@ impl Rank {
             Some(Ending::Stopped) => Ending::Stopped,
             Some(Ending::Exited) if is_stopped && !lingers => Ending::Exited,
             _ if is_stopped || (has_failed_status && exit.was_asked) => Ending::Stopped,
+            _ if has_failed_status && self.is_abandoned() => Ending::Abandoned,
             _ if has_failed_status => Ending::Failed,
             _ if signal.is_some_and(|one| one != SIGKILL || exit.is_failure) => {
                 return Life::Vanished;
@@ -227,8 +228,23 @@ impl Rank {
 
     /// Whether it failed by an error of its own, even if its process has not gone yet.
     pub fn has_raised(&self) -> bool {
-        let has_error = self.status.ending == Some(Ending::Failed) && !self.is_abandoned();
-        self.life == Life::Ended(Ending::Failed) || (self.is_alive() && has_error)
+        let status = &self.status;
+        // A `finally` that destroys the process group may keep the error from ever being printed.
+        let is_held_up = status.stage == Stage::Leaving && status.idle >= LINGERING_SECONDS;
+        let has_error =
+            status.ending == Some(Ending::Failed) || (is_held_up && !status.error.is_empty());
+        self.life == Life::Ended(Ending::Failed)
+            || (has_error && !self.is_abandoned() && !self.has_ended_by_stop())
+    }
+
+    /// An error that comes after the signal to stop follows from that signal.
+    fn has_ended_by_stop(&self) -> bool {
+        self.exit.was_alive_at_stop && self.status.idle < LINGERING_SECONDS
+    }
+
+    /// Whether it has come to the end of its work, and not by an error.
+    pub fn is_leaving(&self) -> bool {
+        matches!(self.status.stage, Stage::Leaving | Stage::Exiting) && self.status.error.is_empty()
     }
 
     /// Whether the kernel counted such a kill in its cgroup as the rank ended.

@@ -24,6 +24,14 @@ pub enum Remark {
     Unsteady {
         share: f64,
     },
+    /// Late, but by little more than it waited for a CPU.
+    Crowded {
+        rank: u32,
+    },
+    /// No cause was found, and yet this share of a step is not the model's.
+    Unexplained {
+        share: f64,
+    },
     EvaluatesAlone {
         rank: u32,
         share: f64,
@@ -95,6 +103,14 @@ impl Remark {
             Self::Unsteady { share } => format!(
                 "A few slow steps cost {} of the time. They are too few to tell a slow rank from chance.",
                 percent(*share)
+            ),
+            Self::Crowded { rank } => format!(
+                "Rank {rank} is often last, but by little more than it waits for a CPU, so it may not be at \
+                 fault. Try: move other work off that machine, and run it again."
+            ),
+            Self::Unexplained { share } => format!(
+                "Only {} of a step goes to the model, but no one cause stands out.",
+                percent(1.0 - share)
             ),
             Self::EvaluatesAlone { rank, share } => format!(
                 "Rank {rank} evaluates alone for {} of the time, while the others wait. Try: split the \

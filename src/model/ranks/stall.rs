@@ -61,8 +61,12 @@ impl Rank {
         let is_own_gpu = status.collective == "synchronize" && self.unfinished() == Some(0);
         if self.is_mute() {
             None
-        } else if status.stage == Stage::Joining {
+        } else if status.stage == Stage::Joining
+            || (status.has_failed_waiting && status.start_wait.is_none())
+        {
             Some("init_process_group")
+        } else if status.has_failed_waiting {
+            Some(&status.collective)
         } else if status.stage == Stage::Leaving {
             Some("destroy_process_group")
         } else if status.phase == Phase::Waiting && !is_own_gpu || self.unfinished() > Some(0) {

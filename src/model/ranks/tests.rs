@@ -184,7 +184,7 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     let slow = || simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Forward, 0.01)));
     let (mut crowded, mut pipeline) = (slow(), slow());
     status(&mut crowded, 1).cpu_wait = 0.5;
-    assert_eq!(only_remarks(crowded), []);
+    assert_eq!(only_remarks(crowded), [Remark::Crowded { rank: 1 }]);
     status(&mut pipeline, 0).transfers = 100;
     assert_eq!(causes(pipeline), ["pipeline_stage 1"]);
     let mut half =
@@ -216,6 +216,19 @@ fn most_ranks_can_be_slow_and_by_different_amounts() {
     };
     assert_eq!(by_rank(&[0.0, 0.02, 0.05]), ["compute 1 2"]);
     assert_eq!(by_rank(&[0.05, 0.05, 0.0, 0.05]), ["compute 0 1 3"]);
+}
+
+#[test]
+fn costs_that_each_stay_below_their_bar_do_not_add_up_to_healthy() {
+    let mut job = healthy(2);
+    for rank in &mut job.ranks {
+        let step = [0.018, 0.01, 0.01, 0.0, 0.018, 0.025, 0.019, 0.0];
+        let scaled =
+            |row: &Row| Row { totals: Phases(step.map(|own| own * row.steps as f64)), ..*row };
+        rank.rows = rank.rows.iter().map(scaled).collect();
+    }
+    let judged = job.judge(HANG_AFTER);
+    assert_eq!((judged.verdict, judged.findings.len()), (Verdict::Unknown, 0));
 }
 
 #[test]

@@ -65,6 +65,11 @@ impl Finding {
         if is_whole_job { self } else { self.naming(numbers(ranks)) }
     }
 
+    /// For a rank whose place says nothing of the cause.
+    pub(super) fn without_place(self) -> Self {
+        Self { stack: Vec::new(), line: None, source: None, ..self }
+    }
+
     pub(super) fn with_stack(self, place: Option<&Place>) -> Self {
         match place {
             Some(place) => {

@@ -138,8 +138,8 @@ impl Ranks {
             && reader.job().as_ref().is_some_and(Job::is_live)
         {
             let folder = reader.folder;
-            self.jobs
-                .insert(folder.path.clone(), Followed::new(JobReader::new(folder, self.reach)));
+            let followed = Followed::new(JobReader::new(folder.clone(), self.reach));
+            self.jobs.insert(folder.path, Followed { is_live: true, ..followed });
         }
     }
 

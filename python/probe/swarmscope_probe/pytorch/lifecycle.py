@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -70,7 +71,7 @@ class Lifecycle:
             args, kwargs = arguments
             group = args[0] if args else kwargs.get("group")
             if group is None or group is self.training.torch.distributed.group.WORLD:
-                self.session.enter_stage("leaving")
+                self.session.begin_leaving(sys.exc_info()[1])
 
         def after(*_: Any) -> None:
             if not self.training.groups.exist():
@@ -113,7 +114,7 @@ class Lifecycle:
                 return
             # A rank's children are mostly helpers, and it must not wait for a disk because of them.
             if self.session.reporter is None or child.returncode < 0:
-                self.witness.note(child.pid, child.returncode)
+                self.witness.note(child)
 
         return self.around(original, after=after)
 

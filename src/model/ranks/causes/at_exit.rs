@@ -2,14 +2,14 @@
 
 use super::Case;
 use crate::model::finding::Finding;
+use crate::model::ranks::Stage;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::words::{at, at_place, likewise, numbers, who};
-use crate::model::ranks::{Rank, Stage};
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
-    let is_leaving = |rank: &&Rank| matches!(rank.status.stage, Stage::Leaving | Stage::Exiting);
     let ranks = case.ranks(if hang.ranks.is_empty() { &hang.waiting } else { &hang.ranks });
-    let rank = ranks.first().filter(|_| ranks.iter().all(is_leaving) && !hang.is_unclear)?;
+    let rank =
+        ranks.first().filter(|_| ranks.iter().all(|rank| rank.is_leaving()) && !hang.is_unclear)?;
     let thread = rank.status.open_threads.first();
     let (what, advice) = match thread {
         _ if rank.status.stage == Stage::Leaving => (

@@ -9,6 +9,8 @@ use crate::units::{percent, short_duration};
 const SHARE_ON_GPUS: f64 = 0.35;
 /// On CPUs the collectives' threads share the processors with the training.
 const SHARE_ON_CPUS: f64 = 0.5;
+/// What must be left of that share without the time that ranks waited for a CPU.
+const OWN_SHARE: f64 = 0.3;
 /// Less than this a step is any collective's latency.
 const LEAST_SECONDS: f64 = 0.01;
 
@@ -29,9 +31,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let seconds: f64 = held.iter().map(|(wait, _)| wait).sum();
     let (share, each) = (seconds / case.seconds(), seconds / timeline.steps(warm) as f64);
     let bar = if job.ranks[0].status.gpu.is_some() { SHARE_ON_GPUS } else { SHARE_ON_CPUS };
-    // The threads that communicate wait for a CPU too, and only the training thread's wait is known.
-    if !persists(&held, bar + case.crowding())
-        || each * (1.0 - 2.0 * case.crowding()) < LEAST_SECONDS
+    if !persists(&held, bar.max(OWN_SHARE + case.crowding()))
+        || each * (1.0 - case.crowding()) < LEAST_SECONDS
     {
         return Vec::new();
     }

@@ -4,25 +4,25 @@ use super::Case;
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
 use crate::model::ranks::words::at_place;
+use crate::model::ranks::{Ending, Life};
 
 pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
-    let rank = death.ranks.first().filter(|rank| rank.has_raised())?;
+    let rank = death
+        .ranks
+        .first()
+        .filter(|rank| rank.has_raised() || rank.life == Life::Ended(Ending::Exited))?;
     let status = &rank.status;
     if status.error.is_empty() {
         let what = format!("it exited with status {}", rank.exit.status.unwrap_or(1));
         let finding = case.died(death, "exception", &what, "read its log, just before that");
-        return Some(Finding { stack: Vec::new(), ..finding.at("", "") });
+        return Some(finding.without_place());
     }
     let cause = status
         .error_causes
         .last()
         .map(|cause| format!(". That came of {cause}"))
         .unwrap_or_default();
-    let lingers = if rank.is_alive() {
-        ". Its process has not ended, since it waits for a thread"
-    } else {
-        ""
-    };
+    let lingers = if rank.is_alive() { ". Its process hangs on its way out" } else { "" };
     let what = format!(
         "{}it raised {}{cause}{lingers}",
         match at_place(rank.place()).trim_start() {

@@ -1,11 +1,12 @@
 //! Python's garbage collector pauses a rank, and all wait for it.
 
+use std::ops::Range;
+
 use super::Case;
 use crate::model::finding::Finding;
 use crate::model::ranks::Reading;
-use crate::model::ranks::timeline::median;
 use crate::model::ranks::words::who;
-use crate::units::{counted, percent, short_duration};
+use crate::units::{counted, duration, percent};
 
 const SHARE: f64 = 0.08;
 /// A job's first full collections come once, as it builds its model.
@@ -15,28 +16,36 @@ const LEAST_PAUSE_SECONDS: f64 = 0.005;
 const ONE_RANKS_PART: f64 = 0.95;
 const FEWEST_PAUSES_OF_ONE: usize = 10;
 
+/// Single steps show pauses that fall to different ranks, and the whole run those that are rare.
 pub fn find(case: &Case) -> Vec<Finding> {
-    let (job, timeline, steps) = (case.job, case.timeline, case.timeline.single_steps());
+    let windows = [case.timeline.single_steps(), case.timeline.warm()];
+    windows.into_iter().find_map(|spans| within(case, spans)).into_iter().collect()
+}
+
+fn within(case: &Case, steps: Range<usize>) -> Option<Finding> {
+    let (job, timeline) = (case.job, case.timeline);
     let paused =
         |at: usize, span: usize| timeline.rise(at, Reading::GarbageCollection, span..span + 1);
+    let length = |span: usize| timeline.steps(span..span + 1) as f64;
     // On a GPU a pause costs nothing for as long as the GPU has work queued.
     let usual_work = |at: usize| match job.ranks[at].status.gpu {
         Some(_) => steps
             .clone()
-            .map(|span| timeline.work(at, span..span + 1))
+            .map(|span| timeline.work(at, span..span + 1) / length(span))
             .fold(f64::INFINITY, f64::min),
         None => 0.0,
     };
     let usual: Vec<_> = timeline.ranks().map(usual_work).collect();
     let cost = |span: usize| {
-        timeline
-            .saving(span, |at| paused(at, span).min(timeline.work(at, span..span + 1) - usual[at]))
+        timeline.saving(span, |at| {
+            paused(at, span).min(timeline.work(at, span..span + 1) - usual[at] * length(span))
+        })
     };
     let pauses: Vec<_> =
         steps.clone().map(cost).filter(|&seconds| seconds >= LEAST_PAUSE_SECONDS).collect();
     let share = pauses.iter().sum::<f64>() / timeline.seconds(steps.clone());
     if pauses.len() < FEWEST_PAUSES || share * (1.0 - case.crowding()) < SHARE {
-        return Vec::new();
+        return None;
     }
     let totals: Vec<_> = timeline
         .ranks()
@@ -48,17 +57,17 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let alone =
         timeline.ranks().find(is_alone).filter(|_| totals.len() > 1).map(|at| &job.ranks[at]);
     let detail = format!(
-        "{} in Python's garbage collector, in {} of the last {} and typically for {}. That costs {} of the time.",
+        "{} in Python's garbage collector, in at least {} of the last {}, for {} in all. That costs {} of the time.",
         alone.map_or("Ranks pause".into(), |rank| format!("{} pauses", who(job, rank))),
         pauses.len(),
-        counted(steps.len() as u64, "step"),
-        short_duration(median(pauses.iter().copied())),
+        counted(timeline.steps(steps), "step"),
+        duration(pauses.iter().sum()),
         percent(share),
     );
     let advice = "call gc.freeze() and gc.disable() before the loop, and gc.collect() on all ranks every few hundred steps";
-    vec![
+    Some(
         Finding::new("garbage_collection", detail, advice)
             .naming(alone.map(|rank| rank.number()))
             .saving(share),
-    ]
+    )
 }

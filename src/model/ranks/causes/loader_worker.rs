@@ -80,5 +80,6 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
             &what,
             "look for what killed the worker; with num_workers=0 a crash shows its line",
         )
+        .without_place()
     })
 }

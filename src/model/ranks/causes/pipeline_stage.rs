@@ -40,7 +40,10 @@ pub fn find(case: &Case) -> Vec<Finding> {
         &(timeline.spent(busiest, warm.clone()) - timeline.spent(next, warm.clone())),
     )[0];
     let (cause, advice) = match kind {
-        Work::Compute => ("pipeline_stage", "move layers from that stage to the others"),
+        // The last stage's loss counts as other code.
+        Work::Compute | Work::OtherCode => {
+            ("pipeline_stage", "move layers from that stage to the others")
+        }
         _ => (kind.label(), super::advice_for_one_rank(kind)),
     };
     let mut numbers: Vec<_> = slow.iter().map(|&at| job.ranks[at].number()).collect();

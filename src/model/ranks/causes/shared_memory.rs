@@ -32,7 +32,7 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
         .filter(|rank| rank.status.error_has(WORDS) && rank.status.error_has(LACK))?;
     let what = format!("/dev/shm is full: {}", own_error(rank));
     // All ranks of a machine share it, so the first to notice is not at fault.
-    Some(case.died(death, CAUSE, &what, ADVICE).naming(None::<u32>))
+    Some(case.died(death, CAUSE, &what, ADVICE).naming(None::<u32>).without_place())
 }
 
 /// A worker that cannot hand over a batch prints an error and drops it, and its rank waits for ever.

@@ -131,6 +131,11 @@ impl<'a> Comparison<'a> {
         (late.lag_seconds >= LEAST_LAG_SECONDS).then_some(late)
     }
 
+    /// Whether it would be named, and by a wide margin, if its waits for a CPU excused nothing.
+    pub fn is_late_but_for_excuses(&self, rank: usize) -> bool {
+        persists(&self.held(rank, self.timeline.warm()), 1.5 * LATE_SHARE)
+    }
+
     /// The seconds by which a rank was late, not counting the spans in which it was early.
     fn late_seconds(&self, rank: usize, spans: Range<usize>) -> f64 {
         self.late[rank][spans].iter().map(|&late| f64::from(late.max(0.0))).sum()

@@ -10,6 +10,8 @@ use crate::model::ranks::timeline::Timeline;
 use crate::model::ranks::{Job, Phase, Rank, Work};
 
 const LEAST_PAUSE_SECONDS: f64 = 2.0;
+/// A smaller share of its time waiting for a CPU cannot be all that keeps a rank from being named.
+const LEAST_EXCUSE: f64 = 0.05;
 /// Each comparison leaves out the late ranks that the one before has found.
 const MOST_COMPARISONS: usize = 3;
 
@@ -88,7 +90,15 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     suspects::sort_out(job, timeline, &comparison.on_time, found, evidence);
     evidence.late.sort_by(|a, b| b.cost_seconds.total_cmp(&a.cost_seconds));
     if !is_anybody_late {
-        evidence.remarks.extend(one_pause(job, timeline, &comparison));
+        let is_excused = |&at: &usize| {
+            let may_be = job.ranks[at].cpu_wait_share() >= LEAST_EXCUSE;
+            may_be && comparison.is_late_but_for_excuses(at)
+        };
+        let excused = timeline
+            .ranks()
+            .find(is_excused)
+            .map(|at| Remark::Crowded { rank: job.ranks[at].number() });
+        evidence.remarks.extend(excused.or_else(|| one_pause(job, timeline, &comparison)));
     }
 }
 

@@ -148,9 +148,8 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
     } else if absent.iter().any(is_undecided) || (found.waiting.is_empty() && !has_sleeper) {
         return None;
     }
-    let is_leaving = |rank: &Rank| matches!(rank.status.stage, Stage::Leaving | Stage::Exiting);
     if !stalled.is_empty()
-        && standing().all(is_leaving)
+        && standing().all(Rank::is_leaving)
         && found.waiting.len() + absent.len() == stalled.len()
     {
         let ranks = absent.iter().map(|(rank, _)| rank.number()).collect();

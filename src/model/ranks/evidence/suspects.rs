@@ -95,7 +95,14 @@ impl Peers<'_> {
             Phase::Other => &[Phase::Other],
             _ => late.kinds[0].phases(),
         };
-        let lines = rank.lines_in(phases).map(|line| (excess(line), line));
+        // Time in C code that keeps the interpreter is sampled at the next call, often the model's.
+        let is_misplaced = |line: &&HotLine| {
+            late.phase == Phase::Other && line.callee.starts_with("torch/nn/modules/")
+        };
+        let lines = rank
+            .lines_in(phases)
+            .filter(|line| !is_misplaced(line))
+            .map(|line| (excess(line), line));
         let (excess, line) =
             lines.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.share.total_cmp(&b.1.share)))?;
         let whole_share = late.cost_seconds / self.timeline.seconds(self.timeline.warm());
