@@ -17,7 +17,10 @@ const MAX_FAULTS: usize = 8;
 
 /// Tells the faults that are new from those that the machine had before.
 #[derive(Default)]
-pub struct FaultWatch(Option<HashSet<(&'static str, Option<String>, Option<String>, Option<u64>)>>);
+pub struct FaultWatch(Option<HashSet<FaultKey>>);
+
+/// A fault's name, GPU, part and time.
+type FaultKey = (&'static str, Option<String>, Option<String>, Option<u64>);
 
 impl FaultWatch {
     pub fn new_among<'a>(&mut self, faults: &'a [Fault]) -> Vec<&'a Fault> {

@@ -16,6 +16,7 @@ mod signals;
 mod survivors;
 mod tree;
 mod watch;
+mod watched_job;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -69,7 +69,9 @@ pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
     fs::create_dir_all(&folder).map_err(refuse)?;
     let in_one_of = |places: Vec<PathBuf>| places.iter().find_map(|place| write_code(place).ok());
     let held = || {
-        let held = HeldFolder::new().ok().filter(|_| stays)?;
+        // Root could follow the same path into another user's process, once ours has ended.
+        let is_safe = stays && !rustix::process::geteuid().is_root();
+        let held = is_safe.then(HeldFolder::new)?.ok()?;
         Some((write_code(&held.path).ok()?, Some(held)))
     };
     let (code, held) = in_one_of(code_folder::lasting(&folder))

@@ -1,7 +1,6 @@
 //! Watches the ranks that the command starts, and explains them when they hang and when they end.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -9,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::child::Ending as CommandEnding;
 use super::exit_log::{ExitLog, FaultWatch};
-use super::machine_log::MachineLog;
 use super::probe::{self, Installed};
-use super::{records, say};
+use super::say;
+use super::watched_job::{WatchedJob, tell};
 use crate::config::RanksConfig;
 use crate::gather::Gathered;
 use crate::io::Pulse;
@@ -19,17 +18,11 @@ use crate::metrics::Skips;
 use crate::model::faults::Finding as Fault;
 use crate::model::finding::Verdict;
 use crate::model::ranks::{Ending, Job, Judged, Life, Rank};
-use crate::source::ranks::{JobReader, Reach, RunFolder};
-use crate::units::duration;
-use crate::why;
+use crate::source::ranks::RunFolder;
 
 /// Which attempt this is, so that a retry stays in its run.
 pub const ATTEMPT_VARIABLE: &str = "SWARMSCOPE_EXEC_ATTEMPT";
 const ID_VARIABLE: &str = "SWARMSCOPE_EXEC_ID";
-/// Each save makes every reader list the run's folder again.
-const SAVE_EVERY: Duration = Duration::from_secs(30);
-/// A young job is saved more often, so that `why` soon has its machine's evidence.
-const FIRST_SAVE_AFTER: Duration = Duration::from_secs(1);
 /// How long the command's signal, or its next attempt, waits for the ranks to be looked at.
 const LOOK_DEADLINE: Duration = Duration::from_secs(2);
 /// The folder may be on a mount that hangs, which must not keep the command's status from its caller.
@@ -62,30 +55,9 @@ struct Watcher {
     id: String,
     explains: bool,
     hang_after: f64,
-    jobs: BTreeMap<PathBuf, Watched>,
+    jobs: BTreeMap<PathBuf, WatchedJob>,
     faults: FaultWatch,
     skips: Skips,
-}
-
-struct Watched {
-    local: JobReader,
-    whole: JobReader,
-    machine: MachineLog,
-    exits: ExitLog,
-    /// When the machine's record was last saved, and how long the next save waits.
-    saved: Option<(Instant, Duration)>,
-    /// Reading every machine's ranks can take long, so it is spaced by its cost.
-    whole_due_at: Instant,
-    told: Option<ToldHang>,
-    has_ended: bool,
-}
-
-/// The standstill that was last told of.
-struct ToldHang {
-    restarts: u32,
-    /// A standstill of unknown cause is told again once it turns out to be a hang.
-    is_certain: bool,
-    began_at: Instant,
 }
 
 impl Watch {
@@ -197,7 +169,7 @@ impl Watcher {
             if let Some(folder) =
                 RunFolder::found(path.clone()).ok().flatten().filter(|run| run.owner == notes.owner)
             {
-                self.jobs.insert(path, Watched::new(folder));
+                self.jobs.insert(path, WatchedJob::new(folder));
             }
         }
     }
@@ -232,9 +204,7 @@ impl Watcher {
     fn conclude(&mut self) {
         let (mut jobs, ended) = (Vec::new(), Instant::now());
         for watched in self.jobs.values_mut() {
-            if watched.saved.is_some() && !watched.has_ended {
-                watched.machine.save(&watched.local.folder).ok();
-            }
+            watched.save_last_readings();
             if !self.explains {
                 watched.local.refresh(&self.skips, &Pulse::default()).ok();
                 jobs.extend(watched.local.job().map(|job| job.judge(self.hang_after)));
@@ -256,86 +226,6 @@ impl Watcher {
     }
 }
 
-impl Watched {
-    fn new(folder: RunFolder) -> Self {
-        Self {
-            local: JobReader::new(folder.clone(), Reach::ThisMachine),
-            whole: JobReader::new(folder, Reach::Everywhere),
-            machine: MachineLog::new(),
-            exits: ExitLog::default(),
-            saved: None,
-            whole_due_at: Instant::now(),
-            told: None,
-            has_ended: false,
-        }
-    }
-
-    fn judge(&mut self, hang_after: f64, skips: &Skips) -> Option<Judged> {
-        Some(self.whole.read_whole(skips).ok()??.judge(hang_after))
-    }
-
-    fn save_exits(&mut self, id: &str) {
-        if let Some(exits) = self.exits.take_news() {
-            records::write(&self.local.folder, &format!("exits-{id}.json"), &exits).ok();
-        }
-    }
-
-    fn log_machine(&mut self, is_live: bool, reading: &Gathered) {
-        if is_live {
-            self.machine.add(reading);
-        }
-        let is_due = self.saved.is_none_or(|(time, wait)| time.elapsed() >= wait);
-        if if is_live { is_due } else { !self.has_ended } {
-            self.machine.save(&self.local.folder).ok();
-            let wait = self.saved.map_or(FIRST_SAVE_AFTER, |(_, wait)| (2 * wait).min(SAVE_EVERY));
-            self.saved = Some((Instant::now(), wait));
-        }
-        self.has_ended = !is_live;
-    }
-
-    fn tell_of_standstill(&mut self, local: &Job, hang_after: f64, skips: &Skips) {
-        let living = || local.ranks.iter().filter(|rank| rank.is_alive());
-        self.told.take_if(|told| told.restarts != local.restarts());
-        // A rank that fails moves too, as it leaves its collective.
-        let has_gone_on = |told: &mut ToldHang| {
-            let moves = |rank: &Rank| {
-                rank.idle_seconds() + 1.0 < told.began_at.elapsed().as_secs_f64() / 2.0
-            };
-            local
-                .ranks
-                .iter()
-                .all(|rank| rank.is_alive() && rank.status.ending.is_none() && moves(rank))
-        };
-        if let Some(told) = self.told.take_if(has_gone_on) {
-            let length = duration(told.began_at.elapsed().as_secs_f64());
-            say(&format!(
-                "Run {} has gone on again, after standing still for about {length}.",
-                local.run
-            ));
-        }
-        // While all ranks here move, the job does not hang, and no other machine's files are read.
-        let is_told = self.told.as_ref().is_some_and(|told| told.is_certain);
-        let stands = |rank: &Rank| rank.stall(hang_after).is_some();
-        if is_told || !living().any(stands) || Instant::now() < self.whole_due_at {
-            return;
-        }
-        let started = Instant::now();
-        self.whole.refresh(skips, &Pulse::default()).ok();
-        self.whole_due_at = Instant::now() + started.elapsed() * 20;
-        let Some(judged) = self.judge(hang_after, skips).filter(Judged::stands_still) else {
-            return;
-        };
-        let is_certain = judged.evidence.hang.is_some();
-        if is_certain || self.told.is_none() {
-            let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
-            let began_at =
-                Instant::now().checked_sub(Duration::from_secs_f64(idle)).unwrap_or(started);
-            self.told = Some(ToldHang { restarts: local.restarts(), is_certain, began_at });
-            tell(&judged);
-        }
-    }
-}
-
 impl Drop for Watcher {
     fn drop(&mut self) {
         let own = if self.is_temporary { self.root.clone() } else { self.notes() };
@@ -350,12 +240,4 @@ fn awaits_news(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
     let is_explained =
         *verdict == Verdict::Hung || evidence.death.is_some() || evidence.hang.is_some();
     job.is_live() && !is_explained && job.ranks.iter().any(was_brought_down)
-}
-
-/// In one write, so that the job's own lines do not fall into it.
-fn tell(judged: &Judged) {
-    let mut text = b"\nswarmscope: ".to_vec();
-    why::write_job(&mut text, judged, None).ok();
-    text.push(b'\n');
-    io::stderr().write_all(&text).ok();
 }

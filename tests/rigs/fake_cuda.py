@@ -199,7 +199,10 @@ class OnGpu(torch.Tensor):
     def reshape(self, *shape):
         return torch.Tensor.reshape(self, *shape).as_subclass(OnGpu)
 
-    def to(self, device, dtype, non_blocking=False, copy=False):
+    def float(self):
+        return self
+
+    def to(self, device, non_blocking=False, copy=False):
         return Pinned().copy_(self, non_blocking)
 
 

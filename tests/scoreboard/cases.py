@@ -161,7 +161,7 @@ def slowdowns(make):
         "joins_late",
         slow,
         "start_up",
-        plan={"size": 12},
+        plan={"size": 15},
         line="upload",
         hang_after=60,
         needs_torchrun=True,

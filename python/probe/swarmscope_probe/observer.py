@@ -193,7 +193,8 @@ class Observer:
         }
         if self.stage == "exiting":
             status["open_threads"] = open_threads()
-        elif asks_framework:
+        # A group that is being destroyed must not be left to this thread to free.
+        elif asks_framework and self.stage != "leaving":
             status.update(self.framework.describe_standstill())
         if self.tracker.phase == DATA and (worker := self.framework.busiest_worker()):
             status["worker"] = {"seconds": worker[0], **stacks.describe(worker[1])}

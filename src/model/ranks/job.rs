@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::rank::SIGKILL;
+use super::life::SIGKILL;
 use super::{Ending, Life, Phase, Rank, Reading};
 
 /// On top of three missed reports, for a filesystem that is slow.

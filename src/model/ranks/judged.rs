@@ -5,7 +5,7 @@ use super::evidence::Evidence;
 use super::remarks::Remark;
 use super::stall::GOOD_REASON_MARGIN;
 use super::timeline::Timeline;
-use super::{Ending, Job, Life, Phase, Phases, Work};
+use super::{Ending, Job, Life, Phase, Phases, Rank, Work};
 use crate::model::finding::{Finding, Verdict};
 
 /// A job is not called healthy if this share of a step, and this long, is not the model's.
@@ -54,12 +54,18 @@ impl Job {
                 *remark != Remark::TooEarly && remark.standstill_seconds().is_none()
             });
         }
+        let is_lost =
+            |rank: &&Rank| !matches!(rank.life, Life::Alive | Life::Ended(Ending::Exited));
+        let lost = self.ranks.iter().filter(is_lost).count();
+        if lost > 0 && found.is_empty() && !evidence.remarks.iter().any(Remark::is_doubt) {
+            evidence.remarks.push(Remark::PartlyEnded { ranks: lost });
+        }
         if found.is_empty() && evidence.remarks.is_empty() {
             evidence.remarks.extend(unexplained(&self, &evidence));
         }
         let has_timed_out = evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out);
         let is_in_doubt =
-            is_abandoned || has(Kind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
+            lost > 0 || has(Kind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
         let verdicts = [
             (
                 Verdict::Failed,

@@ -5,10 +5,12 @@
 
 pub mod causes;
 pub mod evidence;
+mod exit;
 mod export;
 pub mod families;
 mod job;
 mod judged;
+mod life;
 mod measures;
 mod rank;
 mod remarks;
@@ -19,11 +21,13 @@ mod tests;
 mod timeline;
 mod words;
 
+pub use exit::{Exit, FaultRecord};
 pub use export::export;
 pub use job::{GpuRecord, Job, MachineRecord, report_lags};
 pub use judged::Judged;
+pub use life::Life;
 pub use measures::{Phase, Phases, Reading, Row, Work};
-pub use rank::{Exit, FaultRecord, Identity, Life, Rank};
+pub use rank::{Identity, Rank};
 pub use status::{Ending, Place, Stage, Status};
 
 /// The metric of a job's run that holds the length of its steps.

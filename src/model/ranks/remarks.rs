@@ -58,6 +58,10 @@ pub enum Remark {
     EndedWithoutWord {
         ranks: usize,
     },
+    /// This many ranks have not come to their end, and nothing says yet what became of the job.
+    PartlyEnded {
+        ranks: usize,
+    },
     /// Ranks failed in a collective, for a reason that lies with ranks elsewhere.
     Abandoned,
 }
@@ -148,6 +152,10 @@ impl Remark {
             Self::EndedWithoutWord { ranks } => format!(
                 "{} ended without a word, and nothing saw how. Run the job under `swarmscope exec` to learn \
                  that, or look in the scheduler's log.",
+                counted(*ranks as u64, "rank")
+            ),
+            Self::PartlyEnded { ranks } => format!(
+                "It has lost {}, and the evidence cannot tell yet whether it has failed.",
                 counted(*ranks as u64, "rank")
             ),
             Self::Abandoned => "Ranks failed in a collective, and none here failed before them. Try: \

@@ -34,7 +34,7 @@ class CudaClock:
         self, ledger: Ledger, torch: Any, device: Any, on_non_finite: Callable[[int], None]
     ) -> None:
         self.ledger, self.cuda, self.device = ledger, torch.cuda, device
-        self.on_non_finite, self.loss_type = on_non_finite, torch.float32
+        self.on_non_finite = on_non_finite
         # Freeing a CUDA object in a forked child aborts it. So the clock holds every one that it
         # has made, and has one reference that nobody ever gives back, not even at the child's exit.
         self.owned: list[Any] = []
@@ -67,11 +67,12 @@ class CudaClock:
                 return
             if self.cuda.current_stream(loss.device) != self.stream:
                 return
-            value = loss.detach().reshape(())
+            # A copy that also converts would wait for the GPU on some versions of torch.
+            value = loss.detach().reshape(()).float()
             if self.spare_copies:
                 copy = self.spare_copies.pop().copy_(value, non_blocking=True)
             else:
-                copy = value.to("cpu", self.loss_type, non_blocking=True, copy=True)
+                copy = value.to("cpu", non_blocking=True, copy=True)
                 self.owned.append(copy)
             self.losses.append((step, copy))
         except RuntimeError as error:

@@ -5,7 +5,7 @@ use super::loader_worker::{own_error, was_worker_killed};
 use super::memory_growth::Growth;
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
-use crate::model::ranks::rank::SIGKILL;
+use crate::model::ranks::life::SIGKILL;
 use crate::model::ranks::{Life, Reading};
 use crate::text::in_binary_units;
 

@@ -106,8 +106,10 @@ const SLOWDOWNS: &[fn(&Case) -> Vec<Finding>] = &[
     slowdown::find,
 ];
 
+type KindTest = fn(&Case) -> Option<(Kind, Finding)>;
+
 /// These decide their own kind.
-const OTHERS: &[fn(&Case) -> Option<(Kind, Finding)>] = &[
+const OTHERS: &[KindTest] = &[
     signal::of_stop,
     device_or_network::of_broken_connection,
     non_finite_loss::find,

@@ -4,7 +4,7 @@ use super::memory_growth::Growth;
 use super::{Case, Kind};
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
-use crate::model::ranks::rank::{SIGKILL, SIGTERM};
+use crate::model::ranks::life::{SIGKILL, SIGTERM};
 use crate::model::ranks::words::{at_place, signal_name};
 use crate::model::ranks::{Ending, Life, Rank, Reading};
 

@@ -16,13 +16,14 @@ const LATE_SHARE: f64 = 0.25;
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let (job, ranks, waiting) = (case.job, case.ranks(&hang.ranks), case.ranks(&hang.waiting));
-    if job.steps() > 0 || hang.is_unclear {
+    if hang.is_unclear {
         return None;
     }
     let Some(rank) = ranks.first() else {
         let is_joining =
             |rank: &&Rank| rank.status.stage == Stage::Joining || rank.status.start_wait.is_none();
-        if waiting.iter().any(|rank| rank.identity.measures.is_empty())
+        if job.steps() > 0
+            || waiting.iter().any(|rank| rank.identity.measures.is_empty())
             || !waiting.iter().all(is_joining)
         {
             return None;
@@ -77,7 +78,9 @@ pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
     let pause =
         rank.status.pause.as_ref().filter(|pause| pause.step == 0 && pause.seconds >= late / 2.0);
     let place = pause.map(|pause| pause.place.clone()).unwrap_or_default();
-    let own = late - rank.status.warm_up_cpu_wait - rank.status.earlier_cpu_wait;
+    // It is no fault to have been kept from a CPU for longer than the others.
+    let cpu_wait = |rank: &Rank| rank.status.warm_up_cpu_wait + rank.status.earlier_cpu_wait;
+    let own = late - (cpu_wait(rank) - median(job.ranks.iter().map(cpu_wait))).max(0.0);
     (own >= LATE_SECONDS && own >= LATE_SHARE * job.seconds()).then(|| {
         let share = late / job.seconds();
         let detail = format!(

@@ -4,12 +4,14 @@ use super::Case;
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::comparison::largest_first;
 use crate::model::ranks::remarks::Remark;
-use crate::model::ranks::timeline::{FEWEST_SPANS, persists};
+use crate::model::ranks::timeline::persists;
 use crate::model::ranks::{Phase, Phases, Rank, Reading, Work};
 use crate::units::{percent, short_duration};
 
 /// The share of the time that evening out must save.
 const SHARE: f64 = 0.12;
+/// Fewer steps differ that much by chance.
+const FEWEST_STEPS: usize = 14;
 const LEAST_SECONDS: f64 = 0.003;
 /// If one rank has more of the lost time than this, they do not take turns.
 const ONE_RANKS_PART: f64 = 0.85;
@@ -27,7 +29,7 @@ fn loss(case: &Case) -> Option<Loss> {
     let is_comparable =
         job.ranks.len() > 1 && !job.is_pipeline() && job.ranks.iter().all(Rank::shows_waits);
     let is_explained = !case.evidence.late.is_empty() || !case.evidence.bottlenecks.is_empty();
-    if !is_comparable || is_explained || steps.len() < FEWEST_SPANS {
+    if !is_comparable || is_explained || steps.len() < FEWEST_STEPS {
         return None;
     }
     let (mut held, mut by_rank, mut excess) =

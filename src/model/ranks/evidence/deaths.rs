@@ -5,7 +5,7 @@
 
 use super::Evidence;
 use crate::model::ranks::job::report_lags;
-use crate::model::ranks::rank::{SIGABRT, SIGKILL};
+use crate::model::ranks::life::{SIGABRT, SIGKILL};
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::{Ending, Job, Life, Phase, Rank};
 

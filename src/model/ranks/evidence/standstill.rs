@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Evidence;
-use crate::model::ranks::rank::SIGABRT;
+use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::stall::Stall;
 use crate::model::ranks::{Ending, Job, Life, Rank, Stage};
@@ -101,12 +101,15 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
 
 /// An ended job is judged by its ranks' last reports, which show a hang that it was stopped in.
 fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
-    let has_timed_out = ranks.iter().any(|rank| rank.has_timed_out(hang_after));
+    // Where all went without a word, the job was killed or the files are copies.
+    let is_wordless =
+        ranks.iter().all(|rank| rank.life == Life::Vanished && rank.signal().is_none());
+    let has_timed_out = !is_wordless && ranks.iter().any(|rank| rank.has_timed_out(hang_after));
     let (mut stalled, mut gone, mut gave_up) = (Vec::new(), Vec::new(), Vec::new());
     for rank in ranks {
         match rank.life {
             Life::Ended(Ending::Abandoned) => gave_up.push(rank),
-            _ if rank.has_timed_out(hang_after) => gave_up.push(rank),
+            _ if has_timed_out && rank.has_timed_out(hang_after) => gave_up.push(rank),
             Life::Ended(Ending::Exited | Ending::Failed) => gone.push(rank),
             Life::Ended(_) | Life::Vanished if job.is_live() && !has_timed_out => gone.push(rank),
             // Once a collective has given up, patience is beside the point.

@@ -1,0 +1,138 @@
+//! One job under `exec`: its records, and what is said when it stands still and goes on again.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use super::exit_log::ExitLog;
+use super::machine_log::MachineLog;
+use super::{records, say};
+use crate::gather::Gathered;
+use crate::io::Pulse;
+use crate::metrics::Skips;
+use crate::model::ranks::{Job, Judged, Rank};
+use crate::source::ranks::{JobReader, Reach, RunFolder};
+use crate::units::duration;
+use crate::why;
+
+/// Each save makes every reader list the run's folder again.
+const SAVE_EVERY: Duration = Duration::from_secs(30);
+/// A young job is saved more often, so that `why` soon has its machine's evidence.
+const FIRST_SAVE_AFTER: Duration = Duration::from_secs(1);
+
+/// One run that the command has started.
+pub struct WatchedJob {
+    /// Reads the ranks of this machine, and those of all.
+    pub local: JobReader,
+    whole: JobReader,
+    machine: MachineLog,
+    pub exits: ExitLog,
+    /// When the machine's record was last saved, and how long the next save waits.
+    saved: Option<(Instant, Duration)>,
+    /// Reading every machine's ranks can take long, so it is spaced by its cost.
+    whole_due_at: Instant,
+    told: Option<ToldHang>,
+    pub has_ended: bool,
+}
+
+/// The standstill that was last told of.
+struct ToldHang {
+    restarts: u32,
+    /// A standstill of unknown cause is told again once it turns out to be a hang.
+    is_certain: bool,
+    began_at: Instant,
+}
+
+impl WatchedJob {
+    pub fn new(folder: RunFolder) -> Self {
+        Self {
+            local: JobReader::new(folder.clone(), Reach::ThisMachine),
+            whole: JobReader::new(folder, Reach::Everywhere),
+            machine: MachineLog::new(),
+            exits: ExitLog::default(),
+            saved: None,
+            whole_due_at: Instant::now(),
+            told: None,
+            has_ended: false,
+        }
+    }
+
+    pub fn judge(&mut self, hang_after: f64, skips: &Skips) -> Option<Judged> {
+        Some(self.whole.read_whole(skips).ok()??.judge(hang_after))
+    }
+
+    pub fn save_exits(&mut self, id: &str) {
+        if let Some(exits) = self.exits.take_news() {
+            records::write(&self.local.folder, &format!("exits-{id}.json"), &exits).ok();
+        }
+    }
+
+    pub fn save_last_readings(&self) {
+        if self.saved.is_some() && !self.has_ended {
+            self.machine.save(&self.local.folder).ok();
+        }
+    }
+
+    pub fn log_machine(&mut self, is_live: bool, reading: &Gathered) {
+        if is_live {
+            self.machine.add(reading);
+        }
+        let is_due = self.saved.is_none_or(|(time, wait)| time.elapsed() >= wait);
+        let has_just_ended = !is_live && !self.has_ended;
+        if (is_live && is_due) || has_just_ended {
+            self.machine.save(&self.local.folder).ok();
+            let wait = self.saved.map_or(FIRST_SAVE_AFTER, |(_, wait)| (2 * wait).min(SAVE_EVERY));
+            self.saved = Some((Instant::now(), wait));
+        }
+        self.has_ended = !is_live;
+    }
+
+    pub fn tell_of_standstill(&mut self, local: &Job, hang_after: f64, skips: &Skips) {
+        let living = || local.ranks.iter().filter(|rank| rank.is_alive());
+        self.told.take_if(|told| told.restarts != local.restarts());
+        // A rank that fails moves too, as it leaves its collective.
+        let has_gone_on = |told: &mut ToldHang| {
+            let moves = |rank: &Rank| {
+                rank.idle_seconds() + 1.0 < told.began_at.elapsed().as_secs_f64() / 2.0
+            };
+            local
+                .ranks
+                .iter()
+                .all(|rank| rank.is_alive() && rank.status.ending.is_none() && moves(rank))
+        };
+        if let Some(told) = self.told.take_if(has_gone_on) {
+            let length = duration(told.began_at.elapsed().as_secs_f64());
+            say(&format!(
+                "Run {} has gone on again, after standing still for about {length}.",
+                local.run
+            ));
+        }
+        // While all ranks here move, the job does not hang, and no other machine's files are read.
+        let is_told = self.told.as_ref().is_some_and(|told| told.is_certain);
+        let stands = |rank: &Rank| rank.stall(hang_after).is_some();
+        if is_told || !living().any(stands) || Instant::now() < self.whole_due_at {
+            return;
+        }
+        let started = Instant::now();
+        self.whole.refresh(skips, &Pulse::default()).ok();
+        self.whole_due_at = Instant::now() + started.elapsed() * 20;
+        let Some(judged) = self.judge(hang_after, skips).filter(Judged::stands_still) else {
+            return;
+        };
+        let is_certain = judged.evidence.hang.is_some();
+        if is_certain || self.told.is_none() {
+            let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
+            let began_at =
+                Instant::now().checked_sub(Duration::from_secs_f64(idle)).unwrap_or(started);
+            self.told = Some(ToldHang { restarts: local.restarts(), is_certain, began_at });
+            tell(&judged);
+        }
+    }
+}
+
+/// In one write, so that the job's own lines do not fall into it.
+pub fn tell(judged: &Judged) {
+    let mut text = b"\nswarmscope: ".to_vec();
+    why::write_job(&mut text, judged, None).ok();
+    text.push(b'\n');
+    io::stderr().write_all(&text).ok();
+}

@@ -1,0 +1,127 @@
+//! Whether a rank lives, and if not, how it ended.
+
+use super::{Ending, Rank, Stage};
+
+/// These have the same number on every Unix.
+pub const SIGABRT: i32 = 6;
+pub const SIGKILL: i32 = 9;
+pub const SIGTERM: i32 = 15;
+/// SIGHUP, SIGINT, SIGQUIT and SIGTERM.
+const STOP_SIGNALS: [i32; 4] = [1, 2, 3, SIGTERM];
+
+/// What a rank's error says when another rank has gone or has not come.
+const PEER_ERRORS: &[&str] = &[
+    "timed out",
+    "timeout",
+    "connection closed",
+    "connection reset",
+    "connection refused",
+    "connection was likely closed",
+    "broken pipe",
+    "read error",
+    "remote process exited",
+    "ncclremoteerror",
+    "was aborted",
+];
+const COLLECTIVE_LIBRARIES: &[&str] = &["gloo", "nccl", "torch.distributed.dist"];
+/// A process that is still there this long after its script has ended hangs on its way out.
+const LINGERING_SECONDS: f64 = 2.0;
+/// The same once its reporter has ended too. torch takes a few seconds to unload.
+const SILENT_LINGERING_SECONDS: f64 = 15.0;
+
+/// Whether a rank's process is still there.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Life {
+    #[default]
+    Alive,
+    /// It no longer reports, and no lock says whether it lives: it is on another machine, or its
+    /// file is a copy.
+    Silent,
+    /// Gone without a word, as after SIGKILL.
+    Vanished,
+    Ended(Ending),
+}
+
+impl Rank {
+    /// The signal that killed it, if anybody saw.
+    pub fn signal(&self) -> Option<i32> {
+        let seen = self.exit.status.filter(|&status| status < 0).map(i32::saturating_neg);
+        // A library may catch a signal that was noted, and go on.
+        let has_survived = self.exit.status.is_some();
+        seen.or(self.last_words.as_ref().map(|(signal, _)| *signal).filter(|_| !has_survived))
+    }
+
+    /// `holds_lock` is `None` where the lock says nothing. A rank that may live is `Alive` here,
+    /// since only its silence beside the other ranks' reports can tell more.
+    pub fn life_by(&self, holds_lock: Option<bool>) -> Life {
+        let (status, exit, signal) = (&self.status, &self.exit, self.signal());
+        let lingers = status.stage == Stage::Exiting && status.idle >= LINGERING_SECONDS;
+        let is_stopped = signal.is_some_and(|signal| {
+            STOP_SIGNALS.contains(&signal) || (signal == SIGKILL && exit.was_asked)
+        });
+        if holds_lock == Some(true) {
+            if status.ending.is_none() || lingers || self.silence > SILENT_LINGERING_SECONDS {
+                return Life::Alive;
+            }
+        } else if exit.was_alive_at_stop {
+            return Life::Ended(Ending::Stopped);
+        }
+        let has_failed_status = exit.status.is_some_and(|status| status > 0);
+        Life::Ended(match status.ending {
+            Some(Ending::Failed | Ending::Abandoned) if self.is_abandoned() => Ending::Abandoned,
+            Some(Ending::Failed | Ending::Abandoned) => Ending::Failed,
+            Some(Ending::Stopped) => Ending::Stopped,
+            Some(Ending::Exited) if is_stopped && !lingers => Ending::Exited,
+            _ if is_stopped || (has_failed_status && exit.was_asked) => Ending::Stopped,
+            _ if has_failed_status && self.is_abandoned() => Ending::Abandoned,
+            _ if has_failed_status => Ending::Failed,
+            _ if signal.is_some_and(|one| one != SIGKILL || exit.is_failure) => {
+                return Life::Vanished;
+            }
+            Some(Ending::Exited) => Ending::Exited,
+            None if exit.status == Some(0) => Ending::Exited,
+            None if signal.is_none() && holds_lock.is_none() => return Life::Alive,
+            // Ray Train kills its workers once they have left their group.
+            None if status.has_left && !self.was_killed_for_memory() => Ending::Exited,
+            None if exit.stop_signal.is_some() && signal.is_none() => Ending::Stopped,
+            None => return Life::Vanished,
+        })
+    }
+
+    /// Whether its error is what another rank's end or hang looks like from here.
+    fn is_abandoned(&self) -> bool {
+        let status = &self.status;
+        if status.ending == Some(Ending::Abandoned) {
+            return !status.error_has(&["out of memory"]);
+        }
+        let is_in_collective = status.has_failed_waiting || status.error_has(COLLECTIVE_LIBRARIES);
+        is_in_collective && status.error_has(PEER_ERRORS)
+    }
+
+    /// Whether it failed by an error of its own, even if its process has not gone yet.
+    pub fn has_raised(&self) -> bool {
+        let status = &self.status;
+        // A `finally` that destroys the process group may keep the error from ever being printed.
+        let is_held_up = status.stage == Stage::Leaving && status.idle >= LINGERING_SECONDS;
+        let has_error =
+            status.ending == Some(Ending::Failed) || (is_held_up && !status.error.is_empty());
+        self.life == Life::Ended(Ending::Failed)
+            || (has_error && !self.is_abandoned() && !self.has_ended_by_stop())
+    }
+
+    /// An error that comes after the signal to stop follows from that signal.
+    fn has_ended_by_stop(&self) -> bool {
+        self.exit.was_alive_at_stop && self.status.idle < LINGERING_SECONDS
+    }
+
+    /// Whether it has come to the end of its work, and not by an error.
+    pub fn is_leaving(&self) -> bool {
+        matches!(self.status.stage, Stage::Leaving | Stage::Exiting) && self.status.error.is_empty()
+    }
+
+    /// Whether the kernel counted such a kill in its cgroup as the rank ended.
+    pub fn was_killed_for_memory(&self) -> bool {
+        let memory = &self.status.memory;
+        memory.earlier_kills.is_some() && self.exit.kills.max(memory.kills) > memory.earlier_kills
+    }
+}
