@@ -139,7 +139,6 @@ def slowdowns(make):
         says="too many threads",
         needs_torchrun=True,
         threads=8,
-        also=("other_code",),
         **heavy,
     )
     add("long_stage", slow, "pipeline_stage", world=3, loops=["pipeline"], plan={"steps": 20})

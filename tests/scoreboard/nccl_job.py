@@ -121,7 +121,7 @@ def main():
             optimizer.step()
         if has("gpu_leaks"):
             gpu.Machine.allocated += 200_000_000
-            # The probe reads the allocator once a second.
+            # The probe reads the allocator four times a second.
             time.sleep(0.12)
     gpu.catch_up()
     dist.barrier()

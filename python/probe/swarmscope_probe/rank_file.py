@@ -1,4 +1,4 @@
-"""A rank's file. docs/pytorch.md describes the format."""
+"""A rank's file. docs/probe.md describes the format."""
 
 from __future__ import annotations
 

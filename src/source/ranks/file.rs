@@ -1,4 +1,4 @@
-//! The formats of a rank's file, which docs/pytorch.md describes. Every later release must read them.
+//! The formats of a rank's file, which docs/probe.md describes. Every later release must read them.
 
 use serde::de::DeserializeOwned;
 

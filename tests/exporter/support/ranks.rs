@@ -1,4 +1,4 @@
-//! Ranks' files as docs/pytorch.md describes them, written without the probe.
+//! Ranks' files as docs/probe.md describes them, written without the probe.
 
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};

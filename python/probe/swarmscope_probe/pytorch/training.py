@@ -18,7 +18,7 @@ from .gpu_id import exporters_uuid
 from .groups import Groups
 from .workers import Workers
 
-GPU_MEMORY_SECONDS = 1.0
+GPU_MEMORY_SECONDS = 0.25
 # What a launcher raises when one of its ranks has failed.
 LAUNCHER_MODULES = ("torch.distributed.elastic", "torch.multiprocessing", "subprocess")
 

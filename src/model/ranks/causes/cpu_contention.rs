@@ -24,6 +24,11 @@ pub fn holds(case: &Case) -> bool {
     worst(case).is_some()
 }
 
+/// Then any code that computes is slow, and none is the cause.
+pub fn has_too_many_threads(case: &Case) -> bool {
+    worst(case).is_some_and(|(.., has_too_many)| has_too_many)
+}
+
 pub fn find(case: &Case) -> Vec<Finding> {
     let Some((rank, here, has_too_many)) = worst(case) else { return Vec::new() };
     let (status, share) = (&rank.status, rank.cpu_wait_share());

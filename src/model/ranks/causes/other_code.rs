@@ -1,6 +1,6 @@
 //! Code outside the model and the loader, such as a logger, takes much of the time.
 
-use super::Case;
+use super::{Case, cpu_contention};
 use crate::model::finding::Finding;
 use crate::model::ranks::Work;
 use crate::model::ranks::evidence::bottleneck::Bottleneck;
@@ -14,6 +14,6 @@ pub fn find(case: &Case) -> Vec<Finding> {
         None => "profile the loop outside the model, where no one line stands out",
     };
     let found =
-        [case.late_in(Work::OtherCode, ONE_RANK), case.held_back_by(Work::OtherCode, advice)];
+        [case.late_in(Work::OtherCode, ONE_RANK), case.held_back_by(Work::OtherCode, advice).filter(|_| !cpu_contention::has_too_many_threads(case))];
     found.into_iter().flatten().collect()
 }
