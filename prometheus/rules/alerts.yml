@@ -266,7 +266,8 @@ groups:
           summary: "{{ $labels.metric }} of run {{ $labels.run }} is NaN or infinite"
           description: Find the participant in the Training run dashboard; lower the learning rate or check its data.
 
-      # Each of a job's machines reports it, so the last to see it fail speaks for all.
+      # Each of a job's machines reports it, so the last to see it fail speaks for all. It waits until ranks.yml
+      # has seen the end too, or the alert would first come without its cause.
       - alert: RunFailed
         expr: |
           (
@@ -274,14 +275,20 @@ groups:
             or swarmscope_run_state{state="failed"} and on (job, instance, run) topk by (run) (1,
               (swarmscope_run_end_timestamp_seconds or swarmscope_run_last_progress_timestamp_seconds)
               and on (instance, run) swarmscope_run_state{state="failed"}
-              unless on (run) swarmscope_rank_up == 1
+              unless on (run) (swarmscope_rank_up == 1 or swarmscope:run:judged_timestamp_seconds{state="running"})
             )
+          )
+          * on (run) group_left (cause, rank) (
+            topk by (run) (1, group by (run, cause, rank) (swarmscope:run:cause{kind=~"end|hang"}))
+            or on (run) group by (run) (swarmscope_run_state{state="failed"})
           )
           unless on (instance, run)
           time() - (swarmscope_run_end_timestamp_seconds or swarmscope_run_last_progress_timestamp_seconds) > 3600
         labels: {severity: critical, audience: user}
         annotations:
-          summary: "Run {{ $labels.run }} failed ({{ $labels.reason }})"
+          summary: >-
+            Run {{ $labels.run }} failed{{ if $labels.rank }} on rank {{ $labels.rank }}{{ end }}
+            ({{ or $labels.cause $labels.reason }})
           description: See its failures in the Training run dashboard, then the manager's log.
 
       - alert: ParticipantsDroppingOut

@@ -1,4 +1,4 @@
-# Job j has rank 0 on node a and rank 1 on node b. tests/interop/test_ranks_cases.py has the other jobs.
+# Job j has rank 0 on node a and rank 1 on node b. tests/interop/rank_cases.py has the other jobs.
 rule_files: [../rules/*.yml]
 
 tests:
@@ -7,6 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'swarmscope_run_ranks{instance="a",run="j"}', values: 2x10}
+      - {series: 'swarmscope_run_ranks{instance="b",run="j"}', values: 2x10}
       - {series: 'swarmscope_rank_info{instance="a",run="j",rank="0",hostname="a"}', values: 1x10}
       - {series: 'swarmscope_rank_info{instance="b",run="j",rank="1",hostname="b"}', values: 1x10}
       - {series: 'swarmscope_rank_up{instance="a",run="j",rank="0"}', values: 1x10}
@@ -38,6 +39,7 @@ tests:
       - {series: 'swarmscope_run_round_duration_seconds{instance="a",run="j"}', values: 1x10}
       - {series: 'swarmscope_run_previous_reports{instance="a",run="j"}', values: 2 1x9}
       - {series: 'swarmscope_run_ranks{instance="a",run="j"}', values: 2x10}
+      - {series: 'swarmscope_run_ranks{instance="b",run="j"}', values: 2x10}
       - {series: 'swarmscope_rank_info{instance="a",run="j",rank="0",hostname="a"}', values: 1x10}
       - {series: 'swarmscope_rank_info{instance="b",run="j",rank="1",hostname="b"}', values: 1x10}
       - {series: 'swarmscope_rank_up{instance="a",run="j",rank="0"}', values: 1x10}
@@ -50,15 +52,15 @@ tests:
       - alertname: RunHung
         eval_time: 4m
         exp_alerts:
-          - exp_labels: {severity: critical, audience: user, run: j, rank: "1", hostname: b, line: "t.py:5"}
+          - exp_labels: {severity: critical, audience: user, run: j, rank: "1", hostname: b, line: "t.py:5", cause: stuck}
             exp_annotations:
-              summary: Run j hangs on rank 1 of b, at t.py:5
+              summary: Run j hangs on rank 1 of b, at t.py:5 (stuck)
               description: &hung The run dashboard's Ranks row shows where each rank stands. Mend that, and restart the job.
       - alertname: RunHung
         eval_time: 9m
         exp_alerts:
-          - exp_labels: {severity: critical, audience: user, run: j}
-            exp_annotations: {summary: Run j hangs, description: *hung}
+          - exp_labels: {severity: critical, audience: user, run: j, cause: stuck}
+            exp_annotations: {summary: Run j hangs (stuck), description: *hung}
       - {alertname: RunStalled, eval_time: 9m, exp_alerts: []}
       - {alertname: ParticipantsDroppingOut, eval_time: 9m, exp_alerts: []}
 
@@ -78,6 +80,104 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="RunFailed"})
         eval_time: 5m
         exp_samples: [{labels: '{instance="b"}', value: 1}]
+
+  # Rank 0 raises an error, and 2 minutes later NCCL's watchdog aborts rank 1. Each machine blames its own.
+  - name: RunFailed has the cause and the rank from its start
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_run_info{instance="a",run="j",source="ranks"}', values: 1x10}
+      - {series: 'swarmscope_run_ranks{instance="a",run="j"}', values: 2x10}
+      - {series: 'swarmscope_run_ranks{instance="b",run="j"}', values: 2x10}
+      - {series: 'swarmscope_rank_up{instance="a",run="j",rank="0"}', values: 1 0x9}
+      - {series: 'swarmscope_rank_up{instance="b",run="j",rank="1"}', values: 1 1 1 0x7}
+      - {series: 'swarmscope_run_state{instance="a",run="j",state="failed",reason="failed"}', values: _ 1x9}
+      - {series: 'swarmscope_run_state{instance="b",run="j",state="failed",reason="failed"}', values: _x3 1x7}
+      - {series: 'swarmscope_run_end_timestamp_seconds{instance="a",run="j"}', values: _ 60x9}
+      - {series: 'swarmscope_run_end_timestamp_seconds{instance="b",run="j"}', values: _x3 180x7}
+      - {series: 'swarmscope_run_report_gap_seconds{instance="a",run="j"}', values: _ 3x9}
+      - {series: 'swarmscope_rank_ended_seconds{instance="a",run="j",rank="0",how="raised"}', values: _ 50x9}
+      - {series: 'swarmscope_rank_ended_seconds{instance="b",run="j",rank="1",how="aborted"}', values: _x3 170x7}
+      - {series: 'swarmscope_run_finding{instance="a",run="j",kind="end",cause="gpu_memory",rank="0",line="t.py:3"}', values: _ 1x9}
+      - {series: 'swarmscope_run_finding{instance="b",run="j",kind="end",cause="signal",rank="1"}', values: _x3 1x7}
+    alert_rule_test:
+      - alertname: RunFailed
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: user, instance: b, run: j, state: failed, reason: failed, cause: gpu_memory, rank: "0"}
+            exp_annotations:
+              summary: Run j failed on rank 0 (gpu_memory)
+              description: See its failures in the Training run dashboard, then the manager's log.
+    promql_expr_test:
+      - expr: count(last_over_time(ALERTS{alertname="RunFailed"}[10m]))
+        eval_time: 8m
+        exp_samples: [{labels: '{}', value: 1}]
+
+  # Rank 1 had a NaN a step before rank 0, and both leak memory and load slowly.
+  - name: RankDiverged, RankMemoryGrowing and RunSlow, each once
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_run_ranks{instance="a",run="j"}', values: 2x20}
+      - {series: 'swarmscope_run_ranks{instance="b",run="j"}', values: 2x20}
+      - {series: 'swarmscope_rank_up{instance="a",run="j",rank="0"}', values: 1x20}
+      - {series: 'swarmscope_rank_up{instance="b",run="j",rank="1"}', values: 1x20}
+      - {series: 'swarmscope_rank_non_finite_step{instance="a",run="j",rank="0"}', values: 8x20}
+      - {series: 'swarmscope_rank_non_finite_step{instance="b",run="j",rank="1"}', values: 7x20}
+      - {series: 'swarmscope_run_finding{instance="a",run="j",kind="divergence",cause="non_finite_loss",rank="0"}', values: 1x20}
+      - {series: 'swarmscope_run_finding{instance="b",run="j",kind="divergence",cause="non_finite_loss",rank="1"}', values: 1x20}
+      - {series: 'swarmscope_run_finding{instance="a",run="j",kind="warning",cause="memory_growth",rank="0"}', values: 1x20}
+      - {series: 'swarmscope_run_finding{instance="b",run="j",kind="warning",cause="memory_growth",rank="1"}', values: 1x20}
+      - {series: 'swarmscope_run_finding{instance="a",run="j",kind="slowdown",cause="data_loading"}', values: 0.4x20}
+      - {series: 'swarmscope_run_finding{instance="b",run="j",kind="slowdown",cause="data_loading"}', values: 0.5x20}
+    alert_rule_test:
+      - {alertname: RankDiverged, eval_time: 1m, exp_alerts: []}
+      - {alertname: RankMemoryGrowing, eval_time: 10m, exp_alerts: []}
+      - alertname: RankDiverged
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: user, run: j, kind: divergence, cause: non_finite_loss, rank: "1"}
+            exp_annotations:
+              summary: The loss of run j is NaN or infinite, first on rank 1
+              description: "`swarmscope why` gives the step. Look at its batch and the learning rate, and resume from a checkpoint before it."
+      - alertname: RankMemoryGrowing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: user, run: j, kind: warning, cause: memory_growth}
+            exp_annotations:
+              summary: The memory of run j grows toward its limit
+              description: "`swarmscope why --ranks.dir DIR` on its machines gives the time left. Look for what the loop keeps of each step."
+      - alertname: RunSlow
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: info, audience: user, run: j, kind: slowdown, cause: data_loading}
+            exp_annotations:
+              summary: Run j loses 40% of its time (data_loading)
+              description: The run dashboard's Ranks row has the findings. `swarmscope why` says what to try.
+
+  # Job moved failed on node old, and was started again on node b. Job early failed on a before b had started.
+  - name: a death counts only in the latest attempt
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_run_ranks{instance="old",run="moved"}', values: 1x5}
+      - {series: 'swarmscope_run_ranks{instance="b",run="moved"}', values: 1x5}
+      - {series: 'swarmscope_rank_up{instance="old",run="moved",rank="0"}', values: 0x5}
+      - {series: 'swarmscope_rank_up{instance="b",run="moved",rank="0"}', values: 0x5}
+      - {series: 'swarmscope_run_end_timestamp_seconds{instance="old",run="moved"}', values: 10x5}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="b",run="moved"}', values: 20x5}
+      - {series: 'swarmscope_run_verdict_info{instance="old",run="moved",verdict="failed"}', values: 1x5}
+      - {series: 'swarmscope_run_finding{instance="old",run="moved",kind="end",cause="exception",rank="0"}', values: 1x5}
+      - {series: 'swarmscope_run_ranks{instance="a",run="early"}', values: 2x5}
+      - {series: 'swarmscope_run_ranks{instance="b",run="early"}', values: 2x5}
+      - {series: 'swarmscope_rank_up{instance="a",run="early",rank="0"}', values: 0x5}
+      - {series: 'swarmscope_rank_up{instance="b",run="early",rank="1"}', values: 1x5}
+      - {series: 'swarmscope_run_end_timestamp_seconds{instance="a",run="early"}', values: 10x5}
+      - {series: 'swarmscope_run_start_timestamp_seconds{instance="b",run="early"}', values: 20x5}
+      - {series: 'swarmscope_run_report_gap_seconds{instance="a",run="early"}', values: 3x5}
+      - {series: 'swarmscope_rank_ended_seconds{instance="a",run="early",rank="0",how="raised"}', values: 0x5}
+      - {series: 'swarmscope_run_finding{instance="a",run="early",kind="end",cause="exception",rank="0"}', values: 1x5}
+    promql_expr_test:
+      - expr: group by (run, cause, rank) (swarmscope:run:finding)
+        eval_time: 4m
+        exp_samples: [{labels: '{run="early",cause="exception",rank="0"}', value: 1}]
 
   - name: a rank is no declared participant, and no node of a manager
     interval: 1m

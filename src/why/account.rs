@@ -18,7 +18,7 @@ pub struct Account {
     /// The worst first.
     pub findings: Vec<Finding>,
     /// What was looked for. A verdict of healthy claims no more.
-    pub checked: Vec<&'static str>,
+    pub checked: Vec<String>,
     pub timed_rounds: Option<u64>,
     pub round_seconds: Option<f64>,
     pub run_seconds: Option<f64>,

@@ -61,7 +61,7 @@ impl Account {
             has_ended: !job.is_live(),
             verdict: judged.verdict,
             findings: judged.findings.iter().cloned().chain(machines).collect(),
-            checked: judged.checked(),
+            checked: judged.checked().into_iter().map(str::to_owned).collect(),
             timed_rounds: evidence.pace.as_ref().map(|pace| pace.steps),
             round_seconds: evidence.pace.as_ref().map(|pace| pace.phases.total()),
             run_seconds: Some(job.seconds()),

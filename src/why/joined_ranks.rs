@@ -2,10 +2,14 @@
 
 use super::account::{Account, Hang, Straggler};
 use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
+use super::joined_findings;
 use super::prometheus::{Prometheus, Row, is};
+use crate::model::finding::Verdict;
 
 const NOT_COMPARED: &str = "Its ranks have not been compared. That needs prometheus/rules/ranks.yml, and \
-    every rank scraped, warmed up and making steps; the stages of a pipeline are never compared.";
+    every rank scraped, warmed up and making steps.";
+const IN_DOUBT: &str = "The series of its machines do not rule out that it is held back. \
+    `swarmscope why --ranks.dir DIR` can tell more, given all its ranks' files in one folder.";
 /// A hang this close to a job's failure is what it ended in.
 const BEFORE_THE_END: &str = "2m";
 
@@ -28,13 +32,14 @@ pub async fn add(
     account.wait_seconds = None;
     account.stragglers = stragglers(prometheus, &of_run, evaluations.unwrap_or(0.0)).await?;
     account.hang = hang(prometheus, &of_run, ended_at).await?;
-    if evaluations.is_none() && account.hang.is_none() {
-        account.remarks.push(NOT_COMPARED.into());
+    joined_findings::conclude(prometheus, account, evaluations.unwrap_or(0.0)).await?;
+    if account.verdict == Verdict::Unknown {
+        account.remarks.push(if evaluations.is_none() { NOT_COMPARED } else { IN_DOUBT }.into());
     }
     Ok(())
 }
 
-fn given(row: &Row, label: &str) -> Option<String> {
+pub(super) fn given(row: &Row, label: &str) -> Option<String> {
     Some(row.label(label).to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -7,6 +7,7 @@ mod from_prometheus;
 mod from_source;
 mod headline;
 mod job_wording;
+mod joined_findings;
 mod joined_ranks;
 mod joined_wording;
 pub mod judge;

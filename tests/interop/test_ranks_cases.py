@@ -1,189 +1,238 @@
-"""The rules that join ranks, under promtool, on made-up jobs with one rank on each node."""
+"""The same made-up jobs, as real ranks' files, before the judge and before the rules.
 
-import itertools
+The judge reads all of a job's files. The rules get what a real exporter makes of each machine's.
+"""
+
 import json
+import os
+import re
 import subprocess
+import threading
+import time
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import CURRENT_BIN, ROOT
+from cluster import why
+from harness import BINARY, CURRENT_BIN, ROOT, Lab, eventually, get, hurry, parse_metrics
+from made_up_jobs import Export
+from rank_cases import CASES, HANGS
 
-SCRAPE_SECONDS, MINUTES = 30, 14
-SCRAPES = range(MINUTES * 60 // SCRAPE_SECONDS + 1)
-# Seconds a step. Even the latest rank waits a little, for the transfer.
-USUAL = dict(data=0.02, forward=0.2, backward=0.2, optimizer=0.03, checkpoint=0, other=0.03)
-TRANSFER = 0.02
+RUNS = {re.sub(r"\W+", "-", name): case for name, case in CASES.items()}
+HANGING = {re.sub(r"\W+", "-", name) for name, case in HANGS.items() if case.findings}
+SCRAPE_SECONDS, TRAINING_SECONDS, STOP_SECONDS, ALL_SECONDS = 30, 450, 60, 780
+# The answer must be the same in each of the evaluations from here on.
+STEADY_FROM = 630
+RULES = ROOT / "prometheus/rules/ranks.yml"
+# Which view of the job each instance has.
+LAYOUTS = {
+    "machines": {"a": "a", "b": "b"},
+    "twice": {"a": "a", "b": "b", "b-again": "b"},
+    "whole": {"a": "a", "b": "b", "hub": "whole"},
+}
 
 
-def series(name, values, rank, instance=None, **labels):
-    labels = {"instance": instance or f"n{rank}", "run": "j", "rank": rank, **labels}
-    if name == "run_ranks":
-        del labels["rank"]
-    pairs = ",".join(f'{key}="{value}"' for key, value in labels.items())
-    values = values if isinstance(values, list) else [values] * len(SCRAPES)
-    return {"series": f"swarmscope_{name}{{{pairs}}}", "values": " ".join(map(str, values))}
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """For each run, the judge's account of its last moment, and its export."""
+    lab = Lab(tmp_path_factory.mktemp("jobs"))
+    root = lab.folder / "ranks"
+    written = {run: case.job.write(root, run) for run, case in RUNS.items()}
+    try:
+        limits = ("--ranks.finished-runs", "1000", "--limits.series", "1000000")
+        url = lab.swarmscope("--ranks.dir", root, *limits)
+        accounts = {run: judge(root / f"{run}.{len(RUNS[run].job.stops)}.whole") for run in RUNS}
+        by_run = eventually(lambda: scrape(url, len(list(root.iterdir()))))
+    finally:
+        lab.close()
+        for descriptor in (one for _, locks in written.values() for one in locks):
+            os.close(descriptor)
+    return {
+        run: (accounts[run], Export(by_run[run], written[run][0], len(case.job.stops)))
+        for run, case in RUNS.items()
+    }
 
 
-def identity(rank, size, up=1, node=None):
+def judge(folder):
+    command = [BINARY, "why", "--ranks.dir", folder, "--format=json"]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def scrape(url, folders):
+    """The series by run, and by moment and view, once all folders are exported."""
+    by_run = defaultdict(lambda: defaultdict(dict))
+    for (name, labels), value in parse_metrics(get(f"{url}/metrics"))[0].items():
+        labels = dict(labels)
+        if re.match("swarmscope_(rank|run)_", name) and name != "swarmscope_run_value":
+            run, moment, view = labels.pop("run").split(".")
+            pairs = "".join(f',{key}="{own}"' for key, own in sorted(labels.items()))
+            by_run[run][int(moment), view][name, pairs] = value
+    assert sum(map(len, by_run.values())) == folders
+    # That rank counts as mute only once the exporter has watched it for a second.
+    assert "mute_beside_gpu" in str(by_run["a-mute-rank"])
+    return by_run
+
+
+def causes(account):
+    return {one["cause"]: list(map(int, one["participants"])) for one in account["findings"]}
+
+
+def joined(case, layout):
+    return case.findings if layout == "whole" or case.joined is None else case.joined
+
+
+def history(export, run, layout):
+    times = range(0, ALL_SECONDS + 1, SCRAPE_SECONDS)
+    rules = RULES.read_text()
+    for instance, view in LAYOUTS[layout].items():
+        scrapes = [export.at(view, time, TRAINING_SECONDS, STOP_SECONDS) for time in times]
+        for key in {key for one in scrapes for key in one if key[0] in rules}:
+            yield {
+                "series": f'{key[0]}{{instance="{instance}",run="{run}"{key[1]}}}',
+                "values": " ".join(str(one.get(key, "stale")) for one in scrapes),
+            }
+
+
+def holds(series, run, expected):
+    """It has just these labels in each of the last evaluations, and never had others."""
+    samples = [
+        {"labels": "{" + ",".join(f'{k}="{v}"' for k, v in one.items() if v != "") + "}", "value": 1}
+        for one in expected
+    ]
+    selector = f'{series}{{run="{run}"}}'
+    queries = [(selector, time) for time in range(STEADY_FROM, ALL_SECONDS + 1, SCRAPE_SECONDS)]
     return [
-        series("run_ranks", size, rank, node),
-        series("rank_up", up, rank, node),
-        series("rank_info", 1, rank, node, hostname=node or f"n{rank}"),
+        {"expr": f"count by (cause, rank) ({query})", "eval_time": f"{at}s", "exp_samples": samples}
+        for query, at in [*queries, (f"last_over_time({selector}[1h])", ALL_SECONDS)]
     ]
 
 
-def scraped_twice(job):
-    again = [{**one, "series": one["series"].replace('instance="', 'instance="2')} for one in job]
-    return job + again
+def hang_of(run):
+    """The alert names a rank only if that one alone is at fault."""
+    ((cause, ranks),) = RUNS[run].findings.items()
+    return {"cause": cause, "rank": ranks[0] if len(ranks) == 1 else ""}
 
 
-def training(size, extra, when=SCRAPES, paused=(), warming=(), restart=0, unseen=()):
-    """`extra` is {rank: {part: seconds a step}}, or a function of the scrape that gives it."""
-
-    def gains(rank, scrape):
-        added = (extra(scrape) if callable(extra) else extra) if scrape in when else {}
-        parts = {part: 0 for part in ("evaluation", "cpu_wait", "worker")} | USUAL
-        ranks = [
-            {part: usual + added.get(each, {}).get(part, 0) for part, usual in parts.items()}
-            for each in range(size)
-        ]
-        busy = [sum(each[phase] for phase in USUAL) for each in ranks]
-        step = max(busy) + TRANSFER
-        own = {**ranks[rank], "waiting": step - busy[rank], "steps": scrape not in paused}
-        return {part: value * SCRAPE_SECONDS / step for part, value in own.items()}
-
-    def counter(rank, part):
-        rises = [gains(rank, scrape)[part] for scrape in SCRAPES]
-        return [*itertools.accumulate(rises[:restart]), *itertools.accumulate(rises[restart:])]
-
-    job = []
-    for rank in sorted(set(range(size)) - set(unseen)):
-        job += identity(rank, size)
-        job.append(series("rank_comparable", [int(at not in warming) for at in SCRAPES], rank))
-        job.append(series("rank_steps_total", counter(rank, "steps"), rank))
-        for part in ("evaluation", "cpu_wait", "worker"):
-            job.append(series(f"rank_{part}_seconds_total", counter(rank, part), rank))
-        for phase in (*USUAL, "waiting"):
-            job.append(series("rank_phase_seconds_total", counter(rank, phase), rank, phase=phase))
-    return job
-
-
-def standing(*states, collectives=()):
-    """A state is one of a stalled rank's, or `stepping`, `dead` or `unseen`."""
-    job = []
-    for rank, state in enumerate(states):
-        if state != "unseen":
-            job += identity(rank, len(states), up=int(state != "dead"))
-        if state in ("waiting", "stuck", "computing"):
-            job.append(series("rank_stalled_seconds", 90, rank, state=state, line=f"t.py:{rank}"))
-    return job + [series("rank_stalled_collectives", n, rank) for rank, n in enumerate(collectives)]
-
-
-def slow(rank, cause, seconds=0.3):
-    return {"labels": f'{{rank="{rank}",hostname="n{rank}",cause="{cause}"}}', "value": seconds}
-
-
-def hung(rank=None, has_line=True):
-    labels = "" if rank is None else f'rank="{rank}",hostname="n{rank}"'
-    labels += f',line="t.py:{rank}"' if labels and has_line else ""
-    return {"labels": f"{{{labels}}}", "value": 90}
-
-
-LATE = {1: {"data": 0.3}}
-EVALUATES = {"other": 0.6, "evaluation": 0.6}
-NO_DATA = {"data": -USUAL["data"]}
-LEFT_BEHIND = identity(1, 4, up=0, node="old") + identity(3, 4, up=0, node="older")
-
-STRAGGLERS = {
-    "healthy": (training(4, {}), []),
-    "one of two": (training(2, LATE), [slow(1, "data_loading")]),
-    "two of eight": (
-        training(8, {2: {"checkpoint": 0.3}, 5: {"other": 0.2}}),
-        [slow(2, "checkpoint"), slow(5, "other_code", 0.2)],
-    ),
-    "compute is three phases": (
-        training(3, {0: {"forward": 0.07, "backward": 0.07, "optimizer": 0.07, "data": 0.09}}),
-        [slow(0, "compute")],
-    ),
-    "just over a tenth": (training(3, {1: {"data": 0.06}}), [slow(1, "data_loading", 0.06)]),
-    "just under a tenth": (training(3, {1: {"data": 0.05}}), []),
-    "scraped twice": (scraped_twice(training(2, LATE)), [slow(1, "data_loading")]),
-    "moved and shrunk": (training(2, LATE, restart=4) + LEFT_BEHIND, [slow(1, "data_loading")]),
-    "all starved alike": (training(3, {rank: {"data": 0.5} for rank in range(3)}), []),
-    "taking turns": (training(2, lambda scrape: {scrape % 2: {"data": 0.3}}), []),
-    "taking long turns": (training(3, lambda scrape: {scrape // 4 % 3: {"data": 0.3}}), []),
-    "evaluating alone": (training(2, {0: EVALUATES}), []),
-    "evaluating and slow": (training(3, {0: {**EVALUATES, "forward": 0.3}}), [slow(0, "compute")]),
-    "kept off the CPU": (training(3, {1: {"forward": 0.3, "cpu_wait": 0.3}}), []),
-    "equally slow workers": (
-        training(2, {0: {"worker": 0.7}, 1: {"data": 0.3, "worker": 0.8}}),
-        [],
-    ),
-    "one rank's slow workers": (
-        training(2, {0: {"worker": 0.2}, 1: {"data": 0.3, "worker": 0.8}}),
-        [slow(1, "data_loading")],
-    ),
-    "loading for all": (training(3, {0: {"data": 0.3}, 1: NO_DATA, 2: NO_DATA}), []),
-    "loading for all and slow": (
-        training(2, {0: {"data": 0.5, "backward": 0.3}, 1: NO_DATA}),
-        [slow(0, "compute")],
-    ),
-    **{
-        f"one pause of {length * SCRAPE_SECONDS} s": (
-            training(2, {0: {"checkpoint": 999}}, when=pause, paused=pause),
-            [],
-        )
-        for length in (1, 3, 4, 5, 12)
-        for pause in [range(10, 10 + length)]
-    },
-    "a long warm-up": (training(2, LATE, when=range(16), warming=range(16)), []),
-    "a restart": (training(2, LATE, when=range(10, 14), warming=[10], restart=10), []),
-    "a rank unseen": (training(3, LATE, unseen=[2]), []),
-    "no steps": (training(2, LATE, paused=SCRAPES), []),
-}
-
-HANGS = {
-    "one stuck": (standing("waiting", "stuck", "waiting"), [hung(1)]),
-    "one in an endless loop": (standing("computing", "waiting"), [hung(0)]),
-    "scraped twice": (scraped_twice(standing("waiting", "stuck", collectives=[8, 7])), [hung(1)]),
-    "moved and shrunk": (standing("waiting", "stuck") + LEFT_BEHIND, [hung(1)]),
-    "behind on NCCL": (standing("stuck", "computing", "stuck", collectives=[8, 8, 7]), [hung(2)]),
-    "spinning on NCCL": (standing("computing", "computing", collectives=[7, 8]), [hung(0)]),
-    "the only rank": (standing("stuck"), [hung(0)]),
-    "one dead": (standing("waiting", "dead", "waiting"), [hung(1, has_line=False)]),
-    "one dead and one stuck": (standing("waiting", "dead", "stuck"), [hung()]),
-    "two stuck": (standing("waiting", "stuck", "stuck", collectives=[8, 7, 7]), [hung()]),
-    "all stuck": (standing("stuck", "stuck", collectives=[7, 7]), [hung()]),
-    "all waiting": (standing("waiting", "waiting"), [hung()]),
-    "all computing": (standing("computing", "computing", collectives=[7, 7]), []),
-    "the last one finishing": (standing("stuck", "dead", "dead"), []),
-    "one still busy": (standing("stepping", "waiting", "stuck"), []),
-    "a rank unseen": (standing("waiting", "stuck", "unseen"), []),
-    "ended": (standing("dead", "dead"), []),
-}
-
-
-def check(folder, job, rule, expected):
-    # What is not expected must not have been recorded at any time.
-    query = rule if expected else f"max_over_time({rule}[1h])"
-    query = f"round(1000 * sum without (run) ({query})) / 1000"
-    test = {"expr": query, "eval_time": f"{MINUTES}m", "exp_samples": expected}
+def run_rules(promtool, rules, folder, series, tests):
     interval = f"{SCRAPE_SECONDS}s"
-    cases = {
-        "rule_files": [str(ROOT / "prometheus/rules/ranks.yml")],
-        "evaluation_interval": interval,
-        "tests": [{"interval": interval, "input_series": job, "promql_expr_test": [test]}],
-    }
+    test = {"interval": interval, "input_series": series, "promql_expr_test": tests}
+    cases = {"rule_files": [str(rules)], "evaluation_interval": interval, "tests": [test]}
     (folder / "cases.yml").write_text(json.dumps(cases))
-    subprocess.run([CURRENT_BIN / "promtool", "test", "rules", folder / "cases.yml"], check=True)
+    subprocess.run([promtool, "test", "rules", folder / "cases.yml"], check=True)
 
 
-@pytest.mark.parametrize("name", STRAGGLERS)
-def test_who_is_a_straggler(tmp_path, name):
-    job, expected = STRAGGLERS[name]
-    check(tmp_path, job, "swarmscope:rank:straggler", expected)
+def checks(account, run, layout):
+    findings = joined(RUNS[run], layout)
+    rows = [
+        {"cause": cause, "rank": rank} for cause, ranks in findings.items() for rank in ranks or [""]
+    ]
+    yield from holds("swarmscope:run:finding", run, rows)
+    if not RUNS[run].job.stops:
+        late = {one["participant"] for one in account["stragglers"]}
+        known = [row for row in rows if str(row["rank"]) in late]
+        is_seen = RUNS[run].joined is None
+        yield from holds("swarmscope:rank:straggler", run, known if is_seen else [])
+    if run in HANGING:
+        yield from holds("swarmscope:run:hung", run, [hang_of(run)])
+    elif not findings:
+        yield from holds("swarmscope:run:hung", run, [])
+    for one in account["findings"]:
+        selector = f'swarmscope:run:finding{{run="{run}",cause="{one["cause"]}"'
+        # A line is the judge's, or else none. A share may be a lower bound, but promises no more.
+        wrong = [f'{selector},line!="",line!="{one["line"] or ""}"}}'] * bool(one["participants"])
+        if one["share"]:
+            wrong += [f"{selector}}} / {one['share']} {bound}" for bound in ("> 1.1", "< 0.45")]
+        yield from ({"expr": q, "eval_time": f"{ALL_SECONDS}s", "exp_samples": []} for q in wrong)
 
 
-@pytest.mark.parametrize("name", HANGS)
-def test_who_hangs(tmp_path, name):
-    job, expected = HANGS[name]
-    check(tmp_path, job, "swarmscope:run:hung", expected)
+@pytest.mark.xdist_group("made-up jobs")
+def test_the_judge_finds_each_cause(jobs):
+    found = {run: (account["verdict"], causes(account)) for run, (account, _) in jobs.items()}
+    assert found == {run: (case.verdict, case.findings) for run, case in RUNS.items()}
+
+
+@pytest.mark.xdist_group("made-up jobs")
+@pytest.mark.parametrize(
+    ("layout", "promtool"),
+    [("machines", "promtool"), *((layout, CURRENT_BIN / "promtool") for layout in LAYOUTS)],
+    ids=["machines-2", *(f"{layout}-3" for layout in LAYOUTS)],
+)
+def test_the_rules_find_the_same_and_keep_to_it(jobs, tmp_path, layout, promtool):
+    series = [one for run in RUNS for one in history(jobs[run][1], run, layout)]
+    tests = [one for run in RUNS for one in checks(jobs[run][0], run, layout)]
+    run_rules(promtool, RULES, tmp_path, series, tests)
+
+
+@pytest.mark.xdist_group("made-up jobs")
+def test_a_hang_has_its_cause_from_the_start_where_each_rule_lags_those_it_reads(jobs, tmp_path):
+    """vmalert evaluates rules so. In promtool, the reverse order does."""
+    head, *rules = re.split(r"(?m)^(?=      - (?:record|alert): )", RULES.read_text())
+    (tmp_path / "reversed.yml").write_text(head + "".join(reversed(rules)))
+    series = [one for run in HANGING for one in history(jobs[run][1], run, "machines")]
+    tests = [holds("swarmscope:run:hung", run, [hang_of(run)])[-1] for run in HANGING]
+    run_rules(CURRENT_BIN / "promtool", tmp_path / "reversed.yml", tmp_path, series, tests)
+
+
+# A run for each kind of answer. A live Prometheus has too little time here for all of them.
+REPLAYED = {
+    "healthy": "machines",
+    "ended-well": "machines",
+    "most-ranks": "machines",
+    "a-CUDA-graph-hides-the-waits": "machines",
+    "two-of-eight": "machines",
+    "communication": "machines",
+    "a-NaN-spreads": "machines",
+    "all-leak": "machines",
+    "two-stuck-alike": "machines",
+    "an-error-and-aborted-peers": "machines",
+    "stopped-from-outside": "machines",
+    "an-even-pipeline": "whole",
+}
+
+
+@pytest.mark.long
+@pytest.mark.timed
+@pytest.mark.xdist_group("made-up jobs")
+def test_why_gives_the_same_verdict_from_prometheus(jobs, lab):
+    class Replay(BaseHTTPRequestHandler):
+        def do_GET(self):
+            instance, seconds, lines = self.path[1:], time.monotonic() - start, []
+            for run, layout in REPLAYED.items():
+                series = jobs[run][1].at(LAYOUTS[layout].get(instance), seconds, 40, 10)
+                lines += [f'{n}{{run="{run}"{pairs}}} {v}\n' for (n, pairs), v in series.items()]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write("".join(lines).encode())
+
+        def log_message(self, *_):
+            pass
+
+    folder = lab.shipped_prometheus_folder()
+    hurry(folder / "rules/ranks.yml", 3)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Replay) as server:
+        targets = [f"127.0.0.1:{server.server_port}"]
+        groups = [
+            {"targets": targets, "labels": {"instance": one, "__metrics_path__": f"/{one}"}}
+            for one in LAYOUTS["whole"]
+        ]
+        (folder / "targets/jobs.json").write_text(json.dumps(groups))
+        prometheus, start = lab.prometheus(folder), time.monotonic()
+        threading.Thread(target=server.serve_forever).start()
+        expected = {}
+        for run, layout in REPLAYED.items():
+            verdict = layout == "machines" and RUNS[run].joined_verdict or RUNS[run].verdict
+            expected[run] = (verdict, joined(RUNS[run], layout))
+
+        def agrees():
+            accounts = {run: why(prometheus, "--run", run, "--format=json") for run in REPLAYED}
+            assert {run: (one["verdict"], causes(one)) for run, one in accounts.items()} == expected
+            return accounts
+
+        try:
+            eventually(agrees, seconds=180)
+            accounts = agrees()
+        finally:
+            server.shutdown()
+    assert accounts["healthy"]["checked"] == sorted(jobs["healthy"][0]["checked"])
+    findings = [one for account in accounts.values() for one in account["findings"]]
+    assert all(one["detail"] and "does not know" not in one["advice"] for one in findings)

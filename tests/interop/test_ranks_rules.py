@@ -47,6 +47,11 @@ def stragglers(account):
     ]
 
 
+def worst(account):
+    first = account["findings"][:1]
+    return account["verdict"], *(one[key] for one in first for key in ("cause", "participants"))
+
+
 def firing(prometheus):
     """The alerts about runs, as {name: labels}."""
     alerts = [one for one in prometheus.api("alerts")["alerts"] if "run" in one["labels"]]
@@ -74,15 +79,17 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
     expected = [("1", "node-1", "data_loading", pytest.approx(DELAY, rel=0.3))]
     for account in accounts:
         eventually(lambda account=account: stragglers(account()) == expected)
+        eventually(lambda account=account: worst(account()) == ("slow", "data_loading", ["1"]))
     eventually(lambda: "Rank 1 on node-1 is slow in loading data" in why(prometheus))
 
     hang_file.touch()
     alert = eventually(lambda: firing(prometheus).get("RunHung"))
-    assert (alert["rank"], alert["hostname"]) == ("1", "node-1")
+    assert (alert["rank"], alert["hostname"], alert["cause"]) == ("1", "node-1", "stuck")
     assert re.search(r"ddp_job\.py:\d+ in between_steps", alert["line"])
     for account in accounts:
         hang = eventually(lambda account=account: account()["hang"])
         assert hang["participants"] == ["1"] and "between_steps" in hang["line"]
+        eventually(lambda account=account: worst(account()) == ("hung", "stuck", ["1"]))
     eventually(lambda: set(firing(prometheus)) == {"RunHung"})
 
     row = dashboards.row("run", "Ranks") + dashboards.titled("run", "Stragglers")
@@ -104,3 +111,4 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
     eventually(lambda: why(prometheus, "--format=json")["has_ended"])
     eventually(lambda: "RunHung" not in firing(prometheus))
     assert why(prometheus, "--format=json")["hang"]["participants"] == ["1"]
+    assert worst(why(prometheus, "--format=json"))[1:] == ("stuck", ["1"])

@@ -10,8 +10,19 @@ pub fn panels() -> impl Iterator<Item = Panel> {
     findings().into_iter().chain(phases()).chain(stalls())
 }
 
-fn findings() -> [Panel; 2] {
+fn findings() -> [Panel; 3] {
     [
+        Panel::table(
+            "Findings",
+            "percentunit",
+            "The causes that were found in this time range. One without a rank is the whole run's, or \
+             the evidence cannot tell whose. Only a slowdown has a share of the time; others show 100%.",
+            &format!("last_over_time(swarmscope:run:finding{{{RUN}}}[$__range])"),
+            &["run", "kind", "cause", "rank", "line"],
+            Some("Share"),
+        )
+        .size(24, 6)
+        .id(145),
         Panel::table(
             "Slow ranks",
             "s",
@@ -20,18 +31,20 @@ fn findings() -> [Panel; 2] {
             &["run", "rank", "hostname", "cause"],
             Some("Lost each step"),
         )
+        .size(12, 5)
         .id(138),
         Panel::table(
             "Hang",
             "s",
-            "A job that hangs now. It has a rank only if all the others wait for that one.",
+            "A job that hangs now. It has a rank only if that one alone is at fault.",
             &format!("swarmscope:run:hung{{{RUN}}}"),
-            &["run", "rank", "hostname", "line"],
+            &["run", "cause", "rank", "hostname", "line"],
             Some("For"),
         )
+        .size(12, 5)
         .id(139),
     ]
-    .map(|panel| panel.when_empty("None").size(12, 5))
+    .map(|panel| panel.when_empty("None"))
 }
 
 fn per_step(matchers: &str, window: &str) -> String {
@@ -106,7 +119,7 @@ fn stalls() -> [Panel; 2] {
         Panel::table(
             "Stalled ranks",
             "s",
-            "Ranks that have made no step for too long: waiting for others, stuck or computing.",
+            "Ranks that have made no step for too long, and what each is doing.",
             &format!(
                 "{stalled} * ignoring (state, line, hostname, gpu, uuid) group_left (hostname) \
                  swarmscope_rank_info{{{RUN}}}"

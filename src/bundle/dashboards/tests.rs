@@ -16,29 +16,36 @@ const FOREIGN: [&str; 3] = [
 ];
 
 /// The promtool cases show which of these each recorded series has.
-const RECORDED_LABELS: [&str; 23] = [
+const RECORDED_LABELS: [&str; 30] = [
+    "call",
     "cause",
     "device",
     "domain",
     "fault",
     "gpu",
+    "group",
     "host",
     "hostname",
+    "how",
     "instance",
     "job",
+    "kind",
     "line",
     "machine",
     "mountpoint",
     "name",
     "nodename",
+    "of",
     "part",
     "participant",
+    "phase",
     "rank",
     "run",
     "signal",
     "source",
     "state",
     "uuid",
+    "verdict",
     "xid",
 ];
 

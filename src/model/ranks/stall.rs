@@ -74,25 +74,6 @@ impl Rank {
         }
     }
 
-    /// What it is in, as the rules need it to tell one hang from another.
-    pub fn stalled_in(&self) -> &str {
-        let status = &self.status;
-        match (status.stage, self.waits_in()) {
-            (Stage::Starting | Stage::Joining, _) | (Stage::SettingUp, None) => "start_up",
-            (Stage::Leaving | Stage::Exiting, _) => "at_exit",
-            (_, Some(_)) if status.has_loader_ended => "loader_ended",
-            // On a GPU the latest collective need not be the one that it waits in.
-            (_, Some(name))
-                if !name.is_empty() && (status.gpu.is_none() || self.unfinished() == Some(1)) =>
-            {
-                name
-            }
-            (_, Some(_)) if !self.identity.measures.is_empty() => "collective",
-            (_, None) if status.worker.is_some() => "loader_worker",
-            _ => "code",
-        }
-    }
-
     /// How many collectives it has begun with all other ranks.
     pub fn begun_with_all(&self) -> Option<u64> {
         let status = &self.status;

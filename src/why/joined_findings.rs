@@ -1,0 +1,122 @@
+//! A job's verdict and findings, from what `prometheus/rules/ranks.yml` has recorded.
+
+use std::collections::BTreeMap;
+
+use super::account::Account;
+use super::from_prometheus::{LOOKBACK, NOTABLE_SHARE, last, over_time};
+use super::joined_ranks::given;
+use super::joined_wording;
+use super::prometheus::{Prometheus, Row, is};
+use crate::model::finding::{Finding, Verdict};
+use crate::model::ranks::causes::Kind;
+
+const FINDING: &str = "swarmscope:run:finding";
+/// The kinds that are recorded, the worst first, and the verdict that each leads to.
+const KINDS: [(Kind, Verdict); 6] = [
+    (Kind::Death, Verdict::Failed),
+    (Kind::Hang, Verdict::Hung),
+    (Kind::Stop, Verdict::Stopped),
+    (Kind::Divergence, Verdict::Diverged),
+    (Kind::Slowdown, Verdict::Slow),
+    (Kind::Warning, Verdict::Unknown),
+];
+/// The rules need three windows of 2 minutes to find anything, so as long must have been watched.
+const WATCHED: &str = "4m";
+
+/// Replaces what the run's state alone has suggested. `evaluations` counts those that compared its ranks.
+pub async fn conclude(
+    prometheus: &Prometheus,
+    account: &mut Account,
+    evaluations: f64,
+) -> Result<(), String> {
+    let of_run = is("run", &account.run);
+    let end = Some(account.verdict).filter(|own| matches!(own, Verdict::Failed | Verdict::Stopped));
+    (account.verdict, account.findings) = (end.unwrap_or_default(), Vec::new());
+    // Exporters forget a job some time after its end, so its last evaluation counts.
+    let judged_at = format!("max({})", last("swarmscope:run:judged_timestamp_seconds", &of_run));
+    let Some(time) = prometheus.value(&judged_at).await? else { return Ok(()) };
+    let then = |name: &str| format!("{name}{{{of_run}}} @ {time:.3}");
+
+    // One exporter may have had all ranks, and then its word is the judge's own.
+    let whole = prometheus.by("verdict", &then("swarmscope:run:verdict")).await?;
+    let mut query = then(FINDING);
+    if whole.is_empty() {
+        // Ranks are compared only while they make steps, so a slowdown that has passed counts too.
+        let slow = format!(r#"{of_run}, kind="slowdown""#);
+        let (counts, shares) =
+            (over_time("count", FINDING, &slow), over_time("avg", FINDING, &slow));
+        let least = (NOTABLE_SHARE * evaluations).max(2.0);
+        query += &format!(
+            " or on (cause, rank) ({shares} and topk by (cause, rank) (1, {counts}) \
+             and on (cause, rank) sum by (cause, rank) ({counts}) >= {least})"
+        );
+    }
+    let found = findings(&prometheus.rows(&query).await?, account);
+    let worst = found.iter().map(|(verdict, _)| *verdict).chain(end).min();
+    account.findings = found.into_iter().map(|(_, finding)| finding).collect();
+
+    let exporters = then("swarmscope:run:exporter");
+    let checked = format!(
+        "count by (check) ({} and on (instance, run) {exporters}) >= scalar(count({exporters}))",
+        then("swarmscope_run_checked_info")
+    );
+    let checked: Vec<_> = prometheus.by("check", &checked).await?.into_keys().collect();
+    let is_whole_and = |verdict: &Verdict| whole.contains_key(verdict.label());
+    let mut verdicts = KINDS.into_iter().map(|(_, verdict)| verdict).chain([Verdict::Healthy]);
+    account.verdict = match verdicts.find(is_whole_and) {
+        // The exporter may have seen the end since the rules last ran.
+        Some(verdict) => end.map_or(verdict, |end| end.min(verdict)),
+        None if worst.is_none() && !checked.is_empty() => {
+            let is_clear = was_in_step(prometheus, account, evaluations).await?;
+            if is_clear { Verdict::Healthy } else { Verdict::Unknown }
+        }
+        None => worst.unwrap_or_default(),
+    };
+    account.checked = checked;
+    Ok(())
+}
+
+/// Whether the ranks of all machines were compared for long enough, and nearly always kept in step.
+async fn was_in_step(
+    prometheus: &Prometheus,
+    account: &Account,
+    evaluations: f64,
+) -> Result<bool, String> {
+    const IN_STEP: &str = "swarmscope:run:in_step";
+    let of_run = is("run", &account.run);
+    let (series, least) = (format!("{IN_STEP}{{{of_run}}}"), (1.0 - NOTABLE_SHARE) * evaluations);
+    let mut query = format!(
+        "{} >= {least} and count_over_time({series}[{LOOKBACK}] offset {WATCHED})",
+        over_time("count", IN_STEP, &of_run)
+    );
+    if !account.has_ended {
+        query += &format!(" and {series}");
+    }
+    Ok(prometheus.value(&query).await?.is_some())
+}
+
+/// One finding for each cause and its ranks, and one for what it costs the whole run. The worst first.
+fn findings(rows: &[Row], account: &Account) -> Vec<(Verdict, Finding)> {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        let kind = KINDS.iter().position(|(kind, _)| kind.label() == row.label("kind"));
+        let key = kind.map(|kind| (kind, row.label("cause"), row.label("rank").is_empty()));
+        key.into_iter().for_each(|key| by_cause.entry(key).or_default().push(row));
+    }
+    let finding = |((place, cause, _), mut rows): ((usize, &str, bool), Vec<&Row>)| {
+        let (kind, verdict) = KINDS[place];
+        rows.sort_by_key(|row| row.label("rank").parse::<u32>().ok());
+        let mut finding = Finding::new(cause, "", "");
+        finding.participants = rows.iter().filter_map(|row| given(row, "rank")).collect();
+        finding.participants.dedup();
+        finding.line = rows.iter().find_map(|row| given(row, "line"));
+        if kind == Kind::Slowdown {
+            finding = finding.saving(rows.iter().map(|row| row.value).fold(0.0, f64::max));
+        }
+        (place, verdict, joined_wording::in_words(finding, kind, account))
+    };
+    let mut found: Vec<_> = by_cause.into_iter().map(finding).collect();
+    let share = |finding: &Finding| finding.share.unwrap_or(0.0);
+    found.sort_by(|a, b| a.0.cmp(&b.0).then(share(&b.2).total_cmp(&share(&a.2))));
+    found.into_iter().map(|(_, verdict, finding)| (verdict, finding)).collect()
+}
