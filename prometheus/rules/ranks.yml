@@ -616,8 +616,8 @@ groups:
               * on (instance, run, cause) group_left (line) swarmscope:exporter:finding{kind="slowdown", rank="", line!=""}
           ))
 
-      # The all-reduce spreads a NaN, so the ranks that had it first are named. Ranks that wait for one that has died
-      # add nothing to its death, and launchers stop the rest.
+      # The all-reduce spreads a NaN, so the ranks that had it first are named, once all have had time to tell.
+      # Ranks that wait for one that has died add nothing to its death, and launchers stop the rest.
       - record: swarmscope:rank:finding
         expr: |
           max by (run, kind, cause, rank, line) (
@@ -640,7 +640,7 @@ groups:
                 swarmscope:exporter:finding{cause="non_finite_loss"} and on (run) swarmscope:run:all_seen and on (run, rank)
                   swarmscope_rank_non_finite_step == on (run) group_left () min by (run) (swarmscope_rank_non_finite_step)
                 or on (run) group by (run, kind, cause) (swarmscope:exporter:finding{cause="non_finite_loss"})
-              )
+              ) unless on (run) (swarmscope_rank_non_finite_step unless on (run) swarmscope_rank_non_finite_step offset 1m)
             ) unless on (run) swarmscope:run:verdict
           )
 
@@ -663,7 +663,9 @@ groups:
       - record: swarmscope:run:judged_timestamp_seconds
         expr: |
           time() * group by (run, state) (
-            label_replace(swarmscope:run:live_ranks, "state", "running", "", "") or on (run) swarmscope:run:exporter
+            label_replace(swarmscope:run:live_ranks, "state", "running", "", "")
+            or on (run) label_replace(swarmscope:run:all_seen, "state", "ended", "", "")
+            or on (run) swarmscope:run:exporter
           )
 
       # A job often ends of it, so it lasts until an hour after that.

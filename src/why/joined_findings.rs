@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::account::Account;
 use super::from_prometheus::{LOOKBACK, NOTABLE_SHARE, last, over_time};
-use super::joined_ranks::given;
 use super::joined_wording;
 use super::prometheus::{Prometheus, Row, is};
 use crate::model::finding::{Finding, Verdict};
@@ -32,9 +31,7 @@ pub async fn conclude(
     let of_run = is("run", &account.run);
     let end = Some(account.verdict).filter(|own| matches!(own, Verdict::Failed | Verdict::Stopped));
     (account.verdict, account.findings) = (end.unwrap_or_default(), Vec::new());
-    // Exporters forget a job some time after its end, so its last evaluation counts.
-    let judged_at = format!("max({})", last("swarmscope:run:judged_timestamp_seconds", &of_run));
-    let Some(time) = prometheus.value(&judged_at).await? else { return Ok(()) };
+    let Some(time) = judged_at(prometheus, &of_run).await? else { return Ok(()) };
     let then = |name: &str| format!("{name}{{{of_run}}} @ {time:.3}");
 
     // One exporter may have had all ranks, and then its word is the judge's own.
@@ -54,11 +51,17 @@ pub async fn conclude(
     let found = findings(&prometheus.rows(&query).await?, account);
     let worst = found.iter().map(|(verdict, _)| *verdict).chain(end).min();
     account.findings = found.into_iter().map(|(_, finding)| finding).collect();
+    // The rule behind `hang` names a rank only if there is just one.
+    if let (Some(hang), Some(Verdict::Hung)) = (&mut account.hang, worst) {
+        hang.participants.clone_from(&account.findings[0].participants);
+    }
 
     let exporters = then("swarmscope:run:exporter");
     let checked = format!(
-        "count by (check) ({} and on (instance, run) {exporters}) >= scalar(count({exporters}))",
-        then("swarmscope_run_checked_info")
+        "count by (check) ({} and on (instance, run) {exporters}) >= scalar(count({exporters})) \
+         and on () {}",
+        then("swarmscope_run_checked_info"),
+        then("swarmscope:run:all_seen")
     );
     let checked: Vec<_> = prometheus.by("check", &checked).await?.into_keys().collect();
     let is_whole_and = |verdict: &Verdict| whole.contains_key(verdict.label());
@@ -72,8 +75,19 @@ pub async fn conclude(
         }
         None => worst.unwrap_or_default(),
     };
-    account.checked = checked;
+    if account.verdict == Verdict::Healthy {
+        account.checked = checked;
+    }
     Ok(())
+}
+
+/// The evaluation that counts. Exporters forget an ended job one by one, so that is the last in
+/// which all of them had it, unless it has run again since.
+async fn judged_at(prometheus: &Prometheus, of_run: &str) -> Result<Option<f64>, String> {
+    let times = last("swarmscope:run:judged_timestamp_seconds", of_run);
+    let times = prometheus.by("state", &times).await?;
+    let ended = times.get("ended").filter(|&ended| Some(ended) > times.get("running"));
+    Ok(ended.copied().or_else(|| times.into_values().reduce(f64::max)))
 }
 
 /// Whether the ranks of all machines were compared for long enough, and nearly always kept in step.
@@ -93,6 +107,10 @@ async fn was_in_step(
         query += &format!(" and {series}");
     }
     Ok(prometheus.value(&query).await?.is_some())
+}
+
+pub fn given(row: &Row, label: &str) -> Option<String> {
+    Some(row.label(label).to_owned()).filter(|value| !value.is_empty())
 }
 
 /// One finding for each cause and its ranks, and one for what it costs the whole run. The worst first.

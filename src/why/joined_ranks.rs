@@ -2,8 +2,8 @@
 
 use super::account::{Account, Hang, Straggler};
 use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
-use super::joined_findings;
-use super::prometheus::{Prometheus, Row, is};
+use super::joined_findings::{self, given};
+use super::prometheus::{Prometheus, is};
 use crate::model::finding::Verdict;
 
 const NOT_COMPARED: &str = "Its ranks have not been compared. That needs prometheus/rules/ranks.yml, and \
@@ -37,10 +37,6 @@ pub async fn add(
         account.remarks.push(if evaluations.is_none() { NOT_COMPARED } else { IN_DOUBT }.into());
     }
     Ok(())
-}
-
-pub(super) fn given(row: &Row, label: &str) -> Option<String> {
-    Some(row.label(label).to_owned()).filter(|value| !value.is_empty())
 }
 
 async fn stragglers(

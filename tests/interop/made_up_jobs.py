@@ -1,4 +1,4 @@
-"""Writes the files of a made-up job with the probe's own code, and turns their export into series."""
+"""Writes a made-up job's files with the probe's own code, and turns their export into series."""
 
 import os
 import sys
@@ -47,7 +47,10 @@ class Job:
         for step in range(self.steps):
             extra = self.extra(step) if callable(self.extra) else self.extra
             spent = [
-                {name: USUAL.get(name, 0) + own(extra, rank).get(name, 0) for name in ledger.MEASURES}
+                {
+                    name: USUAL.get(name, 0) + own(extra, rank).get(name, 0)
+                    for name in ledger.MEASURES
+                }
                 for rank in range(self.size)
             ]
             busy = [sum(one[phase] for phase in ledger.PHASES) for one in spent]
@@ -131,10 +134,11 @@ class Export:
     last_moment: int
 
     def at(self, view, seconds, training_seconds, stop_seconds):
-        """The series at that time. Counters rise evenly until the first stop."""
+        """The series at that time. Counters go on rising evenly until the first stop."""
         stops = max(0, (seconds - training_seconds) // stop_seconds + 1)
         moment = min(int(stops), self.last_moment)
-        scale = (training_seconds if moment else seconds) / (self.trained_seconds or 1)
+        trained = self.trained_seconds + (training_seconds if moment else seconds)
+        scale = trained / (self.trained_seconds or 1)
         return {
             key: value * scale if key[0].endswith("_total") else value
             for key, value in self.series.get((moment, view), {}).items()

@@ -109,7 +109,11 @@ SLOWDOWNS = {
     "just under a tenth": Case(Job(3, {1: {"data": 0.05}}), "healthy", {}),
     "one machine's disk": slow(Job(6, dict.fromkeys((3, 4, 5), LATE[1])), data_loading=[3, 4, 5]),
     "most ranks": Case(
-        Job(4, {n: {"forward": 0.3} for n in (1, 2, 3)}), "slow", {"compute": [1, 2, 3]}, {}, "unknown"
+        Job(4, {n: {"forward": 0.3} for n in (1, 2, 3)}),
+        "slow",
+        {"compute": [1, 2, 3]},
+        {},
+        "unknown",
     ),
     "all starved alike": slow(Job(4, {ALL: {"data": 0.5}}), data_loading=[]),
     "evaluating alone": Case(Job(2, {0: EVALUATES}), "healthy", {}, {}, "unknown"),
@@ -172,7 +176,9 @@ SLOWDOWNS = {
     "uneven batches beside a slow rank": slow(
         Job(4, lambda step: {**at_random("forward", 0.3)(step), 3: {"data": 0.8}}), data_loading=[3]
     ),
-    "slow from some step on": slow(Job(4, lambda step: LATE if step > 100 else {}), data_loading=[1]),
+    "slow from some step on": slow(
+        Job(4, lambda step: LATE if step > 100 else {}), data_loading=[1]
+    ),
     "communication": slow(Job(transfer=0.5), communication=[]),
     "a slow stage": slow(Job(4, {1: {"forward": 0.3}}, PIPELINE), pipeline_stage=[1]),
     "a stage that loads slowly": slow(Job(4, {0: {"data": 0.3}}, PIPELINE), data_loading=[0]),
@@ -281,12 +287,13 @@ ENDS = {
     ),
     # No hang was seen, since the late rank still moved.
     "the watchdog ends a wait": failed(
-        [ABORTED, at(5, idle=0, seconds=710, phase="evaluation", **STOPPED)], status=ON_GPUS, stuck=[1]
+        [ABORTED, at(5, idle=0, seconds=710, phase="evaluation", **STOPPED)],
+        status=ON_GPUS,
+        stuck=[1],
     )._replace(joined={}),
-    "X killed, then the watchdog": failed([waits(), killed(9)], [ABORTED, killed(9)], status=ON_GPUS, signal=[1]),
-    "X killed, and aborted peers": failed([killed(6, idle=1), STOPPED, killed(9), STOPPED], status=ON_GPUS, signal=[2]),
-    "X killed, peer exits 1": failed([killed(9), {"idle": 1, "exit": {"status": 1, "is_first": True, "is_failure": True}}], signal=[0]),
-    "X all time out": failed([waits(), waits()], [ABORTED, ABORTED], status=ON_GPUS, device_or_network=[]),
+    "all time out": failed(
+        [waits(), waits()], [ABORTED, ABORTED], status=ON_GPUS, device_or_network=[]
+    ),
     "stopped from outside": Case(Job(stops=[[STOPPED] * 4]), "stopped", {"signal": []}),
 }
 

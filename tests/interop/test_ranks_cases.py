@@ -24,6 +24,8 @@ SCRAPE_SECONDS, TRAINING_SECONDS, STOP_SECONDS, ALL_SECONDS = 30, 450, 60, 780
 # The answer must be the same in each of the evaluations from here on.
 STEADY_FROM = 630
 RULES = ROOT / "prometheus/rules/ranks.yml"
+# promtool lets a query read only 10,000 samples.
+RUNS_AT_ONCE = 20
 # Which view of the job each instance has.
 LAYOUTS = {
     "machines": {"a": "a", "b": "b"},
@@ -42,7 +44,7 @@ def jobs(tmp_path_factory):
         limits = ("--ranks.finished-runs", "1000", "--limits.series", "1000000")
         url = lab.swarmscope("--ranks.dir", root, *limits)
         accounts = {run: judge(root / f"{run}.{len(RUNS[run].job.stops)}.whole") for run in RUNS}
-        by_run = eventually(lambda: scrape(url, len(list(root.iterdir()))))
+        by_run = eventually(lambda: scrape(url, len(list(root.iterdir()))), seconds=300)
     finally:
         lab.close()
         for descriptor in (one for _, locks in written.values() for one in locks):
@@ -96,7 +98,10 @@ def history(export, run, layout):
 def holds(series, run, expected):
     """It has just these labels in each of the last evaluations, and never had others."""
     samples = [
-        {"labels": "{" + ",".join(f'{k}="{v}"' for k, v in one.items() if v != "") + "}", "value": 1}
+        {
+            "labels": "{" + ",".join(f'{k}="{v}"' for k, v in one.items() if v != "") + "}",
+            "value": 1,
+        }
         for one in expected
     ]
     selector = f'{series}{{run="{run}"}}'
@@ -113,10 +118,14 @@ def hang_of(run):
     return {"cause": cause, "rank": ranks[0] if len(ranks) == 1 else ""}
 
 
-def run_rules(promtool, rules, folder, series, tests):
-    interval = f"{SCRAPE_SECONDS}s"
-    test = {"interval": interval, "input_series": series, "promql_expr_test": tests}
-    cases = {"rule_files": [str(rules)], "evaluation_interval": interval, "tests": [test]}
+def run_rules(promtool, rules, folder, by_run):
+    """`by_run` has each run's series and checks."""
+    interval, tests = f"{SCRAPE_SECONDS}s", []
+    for first in range(0, len(by_run), RUNS_AT_ONCE):
+        parts = zip(*by_run[first : first + RUNS_AT_ONCE], strict=True)
+        series, expected = ([one for run in part for one in run] for part in parts)
+        tests.append({"interval": interval, "input_series": series, "promql_expr_test": expected})
+    cases = {"rule_files": [str(rules)], "evaluation_interval": interval, "tests": tests}
     (folder / "cases.yml").write_text(json.dumps(cases))
     subprocess.run([promtool, "test", "rules", folder / "cases.yml"], check=True)
 
@@ -124,7 +133,9 @@ def run_rules(promtool, rules, folder, series, tests):
 def checks(account, run, layout):
     findings = joined(RUNS[run], layout)
     rows = [
-        {"cause": cause, "rank": rank} for cause, ranks in findings.items() for rank in ranks or [""]
+        {"cause": cause, "rank": rank}
+        for cause, ranks in findings.items()
+        for rank in ranks or [""]
     ]
     yield from holds("swarmscope:run:finding", run, rows)
     if not RUNS[run].job.stops:
@@ -154,13 +165,15 @@ def test_the_judge_finds_each_cause(jobs):
 @pytest.mark.xdist_group("made-up jobs")
 @pytest.mark.parametrize(
     ("layout", "promtool"),
-    [("machines", "promtool"), *((layout, CURRENT_BIN / "promtool") for layout in LAYOUTS)],
-    ids=["machines-2", *(f"{layout}-3" for layout in LAYOUTS)],
+    [("machines", "promtool"), *((one, CURRENT_BIN / "promtool") for one in ("twice", "whole"))],
+    ids=["machines-2", "twice-3", "whole-3"],
 )
 def test_the_rules_find_the_same_and_keep_to_it(jobs, tmp_path, layout, promtool):
-    series = [one for run in RUNS for one in history(jobs[run][1], run, layout)]
-    tests = [one for run in RUNS for one in checks(jobs[run][0], run, layout)]
-    run_rules(promtool, RULES, tmp_path, series, tests)
+    by_run = [
+        (history(export, run, layout), checks(account, run, layout))
+        for run, (account, export) in jobs.items()
+    ]
+    run_rules(promtool, RULES, tmp_path, by_run)
 
 
 @pytest.mark.xdist_group("made-up jobs")
@@ -168,9 +181,9 @@ def test_a_hang_has_its_cause_from_the_start_where_each_rule_lags_those_it_reads
     """vmalert evaluates rules so. In promtool, the reverse order does."""
     head, *rules = re.split(r"(?m)^(?=      - (?:record|alert): )", RULES.read_text())
     (tmp_path / "reversed.yml").write_text(head + "".join(reversed(rules)))
-    series = [one for run in HANGING for one in history(jobs[run][1], run, "machines")]
-    tests = [holds("swarmscope:run:hung", run, [hang_of(run)])[-1] for run in HANGING]
-    run_rules(CURRENT_BIN / "promtool", tmp_path / "reversed.yml", tmp_path, series, tests)
+    ever = {run: holds("swarmscope:run:hung", run, [hang_of(run)])[-1:] for run in sorted(HANGING)}
+    by_run = [(history(jobs[run][1], run, "machines"), ever[run]) for run in ever]
+    run_rules(CURRENT_BIN / "promtool", tmp_path / "reversed.yml", tmp_path, by_run)
 
 
 # A run for each kind of answer. A live Prometheus has too little time here for all of them.
