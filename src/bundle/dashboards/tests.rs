@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use serde_json::Value;
@@ -87,7 +88,8 @@ fn labels_of(name: &str) -> Option<BTreeSet<String>> {
     if let Some(family) = all_families().into_iter().find(|family| fits(family.name)) {
         labels.extend(family.labels.iter().map(|&label| label.to_owned()));
     } else if name.contains(':') {
-        let recorded = rules().into_iter().any(|rule| rule["record"] == name);
+        static RULES: LazyLock<Vec<Value>> = LazyLock::new(rules);
+        let recorded = RULES.iter().any(|rule| rule["record"] == name);
         labels = recorded.then(|| RECORDED_LABELS.map(str::to_owned).into())?;
     } else if name != "up" {
         let line = FOREIGN
