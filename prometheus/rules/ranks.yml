@@ -558,6 +558,10 @@ groups:
           (max by (run) (swarmscope:rank:waiting_seconds) < 0.35 * swarmscope:run:step_seconds)
           - swarmscope:run:least_wait_seconds < swarmscope:run:least_lag_seconds
 
+      # The rules need three windows to find anything, so a job is cleared only once it has been watched for as long.
+      - record: swarmscope:run:cleared
+        expr: swarmscope:run:in_step and swarmscope:run:in_step offset 4m
+
       # What nine machines in ten find of all their ranks. On fewer, it is those machines' ranks that are late.
       # All see a job slow down when one rank does, so that counts only once the ranks have been compared.
       - record: swarmscope:run:held_back_share

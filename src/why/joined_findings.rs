@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::account::Account;
-use super::from_prometheus::{LOOKBACK, NOTABLE_SHARE, last, over_time};
+use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
 use super::joined_wording;
 use super::prometheus::{Prometheus, Row, is};
 use crate::model::finding::{Finding, Verdict};
@@ -19,8 +19,6 @@ const KINDS: [(Kind, Verdict); 6] = [
     (Kind::Slowdown, Verdict::Slow),
     (Kind::Warning, Verdict::Unknown),
 ];
-/// The rules need three windows of 2 minutes to find anything, so as long must have been watched.
-const WATCHED: &str = "4m";
 
 /// Replaces what the run's state alone has suggested. `evaluations` counts those that compared its ranks.
 pub async fn conclude(
@@ -96,16 +94,14 @@ async fn was_in_step(
     account: &Account,
     evaluations: f64,
 ) -> Result<bool, String> {
-    const IN_STEP: &str = "swarmscope:run:in_step";
+    const CLEARED: &str = "swarmscope:run:cleared";
     let of_run = is("run", &account.run);
-    let (series, least) = (format!("{IN_STEP}{{{of_run}}}"), (1.0 - NOTABLE_SHARE) * evaluations);
-    let mut query = format!(
-        "{} >= {least} and count_over_time({series}[{LOOKBACK}] offset {WATCHED})",
-        over_time("count", IN_STEP, &of_run)
-    );
-    if !account.has_ended {
-        query += &format!(" and {series}");
-    }
+    let cleared = match account.has_ended {
+        true => last(CLEARED, &of_run),
+        false => format!("{CLEARED}{{{of_run}}}"),
+    };
+    let in_step = over_time("count", "swarmscope:run:in_step", &of_run);
+    let query = format!("{in_step} >= {} and {cleared}", (1.0 - NOTABLE_SHARE) * evaluations);
     Ok(prometheus.value(&query).await?.is_some())
 }
 

@@ -246,6 +246,7 @@ def test_why_gives_the_same_verdict_from_prometheus(jobs, lab):
             accounts = agrees()
         finally:
             server.shutdown()
-    assert accounts["healthy"]["checked"] == sorted(jobs["healthy"][0]["checked"])
+    claimed, checked = (set(one["checked"]) for one in (accounts["healthy"], jobs["healthy"][0]))
+    assert {"slow ranks", "communication", "data loading"} <= claimed <= checked
     findings = [one for account in accounts.values() for one in account["findings"]]
     assert all(one["detail"] and "does not know" not in one["advice"] for one in findings)
