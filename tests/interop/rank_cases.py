@@ -273,6 +273,16 @@ ENDS = {
     ),
     "an error on all": failed([raised("ValueError: x")] * 2, exception=[]),
     "killed, and a late error": failed([killed(9), raised("ValueError: x", idle=60)], signal=[0]),
+    "killed, then the watchdog": failed(
+        [waits(), killed(9)], [ABORTED, killed(9)], status=ON_GPUS, signal=[1]
+    ),
+    "killed, and aborted peers": failed(
+        [killed(6, idle=1), STOPPED, killed(9), STOPPED], status=ON_GPUS, signal=[2]
+    ),
+    "killed, peer exits 1": failed(
+        [killed(9), {"idle": 1, "exit": {"status": 1, "is_first": True, "is_failure": True}}],
+        signal=[0],
+    ),
     "killed unseen": failed([{"exit": {}}, ABANDONED], signal=[0]),
     "killed for memory": failed(
         [ABANDONED, {**killed(9, kills=1), "memory": {"earlier_kills": 0}}], host_memory=[1]

@@ -119,6 +119,7 @@ impl Judged {
     pub fn checked(&self) -> Vec<&'static str> {
         let (job, first) = (&self.job, &self.job.ranks[0]);
         let is_format_2 = !first.identity.measures.is_empty();
+        let has_trend = first.rows.len() >= causes::FEWEST_SPANS_FOR_A_TREND;
         let has_losses = job.ranks.iter().any(|rank| rank.status.losses > Some(0));
         [
             ("slow ranks", job.world() > 1 && !job.is_pipeline()),
@@ -131,8 +132,8 @@ impl Judged {
             ("CPU contention", true),
             ("garbage collection", is_format_2),
             ("recompiling", is_format_2),
-            ("slowing down", self.curve.len() >= causes::FEWEST_SPANS_FOR_A_TREND),
-            ("memory growth", is_format_2 && self.curve.len() >= causes::FEWEST_SPANS_FOR_A_TREND),
+            ("slowing down", has_trend),
+            ("memory growth", is_format_2 && has_trend),
             ("NaN losses", has_losses),
         ]
         .into_iter()

@@ -232,6 +232,15 @@ fn costs_that_each_stay_below_their_bar_do_not_add_up_to_healthy() {
 }
 
 #[test]
+fn the_first_nan_is_nobodys_until_every_rank_has_reported_its_step() {
+    let mut job = healthy(2);
+    status(&mut job, 0).non_finite = Some(status::NonFinite { first: 39, last: 39, count: 1 });
+    assert_eq!(causes(job.clone()), ["non_finite_loss 0"]);
+    job.ranks[1].rows = job.ranks[1].rows[..35].into();
+    assert_eq!(causes(job), ["non_finite_loss"]);
+}
+
+#[test]
 fn jitter_accuses_nobody() {
     let mut random = fastrand::Rng::with_seed(21900);
     for case in 0..300 {

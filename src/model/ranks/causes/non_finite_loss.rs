@@ -18,7 +18,12 @@ pub fn find(case: &Case) -> Option<(Kind, Finding)> {
     // A GPU's losses are read some steps after the host has passed them.
     let judged_steps = |rank: &Rank| rank.rows.last().map_or(0, |row| row.steps);
     let lasts = seen().any(|(rank, own)| own.last + 1 >= judged_steps(rank));
+    // Ranks report at different moments, so the one that had it first may not have said so yet.
+    let has_told = |rank: &Rank| rank.status.non_finite.is_some() || judged_steps(rank) >= step;
+    let is_known = job.is_whole() && job.ranks.iter().all(has_told);
+    let first = if is_known { first } else { Vec::new() };
     let place = match first.len() {
+        0 => "or before on a rank that has not reported that step here.".to_owned(),
         count if count > 1 && count == job.ranks.len() => "on all ranks at once.".to_owned(),
         _ => format!(
             "first on {}.{}",

@@ -3,9 +3,11 @@
 //! The others soon follow, by an error in a collective or by their launcher's SIGTERM. So it is how
 //! a rank ended that tells, and times only part what lies seconds apart.
 
+use std::collections::HashSet;
+
 use super::Evidence;
 use crate::model::ranks::job::report_lags;
-use crate::model::ranks::life::{SIGABRT, SIGKILL};
+use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::{Ending, Job, Life, Phase, Rank};
 
@@ -28,7 +30,11 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
     let mut first = first_to_go(&job.ranks, hang_after);
     // Whoever ends a job that hangs is not the cause of anything.
     if evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out || !job.is_live()) {
-        first.retain(|rank| rank.has_raised());
+        let lags = job.ranks.iter().zip(report_lags(&job.ranks));
+        let died_before = lags
+            .filter(|(rank, lag)| rank.life == Life::Vanished && *lag > rank.identity.report_gap());
+        let died_before: HashSet<_> = died_before.map(|(rank, _)| rank.number()).collect();
+        first.retain(|rank| rank.has_raised() || died_before.contains(&rank.number()));
     }
     // A copy of a live job's files, and a launcher that kills finished ranks, look the same.
     let is_unexplained = |rank: &&Rank| {
@@ -89,16 +95,12 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
             && !rank.has_timed_out(hang_after)
             && (is_followed || has_left_early || rank.signal().is_some())
     });
-    // NCCL's watchdog aborts the ranks whose peer has gone, and launchers kill those that linger.
-    let is_follower = |rank: &&Rank| match rank.signal() {
-        Some(SIGABRT) => !rank.exit.is_first,
-        Some(SIGKILL) => {
-            !rank.exit.is_first && !rank.was_killed_for_memory() && rank.exit.was_asked
-        }
-        _ => false,
-    };
-    if !lost.iter().all(is_follower) {
-        lost.retain(|rank| !is_follower(rank));
+    // NCCL's watchdog aborts the ranks whose peer has gone. Each launcher has a first of its own.
+    let is_aborted = |rank: &&Rank| rank.signal() == Some(SIGABRT);
+    if !lost.iter().all(is_aborted) {
+        lost.retain(|rank| !is_aborted(rank));
+    } else if lost.iter().any(|rank| rank.exit.is_first) {
+        lost.retain(|rank| rank.exit.is_first);
     }
     let mut raised = early(&Rank::has_raised);
     if !lost.is_empty() || raised.iter().any(|rank| !rank.status.has_failed_waiting) {
@@ -108,7 +110,7 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     if raised.iter().any(|rank| !rank.status.error.is_empty()) {
         raised.retain(|rank| !rank.status.error.is_empty());
     } else if !lost.is_empty() {
-        raised.retain(|rank| rank.exit.is_first);
+        raised.retain(|rank| rank.exit.is_first && lost.iter().all(is_aborted));
     }
     if !raised.is_empty() {
         return raised;

@@ -42,6 +42,11 @@ fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
             [] if finding.cause == "recompilation" && !job.is_whole() => {
                 job.ranks.iter().map(|rank| rank.number().to_string()).collect()
             }
+            // The rules find which of all machines' ranks had it first.
+            [] if finding.cause == "non_finite_loss" && !job.is_whole() => {
+                let having = job.ranks.iter().filter(|rank| rank.status.non_finite.is_some());
+                having.map(|rank| rank.number().to_string()).collect()
+            }
             [] => vec![String::new()],
             named => named.to_vec(),
         };

@@ -1,7 +1,7 @@
 //! Ranks that stand still or have ended, as the rules need them to tell the cause from its victims.
 
 use crate::metrics::{Budget, clip};
-use crate::model::ranks::rank::SIGABRT;
+use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::stall::Stall;
 use crate::model::ranks::{Ending, Job, Life, Rank, Stage, families as f};
 
