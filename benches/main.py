@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import diagnosis
 import folders
 import growth
 import hub
@@ -22,10 +23,11 @@ PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs]
 SCALE += [rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
+PYTORCH = [probe.probe, diagnosis.diagnosis]
 
 
 def main() -> int:
-    known = {benchmark.__name__: benchmark for benchmark in [*PEERS, *SCALE, *READERS, probe.probe]}
+    known = {benchmark.__name__: benchmark for benchmark in [*PEERS, *SCALE, *READERS, *PYTORCH]}
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default the first five")
     cli.add_argument(
