@@ -104,8 +104,6 @@ def main():
     if IS_GPU:
         torch.cuda.set_device(DEVICE)
     net = Net(WIDTH, 1).to(DEVICE)
-    # CUDA loads a kernel at its first use, and that can wait for a collective that is under way.
-    work(0)
     optimizer = torch.optim.SGD(net.parameters(), lr=0.01)
     dist.init_process_group("nccl" if IS_GPU else "gloo")
     dist.all_reduce(torch.ones(1, device=DEVICE))
