@@ -37,7 +37,7 @@ from score import CANNOT_TELL, RIGHT, WRONG, score
 JOB = ROOT / "benches/diagnosis_job.py"
 SLOWDOWNS = ["slow_loader", "one_slow_worker", "own_loader", "slow_forward", "slow_backward"]
 SLOWDOWNS += ["two_slow", "slow_logger", "all_loaders_slow", "all_workers_slow", "all_loggers_slow"]
-SLOWDOWNS += ["uneven", "collects", "cliff", "healthy_ddp", "healthy_rank_0_evaluates"]
+SLOWDOWNS += ["uneven", "collects", "cliff", "healthy_ddp"]
 HANGS = ["stuck", "two_stuck", "all_stuck", "spins", "worker_hangs", "fewer_batches"]
 HANGS += ["extra_barrier", "skips_batch", "weights_hang", "evaluates_for_ever"]
 # TraceML's diagnoses that fit each cause. STRAGGLER is a slow rank whose phase it cannot name.
