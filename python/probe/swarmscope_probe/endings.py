@@ -17,6 +17,7 @@ from .redaction import redact
 HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
 MOST_CAUSES = 2
 ERROR_FIELDS = ("error", "error_causes", "has_failed_waiting", "line", "source", "stack")
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
 # Python's fault handler takes SIGFPE too. It hands that on to the handler that some libraries set.
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)
@@ -33,7 +34,7 @@ def text_of(error: BaseException) -> str:
 
 
 def shorten(text: str) -> str:
-    text = " ".join(redact(text).split())
+    text = " ".join(redact(COLOUR_CODE.sub("", text)).split())
     if len(text) <= HEAD_BYTES + TAIL_BYTES:
         return stacks.clip(text, HEAD_BYTES + TAIL_BYTES)
     tail = text.encode(errors="replace")[-TAIL_BYTES:].decode(errors="ignore")

@@ -81,6 +81,7 @@ class Observer:
 
     def note_move(self, now: float) -> None:
         seconds = now - self.moved_at
+        self.sampler.commit()
         # The first step's pauses are those of starting up, which do not come again.
         if self.steps_at_move > 0:
             self.longest_pause = max(self.longest_pause, seconds)

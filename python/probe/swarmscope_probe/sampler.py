@@ -92,14 +92,23 @@ def is_queue_full(frame: FrameType) -> bool:
 class Sampler:
     def __init__(self) -> None:
         self.seconds_at: dict[tuple[int, Place], float] = {}
+        self.pending: dict[tuple[int, Place | None, bool], float] = {}
         self.seconds = self.full_queue_seconds = self.since_halving = 0.0
 
     def add(self, phase: int, place: Place | None, has_full_queue: bool, seconds: float) -> None:
-        self.seconds += seconds
-        self.full_queue_seconds += seconds * has_full_queue
-        if place is not None and phase != WAITING:
-            self.seconds_at[phase, place] = self.seconds_at.get((phase, place), 0.0) + seconds
-        self.since_halving += seconds
+        key = (phase, place, has_full_queue)
+        if len(self.pending) < MOST_PLACES or key in self.pending:
+            self.pending[key] = self.pending.get(key, 0.0) + seconds
+
+    def commit(self) -> None:
+        """For when the rank has moved on. A standstill that never ends is no part of its steps."""
+        for (phase, place, has_full_queue), seconds in self.pending.items():
+            self.seconds += seconds
+            self.full_queue_seconds += seconds * has_full_queue
+            self.since_halving += seconds
+            if place is not None and phase != WAITING:
+                self.seconds_at[phase, place] = self.seconds_at.get((phase, place), 0.0) + seconds
+        self.pending.clear()
         if self.since_halving > HALF_LIFE_SECONDS or len(self.seconds_at) > MOST_PLACES:
             kept = self.hottest(MOST_PLACES // 2)
             self.seconds_at = {key: own / 2 for key, own in kept}

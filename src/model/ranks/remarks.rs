@@ -1,7 +1,7 @@
 //! What a job shows that accuses nobody, and where the evidence cannot tell.
 
-use super::Work;
 use super::words::{at, listed};
+use super::{Phase, Work};
 use crate::units::{counted, duration, percent};
 
 /// Something worth knowing that accuses nobody, or a reason why the evidence cannot tell.
@@ -27,6 +27,16 @@ pub enum Remark {
     /// Late, but by little more than it waited for a CPU.
     Crowded {
         rank: u32,
+    },
+    /// Work that would be a bottleneck, but for the ranks' waits for a CPU.
+    CrowdedWork {
+        work: Work,
+        share: f64,
+    },
+    OneLongStep {
+        step: u64,
+        seconds: f64,
+        phase: Phase,
     },
     /// No cause was found, and yet this share of a step is not the model's.
     Unexplained {
@@ -76,7 +86,10 @@ impl Work {
 impl Remark {
     /// Whether it keeps a job from being called healthy.
     pub fn is_doubt(&self) -> bool {
-        !matches!(self, Self::EvaluatesAlone { .. } | Self::OnePause { .. })
+        !matches!(
+            self,
+            Self::EvaluatesAlone { .. } | Self::OnePause { .. } | Self::OneLongStep { .. }
+        )
     }
 
     /// For how long the job has made no progress, if it says so.
@@ -111,6 +124,17 @@ impl Remark {
             Self::Crowded { rank } => format!(
                 "Rank {rank} is often last, but by little more than it waits for a CPU, so it may not be at \
                  fault. Try: move other work off that machine, and run it again."
+            ),
+            Self::CrowdedWork { work, share } => format!(
+                "The ranks spend {} of the time {}, but they also wait for a CPU, which may be why. Try: \
+                 move other work off their machines, and run it again.",
+                percent(*share),
+                if *work == Work::OtherCode { "in other code" } else { work.activity() }
+            ),
+            Self::OneLongStep { step, seconds, phase } => format!(
+                "Step {step} alone took {}, mostly in {}. That happened once, and is in the figures here.",
+                duration(*seconds),
+                phase.label()
             ),
             Self::Unexplained { share } => format!(
                 "Only {} of a step goes to the model, but no one cause stands out.",

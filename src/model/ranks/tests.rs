@@ -241,6 +241,16 @@ fn the_first_nan_is_nobodys_until_every_rank_has_reported_its_step() {
 }
 
 #[test]
+fn a_bottleneck_that_crowding_may_explain_leaves_the_verdict_open() {
+    let mut job = simulated(2, 50, |_, _| Some((Phase::Data, 0.006)));
+    assert_eq!(causes(job.clone()), ["data_loading"]);
+    for rank in 0..2 {
+        status(&mut job, rank).cpu_wait = 0.3 * job.ranks[rank].status.seconds;
+    }
+    assert_eq!(job.judge(HANG_AFTER).verdict, Verdict::Unknown);
+}
+
+#[test]
 fn jitter_accuses_nobody() {
     let mut random = fastrand::Rng::with_seed(21900);
     for case in 0..300 {

@@ -100,21 +100,21 @@ impl Ranks {
         for run in changed.into_iter().filter(may_be_live) {
             self.follow_if_live(run);
         }
+        // Only once it is known which jobs are live can the latest of the others be chosen.
+        self.settle_jobs(is_first);
         let is_live =
             |run: &&ListedRun| self.jobs.get(&run.folder.path).is_some_and(|own| own.is_live);
         let latest =
             self.catalog.runs().filter(|run| !is_live(run)).take(self.config.finished_runs);
         let latest: Vec<_> = latest.map(|run| run.folder.clone()).collect();
         let kept: HashSet<_> = latest.iter().map(|folder| folder.path.clone()).collect();
+        let followed = self.jobs.len();
         for folder in latest {
             let new = || Followed::new(JobReader::new(folder.clone(), self.reach));
             self.jobs.entry(folder.path.clone()).or_insert_with(new);
         }
-        self.update_jobs();
-        // A command reads only once, so it must wait to see which ranks report.
-        while is_first && self.jobs.values().any(|followed| !followed.is_settled) {
-            std::thread::sleep(PROOF_INTERVAL);
-            self.update_jobs();
+        if self.jobs.len() > followed {
+            self.settle_jobs(is_first);
         }
         self.jobs.retain(|path, followed| {
             let is_kept = kept.contains(path)
@@ -140,6 +140,15 @@ impl Ranks {
             let folder = reader.folder;
             let followed = Followed::new(JobReader::new(folder.clone(), self.reach));
             self.jobs.insert(folder.path, Followed { is_live: true, ..followed });
+        }
+    }
+
+    /// A command reads only once, so the first reading waits to see which ranks report.
+    fn settle_jobs(&mut self, waits: bool) {
+        self.update_jobs();
+        while waits && self.jobs.values().any(|followed| !followed.is_settled) {
+            std::thread::sleep(PROOF_INTERVAL);
+            self.update_jobs();
         }
     }
 

@@ -62,21 +62,25 @@ class Groups:
 
     def update(self) -> None:
         """For the training thread, so that no other thread can be the last to hold a group."""
-        if self.c10d is None or len(self.table) == self.described_count:
-            return
-        self.described_count, described, timeouts = len(self.table), [], []
-        for group in list(self.table):
+        groups, timeouts = list(self.table)[:MOST_GROUPS], []
+        if len(self.table) != self.described_count:
+            self.described_count = len(self.table)
+            self.described = list(filter(None, map(self.describe, groups)))
+        # Each time, since some trainers shorten it once they have warmed up.
+        for group in groups:
             with contextlib.suppress(*UNSUPPORTED):
-                members = sorted(self.c10d._world.pg_group_ranks[group])
-                # A mesh's groups are evenly spaced, so three numbers give their members.
-                stride = members[1] - members[0]
-                if members == list(range(members[0], members[-1] + 1, stride)):
-                    described.append({"first": members[0], "stride": stride, "size": len(members)})
-            for device in getattr(group, "_device_types", ()):
-                with contextlib.suppress(*UNSUPPORTED):
-                    timeouts.append(group._get_backend(device).options._timeout.total_seconds())
-        self.described = described[:MOST_GROUPS]
+                backend = group._get_backend(group._device_types[0])
+                timeouts.append(backend.options._timeout.total_seconds())
         self.timeout = min(timeouts, default=self.timeout)
+
+    def describe(self, group: Any) -> dict[str, Any] | None:
+        """A mesh's groups are evenly spaced, so three numbers give their members."""
+        with contextlib.suppress(*UNSUPPORTED):
+            members = sorted(self.torch.distributed.get_process_group_ranks(group))
+            stride = members[1] - members[0]
+            if members == list(range(members[0], members[-1] + 1, stride)):
+                return {"first": members[0], "stride": stride, "size": len(members)}
+        return None
 
     def begun(self) -> dict[str, int]:
         """How many collectives this rank has begun in each group, by the group's name."""

@@ -4,7 +4,7 @@ use super::Case;
 use crate::model::finding::Finding;
 use crate::model::ranks::Work;
 
-pub const ADVICE: &str = "save less often, to a faster disk, or in the background";
+pub const ADVICE: &str = "save less often or to a faster disk, and let training go on meanwhile";
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let found =

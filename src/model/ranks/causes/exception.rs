@@ -35,6 +35,7 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
         true => {
             "run with CUDA_LAUNCH_BLOCKING=1, since a GPU's error shows later than the line that caused it"
         }
+        false if rank.identity.world == 1 => "mend that error",
         false => "mend that error; any that other ranks show only follow from it",
     };
     Some(case.died(death, "exception", &what, advice))

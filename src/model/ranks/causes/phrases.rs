@@ -93,7 +93,7 @@ impl Case<'_> {
     pub(super) fn died(&self, death: &Death, cause: &str, what: &str, advice: &str) -> Finding {
         let (ranks, first) = (Vec::from_iter(&death.ranks), &death.ranks[0]);
         let when = match death.step {
-            0 => "before it had made a step".to_owned(),
+            0 => "before the first step".to_owned(),
             step => format!("in step {step}"),
         };
         let opening = match (ranks.len(), first.identity.world) {
@@ -122,17 +122,16 @@ impl Case<'_> {
         let is_exiting = cause == "at_exit";
         let place = match hang.step {
             _ if is_exiting => "on its way out".to_owned(),
-            0 => "before it has made a step".to_owned(),
+            0 => "before its first step".to_owned(),
             step => format!("in step {step}"),
         };
         let length = duration(hang.seconds);
-        let past = place.replace("has made", "had made");
         let opening = if hang.has_timed_out {
-            format!("It hung {past}, until a collective timed out.")
+            format!("It hung {place}, until a collective timed out.")
         } else if self.job.is_live() {
             format!("It hangs {place}, and has for {length}.")
         } else {
-            format!("It hung {past}, for {length} until its last report.")
+            format!("It hung {place}, for {length} until its last report.")
         };
         Finding::new(cause, format!("{opening} {what}"), advice)
     }

@@ -26,6 +26,8 @@ pub struct Bottleneck {
     pub share: f64,
     pub line: Option<HotLine>,
     pub seen: Seen,
+    /// On a crowded machine any phase can be long, without being the cause.
+    pub is_doubtful: bool,
 }
 
 /// On which ranks a bottleneck shows.
@@ -51,10 +53,16 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
             let all: f64 = held.iter().map(|(own, _)| own).sum();
             let share = all / timeline.seconds(spans.clone());
             let seconds = all / timeline.steps(spans.clone()) as f64;
-            // On a crowded machine any phase can be long, without being the cause.
-            let is_held =
-                persists(&held, bar) && share * (1.0 - crowding) >= bar && seconds >= least;
-            is_held.then_some(Bottleneck { work, seconds, share, line: None, seen: Seen::OnAll })
+            let is_held = persists(&held, bar) && seconds >= least;
+            let is_doubtful = share * (1.0 - crowding) < bar;
+            is_held.then_some(Bottleneck {
+                work,
+                seconds,
+                share,
+                line: None,
+                seen: Seen::OnAll,
+                is_doubtful,
+            })
         })
     };
     // The collector and the compiler run within any phase, and are causes of their own.

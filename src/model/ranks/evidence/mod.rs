@@ -45,8 +45,22 @@ impl Evidence {
         {
             evidence.remarks.push(Remark::UntimedDevice { kind });
         } else {
-            evidence.bottlenecks = bottleneck::find(job, timeline);
+            let found = bottleneck::find(job, timeline).into_iter();
+            let (doubtful, certain): (Vec<_>, _) = found.partition(|one| one.is_doubtful);
+            evidence.bottlenecks = certain;
             lateness::find(job, timeline, &mut evidence);
+            let is_open =
+                |one: &Bottleneck| evidence.bottlenecks.iter().all(|own| own.work != one.work);
+            let doubt = doubtful.into_iter().find(is_open);
+            evidence
+                .remarks
+                .extend(doubt.map(|one| Remark::CrowdedWork { work: one.work, share: one.share }));
+            if evidence.remarks.is_empty()
+                && evidence.late.is_empty()
+                && evidence.bottlenecks.is_empty()
+            {
+                evidence.remarks.extend(pace::one_long_step(timeline));
+            }
         }
         standstill::find(job, hang_after, &mut evidence);
         deaths::find(job, hang_after, &mut evidence);

@@ -48,7 +48,14 @@ pub fn sort_out(
         let (work, line) = (late.kinds[0], late.line.clone());
         if peers.are_as_slow(&late) {
             let (seconds, seen) = (own[late.phase], Seen::OnSlowest(late.rank));
-            shared.push(Bottleneck { work, seconds, share: seconds / own.total(), line, seen });
+            shared.push(Bottleneck {
+                work,
+                seconds,
+                share: seconds / own.total(),
+                line,
+                seen,
+                is_doubtful: false,
+            });
         } else if late.phase == Phase::Data && peers.load_nothing() {
             let seen = Seen::OnLoader(late.rank);
             shared.push(Bottleneck {
@@ -57,6 +64,7 @@ pub fn sort_out(
                 share: late.share,
                 line,
                 seen,
+                is_doubtful: false,
             });
         } else if !job.is_whole() && own[Phase::Waiting] > late.lag_seconds {
             evidence.remarks.push(Remark::LateOnlyHere { rank: late.rank });
@@ -187,6 +195,7 @@ fn without_compiled_waits(job: &Job, found: &mut Vec<Late>) -> Vec<Bottleneck> {
                 share: late.share,
                 line: None,
                 seen: Seen::InGroup(group.members().collect()),
+                is_doubtful: false,
             });
         }
         false
