@@ -19,7 +19,8 @@ MOST_PENDING = 8192
 
 class Clock(Protocol):
     @property
-    def stamp(self) -> Callable[[], Any]: ...
+    def stamp(self) -> Callable[[], Any]:
+        """Gives the present moment, and raises nothing."""
 
     def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
         """`readings` is given if the marks end a step."""

@@ -19,7 +19,9 @@ from .observer import Observer
 from .rank_file import STEPS, STEPS_AT, RankFile
 from .tracker import WARM_UP_STEPS
 
-REPORT_SECONDS = 0.5
+REPORT_SECONDS = 1.0
+# A small job reports twice as often in its first steps, which may be all that it makes.
+YOUNG_STEPS = 200
 # A large job writes less often, to spare a shared filesystem.
 WRITES_PER_SECOND = 400
 LONGEST_INTERVAL_SECONDS = 10
@@ -28,7 +30,7 @@ LONGEST_INTERVAL_SECONDS = 10
 FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.25, 1.008
 START_SAMPLE_SECONDS = 0.05
 # Steps this quick would feel the samples, and have no line that is slow enough to be named.
-QUICK_STEP_SECONDS = 0.015
+QUICK_STEP_SECONDS = 0.0125
 # Spreads the samples evenly over a step of any length, with no use of the job's random numbers.
 GOLDEN_RATIO = 0.6180339887
 # How long the job waits for the file to be opened, and for a write that must not be lost.
@@ -138,7 +140,9 @@ class Reporter:
             if self.file is not None and (asked or now >= due_at):
                 self.file.write(self.observer.status(now), self.tracker.ledger.rows())
             if now >= due_at:
-                due_at += self.interval * (1 + (now - due_at) // self.interval)
+                is_young = steps < YOUNG_STEPS and self.interval == REPORT_SECONDS
+                period = self.interval / 2 if is_young else self.interval
+                due_at += period * (1 + (now - due_at) // period)
             for _ in asked:
                 self.tasks.popleft()[1].set()
             if self.is_stopped:
@@ -148,7 +152,7 @@ class Reporter:
                 seconds = START_SAMPLE_SECONDS
             else:
                 pause = min(pause * SAMPLE_GROWTH, LAST_SAMPLE_SECONDS)
-                # Steps a second, over the last half second or so.
+                # Steps a second, over the last second or so.
                 weight = min((now - earlier) / REPORT_SECONDS, 1.0)
                 pace += (steps - earlier_steps) / max(now - earlier, REPORT_SECONDS) - weight * pace
                 spared = REPORT_SECONDS * min(pace * QUICK_STEP_SECONDS, 1.0) ** 4

@@ -101,14 +101,11 @@ class Tracker:
             say_off(error)
 
     def enter(self, phase: int) -> int:
-        """Returns the phase that it leaves. It runs many times a step, so it does little."""
+        """Returns the phase that it leaves."""
         left = self.phase
         if phase != left:
             self.phase = phase
-            try:
-                self.marks.append((self.stamp(), self.gap if left == OTHER else left))
-            except Exception as error:
-                self.switch_off(error)
+            self.marks.append((self.stamp(), self.gap if left == OTHER else left))
         return left
 
     def spill(self) -> None:

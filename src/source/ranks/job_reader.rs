@@ -20,7 +20,7 @@ pub const PROOF_INTERVAL: Duration = Duration::from_millis(100);
 /// Enough to see a killed rank's memory grow.
 const ROWS_OF_EARLIER_ATTEMPT: usize = 32;
 /// In a job of up to this many ranks, each is seen to report before anything is said.
-const MOST_PROVEN: usize = 200;
+const MOST_PROVEN: usize = 400;
 
 /// The files of one job.
 pub struct JobReader {

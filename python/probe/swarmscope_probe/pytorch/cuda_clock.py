@@ -6,21 +6,20 @@ import ctypes
 import math
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from ..clocks import Mark
-from ..ledger import FIRST_HOST_PHASE, HOST_PHASES, Ledger
+from ..ledger import FIRST_HOST_PHASE, HOST_PHASES
+from ..tracker import Tracker
 
 MOST_UNFINISHED = 4096
 # A step's number, and the host's copy of its loss.
 Loss = tuple[int, Any]
 
 
-def raise_unless_from_gpu(error: RuntimeError) -> None:
+def is_from_gpu(error: Exception) -> bool:
     """A failed kernel fails every later call. The job will meet it too, and that is to be told."""
-    if not str(error).startswith(("CUDA error", "HIP error")):
-        raise error
+    return isinstance(error, RuntimeError) and str(error).startswith(("CUDA error", "HIP error"))
 
 
 class CudaClock:
@@ -30,11 +29,9 @@ class CudaClock:
     capture. A stamp is such an event and the host's time.
     """
 
-    def __init__(
-        self, ledger: Ledger, torch: Any, device: Any, on_non_finite: Callable[[int], None]
-    ) -> None:
-        self.ledger, self.cuda, self.device = ledger, torch.cuda, device
-        self.on_non_finite = on_non_finite
+    def __init__(self, tracker: Tracker, torch: Any, device: Any) -> None:
+        self.ledger, self.cuda, self.device = tracker.ledger, torch.cuda, device
+        self.tracker = tracker
         # Freeing a CUDA object in a forked child aborts it. So the clock holds every one that it
         # has made, and has one reference that nobody ever gives back, not even at the child's exit.
         self.owned: list[Any] = []
@@ -48,15 +45,16 @@ class CudaClock:
 
     def stamp(self) -> tuple[Any, float] | None:
         try:
-            if self.cuda.is_current_stream_capturing():
+            if self.tracker.is_off or self.cuda.is_current_stream_capturing():
                 return None
             if not self.spare_events:
                 self.owned.append(self.cuda.Event(enable_timing=True))
                 self.spare_events.append(self.owned[-1])
             event = self.spare_events.pop()
             event.record(self.stream)
-        except RuntimeError as error:
-            raise_unless_from_gpu(error)
+        except Exception as error:
+            if not is_from_gpu(error):
+                self.tracker.switch_off(error)
             return None
         return event, time.perf_counter()
 
@@ -76,7 +74,8 @@ class CudaClock:
                 self.owned.append(copy)
             self.losses.append((step, copy))
         except RuntimeError as error:
-            raise_unless_from_gpu(error)
+            if not is_from_gpu(error):
+                raise
 
     def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
         stamped, losses, self.losses = [one for one in marks if one[0]], self.losses, []
@@ -91,7 +90,8 @@ class CudaClock:
             if readings is not None:
                 self.stream = self.cuda.current_stream(self.device)
         except RuntimeError as error:
-            raise_unless_from_gpu(error)
+            if not is_from_gpu(error):
+                raise
 
     def has_passed(self, marks: list[Mark]) -> bool:
         if not marks:
@@ -111,7 +111,7 @@ class CudaClock:
             self.previous = stamp
         for step, copy in losses:
             if not math.isfinite(copy.item()):
-                self.on_non_finite(step)
+                self.tracker.note_non_finite(step)
             self.spare_copies.append(copy)
         if readings is not None:
             self.ledger.end_step(readings)

@@ -85,12 +85,13 @@ class Models:
                     not tracker.is_searching or self.is_model(module)
                 ):
                     mode = self.mode = module.training
+                    outer = tracker.phase
+                    left = tracker.gap if outer == OTHER else outer
+                    tracker.marks.append((tracker.stamp(), left))
                     if has_gradients() and (mode or not self.trained_mode):
-                        outer = tracker.enter(FORWARD)
-                        tracker.gap, tracker.has_forward = OTHER, True
+                        tracker.phase, tracker.gap, tracker.has_forward = FORWARD, OTHER, True
                     else:
-                        outer = tracker.enter(EVALUATION)
-                        tracker.gap = EVALUATION
+                        tracker.phase = tracker.gap = EVALUATION
             try:
                 return module._call_impl(*args, **kwargs)
             except BaseException as error:
@@ -98,7 +99,8 @@ class Models:
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
+                    tracker.marks.append((tracker.stamp(), tracker.phase))
+                    tracker.phase = outer
                     if len(tracker.marks) > MOST_MARKS:
                         tracker.spill()
 

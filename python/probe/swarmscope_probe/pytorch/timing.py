@@ -1,8 +1,8 @@
 """Wrappers that put a call's time in a phase.
 
 Each passes straight through while torch.compile traces it, since a clock would break the graph.
-Those that run in every step call few functions, because torch's work between them empties the
-processor's caches, and each function then costs a microsecond.
+Those that run in every step spell `Tracker.enter` out, because torch's work between them empties
+the processor's caches, and each call of a function then costs a microsecond.
 """
 
 from __future__ import annotations
@@ -79,7 +79,9 @@ class Timing:
                 else:
                     tracker.batches += 1
                 tracker.has_worked, tracker.has_loader_ended = True, False
-                outer = tracker.enter(DATA)
+                outer = tracker.phase
+                tracker.marks.append((tracker.stamp(), tracker.gap if outer == OTHER else outer))
+                tracker.phase = DATA
             try:
                 return original(batches)
             except BaseException as error:
@@ -90,7 +92,8 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
+                    tracker.marks.append((tracker.stamp(), tracker.phase))
+                    tracker.phase = outer
                     if len(tracker.marks) > MOST_MARKS:
                         tracker.spill()
 
@@ -156,24 +159,29 @@ class Timing:
                 if type(loss) is not tensor and isinstance(loss, (tuple, list)) and loss:
                     loss = loss[0]
                 if tracker.backward_depth == 0:
-                    is_usual = tracker.has_forward and (session.has_group or not groups)
-                    is_plain = is_usual and type(loss) is tensor and loss.is_cpu
                     # The usual loss is read in place, at a third of what `item` costs.
-                    if is_plain and loss.dtype is float32 and not loss.ndim:
+                    if (
+                        tracker.has_forward
+                        and (session.has_group or not groups)
+                        and type(loss) is tensor
+                        and loss.is_cpu
+                        and loss.dtype is float32
+                        and not loss.ndim
+                    ):
                         tracker.losses += 1
                         try:
-                            if (address := loss.data_ptr()) and not isfinite(
-                                read_float(address).value
-                            ):
-                                tracker.note_non_finite(tracker.steps)
+                            address = loss.data_ptr()
                         except RuntimeError:
                             # A transform's wrapper has no memory of its own.
-                            pass
+                            address = 0
+                        if address and not isfinite(read_float(address).value):
+                            tracker.note_non_finite(tracker.steps)
                     else:
                         training.prepare_backward(loss)
                     tracker.backwards += 1
                 tracker.gap, tracker.has_worked = OTHER, True
-                tracker.enter(BACKWARD)
+                tracker.marks.append((tracker.stamp(), tracker.phase))
+                tracker.phase = BACKWARD
                 tracker.backward_depth += 1
                 if tracker.world > 1:
                     watch(loss)
@@ -187,7 +195,8 @@ class Timing:
             finally:
                 if outer is not None:
                     tracker.backward_depth -= 1
-                    tracker.enter(outer)
+                    tracker.marks.append((tracker.stamp(), tracker.phase))
+                    tracker.phase = outer
                     # Until an optimizer shows up, as none does in a compiled step, this is a step.
                     if tracker.lead is None and tracker.backward_depth == 0:
                         tracker.end_step()
@@ -207,7 +216,8 @@ class Timing:
 
         def begin_wait() -> None:
             tracker.collective = GRADIENTS
-            tracker.enter(WAITING)
+            tracker.marks.append((tracker.stamp(), tracker.phase))
+            tracker.phase = WAITING
 
         def queue_wait(_: Any) -> None:
             # The hook stays on a graph that is retained, which `autograd.grad` may run again.
@@ -245,7 +255,10 @@ class Timing:
                 if get_ident() == tracker.thread and not is_nested:
                     if kwargs or tracker.lead is None:
                         self.prepare_step(args[0], kwargs)
-                    outer = tracker.enter(OPTIMIZER)
+                    outer = tracker.phase
+                    left = tracker.gap if outer == OTHER else outer
+                    tracker.marks.append((tracker.stamp(), left))
+                    tracker.phase = OPTIMIZER
             try:
                 return original(*args, **kwargs)
             except BaseException as error:
@@ -253,7 +266,8 @@ class Timing:
                 raise
             finally:
                 if outer is not None:
-                    tracker.enter(outer)
+                    tracker.marks.append((tracker.stamp(), tracker.phase))
+                    tracker.phase = outer
                     if ref(args[0]) is not tracker.lead:
                         tracker.after_other_optimizer(ref(args[0]))
                     # DeepSpeed calls the optimizer once for each group of parameters.

@@ -152,7 +152,7 @@ class Training(Framework):
         tracker, properties = self.tracker, self.torch.cuda.get_device_properties(device)
         tracker.spill()
         tracker.clock.catch_up()
-        tracker.use_clock(CudaClock(tracker.ledger, self.torch, device, tracker.note_non_finite))
+        tracker.use_clock(CudaClock(tracker, self.torch, device))
         uuid = exporters_uuid(properties, self.torch.version.hip)
         memory = getattr(properties, "total_memory", None)
         self.facts["gpu"] = {"index": device.index, "uuid": uuid, "memory": memory}
