@@ -30,7 +30,7 @@ LONGEST_INTERVAL_SECONDS = 10
 FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.25, 1.008
 START_SAMPLE_SECONDS = 0.05
 # Steps this quick would feel the samples, and have no line that is slow enough to be named.
-QUICK_STEP_SECONDS = 0.0125
+QUICK_STEP_SECONDS = 0.015
 # Spreads the samples evenly over a step of any length, with no use of the job's random numbers.
 GOLDEN_RATIO = 0.6180339887
 # How long the job waits for the file to be opened, and for a write that must not be lost.
