@@ -64,7 +64,14 @@ def slowdowns(make):
     add("slow_forward", slow, "compute", line="in forward")
     add("slow_backward", slow, "compute", loops=["ddp", "by_hand"], says="(backward)")
     variant("two_slow", "slow_forward", slow, "compute", who="two", line="in forward")
-    add("slow_from_then_on", slow, "compute", plan={"at": 25, "steps": 50}, says="since step 25")
+    add(
+        "slow_from_then_on",
+        slow,
+        "compute",
+        plan={"at": 25, "steps": 50},
+        says="since step 25",
+        also=("slowdown",),
+    )
     add("own_loader", slow, "data_loading", loops=DDP_LOOPS, line="get_batch")
     add("slow_logger", slow, "other_code", line="log_metrics")
     add("rare_logger", slow, "other_code", plan={"steps": 50}, line="log_metrics")
@@ -177,7 +184,13 @@ def trouble_ahead(make):
         plan={"at": 20},
         says="in step 20",
     )
-    make.add("leaks", "unknown", "memory_growth", plan={"size": 5e6}, says="would have reached")
+    make.add(
+        "leaks",
+        "unknown",
+        "memory_growth",
+        plan={"size": 5e6, "work": 0.08},
+        says="would have reached",
+    )
 
 
 def hangs(make):

@@ -307,6 +307,22 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
 }
 
 #[test]
+fn a_stale_report_and_an_end_that_nobody_has_seen_yet_give_no_false_cause() {
+    let mut mute = stalled(61.0, &[WAITS, (Phase::Other, 25)]);
+    (status(&mut mute, 1).stage, status(&mut mute, 1).steps) = (Stage::SettingUp, 0);
+    mute.ranks[1].silence = 61.0;
+    assert_eq!(causes(mute), ["stuck 1"]);
+
+    let mut killed = healthy(2);
+    let identity = Arc::make_mut(&mut killed.ranks[1].identity);
+    (identity.token, identity.is_launch_local) = ("token".into(), true);
+    killed.ranks[1].life = Life::Vanished;
+    assert_eq!(killed.clone().judge(HANG_AFTER).verdict, Verdict::Unknown);
+    status(&mut killed, 0).seconds += 10.0;
+    assert_eq!(causes(killed), ["signal 1"]);
+}
+
+#[test]
 fn a_pause_is_no_hang() {
     assert_eq!(hung(stalled(59.0, &[WAITS, (Phase::Other, 25)])), None);
     for phase in [Phase::Evaluation, Phase::Checkpoint] {

@@ -202,7 +202,7 @@ impl RankReader {
                 if head.steps > status.steps && head.steps < 1 << 48 {
                     (status.steps, status.idle) = (head.steps, 0.0);
                     // It has gone on since it stood there.
-                    status.place = Default::default();
+                    (status.place, status.stage) = Default::default();
                 }
                 (self.changed_at, self.has_changed) = (Instant::now(), known.is_some());
                 let identity = Arc::new(head.identity.clone());

@@ -43,6 +43,10 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         };
         return Some(case.hung(hang, CAUSE, &what, advice).naming(&hang.ranks));
     };
+    // A mute rank's last report may be from before the steps that it has made since.
+    if rank.status.steps > 0 || (rank.is_mute() && job.steps() > 1) {
+        return None;
+    }
     let progress = match rank.status.stage {
         Stage::Starting => "has not reached `init_process_group`",
         Stage::SettingUp => "has joined its group, but not begun to train",

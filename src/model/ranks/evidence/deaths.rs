@@ -49,7 +49,21 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
         }
         return;
     }
-    evidence.death = death(first, &job.ranks, false);
+    if !(job.is_live() && awaits_witness(job, &first)) {
+        evidence.death = death(first, &job.ranks, false);
+    }
+}
+
+/// Whether these ranks have only just gone, so that their launcher may be about to say how.
+fn awaits_witness(job: &Job, first: &[&Rank]) -> bool {
+    let lags = job.ranks.iter().zip(report_lags(&job.ranks));
+    let is_fresh = |(rank, lag): &(&Rank, f64)| *lag <= rank.identity.report_gap();
+    let fresh: HashSet<_> = lags.filter(is_fresh).map(|(rank, _)| rank.number()).collect();
+    first.iter().all(|rank| {
+        let can_be_witnessed = !rank.identity.token.is_empty() && rank.identity.is_launch_local;
+        let is_open = rank.exit.status.is_none() && rank.status.error.is_empty();
+        can_be_witnessed && is_open && fresh.contains(&rank.number())
+    })
 }
 
 /// A rank that is killed may not have told its last few steps, but those that waited for it have.
