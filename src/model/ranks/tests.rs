@@ -308,7 +308,7 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
 
 #[test]
 fn a_stale_report_and_an_end_that_nobody_has_seen_yet_give_no_false_cause() {
-    let mut mute = stalled(61.0, &[WAITS, (Phase::Other, 25)]);
+    let mut mute = stalled(301.0, &[WAITS, (Phase::Other, 25)]);
     (status(&mut mute, 1).stage, status(&mut mute, 1).steps) = (Stage::SettingUp, 0);
     mute.ranks[1].silence = 61.0;
     assert_eq!(causes(mute), ["stuck 1"]);
