@@ -8,7 +8,7 @@ wrong:        it ever named an innocent rank or a false cause, or its last verdi
 import argparse
 import concurrent.futures
 import dataclasses
-import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -145,9 +145,8 @@ def healthy_runs(runner, count, seed):
 
 
 def step_seconds(outcome):
-    return json.loads(next(line for line in outcome.output.splitlines() if '"step"' in line))[
-        "step"
-    ]
+    """By the job's own clock. Ranks that print at once share a line, so lines are not parsed."""
+    return float(re.search(r'"step": ([\d.e-]+)', outcome.output)[1])
 
 
 def savings(runner, cases):
