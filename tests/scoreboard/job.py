@@ -184,6 +184,11 @@ class Around(nn.Module):
         return self.inner(x)
 
 
+def uneven_seconds(rank):
+    chance = random.Random(Now.plan.seed * 100 + rank)
+    return [chance.choice([0.3, 0.3, 0.6, 4]) for _ in range(Now.step + 1)][-1] * Now.plan.work
+
+
 def forward_seconds(chance):
     plan, step = Now.plan, Now.step
     seconds = plan.work * (chance.uniform(0.9, 1.1) if plan.fault == "jitter" else 1)
@@ -192,7 +197,9 @@ def forward_seconds(chance):
     if has("slow_first_steps") and step < 2:
         return seconds + 10 * plan.size
     if plan.fault == "uneven":
-        return chance.choice([0.3, 0.3, 0.6, 4]) * plan.work
+        return uneven_seconds(Now.rank)
+    if plan.fault == "evened":
+        return sum(map(uneven_seconds, range(dist.get_world_size()))) / dist.get_world_size()
     if plan.fault == "drift":
         return seconds + 2 * plan.size * step / plan.steps
     if plan.fault == "cliff" and step >= plan.at:

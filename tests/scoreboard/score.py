@@ -153,8 +153,8 @@ def savings(runner, cases):
     """Runs each job again without its fault, and compares the jobs' own clocks."""
     errors = []
     for case in (case for case in cases if case.name in MENDED):
-        # Even batches are as long as the uneven ones are on average.
-        mend = {"fault": "none", "work": 0.03 * 1.3} if case.name == "uneven" else {"fault": "none"}
+        # Uneven batches are mended by sharing each step's same work equally among the ranks.
+        mend = {"fault": "evened" if case.name == "uneven" else "none"}
         mended = dataclasses.replace(case, plan=case.plan | mend)
         before, after = (runner.run(one, asks_while_live=False) for one in (case, mended))
         promised, measured = (

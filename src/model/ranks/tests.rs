@@ -136,6 +136,21 @@ fn what_holds_all_ranks_back_is_no_straggler() {
 }
 
 #[test]
+fn work_that_passes_after_the_first_steps_is_at_no_time_a_bottleneck() {
+    for steps in 1..40 {
+        let fills_cache = |_, step| (step < 9).then_some((Phase::Other, 0.2));
+        let verdict = simulated(2, steps, fills_cache).judge(HANG_AFTER).verdict;
+        assert!(matches!(verdict, Verdict::Unknown | Verdict::Healthy), "{steps}: {verdict:?}");
+    }
+    let lasting = |steps| simulated(2, steps, |_, _| Some((Phase::Data, 0.05)));
+    assert_eq!(lasting(14).judge(HANG_AFTER).verdict, Verdict::Unknown);
+    assert_eq!(causes(lasting(15)), ["data_loading"]);
+    let mut ended = lasting(10);
+    ended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Exited));
+    assert_eq!(causes(ended), ["data_loading"]);
+}
+
+#[test]
 fn the_slowest_of_equally_slow_workers_is_no_straggler() {
     let with_others_at = |seconds: f64| {
         let mut job = simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Data, 0.075)));

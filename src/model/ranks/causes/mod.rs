@@ -34,7 +34,7 @@ use super::evidence::Evidence;
 use super::evidence::deaths::Death;
 use super::evidence::standstill::Hang;
 use super::remarks::Remark;
-use super::timeline::{FEWEST_SPANS, Timeline};
+use super::timeline::Timeline;
 use super::{Job, Rank, Work};
 use crate::model::finding::Finding;
 
@@ -126,7 +126,7 @@ pub fn find(case: &Case) -> (Vec<(Kind, Finding)>, Option<Remark>) {
     if let Some(hang) = hang.as_ref().filter(|_| death.is_none()) {
         found.extend(HANGS.iter().find_map(|test| test(case, hang)).map(|one| (Kind::Hang, one)));
     }
-    let is_timed = case.timeline.warm().len() >= FEWEST_SPANS
+    let is_timed = !case.evidence.remarks.contains(&Remark::TooEarly)
         && case.job.ranks.iter().all(|rank| rank.status.untimed_device.is_none());
     if is_timed {
         found.extend(SLOWDOWNS.iter().flat_map(|test| test(case)).map(|one| (Kind::Slowdown, one)));

@@ -8,6 +8,9 @@ use crate::model::ranks::{Job, Phase, Rank, Reading, Work};
 
 /// Trouble that began within this many spans shows even in a long run.
 const RECENT_SPANS: usize = 32;
+/// Work on all ranks in a job's first steps often passes, as when caches fill. So a job that goes
+/// on has no bottleneck before this many spans.
+pub const SETTLING_SPANS: usize = 12;
 /// The share of a step from which data, saving or one function is a bottleneck.
 pub const SHARE: f64 = 0.2;
 /// Other code holds the loss and a framework's own work, so it needs more where no function stands out.

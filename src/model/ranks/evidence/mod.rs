@@ -38,15 +38,18 @@ pub struct Evidence {
 impl Evidence {
     pub fn of(job: &Job, timeline: &Timeline, hang_after: f64) -> Self {
         let mut evidence = Self { pace: Pace::of(timeline), ..Self::default() };
-        if timeline.warm().len() < FEWEST_SPANS {
+        let spans = timeline.warm().len();
+        let found = if spans < FEWEST_SPANS { Vec::new() } else { bottleneck::find(job, timeline) };
+        let may_pass = job.is_live() && spans < bottleneck::SETTLING_SPANS && !found.is_empty();
+        if spans < FEWEST_SPANS || may_pass {
             evidence.remarks.push(Remark::TooEarly);
         } else if let Some(kind) =
             job.ranks.iter().find_map(|one| one.status.untimed_device.clone())
         {
             evidence.remarks.push(Remark::UntimedDevice { kind });
         } else {
-            let found = bottleneck::find(job, timeline).into_iter();
-            let (doubtful, certain): (Vec<_>, _) = found.partition(|one| one.is_doubtful);
+            let (doubtful, certain): (Vec<_>, _) =
+                found.into_iter().partition(|one| one.is_doubtful);
             evidence.bottlenecks = certain;
             lateness::find(job, timeline, &mut evidence);
             let is_open =
