@@ -47,7 +47,7 @@ FITTING = {
     "other_code": {"STRAGGLER", "RESIDUAL_HEAVY"},
     "garbage_collection": {"RESIDUAL_HEAVY"},
 }
-# These say that it has found nothing amiss.
+# TraceML's diagnoses for a job with nothing amiss.
 ALL_CLEAR = {"COMPUTE_BOUND", "NO_CLEAR_PERFORMANCE_BOTTLENECK"}
 # A mark, and what the tool said.
 Score = tuple[str, str]
@@ -76,7 +76,7 @@ def traceml(lab: Lab, case: Case) -> Score:
     summary = json.loads((lab.folder / "job/final_summary.json").read_text())
     kind = summary["primary_diagnosis"]["kind"]
     assert kind != "INSUFFICIENT_STEP_TIME_DATA", "TraceML has not seen the job's steps"
-    # Its other diagnoses list the worst rank too, but do not blame it.
+    # TraceML's other diagnoses list the worst rank too, but do not blame it.
     named = set(summary["step_time"]["diagnosis"]["ranks"] if "STRAGGLER" in kind else ())
     said = f"{kind} {sorted(named) or ''}"
     if kind in ALL_CLEAR:
@@ -106,7 +106,7 @@ def recorder(lab: Lab, case: Case) -> Score:
     if first is None:
         return CANNOT_TELL, "nobody"
     if first[2]:
-        # Its culprit is whoever differs from the first dump that it happens to read.
+        # The recorder's culprit is whoever differs from the first dump that it happens to read.
         return RIGHT if case.cause in ("collective_mismatch", "out_of_data") else WRONG, first[2]
     named = set(map(int, re.findall(r"\d+", first[1])))
     said = f"missing {sorted(named)}"

@@ -29,6 +29,6 @@ def time_collections(readings: list[float]) -> None:
         start = property(partial(next, starts))
         stop = property(partial(next, stops))
 
-    # The collector calls it with "start" or "stop", and a dictionary that is taken for the default.
-    # It comes first, so that the job's own callbacks count as part of the collection.
+    # The collector passes "start" or "stop", and a dictionary that getattr takes as its default.
+    # The timer comes first, so that the job's own callbacks count as part of the collection.
     gc.callbacks.insert(0, partial(getattr, Timer()))

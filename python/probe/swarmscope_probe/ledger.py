@@ -18,7 +18,7 @@ PHASES = (
 )
 # On a GPU, the seconds that the host spent in the first four phases.
 HOST_PHASES = tuple(f"host_{phase}" for phase in PHASES[:4])
-# These are read on the host when a step ends there. docs/probe.md says what each is.
+# Values read on the host when a step ends there. docs/probe.md says what each is.
 READINGS = (
     "clock",
     "garbage_collection",

@@ -28,7 +28,7 @@ PLACES_SECONDS = 30.0
 class Observer:
     def __init__(self, tracker: Tracker, framework: Framework) -> None:
         self.tracker, self.framework = tracker, framework
-        # One of starting, joining, setting_up, training, leaving and exiting.
+        # The rank's stage: starting, joining, setting_up, training, leaving or exiting.
         self.stage = "starting"
         # Fields that the training thread has set, such as how long it waited to start.
         self.facts: dict[str, Any] = {}

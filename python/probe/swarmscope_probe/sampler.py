@@ -101,7 +101,7 @@ class Sampler:
             self.pending[key] = self.pending.get(key, 0.0) + seconds
 
     def commit(self) -> None:
-        """For when the rank has moved on. A standstill that never ends is no part of its steps."""
+        """Counts the pending samples once the rank moves on, so a hang is no part of its steps."""
         for (phase, place, has_full_queue), seconds in self.pending.items():
             self.seconds += seconds
             self.full_queue_seconds += seconds * has_full_queue

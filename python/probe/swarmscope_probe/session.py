@@ -161,7 +161,7 @@ class Session:
     def report_ending(self, reporter: Reporter, error: BaseException | None, is_last: bool) -> None:
         observer = reporter.observer
         if error is None and observer.stage == "starting":
-            # It only had a rank's variables, as a helper in a wrapper script does.
+            # The process only had a rank's variables, as a helper in a wrapper script does.
             return reporter.ask(reporter.withdraw)
         observer.note_ending(error)
         # Or a long wait for other threads would read as a hang that never ended.
