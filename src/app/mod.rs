@@ -57,6 +57,12 @@ impl Purpose {
         }
     }
 
+    /// The flags that turn on the sources that it has a use for.
+    pub fn flags(self) -> Vec<&'static str> {
+        let useful = SOURCES.iter().filter(|source| self.needs(source.feeds));
+        useful.flat_map(|source| source.flags).copied().collect()
+    }
+
     /// Then standard input is read to its end.
     fn reads_once(self) -> bool {
         matches!(self, Self::Rounds { watches: false } | Self::Nodes { watches: false })
@@ -101,15 +107,6 @@ impl App {
     pub fn follow_any(config: Config, purpose: Purpose) -> Result<Option<Following>, Failure> {
         let app = Self::new(config, purpose)?;
         (!app.opened.followed.is_empty()).then(|| app.follow_all()).transpose()
-    }
-
-    /// The same, where there must be one.
-    pub fn follow(config: Config, purpose: Purpose) -> Result<Following, Failure> {
-        Self::follow_any(config, purpose)?.ok_or_else(|| {
-            let useful = SOURCES.iter().filter(|source| purpose.needs(source.feeds));
-            let flags: Vec<_> = useful.flat_map(|source| source.flags).copied().collect();
-            Failure::Settings(format!("no source is given; pass one of {}", flags.join(", ")))
-        })
     }
 
     /// Serves until a signal says to stop.

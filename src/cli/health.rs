@@ -6,29 +6,17 @@ use std::time::Duration;
 use hyper::{Method, StatusCode};
 use tokio::time::timeout;
 
+use super::exporter::Exporter;
 use crate::app::Failure;
-use crate::config::{Config, Endpoint, TokenSource};
-use crate::io::http_client::{HttpClient, Service};
+use crate::config::Config;
+use crate::io::http_client::HttpClient;
 
 /// Shorter than the image's own limit for a health check.
 const DEADLINE: Duration = Duration::from_secs(5);
-const EXPORTER: Service = Service {
-    serves: "swarmscope's pages",
-    if_unreachable: "check that swarmscope runs",
-    if_other: "check --web.listen-address",
-};
 
 pub fn run(config: &Config) -> Result<ExitCode, Failure> {
     // The exporter answers this path without TLS or a login.
-    let endpoint = Endpoint {
-        address: config.listen.as_seen_locally(),
-        path: String::new(),
-        tls: None,
-        user: None,
-        token: TokenSource::None,
-    };
-    let client = HttpClient::new(endpoint, &EXPORTER).map_err(Failure::Settings)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let Exporter { client, runtime } = Exporter::new(config)?;
     runtime.block_on(ask(&client)).map(|()| ExitCode::SUCCESS).map_err(Failure::Runtime)
 }
 

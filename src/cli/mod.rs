@@ -3,16 +3,15 @@
 mod check;
 #[cfg(unix)]
 mod exec;
+mod exporter;
 mod health;
 mod init;
+mod lists;
 mod logging;
 mod manual;
-mod nodes;
 #[cfg(unix)]
 mod probe;
 mod resources;
-mod rounds;
-mod runs;
 mod serve;
 mod stdout;
 mod terminal;
@@ -29,6 +28,7 @@ use crate::app::Failure;
 use crate::config::{self, Config};
 use crate::secrets::redact;
 use crate::text::printable;
+use crate::views::printout::View;
 
 const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the config file and the \
     variable SWARMSCOPE_A_B_C. A flag beats the environment, which beats the file.";
@@ -46,9 +46,10 @@ fn command() -> Command {
         subcommand("demo", "Run the exporter with a built-in manager that trains a small model"),
         subcommand("check", "Validate the settings and try each source once"),
         subcommand("runs", "List runs with their progress, best value and hyperparameters")
-            .args(runs::args()),
-        subcommand("rounds", "Print every round of the chosen sources").args(rounds::args()),
-        subcommand("nodes", "List participants, workers and waiting jobs").args(nodes::args()),
+            .args(lists::runs_args()),
+        subcommand("rounds", "Print every round of the chosen sources").args(lists::rounds_args()),
+        subcommand("nodes", "List participants, workers and waiting jobs")
+            .args(lists::nodes_args()),
         subcommand("why", "Explain why a run is slow or stuck, and what it cost").args(why::args()),
         subcommand("resources", "Show the CPUs, memory and GPUs that this process may use")
             .args(resources::args()),
@@ -87,9 +88,9 @@ fn run() -> Result<ExitCode, Failure> {
         "check" => check::run(config),
         "health" => health::run(&config),
         "init" => init::run(config, &levels, matches),
-        "runs" => runs::run(config, matches),
-        "rounds" => rounds::run(config, matches),
-        "nodes" => nodes::run(config, matches),
+        "runs" => lists::run(config, View::Runs, matches),
+        "rounds" => lists::run(config, View::Rounds, matches),
+        "nodes" => lists::run(config, View::Nodes, matches),
         #[cfg(unix)]
         "exec" => exec::run(config, matches),
         #[cfg(unix)]

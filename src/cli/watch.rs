@@ -10,7 +10,6 @@ use super::stdout::to_stdout;
 use super::terminal;
 use crate::app::{Failure, Following};
 use crate::output::Screen;
-use crate::text::printable;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
@@ -64,36 +63,4 @@ pub fn wait_for_first_reading(sources: &Following) {
     if started.elapsed() > PROGRESS_AFTER {
         terminal::show_progress("");
     }
-}
-
-/// Waits for each source's first read, then shows the view. `draw` may refuse with a message; it
-/// is told whether a source has failed, in which case an empty view is better not shown.
-pub fn show(
-    sources: &Following,
-    watches: bool,
-    draw: impl Fn(&mut dyn Write, Option<Screen>, bool) -> Result<io::Result<()>, String>,
-) -> Result<ExitCode, Failure> {
-    wait_for_first_reading(sources);
-    if watches {
-        return repeat(|out, screen| {
-            // On a screen, the log's lines would be drawn over.
-            let failure = sources.failure().filter(|_| screen.is_some());
-            failure.iter().try_for_each(|why| writeln!(out, "{}", printable(why)))?;
-            let screen = screen.map(|screen| Screen {
-                height: screen.height.saturating_sub(failure.iter().len()),
-                ..screen
-            });
-            draw(out, screen, false).unwrap_or_else(|why| {
-                screen.map_or(Ok(()), |_| writeln!(out, "{}", printable(&why)))
-            })
-        });
-    }
-    let (failure, mut refusal) = (sources.failure(), None);
-    to_stdout(|out| {
-        draw(out, terminal::screen(), failure.is_some()).unwrap_or_else(|why| {
-            refusal = Some(why);
-            Ok(())
-        })
-    })?;
-    failure.or(refusal).map_or(Ok(ExitCode::SUCCESS), |why| Err(Failure::Runtime(why)))
 }

@@ -5,5 +5,6 @@ pub mod cgroup;
 pub mod events;
 pub mod hyperparameters;
 pub mod mlflow;
+pub mod nvflare;
 pub mod table;
 pub mod trainer_state;

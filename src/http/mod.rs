@@ -18,7 +18,7 @@ mod scraper;
 mod server;
 mod tls;
 
-pub use api::Api;
+pub use api::{Api, TROUBLE_HEADER};
 pub use gate::Gate;
 pub use listen::{bind, browsable};
 pub use policy::Policy;

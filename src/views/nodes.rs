@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::model::batch::{Placement, SharedBatch, Stage};
 use crate::model::ranks::{Ending, Judged, Life, Rank};
-use crate::model::runs::{Member, Participant, Run, Snapshot};
+use crate::model::runs::{Failure, Member, Part, Participant, Run, Snapshot, Split};
 use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
 /// A participant, a worker or a waiting job.
@@ -17,22 +17,38 @@ pub struct Node {
     /// Only where the id alone does not say who it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
+    /// What it calls itself, such as its partition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) name: Option<String>,
     pub(super) hostname: Option<String>,
     pub(super) task: Option<String>,
     pub(super) state: Option<&'static str>,
     pub(super) job: Option<String>,
     pub(super) reason: Option<String>,
-    /// These are from the most recent run that has timed it.
+    /// These are from the most recent run that has timed it, or seen it fail.
     pub(super) lag_seconds: Option<f64>,
     timed_rounds: Option<u64>,
     finished_last: Option<u64>,
     waited_for_seconds: Option<f64>,
     pub(super) is_straggler: bool,
+    /// Its mean seconds in a recent round.
+    #[serde(skip_serializing_if = "Split::is_empty")]
+    seconds: Split,
+    /// Its requests that brought no result. `reason` has the last one.
+    failures: u64,
 }
 
 pub fn list(runs: &Snapshot, batch: &SharedBatch) -> Vec<Node> {
     let mut nodes = participants(runs);
     nodes.extend(workers(batch));
+    nodes
+}
+
+/// Only those that take part in the snapshot's runs.
+pub fn of_runs(runs: &Snapshot) -> Vec<Node> {
+    let mut nodes = participants(runs);
+    let takes_part = |id: &str| runs.runs.iter().any(|run| run.members.find(id).is_some());
+    nodes.retain(|node| node.run.is_some() || takes_part(&node.participant));
     nodes
 }
 
@@ -137,13 +153,24 @@ impl Node {
     }
 
     pub(super) fn take_timing(&mut self, run: &Run, member: &Member) {
+        self.name = self.name.take().or_else(|| non_empty(&member.name));
+        if self.lag_seconds.is_some() || self.failures > 0 {
+            return;
+        }
+        (self.seconds, self.failures) = (run.split(member), member.failures());
+        self.reason = member.dropouts.as_ref().and_then(|dropouts| {
+            let (round, kind) = dropouts.latest?;
+            let has_text = kind == Failure::Error && !dropouts.error.is_empty();
+            let text = if has_text { format!(": {}", dropouts.error) } else { String::new() };
+            Some(format!("{} in round {round}{text}", kind.label()))
+        });
         let timing = &member.timing;
-        if self.lag_seconds.is_none() && timing.lag().is_some() {
+        if timing.lag().is_some() {
             self.lag_seconds = timing.lag();
             self.timed_rounds = Some(timing.rounds);
             self.finished_last = Some(timing.finished_last);
             self.waited_for_seconds = Some(timing.waited_for_seconds);
-            self.is_straggler = run.verdict(member).is_some_and(|one| one.straggler_lag.is_some());
+            self.is_straggler = run.straggler_lag(member).is_some();
         }
     }
 }
@@ -169,31 +196,44 @@ fn placement(&Placement { stage, worker, job, .. }: &Placement) -> Node {
     }
 }
 
+const HEADINGS: [&str; 14] = [
+    "participant",
+    "name",
+    "run",
+    "hostname",
+    "task",
+    "state",
+    "lag_seconds",
+    "download_seconds",
+    "queue_seconds",
+    "compute_seconds",
+    "upload_seconds",
+    "failures",
+    "job",
+    "reason",
+];
+
+fn cells(node: &Node) -> [Cell<'_>; HEADINGS.len()] {
+    let Node { name, run, hostname, task, job, reason, .. } = node;
+    let [name, run, hostname, task, job, reason] = [name, run, hostname, task, job, reason]
+        .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
+    let [download, queue, compute, upload] = Part::ALL.map(|part| node.seconds[part].into());
+    let (id, state) = (Cell::Text(&node.participant), node.state.map_or(Cell::Empty, Cell::Text));
+    let (lag, failures) =
+        (node.lag_seconds.into(), (node.failures > 0).then_some(node.failures as f64).into());
+    [
+        id, name, run, hostname, task, state, lag, download, queue, compute, upload, failures, job,
+        reason,
+    ]
+}
+
 /// The heading and the rows, without the columns that no row has a value in.
 fn rows(nodes: &[Node]) -> impl Iterator<Item = Vec<Cell<'_>>> + Clone {
-    fn cells(node: &Node) -> [Cell<'_>; 8] {
-        let Node { participant, run, hostname, task, state, job, reason, lag_seconds, .. } = node;
-        let texts = [
-            Some(&**participant),
-            run.as_deref(),
-            hostname.as_deref(),
-            task.as_deref(),
-            *state,
-            job.as_deref(),
-            reason.as_deref(),
-        ];
-        let [participant, run, hostname, task, state, job, reason] =
-            texts.map(|text| text.map_or(Cell::Empty, Cell::Text));
-        [participant, run, hostname, task, state, (*lag_seconds).into(), job, reason]
-    }
-    let is_used: [bool; 8] = std::array::from_fn(|at| {
+    let is_used: [bool; HEADINGS.len()] = std::array::from_fn(|at| {
         at == 0 || nodes.iter().any(|node| !matches!(cells(node)[at], Cell::Empty))
     });
-    let heading =
-        ["participant", "run", "hostname", "task", "state", "lag_seconds", "job", "reason"]
-            .map(Cell::Text);
-    let keep_used = move |row: [_; 8]| {
+    let keep_used = move |row: [_; HEADINGS.len()]| {
         row.into_iter().zip(is_used).filter_map(|(cell, used)| used.then_some(cell)).collect()
     };
-    [heading].into_iter().chain(nodes.iter().map(cells)).map(keep_used)
+    [HEADINGS.map(Cell::Text)].into_iter().chain(nodes.iter().map(cells)).map(keep_used)
 }

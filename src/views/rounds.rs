@@ -1,6 +1,6 @@
 //! Every round of some runs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
@@ -8,9 +8,14 @@ use serde::Serialize;
 
 use super::curves::Window;
 use crate::model::runs::{Cursor, Curve, Run};
-use crate::output::{Cell, Format, Number, Screen, Values, write_csv, write_table};
+use crate::output::{
+    Cell, Format, Number, Screen, Values, write_csv, write_json_rows, write_table,
+};
 
 const FIXED: [&str; 3] = ["run", "round", "reports"];
+/// The last columns, for runs that count them: each direction and its heading.
+const BYTES: [(&str, &str); 2] =
+    [("sent", "round_bytes_sent"), ("received", "round_bytes_received")];
 
 #[derive(Serialize)]
 struct Round<'a> {
@@ -18,6 +23,9 @@ struct Round<'a> {
     round: i64,
     reports: Option<u64>,
     values: Values<'a>,
+    /// By direction, where the source counts them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    bytes: BTreeMap<&'static str, u64>,
 }
 
 /// Which of the runs' values are wanted.
@@ -54,7 +62,8 @@ impl Part<'_> {
         };
         let all = curves.iter().map(|&(_, curve)| curve).chain(counts);
         let rounds = Rounds { curves: all.filter_map(wanted).collect(), from: Some(i64::MIN) };
-        Listed { run, curves, rounds }
+        let has_bytes = self.metrics.is_empty() && !run.round_bytes.is_empty();
+        Listed { run, curves, rounds, has_bytes }
     }
 }
 
@@ -71,7 +80,7 @@ pub fn write(
         Format::Json => write_json(out, &runs),
         Format::Csv => {
             let names = metric_names(&runs);
-            write_csv(out, rows(&runs, &names, &headings(&names)))
+            write_csv(out, rows(&runs, &names, &headings(&FIXED, &names)))
         }
         Format::Table => write_tables(out, &runs, screen),
     }
@@ -82,6 +91,7 @@ struct Listed<'a> {
     run: &'a Run,
     curves: Vec<(&'a str, &'a Curve)>,
     rounds: Rounds<'a>,
+    has_bytes: bool,
 }
 
 /// The rounds that any of some curves has, ascending. They are found one by one, so that writing a
@@ -118,17 +128,17 @@ fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
 }
 
 /// A metric with the name of a fixed column gets `values/` in front, as it is found in JSON.
-fn headings(names: &[&str]) -> Vec<String> {
+pub(super) fn headings(fixed: &[&str], names: &[&str]) -> Vec<String> {
     let own = |name: &&str| {
         let mut heading = name.to_string();
-        if FIXED.contains(name) {
+        if fixed.contains(name) {
             while names.contains(&&*heading) {
                 heading.insert_str(0, "values/");
             }
         }
         heading
     };
-    FIXED.map(String::from).into_iter().chain(names.iter().map(own)).collect()
+    fixed.iter().map(|&name| name.to_owned()).chain(names.iter().map(own)).collect()
 }
 
 /// The heading, then a row for each round.
@@ -137,10 +147,17 @@ fn rows<'a>(
     names: &'a [&str],
     headings: &'a [String],
 ) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
-    let heading = headings.iter().map(|name| Cell::Text(name));
+    let bytes = if runs.iter().any(|listed| listed.has_bytes) { &BYTES[..] } else { &[] };
+    let heading = headings
+        .iter()
+        .map(String::as_str)
+        .chain(bytes.iter().map(|&(_, name)| name))
+        .map(Cell::Text);
     let body = runs.iter().flat_map(move |Listed { run, rounds, .. }| {
         let curves =
             [Some(&run.report_counts)].into_iter().chain(names.iter().map(|name| run.curve(name)));
+        let curves =
+            curves.chain(bytes.iter().map(|(direction, _)| run.round_bytes.get(direction)));
         let mut cursors = Vec::from_iter(curves.map(|curve| Some(curve?.points().cursor())));
         rounds.clone().map(move |round| {
             let values = cursors
@@ -168,7 +185,11 @@ fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) ->
             row
         };
         let names = metric_names(one);
-        write_table(out, rows(one, &names, &headings(&names)).map(without_empty_column), screen)?;
+        write_table(
+            out,
+            rows(one, &names, &headings(&FIXED, &names)).map(without_empty_column),
+            screen,
+        )?;
         if with_rounds.peek().is_some() {
             writeln!(out)?;
         }
@@ -177,22 +198,26 @@ fn write_tables(out: &mut dyn Write, runs: &[Listed], screen: Option<Screen>) ->
 }
 
 fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
-    let mut separator = "\n";
-    write!(out, "[")?;
-    for Listed { run, curves, rounds } in runs {
+    let rows = runs.iter().flat_map(|Listed { run, curves, rounds, has_bytes }| {
         let mut counts = run.report_counts.points().cursor();
         let mut cursors =
             Vec::from_iter(curves.iter().map(|&(name, curve)| (name, curve.points().cursor())));
-        for round in rounds.clone() {
+        rounds.clone().map(move |round| {
             let values = cursors
                 .iter_mut()
                 .filter_map(|(name, cursor)| Some((*name, Number(cursor.value_at(round)?))));
+            let bytes = run.round_bytes.iter().filter(|_| *has_bytes);
+            let bytes =
+                bytes.filter_map(|(&direction, curve)| Some((direction, curve.get(round)? as u64)));
             let reports = counts.value_at(round).map(|count| count as u64);
-            let row = Round { run: &run.id, round, reports, values: Values(values.collect()) };
-            out.write_all(separator.as_bytes())?;
-            serde_json::to_writer(&mut *out, &row)?;
-            separator = ",\n";
-        }
-    }
-    writeln!(out, "\n]")
+            Round {
+                run: &run.id,
+                round,
+                reports,
+                values: Values(values.collect()),
+                bytes: bytes.collect(),
+            }
+        })
+    });
+    write_json_rows(out, rows)
 }

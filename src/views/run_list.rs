@@ -156,7 +156,16 @@ fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), St
     let found = all()
         .find(|&name| name == wanted)
         .or_else(|| leading(all().filter(|name| name.eq_ignore_ascii_case(wanted)), names));
-    found.map(|name| (name, goal)).ok_or_else(|| {
+    let ending = format!("/{wanted}");
+    let mut shortened = Vec::from_iter(all().filter(|name| name.ends_with(&ending)));
+    shortened.sort_unstable();
+    if found.is_none() && shortened.len() > 1 {
+        return Err(format!(
+            "several metrics match `{wanted}`; give --sort one of: {}",
+            shortened.join(", ")
+        ));
+    }
+    found.or(shortened.pop()).map(|name| (name, goal)).ok_or_else(|| {
         let mut known = ranked(names);
         known.truncate(NAMES_IN_MESSAGE);
         match known.is_empty() {

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::run_list::{Row, RunList};
 use crate::model::runs::{Param, RunState};
-use crate::output::{Cell, Format, Screen, write_csv, write_table};
+use crate::output::{Cell, Format, Screen, write_csv, write_json_rows, write_table};
 use crate::text::printable;
 
 /// The room that text is left on a screen when hyperparameters want the rest.
@@ -39,20 +39,11 @@ pub fn write(
     screen: Option<Screen>,
 ) -> io::Result<()> {
     match format {
-        Format::Json => write_json(out, &list.rows),
+        Format::Json => write_json_rows(out, list.rows.iter()),
         Format::Csv => write_csv(out, cells(&csv_columns(list), &lines(list))),
         Format::Table if list.rows.is_empty() => writeln!(out, "No runs yet."),
         Format::Table => write_fitted(out, list, screen),
     }
-}
-
-fn write_json(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
-    write!(out, "[")?;
-    for (at, row) in rows.iter().enumerate() {
-        out.write_all(if at == 0 { b"\n" } else { b",\n" })?;
-        serde_json::to_writer(&mut *out, row)?;
-    }
-    writeln!(out, "\n]")
 }
 
 fn counts<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {

@@ -9,7 +9,7 @@ use super::listing::{Page, Part, has_word, natural_order};
 use super::nodes::{self, Node};
 use crate::model::batch::SharedBatch;
 use crate::model::ranks::{Judged, Phase, Rank};
-use crate::model::runs::{Member, Run, Snapshot, median};
+use crate::model::runs::{Member, ParticipantLabels, Run, Snapshot, median};
 use crate::output::Number;
 
 const MOST_METRICS: usize = 8;
@@ -42,9 +42,10 @@ enum Mark {
 struct Line {
     #[serde(flatten)]
     node: Node,
+    /// What `why` calls it.
+    label: String,
     marks: Vec<Mark>,
     round: Option<i64>,
-    failures: u64,
     values: Vec<Option<Number>>,
 }
 
@@ -86,7 +87,8 @@ pub fn others(run: Option<&Run>, all: &Snapshot, batch: &SharedBatch, part: &Par
 }
 
 fn matches(node: &Node, marks: &[Mark], part: &Part) -> bool {
-    let texts = [&node.hostname, &node.task, &node.job, &node.reason].map(Option::as_deref);
+    let texts =
+        [&node.name, &node.hostname, &node.task, &node.job, &node.reason].map(Option::as_deref);
     let texts = texts.into_iter().chain([Some(&*node.participant), node.state]).flatten();
     let texts = texts.chain(marks.iter().map(|mark| mark.label()));
     part.words.iter().all(|word| texts.clone().any(|text| has_word(text, word)))
@@ -103,6 +105,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
     metrics.truncate(MOST_METRICS);
     let listed = all.participants().filter(|(feed, _)| *feed == run.feed);
     let listed: HashMap<_, _> = listed.map(|(_, one)| (&*one.id, one)).collect();
+    let labels = ParticipantLabels::new(run, all);
     let line = |(id, member): (&str, &Member)| {
         let mut node = listed.get(id).map_or_else(|| Node::named(id), |one| Node::listed(one));
         node.take_timing(run, member);
@@ -118,8 +121,8 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
             (Mark::HighLoss, is_high && !has_diverged),
         ]);
         let values = metrics.iter().map(|at| member.latest.get(at).map(|&(_, own)| Number(own)));
-        let (round, failures) = (member.newest_round, member.failures);
-        Line { node, marks, round, failures, values: values.collect() }
+        let (label, round) = (labels.of(id), member.newest_round);
+        Line { node, label, marks, round, values: values.collect() }
     };
     let lines = run.members.iter().map(line).collect();
     (metrics.into_iter().map(name).collect(), lines)
@@ -156,7 +159,7 @@ fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<Line> {
         ]),
         node,
         round: rank.status.steps.try_into().ok(),
-        failures: 0,
+        label: rank.number().to_string(),
         values: recent_step(rank).map_or([None; 3], |own| own.map(Number).map(Some)).to_vec(),
     };
     nodes::ranks(run).into_iter().zip(&job.ranks).map(line).collect()
@@ -223,7 +226,7 @@ mod tests {
                 run.report(round, id, "", [("loss", loss)]);
             }
             let finishes = ids.iter().map(|id| (&**id, if id == "c99" { 9.0 } else { 3.0 }));
-            run.record_finishes(round, &Vec::from_iter(finishes), Some(0.0));
+            run.record_finishes(round, &Vec::from_iter(finishes));
         }
         let first =
             [("c0", "diverged"), ("c99", "straggler"), ("c70", "high loss"), ("c1", "diverged")];

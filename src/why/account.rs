@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::Phases;
+use crate::model::runs::{Cause, Delay, Split, median};
 
 pub const UNEXPLAINED: &str = "unexplained";
 pub const UNMATCHED: &str = "unmatched";
@@ -33,6 +34,33 @@ pub struct Account {
     pub waiting_gpu_hours: Option<f64>,
     /// The costliest first.
     pub stragglers: Vec<Straggler>,
+    /// The typical participant's seconds in a round.
+    #[serde(skip_serializing_if = "Split::is_empty")]
+    pub typical_seconds: Split,
+    /// Participants with failed requests, the costliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropouts: Vec<Dropout>,
+    /// Each timed participant's name and seconds in a round, the slowest first.
+    #[serde(skip)]
+    pub splits: Vec<(String, Split)>,
+    #[serde(skip)]
+    pub delays: Vec<Delay>,
+    /// Requests without a result for which the source names nobody.
+    #[serde(skip)]
+    pub unnamed_failures: u64,
+    /// Requests that timed out in the queue for a shared worker.
+    #[serde(skip)]
+    pub crowded_out: u64,
+    /// Rounds in which each participant's time was split into its parts.
+    #[serde(skip)]
+    pub split_rounds: u64,
+    /// The part of the rounds' time in which the server had no request out.
+    #[serde(skip)]
+    pub server_share: Option<f64>,
+    #[serde(skip)]
+    pub has_non_finite_participant: bool,
+    #[serde(skip)]
+    pub is_flower: bool,
     /// The rest is for a job with ranks. Seconds a step, for the typical one.
     pub phases: Option<Phases>,
     /// The same for each rank, by its number.
@@ -51,6 +79,33 @@ pub struct Account {
     pub is_joined_job: bool,
 }
 
+impl Account {
+    pub(super) fn set_splits(&mut self, mut splits: Vec<(String, Split)>) {
+        let total = |split: Split| split.known().map(|(_, seconds)| seconds).sum::<f64>();
+        splits.retain(|(_, split)| !split.is_empty());
+        splits.sort_by(|a, b| total(b.1).total_cmp(&total(a.1)).then(a.0.cmp(&b.0)));
+        self.typical_seconds = Split::from_fn(|part| {
+            let mut all = Vec::from_iter(splits.iter().filter_map(|(_, split)| split[part]));
+            all.sort_by(f64::total_cmp);
+            // Without the longest, as in each round, so that one of two is not its own measure.
+            median(&all[..all.len().saturating_sub(1)]).or(median(&all))
+        });
+        self.splits = splits;
+    }
+
+    pub(super) fn delays_of(&self, straggler: &Straggler) -> impl Iterator<Item = &Delay> {
+        self.delays.iter().filter(|delay| {
+            delay.cause != Cause::Dropout
+                && delay.participant.as_ref() == Some(&straggler.participant)
+        })
+    }
+
+    /// The part of the run's time that these seconds are. NaN if either is unknown.
+    pub(super) fn share(&self, seconds: Option<f64>) -> f64 {
+        seconds.zip(self.run_seconds).map_or(f64::NAN, |(own, all)| own / all)
+    }
+}
+
 fn as_map<S: Serializer>(pairs: &[(u32, Phases)], out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(pairs.iter().map(|(rank, phases)| (rank.to_string(), phases)))
 }
@@ -59,6 +114,9 @@ fn as_map<S: Serializer>(pairs: &[(u32, Phases)], out: S) -> Result<S::Ok, S::Er
 #[derive(Default, Serialize)]
 pub struct Straggler {
     pub participant: String,
+    /// What sentences call it: its own name, a host name that is only its own, or its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     pub hostname: Option<String>,
     pub lag_seconds: f64,
     /// Empty if Prometheus did not watch the run while it was live.
@@ -67,9 +125,36 @@ pub struct Straggler {
     pub timed_rounds: Option<u64>,
     pub finished_last: Option<u64>,
     pub waited_for_seconds: Option<f64>,
+    /// Its mean seconds in a recent round.
+    #[serde(skip_serializing_if = "Split::is_empty")]
+    pub seconds: Split,
+    /// Its count of examples, divided by the typical participant's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examples_ratio: Option<f64>,
     /// A rank's GPU: its UUID, or else CUDA's number for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
+}
+
+/// A participant whose requests brought no result.
+#[derive(Serialize)]
+pub struct Dropout {
+    pub participant: String,
+    pub name: String,
+    pub errors: u64,
+    pub timeouts: u64,
+    pub unavailable: u64,
+    /// How long the run waited for them.
+    pub seconds: Option<f64>,
+    /// The text of its last error.
+    pub error: Option<String>,
+}
+
+impl Dropout {
+    pub fn new(id: &str, name: String, counts: [u64; 3], seconds: Option<f64>) -> Self {
+        let [errors, timeouts, unavailable] = counts;
+        Self { participant: id.into(), name, errors, timeouts, unavailable, seconds, error: None }
+    }
 }
 
 /// A job in which no rank moves.
@@ -95,6 +180,10 @@ pub struct FirstFailure {
 }
 
 impl Straggler {
+    pub fn label(&self) -> &str {
+        self.name.as_ref().or(self.hostname.as_ref()).unwrap_or(&self.participant)
+    }
+
     /// Seconds that the others lost to it.
     pub fn cost(&self) -> f64 {
         self.waited_for_seconds.unwrap_or(0.0)

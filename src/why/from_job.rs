@@ -87,8 +87,7 @@ impl Account {
                 step: death.step,
             }),
             remarks: judged.remarks(),
-            is_timing_only: false,
-            is_joined_job: false,
+            ..Self::default()
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
-use super::joined_ranks;
 use super::judge::{self, Readings};
 use super::prometheus::{Prometheus, Row, is, is_one_of};
+use super::{joined_ranks, recorded_delays};
 use crate::model::runs::{Run, RunState, choose_runs};
 
 const LOOKBACK: &str = "90d";
@@ -38,6 +38,15 @@ fn total(name: &str, rate: &str, of_run: &str) -> String {
 
 impl Account {
     pub async fn read(prometheus: &Prometheus, wanted: Option<&str>) -> Result<Self, String> {
+        Self::read_with(prometheus, wanted, None).await
+    }
+
+    /// `own` is the same run as its source gives it.
+    async fn read_with(
+        prometheus: &Prometheus,
+        wanted: Option<&str>,
+        own: Option<&Run>,
+    ) -> Result<Self, String> {
         if prometheus.value("swarmscope:rules:loaded").await?.is_none() {
             return Err(format!(
                 "{} has not evaluated swarmscope's rules; add prometheus/rules/why.yml, which \
@@ -85,6 +94,7 @@ impl Account {
             name,
             ..Self::default()
         };
+        recorded_delays::add(prometheus, &mut account, own).await?;
         let marked = format!(r#"{of_run}, reason!~"|idle""#);
         let ends = prometheus.by("state", &last("swarmscope_run_state", &marked)).await?;
         let has_state = |state: &RunState| has_ended && ends.contains_key(state.label());
@@ -92,7 +102,8 @@ impl Account {
         let latest = last("swarmscope_run_value", &of_run);
         let not_finite =
             prometheus.by("metric", &format!("group by (metric) ({latest} * 0 != 0)")).await?;
-        let end = [RunState::Failed, RunState::Stopped].into_iter().find(has_state);
+        let end =
+            [RunState::Failed, RunState::Stopped, RunState::Completed].into_iter().find(has_state);
         account.conclude(end, not_finite.keys().map(|name| (name.as_str(), f64::NAN)));
         joined_ranks::add(prometheus, &mut account, ended_at.filter(|_| has_ended)).await?;
         Ok(account)
@@ -134,7 +145,8 @@ impl Account {
         if !agrees && !has_unique_id {
             return Ok(None);
         }
-        Ok(Some(Self::read(prometheus, Some(&run.id)).await?).filter(|known| known.run == run.id))
+        Ok(Some(Self::read_with(prometheus, Some(&run.id), Some(run)).await?)
+            .filter(|known| known.run == run.id))
     }
 }
 

@@ -18,26 +18,27 @@ pub struct Headline {
 }
 
 impl Headline {
-    /// `None` for a run that has neither ranks nor timed participants.
+    /// `None` for a run that has no ranks, timed participants or failures.
     pub fn of(account: &Account, job: Option<&Judged>) -> Option<Self> {
         match job {
             Some(judged) => Some(Self::of_job(judged, account)),
-            None => account.wait_seconds.map(|_| Self::of_rounds(account)),
+            None => {
+                let has_news = account.wait_seconds.is_some() || !account.dropouts.is_empty();
+                (has_news || account.unnamed_failures > 0).then(|| Self::of_rounds(account))
+            }
         }
     }
 
     fn of_rounds(account: &Account) -> Self {
-        let mut summary = wording::summary(account);
-        let named = account.stragglers.iter().take(wording::MOST_DESCRIBED);
-        let mut named = named.map(|one| wording::describe(one, account).join(" "));
-        let verdict = summary.remove(1);
-        let sentence = match named.next() {
-            Some(costliest) if account.stragglers.len() == 1 => costliest,
-            Some(costliest) => format!("{verdict} {costliest}"),
-            None => verdict,
+        let (mut summary, mut paragraphs) = (wording::summary(account), wording::troubles(account));
+        let is_trouble = !paragraphs.is_empty();
+        let sentence = match paragraphs.first_mut() {
+            Some(worst) => worst.remove(0),
+            None => summary.remove(1),
         };
-        let details = named.chain([summary.join(" ")]).collect();
-        Self { sentence, is_trouble: !account.stragglers.is_empty(), details }
+        paragraphs.extend(wording::remarks(account).into_iter().chain([summary]));
+        let details = paragraphs.into_iter().filter(|sentences| !sentences.is_empty());
+        Self { sentence, is_trouble, details: details.map(|own| own.join(" ")).collect() }
     }
 
     fn of_job(judged: &Judged, account: &Account) -> Self {

@@ -2,6 +2,7 @@
 //! the files of its ranks.
 
 mod account;
+mod delay_findings;
 mod from_job;
 mod from_prometheus;
 mod from_source;
@@ -12,6 +13,7 @@ mod joined_ranks;
 mod joined_wording;
 pub mod judge;
 mod prometheus;
+mod recorded_delays;
 pub mod signals;
 mod verdict;
 mod window;

@@ -3,15 +3,17 @@
 use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
+use super::delay_findings::{self, MOST_DESCRIBED};
 use super::joined_wording;
 use super::signals::causes;
-use crate::model::runs::FEWEST_ROUNDS;
+use crate::model::finding::Verdict;
+use crate::model::runs::{Cause, FEWEST_ROUNDS, Part};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{duration, energy, figure};
 
-/// Further stragglers are only in the table.
-pub(super) const MOST_DESCRIBED: usize = 3;
+/// Further participants' times are left to `swarmscope nodes`.
+const MOST_SPLITS: usize = 10;
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
     if account.is_joined_job {
@@ -20,15 +22,49 @@ pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> 
         let paragraphs: Vec<_> = paragraphs.map(|text| printable(&text)).collect();
         return writeln!(out, "{}", paragraphs.join("\n\n"));
     }
-    let described =
-        account.stragglers.iter().take(MOST_DESCRIBED).map(|one| describe(one, account));
-    let paragraphs = [summary(account)].into_iter().chain(described).chain([cost(account)]);
+    let paragraphs =
+        [summary(account)].into_iter().chain(troubles(account)).chain(remarks(account));
+    let paragraphs = paragraphs.chain([cost(account)]);
     let paragraphs: Vec<_> = paragraphs.map(|sentences| printable(&sentences.join(" "))).collect();
     writeln!(out, "{}", paragraphs.join("\n\n"))?;
+    write_splits(out, account, screen)?;
+    write_stragglers(out, account, screen)
+}
+
+fn write_splits(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
+    let parts = Vec::from_iter(account.typical_seconds.known().map(|(part, _)| part));
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let titles = Vec::from_iter(parts.iter().map(|part: &Part| format!("{} (s)", part.label())));
+    let heading = ["participant"].into_iter().chain(titles.iter().map(String::as_str));
+    let slowest = account.splits.iter().take(MOST_SPLITS).map(|(name, split)| (&**name, *split));
+    let typical =
+        (account.splits.len() > MOST_SPLITS).then_some(("typical", account.typical_seconds));
+    let rows = slowest.chain(typical).map(|(name, split)| {
+        let seconds = parts.iter().map(|&part| split[part].map_or(Cell::Empty, Cell::Tenths));
+        [Cell::Text(name)].into_iter().chain(seconds).collect()
+    });
+    writeln!(out)?;
+    write_table(out, [heading.map(Cell::Text).collect()].into_iter().chain(rows), screen)
+}
+
+fn write_stragglers(
+    out: &mut dyn Write,
+    account: &Account,
+    screen: Option<Screen>,
+) -> io::Result<()> {
     if account.stragglers.is_empty() {
         return Ok(());
     }
-    let causes: Vec<_> = account.stragglers.iter().map(|one| one.causes.join(", ")).collect();
+    let causes = Vec::from_iter(account.stragglers.iter().map(|one| {
+        let measured = account.delays_of(one).filter(|delay| delay.cause != Cause::Unexplained);
+        let mut causes = Vec::from_iter(measured.map(|delay| delay.cause.label()));
+        let is_explained = !causes.is_empty();
+        let is_told = |cause: &&str| !(is_explained && [UNEXPLAINED, UNMATCHED].contains(cause));
+        causes.extend(one.causes.iter().map(String::as_str).filter(is_told));
+        causes.join(", ")
+    }));
     let tenths = |seconds: f64| (seconds * 10.0).round() / 10.0;
     let rows = account.stragglers.iter().zip(&causes).map(|(one, causes)| {
         vec![
@@ -55,19 +91,28 @@ pub(super) fn summary(account: &Account) -> Vec<String> {
         account.round_seconds.map(|seconds| format!("; a round takes {}", duration(seconds)));
     let mut sentences = vec![format!("Run {title} {state}{}.", pace.unwrap_or_default())];
     let Some((wait, rounds)) = account.wait_seconds.zip(account.timed_rounds) else {
-        sentences.push(
-            "No round has been timed for each participant: that needs a finished round from Manta, \
-             or from Flower with swarmscope_flower.py."
-                .into(),
-        );
+        sentences.push(match account.is_flower {
+            true => "No round has been timed for each participant. `observe(grid)` from \
+                     swarmscope_flower.py would add each client's download, compute and upload time, \
+                     name those that drop out, and give what each costs.",
+            false => "No round has been timed for each participant: that needs a finished round from \
+                      Manta or NVFlare, or from Flower with swarmscope_flower.py.",
+        }.into());
         return sentences;
     };
     sentences.push(match stragglers.len() {
         0 if rounds < FEWEST_ROUNDS as u64 => "It is too early to name a straggler.".into(),
+        0 if account.verdict == Verdict::Healthy => format!(
+            "It looks healthy: no participant is late persistently. These were checked: {}.",
+            account.checked.join(", ")
+        ),
         0 => "No participant is late persistently.".into(),
         1 => "It has one straggler.".into(),
         count => format!("It has {count} stragglers."),
     });
+    if account.verdict == Verdict::Healthy {
+        return sentences;
+    }
     let share = account.run_seconds.filter(|&whole| whole >= wait);
     let share =
         share.map(|whole| format!(", {:.0}% of its {}", 100.0 * wait / whole, duration(whole)));
@@ -80,16 +125,50 @@ pub(super) fn summary(account: &Account) -> Vec<String> {
     sentences
 }
 
-pub(super) fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
-    let who = straggler.hostname.as_ref().unwrap_or(&straggler.participant);
-    let record = straggler.finished_last.zip(straggler.timed_rounds);
-    let record = record.map(|(last, all)| format!(", and was last in {last} of {all} rounds"));
-    let mut sentences = vec![format!(
-        "{who} finished {} behind the median{}{}.",
-        duration(straggler.lag_seconds),
-        if straggler.has_recovered { " for part of the run" } else { "" },
-        record.unwrap_or_default()
-    )];
+/// A paragraph for each of the first stragglers, and for each finding that is not about one. Its
+/// first part is what was seen.
+pub(super) fn troubles(account: &Account) -> Vec<Vec<String>> {
+    let described = account.stragglers.iter().take(MOST_DESCRIBED).map(|one| {
+        let seconds = account.delays_of(one).map(|delay| delay.seconds).sum();
+        (account.share(Some(seconds)), describe(one, account))
+    });
+    let others = account.findings.iter().filter(|finding| {
+        finding.participants.is_empty() || finding.cause == Cause::Dropout.label()
+    });
+    let others = others.map(|finding| {
+        let sentences = vec![finding.detail.clone(), format!("Try: {}.", finding.advice)];
+        // A diverged loss has no share, and matters more than any slowdown.
+        let is_slowdown = Cause::ALL.iter().any(|cause| cause.label() == finding.cause);
+        (if is_slowdown { finding.share.unwrap_or(f64::NAN) } else { f64::INFINITY }, sentences)
+    });
+    let mut paragraphs = Vec::from_iter(described.chain(others));
+    paragraphs.sort_by(|a, b| b.0.max(0.0).total_cmp(&a.0.max(0.0)));
+    paragraphs.into_iter().map(|(_, sentences)| sentences).collect()
+}
+
+pub(super) fn remarks(account: &Account) -> Option<Vec<String>> {
+    let typical = account.typical_seconds;
+    let lacks_mod = typical[Part::Download].is_some() && typical[Part::Queue].is_none();
+    let hint = (account.is_flower && lacks_mod).then(|| {
+        "Compute includes the start of each ClientApp's process. The mod `timed` tells the two apart, and names the clients.".into()
+    });
+    Some(Vec::from_iter(account.remarks.iter().cloned().chain(hint))).filter(|all| !all.is_empty())
+}
+
+fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
+    let delays = Vec::from_iter(account.delays_of(straggler));
+    let seen =
+        delays.iter().filter_map(|delay| delay_findings::seen(delay.cause, straggler, account));
+    let seen = Vec::from_iter([delay_findings::lateness(straggler)].into_iter().chain(seen));
+    let mut sentences = vec![seen.join(" ")];
+    let main_cause =
+        delays.iter().map(|delay| delay.cause).find(|&cause| cause != Cause::Unexplained);
+    if let Some(cause) = main_cause {
+        let seconds = delays.iter().map(|delay| delay.seconds).sum();
+        sentences
+            .push(format!("Mending that would save {}.", delay_findings::cost(seconds, account)));
+        sentences.push(format!("Try: {}.", delay_findings::advice(cause, account)));
+    }
     if account.is_timing_only {
         return sentences;
     }
@@ -99,6 +178,8 @@ pub(super) fn describe(straggler: &Straggler, account: &Account) -> Vec<String> 
         evidence.map(|cause| format!("{} ({})", cause.seen, cause.advice)).collect();
     sentences.push(if !evidence.is_empty() {
         format!("Unlike on its peers, {}. That is evidence, not proof.", evidence.join(", and "))
+    } else if has(UNEXPLAINED) && main_cause.is_some() {
+        "Its machine shows nothing that its peers' do not.".into()
     } else if has(UNEXPLAINED) {
         "Its machine shows nothing that its peers' do not, which points to more data or slower hardware."
             .into()

@@ -1,4 +1,4 @@
-"""A real SuperLink and the app in tests/rigs/flower_app, with every call home switched off."""
+"""A real SuperLink and an app from tests/rigs, with every call home switched off."""
 
 import json
 import os
@@ -16,11 +16,11 @@ SIMULATION = "num-supernodes=4 client-resources-num-cpus=1 init-args-num-cpus=2"
 
 
 class Flower:
-    def __init__(self, lab, simulation):
+    def __init__(self, lab, simulation, app="flower_app"):
         self.lab, self.simulation = lab, simulation
         # Short, because Ray makes Unix sockets below it.
         self.work = Path(tempfile.mkdtemp(prefix="fl"))
-        self.app = shutil.copytree(RIGS / "flower_app", self.work / "app")
+        self.app = shutil.copytree(RIGS / app, self.work / "app")
         shutil.copy(ROOT / "python/swarmscope_flower.py", self.app / "demo")
         # Without this file, Ray asks the cloud providers' metadata services where it is.
         (self.work / "ray_bootstrap_config.yaml").write_text("{}")
@@ -49,18 +49,22 @@ class Flower:
 
     def start(self, program, *arguments):
         command = [FLOWER_BIN / program, "--insecure", "--host=127.0.0.1", *arguments]
-        return self.lab.start(*command, env=self.env, cwd=self.work)
+        return self.lab.start(*command, env=self.env, cwd=self.work, start_new_session=True)
 
-    def add_supernode(self, partition):
-        config = f"--node-config=partition-id={partition} num-partitions=2"
+    def add_supernode(self, partition, superlink=ADDRESS):
+        config = f"--node-config=partition-id={partition}"
         return self.start(
-            "flower-supernode", f"--superlink={ADDRESS}", f"--port={9094 + partition}", config
+            "flower-supernode", f"--superlink={superlink}", f"--port={9094 + partition}", config
         )
 
-    def submit(self, config):
+    def log(self, run):
+        command = [FLOWER_BIN / "flwr", "log", run, "lab", "--show"]
+        return subprocess.check_output(command, env={**os.environ, **self.env}, text=True)
+
+    def submit(self, config, resources=SIMULATION):
         """Returns the run's id, and the file where the server records the true values."""
         truth = Path(tempfile.mktemp(dir=self.work))
-        federation = ["--federation-config", SIMULATION] if self.simulation else []
+        federation = ["--federation-config", resources] if self.simulation else []
         command = [FLOWER_BIN / "flwr", "run", self.app, "lab", "--format=json", *federation]
         command += ["-c", f'truth="{truth}" {config}']
         reply = subprocess.check_output(command, env={**os.environ, **self.env})

@@ -4,6 +4,7 @@
 mod board;
 mod curves;
 mod downloads;
+mod printout;
 mod reply;
 mod why;
 
@@ -18,6 +19,7 @@ use axum::routing::{MethodRouter, get};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+pub use self::printout::TROUBLE_HEADER;
 use self::reply::{Answer, Refusal, as_json, refuse, respond};
 use super::Scraper;
 use crate::model::batch::SharedBatch;
@@ -47,6 +49,7 @@ impl Api {
             .route("/curve", in_turn(curves::curve))
             .route("/curves", in_turn(curves::curves))
             .route("/rounds", get(downloads::rounds))
+            .route("/printout", get(printout::printout))
             .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
             .route("/hardware", get(hardware))
             .with_state(Arc::new(self))

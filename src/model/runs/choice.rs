@@ -1,6 +1,7 @@
 //! What `--run` means.
 
-/// By id, else by name, else by the start of the id, else by the id without its source in front.
+/// By id, else by name, else by the start of the id, else by the id without its source in front, else
+/// by an id or name without its first levels, if that fits only one.
 pub fn choose_runs<'a, R>(
     runs: &[&'a R],
     wanted: &str,
@@ -17,8 +18,22 @@ pub fn choose_runs<'a, R>(
     };
     let passing = [0, 1, 2, 3]
         .map(|way| runs.iter().copied().filter(|run| fits(run)[way]).collect::<Vec<_>>());
-    passing.into_iter().find(|chosen| !chosen.is_empty()).ok_or_else(|| {
-        let known: Vec<_> = runs.iter().take(10).map(|run| id_and_name(run).0).collect();
-        format!("no run matches `{wanted}`; give --run one of: {}", known.join(", "))
-    })
+    if let Some(chosen) = passing.into_iter().find(|chosen| !chosen.is_empty()) {
+        return Ok(chosen);
+    }
+    let ending = format!("/{wanted}");
+    let fitting = runs.iter().filter_map(|&run| {
+        let (id, name) = id_and_name(run);
+        Some((run, [id, name].into_iter().find(|whole| whole.ends_with(&ending))?))
+    });
+    let (chosen, mut wholes): (Vec<_>, Vec<_>) = fitting.unzip();
+    wholes.sort_unstable();
+    wholes.dedup();
+    let (problem, mut choices) = match wholes.len() {
+        1 => return Ok(chosen),
+        0 => ("no run matches", runs.iter().map(|run| id_and_name(run).0).collect()),
+        _ => ("several runs match", wholes),
+    };
+    choices.truncate(10);
+    Err(format!("{problem} `{wanted}`; give --run one of: {}", choices.join(", ")))
 }

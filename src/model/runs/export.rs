@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::round_series::{Detail, curves};
 use super::timing::RECENT_ROUNDS;
+use super::timing_series;
 use super::{Participant, Run, RunStore, Snapshot, families as f};
 use crate::hostname;
 use crate::metrics::{Budget, Samples, clip};
@@ -52,7 +53,7 @@ fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
     let mut writer = Writer::new(limit);
     let details = [
         writer.write_to_fit(active, |writer| writer.write_active(active, all)),
-        writer.write_to_fit(finished, |writer| writer.write_finished(finished)),
+        writer.write_to_fit(finished, |writer| writer.write_finished(finished, all)),
     ];
     let is_thinner = details.iter().any(|detail| detail.strides < Detail::FULL.strides);
     let Budget { mut samples, dropped, .. } = writer.out;
@@ -84,7 +85,7 @@ impl Writer {
     }
 
     fn write_active(&mut self, runs: &[Arc<Run>], all: &Snapshot) {
-        runs.iter().for_each(|run| self.write_headline(run));
+        runs.iter().for_each(|run| self.write_headline(run, all));
         let (mut hostnames, mut written) = (HashMap::new(), HashSet::new());
         for (feed, participant) in all.participants() {
             hostnames.insert((feed, &*participant.id), &*participant.hostname);
@@ -100,15 +101,15 @@ impl Writer {
         runs.iter().for_each(|run| self.write_members(run));
     }
 
-    fn write_finished(&mut self, runs: &[Arc<Run>]) {
+    fn write_finished(&mut self, runs: &[Arc<Run>], all: &Snapshot) {
         for run in runs {
-            self.write_headline(run);
+            self.write_headline(run, all);
             self.write_curves(run);
             self.write_members(run);
         }
     }
 
-    fn write_headline(&mut self, run: &Run) {
+    fn write_headline(&mut self, run: &Run, all: &Snapshot) {
         let (id, status) = (&*run.id, &run.status);
         self.out.push(&f::RUN_INFO, &[id, run.source(), &status.name], 1.0);
         if let Some(state) = status.state {
@@ -132,16 +133,7 @@ impl Writer {
             status.planned_rounds.map(|rounds| rounds as f64),
         );
         self.out.push(&f::RUN_ROUND_DURATION, &[id], run.typical_round_seconds());
-        self.out.push(
-            &f::RUN_TIMED_ROUNDS,
-            &[id],
-            run.wait_seconds.map(|_| run.timed_rounds as f64),
-        );
-        self.out.push(&f::RUN_WAIT, &[id], run.wait_seconds);
-        for (participant, member) in run.members.iter() {
-            let lag = run.verdict(member).and_then(|verdict| verdict.straggler_lag);
-            self.out.push(&f::STRAGGLER_LAG, &[id, participant], lag);
-        }
+        timing_series::write_run(run, all, &mut self.out);
         for (task, count) in &run.task_failures {
             self.out.push(&f::RUN_TASK_FAILURES, &[id, &clip(task)], *count as f64);
         }
@@ -209,18 +201,7 @@ impl Writer {
                 &labels,
                 member.newest_round.map(|round| round as f64),
             );
-            let timing = &member.timing;
-            if let Some(lag) = timing.lag() {
-                self.out.push(&f::PARTICIPANT_LAG, &labels, lag);
-                self.out.push(&f::PARTICIPANT_TIMED_ROUNDS, &labels, timing.rounds as f64);
-                self.out.push(&f::PARTICIPANT_LAST, &labels, timing.finished_last as f64);
-                self.out.push(&f::PARTICIPANT_WAITED_FOR, &labels, timing.waited_for_seconds);
-            }
-            self.out.push(
-                &f::PARTICIPANT_FAILURES,
-                &labels,
-                (member.failures > 0).then_some(member.failures as f64),
-            );
+            timing_series::write_member(run, participant, member, &mut self.out);
             for (direction, bytes) in &member.bytes {
                 self.out.push(
                     &f::PARTICIPANT_BYTES,
@@ -235,5 +216,6 @@ impl Writer {
                 self.out.push(&f::PARTICIPANT_VALUE, &labels, value);
             }
         }
+        timing_series::write_splits(run, &mut self.out);
     }
 }

@@ -19,7 +19,19 @@ crate::metrics::families! {
     RUN_TIMED_ROUNDS: Counter "swarmscope_run_timed_rounds_total" [run]
         "Rounds in which participants' finishes were compared.";
     RUN_WAIT: Counter "swarmscope_run_wait_seconds_total" [run]
-        "Time from the typical participant's finish to the last one's, over all timed rounds.";
+        "Time from the typical participant's finish to the end of the wait for the last, over all timed rounds.";
+    RUN_DELAY: Gauge "swarmscope_run_delay_seconds" [run, cause, participant, name]
+        "Time that the run has lost to a cause, for the 100 costliest. The whole run's have no participant.";
+    RUN_SPLIT_ROUNDS: Counter "swarmscope_run_split_rounds_total" [run]
+        "Rounds in which each participant's time was split into its parts.";
+    RUN_TIMED: Counter "swarmscope_run_timed_seconds_total" [run]
+        "Time from the first timed request to the latest reply, by the server's clock.";
+    RUN_SERVER: Counter "swarmscope_run_server_seconds_total" [run]
+        "The part of that time in which the server had no request out.";
+    RUN_CROWDED_OUT: Counter "swarmscope_run_crowded_out_requests_total" [run]
+        "Requests that timed out because they waited for a shared worker.";
+    RUN_UNNAMED_FAILURES: Counter "swarmscope_run_unnamed_failures_total" [run]
+        "Requests without a result, for which the source names no participant.";
     RUN_TASK_FAILURES: Counter "swarmscope_run_task_failures_total" [run, task] "Failed tasks.";
     RUN_ERRORS: Counter "swarmscope_run_errors_total" [run, kind] "Errors that the manager recorded.";
     RUN_BYTES: Counter "swarmscope_run_bytes_total" [run, direction]
@@ -37,6 +49,12 @@ crate::metrics::families! {
         "The lowest value among participants.";
     ROUND_MAX: Gauge "swarmscope_round_max_value" [run, metric, round]
         "The highest value among participants.";
+    ROUND_MEAN: Gauge "swarmscope_round_mean_value" [run, metric, round]
+        "The plain mean over participants, where the curve is the source's own aggregate.";
+    ROUND_WEIGHTED_MEAN: Gauge "swarmscope_round_weighted_mean_value" [run, metric, round]
+        "The mean over participants, weighted by their counts of examples.";
+    ROUND_BYTES: Gauge "swarmscope_round_bytes" [run, direction, round]
+        "Model bytes that the server sent and received in the round.";
     ROUND_REPORTS: Gauge "swarmscope_round_reports" [run, round] "Participants that reported.";
     ROUND_FEWEST_REPORTS: Gauge "swarmscope_round_fewest_reports" [run, round]
         "Where rounds are thinned, the fewest reports in the stride that begins at this round.";
@@ -60,6 +78,10 @@ crate::metrics::families! {
         "Memory in use, as the manager reports it.";
     PARTICIPANT_MEMORY_TOTAL: Gauge "swarmscope_participant_memory_total_bytes" [participant]
         "Memory installed, as the manager reports it.";
+    PARTICIPANT_NAME: Gauge "swarmscope_participant_name_info" [run, participant, name]
+        "The name that a participant gives itself, such as its partition.";
+    PARTICIPANT_SECONDS: Gauge "swarmscope_participant_seconds" [run, participant, part]
+        "Its mean download, queue, compute and upload time in its last 10 rounds.";
     PARTICIPANT_ROUND: Gauge "swarmscope_participant_round" [run, participant]
         "The newest round that the participant reported in.";
     PARTICIPANT_VALUE: Gauge "swarmscope_participant_value" [run, participant, metric]
@@ -79,6 +101,10 @@ crate::metrics::families! {
         "Each participant of a live run, with its host name in lower case and split at the first dot.";
     STRAGGLER_LAG: Gauge "swarmscope_straggler_lag_seconds" [run, participant]
         "A straggler's mean lag in its last 10 rounds. Other participants have no series.";
+    STRAGGLER_EXAMPLES: Gauge "swarmscope_straggler_examples_ratio" [run, participant]
+        "A straggler's count of examples, divided by the typical participant's.";
+    PARTICIPANT_DROPOUTS: Counter "swarmscope_participant_dropouts_total" [run, participant, kind]
+        "Its failed requests by kind: error, timeout or unavailable.";
     PARTICIPANT_FAILURES: Counter "swarmscope_participant_failures_total" [run, participant]
         "Requests that the participant failed or left unanswered.";
     PARTICIPANT_BYTES: Counter "swarmscope_participant_bytes_total" [run, participant, direction]

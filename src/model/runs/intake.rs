@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::curve::Curve;
+use super::history::RoundValues;
 use super::names::ByName;
 use super::omissions::MAX_VALUES;
 use super::reports::{Added, Cell, MAX_ORIGINS, Reporter, RoundReports};
 use super::run::{Metric, Run};
+use super::weights::weighted_means;
 
 /// Past this many values (8 MiB), the oldest rounds keep only their totals.
 const MAX_OPEN_CELLS: usize = 1 << 19;
@@ -26,6 +28,8 @@ pub struct Intake {
     open: BTreeSet<i64>,
     /// Sealed reports whose latest version is not the one that the curves show.
     outdated: BTreeSet<(i64, Reporter)>,
+    /// For each metric, the count of examples that weighs it.
+    weighing: Vec<Option<u16>>,
     unsettled_cells: usize,
     /// The cells and sealed reports that the changed rounds held before they changed.
     changed_size: usize,
@@ -42,6 +46,7 @@ impl Default for Intake {
             changed: BTreeSet::new(),
             open: BTreeSet::new(),
             outdated: BTreeSet::new(),
+            weighing: Vec::new(),
             unsettled_cells: 0,
             changed_size: 0,
             open_cells: 0,
@@ -197,26 +202,48 @@ impl Run {
                 *latest = (round, cell.value);
             }
         }
+        let key = |cell: &Cell| (cell.reporter.participant() as u32, cell.metric);
+        let pairs = values.iter().map(|cell| (key(cell), cell.value)).collect();
+        let all = self.history.set(round, &Vec::from_iter(replaced.iter().map(key)), pairs);
         let summaries = reports.summarise(values);
         for summary in &summaries {
             let metric = &mut self.metrics[summary.metric.into()];
-            if !self.has_own_aggregates {
-                metric.value.set(round, summary.mean());
-            }
+            metric.plain_mean_mut(self.has_own_aggregates).set(round, summary.mean());
             metric.min.set(round, summary.min);
             metric.max.set(round, summary.max);
         }
         // A replacement may have taken a metric's only value with it.
         for cell in &replaced {
             if summaries.binary_search_by_key(&cell.metric, |summary| summary.metric).is_err() {
-                let Metric { value, min, max } = &mut self.metrics[cell.metric.into()];
-                let mean = (!self.has_own_aggregates).then_some(value);
-                mean.into_iter().chain([min, max]).for_each(|curve| curve.remove(round));
+                let metric = &mut self.metrics[cell.metric.into()];
+                metric.plain_mean_mut(self.has_own_aggregates).remove(round);
+                let Metric { min, max, weighted_mean, .. } = metric;
+                [min, max, weighted_mean].into_iter().for_each(|curve| curve.remove(round));
             }
         }
         if !self.has_own_aggregates {
             self.report_counts.set(round, reports.participant_count() as f64);
         }
-        self.count_points(3 * summaries.len() + 1);
+        self.weigh(round, &all);
+        self.count_points(5 * summaries.len() + 1);
+    }
+
+    fn weigh(&mut self, round: i64, values: &RoundValues) {
+        if self.intake.weighing.len() != self.metrics.len() {
+            self.intake.weighing = self.weighing_metrics();
+        }
+        for (metric, mean) in weighted_means(values, &self.intake.weighing) {
+            let curve = &mut self.metrics[metric.into()].weighted_mean;
+            match mean {
+                Some(mean) => curve.set(round, mean),
+                None => curve.remove(round),
+            }
+        }
+    }
+}
+
+impl Metric {
+    fn plain_mean_mut(&mut self, has_own_aggregates: bool) -> &mut Curve {
+        if has_own_aggregates && !self.is_averaged { &mut self.mean } else { &mut self.value }
     }
 }

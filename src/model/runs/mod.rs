@@ -7,7 +7,9 @@ mod export;
 mod extremes;
 pub mod families;
 mod filtered_loss;
+pub mod history;
 mod intake;
+mod labels;
 pub mod liveness;
 mod names;
 mod omissions;
@@ -21,10 +23,13 @@ mod status;
 mod store;
 mod thinning;
 mod timing;
+mod timing_series;
+mod weights;
 
 pub use choice::choose_runs;
 pub use curve::Curve;
 pub use export::Exposure;
+pub use labels::ParticipantLabels;
 pub use names::ByName;
 pub use params::{MAX_PARAMS, Param, Params};
 pub use points::{Cursor, Point, Points};
@@ -32,7 +37,9 @@ pub use roster::{Activity, Participant, Resources};
 pub use run::{Member, Run};
 pub use status::{RunState, Status};
 pub use store::{Feed, RunStore, Snapshot};
-pub use timing::{FEWEST_ROUNDS, median};
+pub use timing::{
+    Cause, Delay, FEWEST_ROUNDS, Failure, Outcome, Part, Precision, Split, Step, Turn, median,
+};
 
 #[cfg(test)]
 mod tests;

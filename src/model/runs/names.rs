@@ -36,6 +36,10 @@ impl<T: Default> ByName<T> {
         })
     }
 
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
     pub fn name(&self, number: usize) -> &str {
         &self.items[number].0
     }

@@ -8,8 +8,8 @@ use super::run::Run;
 
 /// A run with more values than this is thinned for good. A value takes 4 to 16 bytes.
 pub const MAX_VALUES: usize = 100_000_000;
-/// A value may bring five more points: its time, duration, count of reports, lowest and highest.
-const POINTS_FOR_A_VALUE: usize = 6;
+/// A value may bring seven more points: its time, duration, count of reports, extremes and means.
+const POINTS_FOR_A_VALUE: usize = 8;
 /// Counting a run's points visits every curve, so at least this many are added between two counts.
 const FEWEST_POINTS_BETWEEN_COUNTS: usize = 4_096;
 
@@ -50,6 +50,11 @@ impl Run {
     pub fn leave_out(&mut self, reason: &'static str, explanation: impl Display) {
         self.skips.add(reason, format_args!("run {} is incomplete: {explanation}", self.id));
         self.omissions.add(reason, explanation);
+    }
+
+    /// Counts input that could not be read, which does not make the run incomplete.
+    pub fn skip(&self, reason: &'static str, explanation: impl Display) {
+        self.skips.add(reason, format_args!("{}: {explanation}", self.id));
     }
 
     pub(super) fn past_limit(&mut self, reason: &'static str, limit: usize, what: &str) {

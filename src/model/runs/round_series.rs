@@ -77,12 +77,21 @@ pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
         shown(&f::ROUND_CLIENTS, vec![phase, outcome], curve, &[])
     });
     let spreads = run.metrics.iter().flat_map(move |(name, metric)| {
-        [(&f::ROUND_MIN, &metric.min), (&f::ROUND_MAX, &metric.max)]
-            .into_iter()
-            .filter(|(_, curve)| curve.last().is_some())
-            .map(move |(family, curve)| shown(family, vec![name], curve, &[]))
+        [
+            (&f::ROUND_MIN, &metric.min),
+            (&f::ROUND_MAX, &metric.max),
+            (&f::ROUND_MEAN, &metric.mean),
+            (&f::ROUND_WEIGHTED_MEAN, &metric.weighted_mean),
+        ]
+        .into_iter()
+        .filter(|(_, curve)| curve.last().is_some())
+        .map(move |(family, curve)| shown(family, vec![name], curve, &[]))
     });
-    let all = means.chain(per_round).chain(clients).chain(spreads);
+    let bytes = run
+        .round_bytes
+        .iter()
+        .map(move |(&direction, curve)| shown(&f::ROUND_BYTES, vec![direction], curve, &[]));
+    let all = means.chain(per_round).chain(clients).chain(bytes).chain(spreads);
     // Every machine of a job has the same curves, and its phases have series of their own.
     all.filter(|curve| {
         let is_pace = matches!(curve.between[..], [] | [ranks::STEP_METRIC]);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::curve::Curve;
+use super::history::History;
 use super::intake::Intake;
 use super::names::ByName;
 use super::omissions::{MAX_VALUES, METRIC_LIMIT, Omissions};
@@ -11,7 +12,7 @@ use super::params::Params;
 use super::points::Point;
 use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, Status};
-use super::timing::{RECENT_ROUNDS, Step, Timing, Verdict, median, to_microseconds};
+use super::timing::{Dropouts, RECENT_ROUNDS, RunTiming, Timing, median, to_microseconds};
 use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 
@@ -23,18 +24,32 @@ pub struct Metric {
     pub value: Curve,
     pub min: Curve,
     pub max: Curve,
+    /// The plain mean over participants, where `value` is the source's own aggregate.
+    pub mean: Curve,
+    /// The mean weighted by participants' counts of examples, where they give those.
+    pub weighted_mean: Curve,
+    /// Its `value` is the plain mean even in a run that has its own aggregates.
+    pub is_averaged: bool,
 }
 
 /// A participant within one run.
 #[derive(Clone, Default)]
 pub struct Member {
+    /// What it calls itself, such as its partition. Empty if it gives no name.
+    pub name: String,
     pub newest_round: Option<i64>,
     /// Round and value, by metric.
     pub latest: BTreeMap<u16, (i64, f64)>,
     pub timing: Timing,
-    pub failures: u64,
+    pub dropouts: Option<Box<Dropouts>>,
     /// Bytes by direction, as the server sees it.
     pub bytes: BTreeMap<&'static str, u64>,
+}
+
+impl Member {
+    pub fn failures(&self) -> u64 {
+        self.dropouts.as_ref().map_or(0, |dropouts| dropouts.total())
+    }
 }
 
 /// One training run, whatever its source.
@@ -61,6 +76,10 @@ pub struct Run {
     pub errors: BTreeMap<&'static str, u64>,
     pub metrics: ByName<Metric>,
     pub members: ByName<Member>,
+    /// Each participant's values in each round.
+    pub history: History,
+    /// The newest round, for a run that also has curves by other steps.
+    pub stated_round: Option<i64>,
     pub report_counts: Curve,
     pub durations: Curve,
     /// When each round was logged, in Unix seconds, where the source says.
@@ -68,10 +87,12 @@ pub struct Run {
     /// By phase and outcome.
     pub client_counts: BTreeMap<(&'static str, &'static str), Curve>,
     pub bytes: BTreeMap<&'static str, u64>,
+    /// Bytes in each round by direction, as the server sees it.
+    pub round_bytes: BTreeMap<&'static str, Curve>,
     /// How much longer the timed steps took than their typical participant did.
     pub wait_seconds: Option<f64>,
     pub timed_rounds: u64,
-    newest_timed_round: i64,
+    pub timing: RunTiming,
     pub(super) max_values: usize,
     /// How many more points may be added before the run's size has to be counted.
     pub(super) points_until_count: usize,
@@ -111,14 +132,17 @@ impl Run {
             errors: BTreeMap::new(),
             metrics: ByName::new(MAX_METRICS),
             members: ByName::new(MAX_PARTICIPANTS),
+            history: History::default(),
+            stated_round: None,
             report_counts: Curve::default(),
             durations: Curve::default(),
             times: Curve::default(),
             client_counts: BTreeMap::new(),
             bytes: BTreeMap::new(),
+            round_bytes: BTreeMap::new(),
             wait_seconds: None,
             timed_rounds: 0,
-            newest_timed_round: i64::MIN,
+            timing: RunTiming::default(),
             max_values: MAX_VALUES,
             points_until_count: MAX_VALUES,
             intake: Intake::default(),
@@ -163,7 +187,7 @@ impl Run {
     pub fn newest_round(&self) -> Option<i64> {
         let curves =
             self.metrics.iter().map(|(_, metric)| &metric.value).chain([&self.report_counts]);
-        curves.filter_map(|curve| Some(curve.last()?.0)).max()
+        self.stated_round.or_else(|| curves.filter_map(|curve| Some(curve.last()?.0)).max())
     }
 
     pub(super) fn rounds_read(&self) -> usize {
@@ -258,35 +282,37 @@ impl Run {
         self.count_points(1);
     }
 
+    /// Adds to what the server sent to a participant in a round, or received from it.
+    pub fn count_bytes(
+        &mut self,
+        round: i64,
+        participant: &str,
+        direction: &'static str,
+        bytes: u64,
+    ) {
+        if let Some(member) = self.member_mut(participant) {
+            let total = member.bytes.entry(direction).or_default();
+            *total = total.saturating_add(bytes);
+        }
+        let curve = self.round_bytes.entry(direction).or_default();
+        curve.set(round, curve.get(round).unwrap_or(0.0) + bytes as f64);
+        self.count_points(1);
+    }
+
     pub fn member_mut(&mut self, participant: &str) -> Option<&mut Member> {
         self.member(participant).map(|member| &mut self.members[member])
     }
 
     pub(super) fn curves_mut(&mut self) -> impl Iterator<Item = &mut Curve> {
-        let metrics =
-            self.metrics.values_mut().flat_map(|Metric { value, min, max }| [value, min, max]);
+        let metrics = self.metrics.values_mut().flat_map(
+            |Metric { value, min, max, mean, weighted_mean, .. }| {
+                [value, min, max, mean, weighted_mean]
+            },
+        );
         metrics
             .chain([&mut self.report_counts, &mut self.durations, &mut self.times])
             .chain(self.client_counts.values_mut())
-    }
-
-    /// Records when each participant finished one step of a round that they did side by side.
-    pub fn record_finishes(&mut self, round: i64, finishes: &[(&str, f64)], began_at: Option<f64>) {
-        let times = finishes.iter().map(|&(_, time)| time).collect();
-        let Some(step) = Step::new(times, began_at) else { return };
-        self.wait_seconds = Some(to_microseconds(self.wait_seconds.unwrap_or(0.0) + step.wait()));
-        self.timed_rounds += u64::from(round > self.newest_timed_round);
-        self.newest_timed_round = self.newest_timed_round.max(round);
-        for &(participant, time) in finishes {
-            if let Some(member) = self.member_mut(participant) {
-                member.timing.record(round, time, &step);
-            }
-        }
-    }
-
-    pub fn verdict(&self, member: &Member) -> Option<Verdict> {
-        let seconds = |round| self.durations.get(round).or_else(|| self.typical_round_seconds());
-        member.timing.verdict(self.newest_timed_round, seconds)
+            .chain(self.round_bytes.values_mut())
     }
 
     pub(super) fn member(&mut self, participant: &str) -> Option<usize> {

@@ -87,8 +87,8 @@ fn sealed_rounds_take_missing_reports_and_own_up_to_a_missed_rewrite() {
 #[test]
 fn lag_is_against_the_median_of_the_newest_round() {
     let out = one_run(|run| {
-        run.record_finishes(1, &[("a", 10.0), ("b", 12.0), ("c", 19.0)], None);
-        run.record_finishes(0, &[("a", 9.0), ("b", 1.0), ("c", 1.0)], None);
+        run.record_finishes(1, &[("a", 10.0), ("b", 12.0), ("c", 19.0)]);
+        run.record_finishes(0, &[("a", 9.0), ("b", 1.0), ("c", 1.0)]);
     });
     let lag = |participant| out.get("swarmscope_participant_lag_seconds", &["r", participant]);
     assert_eq!(["a", "b", "c"].map(lag), [Some(-2.0), Some(0.0), Some(7.0)]);

@@ -19,6 +19,8 @@ pub enum Line<'a> {
     Start {
         planned_rounds: Option<u64>,
     },
+    /// A start too, with the name of the strategy.
+    Strategy(&'a str),
     PlannedRounds(u64),
     Round {
         number: i64,
@@ -38,7 +40,10 @@ pub enum Line<'a> {
         results: u32,
         failures: u32,
     },
-    NodeFailed(&'a str),
+    NodeFailed {
+        node: &'a str,
+        error: &'a str,
+    },
     /// With differential privacy, one failed node voids the round.
     AggregationSkipped,
     /// Of the phase that was last mentioned.
@@ -59,8 +64,14 @@ pub enum Line<'a> {
     },
     Completed,
     Failed,
-    /// From `swarmscope_flower.py`.
+    /// From `swarmscope_flower.py`: one request.
     Client(&'a str),
+    /// From the same: the run config.
+    Settings {
+        row: &'a str,
+        /// It is printed before the run's first line, which that of a legacy strategy is not.
+        is_opening: bool,
+    },
     /// Anything else that Flower logged.
     Other(&'a str),
 }
@@ -70,6 +81,8 @@ impl Line<'_> {
         !matches!(
             self,
             Self::Start { .. }
+                | Self::Strategy(_)
+                | Self::Settings { .. }
                 | Self::PlannedRounds(_)
                 | Self::Central(_)
                 | Self::InitialLossAndMetrics(_)
@@ -96,7 +109,12 @@ impl Grammar {
         }
         // After something that a print left without a line end, too.
         if let Some(at) = line.find("SWARMSCOPE {") {
-            return Some(Line::Client(&line[at + "SWARMSCOPE ".len()..]));
+            let row = &line[at + "SWARMSCOPE ".len()..];
+            return Some(match row.split('"').nth(3) {
+                Some("settings") => Line::Settings { row, is_opening: true },
+                Some("strategy") => Line::Settings { row, is_opening: false },
+                _ => Line::Client(row),
+            });
         }
         let Record { level, message, .. } = record(line).filter(|record| !self.is_echo(record))?;
         match level {
@@ -131,9 +149,13 @@ fn numbers(text: &str) -> impl Iterator<Item = u32> {
 }
 
 fn classify_start(message: &str) -> Option<Line<'_>> {
+    if let Some(name) =
+        message.strip_prefix("Starting ").and_then(|rest| rest.strip_suffix(" strategy:"))
+    {
+        return Some(Line::Strategy(name));
+    }
     let plan = match message {
         "[INIT]" | "Initializing global parameters" | "FL starting" => None,
-        _ if message.starts_with("Starting ") && message.ends_with(" strategy:") => None,
         _ if message.starts_with("Starting ") => Some(message.split_once("num_rounds")?.1),
         _ => Some(message.strip_prefix("Flower server running (")?),
     };
@@ -214,6 +236,16 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
         "History (loss, centralized)" | "History (metrics, centralized)" => {
             Line::History { phase: CENTRAL }
         }
-        _ => Line::NodeFailed(head.strip_prefix("Received error in reply from node ")?),
+        _ => Line::NodeFailed {
+            node: head.strip_prefix("Received error in reply from node ")?,
+            error: own_error(rest),
+        },
     })
+}
+
+/// The client's own words in `<class 'ValueError'>:<'words'>`. Under Ray, a traceback comes
+/// first and they are on a later line.
+fn own_error(reason: &str) -> &str {
+    let wrapped = reason.split_once(":<'").map(|(_, rest)| rest.strip_suffix("'>").unwrap_or(""));
+    wrapped.unwrap_or(reason)
 }

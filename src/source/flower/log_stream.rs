@@ -32,6 +32,8 @@ struct State {
     log: RunLog,
     /// The SuperLink's time of the last line read.
     cursor: f64,
+    /// The run began while the SuperLink was being followed, and none of its log has been read.
+    is_fresh: bool,
 }
 
 impl State {
@@ -56,6 +58,7 @@ impl State {
                 None => self.log.skip_line("is longer than 1 MiB", run),
             });
         }
+        let is_live = std::mem::take(&mut self.is_fresh) || is_live;
         let written_at = is_live.then_some(frame.latest_timestamp);
         self.log.end_batch(written_at, self.runs.lock().run(&self.id));
     }
@@ -71,7 +74,8 @@ pub struct LogStream {
 }
 
 impl LogStream {
-    pub fn new(run_id: u64, runs: Feed, skips: Skips) -> Self {
+    /// `is_fresh` says that the run has only just begun, so that its first lines are no backlog.
+    pub fn new(run_id: u64, is_fresh: bool, runs: Feed, skips: Skips) -> Self {
         let (id, log) = (run_id.to_string(), RunLog::new(skips));
         let state = State {
             id,
@@ -80,6 +84,7 @@ impl LogStream {
             grammar: Grammar::default(),
             log,
             cursor: 0.0,
+            is_fresh,
         };
         Self { run_id, state: Arc::new(Mutex::new(state)), task: None, is_done: false }
     }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::api::{Api, Call, SUPERLINK};
 use super::log_stream::LogStream;
+use super::wire::scalar::Scalar;
 use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
 use crate::config::Endpoint;
 use crate::io::http_client::HttpClient;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Activity, Feed, Participant, Run, RunState};
+use crate::model::runs::{Activity, Feed, Param, Participant, Run, RunState};
 use crate::supervisor::pace::Pace;
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -26,6 +27,8 @@ pub struct SuperLink {
 struct View {
     api: Api,
     finished_runs: usize,
+    /// The previous listing succeeded, so a run that it lacked is new.
+    is_following: bool,
     logs: BTreeMap<u64, LogStream>,
     runs: Feed,
     skips: Skips,
@@ -41,6 +44,7 @@ impl SuperLink {
         let view = View {
             api: Api(HttpClient::new(endpoint, &SUPERLINK)?),
             finished_runs,
+            is_following: false,
             logs: BTreeMap::new(),
             runs,
             skips,
@@ -54,6 +58,7 @@ impl SuperLink {
         }
         let request =
             ListRunsRequest { limit: Some((self.view.finished_runs + SPARE_LISTED_RUNS) as u64) };
+        let was_following = std::mem::take(&mut self.view.is_following);
         let listed: ListRunsResponse =
             self.pace.time(self.view.api.list(Call::ListRuns, &request)).await?;
         // Nodes are an extra: an account that may not list them still has its runs.
@@ -64,7 +69,8 @@ impl SuperLink {
                 self.view.skips.add("not_allowed", format_args!("nodes are left out: {why}"));
             }
         }
-        self.view.follow_runs(listed).await
+        self.view.is_following = true;
+        self.view.follow_runs(listed, was_following).await
     }
 }
 
@@ -78,7 +84,11 @@ impl View {
         self.runs.lock().set_roster(nodes.collect());
     }
 
-    async fn follow_runs(&mut self, listed: ListRunsResponse) -> Result<(), String> {
+    async fn follow_runs(
+        &mut self,
+        listed: ListRunsResponse,
+        was_following: bool,
+    ) -> Result<(), String> {
         let mut chosen = Vec::from_iter(listed.runs);
         chosen.sort_by(|(_, a), (_, b)| {
             (&b.finished_at, &b.pending_at).cmp(&(&a.finished_at, &a.pending_at))
@@ -96,8 +106,14 @@ impl View {
         for (id, listed) in chosen {
             let name = id.to_string();
             let log = self.logs.entry(id).or_insert_with(|| {
-                self.runs.lock().run(&name).loading = true;
-                LogStream::new(id, self.runs.clone(), self.skips.clone())
+                let mut runs = self.runs.lock();
+                let run = runs.run(&name);
+                run.loading = true;
+                for (key, value) in &listed.override_config {
+                    param(value).inspect(|value| run.add_param(key, value.clone()));
+                }
+                let is_fresh = was_following || state(&listed) == Some(RunState::Pending);
+                LogStream::new(id, is_fresh, self.runs.clone(), self.skips.clone())
             });
             if log.is_done {
                 continue;
@@ -120,6 +136,16 @@ fn state(run: &wire::Run) -> Option<RunState> {
         ("finished", "failed") => RunState::Failed,
         ("finished", _) => RunState::Stopped,
         _ => return None,
+    })
+}
+
+fn param(value: &wire::Scalar) -> Option<Param> {
+    Some(match value.scalar.as_ref()? {
+        Scalar::Double(number) => Param::from_number(*number, &number.to_string()),
+        Scalar::Unsigned(number) => Param::from_text(&number.to_string()),
+        Scalar::Signed(number) => Param::from_text(&number.to_string()),
+        Scalar::Switch(is_on) => Param::Switch(*is_on),
+        Scalar::Text(text) => Param::Text(text.clone()),
     })
 }
 

@@ -8,6 +8,7 @@ use super::twins::Role;
 use super::{Context, names, settings, trial};
 use crate::format::events::EventFiles;
 use crate::format::mlflow::{self, Database, RunFolder};
+use crate::format::nvflare::{self, NvflareJob};
 use crate::format::trainer_state::{self, TrainerState};
 use crate::io::input::InputPath;
 use crate::io::names::name_to_text;
@@ -28,6 +29,8 @@ pub struct Folder {
     logs: Option<Box<Logs>>,
     /// With whether its problem has been reported.
     tracked: Option<Box<(RunFolder, bool)>>,
+    /// The same for an NVFlare job.
+    job: Option<Box<(NvflareJob, bool)>>,
     /// By name.
     databases: BTreeMap<String, Store>,
     shown: Vec<String>,
@@ -63,6 +66,44 @@ impl Folder {
             self.databases.insert(name, store);
         }
         old.values().flat_map(|store| store.shown.values()).for_each(|id| context.board.remove(id));
+    }
+
+    /// Follows the folder as an NVFlare job if it is one, and keeps the walk out of what that reads.
+    /// Returns whether the folder's logs are NVFlare's own.
+    fn set_job(
+        &mut self,
+        path: &InputPath,
+        folders: &mut Vec<OsString>,
+        context: &Context,
+    ) -> bool {
+        let has = |name: &str| folders.iter().any(|own| own == name);
+        let (is_job, is_above_job) = (has(nvflare::SERVER_APP), has(nvflare::SIMULATED_JOB));
+        if is_job {
+            folders.retain(|name| nvflare::OWN_FOLDERS.iter().all(|own| name != own));
+            let log_folder = match path.name() == nvflare::SIMULATED_JOB {
+                // Nothing above the root is read.
+                true => (self.id != ".").then(|| path.parent()),
+                false => Some(path.clone()),
+            };
+            let new =
+                || (NvflareJob::new(path.clone(), log_folder, context.skips.clone()), false).into();
+            self.job.get_or_insert_with(new);
+        } else if self.job.take().is_some() {
+            context.board.remove(&self.id);
+        }
+        is_job || is_above_job
+    }
+
+    fn read_job(&mut self, context: &Context) -> bool {
+        let Some((job, is_reported)) = self.job.as_deref_mut() else { return false };
+        let changed = job.catch_up(&context.pulse);
+        match job.run().filter(|_| changed) {
+            Some(run) => context.board.show(&self.id, Role::Alone, run.settled_copy()),
+            None if changed => context.board.remove(&self.id),
+            None => {}
+        }
+        context.report(job.problem(), is_reported);
+        changed
     }
 
     fn read_databases(&mut self, context: &Context) -> bool {
@@ -105,7 +146,7 @@ impl Contents for Folder {
 
     fn new(id: String) -> Self {
         let (logs, tracked, databases, shown) = Default::default();
-        Self { id, logs, tracked, databases, shown, has_lost_reader: false }
+        Self { id, logs, tracked, job: None, databases, shown, has_lost_reader: false }
     }
 
     fn wants(name: &str) -> bool {
@@ -131,9 +172,11 @@ impl Contents for Folder {
         context: &Context,
     ) {
         let (mut listing, mut databases, mut has_meta) = (Listing::default(), Vec::new(), false);
+        let has_nvflare_logs = self.set_job(path, folders, context);
         for file in files {
             let name = file.name().into_owned();
             match &*name {
+                name if has_nvflare_logs && nvflare::LOG_FILES.contains(&name) => {}
                 trainer_state::FILE_NAME => listing.states.push(file),
                 mlflow::META_FILE => has_meta = true,
                 trial::ERROR => listing.error = Some(file),
@@ -195,14 +238,24 @@ impl Contents for Folder {
         if let Some(logs) = &mut self.logs
             && logs.catch_up(&self.id, context)
         {
-            runs = Some(logs.runs(&self.id, context));
+            let mut found = logs.runs(&self.id, context);
+            // An NVFlare job has the folder's own id.
+            for (id, ..) in found.iter_mut().filter(|(id, ..)| self.job.is_some() && *id == self.id)
+            {
+                *id = names::below(id, "logs");
+            }
+            runs = Some(found);
         }
         let changed = runs.map(|runs| self.show(runs, context)).is_some();
+        let changed = self.read_job(context) || changed;
         self.read_databases(context) || changed || self.is_waiting()
     }
 
     fn gone(mut self, context: &Context) {
         self.set_databases(Vec::new(), context);
+        if self.job.is_some() {
+            context.board.remove(&self.id);
+        }
         self.show(Vec::new(), context);
     }
 }

@@ -29,7 +29,7 @@ use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 use crate::text::printable;
 
 const LOOKED_FOR: &str = "TensorBoard's event files, trainer_state.json, MLflow's mlruns and \
-                          mlflow.db, and CSV or JSON Lines files that number their rounds";
+                          mlflow.db, NVFlare's jobs, and CSV or JSON Lines files that number their rounds";
 const MOST_FILES_LOGGED: u64 = 20;
 
 /// What all folders of the tree share.

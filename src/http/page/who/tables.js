@@ -6,8 +6,9 @@ import { toneOf } from "../runs/listing.js";
 /**
  * @typedef {{participant: string, hostname: string | null, task: string | null, state: string | null,
  *   job: string | null, reason: string | null, lag_seconds: number | null, timed_rounds: number | null,
- *   finished_last: number | null, waited_for_seconds: number | null}} Worker
- * @typedef {Worker & {marks: string[], round: number | null, failures: number,
+ *   finished_last: number | null, waited_for_seconds: number | null, failures: number,
+ *   seconds?: Record<string, number>}} Worker
+ * @typedef {Worker & {label: string, marks: string[], round: number | null,
  *   values: (number | string | null)[]}} Member
  * @typedef {import("../runs/listing.js").Page<Member> & {label: string, has_ranks: boolean, columns: string[],
  *   summary: {reports: number | null, gpu_hours?: number},
@@ -19,12 +20,16 @@ import { toneOf } from "../runs/listing.js";
  */
 
 const MILD_MARKS = ["high loss", "was slow"];
+const PARTS = ["Download", "Queue", "Compute", "Upload"];
 
 /** @param {Worker} row */
 export const keyOf = (row) => `${row.participant} ${row.job}`;
 
 /** @param {number | null} value */
 const seconds = (value) => (value === null ? null : formatDuration(value));
+
+/** @type {(title: string) => Column<Member>} */
+const part = (title) => [title, (row) => seconds(row.seconds?.[title.toLowerCase()] ?? null)];
 
 /** @param {Worker} row */
 const state = ({ state }) => state && html("span", { class: toneOf(state) }, state);
@@ -47,10 +52,9 @@ function table(rows, columns) {
 /** @param {Why} why */
 export function membersTable({ rows, columns, has_ranks }) {
   /** @param {Member} row */
-  function name({ participant, hostname, marks }) {
+  function name({ participant, label, marks }) {
     const badges = marks.map((mark) => html("span", { class: `mark ${MILD_MARKS.includes(mark) ? "warn" : "bad"}` }, mark));
-    // `why` calls a participant by its host, where it has one.
-    const own = html("span", { title: participant }, has_ranks ? participant : (hostname ?? participant));
+    const own = html("span", { title: participant }, label);
     return html("div", { class: "member" }, own, ...badges);
   }
   /** @type {(title: string, at: number) => Column<Member>} */
@@ -66,13 +70,15 @@ export function membersTable({ rows, columns, has_ranks }) {
     ...columns.map(values).slice(0, 1),
     ["Lag", (row) => seconds(row.lag_seconds)],
     ...columns.map(values).slice(1),
+    ...PARTS.map(part),
     ["State", state],
     ["Task", (row) => row.task],
     [has_ranks ? "Step" : "Round", (row) => row.round !== null && formatCount(row.round)],
     ["Finished last", (row) => row.timed_rounds !== null && `${row.finished_last} of ${row.timed_rounds}`],
     ["Others waited", (row) => seconds(row.waited_for_seconds)],
     ["Failures", (row) => row.failures > 0 && formatCount(row.failures)],
-    [has_ranks ? "Host" : "Id", (row) => row.hostname && (has_ranks ? row.hostname : row.participant)],
+    ["Host", (row) => row.hostname !== row.label && row.hostname],
+    ["Id", (row) => row.participant !== row.label && row.participant],
     ["Reason", reason],
   ]);
 }

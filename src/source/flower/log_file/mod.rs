@@ -153,7 +153,10 @@ impl LogFollower {
         let (mut log, before, read) = (self.log.lock(), tail.stamp(), tail.position());
         let was_caught_up = std::mem::take(&mut self.is_caught_up);
         let mut live_at = None;
-        if let Some(mut changed) = tail.open_if_changed()? {
+        // Whatever appears in a file that is missing now is written from now on.
+        let note_absence =
+            |error: &io::Error| self.is_caught_up = error.kind() == io::ErrorKind::NotFound;
+        if let Some(mut changed) = tail.open_if_changed().inspect_err(note_absence)? {
             let written_at = changed.stamp.modified_at();
             let was_rotated = before.is_some_and(|old| old.inode != changed.stamp.inode)
                 && (changed.is_other || read.offset == 0);
@@ -169,8 +172,8 @@ impl LogFollower {
                 self.is_new = true;
             }
             let starts_over = self.is_new && changed.stamp.length > 0;
+            let mut is_adopted = false;
             if starts_over {
-                let mut is_adopted = false;
                 if let Some(mut again) = log.understudy() {
                     tail.read(&mut changed, &self.pulse, |chunk| again.feed(chunk, written_at))?;
                     is_adopted = log.adopt(again);
@@ -187,7 +190,7 @@ impl LogFollower {
                 log.end_input(written_at);
             }
             self.held = Some(changed.file);
-            live_at = (was_caught_up && !starts_over && !has_copies).then_some(written_at);
+            live_at = (was_caught_up && !is_adopted && !has_copies).then_some(written_at);
         }
         log.end_batch(live_at);
         self.is_caught_up = true;

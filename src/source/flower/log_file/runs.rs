@@ -166,6 +166,7 @@ impl Current {
         let starts = matches!(
             line,
             Line::Start { .. }
+                | Line::Strategy(_)
                 | Line::Round { number: 1, .. }
                 | Line::SampledRound { number: Some(1), .. }
         );

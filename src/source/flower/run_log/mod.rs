@@ -1,18 +1,22 @@
 //! Applies a log's lines to its run.
 
+mod requests;
+mod settings;
 mod summary;
 
 use std::collections::HashSet;
 
-use super::grammar::{CENTRAL, EVALUATE, Line, TRAIN, round_of_progress, split_heading};
+use self::requests::{MAX_REQUESTS_IN_STEP, Request};
+use super::grammar::{CENTRAL, Line, TRAIN, round_of_progress, split_heading};
 use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Run, RunState};
+use crate::model::runs::{Failure, Param, Run, RunState};
 
 /// Less than this is a log being replayed: Flower itself polls no faster.
 const SHORTEST_ROUND_SECONDS: f64 = 0.05;
 const MAX_INITIAL_VALUES: usize = 10_000;
-const MAX_CLIENTS_PER_PHASE: usize = 100_000;
+/// The SuperLink answers under this id for a node that has gone.
+const SUPERLINK_NODE: &str = "1";
 
 /// Turns one run's log lines into its rounds, values and participants.
 pub struct RunLog {
@@ -27,9 +31,16 @@ pub struct RunLog {
     history: Option<(&'static str, String)>,
     /// This phase's nodes that failed, which both Flower and the opt-in may report.
     failed_nodes: HashSet<String>,
-    /// When this phase's clients replied.
-    replies: Vec<(String, f64)>,
-    clients_seen: u64,
+    /// How many clients Flower has sampled for this phase.
+    sampled: Option<u32>,
+    /// The requests of the step that is not complete yet.
+    requests: Vec<Request>,
+    /// The newest round with timed requests, and when the first was sent and the last ended.
+    sent_round: Option<(i64, f64, f64)>,
+    /// When the last step ended, which a step without a time of its own is taken to follow.
+    step_ended_at: f64,
+    /// The strategy's summary is being printed.
+    is_in_summary: bool,
     /// The first and last change of round in the current batch of lines, each with the round it ends.
     boundaries: Vec<Option<i64>>,
     round_began_at: Option<f64>,
@@ -47,8 +58,11 @@ impl RunLog {
             initial: Some(Vec::new()),
             history: None,
             failed_nodes: HashSet::new(),
-            replies: Vec::new(),
-            clients_seen: 0,
+            sampled: None,
+            requests: Vec::new(),
+            sent_round: None,
+            step_ended_at: 0.0,
+            is_in_summary: false,
             boundaries: Vec::new(),
             round_began_at: None,
             ending: None,
@@ -58,7 +72,9 @@ impl RunLog {
     /// Whether this line is of another run, in a log that may hold several.
     pub fn is_left_by(&self, line: &Line) -> bool {
         match *line {
-            Line::Start { .. } => self.has_rounds || self.ending.is_some(),
+            Line::Start { .. } | Line::Strategy(_) | Line::Settings { is_opening: true, .. } => {
+                self.has_rounds || self.ending.is_some()
+            }
             Line::Round { number: 1, .. } | Line::SampledRound { number: Some(1), .. } => {
                 self.round > 1
             }
@@ -72,7 +88,18 @@ impl RunLog {
     pub fn apply(&mut self, line: Line, run: &mut Run) {
         run.has_own_aggregates = true;
         self.has_rounds |= line.is_of_a_round();
+        self.is_in_summary &= matches!(line, Line::PlannedRounds(_) | Line::Other(_));
         match line {
+            Line::Strategy(name) => {
+                self.apply(Line::Start { planned_rounds: None }, run);
+                run.add_param("strategy", Param::Text(name.to_owned()));
+                self.is_in_summary = true;
+            }
+            Line::Settings { row, .. } => self.parsed(row, run, |_, row, run| {
+                settings::add_from_opt_in(row.get("values").unwrap_or(&Literal::Other), run)
+            }),
+            Line::Other("") if self.is_in_summary => self.is_in_summary = false,
+            Line::Other(text) if self.is_in_summary => settings::add_from_summary(text, run),
             Line::Start { planned_rounds } => {
                 (self.round, self.ending, self.history) = (0, None, None);
                 run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
@@ -97,11 +124,23 @@ impl RunLog {
                 if self.ending == Some(RunState::Completed) => {}
             Line::Sampled { phase, count } => {
                 self.enter(self.round, phase, run);
+                self.sampled = Some(count);
                 run.count_clients(self.round, phase, "sampled", count.into());
             }
             Line::Received { phase, results, failures } => {
                 self.enter(self.round, phase, run);
-                self.time_replies(run);
+                self.end_step(run);
+                let answered = results.saturating_add(failures);
+                if let Some(unanswered @ 1..) =
+                    self.sampled.take().map(|all| all.saturating_sub(answered))
+                {
+                    run.count_clients(
+                        self.round,
+                        phase,
+                        Failure::Timeout.label(),
+                        unanswered.into(),
+                    );
+                }
                 run.count_clients(self.round, phase, "succeeded", results.into());
                 run.count_clients(self.round, phase, "failed", failures.into());
                 if phase == TRAIN || run.report_counts.get(self.round).is_none() {
@@ -111,9 +150,11 @@ impl RunLog {
                     *run.task_failures.entry(phase.to_owned()).or_default() += u64::from(failures);
                 }
             }
-            Line::NodeFailed(node) => self.count_failure(node, run),
+            Line::NodeFailed { node, error } => self.count_failure(node, error, run),
             Line::AggregationSkipped => {
                 let failures = (self.failed_nodes.len() as u32).max(1);
+                // The other clients did answer, although the log does not count them.
+                self.sampled = None;
                 self.apply(Line::Received { phase: TRAIN, results: 0, failures }, run);
             }
             Line::Aggregated(text) => {
@@ -137,14 +178,22 @@ impl RunLog {
                     self.history = Some((phase, String::new()));
                 }
             }
-            Line::Client(text) => self.parsed(text, run, Self::set_client),
+            Line::Client(text) => self.parsed(text, run, Self::add_request),
             Line::Completed => {
                 self.release_initial(run);
-                self.time_replies(run);
+                self.end_step(run);
+                if let Some((round, from, to)) = self.sent_round {
+                    run.set_duration(round, to - from);
+                }
+                run.close_round();
                 self.note_boundary(Some(self.round).filter(|&last| last > 0));
                 self.ending = Some(RunState::Completed);
             }
-            Line::Failed => self.ending = Some(RunState::Failed),
+            Line::Failed => {
+                self.end_step(run);
+                run.close_round();
+                self.ending = Some(RunState::Failed);
+            }
         }
     }
 
@@ -156,6 +205,8 @@ impl RunLog {
     /// Most forms of line carry no time, so a round is timed by when its batches of lines were written. `None`
     /// is a backlog. A batch that holds a whole round says nothing about any round in it.
     pub fn end_batch(&mut self, written_at: Option<f64>, run: &mut Run) {
+        // The opt-in's times are more exact.
+        let written_at = written_at.filter(|_| self.sent_round.is_none());
         if let Some(time) = written_at {
             let rounds = self.boundaries.iter().flatten().chain([&self.round]);
             rounds.for_each(|&round| run.set_time(round, time));
@@ -177,23 +228,21 @@ impl RunLog {
 
     fn enter(&mut self, round: i64, phase: &'static str, run: &mut Run) {
         if (round, phase) != (self.round, self.phase) {
-            self.time_replies(run);
+            self.end_step(run);
+            if round != self.round {
+                run.close_round();
+            }
             self.failed_nodes.clear();
-            (self.round, self.phase, self.clients_seen) = (round, phase, 0);
+            (self.round, self.phase, self.sampled) = (round, phase, None);
         }
     }
 
-    fn time_replies(&mut self, run: &mut Run) {
-        let replies = std::mem::take(&mut self.replies);
-        let finishes: Vec<_> = replies.iter().map(|(node, after)| (&**node, *after)).collect();
-        run.record_finishes(self.round, &finishes, Some(0.0));
-    }
-
-    fn count_failure(&mut self, node: &str, run: &mut Run) {
-        if self.failed_nodes.len() < MAX_CLIENTS_PER_PHASE
+    fn count_failure(&mut self, node: &str, error: &str, run: &mut Run) {
+        if node != SUPERLINK_NODE
+            && self.failed_nodes.len() < MAX_REQUESTS_IN_STEP
             && self.failed_nodes.insert(clip(node).into_owned())
         {
-            run.member_mut(node).into_iter().for_each(|member| member.failures += 1);
+            run.count_failure(self.round, node, Failure::Error, error);
         }
     }
 
@@ -250,45 +299,6 @@ impl RunLog {
             }
             self.set(*round as i64, &format!("{CENTRAL}/loss"), loss, run);
             self.set(*round as i64, CENTRAL, metrics, run);
-        }
-    }
-
-    fn set_client(&mut self, row: &Literal, run: &mut Run) {
-        let (text, number) = (
-            |key| row.get(key).and_then(Literal::text),
-            |key| row.get(key).and_then(Literal::number),
-        );
-        let phase = [TRAIN, EVALUATE]
-            .into_iter()
-            .find(|phase| text("phase").and_then(|own| own.split('.').next()) == Some(phase));
-        let (Some("grid"), Some(node), Some(phase)) = (text("src"), text("node"), phase) else {
-            return;
-        };
-        self.enter(number("round").map_or(self.round, |round| round as i64), phase, run);
-        if text("status") == Some("ok") {
-            let values = self.numbers(phase, row.get("metrics").unwrap_or(&Literal::Other), run);
-            run.report(
-                self.round,
-                node,
-                phase,
-                values.iter().map(|(name, value)| (name.as_str(), *value)),
-            );
-            let after = number("reply_after_s")
-                .filter(|after| after.is_finite() && self.replies.len() < MAX_CLIENTS_PER_PHASE);
-            self.replies.extend(after.map(|after| (clip(node).into_owned(), after)));
-        } else {
-            self.count_failure(node, run);
-        }
-        for (key, direction) in [("bytes_sent", "sent"), ("bytes", "received")] {
-            if let Some((bytes, member)) = number(key).zip(run.member_mut(node)) {
-                let total = member.bytes.entry(direction).or_default();
-                *total = total.saturating_add(bytes as u64);
-            }
-        }
-        // A custom loop logs nothing else that would close the phase.
-        self.clients_seen += 1;
-        if number("of") == Some(self.clients_seen as f64) {
-            self.time_replies(run);
         }
     }
 }

@@ -13,15 +13,17 @@ use super::world::{AGGREGATE, NODES, TRAIN, World};
 const ROUNDS: u32 = 60;
 const LEARNING_RATES: [f64; 3] = [0.0004, 0.001, 0.00015];
 const SLOW_NODE: usize = 2;
-/// The arithmetic takes microseconds, so nodes pause to give rounds a length that people can watch.
+const EXAMPLES: usize = 400;
+/// The slow node has this many times the others' examples.
+const SLOW_FACTOR: usize = 3;
+/// The arithmetic takes microseconds, so a node pauses this long for each [`EXAMPLES`], to give
+/// rounds a length that people can watch.
 const PAUSE: Duration = Duration::from_millis(600);
-const SLOW_PAUSE: Duration = Duration::from_millis(1800);
 
 struct Node {
     name: &'static str,
     training: Vec<Example>,
     validation: Vec<Example>,
-    pause: Duration,
 }
 
 pub async fn run_forever(world: Arc<World>) {
@@ -29,9 +31,12 @@ pub async fn run_forever(world: Arc<World>) {
     let problem = Problem::new(&mut random);
     let node = |(index, name)| Node {
         name,
-        training: problem.examples(400, index, &mut random),
+        training: problem.examples(
+            EXAMPLES * if index == SLOW_NODE { SLOW_FACTOR } else { 1 },
+            index,
+            &mut random,
+        ),
         validation: problem.examples(200, index, &mut random),
-        pause: if index == SLOW_NODE { SLOW_PAUSE } else { PAUSE },
     };
     let nodes: Vec<_> = NODES.into_iter().enumerate().map(node).map(Arc::new).collect();
     for learning_rate in LEARNING_RATES.into_iter().cycle() {
@@ -58,11 +63,12 @@ async fn train(world: Arc<World>, node: Arc<Node>, mut model: Model, learning_ra
     world.begin_task(TRAIN, node.name);
     let loss = model.train(&node.training, learning_rate);
     let (val_loss, val_acc) = model.evaluate(&node.validation);
-    sleep(node.pause.mul_f64(0.9 + 0.2 * fastrand::f64())).await;
+    let examples = node.training.len() as f64;
+    sleep(PAUSE.mul_f64(examples / EXAMPLES as f64 * (0.9 + 0.2 * fastrand::f64()))).await;
     world.write_result(
         TRAIN,
         node.name,
-        &[("loss", loss), ("val_loss", val_loss), ("val_acc", val_acc)],
+        &[("loss", loss), ("val_loss", val_loss), ("val_acc", val_acc), ("num_examples", examples)],
     );
     world.end_task(TRAIN, node.name);
     model

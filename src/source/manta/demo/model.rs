@@ -75,7 +75,7 @@ impl Model {
         (loss / examples.len() as f64, correct / examples.len() as f64)
     }
 
-    /// Federated averaging, for nodes with equal amounts of data.
+    /// Federated averaging, in which every node counts the same.
     pub fn average(models: &[Self]) -> Self {
         let mean = |class: usize, feature: usize| {
             models.iter().map(|model| model.0[class][feature]).sum::<f64>() / models.len() as f64

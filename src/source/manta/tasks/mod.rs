@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::pieces::ResultKey;
 use super::wire::task_status::State;
 use super::wire::{TaskStatus, unix_seconds};
-use crate::model::runs::{ByName, Run};
+use crate::model::runs::{ByName, Failure, Outcome, Part, Run, Split, Step, Turn};
 
 const MAX_NODES: usize = 100_000;
 const MAX_TASKS: usize = 10_000;
@@ -22,6 +22,7 @@ enum Kind {
     Waiting,
     Running,
     Completed,
+    Failed,
     Aborted,
     /// Not a status: a result came at this time, by our clock.
     Arrival,
@@ -73,6 +74,8 @@ pub struct TaskLog {
     running: HashMap<u32, Row>,
     keeps_history: bool,
     open_rows: Vec<Row>,
+    /// The rows that say when a completed task of an open round began, by round, task and node.
+    starts: Vec<Row>,
     closed_below: u32,
     overflowed_at: Option<u32>,
     first_watched_round: Option<u32>,
@@ -91,6 +94,7 @@ impl TaskLog {
             running: HashMap::new(),
             keeps_history: false,
             open_rows: Vec::new(),
+            starts: Vec::new(),
             closed_below: 0,
             overflowed_at: None,
             first_watched_round: None,
@@ -149,7 +153,8 @@ impl TaskLog {
             State::Unspecified | State::Pending => Kind::Waiting,
             State::Running => Kind::Running,
             State::Completed if at.is_some() => Kind::Completed,
-            State::Completed | State::Failed | State::Stopped => Kind::Aborted,
+            State::Failed => Kind::Failed,
+            State::Completed | State::Stopped => Kind::Aborted,
         };
         if status.node_id.is_empty() {
             return true;
@@ -220,6 +225,8 @@ impl TaskLog {
         self.closed_below = self.closed_below.max(over_below);
         self.timed_steps.retain(|&(round, _)| round >= over_below);
         rows.retain(|row| row.round >= over_below);
+        self.starts.retain(|row| row.round >= over_below);
+        self.starts.shrink_to_fit();
         self.open_rows = rows.iter().map(|&row| Row { is_new: false, ..row }).collect();
         news
     }
@@ -233,7 +240,16 @@ impl TaskLog {
                 b.recency().partial_cmp(&a.recency()).unwrap_or(std::cmp::Ordering::Equal);
             key(a).cmp(&key(b)).then(newest_first).then(a.is_new.cmp(&b.is_new))
         });
-        rows.dedup_by_key(|row| key(row));
+        rows.dedup_by(|older, newest| {
+            let is_same = key(older) == key(newest);
+            let is_start = (older.kind, newest.kind) == (Kind::Running, Kind::Completed);
+            if is_same && is_start && older.circular == newest.circular && older.at > 0.0 {
+                self.starts.push(*older);
+            }
+            is_same
+        });
+        self.starts.sort_by(|a, b| key(a).cmp(&key(b)).then(a.at.total_cmp(&b.at)));
+        self.starts.dedup_by_key(|row| key(row));
         rows
     }
 
@@ -267,6 +283,7 @@ impl TaskLog {
         if let Some(seconds) = seconds.filter(|&seconds| seconds > 0.0) {
             run.set_duration(end.round.into(), seconds);
         }
+        run.close_round();
     }
 
     fn seconds_between(&self, previous: RoundEnd, end: RoundEnd) -> Option<f64> {
@@ -287,19 +304,51 @@ impl TaskLog {
         let finishes = if all_finished || (round_is_over && self.keeps_history) {
             statuses
         } else if round_is_over
-            && arrivals.len() >= statuses.iter().filter(|r| r.kind != Kind::Aborted).count()
+            && arrivals.len() >= statuses.iter().filter(|row| row.kind <= Kind::Completed).count()
         {
             arrivals
         } else {
             return;
         };
-        let finishes: Vec<_> = (finishes.iter())
-            .filter(|row| matches!(row.kind, Kind::Completed | Kind::Arrival))
-            .map(|row| (self.nodes.name(row.node as usize), row.at))
-            .collect();
-        if finishes.len() > 1 && self.timed_steps.insert((rows[0].round, rows[0].task)) {
-            run.record_finishes(rows[0].round.into(), &finishes, None);
+        let finished =
+            || finishes.iter().filter(|row| matches!(row.kind, Kind::Completed | Kind::Arrival));
+        let failed = || statuses.iter().filter(|row| row.kind == Kind::Failed);
+        let is_news = (finished().nth(1).is_some() || failed().next().is_some())
+            && self.timed_steps.insert((rows[0].round, rows[0].task));
+        if !is_news {
+            return;
         }
+        let starts = Vec::from_iter(finished().map(|row| self.start_of(row)));
+        let first_start = starts.iter().flatten().copied().reduce(f64::min);
+        let name = |row: &Row| self.nodes.name(row.node as usize);
+        let replies = finished().zip(&starts).map(|(row, &start)| Turn {
+            participant: name(row),
+            ended_at: Some(row.at),
+            // A task fetches the model and sends its result itself, so its statuses hide both.
+            split: Split::from_fn(|part| match part {
+                Part::Queue => Some(start? - first_start?),
+                Part::Compute => Some(row.at - start?),
+                Part::Download | Part::Upload => None,
+            }),
+            ..Turn::default()
+        });
+        // Arrivals are by our clock, and statuses by the manager's.
+        let has_one_clock = finished().all(|row| row.kind == Kind::Completed);
+        let failures = failed().map(|row| Turn {
+            participant: name(row),
+            outcome: Outcome::Failed(Failure::Error),
+            ended_at: (has_one_clock && row.at > 0.0).then_some(row.at),
+            ..Turn::default()
+        });
+        let turns = replies.chain(failures).collect();
+        run.record_step(&Step { round: rows[0].round.into(), turns, ..Step::default() });
+    }
+
+    /// When a completed task began, if it was ever listed as running.
+    fn start_of(&self, row: &Row) -> Option<f64> {
+        let key = |row: &Row| (row.round, row.task, row.node);
+        let start = self.starts[self.starts.binary_search_by_key(&key(row), key).ok()?];
+        (row.kind == Kind::Completed && start.circular == row.circular).then_some(start.at)
     }
 }
 

@@ -1,0 +1,114 @@
+//! Asks the exporter that runs with the same settings.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::{Method, Response, StatusCode};
+use tokio::runtime::Runtime;
+use tokio::time::timeout;
+
+use super::terminal;
+use crate::app::Failure;
+use crate::config::{Config, Endpoint, TokenSource};
+use crate::http::TROUBLE_HEADER;
+use crate::io::http_client::{HttpClient, Service};
+use crate::views::printout::Request;
+
+const EXPORTER: Service = Service {
+    serves: "swarmscope's pages",
+    if_unreachable: "check that swarmscope runs",
+    if_other: "check --web.listen-address",
+};
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+
+/// A client for the exporter at `--web.listen-address`, without TLS or a login.
+pub struct Exporter {
+    pub client: HttpClient,
+    pub runtime: Runtime,
+}
+
+/// Why the exporter gave no printout.
+pub enum Refusal {
+    /// There is no exporter to ask, or it has nothing of the kind.
+    Unavailable(String),
+    BadRequest(String),
+}
+
+/// A printout whose text is still to be read.
+pub struct Reply {
+    pub error: Option<String>,
+    pub warning: Option<String>,
+    body: Incoming,
+}
+
+impl Exporter {
+    pub fn new(config: &Config) -> Result<Self, Failure> {
+        let endpoint = Endpoint {
+            address: config.listen.as_seen_locally(),
+            path: String::new(),
+            tls: None,
+            user: None,
+            token: TokenSource::None,
+        };
+        let client = HttpClient::new(endpoint, &EXPORTER).map_err(Failure::Settings)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { client, runtime })
+    }
+
+    /// Waits while the exporter reads its sources for the first time.
+    pub fn ask(&self, request: &Request) -> Result<Reply, Refusal> {
+        let query = serde_urlencoded::to_string(request).expect("it holds only plain values");
+        let path = format!("/api/v1/printout?{query}");
+        let address = &self.client.endpoint.address;
+        loop {
+            let reply = self.runtime.block_on(self.client.send(Method::GET, &path, None));
+            let reply = reply
+                .map_err(|_| Refusal::Unavailable(format!("no exporter answers at {address}")))?;
+            let status = reply.status();
+            if let Some(trouble) = reply.headers().get(TROUBLE_HEADER) {
+                let mut trouble: HashMap<String, String> =
+                    serde_urlencoded::from_bytes(trouble.as_bytes()).unwrap_or_default();
+                let (error, warning) = (trouble.remove("error"), trouble.remove("warning"));
+                terminal::show_progress("");
+                return Ok(Reply { error, warning, body: reply.into_body() });
+            }
+            let why = match (status, self.reason(reply)) {
+                (StatusCode::SERVICE_UNAVAILABLE, Some(_)) => {
+                    terminal::show_progress("Waiting for the exporter to read its sources");
+                    std::thread::sleep(RETRY_AFTER);
+                    continue;
+                }
+                (StatusCode::NOT_FOUND, Some(why)) => return Err(Refusal::BadRequest(why)),
+                (StatusCode::CONFLICT, Some(_)) => "follows none either",
+                (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => "wants a login",
+                _ => "wants TLS, or is an older version or another program",
+            };
+            return Err(Refusal::Unavailable(format!("the exporter at {address} {why}")));
+        }
+    }
+
+    fn reason(&self, reply: Response<Incoming>) -> Option<String> {
+        let body = self.runtime.block_on(self.client.whole_body(reply)).ok()?;
+        serde_json::from_slice::<HashMap<String, String>>(&body).ok()?.remove("error")
+    }
+
+    /// The inner error is the output's, and the outer one the exporter's.
+    pub fn copy(&self, mut reply: Reply, out: &mut dyn Write) -> Result<io::Result<()>, String> {
+        loop {
+            let frame =
+                self.runtime.block_on(async { timeout(LONGEST_SILENCE, reply.body.frame()).await });
+            let Some(frame) = frame.map_err(|_| self.client.late())? else { return Ok(Ok(())) };
+            let frame = frame.map_err(|error| self.client.unreachable(&error))?;
+            let mut text = frame.into_data().unwrap_or_default().to_vec();
+            // Any user's program may hold the port, so none gets to control the terminal.
+            text.retain(|byte| !byte.is_ascii_control() || *byte == b'\n');
+            if let Err(error) = out.write_all(&text) {
+                return Ok(Err(error));
+            }
+        }
+    }
+}

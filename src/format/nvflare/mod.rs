@@ -1,0 +1,185 @@
+//! One job on an NVFlare server: its metrics, its log, and its sites' event files as one run.
+
+mod config;
+mod log;
+mod metrics;
+mod tracked;
+
+use std::io;
+
+use self::log::JobLog;
+use self::tracked::TrackedSites;
+use crate::io::Pulse;
+use crate::io::input::InputPath;
+use crate::io::lines::Lines;
+use crate::io::tail::Tail;
+use crate::metrics::Skips;
+use crate::model::runs::{Run, RunState};
+
+/// A job's folder on the server has a folder of this name. On a site, it has the site's.
+pub const SERVER_APP: &str = "app_server";
+/// The simulator's name for a job's folder. The log then lies beside that folder, not in it.
+pub const SIMULATED_JOB: &str = "simulate_job";
+/// The folders of a job that this reader covers.
+pub const OWN_FOLDERS: [&str; 2] = ["metrics", tracked::FOLDER];
+/// The same log in each of its forms. The first two have every line.
+pub const LOG_FILES: [&str; 4] = ["log.json", "log.txt", "log_fl.txt", "error_log.txt"];
+const ROUNDS_FILE: &str = "metrics/round_metrics.jsonl";
+const SUMMARY_FILE: &str = "metrics/metrics_summary.json";
+
+/// Follows one job's folder, and fills a draft.
+pub struct NvflareJob {
+    path: InputPath,
+    /// The folder with the server's log, if that is within reach.
+    log_folder: Option<InputPath>,
+    log_file: Option<LineFile>,
+    rounds_file: Option<LineFile>,
+    log: JobLog,
+    tracked: TrackedSites,
+    run: Run,
+    is_described: bool,
+    has_summary: bool,
+    problem: Option<String>,
+}
+
+/// A file that is read line by line as it grows.
+struct LineFile {
+    tail: Tail,
+    lines: Lines,
+}
+
+/// What a look at a file found.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Change {
+    Nothing,
+    Grown,
+    /// It no longer holds what was read, as when the simulator runs the job again.
+    Replaced,
+}
+
+impl NvflareJob {
+    pub fn new(path: InputPath, log_folder: Option<InputPath>, skips: Skips) -> Self {
+        let mut run = Run::draft(path.display(), skips);
+        run.has_own_aggregates = true;
+        Self {
+            log: JobLog::new(path.name() == SIMULATED_JOB),
+            tracked: TrackedSites::new(&path),
+            path,
+            log_folder,
+            log_file: None,
+            rounds_file: None,
+            run,
+            is_described: false,
+            has_summary: false,
+            problem: None,
+        }
+    }
+
+    /// Returns whether the run may have changed.
+    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let mut change = self.read(pulse);
+        if change == Change::Replaced {
+            *self = Self::new(self.path.clone(), self.log_folder.take(), self.path.skips().clone());
+            change = change.max(self.read(pulse));
+        }
+        change != Change::Nothing
+    }
+
+    /// `None` until the job has begun a round or has a value.
+    pub fn run(&mut self) -> Option<&mut Run> {
+        (self.log.has_rounds() || self.run.metrics.len() > 0).then_some(&mut self.run)
+    }
+
+    /// The first file that could not be read, and why.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    fn read(&mut self, pulse: &Pulse) -> Change {
+        let Self { path, log, run, .. } = self;
+        self.is_described = self.is_described || config::describe(path, run);
+        // The end is read before the values, so that a run which has ended has them all.
+        let had_summary = self.has_summary;
+        self.has_summary = had_summary || exists(&path.join(SUMMARY_FILE));
+        if self.log_file.is_none() {
+            let logs = self
+                .log_folder
+                .iter()
+                .flat_map(|folder| LOG_FILES[..2].iter().map(|name| folder.join(name)));
+            self.log_file = logs.filter(exists).map(LineFile::new).next();
+        }
+        if self.rounds_file.is_none() {
+            self.rounds_file = Some(path.join(ROUNDS_FILE)).filter(exists).map(LineFile::new);
+        }
+        let mut change =
+            if self.has_summary == had_summary { Change::Nothing } else { Change::Grown };
+        let mut follow = |file: &mut Option<LineFile>, take: &mut dyn FnMut(&str, &mut Run)| {
+            let Some(file) = file else { return };
+            match file.read(pulse, run, take) {
+                Ok(own) => change = change.max(own),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => change = Change::Replaced,
+                Err(error) if file.tail.path().is_unreported(&error) => {
+                    self.problem =
+                        Some(format!("cannot read {}: {error}", file.tail.path().display()));
+                }
+                Err(_) => {}
+            }
+        };
+        follow(&mut self.log_file, &mut |line, run| log.take(line, run));
+        follow(&mut self.rounds_file, &mut metrics::take);
+        change = change.max(self.tracked.catch_up(run, pulse));
+
+        if change != Change::Nothing {
+            let written_at = self.log_file.as_ref().and_then(|file| file.tail.stamp());
+            log.publish(written_at.map(|stamp| stamp.modified_at()), run);
+            if self.log_file.is_none() && self.has_summary {
+                run.status.mark_end(Some(RunState::Completed), run.last_progress_at);
+            }
+            // Sites count the steps of their event files as they please.
+            run.stated_round = run.report_counts.last().map(|(round, _)| round);
+        }
+        change
+    }
+}
+
+fn exists(path: &InputPath) -> bool {
+    path.as_path().exists()
+}
+
+impl LineFile {
+    fn new(path: InputPath) -> Self {
+        Self { tail: Tail::new(path), lines: Lines::default() }
+    }
+
+    fn read(
+        &mut self,
+        pulse: &Pulse,
+        run: &mut Run,
+        take: &mut dyn FnMut(&str, &mut Run),
+    ) -> io::Result<Change> {
+        let Some(mut changed) = self.tail.open_if_changed()? else { return Ok(Change::Nothing) };
+        if changed.is_other {
+            return Ok(Change::Replaced);
+        }
+        let path = self.tail.path().clone();
+        self.tail.read(&mut changed, pulse, |chunk| {
+            self.lines.feed(chunk, &mut |number, line| match line {
+                Some(line) => take(line, run),
+                None => path.skips().add(
+                    "bad_line",
+                    format_args!("{}: line {number} is longer than 1 MiB", path.display()),
+                ),
+            })
+        })?;
+        // An editor may have saved it without its last line end.
+        let is_whole = |line: &str| serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
+        if let Some((_, line)) =
+            self.lines.unfinished().filter(|(_, line)| line.ends_with('}') && is_whole(line))
+        {
+            take(&line, run);
+            self.lines.drop_unfinished();
+        }
+        run.note_progress(changed.stamp.modified_at());
+        Ok(Change::Grown)
+    }
+}

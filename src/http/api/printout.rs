@@ -1,0 +1,63 @@
+//! The output of `runs`, `rounds` and `nodes`, for a command that was given no source of its own.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+
+use super::reply::{Refusal, streamed};
+use super::{Api, off_thread, refuse};
+use crate::http::download;
+use crate::output::Screen;
+use crate::supervisor::SourceError;
+use crate::views::printout::{Printout, Request, View};
+
+/// Holds `error` and `warning` as a form does, since they go with a body that is not JSON.
+pub const TROUBLE_HEADER: &str = "swarmscope-trouble";
+const TEXT: &str = "text/plain; charset=utf-8";
+
+pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
+    let answer = async {
+        let request: Request = serde_urlencoded::from_str(uri.query().unwrap_or(""))
+            .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let size = request.width.zip(request.height);
+        let screen = size.map(|(width, height)| Screen { width, height, has_colour: false });
+        let failure = source_failure(&api, request.view)?;
+        let turn = download::Turn::take().await;
+        let make = move || {
+            let printout = Printout::new(request, api.runs.snapshot(), &api.batch);
+            printout.map_err(|why| (StatusCode::NOT_FOUND, why))
+        };
+        let printout = off_thread(make).await?;
+        let error = failure.or(printout.shortfall());
+        let body_is_moot = error.is_some() && printout.is_empty();
+        let trouble = [("error", error.as_ref()), ("warning", printout.incomplete.first())];
+        let trouble = serde_urlencoded::to_string(trouble).expect("any text can be encoded");
+        let body = match body_is_moot {
+            true => Body::empty(),
+            false => turn.stream(move |out| printout.write(out, screen)),
+        };
+        Ok(([(TROUBLE_HEADER, trouble)], streamed(TEXT, body)).into_response())
+    };
+    answer.await.unwrap_or_else(refuse)
+}
+
+/// The trouble of a source that the view rests on. It refuses while there is nothing to go by.
+fn source_failure(api: &Api, view: View) -> Result<Option<String>, Refusal> {
+    api.healths.notice_stalls();
+    let gives_workers = |source| view == View::Nodes && ["dask", "condor"].contains(&source);
+    let sources = api.healths.iter().filter(|one| one.gives_runs() || gives_workers(one.source()));
+    let outcomes = Vec::from_iter(sources.map(|one| (one.source(), one.state().outcome)));
+    if outcomes.is_empty() {
+        return Err((StatusCode::CONFLICT, "it follows no source".into()));
+    }
+    if outcomes.iter().any(|(_, outcome)| *outcome == Err(SourceError::Starting)) {
+        return Err((StatusCode::SERVICE_UNAVAILABLE, "it is still reading its sources".into()));
+    }
+    Ok(outcomes.into_iter().find_map(|(source, outcome)| match outcome {
+        Err(SourceError::Failed(why)) => Some(format!("{source}: {why}")),
+        _ => None,
+    }))
+}

@@ -1,0 +1,36 @@
+//! Where participants' time goes, who finishes late, and what that costs the run.
+//!
+//! A source describes each [`Step`]. `comparison` and `dropouts` set its turns against each other,
+//! `recording` adds the results to the run and to each `participant`, and `delays` names the causes.
+
+mod comparison;
+mod delays;
+mod dropouts;
+mod participant;
+mod recording;
+mod step;
+
+pub use delays::{Cause, Delay};
+pub use dropouts::Dropouts;
+pub use participant::{FEWEST_ROUNDS, RECENT_ROUNDS, Timing};
+pub use recording::RunTiming;
+pub use step::{Failure, Outcome, Part, Precision, Split, Step, Turn};
+
+pub fn median(sorted: &[f64]) -> Option<f64> {
+    let upper = sorted.get(sorted.len() / 2)?;
+    Some(sorted[(sorted.len() - 1) / 2].midpoint(*upper))
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+/// A difference of two Unix times holds nothing finer than this.
+pub fn to_microseconds(seconds: f64) -> f64 {
+    (seconds * 1e6).round() / 1e6
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,134 @@
+//! What a source knows of one step of a round, such as its training or its evaluation.
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Serialize, Serializer};
+
+/// One use of a participant's time, in the order in which they happen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Download,
+    /// Waiting for a worker, or for its process to start.
+    Queue,
+    Compute,
+    Upload,
+}
+
+impl Part {
+    pub const ALL: [Self; 4] = [Self::Download, Self::Queue, Self::Compute, Self::Upload];
+
+    pub fn label(self) -> &'static str {
+        ["download", "queue", "compute", "upload"][self as usize]
+    }
+}
+
+/// Seconds for each [`Part`] that was measured. In JSON it is an object of those.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Split([Option<f64>; 4]);
+
+impl Split {
+    pub fn from_fn(seconds: impl FnMut(Part) -> Option<f64>) -> Self {
+        Self(Part::ALL.map(seconds))
+    }
+
+    pub fn known(self) -> impl Iterator<Item = (Part, f64)> {
+        Part::ALL.into_iter().filter_map(move |part| Some((part, self[part]?)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0 == [None; 4]
+    }
+}
+
+impl Index<Part> for Split {
+    type Output = Option<f64>;
+
+    fn index(&self, part: Part) -> &Option<f64> {
+        &self.0[part as usize]
+    }
+}
+
+impl IndexMut<Part> for Split {
+    fn index_mut(&mut self, part: Part) -> &mut Option<f64> {
+        &mut self.0[part as usize]
+    }
+}
+
+impl Serialize for Split {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.known().map(|(part, seconds)| (part.label(), seconds)))
+    }
+}
+
+/// Why a request brought no result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    Error,
+    /// The server stopped waiting.
+    Timeout,
+    /// The manager found the node gone.
+    Unavailable,
+}
+
+impl Failure {
+    pub const ALL: [Self; 3] = [Self::Error, Self::Timeout, Self::Unavailable];
+
+    pub fn label(self) -> &'static str {
+        ["error", "timeout", "unavailable"][self as usize]
+    }
+}
+
+/// How a turn ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Outcome {
+    #[default]
+    Replied,
+    Failed(Failure),
+    /// The server stopped waiting before a worker was free for it.
+    NeverStarted,
+}
+
+/// One participant's share of a step.
+#[derive(Clone, Debug, Default)]
+pub struct Turn<'a> {
+    pub participant: &'a str,
+    pub outcome: Outcome,
+    /// The text of its error, if any.
+    pub error: &'a str,
+    /// When its reply was whole or was given up on, in seconds after the step began. If that is
+    /// unknown, the turns' times may count from any one moment.
+    pub ended_at: Option<f64>,
+    /// Seconds that it waited for a worker which it shares with the others. That is not its fault.
+    pub worker_wait: f64,
+    /// Its time includes the start of its worker, so it is not compared with the others'.
+    pub is_warm_up: bool,
+    /// [`Part::Queue`] includes `worker_wait`.
+    pub split: Split,
+}
+
+/// How much a source's times can differ between equal participants. A smaller difference is noise.
+#[derive(Clone, Copy, Default)]
+pub struct Precision {
+    /// Seconds, for a turn's end.
+    pub finish: f64,
+    /// Seconds, for each [`Part`].
+    pub parts: [f64; 4],
+    /// Participants take turns on the workers of one machine, where they also slow each other.
+    pub shares_workers: bool,
+    /// [`Part::Compute`] is the participant's own work and nothing else.
+    pub is_compute_exact: bool,
+    /// A participant looks for its download with growing pauses, so a slow one delays its start too.
+    pub polls_for_download: bool,
+}
+
+/// The requests that a server sent together, and waited for together.
+#[derive(Default)]
+pub struct Step<'a> {
+    pub round: i64,
+    /// What the names of this step's metrics begin with, before a `/`. It may be empty.
+    pub phase: &'static str,
+    /// In seconds, on one clock for all the run's steps.
+    pub began_at: Option<f64>,
+    pub turns: Vec<Turn<'a>>,
+    pub precision: Precision,
+}

@@ -1,0 +1,133 @@
+//! What `runs`, `rounds` and `nodes` print. A command makes it from its own sources, or asks a
+//! running exporter for it.
+
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::nodes::{self, Node};
+use super::{participant_rounds, rounds, run_list, run_table, spread};
+use crate::model::batch::SharedBatch;
+use crate::model::runs::history::MAX_VALUES;
+use crate::model::runs::{Run, Snapshot, choose_runs};
+use crate::output::{Format, Screen};
+
+/// The lines that one run's rounds need at least on a screen that is redrawn.
+const LINES_FOR_A_RUN: usize = 7;
+
+/// Which list is wanted.
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum View {
+    Runs,
+    Rounds,
+    Participants,
+    Spread,
+    Nodes,
+}
+
+/// A command's options, which are also the parameters of `/api/v1/printout`.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Request {
+    pub view: View,
+    pub format: Format,
+    pub run: Option<String>,
+    pub sort: Option<String>,
+    /// Runs that a limit has thinned or cut are printed too.
+    #[serde(default)]
+    pub partial: bool,
+    /// It is drawn again and again.
+    #[serde(default)]
+    pub watch: bool,
+    /// Of the terminal, if there is one.
+    pub width: Option<usize>,
+    pub height: Option<usize>,
+}
+
+/// A request with what it is to show.
+pub struct Printout {
+    request: Request,
+    all: Snapshot,
+    nodes: Vec<Node>,
+    /// Why each run that lacks values does.
+    pub incomplete: Vec<String>,
+}
+
+impl Printout {
+    /// Fails if `run` or `sort` names nothing.
+    pub fn new(request: Request, mut all: Snapshot, batch: &SharedBatch) -> Result<Self, String> {
+        if let Some(wanted) = &request.run {
+            let runs = Vec::from_iter(&all.runs);
+            let chosen = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))?;
+            all.runs = chosen.into_iter().cloned().collect();
+        }
+        let (mut nodes, mut incomplete) = (Vec::new(), Vec::new());
+        match request.view {
+            View::Runs => {
+                drop(run_list::compare(&all.runs, request.sort.as_deref(), &mut |_, _, _| None)?)
+            }
+            View::Nodes if request.run.is_some() => nodes = nodes::of_runs(&all),
+            View::Nodes => nodes = nodes::list(&all, batch),
+            View::Rounds | View::Participants | View::Spread => {
+                if let Some(height) = request.height.filter(|_| request.watch) {
+                    // Active runs come first.
+                    all.runs.truncate((height / LINES_FOR_A_RUN).max(1));
+                }
+                all.runs.retain(|run| {
+                    let why = why_incomplete(run, request.view);
+                    let is_kept = why.is_none() || request.partial;
+                    incomplete.extend(why);
+                    is_kept
+                });
+            }
+        }
+        Ok(Self { request, all, nodes, incomplete })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        if self.request.view == View::Nodes {
+            self.nodes.is_empty()
+        } else {
+            self.all.runs.is_empty()
+        }
+    }
+
+    /// The error that follows the printout if incomplete runs were left out of it.
+    pub fn shortfall(&self) -> Option<String> {
+        let first = self.incomplete.iter().min().filter(|_| !self.request.partial)?;
+        let left_out = match self.incomplete.len() {
+            1 => "It is not printed".to_owned(),
+            count => format!("{count} such runs are not printed"),
+        };
+        Some(format!("{first}. {left_out}; add --partial to print what is left"))
+    }
+
+    pub fn write(&self, out: &mut dyn Write, screen: Option<Screen>) -> io::Result<()> {
+        let (format, sort) = (self.request.format, self.request.sort.as_deref());
+        let mut runs = Vec::from_iter(self.all.runs.iter().map(|run| &**run));
+        runs.sort_by_key(|run| &run.id);
+        match self.request.view {
+            View::Runs => {
+                let list = run_list::list(&self.all.runs, sort).map_err(io::Error::other)?;
+                run_table::write(out, &list, format, screen)
+            }
+            View::Rounds => rounds::write(out, &runs, &rounds::Part::all(), format, screen),
+            View::Participants => participant_rounds::write(out, &runs, format, screen),
+            View::Spread => spread::write(out, &runs, format, screen),
+            View::Nodes => nodes::write(out, &self.nodes, format, screen),
+        }
+    }
+}
+
+fn why_incomplete(run: &Run, view: View) -> Option<String> {
+    let is_cut = view != View::Rounds && (run.history.is_cut || run.timing.splits.is_cut);
+    rounds::Part::all().why_incomplete(run).or_else(|| {
+        is_cut.then(|| {
+            format!(
+                "run {} is incomplete: its participants have over {MAX_VALUES} values, so only \
+                 those of the newest rounds are kept",
+                run.id
+            )
+        })
+    })
+}
