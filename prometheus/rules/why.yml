@@ -459,10 +459,50 @@ groups:
           )
           and last_over_time(swarmscope:run:live[5m])
 
+      # ---- The alert
+
+      # Tells `swarmscope why` where to find the last series of a run that the exporter has dropped.
+      - record: swarmscope:run:scraped_timestamp_seconds
+        expr: max by (run) (timestamp(swarmscope_run_info))
+
+      # What the exporter measured about each participant that has cost its run time.
+      - record: swarmscope:participant:delay_seconds
+        expr: max by (run, participant, name, cause) (swarmscope_run_delay_seconds{participant!=""})
+
+      # In order: what sets its machine apart; the part of its round that is long, unless that is
+      # compute, which the machine's evidence explains better; that there is no cause.
+      - record: swarmscope:straggler:best_cause
+        expr: |
+          swarmscope:straggler:cause{cause!~"unexplained|unmatched"}
+          or group by (run, participant, hostname, cause) (
+            (
+              swarmscope:participant:delay_seconds{cause=~"more_data|download|upload|queued"}
+              or swarmscope:participant:delay_seconds{cause="compute"}
+              unless on (run, participant) swarmscope:straggler:cause{cause!~"unexplained|unmatched"}
+            ) * on (run, participant) group_left (hostname) swarmscope:straggler:machine
+          )
+          or on (run, participant) swarmscope:straggler:cause
+
+      # The same with the name that `swarmscope why` uses, and those whose failures have cost a
+      # tenth of the last 10 minutes.
+      - record: swarmscope:straggler:named_cause
+        expr: |
+          swarmscope:straggler:best_cause * on (run, participant) group_left (name)
+            topk by (run, participant) (1, group by (run, participant, name) (swarmscope:participant:delay_seconds))
+          or on (run, participant) swarmscope:straggler:best_cause
+          or group by (run, participant, name, cause) (
+            swarmscope:participant:delay_seconds{cause="dropout"} - on (run, participant, cause) group_left ()
+              max by (run, participant, cause) (
+                swarmscope:participant:delay_seconds{cause="dropout"} offset 10m
+                or on (run, participant) 0 * swarmscope:participant:delay_seconds{cause="dropout"}
+              ) >= 60
+            and on (run) swarmscope_run_state{state="running"}
+          )
+
       - alert: Straggler
-        expr: swarmscope:straggler:cause
+        expr: swarmscope:straggler:named_cause
         for: 2m
         labels: {severity: warning, audience: user}
         annotations:
-          summary: "{{ or $labels.hostname $labels.participant }} keeps holding up run {{ $labels.run }} ({{ $labels.cause }})"
+          summary: "{{ or $labels.name $labels.hostname $labels.participant }} keeps holding up run {{ $labels.run }} ({{ $labels.cause }})"
           description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.

@@ -265,6 +265,32 @@ tests:
               summary: slow keeps holding up run r (io_pressure)
               description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.
 
+  - name: measured causes, under the names that tell participants on one machine apart
+    interval: 1m
+    input_series:
+      - {series: 'swarmscope_run_state{run="r",state="running"}', values: 1x30}
+      - {series: 'swarmscope_machine_info{instance="vm",machine="vm",nodename="vm",host="vm"}', values: 1x30}
+      - {series: 'swarmscope_participant_host_info{run="r",participant="7",hostname="vm",host="vm"}', values: 1x30}
+      - {series: 'swarmscope_straggler_lag_seconds{run="r",participant="7"}', values: 5x30}
+      - {series: 'swarmscope_run_delay_seconds{run="r",participant="7",name="partition-2",cause="upload"}', values: 0+20x30}
+      - {series: 'swarmscope_run_delay_seconds{run="r",participant="8",name="8",cause="dropout"}', values: 0 90x29}
+      - {series: 'swarmscope_run_delay_seconds{run="r",participant="9",name="9",cause="dropout"}', values: 0+1x30}
+      - {series: 'swarmscope_run_delay_seconds{run="r",cause="queued"}', values: 0+30x30}
+    alert_rule_test:
+      - alertname: Straggler
+        eval_time: 8m
+        exp_alerts:
+          - &upload
+            exp_labels: {severity: warning, audience: user, run: r, participant: "7", name: partition-2, hostname: vm, cause: upload}
+            exp_annotations:
+              summary: partition-2 keeps holding up run r (upload)
+              description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.
+          - exp_labels: {severity: warning, audience: user, run: r, participant: "8", name: "8", cause: dropout}
+            exp_annotations:
+              summary: 8 keeps holding up run r (dropout)
+              description: The cause is evidence, not proof. `swarmscope why` gives the cost and what to try.
+      - {alertname: Straggler, eval_time: 20m, exp_alerts: [*upload]}
+
   - name: a hot GPU on a node that is on time
     interval: 1m
     input_series:

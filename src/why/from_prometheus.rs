@@ -89,7 +89,6 @@ impl Account {
             gpu_energy_joules_per_round: prometheus.value(&per_round).await?,
             gpu_hours: total("gpu_hours", rate("gpus", HOUR)).await?,
             waiting_gpu_hours: total("waiting_gpu_hours", rate("waiting_gpus", HOUR)).await?,
-            stragglers: stragglers(prometheus, &of_run).await?,
             run,
             name,
             ..Self::default()
@@ -176,11 +175,17 @@ async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String
     })
 }
 
-async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggler>, String> {
+/// `named_lags` are the lags of those that the exporter named when it was last scraped.
+pub(super) async fn stragglers(
+    prometheus: &Prometheus,
+    of_run: &str,
+    named_lags: BTreeMap<String, f64>,
+) -> Result<Vec<Straggler>, String> {
     const LAG: &str = "swarmscope_straggler_lag_seconds";
     const WHILE_LIVE: &str = "swarmscope:straggler:machine";
     let each = async |query: String| prometheus.by("participant", &query).await;
-    let mean_lags = each(over_time("avg", LAG, of_run)).await?;
+    let mut mean_lags = each(over_time("avg", LAG, of_run)).await?;
+    mean_lags.extend(named_lags.clone());
     if mean_lags.is_empty() {
         return Ok(Vec::new());
     }
@@ -206,7 +211,7 @@ async fn stragglers(prometheus: &Prometheus, of_run: &str) -> Result<Vec<Straggl
     let mut stragglers = Vec::new();
     for (id, &mean_lag) in &mean_lags {
         let straggled = straggled.get(id).copied().unwrap_or(0.0);
-        if !current_lags.contains_key(id) && straggled < NOTABLE_SHARE * evaluations {
+        if !named_lags.contains_key(id) && straggled < NOTABLE_SHARE * evaluations {
             continue;
         }
         let is_own = |row: &&Row| row.label("participant") == id;

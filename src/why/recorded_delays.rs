@@ -1,9 +1,9 @@
-//! A federated run's delays, failures and participants' times, as Prometheus last scraped them.
+//! A federated run's stragglers, delays, failures and participants' times, as Prometheus last scraped them.
 
 use std::collections::BTreeMap;
 
 use super::account::{Account, Dropout};
-use super::from_prometheus::last;
+use super::from_prometheus::{last, stragglers};
 use super::prometheus::{Prometheus, Row, is};
 use crate::model::runs::{Cause, Delay, Failure, Part, Run, Split};
 use crate::views::goal::is_loss;
@@ -52,6 +52,8 @@ pub async fn add(
             splits.entry(row.label("participant").into()).or_default()[part] = Some(row.value);
         }
     }
+    let lags = ["straggler_lag_seconds", "recovered_straggler_lag_seconds"].map(series).join(" or ");
+    account.stragglers = stragglers(prometheus, &of_run, prometheus.by("participant", &lags).await?).await?;
     let ratios = prometheus.by("participant", &series("straggler_examples_ratio")).await?;
     for straggler in &mut account.stragglers {
         let id = &straggler.participant;

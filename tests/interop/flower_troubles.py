@@ -91,12 +91,12 @@ def tasks_begun(truth):
     return [(row["partition"], row["round"]) for row in read_truth(truth)]
 
 
-def run_live(lab, name, flower=None):
+def run_live(lab, name, flower=None, port=None):
     """Returns the URL of an exporter that has watched the run, its id, and the clients' records."""
     case = CASES[name]
     flower = flower or Flower(lab, case.resources is not None, "flower_troubles")
     nodes = [] if case.resources else [add_node(lab, flower, case, at) for at in range(3)]
-    url = lab.swarmscope("--flower.address", ADDRESS)
+    url = lab.swarmscope("--flower.address", ADDRESS, port=port)
     config = " ".join(f"{key}={json.dumps(value)}" for key, value in case.config.items())
     run, truth = flower.submit(config, case.resources)
     if case.config.get("trouble") == "killed":

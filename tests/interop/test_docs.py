@@ -8,7 +8,7 @@ import pytest
 from harness import BINARY, ROOT
 
 
-@pytest.mark.parametrize("page", ["flower", "formats"])
+@pytest.mark.parametrize("page", ["flower", "formats", "nvflare"])
 def test_a_pages_example_prints_what_the_page_shows(lab, page):
     text = (ROOT / f"docs/{page}.md").read_text()
     commands, shown = re.search(r"```sh\n([^`]*)```\n\n```text\n([^`]*)```", text).groups()

@@ -11,6 +11,7 @@ import pytest
 from flower_lab import ADDRESS, Flower, assert_equals_truth
 from harness import BINARY, ROOT, eventually, get, wait_until_up
 
+DURATIONS = "swarmscope_round_duration_seconds"
 RAY_ONLY_PANELS = (
     "Node CPU Usage by Component",
     "Node Memory Usage by Component",
@@ -57,14 +58,18 @@ def test_a_simulation_gives_the_servers_own_values_and_fills_rays_panels(lab):
     legacy, truth = flower.submit("legacy=true rounds=3")
     assert_equals_truth(prometheus, legacy, truth)
 
-    # A late reader gets the same values, and makes up no durations.
+    # A late reader gets the same values, and the durations that the opt-in has logged.
     late = lab.swarmscope("--flower.address", ADDRESS)
     wait_until_up(late, "flower")
-    assert "round_duration" not in get(f"{late}/metrics")
+    assert len(round_durations(late)) == 6 + 3 and round_durations(late) == round_durations(url)
     command = [BINARY, "rounds", "--flower.address", ADDRESS, "--run", run, "--format=json"]
     printed = json.loads(subprocess.check_output(command))
     assert [row["reports"] for row in printed] == [None, 4, 3, 4, 4, 4, 4]
     assert printed[3]["values"]["train/grad_norm"] == "NaN"
+
+
+def round_durations(url):
+    return {line for line in get(f"{url}/metrics").splitlines() if line.startswith(DURATIONS)}
 
 
 def load_opt_in():

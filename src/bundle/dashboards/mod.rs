@@ -5,6 +5,7 @@ mod ganglia;
 mod gpus;
 mod host;
 mod jobs;
+mod participants;
 mod queries;
 mod ranks;
 mod ray;

@@ -1,11 +1,12 @@
 //! The home dashboard. Summaries look back over the whole time range, so they outlive the run.
 
-use super::queries::{highest, labelled, line_limit, nodes};
+use super::participants;
+use super::queries::{labelled, line_limit, nodes};
 use crate::bundle::grafana::{Dashboard, Panel, Variable};
 
 pub(super) const RUN: &str = r#"run=~"$run""#;
 const METRIC: &str = r#"metric="$metric""#;
-const NO_PARTICIPANTS: &str = "The source gives nothing per participant";
+pub(super) const NO_PARTICIPANTS: &str = "The source gives nothing per participant";
 
 pub fn dashboard() -> Dashboard {
     let started = format!("max by (run) ({})", remembered("run_start_timestamp_seconds", ""));
@@ -27,9 +28,10 @@ pub fn dashboard() -> Dashboard {
         .row(107, "By round", curves())
         .row(113, "Why is it slow?", why())
         .collapsed_row(137, "Ranks", super::ranks::panels())
-        .collapsed_row(122, "Participants", participants())
-        .collapsed_row(129, "Failures", failures())
-        .collapsed_row(133, "Flower", flower())
+        .collapsed_row(146, "Participants' time and values", participants::time_and_values())
+        .collapsed_row(122, "Participants", participants::overview())
+        .collapsed_row(129, "Failures", participants::failures())
+        .collapsed_row(133, "Flower", participants::flower())
 }
 
 /// Grafana falls back on the first choice, and forgets the chosen one if there are none.
@@ -49,11 +51,11 @@ fn remembered(name: &str, matchers: &str) -> String {
     format!("last_over_time(swarmscope_{name}{{{matchers}}}[$__range])")
 }
 
-fn of_run(name: &str) -> String {
+pub(super) fn of_run(name: &str) -> String {
     remembered(name, RUN)
 }
 
-fn of_metric(name: &str) -> String {
+pub(super) fn of_metric(name: &str) -> String {
     remembered(name, &format!("{RUN}, {METRIC}"))
 }
 
@@ -67,14 +69,18 @@ fn titles(matchers: &str) -> String {
     format!("topk by (run) (1, max by (run, title) ({named} or on (run) {unnamed}))")
 }
 
-fn titled(query: &str) -> String {
+pub(super) fn titled(query: &str) -> String {
     format!("{query} * on (run) group_left (title) {}", titles(RUN))
 }
 
-/// Adds `who`: the participant's host name and the start of its id.
-fn with_host(query: &str) -> String {
-    let hosts = "topk by (participant) (1, max by (participant, hostname) \
-        (last_over_time(swarmscope_participant_info[$__range] @ end())))";
+/// Adds `who`: the participant's own name or else its host's, and the start of its id.
+pub(super) fn with_host(query: &str) -> String {
+    let latest = |name| format!("last_over_time(swarmscope_participant_{name}[$__range] @ end())");
+    let names = format!(r#"label_replace({}, "hostname", "$1", "name", "(.*)")"#, latest("name_info"));
+    let hosts = format!(
+        "topk by (participant) (1, max by (participant, hostname) ({names} or on (participant) {}))",
+        latest("info")
+    );
     let joined = format!(
         "({query}) * on (participant) group_left (hostname) {hosts} or on (participant) ({query})"
     );
@@ -262,8 +268,8 @@ fn why() -> [Panel; 8] {
         Panel::stat(title, unit, description, &query, "{{title}}").when_empty("n/a").size(6, 4)
     };
     let causes = format!(
-        "swarmscope:straggler:cause{{{RUN}}} or on (run, participant) {} or on (run, participant) {}",
-        recorded("straggler:cause").replace("}[", r#", cause!~"unexplained|unmatched"}["#),
+        "swarmscope:straggler:best_cause{{{RUN}}} or on (run, participant) {} or on (run, participant) {}",
+        recorded("straggler:best_cause").replace("}[", r#", cause!~"unexplained|unmatched"}["#),
         recorded("straggler:cause")
     );
     let lags = format!("max by (run, participant) ({})", of_run("straggler_lag_seconds"));
@@ -300,8 +306,8 @@ fn why() -> [Panel; 8] {
         Panel::table(
             "Stragglers",
             "s",
-            "Who is late persistently, and what sets its machine apart from its peers. The cause is \
-             evidence, not proof; unexplained points to more data or slower hardware.",
+            "Who is late persistently, with the part of its round that is long or with what sets its \
+             machine apart from its peers. The latter is evidence, not proof.",
             &format!("({causes}) * on (run, participant) group_left () {lags} or {ranks}"),
             &["hostname", "participant", "cause"],
             Some("Lag"),
@@ -332,125 +338,4 @@ fn why() -> [Panel; 8] {
         )
         .when_empty("None").id(121),
     ]
-}
-
-fn participants() -> [Panel; 6] {
-    let lag = format!("max by (participant) (swarmscope_participant_lag_seconds{{{RUN}}})");
-    let columns = [("lag (s)", "participant_lag_seconds"), ("round", "participant_round")];
-    let columns =
-        columns.map(|(heading, name)| labelled(&of_run(name), "metric", heading)).join(" or ");
-    let per_participant = |name: &str| highest(&format!("max by (who) ({})", with_host(name)));
-    [
-        Panel::cross_table(
-            "Latest values and lag",
-            "none",
-            "Each participant's newest round, its values, and how far behind the median it finished.",
-            &with_host(&format!("{columns} or {}", of_run("participant_value"))),
-            "who",
-            "metric",
-        )
-        .when_empty(NO_PARTICIPANTS).id(123),
-        Panel::graph("Lag", "s", "Seconds behind the median, for the latest participants. One that stays high is a straggler.")
-            .line("{{who}}", &per_participant(&lag))
-            .when_empty(NO_PARTICIPANTS).id(124),
-        Panel::timeline("Task by node", "What each node was running. Tasks shorter than the scrape interval may not show.", &with_host("swarmscope_participant_task"), "who", "task")
-            .when_empty("The source gives no tasks")
-            .size(24, 12).id(125),
-        Panel::graph("Participants online", "short", "Nodes that the manager counts as connected.")
-            .line("Online", "sum(max by (participant) (swarmscope_participant_available))")
-            .ceiling("Known", "count(max by (participant) (swarmscope_participant_available))")
-            .when_empty(NO_PARTICIPANTS)
-            .third().id(126),
-        Panel::graph("CPU, as the manager reports it", "percentunit", "For nodes that Prometheus cannot reach.")
-            .line("{{who}}", &per_participant("swarmscope_participant_cpu_usage_ratio"))
-            .when_empty("Not reported")
-            .third().id(127),
-        Panel::graph("Memory, as the manager reports it", "bytes", "For nodes that Prometheus cannot reach.")
-            .line("{{who}}", &per_participant("swarmscope_participant_memory_used_bytes"))
-            .when_empty("Not reported")
-            .third().id(128),
-    ]
-}
-
-fn failures() -> [Panel; 3] {
-    let table = |title, description, name, label| {
-        Panel::table(
-            title,
-            "short",
-            description,
-            &titled(&of_run(name)),
-            &["title", label],
-            Some("Count"),
-        )
-    };
-    [
-        table(
-            "Failed tasks",
-            "A run can go on after some of its tasks fail.",
-            "run_task_failures_total",
-            "task",
-        )
-        .id(130),
-        table(
-            "Errors",
-            "Errors that the manager recorded. Its own log has their text.",
-            "run_errors_total",
-            "kind",
-        )
-        .id(131),
-        Panel::table(
-            "Offline participants",
-            "none",
-            "Nodes that have left or stopped sending heartbeats.",
-            &with_host("swarmscope_participant_available == 0"),
-            &["hostname", "participant"],
-            None,
-        )
-        .id(132),
-    ]
-    .map(|panel| panel.when_empty("None").third())
-}
-
-fn flower() -> [Panel; 3] {
-    let clients = format!(
-        r#"label_join({}, "line", " ", "phase", "outcome", "title")"#,
-        titled(&of_run("round_clients"))
-    );
-    let failures = labelled(&of_run("participant_failures_total"), "direction", "failures");
-    let per_client = with_host(&format!("{} or {failures}", of_run("participant_bytes_total")));
-    [
-        Panel::by_round(
-            "Clients per round",
-            "short",
-            "Clients sampled, succeeded and failed in each phase.",
-            &clients,
-        )
-        .when_empty("Flower only")
-        .id(134),
-        Panel::stat(
-            "Traffic",
-            "bytes",
-            "What the SuperLink sent and received. A simulation counts none.",
-            &format!(
-                "sum by (direction) (max by (run, direction) ({}))",
-                of_run("run_bytes_total")
-            ),
-            "{{direction}}",
-        )
-        .showing_both()
-        .when_empty("Not counted")
-        .size(8, 8)
-        .id(135),
-        Panel::cross_table(
-            "Bytes and failures by client",
-            "short",
-            "Model bytes that the server sent and received, and failed requests.",
-            &per_client,
-            "who",
-            "direction",
-        )
-        .when_empty("Needs swarmscope_flower.py")
-        .id(136),
-    ]
-    .map(Panel::third)
 }

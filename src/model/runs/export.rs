@@ -216,6 +216,9 @@ impl Writer {
                 self.out.push(&f::PARTICIPANT_VALUE, &labels, value);
             }
         }
-        timing_series::write_splits(run, &mut self.out);
+        // These get only what the curves leave, so that they never make those thinner.
+        if self.detail.is_some() {
+            timing_series::write_splits(run, &mut self.out);
+        }
     }
 }

@@ -101,6 +101,8 @@ crate::metrics::families! {
         "Each participant of a live run, with its host name in lower case and split at the first dot.";
     STRAGGLER_LAG: Gauge "swarmscope_straggler_lag_seconds" [run, participant]
         "A straggler's mean lag in its last 10 rounds. Other participants have no series.";
+    RECOVERED_LAG: Gauge "swarmscope_recovered_straggler_lag_seconds" [run, participant]
+        "The same for one that is no straggler any more, from when it last was one.";
     STRAGGLER_EXAMPLES: Gauge "swarmscope_straggler_examples_ratio" [run, participant]
         "A straggler's count of examples, divided by the typical participant's.";
     PARTICIPANT_DROPOUTS: Counter "swarmscope_participant_dropouts_total" [run, participant, kind]

@@ -1,5 +1,7 @@
 //! Participants' timing, failures and causes of delay as series.
 
+use std::collections::BTreeSet;
+
 use super::{Cause, Failure, Member, ParticipantLabels, Run, Snapshot, families as f};
 use crate::metrics::Budget;
 
@@ -24,15 +26,20 @@ pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
         return;
     }
     let labels = ParticipantLabels::new(run, all);
+    let mut stragglers = BTreeSet::new();
     for delay in delays.iter().take(MOST_DELAYS) {
         let participant = delay.participant.as_deref().unwrap_or("");
         let name = labels.of(participant);
         out.push(&f::RUN_DELAY, &[id, delay.cause.label(), participant, &name], delay.seconds);
-        if let (Cause::MoreData | Cause::Compute | Cause::Unexplained, Some(at)) =
-            (delay.cause, run.members.find(participant))
-        {
-            let ratio = run.examples_ratio(&run.members[at]);
-            out.push(&f::STRAGGLER_EXAMPLES, &[id, participant], ratio);
+        if delay.cause != Cause::Dropout {
+            stragglers.extend(delay.participant.as_deref().and_then(|own| run.members.find(own)));
+        }
+    }
+    for at in stragglers {
+        let (labels, member) = ([id, run.members.name(at)], &run.members[at]);
+        out.push(&f::STRAGGLER_EXAMPLES, &labels, run.examples_ratio(member));
+        if run.straggler_lag(member).is_none() {
+            out.push(&f::RECOVERED_LAG, &labels, member.timing.straggling_lag());
         }
     }
 }

@@ -1,7 +1,7 @@
-//! Fuzzes Trainer's state, MLflow's metric files and hyperparameters, and the joining of two logs.
+//! Fuzzes Trainer's state, MLflow's metric files, NVFlare's lines and hyperparameters, and the joining of two logs.
 
 use super::merge::{Pair, join};
-use crate::format::{hyperparameters, mlflow, trainer_state};
+use crate::format::{hyperparameters, mlflow, nvflare, trainer_state};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
 use crate::model::runs::{Feed, MAX_PARAMS, liveness};
@@ -18,5 +18,6 @@ pub fn run(data: &[u8]) {
     liveness::judge(&mut run);
     let feed = Feed::alone(&skips);
     feed.publish("run", &mut run);
+    feed.publish("job", &mut nvflare::fuzz(&text, &skips));
     assert_scrapable(feed.export(50_000));
 }
