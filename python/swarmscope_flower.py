@@ -255,7 +255,7 @@ class _LinkWatcher:
     """
 
     def __init__(self, grid: Any, current: threading.local) -> None:
-        client = grid._runtime_client if hasattr(type(grid), "_runtime_client") else grid._stub
+        client = grid._runtime_client
         request = importlib.import_module("flwr.proto.message_pb2").PullObjectRequest
         self.object_request = request(node=grid.node, run_id=grid.run.run_id)
         self.list_request: Any = None
@@ -298,7 +298,9 @@ class _LinkWatcher:
             return
         with self.changed:
             for one in request.message_ids:
-                exchange.transfers[one] = _Transfer(*(_Moment(exchange.sent_at) for _ in "ab"))
+                exchange.transfers[one] = _Transfer(
+                    downloaded=_Moment(exchange.sent_at), listed=_Moment(exchange.sent_at)
+                )
             self.transfers |= exchange.transfers
             self.list_request = request
             if not self.threads:
@@ -438,7 +440,7 @@ class _WorkerWatcher:
 
         def process(backend: Any, message: Any, context: Any) -> Any:
             # A worker's first task also starts its process, and usually loads the data set.
-            task = {"started_at": time.time(), "warm_up": not hasattr(self.worker, "is_warm")}
+            task: Row = {"started_at": time.time(), "warm_up": not hasattr(self.worker, "is_warm")}
             self.worker.is_warm = True
             with self.lock, contextlib.suppress(Exception):
                 for tasks in self.tasks.values():

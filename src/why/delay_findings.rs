@@ -65,10 +65,9 @@ pub(super) fn seen(cause: Cause, straggler: &Straggler, account: &Account) -> Op
             examples.unwrap_or("more than".into()),
             took(Part::Compute)
         ),
-        (Cause::Compute, Some(examples)) => format!(
-            "Its work takes {}, with {examples} the examples.",
-            took(Part::Compute)
-        ),
+        (Cause::Compute, Some(examples)) => {
+            format!("Its work takes {}, with {examples} the examples.", took(Part::Compute))
+        }
         (Cause::Compute, None) => format!(
             "Its work takes {}. Without a count of its examples, more data cannot be told from a \
              slower machine.",

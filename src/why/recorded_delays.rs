@@ -52,8 +52,10 @@ pub async fn add(
             splits.entry(row.label("participant").into()).or_default()[part] = Some(row.value);
         }
     }
-    let lags = ["straggler_lag_seconds", "recovered_straggler_lag_seconds"].map(series).join(" or ");
-    account.stragglers = stragglers(prometheus, &of_run, prometheus.by("participant", &lags).await?).await?;
+    let lags =
+        ["straggler_lag_seconds", "recovered_straggler_lag_seconds"].map(series).join(" or ");
+    account.stragglers =
+        stragglers(prometheus, &of_run, prometheus.by("participant", &lags).await?).await?;
     let ratios = prometheus.by("participant", &series("straggler_examples_ratio")).await?;
     for straggler in &mut account.stragglers {
         let id = &straggler.participant;

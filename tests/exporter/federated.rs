@@ -64,7 +64,10 @@ fn secure_aggregation_keeps_the_users_metrics_and_counts_the_masked_model() {
     let flags = ["--flower.log", &recording("simulation-compute-secagg")];
     let own = rounds(&[&flags[..], &["--participants"]].concat());
     let names = Vec::from_iter(own[0]["values"].as_object().unwrap().keys().map(String::as_str));
-    assert_eq!(names, ["evaluate/loss", "evaluate/num_examples", "train/loss", "train/num_examples"]);
+    assert_eq!(
+        names,
+        ["train/loss", "train/num_examples", "evaluate/loss", "evaluate/num_examples"]
+    );
     // Three clients each send 125 numbers of 8 bytes.
     assert!(rounds(&flags).iter().all(|row| row["bytes"]["received"].as_u64() > Some(3000)));
 }
@@ -73,7 +76,10 @@ fn secure_aggregation_keeps_the_users_metrics_and_counts_the_masked_model() {
 fn the_strategy_and_the_run_config_are_hyperparameters() {
     let params = &json("nodes-more-data", "runs")[0]["params"];
     let wanted = ["strategy", "strategy/proximal_mu", "trouble", "rounds", "api-token"];
-    assert_eq!(json!(wanted.map(|name| &params[name])), json!(["FedProx", 0.25, "more_data", 3, null]));
+    assert_eq!(
+        json!(wanted.map(|name| &params[name])),
+        json!(["FedProx", 0.25, "more_data", 3, null])
+    );
     assert_eq!(json("nodes-compute-legacy", "runs")[0]["params"]["strategy"], "FedAvg");
 }
 
@@ -90,12 +96,20 @@ fn the_weighted_mean_is_the_strategys_own_and_the_plain_one_differs() {
 fn a_name_may_lack_its_prefix_where_only_one_fits() {
     let folder = tempfile::tempdir().unwrap();
     for run in ["a/lr", "b/lr", "b/seed"] {
-        write(folder.path().join(run).join("log.csv"), "step,train/loss,val/loss,val/acc\n1,1,1,1\n");
+        write(
+            folder.path().join(run).join("log.csv"),
+            "step,train/loss,val/loss,val/acc\n1,1,1,1\n",
+        );
     }
-    let ask = |command: &[&str]| finish(swarmscope(command).args(["--runs.dir", text(folder.path())]));
+    let ask =
+        |command: &[&str]| finish(swarmscope(command).args(["--runs.dir", text(folder.path())]));
     assert!(ask(&["rounds", "--run", "seed"]).stdout.contains("b/seed"));
     assert!(ask(&["runs", "--sort", "acc"]).stdout.contains("best val/acc"));
-    assert!(ask(&["rounds", "--run", "lr"]).stderr.contains("several runs match `lr`; give --run one of: a/lr, b/lr"));
+    assert!(
+        ask(&["rounds", "--run", "lr"])
+            .stderr
+            .contains("several runs match `lr`; give --run one of: a/lr, b/lr")
+    );
     assert!(ask(&["runs", "--sort", "loss"]).stderr.contains("one of: train/loss, val/loss"));
 }
 
@@ -105,7 +119,8 @@ fn the_lists_ask_the_running_exporter_when_given_no_source() {
     let sources = ["--flower.log", &log, "--runs.dir", text(&folder)];
     let exporter = Exporter::start(&mut swarmscope(&sources));
     let address = exporter.address.clone();
-    let from_exporter = |command: &[&str]| finish(swarmscope(command).args(["--web.listen-address", &address]));
+    let from_exporter =
+        |command: &[&str]| finish(swarmscope(command).args(["--web.listen-address", &address]));
     for command in [
         &["runs", "--sort", "accuracy"][..],
         &["rounds", "--format=json"],
@@ -113,7 +128,11 @@ fn the_lists_ask_the_running_exporter_when_given_no_source() {
         &["nodes", "--run", "nodes-errors.log"],
     ] {
         let (asked, read) = (from_exporter(command), finish(swarmscope(command).args(sources)));
-        assert!(asked.stdout.lines().count() > 3 && asked.stdout == read.stdout, "{}", asked.stderr);
+        assert!(
+            asked.stdout.lines().count() > 3 && asked.stdout == read.stdout,
+            "{}",
+            asked.stderr
+        );
     }
     assert_eq!(from_exporter(&["nodes", "--run", "slow"]).stdout.lines().count(), 4);
     assert!(from_exporter(&["nodes", "--run", "none"]).stderr.contains("no run matches `none`"));

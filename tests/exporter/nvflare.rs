@@ -38,7 +38,10 @@ fn production_job(job: &Path, log: &str, rounds: &str) {
 fn a_finished_job_is_one_run_with_its_own_values_and_its_slow_site() {
     let folder = fixture("nvflare/slow");
     let [run] = &ask("runs", &folder).as_array().unwrap().clone()[..] else { panic!("one run") };
-    assert_eq!(json!([run["name"], run["state"], run["params"]["strategy"]]), json!(["toy", "completed", "FedAvg"]));
+    assert_eq!(
+        json!([run["name"], run["state"], run["params"]["strategy"]]),
+        json!(["toy", "completed", "FedAvg"])
+    );
     let printed = rounds(&["--runs.dir", text(&folder)]);
     for (line, row) in recorded(&format!("simulate_job/{ROUNDS}")).lines().zip(&printed) {
         let own: Value = serde_json::from_str(line).unwrap();
@@ -83,6 +86,7 @@ fn a_value_that_nvflare_left_out_as_not_finite_shows_as_nan() {
     let line = json!({"round": 0, "aggregated_metrics": loss, "sites": [{"name": "a", "metrics": loss}], "skipped_metrics": skipped});
     production_job(folder.path(), "", &format!("not JSON\n{line}"));
     let rows = rounds(&["--runs.dir", text(folder.path()), "--participants"]);
-    let losses = Vec::from_iter(rows.iter().map(|row| json!([row["participant"], row["values"]["loss"]])));
+    let losses =
+        Vec::from_iter(rows.iter().map(|row| json!([row["participant"], row["values"]["loss"]])));
     assert_eq!(losses, [json!(["a", 0.5]), json!(["b", "NaN"])]);
 }

@@ -120,7 +120,9 @@ def run_live(lab, name, flower=None, port=None):
 def add_node(lab, flower, case, partition):
     if partition != case.culprit or not (case.download or case.upload):
         return flower.add_supernode(partition)
-    rates = [KILOBYTES * 1000 // seconds if seconds else 0 for seconds in (case.download, case.upload)]
+    rates = [
+        KILOBYTES * 1000 // seconds if seconds else 0 for seconds in (case.download, case.upload)
+    ]
     lab.start(sys.executable, RIGS / "slow_link.py", 8001, ADDRESS.split(":")[1], *rates)
     return flower.add_supernode(partition, "127.0.0.1:8001")
 

@@ -76,7 +76,8 @@ pub(super) fn titled(query: &str) -> String {
 /// Adds `who`: the participant's own name or else its host's, and the start of its id.
 pub(super) fn with_host(query: &str) -> String {
     let latest = |name| format!("last_over_time(swarmscope_participant_{name}[$__range] @ end())");
-    let names = format!(r#"label_replace({}, "hostname", "$1", "name", "(.*)")"#, latest("name_info"));
+    let names =
+        format!(r#"label_replace({}, "hostname", "$1", "name", "(.*)")"#, latest("name_info"));
     let hosts = format!(
         "topk by (participant) (1, max by (participant, hostname) ({names} or on (participant) {}))",
         latest("info")

@@ -145,7 +145,8 @@ impl NvflareJob {
 /// Reads each line both as the log's and as a round's metrics.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(text: &str, skips: &Skips) -> Run {
-    let (mut run, mut log) = (Run::draft(String::new(), skips.clone()), JobLog::new(text.len().is_multiple_of(2)));
+    let (mut run, mut log) =
+        (Run::draft(String::new(), skips.clone()), JobLog::new(text.len().is_multiple_of(2)));
     for line in text.lines() {
         log.take(line, &mut run);
         metrics::take(line, &mut run);

@@ -22,6 +22,4 @@ recipe = NumpyFedAvgRecipe(
     train_args=options.client,
 )
 add_experiment_tracking(recipe, tracking_type="tensorboard")
-recipe.execute(
-    SimEnv(num_clients=3, num_threads=options.threads, workspace_root=options.workspace)
-)
+recipe.execute(SimEnv(num_clients=3, num_threads=options.threads, workspace_root=options.workspace))

@@ -87,14 +87,19 @@ fn a_task_that_was_seen_running_tells_a_late_start_from_long_work() {
     let cause = |start: f64| {
         let mut rig = Rig::new();
         for round in 0..4 {
-            let row = |node, state, at: f64| (round, "train", node, state, f64::from(round) * 10.0 + at);
+            let row =
+                |node, state, at: f64| (round, "train", node, state, f64::from(round) * 10.0 + at);
             let starts = [("a", 0.0), ("b", 0.0), ("late", start)];
             rig.list(round, &starts.map(|(node, at)| row(node, State::Running, at)));
             let ends = [("a", 3.0), ("b", 3.0), ("late", 10.0)];
             rig.list(round + 1, &ends.map(|(node, at)| row(node, State::Completed, at)));
         }
         let delays = rig.runs.lock().run("r").settled_copy().delays();
-        Vec::from_iter(delays.into_iter().map(|one| (one.cause.label(), one.participant.unwrap(), one.seconds)))
+        Vec::from_iter(
+            delays
+                .into_iter()
+                .map(|one| (one.cause.label(), one.participant.unwrap(), one.seconds)),
+        )
     };
     assert_eq!(cause(0.0), [("compute", "late".into(), 28.0)]);
     assert_eq!(cause(7.0), [("queued", "late".into(), 28.0)]);
