@@ -2,6 +2,8 @@
 //! the metric names. `docs/architecture.md` says which folder may import which.
 
 mod app;
+#[cfg(target_os = "linux")]
+mod attach;
 mod bundle;
 mod cli;
 mod clock;

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::app::{App, Failure, Purpose};
-use crate::config::{self, Config, parse_duration};
-use crate::exec::{self, Plan, ReportFile, Watch, choose_cpus, choose_gpus};
+use crate::config::{self, Config, TokenSource, parse_duration};
+use crate::exec::{self, Plan, ReportFile, URL_VARIABLE, Webhook, choose_cpus, choose_gpus};
 use crate::views::resources::Resources;
 use crate::views::visible_gpus::confining_to;
 
@@ -20,15 +21,21 @@ pub fn command() -> Command {
         |text: &str| parse_duration(text).ok_or("use a duration such as 500ms, 5s or 1m");
     Command::new("exec")
         .about("Run a command on chosen cores or GPUs, and report what it used")
-        .args(
-            config::flags()
-                .filter(|flag| ["ranks.dir", "ranks.hang-after"].contains(&flag.get_id().as_str())),
-        )
+        .args(config::flags().filter(|flag| {
+            ["ranks.dir", "ranks.hang-after", "notify.url-file"].contains(&flag.get_id().as_str())
+        }))
         .args([
             Arg::new("why")
                 .long("why")
                 .action(ArgAction::SetTrue)
                 .help("Explain a PyTorch job when it hangs and when it ends"),
+            option(
+                "on-hang",
+                "ACTION",
+                "`end` ends an attempt that hangs for certain, which then counts as failed",
+            )
+            .value_parser(["report", "end"])
+            .default_value("report"),
             option("cpus", "LIST", "Run on these CPUs, such as 0-3,8").conflicts_with("cores"),
             option("cores", "N", "Run on this many CPUs, the least busy ones")
                 .value_parser(value_parser!(usize)),
@@ -59,7 +66,10 @@ pub fn command() -> Command {
 
 pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let (ranks, explains) = (config.ranks.clone(), matches.get_flag("why"));
-    let probes = explains || ranks.folder.is_some();
+    let ends_hangs = matches.get_one::<String>("on-hang").is_some_and(|action| action == "end");
+    let url = TokenSource::file_or_variable(config.notify_url_file.as_deref(), URL_VARIABLE);
+    let webhook = Webhook::new(&url.unwrap_or(TokenSource::None)).map_err(Failure::Settings)?;
+    let probes = explains || ends_hangs || ranks.folder.is_some() || webhook.is_some();
     // The command's own use of the host is measured by process, so only evidence needs the rest.
     config.host.disabled |= !probes;
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
@@ -80,6 +90,10 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
         gpus,
         retries: matches.get_one("retries").copied().unwrap_or_default(),
         retry_delay: matches.get_one("retry-delay").copied().unwrap_or_default(),
+        ranks,
+        explains,
+        ends_hangs,
+        webhook: webhook.map(Arc::new),
     };
     let unwritable =
         |path: &PathBuf, error| format!("cannot write {}: {error}; check --report", path.display());
@@ -91,8 +105,7 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     };
     let report_file = matches.get_one::<PathBuf>("report").map(open).transpose()?;
 
-    let watch = probes.then(|| Watch::start(&ranks, explains, &reading.faults)).flatten();
-    let report = exec::run(&plan, resources.gpus, gatherer, watch)?;
+    let report = exec::run(&plan, resources.gpus, gatherer, &reading.faults)?;
     exec::say(&report.summary());
     if let Some((path, file)) = report_file
         && let Err(error) = file.write(&report)

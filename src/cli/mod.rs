@@ -1,11 +1,14 @@
 //! Arguments in, exit status out.
 
+#[cfg(target_os = "linux")]
+mod attach;
 mod check;
 #[cfg(unix)]
 mod exec;
 mod exporter;
 mod health;
 mod init;
+mod job;
 mod lists;
 mod logging;
 mod manual;
@@ -51,6 +54,8 @@ fn command() -> Command {
         subcommand("nodes", "List participants, workers and waiting jobs")
             .args(lists::nodes_args()),
         subcommand("why", "Explain why a run is slow or stuck, and what it cost").args(why::args()),
+        subcommand("job", "Show what a Slurm job, a pod or a container asked for and used")
+            .args(job::args()),
         subcommand("resources", "Show the CPUs, memory and GPUs that this process may use")
             .args(resources::args()),
         subcommand("init", "Write the Prometheus, Grafana, systemd and Compose files")
@@ -97,6 +102,7 @@ fn run() -> Result<ExitCode, Failure> {
         "probe" => probe::run(&config),
         "resources" => resources::run(config, matches),
         "why" => why::run(config, matches),
+        "job" => job::run(&config, matches),
         "demo" => serve::demo(config),
         _ => serve::run(config),
     }

@@ -1,11 +1,14 @@
 //! Results go to stdout.
 
 use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches};
+use serde::Serialize;
 
+use super::terminal;
 use crate::app::Failure;
-use crate::output::Format;
+use crate::output::{Format, Screen};
 
 pub fn format_arg() -> Arg {
     let formats = Arg::new("format").long("format").value_parser(["table", "csv", "json"]);
@@ -25,6 +28,19 @@ pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result
         ))),
         _ => Ok(()),
     }
+}
+
+/// Prints an answer in the format that was asked for.
+pub fn json_or_text(
+    matches: &ArgMatches,
+    answer: &impl Serialize,
+    write_text: impl FnOnce(&mut dyn Write, Option<Screen>) -> io::Result<()>,
+) -> Result<ExitCode, Failure> {
+    to_stdout(|out| match format(matches) {
+        Format::Json => writeln!(out, "{:#}", serde_json::json!(answer)),
+        _ => write_text(out, terminal::screen()),
+    })?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn format(matches: &ArgMatches) -> Format {

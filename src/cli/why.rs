@@ -6,55 +6,117 @@ use std::sync::Arc;
 
 use clap::{Arg, ArgMatches};
 
-use super::{logging, stdout, terminal, watch};
+use super::{logging, stdout, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
 use crate::io::Pulse;
 use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 use crate::model::runs::{Run, choose_runs};
-use crate::output::Format;
 use crate::source::ranks::{self, Catalog, JobReader, Reach};
 use crate::supervisor::HEALTH_LOG;
-use crate::why::{self, Account, Prometheus};
+use crate::why::{self, Account, Comparison, Profile, Prometheus};
 
-pub fn args() -> [Arg; 2] {
-    let run = Arg::new("run").long("run").value_name("RUN");
-    [
-        run.help("In place of the newest run: an id, the start of one, or a name"),
-        stdout::format_arg().value_parser(["table", "json"]).help("json keeps every digit"),
+pub fn args() -> Vec<Arg> {
+    let option = |name, value| Arg::new(name).long(name).value_name(value);
+    vec![
+        option("run", "RUN").help("In place of the newest run: an id, the start of one, or a name"),
+        option("against", "RUN").help("Say what has changed since this run"),
+        #[cfg(target_os = "linux")]
+        option("pid", "PID")
+            .help("Explain a running Python job that has no probe, by its launcher or any rank")
+            .value_parser(clap::value_parser!(u32))
+            .conflicts_with_all(["run", "against"]),
+        format_arg(),
     ]
 }
 
+pub fn format_arg() -> Arg {
+    stdout::format_arg().value_parser(["table", "json"]).help("json keeps every digit")
+}
+
 enum Answer {
-    Job(Box<Judged>),
-    Run(Box<Account>),
+    Job(Arc<Judged>),
+    /// With the run as its source gives it, unless only Prometheus was asked.
+    Run(Box<Account>, Option<Arc<Run>>),
+}
+
+/// Why there is no answer.
+enum NoAnswer {
+    /// No source was given, and the default Prometheus had none.
+    NothingToAsk(String),
+    Failed(Failure),
+}
+
+impl From<Failure> for NoAnswer {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<NoAnswer> for Failure {
+    fn from(none: NoAnswer) -> Self {
+        match none {
+            NoAnswer::NothingToAsk(why) => Self::Runtime(why),
+            NoAnswer::Failed(failure) => failure,
+        }
+    }
+}
+
+impl Answer {
+    fn profile(self) -> Profile {
+        match self {
+            Self::Job(judged) => Profile::of_job(judged),
+            Self::Run(account, run) => Profile::of_run(*account, run.as_deref()),
+        }
+    }
 }
 
 pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     logging::start(&config, &[HEALTH_LOG]);
-    let answer = find_answer(config, matches.get_one::<String>("run").map(String::as_str))?;
-    stdout::to_stdout(|out| match (answer, stdout::format(matches)) {
-        (Answer::Job(judged), Format::Json) => {
-            writeln!(out, "{:#}", serde_json::json!(Account::of_job(&judged)))
+    #[cfg(target_os = "linux")]
+    if let Some(&pid) = matches.get_one("pid") {
+        return super::attach::explain(&config, pid, matches);
+    }
+    let [wanted, against] =
+        ["run", "against"].map(|name| matches.get_one::<String>(name).map(String::as_str));
+    let answer = match find_answer(config.clone(), wanted) {
+        #[cfg(target_os = "linux")]
+        Err(NoAnswer::NothingToAsk(why)) if wanted.or(against).is_none() => {
+            return super::attach::explain_own_jobs(&config, &why, matches);
         }
-        (Answer::Run(account), Format::Json) => writeln!(out, "{:#}", serde_json::json!(account)),
-        (Answer::Job(judged), _) => why::write_job(out, &judged, terminal::screen()),
-        (Answer::Run(account), _) => why::write(out, &account, terminal::screen()),
-    })?;
-    Ok(ExitCode::SUCCESS)
+        answer => answer?,
+    };
+    if against.is_some() {
+        let old = find_answer(config, against)?;
+        let comparison =
+            Comparison::new(answer.profile(), old.profile()).map_err(Failure::Settings)?;
+        return stdout::json_or_text(matches, &comparison, |out, screen| {
+            comparison.write(out, screen)
+        });
+    }
+    match answer {
+        Answer::Job(judged) => {
+            stdout::json_or_text(matches, &Account::of_job(&judged), |out, screen| {
+                why::write_job(out, &judged, screen)
+            })
+        }
+        Answer::Run(account, _) => {
+            stdout::json_or_text(matches, &account, |out, screen| why::write(out, &account, screen))
+        }
+    }
 }
 
 /// A Prometheus that is named is asked. Otherwise ranks come first, and then the other sources, whose
 /// run the default Prometheus may know more of.
-fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, Failure> {
+fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAnswer> {
     let from_prometheus = |config: &Config| {
         let account =
             ask_prometheus(config, async |prometheus| Account::read(prometheus, wanted).await);
-        account.map(|account| Answer::Run(account.into()))
+        account.map(|account| Answer::Run(account.into(), None))
     };
     if config.given.contains_key("prometheus.address") {
-        return from_prometheus(&config);
+        return Ok(from_prometheus(&config)?);
     }
     let mut first_failure = None;
     if let Some(root) = config.ranks.folder.take() {
@@ -69,16 +131,22 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, Failu
             let known = ask_prometheus(&config, async |prometheus| {
                 Account::read_same_run(prometheus, &run, has_unique_id).await
             });
-            Ok(Answer::Run(known.ok().flatten().unwrap_or(own).into()))
+            Ok(Answer::Run(known.ok().flatten().unwrap_or(own).into(), Some(run)))
         }
-        Ok(None) => first_failure.map_or_else(|| from_prometheus(&config), Err),
+        Ok(None) => match first_failure {
+            Some(failure) => Err(failure.into()),
+            None => from_prometheus(&config).map_err(|failure| match failure {
+                Failure::Runtime(why) => NoAnswer::NothingToAsk(why),
+                failure => failure.into(),
+            }),
+        },
         // A manager drops old runs, and its ids are unique. A file's id may be any other file's.
         Err(failure) => {
             let is_manager = ["manta.address", "flower.address"]
                 .iter()
                 .any(|flag| config.given.contains_key(*flag));
             let known = wanted.filter(|_| is_manager).and_then(|_| from_prometheus(&config).ok());
-            known.ok_or(first_failure.unwrap_or(failure))
+            Ok(known.ok_or(first_failure.unwrap_or(failure))?)
         }
     }
 }
@@ -133,7 +201,7 @@ fn ask_sources(
     Ok(Some((Account::of_run(runs[0], &all), runs[0].clone())))
 }
 
-fn ask_prometheus<T>(
+pub fn ask_prometheus<T>(
     config: &Config,
     ask: impl AsyncFn(&Prometheus) -> Result<T, String>,
 ) -> Result<T, Failure> {

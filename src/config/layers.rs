@@ -130,7 +130,9 @@ fn given_value(
 }
 
 fn mistyped_variables() -> Vec<String> {
-    let known: Vec<_> = all_settings().map(Setting::variable).collect();
+    // A secret has no flag, and so is no setting.
+    let known: Vec<_> =
+        all_settings().map(Setting::variable).chain(["SWARMSCOPE_NOTIFY_URL".into()]).collect();
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let warning = |name: String| {
         let (meant, likeness) = nearest(&name, known.iter().map(String::as_str));

@@ -76,6 +76,7 @@ pub struct Config {
     pub condor: CondorConfig,
     pub discovery: DiscoveryConfig,
     pub prometheus: EndpointSettings,
+    pub notify_url_file: Option<PathBuf>,
     pub thresholds: Thresholds,
     pub ignored_faults: Vec<String>,
     pub series_limit: usize,

@@ -231,7 +231,9 @@ settings! { SETTINGS:
     "sd.allow", List("PATTERNS"), "", "Only these of a source's hosts become targets, such as `gpu*.lab`",
         |c, v| c.discovery.allow = v.each(|item| HostPattern::parse(item.text()))?.concat();
 
-    "prometheus.address", One("ADDRESS"), "127.0.0.1:9090", "The Prometheus that `why` asks",
+    "notify.url-file", One("FILE"), "", "File holding the URL that `exec` posts a job's trouble to; or set SWARMSCOPE_NOTIFY_URL",
+        |c, v| c.notify_url_file = Some(v.path()?);
+    "prometheus.address", One("ADDRESS"), "127.0.0.1:9090", "The Prometheus that `why` and `job` ask",
         |c, v| c.prometheus.address = Some(Address::parse(v.text())?);
     "prometheus.user", One("NAME"), "", "User for basic auth; the token is then the password",
         |c, v| c.prometheus.user = Some(v.text().to_owned());

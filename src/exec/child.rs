@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::process::Command;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use rustix::process::{WaitOptions, wait};
@@ -12,10 +12,13 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Origin;
 
+use super::descendants::Descendants;
 use super::signals::{self, STOP_SIGNALS, is_time_limit};
-use super::{Plan, placement, say};
+use super::{Plan, placement, say, survivors, webhook};
 
 const SIGNAL_BASE: i32 = 128;
+/// The status of an attempt that was ended for a hang, as `timeout` gives it.
+const HUNG_STATUS: i32 = 124;
 
 /// How an attempt ended.
 #[derive(Clone, Default)]
@@ -27,6 +30,8 @@ pub struct Ending {
     pub pid: Option<u32>,
     /// The signal that told us to stop meanwhile.
     pub stop_signal: Option<i32>,
+    /// How long the attempt took.
+    pub seconds: Option<f64>,
 }
 
 impl Ending {
@@ -44,7 +49,22 @@ impl Ending {
 }
 
 /// Runs one attempt after another, and receives our signals meanwhile.
-pub struct Runner(Receiver<Origin>);
+pub struct Runner(Receiver<Event>, Sender<Event>);
+
+enum Event {
+    Signal(Origin),
+    /// The attempt of this number hangs for certain.
+    Hang(u32),
+}
+
+/// Has the runner end an attempt.
+pub struct HangAlarm(Sender<Event>);
+
+impl HangAlarm {
+    pub fn raise(&self, attempt: u32) {
+        self.0.send(Event::Hang(attempt)).ok();
+    }
+}
 
 impl Runner {
     pub fn new() -> io::Result<Self> {
@@ -53,20 +73,29 @@ impl Runner {
         nix::sys::prctl::set_child_subreaper(true)?;
         let mut signals = SignalsInfo::<WithOrigin>::new(signals::relayed().chain([SIGCHLD]))?;
         let (sender, receiver) = mpsc::channel();
-        std::thread::Builder::new()
-            .spawn(move || signals.forever().try_for_each(|origin| sender.send(origin)))?;
-        Ok(Self(receiver))
+        let own = sender.clone();
+        std::thread::Builder::new().spawn(move || {
+            signals.forever().all(|origin| own.send(Event::Signal(origin)).is_ok())
+        })?;
+        Ok(Self(receiver, sender))
+    }
+
+    pub fn alarm(&self) -> HangAlarm {
+        HangAlarm(self.1.clone())
     }
 
     /// `on_stop` is called before a signal to stop is passed on.
     pub fn run(
         &self,
         plan: &Plan,
+        attempt: u32,
+        descendants: &Descendants,
         probe: impl Iterator<Item = (OsString, OsString)>,
         on_stop: impl Fn(),
     ) -> Ending {
         let mut command = Command::new(&plan.command[0]);
         command.args(&plan.command[1..]).envs(plan.environment.iter().cloned().chain(probe));
+        command.env_remove(webhook::URL_VARIABLE);
         let child = match placement::on_cpus(plan.cpus.as_deref(), || command.spawn()) {
             Ok(child) => child.id() as i32,
             Err(error) => {
@@ -81,7 +110,20 @@ impl Runner {
             }
         };
         let (mut stop_signal, mut time_limit, mut exit) = (None, None, None);
-        while let Ok(origin) = self.0.recv() {
+        while let Ok(event) = self.0.recv() {
+            let origin = match event {
+                Event::Signal(origin) => origin,
+                // A command that has been told to stop may be saving its work.
+                Event::Hang(own) if own != attempt || stop_signal.is_some() => continue,
+                Event::Hang(_) => {
+                    let stop_signal = survivors::end(descendants, self, "of the hung attempt");
+                    let by_stop = stop_signal.map(|signal| Ending::by_signal(signal, false));
+                    return Ending {
+                        stop_signal,
+                        ..by_stop.unwrap_or(Ending::by_code(HUNG_STATUS, true))
+                    };
+                }
+            };
             if STOP_SIGNALS.contains(&origin.signal) && stop_signal.replace(origin.signal).is_none()
             {
                 on_stop();
@@ -120,11 +162,13 @@ impl Runner {
     /// Returns the signal that cut the wait short, if one did.
     pub fn sleep(&self, duration: Duration) -> Option<i32> {
         let started = Instant::now();
-        let signals = std::iter::from_fn(|| {
+        let events = std::iter::from_fn(|| {
             self.0.recv_timeout(duration.saturating_sub(started.elapsed())).ok()
         });
-        signals
-            .map(|origin| origin.signal)
+        events
+            .filter_map(
+                |event| if let Event::Signal(origin) = event { Some(origin.signal) } else { None },
+            )
             .find(|&signal| STOP_SIGNALS.contains(&signal) || is_time_limit(signal))
     }
 }

@@ -93,6 +93,7 @@ impl ExitLog {
                 continue;
             }
             exit.stop_signal = ending.stop_signal;
+            exit.command_seconds = exit.command_seconds.or(ending.seconds);
             exit.command_status = Some(ending.code).filter(|_| !rank.is_alive());
             if Some(rank.identity.pid) == ending.pid {
                 exit.status = Some(ending.signal.map_or(ending.code, |signal| -signal));

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::watch::Cue;
+use super::watcher::Cue;
 use crate::gather::Gatherer;
 use crate::model::hardware::Gpu;
 use crate::source::gpu::MIN_INTERVAL;

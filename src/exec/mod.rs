@@ -7,7 +7,9 @@ mod exit_log;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gpus;
+mod guard;
 mod machine_log;
+mod notices;
 mod placement;
 pub mod probe;
 mod records;
@@ -17,10 +19,13 @@ mod survivors;
 mod tree;
 mod watch;
 mod watched_job;
+mod watcher;
+mod webhook;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, setrlimit};
@@ -29,11 +34,18 @@ use serde::Serialize;
 use self::child::{Ending, Runner};
 use self::descendants::Descendants;
 use self::gpus::{GpuMeter, GpuUse};
+use self::notices::Notices;
 pub use self::placement::{choose_cpus, choose_gpus};
 pub use self::report_file::ReportFile;
 use self::tree::TreeMeter;
-pub use self::watch::Watch;
+use self::watch::Watch;
+use self::watcher::Duties;
+pub use self::webhook::{URL_VARIABLE, Webhook};
+use crate::clock::unix_now;
+use crate::config::RanksConfig;
 use crate::gather::Gatherer;
+use crate::hostname;
+use crate::model::faults::Finding as Fault;
 use crate::model::hardware::Gpu;
 use crate::text::{in_binary_units, printable};
 
@@ -49,6 +61,36 @@ pub struct Plan {
     pub gpus: Option<Vec<String>>,
     pub retries: u32,
     pub retry_delay: Duration,
+    pub ranks: RanksConfig,
+    pub explains: bool,
+    pub ends_hangs: bool,
+    pub webhook: Option<Arc<Webhook>>,
+}
+
+impl Plan {
+    fn needs_probe(&self) -> bool {
+        self.asks_for_probe() || self.webhook.is_some()
+    }
+
+    fn asks_for_probe(&self) -> bool {
+        self.explains || self.ends_hangs || self.ranks.folder.is_some()
+    }
+
+    fn notices(&self) -> Option<Notices> {
+        let program = std::path::Path::new(&self.command[0]).file_name().unwrap_or_default();
+        let title = format!("`{}` on {}", program.display(), hostname::own());
+        self.webhook.clone().map(|webhook| Notices::new(webhook, title))
+    }
+
+    fn watch(&self, runner: &Runner, faults: &[Fault]) -> Option<Watch> {
+        let duties = Duties {
+            explains: self.explains,
+            expects_training: self.asks_for_probe(),
+            alarm: self.ends_hangs.then(|| runner.alarm()),
+            notices: self.notices(),
+        };
+        self.needs_probe().then(|| Watch::start(&self.ranks, duties, faults)).flatten()
+    }
 }
 
 /// What the command used over all attempts, without the waits between them.
@@ -67,11 +109,12 @@ pub fn say(message: &str) {
     writeln!(io::stderr(), "swarmscope: {}", printable(message)).ok();
 }
 
+/// `faults` are those that the machine had beforehand.
 pub fn run(
     plan: &Plan,
     mut visible: Vec<Gpu>,
     gatherer: Gatherer,
-    watch: Option<Watch>,
+    faults: &[Fault],
 ) -> io::Result<Report> {
     let is_chosen = |gpu: &Gpu| {
         gpu.mig_uuids
@@ -81,6 +124,7 @@ pub fn run(
     };
     visible.retain(is_chosen);
     let (runner, descendants) = (Runner::new()?, Descendants::from_now_on());
+    let watch = plan.watch(&runner, faults);
     let (gpus, tree) = (
         GpuMeter::start(visible, gatherer, watch.as_ref().map(|watch| watch.readings.clone()))?,
         TreeMeter::start(descendants.clone())?,
@@ -89,9 +133,15 @@ pub fn run(
     let ending = loop {
         attempts += 1;
         let started = Instant::now();
-        let attempt = (watch::ATTEMPT_VARIABLE.into(), attempts.to_string().into());
-        let probe = watch.iter().flat_map(|watch| watch.probe.variables.iter().chain([&attempt]));
-        let ending = runner.run(plan, probe.cloned(), || watch.iter().for_each(Watch::note_stop));
+        let own = [
+            (watch::ATTEMPT_VARIABLE, attempts.to_string()),
+            (watch::STARTED_VARIABLE, unix_now().to_string()),
+        ];
+        let own = own.map(|(name, value)| (name.into(), value.into()));
+        let probe = watch.iter().flat_map(|watch| watch.probe.variables.iter().chain(&own));
+        let on_stop = || watch.iter().for_each(Watch::note_stop);
+        let ending = runner.run(plan, attempts, &descendants, probe.cloned(), on_stop);
+        let ending = Ending { seconds: Some(started.elapsed().as_secs_f64()), ..ending };
         watch.iter().for_each(|watch| watch.note_ending(&ending));
         wall += started.elapsed();
         if !ending.is_worth_retrying || attempts > plan.retries {
@@ -101,8 +151,9 @@ pub fn run(
             "attempt {attempts} ended with status {}; trying again in {delay:?}",
             ending.code
         ));
-        if let Some(signal) = survivors::end(&descendants, &runner).or_else(|| runner.sleep(delay))
-        {
+        watch.iter().for_each(|watch| watch.note_retry(delay));
+        let stop = survivors::end(&descendants, &runner, "that the failed attempt left running");
+        if let Some(signal) = stop.or_else(|| runner.sleep(delay)) {
             break Ending::by_signal(signal, false);
         }
         delay = delay.saturating_mul(2).min(LONGEST_RETRY_DELAY.max(plan.retry_delay));
@@ -113,7 +164,14 @@ pub fn run(
         survivors::mention(&descendants);
     }
     let gpus = gpus.finish();
-    watch.into_iter().for_each(Watch::finish);
+    match (watch, plan.notices()) {
+        (Some(watch), _) => watch.finish(code),
+        (None, Some(mut notices)) => {
+            notices.post_event("end", &format!("has ended with status {code}."), attempts, None)
+        }
+        (None, None) => {}
+    }
+    plan.webhook.iter().for_each(|webhook| webhook.finish());
     Ok(Report {
         exit_code: code,
         signal,

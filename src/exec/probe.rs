@@ -45,6 +45,7 @@ const FILES: &[(&str, &str)] = files![
     "swarmscope_probe/runs.py",
     "swarmscope_probe/sampler.py",
     "swarmscope_probe/session.py",
+    "swarmscope_probe/setup.py",
     "swarmscope_probe/stacks.py",
     "swarmscope_probe/tracker.py",
     "swarmscope_probe/witness.py",

@@ -9,20 +9,33 @@ use serde::Serialize;
 
 use crate::source::ranks::RunFolder;
 
+const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+const NEW_FILE: OFlags = NO_LINK.union(OFlags::WRONLY).union(OFlags::CREATE).union(OFlags::EXCL);
+
 /// Follows no link, and writes into no file that is there already.
 pub fn write(folder: &RunFolder, name: &str, record: &impl Serialize) -> io::Result<()> {
-    let flags = OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let opened = File::from(open(&folder.path, flags | OFlags::DIRECTORY, Mode::empty())?);
-    if opened.metadata()?.uid() != folder.owner {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
+    let opened = open_own(folder)?;
     let draft = format!(".draft-{:016x}", fastrand::u64(..));
-    let new = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-    let mut file = File::from(openat(&opened, &draft, new, Mode::from(0o644))?);
+    let mut file = File::from(openat(&opened, &draft, NEW_FILE, Mode::from(0o644))?);
     let written = file.write_all(&serde_json::to_vec(record)?);
     let placed = written.and_then(|()| Ok(renameat(&opened, &draft, &opened, name)?));
     if placed.is_err() {
         unlinkat(&opened, &draft, AtFlags::empty()).ok();
     }
     placed
+}
+
+/// Whether this process is the first to claim the name. If the folder cannot tell, it is.
+pub fn claim(folder: &RunFolder, name: &str) -> bool {
+    let claimed =
+        open_own(folder).and_then(|opened| Ok(openat(&opened, name, NEW_FILE, Mode::from(0o644))?));
+    !claimed.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+}
+
+fn open_own(folder: &RunFolder) -> io::Result<File> {
+    let opened = File::from(open(&folder.path, NO_LINK | OFlags::DIRECTORY, Mode::empty())?);
+    if opened.metadata()?.uid() != folder.owner {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    Ok(opened)
 }

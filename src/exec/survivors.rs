@@ -15,8 +15,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_NAMED: usize = 8;
 
 /// Ends them, so that the next attempt finds their GPUs and ports free. Returns the signal that
-/// asked us to stop meanwhile, if one did; it cuts the grace short.
-pub fn end(descendants: &Descendants, runner: &Runner) -> Option<i32> {
+/// asked us to stop meanwhile, if one did; it cuts the grace short. `whose` ends the message.
+pub fn end(descendants: &Descendants, runner: &Runner, whose: &str) -> Option<i32> {
     let look = || {
         runner.reap_orphans();
         descendants.list()
@@ -25,7 +25,7 @@ pub fn end(descendants: &Descendants, runner: &Runner) -> Option<i32> {
     if left.is_empty() {
         return None;
     }
-    say(&format!("ending {} that the failed attempt left running", describe(&left)));
+    say(&format!("ending {} {whose}", describe(&left)));
     // A stopped process acts on SIGTERM only once it runs again.
     send(Signal::SIGTERM, &left);
     send(Signal::SIGCONT, &left);

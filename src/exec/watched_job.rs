@@ -32,6 +32,13 @@ pub struct WatchedJob {
     whole_due_at: Instant,
     told: Option<ToldHang>,
     pub has_ended: bool,
+    /// `exec`'s attempt has ended, and the next has not replaced the ranks' files yet.
+    pub awaits_restart: bool,
+    /// The job's count of restarts at the last look, and when a rank first had a NaN since then.
+    restarts: Option<u32>,
+    nan_seen_at: Option<Instant>,
+    is_nan_judged: bool,
+    has_launcher_restarted: bool,
 }
 
 /// The standstill that was last told of.
@@ -53,6 +60,11 @@ impl WatchedJob {
             whole_due_at: Instant::now(),
             told: None,
             has_ended: false,
+            awaits_restart: false,
+            restarts: None,
+            nan_seen_at: None,
+            is_nan_judged: false,
+            has_launcher_restarted: false,
         }
     }
 
@@ -86,7 +98,41 @@ impl WatchedJob {
         self.has_ended = !is_live;
     }
 
-    pub fn tell_of_standstill(&mut self, local: &Job, hang_after: f64, skips: &Skips) {
+    pub fn end_attempt(&mut self) {
+        self.awaits_restart = true;
+        self.restarts = self.local.job().map(|job| job.restarts());
+    }
+
+    fn notice_restart(&mut self, local: &Job) {
+        if self.restarts.replace(local.restarts()).is_some_and(|known| known < local.restarts()) {
+            self.has_launcher_restarted = !std::mem::take(&mut self.awaits_restart);
+            (self.nan_seen_at, self.is_nan_judged) = (None, false);
+        }
+    }
+
+    /// Whether its launcher has started the ranks again since the last call.
+    pub fn take_launchers_restart(&mut self) -> bool {
+        std::mem::take(&mut self.has_launcher_restarted)
+    }
+
+    /// True once for each attempt that has a NaN, when all ranks have had time to report theirs.
+    pub fn has_new_nan(&mut self, local: &Job) -> bool {
+        let Some(rank) = local.ranks.iter().find(|rank| rank.status.non_finite.is_some()) else {
+            return false;
+        };
+        let waited = self.nan_seen_at.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
+        waited >= rank.identity.report_gap() && !std::mem::replace(&mut self.is_nan_judged, true)
+    }
+
+    /// Returns the whole job while it stands still. With `tells`, it says so when that begins and ends.
+    pub fn follow_standstill(
+        &mut self,
+        local: &Job,
+        hang_after: f64,
+        tells: bool,
+        skips: &Skips,
+    ) -> Option<Judged> {
+        self.notice_restart(local);
         let living = || local.ranks.iter().filter(|rank| rank.is_alive());
         self.told.take_if(|told| told.restarts != local.restarts());
         // A rank that fails moves too, as it leaves its collective.
@@ -99,7 +145,7 @@ impl WatchedJob {
                 .iter()
                 .all(|rank| rank.is_alive() && rank.status.ending.is_none() && moves(rank))
         };
-        if let Some(told) = self.told.take_if(has_gone_on) {
+        if let Some(told) = self.told.take_if(has_gone_on).filter(|_| tells) {
             let length = duration(told.began_at.elapsed().as_secs_f64());
             say(&format!(
                 "Run {} has gone on again, after standing still for about {length}.",
@@ -107,25 +153,25 @@ impl WatchedJob {
             ));
         }
         // While all ranks here move, the job does not hang, and no other machine's files are read.
-        let is_told = self.told.as_ref().is_some_and(|told| told.is_certain);
         let stands = |rank: &Rank| rank.stall(hang_after).is_some();
-        if is_told || !living().any(stands) || Instant::now() < self.whole_due_at {
-            return;
+        if !living().any(stands) || Instant::now() < self.whole_due_at {
+            return None;
         }
         let started = Instant::now();
         self.whole.refresh(skips, &Pulse::default()).ok();
         self.whole_due_at = Instant::now() + started.elapsed() * 20;
-        let Some(judged) = self.judge(hang_after, skips).filter(Judged::stands_still) else {
-            return;
-        };
+        let judged = self.judge(hang_after, skips).filter(Judged::stands_still)?;
         let is_certain = judged.evidence.hang.is_some();
-        if is_certain || self.told.is_none() {
+        if self.told.as_ref().is_none_or(|told| is_certain && !told.is_certain) {
             let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
             let began_at =
                 Instant::now().checked_sub(Duration::from_secs_f64(idle)).unwrap_or(started);
             self.told = Some(ToldHang { restarts: local.restarts(), is_certain, began_at });
-            tell(&judged);
+            if tells {
+                tell(&judged);
+            }
         }
+        Some(judged)
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::Phases;
+use crate::model::ranks::{Phases, SaveInterval, TimeUse, Uses};
 use crate::model::runs::{Cause, Delay, Split, median};
 
 pub const UNEXPLAINED: &str = "unexplained";
@@ -66,6 +66,14 @@ pub struct Account {
     /// The same for each rank, by its number.
     #[serde(serialize_with = "as_map")]
     pub rank_phases: Vec<(u32, Phases)>,
+    /// Seconds by use over all attempts, and the share of them in steps that were kept.
+    pub time: Option<Uses>,
+    pub goodput: Option<f64>,
+    /// How often to save, given the failures so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub save_every: Option<SaveInterval>,
+    #[serde(skip)]
+    pub time_use: Option<TimeUse>,
     pub bottleneck: Option<&'static str>,
     pub hang: Option<Hang>,
     pub first_failure: Option<FirstFailure>,

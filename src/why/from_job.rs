@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::account::{Account, FirstFailure, Hang, Straggler};
 use super::judge::{self, Readings};
 use super::signals::{Cause as MachineCause, Part, SIGNALS, causes};
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::evidence::lateness::Late;
-use crate::model::ranks::{Job, Judged, Rank, Work};
+use crate::model::ranks::{Job, Judged, Rank, TimeUse, Work};
 
 /// Stands in for the peers of a lone machine. Loader workers keep any training node a little busy.
 const USUAL_HOST_SIGNAL: f64 = 0.05;
@@ -55,7 +55,13 @@ impl Account {
         });
         let machines = setting_apart(&stragglers).chain(slow_storage(judged));
         let by_rank = evidence.pace.iter().flat_map(|pace| pace.by_rank.iter().copied());
+        let time_use = TimeUse::of(job, evidence.hang.is_some(), judged.hang_after);
+        let has_failed = matches!(judged.verdict, Verdict::Failed | Verdict::Hung);
         Self {
+            time: time_use.as_ref().map(|own| own.uses),
+            goodput: time_use.as_ref().and_then(TimeUse::goodput),
+            save_every: time_use.as_ref().and_then(|own| own.save_interval(has_failed)),
+            time_use,
             run: job.run.clone(),
             name: job.ranks[0].identity.script.clone(),
             has_ended: !job.is_live(),

@@ -8,7 +8,7 @@ use super::prometheus::{Prometheus, Row, is, is_one_of};
 use super::{joined_ranks, recorded_delays};
 use crate::model::runs::{Run, RunState, choose_runs};
 
-const LOOKBACK: &str = "90d";
+pub(super) const LOOKBACK: &str = "90d";
 /// Two readers of one file may have seen its latest value this far apart.
 const SAME_TIME_SECONDS: f64 = 5.0;
 const HOUR: f64 = 3600.0;

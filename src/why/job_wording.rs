@@ -7,7 +7,7 @@ use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::{Ending, Judged, Life, Phase, Phases};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
-use crate::units::{counted, energy, figure, percent, short_duration};
+use crate::units::{counted, duration, energy, figure, percent, short_duration};
 
 const MOST_FRAMES: usize = 8;
 /// A larger job's table has the ranks that are named and those that wait least. The JSON has all.
@@ -23,14 +23,20 @@ pub fn write(out: &mut dyn Write, judged: &Judged, screen: Option<Screen>) -> io
     write_phases(out, &account, screen)
 }
 
-/// The lines of each finding, and then the remarks and the cost.
+/// The lines of each finding, and then the remarks, the use of time and the cost.
 pub(super) fn paragraphs(account: &Account) -> Vec<Vec<String>> {
-    let rest = account.remarks.iter().cloned().chain(cost(account)).map(|sentence| vec![sentence]);
+    let rest = account
+        .remarks
+        .iter()
+        .cloned()
+        .chain(time_use(account))
+        .chain(cost(account))
+        .map(|sentence| vec![sentence]);
     account.findings.iter().map(lines_of).chain(rest).collect()
 }
 
 /// What was seen, the stack with the text of the job's own line, and the advice.
-pub(super) fn lines_of(finding: &Finding) -> Vec<String> {
+pub fn lines_of(finding: &Finding) -> Vec<String> {
     let own = finding.stack.iter().rposition(|frame| Some(frame) == finding.line.as_ref());
     // The job's own line is shown even where many of a library's frames lie below it.
     let innermost = finding.stack.len().saturating_sub(MOST_FRAMES);
@@ -50,7 +56,7 @@ pub(super) fn lines_of(finding: &Finding) -> Vec<String> {
     lines
 }
 
-pub(super) fn summary(Judged { job, .. }: &Judged, account: &Account) -> String {
+pub fn summary(Judged { job, .. }: &Judged, account: &Account) -> String {
     let has_ended_well = job.ranks.iter().all(|rank| rank.life == Life::Ended(Ending::Exited));
     let state = match (job.is_live(), has_ended_well) {
         (true, _) => "has made",
@@ -80,6 +86,46 @@ pub(super) fn summary(Judged { job, .. }: &Judged, account: &Account) -> String 
         );
     }
     text
+}
+
+fn time_use(account: &Account) -> Option<String> {
+    let (time, goodput) = account.time_use.as_ref().zip(account.goodput)?;
+    let total = time.uses.total();
+    let mut uses =
+        Vec::from_iter(time.uses.named().into_iter().filter(|(_, own)| own / total >= 0.005));
+    uses.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let uses =
+        Vec::from_iter(uses.iter().map(|(name, own)| format!("{name} {}", percent(own / total))));
+    let attempts =
+        if time.attempts > 1 { format!(" over {} attempts", time.attempts) } else { String::new() };
+    let mut text = format!(
+        "Its goodput is {}. Its {}{attempts} went to {}.",
+        percent(goodput),
+        duration(total),
+        uses.join(", ")
+    );
+    if time.lost_steps > 0 {
+        text += &format!(" Restarts lost {}.", counted(time.lost_steps, "step"));
+    }
+    match account.save_every {
+        Some(every) => {
+            text += &format!(
+                " A save takes {} and it has failed once in {} of work, so saving every {}{} would waste least.",
+                short_duration(every.save_seconds),
+                duration(every.seconds_between_failures),
+                duration(every.seconds),
+                every
+                    .steps
+                    .map(|steps| format!(" ({})", counted(steps, "step")))
+                    .unwrap_or_default(),
+            )
+        }
+        None if time.lost_steps > 0 && time.saves == 0 => {
+            text += " No save through torch or safetensors was seen; if it saves in another way, fewer were lost."
+        }
+        None => {}
+    }
+    Some(text)
 }
 
 fn cost(account: &Account) -> Option<String> {

@@ -2,6 +2,7 @@
 //! the files of its ranks.
 
 mod account;
+mod against;
 mod delay_findings;
 mod from_job;
 mod from_prometheus;
@@ -13,15 +14,18 @@ mod joined_ranks;
 mod joined_wording;
 pub mod judge;
 mod prometheus;
+mod receipt;
 mod recorded_delays;
 pub mod signals;
 mod verdict;
 mod window;
 mod wording;
 
-pub use account::Account;
+pub use account::{Account, Hang};
+pub use against::{Comparison, Profile};
 pub use headline::Headline;
-pub use job_wording::write as write_job;
+pub use job_wording::{lines_of as finding_lines, summary as job_summary, write as write_job};
 pub use prometheus::Prometheus;
+pub use receipt::Receipt;
 pub use window::Window;
 pub use wording::write;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hyper::{Method, StatusCode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::config::Endpoint;
 use crate::io::http_client::{HttpClient, Service};
@@ -30,14 +31,19 @@ impl Row {
 
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-enum Reply {
-    Success { data: Data },
+enum Reply<T> {
+    Success { data: Data<T> },
     Error { error: String },
 }
 
 #[derive(Deserialize)]
-struct Data {
-    result: Vec<Sample>,
+struct Data<T> {
+    result: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct History {
+    values: Vec<(f64, String)>,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +63,17 @@ impl Prometheus {
 
     /// Leaves out values that are not finite.
     pub async fn rows(&self, query: &str) -> Result<Vec<Row>, String> {
+        Ok(self.results(query).await?.into_iter().filter_map(row).collect())
+    }
+
+    /// For a range of raw samples: each series' Unix seconds and values.
+    pub async fn histories(&self, query: &str) -> Result<Vec<Vec<(f64, f64)>>, String> {
+        let sample = |(time, value): (f64, String)| Some((time, value.parse().ok()?));
+        let samples = |history: History| history.values.into_iter().filter_map(sample).collect();
+        Ok(self.results(query).await?.into_iter().map(samples).collect())
+    }
+
+    async fn results<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, String> {
         let address = self.address();
         let form = serde_urlencoded::to_string([("query", query)]).expect("plain text");
         let body = Some(("application/x-www-form-urlencoded", form.into()));
@@ -68,7 +85,7 @@ impl Prometheus {
             ));
         }
         match serde_json::from_slice(&self.0.whole_body(reply).await?) {
-            Ok(Reply::Success { data }) => Ok(data.result.into_iter().filter_map(row).collect()),
+            Ok(Reply::Success { data }) => Ok(data.result),
             Ok(Reply::Error { error }) => Err(format!(
                 "{address} failed a query: {}; check its log",
                 excerpt(&self.0.redact(&error))

@@ -15,34 +15,38 @@ NOWHERE = "127.0.0.1:9"
 SIMULATION = "num-supernodes=4 client-resources-num-cpus=1 init-args-num-cpus=2"
 
 
+def offline_environment(home):
+    """Switches off Flower's and Ray's calls home. Ray needs a short path for its sockets."""
+    # Without this file, Ray asks the cloud providers' metadata services where it is.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        **dict.fromkeys(["HOME", "FLWR_HOME", "RAY_TMPDIR", "TMPDIR"], str(home)),
+        "PATH": f"{FLOWER_BIN}:{os.environ['PATH']}",
+        "OMP_NUM_THREADS": "1",
+        "FLWR_TELEMETRY_ENABLED": "0",
+        "FLWR_DISABLE_UPDATE_CHECK": "1",
+        "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+        "FLWR_SUPERGRID_API_URL": f"http://{NOWHERE}",
+        "FLWR_SUPERGRID_ADDRESS": NOWHERE,
+        # Ray would put its workers, whose lag is measured, behind its other processes.
+        "RAY_worker_niceness": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": f"http://{NOWHERE}/",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
 class Flower:
     def __init__(self, lab, simulation, app="flower_app"):
         self.lab, self.simulation = lab, simulation
-        # Short, because Ray makes Unix sockets below it.
         self.work = Path(tempfile.mkdtemp(prefix="fl"))
         self.app = shutil.copytree(RIGS / app, self.work / "app")
         shutil.copy(ROOT / "python/swarmscope_flower.py", self.app / "demo")
-        # Without this file, Ray asks the cloud providers' metadata services where it is.
-        (self.work / "ray_bootstrap_config.yaml").write_text("{}")
         (self.work / "config.toml").write_text(
             '[superlink]\ndefault = "lab"\n'
             f'[superlink.lab]\naddress = "{ADDRESS}"\ninsecure = true\n'
         )
-        self.env = {
-            **dict.fromkeys(["HOME", "FLWR_HOME", "RAY_TMPDIR", "TMPDIR"], str(self.work)),
-            "PATH": f"{FLOWER_BIN}:{os.environ['PATH']}",
-            "OMP_NUM_THREADS": "1",
-            "FLWR_TELEMETRY_ENABLED": "0",
-            "FLWR_DISABLE_UPDATE_CHECK": "1",
-            "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-            "FLWR_SUPERGRID_API_URL": f"http://{NOWHERE}",
-            "FLWR_SUPERGRID_ADDRESS": NOWHERE,
-            # Ray would put its workers, whose lag is measured, behind its other processes.
-            "RAY_worker_niceness": "0",
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": f"http://{NOWHERE}/",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        }
+        self.env = offline_environment(self.work)
         mode = ["--simulation"] if simulation else []
         self.start("flower-superlink", *mode, "--port=8000", f"--database={self.work}/state.db")
         eventually(lambda: get(f"http://{ADDRESS}/health") is not None)

@@ -1,5 +1,6 @@
-"""What test_jobs.py runs in cgroups of its own: real_jobs.py slurm|docker|crowd"""
+"""What test_jobs.py runs in cgroups of its own: real_jobs.py slurm|docker|crowd|receipt"""
 
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,12 @@ WORK = """
 dd if=/dev/zero of=/dev/null bs=300M count=1
 i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done
 dd if=/dev/zero bs=64M count=1 | sleep 1000
+"""
+MEASURED_WORK = """
+i=0; while [ $i -lt 2500000 ]; do i=$((i + 1)); done
+dd if=/dev/zero bs=200M count=1 2>/dev/null | sleep 14 &
+sleep 12
+sstat -nP -o AveCPU,MaxRSS -j $SLURM_JOB_ID.batch
 """
 
 
@@ -116,6 +123,47 @@ def check(lab, scheduler):
         check_after_the_end()
 
 
+def slurm_seconds(text):
+    return sum(float(part) * 60**at for at, part in enumerate(reversed(text.split(":"))))
+
+
+def check_receipt(lab):
+    """Slurm's own figures are read as the job's last act, since no accounting database runs."""
+    gpus = lab.gpus("[all]\nutil = 0\nprocs =\n[gpu 1]\nutil = 90\n")
+    lab.swarmscope("--no-collector.host", port=21900, env=gpus, wrapper=as_user("nobody"))
+    prometheus = lab.prometheus(lab.shipped_prometheus_folder())
+    eventually(lambda: prometheus.table("swarmscope_machine_info", "machine"))
+    flags = ["--parsable", "--output=/run/lab/out", "--mem=900", "--gres=gpu:2", "-c1"]
+    job = output(*as_user(USER), "sbatch", *flags, "--wrap", MEASURED_WORK)
+    eventually(lambda: prometheus.table("swarmscope_job_info", "job_id"))
+    with Path(gpus["FAKE_NVML_STATE"]).open("a") as state:
+        state.write("[gpu 5]\nremap_failed = 1\n")
+    eventually(lambda: "JobState=COMPLETED" in output("scontrol", "show", "job", job), 300)
+    eventually(lambda: not prometheus.table("swarmscope_job_info", "job_id"))
+
+    command = [lab.binary, "job", job, "--prometheus.address", prometheus.url]
+    receipt, text = json.loads(output(*command, "--format=json")), output(*command)
+    slurm = dict(re.findall(r"(\w+)=(\S*)", output("scontrol", "show", "job", job)))
+    cpu, memory = Path("/run/lab/out").read_text().split()[-1].split("|")
+    print(text, slurm, cpu, memory, sep="\n")
+    seconds = slurm_seconds(slurm["RunTime"])
+    assert (receipt["user"], receipt["has_ended"]) == (slurm["UserId"].split("(")[0], True)
+    # The search for a first job runs every 4 s, and Slurm counts whole seconds.
+    assert seconds - 7 <= receipt["seconds"] <= seconds + 2
+    assert abs(receipt["cpu_seconds"] - slurm_seconds(cpu)) <= 1.5 < slurm_seconds(cpu)
+    assert abs(receipt["peak_memory_bytes"] / (int(memory.rstrip("K")) * 1024) - 1) <= 0.1
+    assert receipt["memory_limit_bytes"] == int(slurm["MinMemoryNode"].rstrip("M")) * MIB
+    assert receipt["cpu_limit_cores"] == int(slurm["NumCPUs"]) or os.cpu_count() == 1
+    assert len(receipt["gpus"]) == int(slurm["TresPerNode"].rsplit(":")[-1])
+    assert abs(receipt["gpu_hours"] * 3600 / 2 - receipt["seconds"]) <= 3
+    assert abs(receipt["idle_gpu_hours"] / receipt["gpu_hours"] - 0.5) <= 0.01
+    assert receipt["gpu_energy_joules"] > 0
+    assert ("5", False) in [(one["gpu"], one["is_own_gpu"]) for one in receipt["faults"]]
+    assert "Ask for 1 GPU" in text and re.search(r"--mem=2[5-9]\dM", text), text
+    refusal = subprocess.run([*command[:2], "4711", *command[3:]], capture_output=True, text=True)
+    assert (refusal.returncode, "has no job `4711`" in refusal.stderr) == (1, True)
+
+
 def check_crowd(lab):
     """With so many jobs their files stay open, which only real cgroups allow."""
     folders = [Path(f"/sys/fs/cgroup/cpuacct/slurm/uid_1/job_{number}") for number in range(60)]
@@ -148,6 +196,8 @@ def main():
     try:
         if sys.argv[1] == "crowd":
             check_crowd(lab)
+        elif sys.argv[1] == "receipt":
+            check_receipt(lab)
         else:
             check(lab, sys.argv[1])
     finally:

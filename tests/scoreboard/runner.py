@@ -45,7 +45,10 @@ def is_running(group):
 
 
 class Runner:
-    def __init__(self, folder):
+    def __init__(self, folder, flags=()):
+        """`flags` are for the `exec` that its jobs run under."""
+        folder.mkdir(exist_ok=True)
+        self.flags = flags
         self.folder, self.lock, self.ports = folder, threading.Lock(), itertools.count(20000)
         self.names = itertools.count()
         command = [
@@ -53,6 +56,7 @@ class Runner:
             "exec",
             "--ranks.dir",
             folder / "ranks",
+            *flags,
             "--",
             "python",
             HERE / "fork_server.py",
@@ -115,7 +119,8 @@ class Runner:
 
     def start_torchrun(self, case, plan, port, place, cleanup):
         folder = Path(plan["folder"])
-        command = [BINARY, "exec", "--why", *place, f"--ranks.hang-after={case.hang_after}s", "--"]
+        flags = self.flags or [f"--ranks.hang-after={case.hang_after}s"]
+        command = [BINARY, "exec", "--why", *place, *flags, "--"]
         command += ["torchrun", f"--nproc-per-node={case.world}", "--master-addr=127.0.0.1"]
         command += [f"--master-port={port}", HERE / "job.py", json.dumps(plan)]
         if case.memory_limit:

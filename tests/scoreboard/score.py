@@ -92,9 +92,19 @@ def run_all(runner, cases, **options):
             )
 
 
+def run_guarded_if_healthy(runner, cases):
+    """A healthy shape that the guard ends is no longer healthy, and so scores as wrong."""
+    guarded = [case for case in cases if case.is_healthy and case.hang_after == 1]
+    yield from run_all(runner, [case for case in cases if case not in guarded])
+    if guarded:
+        guard = Runner(runner.folder / "guarded", ["--on-hang=end", "--ranks.hang-after=1s"])
+        yield from run_all(guard, guarded)
+        guard.close()
+
+
 def scoreboard(runner, cases, args):
     counts = {True: Counter(), False: Counter()}
-    for case, outcome in run_all(runner, cases):
+    for case, outcome in run_guarded_if_healthy(runner, cases):
         mark, reason = score(case, outcome)
         counts[case.is_healthy][mark] += 1
         shape = f"{case.plan['loop']}, {case.world} ranks"

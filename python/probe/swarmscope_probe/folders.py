@@ -80,12 +80,12 @@ class Folder:
         self.remove(name)
         return found.st_uid == own.st_uid and not found.st_mode & WRITABLE_BY_OTHERS & ~own.st_mode
 
-    def read(self, name: str) -> str:
+    def read(self, name: str, most_bytes: int = MOST_NOTE_BYTES) -> str:
         """The end of a note, or nothing if there is none."""
         try:
             with open(self.open(name, os.O_RDONLY), "rb") as file:
-                file.seek(max(os.fstat(file.fileno()).st_size - MOST_NOTE_BYTES, 0))
-                return file.read(MOST_NOTE_BYTES).decode(errors="replace")
+                file.seek(max(os.fstat(file.fileno()).st_size - most_bytes, 0))
+                return file.read(most_bytes).decode(errors="replace")
         except OSError:
             return ""
 

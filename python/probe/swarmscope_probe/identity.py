@@ -45,6 +45,9 @@ class Identity:
         # Process ids come again, so what others see of this process's end is filed under this.
         self.token = os.urandom(8).hex()
         self.parent = machine.process_key(os.getppid())
+        self.process_seconds = machine.process_seconds()
+        started = variable("SWARMSCOPE_EXEC_STARTED")
+        self.exec_seconds = time.time() - float(started) if started else None
         # Whether one launcher on this machine starts all the ranks.
         self.is_launch_local = (
             variable("LOCAL_WORLD_SIZE") == str(world)
@@ -62,6 +65,8 @@ class Identity:
             "token": self.token,
             "script": self.script,
             "is_launch_local": self.is_launch_local,
+            "process_seconds": self.process_seconds,
+            "exec_seconds": self.exec_seconds,
             "standard_library": os.path.dirname(os.__file__)[:256],
         }
 

@@ -49,6 +49,13 @@ def process_key(pid: int) -> tuple[str, str, int, list[str]]:
     return boot_id(), os.uname().nodename, pid, start_time
 
 
+def process_seconds() -> float:
+    """How long ago this process started."""
+    started = text_of("/proc/self/stat").rpartition(")")[2].split()[19:20]
+    now = figures_of("/proc/uptime")[:1]
+    return float(now[0]) - int(started[0]) / os.sysconf("SC_CLK_TCK") if started and now else 0.0
+
+
 def has_handler(number: int) -> bool:
     """Whether the signal is caught or ignored, also by C code. True where that is unknown."""
     masks = re.findall(r"Sig(?:Ign|Cgt):\s*(\w+)", text_of("/proc/self/status"))

@@ -18,6 +18,8 @@ MAGIC, VERSION = b"SWSCRANK", 2
 HEAD = struct.Struct("<8sIIQ")
 STEPS, STEPS_AT = struct.Struct("<Q"), 16
 HEAD_BYTES, SLOT_BYTES = 2048, 57344
+# These keep the file of each attempt, which tells where its time went. One of them usually saves.
+RANKS_WITH_HISTORY = 8
 # On these a write lands in memory. On any other, it could wait for a server.
 LOCAL = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
@@ -71,6 +73,9 @@ class RankFile:
             )
             head = HEAD.pack(MAGIC, VERSION, len(text), 0) + text
             self.put(head.ljust(HEAD_BYTES + 2 * SLOT_BYTES, b"\0"), 0)
+            older = attempt_in(folder, self.previous) if self.is_restart else None
+            if older is not None and identity["rank"] < RANKS_WITH_HISTORY:
+                folder.rename(self.previous, f"rank-{identity['rank']}.attempt-{older}")
             if self.is_restart:
                 folder.rename(self.name, self.previous)
             folder.rename(draft, self.name)

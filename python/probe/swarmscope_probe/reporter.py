@@ -35,6 +35,9 @@ QUICK_STEP_SECONDS = 0.015
 GOLDEN_RATIO = 0.6180339887
 # How long the job waits for the file to be opened, and for a write that must not be lost.
 PATIENCE_SECONDS = 5
+# `exec --on-hang end` lists a hung job's ranks in this file of the run's folder. The machine's own
+# `exec` gets this many seconds to end a rank, before the rank ends itself.
+END_FILE, END_FILE_BYTES, END_GRACE_SECONDS = "end.json", 1 << 22, 3.0
 
 
 class Reporter:
@@ -52,6 +55,7 @@ class Reporter:
         # Is released to wake the thread. A bare lock costs a fraction of an event to wait on.
         self.alarm = _thread.allocate_lock()
         self.is_stopped = self.has_ended = False
+        self.marked_at: float | None = None
 
     def start(self) -> None:
         # `threading` does not list it, so a job that joins all its threads still ends.
@@ -60,11 +64,16 @@ class Reporter:
 
     def ask(self, task: Callable[[], None] = lambda: None) -> None:
         """Has the reporter's thread do this and then report, and waits a while for both."""
+        done = self.tell(task)
+        if not self.has_ended:
+            done.wait(PATIENCE_SECONDS)
+
+    def tell(self, task: Callable[[], None] = lambda: None) -> threading.Event:
+        """The same without waiting."""
         self.tasks.append((task, done := threading.Event()))
         with contextlib.suppress(RuntimeError):
             self.alarm.release()
-        if not self.has_ended:
-            done.wait(PATIENCE_SECONDS)
+        return done
 
     def note_step(self, steps: int) -> None:
         """At once, so that a rank that is killed has told its step."""
@@ -126,6 +135,16 @@ class Reporter:
     def stop(self) -> None:
         self.is_stopped = True
 
+    def end_if_marked(self, now: float) -> None:
+        """Only the job's user can write to its folder, and only a rank that stands still looks."""
+        if self.file is None or now - self.observer.moved_at < REPORT_SECONDS:
+            self.marked_at = None
+        elif self.marked_at is None:
+            if self.identity.token in self.file.folder.read(END_FILE, END_FILE_BYTES):
+                self.marked_at = now
+        elif now - self.marked_at >= END_GRACE_SECONDS:
+            os.kill(os.getpid(), signal.SIGKILL)
+
     def report_until_stopped(self) -> None:
         # The ranks of a large job take turns, so that a reader soon sees one of them write.
         due_at = time.monotonic() + self.interval * self.identity.rank / self.identity.world
@@ -140,6 +159,7 @@ class Reporter:
             if self.file is not None and (asked or now >= due_at):
                 self.file.write(self.observer.status(now), self.tracker.ledger.rows())
             if now >= due_at:
+                self.end_if_marked(now)
                 is_young = steps < YOUNG_STEPS and self.interval == REPORT_SECONDS
                 period = self.interval / 2 if is_young else self.interval
                 due_at += period * (1 + (now - due_at) // period)

@@ -13,7 +13,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from . import garbage
+from . import garbage, setup
+from .clocks import HostClock
 from .endings import ERROR_FIELDS, SignalNotes, describe_error
 from .framework import Framework
 from .identity import Identity
@@ -24,6 +25,8 @@ from .tracker import Tracker
 
 # Holds a rank's number and process id, so that its helper processes do not take it for theirs.
 RANK_PROCESS = "SWARMSCOPE_RANK_PROCESS"
+# Quicker saves may come with each step, and so are reported at once only once a second.
+NOTABLE_SAVE_SECONDS = 0.02
 
 
 class Session:
@@ -34,7 +37,7 @@ class Session:
         self.reporter: Reporter | None = None
         self.trainer: threading.Thread | None = None
         self.has_group = self.is_timing_garbage = False
-        self.joining_since = 0.0
+        self.joining_since = self.saved_at = 0.0
         self.on_fork: Callable[[], None] = lambda: None
         # Is asked whether an error that ends a process that is no rank yet is worth a file.
         self.is_failed_job: Callable[[BaseException], bool] = lambda _: False
@@ -110,7 +113,7 @@ class Session:
         if identity.world > 1:
             reporter.ask(lambda: reporter.agree_on_run(vote))
 
-    def start_training(self) -> None:
+    def start_training(self, versions: dict[str, str]) -> None:
         # Without a process group, each of a launcher's processes is a job of its own.
         reporter = self.reporter if self.has_group and self.reporter else self.become(Identity())
         tracker, facts = self.tracker, reporter.observer.facts
@@ -121,10 +124,30 @@ class Session:
         tracker.clear_times()
         self.follow_this_thread()
         self.enter_stage("training")
+        if reporter.identity.rank == 0:
+            facts["setup"] = {**setup.describe(reporter.identity.command[1:]), **versions}
         self.signal_notes.note_crashes_too()
         if not self.is_timing_garbage:
             self.is_timing_garbage = True
             garbage.time_collections(tracker.readings)
+
+    def note_save(self, seconds: float) -> None:
+        """Reported at once, or the steps before it would count as lost if the job died now."""
+        if self.reporter is None or self.tracker.steps == 0:
+            return
+        facts, step = self.reporter.observer.facts, self.tracker.steps
+        known = facts.get("saves", {"count": 0, "seconds": 0.0, "step": 0})
+        facts["saves"] = saves = {**known, "seconds": known["seconds"] + seconds}
+        if step != known["step"]:
+            facts["saves"] = {
+                **saves,
+                "count": known["count"] + 1,
+                "step": step,
+                "earlier_step": known["step"],
+            }
+            if seconds >= NOTABLE_SAVE_SECONDS or time.monotonic() - self.saved_at >= 1:
+                self.saved_at = time.monotonic()
+                self.reporter.tell()
 
     def begin_leaving(self, error: BaseException | None) -> None:
         """An `except` may leave the group with an error that nothing else will show."""
@@ -163,6 +186,9 @@ class Session:
         if error is None and observer.stage == "starting":
             # The process only had a rank's variables, as a helper in a wrapper script does.
             return reporter.ask(reporter.withdraw)
+        if isinstance(self.tracker.clock, HostClock):
+            # Counts what came after the last step, such as a final evaluation.
+            self.tracker.spill()
         observer.note_ending(error)
         # Or a long wait for other threads would read as a hang that never ended.
         observer.moves = None

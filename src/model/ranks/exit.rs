@@ -22,6 +22,10 @@ pub struct Exit {
     /// The signal that told `exec` to stop, and whether the rank lived until then.
     pub stop_signal: Option<i32>,
     pub was_alive_at_stop: bool,
+    /// `exec` ended it, since its job hung.
+    pub was_hung: bool,
+    /// How long `exec`'s attempt took, if this job was all that it ran.
+    pub command_seconds: Option<f64>,
     pub faults: Vec<FaultRecord>,
 }
 
@@ -46,7 +50,9 @@ impl Exit {
         self.was_asked |= other.was_asked;
         self.is_first |= other.is_first;
         self.is_failure |= other.is_failure;
-        self.was_alive_at_stop |= other.was_alive_at_stop;
+        self.was_alive_at_stop |= other.was_alive_at_stop || other.was_hung;
+        self.was_hung |= other.was_hung;
+        self.command_seconds = self.command_seconds.or(other.command_seconds);
         self.faults.extend(other.faults);
     }
 }

@@ -38,6 +38,8 @@ pub struct Job {
     pub ranks: Vec<Rank>,
     /// Those of the attempt before the latest restart.
     pub earlier: Vec<Rank>,
+    /// The first few ranks of each attempt before that.
+    pub history: Vec<Rank>,
     pub machines: Vec<MachineRecord>,
 }
 
@@ -87,7 +89,7 @@ impl Job {
             list.sort_by_key(Rank::number);
             list.dedup_by_key(|rank| rank.number());
         }
-        let mut job = Self { run, ranks, earlier, machines: Vec::new() };
+        let mut job = Self { run, ranks, earlier, ..Self::default() };
         job.extend_silences();
         job.accept_wordless_success();
         job

@@ -105,6 +105,10 @@ impl Phases {
         Self(self.0.map(|seconds| seconds / steps.max(1) as f64))
     }
 
+    pub fn times(self, factor: f64) -> Self {
+        Self(self.0.map(|seconds| seconds * factor))
+    }
+
     /// The seven public phases.
     pub fn public(self) -> impl Iterator<Item = (&'static str, f64)> {
         Phase::ALL.into_iter().filter_map(move |phase| match phase {

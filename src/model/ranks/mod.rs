@@ -4,6 +4,7 @@
 //! tests that evidence for one cause, and `judged` makes a verdict of their findings.
 
 pub mod causes;
+mod certainty;
 pub mod evidence;
 mod exit;
 mod export;
@@ -18,9 +19,11 @@ mod stall;
 mod status;
 #[cfg(test)]
 mod tests;
+mod time_use;
 mod timeline;
 mod words;
 
+pub use evidence::lines::has_slow_name;
 pub use exit::{Exit, FaultRecord};
 pub use export::export;
 pub use job::{GpuRecord, Job, MachineRecord, report_lags};
@@ -28,7 +31,9 @@ pub use judged::Judged;
 pub use life::Life;
 pub use measures::{Phase, Phases, Reading, Row, Work};
 pub use rank::{Identity, Rank};
-pub use status::{Ending, Place, Stage, Status};
+pub use status::{Ending, HotLine, Place, Stage, Status};
+pub use time_use::{SaveInterval, TimeUse, Uses};
+pub use words::listed;
 
 /// The metric of a job's run that holds the length of its steps.
 pub const STEP_METRIC: &str = "step_seconds";

@@ -36,6 +36,11 @@ pub struct Identity {
     /// The folder of its Python's standard library.
     #[serde(default)]
     pub standard_library: String,
+    /// How long before its file was made the process had started, and `exec`'s attempt.
+    #[serde(default)]
+    pub process_seconds: f64,
+    #[serde(default)]
+    pub exec_seconds: Option<f64>,
     /// The names of a row's figures.
     #[serde(default)]
     pub measures: Vec<String>,

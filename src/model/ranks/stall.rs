@@ -13,7 +13,7 @@ const TIMEOUT_SHARE: f64 = 0.8;
 /// NCCL's default, for a rank that does not report its own.
 const USUAL_TIMEOUT_SECONDS: f64 = 600.0;
 /// A busy rank that is found in more functions than this works, and does not spin.
-const SPINNING_FUNCTIONS: u32 = 6;
+pub const SPINNING_FUNCTIONS: u32 = 6;
 
 /// What a rank that stands still is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -64,6 +64,10 @@ pub struct Status {
     /// It has destroyed its process group.
     pub has_left: bool,
 
+    pub saves: Option<Saves>,
+    /// What the first rank was started with, such as its arguments and versions, by name.
+    pub setup: BTreeMap<String, String>,
+
     /// Where the training thread was most often found, outside waits for other ranks.
     pub hot_lines: Vec<HotLine>,
     /// The share of the time in which some thread waited for room in a queue.
@@ -141,6 +145,16 @@ pub struct Place {
     pub source: String,
 }
 
+/// A rank's finished saves. Those after one step count as one.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Saves {
+    pub count: u64,
+    pub seconds: f64,
+    /// How many steps it had made at the last, and at the one before.
+    pub step: u64,
+    pub earlier_step: u64,
+}
+
 /// A time in which a rank did not change phase.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pause {
@@ -173,6 +187,8 @@ pub struct Gpu {
     /// Its size in bytes.
     #[serde(default)]
     pub memory: Option<f64>,
+    #[serde(default)]
+    pub name: String,
 }
 
 /// The first and the last step with a loss that was NaN or infinite, and the count of such losses.

@@ -21,6 +21,16 @@ pub enum Param {
     Text(String),
 }
 
+impl std::fmt::Display for Param {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(out),
+            Self::Switch(is_on) => is_on.fmt(out),
+            Self::Text(text) => text.fmt(out),
+        }
+    }
+}
+
 impl Param {
     /// From a format that keeps every value as text.
     pub fn from_text(text: &str) -> Self {

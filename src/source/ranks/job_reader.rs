@@ -80,7 +80,7 @@ impl JobReader {
             }
             let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
             match FileKind::of(&path) {
-                Some(kind @ (FileKind::Rank | FileKind::Previous)) => {
+                Some(kind @ (FileKind::Rank | FileKind::Previous | FileKind::Past)) => {
                     let file = known.remove(&name).unwrap_or_else(|| (kind, RankReader::new(path)));
                     self.files.insert(name, file);
                 }
@@ -106,7 +106,7 @@ impl JobReader {
             files.filter_map(|(_, file)| file.rank(|own| self.exit_of(own))).collect()
         };
         let job = Job::new(self.folder.run_id(), ranks(FileKind::Rank), ranks(FileKind::Previous));
-        (!job.ranks.is_empty()).then_some(job)
+        (!job.ranks.is_empty()).then(|| Job { history: ranks(FileKind::Past), ..job })
     }
 
     /// Whether the files have been watched for long enough to tell which ranks still report.

@@ -21,6 +21,9 @@ use crate::text::decode;
 /// The probe reports at least this often, so nothing is learnt by waiting for a file that says otherwise.
 const LONGEST_INTERVAL_SECONDS: f64 = 10.0;
 
+/// As in the probe's `rank_file.py`.
+const RANKS_WITH_HISTORY: u32 = 8;
+
 static BOOT_ID: LazyLock<Option<String>> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned())
 });
@@ -133,9 +136,14 @@ impl RankReader {
         self.has_changed
     }
 
-    /// For a rank of an earlier attempt, of which only the end still matters.
+    /// For a rank of an earlier attempt, of which only the end still matters. The first few ranks
+    /// keep all, since they tell where that attempt's time went.
     pub fn keep_last_rows(&mut self, count: usize) {
-        if let Some(rank) = self.rank.as_mut().filter(|rank| rank.rows.len() > count) {
+        if let Some(rank) = self
+            .rank
+            .as_mut()
+            .filter(|rank| rank.rows.len() > count && rank.number() >= RANKS_WITH_HISTORY)
+        {
             rank.rows = rank.rows[rank.rows.len() - count..].into();
         }
     }

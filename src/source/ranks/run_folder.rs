@@ -17,6 +17,8 @@ pub enum FileKind {
     Rank,
     /// A rank's file from before the latest restart.
     Previous,
+    /// The same from before an earlier restart, which only the first few ranks keep.
+    Past,
     Machine,
     /// How a launcher or `exec` saw its ranks end.
     Exits,
@@ -27,6 +29,7 @@ impl FileKind {
         match (path.file_name()?.to_str()?.split_once('-')?.0, path.extension()?.to_str()?) {
             ("rank", "bin") => Some(Self::Rank),
             ("rank", "previous") => Some(Self::Previous),
+            ("rank", ending) if ending.starts_with("attempt-") => Some(Self::Past),
             ("machine", "json") => Some(Self::Machine),
             ("exits", "json") => Some(Self::Exits),
             _ => None,
@@ -99,7 +102,10 @@ impl RunFolder {
             .open(path)
             .map_err(|error| if path.is_symlink() { not_plain() } else { error })?;
         let metadata = file.metadata()?;
-        let is_record = !matches!(FileKind::of(path), Some(FileKind::Rank | FileKind::Previous));
+        let is_record = !matches!(
+            FileKind::of(path),
+            Some(FileKind::Rank | FileKind::Previous | FileKind::Past)
+        );
         if !metadata.is_file() {
             return Err(not_plain());
         }

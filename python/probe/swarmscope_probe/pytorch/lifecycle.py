@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,11 @@ from .groups import intended_identity
 from .timing import Function, Timing
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def is_pickling() -> bool:
+    """Whether a tensor's storage is what has called the wrappers of `torch.save`."""
+    return sys._getframe(3).f_code.co_name == "__reduce__"
 
 
 class Lifecycle:
@@ -91,7 +97,27 @@ class Lifecycle:
                     self.training.facts["free_at_failed_save"] = machine.free_bytes_on(folder)
                     return
 
-        return self.around(self.timing.timed(original, CHECKPOINT), failed=failed)
+        return self.around(self.counted(original), failed=failed)
+
+    def counted(self, original: Function) -> Function:
+        """Times a save, and notes it once it has succeeded."""
+        timed, is_compiling = self.timing.timed(original, CHECKPOINT), self.timing.is_compiling
+
+        @functools.wraps(original)
+        def save(*args: Any, **kwargs: Any) -> Any:
+            # A save within another is a part of that, and torch also saves a tensor to pickle it.
+            is_own = not is_compiling() and self.tracker.phase != CHECKPOINT and not is_pickling()
+            began_at = time.monotonic() if is_own else 0.0
+            try:
+                result = timed(*args, **kwargs)
+            except BaseException as error:
+                hide_caller(error)
+                raise
+            if is_own:
+                self.guarded(self.session.note_save, time.monotonic() - began_at)
+            return result
+
+        return save
 
     def saving_in_background(self, original: Function) -> Function:
         """To wait for such a save is time spent saving too."""
@@ -103,7 +129,7 @@ class Lifecycle:
                 saves = [one for one in self.training.saves if not one.done()]
                 self.training.saves = [*saves, future]
 
-        return self.around(self.timing.timed(original, CHECKPOINT), after=after)
+        return self.around(self.counted(original), after=after)
 
     def reaping(self, original: Function) -> Function:
         """For a method by which a process learns that its child has ended."""

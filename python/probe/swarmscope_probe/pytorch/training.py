@@ -64,7 +64,8 @@ class Training(Framework):
                 return
             if self.groups.exist() and not self.session.has_group:
                 self.join()
-            self.session.start_training()
+            built_with = {"torch": self.torch.__version__, "cuda": self.torch.version.cuda}
+            self.session.start_training({name: str(own) for name, own in built_with.items() if own})
             self.forget_device()
             self.read_settings()
             note_in_file = tracker.note_step
@@ -156,6 +157,7 @@ class Training(Framework):
         uuid = exporters_uuid(properties, self.torch.version.hip)
         memory = getattr(properties, "total_memory", None)
         self.facts["gpu"] = {"index": device.index, "uuid": uuid, "memory": memory}
+        self.facts["gpu"]["name"] = str(getattr(properties, "name", ""))[:64]
 
     def update(self, readings: list[float]) -> None:
         readings[WORKERS] = self.workers.seconds()

@@ -126,8 +126,7 @@ pub fn find(case: &Case) -> (Vec<(Kind, Finding)>, Option<Remark>) {
     if let Some(hang) = hang.as_ref().filter(|_| death.is_none()) {
         found.extend(HANGS.iter().find_map(|test| test(case, hang)).map(|one| (Kind::Hang, one)));
     }
-    let is_timed = !case.evidence.remarks.contains(&Remark::TooEarly)
-        && case.job.ranks.iter().all(|rank| rank.status.untimed_device.is_none());
+    let is_timed = case.evidence.has_timed_steps;
     if is_timed {
         found.extend(SLOWDOWNS.iter().flat_map(|test| test(case)).map(|one| (Kind::Slowdown, one)));
     }

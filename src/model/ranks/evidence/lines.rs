@@ -52,6 +52,29 @@ const OTHER_WORDS: &[&str] = &[
     "write",
     "writer",
 ];
+/// A function with one of these words in its name may take long for a good reason.
+const SLOW_WORDS: &[&str] = &[
+    "build",
+    "checkpoint",
+    "ckpt",
+    "compile",
+    "download",
+    "eval",
+    "evaluate",
+    "evaluation",
+    "export",
+    "jit",
+    "save",
+    "snapshot",
+    "test",
+    "upload",
+    "val",
+    "valid",
+    "validate",
+    "validation",
+];
+/// With one of these as well, it is the whole loop, as `train_and_evaluate` is.
+const LOOP_WORDS: &[&str] = &["fit", "train", "training"];
 const LOSS_WORDS: &[&str] = &["criterion", "loss"];
 /// Calls that make the host wait until its GPU has caught up.
 const GPU_READS: &[&str] =
@@ -73,6 +96,13 @@ fn words(text: &str) -> Vec<String> {
 
 fn has_any(words: &[String], wanted: &[&str]) -> bool {
     words.iter().any(|word| wanted.contains(&word.as_str()))
+}
+
+/// Whether a function's name says that it saves, evaluates, compiles or transfers a file.
+pub fn has_slow_name(function: &str) -> bool {
+    let words = words(function);
+    let is_whole_loop = has_any(&words, LOOP_WORDS) && !has_any(&words, &["save", "checkpoint"]);
+    has_any(&words, SLOW_WORDS) && !is_whole_loop
 }
 
 fn function_of(line: &str) -> &str {

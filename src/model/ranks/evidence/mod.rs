@@ -22,6 +22,8 @@ use super::timeline::{FEWEST_SPANS, Timeline};
 #[derive(Clone, Default)]
 pub struct Evidence {
     pub pace: Option<Pace>,
+    /// It has enough steps, on a device that can be timed, for them to be judged.
+    pub has_timed_steps: bool,
     /// The largest first.
     pub bottlenecks: Vec<Bottleneck>,
     /// The costliest first.
@@ -39,15 +41,16 @@ impl Evidence {
     pub fn of(job: &Job, timeline: &Timeline, hang_after: f64) -> Self {
         let mut evidence = Self { pace: Pace::of(timeline), ..Self::default() };
         let spans = timeline.warm().len();
-        let found = if spans < FEWEST_SPANS { Vec::new() } else { bottleneck::find(job, timeline) };
+        let untimed = job.ranks.iter().find_map(|one| one.status.untimed_device.clone());
+        let is_comparable = spans >= FEWEST_SPANS && untimed.is_none();
+        let found = if is_comparable { bottleneck::find(job, timeline) } else { Vec::new() };
         let may_pass = job.is_live() && spans < bottleneck::SETTLING_SPANS && !found.is_empty();
         if spans < FEWEST_SPANS || may_pass {
             evidence.remarks.push(Remark::TooEarly);
-        } else if let Some(kind) =
-            job.ranks.iter().find_map(|one| one.status.untimed_device.clone())
-        {
+        } else if let Some(kind) = untimed {
             evidence.remarks.push(Remark::UntimedDevice { kind });
         } else {
+            evidence.has_timed_steps = true;
             let (doubtful, certain): (Vec<_>, _) =
                 found.into_iter().partition(|one| one.is_doubtful);
             evidence.bottlenecks = certain;

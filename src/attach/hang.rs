@@ -1,0 +1,309 @@
+//! Whether a watched job stands still, and which ranks the others wait for.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::discovery::FoundJob;
+use super::watching::{Spot, Watched, WatchedRank};
+use crate::model::finding::Finding;
+use crate::model::ranks::{Phase, Place};
+use crate::units::duration;
+
+/// A rank that is found in more functions than this is at work, and does not spin.
+const SPINNING_FUNCTIONS: usize = 3;
+/// A job is called still once it has not moved for this many seconds.
+const LEAST_STANDSTILL: f64 = 1.5;
+/// Below this many seconds, a finding says that a long pause would look the same.
+const CERTAIN_SECONDS: f64 = 60.0;
+const MOST_LISTED: usize = 16;
+
+/// The seconds of standstill that make a hang.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// Where some ranks sleep in code of their own and all others wait for them.
+    clear: f64,
+    /// Where a rank keeps a CPU busy, or all ranks do the same.
+    unclear: f64,
+    /// Where a rank saves, evaluates, compiles or imports.
+    excused: f64,
+}
+
+impl Patience {
+    pub fn new(hang_after: Option<f64>) -> Self {
+        match hang_after {
+            Some(seconds) => Self { clear: seconds, unclear: seconds, excused: 5.0 * seconds },
+            None => Self { clear: 3.0, unclear: 10.0, excused: 300.0 },
+        }
+    }
+
+    /// In seconds. A rank that polls needs longest to show that it stands still.
+    pub fn longest_watch(self) -> f64 {
+        self.unclear + 1.0
+    }
+}
+
+/// A job that does not move.
+pub struct Standstill {
+    pub seconds: f64,
+    /// Set if it is a hang.
+    pub finding: Option<Finding>,
+    /// What there is to say if it is none.
+    pub remark: String,
+    /// Watching a little longer can settle it.
+    pub may_become_hang: bool,
+}
+
+type Ranks<'a> = Vec<(&'a WatchedRank, &'a Spot)>;
+
+pub fn listed(ranks: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let ids = Vec::from_iter(ranks);
+    let shown = Vec::from_iter(ids.iter().take(MOST_LISTED).map(AsRef::as_ref)).join(", ");
+    let more = if ids.len() > MOST_LISTED {
+        format!(" and {} more", ids.len() - MOST_LISTED)
+    } else {
+        String::new()
+    };
+    format!("rank{} {shown}{more}", if ids.len() == 1 { "" } else { "s" })
+}
+
+fn names(ranks: &[(&WatchedRank, &Spot)]) -> String {
+    listed(ranks.iter().map(|(rank, _)| &rank.id))
+}
+
+fn at(place: &Place) -> String {
+    let line = Some(&place.line).filter(|line| !line.is_empty()).or(place.stack.last());
+    line.map(|line| format!(" at {line}")).unwrap_or_default()
+}
+
+fn is_waiting(rank: &WatchedRank) -> bool {
+    let recent = rank.samples.iter().rev().take(10);
+    2 * recent.clone().filter(|sample| sample.phase == Phase::Waiting).count() > recent.count()
+}
+
+/// The ranks that wait for others, and the rest.
+fn split(ranks: Ranks) -> (Ranks, Ranks) {
+    let is_stopped =
+        |rank: &WatchedRank| rank.thread.is_some_and(|(_, latest)| latest.state == 'T');
+    let (waiting, others): (Ranks, Ranks) =
+        ranks.into_iter().partition(|(rank, _)| is_waiting(rank) && !is_stopped(rank));
+    if !waiting.is_empty() {
+        return (waiting, others);
+    }
+    // A process that waits for work, or for another's result, holds nobody up.
+    let mut others = others;
+    if others.iter().any(|(_, spot)| !spot.activity.is_idle) {
+        others.retain(|(_, spot)| !spot.activity.is_idle);
+    }
+    // A compiled function waits without a frame of its own. It shows beside a rank that plainly
+    // waits for something else.
+    let (own, unknown): (Ranks, Ranks) =
+        others.into_iter().partition(|(rank, spot)| spot.activity.is_own_wait || is_stopped(rank));
+    let is_one_wait = unknown
+        .iter()
+        .all(|(rank, spot)| !rank.is_busy() && spot.place.line == unknown[0].1.place.line);
+    if is_one_wait && !own.is_empty() {
+        (unknown, own)
+    } else {
+        (Vec::new(), [own, unknown].concat())
+    }
+}
+
+/// `None` while the job moves, and where a rank's stack is unknown.
+pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<Standstill> {
+    let living = watched.ranks.iter().filter(|rank| !rank.has_ended);
+    let (waiting, absent) =
+        split(living.map(|rank| Some((rank, rank.latest()?))).collect::<Option<_>>()?);
+    let least = |ranks: &Ranks, seconds: fn(&WatchedRank) -> f64| {
+        ranks.iter().map(|(rank, _)| seconds(rank)).reduce(f64::min)
+    };
+    let asleep = least(&absent, WatchedRank::asleep_seconds).unwrap_or(0.0);
+    // Ranks that spin on their GPUs show no age, but the rank that they wait for may.
+    let is_steady = waiting.iter().all(|(rank, _)| rank.spots.len() == 1);
+    let seconds = match least(&waiting, WatchedRank::still_seconds) {
+        Some(seconds) => seconds.max(if is_steady { asleep } else { 0.0 }),
+        None => least(&absent, WatchedRank::still_seconds)?,
+    };
+    if seconds < LEAST_STANDSTILL.min(patience.clear) {
+        return None;
+    }
+
+    let functions = |rank: &WatchedRank| {
+        rank.spots
+            .iter()
+            .filter_map(|spot| spot.stack.last())
+            .map(|own| (&own.path, &own.function))
+            .collect::<HashSet<_>>()
+            .len()
+    };
+    let is_at_work = absent.iter().any(|(rank, _)| functions(rank) > SPINNING_FUNCTIONS);
+    let excuse = absent.iter().find_map(|(_, spot)| spot.activity.excuse);
+    let is_idle = waiting.is_empty() && absent.iter().all(|(_, spot)| spot.activity.is_idle);
+    let is_busy = absent.iter().any(|(rank, _)| rank.is_busy());
+    let needed = match (is_at_work || is_idle || (is_busy && waiting.is_empty()), excuse) {
+        (true, _) => f64::INFINITY,
+        (_, Some(_)) => patience.excused,
+        _ if waiting.is_empty() || is_busy => patience.unclear,
+        _ if absent.is_empty() && by_call(&waiting).len() == 1 => patience.unclear,
+        _ => patience.clear,
+    };
+    // Only samples over some time show that a busy rank stays in its few functions.
+    let is_seen =
+        absent.iter().all(|(rank, _)| !rank.is_busy() || rank.watched_seconds() >= patience.clear);
+    let doing = match excuse {
+        _ if is_idle => "waiting for work",
+        Some(excuse) => excuse,
+        None if is_at_work || is_busy => "at work",
+        None => "standing",
+    };
+    let remark = match absent.first() {
+        Some((_, spot)) => format!(
+            "For {} it has made no step that could be seen, with {} {doing}{}.{}",
+            duration(seconds),
+            names(&absent),
+            at(&spot.place),
+            others(&waiting)
+        ),
+        None => format!("All ranks have waited for each other for {}.", duration(seconds)),
+    };
+    Some(Standstill {
+        seconds,
+        finding: (seconds >= needed && is_seen)
+            .then(|| explain(watched, job, &waiting, &absent, seconds)),
+        remark: format!("{remark} That may pass, so ask again later."),
+        may_become_hang: needed - seconds < patience.longest_watch(),
+    })
+}
+
+/// Waiting ranks by their collective and their line.
+fn by_call<'a>(waiting: &Ranks<'a>) -> BTreeMap<(&'a str, &'a str), Ranks<'a>> {
+    let mut groups = BTreeMap::<_, Ranks>::new();
+    for &(rank, spot) in waiting {
+        let name = spot.activity.collective.as_deref().unwrap_or("");
+        groups.entry((name, &*spot.place.line)).or_default().push((rank, spot));
+    }
+    groups
+}
+
+/// A sentence for each group of waiting ranks, each with a space before it.
+fn others(waiting: &Ranks) -> String {
+    let sentence = |((name, _), ranks): ((&str, &str), Ranks)| {
+        let call = if name.is_empty() { String::new() } else { format!(" in `{name}`") };
+        let verb = if ranks.len() == 1 { "waits" } else { "wait" };
+        format!(" {} {verb}{call}{}.", names(&ranks).replacen('r', "R", 1), at(&ranks[0].1.place))
+    };
+    by_call(waiting).into_iter().take(6).map(sentence).collect()
+}
+
+fn explain(
+    watched: &Watched,
+    job: &FoundJob,
+    waiting: &Ranks,
+    absent: &Ranks,
+    seconds: f64,
+) -> Finding {
+    let (mut finding, place) = match absent.is_empty() {
+        true => all_waiting(watched, job, waiting),
+        false => some_absent(job, waiting, absent),
+    };
+    let doubt =
+        if seconds < CERTAIN_SECONDS { " A pause of that length would look the same." } else { "" };
+    finding.detail = format!(
+        "It has stood still for at least {}. {}{}{doubt}",
+        duration(seconds),
+        finding.detail,
+        others(waiting)
+    );
+    Finding { stack: place.stack.clone(), ..finding.at(&place.line, &place.source) }
+}
+
+fn some_absent(job: &FoundJob, waiting: &Ranks, absent: &Ranks) -> (Finding, Place) {
+    let (rank, spot) = absent[0];
+    let is_alike = absent.iter().all(|(_, own)| own.place.line == spot.place.line);
+    // Of several that stand in different places, some may only wait where no stack shows it.
+    let is_named = is_alike && (!waiting.is_empty() || absent.len() == 1);
+    let blamed = absent.iter().filter(|_| is_named).map(|(rank, _)| &rank.id);
+    if !is_alike {
+        let places =
+            absent.iter().take(6).map(|(rank, own)| format!("rank {}{}", rank.id, at(&own.place)));
+        let detail = format!(
+            "The stacks cannot tell who holds whom up. It has {}.",
+            Vec::from_iter(places).join(", ")
+        );
+        return (
+            Finding::new("stuck", detail, "look at those lines for a wait that cannot end"),
+            Place::default(),
+        );
+    }
+    let (who, verb) =
+        (names(absent).replacen('r', "R", 1), if absent.len() == 1 { "s" } else { "" });
+    let children = job
+        .ranks
+        .iter()
+        .find(|found| found.process.pid == rank.process.pid)
+        .map(|found| &found.children[..]);
+    let workers =
+        children.filter(|_| spot.activity.awaits_worker).map(|own| rank.busy_workers(own));
+    if let Some((place, _)) = workers.and_then(|own| own.into_iter().next()) {
+        let detail =
+            format!("{who} wait{verb} for a batch, and a loader's worker stands{}.", at(&place));
+        let advice = "check the storage that this line reads, or a lock that the worker inherited when it was forked";
+        return (Finding::new("loader_worker", detail, advice).naming(blamed), place);
+    }
+    let (what, advice) = match rank.thread.map(|(_, latest)| latest.state) {
+        Some('T') => (format!("stand{verb} stopped by a signal"), "`kill -CONT` it"),
+        Some('D') => {
+            (format!("wait{verb} in the kernel"), "check the disk or the mount that this line uses")
+        }
+        _ if rank.is_busy() => {
+            (format!("keep{verb} a CPU busy"), "look there for a loop that cannot end")
+        }
+        _ => (
+            format!("stand{verb}"),
+            "look there for a wait that cannot end, or a branch that only some ranks take",
+        ),
+    };
+    let is_joining = |(_, own): &(&WatchedRank, &Spot)| {
+        own.activity.collective.as_deref() == Some("init_process_group")
+    };
+    let cause = if waiting.iter().any(is_joining) { "start_up" } else { "stuck" };
+    let detail = format!("{who} (process {}) {what}{}.", rank.process.pid, at(&spot.place));
+    (Finding::new(cause, detail, advice).naming(blamed), spot.place.clone())
+}
+
+fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &Ranks) -> (Finding, Place) {
+    let mut groups = Vec::from_iter(by_call(waiting).into_values());
+    groups.sort_by_key(Vec::len);
+    let place = groups[0][0].1.place.clone();
+    let gone =
+        Vec::from_iter(watched.ranks.iter().filter(|rank| rank.has_ended).map(|rank| &rank.id));
+    let finding = if !gone.is_empty() {
+        Finding::new(
+            "stuck",
+            format!("It lacks {}, which has ended.", listed(&gone)),
+            "stop the job, since it cannot go on",
+        )
+        .naming(gone)
+    } else if let Some(world) = job.world.filter(|&world| world > waiting.len()) {
+        let detail = format!(
+            "All {} of its {world} ranks that are here wait, so the cause is elsewhere.",
+            waiting.len()
+        );
+        Finding::new(
+            "stuck",
+            detail,
+            "ask on the job's other machines, and check that all its ranks still run",
+        )
+    } else if groups.len() > 1 {
+        let is_odd_one = groups.len() == 2 && groups[0].len() == 1 && groups[1].len() > 1;
+        let advice = "check that all ranks call the same collectives in the same order";
+        let finding =
+            Finding::new("collective_mismatch", "All ranks wait, but in different calls.", advice);
+        finding.naming(groups[0].iter().filter(|_| is_odd_one).map(|(rank, _)| &rank.id))
+    } else {
+        Finding::new(
+            "device_or_network",
+            "All ranks have arrived.",
+            "check the network and the GPUs, and that all ranks are in the same step",
+        )
+    };
+    (finding, place)
+}

@@ -1,0 +1,64 @@
+//! Explains a Python job that has no probe, from its processes' stacks and from `/proc`.
+//!
+//! Stacks are copied out of a process's memory while it runs. No process is ever stopped or
+//! signalled, so nothing is left to undo if this program is killed.
+
+mod activity;
+mod discovery;
+mod hang;
+mod numbering;
+mod pace;
+mod process;
+mod report;
+mod sockets;
+mod stacks;
+mod watching;
+
+use std::time::{Duration, Instant};
+
+pub use self::discovery::{FoundJob, own_jobs};
+pub use self::report::Report;
+use self::watching::Watched;
+
+/// A job that moves is sampled for this long.
+const SAMPLING_TIME: Duration = Duration::from_secs(3);
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(15);
+/// Nothing is concluded from fewer samples.
+const FEWEST_SAMPLES: usize = 4;
+
+/// `hang_after` replaces the usual seconds of standstill that make a hang.
+pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<Report, String> {
+    let job = discovery::job_of(pid)?;
+    let patience = hang::Patience::new(hang_after);
+    let mut watched = Watched::attach(&job);
+    let started = Instant::now();
+    for samples in 1.. {
+        let began = Instant::now();
+        watched.sample();
+        if watched.has_ended() {
+            return Err(format!(
+                "the job of process {pid} ended while it was being read; to learn why a job ends, \
+                 run it with `swarmscope exec --why`"
+            ));
+        }
+        if samples >= FEWEST_SAMPLES {
+            let is_sampled = started.elapsed() >= SAMPLING_TIME;
+            let standstill = hang::judge(&watched, &job, patience);
+            let may_become_hang = standstill.as_ref().is_some_and(|own| own.may_become_hang)
+                && started.elapsed().as_secs_f64() < patience.longest_watch();
+            let is_hang = standstill.as_ref().is_some_and(|own| own.finding.is_some());
+            if is_hang || (is_sampled && !may_become_hang) || watched.is_unreadable_for_long() {
+                return Ok(Report::new(&job, &watched, standstill));
+            }
+        }
+        // The random part keeps the samples from falling in step with the job. A large job's
+        // samples are spaced by their cost, so that they leave it most of a CPU.
+        let pause = SAMPLE_INTERVAL.mul_f64(0.5 + fastrand::f64());
+        std::thread::sleep(if samples < FEWEST_SAMPLES {
+            pause
+        } else {
+            pause.max(2 * began.elapsed())
+        });
+    }
+    unreachable!("the samples are not counted out")
+}

@@ -1,0 +1,131 @@
+//! Where the time of a job that moves goes, and whether one rank keeps the others waiting.
+
+use std::collections::HashMap;
+
+use super::hang::listed;
+use super::watching::{Sample, Watched, WatchedRank};
+use crate::model::finding::Finding;
+use crate::model::ranks::causes::advice_for_one_rank;
+use crate::model::ranks::{Phase, Phases, Place, Work};
+use crate::model::runs::median;
+use crate::units::percent;
+
+/// A rank is slow if it works for this share of the time more than the others, who wait as much.
+const SLOW_SHARE: f64 = 0.3;
+/// All ranks are held back if each spends this share of the time loading data.
+const STARVED_SHARE: f64 = 0.4;
+/// A finding must hold in each of this many parts of the samples, so that one pause makes none.
+const PARTS: usize = 3;
+const FEWEST_SAMPLES: usize = 10 * PARTS;
+
+/// The share of the samples in each phase.
+pub fn shares(samples: &[Sample]) -> Phases {
+    let mut counts = Phases::default();
+    samples.iter().for_each(|sample| counts.0[sample.phase as usize] += 1.0);
+    counts.per(samples.len() as u64)
+}
+
+/// The line of the job's own on which a rank was found most often in these phases.
+pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a Place> {
+    let mut counts = HashMap::<&str, (usize, usize)>::new();
+    for sample in rank.samples.iter().filter(|sample| phases.contains(&sample.phase)) {
+        counts.entry(&rank.spots[sample.spot].place.line).or_insert((0, sample.spot)).0 += 1;
+    }
+    counts.into_values().max().map(|(_, spot)| &rank.spots[spot].place)
+}
+
+fn parts(rank: &WatchedRank) -> impl Iterator<Item = &[Sample]> {
+    let count = rank.samples.len();
+    (0..PARTS).map(move |at| &rank.samples[at * count / PARTS..(at + 1) * count / PARTS])
+}
+
+fn typical(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    median(&values).unwrap_or(0.0)
+}
+
+pub fn findings(watched: &Watched) -> Vec<Finding> {
+    let ranks = &watched.ranks;
+    if ranks.iter().any(|rank| rank.samples.len() < FEWEST_SAMPLES) {
+        return Vec::new();
+    }
+    slow_ranks(ranks).or_else(|| starved(ranks)).into_iter().collect()
+}
+
+fn slow_ranks(ranks: &[WatchedRank]) -> Option<Finding> {
+    // A rank that wakes in each part has made steps, and has not sat through one pause.
+    let makes_steps = |rank: &WatchedRank| {
+        parts(rank).all(|part| {
+            part.iter().any(|sample| {
+                (sample.spot, sample.thread.turns) != (part[0].spot, part[0].thread.turns)
+            })
+        })
+    };
+    let waiting =
+        |rank: &WatchedRank| Vec::from_iter(parts(rank).map(|part| shares(part)[Phase::Waiting]));
+    let waits = Vec::from_iter(ranks.iter().map(waiting));
+    let longest =
+        Vec::from_iter((0..PARTS).map(|at| waits.iter().map(|own| own[at]).fold(0.0, f64::max)));
+    let is_slow = |(rank, own): &(&WatchedRank, &Vec<f64>)| {
+        // Time without a CPU is not the rank's fault.
+        let excused = rank.cpu_shares().map_or(0.0, |(_, waited)| waited);
+        own.iter()
+            .zip(&longest)
+            .all(|(own, longest)| longest - own - excused >= SLOW_SHARE && *own < SLOW_SHARE)
+    };
+    let (slow, others): (Vec<_>, Vec<_>) = ranks.iter().zip(&waits).partition(is_slow);
+    let (rank, _) = *slow
+        .first()
+        .filter(|_| slow.len() <= others.len() && others.iter().all(|(one, _)| makes_steps(one)))?;
+    let own = shares(&rank.samples);
+    let excess = |work: Work| {
+        own.of(work) - typical(others.iter().map(|(one, _)| shares(&one.samples).of(work)))
+    };
+    let work = Work::ALL.into_iter().max_by(|&a, &b| excess(a).total_cmp(&excess(b)))?;
+    // A host's stack does not show its GPU's work.
+    if excess(work) < SLOW_SHARE || (rank.has_gpu && work == Work::Compute) {
+        return None;
+    }
+    let place = hottest(rank, work.phases())?;
+    let lost =
+        others.iter().map(|(one, _)| shares(&one.samples)[Phase::Waiting]).fold(1.0, f64::min)
+            - own[Phase::Waiting];
+    let detail = format!(
+        "The others wait for {}, which spends {} of its time {}, most of that at {}.",
+        listed(slow.iter().map(|(one, _)| &one.id)),
+        percent(own.of(work)),
+        work.activity(),
+        place.line
+    );
+    let finding = Finding::new(work.label(), detail, advice_for_one_rank(work));
+    Some(
+        finding
+            .naming(slow.iter().map(|(one, _)| &one.id))
+            .saving(lost)
+            .at(&place.line, &place.source),
+    )
+}
+
+fn starved(ranks: &[WatchedRank]) -> Option<Finding> {
+    let loading = ranks.iter().flat_map(parts).map(|part| shares(part)[Phase::Data]);
+    let is_training = |rank: &WatchedRank| {
+        rank.samples.iter().any(|sample| Work::Compute.phases().contains(&sample.phase))
+    };
+    if loading.fold(1.0, f64::min) < STARVED_SHARE || !ranks.iter().all(is_training) {
+        return None;
+    }
+    let share = ranks.iter().map(|rank| shares(&rank.samples)[Phase::Data]).fold(1.0, f64::min);
+    let place = hottest(&ranks[0], &[Phase::Data])?;
+    let detail = format!(
+        "The whole job is held back by loading data, at {}: {} of the time.",
+        place.line,
+        percent(share)
+    );
+    let advice = "load in more worker processes, or prepare the data beforehand";
+    Some(
+        Finding::new(Work::DataLoading.label(), detail, advice)
+            .saving(share)
+            .at(&place.line, &place.source),
+    )
+}

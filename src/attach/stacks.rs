@@ -1,0 +1,186 @@
+//! Python stacks, copied from a running process by py-spy.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+use py_spy::config::LockingStrategy;
+use py_spy::{Config, PythonSpy, StackTrace};
+
+use super::process::Process;
+use crate::metrics::excerpt;
+use crate::model::ranks::Place;
+use crate::text::decode;
+
+const LIBRARY_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
+const MOST_FRAMES: usize = 24;
+const MAX_SOURCE_BYTES: u64 = 8 << 20;
+/// A stack that changes while it is copied is torn, and is read again.
+const ATTEMPTS: usize = 3;
+
+/// One call in a stack.
+#[derive(Clone, Eq, Hash, PartialEq)]
+pub struct Frame {
+    pub path: String,
+    pub line: u32,
+    /// Without its class.
+    pub function: String,
+}
+
+/// With the innermost frame last.
+pub type Stack = Vec<Frame>;
+
+impl Frame {
+    /// Its path within an installed package.
+    pub fn library(&self) -> Option<&str> {
+        LIBRARY_FOLDERS.iter().find_map(|folder| Some(self.path.rsplit_once(folder)?.1))
+    }
+
+    pub fn is_standard(&self) -> bool {
+        self.library().is_none()
+            && (self.path.contains("/lib/python3") || self.path.starts_with("<frozen"))
+    }
+
+    /// Whether it is the job's own code, and neither a library's nor generated.
+    pub fn is_own(&self) -> bool {
+        match self.path.starts_with('<') {
+            true => {
+                ["<string>", "<stdin>", "<ipython"].iter().any(|own| self.path.starts_with(own))
+            }
+            false => {
+                let is_foreign = ["torchinductor", "/swarmscope_probe/"]
+                    .iter()
+                    .any(|part| self.path.contains(part));
+                !(is_foreign || self.is_standard() || self.library().is_some())
+            }
+        }
+    }
+
+    pub fn file(&self) -> &str {
+        self.library().unwrap_or(self.path.rsplit('/').next().unwrap_or(""))
+    }
+
+    pub fn label(&self) -> String {
+        excerpt(&format!("{}:{} in {}", self.file(), self.line, self.function)).into_owned()
+    }
+}
+
+/// One of a process's Python threads.
+pub struct Thread {
+    /// Python's id for it.
+    pub id: u64,
+    /// The kernel's, where it is known.
+    pub native_id: Option<u32>,
+    pub stack: Stack,
+}
+
+/// Why a process's stacks cannot be read.
+#[derive(Clone, PartialEq)]
+pub enum Unreadable {
+    Denied,
+    Other(String),
+}
+
+/// Reads the stacks of one process.
+pub struct Reader(PythonSpy);
+
+impl Reader {
+    pub fn open(process: &Process) -> Result<Self, Unreadable> {
+        // Opening this file takes the same right as reading the process's memory does.
+        let memory = std::fs::File::open(format!("/proc/{}/mem", process.pid));
+        if memory.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+            return Err(Unreadable::Denied);
+        }
+        let config = Config {
+            blocking: LockingStrategy::NonBlocking,
+            collect_thread_names: false,
+            ..Config::default()
+        };
+        let spy = PythonSpy::retry_new(process.pid as py_spy::Pid, &config, ATTEMPTS as u64);
+        spy.map(Self).map_err(|error| match format!("{error:#}") {
+            // A container's seccomp profile refuses only the call itself.
+            text if text.contains("Operation not permitted")
+                || text.contains("Permission denied") =>
+            {
+                Unreadable::Denied
+            }
+            text => Unreadable::Other(excerpt(&text).into_owned()),
+        })
+    }
+
+    fn traces(&mut self) -> Vec<StackTrace> {
+        (0..ATTEMPTS).find_map(|_| self.0.get_stack_traces().ok()).unwrap_or_default()
+    }
+
+    /// The main thread is the last. Empty if every attempt was torn.
+    pub fn threads(&mut self) -> Vec<Thread> {
+        let thread = |trace: StackTrace| Thread {
+            id: trace.thread_id,
+            native_id: trace.os_thread_id.map(|id| id as u32),
+            stack: Vec::from_iter(trace.frames.into_iter().rev().map(|frame| Frame {
+                function: frame.name.rsplit('.').next().unwrap_or("").to_owned(),
+                line: frame.line.max(0) as u32,
+                path: frame.filename,
+            })),
+        };
+        self.traces().into_iter().map(thread).collect()
+    }
+
+    /// The whole numbers among the variables of the job's own functions, by their names. An outer
+    /// function's variable hides an inner one's.
+    pub fn own_numbers(&mut self) -> BTreeMap<String, String> {
+        self.0.config.dump_locals = 1;
+        let frames = self.traces().into_iter().flat_map(|trace| trace.frames);
+        self.0.config.dump_locals = 0;
+        let is_own = |frame: &py_spy::Frame| {
+            Frame { path: frame.filename.clone(), line: 0, function: String::new() }.is_own()
+        };
+        let locals = frames.filter(is_own).flat_map(|frame| frame.locals.unwrap_or_default());
+        let locals = locals.filter_map(|local| Some((local.name, local.repr?)));
+        locals.filter(|(_, value)| value.parse::<u32>().is_ok()).collect()
+    }
+}
+
+/// The text of the job's own files, as one process sees them.
+#[derive(Default)]
+pub struct Sources(HashMap<String, String>);
+
+impl Sources {
+    pub fn line(&mut self, frame: &Frame, process: &Process) -> String {
+        let text = self
+            .0
+            .entry(frame.path.clone())
+            .or_insert_with(|| read_source(&frame.path, process).unwrap_or_default());
+        let line = frame.line.checked_sub(1).and_then(|at| text.lines().nth(at as usize));
+        excerpt(line.unwrap_or("").trim()).into_owned()
+    }
+
+    pub fn place(&mut self, stack: &[Frame], process: &Process) -> Place {
+        let own = stack.iter().rfind(|frame| frame.is_own());
+        Place {
+            stack: stack[stack.len().saturating_sub(MOST_FRAMES)..]
+                .iter()
+                .map(Frame::label)
+                .collect(),
+            line: own.map(Frame::label).unwrap_or_default(),
+            source: own.map(|frame| self.line(frame, process)).unwrap_or_default(),
+        }
+    }
+}
+
+/// A process can name any path as its source. So root reads only what that process's user may.
+fn read_source(path: &str, process: &Process) -> Option<String> {
+    let path = process.own_path(path);
+    let is_allowed = |found: std::fs::Metadata| {
+        found.is_file() && (found.uid() == process.user || found.mode() & 0o004 != 0)
+    };
+    path.metadata().ok().filter(|found| found.is_file())?;
+    let file =
+        std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.metadata()
+        .is_ok_and(is_allowed)
+        .then(|| file.take(MAX_SOURCE_BYTES).read_to_end(&mut bytes))?
+        .ok()?;
+    Some(decode(&bytes))
+}

@@ -1,0 +1,288 @@
+//! Samples a job's ranks, and keeps what each has been seen to do.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use super::activity::{Activity, is_worker_loop};
+use super::discovery::{FoundJob, FoundRank};
+use super::numbering::if_consecutive;
+use super::process::{Process, ThreadState};
+use super::sockets;
+use super::stacks::{Frame, Reader, Sources, Stack, Thread, Unreadable};
+use crate::model::ranks::{Phase, Place};
+
+/// What a rank's own functions call its number, where no launcher has said it.
+const RANK_NAMES: [&str; 7] =
+    ["rank", "global_rank", "world_rank", "process_id", "process_index", "local_rank", "gpu"];
+/// A thread that is ready to run for this share of the time is busy.
+const BUSY_SHARE: f64 = 0.5;
+/// A thread that wakes but runs for less than this share of the time only polls.
+const POLLING_SHARE: f64 = 0.002;
+/// Such a thread may also make rare short steps, so its standstill counts only by this share.
+const POLLING_CREDIT: f64 = 0.3;
+/// Without stacks, processes are watched this long for their use of CPUs.
+const UNREADABLE_TIME: Duration = Duration::from_secs(1);
+
+/// A stack that a rank was found in.
+pub struct Spot {
+    pub activity: Activity,
+    pub place: Place,
+    pub stack: Stack,
+}
+
+/// One look at a rank.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    /// Its place among the rank's spots.
+    pub spot: usize,
+    pub phase: Phase,
+    pub thread: ThreadState,
+}
+
+/// One rank with its samples.
+pub struct WatchedRank {
+    /// Its number, or else `pid:` and its process id.
+    pub id: String,
+    pub process: Process,
+    pub has_gpu: bool,
+    pub has_ended: bool,
+    pub unreadable: Option<Unreadable>,
+    pub spots: Vec<Spot>,
+    pub samples: Vec<Sample>,
+    /// The first and the latest reading of its thread, also where its stacks cannot be read.
+    pub thread: Option<(ThreadState, ThreadState)>,
+    /// Since its connections to other ranks last carried data.
+    traffic_idle: Option<f64>,
+    reader: Option<Reader>,
+    /// Python's and the kernel's id of the thread that trains.
+    thread_ids: (Option<u64>, Option<u32>),
+    sockets: HashSet<u32>,
+    known: HashMap<Stack, usize>,
+    sources: Sources,
+    watched_from: Instant,
+    stack_changed_at: Instant,
+    /// When its thread last ran, at the latest.
+    ran_at: Instant,
+}
+
+/// A job's ranks, in its order.
+pub struct Watched {
+    pub ranks: Vec<WatchedRank>,
+}
+
+/// Does the work for each item, on all CPUs.
+fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let chunks = items.chunks(items.len().div_ceil(cpus).max(1));
+        let threads = Vec::from_iter(
+            chunks.map(|chunk| scope.spawn(|| Vec::from_iter(chunk.iter().map(&work)))),
+        );
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("reading does not panic"))
+            .collect()
+    })
+}
+
+impl Watched {
+    pub fn attach(job: &FoundJob) -> Self {
+        let mut ranks = side_by_side(&job.ranks, WatchedRank::attach);
+        if job.ranks.iter().any(|rank| rank.number.is_none()) {
+            let own = |rank: &mut WatchedRank| {
+                rank.reader.as_mut().map(Reader::own_numbers).unwrap_or_default()
+            };
+            let variables = Vec::from_iter(ranks.iter_mut().map(own));
+            let numbers = RANK_NAMES
+                .iter()
+                .find_map(|&name| if_consecutive(variables.iter().map(|own| own.get(name))));
+            for (rank, number) in ranks.iter_mut().zip(numbers.into_iter().flatten()) {
+                rank.id = number.to_string();
+            }
+        }
+        Self { ranks }
+    }
+
+    pub fn sample(&mut self) {
+        self.ranks.iter_mut().for_each(WatchedRank::sample);
+        let all = sockets::connections();
+        let of = |rank: &WatchedRank| {
+            Vec::from_iter(rank.sockets.iter().filter_map(|inode| all.get(inode)))
+        };
+        let connections = Vec::from_iter(self.ranks.iter().map(of));
+        let ends: HashSet<_> =
+            connections.iter().flatten().map(|own| (own.local_port, own.remote_port)).collect();
+        for (rank, own) in self.ranks.iter_mut().zip(connections) {
+            // GPUs talk by other ways than these sockets.
+            let to_ranks = own
+                .iter()
+                .filter(|one| ends.contains(&(one.remote_port, one.local_port)) && !rank.has_gpu);
+            rank.traffic_idle = to_ranks.map(|one| one.idle_seconds).reduce(f64::min);
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ranks.iter().all(|rank| rank.has_ended)
+    }
+
+    pub fn is_unreadable_for_long(&self) -> bool {
+        self.ranks
+            .iter()
+            .all(|rank| rank.unreadable.is_some() && rank.watched_from.elapsed() > UNREADABLE_TIME)
+    }
+}
+
+/// The main thread, unless it runs none of the job's code or only waits for a thread that does.
+fn training_thread(threads: &[Thread]) -> Option<&Thread> {
+    let (main, others) = threads.split_last()?;
+    let has_own = |thread: &&Thread| thread.stack.iter().any(Frame::is_own);
+    let joins = |frame: &Frame| {
+        frame.is_standard()
+            && ["join", "_shutdown"].contains(&&*frame.function)
+            && frame.file() == "threading.py"
+    };
+    let is_vacant = !has_own(&main) || main.stack.iter().any(joins);
+    others
+        .iter()
+        .filter(|_| is_vacant)
+        .filter(has_own)
+        .max_by_key(|thread| thread.stack.len())
+        .or(Some(main))
+}
+
+impl WatchedRank {
+    fn attach(found: &FoundRank) -> Self {
+        let process = found.process.clone();
+        let (sockets, has_gpu) = process.open_files();
+        let (mut reader, unreadable) = match Reader::open(&process) {
+            Ok(reader) => (Some(reader), None),
+            Err(why) => (None, Some(why)),
+        };
+        let threads = reader.as_mut().map(Reader::threads).unwrap_or_default();
+        let thread_ids = match training_thread(&threads).zip(threads.last()) {
+            // In a container, Python has another number for a thread than we do.
+            Some((own, main)) if own.id != main.id => {
+                (Some(own.id), own.native_id.filter(|_| main.native_id == Some(process.pid)))
+            }
+            main => (main.map(|(own, _)| own.id), Some(process.pid)),
+        };
+        let thread = thread_ids.1.and_then(|id| process.thread(id));
+        let asleep = thread_ids.1.filter(|_| thread.is_some_and(|own| own.state != 'R'));
+        let asleep = asleep.and_then(|id| process.seconds_since_run(id)).unwrap_or(0.0);
+        let now = Instant::now();
+        Self {
+            id: found.number.map_or(format!("pid:{}", process.pid), |number| number.to_string()),
+            process,
+            has_gpu,
+            has_ended: false,
+            unreadable,
+            spots: Vec::new(),
+            samples: Vec::new(),
+            thread: thread.map(|own| (own, own)),
+            traffic_idle: None,
+            reader,
+            thread_ids,
+            sockets,
+            known: HashMap::new(),
+            sources: Sources::default(),
+            watched_from: now,
+            stack_changed_at: now,
+            ran_at: now.checked_sub(Duration::from_secs_f64(asleep)).unwrap_or(now),
+        }
+    }
+
+    fn sample(&mut self) {
+        let state = self.thread_ids.1.and_then(|id| self.process.thread(id));
+        if let Some((state, (_, latest))) = state.zip(self.thread.as_mut()) {
+            if state.state == 'R' || (state.turns, state.ran) != (latest.turns, latest.ran) {
+                self.ran_at = Instant::now();
+            }
+            *latest = state;
+        }
+        let threads = self.reader.as_mut().map(Reader::threads).unwrap_or_default();
+        let own =
+            threads.into_iter().find(|thread| self.thread_ids.0.is_none_or(|id| id == thread.id));
+        let Some(Thread { stack, .. }) = own else {
+            self.has_ended = !self.process.is_alive();
+            return;
+        };
+        let spot = self.spot(stack);
+        if self.samples.last().is_some_and(|last| last.spot != spot) {
+            self.stack_changed_at = Instant::now();
+        }
+        let (activity, thread) = (&self.spots[spot].activity, state.unwrap_or_default());
+        // On a CPU, a thread that runs in such a call computes. With a GPU it spins while it waits.
+        let waits = activity.collective.is_some() && (thread.state != 'R' || self.has_gpu);
+        self.samples.push(Sample {
+            spot,
+            phase: if waits { Phase::Waiting } else { activity.phase },
+            thread,
+        });
+    }
+
+    fn spot(&mut self, stack: Stack) -> usize {
+        *self.known.entry(stack).or_insert_with_key(|stack| {
+            let place = self.sources.place(stack, &self.process);
+            let activity = Activity::of(stack, &place.source, self.has_gpu);
+            self.spots.push(Spot { activity, place, stack: stack.clone() });
+            self.spots.len() - 1
+        })
+    }
+
+    pub fn latest(&self) -> Option<&Spot> {
+        Some(&self.spots[self.samples.last()?.spot])
+    }
+
+    /// The shares of the watched time in which its thread ran, and was ready to but had no CPU.
+    pub fn cpu_shares(&self) -> Option<(f64, f64)> {
+        let ((first, latest), seconds) = (self.thread?, self.watched_seconds());
+        Some(((latest.ran - first.ran) / seconds, (latest.waited - first.waited) / seconds))
+    }
+
+    pub fn watched_seconds(&self) -> f64 {
+        self.watched_from.elapsed().as_secs_f64()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let running = self.samples.iter().filter(|sample| sample.thread.state == 'R').count();
+        running as f64 > BUSY_SHARE * self.samples.len() as f64
+    }
+
+    /// Since its thread last ran. 0 where that is unknown.
+    pub fn asleep_seconds(&self) -> f64 {
+        self.thread.map_or(0.0, |_| self.ran_at.elapsed().as_secs_f64())
+    }
+
+    /// For how long it is known to have made no progress.
+    pub fn still_seconds(&self) -> f64 {
+        let unchanged = self.stack_changed_at.elapsed().as_secs_f64();
+        let by_stack = match self.cpu_shares() {
+            _ if self.is_busy() => unchanged,
+            Some((ran, _)) if ran >= POLLING_SHARE => 0.0,
+            _ => POLLING_CREDIT * unchanged,
+        };
+        // A rank sends data as it enters a collective, so its wait there is at least this old.
+        let waits = self.samples.iter().all(|sample| sample.phase == Phase::Waiting);
+        let by_traffic =
+            self.traffic_idle.filter(|_| waits && self.spots.len() == 1).unwrap_or(0.0);
+        self.asleep_seconds().max(by_stack).max(by_traffic)
+    }
+
+    /// The loader's workers among these children that are at work on a batch: each one's place,
+    /// and for how long it has not run.
+    pub fn busy_workers(&self, children: &[Process]) -> Vec<(Place, f64)> {
+        let read = |child: &Process| {
+            let stack = Reader::open(child).ok()?.threads().pop()?.stack;
+            let at = stack.iter().rposition(is_worker_loop)?;
+            // A forked worker's stack begins with its parent's.
+            let own = &stack[at..];
+            let is_at_work =
+                own.iter().any(|frame| frame.is_own() || frame.file().ends_with("fetch.py"));
+            let asleep = child.seconds_since_run(child.pid).unwrap_or(0.0);
+            is_at_work.then(|| (Sources::default().place(own, child), asleep))
+        };
+        let mut workers = Vec::from_iter(side_by_side(children, read).into_iter().flatten());
+        workers.sort_by(|a, b| b.1.total_cmp(&a.1));
+        workers
+    }
+}

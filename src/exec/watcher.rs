@@ -1,0 +1,249 @@
+//! The thread that follows the ranks which the command starts: it explains, guards and notifies.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::child::{Ending as CommandEnding, HangAlarm};
+use super::exit_log::{ExitLog, FaultWatch};
+use super::notices::{Notices, Subject};
+use super::watched_job::{WatchedJob, tell};
+use super::{guard, say};
+use crate::gather::Gathered;
+use crate::io::Pulse;
+use crate::metrics::Skips;
+use crate::model::finding::Verdict;
+use crate::model::ranks::{Ending, Job, Judged, Life, Rank};
+use crate::source::ranks::RunFolder;
+
+/// Long enough for a rank on another machine to count as gone.
+const NEWS_DEADLINE: Duration = Duration::from_secs(20);
+const NOT_IN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
+    needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that containers and other \
+    machines see too. `swarmscope probe` is another way in";
+
+/// What the watching thread is told. It drops a sender once it has acted.
+pub enum Cue {
+    Reading(Box<Gathered>),
+    Stop(Sender<()>),
+    AttemptEnded(CommandEnding, Sender<()>),
+    /// With the wait before the next attempt.
+    Retry(Duration),
+    /// With the exit status.
+    End(i32),
+}
+
+/// What is to be done about the job, besides keeping its files.
+#[derive(Default)]
+pub struct Duties {
+    pub explains: bool,
+    /// The user has asked for the probe, and so is told if it saw nothing.
+    pub expects_training: bool,
+    /// Set if a certain hang ends the attempt.
+    pub alarm: Option<HangAlarm>,
+    pub notices: Option<Notices>,
+}
+
+/// The state of that thread.
+pub struct Watcher {
+    pub root: PathBuf,
+    pub is_temporary: bool,
+    pub id: String,
+    pub hang_after: f64,
+    pub duties: Duties,
+    pub faults: FaultWatch,
+    pub jobs: BTreeMap<PathBuf, WatchedJob>,
+    /// How many attempts have ended.
+    pub ended_attempts: u32,
+    pub skips: Skips,
+}
+
+impl Watcher {
+    pub fn run(mut self, cues: &Receiver<Cue>) {
+        // The jobs as they were when the latest attempt ended, before a new one replaces their files.
+        let mut ended = Vec::new();
+        for cue in cues {
+            self.find_runs();
+            match cue {
+                Cue::Reading(reading) => self.look(&reading),
+                Cue::Stop(_acted) => self.note(ExitLog::note_stop),
+                Cue::AttemptEnded(ending, _acted) => ended = self.end_attempt(&ending),
+                Cue::Retry(delay) => {
+                    let what = format!(
+                        "is started again in {delay:?}, as attempt {}.",
+                        self.ended_attempts + 1
+                    );
+                    self.post_event("retry", &what, &ended);
+                }
+                Cue::End(status) => return self.conclude(status),
+            }
+        }
+    }
+
+    /// The folder in which each of our ranks notes its run. Nobody else knows its name beforehand.
+    fn notes(&self) -> PathBuf {
+        self.root.join(format!(".exec-{}", self.id))
+    }
+
+    fn find_runs(&mut self) {
+        let Ok(Some(notes)) = RunFolder::found(self.notes()) else { return };
+        let paths = notes.path.read_dir().into_iter().flatten().flatten().map(|note| note.path());
+        for run in paths.filter_map(|path| notes.read_text(&path)) {
+            let (run, path) = (run.trim(), self.root.join(run.trim()));
+            if run.is_empty()
+                || run.starts_with('.')
+                || run.contains('/')
+                || self.jobs.contains_key(&path)
+            {
+                continue;
+            }
+            if let Some(folder) =
+                RunFolder::found(path.clone()).ok().flatten().filter(|run| run.owner == notes.owner)
+            {
+                self.jobs.insert(path, WatchedJob::new(folder));
+            }
+        }
+    }
+
+    fn note(&mut self, note: impl Fn(&mut ExitLog, &Job)) {
+        for watched in self.jobs.values_mut() {
+            watched.local.refresh(&self.skips, &Pulse::default()).ok();
+            if let Some(job) = watched.local.job() {
+                watched.exits.look(&job, &[]);
+                note(&mut watched.exits, &job);
+                watched.save_exits(&self.id);
+            }
+        }
+    }
+
+    fn look(&mut self, reading: &Gathered) {
+        let faults = self.faults.new_among(&reading.hardware.faults);
+        let (Duties { explains, alarm, notices, .. }, attempt) =
+            (&mut self.duties, self.ended_attempts + 1);
+        for watched in self.jobs.values_mut() {
+            let has_changed =
+                watched.local.refresh(&self.skips, &Pulse::default()).unwrap_or(false);
+            let is_quiet = !has_changed && watched.has_ended && faults.is_empty();
+            let Some(local) = watched.local.job().filter(|_| !is_quiet) else { continue };
+            watched.exits.look(&local, &faults);
+            watched.save_exits(&self.id);
+            watched.log_machine(local.is_live(), reading);
+            if !local.is_live() || !(*explains || alarm.is_some() || notices.is_some()) {
+                continue;
+            }
+            let tells = *explains || alarm.is_some();
+            let standing = watched.follow_standstill(&local, self.hang_after, tells, &self.skips);
+            let folder = watched.local.folder.clone();
+            if let Some(notices) = notices {
+                let was_restarted = watched.take_launchers_restart();
+                let has_news = watched.has_new_nan(&local) || was_restarted;
+                let fresh = has_news.then(|| watched.judge(self.hang_after, &self.skips)).flatten();
+                for judged in standing.iter().chain(&fresh) {
+                    notices.post_trouble(Subject { judged, folder: &folder });
+                }
+                if let Some(judged) = fresh.as_ref().filter(|_| was_restarted) {
+                    let subject = Some(Subject { judged, folder: &folder });
+                    notices.post_event("retry", "was started again by its launcher.", 0, subject);
+                }
+            }
+            // Another machine may have found the hang first.
+            let is_marked = local.ranks.iter().any(|rank| rank.is_alive() && rank.exit.was_hung);
+            if let Some(alarm) = alarm
+                && !watched.awaits_restart
+                && (is_marked
+                    || standing.is_some_and(|judged| guard::mark_if_certain(&judged, &folder)))
+            {
+                alarm.raise(attempt);
+            }
+        }
+    }
+
+    /// Returns the jobs, if they are to be posted about.
+    fn end_attempt(&mut self, ending: &CommandEnding) -> Vec<(Judged, RunFolder)> {
+        self.ended_attempts += 1;
+        // The command's time is a job's only if it has started no other.
+        let ending = CommandEnding {
+            seconds: ending.seconds.filter(|_| self.jobs.len() == 1),
+            ..ending.clone()
+        };
+        self.note(|exits, job| exits.note_ending(job, &ending));
+        let mut jobs = Vec::new();
+        for watched in self.jobs.values_mut() {
+            watched.end_attempt();
+            let judged = self
+                .duties
+                .notices
+                .as_ref()
+                .and_then(|_| watched.judge(self.hang_after, &self.skips));
+            jobs.extend(judged.map(|judged| (judged, watched.local.folder.clone())));
+        }
+        self.post_troubles(&jobs);
+        if jobs.is_empty() && ending.is_worth_retrying {
+            self.post_event("death", &format!("has failed with status {}.", ending.code), &jobs);
+        }
+        jobs
+    }
+
+    fn post_troubles(&mut self, jobs: &[(Judged, RunFolder)]) {
+        let Some(notices) = &mut self.duties.notices else { return };
+        jobs.iter().for_each(|(judged, folder)| notices.post_trouble(Subject { judged, folder }));
+    }
+
+    /// An event of the whole command is told with its newest job.
+    fn post_event(&mut self, event: &'static str, what: &str, jobs: &[(Judged, RunFolder)]) {
+        let Some(notices) = &mut self.duties.notices else { return };
+        let newest = jobs.iter().max_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
+        let subject = newest.map(|(judged, folder)| Subject { judged, folder });
+        notices.post_event(event, what, self.ended_attempts, subject);
+    }
+
+    fn conclude(&mut self, status: i32) {
+        let (mut jobs, ended) = (Vec::new(), Instant::now());
+        let needs_verdict = self.duties.explains || self.duties.notices.is_some();
+        for watched in self.jobs.values_mut() {
+            watched.save_last_readings();
+            if !needs_verdict {
+                continue;
+            }
+            let mut judged = watched.judge(self.hang_after, &self.skips);
+            while ended.elapsed() < NEWS_DEADLINE && judged.as_ref().is_some_and(awaits_news) {
+                std::thread::sleep(Duration::from_millis(250));
+                judged = watched.judge(self.hang_after, &self.skips);
+            }
+            jobs.extend(judged.map(|judged| (judged, watched.local.folder.clone())));
+        }
+        let has_files = |watched: &mut WatchedJob| {
+            watched.local.refresh(&self.skips, &Pulse::default()).is_ok()
+                && watched.local.job().is_some()
+        };
+        if self.duties.expects_training && jobs.is_empty() && !self.jobs.values_mut().any(has_files)
+        {
+            say(NOT_IN);
+        }
+        jobs.sort_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
+        self.post_troubles(&jobs);
+        self.post_event("end", &format!("has ended with status {status}."), &jobs);
+        jobs.iter().filter(|_| self.duties.explains).for_each(|(judged, _)| tell(judged));
+    }
+}
+
+fn started_at(judged: &Judged) -> f64 {
+    judged.job.ranks[0].identity.created
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let own = if self.is_temporary { self.root.clone() } else { self.notes() };
+        std::fs::remove_dir_all(own).ok();
+    }
+}
+
+/// Ranks have been brought down, perhaps by one on another machine that does not count as gone yet.
+fn awaits_news(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
+    let was_brought_down =
+        |rank: &Rank| matches!(rank.life, Life::Ended(Ending::Abandoned | Ending::Stopped));
+    let is_explained =
+        *verdict == Verdict::Hung || evidence.death.is_some() || evidence.hang.is_some();
+    job.is_live() && !is_explained && job.ranks.iter().any(was_brought_down)
+}

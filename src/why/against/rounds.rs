@@ -1,0 +1,33 @@
+//! The part of a federated round that has grown.
+
+use super::Change;
+use crate::model::finding::Finding;
+use crate::model::runs::{Cause, Part};
+use crate::units::duration;
+use crate::why::account::Account;
+use crate::why::delay_findings::advice;
+
+/// For the typical participant. One that has become a straggler is among the new run's own findings.
+pub fn findings(new: &Account, old: &Account, change: Change) -> Vec<Finding> {
+    let finding = |(part, now): (Part, f64)| {
+        let before =
+            old.typical_seconds[part].filter(|before| change.is_notable_part(now - before))?;
+        let cause = match part {
+            Part::Download => Cause::Download,
+            Part::Queue => Cause::Queued,
+            Part::Compute => Cause::Compute,
+            Part::Upload => Cause::Upload,
+        };
+        let detail = format!(
+            "The typical participant's {} takes {} a round, where it took {}.",
+            part.label(),
+            duration(now),
+            duration(before)
+        );
+        Some(
+            Finding::new(cause.label(), detail, advice(cause, new))
+                .saving(change.share(now - before)),
+        )
+    };
+    new.typical_seconds.known().filter_map(finding).collect()
+}

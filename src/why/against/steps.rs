@@ -1,0 +1,115 @@
+//! The phase, the rank and the line in which a job's step has grown.
+
+use std::collections::HashMap;
+
+use super::{Change, Profile, is_among};
+use crate::model::finding::Finding;
+use crate::model::ranks::{HotLine, Phase, Phases, Work, listed};
+use crate::units::short_duration;
+
+/// A rank has a part in a change if it has grown by this share of the largest growth.
+const AFFECTED_SHARE: f64 = 0.5;
+/// A line is named if it makes up this share of its phase's growth.
+const LINE_SHARE: f64 = 0.3;
+/// Causes that lengthen any phase, or make ranks wait for each other in turn.
+const DEEPER_CAUSES: [&str; 5] =
+    ["cpu_contention", "garbage_collection", "pipeline_stage", "recompilation", "uneven_batches"];
+
+pub fn findings(new: &Profile, old: &Profile, change: Change) -> Vec<Finding> {
+    let is_deeper = |own: &&Finding| {
+        DEEPER_CAUSES.contains(&&*own.cause) && !is_among(own, &old.account.findings)
+    };
+    let deeper = Vec::from_iter(new.account.findings.iter().filter(is_deeper).cloned());
+    let grown = Work::ALL.into_iter().filter_map(|work| grown_work(new, old, work, change));
+    // A phase that such a cause has lengthened is no cause of its own.
+    let explained = deeper.iter().filter_map(|own| own.share).fold(0.0, f64::max);
+    let grown = grown.filter(|own| own.share > Some(explained / AFFECTED_SHARE));
+    let waiting = longer_wait(new, old, change).filter(|_| deeper.is_empty());
+    grown.chain(waiting).chain(deeper).collect()
+}
+
+impl Profile {
+    /// A rank's mean step, or the typical one's if this run had no such rank.
+    fn phases_of(&self, number: u32) -> Phases {
+        let own = self.account.rank_phases.iter().find(|(rank, _)| *rank == number);
+        own.map(|(_, phases)| *phases).or(self.account.phases).unwrap_or_default()
+    }
+
+    /// A rank's seconds a step on each line. Lines move when a file is edited, so they are told
+    /// apart by their function and their text.
+    fn lines(
+        &self,
+        number: u32,
+        phases: &'static [Phase],
+    ) -> HashMap<(&str, &str), (f64, &HotLine)> {
+        let rank = self.job.as_ref().and_then(|own| own.job.rank(number).or(own.job.ranks.first()));
+        let (step, mut lines) = (self.phases_of(number).total(), HashMap::new());
+        for line in rank.into_iter().flat_map(|rank| rank.lines_in(phases)) {
+            lines.entry((line.function(), &*line.source)).or_insert((0.0, line)).0 +=
+                line.share * step;
+        }
+        lines
+    }
+}
+
+fn grown_work(new: &Profile, old: &Profile, work: Work, change: Change) -> Option<Finding> {
+    let growth =
+        |&(rank, phases): &(u32, Phases)| (rank, phases.of(work) - old.phases_of(rank).of(work));
+    let mut growths = Vec::from_iter(new.account.rank_phases.iter().map(growth));
+    growths.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let &(worst, seconds) =
+        growths.first().filter(|(_, seconds)| change.is_notable_part(*seconds))?;
+    let mut ranks = Vec::from_iter(
+        growths.iter().filter(|(_, own)| *own >= AFFECTED_SHARE * seconds).map(|(rank, _)| *rank),
+    );
+    ranks.sort_unstable();
+    let is_whole_job = 2 * ranks.len() > growths.len();
+
+    let (new_lines, old_lines) = (new.lines(worst, work.phases()), old.lines(worst, work.phases()));
+    let line_growths = new_lines
+        .iter()
+        .map(|(key, &(own, line))| (own - old_lines.get(key).map_or(0.0, |one| one.0), line));
+    let line = line_growths
+        .filter(|(own, _)| *own >= LINE_SHARE * seconds)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let named_work =
+        if line.is_some_and(|(_, line)| line.is_loading()) { Work::DataLoading } else { work };
+    let mut detail = format!(
+        "{} {} a step {}, where it was {}.",
+        match &ranks[..] {
+            _ if is_whole_job => "It spends".to_owned(),
+            [rank] => format!("Rank {rank} spends"),
+            _ => format!("Each of {} spends up to", listed(ranks.iter().copied())),
+        },
+        short_duration(new.phases_of(worst).of(work)),
+        named_work.activity(),
+        short_duration(old.phases_of(worst).of(work)),
+    );
+    detail.extend(line.map(|(own, line)| {
+        format!(" About {} of the rise is at {}.", short_duration(own.min(seconds)), line.line)
+    }));
+    let advice = if is_whole_job {
+        "look at what has changed there, and in the set-up"
+    } else {
+        "look at what has changed for that rank: its machine, its data or code that only it runs"
+    };
+    let finding = Finding::new(named_work.label(), detail, advice).saving(change.share(seconds));
+    let finding = finding.naming(ranks.iter().filter(|_| !is_whole_job));
+    Some(line.iter().fold(finding, |finding, (_, line)| finding.at(&line.line, &line.source)))
+}
+
+/// The rank that comes last waits for nobody, so its wait is the collectives' own time.
+fn longer_wait(new: &Profile, old: &Profile, change: Change) -> Option<Finding> {
+    let least = |own: &Profile| {
+        own.account.rank_phases.iter().map(|(_, phases)| phases[Phase::Waiting]).reduce(f64::min)
+    };
+    let (now, before) =
+        least(new).zip(least(old)).filter(|(now, before)| change.is_notable_part(now - before))?;
+    let detail = format!(
+        "Even the rank that waits least spends {} a step in collectives, where it was {}.",
+        short_duration(now),
+        short_duration(before)
+    );
+    let advice = "check the network and the ranks' placement, and whether the model or the number of collectives has grown";
+    Some(Finding::new("communication", detail, advice).saving(change.share(now - before)))
+}
