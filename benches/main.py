@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attach
 import diagnosis
 import folders
 import growth
@@ -23,7 +24,7 @@ PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs]
 SCALE += [rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
-PYTORCH = [probe.probe, diagnosis.diagnosis]
+PYTORCH = [probe.probe, diagnosis.diagnosis, attach.attach]
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ if [[ ${1:-} != --inside ]]; then
   [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install -q --disable-pip-version-check -r benches/requirements.txt
   [[ -x $tools/cargo/bin/all-smi ]] || cargo install -q --locked --root "$tools/cargo" all-smi@0.22.0
-  if [[ " $* " == *" probe "* || " $* " == *" diagnosis "* ]]; then
+  if [[ " $* " =~ \ (probe|diagnosis|attach)\  ]]; then
     [[ -d $tools/torch ]] ||
       micromamba create -q -y -p "$tools/torch" -c conda-forge python=3.11 pip numpy 'pytorch=2.13.0=cpu_generic*'
     "$tools/torch/bin/pip" install -q --disable-pip-version-check --root-user-action=ignore \
