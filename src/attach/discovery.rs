@@ -10,13 +10,17 @@ use crate::secrets::redact;
 /// A process that has loaded one of these trains, or launches processes that do.
 const FRAMEWORKS: [&str; 4] = ["libtorch_python", "/jaxlib/", "_pywrap_tensorflow", "/flwr/"];
 /// What libraries start beside a rank, by a part of its command line.
-const HELPERS: [&str; 8] = [
+const HELPERS: [&str; 12] = [
     "resource_tracker",
     "semaphore_tracker",
     "compile_worker",
     "wandb",
     "tensorboard",
+    "/ray/autoscaler/",
     "/ray/dashboard/",
+    "ray::DashboardAgent",
+    "ray::IDLE",
+    "ray::RuntimeEnvAgent",
     "/ray/_private/log_monitor",
     "/ray/_private/runtime_env/",
 ];
@@ -169,7 +173,7 @@ impl Table {
         let children = self.children.get(&process.pid).into_iter().flatten();
         let children = children.filter_map(|pid| self.processes.get(pid));
         let nearest = children.flat_map(|child| match child.is_python() {
-            true if child.runs_any(&HELPERS) || child.name.starts_with("ray::IDLE") => Vec::new(),
+            true if child.runs_any(&HELPERS) => Vec::new(),
             true => vec![child],
             false => self.python_children(child),
         });
@@ -279,7 +283,8 @@ impl Table {
             let below = self.descendants(one);
             ranks.iter().all(|rank| below.iter().any(|own| own.pid == rank.pid))
         };
-        let is_launched = ranks.len() > 1 || launcher_rank(&ranks[0].environment()).is_some();
+        let starts_the_rest = self.descendants(ranks[0]).into_iter().any(is_rank);
+        let is_launched = (ranks.len() > 1 && !starts_the_rest) || launcher_rank(&ranks[0].environment()).is_some();
         let environments = Vec::from_iter(ranks.iter().map(|one| one.environment()));
         let numbers = numbering::from_outside(&ranks, &environments);
         let found = ranks.iter().zip(numbers).map(|(&process, number)| {
