@@ -17,7 +17,7 @@ pub fn run(target: &str, data: &[u8]) {
         "procfs" => host::fuzz::procfs(data),
         "ranks" => ranks::fuzz::run(data),
         "rounds_file" => crate::format::table::fuzz::run(data),
-        "runs_dir" => crate::source::runs_dir::fuzz::run(data),
+        "runs_dir" => crate::source::files::fuzz::run(data),
         "settings" => {
             config::fuzz::run(data);
             #[cfg(unix)]

@@ -35,3 +35,11 @@ pub fn curve_of(run: &mut crate::model::runs::Run, name: &str) -> String {
     let points = run.metrics[run.metrics.find(name).expect(name)].value.points().iter();
     points.map(|(round, value)| format!("{round}={value}")).collect::<Vec<_>>().join(" ")
 }
+
+/// Every curve as it would be shown, in the order of their names: `NAME ROUND=VALUE...; NAME ...`.
+pub fn curves_of(run: &mut crate::model::runs::Run) -> String {
+    let run = &mut run.shown_copy();
+    let mut names = Vec::from_iter(run.metrics.iter().map(|(name, _)| name.to_owned()));
+    names.sort();
+    Vec::from_iter(names.iter().map(|name| format!("{name} {}", curve_of(run, name)))).join("; ")
+}

@@ -124,16 +124,20 @@ fn a_type_that_other_modules_use_says_what_it_is() {
 #[test]
 fn the_readers_of_runs_open_files_only_through_input_path() {
     let readers = [
+        "format/console",
+        "format/document",
+        "format/dvclive.rs",
         "format/events",
         "format/mlflow",
+        "format/nvflare",
+        "format/sacred.rs",
         "format/table",
         "format/trainer_state",
+        "format/wandb",
         "io/rotated.rs",
         "io/tail.rs",
         "io/walker",
-        "source/rounds_file.rs",
-        "source/runs_dir",
-        "source/tensorboard.rs",
+        "source/files",
     ];
     let opens = Regex::new(r"File::o|OpenOptions|fs::read|read_dir\(|read_small_file").unwrap();
     let mut wrong = sources();

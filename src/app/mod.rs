@@ -188,14 +188,14 @@ impl App {
     }
 
     /// Tries each source once, side by side, and finds the hardware's faults.
-    pub fn try_sources(mut self) -> Result<(Healths, Vec<Finding>), Failure> {
+    pub fn try_sources(mut self) -> Result<(Following, Vec<Finding>), Failure> {
         let mut gatherer = self.gatherer();
         let following = self.follow_all()?;
         let faults = gatherer.find_faults();
         while following.is_starting() {
             std::thread::sleep(Duration::from_millis(5));
         }
-        Ok((following.healths, faults))
+        Ok((following, faults))
     }
 
     /// Starts the remote sources, and leaves the hardware alone.

@@ -1,6 +1,7 @@
 //! What a row of the table of sources is given, and where it puts what it opens.
 
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -108,8 +109,8 @@ impl Opening<'_> {
         folder: fn(&str) -> &str,
         make: impl Fn(PathBuf, Feed, Skips) -> F,
     ) -> Result<(), String> {
-        for path in paths {
-            let name = (paths.len() > 1).then(|| tell_apart(path, paths));
+        for (path, name) in paths.iter().zip(tell_apart(paths)) {
+            let name = (paths.len() > 1).then_some(name);
             let folder = name.as_deref().map_or("", folder).to_owned();
             self.follow_runs(folder, |feed, skips| Ok(make(path.clone(), feed, skips)))?;
             if let (Some(name), Some(added)) = (name, self.opened.followed.last()) {
@@ -131,17 +132,26 @@ impl Opening<'_> {
     }
 }
 
-/// The shortest end of `path` that none of the others in `all` has.
-fn tell_apart(path: &Path, all: &[PathBuf]) -> String {
-    let parts = |path: &Path| -> Vec<String> {
+/// For each path, its shortest end that none of the others has.
+fn tell_apart(paths: &[PathBuf]) -> Vec<String> {
+    let parts = |path: &PathBuf| -> Vec<String> {
         let whole = std::path::absolute(path).unwrap_or(path.to_owned());
         whole.iter().skip(1).map(|part| name_to_text(part).into_owned()).collect()
     };
-    let own = parts(path);
-    let others: Vec<_> =
-        all.iter().map(|other| parts(other)).filter(|other| *other != own).collect();
-    let mut ends = (0..own.len()).rev().map(|from| &own[from..]);
-    ends.find(|end| !others.iter().any(|other| other.ends_with(end))).unwrap_or(&own).join("/")
+    let all = Vec::from_iter(paths.iter().map(parts));
+    let mut counts = HashMap::<&[String], usize>::new();
+    for own in HashSet::<&Vec<String>>::from_iter(&all) {
+        (0..own.len()).for_each(|from| *counts.entry(&own[from..]).or_default() += 1);
+    }
+    let shortest = |own: &Vec<String>| {
+        (0..own.len())
+            .rev()
+            .map(|from| &own[from..])
+            .find(|end| counts[end] == 1)
+            .unwrap_or(own)
+            .join("/")
+    };
+    all.iter().map(shortest).collect()
 }
 
 #[cfg(all(test, unix))]
@@ -152,7 +162,9 @@ mod tests {
     fn paths_keep_only_as_much_as_tells_them_apart() {
         let all = ["/x/a/log.csv", "/y/a/log.csv", "/x/b/log.csv", "/x/other.csv", "/log.csv"]
             .map(PathBuf::from);
-        let names = all.each_ref().map(|path| tell_apart(path, &all));
-        assert_eq!(names, ["x/a/log.csv", "y/a/log.csv", "b/log.csv", "other.csv", "log.csv"]);
+        assert_eq!(
+            tell_apart(&all),
+            ["x/a/log.csv", "y/a/log.csv", "b/log.csv", "other.csv", "log.csv"]
+        );
     }
 }

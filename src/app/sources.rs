@@ -1,19 +1,19 @@
 //! The table of sources: what each feeds, and how it opens from the settings.
 
+use std::path::PathBuf;
+
 use super::Purpose;
 use super::opening::Opening;
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
+use crate::source::files::{Files, Scope};
 use crate::source::flower::{LogFollower, Reading, SuperLink};
 use crate::source::gpu::GpuSource;
 use crate::source::host;
 use crate::source::manta::Manta;
 use crate::source::ranks::Ranks;
 use crate::source::ray::Ray;
-use crate::source::rounds_file::RoundsFile;
-use crate::source::runs_dir::RunsDir;
 use crate::source::target_file::TargetFile;
-use crate::source::tensorboard::TensorBoard;
 
 /// What a source has to offer. A command opens only the sources that feed what it shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ pub enum Feeds {
 
 /// A row of the table.
 pub struct Source {
-    /// The `source` label, and the name of its folder.
+    /// The `source` label.
     pub name: &'static str,
     pub feeds: Feeds,
     /// The flags that turn it on.
@@ -85,30 +85,27 @@ fn flower(opening: &mut Opening) -> Result<(), String> {
 }
 
 fn tensorboard(opening: &mut Opening) -> Result<(), String> {
-    let serves = opening.purpose == Purpose::Serve;
-    opening.follow_paths(
-        &opening.config.tensorboard_logdirs,
-        |name| name,
-        |path, feed, skips| TensorBoard::new(path, serves, feed, skips),
-    )
+    files(opening, Scope::Events, &opening.config.tensorboard_logdirs)
 }
 
 fn rounds_file(opening: &mut Opening) -> Result<(), String> {
-    let columns = &opening.config.columns;
-    opening.follow_paths(
-        &opening.config.rounds_files,
-        |name| name.rsplit_once('/').map_or("", |(folder, _)| folder),
-        |path, feed, skips| RoundsFile::new(path, columns.clone(), feed, skips),
-    )
+    files(opening, Scope::File, &opening.config.rounds_files)
 }
 
 fn runs_dir(opening: &mut Opening) -> Result<(), String> {
+    files(opening, Scope::Runs, &opening.config.runs_dirs)
+}
+
+fn files(opening: &mut Opening, scope: Scope, paths: &[PathBuf]) -> Result<(), String> {
     let (columns, serves) = (&opening.config.columns, opening.purpose == Purpose::Serve);
-    opening.follow_paths(
-        &opening.config.runs_dirs,
-        |name| name,
-        |path, feed, skips| RunsDir::new(path, columns.clone(), serves, feed, skips),
-    )
+    // A file's runs are named after the file already.
+    let folder: fn(&str) -> &str = match scope {
+        Scope::File => |name| name.rsplit_once('/').map_or("", |(folder, _)| folder),
+        Scope::Runs | Scope::Events => |name| name,
+    };
+    opening.follow_paths(paths, folder, |path, feed, skips| {
+        Files::new(scope, path, columns.clone(), serves, feed, skips)
+    })
 }
 
 fn ranks(opening: &mut Opening) -> Result<(), String> {

@@ -284,7 +284,8 @@ impl Table {
             ranks.iter().all(|rank| below.iter().any(|own| own.pid == rank.pid))
         };
         let starts_the_rest = self.descendants(ranks[0]).into_iter().any(is_rank);
-        let is_launched = (ranks.len() > 1 && !starts_the_rest) || launcher_rank(&ranks[0].environment()).is_some();
+        let is_launched = (ranks.len() > 1 && !starts_the_rest)
+            || launcher_rank(&ranks[0].environment()).is_some();
         let environments = Vec::from_iter(ranks.iter().map(|one| one.environment()));
         let numbers = numbering::from_outside(&ranks, &environments);
         let found = ranks.iter().zip(numbers).map(|(&process, number)| {

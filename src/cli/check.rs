@@ -1,6 +1,7 @@
 //! `swarmscope check`.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::logging;
 use super::stdout::print;
@@ -8,16 +9,23 @@ use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
 use crate::gather::THRESHOLD_LOG;
 use crate::model::faults::Severity;
+use crate::model::runs::{Balance, Run};
+use crate::secrets::redact;
 use crate::supervisor::{HEALTH_LOG, SourceError};
 use crate::text::printable;
+use crate::units::counted;
+
+const MOST_REMARKS: usize = 20;
 
 pub fn run(config: Config) -> Result<ExitCode, Failure> {
     logging::start(&config, &[HEALTH_LOG, THRESHOLD_LOG]);
     let app = App::new(config, Purpose::Check)?;
     print(&format!("{:<12} ok\n", "settings"))?;
     let mut status = ExitCode::SUCCESS;
-    let (healths, faults) = app.try_sources()?;
-    for health in healths.iter() {
+    let (sources, faults) = app.try_sources()?;
+    let runs = sources.runs.snapshot().runs;
+    let mut healths = sources.healths.iter().peekable();
+    while let Some(health) = healths.next() {
         let verdict = match health.state().outcome {
             Ok(()) | Err(SourceError::Starting) => {
                 health.input().map_or("ok".into(), |name| format!("ok: {name}"))
@@ -45,6 +53,30 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
             let verdict = if fails { "FAILED" } else { "warning" };
             print(&format!("{:<12} {verdict}: {}\n", health.source(), printable(&why)))?;
         }
+        let mut notes = Vec::from_iter(
+            health.passed_over.lock().iter().map(|why| format!("passed over: {why}")),
+        );
+        if healths.peek().is_none_or(|next| next.source() != health.source()) {
+            notes.extend(balance(
+                runs.iter().filter(|run| run.is_log && run.source() == health.source()),
+            ));
+        }
+        notes.iter().try_for_each(|note| {
+            print(&format!("{:<12} {}\n", health.source(), printable(&redact(note))))
+        })?;
     }
     Ok(status)
+}
+
+/// The values of all these runs, and then each run that sets much aside.
+fn balance<'a>(runs: impl Iterator<Item = &'a Arc<Run>>) -> Vec<String> {
+    let (mut total, mut count, mut remarks) = (Balance::default(), 0, Vec::new());
+    for run in runs {
+        total += run.balance();
+        count += 1;
+        remarks.extend(run.set_aside_remark().map(|remark| format!("in run {}, {remark}", run.id)));
+    }
+    remarks.sort();
+    let sum = (count > 0).then(|| format!("{}, {total}", counted(count, "run")));
+    sum.into_iter().chain(remarks.into_iter().take(MOST_REMARKS)).collect()
 }

@@ -122,7 +122,7 @@ fn from_sources(
     if watches || error.is_none() || !printout.is_empty() {
         printout.write(out, screen)?;
     }
-    Ok(Trouble { error: error.map(Failure::Runtime), warnings: printout.incomplete })
+    Ok(Trouble { error: error.map(Failure::Runtime), warnings: printout.warnings() })
 }
 
 fn from_exporter(

@@ -10,6 +10,17 @@ use super::names::escape_bytes;
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const LONGEST_MARK: usize = 3;
 
+/// A line without a terminal's colours, which many programs write to a pipe too, and without the
+/// no-break spaces of a log that was copied from a web page.
+pub fn plain(line: &str) -> Cow<'_, str> {
+    let mut pieces = line.split('\x1b');
+    let start = Cow::from(pieces.next().unwrap_or(""));
+    let text = pieces.fold(start, |text, piece| {
+        text + piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
+    });
+    if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text }
+}
+
 /// The lines of a stream in UTF-8, or in UTF-16 with its byte order mark. Bytes that are not UTF-8
 /// become escapes.
 #[derive(Default)]

@@ -22,6 +22,12 @@ pub enum Literal<'a> {
     Other,
 }
 
+/// The value that the text begins with, and the rest of the text.
+pub fn parse_start(text: &str) -> Option<(Literal<'_>, &str)> {
+    let mut parser = Parser { rest: text };
+    Some((parser.value(0)?, parser.rest))
+}
+
 /// `None` unless the text is exactly one value.
 pub fn parse(text: &str) -> Option<Literal<'_>> {
     let mut parser = Parser { rest: text };
@@ -115,9 +121,15 @@ impl<'a> Parser<'a> {
         } else if self.eat('(') {
             self.sequence(')', |parser| parser.value(depth + 1)).map(Literal::List)
         } else if self.eat('<') {
-            // As in `grad_fn=<MeanBackward0>`.
-            self.rest = self.rest.split_once('>')?.1;
-            Some(Literal::Other)
+            // As in `grad_fn=<MeanBackward0>`, and TensorFlow's `<tf.Tensor: shape=(), numpy=0.5>`.
+            let (object, rest) = self.rest.split_once('>')?;
+            self.rest = rest;
+            let tensor = object.split_once("numpy=").filter(|_| object.starts_with("tf."));
+            Some(
+                tensor
+                    .and_then(|(_, value)| Parser { rest: value }.value(depth + 1))
+                    .unwrap_or(Literal::Other),
+            )
         } else if self.rest.starts_with(['"', '\'']) {
             self.text().map(Literal::Text)
         } else {

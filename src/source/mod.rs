@@ -2,6 +2,7 @@
 
 pub mod condor;
 pub mod dask;
+pub mod files;
 pub mod flower;
 pub mod gpu;
 pub mod host;
@@ -11,7 +12,4 @@ pub mod machine;
 pub mod manta;
 pub mod ranks;
 pub mod ray;
-pub mod rounds_file;
-pub mod runs_dir;
 pub mod target_file;
-pub mod tensorboard;

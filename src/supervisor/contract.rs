@@ -76,13 +76,19 @@ pub trait Follower: Send {
         Vec::new()
     }
 
+    /// Files that might be logs and give no run, each with the reason. Only `check` shows them.
+    fn passed_over(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// For a source that must be asked less often than the supervisor would.
     fn least_wait(&self) -> Duration {
         Duration::ZERO
     }
 
     /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
-    /// and it burdens nobody, so it is retried without back-off.
+    /// and it burdens nobody, so it is retried without back-off. Its runtime has no sockets, which
+    /// saves four descriptors for each path.
     fn pulse(&self) -> Option<Pulse> {
         None
     }

@@ -24,7 +24,11 @@ pub struct Followed {
 impl Followed {
     pub fn start(mut self) -> io::Result<()> {
         self.source.pulse().inspect(|pulse| self.health.watch(pulse.clone()));
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let mut builder = Builder::new_current_thread();
+        if self.source.pulse().is_none() {
+            builder.enable_io();
+        }
+        let runtime = builder.enable_time().build()?;
         std::thread::Builder::new().name(self.health.source().to_owned()).spawn(move || {
             let mut backoff = Backoff::default();
             loop {
@@ -51,6 +55,7 @@ impl Followed {
         pulse.as_ref().inspect(|pulse| pulse.beat());
         let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.source.poll())));
         *self.health.failed_parts.lock() = self.source.failed_parts();
+        *self.health.passed_over.lock() = self.source.passed_over();
         pulse.inspect(Pulse::rest);
         let bug =
             |_| Err(SourceError::Failed("internal error; please report it with this log".into()));

@@ -30,6 +30,7 @@ families! {
 pub struct Health {
     skips: Skips,
     pub failed_parts: Mutex<Vec<FailedPart>>,
+    pub passed_over: Mutex<Vec<String>>,
     state: Mutex<State>,
     pulse: OnceLock<Pulse>,
     /// Which file or folder it is, where its source has several.
@@ -62,8 +63,8 @@ impl Healths {
             duration: Duration::ZERO,
             errors: 0,
         });
-        let (failed_parts, pulse, input) = Default::default();
-        self.0.push(Health { skips, failed_parts, state, pulse, input, feed }.into());
+        let (failed_parts, passed_over, pulse, input) = Default::default();
+        self.0.push(Health { skips, failed_parts, passed_over, state, pulse, input, feed }.into());
         self.0[self.0.len() - 1].clone()
     }
 

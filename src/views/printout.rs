@@ -14,6 +14,7 @@ use crate::output::{Format, Screen};
 
 /// The lines that one run's rounds need at least on a screen that is redrawn.
 const LINES_FOR_A_RUN: usize = 7;
+const MOST_REMARKS: usize = 5;
 
 /// Which list is wanted.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -50,7 +51,9 @@ pub struct Printout {
     all: Snapshot,
     nodes: Vec<Node>,
     /// Why each run that lacks values does.
-    pub incomplete: Vec<String>,
+    incomplete: Vec<String>,
+    /// The same for runs of which much is set aside, and which are printed all the same.
+    remarks: Vec<String>,
 }
 
 impl Printout {
@@ -61,7 +64,7 @@ impl Printout {
             let chosen = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))?;
             all.runs = chosen.into_iter().cloned().collect();
         }
-        let (mut nodes, mut incomplete) = (Vec::new(), Vec::new());
+        let (mut nodes, mut incomplete, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         match request.view {
             View::Runs => {
                 drop(run_list::compare(&all.runs, request.sort.as_deref(), &mut |_, _, _| None)?)
@@ -77,11 +80,14 @@ impl Printout {
                     let why = why_incomplete(run, request.view);
                     let is_kept = why.is_none() || request.partial;
                     incomplete.extend(why);
+                    remarks.extend(
+                        run.set_aside_remark().map(|remark| format!("in run {}, {remark}", run.id)),
+                    );
                     is_kept
                 });
             }
         }
-        Ok(Self { request, all, nodes, incomplete })
+        Ok(Self { request, all, nodes, incomplete, remarks })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,6 +96,21 @@ impl Printout {
         } else {
             self.all.runs.is_empty()
         }
+    }
+
+    /// What a reader should know of the values that are not printed.
+    pub fn warnings(&self) -> Vec<String> {
+        let more = self
+            .remarks
+            .len()
+            .checked_sub(MOST_REMARKS + 1)
+            .map(|count| format!("much is also set aside in {} more runs", count + 1));
+        self.incomplete
+            .iter()
+            .chain(self.remarks.iter().take(MOST_REMARKS))
+            .cloned()
+            .chain(more)
+            .collect()
     }
 
     /// The error that follows the printout if incomplete runs were left out of it.

@@ -1,8 +1,10 @@
 //! Logs in the shapes that people publish. Each folder of `tests/fixtures/field` has one, and its
 //! right reading in `expected.json`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use regex_lite::Regex;
 use serde_json::Value;
 
 use crate::support::exporter::{finish, swarmscope};
@@ -37,12 +39,55 @@ fn faults_of_run(rows: &[&Value], expected: &Value) -> Vec<String> {
     faults
 }
 
+/// Each wanted curve must be some metric's, under any name that fits its pattern.
+fn faults_of_curves(rows: &[Value], expected: &[Value]) -> Vec<String> {
+    let mut curves = BTreeMap::<(&str, &str), Vec<(&Value, &Value)>>::new();
+    for row in rows {
+        for (name, value) in row["values"].as_object().unwrap() {
+            curves
+                .entry((row["run"].as_str().unwrap(), name))
+                .or_default()
+                .push((&row["round"], value));
+        }
+    }
+    let is_found = |wanted: &&Value| {
+        let pattern = Regex::new(&format!("(?i){}", wanted["like"].as_str().unwrap())).unwrap();
+        let fits = |(at, value): (usize, &Value), points: &[(&Value, &Value)]| {
+            points.get(at).is_some_and(|(round, own)| {
+                is_close(own, value) && wanted.get("rounds").is_none_or(|all| all[at] == **round)
+            })
+        };
+        let values = || wanted["values"].as_array().unwrap().iter().enumerate();
+        curves.iter().any(|((_, name), points)| {
+            pattern.is_match(name) && values().all(|own| fits(own, points))
+        })
+    };
+    expected
+        .iter()
+        .filter(|wanted| !is_found(wanted))
+        .map(|wanted| format!("no curve is {wanted} in {curves:?}"))
+        .collect()
+}
+
+fn faults_of_runs(flags: &[&str], expected: &Value) -> Vec<String> {
+    let runs: Vec<Value> =
+        serde_json::from_str(&finish(swarmscope(&["runs", "--format=json"]).args(flags)).stdout)
+            .unwrap();
+    let mut params = expected["params"].as_object().into_iter().flatten();
+    let is_right = expected["runs"] == runs.len()
+        && params.all(|(name, value)| is_close(&runs[0]["params"][name], value));
+    Vec::from_iter((!is_right).then(|| format!("its runs are {runs:?}")))
+}
+
 fn faults(case: &Path) -> Vec<String> {
     let expected: Value =
         serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-    let (flag, input) = (expected["flag"].as_str().unwrap(), expected["input"].as_str().unwrap());
-    let done = finish(&mut swarmscope(&["rounds", "--format=json", flag, text(&case.join(input))]));
-    if let Some(word) = expected["refuse"].as_str() {
+    let input = case.join(expected["input"].as_str().unwrap());
+    let flags = [expected["flag"].as_str().unwrap(), text(&input)];
+    let done = finish(swarmscope(&["rounds", "--format=json"]).args(flags));
+    if let Some(word) =
+        expected["refuse"].as_str().or(expected["or_refuse"].as_str().filter(|_| done.status != 0))
+    {
         // The path and the flags' names have such words in them too.
         let message = done.stderr.replace(text(case), "").replace("rounds", "");
         let is_refused = done.status == 1 && message.contains(word);
@@ -55,7 +100,14 @@ fn faults(case: &Path) -> Vec<String> {
     }
     let rows: Vec<Value> = serde_json::from_str(&done.stdout).unwrap();
     let Some(runs) = expected["runs"].as_object() else {
-        return faults_of_run(&Vec::from_iter(&rows), &expected);
+        let mut faults = match expected["curves"].as_array() {
+            Some(curves) => faults_of_curves(&rows, curves),
+            None => faults_of_run(&Vec::from_iter(&rows), &expected),
+        };
+        if expected["runs"].is_number() {
+            faults.extend(faults_of_runs(&flags, &expected));
+        }
+        return faults;
     };
     let of_run = |(id, expected): (&String, _)| {
         faults_of_run(&Vec::from_iter(rows.iter().filter(|row| row["run"] == *id)), expected)
@@ -69,5 +121,5 @@ fn every_log_is_read_right_or_refused() {
         fixture("field").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     let failed: Vec<_> =
         cases.iter().map(|case| (case, faults(case))).filter(|(_, all)| !all.is_empty()).collect();
-    assert!(cases.len() >= 22 && failed.is_empty(), "{failed:#?}");
+    assert!(cases.len() >= 47 && failed.is_empty(), "{failed:#?}");
 }

@@ -8,7 +8,7 @@ use super::hparams::Session;
 use super::scalars::{TensorTags, plain_scalar};
 use super::wire::Event;
 use crate::io::names::escape_bytes;
-use crate::model::runs::Run;
+use crate::model::runs::{Reason, Repeats, Run};
 
 const SESSION_START: i32 = 1;
 
@@ -25,7 +25,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(run: Run) -> Self {
+    pub fn new(mut run: Run) -> Self {
+        run.repeats = Repeats::Mean;
         let (history, session, tensor_tags, successors, previous) = Default::default();
         Self { run, history, session, tensor_tags, successors, previous }
     }
@@ -89,13 +90,13 @@ impl Draft {
     fn add(&mut self, tag: &[u8], logged: Logged) {
         // Lightning's placeholder, which is there to make TensorBoard show the hyperparameters.
         if logged.value == -1.0 && tag == b"hp_metric" {
-            return;
+            return self.run.set_aside(Reason::Bookkeeping, 1);
         }
         self.previous = match self.successors.get(self.previous) {
             Some(Some((expected, metric))) if is_same(expected, tag) => *metric,
             _ => match self.look_up(tag) {
                 Some(metric) => metric,
-                None => return,
+                None => return self.run.set_aside(Reason::Limit, 1),
             },
         };
         self.session.note_value(tag);

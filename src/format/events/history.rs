@@ -3,7 +3,7 @@
 use super::clock::Clock;
 use super::verdict::{Verdict, judge, would_wipe};
 use crate::clock::unix_now;
-use crate::model::runs::{Curve, Point, Run};
+use crate::model::runs::{Curve, Point, Reason, Run};
 
 /// Points go to their curve in batches, which costs less than one by one.
 const BATCH_POINTS: usize = 256;
@@ -66,7 +66,12 @@ impl History {
         }
         let tag = &mut self.tags[metric];
         if tag.last >= Some(logged.step) || !tag.held.is_empty() {
-            tag.held.pop_if(|held| held.step == logged.step);
+            if tag.held.pop_if(|held| held.step == logged.step).is_some() {
+                run.metrics[metric].value.set_aside(
+                    if logged.step == 0 { Reason::NoRound } else { Reason::Replaced },
+                    1,
+                );
+            }
             tag.held.push(logged);
             return self.decide(metric, false, run);
         }
@@ -136,7 +141,8 @@ impl History {
                 && self.tags[metric].last >= Some(step)
                 && (holder == number || self.had_ended(holder, Some(time)))
             {
-                self.tags[metric].held.clear();
+                let held = std::mem::take(&mut self.tags[metric].held);
+                run.metrics[metric].value.set_aside(Reason::Restarted, held.len());
                 self.cut(metric, step, number, run);
             }
         }
@@ -176,6 +182,8 @@ impl History {
                 if step != 0 {
                     Clock::note_late(step, time, run);
                 }
+            } else {
+                run.metrics[metric].value.set_aside(Reason::NoRound, 1);
             }
         }
     }
@@ -189,7 +197,7 @@ impl History {
             return Verdict::Restart;
         }
         let next: Vec<_> = held[1..].iter().map(|logged| logged.step).collect();
-        judge(run.metrics[metric].value.points(), held[0].step, &next, is_new)
+        judge(&run.metrics[metric].value, held[0].step, &next, is_new)
     }
 
     /// Drops the tag's values from this step on. Another writer's are kept in case it goes on.
@@ -227,6 +235,7 @@ impl Tag {
         let (old, new) = (old.points(), &run.metrics[metric].value);
         let cut = old.range(old.first_from(from, 0..old.len())..old.len());
         let missing: Vec<_> = cut.filter(|&(step, _)| new.get(step).is_none()).collect();
+        run.metrics[metric].value.take_back(Reason::Restarted, missing.len());
         run.add_points(metric, &missing);
         if let Some((last, _)) = old.last().filter(|&(last, _)| Some(last) > self.last) {
             (self.last, self.writer) = (Some(last), writer);

@@ -11,7 +11,7 @@ mod hparams;
 mod records;
 mod scalars;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod verdict;
 
 mod wire {
@@ -23,6 +23,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use self::draft::Draft;
 use self::file::{EventFile, News, Unread};
+use super::reader::{Claim, Fit, Format, Input, Origin, RunReader, only_run};
 use crate::io::Pulse;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
@@ -30,6 +31,22 @@ use crate::model::runs::Run;
 
 /// How often one file's late events may have the run read again. A wrong clock makes all of them late.
 const MAX_REREADS: u8 = 8;
+
+pub static FORMAT: Format = Format {
+    wants: EventFiles::wants,
+    claim: |listing| {
+        let files = listing.take_files(EventFiles::wants);
+        Claim::of_folder(!files.is_empty(), files)
+    },
+    recognise: |sample| {
+        if EventFiles::wants(&sample.input.path.name()) { Fit::Yes } else { Fit::No }
+    },
+    ..Format::new("TensorBoard's event files (`tfevents`)", Origin::Events, open)
+};
+
+fn open(input: Input) -> Box<dyn RunReader> {
+    Box::new(EventFiles::new(input.path.display(), input.skips))
+}
 
 /// Follows the event files of one folder, and fills a draft run.
 pub struct EventFiles {
@@ -54,29 +71,6 @@ impl EventFiles {
             has_started_over: false,
             skips,
         }
-    }
-
-    /// All of the folder's event files, in any order.
-    pub fn set_files(&mut self, paths: Vec<InputPath>) {
-        let by_path = paths.into_iter().map(|path| (path.as_path().to_owned(), path));
-        let (mut new, known) = (BTreeMap::from_iter(by_path), self.files.len());
-        self.files.retain(|(file, _)| new.remove(file.path().as_path()).is_some());
-        let has_lost_one = self.files.len() < known;
-        self.files.reserve_exact(new.len());
-        self.files.extend(new.into_values().map(|path| (EventFile::new(path), 0)));
-        if has_lost_one {
-            self.start_over();
-        }
-    }
-
-    /// Reads what is new. Returns whether the run may have changed, or gone.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let changed = self.read_files(pulse).unwrap_or_else(|| {
-            self.start_over();
-            self.read_files(pulse);
-            true
-        });
-        changed | std::mem::take(&mut self.has_started_over)
     }
 
     /// A folder is no run until it has a scalar.
@@ -159,5 +153,32 @@ impl EventFiles {
         self.files[writer].1 < MAX_REREADS
             && active
                 .any(|other| Some(time) < if is_first { other.last_at } else { other.opened_at })
+    }
+}
+
+impl RunReader for EventFiles {
+    fn set_files(&mut self, paths: Vec<InputPath>) {
+        let by_path = paths.into_iter().map(|path| (path.as_path().to_owned(), path));
+        let (mut new, known) = (BTreeMap::from_iter(by_path), self.files.len());
+        self.files.retain(|(file, _)| new.remove(file.path().as_path()).is_some());
+        let has_lost_one = self.files.len() < known;
+        self.files.reserve_exact(new.len());
+        self.files.extend(new.into_values().map(|path| (EventFile::new(path), 0)));
+        if has_lost_one {
+            self.start_over();
+        }
+    }
+
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let changed = self.read_files(pulse).unwrap_or_else(|| {
+            self.start_over();
+            self.read_files(pulse);
+            true
+        });
+        changed | std::mem::take(&mut self.has_started_over)
+    }
+
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        only_run(self.run())
     }
 }

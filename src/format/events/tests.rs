@@ -38,6 +38,11 @@ fn scalar(time: f64, step: i64, tag: &str, value: f32) -> Event {
     summary(time, step, Value { tag: tag.into(), simple_value: Some(value), ..Default::default() })
 }
 
+/// One scalar as it stands in a file.
+pub fn record(time: f64, step: i64, tag: &str, value: f32) -> Vec<u8> {
+    framed(&scalar(time, step, tag, value).encode_to_vec())
+}
+
 struct Folder(tempfile::TempDir, EventFiles);
 
 impl Folder {
@@ -93,6 +98,7 @@ fn only_a_restart_replaces_values_however_the_files_arrive() {
         ("a+ b+ a1 b2 a3 b4 a5 c+ d+ c2 d3", "a1 c2 d3"),
         // Stray steps.
         ("a0 a1 a2 b+ b0", "a0 a1 a2"),
+        ("a10 a30 a50 a5 a20 a40 a15 a30 a45", "a5 a10 a15 a20 a30 a40 a45 a50"),
         ("a1 a2 a3 a0", "a0 a1 a2 a3"),
         ("a1 a2 a0 a3 a0 a0 a4", "a0 a1 a2 a3 a4"),
         ("a1 a2 a3 a4 a2 a5", "a1 a2 a3 a4 a5"),

@@ -1,6 +1,6 @@
 //! What it means when a tag's step goes back.
 
-use crate::model::runs::Points;
+use crate::model::runs::{Curve, Points};
 
 /// What a value at an earlier step does to its curve.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,13 +20,24 @@ pub fn would_wipe(old: &Points, step: i64) -> bool {
 
 /// `step` is below the last of `old`, and `next` has the steps that the tag was given after it.
 /// A restart goes through the old steps again, while after a stray value the tag goes on as before.
-pub fn judge(old: &Points, step: i64, next: &[i64], is_new_writer: bool) -> Verdict {
+pub fn judge(curve: &Curve, step: i64, next: &[i64], is_new_writer: bool) -> Verdict {
+    let old = curve.points();
     let wipes = would_wipe(old, step);
     if is_new_writer && !wipes {
         return Verdict::Restart;
     }
+    // One writer may log for several environments in turn. It has not started over if no step comes twice.
+    if !is_new_writer
+        && [step].iter().chain(next.first()).any(|&own| curve.get(own).is_none())
+        && !wipes
+    {
+        return Verdict::Lone;
+    }
     let Some(&second) = next.first() else { return Verdict::Open { looks_like_restart: !wipes } };
     if second <= step || old.last().is_none_or(|(last, _)| second > last) {
+        return Verdict::Lone;
+    }
+    if !is_new_writer && [step, second].iter().all(|&own| curve.get(own).is_none()) {
         return Verdict::Lone;
     }
     let place = |step| old.first_from(step, 0..old.len());

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::time::Instant;
 
 use rusqlite::types::Value;
 
 use super::record::{Info, Logged, Record};
 use super::sqlite::{Row, Sqlite, Version};
+use crate::format::reader::{Problem, RunReader};
 use crate::io::Pulse;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
@@ -15,6 +17,11 @@ use crate::model::runs::{Run, RunState};
 /// Deleting an experiment marks its runs too.
 const RUNS: &str = "SELECT rowid, run_uuid, experiment_id, name, status, start_time, end_time, \
                     lifecycle_stage FROM runs WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
+/// Listing all runs rests this many times as long as it took. Meanwhile only new runs and lately
+/// active ones are looked at, so that one live run among many costs little.
+const LISTING_REST_FACTOR: u32 = 500;
+/// A database of up to this many runs is listed at every change.
+const FEW_RUNS: usize = 500;
 /// A table that other programs' databases do not have.
 const MARK: &str =
     "SELECT rowid FROM sqlite_master WHERE name = 'latest_metrics' AND rowid >= ?1 LIMIT ?2";
@@ -30,6 +37,13 @@ pub struct Database {
     runs: Runs,
     /// The last row that was read of the metrics and of the parameters, which only grow.
     last_rows: [Option<Row>; 2],
+    /// The last row of the runs, when they may next all be listed, and whether that is owed.
+    last_run: Option<Row>,
+    next_listing: Instant,
+    owes_listing: bool,
+    /// Our name of each run that has been handed over, by MLflow's id.
+    handed: BTreeMap<String, String>,
+    gone: Vec<String>,
     problem: Option<String>,
 }
 
@@ -38,12 +52,15 @@ struct Runs {
     all: BTreeMap<String, Option<Stored>>,
     /// The ids of those that have changed or gone since they were last asked for.
     changed: BTreeSet<String>,
+    /// The rows of the runs that have changed since all were listed, and have not ended.
+    active: BTreeSet<i64>,
     skips: Skips,
 }
 
 struct Stored {
     /// With its experiment. A value may be read before its run's row is.
     info: Option<(String, Info)>,
+    row: Option<i64>,
     record: Record,
 }
 
@@ -59,14 +76,69 @@ impl Database {
     }
 
     pub fn new(path: InputPath, skips: Skips) -> Self {
-        let runs = Runs { all: BTreeMap::new(), changed: BTreeSet::new(), skips };
-        Self { sqlite: Sqlite::new(path), seen: None, runs, last_rows: [None, None], problem: None }
+        let runs =
+            Runs { all: BTreeMap::new(), changed: BTreeSet::new(), active: BTreeSet::new(), skips };
+        Self {
+            sqlite: Sqlite::new(path),
+            seen: None,
+            runs,
+            last_rows: [None, None],
+            last_run: None,
+            next_listing: Instant::now(),
+            owes_listing: false,
+            handed: BTreeMap::new(),
+            gone: Vec::new(),
+            problem: None,
+        }
     }
 
-    /// Reads the rows that are new. Returns MLflow's ids of the runs that have changed or gone.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> BTreeSet<String> {
+    /// A run by MLflow's id, with the id of its experiment.
+    pub fn run(&mut self, id: &str) -> Option<(&str, &mut Run)> {
+        let Stored { info, record, .. } = self.runs.all.get_mut(id)?.as_mut()?;
+        Some((&info.as_ref()?.0, record.shown()?))
+    }
+
+    /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are
+    /// read before the values, so that a run which has ended has them all.
+    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
+        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, pulse)?.is_empty() {
+            return Ok(true);
+        }
+        let is_current = self.list_runs(pulse)?;
+        let Self { sqlite, runs, last_rows: [metric, param], .. } = self;
+        Ok(is_current
+            && read_on(sqlite, METRICS, metric, pulse, |row| runs.add_value(row).unwrap_or(()))?
+            && read_on(sqlite, PARAMS, param, pulse, |row| runs.add_param(row).unwrap_or(()))?)
+    }
+
+    fn list_runs(&mut self, pulse: &Pulse) -> io::Result<bool> {
+        let (started, mut listed) = (Instant::now(), Vec::new());
+        let is_small = self.runs.all.len() <= FEW_RUNS;
+        self.owes_listing =
+            !is_small && started < self.next_listing && self.runs.active.len() <= FEW_RUNS;
+        if !self.owes_listing {
+            self.last_run = None;
+        } else if !self.runs.active.is_empty() {
+            let rows = Vec::from_iter(self.runs.active.iter().map(i64::to_string)).join(",");
+            let query = RUNS.replace("WHERE", &format!("WHERE rowid IN ({rows}) AND"));
+            read_on(&mut self.sqlite, &query, &mut None, pulse, |row| listed.push(row.clone()))?;
+        }
+        let is_same = read_on(&mut self.sqlite, RUNS, &mut self.last_run, pulse, |row| {
+            listed.push(row.clone())
+        })?;
+        if !self.owes_listing {
+            self.runs.active.clear();
+            self.next_listing = Instant::now() + started.elapsed() * LISTING_REST_FACTOR;
+        }
+        Ok(is_same && self.runs.describe(&listed, !self.owes_listing))
+    }
+}
+
+impl RunReader for Database {
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
         let outcome = self.sqlite.version().and_then(|version| {
-            if self.seen.replace(version.clone()) == Some(version) {
+            let is_listing_due = self.owes_listing && self.next_listing <= Instant::now();
+            if self.seen.replace(version.clone()) == Some(version) && !is_listing_due {
                 return Ok(false);
             }
             while !self.read(pulse)? {
@@ -78,7 +150,7 @@ impl Database {
         match outcome {
             Ok(true) => {
                 self.problem = None;
-                return std::mem::take(&mut self.runs.changed);
+                return !self.runs.changed.is_empty();
             }
             Err(error) if self.sqlite.path().is_unreported(&error) => {
                 let path = self.sqlite.path().display();
@@ -86,34 +158,33 @@ impl Database {
             }
             _ => {}
         }
-        BTreeSet::new()
+        false
     }
 
-    /// A run by MLflow's id, with the id of its experiment.
-    pub fn run(&mut self, id: &str) -> Option<(&str, &mut Run)> {
-        let Stored { info, record } = self.runs.all.get_mut(id)?.as_mut()?;
-        Some((&info.as_ref()?.0, record.shown()?))
+    /// Each is named `EXPERIMENT_ID/RUN_ID`.
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        let mut runs = Vec::new();
+        for id in std::mem::take(&mut self.runs.changed) {
+            let own = self
+                .run(&id)
+                .map(|(experiment, run)| (format!("{experiment}/{id}"), run.settled_copy()));
+            let name = own.as_ref().map(|(name, _)| name.clone());
+            self.gone.extend(self.handed.remove(&id).filter(|old| Some(old) != name.as_ref()));
+            self.handed.extend(name.map(|name| (id, name)));
+            runs.extend(own);
+        }
+        runs
+    }
+
+    fn gone_runs(&mut self) -> Option<Vec<String>> {
+        Some(std::mem::take(&mut self.gone))
     }
 
     /// Other programs' files end in `.db` too, so one that is not SQLite's needs MLflow in its name.
-    pub fn problem(&self) -> Option<&str> {
+    fn problem(&self) -> Option<Problem> {
         let may_be_mlflows = self.seen.as_ref().is_some_and(Version::is_sqlite)
             || Self::is_surely(&self.sqlite.path().name());
-        self.problem.as_deref().filter(|_| may_be_mlflows)
-    }
-
-    /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are
-    /// read before the values, so that a run which has ended has them all.
-    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
-        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, pulse)?.is_empty() {
-            return Ok(true);
-        }
-        let (Self { sqlite, runs, last_rows: [metric, param], .. }, mut listed) =
-            (self, Vec::new());
-        read_on(sqlite, RUNS, &mut None, pulse, |row| listed.push(row.clone()))?;
-        Ok(runs.describe(&listed)
-            && read_on(sqlite, METRICS, metric, pulse, |row| runs.add_value(row).unwrap_or(()))?
-            && read_on(sqlite, PARAMS, param, pulse, |row| runs.add_param(row).unwrap_or(()))?)
+        self.problem.clone().filter(|_| may_be_mlflows).map(Problem::Unreadable)
     }
 }
 
@@ -146,20 +217,24 @@ impl Runs {
     fn changing(&mut self, id: &str) -> Option<&mut Stored> {
         if !self.all.contains_key(id) {
             let record = Record::new(id.into(), self.skips.clone());
-            self.all.insert(id.into(), Some(Stored { info: None, record }));
+            self.all.insert(id.into(), Some(Stored { info: None, row: None, record }));
         }
         let stored = self.all.get_mut(id)?.as_mut()?;
         if !self.changed.contains(id) {
             self.changed.insert(id.into());
+            self.active.extend(stored.row);
         }
         Some(stored)
     }
 
     /// Returns false if a deleted run is back, whose values were not kept, or one has been purged.
-    fn describe(&mut self, rows: &[Row]) -> bool {
+    /// `is_whole` says that these are all rows.
+    fn describe(&mut self, rows: &[Row], is_whole: bool) -> bool {
         let ids: BTreeSet<_> = rows.iter().filter_map(|row| text(&row[1])).collect();
         let was_listed = |stored: &Option<Stored>| stored.as_ref().is_none_or(|s| s.info.is_some());
-        if self.all.iter().any(|(id, stored)| was_listed(stored) && !ids.contains(id.as_str())) {
+        if is_whole
+            && self.all.iter().any(|(id, stored)| was_listed(stored) && !ids.contains(id.as_str()))
+        {
             return false;
         }
         for row in rows {
@@ -177,7 +252,12 @@ impl Runs {
             };
             let Some(stored) = self.changing(id) else { return false };
             stored.record.describe(described);
-            stored.info = info;
+            let (has_ended, number) = (described.end.is_some(), whole(&row[0]));
+            (stored.info, stored.row) = (info, number);
+            match has_ended {
+                true => self.active.remove(&number.unwrap_or(-1)),
+                false => self.active.insert(number.unwrap_or(-1)),
+            };
         }
         true
     }

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::record::{Logged, Record};
+use crate::format::reader::{Problem, RunReader, only_run};
 use crate::io::Pulse;
 use crate::io::input::InputPath;
 use crate::io::lines::Lines;
@@ -18,6 +19,7 @@ pub struct MetricFile {
     log: MetricLog,
     record: Record,
     skips: Skips,
+    problem: Option<Problem>,
 }
 
 impl MetricFile {
@@ -30,11 +32,10 @@ impl MetricFile {
     pub fn new(path: InputPath, skips: Skips) -> Self {
         let name = path.name().into_owned();
         let record = Record::new(path.display(), skips.clone());
-        Self { log: MetricLog::new(name, path), record, skips }
+        Self { log: MetricLog::new(name, path), record, skips, problem: None }
     }
 
-    /// Returns whether the run may have changed.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> io::Result<bool> {
+    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
         if let Some(changed) = self.log.read(&mut self.record, &self.skips, pulse)? {
             return Ok(changed);
         }
@@ -43,8 +44,25 @@ impl MetricFile {
         self.log.read(&mut self.record, &self.skips, pulse).map(|_| true)
     }
 
-    pub fn run(&mut self) -> Option<&mut Run> {
+    pub(super) fn run(&mut self) -> Option<&mut Run> {
         self.record.shown()
+    }
+}
+
+impl RunReader for MetricFile {
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let outcome = self.read(pulse);
+        self.problem =
+            outcome.as_ref().err().map(|error| Problem::unreadable(self.log.tail.path(), error));
+        outcome.unwrap_or(false)
+    }
+
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        only_run(self.run())
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        self.problem.clone()
     }
 }
 
@@ -56,12 +74,24 @@ pub struct MetricLog {
     /// A last line without its end was taken as whole, so more bytes mean reading it all again.
     took_loose_end: bool,
     reported_up_to: u64,
+    /// The data set of its first value, which is empty if that names none.
+    first_data_set: Option<String>,
+    /// It has values for several data sets, and each is a curve of its own.
+    is_split: bool,
 }
 
 impl MetricLog {
     pub fn new(name: String, path: InputPath) -> Self {
         let (tail, lines) = (Tail::new(path), Lines::default());
-        Self { name, tail, lines, took_loose_end: false, reported_up_to: 0 }
+        Self {
+            name,
+            tail,
+            lines,
+            took_loose_end: false,
+            reported_up_to: 0,
+            first_data_set: None,
+            is_split: false,
+        }
     }
 
     pub fn start_over(&mut self) {
@@ -76,14 +106,24 @@ impl MetricLog {
         skips: &Skips,
         pulse: &Pulse,
     ) -> io::Result<Option<bool>> {
-        let Self { name, tail, lines, took_loose_end, reported_up_to } = self;
+        let Self { name, tail, lines, took_loose_end, reported_up_to, first_data_set, is_split } =
+            self;
         let Some(mut changed) = tail.open_if_changed()? else { return Ok(Some(false)) };
         if changed.is_other || *took_loose_end {
             return Ok(None);
         }
         let path = tail.path().clone();
-        let mut take = |number, line: Option<&str>| match line.and_then(parse) {
-            Some(logged) => record.add(name, logged),
+        let was_split = *is_split;
+        let mut add = |line: &str, logged| {
+            let data_set = line.split_ascii_whitespace().nth(3).unwrap_or("");
+            *is_split |= first_data_set.get_or_insert_with(|| data_set.to_owned()) != data_set;
+            match was_split && !data_set.is_empty() {
+                true => record.add(&format!("{name}/{data_set}"), logged),
+                false => record.add(name, logged),
+            }
+        };
+        let mut take = |number, line: Option<&str>| match line.zip(line.and_then(parse)) {
+            Some((line, logged)) => add(line, logged),
             None if number <= *reported_up_to || line.is_some_and(|one| one.trim().is_empty()) => {}
             None => {
                 *reported_up_to = number;
@@ -93,11 +133,13 @@ impl MetricLog {
         };
         tail.read(&mut changed, pulse, |chunk| lines.feed(chunk, &mut take))?;
         let loose = lines.unfinished().filter(|(_, line)| line.split_whitespace().count() >= 3);
-        if let Some(logged) = loose.and_then(|(_, line)| parse(&line)) {
-            record.add(name, logged);
+        if let Some((_, line)) = loose
+            && let Some(logged) = parse(&line)
+        {
+            add(&line, logged);
             *took_loose_end = true;
         }
-        Ok(Some(true))
+        Ok((*is_split == was_split).then_some(true))
     }
 }
 

@@ -8,10 +8,83 @@ mod record;
 mod run_folder;
 mod sqlite;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
-pub use database::Database;
-pub use metric_file::MetricFile;
+use self::database::Database;
+use self::metric_file::MetricFile;
 #[cfg(any(test, fuzzing))]
-pub use metric_file::fuzz;
-pub use run_folder::{META_FILE, RunFolder, is_run_id};
+pub use self::metric_file::fuzz;
+use self::run_folder::{META_FILE, RunFolder};
+use super::reader::{Claim, Fit, Format, Listing, Origin, Sample};
+
+/// Beside an experiment's runs. A logged model repeats its run's metrics.
+const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
+const MAX_DATABASES: usize = 1_000;
+
+pub static RUN_FOLDER: Format = Format {
+    wants: |name| name == META_FILE,
+    claim: claim_run,
+    ..Format::new("MLflow's mlruns", Origin::Mlflow, |input| {
+        Box::new(RunFolder::new(input.path, input.skips))
+    })
+};
+
+pub static DATABASE: Format = Format {
+    wants: Database::wants,
+    claim: claim_databases,
+    ..Format::new("mlflow.db", Origin::Mlflow, |input| {
+        Box::new(Database::new(input.path, input.skips))
+    })
+};
+
+pub static METRIC_FILE: Format = Format {
+    recognise: recognise_metric,
+    ..Format::new("", Origin::Whole, |input| Box::new(MetricFile::new(input.path, input.skips)))
+};
+
+fn claim_run(listing: &mut Listing) -> Vec<Claim> {
+    let name = listing.path.name();
+    let has_runs_name = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let has_meta = listing.files.remove(META_FILE).is_some();
+    let is_run = has_meta
+        && listing.has_folder("metrics")
+        && (has_runs_name || listing.has_folder("params") || listing.has_folder("tags"));
+    if is_run {
+        listing.files.clear();
+        listing.folders.clear();
+    }
+    if has_runs_name {
+        listing.keep_out_of(&["artifacts"]);
+    }
+    if has_meta {
+        listing.keep_out_of(&EXPERIMENT_FOLDERS);
+    }
+    // A registry of models lies beside the experiments.
+    if name == "mlruns" {
+        listing.keep_out_of(&["models"]);
+    }
+    Claim::of_folder(is_run, Vec::new())
+}
+
+fn claim_databases(listing: &mut Listing) -> Vec<Claim> {
+    let mut files = listing.take_files(Database::wants);
+    files.sort_by_key(|path| !Database::is_surely(&path.name()));
+    if files.len() > MAX_DATABASES {
+        let problem = format!("has over {MAX_DATABASES} databases; the rest are not read");
+        listing
+            .path
+            .skips()
+            .add("file_limit", format_args!("{} {problem}", listing.path.display()));
+    }
+    files
+        .into_iter()
+        .take(MAX_DATABASES)
+        .map(|path| Claim { name: path.name().into(), files: vec![path] })
+        .collect()
+}
+
+/// In a folder, such a file is read as a part of its run.
+fn recognise_metric(sample: &Sample) -> Fit {
+    let first_line = sample.text.trim_start().lines().next().unwrap_or("");
+    if sample.input.is_named && MetricFile::begins_with(first_line) { Fit::Yes } else { Fit::No }
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::clock::unix_now;
 use crate::metrics::Skips;
-use crate::model::runs::{Param, Run, RunState};
+use crate::model::runs::{Param, Reason, Repeats, Run, RunState};
 
 /// MLflow's own readings of the machine. Their steps count samples, not rounds.
 const SYSTEM_METRICS: [&str; 5] = ["cpu_", "system_memory_", "disk_", "network_", "gpu_"];
@@ -36,9 +36,8 @@ pub struct Record {
 
 #[derive(Default)]
 struct Series {
-    /// How many values have come without a step, while none has come with one.
+    /// The place of the latest value, while all have come without a step.
     unnumbered: i64,
-    is_numbered: bool,
     /// The step of the last value, if it replaced one before the curve's end.
     went_back_to: Option<i64>,
     /// A step 0 after others, which may be a restart or a value that was given no step.
@@ -47,7 +46,9 @@ struct Series {
 
 impl Record {
     pub fn new(name: String, skips: Skips) -> Self {
-        Self { run: Run::draft(name, skips), series: HashMap::new(), frontier: None }
+        let mut run = Run::draft(name, skips);
+        run.repeats = Repeats::Mean;
+        Self { run, series: HashMap::new(), frontier: None }
     }
 
     /// One without values is shown only if it failed, since a sweep's parent never has any.
@@ -70,50 +71,48 @@ impl Record {
     pub fn add(&mut self, name: &str, Logged { milliseconds, value, step }: Logged) {
         let leaf = name.strip_prefix("system/").and_then(|rest| rest.rsplit('/').next());
         if leaf.is_some_and(|leaf| SYSTEM_METRICS.iter().any(|start| leaf.starts_with(start))) {
-            return;
+            return self.run.set_aside(Reason::Bookkeeping, 1);
         }
         let Some(number) = self.run.metrics.find_or_add(name) else {
             // This reports the limit.
             return self.run.set_value(step, name, value);
         };
-        if let Some(round) = self.place(number, name, step, value) {
-            self.run.set_value(round, name, value);
+        if let Some(round) = self.prepare(number, name, step, value) {
+            self.run.set_value(step, name, value);
             self.note_time(round, milliseconds / 1e3);
         }
     }
 
-    /// The round of a metric's next value. Drops what a restart has made stale.
-    fn place(&mut self, number: usize, name: &str, step: i64, value: f64) -> Option<i64> {
+    /// Drops what a restart has made stale. Returns the round that the value will show at, unless it is held back.
+    fn prepare(&mut self, number: usize, name: &str, step: i64, value: f64) -> Option<i64> {
         let (series, run) = (self.series.entry(number).or_default(), &mut self.run);
-        let last = run.metrics[number].value.last();
-        // MLflow gives step 0 to a value that is logged without one.
-        if step == 0 && !series.is_numbered {
-            let place = series.unnumbered;
-            series.unnumbered += 1;
+        let curve = &mut run.metrics[number].value;
+        let last = curve.last();
+        // MLflow gives step 0 to a value that is logged without one, and the run numbers those.
+        if step == 0 && last.is_none_or(|(end, _)| end == 0) {
             // One result that is logged twice, by hand and automatically, is no curve.
-            match last {
-                Some((0, first)) if first == value => return Some(0),
-                Some((0, first)) => (1..place).for_each(|round| run.set_value(round, name, first)),
-                _ => {}
-            }
-            return Some(place);
+            series.unnumbered +=
+                i64::from(last.is_some_and(|(_, known)| known != value || series.unnumbered > 0));
+            return Some(series.unnumbered);
         }
-        if step == 0 && last.is_some_and(|(end, _)| end > 0) {
+        // Asynchronous logging writes in any order, so only a second step 0 can be a restart's.
+        if step == 0 && curve.get(0).is_some() {
             (series.held_back, series.went_back_to) = (Some(value), Some(0));
+            curve.set_aside(Reason::NoRound, 1);
             return None;
         }
-        series.is_numbered = true;
-        if let (2.., Some((_, value))) = (std::mem::take(&mut series.unnumbered), last) {
-            run.continue_from(0, name, value);
+        if std::mem::take(&mut series.unnumbered) > 0 {
             self.frontier = None;
-            return Some(step);
         }
         // Steps may be logged in any order, so only two repeated ones in a row are a restart.
         let (curve, held_back) = (&run.metrics[number].value, series.held_back.take());
         let repeats = last.is_some_and(|(end, _)| step <= end) && curve.get(step).is_some();
         if repeats && series.went_back_to.is_some_and(|before| before < step) {
-            held_back.inspect(|&first| run.set_value(0, name, first));
-            run.continue_from(step, name, value);
+            if let Some(first) = held_back {
+                run.metrics[number].value.take_back(Reason::NoRound, 1);
+                run.set_value(0, name, first);
+            }
+            run.metrics[number].value.rewind(step);
             self.frontier.take_if(|&mut (highest, _)| last.is_some_and(|(end, _)| end == highest));
         }
         series.went_back_to = (repeats && last.is_some_and(|(end, _)| step < end)).then_some(step);

@@ -8,23 +8,16 @@ use serde::Deserialize;
 
 use super::metric_file::MetricLog;
 use super::record::{Info, Record};
+use crate::format::reader::{Problem, RunReader, only_run};
 use crate::io::Pulse;
-use crate::io::input::{EntryKind, InputPath};
-use crate::io::names::name_to_text;
+use crate::io::input::{InputPath, MAX_DEPTH_BELOW, MAX_ENTRIES_BELOW};
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
 
 pub const META_FILE: &str = "meta.yaml";
-const MAX_FILES: usize = 10_000;
-const MAX_DEPTH: usize = 16;
 /// Values can be added to a run that has ended, but seldom are.
 const LONGEST_REST: Duration = Duration::from_secs(300);
-
-/// Whether a folder is named as MLflow names a run.
-pub fn is_run_id(name: &str) -> bool {
-    name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
 
 #[derive(Deserialize)]
 struct Meta {
@@ -72,35 +65,8 @@ impl RunFolder {
         }
     }
 
-    /// Returns whether the run may have changed, or gone. One that has ended mostly costs one `stat`.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        // The end is read before the values, so that a run which has ended has them all.
-        let mut changed = self.read_meta();
-        let Some(info) = &self.info else { return changed };
-        let rest = (self.scanned_at - self.changed_at).min(LONGEST_REST);
-        if changed || info.end.is_none() || self.scanned_at.elapsed() >= rest {
-            changed |= self.read_metrics(pulse).unwrap_or_else(|| {
-                self.start_over();
-                self.read_metrics(pulse);
-                true
-            });
-            changed |= self.read_params();
-            self.scanned_at = Instant::now();
-        }
-        if changed {
-            self.info.as_ref().inspect(|info| self.record.describe(info));
-            self.changed_at = self.scanned_at;
-        }
-        changed
-    }
-
     pub fn run(&mut self) -> Option<&mut Run> {
         self.info.as_ref().and(self.record.shown())
-    }
-
-    /// The first file that could not be read, and why.
-    pub fn problem(&self) -> Option<&str> {
-        self.problem.as_deref()
     }
 
     fn start_over(&mut self) {
@@ -154,16 +120,18 @@ impl RunFolder {
         }
         // The longest has the most steps, so it gives the rounds their times.
         files.sort_by_key(|(.., stamp)| std::cmp::Reverse(stamp.length));
-        let mut changed = false;
+        let (mut changed, mut is_stale) = (false, false);
         for (name, path, _) in files {
             let new = || MetricLog::new(name.clone(), path.clone());
             let log = self.metrics.entry(name.clone()).or_insert_with(new);
             match log.read(&mut self.record, &self.skips, pulse) {
-                Ok(read) => changed |= read?,
+                Ok(Some(read)) => changed |= read,
+                // The others are read too, so that one more pass is enough for all.
+                Ok(None) => is_stale = true,
                 Err(error) => note(&mut self.problem, &path, &error),
             }
         }
-        Some(changed)
+        (!is_stale).then_some(changed)
     }
 
     fn read_params(&mut self) -> bool {
@@ -182,36 +150,46 @@ impl RunFolder {
 
     /// The name, path and stamp of each file below a folder. A `/` in a name makes sub-folders.
     fn list(&mut self, folder: &str) -> Vec<(String, InputPath, Stamp)> {
-        let (mut unseen, mut files) =
-            (vec![(String::new(), self.path.join(folder), 0)], Vec::new());
-        let (mut entries, mut is_cut) = (0, false);
-        while let Some((start, folder, depth)) = unseen.pop() {
-            // The path reports why it cannot be listed.
-            let _ = folder.list(|own, kind| {
-                let (path, own) = (folder.join(&own), name_to_text(&own));
-                // These are a file manager's or an editor's.
-                if own.starts_with('.') {
-                    return;
-                }
-                entries += 1;
-                if entries > MAX_FILES || depth > MAX_DEPTH {
-                    is_cut = true;
-                } else if kind == EntryKind::Folder
-                    || (kind == EntryKind::Link && path.as_path().is_dir())
-                {
-                    unseen.push((format!("{start}{own}/"), path, depth + 1));
-                } else if let Ok(stamp) = path.stamp() {
-                    files.push((format!("{start}{own}"), path, stamp));
-                }
-            });
-        }
+        let (files, is_cut) = self.path.join(folder).files_below();
         if is_cut && !std::mem::replace(&mut self.is_limit_reported, true) {
             let path = self.path.join(folder).display();
-            let limits = format!("over {MAX_FILES} entries or {MAX_DEPTH} levels");
+            let limits = format!("over {MAX_ENTRIES_BELOW} entries or {MAX_DEPTH_BELOW} levels");
             self.skips
                 .add("file_limit", format_args!("{path} has {limits}; the rest are not read"));
         }
         files
+    }
+}
+
+impl RunReader for RunFolder {
+    /// A run that has ended mostly costs one `stat`.
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        // The end is read before the values, so that a run which has ended has them all.
+        let mut changed = self.read_meta();
+        let Some(info) = &self.info else { return changed };
+        let rest = (self.scanned_at - self.changed_at).min(LONGEST_REST);
+        if changed || info.end.is_none() || self.scanned_at.elapsed() >= rest {
+            changed |= self.read_metrics(pulse).unwrap_or_else(|| {
+                self.start_over();
+                self.read_metrics(pulse);
+                true
+            });
+            changed |= self.read_params();
+            self.scanned_at = Instant::now();
+        }
+        if changed {
+            self.info.as_ref().inspect(|info| self.record.describe(info));
+            self.changed_at = self.scanned_at;
+        }
+        changed
+    }
+
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        only_run(self.run())
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        self.problem.clone().map(Problem::Unreadable)
     }
 }
 

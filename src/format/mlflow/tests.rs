@@ -4,13 +4,14 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::*;
+use crate::format::reader::RunReader;
 use crate::io::Pulse;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Param, RunState};
 use crate::testing::{curve_of, write_tree};
 
-const TABLES: &str = "
+pub const TABLES: &str = "
     CREATE TABLE runs (run_uuid, experiment_id, name, status, start_time, end_time, lifecycle_stage);
     CREATE TABLE metrics (key, value, timestamp, run_uuid, step, is_nan);
     CREATE TABLE latest_metrics (key);
@@ -23,15 +24,16 @@ const TABLES: &str = "
 /// The curve of a metric that is logged at these steps, with the values 1, 2 and so on.
 fn logged_at(steps: &[i64]) -> String {
     let lines = (1..).zip(steps).map(|(value, step)| format!("{value}000 {value} {step}\n"));
-    curve_of(&mut fuzz(&lines.collect::<String>(), &Skips::new("test")), "loss")
+    curve_of(&mut fuzz(&lines.collect::<String>(), &Skips::new("test")).shown_copy(), "loss")
 }
 
 #[test]
 fn values_without_a_step_are_counted_and_a_stray_one_harms_nothing() {
     assert_eq!(logged_at(&[0, 0, 0]), "0=1 1=2 2=3");
-    let read = |lines| curve_of(&mut fuzz(lines, &Skips::new("test")), "loss");
+    let read = |lines| curve_of(&mut fuzz(lines, &Skips::new("test")).shown_copy(), "loss");
     assert_eq!([read("1 5 0\n2 5 0"), read("1 5 0\n2 5 0\n3 4 0")], ["0=5", "0=5 1=5 2=4"]);
-    assert_eq!(logged_at(&[0, 0, 0, 1, 1]), "0=3 1=5");
+    assert_eq!(logged_at(&[0, 0, 0, 1, 1]), "0=2 1=4.5");
+    assert_eq!(logged_at(&[1, 2, 0, 3]), "0=3 1=1 2=2 3=4");
     assert_eq!(logged_at(&[0, 1, 2, 0, 3, 0]), "0=1 1=2 2=3 3=5");
 }
 
@@ -50,10 +52,20 @@ fn a_last_line_without_its_end_is_read_again_when_it_grows() {
     for (text, expected) in [("1 0.5 1", "1=0.5"), ("1 0.5 12\n2 nan 13 set 0f\n", "12=0.5 13=NaN")]
     {
         fs::write(&path, text).unwrap();
-        assert!(file.catch_up(&Pulse::default()).unwrap());
+        assert!(file.catch_up(&Pulse::default()));
         assert_eq!(curve_of(file.run().unwrap(), "loss"), expected);
     }
     assert!(MetricFile::begins_with("1710000000000 0.4 0") && !MetricFile::begins_with("1 0.4 0"));
+}
+
+#[test]
+fn one_metric_of_two_data_sets_is_two_curves() {
+    let file = tempfile::NamedTempFile::with_prefix("acc").unwrap();
+    fs::write(&file, "1 0.5 1 train 0f\n2 0.25 1 test 1e\n").unwrap();
+    let mut metric = MetricFile::new(file.path().into(), Skips::new("test"));
+    metric.catch_up(&Pulse::default());
+    let curves = crate::testing::curves_of(metric.run().unwrap());
+    assert!(curves.contains("/test 1=0.25; ") && curves.ends_with("/train 1=0.5"), "{curves}");
 }
 
 #[test]
@@ -101,7 +113,7 @@ fn a_database_is_followed_in_either_journal_mode_and_nothing_is_made_beside_it()
         let mut loss = || {
             let before = names_in(root.path());
             database.catch_up(&Pulse::default());
-            assert_eq!((database.problem(), names_in(root.path())), (None, before));
+            assert_eq!((database.problem().is_none(), names_in(root.path())), (true, before));
             database.run("a").map(|(_, run)| (curve_of(run, "loss"), run.status.state))
         };
         let writer = Connection::open(&path).unwrap();
@@ -199,5 +211,11 @@ fn a_file_that_is_no_database_is_named() {
     write_tree(root.path(), &[("mlflow.db", &"version of a pointer file\n".repeat(9))]);
     let mut database = Database::new(root.path().join("mlflow.db").into(), Skips::new("test"));
     database.catch_up(&Pulse::default());
-    assert!(database.problem().unwrap().contains("as MLflow's database: file is not a database"));
+    assert!(
+        database
+            .problem()
+            .unwrap()
+            .to_string()
+            .contains("as MLflow's database: file is not a database")
+    );
 }

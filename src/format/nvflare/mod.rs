@@ -9,6 +9,7 @@ use std::io;
 
 use self::log::JobLog;
 use self::tracked::TrackedSites;
+use super::reader::{Claim, Format, Input, Listing, Origin, Problem, RunReader, only_run};
 use crate::io::Pulse;
 use crate::io::input::InputPath;
 use crate::io::lines::Lines;
@@ -17,18 +18,40 @@ use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
 
 /// A job's folder on the server has a folder of this name. On a site, it has the site's.
-pub const SERVER_APP: &str = "app_server";
+const SERVER_APP: &str = "app_server";
 /// The simulator's name for a job's folder. The log then lies beside that folder, not in it.
-pub const SIMULATED_JOB: &str = "simulate_job";
+const SIMULATED_JOB: &str = "simulate_job";
 /// The folders of a job that this reader covers.
-pub const OWN_FOLDERS: [&str; 2] = ["metrics", tracked::FOLDER];
+const OWN_FOLDERS: [&str; 2] = ["metrics", tracked::FOLDER];
 /// The same log in each of its forms. The first two have every line.
-pub const LOG_FILES: [&str; 4] = ["log.json", "log.txt", "log_fl.txt", "error_log.txt"];
+const LOG_FILES: [&str; 4] = ["log.json", "log.txt", "log_fl.txt", "error_log.txt"];
 const ROUNDS_FILE: &str = "metrics/round_metrics.jsonl";
 const SUMMARY_FILE: &str = "metrics/metrics_summary.json";
 
+pub static FORMAT: Format = Format { claim, ..Format::new("NVFlare's jobs", Origin::Whole, open) };
+
+fn claim(listing: &mut Listing) -> Vec<Claim> {
+    let is_job = listing.has_folder(SERVER_APP);
+    if is_job || listing.has_folder(SIMULATED_JOB) {
+        listing.take_files(|name| LOG_FILES.contains(&name));
+    }
+    if is_job {
+        listing.keep_out_of(&OWN_FOLDERS);
+    }
+    Claim::of_folder(is_job, Vec::new())
+}
+
+fn open(Input { path, is_root, skips, .. }: Input) -> Box<dyn RunReader> {
+    let log_folder = if path.name() == SIMULATED_JOB {
+        (!is_root).then(|| path.parent())
+    } else {
+        Some(path.clone())
+    };
+    Box::new(NvflareJob::new(path, log_folder, skips))
+}
+
 /// Follows one job's folder, and fills a draft.
-pub struct NvflareJob {
+struct NvflareJob {
     path: InputPath,
     /// The folder with the server's log, if that is within reach.
     log_folder: Option<InputPath>,
@@ -58,7 +81,7 @@ enum Change {
 }
 
 impl NvflareJob {
-    pub fn new(path: InputPath, log_folder: Option<InputPath>, skips: Skips) -> Self {
+    fn new(path: InputPath, log_folder: Option<InputPath>, skips: Skips) -> Self {
         let mut run = Run::draft(path.display(), skips);
         run.has_own_aggregates = true;
         Self {
@@ -73,26 +96,6 @@ impl NvflareJob {
             has_summary: false,
             problem: None,
         }
-    }
-
-    /// Returns whether the run may have changed.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let mut change = self.read(pulse);
-        if change == Change::Replaced {
-            *self = Self::new(self.path.clone(), self.log_folder.take(), self.path.skips().clone());
-            change = change.max(self.read(pulse));
-        }
-        change != Change::Nothing
-    }
-
-    /// `None` until the job has begun a round or has a value.
-    pub fn run(&mut self) -> Option<&mut Run> {
-        (self.log.has_rounds() || self.run.metrics.len() > 0).then_some(&mut self.run)
-    }
-
-    /// The first file that could not be read, and why.
-    pub fn problem(&self) -> Option<&str> {
-        self.problem.as_deref()
     }
 
     fn read(&mut self, pulse: &Pulse) -> Change {
@@ -139,6 +142,26 @@ impl NvflareJob {
             run.stated_round = run.report_counts.last().map(|(round, _)| round);
         }
         change
+    }
+}
+
+impl RunReader for NvflareJob {
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let mut change = self.read(pulse);
+        if change == Change::Replaced {
+            *self = Self::new(self.path.clone(), self.log_folder.take(), self.path.skips().clone());
+            change = change.max(self.read(pulse));
+        }
+        change != Change::Nothing
+    }
+
+    /// None until the job has begun a round or has a value.
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        only_run((self.log.has_rounds() || self.run.metrics.len() > 0).then_some(&mut self.run))
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        self.problem.clone().map(Problem::Unreadable)
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Change, exists};
 use crate::format::events::EventFiles;
+use crate::format::reader::RunReader;
 use crate::io::Pulse;
 use crate::io::input::{EntryKind, InputPath};
 use crate::io::names::name_to_text;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::names::{Name, Names, Roles};
 use super::numbers::{self, Marks, Parsed};
-use super::row::{Field, Output, Row, participant, whole_round};
+use super::row::{Field, Output, Row, parse_round, participant};
 use crate::io::literal;
 use crate::metrics::clip;
 
@@ -140,7 +140,9 @@ impl Columns {
         names: &mut Names,
         out: &mut impl Output,
     ) {
+        let axis = self.all[self.roles.round].name.clone();
         let round = match parsed[self.roles.round] {
+            Parsed::Either('.', value) if axis.key.contains("epoch") => Some(value),
             // A round is whole, so a mark before three digits that are not zeros separates thousands.
             Parsed::Either(_, value) if value.fract() != 0.0 => Some((value * 1e3).round()),
             Parsed::Either(mark, value) => {
@@ -149,7 +151,7 @@ impl Columns {
             Parsed::Number(value, _) => Some(value),
             Parsed::Empty | Parsed::Text => None,
         };
-        let round = match whole_round(round, &cells[self.roles.round]) {
+        let exact_round = match parse_round(round, &cells[self.roles.round], &axis) {
             Ok(round) => round,
             Err(problem) => return out.skip(line, &problem),
         };
@@ -196,7 +198,14 @@ impl Columns {
             }
         }
         let participant = self.roles.participant.and_then(|at| participant(cells.get(at)?));
-        out.row(Row { line, round, axis: &self.all[self.roles.round].name, participant, fields });
+        out.row(Row {
+            line,
+            round: exact_round as i64,
+            exact_round,
+            axis: &axis,
+            participant,
+            fields,
+        });
     }
 }
 

@@ -8,6 +8,7 @@ use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use super::cells::Columns;
 use super::names::{Name, Names, find_roles};
 use super::row::Output;
+use crate::format::words::is_result;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A quoted cell may span lines. Past this many, the quote was a stray one.
@@ -73,6 +74,7 @@ impl Table {
             let cells = split(&mut splitter, text).filter(|cells| {
                 cells.len() > MAX_COLUMNS
                     || cells.iter().filter(|cell| !cell.is_empty()).count() > 1
+                    || matches!(&cells[..], [index, name] if index.is_empty() && is_result(name))
             })?;
             let headings = headings(&cells, names);
             Some((find_roles(&headings)?, delimiter, splitter, headings))

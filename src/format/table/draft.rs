@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::layout::Value;
-use crate::model::runs::{Curve, Run};
+use crate::model::runs::{Curve, Reason, Repeats, Run};
 
 /// This many rows in order, each between two old points, are a restart that logs at other rounds.
 const INTERLEAVED_ROWS: usize = 3;
@@ -27,6 +27,8 @@ pub struct Draft {
     /// The latest rows for earlier rounds that had no value, by their first measure. `None` once
     /// such rows have come in no order.
     late: HashMap<usize, Option<Vec<Kept>>>,
+    /// By participant, where rows are numbered: the newest number, its epoch and its measures.
+    numbered: HashMap<String, (i64, i64, Vec<String>)>,
 }
 
 impl Draft {
@@ -40,6 +42,7 @@ impl Draft {
             abandoned: HashMap::default(),
             echo: None,
             late: HashMap::default(),
+            numbered: HashMap::default(),
         }
     }
 
@@ -47,6 +50,23 @@ impl Draft {
         if self.highest.0 < Some(round) {
             self.highest = (Some(round), self.highest.1 + 1);
         }
+    }
+
+    /// A row shares the number of the one before if it has the same epoch and other measures, as an
+    /// evaluation does. Also returns whether its epoch fails to go on.
+    pub fn number_row(&mut self, participant: &str, epoch: i64, values: &[Value]) -> (i64, bool) {
+        let (number, newest, names) =
+            self.numbered.entry(participant.to_owned()).or_insert((0, i64::MIN, Vec::new()));
+        let measures =
+            values.iter().filter(|value| value.is_measure).map(|value| value.name.to_string());
+        let is_repeated = measures.clone().any(|name| names.contains(&name));
+        let collides = epoch < *newest || (epoch == *newest && is_repeated);
+        if epoch != *newest || is_repeated {
+            (*number, *newest) = (*number + 1, epoch);
+            names.clear();
+        }
+        names.extend(measures);
+        (*number, collides)
     }
 
     pub fn set_time(&mut self, round: i64, time: f64) {
@@ -72,7 +92,16 @@ impl Draft {
         let echo = std::mem::replace(&mut self.echo, Some(round).filter(|_| has_repeat));
         let is_restart = has_other || has_repeat && echo.is_some_and(|echo| echo < round);
         match self.interleaved(round, values, has_repeat) {
-            Some(rows) => rows.iter().for_each(|(round, values)| self.restart(*round, values)),
+            Some(rows) => {
+                rows.iter().for_each(|(round, values)| self.restart(*round, values));
+                // All but this row had been taken for late ones, and so were recorded before.
+                let earlier = rows[..rows.len() - 1].iter().flat_map(|(_, values)| values);
+                for at in
+                    Vec::from_iter(earlier.filter_map(|value| self.run.metrics.find(&value.name)))
+                {
+                    self.run.metrics[at].value.take_back(Reason::Restarted, 1);
+                }
+            }
             None if is_restart => self.restart(round, values),
             None => values.iter().for_each(|value| self.set_one(round, value, false, has_reached)),
         }
@@ -111,7 +140,7 @@ impl Draft {
                 .remove(&at)
                 .filter(|old| old.last().is_some_and(|(last, _)| last < round))
             {
-                *curve = old;
+                curve.restore(old, Reason::NoRound);
             }
             let is_behind = curve.last().is_some_and(|(last, _)| round < last);
             if is_behind && is_restart {
@@ -124,10 +153,14 @@ impl Draft {
                 }
             } else if is_behind && !value.is_measure && !replaces && curve.get(round).is_some() {
                 // The epoch or the time of a row that counts on its own.
-                return;
+                return curve.set_aside(Reason::Bookkeeping, 1);
             }
         }
-        self.run.set_value(round, &value.name, value.number);
+        let Some(at) = self.run.metric(&value.name) else {
+            return self.run.set_aside(Reason::Limit, 1);
+        };
+        let repeats = if value.is_measure { self.run.repeats_of(at) } else { Repeats::Replace };
+        self.run.record(at, round, value.number, repeats);
     }
 
     /// Only a round that was seen to follow the one before it gets a duration.

@@ -1,7 +1,7 @@
 //! One JSON object as a row.
 
 use super::names::{Names, find_roles};
-use super::row::{Field, Output, Row, participant, whole_round};
+use super::row::{Field, Output, Row, parse_round, participant};
 use crate::io::literal::{self, Literal};
 
 const MAX_INNER_TEXTS: usize = 64;
@@ -19,7 +19,7 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
     let round = values[roles.round]
         .text()
         .ok_or_else(|| format!("`{}` holds several values", keys[roles.round].text))?;
-    let round = whole_round(round.trim().parse().ok(), round)?;
+    let exact_round = parse_round(round.trim().parse().ok(), round, &keys[roles.round])?;
     let (mut fields, mut inner, mut is_whole) = (Vec::new(), Vec::new(), true);
     for at in (0..keys.len()).filter(|&at| at != roles.round && Some(at) != roles.participant) {
         match values[at].text() {
@@ -45,7 +45,14 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
     }
     fields.extend(Field::from_inside(inner, names));
     let participant = roles.participant.and_then(|at| participant(values[at].text()?));
-    out.row(Row { line, round, axis: &keys[roles.round], participant, fields });
+    out.row(Row {
+        line,
+        round: exact_round as i64,
+        exact_round,
+        axis: &keys[roles.round],
+        participant,
+        fields,
+    });
     if !is_whole {
         out.note(line, &format!("left out: {}", literal::CUT));
     }

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::names::{Kind, is_among};
+use super::names::Kind;
 use super::row::{Field, Row, participant};
+use crate::format::words::is_listed;
 
 /// What Ray Tune adds to every result for its own use.
 const RAY_BOOKKEEPING: &str = "done pid timestamp shouldcheckpoint timesincerestore \
@@ -20,9 +21,13 @@ pub enum Role {
 /// How a file's rows are told apart, beyond their round and a usual column of participants.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
-    /// A column that counts on where the usual one starts again.
+    /// A column that counts on where the usual one does not.
     pub round: Option<String>,
     pub keys: Vec<(String, Role)>,
+    /// The round is an epoch with fractions, so the rows are numbered in its place.
+    pub numbers_rows: bool,
+    /// A round's rows follow each other in time, so its last row is shown and not their mean.
+    pub keeps_last_row: bool,
 }
 
 /// A row's values under their final names.
@@ -77,7 +82,7 @@ impl Layout {
         let (mut values, mut planned_rounds) = (Vec::with_capacity(row.fields.len()), None);
         for field in row.fields.iter().filter(|field| self.role(field).is_none()) {
             let (name, Some(number)) = (&field.name, field.number) else { continue };
-            if is_ray && (is_among(RAY_BOOKKEEPING, &name.key) || name.text.starts_with("config/"))
+            if is_ray && (is_listed(RAY_BOOKKEEPING, &name.key) || name.text.starts_with("config/"))
             {
                 continue;
             }

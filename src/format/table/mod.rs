@@ -3,6 +3,7 @@
 mod attempts;
 mod cells;
 mod continuation;
+mod counters;
 mod delimited;
 mod draft;
 #[cfg(any(test, fuzzing))]
@@ -13,6 +14,7 @@ mod names;
 mod numbers;
 mod parser;
 mod reading;
+mod recognition;
 mod rotation;
 mod row;
 mod sample;
@@ -20,24 +22,22 @@ mod sink;
 mod spellings;
 mod survey;
 
-use std::io::Read;
-use std::{fmt, io};
+use std::io::{self, Read};
 
 use self::continuation::Sequel;
 use self::names::Names;
+pub use self::names::round_rank;
 use self::parser::Parser;
 use self::reading::Reading;
 use self::rotation::Handover;
 use self::row::Discard;
 use self::sink::Reporter;
+use super::reader::{Format, Input, Origin, Problem, RunReader};
 use crate::clock::unix_now;
-use crate::config::NamedColumns;
 use crate::io::Pulse;
-use crate::io::input::InputPath;
 use crate::io::lines::MAX_LINE_BYTES;
 use crate::io::rotated::{self, skip_hole};
 use crate::io::tail::{Stamp, Tail, read_chunks};
-use crate::metrics::Skips;
 use crate::model::runs::Run;
 
 /// A last line without a line end may be half written. It is read once the file has been quiet for
@@ -45,24 +45,14 @@ use crate::model::runs::Run;
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
 /// A file that nobody named must show within this much, or within two lines, that it is a log.
-const PROBE_BYTES: usize = 8 << 10;
+const PROBE_BYTES: usize = 64 << 10;
 
-/// Why a file gives no rounds. Each holds a whole message, with the file's path.
-#[derive(Clone, Debug)]
-pub enum Problem {
-    /// Nothing in it numbers rounds, as in a data set.
-    NoLog(String),
-    /// It is a log, but any reading of it would be a guess.
-    Unclear(String),
-    Unreadable(String),
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::NoLog(text) | Self::Unclear(text) | Self::Unreadable(text)) = self;
-        out.write_str(text)
-    }
-}
+pub static FORMAT: Format = Format {
+    recognise: recognition::recognise,
+    ..Format::new("CSV or JSON Lines files that number their rounds", Origin::Table, |input| {
+        Box::new(TableFile::open(input))
+    })
+};
 
 /// Follows one table, and fills a draft for each run in it.
 pub struct TableFile {
@@ -76,28 +66,14 @@ pub struct TableFile {
     is_log: bool,
     /// What its start showed, while it is not known to be a log.
     probed: Option<(Stamp, Option<Problem>)>,
+    problem: Option<Problem>,
 }
 
 impl TableFile {
-    /// For a file found in a folder. Unless its start shows a log, the rest is not read and nothing
-    /// is reported. Where it lacks the named columns, the usual names hold. `is_rotated` says that the
-    /// folder has rotated copies of it.
-    pub fn new(
-        path: InputPath,
-        is_rotated: bool,
-        columns: NamedColumns,
-        skips: Skips,
-        pulse: Pulse,
-    ) -> Self {
-        Self::with(path, is_rotated, Names::new(columns, false), skips, pulse)
-    }
-
-    /// For a file that the user says is a log, with these columns.
-    pub fn named(path: InputPath, columns: NamedColumns, skips: Skips, pulse: Pulse) -> Self {
-        Self::with(path, true, Names::new(columns, true), skips, pulse)
-    }
-
-    fn with(path: InputPath, reads_copies: bool, names: Names, skips: Skips, pulse: Pulse) -> Self {
+    /// Unless the start of a file that nobody named shows a log, the rest is not read and nothing is
+    /// reported. Where such a file lacks the named columns, the usual names hold.
+    fn open(Input { path, is_named, is_rotated, columns, skips, pulse, .. }: Input) -> Self {
+        let (names, reads_copies) = (Names::new(columns, is_named), is_named || is_rotated);
         let is_log = names.is_strict;
         let reading = Reading::new(names, Reporter::new(path.display(), skips));
         Self {
@@ -110,17 +86,16 @@ impl TableFile {
             has_grown: false,
             is_log,
             probed: None,
+            problem: None,
         }
     }
 
     /// Reads what is new, and returns whether the runs have changed. A problem is returned at every
     /// call while it lasts. An unchanged file costs one `stat`.
-    pub fn catch_up(&mut self) -> Result<bool, Problem> {
+    fn read_news(&mut self) -> Result<bool, Problem> {
         let outcome = self.read();
         let path = self.tail.path();
-        let has_changed = outcome.map_err(|error| {
-            Problem::Unreadable(format!("cannot read {}: {error}", path.display()))
-        })?;
+        let has_changed = outcome.map_err(|error| Problem::unreadable(path, &error))?;
         if self.reading.parser.has_bad_bytes() && !self.is_encoding_reported {
             path.report_encoding(self.reading.sink.reporter.skips());
             self.is_encoding_reported = true;
@@ -139,24 +114,6 @@ impl TableFile {
             (None, Some(problem)) => Err(Problem::Unclear(format!("{path}: {problem}"))),
             // A file that was emptied has nothing to show until it has a row again.
             (None, None) => Ok(has_changed && !self.reading.sink.drafts.is_empty()),
-        }
-    }
-
-    /// Each run, with what tells it from the others if the file holds several. The time of its last
-    /// progress is set, and its state is left to the source.
-    pub fn runs(&mut self) -> impl Iterator<Item = (Option<&str>, &mut Run)> {
-        let drafts = self.reading.sink.drafts.iter_mut();
-        drafts.map(|(part, draft)| {
-            (Some(part.as_str()).filter(|part| !part.is_empty()), &mut draft.run)
-        })
-    }
-
-    /// Whether a file that has not been seen to grow has an end that is held back for a second, in
-    /// case it is half written. [`Self::catch_up`] reads it then, even if the file is unchanged.
-    pub fn is_waiting(&self) -> bool {
-        match &self.handover {
-            Some(handover) => handover.is_waiting,
-            None => self.reading.parser.is_waiting() && !self.has_grown,
         }
     }
 
@@ -273,6 +230,35 @@ impl TableFile {
             self.handover = Some(Handover::default());
         }
         reviewed
+    }
+}
+
+impl RunReader for TableFile {
+    fn catch_up(&mut self, _: &Pulse) -> bool {
+        let outcome = self.read_news();
+        self.problem = outcome.as_ref().err().cloned();
+        outcome.unwrap_or(false)
+    }
+
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        self.reading
+            .sink
+            .drafts
+            .iter_mut()
+            .map(|(part, draft)| (part.clone(), draft.run.settled_copy()))
+            .collect()
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        self.problem.clone()
+    }
+
+    /// A file that has not been seen to grow has its last line read after a second, even if it is unchanged.
+    fn is_waiting(&self) -> bool {
+        match &self.handover {
+            Some(handover) => handover.is_waiting,
+            None => self.reading.parser.is_waiting() && !self.has_grown,
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::config::NamedColumns;
+use crate::format::words::{self, is_listed};
 use crate::metrics::clip;
 
 /// Names are compared in lower case, by their letters and digits alone. The earlier one wins.
@@ -33,10 +34,6 @@ const MAX_KEPT: usize = 10_000;
 
 pub const LOOKED_FOR: &str = "round, step, epoch, iteration or the like";
 
-pub fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own.eq_ignore_ascii_case(word))
-}
-
 /// What a column may be, going by its name. Most matter only once rows collide.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Kind {
@@ -61,6 +58,8 @@ pub struct Name {
     pub kind: Kind,
     round_rank: Option<usize>,
     is_round_only_if_first: bool,
+    /// pandas saves its index under no name, and reads that back as `Unnamed: 0`.
+    may_be_index: bool,
     participant_rank: Option<usize>,
 }
 
@@ -68,6 +67,10 @@ impl Name {
     /// Rows of all kinds carry such a column, so it does not show which rows belong together.
     pub fn is_incidental(&self) -> bool {
         matches!(self.kind, Kind::Counter | Kind::Clock)
+    }
+
+    pub fn may_number_rounds(&self) -> bool {
+        self.round_rank.is_some()
     }
 }
 
@@ -105,8 +108,8 @@ impl Names {
     }
 
     fn work_out(&self, text: &str) -> Name {
-        let words = || text.split(|c: char| !c.is_alphanumeric());
-        let key = words().collect::<String>().to_lowercase();
+        let parts = || text.split(|c: char| !c.is_alphanumeric());
+        let key = parts().collect::<String>().to_lowercase();
         let place = |list: &str| list.split(' ').position(|own| own == key);
         let rank = |wanted: &Option<String>, usual: Option<usize>| match wanted {
             Some(wanted) if wanted.trim().eq_ignore_ascii_case(text) => Some(0),
@@ -124,8 +127,8 @@ impl Names {
             (INNER_COUNTERS, Kind::Counter),
             (VALUES, Kind::Value),
         ];
-        let listed = lists.into_iter().find(|(list, _)| is_among(list, &key));
-        let is_clock = || words().any(|word| is_among(CLOCKS, word));
+        let listed = lists.into_iter().find(|(list, _)| is_listed(list, &key));
+        let is_clock = || parts().any(|word| is_listed(CLOCKS, word));
         let if_first = place(ROUNDS_IF_FIRST).map(|place| ROUNDS.len() + place);
         let round_rank = rank(&self.wanted.round, place(ROUNDS).or(if_first));
         Name {
@@ -137,6 +140,8 @@ impl Names {
             },
             round_rank,
             is_round_only_if_first: if_first.is_some() && round_rank != Some(0),
+            may_be_index: (text.is_empty() || text == "Unnamed: 0")
+                && (self.wanted.round.is_none() || !self.is_strict),
             participant_rank: rank(&self.wanted.participant, place(PARTICIPANTS)),
             key,
         }
@@ -153,17 +158,33 @@ impl Names {
     }
 }
 
+/// Whether a key can number rounds, and if so its place among those that can.
+pub fn round_rank(key: &str) -> Option<usize> {
+    Names::default().work_out(key).round_rank
+}
+
 /// `None` if no name is a round's.
 pub fn find_roles(names: &[Arc<Name>]) -> Option<Result<Roles, String>> {
     // pandas saves its index first, under no name.
     let first = names.iter().position(|name| !name.key.is_empty());
     let round = best(names, |at, name| {
         name.round_rank.filter(|_| !name.is_round_only_if_first || Some(at) == first)
-    })?;
+    });
+    let round = round.or_else(|| is_index_of_history(names).then_some(Ok(0)))?;
     Some(round.and_then(|round| {
         let participant = best(names, |at, name| name.participant_rank.filter(|_| at != round));
         Ok(Roles { round, participant: participant.transpose()? })
     }))
+}
+
+/// Whether the first column is pandas' index, beside the metrics of a training.
+fn is_index_of_history(names: &[Arc<Name>]) -> bool {
+    let [first, rest @ ..] = names else { return false };
+    first.may_be_index
+        && rest.iter().all(|name| !name.text.is_empty() && name.text.parse::<f64>().is_err())
+        && rest
+            .iter()
+            .any(|name| words::is_result(&name.text) && words::speaks_of_training(&name.text))
 }
 
 fn best(

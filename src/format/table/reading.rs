@@ -84,8 +84,7 @@ impl Reading {
 
     /// For another pass over the same file. The old layout is the best first guess.
     pub fn start_over(&mut self) {
-        let layout =
-            Layout { round: self.earlier_layout().round, keys: self.sink.layout.keys.clone() };
+        let layout = Layout { keys: self.sink.layout.keys.clone(), ..self.earlier_layout() };
         self.parser = self.new_parser(layout.round.as_ref());
         self.sink = self.new_sink(layout, Cuts::default());
         (self.was_finished, self.unclear, self.sampled_at) = (false, None, (0, 0));
@@ -172,8 +171,12 @@ impl Reading {
         let mut layout = self.earlier_layout();
         self.unclear = None;
         loop {
-            let mut sample = Sample::new(self.sink.doubtful_rounds.clone());
+            let mut sample = Sample::new(self.sink.doubtful_rounds.clone(), layout.numbers_rows);
             self.pass(layout.round.as_ref(), &mut sample, replay)?;
+            if sample.has_fractions && !layout.numbers_rows {
+                layout.numbers_rows = true;
+                continue;
+            }
             let known_keys = layout.keys.iter().map(|(name, _)| name);
             if !layout.keys.is_empty() && sample.is_explained_by(known_keys) {
                 return Ok(layout);
@@ -183,9 +186,12 @@ impl Reading {
             let is_named =
                 wanted.zip(axis).is_some_and(|(wanted, axis)| wanted.eq_ignore_ascii_case(axis));
             match survey::judge(&sample, is_named) {
-                Verdict::OtherRound(name) if layout.round.is_none() => layout.round = Some(name),
+                Verdict::OtherRound(name) if layout.round.is_none() => {
+                    (layout.round, layout.numbers_rows) = (Some(name), false)
+                }
                 Verdict::OtherRound(_) => return Ok(layout),
-                Verdict::Keys(mut keys, warning) => {
+                Verdict::Keys { mut keys, keeps_last_row, warning } => {
+                    layout.keeps_last_row = keeps_last_row;
                     if let Some(warning) = warning.filter(|_| !self.has_warned) {
                         self.sink.reporter.report("repeated_round", &warning);
                         self.has_warned = true;

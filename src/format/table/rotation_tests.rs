@@ -12,7 +12,7 @@ struct Log {
 }
 
 fn open(path: PathBuf) -> TableFile {
-    TableFile::new(path.into(), true, NamedColumns::default(), Skips::new("test"), Pulse::default())
+    TableFile::open(Input { is_rotated: true, ..Input::found(&path) })
 }
 
 impl Log {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::names::{Kind, Name, Names, is_among};
+use super::names::{Kind, Name, Names};
+use crate::format::words::is_listed;
 
 /// What a column of participants calls the row that sums them up.
 const EVERYONE: &str = "global server aggregate aggregated avg average mean all overall total";
@@ -11,6 +12,8 @@ const EVERYONE: &str = "global server aggregate aggregated avg average mean all 
 pub struct Row<'a> {
     pub line: u64,
     pub round: i64,
+    /// The same with its fraction, which only an epoch may have.
+    pub exact_round: f64,
     /// The column that gave the round.
     pub axis: &'a Arc<Name>,
     pub participant: Option<&'a str>,
@@ -51,6 +54,11 @@ impl Row<'_> {
         })
     }
 
+    /// Its round in millionths, by which rows with fractional epochs are compared.
+    pub fn fine_round(&self) -> i64 {
+        (self.exact_round * 1e6).round() as i64
+    }
+
     /// Whether a field is one of the numbers that the row was written for.
     pub fn is_measure(&self) -> impl Fn(&Field) -> bool + use<> {
         let is_proper = |field: &Field| field.number.is_some() && !field.name.is_incidental();
@@ -76,17 +84,19 @@ impl Output for Discard {
 }
 
 pub fn participant(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty() && !is_among(EVERYONE, text))
+    Some(text).filter(|text| !text.is_empty() && !is_listed(EVERYONE, text))
 }
 
-pub fn whole_round(value: Option<f64>, written: &str) -> Result<i64, String> {
+pub fn parse_round(value: Option<f64>, written: &str, axis: &Name) -> Result<f64, String> {
     // As in `3/10`.
     let out_of = || {
         let (done, planned) = written.split_once('/')?;
         planned.trim().parse::<u64>().ok().and(done.trim().parse().ok())
     };
-    let is_whole = |value: &f64| value.fract() == 0.0 && value.abs() <= (1u64 << 53) as f64;
-    value.or_else(out_of).filter(is_whole).map(|value| value as i64).ok_or_else(|| {
+    let is_round = |value: &f64| {
+        (value.fract() == 0.0 || axis.key.contains("epoch")) && value.abs() <= (1u64 << 53) as f64
+    };
+    value.or_else(out_of).filter(is_round).ok_or_else(|| {
         format!("the round `{}` is not a whole number", crate::metrics::clip(written))
     })
 }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::names::{Kind, Name, is_among};
+use super::counters::Counters;
+use super::names::{Kind, Name};
 use super::row::{Output, Row};
+use crate::format::words::is_listed;
 
 const FIRST_ROUNDS: usize = 16;
 const MAX_CELLS: usize = 400_000;
@@ -17,7 +19,7 @@ const PHASES: &str = "train training fit val valid validation validate dev eval 
     evaluation test testing";
 
 pub fn is_phase(text: &str) -> bool {
-    is_among(PHASES, text)
+    is_listed(PHASES, text)
 }
 
 pub fn hash(value: impl Hash) -> u64 {
@@ -78,10 +80,20 @@ pub struct Sample {
     pub axis: Option<Arc<Name>>,
     /// Among the first rounds, and among the doubtful ones.
     cells: [usize; 2],
+    /// These two are of all rows.
+    pub counters: Counters,
+    pub has_fractions: bool,
+    /// Rounds are compared with their fractions.
+    pub is_fine: bool,
 }
 
 impl Output for Sample {
-    fn row(&mut self, row: Row) {
+    fn row(&mut self, mut row: Row) {
+        self.counters.add(&row);
+        self.has_fractions |= row.exact_round.fract() != 0.0;
+        if self.is_fine {
+            row.round = row.fine_round();
+        }
         let is_doubtful = self.doubtful.contains(&row.round);
         let is_wanted =
             is_doubtful || self.rounds.len() < FIRST_ROUNDS || self.rounds.contains_key(&row.round);
@@ -135,8 +147,8 @@ impl Column {
 }
 
 impl Sample {
-    pub fn new(doubtful: Vec<i64>) -> Self {
-        Self { doubtful, ..Self::default() }
+    pub fn new(doubtful: Vec<i64>, is_fine: bool) -> Self {
+        Self { doubtful, is_fine, ..Self::default() }
     }
 
     /// Whether these columns are all there, and are enough to tell the rows apart.

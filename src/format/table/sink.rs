@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use super::attempts::{Attempts, Cuts};
 use super::continuation::Progress;
 use super::draft::Draft;
-use super::layout::{Layout, Placed, Role};
+use super::layout::{Layout, Placed, Role, Value};
 use super::names::Kind;
 use super::row::{Output, Row};
 use super::sample::{hash, is_phase};
 use super::spellings::Spellings;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::Run;
+use crate::model::runs::{Reason, Repeats, Run};
 
 const MAX_RUNS: usize = 1_000;
 /// Of the doubtful rounds, the first and the last so many are kept.
@@ -118,6 +118,11 @@ impl Sink {
         }
     }
 
+    /// For a row that belongs to no run.
+    fn set_aside(&mut self, reason: Reason, count: usize) {
+        self.drafts.values_mut().take(1).for_each(|draft| draft.run.set_aside(reason, count));
+    }
+
     fn has_new_label(&mut self, row: &Row) -> bool {
         let mut has_changed = false;
         for field in row.fields.iter().filter(|field| field.number.is_none()) {
@@ -177,19 +182,23 @@ impl Output for Sink {
         if self.axis.as_ref() == Some(&row.axis.key) {
             self.progress = Some(Progress::after_row(self.progress, row.round));
         }
-        let Placed { run: part, participant, values, planned_rounds } = placed;
+        let Placed { run: part, participant, mut values, planned_rounds } = placed;
+        let numbers = row.fields.iter().filter(|field| field.number.is_some()).count();
         if values.is_empty() {
-            return;
+            return self.set_aside(Reason::Bookkeeping, numbers);
         }
         if part.eq_ignore_ascii_case("total") {
+            self.set_aside(Reason::Bookkeeping, numbers);
             return self.skip(row.line, "it sums up the runs above it");
         }
         self.check_spellings(&row);
-        let (round, part) = (row.round, clip(&part));
-        let mut is_doubtful = self.has_new_label(&row);
+        let part = clip(&part);
+        let mut is_doubtful = self.has_new_label(&row)
+            || (row.exact_round.fract() != 0.0 && !self.layout.numbers_rows);
         if !self.drafts.contains_key(&*part) {
             if self.drafts.len() >= MAX_RUNS {
                 let problem = format!("the file has over {MAX_RUNS} runs; the rest are left out");
+                self.set_aside(Reason::Limit, numbers);
                 return self.reporter.report_line("run_limit", row.line, &problem);
             }
             let run = Run::draft(self.reporter.path.clone(), self.reporter.skips.clone());
@@ -197,6 +206,19 @@ impl Output for Sink {
             is_doubtful |= !part.is_empty();
         }
         let draft = self.drafts.get_mut(&*part).expect("inserted above");
+        draft.run.repeats = if self.layout.keeps_last_row { Repeats::Last } else { Repeats::Mean };
+        draft.run.set_aside(Reason::Bookkeeping, numbers - values.len());
+        let mut round = row.round;
+        if self.layout.numbers_rows {
+            let collides;
+            (round, collides) = draft.number_row(&participant, row.fine_round(), &values);
+            is_doubtful |= collides;
+            values.push(Value {
+                name: row.axis.text.as_str().into(),
+                number: row.exact_round,
+                is_measure: false,
+            });
+        }
         draft.run.status.planned_rounds = planned_rounds.or(draft.run.status.planned_rounds);
         row.time().inspect(|&time| draft.set_time(round, time));
         if participant.is_empty() {
@@ -207,7 +229,9 @@ impl Output for Sink {
             let kind = measures.fold(hash(&part), |sum, value| sum.wrapping_add(hash(&value.name)));
             let who = hash(&participant);
             is_doubtful |= self.attempts.note(kind, who, self.rows, round);
-            if !self.cuts.is_abandoned(kind, who, self.rows, round) {
+            if self.cuts.is_abandoned(kind, who, self.rows, round) {
+                draft.run.set_aside(Reason::Restarted, values.len());
+            } else {
                 // Each cell is a report of its own, because a round may take several rows.
                 for value in &values {
                     draft.run.report(
@@ -221,7 +245,7 @@ impl Output for Sink {
             }
         }
         if is_doubtful {
-            self.doubt(round);
+            self.doubt(if self.layout.numbers_rows { row.fine_round() } else { round });
         }
     }
 

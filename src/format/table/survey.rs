@@ -13,9 +13,13 @@ const FEWEST_REPEATS: usize = 3;
 
 /// What explains a file's colliding rows.
 pub enum Verdict {
-    /// With a warning, if rows are left of which only the last can be kept.
-    Keys(Vec<(String, Role)>, Option<String>),
-    /// The round starts again now and then, and this column counts on.
+    /// With a warning, if most rounds still have several rows.
+    Keys {
+        keys: Vec<(String, Role)>,
+        keeps_last_row: bool,
+        warning: Option<String>,
+    },
+    /// The round does not count on, and this column does.
     OtherRound(String),
     Unclear(String),
 }
@@ -27,15 +31,35 @@ struct Survey<'a> {
     keys: Vec<usize>,
     roles: Vec<(String, Role)>,
     left: usize,
+    has_inner_counter: bool,
 }
 
 /// `is_round_named` means that the user chose the round's column, and so its last row.
 pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
     let widest = sample.rounds.values().copied().max().unwrap_or(0);
     let left = sample.collisions(&[], false).len();
-    let mut survey = Survey { sample, widest, keys: Vec::new(), roles: Vec::new(), left };
+    let mut survey = Survey {
+        sample,
+        widest,
+        keys: Vec::new(),
+        roles: Vec::new(),
+        left,
+        has_inner_counter: false,
+    };
     let axis = sample.axis.as_ref().map_or("round", |axis| &axis.text);
     survey.adopt_known();
+    let is_unexplained = survey.roles.is_empty() || survey.left > 0;
+    let counting = sample.counters.counting_on().filter(|_| is_unexplained && !is_round_named);
+    // A column of text may still explain the rows that a counter only numbers.
+    let has_text_key =
+        || !survey.candidates(|column| column.has_text && survey.is_regular(column)).is_empty();
+    if let Some(name) = counting.filter(|_| survey.left == 0 || !has_text_key()) {
+        return Verdict::OtherRound(name.to_owned());
+    }
+    if sample.is_fine {
+        survey.adopt_regular(|column| column.has_text);
+        return Verdict::Keys { keys: survey.roles, keeps_last_row: false, warning: None };
+    }
     // Before the counters, since one that numbers the rows would seem to explain everything.
     survey.adopt_regular(|column| column.has_text || !column.takes_turns());
     let outer = survey.outer_counters();
@@ -126,6 +150,7 @@ impl<'a> Survey<'a> {
         helpful.retain(|&(at, _)| self.left_with(at, false) < self.left);
         let (outer, inner): (Vec<_>, Vec<_>) =
             helpful.into_iter().partition(|&(at, _)| self.sample.rises_going_back(&self.keys, at));
+        self.has_inner_counter = !inner.is_empty();
         inner.into_iter().for_each(|(at, _)| self.adopt(at, None));
         outer.into_iter().map(|(_, column)| column).collect()
     }
@@ -171,8 +196,9 @@ impl<'a> Survey<'a> {
         repeated.sort_unstable();
         repeated.dedup();
         let is_the_rule = repeated.len() > 1 && 2 * repeated.len() >= self.sample.rounds.len();
-        let Some(round) = repeated.first().filter(|_| is_the_rule || left >= FEWEST_REPEATS) else {
-            return Verdict::Keys(self.roles, None);
+        let keeps_last_row = is_round_named || self.has_inner_counter;
+        let Some(round) = repeated.first().filter(|_| is_the_rule) else {
+            return Verdict::Keys { keys: self.roles, keeps_last_row, warning: None };
         };
         let mut suspects = self.candidates(|column| {
             !column.name.is_incidental()
@@ -183,11 +209,12 @@ impl<'a> Survey<'a> {
         let names: Vec<_> =
             suspects.iter().map(|(_, column)| format!("`{}`", column.name.text)).collect();
         let problem = format!("several rows have `{axis}` {round}");
-        if names.is_empty() || is_round_named || !is_the_rule {
+        if names.is_empty() || is_round_named {
             let warning = format!(
-                "{problem}, and no column was found to tell them apart, so the last one counts"
+                "{problem}, and no column tells them apart, so their mean and extremes are shown"
             );
-            return Verdict::Keys(self.roles, Some(warning).filter(|_| !is_round_named));
+            let warning = Some(warning).filter(|_| !keeps_last_row && left >= FEWEST_REPEATS);
+            return Verdict::Keys { keys: self.roles, keeps_last_row, warning };
         }
         Verdict::Unclear(format!(
             "{problem}, and they differ in {}; name the one that says who wrote a row with \

@@ -2,18 +2,20 @@ use std::fs;
 use std::io::Write;
 
 use super::*;
+use crate::config::NamedColumns;
+use crate::metrics::Skips;
 
 /// Each curve as `run:metric round=value...`, or the problem.
 pub fn shown(table: &mut TableFile) -> String {
-    if let Err(problem) = table.catch_up() {
+    if let Err(problem) = table.read_news() {
         return format!("{problem:?}");
     }
     let mut curves = Vec::new();
-    for (part, run) in table.runs() {
-        for (name, metric) in run.settled_copy().metrics.iter() {
+    for (part, mut run) in table.runs() {
+        for (name, metric) in run.shown_copy().metrics.iter() {
             let points =
                 metric.value.points().iter().map(|(round, value)| format!(" {round}={value}"));
-            curves.push(format!("{}:{name}{}", part.unwrap_or(""), points.collect::<String>()));
+            curves.push(format!("{}:{name}{}", part, points.collect::<String>()));
         }
     }
     curves.sort();
@@ -21,7 +23,7 @@ pub fn shown(table: &mut TableFile) -> String {
 }
 
 fn open(path: &std::path::Path, columns: NamedColumns) -> TableFile {
-    TableFile::new(path.into(), false, columns, Skips::new("test"), Pulse::default())
+    TableFile::open(Input { columns, ..Input::found(path) })
 }
 
 /// Lines are given with a space between them. Following the file must end where reading it whole does.
@@ -78,6 +80,22 @@ fn the_column_that_explains_a_collision_is_used() {
             r#"{"step":1,"a":1} {"step":2,"a":2} {"epoch":1,"a":5,"b":6}"#,
             ":a 1=1 2=2; :b 1=6; :epoch/a 1=5",
         ),
+    ]);
+}
+
+#[test]
+fn the_round_is_the_column_that_counts_on_and_every_row_survives() {
+    assert_reads(&[
+        ("iteration,epoch,a 5,1,1 10,1,2 15,2,3", ":a 5=1 10=2 15=3; :epoch 5=1 10=1 15=2"),
+        (
+            "episode,step,a 1,17,1 2,31,2 3,12,3 4,31,4",
+            ":a 1=1 2=2 3=3 4=4; :step 1=17 2=31 3=12 4=31",
+        ),
+        ("epoch,a,b 0.5,1, 1.0,2, 1.0,,7 1.0,3,", ":a 1=1 2=2 3=3; :b 2=7; :epoch 1=0.5 2=1 3=1"),
+        ("epoch,iter,a 0.5,10,1 1.0,20,2 1.0,30,3", ":a 10=1 20=2 30=3; :epoch 10=0.5 20=1 30=1"),
+        ("step,a,b 5,1, 0,,7 10,2, 0,,8", ":a 5=1 10=2; :b 0=7 1=8"),
+        ("step,a 1,1.5 1,2.5 2,3.5 2,4.5 3,5.5 3,7.5", ":a 1=2 2=4 3=6.5"),
+        (",loss 0,3 1,2", ":loss 0=3 1=2"),
     ]);
 }
 
@@ -165,13 +183,8 @@ fn a_data_set_is_told_by_its_start_and_in_silence() {
         fs::write(file.path(), rows.repeat(PROBE_BYTES) + "step,a\n1,2\n{\"step\": 1, \"a\": 2}\n")
             .unwrap();
         let skips = Skips::new("test");
-        let mut table = TableFile::new(
-            file.path().into(),
-            false,
-            NamedColumns::default(),
-            skips.clone(),
-            Pulse::default(),
-        );
+        let mut table =
+            TableFile::open(Input { skips: skips.clone(), ..Input::found(file.path()) });
         assert!(shown(&mut table).starts_with("NoLog"));
         assert_eq!((table.tail.offset(), skips.count("bad_row", "")), (0, 1));
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::io::literal::{self, Literal};
 use crate::metrics::Skips;
-use crate::model::runs::{Param, Params, Run, RunState};
+use crate::model::runs::{Param, Params, Reason, Run, RunState};
 
 /// The settings that the file has. The rest are in a pickle, which is never opened.
 const SETTINGS: [&str; 2] = ["train_batch_size", "num_train_epochs"];
@@ -54,6 +54,8 @@ impl<'a> History<'a> {
         for entry in self.entries() {
             let step = entry.get("step").and_then(as_number);
             let Some(step) = step.filter(|step| step.fract() == 0.0).map(|step| step as i64) else {
+                entry.flatten("", &mut values);
+                run.set_aside(Reason::NoRound, values.drain(..).count());
                 continue;
             };
             // The closing entry has means of the whole run, and an evaluation after it may be of
@@ -69,7 +71,9 @@ impl<'a> History<'a> {
             for (name, value) in values.drain(..) {
                 match closed_at.and_then(|_| run.curve(&name)?.get(step)) {
                     None => run.set_value(step, &name, value),
-                    Some(known) if known.to_bits() == value.to_bits() => {}
+                    Some(known) if known.to_bits() == value.to_bits() => {
+                        run.set_value(step, &name, value)
+                    }
                     Some(_) => run.keep_repeated(step, &name, value),
                 }
             }

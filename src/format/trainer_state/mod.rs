@@ -8,9 +8,11 @@ mod tests;
 use std::io;
 
 use self::history::History;
+use super::reader::{Claim, Fit, Format, Listing, Origin, Problem, RunReader, Sample, only_run};
 use crate::clock::unix_now;
 use crate::io::Pulse;
 use crate::io::input::InputPath;
+use crate::io::names::name_to_text;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
@@ -21,6 +23,27 @@ const MAX_BYTES: u64 = 256 << 20;
 const WRITING_SECONDS: f64 = 10.0;
 /// Saves this far apart set the run's pace, or it would seem to have stopped between them.
 const LONG_PAUSE_SECONDS: f64 = 600.0;
+
+pub static FORMAT: Format = Format {
+    wants: |name| name == FILE_NAME,
+    claim,
+    recognise,
+    ..Format::new(FILE_NAME, Origin::Trainer, |input| Box::new(TrainerState::new(input.skips)))
+};
+
+fn claim(listing: &mut Listing) -> Vec<Claim> {
+    let checkpoints =
+        listing.folders.extract_if(.., |name| TrainerState::is_checkpoint(&name_to_text(name)));
+    let mut files = Vec::from_iter(checkpoints.map(|name| listing.path.join(name).join(FILE_NAME)));
+    files.extend(listing.files.remove(FILE_NAME));
+    Claim::of_folder(!files.is_empty(), files)
+}
+
+fn recognise(sample: &Sample) -> Fit {
+    let is_state =
+        sample.text.trim_start().starts_with('{') && sample.text.contains("\"log_history\"");
+    if is_state && sample.input.is_named { Fit::Yes } else { Fit::No }
+}
 
 /// Follows the state files of one training, and fills a draft run from the one that is current.
 pub struct TrainerState {
@@ -47,45 +70,9 @@ impl TrainerState {
         Self { files, draft, earlier, problem, read_again_at, skips }
     }
 
-    /// In any order. A checkpoint's file need not be there yet.
-    pub fn set_files(&mut self, paths: Vec<impl Into<InputPath>>) {
-        let mut paths: Vec<InputPath> = paths.into_iter().map(Into::into).collect();
-        paths.sort_by_cached_key(|path| {
-            std::cmp::Reverse((checkpoint_number(&path.parent().name()), path.as_path().to_owned()))
-        });
-        if !paths.iter().eq(self.files.iter().map(|(path, _)| path)) {
-            self.files = paths.into_iter().map(|path| (path, None)).collect();
-            self.read_again_at = Some(0.0);
-        }
-    }
-
-    /// Returns whether the run may have changed, or gone. An unchanged file costs one `stat`.
-    pub fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let mut changed = self.read_again_at.take_if(|time| *time <= unix_now()).is_some();
-        for (path, seen) in &mut self.files {
-            let stamp = path.stamp().ok();
-            changed |= std::mem::replace(seen, stamp) != stamp;
-        }
-        if changed {
-            self.read(pulse);
-        }
-        changed
-    }
-
     /// The time of its last progress is set, and so is its end if it has one.
     pub fn run(&mut self) -> Option<&mut Run> {
         self.draft.as_mut().filter(|run| run.metrics.iter().next().is_some())
-    }
-
-    /// Other trainings whose states lie in the same folder, each with the name of its last
-    /// checkpoint's folder, or with [`FILE_NAME`] for a state that is in none.
-    pub fn earlier_runs(&mut self) -> impl Iterator<Item = (&str, &mut Run)> {
-        self.earlier.iter_mut().map(|(name, run)| (name.as_str(), run))
-    }
-
-    /// Why the newest file cannot be read, with its path.
-    pub fn problem(&self) -> Option<&str> {
-        self.problem.as_deref()
     }
 
     /// The newest file counts, since higher checkpoints are stale once training has gone back to an
@@ -137,6 +124,44 @@ impl TrainerState {
         if by_age.is_empty() {
             (self.draft, self.earlier) = (None, Vec::new());
         }
+    }
+}
+
+impl RunReader for TrainerState {
+    /// In any order. A checkpoint's file need not be there yet.
+    fn set_files(&mut self, mut paths: Vec<InputPath>) {
+        paths.sort_by_cached_key(|path| {
+            std::cmp::Reverse((checkpoint_number(&path.parent().name()), path.as_path().to_owned()))
+        });
+        if !paths.iter().eq(self.files.iter().map(|(path, _)| path)) {
+            self.files = paths.into_iter().map(|path| (path, None)).collect();
+            self.read_again_at = Some(0.0);
+        }
+    }
+
+    /// An unchanged file costs one `stat`.
+    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+        let mut changed = self.read_again_at.take_if(|time| *time <= unix_now()).is_some();
+        for (path, seen) in &mut self.files {
+            let stamp = path.stamp().ok();
+            changed |= std::mem::replace(seen, stamp) != stamp;
+        }
+        if changed {
+            self.read(pulse);
+        }
+        changed
+    }
+
+    /// Other trainings whose states lie in the same folder have the name of their last checkpoint's
+    /// folder, or [`FILE_NAME`] for a state that is in none.
+    fn runs(&mut self) -> Vec<(String, Run)> {
+        let mut runs = only_run(self.run());
+        runs.extend(self.earlier.iter_mut().map(|(name, run)| (name.clone(), run.settled_copy())));
+        runs
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        self.problem.clone().map(Problem::Unreadable)
     }
 }
 

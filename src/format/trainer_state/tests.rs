@@ -28,7 +28,7 @@ fn read(root: &Path, files: &[(&str, &str, u64)]) -> TrainerState {
         paths.push(root.join(name));
     }
     let mut reader = TrainerState::new(Skips::new("test"));
-    reader.set_files(paths);
+    reader.set_files(paths.into_iter().map(Into::into).collect());
     assert!(reader.catch_up(&Pulse::default()));
     reader
 }
@@ -68,7 +68,7 @@ fn a_half_written_file_keeps_the_old_values_and_is_reported_only_if_it_stays() {
     let files = [("checkpoint-5", &*whole, 90), ("checkpoint-10", &whole[..20], 60)];
     let mut reader = read(root.path(), &files);
     assert_eq!(curve_of(reader.run().unwrap(), "loss"), "5=1");
-    assert!(reader.problem().unwrap().contains("is cut short"));
+    assert!(reader.problem().unwrap().to_string().contains("is cut short"));
 }
 
 #[test]

@@ -33,7 +33,8 @@ pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         let printout = off_thread(make).await?;
         let error = failure.or(printout.shortfall());
         let body_is_moot = error.is_some() && printout.is_empty();
-        let trouble = [("error", error.as_ref()), ("warning", printout.incomplete.first())];
+        let warnings = printout.warnings();
+        let trouble = [("error", error.as_ref()), ("warning", warnings.first())];
         let trouble = serde_urlencoded::to_string(trouble).expect("any text can be encoded");
         let body = match body_is_moot {
             true => Body::empty(),

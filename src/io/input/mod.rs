@@ -22,6 +22,9 @@ use super::tail::Stamp;
 use crate::metrics::Skips;
 use crate::text::decode;
 
+/// The limits of [`InputPath::files_below`].
+pub const MAX_ENTRIES_BELOW: usize = 10_000;
+pub const MAX_DEPTH_BELOW: usize = 16;
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 
 /// A path that the user gave, or one that was found below or beside such a path.
@@ -127,6 +130,32 @@ impl InputPath {
     /// Whether this is a folder that may be listed. Nothing is reported.
     pub fn can_be_listed(&self) -> bool {
         open::folder(self.root_path(), self.below()).is_ok()
+    }
+
+    /// Each file below a folder that is not hidden, with its path from there and its stamp. Also returns
+    /// whether a limit has left some out. The path reports why a folder cannot be listed.
+    pub fn files_below(&self) -> (Vec<(String, Self, Stamp)>, bool) {
+        let (mut unseen, mut files) = (vec![(String::new(), self.clone(), 0)], Vec::new());
+        let (mut entries, mut is_cut) = (0, false);
+        while let Some((start, folder, depth)) = unseen.pop() {
+            let _ = folder.list(|own, kind| {
+                let (path, own) = (folder.join(&own), name_to_text(&own));
+                if own.starts_with('.') {
+                    return;
+                }
+                entries += 1;
+                if entries > MAX_ENTRIES_BELOW || depth > MAX_DEPTH_BELOW {
+                    is_cut = true;
+                } else if kind == EntryKind::Folder
+                    || (kind == EntryKind::Link && path.as_path().is_dir())
+                {
+                    unseen.push((format!("{start}{own}/"), path, depth + 1));
+                } else if let Ok(stamp) = path.stamp() {
+                    files.push((format!("{start}{own}"), path, stamp));
+                }
+            });
+        }
+        (files, is_cut)
     }
 
     /// The text of a file of settings.

@@ -151,12 +151,15 @@ impl<C: Contents> Folder<C> {
                 // A link whose target may not be looked at could lead to runs, so it is tried.
                 EntryKind::Link => match path.as_path().join(&name).metadata() {
                     Ok(target) => target.is_dir(),
-                    Err(error) => error.kind() == ErrorKind::PermissionDenied && !C::wants(&text),
+                    Err(error) => {
+                        error.kind() == ErrorKind::PermissionDenied
+                            && !C::wants(&text, walk.context)
+                    }
                 },
             };
             if is_folder {
                 folders.push(name);
-            } else if C::wants(&text) {
+            } else if C::wants(&text, walk.context) {
                 let kept = if C::is_doubtful(&text) { &mut doubtful } else { &mut files };
                 if kept.len() <= MAX_FILES {
                     kept.push(path.join(&name));
@@ -171,8 +174,7 @@ impl<C: Contents> Folder<C> {
                 .add("file_limit", format_args!("{shown} has over {MAX_FILES} files to follow"));
         }
         files.append(&mut doubtful);
-        let count = files.len();
-        self.contents.listed(path, files, &mut folders, walk.context);
+        let count = self.contents.listed(path, files, &mut folders, walk.context);
         let hashes = folders.iter().map(|name| FixedState::default().hash_one(name));
         let inside = hashes.fold(0, u64::wrapping_add);
         self.listing =

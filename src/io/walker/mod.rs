@@ -35,7 +35,7 @@ pub trait Contents: Send {
     fn new(id: String) -> Self;
 
     /// Whether a file of this name is to be followed.
-    fn wants(name: &str) -> bool;
+    fn wants(name: &str, context: &Self::Context) -> bool;
 
     /// Whether a wanted file may as well be one of a data set. Those have a limit of their own, so
     /// that they crowd out no other.
@@ -45,14 +45,14 @@ pub trait Contents: Send {
 
     /// The folder has been listed, and these are all its wanted files, in no order. `folders` has
     /// the names of the folders inside. The walk keeps out of those that are taken from it, and
-    /// any of them that it had entered are [`Self::gone`].
+    /// any of them that it had entered are [`Self::gone`]. Returns how many files it follows.
     fn listed(
         &mut self,
         path: &InputPath,
         files: Vec<InputPath>,
         folders: &mut Vec<OsString>,
         context: &Self::Context,
-    );
+    ) -> usize;
 
     /// Reads what is new in the files. Returns whether there was anything.
     fn read(&mut self, context: &Self::Context) -> bool;
@@ -86,10 +86,6 @@ impl<C: Contents> Walker<C> {
     pub fn new(root: InputPath, flag: &'static str) -> Self {
         let (folders, real_paths, load) = Default::default();
         Self { root, flag, folders, real_paths, load }
-    }
-
-    pub fn root(&self) -> &InputPath {
-        &self.root
     }
 
     pub fn contents(&mut self) -> impl Iterator<Item = &mut C> {
@@ -246,7 +242,7 @@ mod tests {
             Self(id)
         }
 
-        fn wants(name: &str) -> bool {
+        fn wants(name: &str, _: &Self::Context) -> bool {
             name.ends_with(".log")
         }
 
@@ -256,9 +252,10 @@ mod tests {
             files: Vec<InputPath>,
             folders: &mut Vec<OsString>,
             counts: &Self::Context,
-        ) {
+        ) -> usize {
             folders.retain(|_| !files.iter().any(|file| file.name() == "alone.log"));
             counts.lock().insert(self.0.clone(), files.len());
+            files.len()
         }
 
         fn read(&mut self, _: &Self::Context) -> bool {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::balance::Reason;
 use super::points::{Point, Points};
+use super::recording::Tally;
 
 /// A curve of this many points is never halved.
 const SHORT: usize = 1_024;
@@ -16,6 +18,9 @@ pub struct Curve {
     /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
     late: BTreeMap<i64, f64>,
     is_halved: bool,
+    /// How many of a log's values it has been given.
+    pub(super) recorded: u64,
+    pub(super) tally: Option<Box<Tally>>,
 }
 
 impl Curve {
@@ -29,13 +34,9 @@ impl Curve {
         }
     }
 
-    /// The points must ascend.
-    pub(super) fn set_all(&mut self, points: &[Point]) {
-        let last = self.last().map(|(last, _)| last);
-        let (within, beyond) =
-            points.split_at(points.partition_point(|point| Some(point.0) <= last));
-        within.iter().for_each(|&(round, value)| self.set(round, value));
-        self.points.append(beyond);
+    /// The points must ascend, and lie beyond the last one.
+    pub(super) fn append(&mut self, points: &[Point]) {
+        self.points.append(points);
     }
 
     pub fn remove(&mut self, round: i64) {
@@ -50,7 +51,9 @@ impl Curve {
     pub fn rewind(&mut self, round: i64) {
         self.settle();
         if self.last().is_some_and(|(last, _)| last >= round) {
-            self.points.truncate(self.position(round).unwrap_or_else(|at| at));
+            let kept = self.position(round).unwrap_or_else(|at| at);
+            self.note_dropped(Reason::Restarted, self.points.len() - kept, Some(round));
+            self.points.truncate(kept);
         }
     }
 
@@ -73,6 +76,7 @@ impl Curve {
         let kept: Vec<_> = places.into_iter().map(|at| points.at(at)).collect();
         (self.points, self.is_halved) = (Points::default(), true);
         self.points.append(&kept);
+        self.note_dropped(Reason::Limit, count - kept.len(), None);
     }
 
     /// Must come between writing and reading.

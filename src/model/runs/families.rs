@@ -46,9 +46,9 @@ crate::metrics::families! {
     ROUND_NON_FINITE: Gauge "swarmscope_round_non_finite_value" [run, metric, round]
         "A thinned curve's first NaN, first +Inf and first -Inf in each stride, at their own rounds.";
     ROUND_MIN: Gauge "swarmscope_round_min_value" [run, metric, round]
-        "The lowest value among participants.";
+        "The lowest value among participants, or among several that one round has.";
     ROUND_MAX: Gauge "swarmscope_round_max_value" [run, metric, round]
-        "The highest value among participants.";
+        "The highest value among participants, or among several that one round has.";
     ROUND_MEAN: Gauge "swarmscope_round_mean_value" [run, metric, round]
         "The plain mean over participants, where the curve is the source's own aggregate.";
     ROUND_WEIGHTED_MEAN: Gauge "swarmscope_round_weighted_mean_value" [run, metric, round]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::balance::Reason;
 use super::curve::Curve;
 use super::history::RoundValues;
 use super::names::ByName;
@@ -80,6 +81,7 @@ impl Run {
         values: impl IntoIterator<Item = (&'a str, f64)>,
     ) {
         if round < self.intake.closed_below {
+            self.set_aside(Reason::Limit, values.into_iter().count());
             return self.leave_out(
                 "report_limit",
                 format_args!(
@@ -88,10 +90,15 @@ impl Run {
                 ),
             );
         }
-        let Some(reporter) = self.reporter(participant, origin) else { return };
+        let Some(reporter) = self.reporter(participant, origin) else {
+            return self.set_aside(Reason::Limit, values.into_iter().count());
+        };
         let mut cells = Vec::new();
         for (name, value) in values {
-            let Some(metric) = self.metric(name) else { continue };
+            let Some(metric) = self.metric(name) else {
+                self.set_aside(Reason::Limit, 1);
+                continue;
+            };
             let opens_report = cells.is_empty();
             cells.push(Cell { value, reporter, metric: metric as u16, opens_report });
         }
@@ -100,12 +107,18 @@ impl Run {
         }
         let reports = self.intake.rounds.entry(round).or_default();
         let added = reports.add(reporter, &cells);
+        let size = reports.open_cells() + reports.sealed_reports();
+        if added == Added::TooLate {
+            self.set_aside(Reason::Limit, cells.len());
+        } else {
+            self.outside_curves.read += cells.len() as u64;
+            self.outside_curves.shown += cells.len() as u64;
+        }
         if added != Added::Yes {
             return self.note_sealed(round, reporter, added == Added::TooLate);
         }
         // Summing up a round costs as much as it holds, so a large one waits for more. So do many
         // rounds that each gain little, as when a file has one participant after another.
-        let size = reports.open_cells() + reports.sealed_reports();
         if self.intake.changed.insert(round) {
             self.intake.changed_size += size - cells.len();
         }
@@ -188,6 +201,15 @@ impl Run {
         let replaced = reports.drop_replaced();
         self.intake.open_cells -= replaced.len();
         let values = reports.participant_values();
+        // A count of examples is often written again in each of a round's rows.
+        let key = |cell: &Cell| (cell.reporter.participant(), cell.metric);
+        let is_repeated = |cell: &&Cell| {
+            let kept = values.binary_search_by_key(&key(cell), key);
+            kept.is_ok_and(|at| values[at].value.to_bits() == cell.value.to_bits())
+        };
+        let lost = replaced.len() - replaced.iter().filter(is_repeated).count();
+        self.outside_curves.shown -= lost as u64;
+        self.outside_curves.set_aside.add(Reason::Replaced, lost);
         for cell in &replaced {
             let latest = &mut self.members[cell.reporter.participant()].latest;
             if latest.get(&cell.metric).is_some_and(|&(newest, _)| newest == round) {
@@ -208,7 +230,12 @@ impl Run {
         let summaries = reports.summarise(values);
         for summary in &summaries {
             let metric = &mut self.metrics[summary.metric.into()];
-            metric.plain_mean_mut(self.has_own_aggregates).set(round, summary.mean());
+            let is_new = metric.min.get(round).is_none();
+            let mean = metric.plain_mean_mut(self.has_own_aggregates);
+            if is_new {
+                mean.note_derived(round, true);
+            }
+            mean.set(round, summary.mean());
             metric.min.set(round, summary.min);
             metric.max.set(round, summary.max);
         }
@@ -216,7 +243,12 @@ impl Run {
         for cell in &replaced {
             if summaries.binary_search_by_key(&cell.metric, |summary| summary.metric).is_err() {
                 let metric = &mut self.metrics[cell.metric.into()];
-                metric.plain_mean_mut(self.has_own_aggregates).remove(round);
+                let was_shown = metric.min.get(round).is_some();
+                let mean = metric.plain_mean_mut(self.has_own_aggregates);
+                if was_shown {
+                    mean.note_derived(round, false);
+                }
+                mean.remove(round);
                 let Metric { min, max, weighted_mean, .. } = metric;
                 [min, max, weighted_mean].into_iter().for_each(|curve| curve.remove(round));
             }

@@ -1,5 +1,6 @@
 //! The model that every training source feeds: run > round > participant. No I/O.
 
+mod balance;
 mod choice;
 mod chunk;
 mod curve;
@@ -15,6 +16,7 @@ mod names;
 mod omissions;
 mod params;
 mod points;
+mod recording;
 mod reports;
 mod roster;
 mod round_series;
@@ -26,6 +28,7 @@ mod timing;
 mod timing_series;
 mod weights;
 
+pub use balance::{Balance, Reason};
 pub use choice::choose_runs;
 pub use curve::Curve;
 pub use export::Exposure;
@@ -33,6 +36,7 @@ pub use labels::ParticipantLabels;
 pub use names::ByName;
 pub use params::{MAX_PARAMS, Param, Params};
 pub use points::{Cursor, Point, Points};
+pub use recording::Repeats;
 pub use roster::{Activity, Participant, Resources};
 pub use run::{Member, Run};
 pub use status::{RunState, Status};

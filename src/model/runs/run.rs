@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::balance::{Balance, Reason};
 use super::curve::Curve;
 use super::history::History;
 use super::intake::Intake;
@@ -10,6 +11,7 @@ use super::names::ByName;
 use super::omissions::{MAX_VALUES, METRIC_LIMIT, Omissions};
 use super::params::Params;
 use super::points::Point;
+use super::recording::Repeats;
 use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, Status};
 use super::timing::{Dropouts, RECENT_ROUNDS, RunTiming, Timing, median, to_microseconds};
@@ -18,7 +20,7 @@ use crate::model::ranks::Judged;
 
 const MAX_METRICS: usize = 2_000;
 
-/// A metric's curve, and its spread among participants.
+/// A metric's curve, and its spread among participants or among one round's several values.
 #[derive(Clone, Default)]
 pub struct Metric {
     pub value: Curve,
@@ -70,6 +72,10 @@ pub struct Run {
     pub has_own_aggregates: bool,
     /// Set for a run from a table, whose columns may mean anything. Other formats may be Trainer's.
     pub is_table: bool,
+    /// Set for a run that is read from files, and so has a [`Self::balance`] worth telling.
+    pub is_log: bool,
+    /// What a further value for a metric's newest round does.
+    pub repeats: Repeats,
     pub omissions: Omissions,
     pub last_progress_at: Option<f64>,
     pub task_failures: BTreeMap<String, u64>,
@@ -93,6 +99,10 @@ pub struct Run {
     pub wait_seconds: Option<f64>,
     pub timed_rounds: u64,
     pub timing: RunTiming,
+    /// Participants' reports, and what was set aside before it reached a curve.
+    pub(super) outside_curves: Balance,
+    /// Set once it is made of several logs.
+    pub(super) joined_balance: Option<Box<Balance>>,
     pub(super) max_values: usize,
     /// How many more points may be added before the run's size has to be counted.
     pub(super) points_until_count: usize,
@@ -126,6 +136,10 @@ impl Run {
             loading: false,
             has_own_aggregates: false,
             is_table: false,
+            is_log: false,
+            repeats: Repeats::default(),
+            outside_curves: Balance::default(),
+            joined_balance: None,
             omissions: Omissions::default(),
             last_progress_at: None,
             task_failures: BTreeMap::new(),
@@ -228,7 +242,8 @@ impl Run {
 
     /// Records many values of one metric, in ascending rounds, for a run without participants.
     pub fn add_points(&mut self, metric: usize, points: &[Point]) {
-        self.metrics[metric].value.set_all(points);
+        let repeats = self.repeats_of(metric);
+        self.metrics[metric].value.record_all(points, repeats);
         self.count_points(points.len());
     }
 
@@ -241,19 +256,50 @@ impl Run {
     /// Records the source's own value for a round. Participants' reports for it take precedence,
     /// unless the run has its own aggregates.
     pub fn set_value(&mut self, round: i64, name: &str, value: f64) {
-        let Some(metric) = self.metric(name) else { return };
-        self.metrics[metric].value.set(round, value);
+        match self.metric(name) {
+            Some(metric) => self.record(metric, round, value, self.repeats_of(metric)),
+            None => self.set_aside(Reason::Limit, 1),
+        }
+    }
+
+    /// The same for a metric by its number.
+    pub fn record(&mut self, metric: usize, round: i64, value: f64, repeats: Repeats) {
+        self.metrics[metric].value.record(round, value, repeats);
         self.intake.note_change(round);
         self.count_points(1);
     }
 
-    /// Makes this the metric's latest value, as when training resumes from an earlier checkpoint.
-    pub fn continue_from(&mut self, round: i64, name: &str, value: f64) {
-        let Some(metric) = self.metric(name) else { return };
-        let curve = &mut self.metrics[metric].value;
-        curve.rewind(round);
-        curve.set(round, value);
-        self.count_points(1);
+    /// A step at the border of two epochs can be logged with either, and their mean is neither.
+    pub fn repeats_of(&self, metric: usize) -> Repeats {
+        match self.members.len() > 0 || self.metrics.name(metric).ends_with("epoch") {
+            true => Repeats::Replace,
+            false => self.repeats,
+        }
+    }
+
+    /// A settled copy with what only the whole log can tell: the numbers of values that came without
+    /// a step, the extremes of rounds with several, and the NaN losses that Trainer logs as 0.
+    pub fn shown_copy(&mut self) -> Self {
+        let mut copy = self.settled_copy();
+        for metric in copy.metrics.values_mut() {
+            if let Some(extremes) =
+                metric.value.finish_recording().filter(|_| metric.min.last().is_none())
+            {
+                (metric.min, metric.max) = extremes;
+            }
+        }
+        copy.restore_filtered_losses();
+        copy
+    }
+
+    /// The same run with other names for its metrics. `None` if two would get one name.
+    pub fn renamed(&self, new_name: impl Fn(&str) -> String) -> Option<Self> {
+        let mut run = Self { metrics: ByName::new(MAX_METRICS), ..self.clone() };
+        for (name, metric) in self.metrics.iter() {
+            let number = run.metrics.find_or_add(&new_name(name))?;
+            run.metrics[number] = metric.clone();
+        }
+        (run.metrics.len() == self.metrics.len()).then_some(run)
     }
 
     /// Keeps a second measurement of a round beside the first, in the metric `repeated/NAME`. A third
@@ -264,8 +310,11 @@ impl Run {
             let name = format!("repeated{suffix}/{name}");
             match self.curve(&name).and_then(|curve| curve.get(round)) {
                 None => return self.set_value(round, &name, value),
-                Some(known) if known == value || f64::from(known as f32) == value => return,
-                Some(known) if known.is_nan() && value.is_nan() => return,
+                Some(known)
+                    if f64::from(known as f32) == value || known.to_bits() == value.to_bits() =>
+                {
+                    return self.set_value(round, &name, known);
+                }
                 Some(_) => {}
             }
         }

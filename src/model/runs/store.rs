@@ -161,9 +161,8 @@ impl Feed {
 
     /// Shows a draft as it is now, in place of what had this id. Readers never see a part of it.
     pub fn publish(&self, own_id: &str, draft: &mut Run) {
-        let mut copy = draft.settled_copy();
+        let mut copy = draft.shown_copy();
         copy.status.name = clip(&copy.status.name).into_owned();
-        copy.restore_filtered_losses();
         let mut feed = self.lock();
         let run = feed.run(own_id);
         (copy.id, copy.feed) = (std::mem::take(&mut run.id), run.feed);

@@ -11,10 +11,10 @@ use tokio::time::timeout;
 use super::api::{Api, Call};
 use super::frames::Frames;
 use super::grammar::{Grammar, Line};
-use super::prefix::plain;
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
-use crate::io::lines::Lines;
+use super::wrapped::WrappedLines;
+use crate::io::lines::{Lines, plain};
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
 
@@ -28,6 +28,7 @@ struct State {
     id: String,
     runs: Feed,
     lines: Lines,
+    wrapped: WrappedLines,
     grammar: Grammar,
     log: RunLog,
     /// The SuperLink's time of the last line read.
@@ -43,19 +44,17 @@ impl State {
         for piece in frame.log_output.chunks(64 << 10) {
             let mut runs = self.runs.lock();
             let run = runs.run(&self.id);
-            self.lines.feed(piece, &mut |_, line| match line
-                .map(plain)
-                .as_deref()
-                .map(|line| self.grammar.classify(line))
-            {
-                Some(Some(line)) => {
+            self.lines.feed(piece, &mut |_, line| {
+                let Some(line) = line else {
+                    return self.log.skip_line("is longer than 1 MiB", run);
+                };
+                for text in self.wrapped.take(plain(line)) {
+                    let Some(line) = self.grammar.classify(&text) else { continue };
                     if !matches!(line, Line::Other(_)) {
                         run.note_progress(frame.latest_timestamp);
                     }
                     self.log.apply(line, run);
                 }
-                Some(None) => {}
-                None => self.log.skip_line("is longer than 1 MiB", run),
             });
         }
         let is_live = std::mem::take(&mut self.is_fresh) || is_live;
@@ -81,6 +80,7 @@ impl LogStream {
             id,
             runs,
             lines: Lines::default(),
+            wrapped: WrappedLines::default(),
             grammar: Grammar::default(),
             log,
             cursor: 0.0,

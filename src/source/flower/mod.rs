@@ -11,6 +11,7 @@ mod log_stream;
 mod prefix;
 mod run_log;
 mod superlink;
+mod wrapped;
 
 pub use log_file::{LogFollower, Reading};
 pub use superlink::SuperLink;

@@ -1,7 +1,5 @@
 //! Takes off what a logger puts before Flower's message.
 
-use std::borrow::Cow;
-
 const LEVELS: [&str; 4] = ["INFO", "DEBUG", "WARNING", "ERROR"];
 const LOGGERS: [&str; 2] = ["flwr", "flower"];
 
@@ -16,16 +14,6 @@ pub struct Record<'a> {
 /// Each is given the text before the level and after it, and returns the message.
 const FORMS: [for<'a> fn(&str, &'a str) -> Option<&'a str>; 5] =
     [console, with_source_line, hydra, as_fields, separated];
-
-/// Flower colours its log even in a pipe, and one copied from a web page has no-break spaces.
-pub fn plain(line: &str) -> Cow<'_, str> {
-    let mut pieces = line.split('\x1b');
-    let start = Cow::from(pieces.next().unwrap_or(""));
-    let text = pieces.fold(start, |text, piece| {
-        text + piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
-    });
-    if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text }
-}
 
 /// The level may follow anything, such as what journald or Docker put first.
 pub fn record(line: &str) -> Option<Record<'_>> {

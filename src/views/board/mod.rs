@@ -63,6 +63,8 @@ struct Line<'a> {
     diverged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    set_aside: Option<String>,
     round: Option<i64>,
     planned_rounds: Option<u64>,
     seconds_left: Option<f64>,
@@ -127,6 +129,7 @@ fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels) -> Line<'a> {
         reason: run.status.stop_reason,
         diverged,
         incomplete: run.omissions.first(),
+        set_aside: run.set_aside_remark(),
         round: run.newest_round(),
         planned_rounds: run.status.planned_rounds,
         seconds_left,

@@ -23,6 +23,7 @@ struct Content {
     /// Lines above the header, from one that opens a quote.
     open: Vec<(u64, String)>,
     first_line: Option<u64>,
+    has_text_above: bool,
     tally: Tally,
 }
 
@@ -40,6 +41,7 @@ enum Format {
 struct Tally {
     lines: u64,
     first_row: Option<u64>,
+    skipped: u64,
     has_numbers: bool,
     has_participants: bool,
     first_skip: Option<(u64, String)>,
@@ -56,6 +58,7 @@ impl<O: Output> Output for Tallied<'_, O> {
     }
 
     fn skip(&mut self, line: u64, problem: &str) {
+        self.0.skipped += 1;
         self.0.first_skip.get_or_insert_with(|| (line, problem.to_owned()));
         self.1.skip(line, problem);
     }
@@ -79,6 +82,7 @@ impl Parser {
             uses_former_header: false,
             open,
             first_line: None,
+            has_text_above: false,
             tally,
         };
         Self { lines: Lines::for_tables(), content }
@@ -151,6 +155,19 @@ impl Parser {
 
     pub fn lines_read(&self) -> u64 {
         self.content.tally.lines
+    }
+
+    pub fn lines_skipped(&self) -> u64 {
+        self.content.tally.skipped
+    }
+
+    pub fn has_numbers(&self) -> bool {
+        self.content.tally.has_numbers
+    }
+
+    /// Whether its objects come after a line that is neither one nor a comment.
+    pub fn is_json_after_text(&self) -> bool {
+        matches!(self.content.format, Format::Json) && self.content.has_text_above
     }
 
     /// Whether anything so far numbers rounds. A word such as `round` far down a data set does not.
@@ -234,6 +251,7 @@ impl Content {
             } else if number - first_line > MAX_LINES_ABOVE_HEADER {
                 self.format = Format::Headless;
             } else if !self.seek_header(number, line, out) {
+                self.has_text_above |= !content.starts_with('#');
                 return;
             }
         }
@@ -242,8 +260,13 @@ impl Content {
             _ if content.starts_with('#') => {}
             Format::Table(_, table) => table.line(number, line, &mut self.names, out),
             Format::Json => {
-                if let Err(problem) = json::read(number, content, &mut self.names, out) {
-                    out.skip(number, &problem);
+                match json::read(number, content, &mut self.names, out) {
+                    // The first object often describes the run, and has no round.
+                    Err(problem) if number == first_line && json::object(content).is_some() => {
+                        out.0.first_skip = Some((number, problem))
+                    }
+                    Err(problem) => out.skip(number, &problem),
+                    Ok(()) => {}
                 }
             }
             _ => {}

@@ -1,11 +1,12 @@
 //! The runs in one log. Each start of a strategy begins another, as `NAME`, `NAME#2` and so on.
 
 use crate::io::lines::Lines;
+use crate::io::lines::plain;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, RunStore, liveness};
 use crate::source::flower::grammar::{Grammar, Line};
-use crate::source::flower::prefix::plain;
 use crate::source::flower::run_log::RunLog;
+use crate::source::flower::wrapped::WrappedLines;
 
 const KEPT_RUNS: u64 = 100;
 
@@ -38,6 +39,7 @@ struct Current {
     /// 0 until a line of Flower's has been seen.
     number: u64,
     log: RunLog,
+    wrapped: WrappedLines,
     grammar: Grammar,
     contents: Contents,
     has_rounds: bool,
@@ -54,6 +56,7 @@ impl LogRuns {
             name,
             number: 0,
             log,
+            wrapped: WrappedLines::default(),
             grammar: Grammar::default(),
             contents: Contents::default(),
             has_rounds: false,
@@ -155,7 +158,11 @@ impl Current {
                 .skips
                 .add("bad_line", format_args!("{}: a line is longer than 1 MiB", self.name));
         };
-        let Some(line) = self.grammar.classify(&line) else { return };
+        self.wrapped.take(line).for_each(|whole| self.take_whole(&whole, written_at));
+    }
+
+    fn take_whole(&mut self, line: &str, written_at: f64) {
+        let Some(line) = self.grammar.classify(line) else { return };
         let is_other = matches!(line, Line::Other(_));
         if is_other && self.number == 0 {
             return;

@@ -86,7 +86,7 @@ impl RunLog {
     }
 
     pub fn apply(&mut self, line: Line, run: &mut Run) {
-        run.has_own_aggregates = true;
+        (run.has_own_aggregates, run.is_log) = (true, true);
         self.has_rounds |= line.is_of_a_round();
         self.is_in_summary &= matches!(line, Line::PlannedRounds(_) | Line::Other(_));
         match line {

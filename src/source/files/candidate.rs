@@ -1,0 +1,184 @@
+//! A file whose content decides whether it is a log, and which may become one or stop being one.
+
+use super::Context;
+use super::classify::{Verdict, classify};
+use super::names;
+use crate::clock::unix_now;
+use crate::format::reader::{Format, Input, Problem, RunReader};
+use crate::io::input::InputPath;
+use crate::io::tail::Stamp;
+use crate::model::runs::Run;
+
+/// A job's output is watched for this many seconds after each write, since it may be about to train.
+const STARTING_SECONDS: f64 = 600.0;
+/// A log whose format is in doubt is judged again at each change, until it has this many bytes.
+const SETTLED_BYTES: u64 = 1 << 20;
+
+/// One file, with its reader if it is a log.
+pub struct Candidate {
+    path: InputPath,
+    pub is_rotated: bool,
+    /// The file as it was when it was last judged.
+    judged: Option<Stamp>,
+    /// It is to be judged again at its next change, and not only now and then.
+    is_watched: bool,
+    log: Option<Log>,
+    problem: Option<Problem>,
+    is_reported: bool,
+    was_listed: bool,
+}
+
+struct Log {
+    format: &'static Format,
+    reader: Box<dyn RunReader>,
+    is_sure: bool,
+    doubt: Option<String>,
+    has_runs: bool,
+}
+
+impl Candidate {
+    pub fn new(path: InputPath, is_rotated: bool) -> Self {
+        Self {
+            path,
+            is_rotated,
+            judged: None,
+            is_watched: true,
+            log: None,
+            problem: None,
+            is_reported: false,
+            was_listed: false,
+        }
+    }
+
+    pub fn path(&self) -> &InputPath {
+        &self.path
+    }
+
+    pub fn is_log(&self) -> bool {
+        self.log.is_some()
+    }
+
+    /// Whether it is no log, and is not expected to become one.
+    pub fn is_data(&self) -> bool {
+        self.log.is_none() && !self.is_watched
+    }
+
+    pub fn has_runs(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| log.has_runs)
+            && !matches!(self.problem, Some(Problem::Unclear(_)))
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| log.reader.is_waiting())
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        self.problem.as_ref()
+    }
+
+    /// Has it judged again, although it has not changed.
+    pub fn forget_verdict(&mut self) {
+        (self.judged, self.is_watched) = (None, true);
+    }
+
+    pub fn runs(&mut self) -> Option<(&'static Format, Vec<(String, Run)>)> {
+        let has_runs = self.has_runs();
+        self.log.as_mut().filter(|_| has_runs).map(|log| (log.format, log.reader.runs()))
+    }
+
+    /// Returns whether its runs may have changed. With `sees_data`, a file that is no log is looked at too.
+    pub fn catch_up(&mut self, sees_data: bool, folder: &str, context: &Context) -> bool {
+        let had_runs = self.has_runs();
+        let mut changed =
+            (self.is_watched || (sees_data && self.log.is_none())) && self.judge(folder, context);
+        let Some(log) = &mut self.log else { return had_runs };
+        if log.reader.catch_up(&context.pulse) {
+            changed = true;
+            log.has_runs = log.has_runs || !log.reader.runs().is_empty();
+        }
+        self.problem = match log.reader.problem() {
+            Some(Problem::NoLog(why)) => {
+                // It may have been replaced by a log of another format.
+                if std::mem::take(&mut log.is_sure) {
+                    self.judged = None;
+                }
+                (log.has_runs, self.is_watched) = (false, true);
+                Some(Problem::NoLog(
+                    log.doubt
+                        .iter()
+                        .fold(why, |why, doubt| format!("{why}. As a printed log, {doubt}")),
+                ))
+            }
+            problem => problem,
+        };
+        changed || had_runs != self.has_runs()
+    }
+
+    /// Returns whether it has a new reader.
+    fn judge(&mut self, folder: &str, context: &Context) -> bool {
+        let stamp = self.path.as_path().metadata().ok().map(|metadata| Stamp::of(&metadata));
+        let is_starting = |stamp: Stamp| {
+            names::may_be_printed(&self.path.name())
+                && unix_now() - stamp.modified_at() < STARTING_SECONDS
+        };
+        let is_starting = stamp.is_some_and(is_starting);
+        if stamp.is_some() && stamp == self.judged {
+            return false;
+        }
+        context.pulse.beat();
+        let input = Input { is_rotated: self.is_rotated, ..context.input(self.path.clone()) };
+        let verdict = classify(&input, folder);
+        self.judged = stamp.filter(|_| verdict.is_ok());
+        // A log that has been emptied or renamed is still its reader's to follow.
+        let is_followed = self.log.as_ref().is_some_and(|log| log.has_runs);
+        (self.problem, self.is_watched) = match verdict {
+            Ok(Verdict::Log { format, is_sure, doubt }) => {
+                self.is_watched = !is_sure
+                    && !(is_followed && stamp.is_some_and(|own| own.length > SETTLED_BYTES));
+                match &mut self.log {
+                    Some(log) if std::ptr::eq(log.format, format) => {
+                        (log.is_sure, log.doubt) = (is_sure && log.has_runs, doubt)
+                    }
+                    Some(_) if is_followed && !is_sure => {}
+                    log => {
+                        let mut reader = (format.open)(input);
+                        reader.set_files(vec![self.path.clone()]);
+                        *log = Some(Log { format, reader, is_sure, doubt, has_runs: false });
+                        return true;
+                    }
+                }
+                return false;
+            }
+            _ if is_followed => return false,
+            Ok(Verdict::NoLog { why, is_short }) => {
+                (why.map(Problem::NoLog), is_short || is_starting || input.is_named)
+            }
+            Ok(Verdict::Damaged(why)) => (Some(Problem::Unclear(why)), false),
+            Err(error) => (
+                Some(Problem::unreadable(&self.path, &error)),
+                input.is_named || self.path.is_refused(),
+            ),
+        };
+        self.log = None;
+        false
+    }
+
+    /// For a file in a folder, whose trouble is its own.
+    pub fn report(&mut self, context: &Context) {
+        let (listed, logged) = match &self.problem {
+            None => (None, None),
+            Some(Problem::NoLog(why)) => (Some(why), None),
+            Some(Problem::Unclear(why)) => (Some(why), Some(why)),
+            // A file that has just been deleted goes with the next listing.
+            Some(Problem::Unreadable(why)) => (
+                None,
+                Some(why).filter(|_| !self.path.is_refused() && self.path.as_path().exists()),
+            ),
+        };
+        if self.was_listed != listed.is_some() {
+            self.was_listed = listed.is_some();
+            context.pass_over(&self.path, listed.cloned());
+        }
+        context.report(logged.map(String::as_str), &mut self.is_reported);
+    }
+}

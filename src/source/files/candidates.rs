@@ -1,0 +1,161 @@
+//! The files of one folder that may be logs: which are opened, and how the rest stay cheap.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
+
+use super::candidate::Candidate;
+use super::{Context, names};
+use crate::format::reader::Format;
+use crate::io::input::InputPath;
+use crate::model::runs::Run;
+
+/// After this many files that are no logs, for each that is, the rest are taken for a data set.
+const MOST_MISSES: usize = 1_000;
+/// The same below a folder such as `data`.
+const MOST_MISSES_AMONG_DATA: usize = 20;
+/// A file that is no log seldom becomes one, so it is looked at ever more rarely.
+const LONGEST_REST: Duration = Duration::from_secs(300);
+
+/// Follows the logs among a folder's other files.
+pub struct Candidates {
+    /// By name.
+    files: BTreeMap<String, Candidate>,
+    /// Not opened, unless a file that is empty now turns out to be a log.
+    spare: Vec<(String, InputPath)>,
+    /// The names of the files that have rotated copies.
+    rotated: HashSet<String>,
+    is_limit_counted: bool,
+    /// How many files gave runs when those were last gone through.
+    logs_when_opened: Option<usize>,
+    made_at: Instant,
+    data_seen_at: Instant,
+}
+
+impl Default for Candidates {
+    fn default() -> Self {
+        let (made_at, data_seen_at) = (Instant::now(), Instant::now());
+        Self {
+            files: BTreeMap::new(),
+            spare: Vec::new(),
+            rotated: HashSet::new(),
+            is_limit_counted: false,
+            logs_when_opened: None,
+            made_at,
+            data_seen_at,
+        }
+    }
+}
+
+impl Candidates {
+    /// Returns whether a log has gone.
+    pub fn set_files(
+        &mut self,
+        listed: BTreeMap<String, InputPath>,
+        rotated: HashSet<String>,
+    ) -> bool {
+        let mut old = std::mem::take(&mut self.files);
+        (self.spare, self.logs_when_opened) = (Vec::new(), None);
+        for (name, path) in listed {
+            match old.remove(&name) {
+                Some(mut file) => {
+                    // A copy that has just come may have the header that the file lacks.
+                    if rotated.contains(&name) && !file.is_rotated && !file.is_log() {
+                        file.forget_verdict();
+                    }
+                    file.is_rotated = rotated.contains(&name);
+                    self.files.insert(name, file);
+                }
+                None => self.spare.push((name, path)),
+            }
+        }
+        self.rotated = rotated;
+        old.values().any(Candidate::is_log)
+    }
+
+    pub fn leave_out(&mut self, name: &str) {
+        self.files.remove(name);
+        self.spare.retain(|(own, _)| own != name);
+    }
+
+    /// Reads one file ahead of the others. Returns whether it gives a run, and whether it changed.
+    pub fn read_first(&mut self, name: &str, folder: &str, context: &Context) -> (bool, bool) {
+        if let Some(at) = self.spare.iter().position(|(own, _)| own == name) {
+            let (name, path) = self.spare.swap_remove(at);
+            let file = Candidate::new(path, self.rotated.contains(&name));
+            self.files.insert(name, file);
+        }
+        let Some(file) = self.files.get_mut(name) else { return (false, false) };
+        let changed = follow(file, false, folder, context);
+        (file.has_runs(), changed)
+    }
+
+    /// Returns whether any run may have changed.
+    pub fn catch_up(&mut self, folder: &str, context: &Context) -> bool {
+        let rest = (self.data_seen_at - self.made_at).min(LONGEST_REST);
+        let sees_data = self.data_seen_at.elapsed() >= rest;
+        if sees_data {
+            self.data_seen_at = Instant::now();
+        }
+        let mut changed = false;
+        for file in self.files.values_mut() {
+            changed |= follow(file, sees_data, folder, context);
+        }
+        if !self.spare.is_empty() {
+            changed |= self.open_spare(folder, context);
+        }
+        changed
+    }
+
+    fn open_spare(&mut self, folder: &str, context: &Context) -> bool {
+        let mut logs = self.files.values().filter(|one| one.has_runs()).count();
+        let mut changed = false;
+        if self.logs_when_opened.replace(logs).is_some_and(|before| before >= logs) {
+            return false;
+        }
+        let mut spare = std::mem::take(&mut self.spare);
+        spare.sort_by_cached_key(|(name, _)| (!names::may_be_log(name), name.clone()));
+        let most = if names::is_among_data(folder) { MOST_MISSES_AMONG_DATA } else { MOST_MISSES };
+        for (name, path) in spare {
+            let allowed = if names::may_be_log(&name) { 10 * most } else { most };
+            if self.files.len() - logs >= allowed * (logs + 1) {
+                self.spare.push((name, path));
+                continue;
+            }
+            let mut file = Candidate::new(path, self.rotated.contains(&name));
+            changed |= follow(&mut file, true, folder, context);
+            logs += usize::from(file.has_runs());
+            self.files.insert(name, file);
+        }
+        self.logs_when_opened = Some(logs);
+        // A data set beside the runs is usual, so this is counted without a line in the log.
+        if let Some((_, path)) = self.spare.first()
+            && !std::mem::replace(&mut self.is_limit_counted, true)
+        {
+            let problem = "and the tables after it are taken for a data set; move logs elsewhere";
+            context.pass_over(path, Some(format!("{} {problem}", path.display())));
+            context.skips.count("table_limit", format_args!("{} {problem}", path.display()));
+        }
+        if self.files.values().all(Candidate::is_data) {
+            self.spare = Vec::new();
+        }
+        changed
+    }
+
+    /// Whether the end of a file is held back for a moment.
+    pub fn is_waiting(&self) -> bool {
+        self.files.values().any(Candidate::is_waiting)
+    }
+
+    /// Each log's name, format and runs.
+    pub fn runs(&mut self) -> impl Iterator<Item = (&str, &'static Format, Vec<(String, Run)>)> {
+        self.files
+            .iter_mut()
+            .filter_map(|(name, file)| file.runs().map(|(format, runs)| (&**name, format, runs)))
+    }
+}
+
+fn follow(file: &mut Candidate, sees_data: bool, folder: &str, context: &Context) -> bool {
+    let changed = file.catch_up(sees_data, folder, context);
+    file.report(context);
+    changed
+}
