@@ -28,7 +28,7 @@ fn send(exporter: &Exporter, request: &str, count: usize) -> Vec<TcpStream> {
 const UNFINISHED: &str = "GET /metrics HTTP/1.1\r\nHost: local";
 
 #[test]
-fn five_hundred_scrapers_beside_stalled_connections_get_no_error_in_64_mib() {
+fn five_hundred_scrapers_beside_stalled_connections_get_no_error_in_30_mib() {
     let (_turn, nvml) = (ONE_AT_A_TIME.lock(), Nvml::new(BUSY_NODE));
     let exporter = nvml.exporter(&[]);
     exporter.wait_for("swarmscope_gpus_working", 8.0);
@@ -47,7 +47,7 @@ fn five_hundred_scrapers_beside_stalled_connections_get_no_error_in_64_mib() {
             });
         }
     });
-    assert!(exporter.peak_mib() < 64, "{} MiB", exporter.peak_mib());
+    assert!(exporter.peak_data_mib() < 30, "{} MiB", exporter.peak_data_mib());
     assert!(stalled.iter_mut().all(|stream| stream.read(&mut [0]).unwrap() == 0));
 }
 

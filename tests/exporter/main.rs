@@ -4,6 +4,7 @@
 
 mod api;
 mod bad_peers;
+mod balance;
 mod batch;
 mod discovery;
 mod exec;

@@ -71,6 +71,7 @@ python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
 # Byte-compiled now, because Ray gives its agent only 15 s to start.
 python_environment "$tools/flower" python3 requirements-flower.txt --compile-bytecode & steps+=($!)
 python_environment "$tools/nvflare" python3 requirements-nvflare.txt & steps+=($!)
+python_environment "$tools/wandb" python3 requirements-wandb.txt & steps+=($!)
 
 status=0
 for step in "${steps[@]}"; do wait "$step" || status=1; done

@@ -125,7 +125,10 @@ impl Context {
             self.scope.formats().iter().map(|format| format.name).filter(|name| !name.is_empty()),
         );
         let refused = self.root.refused().into_iter().next().map(|refused| refused.message);
-        let near_miss = refused.or_else(|| self.passed_over.lock().values().next().cloned());
+        let near_miss = refused.or_else(|| {
+            let all = self.passed_over.lock();
+            all.iter().find(|(path, _)| path.exists()).map(|(_, why)| why.clone())
+        });
         let remedy = if self.scope == Scope::Events {
             " with scalars in them. For other formats, give --runs.dir"
         } else {

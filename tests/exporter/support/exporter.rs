@@ -184,6 +184,11 @@ impl Exporter {
         self.status_number("VmHWM:") / 1024
     }
 
+    /// The peak without the program's own code, which is far larger in a test's build than in a release.
+    pub fn peak_data_mib(&self) -> u64 {
+        (self.status_number("VmHWM:") - self.status_number("RssFile:")) / 1024
+    }
+
     fn status_number(&self, key: &str) -> u64 {
         let status = self.proc_file("status");
         status.split_once(key).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()

@@ -8,6 +8,7 @@ import { focusedId, pickedIds } from "./pick.js";
 
 /**
  * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean, incomplete?: string,
+ *   set_aside?: string,
  *   round: number | null, planned_rounds: number | null, seconds_left: number | null,
  *   metric: string | null, best: number | null, best_round: number | null, last: number | string | null,
  *   params: Record<string, number | string | boolean>}} Row
@@ -19,11 +20,12 @@ import { focusedId, pickedIds } from "./pick.js";
 export const sortKey = () => view.get("sort")?.match(/^-?(best|last|run|state|round|left|params\/.*)$/s)?.[0] ?? "best";
 
 /** @param {Row} row */
-function state({ state, reason, diverged, incomplete }) {
+function state({ state, reason, diverged, incomplete, set_aside: setAside }) {
   const own = diverged
     ? html("span", { class: "mark bad", title: state }, "diverged")
     : state && html("span", { class: toneOf(state) }, reason && reason !== state ? `${state} (${reason})` : state);
-  return incomplete ? html("span", {}, own, " ", html("span", { class: "mark warn", title: incomplete }, "incomplete")) : own;
+  const [gap, title] = incomplete ? ["incomplete", incomplete] : ["values set aside", setAside];
+  return title ? html("span", {}, own, " ", html("span", { class: "mark warn", title }, gap)) : own;
 }
 
 /** @param {Row} row */
