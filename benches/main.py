@@ -11,6 +11,7 @@ import folders
 import growth
 import hub
 import jobs
+import logs
 import page
 import peers
 import probe
@@ -24,6 +25,7 @@ PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs]
 SCALE += [rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
+READERS += [logs.wandb, logs.tables, logs.mlflow]
 PYTORCH = [probe.probe, diagnosis.diagnosis, attach.attach]
 
 

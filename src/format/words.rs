@@ -39,7 +39,17 @@ impl Phase {
 
 /// Whether a list with spaces between its words has this one, in either case.
 pub fn is_listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own.eq_ignore_ascii_case(word))
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let Some(first) = word.first() else { return false };
+    // Most of the time of reading a printed log is spent here. The lists are in lower case.
+    memchr::memchr_iter(first.to_ascii_lowercase(), list).any(|at| {
+        let end = at + word.len();
+        (at == 0 || list[at - 1] == b' ')
+            && list.get(end).is_none_or(|&after| after == b' ')
+            && list
+                .get(at..end)
+                .is_some_and(|own| own.eq_ignore_ascii_case(word) && !own.contains(&b' '))
+    })
 }
 
 fn words(name: &str) -> impl Iterator<Item = &str> {

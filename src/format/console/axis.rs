@@ -87,7 +87,9 @@ pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
     let moves = |counter: fn(&State) -> Option<f64>| Moves::of(main.iter().map(counter));
     let (round, epoch, fine) =
         (moves(|own| own.round), moves(|own| own.epoch), moves(|own| own.fine));
-    let rounds_anywhere = Moves::of(states(entries).map(|own| own.round));
+    // Text above the training, such as the script's own source, may speak of rounds too.
+    let start = entries.iter().position(is_main).unwrap_or(0);
+    let rounds_anywhere = Moves::of(states(entries).skip(start).map(|own| own.round));
     if round.known > 0 && (rounds_anywhere.rises > 0 || epoch.changes() + fine.changes() == 0) {
         return Axis::Round;
     }
@@ -123,11 +125,13 @@ pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
     }
 }
 
-/// The entries of each training in a log. Another begins where the outermost counter is back at its start.
+/// The entries of each training in a log. Another begins where the outermost counter is back at its start,
+/// or goes back on a line of another form, since a resumed training prints as it did before.
 /// `None` if there are too many.
 pub fn trainings(
     entries: &[Entry],
     is_main: &impl Fn(&Entry) -> bool,
+    are_alike: impl Fn(&Entry, &Entry) -> bool,
 ) -> Option<Vec<Range<usize>>> {
     let main = main_states(entries, is_main);
     type Counter = (Level, fn(&State) -> Option<f64>);
@@ -149,9 +153,10 @@ pub fn trainings(
         for pair in values.windows(2) {
             let ((before_at, before), (at, value)) = (pair[0], pair[1]);
             rises += usize::from(value > before);
-            if value < before && value <= first && rises >= least_rises {
+            let is_other = || value <= first || !are_alike(&entries[before_at], &entries[at]);
+            if value < before && rises >= least_rises && is_other() {
                 let opens = |own: &usize| {
-                    entries[*own].count(level).is_some_and(|count| count.value <= first)
+                    entries[*own].count(level).is_some_and(|count| count.value <= value)
                 };
                 starts.push((before_at + 1..at).find(opens).unwrap_or(at));
                 (first, rises) = (value, 0);

@@ -1,6 +1,6 @@
 //! Gives each printed value its round and its metric's name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::axis::{self, Axis};
 use super::entries::{Entries, Entry, Log, Name};
@@ -20,6 +20,16 @@ const FEWEST_PLAIN_ROUNDS: usize = 3;
 struct Stream {
     name: u32,
     has_step: bool,
+    /// See [`Subjects`].
+    section: Option<u32>,
+    subject: Option<u32>,
+}
+
+/// What tells lines apart in a log without counters, where only the same line again is a further round.
+#[derive(Clone, Copy, Default)]
+struct Subjects {
+    by_section: bool,
+    by_leading_words: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +38,7 @@ struct Placed {
     writer: Option<i64>,
     label: u32,
     has_counter: bool,
+    follows_text: bool,
     value: f64,
 }
 
@@ -36,6 +47,7 @@ struct Training<'a> {
     all: &'a Entries,
     log: &'a Log,
     entries: &'a [Entry],
+    subjects: Subjects,
 }
 
 /// Each training's run. The first has no name, and the others their number. Without `is_named`, only
@@ -47,9 +59,19 @@ pub fn runs(
     is_named: bool,
 ) -> Vec<(String, Run)> {
     let of_log = |log: &Log| -> Option<Vec<Run>> {
-        let whole = Training { all, log, entries: &log.entries };
+        let mut whole = Training { all, log, entries: &log.entries, subjects: Subjects::default() };
+        whole.subjects = whole.subjects(whole.main_stream(is_named)?)?;
         let main = whole.main_stream(is_named)?;
-        let parts = axis::trainings(whole.entries, &|entry| whole.has(entry, main));
+        let are_alike = |a: &Entry, b: &Entry| {
+            let total =
+                |entry: &Entry| entry.count(Level::Epoch).map(|count| count.total.is_some());
+            let names =
+                |entry| whole.values(entry).map(|(stream, _)| stream.name).collect::<Vec<_>>();
+            let (of_a, of_b) = (names(a), names(b));
+            // An evaluation adds values to some lines.
+            total(a) == total(b) && (of_a.starts_with(&of_b) || of_b.starts_with(&of_a))
+        };
+        let parts = axis::trainings(whole.entries, &|entry| whole.has(entry, main), are_alike);
         let has_too_many = parts.is_none();
         let runs = parts
             .unwrap_or_else(|| std::iter::once(0..log.entries.len()).collect())
@@ -110,13 +132,32 @@ impl Training<'_> {
 
     fn values(&self, entry: &Entry) -> impl Iterator<Item = (Stream, f64)> {
         let has_step = entry.fine_count().is_some();
+        let section = Some(entry.section).filter(|_| self.subjects.by_section);
+        let subject = Some(entry.subject).filter(|_| self.subjects.by_leading_words);
         self.log.values[entry.values.clone()]
             .iter()
-            .map(move |&(name, value)| (Stream { name, has_step }, value))
+            .map(move |&(name, value)| (Stream { name, has_step, section, subject }, value))
     }
 
     fn has(&self, entry: &Entry, stream: Stream) -> bool {
         self.values(entry).any(|(own, _)| own == stream)
+    }
+
+    /// `None` if each main line is about something else, as in a report of final results.
+    fn subjects(&self, main: Stream) -> Option<Subjects> {
+        let start = self.entries.iter().position(|entry| self.has(entry, main))?;
+        if self.entries[start.saturating_sub(1)..].iter().any(Entry::has_counter) {
+            return Some(Subjects::default());
+        }
+        let lines = Vec::from_iter(self.entries.iter().filter(|entry| self.has(entry, main)));
+        let kinds = |of: fn(&Entry) -> (u32, u32)| {
+            HashSet::<_>::from_iter(lines.iter().map(|own| of(own))).len()
+        };
+        let sections = lines.chunk_by(|a, b| a.section == b.section).count();
+        (kinds(|entry| (entry.section, entry.label)) < lines.len()).then(|| Subjects {
+            by_section: sections > kinds(|entry| (entry.section, 0)),
+            by_leading_words: kinds(|entry| (0, entry.subject)) > 1,
+        })
     }
 
     /// The training's most frequent result. It must come twice, or with a counter.
@@ -175,10 +216,23 @@ impl Training<'_> {
         let mut streams = BTreeMap::<Stream, Vec<Placed>>::new();
         let mut counters = BTreeMap::<&str, Vec<Point>>::new();
         let mut epoch = None;
+        let mut recurring = HashSet::new();
+        for entry in &self.entries[start..] {
+            recurring.extend(self.values(entry).map(|(stream, _)| stream));
+        }
+        // The heading of the first round, or else the first main line.
+        let opening = match marks.get(start) {
+            Some(Some(_)) => None,
+            _ => marks[..start].iter().rposition(Option::is_some),
+        }
+        .unwrap_or(start);
         for (at, (entry, round)) in self.entries.iter().zip(rounds).enumerate() {
-            let is_setting = at < start
-                && marks[at].is_none()
-                && !self.values(entry).any(|(stream, _)| is_result(&self.name(stream).text));
+            // Above the training, a result counts only if it begins a curve, as a first evaluation does.
+            let begins_curve = |(stream, _): (Stream, f64)| {
+                is_result(&self.name(stream).text) && (at >= opening || recurring.contains(&stream))
+            };
+            let is_setting =
+                at < start && marks[at].is_none() && !self.values(entry).any(begins_curve);
             let Some(round) = round.filter(|_| !is_setting) else {
                 run.set_aside(
                     if at < start { Reason::Once } else { Reason::NoRound },
@@ -193,6 +247,7 @@ impl Training<'_> {
                     writer,
                     label,
                     has_counter: entry.has_counter(),
+                    follows_text: entry.follows_text,
                     value,
                 });
             }
@@ -349,7 +404,21 @@ impl Training<'_> {
         {
             name += &format!(" ({unit})");
         }
+        for label in [stream.subject, stream.section].into_iter().flatten() {
+            let words = self.telling_words(label, all);
+            name = if words.is_empty() { name } else { format!("{words}/{name}") };
+        }
         if *namesakes > 0 { format!("{name} #{}", namesakes + 1) } else { name }
+    }
+
+    /// A stream's subject or section, without the first words if all have them, as they do a logger's name.
+    fn telling_words(&self, label: u32, all: &[Stream]) -> String {
+        let words = |label: u32| self.all.labels.get(label).split(' ');
+        let labels = || all.iter().flat_map(|own| [own.subject, own.section]).flatten();
+        let is_shared =
+            |&(at, word): &(usize, &str)| labels().all(|own| words(own).nth(at) == Some(word));
+        Vec::from_iter(words(label).enumerate().skip_while(is_shared).map(|(_, word)| word))
+            .join(" ")
     }
 
     /// Splits a stream that has a few values in each round, with what goes before and after each part's name.
@@ -377,15 +446,17 @@ impl Training<'_> {
                 .map(|(label, own)| (prefix(label), String::new(), own))
                 .collect();
         }
-        // Lines with the same step are ranks', and within a round they are clients'.
+        let rounds = || placed.chunk_by(|a, b| (a.round, a.writer) == (b.round, b.writer));
+        // Lines with the same step are ranks', unless text always sets them apart, as `Evaluating`
+        // does. Within a round they are clients'.
+        let is_set_apart = || rounds().all(|own| own[1..].iter().all(|later| later.follows_text));
         let is_numbered_apart = is_shared
             && axis != Axis::Round
             && sizes.iter().all(|&size| size <= MOST_KINDS)
-            && !placed[0].has_counter;
+            && (!placed[0].has_counter || is_set_apart());
         if !is_numbered_apart {
             return vec![(String::new(), String::new(), placed.to_vec())];
         }
-        let rounds = || placed.chunk_by(|a, b| (a.round, a.writer) == (b.round, b.writer));
         let nth = |at: usize| {
             (
                 String::new(),

@@ -13,6 +13,7 @@ use crate::metrics::clip;
 const MAX_NAMES: usize = 20_000;
 /// A longer line without values says nothing of the lines below it.
 const MAX_HEADING_WORDS: usize = 8;
+const MAX_SECTION_WORDS: usize = 4;
 /// Keras writes one of these into each line of its progress.
 const KERAS_MARKS: [&str; 5] = ["s/step", "s/epoch", "s/sample", "ETA:", "s - "];
 
@@ -33,6 +34,12 @@ pub struct Entry {
     pub writer: Option<i64>,
     /// Its other words, or for a line without a counter those of the text above it.
     pub label: u32,
+    /// The words before its first value, which may say what it is about, as in `PERSON: recall: 0.9`.
+    pub subject: u32,
+    /// The latest heading above it that names a phase, such as `Evaluating on dev`.
+    pub section: u32,
+    /// Whether a short line of text stands between it and the line of values before it.
+    pub follows_text: bool,
     /// Its place in [`Log::values`].
     pub values: Range<usize>,
 }
@@ -104,6 +111,7 @@ pub struct Entries {
     pub past_limit: usize,
     /// The latest short line without values.
     context: String,
+    section: String,
     /// The batches of Keras's last whole bar, and its entry's place.
     keras: Option<(f64, usize)>,
 }
@@ -151,6 +159,9 @@ impl Entries {
             line.counts[Level::Batch as usize] = None;
             if line.has_counter() || !line.label.is_empty() {
                 self.context = line.label.join(" ");
+            }
+            if line.label.len() <= MAX_SECTION_WORDS && Phase::of_name(&self.context).is_some() {
+                self.section.clone_from(&self.context);
             }
         }
         if line.has_counter() || !line.pairs.is_empty() {
@@ -214,6 +225,7 @@ impl Entries {
 
     fn entry(&mut self, line: Line, is_bar: bool) -> Entry {
         let is_bare = !line.has_counter() && line.label.is_empty();
+        let follows_text = !self.context.is_empty();
         let label = if is_bare { self.context.clone() } else { line.label.join(" ") };
         if line.has_counter() && !line.pairs.is_empty() {
             self.context.clear();
@@ -241,7 +253,17 @@ impl Entries {
                 None => self.past_limit += 1,
             }
         }
-        let label = self.labels.number(clip(&label).into_owned()).unwrap_or(0);
-        Entry { counts: line.counts, writer: line.writer, label, values: start..values.len() }
+        let subject = line.label[..line.leading_words.min(line.label.len())].join(" ");
+        let [label, subject, section] = [&label, &subject, &self.section]
+            .map(|text| self.labels.number(clip(text).into_owned()).unwrap_or(0));
+        Entry {
+            subject,
+            section,
+            counts: line.counts,
+            writer: line.writer,
+            label,
+            follows_text,
+            values: start..values.len(),
+        }
     }
 }

@@ -69,6 +69,8 @@ pub struct Line {
     pub writer: Option<i64>,
     /// Its words that are neither a name nor a counter.
     pub label: Vec<String>,
+    /// How many of those stand before its first value.
+    pub leading_words: usize,
     pub unnamed_numbers: usize,
     /// The fraction that it begins with.
     pub progress: Option<(f64, f64)>,
@@ -390,6 +392,9 @@ impl<'a> Reader<'a> {
             && !is_measure(&name)
             && !self.line.has_counter()
             && self.line.pairs.is_empty();
+        if self.line.pairs.is_empty() {
+            self.line.leading_words = self.line.label.len();
+        }
         let (unit, value) = (number.unit.to_owned(), number.value);
         self.line.pairs.push(Pair {
             name,

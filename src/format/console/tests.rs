@@ -113,10 +113,43 @@ fn a_second_training_is_a_run_of_its_own_and_a_resumed_one_is_not() {
             "loss 1=4 2=3 || loss 1=8 2=7",
         ),
         (
+            "epoch 1 loss 4 gap 1.5¶epoch 5 loss 3 gap 2.5¶epoch 2/4 lr 0.5 loss 8¶epoch 4/4 lr 0.5 loss 7",
+            "gap 1=1.5 5=2.5; loss 1=4 5=3 || loss 2=8 4=7; lr 2=0.5 4=0.5",
+        ),
+        (
             "step 1 loss 5¶step 2 loss 4¶step 3 loss 3¶step 4 loss 9¶Resuming from step 1¶step 2 loss 2¶step 3 loss 1",
             "loss 1=5 2=2 3=1",
         ),
     ]);
+}
+
+#[test]
+fn without_a_counter_only_the_same_line_again_is_a_further_round() {
+    let round = |at| {
+        format!("On dev¶CITY: recall: 1{at}.5¶NAME: recall: 2{at}.5¶On test¶CITY: recall: 3{at}.5¶")
+    };
+    assert_reads(&[(
+        &String::from_iter((1..=3).map(round)),
+        "On dev/CITY/recall 1=11.5 2=12.5 3=13.5; On dev/NAME/recall 1=21.5 2=22.5 3=23.5; \
+         On test/CITY/recall 1=31.5 2=32.5 3=33.5",
+    )]);
+}
+
+#[test]
+fn printed_source_code_is_neither_a_value_nor_a_round() {
+    assert_reads(&[(
+        "    1. scatter round 1¶    2. gather round 2¶    val_loss = 0.0¶print(f'step:{step} val_loss:{val_loss:.4f}')¶\
+         step:1/2 val_loss:4¶step:2/2 val_loss:3",
+        "val_loss 1=4 2=3",
+    )]);
+}
+
+#[test]
+fn like_lines_that_text_sets_apart_are_not_averaged() {
+    assert_reads(&[(
+        "epoch: 1, loss: 4¶Now testing¶epoch: 1, loss: 6¶epoch: 2, loss: 2¶Now testing¶epoch: 2, loss: 5",
+        "loss 1=4 2=2; loss #2 1=6 2=5",
+    )]);
 }
 
 #[test]
@@ -126,6 +159,8 @@ fn prose_never_becomes_a_curve() {
         "Step 1/3 : FROM ubuntu:22.04¶Step 2/3 : RUN pip install torch==2.1.0¶Step 3/3 : COPY . /app",
         "Step 1: download 3 files¶Step 2: unpack 4 archives",
         "epoch 1: saving the model with loss 0.5¶epoch 2: saving the model with loss 0.4",
+        "North: MAE=5.5, bias=1.5¶South: MAE=2.5, bias=0.5¶East: MAE=1.5, bias=2.5",
+        "Training set¶MAE: 1.5¶Test set¶MAE: 2.5¶All rows¶MAE: 2.0",
         "lr: 0.1¶loss_weight: 2¶epochs: 10",
     ] {
         assert_eq!(read(text), "", "{text}");

@@ -195,7 +195,10 @@ fn number(text: &str) -> (Token<'_>, &str) {
         || rest.starts_with(|c: char| c.is_ascii_digit() || c == '_');
     let is_long =
         matches!(token, Token::Number(Number { unit, .. }) if unit.len() > MAX_UNIT_BYTES);
-    if goes_on || is_duration || is_long {
+    // As in `{loss:.4f}`, in source code that was printed.
+    let is_format = text.starts_with('.')
+        && matches!(token, Token::Number(Number { unit: "f" | "e" | "g", .. }));
+    if goes_on || is_duration || is_long || is_format {
         let rest = if is_duration { rest.trim_start_matches(' ') } else { rest };
         let (blob, after) = split_while(rest, |c| c.is_alphanumeric() || ":-./_+".contains(c));
         let milliseconds =

@@ -152,7 +152,7 @@ impl Names {
         match self.wanted.round.as_ref().filter(|_| self.is_strict) {
             Some(name) => format!("`{name}`, which --rounds.column names"),
             None => format!(
-                "a round ({LOOKED_FOR}); name the column that numbers the rows with --rounds.column"
+                "a round ({LOOKED_FOR}); name the column that numbers the rows with --rounds.column, or add one, such as pandas' index"
             ),
         }
     }
