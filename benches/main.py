@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import attach
+import attaching
 import diagnosis
 import folders
 import growth
@@ -26,7 +26,7 @@ SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs
 SCALE += [rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
 READERS += [logs.wandb, logs.tables, logs.mlflow]
-PYTORCH = [probe.probe, diagnosis.diagnosis, attach.attach]
+PYTORCH = [probe.probe, diagnosis.diagnosis, attaching.attach]
 
 
 def main() -> int:

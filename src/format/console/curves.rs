@@ -154,7 +154,7 @@ impl Training<'_> {
             HashSet::<_>::from_iter(lines.iter().map(|own| of(own))).len()
         };
         let sections = lines.chunk_by(|a, b| a.section == b.section).count();
-        (kinds(|entry| (entry.section, entry.label)) < lines.len()).then(|| Subjects {
+        (kinds(|entry| (entry.text_above, entry.label)) < lines.len()).then(|| Subjects {
             by_section: sections > kinds(|entry| (entry.section, 0)),
             by_leading_words: kinds(|entry| (0, entry.subject)) > 1,
         })

@@ -38,6 +38,8 @@ pub struct Entry {
     pub subject: u32,
     /// The latest heading above it that names a phase, such as `Evaluating on dev`.
     pub section: u32,
+    /// A hash of the letters of the latest line above it that has no value.
+    pub text_above: u32,
     /// Whether a short line of text stands between it and the line of values before it.
     pub follows_text: bool,
     /// Its place in [`Log::values`].
@@ -112,6 +114,7 @@ pub struct Entries {
     /// The latest short line without values.
     context: String,
     section: String,
+    text_above: u32,
     /// The batches of Keras's last whole bar, and its entry's place.
     keras: Option<(f64, usize)>,
 }
@@ -152,6 +155,8 @@ impl Entries {
             line.pairs.clear();
         }
         if line.pairs.is_empty() {
+            self.text_above =
+                crc32c::crc32c(text.replace(|c: char| !c.is_alphabetic(), "").as_bytes());
             if line.label.len() > MAX_HEADING_WORDS {
                 return;
             }
@@ -259,6 +264,7 @@ impl Entries {
         Entry {
             subject,
             section,
+            text_above: self.text_above,
             counts: line.counts,
             writer: line.writer,
             label,

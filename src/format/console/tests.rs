@@ -160,7 +160,7 @@ fn prose_never_becomes_a_curve() {
         "Step 1: download 3 files¶Step 2: unpack 4 archives",
         "epoch 1: saving the model with loss 0.5¶epoch 2: saving the model with loss 0.4",
         "North: MAE=5.5, bias=1.5¶South: MAE=2.5, bias=0.5¶East: MAE=1.5, bias=2.5",
-        "Training set¶MAE: 1.5¶Test set¶MAE: 2.5¶All rows¶MAE: 2.0",
+        "Training (90 rows)¶MAE: 1.5 m | r: 0.5¶Test (10 rows)¶MAE: 2.5 m | r: 0.5¶All (100 rows)¶MAE: 2.0 m | r: 0.5",
         "lr: 0.1¶loss_weight: 2¶epochs: 10",
     ] {
         assert_eq!(read(text), "", "{text}");

@@ -26,6 +26,7 @@ pub struct Curves<'a> {
     places: HashMap<Vec<String>, usize>,
     settings: Vec<(String, &'a str)>,
     single_numbers: usize,
+    without_round: usize,
     bookkeeping: usize,
     past_limit: usize,
 }
@@ -50,11 +51,13 @@ fn count_numbers(value: &Literal) -> usize {
     usize::from(number(value).is_some()) + inner.map(count_numbers).sum::<usize>()
 }
 
-/// A list of numbers, with `null` for a round that has none.
+/// A list of numbers, with `null` or text such as `n/a` for a round that has none.
 fn is_number_list(value: &Literal) -> bool {
     let items = value.items();
-    items.iter().any(|item| number(item).is_some())
-        && items.iter().all(|item| number(item).is_some() || *item == Literal::Other)
+    let is_gap = |item: &Literal| number(item).is_none() && item.text().is_some();
+    let [numbers, words] = [|item: &Literal| number(item).is_some(), is_gap]
+        .map(|fits| items.iter().filter(|item| fits(item)).count());
+    numbers > words && items.iter().all(|item| item.text().is_some() || *item == Literal::Other)
 }
 
 /// The round in a key such as `7` or `epoch_7`.
@@ -198,14 +201,19 @@ impl<'a> Curves<'a> {
             [time, round, value] if number(time)? > 1e9 => Some((whole(round)?, value)),
             _ => None,
         };
-        let pairs = items.iter().map(pair).collect::<Option<Vec<_>>>();
+        let pairs = Vec::from_iter(items.iter().filter_map(pair));
+        let are_pairs = 2 * pairs.len() > items.len()
+            && items.iter().all(|item| item.items().len() == items[0].items().len());
         let is_matrix = |pairs: &[(i64, &Literal)]| {
             pairs.len() == 2
                 && pairs
                     .iter()
                     .all(|(_, own)| own.text().is_some_and(|text| text.parse::<u64>().is_ok()))
         };
-        if let Some(pairs) = pairs.filter(|own| !is_matrix(own)) {
+        if are_pairs && !is_matrix(&pairs) {
+            let others = items.iter().filter(|item| pair(item).is_none());
+            self.without_round +=
+                others.filter_map(|item| item.items().last()).map(count_numbers).sum::<usize>();
             return pairs
                 .into_iter()
                 .for_each(|(round, value)| self.add_row(path, round, value, "", true));
@@ -283,6 +291,7 @@ impl<'a> Curves<'a> {
         }
         self.settings.iter().for_each(|(name, text)| run.add_param(name, Param::from_text(text)));
         run.set_aside(Reason::Once, self.single_numbers);
+        run.set_aside(Reason::NoRound, self.without_round);
         run.set_aside(Reason::Bookkeeping, self.bookkeeping);
         run.set_aside(Reason::Limit, self.past_limit);
     }

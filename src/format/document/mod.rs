@@ -27,8 +27,17 @@ const NO_CURVES: &str =
 pub static FORMAT: Format =
     Format { recognise, ..Format::new("JSON documents", Origin::Text, open) };
 
+/// Without comments above it, and without a Markdown fence around it.
+fn bare(text: &str) -> &str {
+    let mut rest = text.trim_start();
+    while ["//", "#", "```"].iter().any(|mark| rest.starts_with(mark)) {
+        rest = rest.split_once('\n').map_or("", |(_, later)| later.trim_start());
+    }
+    rest.trim_end().trim_end_matches("```")
+}
+
 fn recognise(sample: &Sample) -> Fit {
-    let (text, input) = (sample.text.trim_start(), sample.input);
+    let (text, input) = (bare(sample.text), sample.input);
     let second = text.get(1..).unwrap_or("").trim_start();
     let opens = text.starts_with('{') || (text.starts_with('[') && second.starts_with(['{', '[']));
     let first_row = text.strip_prefix('[').and_then(literal::parse_start);
@@ -53,7 +62,7 @@ fn recognise(sample: &Sample) -> Fit {
         return Fit::No;
     }
     let whole = input.path.read_text(if input.is_named { MAX_BYTES } else { MAX_FOUND_BYTES });
-    match whole.as_deref().map(literal::parse) {
+    match whole.as_deref().map(bare).map(literal::parse) {
         Ok(Some(document)) if Curves::of(&document).is_log(input.is_named) => Fit::Yes,
         // One row on one line is the start of a table.
         Ok(Some(row))
@@ -104,7 +113,7 @@ impl RunReader for Document {
         rereading.if_changed([&*path], |written_at| {
             pulse.beat();
             let text = path.read_text(MAX_BYTES);
-            *problem = match text.as_deref().map(literal::parse) {
+            *problem = match text.as_deref().map(bare).map(literal::parse) {
                 Ok(Some(document)) => {
                     *run = Some(to_run(&document, path, written_at));
                     None
@@ -130,5 +139,5 @@ impl RunReader for Document {
 
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(text: &str, path: &InputPath) -> Option<Run> {
-    literal::parse(text).map(|document| to_run(&document, path, 0.0))
+    literal::parse(bare(text)).map(|document| to_run(&document, path, 0.0))
 }

@@ -180,6 +180,9 @@ pub fn find_roles(names: &[Arc<Name>]) -> Option<Result<Roles, String>> {
 /// Whether the first column is pandas' index, beside the metrics of a training.
 fn is_index_of_history(names: &[Arc<Name>]) -> bool {
     let [first, rest @ ..] = names else { return false };
+    // A delimiter may end each line.
+    let rest =
+        rest.split_last().filter(|(last, _)| last.text.is_empty()).map_or(rest, |(_, own)| own);
     first.may_be_index
         && rest.iter().all(|name| !name.text.is_empty() && name.text.parse::<f64>().is_err())
         && rest
