@@ -23,7 +23,7 @@ pub fn explain(config: &Config, pid: u32, matches: &ArgMatches) -> Result<ExitCo
     let hang_after = config
         .given
         .contains_key("ranks.hang-after")
-        .then(|| config.ranks.hang_after.as_secs_f64());
+        .then_some(config.ranks.hang_after.as_secs_f64());
     let report = attach::explain(pid, hang_after).map_err(Failure::Runtime)?;
     stdout::json_or_text(matches, &report, |out, screen| report.write(out, screen))
 }

@@ -133,8 +133,8 @@ impl Candidate {
         let is_followed = self.log.as_ref().is_some_and(|log| log.has_runs);
         (self.problem, self.is_watched) = match verdict {
             Ok(Verdict::Log { format, is_sure, doubt }) => {
-                self.is_watched = !is_sure
-                    && !(is_followed && stamp.is_some_and(|own| own.length > SETTLED_BYTES));
+                let is_settled = is_followed && stamp.is_some_and(|own| own.length > SETTLED_BYTES);
+                self.is_watched = !is_sure && !is_settled;
                 match &mut self.log {
                     Some(log) if std::ptr::eq(log.format, format) => {
                         (log.is_sure, log.doubt) = (is_sure && log.has_runs, doubt)
