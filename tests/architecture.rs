@@ -139,7 +139,7 @@ fn the_readers_of_runs_open_files_only_through_input_path() {
         "io/walker",
         "source/files",
     ];
-    let opens = Regex::new(r"File::o|OpenOptions|fs::read|read_dir\(|read_small_file").unwrap();
+    let opens = Regex::new(r"\bFile::o|OpenOptions|fs::read|read_dir\(|read_small_file").unwrap();
     let mut wrong = sources();
     wrong.retain(|(file, text)| {
         let before_tests = text.split("mod tests {").next().unwrap();

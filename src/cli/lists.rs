@@ -24,10 +24,12 @@ fn switch(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
-pub fn runs_args() -> [Arg; 3] {
+pub fn runs_args() -> [Arg; 5] {
     let help = "Show this metric, best first. Add :min or :max where its name does not say which";
     [
         Arg::new("sort").long("sort").value_name("METRIC").help(help),
+Arg::new("group-by").long("group-by").value_name("NAME[,NAME]").help("A row for each setting of these hyperparameters, with its runs' count, mean and standard deviation"),
+Arg::new("target").long("target").value_name("METRIC=VALUE").help("Add the rounds, time and bytes that each run took to reach this value"),
         stdout::format_arg(),
         watch::arg(),
     ]
@@ -63,6 +65,8 @@ pub fn run(config: Config, view: View, matches: &ArgMatches) -> Result<ExitCode,
         format: stdout::format(matches),
         run: text("run"),
         sort: text("sort"),
+        group_by: text("group-by"),
+        target: text("target"),
         partial: watches || is_set("partial"),
         watch: watches,
         width: None,

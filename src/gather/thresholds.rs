@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::config::Thresholds;
-use crate::model::hardware::Hardware;
+use crate::model::hardware::{Hardware, IDLE_BELOW, Idleness};
 
 /// The target of the lines about thresholds, which some commands leave out.
 pub const THRESHOLD_LOG: &str = "swarmscope::threshold";
@@ -57,8 +57,21 @@ impl Monitor {
                 .map(|bytes| bytes.map(|bytes| bytes as f64));
             self.check(&format!("GPU {} memory use", gpu.index), share(used, total), gpu_memory);
         }
+        let mut latest = self.latest.lock();
+        for gpu in &mut now.gpus {
+            let before = latest
+                .gpus
+                .iter()
+                .find(|own| own.uuid == gpu.uuid && own.utilization_ratio.is_some());
+            let begins =
+                Idleness { since: Instant::now(), seconds: 0, was_seen_busy: before.is_some() };
+            let spell = before.and_then(|own| own.idle).unwrap_or(begins);
+            let is_idle = gpu.utilization_ratio.is_some_and(|ratio| ratio < IDLE_BELOW);
+            gpu.idle =
+                is_idle.then(|| Idleness { seconds: spell.since.elapsed().as_secs(), ..spell });
+        }
         now.warnings = self.exceeded.values().cloned().collect();
-        *self.latest.lock() = now;
+        *latest = now;
     }
 
     /// Without a reading, nothing has changed as far as is known.

@@ -1,5 +1,7 @@
 //! The few figures of a reading that people look at directly.
 
+use std::time::Instant;
+
 use serde::Serialize;
 
 use super::faults::Finding;
@@ -63,6 +65,34 @@ pub struct Gpu {
     pub processes: Option<Vec<GpuProcess>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<GpuJob>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub processes_outside_jobs: Vec<LoneProcess>,
+    /// How long it has been idle, as far as it was watched. Only the monitor can give it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle: Option<Idleness>,
+}
+
+/// Below this utilisation a GPU is idle, as in the alert `JobGpuIdle`.
+pub const IDLE_BELOW: f64 = 0.02;
+
+/// A GPU's present idle spell.
+#[derive(Clone, Copy, Serialize)]
+pub struct Idleness {
+    #[serde(skip)]
+    pub since: Instant,
+    pub seconds: u64,
+    /// It was seen at work before then. Otherwise it may have been idle for longer.
+    pub was_seen_busy: bool,
+}
+
+/// A process that holds a GPU and is in no job, pod or container.
+#[derive(Clone, Serialize)]
+pub struct LoneProcess {
+    pub pid: u32,
+    /// The program's name. This and the user are `None` for a process that is out of sight.
+    pub name: Option<String>,
+    pub user: Option<String>,
+    pub memory_bytes: Option<u64>,
 }
 
 /// A job that holds a GPU.
@@ -70,6 +100,9 @@ pub struct Gpu {
 pub struct GpuJob {
     pub job_id: String,
     pub scheduler: &'static str,
+    /// A pod's `NAMESPACE/NAME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     pub user: Option<String>,
     pub memory_bytes: Option<u64>,
 }

@@ -65,7 +65,7 @@ impl Cell<'_> {
         }
     }
 
-    pub(super) fn for_table(self) -> Cow<'static, str> {
+    pub fn for_table(self) -> Cow<'static, str> {
         match self {
             Self::Empty => "".into(),
             Self::Text(text) => printable(text).into(),

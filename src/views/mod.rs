@@ -3,6 +3,7 @@
 pub mod board;
 pub mod curves;
 pub mod goal;
+mod groups;
 pub mod listing;
 pub mod nodes;
 mod params;
@@ -15,5 +16,7 @@ pub mod run_table;
 pub mod runs;
 pub mod sources;
 mod spread;
+mod statistics;
+mod target;
 pub mod visible_gpus;
 pub mod who;

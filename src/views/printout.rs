@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::groups::{self, Grouping};
 use super::nodes::{self, Node};
 use super::{participant_rounds, rounds, run_list, run_table, spread};
 use crate::model::batch::SharedBatch;
@@ -34,6 +35,9 @@ pub struct Request {
     pub format: Format,
     pub run: Option<String>,
     pub sort: Option<String>,
+    /// Hyperparameters' names, with commas between them.
+    pub group_by: Option<String>,
+    pub target: Option<String>,
     /// Runs that a limit has thinned or cut are printed too.
     #[serde(default)]
     pub partial: bool,
@@ -43,6 +47,14 @@ pub struct Request {
     /// Of the terminal, if there is one.
     pub width: Option<usize>,
     pub height: Option<usize>,
+}
+
+impl Request {
+    fn grouping<'a>(&self, all: &'a Snapshot) -> Result<Option<Grouping<'a>>, String> {
+        let names = self.group_by.as_ref().filter(|_| !all.runs.is_empty());
+        let runs = all.runs.iter().map(|run| &**run);
+        names.map(|own| Grouping::new(own.split(',').map(str::trim), runs)).transpose()
+    }
 }
 
 /// A request with what it is to show.
@@ -57,7 +69,7 @@ pub struct Printout {
 }
 
 impl Printout {
-    /// Fails if `run` or `sort` names nothing.
+    /// Fails if an option names nothing.
     pub fn new(request: Request, mut all: Snapshot, batch: &SharedBatch) -> Result<Self, String> {
         if let Some(wanted) = &request.run {
             let runs = Vec::from_iter(&all.runs);
@@ -67,7 +79,8 @@ impl Printout {
         let (mut nodes, mut incomplete, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         match request.view {
             View::Runs => {
-                drop(run_list::compare(&all.runs, request.sort.as_deref(), &mut |_, _, _| None)?)
+                run_list::check(&all.runs, request.sort.as_deref(), request.target.as_deref())?;
+                request.grouping(&all)?;
             }
             View::Nodes if request.run.is_some() => nodes = nodes::of_runs(&all),
             View::Nodes => nodes = nodes::list(&all, batch),
@@ -129,8 +142,14 @@ impl Printout {
         runs.sort_by_key(|run| &run.id);
         match self.request.view {
             View::Runs => {
-                let list = run_list::list(&self.all.runs, sort).map_err(io::Error::other)?;
-                run_table::write(out, &list, format, screen)
+                let list = run_list::list(&self.all.runs, sort, self.request.target.as_deref())
+                    .map_err(io::Error::other)?;
+                let Some(grouping) = self.request.grouping(&self.all).map_err(io::Error::other)?
+                else {
+                    return run_table::write(out, &list, format, screen);
+                };
+                let groups = grouping.groups(&Vec::from_iter(&list.rows), list.metric);
+                groups::table::write(out, &grouping, &groups, format, screen)
             }
             View::Rounds => rounds::write(out, &runs, &rounds::Part::all(), format, screen),
             View::Participants => participant_rounds::write(out, &runs, format, screen),

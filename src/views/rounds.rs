@@ -1,12 +1,14 @@
 //! Every round of some runs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::curves::Window;
+use super::curves::{Axis, Window, clock_of};
+use super::params::differing;
+use super::run_table::param_cell;
 use crate::model::runs::{Cursor, Curve, Run};
 use crate::output::{
     Cell, Format, Number, Screen, Values, write_csv, write_json_rows, write_table,
@@ -16,6 +18,9 @@ const FIXED: [&str; 3] = ["run", "round", "reports"];
 /// The last columns, for runs that count them: each direction and its heading.
 const BYTES: [(&str, &str); 2] =
     [("sent", "round_bytes_sent"), ("received", "round_bytes_received")];
+
+/// Of more hyperparameters than this, a CSV file has only those that differ among its runs.
+const MOST_SHARED_PARAMS: usize = 50;
 
 #[derive(Serialize)]
 struct Round<'a> {
@@ -33,11 +38,13 @@ pub struct Part<'a> {
     /// None stands for all.
     pub metrics: HashSet<&'a str>,
     pub window: Window,
+    /// A CSV file also gets each run's name and hyperparameters, and the seconds if those are its x.
+    pub is_described: bool,
 }
 
 impl Part<'_> {
     pub fn all() -> Self {
-        Self { metrics: HashSet::new(), window: Window::WHOLE }
+        Self { metrics: HashSet::new(), window: Window::WHOLE, is_described: false }
     }
 
     /// Why the run cannot give every wanted value. `None` if it can.
@@ -78,6 +85,7 @@ pub fn write(
     runs.sort_by_key(|listed| &listed.run.id);
     match format {
         Format::Json => write_json(out, &runs),
+        Format::Csv if part.is_described => write_described(out, &runs, part.window.axis),
         Format::Csv => {
             let names = metric_names(&runs);
             write_csv(out, rows(&runs, &names, &headings(&FIXED, &names)))
@@ -167,6 +175,36 @@ fn rows<'a>(
         })
     });
     std::iter::once(heading.collect()).chain(body)
+}
+
+/// The usual columns, with what a figure needs between the fixed ones and the metrics.
+fn write_described(out: &mut dyn Write, runs: &[Listed], axis: Axis) -> io::Result<()> {
+    let all_params = || runs.iter().map(|listed| &*listed.run.params);
+    let mut params = Vec::from_iter(BTreeSet::from_iter(
+        all_params().flat_map(|own| own.keys().map(String::as_str)),
+    ));
+    if params.len() > MOST_SHARED_PARAMS {
+        params = differing(all_params());
+    }
+    let is_by_time = axis == Axis::Time;
+    let param_headings = Vec::from_iter(params.iter().map(|name| format!("params/{name}")));
+    let fixed = FIXED.into_iter().chain(is_by_time.then_some("seconds")).chain(["name"]);
+    let fixed = Vec::from_iter(fixed.chain(param_headings.iter().map(String::as_str)));
+    let names = metric_names(runs);
+    let headings = headings(&fixed, &names);
+    let by_id: HashMap<_, _> =
+        runs.iter().map(|listed| (&*listed.run.id, (listed.run, clock_of(listed.run)))).collect();
+    let described = rows(runs, &names, &headings).map(|mut row| {
+        if let [Cell::Text(id), Cell::Integer(round), ..] = row[..] {
+            let (run, clock) = &by_id[id];
+            let seconds = is_by_time.then(|| clock(round).into());
+            let name = Cell::Text(if run.status.name.is_empty() { id } else { &run.status.name });
+            let values = params.iter().map(|&name| param_cell(run.params.get(name)));
+            row.splice(FIXED.len()..FIXED.len(), seconds.into_iter().chain([name]).chain(values));
+        }
+        row
+    });
+    write_csv(out, described)
 }
 
 /// A table for each run, since runs seldom share their metrics.

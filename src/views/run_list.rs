@@ -9,6 +9,8 @@ use serde::Serialize;
 use super::goal::{Goal, is_loss, precedence};
 use super::params::{self, AsJson};
 use super::runs::{RunSummary, summary};
+use super::target::{self, Reached, Target};
+use crate::model::finding::Verdict;
 use crate::model::runs::{Curve, Point, Run, RunState};
 use crate::output::Number;
 
@@ -39,6 +41,11 @@ pub struct Row<'a> {
     pub best: Option<f64>,
     pub best_round: Option<i64>,
     pub last: Option<Number>,
+    /// A run with participants has `Unknown` until a caller that can judge it has done so.
+    #[serde(skip)]
+    pub verdict: Verdict,
+    #[serde(flatten)]
+    pub target: Option<Reached>,
     params: AsJson<'a>,
 }
 
@@ -64,26 +71,66 @@ pub struct Comparison<'a> {
 pub type FindBest<'a> = dyn FnMut(&Arc<Run>, usize, Goal) -> Option<Point> + 'a;
 
 /// In the order given, or best first by `sort`: a metric's name, which may end in `:min` or `:max`.
-pub fn list<'a>(runs: &'a [Arc<Run>], sort: Option<&str>) -> Result<RunList<'a>, String> {
+/// `target` is such a name, `=` and a value. Without `sort`, its metric is the list's.
+pub fn list<'a>(
+    runs: &'a [Arc<Run>],
+    sort: Option<&str>,
+    target: Option<&str>,
+) -> Result<RunList<'a>, String> {
+    let wanted = target.map(target::parse).transpose()?.filter(|_| !runs.is_empty());
+    let target =
+        wanted.as_ref().map(|(name, value)| find_target(runs, name, *value)).transpose()?;
+    let metric = sort.or(wanted.as_ref().map(|(name, _)| &**name));
     let Comparison { metric, mut rows, .. } =
-        compare(runs, sort, &mut |run, at, goal| best_point(run, at, goal))?;
+        compare(runs, metric, &mut |run, at, goal| best_point(run, at, goal))?;
+    rows.iter_mut().for_each(|row| row.target = target.as_ref().map(|own| own.reached_by(row.run)));
     if sort.is_some() {
         rows.sort_by(Row::by_standing);
     }
     Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
 }
 
-/// Among the finite values, without the losses that Trainer logged too low.
-pub fn best_point(run: &Run, metric: usize, goal: Goal) -> Option<Point> {
+/// Fails as [`list`] would, without reading any curve.
+pub fn check(runs: &[Arc<Run>], sort: Option<&str>, target: Option<&str>) -> Result<(), String> {
+    if let Some((name, value)) = target.map(target::parse).transpose()?.filter(|_| !runs.is_empty())
+    {
+        find_target(runs, &name, value)?;
+    }
+    compare(runs, sort, &mut |_, _, _| None).map(drop)
+}
+
+fn find_target<'a>(runs: &'a [Arc<Run>], name: &str, value: f64) -> Result<Target<'a>, String> {
+    let (metric, goal) = find(name, &names_of(runs), "--target")?;
+    let goal = goal.or(Goal::of(metric)).ok_or_else(|| {
+        format!("`{metric}` does not say whether lower or higher is better; give --target {metric}:min={value} or {metric}:max={value}")
+    })?;
+    Ok(Target { metric, goal, value })
+}
+
+/// The finite values, without the losses that Trainer logged too low.
+pub fn sound_points(run: &Run, metric: usize) -> impl Iterator<Item = Point> {
     let is_a_loss = is_loss(run.metrics.name(metric));
     let norms = gradient_norms(run);
-    let is_sound = |&(place, point): &(usize, Point)| {
+    let is_sound = move |&(place, point): &(usize, Point)| {
         point.1.is_finite()
             && !(is_a_loss
                 && (stands_for_nan(point, &norms) || run.is_understated_loss(metric, place)))
     };
-    let sound = run.metrics[metric].value.points().iter().enumerate().filter(is_sound);
-    sound.map(|(_, point)| point).min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+    run.metrics[metric].value.points().iter().enumerate().filter(is_sound).map(|(_, point)| point)
+}
+
+pub fn best_point(run: &Run, metric: usize, goal: Goal) -> Option<Point> {
+    sound_points(run, metric).min_by(|a, b| cost(a.1, goal).total_cmp(&cost(b.1, goal)))
+}
+
+/// Whether the last value of a loss, or of the metric `listed`, is NaN or infinite.
+pub fn has_diverged(run: &Run, is_loss: impl Fn(&str) -> bool, listed: Option<&str>) -> bool {
+    let norms = gradient_norms(run);
+    let mut lasts = run.metrics.iter().filter_map(|(name, one)| Some((name, one.value.last()?)));
+    lasts.any(|(name, last)| match last.1.is_finite() {
+        true => stands_for_nan(last, &norms) && is_loss(name),
+        false => Some(name) == listed || is_loss(name),
+    })
 }
 
 fn gradient_norms(run: &Run) -> Vec<&Curve> {
@@ -97,11 +144,7 @@ fn stands_for_nan((round, loss): Point, norms: &[&Curve]) -> bool {
     loss == 0.0 && norms.iter().any(|norm| norm.get(round).is_some_and(|norm| !norm.is_finite()))
 }
 
-pub fn compare<'a>(
-    runs: &'a [Arc<Run>],
-    sort: Option<&str>,
-    find_best: &mut FindBest,
-) -> Result<Comparison<'a>, String> {
+fn names_of(runs: &[Arc<Run>]) -> Names<'_> {
     let mut names = Names::default();
     for (name, _) in runs.iter().flat_map(|run| last_values(run)) {
         let new = || Name {
@@ -112,7 +155,17 @@ pub fn compare<'a>(
         };
         names.entry(name).or_insert_with(new).runs += 1;
     }
-    let asked = sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names)).transpose()?;
+    names
+}
+
+pub fn compare<'a>(
+    runs: &'a [Arc<Run>],
+    sort: Option<&str>,
+    find_best: &mut FindBest,
+) -> Result<Comparison<'a>, String> {
+    let names = names_of(runs);
+    let asked =
+        sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names, "--sort")).transpose()?;
     let metrics = ranked(&names);
     let metric = asked.map(|(name, _)| name).or(metrics.first().copied());
     let row = |run: &'a Arc<Run>| {
@@ -146,7 +199,7 @@ fn leading<'a>(among: impl Iterator<Item = &'a str>, names: &Names) -> Option<&'
     among.min_by_key(|name| rank(name, names))
 }
 
-fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), String> {
+fn find<'a>(sort: &str, names: &Names<'a>, flag: &str) -> Result<(&'a str, Option<Goal>), String> {
     let (wanted, goal) = match sort.rsplit_once(':').filter(|_| !names.contains_key(sort)) {
         Some((name, "min")) => (name, Some(Goal::Min)),
         Some((name, "max")) => (name, Some(Goal::Max)),
@@ -161,7 +214,7 @@ fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), St
     shortened.sort_unstable();
     if found.is_none() && shortened.len() > 1 {
         return Err(format!(
-            "several metrics match `{wanted}`; give --sort one of: {}",
+            "several metrics match `{wanted}`; give {flag} one of: {}",
             shortened.join(", ")
         ));
     }
@@ -170,7 +223,7 @@ fn find<'a>(sort: &str, names: &Names<'a>) -> Result<(&'a str, Option<Goal>), St
         known.truncate(NAMES_IN_MESSAGE);
         match known.is_empty() {
             true => format!("no run has a value of `{wanted}`, or of any metric yet"),
-            false => format!("no run has `{wanted}`; give --sort one of: {}", known.join(", ")),
+            false => format!("no run has `{wanted}`; give {flag} one of: {}", known.join(", ")),
         }
     })
 }
@@ -186,18 +239,19 @@ impl<'a> Row<'a> {
         let number = metric.and_then(|name| run.metrics.find(name));
         let curve = number.map(|at| &run.metrics[at].value);
         let best = number.zip(goal).and_then(|(at, goal)| find_best(run, at, goal));
-        let norms = gradient_norms(run);
-        let mut lasts =
-            run.metrics.iter().filter_map(|(name, one)| Some((name, one.value.last()?)));
-        let diverged = lasts.any(|(name, last)| match last.1.is_finite() {
-            true => stands_for_nan(last, &norms) && names[name].is_loss,
-            false => Some(name) == metric || names[name].is_loss,
-        });
+        let diverged = has_diverged(run, |name| names[name].is_loss, metric);
+        let verdict = match &run.ranks {
+            Some(judged) => judged.verdict,
+            None if run.status.state == Some(RunState::Failed) => Verdict::Failed,
+            None => Verdict::Unknown,
+        };
         Self {
             run,
             summary: summary(run),
             seconds_left: seconds_left(run),
             diverged,
+            verdict,
+            target: None,
             metric,
             goal,
             best: best.map(|(_, value)| value),

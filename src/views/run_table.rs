@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::run_list::{Row, RunList};
+use crate::model::finding::Verdict;
 use crate::model::runs::{Param, RunState};
 use crate::output::{Cell, Format, Screen, write_csv, write_json_rows, write_table};
 use crate::text::printable;
@@ -72,12 +73,16 @@ fn lines<'a>(list: &'a RunList) -> Vec<Line<'a>> {
 fn cell<'a>(content: Content, line: &'a Line) -> Cell<'a> {
     match content {
         Content::Of(cell) => cell(line),
-        Content::Param(name) => match line.row.run.params.get(name) {
-            None => Cell::Empty,
-            Some(Param::Number(value)) => Cell::Number(*value),
-            Some(Param::Switch(value)) => Cell::Text(if *value { "true" } else { "false" }),
-            Some(Param::Text(text)) => Cell::Text(text),
-        },
+        Content::Param(name) => param_cell(line.row.run.params.get(name)),
+    }
+}
+
+pub(super) fn param_cell(value: Option<&Param>) -> Cell<'_> {
+    match value {
+        None => Cell::Empty,
+        Some(Param::Number(value)) => Cell::Number(*value),
+        Some(Param::Switch(value)) => Cell::Text(if *value { "true" } else { "false" }),
+        Some(Param::Text(text)) => Cell::Text(text),
     }
 }
 
@@ -102,6 +107,24 @@ fn last<'a>(line: &'a Line<'a>) -> Cell<'a> {
     line.row.last.map(|last| last.0).into()
 }
 
+/// With `--target`, under these headings.
+fn target_columns<'a>(
+    list: &RunList,
+    headings: [&str; 3],
+) -> impl Iterator<Item = Column<'a>> + use<'a> {
+    let has_target = list.rows.iter().any(|row| row.target.is_some());
+    let columns = [
+        column(headings[0], |line| {
+            line.row.target.and_then(|own| own.target_round).map_or(Cell::Empty, Cell::Integer)
+        }),
+        column(headings[1], |line| line.row.target.and_then(|own| own.target_seconds).into()),
+        column(headings[2], |line| {
+            line.row.target.and_then(|own| Some(own.target_bytes? as f64)).into()
+        }),
+    ];
+    columns.into_iter().filter(move |_| has_target)
+}
+
 fn csv_columns<'a>(list: &RunList<'a>) -> Vec<Column<'a>> {
     let own = [
         column("run", |line| Cell::Text(&line.row.run.id)),
@@ -123,7 +146,8 @@ fn csv_columns<'a>(list: &RunList<'a>) -> Vec<Column<'a>> {
         column("incomplete", |line| line.row.run.omissions.first().map_or(Cell::Empty, Cell::Text))
     });
     let params = list.differing.iter().map(|name| (format!("params/{name}"), Content::Param(name)));
-    own.into_iter().chain(incomplete).chain(params).collect()
+    let target = target_columns(list, ["target_round", "target_seconds", "target_bytes"]);
+    own.into_iter().chain(incomplete).chain(target).chain(params).collect()
 }
 
 /// Those that any run has something for.
@@ -139,6 +163,7 @@ fn table_columns(list: &RunList, lines: &[Line], is_screen: bool) -> Vec<Column<
         (!is_screen).then(|| column("run", |line| Cell::Text(&line.row.run.id))),
         (!is_screen).then(|| column("name", |line| Cell::Text(&line.row.run.status.name))),
         Some(column("state", |line| match line.row.diverged {
+            _ if line.row.verdict == Verdict::Hung => Cell::Text("HUNG"),
             true => Cell::Text("DIVERGED"),
             false => state(line),
         })),
@@ -151,11 +176,16 @@ fn table_columns(list: &RunList, lines: &[Line], is_screen: bool) -> Vec<Column<
         is_mixed.then(|| column("metric", |line| line.row.metric.map_or(Cell::Empty, Cell::Text))),
         Some(column(&titled("best"), |line| line.row.best.into())),
         Some(column(&if has_best { "last".into() } else { titled("last") }, last)),
+        Some(column("reached", |line| match line.row.target {
+            Some(own) => Cell::Text(if own.target_round.is_some() { "yes" } else { "no" }),
+            None => Cell::Empty,
+        })),
     ];
+    let target = target_columns(list, ["at round", "after (s)", "bytes"]);
     let is_used = |(_, content): &Column| {
         lines.iter().any(|line| !matches!(cell(*content, line), Cell::Empty | Cell::Text("")))
     };
-    columns.into_iter().flatten().filter(is_used).collect()
+    columns.into_iter().flatten().chain(target).filter(is_used).collect()
 }
 
 /// How wide the column is in a table, if its text is cut at `most`.
@@ -231,7 +261,7 @@ mod tests {
             Arc::new(run.settled_copy())
         };
         let runs: Vec<_> = (1..=100).map(run).collect();
-        let list = list(&runs, Some("val_loss")).unwrap();
+        let list = list(&runs, Some("val_loss"), None).unwrap();
         for (width, more) in [(80, 39), (120, 35)] {
             let (mut out, screen) = (Vec::new(), Screen { width, height: 24, has_colour: false });
             write(&mut out, &list, Format::Table, Some(screen)).unwrap();

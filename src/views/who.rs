@@ -8,7 +8,7 @@ use super::goal::{Goal, is_loss, precedence};
 use super::listing::{Page, Part, has_word, natural_order};
 use super::nodes::{self, Node};
 use crate::model::batch::SharedBatch;
-use crate::model::ranks::{Judged, Phase, Rank};
+use crate::model::ranks::{Judged, Phase, Phases, Rank};
 use crate::model::runs::{Member, ParticipantLabels, Run, Snapshot, median};
 use crate::output::Number;
 
@@ -47,6 +47,9 @@ struct Line {
     marks: Vec<Mark>,
     round: Option<i64>,
     values: Vec<Option<Number>>,
+    /// A rank's seconds a step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phases: Option<Phases>,
 }
 
 impl Mark {
@@ -122,7 +125,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
         ]);
         let values = metrics.iter().map(|at| member.latest.get(at).map(|&(_, own)| Number(own)));
         let (label, round) = (labels.of(id), member.newest_round);
-        Line { node, label, marks, round, values: values.collect() }
+        Line { node, label, marks, round, values: values.collect(), phases: None }
     };
     let lines = run.members.iter().map(line).collect();
     (metrics.into_iter().map(name).collect(), lines)
@@ -150,7 +153,8 @@ fn marks<const N: usize>(all: [(Mark, bool); N]) -> Vec<Mark> {
 fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<Line> {
     let death = evidence.first_failure().filter(|death| !death.was_restarted && job.world() > 1);
     let first = death.map(|death| death.ranks[0].number());
-    let line = |(node, rank): (Node, &Rank)| Line {
+    let line = |(at, (node, rank)): (usize, (Node, &Rank))| Line {
+        phases: evidence.pace.as_ref().and_then(|pace| pace.by_rank.get(at).copied()),
         marks: marks([
             (Mark::Hung, node.state == Some("hung")),
             (Mark::WentFirst, first == Some(rank.number())),
@@ -162,7 +166,7 @@ fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<Line> {
         label: rank.number().to_string(),
         values: recent_step(rank).map_or([None; 3], |own| own.map(Number).map(Some)).to_vec(),
     };
-    nodes::ranks(run).into_iter().zip(&job.ranks).map(line).collect()
+    nodes::ranks(run).into_iter().zip(&job.ranks).enumerate().map(line).collect()
 }
 
 /// The [`RANK_COLUMNS`] of a mean step in the later half of its rows, which is past the warm-up.

@@ -54,3 +54,21 @@ impl Headline {
         Self { sentence, is_trouble, details: details.map(|lines| lines.join("\n")).collect() }
     }
 }
+
+impl Account {
+    /// The summary, and the paragraphs that are about no finding.
+    pub fn notes(&self, job: Option<&Judged>) -> Vec<String> {
+        let Some(judged) = job else {
+            let has_timing = self.wait_seconds.is_some();
+            let summary = has_timing.then(|| wording::summary(self));
+            return summary
+                .into_iter()
+                .chain(wording::remarks(self))
+                .map(|own| own.join(" "))
+                .filter(|own| !own.is_empty())
+                .collect();
+        };
+        let rest = job_wording::paragraphs(self).into_iter().skip(self.findings.len()).flatten();
+        [job_wording::summary(judged, self)].into_iter().chain(rest).collect()
+    }
+}

@@ -5,31 +5,17 @@ import json
 import math
 import re
 import shutil
-from urllib.parse import urlencode
 
 import pytest
 from chart_reader import NOTE_TEXTS, Chart
-from harness import ROOT, eventually, wait_until_up
+from harness import ROOT, eventually
 from page_lab import PHONE, api, expect, in_browser
+from page_visits import tooltip, visit, write
 
 pytestmark = in_browser
 
 STEPS = 20_000
 SPIKE, NAN = 12_345, 7_001
-
-
-def write(lab, run, text, name="metrics.csv"):
-    (path := lab.folder / "runs" / run / name).parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-def visit(lab, page, **view):
-    url = lab.swarmscope("--no-collector.gpu", "--runs.dir", lab.folder / "runs")
-    wait_until_up(url, "runs_dir")
-    page.add_init_script(NOTE_TEXTS)
-    page.goto(f"{url}/#{urlencode(view, doseq=True)}")
-    return url
 
 
 def write_long_run(lab):
@@ -38,11 +24,6 @@ def write_long_run(lab):
         return f"{step},{loss},{step % 32},{step / STEPS if step % 80 == 0 else ''}\n"
 
     write(lab, "long", "step,loss,lr,val_acc\n" + "".join(map(row, range(STEPS))))
-
-
-def tooltip(page):
-    rows = page.locator("#tooltip:visible tr").all()
-    return [row.locator("td").all_inner_texts() for row in rows[1:]]
 
 
 def test_a_spike_a_nan_and_a_cycle_show_from_the_whole_run_down_to_single_steps(lab, page):

@@ -91,7 +91,7 @@ def test_a_phone_opens_on_the_straggler_and_the_diverged_among_300(lab, page):
     url = sweep(lab, 12, "--flower.log", log, others=1)
     (run,) = (one["run"] for one in api(url, "runs") if one["source"] == "flower")
     page.goto(f"{url}/#{urlencode({'run': run})}")
-    expect(page.locator("#who summary")).to_contain_text("node-217 finished 25.0 s behind")
+    expect(page.locator("#who .verdict")).to_contain_text("node-217 finished 25.0 s behind")
     for node, mark in (("node-217", "straggler"), ("node-143", "diverged")):
         expect(page.locator("#who tr", has_text=node).get_by_text(mark)).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -111,6 +111,12 @@ def test_names_stay_text(lab, page):
     file = lab.folder / f"{name}.jsonl"
     file.write_text(json.dumps({"round": 1, "client": name, name: 0.5}) + "\n")
     page.goto(lab.swarmscope("--rounds.file", file))
-    for place in ("#runs .name", "#runs select", "#who h2", "#who thead", "#who .member"):
+    for place in (
+        "#runs .name",
+        "#runs select[name=rank]",
+        "#who h2",
+        "#who thead",
+        "#who .member",
+    ):
         expect(page.locator(place)).to_contain_text(name)
     assert page.locator("main img").count() == 0

@@ -94,3 +94,37 @@ def test_silence_and_a_refused_login_differ_and_give_the_age(lab: Lab, page: Pag
     page.goto(f"http://alice:secret@127.0.0.1:{port}/")
     expect(page.locator("#sources")).to_contain_text("✓ up")
     expect(problems).not_to_contain_text("These figures")
+
+
+def test_a_notice_gives_each_gpus_own_figure_and_action(lab: Lab, page: Page) -> None:
+    damage = "[gpu 1]\ntemp = 88\n[gpu 2]\ntemp = 99\n"
+    damage += "[gpu 3]\nrecovery_action = 1\n[gpu 4]\nrecovery_action = 2\n"
+    page.goto(lab.swarmscope("--no-collector.host", env=lab.gpus(damage)))
+    for words in ("GPU 1: 88 °C.*GPU 2: 99 °C", "GPU 3: reset the GPU.*GPU 4: reboot the node"):
+        expect(page.locator("#problems")).to_contain_text(re.compile(words))
+
+
+def test_a_tile_names_its_pod_or_process_and_how_long_it_has_been_idle(
+    lab: Lab, page: Page
+) -> None:
+    flags = node_with_a_job(node := lab.folder / "node")
+    pod = "kubepods/pod0a-1b/container"
+    for name, text in {
+        "proc/50/status": "Name:\tipykernel\nUid:\t1000\t1000\n",
+        "proc/50/cgroup": "0::/user.slice/session-1.scope\n",
+        "proc/60/cgroup": f"0::/{pod}\n",
+        f"sys/fs/cgroup/{pod}/cgroup.procs": "60\n",
+        "var/log/pods/vision_trainer-0_0a-1b/0.log": "",
+    }.items():
+        (node / name).parent.mkdir(parents=True, exist_ok=True)
+        (node / name).write_text(text)
+    gpus = lab.gpus("[gpu 1]\nprocs = 50:2048\nutil = 0\n[gpu 2]\nprocs = 60:1024\n")
+    page.goto(lab.swarmscope(*flags, env=gpus))
+    tiles = page.locator(".tile")
+    expect(tiles.nth(1)).to_contain_text("ipykernel (pid 50) · alice")
+    expect(tiles.nth(1)).to_contain_text(re.compile(r"Held, but idle for at least \d+ s"))
+    expect(tiles.nth(2)).to_contain_text("pod vision/trainer-0")
+    expect(tiles.nth(2)).not_to_contain_text("idle")
+    with Path(gpus["FAKE_NVML_STATE"]).open("a") as state:
+        state.write("[gpu 2]\nutil = 0\n")
+    expect(tiles.nth(2)).to_contain_text(re.compile(r"Held, but idle for \d+ s"))

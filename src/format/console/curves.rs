@@ -290,6 +290,7 @@ impl Training<'_> {
                     .for_each(|(round, value)| run.metrics[metric].value.derive(round, value));
             }
         }
+        run.says_rounds = axis == Axis::Round;
         run.status.planned_rounds = self.planned_rounds(axis, &marks);
     }
 

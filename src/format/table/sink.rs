@@ -220,6 +220,7 @@ impl Output for Sink {
             });
         }
         draft.run.status.planned_rounds = planned_rounds.or(draft.run.status.planned_rounds);
+        draft.run.says_rounds = row.axis.key.contains("round");
         row.time().inspect(|&time| draft.set_time(round, time));
         if participant.is_empty() {
             is_doubtful |= draft.set(round, &values);

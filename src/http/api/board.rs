@@ -9,6 +9,7 @@ use super::reply::{Answer, Refusal, as_json};
 use super::{Api, Query};
 use crate::views::board::{self, Column, Memo, Request};
 use crate::views::listing::Part;
+use crate::why::Account;
 
 const USUAL_ROWS: usize = 50;
 const MOST_ROWS: usize = 1_000;
@@ -21,20 +22,22 @@ pub(super) fn table(api: &Api, query: &Query) -> Answer {
     let sort = query.get("sort").unwrap_or("best");
     let (name, is_reversed) = sort.strip_prefix('-').map_or((sort, false), |name| (name, true));
     let unknown = || (StatusCode::BAD_REQUEST, format!("`sort` must be {}", Column::NAMES));
+    let all = api.runs.snapshot();
     let request = Request {
         part: part(query)?,
         metric: query.get("metric").map(str::to_owned),
         sort: Column::named(name).ok_or_else(unknown)?,
         is_reversed,
         only: query.all("run").to_vec(),
+        group_by: query.all("group"),
+        judge: &|run| Account::of_run(run, &all).verdict,
     };
-    let all = api.runs.snapshot();
     as_json(board::board(&all.runs, &request, &mut MEMO.lock()))
 }
 
 pub(super) fn picked(api: &Api, query: &Query) -> Answer {
     let all = api.runs.snapshot();
-    as_json(board::picked(&all.runs, query.all("run"), &mut MEMO.lock()))
+    as_json(board::picked(&all.runs, query.all("run"), query.all("group"), &mut MEMO.lock()))
 }
 
 pub(super) fn part(query: &Query) -> Result<Part, Refusal> {

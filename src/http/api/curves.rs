@@ -1,10 +1,12 @@
 //! The points that charts draw.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use axum::http::StatusCode;
 
-use super::{Answer, Api, Query, Refusal, as_json, find, required};
+use super::{Answer, Api, Query, Refusal, as_json, find, required, switch};
+use crate::views::board::key_of;
 use crate::views::curves::{self, Axis, Request, USUAL_BUCKETS, Window};
 
 const MOST_RUNS: usize = 256;
@@ -19,22 +21,43 @@ pub fn curve(api: &Api, query: &Query) -> Answer {
 }
 
 pub fn curves(api: &Api, query: &Query) -> Answer {
-    let (_, metric) = (required(query, "run")?, required(query, "metric")?);
-    let ids = query.all("run");
-    if ids.len() > MOST_RUNS {
+    required(query, "run")?;
+    let (ids, all) = (query.all("run"), api.runs.snapshot());
+    let request = request(query, ids.len(), ids.len())?;
+    let runs = ids.iter().map(|id| find(&all, id)).collect::<Result<Vec<_>, _>>()?;
+    as_json(Vec::from_iter(runs.iter().map(|run| curves::line(run, &request))))
+}
+
+pub fn bands(api: &Api, query: &Query) -> Answer {
+    required(query, "keys")?;
+    let (groups, all) = (query.all("keys"), api.runs.snapshot());
+    let request =
+        request(query, groups.iter().flat_map(|keys| keys.split('.')).count(), groups.len())?;
+    let by_key: HashMap<_, _> = all.runs.iter().map(|run| (key_of(run), &**run)).collect();
+    let band = |keys: &String| {
+        let runs: Option<Vec<_>> = keys.split('.').map(|key| by_key.get(key).copied()).collect();
+        let unknown =
+            || (StatusCode::NOT_FOUND, "no run has such a key; /api/v1/picked gives them".into());
+        Ok(curves::band(&runs.ok_or_else(unknown)?, &request))
+    };
+    as_json(groups.iter().map(band).collect::<Result<Vec<_>, Refusal>>()?)
+}
+
+/// `runs` are to be read, and give this many `lines`.
+fn request(query: &Query, runs: usize, lines: usize) -> Result<Request<'_>, Refusal> {
+    let metric = required(query, "metric")?;
+    if runs > MOST_RUNS {
         return Err(wrong(format!("ask for at most {MOST_RUNS} runs at once")));
     }
-    let most = MOST_BUCKETS.min(MOST_BUCKETS_IN_ALL / ids.len());
+    let most = MOST_BUCKETS.min(MOST_BUCKETS_IN_ALL / lines);
     let buckets = number(query, "buckets", 1.0..=most as f64)?;
-    let request = Request {
+    Ok(Request {
         metric,
         window: window(query)?,
         buckets: buckets.map_or(USUAL_BUCKETS, |count| count as usize),
         smoothing: number(query, "smoothing", 0.0..=1.0)?,
-    };
-    let all = api.runs.snapshot();
-    let runs = ids.iter().map(|id| find(&all, id)).collect::<Result<Vec<_>, _>>()?;
-    as_json(Vec::from_iter(runs.iter().map(|run| curves::line(run, &request))))
+        is_highest: switch(query, "highest")?,
+    })
 }
 
 pub fn window(query: &Query) -> Result<Window, Refusal> {

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::curves::window;
 use super::reply::{JSON, Refusal, streamed};
-use super::{Api, Query, find, off_thread, parse_query, refuse};
+use super::{Api, Query, find, off_thread, parse_query, refuse, switch};
 use crate::http::download;
 use crate::model::runs::{Run, Snapshot};
 use crate::output::Format;
@@ -30,16 +30,11 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
                 _ => return Err((StatusCode::BAD_REQUEST, "format must be json or csv".into())),
             };
         let (window, ids) = (window(&query)?, query.all("run").to_vec());
-        let takes_partial = match query.get("partial") {
-            None | Some("false") => false,
-            Some("true") => true,
-            Some(_) => {
-                return Err((StatusCode::BAD_REQUEST, "partial must be true or false".into()));
-            }
-        };
+        let (takes_partial, is_described) =
+            (switch(&query, "partial")?, switch(&query, "describe")?);
         let turn = download::Turn::take().await;
         let runs = off_thread(move || choose(api.runs.snapshot(), &ids)).await?;
-        let wanted = part(&query, window);
+        let wanted = part(&query, window, is_described);
         let ending = match runs.iter().find_map(|run| wanted.why_incomplete(run)) {
             None => ending.to_owned(),
             Some(_) if takes_partial => format!("partial.{ending}"),
@@ -54,15 +49,15 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         let disposition = [(CONTENT_DISPOSITION, disposition(&titles, &ending))];
         let body = turn.stream(move |out| {
             let runs = Vec::from_iter(runs.iter().map(|run| &**run));
-            rounds::write(out, &runs, &part(&query, window), format, None)
+            rounds::write(out, &runs, &part(&query, window, is_described), format, None)
         });
         Ok((disposition, streamed(content_type, body)).into_response())
     };
     answer.await.unwrap_or_else(refuse)
 }
 
-fn part(query: &Query, window: Window) -> Part<'_> {
-    Part { metrics: query.all("metric").iter().map(String::as_str).collect(), window }
+fn part(query: &Query, window: Window, is_described: bool) -> Part<'_> {
+    Part { metrics: query.all("metric").iter().map(String::as_str).collect(), window, is_described }
 }
 
 /// Each once, or all of them if none is named.

@@ -48,6 +48,7 @@ impl Api {
             .route("/workers", in_turn(why::workers))
             .route("/curve", in_turn(curves::curve))
             .route("/curves", in_turn(curves::curves))
+            .route("/bands", in_turn(curves::bands))
             .route("/rounds", get(downloads::rounds))
             .route("/printout", get(printout::printout))
             .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
@@ -113,6 +114,11 @@ fn parse_query(uri: &Uri) -> Query {
 
 fn required<'a>(query: &'a Query, name: &str) -> Result<&'a str, Refusal> {
     query.get(name).ok_or_else(|| (StatusCode::BAD_REQUEST, format!("give the parameter `{name}`")))
+}
+
+fn switch(query: &Query, name: &str) -> Result<bool, Refusal> {
+    let wrong = |_| (StatusCode::BAD_REQUEST, format!("{name} must be true or false"));
+    query.get(name).map_or(Ok(false), |text| text.parse().map_err(wrong))
 }
 
 fn find(all: &Snapshot, id: &str) -> Result<Arc<Run>, Refusal> {

@@ -6,6 +6,7 @@ use super::board::part;
 use super::reply::{Answer, as_json};
 use super::{Api, Query, find, required};
 use crate::model::finding::{Finding, Verdict};
+use crate::model::ranks::Uses;
 use crate::views::board::Labels;
 use crate::views::runs::{RunSummary, summary};
 use crate::views::who::{self, Who};
@@ -18,6 +19,11 @@ struct Reply<'a> {
     verdict: Verdict,
     findings: &'a [Finding],
     finding: Option<Headline>,
+    /// What `why` says besides the findings.
+    notes: Vec<String>,
+    time: Option<Uses>,
+    goodput: Option<f64>,
+    attempts: Option<u64>,
     #[serde(flatten)]
     who: Who<'a>,
 }
@@ -32,6 +38,10 @@ pub(super) fn why(api: &Api, query: &Query) -> Answer {
         verdict: account.verdict,
         findings: &account.findings,
         finding: Headline::of(&account, run.ranks.as_deref()),
+        notes: account.notes(run.ranks.as_deref()),
+        time: account.time,
+        goodput: account.goodput,
+        attempts: account.time_use.as_ref().map(|own| own.attempts),
         who: who::of_run(&run, &all, &part(query)?),
     })
 }

@@ -2,6 +2,8 @@
 
 /** @typedef {number | string} Value A number, or the API's word for one that is not finite. */
 
+const CONTEXT_CHARACTERS = 8;
+
 /**
  * Rounds only what follows the decimal point, and takes an exponent where digits would run long.
  * @type {(value: Value, digits?: number) => string}
@@ -37,4 +39,32 @@ export function formatDuration(seconds) {
   if (seconds < 3599.5) return pair(Math.round(seconds), 60, "min", "s");
   if (seconds < 86370) return pair(Math.round(seconds / 60), 60, "h", "min");
   return pair(Math.round(seconds / 3600), 24, "d", "h");
+}
+
+/** @param {string} word */
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** @type {(mean: Value | null, deviation: Value | null | undefined) => string | null} The mean has digits to match the deviation's two. */
+export function formatSpread(mean, deviation) {
+  if (typeof mean !== "number" || typeof deviation !== "number") return mean === null ? null : formatNumber(mean);
+  const digits = Math.floor(Math.log10(Math.abs(mean))) - Math.floor(Math.log10(deviation)) + 3;
+  return `${formatNumber(mean, Math.min(Math.max(digits || 5, 3), 7))} ± ${formatNumber(deviation, 3)}`;
+}
+
+/**
+ * Shortens long names by the start and the end that they all share, so that what differs stays in view.
+ * @type {(names: string[], most: number) => string[]}
+ */
+export function tellApart(names, most) {
+  const long = [...new Set(names.filter((name) => name.length > most))].map((name) => [...name]);
+  /** @type {(at: (place: number) => number) => number} */
+  const shared = (at) => Math.max(0, long[0].findIndex((_, place) => long.some((own) => own.at(at(place)) !== long[0].at(at(place)))));
+  if (long.length < 2) return names;
+  // A few shared characters stay, so that a word or a number is not cut in two.
+  const [start, end] = [shared((place) => place), shared((place) => -1 - place)].map((count) => Math.max(0, count - CONTEXT_CHARACTERS));
+  return names.map((name) => {
+    const own = [...name];
+    const isCut = name.length > most && start + end < own.length;
+    return isCut ? `${start ? "…" : ""}${own.slice(start, own.length - end).join("")}${end ? "…" : ""}` : name;
+  });
 }

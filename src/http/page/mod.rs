@@ -19,6 +19,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "api.js",
     "app.js",
+    "colours.js",
     "dom.js",
     "format.js",
     "icon.svg",
@@ -33,24 +34,34 @@ const FILES: &[(&str, &str)] = files![
     "charts/cursor.js",
     "charts/curves.js",
     "charts/download.js",
+    "charts/figure.js",
     "charts/gestures.js",
     "charts/groups.js",
+    "charts/head.js",
     "charts/index.js",
+    "charts/notes.js",
     "charts/paint.js",
     "charts/plot.js",
+    "charts/range.js",
+    "charts/save.js",
     "charts/scene.js",
+    "charts/series.js",
     "charts/settings.js",
     "charts/style.css",
     "charts/toolbar.js",
+    "charts/tooltip.js",
+    "charts/trace.js",
     // Hardware
     "hardware/faults.js",
     "hardware/index.js",
     "hardware/style.css",
     // The table of runs
+    "runs/groups.js",
     "runs/index.js",
     "runs/listing.js",
     "runs/pick.js",
     "runs/table.js",
+    "runs/troubles.js",
     "runs/style.css",
     // Messages and sources
     "sources/index.js",
@@ -62,6 +73,8 @@ const FILES: &[(&str, &str)] = files![
     // Who and why
     "who/index.js",
     "who/tables.js",
+    "who/time.js",
+    "who/verdict.js",
     "who/style.css",
 ];
 

@@ -3,7 +3,8 @@ import { find, html, show } from "./dom.js";
 import { formatDuration } from "./format.js";
 
 /** @typedef {"critical" | "warning" | "info"} Severity */
-/** @typedef {{key: string, severity: Severity, title: string, text?: string, remedy?: string, link?: string}} Notice */
+/** @typedef {{key: string, severity: Severity, title: string, text?: string, remedy?: string,
+ *   action?: {text: string, act: () => void}}} Notice */
 
 const LOOKS = {
   critical: { tone: "bad", sign: "✖", word: "Critical" },
@@ -13,8 +14,8 @@ const LOOKS = {
 /** More would push the runs off a phone's screen. */
 const MOST_OPEN = 2;
 
-/** @type {Record<"connection" | "hardware" | "sources", Notice[]>} */
-const posted = { connection: [], hardware: [], sources: [] };
+/** @type {Record<"connection" | "runs" | "picks" | "hardware" | "sources", Notice[]>} */
+const posted = { connection: [], runs: [], picks: [], hardware: [], sources: [] };
 
 /** @param {Severity} severity */
 export const toneOf = (severity) => LOOKS[severity].tone;
@@ -35,7 +36,7 @@ export const formatAge = (seconds) => formatDuration(seconds < 60 ? Math.max(1, 
 export const ago = (time) => `${formatAge(Date.now() / 1000 - time)} ago`;
 
 /** @param {Notice} notice */
-const line = ({ key, severity, title, text, remedy, link }) =>
+const line = ({ key, severity, title, text, remedy, action }) =>
   html(
     "div",
     { class: `problem ${toneOf(severity)}`, "data-key": key },
@@ -43,7 +44,7 @@ const line = ({ key, severity, title, text, remedy, link }) =>
     " ",
     html("span", { class: "cause" }, ...withCode(text ?? "")),
     remedy !== undefined && html("span", { class: "remedy" }, " ", ...withCode(remedy)),
-    link !== undefined && html("button", { type: "button", "data-section": link }, "Details"),
+    action && html("button", { type: "button", value: key }, action.text),
   );
 
 /** Replaces one part's notices. @type {(part: keyof typeof posted, notices: Notice[]) => void} */
@@ -56,8 +57,9 @@ export function post(part, notices) {
   show(find("#problems"), ...all.map(line), rest[0] && html("details", {}, summary(rest[0]), ...rest.map(line)));
 }
 
-// Not a link, because the address holds the view.
+/** @param {string} section Its selector. This is not a link, because the address holds the view. */
+export const details = (section) => ({ text: "Details", act: () => find(section).scrollIntoView() });
+
 find("#problems").addEventListener("click", ({ target }) => {
-  const section = target instanceof HTMLElement && target.dataset.section;
-  if (section) find(section).scrollIntoView();
+  if (target instanceof HTMLButtonElement) Object.values(posted).flat().find(({ key }) => key === target.value)?.action?.act();
 });

@@ -1,74 +1,98 @@
-// The picked runs and their colours. The table of runs publishes them, and the charts follow.
+// The picked runs, their groups and their colours. The table of runs publishes them, and the charts follow.
+import { DISTINCT_COLOURS, colourIn } from "./colours.js";
 import * as view from "./view.js";
 
 /**
  * @typedef {object} PickedRun
  * @property {string} run Its id.
+ * @property {string} key A short stand-in for the id.
  * @property {string} title What people call it.
  * @property {string[]} metrics
  * @property {string | number} revision Changes when the run's data do.
+ * @property {"step" | "round"} unit
+ * @property {boolean} has_ranks
+ * @property {boolean} diverged
+ * @property {string} [group] Its group's name, if runs are grouped.
  * @property {string} [incomplete] Why it lacks values that its source has.
+ * @typedef {{key: string, title: string, isGroup: boolean, runs: PickedRun[]}} Entry
+ *   What has one colour and one place in the legend: a group, or else a run.
  */
-
-/** Hues in degrees, ordered so that the first few differ most, also for colour-blind eyes. */
-const HUES = [255, 50, 160, 330, 205, 95, 295, 15, 130, 230];
-const SHADES = 5;
 
 /** @type {PickedRun[]} */
 let runs = [];
+/** @type {Entry[]} */
+let entries = [];
 /** @type {(() => void)[]} */
 const listeners = [];
-/** @type {Map<string, number>} The colour of every run that has been picked. */
+/** @type {Map<string, number>} The colour of every entry that has been picked. */
 const slots = new Map();
+/** The runs and colours that this page last put into the URL. Any others came from a link, or from Back. */
+let written = "";
 
 export const pickedRuns = () => runs;
+export const pickedEntries = () => entries;
+export const pickedUnit = () => (runs.length > 0 && runs.every(({ unit }) => unit === "round") ? "round" : "step");
 
 /** @param {() => void} listener */
 export const onPicked = (listener) => void listeners.push(listener);
 
+/** @param {string} key Of an entry that has been published. */
+export const colourOf = (key) => colourIn(slots.get(key) ?? 0);
+
+/** @param {PickedRun} run */
+const entryKeyOf = ({ group, run }) => group ?? run;
+
 /** @param {PickedRun[]} picked */
 export function publishPicked(picked) {
-  assignSlots(picked.map(({ run }) => run));
-  runs = picked;
+  const staying = new Set(entries.map(({ key }) => key));
+  /** @type {Map<string, Entry>} */
+  const byKey = new Map();
+  for (const run of picked) {
+    const key = entryKeyOf(run);
+    const entry = byKey.get(key) ?? { key, title: run.group ?? run.title, isGroup: run.group !== undefined, runs: [] };
+    byKey.set(key, entry);
+    entry.runs.push(run);
+  }
+  [runs, entries] = [picked, [...byKey.values()]];
+  if (!hasOwnColours()) readSlots();
+  assignSlots(staying);
+  writeSlots();
   for (const listener of listeners) listener();
 }
 
-/**
- * A CSS colour that reads on light and dark. Publish the run first.
- * @param {string} run
- */
-export function colourOf(run) {
-  const slot = slots.get(run) ?? 0;
-  const shade = Math.floor(slot / HUES.length) % SHADES;
-  const lightness = [0.63, 0.76, 0.53, 0.7, 0.58][shade];
-  const chroma = [0.17, 0.13, 0.13, 0.07, 0.07][shade];
-  return `oklch(${lightness} ${chroma} ${HUES[slot % HUES.length] + 8 * shade})`;
-}
-
-/**
- * A picked run keeps its colour, and one that is picked again gets it back if it is free.
- * @param {string[]} picked
- */
-function assignSlots(picked) {
-  const staying = new Set(runs.map(({ run }) => run));
-  const taken = new Set();
-  const inOrder = [...picked.filter((run) => staying.has(run)), ...picked.filter((run) => !staying.has(run))];
-  const homeless = inOrder.filter((run) => !slots.has(run) || taken.size === taken.add(slots.get(run)).size);
-  let free = 0;
-  for (const run of homeless) {
-    while (taken.has(free)) free++;
-    slots.set(run, free++);
-  }
-  const named = view.getAll("run");
-  // A run that the URL names may not have been read yet.
-  if (named.some((run) => !slots.has(run))) return;
-  const colours = named.map((run) => slots.get(run)).join(".");
-  if (colours !== (view.get("colours") ?? "")) view.set({ colours });
-}
+export const hasOwnColours = () => (view.get("colours") ?? "") === written;
 
 function readSlots() {
-  const colours = view.get("colours")?.split(".") ?? [];
-  view.getAll("run").forEach((run, at) => /^\d+$/.test(colours[at]) && slots.set(run, Number(colours[at])));
+  const [named, colours] = [view.getAll("run"), view.get("colours")?.split(".") ?? []];
+  slots.clear();
+  for (const run of runs) {
+    const slot = colours[named.indexOf(run.run)];
+    if (/^\d{1,4}$/.test(slot)) slots.set(entryKeyOf(run), Number(slot));
+  }
 }
 
-readSlots();
+/**
+ * An entry keeps its colour, and one that is picked again gets it back if it is free. But while few are
+ * picked, they all have the distinct colours.
+ * @param {Set<string>} staying
+ */
+function assignSlots(staying) {
+  const keys = entries.map(({ key }) => key).sort((a, b) => Number(staying.has(b)) - Number(staying.has(a)));
+  const limit = keys.length <= DISTINCT_COLOURS ? DISTINCT_COLOURS : Infinity;
+  const taken = new Set();
+  const homeless = keys.filter((key) => (slots.get(key) ?? Infinity) >= limit || taken.size === taken.add(slots.get(key)).size);
+  let free = 0;
+  for (const key of homeless) {
+    while (taken.has(free)) free++;
+    slots.set(key, free++);
+  }
+}
+
+function writeSlots() {
+  const keys = new Map(runs.map((run) => [run.run, entryKeyOf(run)]));
+  const named = view.getAll("run").filter(Boolean);
+  // A run that a link names may not have been read yet, and is to get the link's colour when it has.
+  if (!hasOwnColours() && named.some((run) => !keys.has(run))) return;
+  written = named.map((run) => slots.get(keys.get(run) ?? "") ?? "").join(".");
+  if (!hasOwnColours()) view.set({ colours: written });
+}

@@ -6,11 +6,16 @@
 // Safari refuses more than 100 changes of the URL in 10 s, which a slider would make.
 const WRITE_MILLISECONDS = 150;
 
-let settings = new URLSearchParams(location.hash.slice(1));
+let settings = new URLSearchParams();
 /** @type {{keys: string[], listener: () => void}[]} */
 const subscribers = [];
 let isResting = false;
 let isUnwritten = false;
+/**
+ * Whether the page chooses the runs. It writes them into the URL, so that a link keeps showing them.
+ * This flag is in the tab's history instead, which a reload keeps and a link does not.
+ */
+export let followsSuggestions = true;
 
 /** @param {string} key */
 export const get = (key) => settings.get(key);
@@ -26,6 +31,18 @@ export function set(changes) {
     for (const value of Array.isArray(setting) ? setting : setting ? [setting] : []) next.append(key, value);
   }
   adopt(next);
+  writeSoon();
+}
+
+/**
+ * The same, as a step that the browser's Back undoes. One that names runs ends the page's own choice.
+ * @param {Record<string, Setting>} changes
+ */
+export function go(changes) {
+  write();
+  history.pushState(history.state, "");
+  followsSuggestions &&= !("run" in changes);
+  set(changes);
   write();
 }
 
@@ -44,15 +61,25 @@ function adopt(next) {
   for (const { keys, listener } of subscribers) if (keys.some(differs)) listener();
 }
 
-function write() {
+const write = () =>
+  history.replaceState({ followsSuggestions }, "", settings.size ? `#${settings}` : location.pathname + location.search);
+
+function writeSoon() {
   isUnwritten = isResting;
   if (isResting) return;
-  history.replaceState(null, "", settings.size ? `#${settings}` : location.pathname + location.search);
+  write();
   isResting = true;
   setTimeout(() => {
     isResting = false;
-    if (isUnwritten) write();
+    if (isUnwritten) writeSoon();
   }, WRITE_MILLISECONDS);
 }
 
-addEventListener("hashchange", () => adopt(new URLSearchParams(location.hash.slice(1))));
+function read() {
+  const next = new URLSearchParams(location.hash.slice(1));
+  followsSuggestions = history.state?.followsSuggestions ?? !next.has("run");
+  adopt(next);
+}
+
+read();
+addEventListener("popstate", read);

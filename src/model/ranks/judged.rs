@@ -4,8 +4,8 @@ use super::causes::{self, Case, Kind};
 use super::evidence::Evidence;
 use super::remarks::Remark;
 use super::stall::GOOD_REASON_MARGIN;
-use super::timeline::Timeline;
-use super::{Ending, Job, Life, Phase, Phases, Rank, Work};
+use super::timeline::{CurvePoint, Timeline};
+use super::{Ending, Job, Life, Phase, Rank, Work};
 use crate::model::finding::{Finding, Verdict};
 
 /// A job is not called healthy if this share of a step, and this long, is not the model's.
@@ -22,7 +22,7 @@ pub struct Judged {
     /// Of each finding.
     pub kinds: Vec<Kind>,
     /// For each span of steps: the number of its last, its median phases and its seconds a step.
-    pub curve: Vec<(u64, Phases, f64)>,
+    pub curve: Vec<CurvePoint>,
     /// The least seconds without progress that can be a hang.
     pub hang_after: f64,
 }

@@ -111,11 +111,15 @@ impl Phases {
 
     /// The seven public phases.
     pub fn public(self) -> impl Iterator<Item = (&'static str, f64)> {
-        Phase::ALL.into_iter().filter_map(move |phase| match phase {
-            Phase::Evaluation => None,
-            Phase::Other => Some((phase.label(), self[phase] + self[Phase::Evaluation])),
-            _ => Some((phase.label(), self[phase])),
-        })
+        let (all, phases) = (self.with_evaluation_in_other(), Phase::ALL.into_iter());
+        phases
+            .filter(|&phase| phase != Phase::Evaluation)
+            .map(move |phase| (phase.label(), all[phase]))
+    }
+
+    pub fn with_evaluation_in_other(mut self) -> Self {
+        self.0[Phase::Other as usize] += std::mem::take(&mut self.0[Phase::Evaluation as usize]);
+        self
     }
 }
 

@@ -33,6 +33,7 @@ pub use measures::{Phase, Phases, Reading, Row, Work};
 pub use rank::{Identity, Rank};
 pub use status::{Ending, HotLine, Place, Stage, Status};
 pub use time_use::{SaveInterval, TimeUse, Uses};
+pub use timeline::CurvePoint;
 pub use words::listed;
 
 /// The metric of a job's run that holds the length of its steps.

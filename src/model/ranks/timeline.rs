@@ -129,18 +129,34 @@ impl Timeline {
         self.spent(0, spans).total()
     }
 
-    /// For each span, the number of its last step, its median phases and its length, all for one step.
-    pub fn curve(&self) -> Vec<(u64, Phases, f64)> {
+    pub fn curve(&self) -> Vec<CurvePoint> {
         let point = |span: usize| {
             let steps = self.steps(span..span + 1);
-            (
-                self.edges[span + 1] - 1,
-                self.medians[span].per(steps),
-                self.seconds(span..span + 1) / steps as f64,
-            )
+            let each = self
+                .ranks()
+                .map(|rank| self.spent(rank, span..span + 1).with_evaluation_in_other());
+            let highest =
+                each.reduce(|a, b| Phases(std::array::from_fn(|at| a.0[at].max(b.0[at]))));
+            CurvePoint {
+                step: self.edges[span + 1] - 1,
+                median: self.medians[span].per(steps),
+                highest: highest.unwrap_or_default().per(steps),
+                seconds: self.seconds(span..span + 1) / steps as f64,
+            }
         };
         self.all().map(point).collect()
     }
+}
+
+/// One span of a job's steps. Its times are for one step.
+#[derive(Clone, Copy)]
+pub struct CurvePoint {
+    /// The span's last.
+    pub step: u64,
+    /// Of each phase over the ranks.
+    pub median: Phases,
+    pub highest: Phases,
+    pub seconds: f64,
 }
 
 /// The value at this place, were they sorted.

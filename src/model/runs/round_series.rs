@@ -76,17 +76,19 @@ pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
     let clients = run.client_counts.iter().map(move |(&(phase, outcome), curve)| {
         shown(&f::ROUND_CLIENTS, vec![phase, outcome], curve, &[])
     });
-    let spreads = run.metrics.iter().flat_map(move |(name, metric)| {
-        [
-            (&f::ROUND_MIN, &metric.min),
-            (&f::ROUND_MAX, &metric.max),
-            (&f::ROUND_MEAN, &metric.mean),
-            (&f::ROUND_WEIGHTED_MEAN, &metric.weighted_mean),
-        ]
-        .into_iter()
-        .filter(|(_, curve)| curve.last().is_some())
-        .map(move |(family, curve)| shown(family, vec![name], curve, &[]))
-    });
+    // Each rank has series of its own, so a job's highest values are only for the page.
+    let spreads =
+        run.metrics.iter().filter(|_| run.ranks.is_none()).flat_map(move |(name, metric)| {
+            [
+                (&f::ROUND_MIN, &metric.min),
+                (&f::ROUND_MAX, &metric.max),
+                (&f::ROUND_MEAN, &metric.mean),
+                (&f::ROUND_WEIGHTED_MEAN, &metric.weighted_mean),
+            ]
+            .into_iter()
+            .filter(|(_, curve)| curve.last().is_some())
+            .map(move |(family, curve)| shown(family, vec![name], curve, &[]))
+        });
     let bytes = run
         .round_bytes
         .iter()

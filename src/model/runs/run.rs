@@ -72,6 +72,8 @@ pub struct Run {
     pub has_own_aggregates: bool,
     /// Set for a run from a table, whose columns may mean anything. Other formats may be Trainer's.
     pub is_table: bool,
+    /// Set where a log calls what it counts rounds, as a federated run's does.
+    pub says_rounds: bool,
     /// Set for a run that is read from files, and so has a [`Self::balance`] worth telling.
     pub is_log: bool,
     /// What a further value for a metric's newest round does.
@@ -137,6 +139,7 @@ impl Run {
             has_own_aggregates: false,
             is_table: false,
             is_log: false,
+            says_rounds: false,
             repeats: Repeats::default(),
             outside_curves: Balance::default(),
             joined_balance: None,
@@ -182,6 +185,11 @@ impl Run {
     pub fn own_id(&self) -> &str {
         let rest = self.id.strip_prefix(self.source()).and_then(|rest| rest.strip_prefix(':'));
         rest.unwrap_or(&self.id)
+    }
+
+    /// Whether people would call its rounds so, and not steps.
+    pub fn counts_rounds(&self) -> bool {
+        self.says_rounds || (!self.is_table && (self.members.len() > 0 || self.has_own_aggregates))
     }
 
     pub fn has_ended(&self) -> bool {

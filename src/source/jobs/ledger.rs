@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::holders::Holders;
-use crate::model::hardware::Gpu;
+use crate::model::hardware::{Gpu, IDLE_BELOW};
 
-/// As in the alert `JobGpuIdle`.
-const IDLE_BELOW: f64 = 0.02;
 /// Utilisation describes about a second, and cannot speak for a long time without a scrape.
 const MAX_SAMPLED: Duration = Duration::from_secs(300);
 

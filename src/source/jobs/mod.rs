@@ -30,11 +30,11 @@ use self::families as f;
 use self::gpus::{Claims, GpuBooks};
 use self::oddities::Oddities;
 use self::roll::Roll;
-use self::survey::{Survey, Surveyor};
+use self::survey::{Owner, Survey, Surveyor};
 use self::users::Users;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips, clip};
-use crate::model::hardware::{GpuJob, Hardware};
+use crate::model::hardware::{GpuJob, GpuProcess, Hardware, LoneProcess};
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
@@ -92,6 +92,24 @@ impl JobsSource {
         Ok(())
     }
 
+    fn name_lone_processes(&self, hardware: &mut Hardware) {
+        let is_alone = |process: &&GpuProcess| {
+            !matches!(self.survey.owners.get(&process.pid), Some(Owner::Job(_)))
+        };
+        for gpu in &mut hardware.gpus {
+            let named = gpu.processes.iter().flatten().filter(is_alone).map(|process| {
+                let program = self.survey.programs.get(&process.pid);
+                LoneProcess {
+                    pid: process.pid,
+                    name: program.map(|(_, name)| name.clone()),
+                    user: program.map(|&(uid, _)| self.users.name(uid)),
+                    memory_bytes: process.memory_bytes,
+                }
+            });
+            gpu.processes_outside_jobs = named.collect();
+        }
+    }
+
     fn export(&mut self, hardware: &mut Hardware) -> Samples {
         let grants = self.roll.match_grants(&self.survey.grants);
         let grant_of = |name: &str| grants.iter().find(|(job, _)| *job == name).map(|it| it.1);
@@ -101,7 +119,8 @@ impl JobsSource {
             (!usage.has_no_process || grant.is_some()).then_some((name, job, usage, uid))
         });
         let live: Vec<_> = live.collect();
-        self.users.follow(live.iter().filter_map(|&(.., uid)| uid).collect());
+        let of_programs = self.survey.programs.values().map(|&(uid, _)| uid);
+        self.users.follow(live.iter().filter_map(|&(.., uid)| uid).chain(of_programs).collect());
 
         let (mut out, mut shown) = (self.last.with_same_room(), HashMap::default());
         for (name, job, usage, uid) in live {
@@ -116,7 +135,14 @@ impl JobsSource {
             out.push_some(&f::MEMORY_LIMIT, &[&id], usage.memory_limit_bytes);
             out.push_some(&f::OOM_KILLS, &[&id], usage.oom_kills);
             if !hardware.gpus.is_empty() {
-                let job = GpuJob { job_id: id.into_owned(), scheduler, user, memory_bytes: None };
+                let pod = (!namespace.is_empty()).then(|| format!("{namespace}/{title}"));
+                let job = GpuJob {
+                    job_id: id.into_owned(),
+                    scheduler,
+                    name: pod,
+                    user,
+                    memory_bytes: None,
+                };
                 shown.insert(name.as_str(), job);
             }
         }
@@ -144,10 +170,13 @@ impl LocalSource for JobsSource {
             self.rests_until += REST;
         }
         if !self.has_seen_a_job {
+            self.users.follow(self.survey.programs.values().map(|&(uid, _)| uid).collect());
+            self.name_lone_processes(hardware);
             return Err(SourceError::Absent("no job, pod or container so far".into()));
         }
         self.roll.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
         self.last = self.export(hardware).into();
+        self.name_lone_processes(hardware);
         out.push(self.last.clone());
         Ok(())
     }

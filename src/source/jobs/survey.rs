@@ -11,7 +11,7 @@ use super::search::{FoundJobs, Search, Tree};
 use super::{files, membership};
 use crate::config::Paths;
 use crate::format::cgroup::keyed;
-use crate::metrics::Skips;
+use crate::metrics::{Skips, clip};
 
 const MAX_PROCESSES: usize = 4096;
 /// A process seldom moves to another job.
@@ -30,6 +30,8 @@ pub enum Owner {
 pub struct Survey {
     pub jobs: FoundJobs,
     pub owners: HashMap<u32, Owner>,
+    /// The user and the program of each GPU process that is in no job.
+    pub programs: HashMap<u32, (u32, String)>,
     pub grants: Vec<Grant>,
     /// Of the whole machine. Read only where there are jobs in version 1.
     pub oom_kills: Option<u64>,
@@ -40,13 +42,14 @@ pub struct Surveyor {
     paths: Paths,
     search: Search,
     memberships: HashMap<u32, (Instant, String)>,
+    programs: HashMap<u32, (u32, String)>,
     oddities: Oddities,
 }
 
 impl Surveyor {
     pub fn new(paths: Paths, skips: Skips) -> Self {
-        let (search, memberships) = Default::default();
-        Self { paths, search, memberships, oddities: Oddities::new(skips) }
+        let (search, memberships, programs) = Default::default();
+        Self { paths, search, memberships, programs, oddities: Oddities::new(skips) }
     }
 
     pub fn survey(&mut self, gpu_pids: Vec<u32>) -> Survey {
@@ -54,6 +57,14 @@ impl Surveyor {
         self.read_memberships(&gpu_pids);
         let jobs = self.search.run(&mounts(&self.paths), &mut self.oddities);
         let mut survey = Survey { jobs, ..Survey::default() };
+        let is_alone = |text: &str| membership::job_of(text, &survey.jobs).is_none();
+        let alone =
+            self.memberships.iter().filter(|(_, (_, text))| is_alone(text)).map(|(&pid, _)| pid);
+        let program = |pid| {
+            Some((pid, self.programs.remove(&pid).or_else(|| read_program(&self.paths, pid))?))
+        };
+        survey.programs = alone.filter_map(program).collect();
+        self.programs.clone_from(&survey.programs);
         if survey.jobs.is_empty() {
             return survey;
         }
@@ -89,6 +100,13 @@ impl Surveyor {
             self.memberships.extend(membership.map(|membership| (pid, membership)));
         }
     }
+}
+
+/// Only the program's name is read, since its arguments may hold secrets.
+fn read_program(paths: &Paths, pid: u32) -> Option<(u32, String)> {
+    let status = files::read(&paths.procfs.join(format!("{pid}/status")))?;
+    let name = status.lines().next()?.strip_prefix("Name:")?.trim();
+    Some((keyed(&status, "Uid:")?.try_into().ok()?, clip(name).into_owned()))
 }
 
 /// A container's own `/sys` shows only its own cgroup, so there the host's is taken from its root.

@@ -2,7 +2,7 @@
 
 use crate::metrics::clip;
 use crate::model::finding::Verdict;
-use crate::model::ranks::{Ending, Judged, Life, STEP_METRIC};
+use crate::model::ranks::{CurvePoint, Ending, Judged, Life, STEP_METRIC};
 use crate::model::runs::{Run, RunState};
 
 const MAX_CURVE_POINTS: usize = 131_072;
@@ -14,20 +14,26 @@ pub fn publish(mut judged: Judged, run: &mut Run) {
     let curve = std::mem::take(&mut judged.curve);
     // Rows have no clock, so their times are counted back from the last step.
     let (mut later, mut time) = (None, run.last_progress_at.unwrap_or(0.0));
-    for &(step, _, seconds) in curve.iter().rev().take_while(|point| Some(point.0 as i64) > newest)
+    for &CurvePoint { step, seconds, .. } in
+        curve.iter().rev().take_while(|point| Some(point.step as i64) > newest)
     {
         time -= later.map_or(0.0, |(own, each): (u64, f64)| own.abs_diff(step) as f64 * each);
         run.set_time(step as i64, time);
         later = Some((step, seconds));
     }
-    for (step, phases, seconds) in curve {
+    for CurvePoint { step, median, highest, seconds } in curve {
         let round = step as i64;
         if Some(round) > newest {
             run.set_value(round, STEP_METRIC, seconds);
             run.set_duration(round, seconds);
-            phases.public().for_each(|(phase, seconds)| {
-                run.set_value(round, &format!("{phase}_seconds"), seconds)
-            });
+            for ((phase, typical), (_, highest)) in median.public().zip(highest.public()) {
+                let name = format!("{phase}_seconds");
+                run.set_value(round, &name, typical);
+                // One rank's saves, or its slow disk, do not show in the median.
+                if let Some(metric) = run.metric(&name).filter(|_| judged.job.ranks.len() > 1) {
+                    run.metrics[metric].max.set(round, highest);
+                }
+            }
         }
     }
     run.thin_beyond(MAX_CURVE_POINTS);

@@ -1,10 +1,12 @@
-//! Searching and sorting the table of runs by its columns.
+//! The columns of the table of runs, and sorting by them.
 
 use std::cmp::Ordering;
 
 use super::Labels;
+use crate::model::finding::Verdict;
 use crate::model::runs::{Param, RunState};
-use crate::views::listing::{has_word, natural_order};
+use crate::views::groups::Group;
+use crate::views::listing::natural_order;
 use crate::views::run_list::Row;
 
 /// What the table can be sorted by.
@@ -19,18 +21,24 @@ pub enum Column {
     Param(String),
 }
 
+/// What a run has in a column.
 #[derive(Clone, Copy)]
-enum Value<'a> {
+pub enum Value<'a> {
     Number(f64),
     Text(&'a str),
 }
 
-/// A diverged run is called so whatever else it is.
-pub fn state(row: &Row) -> Option<&'static str> {
-    if row.diverged { Some("diverged") } else { row.run.status.state.map(RunState::label) }
+/// Trouble takes the place of the run's state. A slow run has `slow` beside it.
+pub fn states(row: &Row) -> impl Iterator<Item = &'static str> + use<> {
+    let main = match row.verdict {
+        Verdict::Failed | Verdict::Hung | Verdict::Diverged => Some(row.verdict.label()),
+        _ if row.diverged => Some(Verdict::Diverged.label()),
+        _ => row.run.status.state.map(RunState::label),
+    };
+    main.into_iter().chain((row.verdict == Verdict::Slow).then_some(row.verdict.label()))
 }
 
-fn param(value: &Param) -> Value<'_> {
+pub fn param(value: &Param) -> Value<'_> {
     match value {
         Param::Number(number) => Value::Number(*number),
         Param::Switch(is_on) => Value::Text(if *is_on { "true" } else { "false" }),
@@ -53,12 +61,12 @@ impl Column {
         })
     }
 
-    fn value<'a>(&self, row: &Row<'a>) -> Option<Value<'a>> {
+    pub(super) fn value<'a>(&self, row: &Row<'a>) -> Option<Value<'a>> {
         match self {
             Self::Best => row.best.map(Value::Number),
             Self::Last => row.last.map(|last| Value::Number(last.0)),
             Self::Run => Some(Value::Text(&row.run.id)),
-            Self::State => state(row).map(Value::Text),
+            Self::State => states(row).next().map(Value::Text),
             Self::Round => row.run.newest_round().map(|round| Value::Number(round as f64)),
             Self::Left => row.seconds_left.map(Value::Number),
             Self::Param(name) => row.run.params.get(name).map(param),
@@ -120,46 +128,23 @@ fn order(a: Value, b: Value) -> Ordering {
     }
 }
 
-/// Whether the word is part of the run's id, name, state or a hyperparameter's text, or is a
-/// comparison that holds, such as `lr>=1e-3`. A sweep's folders are often named like one.
-pub fn matches(row: &Row, word: &str) -> bool {
-    let run = row.run;
-    let texts = run.params.values().filter_map(|value| match value {
-        Param::Text(text) => Some(&**text),
-        _ => None,
-    });
-    let mut texts = [&*run.id, &run.status.name].into_iter().chain(state(row)).chain(texts);
-    comparison(row, word).unwrap_or_else(|| texts.any(|text| has_word(text, word)))
-}
-
-/// `None` unless the word compares something that this run has.
-fn comparison(row: &Row, word: &str) -> Option<bool> {
-    let (name, rest) = word.split_at(word.find(['=', '<', '>', '!'])?);
-    let wanted = rest.trim_start_matches(['=', '<', '>', '!']);
-    let holds = match &rest[..rest.len() - wanted.len()] {
-        "=" | "==" => Ordering::is_eq,
-        "!=" => Ordering::is_ne,
-        "<" => Ordering::is_lt,
-        "<=" => Ordering::is_le,
-        ">" => Ordering::is_gt,
-        ">=" => Ordering::is_ge,
-        _ => return None,
-    };
-    let params = || row.run.params.iter();
-    let is_last_level =
-        |own: &str| own.rsplit('/').next().is_some_and(|end| end.eq_ignore_ascii_case(name));
-    let of_params = || {
-        let whole = params().find(|(own, _)| own.eq_ignore_ascii_case(name));
-        Some(param(whole.or_else(|| params().find(|(own, _)| is_last_level(own)))?.1))
-    };
-    let order = match Column::named(name).and_then(|column| column.value(row)).or_else(of_params)? {
-        Value::Number(own) => {
-            let wanted: f64 = wanted.parse().ok()?;
-            // Event files keep a hyperparameter of 0.001 as the nearest 32-bit float.
-            let is_same = own == f64::from(wanted as f32);
-            if is_same { Some(Ordering::Equal) } else { own.partial_cmp(&wanted) }
+/// The groups come best first.
+pub fn sort_groups(groups: &mut [Group], column: &Column, is_reversed: bool) {
+    fn value<'a>(group: &'a Group, column: &Column) -> Option<Value<'a>> {
+        match column {
+            Column::Last => group.last_mean.map(Value::Number),
+            Column::Run => Some(Value::Text(&group.group)),
+            Column::Round => group.longest_round.map(|round| Value::Number(round as f64)),
+            Column::Param(name) => group.params.get(&**name).map(|own| param(own.0)),
+            Column::Best | Column::State | Column::Left => None,
         }
-        Value::Text(own) => Some(natural_order(&own.to_lowercase(), wanted)),
-    };
-    Some(order.is_some_and(holds))
+    }
+    if *column == Column::Best && is_reversed {
+        groups.reverse();
+    }
+    groups.sort_by(|a, b| match (value(a, column), value(b, column)) {
+        (Some(a), Some(b)) if is_reversed => order(b, a),
+        (Some(a), Some(b)) => order(a, b),
+        (a, b) => a.is_none().cmp(&b.is_none()),
+    });
 }

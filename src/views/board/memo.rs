@@ -7,6 +7,8 @@ use std::sync::{Arc, Weak};
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 
+use super::upsets::Upsets;
+use crate::model::finding::Verdict;
 use crate::model::runs::{Params, Point, Run};
 use crate::views::goal::Goal;
 use crate::views::params::differing;
@@ -29,6 +31,8 @@ struct Known {
     run: Weak<Run>,
     bests: Vec<((usize, Goal), Option<Point>)>,
     revision: Option<u64>,
+    verdict: Option<Verdict>,
+    upsets: Option<Upsets>,
 }
 
 impl Memo {
@@ -37,7 +41,13 @@ impl Memo {
     }
 
     fn known(&mut self, run: &Arc<Run>) -> &mut Known {
-        let new = || Known { run: Arc::downgrade(run), bests: Vec::new(), revision: None };
+        let new = || Known {
+            run: Arc::downgrade(run),
+            bests: Vec::new(),
+            revision: None,
+            verdict: None,
+            upsets: None,
+        };
         self.by_address.entry(Arc::as_ptr(run).addr()).or_insert_with(new)
     }
 
@@ -54,6 +64,14 @@ impl Memo {
 
     pub(super) fn revision(&mut self, run: &Arc<Run>) -> u64 {
         *self.known(run).revision.get_or_insert_with(|| digest(run))
+    }
+
+    pub(super) fn verdict(&mut self, run: &Arc<Run>, judge: &dyn Fn(&Run) -> Verdict) -> Verdict {
+        *self.known(run).verdict.get_or_insert_with(|| judge(run))
+    }
+
+    pub(super) fn upsets(&mut self, run: &Arc<Run>) -> Upsets {
+        self.known(run).upsets.get_or_insert_with(|| Upsets::of(run)).clone()
     }
 
     pub(super) fn differing(&mut self, all: &[&Arc<Params>]) -> &[String] {

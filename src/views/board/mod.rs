@@ -2,9 +2,12 @@
 //! of the runs that are picked.
 
 mod columns;
+mod labels;
 mod memo;
+mod search;
 #[cfg(test)]
 mod tests;
+mod upsets;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,22 +16,32 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::columns::Column;
+pub use self::labels::{Labels, key_of};
 pub use self::memo::Memo;
-use super::goal::Goal;
+use self::upsets::Upsets;
+use super::goal::{Goal, is_loss};
+use super::groups::{Group, Grouping};
 use super::listing::{Page, Part};
 use super::params::Value;
-use super::run_list::{Comparison, Row, compare};
+use super::run_list::{Comparison, Row, compare, has_diverged};
+use crate::clock::unix_now;
+use crate::model::finding::Verdict;
 use crate::model::runs::{Run, RunState};
 use crate::output::Number;
 
 const MOST_PARAMS: usize = 24;
+const MOST_GROUPABLE: usize = 200;
 const MOST_METRICS: usize = 200;
 /// About as many lines as one can tell apart in a chart.
 const SUGGESTED: usize = 8;
-const SHORT_ID: usize = 8;
+/// As many as the page can pick.
+const MOST_SUGGESTED_RUNS: usize = 200;
+/// A run that has ended in trouble gets a notice for this long.
+const NEWS_SECONDS: f64 = 86_400.0;
+const NAMED_IN_NOTICE: usize = 3;
 
 /// What a page asks for.
-pub struct Request {
+pub struct Request<'a> {
     pub part: Part,
     /// A metric's name, which may end in `:min` or `:max`. One that no run has is passed over.
     pub metric: Option<String>,
@@ -36,6 +49,10 @@ pub struct Request {
     pub is_reversed: bool,
     /// If there are any, only the runs with these ids match.
     pub only: Vec<String>,
+    /// Hyperparameters' names. Those that no run has are passed over.
+    pub group_by: &'a [String],
+    /// Gives the verdict on a run with participants.
+    pub judge: &'a dyn Fn(&Run) -> Verdict,
 }
 
 /// One page of the table.
@@ -46,12 +63,32 @@ pub struct Board<'a> {
     metrics: Vec<&'a str>,
     /// The hyperparameters that differ among the matching runs.
     params: Vec<String>,
+    /// The same, up to a higher limit, to choose a grouping from.
+    groupable: Vec<String>,
     /// How many of all runs are in each state.
     states: BTreeMap<&'static str, usize>,
     /// What to show to one who has picked nothing.
     suggested: Vec<&'a str>,
+    /// The hung, failed and slow runs among those that are live or have just ended.
+    troubles: Vec<Trouble<'a>>,
+    /// What the rounds are called: `step`, or `round` if all matching runs are federated.
+    unit: &'static str,
+    /// How the search was understood.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+    /// With `group_by`, these take the place of the rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Page<Group<'a>>>,
     #[serde(flatten)]
     page: Page<Line<'a>>,
+}
+
+#[derive(Serialize)]
+struct Trouble<'a> {
+    verdict: Verdict,
+    count: usize,
+    /// The first few, each with its id and its label.
+    runs: Vec<(&'a str, Cow<'a, str>)>,
 }
 
 #[derive(Serialize)]
@@ -61,6 +98,9 @@ struct Line<'a> {
     state: Option<&'static str>,
     reason: &'static str,
     diverged: bool,
+    verdict: Verdict,
+    #[serde(flatten)]
+    upsets: Upsets,
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +122,12 @@ pub struct Picked<'a> {
     label: Cow<'a, str>,
     metrics: Vec<&'a str>,
     revision: String,
+    key: String,
+    unit: &'static str,
+    has_ranks: bool,
+    diverged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<&'a str>,
 }
@@ -89,13 +135,17 @@ pub struct Picked<'a> {
 pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Board<'a> {
     memo.forget_the_changed();
     let mut by = |metric| compare(runs, metric, &mut |run, at, goal| memo.best(run, at, goal));
-    let Comparison { metric, mut metrics, rows } =
+    let Comparison { metric, mut metrics, mut rows } =
         by(request.metric.as_deref()).or_else(|_| by(None)).expect("only a name can be wrong");
     metrics.truncate(MOST_METRICS);
+    for (row, run) in rows.iter_mut().zip(runs).filter(|(_, run)| run.members.len() > 0) {
+        row.verdict = memo.verdict(run, request.judge);
+    }
+    let terms = search::terms(&request.part.words);
     let only: HashSet<_> = request.only.iter().map(String::as_str).collect();
     let matches = |row: &&Row| {
         (only.is_empty() || only.contains(&*row.run.id))
-            && request.part.words.iter().all(|word| columns::matches(row, word))
+            && terms.iter().all(|term| search::matches(row, term))
     };
     let mut matching: Vec<_> = rows.iter().filter(matches).collect();
     // One run differs from nothing, so it is set against all.
@@ -103,24 +153,64 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Bo
         true => matching.iter().map(|row| &row.run.params).collect(),
         false => Vec::from_iter(runs.iter().map(|run| &run.params)),
     };
-    let params: Vec<_> = memo.differing(&compared).iter().take(MOST_PARAMS).cloned().collect();
+    let groupable: Vec<_> =
+        memo.differing(&compared).iter().take(MOST_GROUPABLE).cloned().collect();
+    let params: Vec<_> = groupable.iter().take(MOST_PARAMS).cloned().collect();
     let labels = Labels::new(runs);
     columns::sort(&mut matching, &request.sort, request.is_reversed, metric, &labels);
     let mut states = BTreeMap::new();
-    rows.iter().filter_map(columns::state).for_each(|one| *states.entry(one).or_default() += 1);
+    rows.iter().flat_map(columns::states).for_each(|one| *states.entry(one).or_default() += 1);
+    let groups = grouping(request.group_by, runs).map(|by| by.groups(&matching, metric));
+    let by_id: HashMap<_, _> = runs.iter().map(|run| (&*run.id, run)).collect();
+    let describe = |row: &Row<'a>| line(row, &params, &labels, memo.upsets(by_id[&*row.run.id]));
     Board {
         metric,
         goal: rows.iter().find(|row| row.metric == metric).and_then(|row| row.goal),
         metrics,
         states,
-        suggested: suggested(&rows, metric),
-        page: request.part.of(rows.len(), matching).map(|row| line(row, &params, &labels)),
+        suggested: groups.as_deref().map_or_else(|| suggested(&rows, metric), runs_of_best_groups),
+        troubles: troubles(&rows, &labels),
+        unit: unit(matching.iter().all(|row| row.run.counts_rounds())),
+        hint: search::hint(&rows, &terms, !matching.is_empty()),
+        page: match groups {
+            Some(_) => Part::new("", 0, 0).of(rows.len(), matching).map(describe),
+            None => request.part.of(rows.len(), matching).map(describe),
+        },
+        groups: groups.map(|mut all| {
+            columns::sort_groups(&mut all, &request.sort, request.is_reversed);
+            request.part.of(all.len(), all)
+        }),
         params,
+        groupable,
     }
 }
 
-fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels) -> Line<'a> {
-    let Row { run, diverged, seconds_left, metric, best, best_round, last, .. } = *row;
+fn unit(counts_rounds: bool) -> &'static str {
+    if counts_rounds { "round" } else { "step" }
+}
+
+fn grouping<'a>(names: &[String], runs: &'a [Arc<Run>]) -> Option<Grouping<'a>> {
+    let known =
+        |name: &String| runs.iter().find_map(|run| Some(&**run.params.get_key_value(name)?.0));
+    Some(Grouping(names.iter().filter_map(known).collect())).filter(|own| !own.0.is_empty())
+}
+
+fn troubles<'a>(rows: &[Row<'a>], labels: &Labels) -> Vec<Trouble<'a>> {
+    let is_news = |run: &Run| {
+        let ended_at = run.status.ended_at.or(run.last_progress_at);
+        !run.has_ended() || ended_at.is_some_and(|time| unix_now() - time < NEWS_SECONDS)
+    };
+    let trouble = |verdict| {
+        let all =
+            Vec::from_iter(rows.iter().filter(|row| row.verdict == verdict && is_news(row.run)));
+        let named = all.iter().take(NAMED_IN_NOTICE).map(|row| (&*row.run.id, labels.of(row.run)));
+        (!all.is_empty()).then(|| Trouble { verdict, count: all.len(), runs: named.collect() })
+    };
+    [Verdict::Hung, Verdict::Failed, Verdict::Slow].into_iter().filter_map(trouble).collect()
+}
+
+fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels, upsets: Upsets) -> Line<'a> {
+    let Row { run, diverged, verdict, seconds_left, metric, best, best_round, last, .. } = *row;
     let params = params.iter().filter_map(|name| run.params.get_key_value(name));
     Line {
         run: &run.id,
@@ -128,6 +218,8 @@ fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels) -> Line<'a> {
         state: run.status.state.map(RunState::label),
         reason: run.status.stop_reason,
         diverged,
+        verdict,
+        upsets,
         incomplete: run.omissions.first(),
         set_aside: run.set_aside_remark(),
         round: run.newest_round(),
@@ -141,15 +233,33 @@ fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels) -> Line<'a> {
     }
 }
 
-/// The newest of those that have not ended, and then the best.
+/// The best of those that have not ended, and then of the others. A hung one leads.
 fn suggested<'a>(rows: &[Row<'a>], metric: Option<&str>) -> Vec<&'a str> {
-    let (mut ended, live): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.run.has_ended());
-    columns::sort_by_standing(&mut ended, metric, false);
-    live.into_iter().chain(ended).take(SUGGESTED).map(|row| &*row.run.id).collect()
+    let mut rows = Vec::from_iter(rows);
+    columns::sort_by_standing(&mut rows, metric, false);
+    rows.sort_by_key(|row| (row.run.has_ended(), row.verdict != Verdict::Hung));
+    rows.into_iter().take(SUGGESTED).map(|row| &*row.run.id).collect()
+}
+
+/// Whole groups only, since a part of one would have another mean than the table shows.
+fn runs_of_best_groups<'a>(groups: &[Group<'a>]) -> Vec<&'a str> {
+    let mut runs = Vec::new();
+    for group in groups.iter().take(SUGGESTED) {
+        if runs.is_empty() || runs.len() + group.runs.len() <= MOST_SUGGESTED_RUNS {
+            runs.extend(group.runs.iter().take(MOST_SUGGESTED_RUNS));
+        }
+    }
+    runs
 }
 
 /// Those of the ids that a run has, in the order given.
-pub fn picked<'a>(runs: &'a [Arc<Run>], ids: &[String], memo: &mut Memo) -> Vec<Picked<'a>> {
+pub fn picked<'a>(
+    runs: &'a [Arc<Run>],
+    ids: &[String],
+    group_by: &[String],
+    memo: &mut Memo,
+) -> Vec<Picked<'a>> {
+    let grouping = grouping(group_by, runs);
     memo.forget_the_changed();
     let labels = Labels::new(runs);
     let by_id: HashMap<_, _> = runs.iter().map(|run| (&*run.id, run)).collect();
@@ -160,37 +270,13 @@ pub fn picked<'a>(runs: &'a [Arc<Run>], ids: &[String], memo: &mut Memo) -> Vec<
             label: labels.of(run),
             metrics: logged.map(|(name, _)| name).collect(),
             revision: format!("{:016x}", memo.revision(run)),
+            key: key_of(run),
+            unit: unit(run.counts_rounds()),
+            has_ranks: run.ranks.is_some(),
+            diverged: has_diverged(run, is_loss, None),
+            group: grouping.as_ref().map(|by| by.label(run)),
             incomplete: run.omissions.first(),
         }
     };
     ids.iter().filter_map(|id| by_id.get(&**id)).map(describe).collect()
-}
-
-/// What to call each run, so that no two are called the same.
-pub struct Labels<'a>(HashMap<&'a str, usize>);
-
-impl<'a> Labels<'a> {
-    pub fn new(runs: &'a [Arc<Run>]) -> Self {
-        let mut namesakes = HashMap::new();
-        runs.iter().for_each(|run| *namesakes.entry(&*run.status.name).or_default() += 1);
-        Self(namesakes)
-    }
-
-    pub fn of<'b>(&self, run: &'b Run) -> Cow<'b, str> {
-        let (id, name) = (&*run.id, &*run.status.name);
-        // A job's name is only its script's, with which its id begins.
-        if name.is_empty() || run.ranks.is_some() {
-            return id.into();
-        }
-        if self.0.get(name) == Some(&1) {
-            return name.into();
-        }
-        let end = id.rsplit('/').next().unwrap_or(id);
-        let is_random = end.len() >= 32 && end.bytes().all(|c| c.is_ascii_hexdigit() || c == b'-');
-        match is_random {
-            true => format!("{name} · {}", &end[..SHORT_ID]).into(),
-            false if id.contains(name) => id.into(),
-            false => format!("{name} · {id}").into(),
-        }
-    }
 }

@@ -31,6 +31,8 @@ fn ask(store: &RunStore, memo: &mut Memo, search: &str, sort: &str) -> Value {
         sort: Column::named(sort.trim_start_matches('-')).unwrap(),
         is_reversed: sort.starts_with('-'),
         only: Vec::new(),
+        group_by: &[],
+        judge: &|_| Verdict::Unknown,
     };
     json!(board(&store.snapshot().runs, &request, memo))
 }
@@ -60,8 +62,20 @@ fn a_search_takes_words_and_comparisons() {
         ("best<0.25 epochs!=4", "run_10 lr=7"),
         ("lr=", "lr=7"),
         ("<=>", ""),
+        ("lr < 0.05 lr>= 0.01", "run_10"),
+        ("val_loss<0.3 state!=diverged", "run_10"),
+        ("loss<0.35", "other"),
+        ("step>0 step <2 run_", "run_10 run_9"),
     ] {
         assert_eq!(ids(search, "best"), found, "{search}");
+    }
+    for (search, hint) in [
+        ("rate<1", "No run has a hyperparameter or a metric `rate`"),
+        ("lr<small", "with a number"),
+        ("val_loss<0.3", "best value"),
+    ] {
+        let board = ask(&store().0, &mut Memo::default(), search, "best");
+        assert!(board["hint"].as_str().unwrap().contains(hint), "{board}");
     }
 }
 
@@ -79,7 +93,7 @@ fn what_is_remembered_changes_with_the_data_and_only_then() {
     let mut after = |first_loss| {
         feed.lock().run("run_9").set_value(0, "val_loss", first_loss);
         let best = ask(&store, &mut memo, "run_9", "best")["rows"][0]["best"].as_f64();
-        (best, picked(&store.snapshot().runs, &["run_9".into()], &mut memo).remove(0).revision)
+        (best, picked(&store.snapshot().runs, &["run_9".into()], &[], &mut memo).remove(0).revision)
     };
     let (first, same, changed) = (after(0.9), after(0.9), after(0.05));
     assert_eq!(first, same);

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::model::runs::{Points, Run};
+use crate::model::runs::{Point, Points, Run};
 
 /// What a curve's x is.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,8 @@ impl Window {
     /// From the first to the last round at which it shows one of these points of the run.
     pub fn rounds(&self, run: &Run, points: &Points) -> Option<RangeInclusive<i64>> {
         // A chart without times shows nothing, but a download of nothing helps nobody.
-        let inside = match self.axis == Axis::Step || is_timed(run, points) {
+        let is_zoomed = self.from.is_finite() || self.to.is_finite();
+        let inside = match self.axis == Axis::Step || (is_zoomed && is_timed(run, points)) {
             true => Positions::new(run, points, self.axis).within(self),
             false => 0..points.len(),
         };
@@ -37,30 +38,96 @@ impl Window {
 /// Whether the run's times span most of these points. Those of a file that was followed only for
 /// its last rounds do not.
 pub fn is_timed(run: &Run, points: &Points) -> bool {
+    run.times.last().is_some() && 2 * timed_places(run, points).len() >= points.len()
+}
+
+/// The points from the run's first timed round to its last.
+fn timed_places(run: &Run, points: &Points) -> Range<usize> {
     let times = run.times.points();
-    let Some(((first, _), (last, _))) = times.iter().next().zip(times.last()) else { return false };
+    let Some(((first, _), (last, _))) = times.iter().next().zip(times.last()) else { return 0..0 };
     let place = |round| points.first_from(round, 0..points.len());
-    2 * (place(last.saturating_add(1)) - place(first)) >= points.len()
+    place(first)..place(last.saturating_add(1))
+}
+
+/// Gives a round's x on the axis of time, or `None` outside the timed rounds.
+pub fn clock_of(run: &Run) -> impl Fn(i64) -> Option<f64> {
+    let times = run.times.points();
+    let origin = origin(times);
+    move |round| {
+        let next = Some(times.first_from(round, 0..times.len())).filter(|&at| at < times.len())?;
+        let (to, end) = times.at(next);
+        let time = match to == round {
+            true => end,
+            false => time_between(times.at(next.checked_sub(1)?), (to, end), round),
+        };
+        Some(whole_microseconds(time - origin))
+    }
+}
+
+fn origin(times: &Points) -> f64 {
+    times.extremes(0..times.len()).lowest().unwrap_or(0.0)
+}
+
+/// From the run's start to a round. `None` unless its times or durations reach back to the start.
+pub fn seconds_until(run: &Run, round: i64) -> Option<f64> {
+    let curves = run.metrics.iter().filter_map(|(_, metric)| metric.value.points().iter().next());
+    let first_round = curves.map(|(round, _)| round).min()?;
+    let by_times = || {
+        let (timed_round, time) = (run.times.points().iter().next()?.0, origin(run.times.points()));
+        let first_took =
+            || (timed_round <= first_round).then(|| run.durations.get(timed_round).unwrap_or(0.0));
+        let lead = run
+            .status
+            .started_at
+            .map(|start| time - start)
+            .filter(|own| *own >= 0.0)
+            .or_else(first_took)?;
+        Some(whole_microseconds(lead + clock_of(run)(round)?))
+    };
+    // Round 0 is the evaluation before any training.
+    let by_durations =
+        || (first_round.max(1)..=round).map(|own| run.durations.get(own)).sum::<Option<f64>>();
+    by_times().or_else(|| run.durations.last().and_then(|_| by_durations()))
+}
+
+fn time_between((from, start): Point, (to, end): Point, round: i64) -> f64 {
+    start + (end - start) * (round.abs_diff(from) as f64 / to.abs_diff(from) as f64)
+}
+
+/// They are all that Unix seconds hold. A time before the origin becomes 0.
+fn whole_microseconds(seconds: f64) -> f64 {
+    (seconds * 1e6 + 0.5) as u64 as f64 / 1e6
 }
 
 /// Each point's x, which never falls.
 pub enum Positions<'a> {
     Rounds(&'a Points),
-    Seconds(Vec<f64>),
+    /// With the places that have a time. Those before and after them are not on the axis.
+    Seconds(Vec<f64>, Range<usize>),
 }
 
 impl<'a> Positions<'a> {
     pub fn new(run: &Run, points: &'a Points, axis: Axis) -> Self {
         match axis {
             Axis::Step => Self::Rounds(points),
-            Axis::Time => Self::Seconds(seconds(run.times.points(), points)),
+            Axis::Time => {
+                Self::Seconds(seconds(run.times.points(), points), timed_places(run, points))
+            }
         }
     }
 
-    fn at(&self, place: usize) -> f64 {
+    /// The places that have an x.
+    pub fn placed(&self) -> Range<usize> {
+        match self {
+            Self::Rounds(points) => 0..points.len(),
+            Self::Seconds(_, timed) => timed.clone(),
+        }
+    }
+
+    pub fn at(&self, place: usize) -> f64 {
         match self {
             Self::Rounds(points) => points.at(place).0 as f64,
-            Self::Seconds(all) => all[place],
+            Self::Seconds(all, _) => all[place],
         }
     }
 
@@ -77,11 +144,8 @@ impl<'a> Positions<'a> {
     }
 
     pub fn within(&self, window: &Window) -> Range<usize> {
-        let end = match self {
-            Self::Rounds(points) => points.len(),
-            Self::Seconds(all) => all.len(),
-        };
-        let start = self.first(0..end, |x| x < window.from);
+        let Range { start, end } = self.placed();
+        let start = self.first(start..end, |x| x < window.from);
         start..self.first(start..end, |x| x <= window.to)
     }
 
@@ -100,7 +164,7 @@ impl<'a> Positions<'a> {
 
 /// A round without a time lies in proportion between its timed neighbours, or at the only one.
 fn seconds(times: &Points, points: &Points) -> Vec<f64> {
-    let origin = times.extremes(0..times.len()).lowest().unwrap_or(0.0);
+    let origin = origin(times);
     let mut ahead = times.iter();
     let (mut before, mut after, mut latest) = (None, ahead.next(), 0.0f64);
     let since_origin = |(round, _): (i64, f64)| {
@@ -108,13 +172,11 @@ fn seconds(times: &Points, points: &Points) -> Vec<f64> {
             before = std::mem::replace(&mut after, ahead.next());
         }
         let time = match (before, after) {
-            (Some((from, start)), Some((to, end))) if to > round => {
-                start + (end - start) * (round.abs_diff(from) as f64 / to.abs_diff(from) as f64)
-            }
+            (Some(before), Some(after)) if after.0 > round => time_between(before, after, round),
             _ => after.or(before).map_or(origin, |(_, time)| time),
         };
-        // A clock can be set back. Whole microseconds are all that Unix seconds hold.
-        latest = latest.max(((time - origin) * 1e6 + 0.5) as u64 as f64 / 1e6);
+        // A clock can be set back.
+        latest = latest.max(whole_microseconds(time - origin));
         latest
     };
     points.iter().map(since_origin).collect()

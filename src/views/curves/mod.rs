@@ -1,6 +1,7 @@
 //! One metric of one run, as a chart needs it.
 
 mod axis;
+mod band;
 mod gaps;
 mod partial;
 
@@ -9,7 +10,8 @@ use std::ops::Range;
 use serde::Serialize;
 
 use self::axis::Positions;
-pub use self::axis::{Axis, Window};
+pub use self::axis::{Axis, Window, clock_of, seconds_until};
+pub use self::band::band;
 use crate::model::runs::{Curve, Points, Run};
 use crate::output::Number;
 
@@ -23,6 +25,8 @@ pub struct Request<'a> {
     pub buckets: usize,
     /// How much of its weight a value keeps at each later one, from 0 to 1.
     pub smoothing: Option<f64>,
+    /// The highest of the participants' or ranks' values is wanted, in place of the run's.
+    pub is_highest: bool,
 }
 
 /// The points to draw, as columns of one length, and what a chart must say about them.
@@ -37,10 +41,13 @@ pub struct Line<'a> {
     /// Round, reports, and how many were to be expected.
     partial: Vec<(i64, u64, u64)>,
     gaps: Vec<i64>,
-    /// These two count every point in the window.
+    /// These three count every point in the window.
     points: usize,
     not_positive: usize,
+    non_finite: usize,
     timed: bool,
+    /// How many points lie before or after the run's times, and so are not on the axis of time.
+    untimed: usize,
 }
 
 #[derive(Serialize)]
@@ -52,7 +59,10 @@ enum Xs {
 
 pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
     let (number, absent) = (run.metrics.find(request.metric), Curve::default());
-    let own = number.map_or(&absent, |at| &run.metrics[at].value);
+    let own = number.map_or(&absent, |at| match request.is_highest {
+        true => &run.metrics[at].max,
+        false => &run.metrics[at].value,
+    });
     let timed = axis::is_timed(run, own.points());
     let curve = if timed || request.window.axis == Axis::Step { own } else { &absent };
     let points = curve.points();
@@ -61,11 +71,16 @@ pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
     let mut places = choose(points, &positions, inside.clone(), request.buckets);
     let gaps = gaps::find(run, curve, &mut places);
     let round = Vec::from_iter(places.iter().map(|&at| points.at(at).0));
+    let (extremes, mut non_finite) = (points.extremes(inside.clone()), 0);
+    if extremes.non_finite_places().next().is_some() {
+        points.each_value(inside.clone(), |value| non_finite += usize::from(!value.is_finite()));
+    }
     Line {
         run: &run.id,
+        untimed: points.len() - positions.placed().len(),
         x: match positions {
             Positions::Rounds(_) => Xs::Rounds(round.clone()),
-            Positions::Seconds(all) => Xs::Seconds(places.iter().map(|&at| all[at]).collect()),
+            Positions::Seconds(all, _) => Xs::Seconds(places.iter().map(|&at| all[at]).collect()),
         },
         value: places.iter().map(|&at| Number(points.at(at).1)).collect(),
         smoothed: request.smoothing.map(|weight| smoothed(points, &places, weight)),
@@ -73,15 +88,21 @@ pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
         round,
         gaps,
         points: inside.len(),
-        not_positive: points.extremes(inside).not_positive(),
+        not_positive: extremes.not_positive(),
+        non_finite,
         timed,
     }
 }
 
 /// The whole curve as pairs, with `None` where a chart must not bridge a missing round.
 pub fn pairs(run: &Run, metric: &str) -> Vec<(i64, Option<Number>)> {
-    let request =
-        Request { metric, window: Window::WHOLE, buckets: USUAL_BUCKETS, smoothing: None };
+    let request = Request {
+        metric,
+        window: Window::WHOLE,
+        buckets: USUAL_BUCKETS,
+        smoothing: None,
+        is_highest: false,
+    };
     let Line { round, value, gaps, .. } = line(run, &request);
     let mut pairs: Vec<_> = round.into_iter().zip(value.into_iter().map(Some)).collect();
     pairs.extend(gaps.into_iter().map(|round| (round, None)));
@@ -91,7 +112,8 @@ pub fn pairs(run: &Run, metric: &str) -> Vec<(i64, Option<Number>)> {
 
 /// The places to draw, with the nearest on either side so that the line reaches the chart's edges.
 fn choose(points: &Points, x: &Positions, inside: Range<usize>, buckets: usize) -> Vec<usize> {
-    let around = inside.start.saturating_sub(1)..points.len().min(inside.end + 1);
+    let placed = x.placed();
+    let around = inside.start.saturating_sub(1).max(placed.start)..placed.end.min(inside.end + 1);
     if inside.len() <= 2 * buckets {
         return around.collect();
     }
@@ -99,25 +121,47 @@ fn choose(points: &Points, x: &Positions, inside: Range<usize>, buckets: usize) 
     points.thinned(x.buckets(inside, buckets), ends)
 }
 
-/// An exponential moving average over every finite point, at these places. Dividing by the sum of
-/// the weights keeps its start from leaning towards zero.
+/// An exponential moving average of the finite values. Dividing by the sum of the weights keeps its
+/// start from leaning towards zero.
+struct Average {
+    weight: f64,
+    sum: f64,
+    weights: f64,
+}
+
+impl Average {
+    fn new(weight: f64) -> Self {
+        Self { weight, sum: 0.0, weights: 0.0 }
+    }
+
+    fn take(&mut self, value: f64) {
+        if value.is_finite() {
+            self.sum = self.sum * self.weight + value;
+            self.weights = self.weights * self.weight + 1.0;
+        }
+    }
+
+    /// Returns the new average, or the value itself if that is not finite.
+    fn add(&mut self, value: f64) -> f64 {
+        self.take(value);
+        if value.is_finite() { self.sum / self.weights } else { value }
+    }
+}
+
+/// The average over every point, at these places.
 fn smoothed(points: &Points, places: &[usize], weight: f64) -> Vec<Number> {
     let all = points.extremes(0..points.len());
-    let (mut sum, mut weights, mut next) = (0.0, 0.0, 0);
-    let average = |&at: &usize| {
-        points.each_value(next..at + 1, |value| {
-            if value.is_finite() {
-                (sum, weights) = (sum * weight + value, weights * weight + 1.0);
-            }
-        });
+    let (mut average, mut next) = (Average::new(weight), 0);
+    let at_place = |&at: &usize| {
+        points.each_value(next..at, |value| average.take(value));
         next = at + 1;
-        Number(match (points.at(at).1, all.lowest().zip(all.highest())) {
+        Number(match (average.add(points.at(at).1), all.lowest().zip(all.highest())) {
             // Rounding would make a constant wobble, and a chart would scale that up.
-            (value, Some((low, high))) if value.is_finite() => f64::clamp(sum / weights, low, high),
+            (value, Some((low, high))) if points.at(at).1.is_finite() => value.clamp(low, high),
             (value, _) => value,
         })
     };
-    places.iter().map(average).collect()
+    places.iter().map(at_place).collect()
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ fn log(run: &mut Run, name: &str, rounds: impl IntoIterator<Item = i64>) {
 }
 
 fn ask(run: &Run, window: Window, buckets: usize) -> Line<'_> {
-    line(run, &Request { metric: "loss", window, buckets, smoothing: Some(0.5) })
+    line(run, &Request { metric: "loss", window, buckets, smoothing: Some(0.5), is_highest: false })
 }
 
 fn steps(from: i64, to: i64) -> Window {
@@ -125,7 +125,10 @@ fn one_spike_in_a_million_steps_shows_at_every_zoom() {
     });
     for reach in (0..=20).map(|power| 1 << power) {
         let window = steps(SPIKE - reach, SPIKE + reach / 3);
-        let line = line(&run, &Request { metric: "loss", window, buckets: 512, smoothing: None });
+        let line = line(
+            &run,
+            &Request { metric: "loss", window, buckets: 512, smoothing: None, is_highest: false },
+        );
         assert!(drawn(&line).contains(&(SPIKE, 50.0)) && line.round.len() <= 1028);
         assert!(reach > 512 || line.round.windows(2).all(|pair| pair[1] == pair[0] + 1));
     }
@@ -205,6 +208,8 @@ fn time_is_shared_out_between_timed_rounds_and_never_falls() {
         (line.timed, serde_json::to_string(&line.x).unwrap())
     };
     let times = [(0, 0.0), (2, 10.0), (3, 4.0), (4, 12.0)];
-    assert_eq!(seconds(&times), (true, "[0.0,5.0,10.0,10.0,12.0,12.0]".into()));
+    assert_eq!(seconds(&times), (true, "[0.0,5.0,10.0,10.0,12.0]".into()));
+    // Rows from before the file was followed have no time, and are not all at 0.
+    assert_eq!(seconds(&[(2, 0.0), (5, 3.0)]), (true, "[0.0,1.0,2.0,3.0]".into()));
     assert_eq!(seconds(&[(5, 0.0)]), (false, "[]".into()));
 }

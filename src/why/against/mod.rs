@@ -42,7 +42,7 @@ impl Profile {
         Self {
             account: Account::of_job(&judged),
             setup: setup::of_job(&judged.job),
-            error: standard_error(judged.curve.iter().map(|&(_, _, seconds)| seconds).collect()),
+            error: standard_error(judged.curve.iter().map(|point| point.seconds).collect()),
             job: Some(judged),
         }
     }

@@ -4,6 +4,7 @@ import { formatCount, formatNumber } from "../format.js";
 /**
  * @typedef {object} ValueAxis
  * @property {(value: number) => number} height From 0 at the bottom to 1 at the top.
+ * @property {(height: number) => number} valueAt The reverse.
  * @property {number[]} ticks
  * @property {string[]} labels
  */
@@ -49,7 +50,9 @@ export function valueAxis(least, most, isLog, count) {
   const ticks = (isLog ? logTicks(low, high, count) : roundTicks(...ends, count)).filter(Number.isFinite);
   // As many digits as it takes to tell the ticks apart.
   const labels = ticks.map((tick) => formatNumber(tick, 14));
-  return { height: (value) => (scaled(value) - low) / (high - low), ticks, labels };
+  /** @param {number} height */
+  const valueAt = (height) => (isLog ? 10 ** (low + height * (high - low)) : 2 * (low + height * (high - low)));
+  return { height: (value) => (scaled(value) - low) / (high - low), valueAt, ticks, labels };
 }
 
 /**

@@ -1,20 +1,24 @@
-// One metric's card. It holds curves and a canvas only while it is near the screen.
+// One chart's card, named after its first metric. It holds curves and a canvas only while it is near the screen.
 import { ApiError } from "../api.js";
 import { html, show, svg } from "../dom.js";
-import { colourOf, pickedRuns } from "../picked.js";
-import { cursor, showCursor, showTooltip } from "./cursor.js";
+import { cursor, showCursor } from "./cursor.js";
 import { Curves, wishFor } from "./curves.js";
-import { downloadButton } from "./download.js";
+import { PLOT_HEIGHT, figureOf } from "./figure.js";
 import { KEYS_HINT, listen } from "./gestures.js";
+import { headOf, listenToOptions, optionsOf } from "./head.js";
 import { Plot } from "./plot.js";
+import { saveFigure } from "./save.js";
 import { sceneOf } from "./scene.js";
+import { seriesOf } from "./series.js";
 import * as settings from "./settings.js";
+import { showTooltip } from "./tooltip.js";
 
 export class Chart {
   /** @type {Plot | null} */
   plot = null;
-  #curves;
+  #curves = new Curves();
   #head = html("div", { class: "chart-head" });
+  #options = html("div", { class: "options controls", hidden: true });
   #notes = html("div", { class: "notes" });
   #layer = svg("svg", { "aria-hidden": "true" });
   #area;
@@ -28,33 +32,46 @@ export class Chart {
   /** @param {string} metric */
   constructor(metric) {
     this.metric = metric;
-    this.#curves = new Curves(metric);
     const description = { role: "application", "aria-label": `Chart of ${metric}`, "aria-description": KEYS_HINT };
     this.#area = html("div", { class: "plot", tabindex: 0, ...description });
     const attributes = { class: "chart", "data-key": metric, "aria-busy": "true" };
-    this.element = html("figure", attributes, this.#head, this.#area, this.#notes);
+    this.element = html("figure", attributes, this.#head, this.#options, this.#area, this.#notes);
     listen(this.#area, this);
+    listenToOptions(this.#options, metric);
+    this.#head.addEventListener("click", ({ target }) => {
+      const { name } = /** @type {HTMLButtonElement} */ (target);
+      if (name === "svg" || name === "png") this.#save(name);
+      if (name !== "options") return;
+      this.#options.hidden = !this.#options.hidden;
+      this.showHead();
+    });
   }
 
   extent = () => this.#curves.extent();
-  #runs = () => pickedRuns().filter(({ metrics }) => metrics.includes(this.metric));
-  #wish = () => wishFor(this.#size.width, this.#runs().length);
-  isOutdated = () => this.#curves.outdated(this.#runs(), this.#wish()).length > 0;
+  #series = () => seriesOf(settings.chartMetrics(this.metric));
+  #wish = (all = this.#series()) => wishFor(this.#size.width, all.length);
+  isOutdated = (all = this.#series()) => this.#curves.outdated(all, this.#wish(all)).length > 0;
 
   showHead() {
-    const { metric } = this;
-    const isWide = settings.lists("wide", metric);
-    this.element.classList.toggle("wide", isWide);
-    /** @type {(action: string, text: string, label: string, isOn: boolean) => Element} */
-    const button = (action, text, label, isOn) =>
-      html("button", { "data-toggle": action, value: metric, "aria-label": `${label} for ${metric}`, title: label, "aria-pressed": String(isOn) }, text);
-    show(
-      this.#head,
-      html("h4", { title: metric }, metric),
-      button("except", "log", "Log scale", settings.isLog(metric)),
-      button("wide", "wide", "Wide chart", isWide),
-      downloadButton(metric),
-    );
+    const showsOptions = !this.#options.hidden;
+    this.element.classList.toggle("wide", settings.lists("wide", this.metric));
+    show(this.#head, ...headOf(this.metric, showsOptions));
+    show(this.#options, ...(showsOptions ? optionsOf(this.metric) : []));
+  }
+
+  /** @param {string} format */
+  async #save(format) {
+    await this.fetch();
+    const name = settings.chartMetrics(this.metric).join(", ");
+    await saveFigure(figureOf(sceneOf(this.metric, this.#held(), PLOT_HEIGHT), name), name, format);
+  }
+
+  #held(all = this.#series()) {
+    const wish = this.#wish(all);
+    return all.flatMap((series) => {
+      const curve = this.#curves.best(series, wish);
+      return curve ? { series, curve } : [];
+    });
   }
 
   /** Apart from drawing, so that the browser lays the page out once for all charts. */
@@ -66,7 +83,7 @@ export class Chart {
 
   async fetch() {
     try {
-      await this.#curves.fetch(this.#runs(), this.#wish());
+      await this.#curves.fetch(this.#series(), this.#wish());
       this.#refusal = null;
     } catch (error) {
       if (!(error instanceof ApiError && error.kind === "request")) throw error;
@@ -76,30 +93,28 @@ export class Chart {
 
   /** @param {boolean} mayWait Then a chart off the screen is only marked as busy. Returns whether it waits. */
   draw(mayWait = false) {
-    const wish = this.#wish();
-    const runs = this.#runs().flatMap(({ run, title }) => {
-      const curve = this.#curves.best(run, wish);
-      return curve ? { title, curve } : [];
-    });
+    const all = this.#series();
+    const curves = this.#held(all);
+    const looks = [settings.isLog(this.metric), settings.isClipped(), settings.valueLimits(this.metric)];
     const inputs = [
-      JSON.stringify([wish, this.#size, settings.isLog(this.metric), settings.isClipped(), this.#refusal]),
+      JSON.stringify([this.#wish(all), this.#size, looks, this.#refusal]),
       matchMedia("(prefers-color-scheme: dark)").matches,
-      ...runs.flatMap(({ title, curve }) => [title, curve, colourOf(curve.run)]),
+      ...curves.flatMap(({ series, curve }) => [series.title, series.colour, curve]),
     ];
-    this.element.ariaBusy = String(this.isOutdated());
+    this.element.ariaBusy = String(this.isOutdated(all));
     if (inputs.length === this.#drawn.length && inputs.every((input, at) => input === this.#drawn[at])) return false;
     if (mayWait && !this.#isOnScreen) {
       this.element.ariaBusy = "true";
       return true;
     }
     this.#drawn = inputs;
-    const scene = sceneOf(this.metric, runs, this.#size.height);
+    const scene = sceneOf(this.metric, curves, this.#size.height);
     const refusal = this.#refusal && { tone: "bad", text: `Cannot be read: ${this.#refusal}.` };
     show(this.#notes, ...[refusal, ...scene.notes].map((note) => note && html("span", { class: note.tone }, `${note.text} `)));
     if (this.plot) {
       this.plot.update(scene, this.#size);
       this.showCursor();
-    } else if (runs.length > 0) {
+    } else if (curves.length > 0) {
       this.plot = new Plot(this.#area, scene, this.#size);
       this.plot.uPlot.over.append(this.#layer);
     }
@@ -110,7 +125,9 @@ export class Chart {
     if (!this.plot) return;
     const { scene, uPlot } = this.plot;
     showCursor(this.#layer, scene, this.plot.frame());
-    if (cursor.metric === this.metric) showTooltip(scene, this.plot.frame(), uPlot.over.getBoundingClientRect());
+    if (cursor.metric !== this.metric || cursor.x === null) return;
+    const area = uPlot.over.getBoundingClientRect();
+    showTooltip({ scene, area, left: area.left + this.plot.frame().x(cursor.x) });
   }
 
   /** Frees the canvas and the curves. */
@@ -118,7 +135,7 @@ export class Chart {
     this.plot?.uPlot.destroy();
     this.plot = null;
     this.#drawn = [];
-    this.#curves = new Curves(this.metric);
+    this.#curves = new Curves();
     this.element.ariaBusy = "true";
     show(this.#layer);
   }

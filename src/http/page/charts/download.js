@@ -22,11 +22,10 @@ export function download(metrics) {
   const cut = runs.find((run) => run.incomplete);
   if (cut && !confirm(`${cut.title} is incomplete: ${cut.incomplete}.\n\nSave what is left?`)) return;
   const partial = cut && "true";
-  const zoom = settings.zoom();
-  const window = zoom && { x: settings.isByTime() ? "time" : "step", ...zoom };
+  const window = { x: settings.isByTime() ? "time" : "step", ...settings.zoom() };
   for (const run of batches("run", runs.map(({ run }) => run), String)) {
     for (const metric of isAll ? [[]] : batches("metric", metrics, String)) {
-      html("a", { href: apiUrl("rounds", { format: "csv", run, metric, partial, ...window }), download: true }).click();
+      html("a", { href: apiUrl("rounds", { format: "csv", describe: "true", run, metric, partial, ...window }), download: true }).click();
     }
   }
 }

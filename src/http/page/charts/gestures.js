@@ -11,14 +11,18 @@ import * as settings from "./settings.js";
 export const KEYS_HINT =
   "Left and right move the cursor, or with Shift the view. Up and down choose a run. Plus and minus zoom, and 0 shows all.";
 const LEAST_DRAG_PIXELS = 6;
+/** A hand that drags sideways also drifts up or down a little. */
+const LEAST_UPRIGHT_DRAG_PIXELS = 20;
 /** How far to the side the cursor jumps to meet a point, so that a spike is easy to hit. */
 const REACH_PIXELS = 6;
 
-/** @type {(plot: Plot, event: MouseEvent) => {left: number, top: number, x: number}} */
+/** @typedef {{left: number, top: number, x: number}} Place */
+
+/** @type {(plot: Plot, event: MouseEvent) => Place} */
 function locate({ uPlot, scene: { span } }, event) {
   const area = uPlot.over.getBoundingClientRect();
   const left = Math.min(Math.max(event.clientX - area.left, 0), area.width);
-  return { left, top: event.clientY - area.top, x: span.from + (left / area.width) * (span.to - span.from) };
+  return { left, top: Math.min(Math.max(event.clientY - area.top, 0), area.height), x: span.from + (left / area.width) * (span.to - span.from) };
 }
 
 /** @type {(metric: string, plot: Plot, event: MouseEvent) => void} */
@@ -34,7 +38,7 @@ function point(metric, plot, event) {
     while (isNear(at - 1)) at--;
     for (; at <= closest || isNear(at); at++) {
       const distance = Math.hypot(frame.x(curve.x[at]) - left, placeOf(scene, frame, curve.value[at]) - top);
-      if (distance < best.distance) best = { distance, x: curve.x[at], run: line.run };
+      if (distance < best.distance) best = { distance, x: curve.x[at], run: line.series.key };
     }
   }
   moveCursor({ x: best.x, run: best.run, metric });
@@ -50,10 +54,42 @@ function zoomBy(target, span, factor, around) {
   settings.setZoom(isInside ? { from: Math.max(from, all.from), to: Math.min(to, all.to) } : { from, to });
 }
 
+/** @param {Target} target */
+function showAll({ metric }) {
+  settings.setZoom(null);
+  settings.setValueLimits(metric, []);
+}
+
+/** @type {(from: Place, to: Place) => {isAcross: boolean, isUpright: boolean}} A slanting drag is both. */
+function directions(from, to) {
+  const [across, upright] = [Math.abs(to.left - from.left), Math.abs(to.top - from.top)];
+  const isUpright = upright >= LEAST_UPRIGHT_DRAG_PIXELS && upright >= across / 4;
+  return { isUpright, isAcross: across >= LEAST_DRAG_PIXELS && (!isUpright || across >= upright / 4) };
+}
+
+/** @type {(plot: Plot, from: Place, to: Place) => void} */
+function showSelection(plot, from, to) {
+  const [{ isAcross, isUpright }, { width, height }] = [directions(from, to), plot.frame()];
+  const sideways = isUpright && !isAcross ? { left: 0, width } : { left: Math.min(from.left, to.left), width: Math.abs(to.left - from.left) };
+  const upwards = isUpright ? { top: Math.min(from.top, to.top), height: Math.abs(to.top - from.top) } : { top: 0, height };
+  plot.uPlot.setSelect({ ...sideways, ...upwards });
+}
+
+/** @type {(metric: string, plot: Plot, from: Place, to: Place) => void} */
+function zoomTo(metric, plot, from, to) {
+  const { isAcross, isUpright } = directions(from, to);
+  /** @param {number} top */
+  const valueAt = (top) => Number(plot.scene.axis.valueAt(1 - top / plot.frame().height).toPrecision(12));
+  const limits = [Math.max(from.top, to.top), Math.min(from.top, to.top)].map(valueAt);
+  if (isAcross || isUpright) moveCursor({});
+  if (isUpright) settings.setValueLimits(metric, limits);
+  if (isAcross) settings.setZoom({ from: Math.min(from.x, to.x), to: Math.max(from.x, to.x) });
+}
+
 /** @type {(target: Target, plot: Plot, event: KeyboardEvent) => boolean} Whether the key has a meaning. */
 function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
   const lines = all.filter(({ start, end }) => start < end);
-  const chosen = Math.max(0, lines.findIndex(({ run }) => run === cursor.run));
+  const chosen = Math.max(0, lines.findIndex(({ series }) => series.key === cursor.run));
   const x = cursor.x !== null && cursor.x >= span.from && cursor.x <= span.to ? cursor.x : null;
   const side = { ArrowLeft: -1, ArrowRight: 1, PageUp: -20, PageDown: 20, Home: -Infinity, End: Infinity }[key];
   const turn = { ArrowUp: -1, ArrowDown: 1 }[key];
@@ -61,7 +97,7 @@ function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
   if (factor) {
     zoomBy(target, span, factor, x ?? (span.from + span.to) / 2);
   } else if (key === "0") {
-    settings.setZoom(null);
+    showAll(target);
   } else if (key === "Escape") {
     moveCursor({});
   } else if (shiftKey && (side === 1 || side === -1)) {
@@ -71,7 +107,7 @@ function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
   } else if ((side || turn) && lines.length > 0) {
     const line = lines[(chosen + (turn ?? 0) + lines.length) % lines.length];
     const wanted = (x === null ? line.end : nearest(line, x)) + (side ?? 0);
-    moveCursor({ x: line.curve.x[Math.min(Math.max(wanted, line.start), line.end - 1)], run: line.run, metric: target.metric });
+    moveCursor({ x: line.curve.x[Math.min(Math.max(wanted, line.start), line.end - 1)], run: line.series.key, metric: target.metric });
   } else {
     return false;
   }
@@ -80,17 +116,14 @@ function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
 
 /** @type {(element: HTMLElement, target: Target) => void} */
 export function listen(element, target) {
-  /** @type {{left: number, x: number} | null} */
+  /** @type {Place | null} */
   let grip = null;
   /** @type {<K extends keyof HTMLElementEventMap>(type: K, react: (plot: Plot, event: HTMLElementEventMap[K]) => void) => void} */
   const on = (type, react) => element.addEventListener(type, (event) => target.plot && react(target.plot, event));
-  /** @type {(plot: Plot, from: number, to: number) => void} */
-  const select = (plot, from, to) =>
-    plot.uPlot.setSelect({ left: Math.min(from, to), width: Math.abs(to - from), top: 0, height: plot.frame().height });
   /** @param {Plot} plot */
   const letGo = (plot) => {
     grip = null;
-    select(plot, 0, 0);
+    plot.uPlot.setSelect({ left: 0, top: 0, width: 0, height: 0 });
   };
 
   on("pointerdown", (plot, event) => {
@@ -100,15 +133,11 @@ export function listen(element, target) {
     point(target.metric, plot, event);
   });
   on("pointermove", (plot, event) => {
-    if (grip) select(plot, grip.left, locate(plot, event).left);
+    if (grip) showSelection(plot, grip, locate(plot, event));
     else point(target.metric, plot, event);
   });
   on("pointerup", (plot, event) => {
-    const { left, x } = locate(plot, event);
-    if (grip && Math.abs(left - grip.left) >= LEAST_DRAG_PIXELS) {
-      moveCursor({});
-      settings.setZoom({ from: Math.min(x, grip.x), to: Math.max(x, grip.x) });
-    }
+    if (grip) zoomTo(target.metric, plot, grip, locate(plot, event));
     letGo(plot);
   });
   on("pointercancel", (plot) => {
@@ -118,7 +147,7 @@ export function listen(element, target) {
   // A finger leaves as it lifts, and its tooltip has yet to be read.
   on("pointerleave", (_, event) => event.pointerType === "mouse" && moveCursor({}));
   on("blur", () => cursor.metric === target.metric && moveCursor({}));
-  on("dblclick", () => settings.setZoom(null));
+  on("dblclick", () => showAll(target));
   // A pinch on a touchpad comes as a wheel with Ctrl.
   on("wheel", (plot, event) => {
     if (!event.ctrlKey) return;

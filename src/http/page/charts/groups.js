@@ -15,10 +15,12 @@ const prefixOf = (metric) => metric.slice(0, metric.indexOf("/") + 1);
  */
 export function matching(metrics) {
   const parts = (view.get("metrics") ?? "").toLowerCase().split("|").map((part) => part.trim()).filter(Boolean);
-  return [...metrics]
-    .filter((metric) => parts.length === 0 || parts.some((part) => metric.toLowerCase().includes(part)))
-    .sort((a, b) => urgency(a) - urgency(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
+  return sorted([...metrics].filter((metric) => parts.length === 0 || parts.some((part) => metric.toLowerCase().includes(part))));
 }
+
+/** @param {Iterable<string>} metrics */
+export const sorted = (metrics) =>
+  [...metrics].sort((a, b) => urgency(a) - urgency(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
 
 /**
  * By prefix, in the order of each group's first metric. Metrics without a prefix are under "/".

@@ -1,6 +1,6 @@
 // The grid of charts: every metric of the picked runs.
 import { poll } from "../api.js";
-import { html, show } from "../dom.js";
+import { find, html, show } from "../dom.js";
 import { formatCount, plural } from "../format.js";
 import { onPicked, pickedRuns } from "../picked.js";
 import * as view from "../view.js";
@@ -80,11 +80,11 @@ function showGroup(name, metrics, columns, isAlone) {
 function layOut() {
   const all = new Set(pickedRuns().flatMap(({ metrics }) => metrics));
   const room = Math.max(1, Math.floor(grid.clientWidth / LEAST_CHART_PIXELS));
-  const stamp = JSON.stringify([[...all], room, ["metrics", "log", "except", "wide", "closed"].map(view.getAll)]);
+  const stamp = JSON.stringify([[...all], room, ["metrics", "log", "except", "y", "merge", "wide", "closed"].map(view.getAll)]);
   if (stamp === layoutStamp) return;
   layoutStamp = stamp;
 
-  const matches = matching(all);
+  const matches = [...new Set(matching(all).map((metric) => settings.chartMetrics(metric)[0]))];
   const byGroup = [...grouped(matches.slice(0, MOST_CHARTS))];
   shownMetrics = byGroup.flatMap(([name, metrics]) => (settings.lists("closed", name) ? [] : metrics));
   const old = charts;
@@ -114,7 +114,7 @@ function layOut() {
 export function start(section) {
   section.append(toolbar, grid);
   function update() {
-    section.hidden = pickedRuns().length === 0;
+    section.hidden = find("#skip").hidden = pickedRuns().length === 0;
     showToolbar();
     layOut();
     draw();
@@ -125,12 +125,14 @@ export function start(section) {
   new ResizeObserver(() => requestAnimationFrame(update)).observe(grid);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
   onCursor(() => nearCharts().forEach((chart) => chart.showCursor()));
+  // Not a link, because the address holds the view.
+  find("#skip").addEventListener("click", () => /** @type {HTMLElement | null} */ (grid.querySelector(".plot"))?.focus());
   addEventListener("scroll", () => moveCursor({}));
   section.addEventListener("click", ({ target }) => {
     const button = /** @type {Element} */ (target).closest("button");
     const { toggle, download: scope } = button?.dataset ?? {};
     if (!button) return;
     if (toggle === "except" || toggle === "wide" || toggle === "closed") settings.toggle(toggle, button.value);
-    if (scope) download(scope === "all" ? shownMetrics : [button.value]);
+    if (scope) download((scope === "all" ? shownMetrics : [button.value]).flatMap(settings.chartMetrics));
   });
 }

@@ -1,20 +1,19 @@
 // Paints a scene's lines, and marks what a line alone would hide.
 import { formatNumber } from "../format.js";
-import { countBelow } from "./scene.js";
+import { BAND_OPACITY, PARTIAL_DASH, RAW_OPACITY, trace, traceBand } from "./trace.js";
 
 /**
  * @typedef {import("./scene.js").Scene} Scene
  * @typedef {import("./scene.js").Line} Line
- * @typedef {{width: number, height: number, x: (x: number) => number, y: (value: number) => number}} Frame
- *   The plotting area, in CSS pixels from its top left corner.
- * @typedef {{moveTo(x: number, y: number): void, lineTo(x: number, y: number): void}} Pen
+ * @typedef {import("./trace.js").Frame} Frame
+ * @typedef {import("./trace.js").Pen} Pen
  */
 
 export const FONT = "11px system-ui, sans-serif";
 /** Above the plotting area, for the marks of values that have no height. */
 export const LANE_PIXELS = 16;
-const RAW_OPACITY = 0.3;
 const DOT_SPACING_PIXELS = 7;
+const ARROW_SPACING_PIXELS = 10;
 /** Past this length of all lines, in pixels, they are hairlines, which a canvas paints many times faster. */
 const MOST_THICK_PIXELS = 20000;
 /** More spikes than this in one chart are its texture, and need no pointing out. */
@@ -22,57 +21,6 @@ const MOST_SPIKES = 6;
 
 /** @param {string} name A colour of the page's style. */
 export const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-
-const swatch = /** @type {OffscreenCanvasRenderingContext2D} */ (
-  new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true })
-);
-/** @type {Map<string, string>} */
-const rgbColours = new Map();
-
-/** @param {string} colour A canvas strokes twice as fast with 8 bits a channel. */
-function inRgb(colour) {
-  let rgb = rgbColours.get(colour);
-  if (!rgb) {
-    swatch.fillStyle = colour;
-    swatch.fillRect(0, 0, 1, 1);
-    rgbColours.set(colour, (rgb = `rgb(${swatch.getImageData(0, 0, 1, 1).data.slice(0, 3)})`));
-  }
-  return rgb;
-}
-
-/**
- * Leads the pen along the values, to one point past either edge. A stretch that touches a partial
- * round goes to the second pen. Returns the points that have no neighbour.
- * @type {(scene: Scene, frame: Frame, line: Line, values: unknown[], pen: Pen, partialPen?: Pen) => number[]}
- */
-export function trace({ isDrawn }, frame, { curve, start, end, partial }, values, pen, partialPen = pen) {
-  const lonely = [];
-  let [lastX, lastY, stretch] = [0, 0, 0];
-  /** @type {Pen | null} */
-  let lastPen = null;
-  const stop = Math.min(end + 1, values.length);
-  for (let at = Math.max(start - 1, 0); at <= stop; at++) {
-    const value = at < stop ? values[at] : null;
-    const { gaps, round } = curve;
-    const isAfterGap = gaps.length > 0 && countBelow(gaps, round[at]) > countBelow(gaps, round[at - 1]);
-    if (isAfterGap || !isDrawn(value)) {
-      if (stretch === 1) lonely.push(at - 1);
-      [stretch, lastPen] = [0, null];
-    }
-    if (!isDrawn(value)) continue;
-    const x = frame.x(curve.x[at]);
-    const y = frame.y(value);
-    if (stretch++ > 0) {
-      const next = partial.size > 0 && (partial.has(round[at]) || partial.has(round[at - 1])) ? partialPen : pen;
-      if (next !== lastPen) next.moveTo(lastX, lastY);
-      next.lineTo(x, y);
-      lastPen = next;
-    }
-    lastX = x;
-    lastY = y;
-  }
-  return lonely;
-}
 
 export class Painter {
   /** @type {{left: number, right: number, y: number}[]} */
@@ -95,6 +43,13 @@ export class Painter {
     canvas.rect(0, 0, frame.width, frame.height);
     canvas.clip();
     canvas.lineJoin = "bevel";
+    canvas.globalAlpha = BAND_OPACITY;
+    for (const line of scene.lines.filter(({ curve }) => curve.deviation)) {
+      const band = new Path2D();
+      traceBand(scene, frame, line, band);
+      canvas.fillStyle = line.series.colour;
+      canvas.fill(band);
+    }
     canvas.globalAlpha = scene.isSmoothed ? RAW_OPACITY : 1;
     canvas.lineWidth = this.#isDense("value") ? hairline : isNoisy || scene.isSmoothed ? 1 : 1.75;
     const lonely = scene.lines.map((line) => this.#stroke(line, line.curve.value));
@@ -130,15 +85,15 @@ export class Painter {
   #stroke(line, values) {
     const [solid, dashed] = [new Path2D(), new Path2D()];
     const lonely = trace(this.scene, this.frame, line, values, solid, dashed);
-    this.canvas.strokeStyle = inRgb(line.colour);
-    this.canvas.stroke(solid);
+    this.canvas.strokeStyle = line.series.colour;
+    this.#dash(solid, line.series.dash);
     if (line.partial.size > 0) this.#dash(dashed);
     return lonely;
   }
 
   /** @param {Path2D} path */
-  #dash(path) {
-    this.canvas.setLineDash([3, 4]);
+  #dash(path, pattern = PARTIAL_DASH) {
+    this.canvas.setLineDash(pattern);
     this.canvas.stroke(path);
     this.canvas.setLineDash([]);
   }
@@ -147,7 +102,7 @@ export class Painter {
    * Each stretch of NaN or infinity gets a bar above the chart, a dashed line where it begins, and its name.
    * @param {Line} line
    */
-  #markNonFinite({ curve, colour, start, end }) {
+  #markNonFinite({ curve, series: { colour }, start, end }) {
     const { canvas, frame } = this;
     const alarm = themeColour("bad");
     let lastX = -Infinity;
@@ -172,10 +127,12 @@ export class Painter {
   /** @type {(line: Line, lonely: Set<number>) => {x: number, y: number, colour: string}[]} Returns the spikes. */
   #markPoints(line, lonely) {
     const { scene, frame } = this;
-    const { curve, colour, start, end, partial } = line;
+    const { curve, start, end, partial } = line;
+    const { colour, kind } = line.series;
     const length = frame.x(curve.x[end - 1]) - frame.x(curve.x[start]);
     const isSparse = curve.points <= end - start && (end - start - 1) * DOT_SPACING_PIXELS <= length;
     const spikes = [];
+    let arrowX = -Infinity;
     for (let at = start; at < end; at++) {
       const value = curve.value[at];
       if (typeof value !== "number") continue;
@@ -185,15 +142,18 @@ export class Painter {
         continue;
       }
       const y = frame.y(value);
-      const share = partial.get(curve.round[at]);
+      const share = kind !== "group" && partial.get(curve.round[at]);
       if (y < 0 || y > frame.height) {
+        // A run that has left the chart for good would otherwise fill its edge with arrows.
+        if (x - arrowX < ARROW_SPACING_PIXELS) continue;
+        arrowX = x;
         this.#arrow(x, y < 0 ? 0 : frame.height, Math.sign(y), colour);
         if (y < 0) this.#label(formatNumber(value, 3), x, 6 - LANE_PIXELS, colour);
       } else if (share) {
         this.#dot(x, y, 4, colour);
         this.#dot(x, y, 2.5, this.background);
         if (isSparse || at === end - 1) this.#label(share, x, y < 20 ? y + 13 : y - 12, themeColour("text"));
-      } else if (isSparse || lonely.has(at)) {
+      } else if ((isSparse && kind !== "group") || lonely.has(at)) {
         this.#dot(x, y, 2.5, colour);
       } else if (this.#isSpike(curve.value, at, y)) {
         spikes.push({ x, y, colour });

@@ -2,6 +2,7 @@
 // series cannot have, so the lines are painted in its hook.
 import { formatX, STEP_TICKS, TIME_TICKS } from "./axes.js";
 import { FONT, LANE_PIXELS, Painter, themeColour } from "./paint.js";
+import { frameOf } from "./trace.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
@@ -47,17 +48,8 @@ export class Plot {
     });
   }
 
-  /** @returns {import("./paint.js").Frame} */
   frame({ bbox } = this.uPlot) {
-    const [width, height] = [bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio];
-    const { span, axis } = this.scene;
-    return {
-      width,
-      height,
-      x: (x) => ((x - span.from) / (span.to - span.from)) * width,
-      // A canvas drops a line to a point that is too far off.
-      y: (value) => Math.min(Math.max(1 - axis.height(value), -1e3), 1e3) * height,
-    };
+    return frameOf(this.scene, bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio);
   }
 
   /** @returns {uPlot.AlignedData} */

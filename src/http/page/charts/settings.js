@@ -3,7 +3,7 @@ import * as view from "../view.js";
 
 /** @typedef {{from: number, to: number}} Span A stretch of the x axis. */
 
-export const KEYS = ["metrics", "smooth", "log", "except", "clip", "x", "from", "to", "wide", "closed"];
+export const KEYS = ["metrics", "smooth", "log", "except", "clip", "x", "from", "to", "y", "merge", "wide", "closed"];
 export const MOST_SMOOTHING = 0.999;
 
 /** @param {string} key */
@@ -25,6 +25,43 @@ export function toggle(key, name) {
 
 /** @param {string} metric */
 export const isLog = (metric) => isAllLog() !== lists("except", metric);
+
+/** @type {(key: "y" | "merge") => unknown[][]} Each value is a list in JSON that begins with a chart's metric. */
+const listsIn = (key) =>
+  view.getAll(key).flatMap((text) => {
+    try {
+      const list = JSON.parse(text);
+      return Array.isArray(list) ? [list] : [];
+    } catch {
+      return [];
+    }
+  });
+
+/** @type {(key: "y" | "merge", lists: unknown[][]) => void} */
+const setLists = (key, lists) => view.set({ [key]: lists.map((list) => JSON.stringify(list)) });
+
+/** @type {(metric: string) => unknown[]} The least and the most that its y axis is to show, where they are numbers. */
+export function valueLimits(metric) {
+  const [, least, most] = listsIn("y").find(([own]) => own === metric) ?? [];
+  return [least, most];
+}
+
+/** @type {(metric: string, limits: (number | null)[]) => void} */
+export function setValueLimits(metric, limits) {
+  const others = listsIn("y").filter(([own]) => own !== metric);
+  setLists("y", limits.some(Number.isFinite) ? [...others, [metric, ...limits]] : others);
+}
+
+export const hasValueLimits = () => view.get("y") !== null;
+
+/** @type {(metric: string) => string[]} All metrics of the chart that shows this one. The first names the chart. */
+export const chartMetrics = (metric) => listsIn("merge").find((list) => list.includes(metric))?.map(String) ?? [metric];
+
+/** @type {(metric: string, others: string[]) => void} Takes the others from any chart that they were on. */
+export function setChartMetrics(metric, others) {
+  const rest = listsIn("merge").filter((list) => !list.includes(metric)).map((list) => list.filter((own) => !others.includes(String(own))));
+  setLists("merge", [...rest, [metric, ...others]].filter((list) => list.length > 1));
+}
 
 /** @returns {Span | null} */
 export function zoom() {

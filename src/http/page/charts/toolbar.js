@@ -1,6 +1,7 @@
 // The controls above the charts, and the legend.
 import { html, show } from "../dom.js";
-import { colourOf, pickedRuns } from "../picked.js";
+import { capital, formatCount, tellApart } from "../format.js";
+import { colourOf, pickedEntries, pickedUnit } from "../picked.js";
 import * as view from "../view.js";
 import { formatX } from "./axes.js";
 import { moveCursor } from "./cursor.js";
@@ -16,10 +17,28 @@ const ACTIONS = {
   clip: () => view.set({ clip: settings.isClipped() ? null : "1" }),
   step: () => settings.isByTime() && view.set({ x: null, from: null, to: null }),
   time: () => settings.isByTime() || view.set({ x: "time", from: null, to: null }),
-  all: () => settings.setZoom(null),
+  all: () => view.set({ from: null, to: null, y: null }),
+  legend: () => ((isLegendOpen = !isLegendOpen), showToolbar()),
 };
 
+/** About as many characters of names as fill two lines of the legend, for each pixel of its width. */
+const LEGEND_CHARACTERS_PER_PIXEL = 0.25;
+const LONGEST_NAME = 48;
+let isLegendOpen = false;
+
 export const toolbar = html("div", { id: "toolbar" });
+
+function legend() {
+  const entries = pickedEntries();
+  const titles = tellApart(entries.map(({ title, isGroup, runs }) => (isGroup ? `${title} (${runs.length})` : title)), LONGEST_NAME);
+  let room = innerWidth * LEGEND_CHARACTERS_PER_PIXEL;
+  const fitting = Math.max(1, titles.filter((title) => (room -= title.length + 4) >= 0).length);
+  const items = entries.slice(0, isLegendOpen ? undefined : fitting).map(({ key, title }, at) =>
+    html("li", { "data-key": key, title }, html("span", { class: "swatch", style: `color:${colourOf(key)}` }), titles[at]),
+  );
+  const more = html("button", { name: "legend", "aria-expanded": String(isLegendOpen) }, isLegendOpen ? "fewer" : `${formatCount(entries.length - fitting)} more`);
+  return html("div", { class: "legend" }, html("ul", { "aria-label": "Legend" }, ...items), fitting < entries.length && more);
+}
 
 export function showToolbar() {
   const [zoom, isByTime, smoothing] = [settings.zoom(), settings.isByTime(), settings.smoothing()];
@@ -28,6 +47,7 @@ export function showToolbar() {
   const stop = SMOOTHINGS.findIndex((stop) => stop >= smoothing);
   const slider = { type: "range", name: "smooth", max: SMOOTHINGS.length - 1, value: stop, "aria-valuetext": smoothing };
   const filter = { type: "search", name: "metrics", placeholder: "Filter metrics", "aria-label": "Filter metrics" };
+  const isZoomed = zoom !== null || settings.hasValueLimits();
   const range = zoom && `${formatX(zoom.from, isByTime)} to ${formatX(zoom.to, isByTime)}`;
   show(
     toolbar,
@@ -40,21 +60,15 @@ export function showToolbar() {
       html(
         "span",
         { class: "joined", role: "group", "aria-label": "X axis" },
-        button("step", "Step", !isByTime, "Steps or rounds as x"),
+        button("step", capital(pickedUnit()), !isByTime, "Steps or rounds as x"),
         button("time", "Time", isByTime, "Time since each run's start as x"),
       ),
       button("log", "Log scale", settings.isAllLog(), "For all charts"),
       button("clip", "Clip outliers", settings.isClipped(), "Fit the charts to most values. Arrows mark the rest"),
       downloadButton(null),
-      html("button", { name: "all", class: "zoom", disabled: !zoom }, range ? `Reset zoom (${range})` : "Drag to zoom"),
+      html("button", { name: "all", class: "zoom", disabled: !isZoomed }, range ? `Reset zoom (${range})` : isZoomed ? "Reset zoom" : "Drag to zoom"),
     ),
-    html(
-      "ul",
-      { class: "legend", "aria-label": "Legend" },
-      ...pickedRuns().map(({ run, title }) =>
-        html("li", { "data-key": run }, html("span", { class: "swatch", style: `color:${colourOf(run)}` }), title),
-      ),
-    ),
+    legend(),
   );
 }
 

@@ -1,6 +1,6 @@
 // Hardware faults, worded by the exporter's table.
 import { html } from "../dom.js";
-import { ago, marked, withCode } from "../notices.js";
+import { ago, details, marked, withCode } from "../notices.js";
 
 /**
  * @typedef {{fault: string, severity: import("../notices.js").Severity, meaning: string, remedy: string,
@@ -21,6 +21,17 @@ export const faultBlock = (fault) =>
     html("div", { class: "remedy" }, ...withCode(fault.remedy)),
   );
 
+/** @param {Fault[]} alike Each has its own figure or action, and those that have the same share it. */
+function eachDetail(alike) {
+  const texts = [...new Set(alike.map(detailOf))];
+  /** @param {string} text */
+  function withGpus(text) {
+    const gpus = alike.filter((fault) => detailOf(fault) === text).flatMap((fault) => fault.gpu ?? []);
+    return texts.length > 1 && gpus.length > 0 ? `GPU ${gpus.join(", ")}: ${text}` : text;
+  }
+  return texts.map(withGpus).join(" ");
+}
+
 /**
  * One notice for each kind of fault, however many GPUs have it.
  * @param {Fault[]} faults
@@ -37,9 +48,9 @@ export function faultNotices(faults) {
       key: first.fault,
       severity: first.severity,
       title: `${place}${first.meaning}:`,
-      text: detailOf(first) + (alike.length > 1 ? ` And ${alike.length - 1} more.` : ""),
+      text: eachDetail(alike),
       remedy: first.remedy,
-      link: "#hardware",
+      action: details("#hardware"),
     };
   });
 }

@@ -1,20 +1,25 @@
 // This machine's tiles, each with its faults, its jobs and its history since the page was opened.
 import { get, poll } from "../api.js";
 import { find, html, show, svg } from "../dom.js";
-import { post, toneOf } from "../notices.js";
+import { formatAge, post, toneOf } from "../notices.js";
 import { faultBlock, faultNotices } from "./faults.js";
 
 /**
  * @typedef {import("./faults.js").Fault} Fault
  * @typedef {{memory_used_bytes: number | null, memory_total_bytes: number | null}} Memory
- * @typedef {{job_id: string, scheduler: string, user: string | null, memory_bytes: number | null}} Job
+ * @typedef {{job_id: string, scheduler: string, name?: string, user: string | null, memory_bytes: number | null}} Job
+ * @typedef {{pid: number, name: string | null, user: string | null, memory_bytes: number | null}} Process
  * @typedef {Memory & {index: number, uuid: string, name: string, up: boolean, utilization_ratio: number | null,
- *   temperature_celsius: number | null, power_watts: number | null, jobs?: Job[]}} Gpu
+ *   temperature_celsius: number | null, power_watts: number | null, jobs?: Job[],
+ *   processes_outside_jobs?: Process[], idle?: {seconds: number, was_seen_busy: boolean}}} Gpu
  * @typedef {Memory & {hostname: string | null, cpus: number, cpu_ratio: number | null,
  *   gpus: Gpu[], warnings: string[], faults: Fault[]}} Hardware
  */
 
 const HISTORY_POINTS = 60;
+const MOST_HOLDERS = 6;
+/** A GPU rests for shorter than this between the steps of a healthy job. */
+const SHORTEST_IDLE_SECONDS = 3;
 /** @type {Map<string, (number | null)[]>} */
 const histories = new Map();
 
@@ -48,10 +53,20 @@ function tile(key, title, worst, ...content) {
   return html("div", { class: `tile${tone}`, "data-key": key }, html("h3", {}, title), ...content);
 }
 
-/** @param {Job} job */
-function jobLine({ job_id, scheduler, user, memory_bytes }) {
-  const parts = [`${scheduler} ${job_id}`, user, memory_bytes !== null && `${gibibytes(memory_bytes)} GiB`];
-  return html("div", { class: "job" }, parts.filter(Boolean).join(" · "));
+/** @param {Gpu} gpu Who holds it, and for how long it has been idle. */
+function holders({ jobs = [], processes_outside_jobs: processes = [], idle }) {
+  const all = [
+    ...jobs.map((job) => ({ ...job, what: job.name ? `pod ${job.name}` : `${job.scheduler} ${job.job_id}` })),
+    ...processes.map((process) => ({ ...process, what: `${process.name ?? "process"} (pid ${process.pid})` })),
+  ];
+  const lines = all.map(({ what, user, memory_bytes: bytes }) => [what, user, bytes !== null && `${gibibytes(bytes)} GiB`].filter(Boolean).join(" · "));
+  if (lines.length > MOST_HOLDERS) lines.splice(MOST_HOLDERS - 1, Infinity, `and ${lines.length - MOST_HOLDERS + 1} more`);
+  const elements = lines.map((text) => html("div", { class: "job" }, text));
+  if (idle && idle.seconds >= SHORTEST_IDLE_SECONDS) {
+    const text = `${all.length > 0 ? "Held, but idle" : "Idle"} for ${idle.was_seen_busy ? "" : "at least "}${formatAge(idle.seconds)}`;
+    elements.push(html("div", { class: `idle ${all.length > 0 ? "warn" : "muted"}` }, text));
+  }
+  return elements;
 }
 
 /** @type {(gpu: Gpu, faults: Fault[]) => Element} */
@@ -67,7 +82,7 @@ function gpuTile(gpu, faults) {
     `GPU ${gpu.index} ${gpu.name}`,
     cause ?? own[0],
     ...gauge(key, gpu.utilization_ratio, gpu.up ? heat : "does not answer", power, memoryText(gpu)),
-    ...(gpu.jobs ?? []).map(jobLine),
+    ...holders(gpu),
     ...own.map(faultBlock),
   );
 }

@@ -2,20 +2,23 @@
 import { get, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatCount, plural } from "../format.js";
+import { withCode } from "../notices.js";
 import { onPicked } from "../picked.js";
 import * as view from "../view.js";
+import { groupControls, groupsTable, listenToGrouping } from "./groups.js";
 import { bindControls, inPlace, pageQuery, pager, searchBox, toneOf, watchUse } from "./listing.js";
-import { MOST_PICKED, batches, onSuggested, pick, pickedIds, refreshPicked, suggest } from "./pick.js";
+import { MOST_PICKED, batches, pick, pickedIds, refreshPicked, suggest } from "./pick.js";
 import { runsTable, sortKey } from "./table.js";
+import { postTroubles } from "./troubles.js";
 
 /** @typedef {import("./table.js").Board} Board */
 
-const NOTABLE_STATES = ["running", "diverged", "failed"];
+const NOTABLE_STATES = ["running", "hung", "slow", "diverged", "failed"];
 
-const query = () => ({ search: view.get("q"), metric: view.get("rank"), sort: sortKey(), ...pageQuery("row") });
+const query = () => ({ search: view.get("q"), metric: view.get("rank"), sort: sortKey(), group: view.getAll("group"), ...pageQuery("row") });
 
 /** @param {Board} board */
-function controls({ metric, goal, metrics, total }) {
+function controls({ metric, goal, metrics, total, groupable }) {
   const names = metric === null ? [] : [...new Set([...metrics, metric])];
   const options = names.map((name) => html("option", { value: name, selected: name === metric }, name));
   const turn = { "data-set": "rank", value: `${metric}:${goal === "min" ? "max" : "min"}`, title: "Which value is best" };
@@ -26,6 +29,7 @@ function controls({ metric, goal, metrics, total }) {
     total > 1 && searchBox("q", "Search runs", "Search, or lr<0.01"),
     metric !== null && html("select", { name: "rank", "aria-label": "Rank by" }, ...options),
     metric !== null && html("button", turn, goal === "min" ? "lowest" : goal === "max" ? "highest" : "no goal"),
+    ...groupControls(groupable),
   );
 }
 
@@ -46,7 +50,7 @@ function footer(board) {
     html("button", { "data-key": "all", "data-do": "all", disabled: matching === 0 }, all),
     html("button", { "data-key": "none", "data-do": "none" }, "None"),
     ...NOTABLE_STATES.filter((state) => states[state]).map(chip),
-    pager(board, "row"),
+    pager(board.groups ?? board, "row"),
   );
 }
 
@@ -55,6 +59,9 @@ function footer(board) {
  * @type {(shown: Board, fresh: Board) => Promise<Board>}
  */
 async function keptStill(shown, fresh) {
+  if (shown.groups && fresh.groups) {
+    return { ...fresh, groups: { ...fresh.groups, rows: inPlace(shown.groups.rows, fresh.groups.rows, ({ group }) => group) } };
+  }
   const present = new Set(fresh.rows.map(({ run }) => run));
   const absent = batches(shown.rows.map(({ run }) => run).filter((run) => !present.has(run)));
   /** @type {Board[]} */
@@ -85,14 +92,15 @@ export function start(section) {
   function draw() {
     if (!board) return;
     if (board.total === 0) return show(section, html("h2", {}, "Runs"), html("div", { class: "empty" }, "No run yet."));
-    const rows = board.rows.length ? runsTable(board) : html("div", { class: "empty" }, "No run matches.");
-    show(section, controls(board), html("div", { class: "scroll" }, rows), board.total > 1 && footer(board));
+    const rows = board.matching === 0 ? html("div", { class: "empty" }, "No run matches.") : board.groups ? groupsTable(board) : runsTable(board);
+    const hint = board.hint !== undefined && html("div", { class: "hint muted" }, ...withCode(board.hint));
+    show(section, controls(board), hint, html("div", { class: "scroll" }, rows), board.total > 1 && footer(board));
   }
 
   const refresh = poll(async () => {
     if (isAllWanted) {
       /** @type {Board} */
-      const all = await get("board", { ...query(), offset: 0, limit: MOST_PICKED });
+      const all = await get("board", { ...query(), group: null, offset: 0, limit: MOST_PICKED });
       isAllWanted = false;
       pick(all.rows.map(({ run }) => run));
     }
@@ -100,27 +108,29 @@ export function start(section) {
     /** @type {Board} */
     const fresh = await get("board", asked);
     const next = board && shownQuery === JSON.stringify(asked) && isInUse() ? await keptStill(board, fresh) : fresh;
-    if (!isInUse()) suggest(fresh.suggested);
+    if (!isInUse() || pickedIds().length === 0) suggest(fresh.suggested);
+    postTroubles(fresh.troubles);
     if (next === board) return;
     [board, shownQuery] = [next, JSON.stringify(asked)];
     draw();
   });
   const refreshPick = poll(refreshPicked);
 
-  view.subscribe(["q", "rank", "sort", "row"], refresh);
-  view.subscribe(["run"], refreshPick);
+  view.subscribe(["q", "rank", "sort", "row", "group", "run"], refresh);
+  view.subscribe(["run", "group", "colours"], refreshPick);
   view.subscribe(["run", "focus"], draw);
-  onSuggested(refreshPick);
   onPicked(draw);
   bindControls(section, ["row"]);
+  listenToGrouping(section);
   section.addEventListener("keydown", moveByArrow);
   section.addEventListener("click", ({ target }) => {
     const control = /** @type {Element} */ (target).closest("button, input[type=checkbox]");
     const run = control?.closest("tr")?.dataset.key ?? "";
     const action = control?.getAttribute("data-do");
-    if (control instanceof HTMLInputElement) pick(control.checked ? [...pickedIds(), run] : pickedIds().filter((id) => id !== run));
-    else if (action === "focus") pick([...pickedIds(), run], run);
-    else if (action === "only") pick([run]);
+    const runs = board?.groups?.rows.find(({ group }) => group === run)?.runs ?? [run];
+    if (control instanceof HTMLInputElement) pick(control.checked ? [...pickedIds(), ...runs] : pickedIds().filter((id) => !runs.includes(id)));
+    else if (action === "focus") pick([...pickedIds(), ...runs], runs[0]);
+    else if (action === "only") pick(runs);
     else if (action === "none") pick([]);
     else if (action === "all") {
       isAllWanted = true;

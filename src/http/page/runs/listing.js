@@ -14,7 +14,10 @@ const GOOD = ["running", "online", "connected"];
 const BAD = ["diverged", "failed", "offline", "held", "hung", "killed"];
 
 /** @param {string | null} state */
-export const toneOf = (state) => (GOOD.includes(state ?? "") ? "good" : BAD.includes(state ?? "") ? "bad" : "muted");
+export const toneOf = (state) => (GOOD.includes(state ?? "") ? "good" : BAD.includes(state ?? "") ? "bad" : state === "slow" ? "warn" : "muted");
+
+/** @param {number} row Only the first row is a stop of Tab, and the arrow keys lead to the others. */
+export const tabIndexOf = (row) => (row === 0 ? 0 : -1);
 
 /** @param {string} key Of the view's setting for the first row. */
 export const pageQuery = (key) => ({ offset: view.get(key)?.match(/^\d{1,9}$/)?.[0], limit: PAGE_ROWS });

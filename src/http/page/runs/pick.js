@@ -1,32 +1,29 @@
 // Which runs are picked, and which one is in focus.
 import { get } from "../api.js";
-import { pickedRuns, publishPicked } from "../picked.js";
+import { plural } from "../format.js";
+import { post } from "../notices.js";
+import { hasOwnColours, pickedRuns, publishPicked } from "../picked.js";
 import * as view from "../view.js";
 
 export const MOST_PICKED = 200;
 /** Well below what the server and common proxies take in a URL. */
 const BATCH_CHARACTERS = 6000;
+const MOST_NAMED = 3;
 
-/** @type {string[]} Stands in for a pick until the reader makes one. */
-let suggested = [];
-/** @type {(() => void)[]} */
-const listeners = [];
+/** @type {Map<string, string>} The titles of runs that were shown or picked, and that the server does not have. */
+const gone = new Map();
 
-export const pickedIds = () => (view.get("run") === null ? suggested : view.getAll("run").filter(Boolean));
+export const pickedIds = () => view.getAll("run").filter(Boolean);
 
 /** @returns {string | undefined} */
 export const focusedId = () => view.get("focus") ?? pickedIds()[0];
 
-/** @param {() => void} listener */
-export const onSuggested = (listener) => void listeners.push(listener);
-
-/** @param {string[]} ids */
+/** Picks these runs, as long as the reader has picked none. @param {string[]} ids */
 export function suggest(ids) {
+  const shown = pickedIds();
   // Runs that only change places keep theirs, or the focus would hop between them.
-  const next = [...new Set([...ids.filter((id) => !suggested.includes(id)), ...suggested.filter((id) => ids.includes(id))])];
-  if (JSON.stringify(next) === JSON.stringify(suggested)) return;
-  suggested = next;
-  for (const listener of listeners) listener();
+  const run = [...new Set([...ids.filter((id) => !shown.includes(id)), ...shown.filter((id) => ids.includes(id))])];
+  if (view.followsSuggestions && JSON.stringify(run) !== JSON.stringify(shown)) view.set({ run });
 }
 
 /**
@@ -35,7 +32,7 @@ export function suggest(ids) {
  */
 export function pick(ids, focus = view.get("focus")) {
   const run = [...new Set(ids)].slice(0, MOST_PICKED);
-  view.set({ run: run.length ? run : [""], focus: focus !== null && run.includes(focus) ? focus : null });
+  view.go({ run: run.length ? run : [""], focus: focus !== null && run.includes(focus) ? focus : null });
 }
 
 /** @param {string[]} ids */
@@ -55,10 +52,31 @@ export function batches(ids) {
   return all;
 }
 
+function tellOfGone() {
+  const titles = [...gone.values()];
+  const names = titles.slice(0, MOST_NAMED).join(", ") + (titles.length > MOST_NAMED ? ", …" : "");
+  function forget() {
+    const staying = pickedIds().filter((id) => !gone.has(id));
+    gone.clear();
+    if (staying.length < pickedIds().length) pick(staying);
+    tellOfGone();
+  }
+  const title = `${plural(titles.length, "run")} cannot be shown:`;
+  const text = `${names}. ${titles.length > 1 ? "They were" : "It was"} deleted or renamed, or not read yet.`;
+  post("picks", titles.length > 0 ? [{ key: "gone", severity: "warning", title, text, action: { text: "Forget", act: forget } }] : []);
+}
+
 /** Tells the charts of the picked runs, if anything about them has changed. */
 export async function refreshPicked() {
-  /** @type {{run: string, label: string, metrics: string[], revision: string, incomplete?: string}[][]} */
-  const replies = await Promise.all(batches(pickedIds()).map((run) => get("picked", { run })));
-  const runs = replies.flat().map(({ label, ...rest }) => ({ title: label, ...rest }));
-  if (JSON.stringify(runs) !== JSON.stringify(pickedRuns())) publishPicked(runs);
+  const [ids, group] = [pickedIds(), view.getAll("group")];
+  // The page's own choice drops a deleted run at once, so those that it last showed are asked for too.
+  const titles = new Map([...ids.map((id) => /** @type {const} */ ([id, id])), ...gone, ...pickedRuns().map(({ run, title }) => /** @type {const} */ ([run, title]))]);
+  /** @type {(Omit<import("../picked.js").PickedRun, "title"> & {label: string})[][]} */
+  const replies = await Promise.all(batches([...titles.keys()]).map((run) => get("picked", { run, group })));
+  if (JSON.stringify([ids, group]) !== JSON.stringify([pickedIds(), view.getAll("group")])) return;
+  const found = new Map(replies.flat().map(({ label, ...rest }) => [rest.run, { title: label, ...rest }]));
+  for (const [id, title] of titles) found.has(id) ? gone.delete(id) : gone.set(id, title);
+  tellOfGone();
+  const runs = ids.flatMap((id) => found.get(id) ?? []);
+  if (JSON.stringify(runs) !== JSON.stringify(pickedRuns()) || !hasOwnColours()) publishPicked(runs);
 }

@@ -1,31 +1,47 @@
 // The rows and headings of the table of runs.
 import { html } from "../dom.js";
-import { formatCount, formatDuration, formatNumber } from "../format.js";
-import { colourOf, pickedRuns } from "../picked.js";
+import { capital, formatCount, formatDuration, formatNumber, plural, tellApart } from "../format.js";
+import { colourOf, pickedEntries } from "../picked.js";
 import * as view from "../view.js";
-import { toneOf } from "./listing.js";
+import { tabIndexOf, toneOf } from "./listing.js";
 import { focusedId, pickedIds } from "./pick.js";
 
 /**
- * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean, incomplete?: string,
- *   set_aside?: string,
+ * @typedef {{metric: string, count: number, first_round: number}} Upset
+ * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean, verdict: string,
+ *   incomplete?: string, set_aside?: string, non_finite?: Upset, spikes?: Upset,
  *   round: number | null, planned_rounds: number | null, seconds_left: number | null,
  *   metric: string | null, best: number | null, best_round: number | null, last: number | string | null,
  *   params: Record<string, number | string | boolean>}} Row
- * @typedef {import("./listing.js").Page<Row> & {metric: string | null, goal: "min" | "max" | null,
- *   metrics: string[], params: string[], states: Record<string, number>, suggested: string[]}} Board
+ * @typedef {import("./listing.js").Page<Row> & {metric: string | null, goal: "min" | "max" | null, unit: string,
+ *   metrics: string[], params: string[], groupable: string[], states: Record<string, number>, suggested: string[],
+ *   troubles: import("./troubles.js").Trouble[], hint?: string,
+ *   groups?: import("./listing.js").Page<import("./groups.js").Group>}} Board
  * @typedef {{sort: string, title: string, cell: (row: Row) => import("../dom.js").Child}} Column
  */
 
+const LONGEST_PARAM = 24;
+
 export const sortKey = () => view.get("sort")?.match(/^-?(best|last|run|state|round|left|params\/.*)$/s)?.[0] ?? "best";
 
-/** @param {Row} row */
-function state({ state, reason, diverged, incomplete, set_aside: setAside }) {
-  const own = diverged
-    ? html("span", { class: "mark bad", title: state }, "diverged")
-    : state && html("span", { class: toneOf(state) }, reason && reason !== state ? `${state} (${reason})` : state);
-  const [gap, title] = incomplete ? ["incomplete", incomplete] : ["values set aside", setAside];
-  return title ? html("span", {}, own, " ", html("span", { class: "mark warn", title }, gap)) : own;
+/** @type {(tone: string, text: string, title?: string | null) => Element} */
+export const mark = (tone, text, title) => html("span", { class: `mark ${tone}`, title }, text);
+
+/** @type {(row: Row, unit: string) => Element | null} */
+function state({ state, reason, diverged, verdict, incomplete, set_aside: setAside, non_finite: nonFinite, spikes }, unit) {
+  const trouble = ["hung", "failed", "diverged"].includes(verdict) ? verdict : diverged && "diverged";
+  /** @type {(upset: Upset | undefined, noun: string) => Element | undefined} */
+  const counted = (upset, noun) =>
+    upset && mark("warn", plural(upset.count, noun), `In ${upset.metric}, first at ${unit} ${formatCount(upset.first_round)}`);
+  const plain = reason && reason !== state ? `${state} (${reason})` : state;
+  const marks = [
+    trouble ? mark("bad", trouble, state) : state && html("span", { class: verdict === "slow" ? "muted" : toneOf(state) }, plain),
+    verdict === "slow" && mark("warn", "slow"),
+    !diverged && counted(nonFinite, "NaN"),
+    counted(spikes, "spike"),
+    incomplete ? mark("warn", "incomplete", incomplete) : setAside && mark("warn", "values set aside", setAside),
+  ].filter(Boolean);
+  return marks.length > 0 ? html("span", { class: "marks" }, ...marks) : null;
 }
 
 /** @param {Row} row */
@@ -35,16 +51,20 @@ function progress({ round, planned_rounds: planned }) {
   return html("span", { class: "progress", style }, `${formatCount(round ?? 0)} / ${formatCount(planned)}`);
 }
 
-/** @type {(row: Row, name: string) => Element | null} */
-function param({ params }, name) {
-  if (!Object.hasOwn(params, name)) return null;
-  const value = params[name];
-  const text = typeof value === "number" && !Number.isInteger(value) ? formatNumber(value, 7) : String(value);
-  return html("span", { class: typeof value === "string" && "text", title: String(value) }, text);
+/** @type {(rows: Row[], name: string) => Column["cell"]} */
+function param(rows, name) {
+  const values = rows.flatMap(({ params }) => (Object.hasOwn(params, name) ? String(params[name]) : []));
+  const shortened = new Map(tellApart(values, LONGEST_PARAM).map((text, at) => [values[at], text]));
+  return ({ params }) => {
+    if (!Object.hasOwn(params, name)) return null;
+    const value = params[name];
+    const text = typeof value === "number" && !Number.isInteger(value) ? formatNumber(value, 7) : shortened.get(String(value));
+    return html("span", { class: typeof value === "string" && "text", title: String(value) }, text);
+  };
 }
 
 /** @type {(board: Board) => Column[]} */
-function columns({ metric, params, rows }) {
+function columns({ metric, params, rows, unit }) {
   /** @type {(row: Row, value: number | string | null, title: string | null) => Element | false} */
   const value = (row, value, title) =>
     value !== null &&
@@ -60,18 +80,18 @@ function columns({ metric, params, rows }) {
   const short = (name) => (params.filter((other) => end(other) === end(name)).length === 1 ? end(name) : name);
   /** @type {Column[]} */
   const all = [
-    { sort: "state", title: "State", cell: state },
-    { sort: "best", title: "Best", cell: (row) => value(row, row.best, `at step ${row.best_round}`) },
+    { sort: "state", title: "State", cell: (row) => state(row, unit) },
+    { sort: "best", title: "Best", cell: (row) => value(row, row.best, `at ${unit} ${row.best_round}`) },
     { sort: "last", title: "Last", cell: (row) => value(row, row.last, null) },
-    { sort: "round", title: "Step", cell: progress },
+    { sort: "round", title: capital(unit), cell: progress },
     { sort: "left", title: "Left", cell: (row) => row.seconds_left !== null && formatDuration(row.seconds_left) },
-    ...params.map((name) => ({ sort: `params/${name}`, title: short(name), cell: (/** @type {Row} */ row) => param(row, name) })),
+    ...params.map((name) => ({ sort: `params/${name}`, title: short(name), cell: param(rows, name) })),
   ];
   return all.filter(({ sort, cell }) => sortKey().replace(/^-/, "") === sort || rows.some(cell));
 }
 
 /** @param {{sort: string, title: string}} column */
-function heading({ sort, title }) {
+export function heading({ sort, title }) {
   const order = sortKey() === sort ? "ascending" : sortKey() === `-${sort}` ? "descending" : null;
   const button = html("button", { "data-set": "sort", value: order === "ascending" ? `-${sort}` : sort }, title);
   return html("th", { "data-key": sort, "aria-sort": order }, button);
@@ -80,21 +100,22 @@ function heading({ sort, title }) {
 /** @param {Board} board */
 export function runsTable(board) {
   const [shown, picked, focus] = [columns(board), new Set(pickedIds()), focusedId()];
-  const coloured = new Set(pickedRuns().map(({ run }) => run));
-  /** @param {Row} row */
-  function line(row) {
+  const coloured = new Set(pickedEntries().map(({ key }) => key));
+  /** @type {(row: Row, at: number) => Element} */
+  function line(row, at) {
     const { run, label } = row;
+    const tabindex = tabIndexOf(at);
     const style = picked.has(run) && coloured.has(run) && `color:${colourOf(run)}`;
-    const box = html("input", { type: "checkbox", checked: picked.has(run), "aria-label": `Pick ${label}` });
+    const box = html("input", { type: "checkbox", tabindex, checked: picked.has(run), "aria-label": `Pick ${label}` });
     const name = html(
       "div",
       {},
       html("label", {}, box, html("span", { class: "swatch", style })),
-      html("button", { class: "name", "data-do": "focus", title: run }, label),
-      html("button", { class: "only", "data-do": "only", "aria-label": `Only ${label}` }, "only"),
+      html("button", { class: "name", tabindex, "data-do": "focus", title: run }, label),
+      html("button", { class: "only", tabindex, "data-do": "only", "aria-label": `Only ${label}` }, "only"),
     );
     const cells = shown.map(({ sort, cell }) => html("td", { "data-key": sort }, cell(row)));
-    const marks = { class: row.diverged && "diverged", "aria-current": run === focus && "true" };
+    const marks = { class: (row.diverged || ["hung", "failed"].includes(row.verdict)) && "troubled-run", "aria-current": run === focus && "true" };
     return html("tr", { "data-key": run, ...marks }, html("td", {}, name), ...cells);
   }
   const headings = [{ sort: "run", title: "Run" }, ...shown].map(heading);

@@ -2,7 +2,7 @@
 import { connection, get, onConnection, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatCount, plural } from "../format.js";
-import { ago, formatAge, marked, post, withCode } from "../notices.js";
+import { ago, details, formatAge, marked, post, withCode } from "../notices.js";
 
 /**
  * @typedef {import("../notices.js").Notice} Notice
@@ -28,7 +28,7 @@ function noticesOf(source) {
   if (state === "absent") return [{ key, severity: "info", title: `${key} has nothing to read yet:`, text: `${message}.` }];
   if (!skipped[0]) return [];
   const count = skipped.reduce((sum, reason) => sum + reason.count, 0);
-  return [{ key, severity: "warning", title: `${key} skipped ${plural(count, "item")}:`, text: skipped[0].message, link: "#sources" }];
+  return [{ key, severity: "warning", title: `${key} skipped ${plural(count, "item")}:`, text: skipped[0].message, action: details("#sources") }];
 }
 
 /** @param {Source} source */

@@ -3,9 +3,11 @@ import { ApiError, get, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatNumber, plural } from "../format.js";
 import { bindControls, inPlace, pageQuery, pager, searchBox, watchUse } from "../runs/listing.js";
-import { focusedId, onSuggested } from "../runs/pick.js";
+import { focusedId } from "../runs/pick.js";
 import * as view from "../view.js";
 import { keyOf, membersTable, workersTable } from "./tables.js";
+import { legendOfMembers, timeOfRun } from "./time.js";
+import { notesOf, verdictOf } from "./verdict.js";
 
 /** @typedef {import("./tables.js").Why} Why */
 /** @typedef {import("../runs/listing.js").Page<import("./tables.js").Worker>} Workers */
@@ -19,11 +21,11 @@ const MOST_ROWS = 1000;
 const getWhy = (query) =>
   get("why", query).catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
 
-/** @param {Why} why */
-function finding({ finding }) {
-  if (!finding) return null;
-  const sentence = html("summary", { class: finding.is_trouble && "bad" }, finding.sentence);
-  return html("details", { class: "finding" }, sentence, ...finding.details.map((text) => html("p", {}, text)));
+/** @type {(shown: Why | null, fresh: Why | null) => boolean} Whether somebody has got a mark, such as `diverged`. */
+function hasNewMarks(shown, fresh) {
+  const marks = (/** @type {Why | null} */ why) => why?.rows.flatMap((row) => row.marks.map((mark) => `${keyOf(row)} ${mark}`)) ?? [];
+  const known = new Set(marks(shown));
+  return marks(fresh).some((mark) => !known.has(mark));
 }
 
 /** @param {Why} why */
@@ -37,9 +39,12 @@ function members(why) {
   return html(
     "div",
     { id: "members" },
-    finding(why),
+    ...verdictOf(why),
+    timeOfRun(why),
     html("div", { class: "scroll", tabindex: 0 }, membersTable(why)),
+    legendOfMembers(why.rows),
     html("div", { class: "foot controls" }, html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")), pager(why, "member")),
+    notesOf(why),
   );
 }
 
@@ -68,7 +73,7 @@ export function start(section) {
       get("workers", { ...query, ...pageQuery("worker") }),
     ]);
     if (why === shown?.why && workers === shown.workers) return;
-    if (asked === shown?.asked && isInUse()) {
+    if (asked === shown?.asked && isInUse() && !hasNewMarks(shown.why, why)) {
       // Those that are shown may have left the page, and need their new values all the same.
       const wider = why && why.matching > why.rows.length ? await getWhy({ ...query, limit: MOST_ROWS }) : null;
       why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], [...why.rows, ...(wider?.rows ?? [])], keyOf) };
@@ -87,6 +92,5 @@ export function start(section) {
   });
 
   view.subscribe(["run", "focus", "who", "member", "worker"], refresh);
-  onSuggested(refresh);
   bindControls(section, ["member", "worker"]);
 }

@@ -1,7 +1,8 @@
 // The tables of a run's participants or ranks, and of the nodes outside it.
 import { html } from "../dom.js";
-import { formatCount, formatDuration, formatNumber } from "../format.js";
+import { formatCount, formatDuration, formatNumber, tellApart } from "../format.js";
 import { toneOf } from "../runs/listing.js";
+import { memberBars } from "./time.js";
 
 /**
  * @typedef {{participant: string, hostname: string | null, task: string | null, state: string | null,
@@ -9,10 +10,11 @@ import { toneOf } from "../runs/listing.js";
  *   finished_last: number | null, waited_for_seconds: number | null, failures: number,
  *   seconds?: Record<string, number>}} Worker
  * @typedef {Worker & {label: string, marks: string[], round: number | null,
- *   values: (number | string | null)[]}} Member
+ *   values: (number | string | null)[], phases?: Record<string, number>}} Member
  * @typedef {import("../runs/listing.js").Page<Member> & {label: string, has_ranks: boolean, columns: string[],
- *   summary: {reports: number | null, gpu_hours?: number},
- *   finding: {sentence: string, is_trouble: boolean, details: string[]} | null}} Why
+ *   summary: {reports: number | null, gpu_hours?: number}, verdict: string, findings: import("./verdict.js").Finding[],
+ *   finding: {sentence: string} | null, notes: string[], time: Record<string, number> | null, goodput: number | null,
+ *   attempts: number | null}} Why
  */
 /**
  * @template Row
@@ -20,6 +22,7 @@ import { toneOf } from "../runs/listing.js";
  */
 
 const MILD_MARKS = ["high loss", "was slow"];
+const LONGEST_NAME = 16;
 const PARTS = ["Download", "Queue", "Compute", "Upload"];
 
 /** @param {Worker} row */
@@ -51,11 +54,13 @@ function table(rows, columns) {
 
 /** @param {Why} why */
 export function membersTable({ rows, columns, has_ranks }) {
+  const labels = tellApart(rows.map(({ label }) => label), LONGEST_NAME);
   /** @param {Member} row */
-  function name({ participant, label, marks }) {
+  function name(row) {
+    const { participant, marks } = row;
     const badges = marks.map((mark) => html("span", { class: `mark ${MILD_MARKS.includes(mark) ? "warn" : "bad"}` }, mark));
-    const own = html("span", { title: participant }, label);
-    return html("div", { class: "member" }, own, ...badges);
+    const own = html("span", { title: participant }, labels[rows.indexOf(row)]);
+    return html("div", { class: "member" }, own, ...badges, reason(row));
   }
   /** @type {(title: string, at: number) => Column<Member>} */
   const values = (title, at) => [
@@ -67,11 +72,12 @@ export function membersTable({ rows, columns, has_ranks }) {
   ];
   return table(rows, [
     [has_ranks ? "Rank" : "Participant", name],
+    ["State", state],
+    [has_ranks ? "Time of a step" : "Time of a round", memberBars(rows)],
     ...columns.map(values).slice(0, 1),
     ["Lag", (row) => seconds(row.lag_seconds)],
     ...columns.map(values).slice(1),
     ...PARTS.map(part),
-    ["State", state],
     ["Task", (row) => row.task],
     [has_ranks ? "Step" : "Round", (row) => row.round !== null && formatCount(row.round)],
     ["Finished last", (row) => row.timed_rounds !== null && `${row.finished_last} of ${row.timed_rounds}`],
@@ -79,7 +85,6 @@ export function membersTable({ rows, columns, has_ranks }) {
     ["Failures", (row) => row.failures > 0 && formatCount(row.failures)],
     ["Host", (row) => row.hostname !== row.label && row.hostname],
     ["Id", (row) => row.participant !== row.label && row.participant],
-    ["Reason", reason],
   ]);
 }
 
