@@ -12,7 +12,7 @@ from measure import ONLY_SOURCES, judge, swarmscope, wait_for_log
 from page_lab import DESKTOP, launch
 from playwright.sync_api import Browser, Page, sync_playwright
 
-PICKED = 50
+PICKED, GROUPS = 50, 20
 TRIES = 5
 IDLE_SECONDS = 20
 
@@ -26,6 +26,7 @@ const charts = (selector) => [...document.querySelectorAll(selector)].filter(isO
 window.firstChart = until(() => charts(".chart[aria-busy=false]:has(canvas)").length > 0);
 window.onScreen = () => charts(".chart:has(canvas)").length;
 window.settled = () => until(() => charts(".chart[aria-busy=true]").length === 0);
+window.allCharts = firstChart.then(settled);
 addEventListener("pointerup", ({ timeStamp }) => {
   const times = [until(() => true), settled()];
   window.zoomed = Promise.all(times).then((all) => all.map((time) => time - timeStamp));
@@ -40,6 +41,7 @@ def page(lab: Lab) -> None:
     for number in range(RUNS):
         (run := lab.folder / f"runs/run{number}").mkdir(parents=True)
         os.link(events, run / events.name)
+        (run / "hparams.yaml").write_text(f"setting: {number % GROUPS}\nseed: {number}\n")
     ours = swarmscope(lab, *ONLY_SOURCES, "--runs.dir", lab.folder / "runs")
     wait_for_log(ours.process, UP)
     url = f"http://{ours.address}/"
@@ -49,6 +51,12 @@ def page(lab: Lab) -> None:
         for what, address in [("as it opens", url), (f"with {PICKED} runs picked", many)]:
             first = median(first_chart(browser, address) for _ in range(TRIES))
             judge(f"first chart, {what}", first, first < 1000, "must be under 1,000", " ms")
+        every_run = urlencode([("run", f"run{number}") for number in range(RUNS)])
+        grouped = median(
+            all_charts(browser, f"{url}#group=setting&{every_run}") for _ in range(TRIES)
+        )
+        what = f"all charts on the screen, of {RUNS} runs in {GROUPS} groups"
+        judge(what, grouped, grouped < 1000, "must be under 1,000", " ms")
         tab = opened(browser, many)
         tab.locator("#charts").evaluate("charts => charts.scrollIntoView()")
         redrawn, refined = map(median, zip(*(zoom(tab, at) for at in range(TRIES)), strict=True))
@@ -73,6 +81,14 @@ def opened(browser: Browser, url: str) -> Page:
 def first_chart(browser: Browser, url: str) -> float:
     tab = opened(browser, url)
     milliseconds = tab.evaluate("firstChart")
+    tab.context.close()
+    return milliseconds
+
+
+def all_charts(browser: Browser, url: str) -> float:
+    tab = opened(browser, url)
+    milliseconds = tab.evaluate("allCharts")
+    assert tab.locator(".chart .notes").first.inner_text().startswith("Mean")
     tab.context.close()
     return milliseconds
 

@@ -16,7 +16,7 @@ DIVERGED = "lr0.1_wide_2"
 
 @pytest.fixture
 def frame(lab):
-    """Writes a sweep whose seeds differ in length and in their steps, and reads it back with pandas."""
+    """A sweep whose seeds differ in length and in their steps, as pandas reads its files."""
     noise, frames = random.Random(7), []
     for rate in (0.001, 0.01, 0.1):
         for model in ("wide", "deep"):
@@ -31,7 +31,7 @@ def frame(lab):
                     is_lost = folder.name == DIVERGED and step > 200
                     rows.append(f"{step},{1.7e9 + step * (1 + seed)},{'nan' if is_lost else loss}")
                 (folder / "metrics.csv").write_text("\n".join(rows) + "\n")
-                table = pandas.read_csv(folder / "metrics.csv", float_precision="round_trip")
+                table = pandas.read_csv(folder / "metrics.csv")
                 frames.append(table.assign(run=folder.name, **settings))
     return pandas.concat(frames)
 
@@ -67,7 +67,7 @@ def test_the_terminals_means_and_deviations_are_those_of_pandas(lab, frame):
                 figures |= {f"target_{ours}_{k}": v for k, v in reached.loc[key, theirs].items()}
         for name, value in figures.items():
             assert (group[name], row[name]) == pytest.approx((value, value), rel=1e-12), name
-    assert sum(group["reached"] for group in groups) == len(first) > 16
+    assert sum(group["reached"] for group in groups) == len(first) == 16
     assert [group["diverged"] for group in groups] == [[]] * 5 + [[DIVERGED]]
     assert (groups[0]["shortest_round"], groups[0]["longest_round"]) == (180, 300)
     last_line = runs(lab, *flags).stdout.splitlines()[-1]

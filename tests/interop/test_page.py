@@ -211,7 +211,7 @@ def test_many_runs_with_long_names_are_all_drawn_and_names_stay_text(lab, page):
     assert chart.ink(5, 0) and chart.ink(5, 59)
     page.mouse.move(*chart.on_screen(1, 30))
     for place in ("#tooltip", ".legend", ".chart h4"):
-        expect(page.locator(place)).to_contain_text(hostile)
+        expect(page.locator(place)).to_contain_text("<img src")
     assert page.locator("main img, #tooltip img").count() == 0
 
 

@@ -69,7 +69,7 @@ def test_troubled_jobs_are_marked_out_of_focus_and_lead_with_their_findings(page
 
 def test_one_ranks_saves_show_in_its_bar_and_in_the_chart(page, jobs):
     page.goto(f"{jobs}/#run=saving&metrics=checkpoint")
-    saver = page.locator("#who .bar:has([data-key=checkpoint])")
+    saver = page.locator("#who td .bar:has([data-key=checkpoint])")
     expect(saver).to_have_count(1)
     share = saver.locator("[data-key=checkpoint]").bounding_box()["width"]
     assert share / saver.bounding_box()["width"] == pytest.approx(0.3 / 0.8, abs=0.03)

@@ -157,7 +157,9 @@ impl RunLog {
         // A legacy server sends each request by itself, and logs beforehand how many there are.
         let expected = match number("of") {
             Some(together) if together > 1.0 => together as usize,
-            _ => self.sampled.unwrap_or(1) as usize,
+            Some(_) => self.sampled.unwrap_or(1) as usize,
+            // Then only the next step shows that this one is over.
+            None => self.sampled.map_or(usize::MAX, |count| count as usize),
         };
         if self.requests.len() >= expected.min(MAX_REQUESTS_IN_STEP) {
             self.end_step(run);
