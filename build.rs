@@ -2,8 +2,10 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let descriptors =
-        protox::compile(["flower.proto", "manta.proto", "tensorboard.proto"], ["proto"])?;
+    let descriptors = protox::compile(
+        ["flower.proto", "kubelet.proto", "manta.proto", "tensorboard.proto"],
+        ["proto"],
+    )?;
     tonic_prost_build::configure()
         .generate_default_stubs(true)
         .boxed(".tensorboard.Value.tensor")

@@ -27,6 +27,7 @@ services:
       SWARMSCOPE_WEB_PAGE: ${SWARMSCOPE_WEB_PAGE:-local}
       SWARMSCOPE_PATH_ROOTFS: /host
       SWARMSCOPE_PATH_PROCFS: /host/proc
+      SWARMSCOPE_PATH_SYSFS: /host/sys
       SWARMSCOPE_PATH_UDEV_DATA: /host/run/udev/data
       # These come from the shell or from .env. The host's files are below /host.
       MANTA_TOKEN:

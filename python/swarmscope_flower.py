@@ -11,8 +11,6 @@ One line is printed for each request, which swarmscope reads from the run's log.
 the same replies as without this file, and a failure in here never reaches the training.
 """
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import importlib

@@ -1,10 +1,22 @@
 //! Host names in the form that the rules join on, since PromQL cannot change letter case.
 
 use std::net::IpAddr;
+use std::sync::OnceLock;
+
+static GIVEN: OnceLock<String> = OnceLock::new();
+
+/// Takes `--node.name` for this machine's name, in all that this process says of itself.
+pub fn set(name: &str) {
+    GIVEN.get_or_init(|| name.to_owned());
+}
+
+pub fn given() -> Option<String> {
+    GIVEN.get().cloned()
+}
 
 /// This machine's, as `node_uname_info` has it.
 pub fn own() -> String {
-    sysinfo::System::host_name().unwrap_or_default()
+    given().or_else(|| sysinfo::System::host_name().ok()).unwrap_or_default()
 }
 
 /// The first label and the rest, in lower case. An address is all host.

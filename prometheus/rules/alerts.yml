@@ -163,8 +163,11 @@ groups:
           )
 
       # Only information, because a server or a notebook that is just `python` looks like a leftover.
+      # On Grace, the kernel also keeps its page cache in the GPU's memory.
       - alert: GpuMemoryHeldWhileIdle
-        expr: swarmscope_gpu_memory_used_bytes / swarmscope_gpu_memory_total_bytes > 0.1 and swarmscope:gpu:idle
+        expr: |
+          swarmscope_gpu_memory_used_bytes / swarmscope_gpu_memory_total_bytes > 0.1 and swarmscope:gpu:idle
+          unless (swarmscope_gpu_processes == 0 and on (instance, uuid) swarmscope_gpu_info{name=~".*G[HB][23]00.*"})
         for: 15m
         labels: {severity: info, audience: user}
         annotations:

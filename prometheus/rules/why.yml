@@ -14,6 +14,12 @@ groups:
       - record: swarmscope:machine:info
         expr: group by (machine, nodename, host, domain) (last_over_time(swarmscope_machine_info[2m]))
 
+      # Each machine by the start of its boot id, which its pods and containers share.
+      - record: swarmscope:machine:boot
+        expr: |
+          label_replace(group by (machine) (swarmscope:machine:info{machine=~".*@.+"}), "boot", "$1", "machine", ".*@(.+)")
+          and on (boot) count by (boot) (label_replace(swarmscope:machine:info, "boot", "$1", "machine", ".*@(.+)")) == 1
+
       # A machine may be scraped under two addresses, or have a node_exporter beside swarmscope.
       - record: swarmscope:instance:machine
         expr: |
@@ -28,8 +34,8 @@ groups:
 
       # 1 with the machine, or 0 for a participant that matches none or more than one. In order: its
       # id is declared, which a rank's number never is; the names are equal; its name is short; the
-      # machine's is; `*` is declared; it is a rank of the only host that its exporter has, as in a
-      # container. A rank that has moved is on two machines, of which one is taken.
+      # machine's is; `*` is declared; it is a rank with the machine's boot id, as in a pod; it is a rank
+      # of the only host that its exporter has. A rank that has moved is on two machines, of which one is taken.
       - record: swarmscope:participant:machine
         expr: |
           topk by (run, participant) (1, max by (run, participant, hostname, machine) (
@@ -56,6 +62,11 @@ groups:
               group by (machine, hostname) (last_over_time(swarmscope_machine_participant_info{participant="*"}[2m]))
               and on ()
               count(group by (machine) (last_over_time(swarmscope_machine_participant_info{participant="*"}[2m]))) == 1
+            )
+            or on (run, participant)
+            swarmscope_participant_host_info * on (run, participant) group_left (machine) topk by (run, participant) (1,
+              label_replace(swarmscope_rank_info, "participant", "$1", "rank", "(.*)")
+              * on (boot) group_left (machine) swarmscope:machine:boot
             )
             or on (run, participant)
             (

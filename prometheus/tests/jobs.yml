@@ -1,4 +1,4 @@
-rule_files: [../rules/alerts.yml]
+rule_files: [../rules/alerts.yml, ../rules/hardware.yml]
 
 tests:
   # Job 7 was given two GPUs and works on one. A node with no job has an idle GPU too.
@@ -85,3 +85,31 @@ tests:
             exp_annotations:
               summary: Job 3 has left GPU 3 on a idle for 30 minutes
               description: *remedy
+
+  - name: a pod's OOM kill names the pod, also once it is gone, and an old kill names none
+    interval: 1m
+    input_series:
+      - series: swarmscope_job_info{job="swarmscope", instance="a", job_id="u1", scheduler="kubernetes", name="train-0", namespace="ml"}
+        values: 1x31 stale
+      - series: swarmscope_job_oom_kills_total{job="swarmscope", instance="a", job_id="u1"}
+        values: 0x29 2 2 stale
+      - series: swarmscope_job_info{job="swarmscope", instance="a", job_id="u2", scheduler="kubernetes", name="old", namespace="ml"}
+        values: 1x60
+      - series: swarmscope_job_oom_kills_total{job="swarmscope", instance="a", job_id="u2"}
+        values: 5x60
+      - series: swarmscope_hardware_fault{job="swarmscope", instance="a", fault="oom_kill"}
+        values: _x30 1x14 stale
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: PodOomKill
+      - eval_time: 40m
+        alertname: PodOomKill
+        exp_alerts:
+          - exp_labels: {job: swarmscope, instance: a, job_id: u1, name: train-0, namespace: ml, severity: warning, audience: user}
+            exp_annotations:
+              summary: Pod train-0 of ml on a had a process killed for lack of memory
+              description: "`kubectl describe pod -n ml train-0` names the container. Raise its memory limit, or use fewer loader workers."
+      - eval_time: 30m
+        alertname: HostOomKill
+      - eval_time: 50m
+        alertname: PodOomKill

@@ -1,6 +1,8 @@
 //! The Prometheus, Grafana, systemd and Compose files, fitted to the user's settings.
 
 mod alerts;
+#[cfg(test)]
+mod chart;
 mod compose;
 mod dashboards;
 mod grafana;

@@ -14,6 +14,8 @@ mod logging;
 mod manual;
 #[cfg(unix)]
 mod probe;
+#[cfg(target_os = "linux")]
+mod relay;
 mod resources;
 mod serve;
 mod stdout;
@@ -64,6 +66,8 @@ fn command() -> Command {
     ]);
     #[cfg(unix)]
     let root = root.subcommands([exec::command(), probe::command()]);
+    #[cfg(target_os = "linux")]
+    let root = root.subcommand(relay::command());
     root.subcommands(manual::commands())
 }
 
@@ -89,6 +93,10 @@ fn run() -> Result<ExitCode, Failure> {
         return done;
     }
     let config: Config = config::load(&levels, None).map_err(Failure::Settings)?;
+    // `exec` runs in the job's pod, whose ranks go by that pod's host name.
+    if let Some(node) = config.node_name.as_ref().filter(|_| name != "exec") {
+        crate::hostname::set(node);
+    }
     match name {
         "check" => check::run(config),
         "health" => health::run(&config),
@@ -99,7 +107,9 @@ fn run() -> Result<ExitCode, Failure> {
         #[cfg(unix)]
         "exec" => exec::run(config, matches),
         #[cfg(unix)]
-        "probe" => probe::run(&config),
+        "probe" => probe::run(&config, matches),
+        #[cfg(target_os = "linux")]
+        "relay" => relay::run(&config, matches),
         "resources" => resources::run(config, matches),
         "why" => why::run(config, matches),
         "job" => job::run(&config, matches),

@@ -1,8 +1,9 @@
 //! `swarmscope probe`, for jobs that `exec` cannot wrap.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Command;
+use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::stdout::print;
 use crate::app::Failure;
@@ -13,9 +14,19 @@ pub fn command() -> Command {
     Command::new("probe")
         .about("Put the PyTorch probe in a folder, and print the shell lines that turn it on")
         .args(config::flags().filter(|flag| flag.get_id() == "ranks.dir"))
+        .arg(
+            Arg::new("into")
+                .long("into")
+                .value_name("DIR")
+                .value_parser(value_parser!(PathBuf))
+                .help("Only copy the probe's code into this empty folder, which a pod then names in PYTHONPATH"),
+        )
 }
 
-pub fn run(config: &Config) -> Result<ExitCode, Failure> {
+pub fn run(config: &Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
+    if let Some(folder) = matches.get_one::<PathBuf>("into") {
+        return probe::copy_into(folder).map(|()| ExitCode::SUCCESS).map_err(Failure::Runtime);
+    }
     let missing =
         || Failure::Settings("give the folder for the probe and its files in --ranks.dir".into());
     let probe = probe::install(config.ranks.folder.as_ref().ok_or_else(missing)?, false)

@@ -118,6 +118,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAns
     if config.given.contains_key("prometheus.address") {
         return Ok(from_prometheus(&config)?);
     }
+    let names_prometheus = config.given.keys().any(|name| name.starts_with("prometheus."));
     let mut first_failure = None;
     if let Some(root) = config.ranks.folder.take() {
         match read_ranks(&root, wanted, config.ranks.hang_after.as_secs_f64()) {
@@ -136,7 +137,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAns
         Ok(None) => match first_failure {
             Some(failure) => Err(failure.into()),
             None => from_prometheus(&config).map_err(|failure| match failure {
-                Failure::Runtime(why) => NoAnswer::NothingToAsk(why),
+                Failure::Runtime(why) if !names_prometheus => NoAnswer::NothingToAsk(why),
                 failure => failure.into(),
             }),
         },

@@ -60,6 +60,7 @@ pub struct Config {
     pub host: HostConfig,
     pub gpu: GpuConfig,
     pub jobs_disabled: bool,
+    pub node_name: Option<String>,
     pub node_participants: Vec<String>,
     pub manta: manta::MantaSettings,
     pub flower: EndpointSettings,
@@ -134,13 +135,26 @@ pub struct Paths {
     pub sysfs: PathBuf,
     pub rootfs: PathBuf,
     pub udev_data: PathBuf,
+    pub kmsg: Option<PathBuf>,
+    pub pod_resources: Option<PathBuf>,
 }
 
 impl Default for Paths {
     fn default() -> Self {
         let [procfs, sysfs, rootfs, udev_data] =
             ["/proc", "/sys", "/", "/run/udev/data"].map(PathBuf::from);
-        Self { procfs, sysfs, rootfs, udev_data }
+        Self { procfs, sysfs, rootfs, udev_data, kmsg: None, pod_resources: None }
+    }
+}
+
+impl Paths {
+    pub fn kernel_log(&self) -> PathBuf {
+        self.kmsg.clone().unwrap_or_else(|| self.rootfs.join("dev/kmsg"))
+    }
+
+    pub fn pod_resources(&self) -> PathBuf {
+        let usual = || self.rootfs.join("var/lib/kubelet/pod-resources/kubelet.sock");
+        self.pod_resources.clone().unwrap_or_else(usual)
     }
 }
 

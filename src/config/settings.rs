@@ -138,6 +138,10 @@ settings! { SETTINGS:
         |c, v| c.host.paths.rootfs = v.folder()?;
     "path.udev.data", One("DIR"), "", "Where to find /run/udev/data",
         |c, v| c.host.paths.udev_data = v.path()?;
+    "path.kmsg", One("FILE"), "", "Where to find /dev/kmsg, or the copy that `relay` makes",
+        |c, v| c.host.paths.kmsg = Some(v.path()?);
+    "path.pod-resources", One("FILE"), "", "Where to find the kubelet's pod-resources socket, or the copy that `relay` makes",
+        |c, v| c.host.paths.pod_resources = Some(v.path()?);
 
     "no-collector.jobs", Switch, "", "Leave out the jobs, pods and containers on this machine",
         |c, v| c.jobs_disabled = v.switch()?;
@@ -156,6 +160,8 @@ settings! { SETTINGS:
         "Hardware faults that are meant to be so on this machine, such as `gpu_ecc_off`",
         |c, v| c.ignored_faults = v.list();
 
+    "node.name", One("NAME"), "", "This machine's name, where the host name is a pod's",
+        |c, v| c.node_name = Some(v.text().to_owned());
     "node.participants", List("IDS"), "",
         "Participants that run on this machine; `*` is all that have no host name",
         |c, v| c.node_participants = v.list();

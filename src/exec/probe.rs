@@ -94,6 +94,35 @@ pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
     Ok(Installed { variables, _held: held })
 }
 
+/// For a volume that only one pod sees, whose containers may all run as different users.
+pub fn copy_into(folder: &Path) -> Result<(), String> {
+    let is_ours = |name: OsString| FILES.iter().any(|(path, _)| Path::new(path).starts_with(&name));
+    let copy = || {
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+        fs::create_dir_all(folder)?;
+        // A job runs whatever lies there, so the folder must be for the probe alone.
+        let mut names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
+        if !names.all(|name| name == "__pycache__" || is_ours(name)) {
+            return Err(io::Error::other("it holds other files"));
+        }
+        // An init container runs again when its pod restarts.
+        fs::remove_dir_all(folder.join("swarmscope_probe")).ok();
+        fs::remove_file(folder.join("sitecustomize.py")).ok();
+        fs::create_dir(folder.join("swarmscope_probe"))?;
+        FILES.iter().try_for_each(|(name, text)| {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::File::create_new(path)?.write_all(text.as_bytes())
+        })
+    };
+    copy().map_err(|why| {
+        format!(
+            "cannot put the probe in {}: {why}; give an empty, writable folder",
+            folder.display()
+        )
+    })
+}
+
 /// Each version has a copy of its own, which is never changed under a running job.
 fn write_code(place: &Path) -> io::Result<PathBuf> {
     let sum = FILES.iter().fold(0, |sum, (_, text)| crc32c::crc32c_append(sum, text.as_bytes()));

@@ -9,6 +9,7 @@ pub mod document;
 mod dvclive;
 pub mod events;
 pub mod hyperparameters;
+pub mod kernel_log;
 pub mod mlflow;
 pub mod nvflare;
 pub mod reader;

@@ -73,6 +73,10 @@ impl Gatherer {
             is_starting |= !local.read(&mut parts, &mut hardware);
             origins.0.push((local.health.source(), parts.len()));
         }
+        for local in &mut self.locals {
+            parts.extend(local.source.complete(&hardware));
+            origins.0.push((local.health.source(), parts.len()));
+        }
         hardware.faults.retain(|fault| !self.ignored_faults.contains(&fault.kind.name));
         hardware.faults.sort_by_key(|fault| fault.kind.severity);
         if self.locals.iter().any(Local::is_hardware) {

@@ -8,9 +8,6 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-use super::repeats::Repeats;
-use crate::metrics::Layout;
-
 const WINDOW_BITS: u8 = 15;
 /// While this much is still being sent, the next reading waits a little, so that more scrapers share it.
 const MAX_SENDING_BYTES: usize = 8 << 20;
@@ -39,8 +36,6 @@ impl Drop for Body {
 pub struct Bodies {
     /// Reused, because setting one up costs as much as a small scrape.
     compressor: Option<Compress>,
-    /// With the edition of the text that they were found in.
-    repeats: Option<(u64, Repeats)>,
     sending: Arc<AtomicUsize>,
 }
 
@@ -58,19 +53,7 @@ impl Bodies {
         self.counted(text.to_vec())
     }
 
-    pub fn gzip(&mut self, text: &[u8], layout: Option<Layout>) -> Bytes {
-        let Some(Layout { edition, values }) = layout else { return self.gzip_afresh(text) };
-        self.repeats.take_if(|(found_in, _)| *found_in != edition);
-        let (_, repeats) = self.repeats.get_or_insert_with(|| {
-            // The search can then use its memory.
-            self.compressor = None;
-            (edition, Repeats::find(text, values))
-        });
-        let packed = repeats.gzip(text, values);
-        self.counted(packed)
-    }
-
-    fn gzip_afresh(&mut self, text: &[u8]) -> Bytes {
+    pub fn gzip(&mut self, text: &[u8]) -> Bytes {
         let new = || Compress::new_gzip(Compression::fast(), WINDOW_BITS);
         let compressor = self.compressor.get_or_insert_with(new);
         compressor.reset();

@@ -3,7 +3,6 @@
 mod api;
 mod bodies;
 mod connections;
-mod deflate;
 mod download;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -12,7 +11,6 @@ mod listen;
 mod page;
 mod passwords;
 mod policy;
-mod repeats;
 mod routes;
 mod scraper;
 mod server;

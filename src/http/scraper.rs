@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::bodies::Bodies;
 use crate::gather::{Gathered, Gatherer, Selection};
-use crate::metrics::{Encoder, Layout};
+use crate::metrics::Encoder;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
 /// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
@@ -130,8 +130,8 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
             // Collected first: a scraper that comes straight back must not get this reading again.
             waiting.extend(scrapes.try_iter());
             let whole = match waiting.iter().any(is_whole) {
-                true => encoder.encode_with_layout(parts.clone()),
-                false => ("", None),
+                true => encoder.encode(parts.clone()),
+                false => "",
             };
             let select = |selection: &Selection| {
                 Ok(selection_encoder.encode(selection.apply(&parts, &origins)?).to_owned())
@@ -146,19 +146,19 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
 
 fn answer(
     waiting: Vec<Scrape>,
-    whole: (&str, Option<Layout>),
+    whole: &str,
     mut select: impl FnMut(&Selection) -> Result<String, String>,
     bodies: &mut Bodies,
 ) {
     let (mut plain, mut packed) = (None, None);
     for Scrape { wanted, selection, reply } in waiting {
-        let mut body_of = |(text, layout): (&str, Option<Layout>)| match wanted {
-            Wanted::Gzip => bodies.gzip(text.as_bytes(), layout),
+        let mut body_of = |text: &str| match wanted {
+            Wanted::Gzip => bodies.gzip(text.as_bytes()),
             _ => bodies.plain(text.as_bytes()),
         };
         let body = match (wanted, selection) {
             (Wanted::Hardware, _) => continue,
-            (_, Some(selection)) => select(&selection).map(|text| body_of((&text, None))),
+            (_, Some(selection)) => select(&selection).map(|text| body_of(&text)),
             (Wanted::Gzip, None) => Ok(packed.get_or_insert_with(|| body_of(whole)).clone()),
             (Wanted::Plain, None) => Ok(plain.get_or_insert_with(|| body_of(whole)).clone()),
         };

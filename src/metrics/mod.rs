@@ -21,7 +21,7 @@ pub use label::{clip, excerpt};
 pub use merger::Merger;
 pub use samples::{Named, Room, Samples, Series};
 pub use skips::{Skipped, Skips};
-pub use template::{Encoder, Layout};
+pub use template::Encoder;
 
 #[cfg(test)]
 pub use skips::ALL as SKIP_FAMILIES;

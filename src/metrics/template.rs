@@ -10,17 +10,6 @@ use super::encode::{as_integer, encode, sorted_names};
 /// Above this, a second copy of the text would cost more memory than the time is worth.
 const MAX_SERIES: usize = 20_000;
 
-/// A template that has served this often is likely to last.
-const SETTLED_AFTER_FILLS: u32 = 2;
-
-/// Where the values lie in a text whose other parts have stopped changing.
-#[derive(Clone, Copy)]
-pub struct Layout<'a> {
-    /// Two texts of one edition differ in their values alone.
-    pub edition: u64,
-    pub values: &'a [Range<usize>],
-}
-
 struct Slot {
     /// Where the value lies in the template.
     span: Range<usize>,
@@ -39,31 +28,18 @@ pub struct Encoder {
     parts: Vec<Arc<Samples>>,
     slots: Vec<Slot>,
     filled: String,
-    /// Where each value lies in `filled`.
-    filled_values: Vec<Range<usize>>,
-    edition: u64,
-    fills: u32,
 }
 
 impl Encoder {
     pub fn encode(&mut self, parts: Vec<Arc<Samples>>) -> &str {
-        self.encode_with_layout(parts).0
-    }
-
-    pub fn encode_with_layout(&mut self, parts: Vec<Arc<Samples>>) -> (&str, Option<Layout<'_>>) {
         let mut pairs = parts.iter().zip(&self.parts);
         if parts.len() == self.parts.len()
             && pairs.all(|(new, old)| new.has_same_series(old))
             && self.fill(&parts)
         {
-            let own_length = self.filled.len();
             self.filled.extend(parts.iter().filter_map(|part| part.verbatim()));
-            self.fills = self.fills.saturating_add(1);
-            let is_settled = self.fills >= SETTLED_AFTER_FILLS && self.filled.len() == own_length;
-            let layout = Layout { edition: self.edition, values: &self.filled_values };
-            return (&self.filled, is_settled.then_some(layout));
+            return &self.filled;
         }
-        (self.edition, self.fills) = (self.edition + 1, 0);
         self.template.clear();
         self.parts.clear();
         self.slots.clear();
@@ -77,7 +53,7 @@ impl Encoder {
         if is_reused {
             self.parts = parts;
         }
-        (&self.template, None)
+        &self.template
     }
 
     fn find_slots(&mut self, parts: &[Arc<Samples>]) {
@@ -101,13 +77,10 @@ impl Encoder {
     /// Returns false at a NaN or an infinity, whose spelling is left to the library.
     fn fill(&mut self, parts: &[Arc<Samples>]) -> bool {
         self.filled.clear();
-        self.filled_values.clear();
         let mut copied = 0;
         for slot in &self.slots {
             let value = parts[slot.part].value(slot.row);
-            let start = self.filled.len() + slot.span.start - copied;
             if value.to_bits() == slot.value.to_bits() {
-                self.filled_values.push(start..start + slot.span.len());
                 continue;
             }
             self.filled.push_str(&self.template[copied..slot.span.start]);
@@ -119,7 +92,6 @@ impl Encoder {
                 }
                 None => return false,
             }
-            self.filled_values.push(start..self.filled.len());
         }
         self.filled.push_str(&self.template[copied..self.verbatim_start]);
         true
@@ -148,7 +120,7 @@ mod tests {
             series in vec((0..3usize, "[a #\n\r\"]{0,3}", 0..2usize), 0..6),
             scrapes in vec((vec(prop_oneof![any::<f64>(), -2.0..2.0f64, proptest::sample::select(&[0.0, 7.0, -1.0, f64::NAN, f64::INFINITY])], 6), 0..24usize, 0..3usize), 2..9),
         ) {
-            let (mut encoder, mut editions) = (Encoder::default(), std::collections::HashMap::new());
+            let mut encoder = Encoder::default();
             for (values, changed, change) in scrapes {
                 let mut parts = [Samples::default(), Samples::default()];
                 for (at, ((family, label, part), value)) in series.iter().zip(values).enumerate() {
@@ -162,12 +134,7 @@ mod tests {
                 }
                 let (parts, mut expected) = (Vec::from(parts.map(Arc::new)), String::new());
                 encode(parts.clone(), &mut expected);
-                let (text, layout) = encoder.encode_with_layout(parts);
-                prop_assert_eq!(text, &expected);
-                if let Some(Layout { edition, values }) = layout {
-                    values.iter().rev().for_each(|value| expected.replace_range(value.clone(), "?"));
-                    prop_assert_eq!(&*editions.entry(edition).or_insert(expected.clone()), &expected);
-                }
+                prop_assert_eq!(encoder.encode(parts), &expected);
             }
         }
     }

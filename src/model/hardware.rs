@@ -54,6 +54,17 @@ pub struct Gpu {
     pub energy_joules: Option<f64>,
     #[serde(skip)]
     pub mig_uuids: Vec<String>,
+    /// The GPU instance of each of those MIG devices.
+    #[serde(skip)]
+    pub mig_instances: Vec<u32>,
+    /// The number of its device file.
+    #[serde(skip)]
+    pub minor: Option<u32>,
+    #[serde(skip)]
+    pub pci_address: Option<String>,
+    /// Those that were given it come first.
+    #[serde(skip)]
+    pub containers: Vec<GpuContainer>,
     #[serde(skip)]
     pub runtime: Runtime,
     /// Its numbers in the runtime's own list: several for a partitioned card, and none for one that
@@ -105,6 +116,16 @@ pub struct GpuJob {
     pub name: Option<String>,
     pub user: Option<String>,
     pub memory_bytes: Option<u64>,
+}
+
+/// A container of a pod that holds a GPU, or one of its MIG instances.
+#[derive(Clone)]
+pub struct GpuContainer {
+    pub namespace: String,
+    pub pod: String,
+    /// Empty if it is not known.
+    pub container: String,
+    pub gpu_instance: Option<u32>,
 }
 
 /// The software through which programs use a GPU.

@@ -8,8 +8,12 @@ pub mod gpu;
 pub mod host;
 #[cfg(unix)]
 pub mod jobs;
+#[cfg(unix)]
+pub mod kubelet;
 pub mod machine;
 pub mod manta;
 pub mod ranks;
 pub mod ray;
+#[cfg(target_os = "linux")]
+pub mod relay;
 pub mod target_file;

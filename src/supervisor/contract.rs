@@ -54,6 +54,11 @@ pub trait LocalSource: Send {
         hardware: &mut Hardware,
     ) -> Result<(), SourceError>;
 
+    /// Series that need what the other sources have put in `hardware`. It must not block.
+    fn complete(&mut self, _hardware: &Hardware) -> Option<Arc<Samples>> {
+        None
+    }
+
     /// What failed in the last reading, whether or not that took the source down.
     fn failed_parts(&self) -> Vec<FailedPart> {
         Vec::new()

@@ -23,6 +23,8 @@ struct State {
     /// The last to rest is woken first, because its memory is still in the cache.
     resting: Vec<Thread>,
     awake: usize,
+    /// The kernel's ids of the threads that are in a call.
+    working: Vec<i32>,
 }
 
 impl State {
@@ -98,17 +100,44 @@ impl Pool {
         }
     }
 
+    /// Whether a call is ready to go on and only needs a CPU. One that hangs is asleep in the kernel.
+    pub fn waits_for_cpu(&self) -> bool {
+        let is_runnable = |id: &i32| {
+            let stat = std::fs::read_to_string(format!("/proc/self/task/{id}/stat"));
+            stat.is_ok_and(|stat| {
+                stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('R'))
+            })
+        };
+        let state = self.shared.state.lock();
+        let (is_waking, working) = (state.awake > state.working.len(), state.working.clone());
+        drop(state);
+        is_waking || working.iter().any(is_runnable)
+    }
+
     pub fn retire(self) -> Retired {
         Retired(Arc::downgrade(&self.shared))
     }
 }
 
+#[cfg(target_os = "linux")]
+fn thread_id() -> i32 {
+    rustix::thread::gettid().as_raw_nonzero().get()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn thread_id() -> i32 {
+    0
+}
+
 fn work(shared: &Shared) {
-    let (mut state, own) = (shared.state.lock(), thread::current());
+    let (mut state, own, id) = (shared.state.lock(), thread::current(), thread_id());
     loop {
         while let Some((call, is_last)) = state.queue.pop_front() {
+            state.working.push(id);
             // The caller sees a call that panics as one without an answer.
             MutexGuard::unlocked(&mut state, || catch_unwind(AssertUnwindSafe(call)).ok());
+            let at = state.working.iter().position(|&other| other == id);
+            at.map(|at| state.working.swap_remove(at));
             if is_last {
                 state.awake -= 1;
                 if !state.queue.is_empty() {

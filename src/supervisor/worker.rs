@@ -11,6 +11,19 @@ use parking_lot::Mutex;
 
 use super::pool::Pool;
 
+/// A wait that ends this much after its deadline was itself kept from running.
+const OVERSLEPT: Duration = Duration::from_millis(100);
+/// A driver can also hang by spinning, which looks like waiting for a CPU.
+const LONGEST_STARVATION: Duration = Duration::from_secs(30);
+
+/// Why a call has missed its deadline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Late {
+    Stuck,
+    /// This process gets too little CPU time.
+    Starved,
+}
+
 type Answerer<Question, Answer> = Arc<Mutex<dyn FnMut(Question) -> Answer + Send>>;
 
 /// Puts one question at a time to a call on a pool, and waits for its answer under a deadline.
@@ -19,13 +32,16 @@ pub struct Worker<Question: 'static, Answer: 'static> {
     /// `None` only while it is being dropped.
     answerer: Option<Answerer<Question, Answer>>,
     outstanding: Option<(Instant, Receiver<Answer>)>,
+    /// Whether the outstanding call has been seen asleep past its deadline.
+    is_stuck: bool,
 }
 
 impl<Question: Send, Answer: Send> Worker<Question, Answer> {
     /// Brings a thread to the pool, so that one is free however many other calls are stuck.
     pub fn new(pool: &Pool, answer: impl FnMut(Question) -> Answer + Send + 'static) -> Self {
         pool.add_thread();
-        Self { pool: pool.clone(), answerer: Some(Arc::new(Mutex::new(answer))), outstanding: None }
+        let answerer: Answerer<Question, Answer> = Arc::new(Mutex::new(answer));
+        Self { pool: pool.clone(), answerer: Some(answerer), outstanding: None, is_stuck: false }
     }
 
     /// For state whose making may hang too. The first call makes it.
@@ -42,7 +58,7 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
     pub fn ask(&mut self, question: Question) {
         if let Some(answerer) = self.answerer.clone().filter(|_| !self.is_busy()) {
             let (reply, answer) = mpsc::sync_channel(1);
-            self.outstanding = Some((Instant::now(), answer));
+            (self.outstanding, self.is_stuck) = (Some((Instant::now(), answer)), false);
             self.pool.run(move || drop(reply.send(answerer.lock()(question))));
         }
     }
@@ -52,6 +68,25 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
         self.outstanding.as_ref()?;
         self.pool.start_all();
         self.answer_however_late(deadline)
+    }
+
+    /// Like [`Self::answer`], for a caller that must not take its own lack of CPU time for a hang.
+    pub fn answer_or_cause(&mut self, deadline: Duration) -> Result<Answer, Late> {
+        let (asked_at, _) = self.outstanding.as_ref().ok_or(Late::Stuck)?;
+        let (asked_at, due) = (*asked_at, Instant::now().max(*asked_at + deadline));
+        if let Some(answer) = self.answer(deadline) {
+            return Ok(answer);
+        }
+        let is_starved = !self.is_stuck
+            && asked_at.elapsed() < LONGEST_STARVATION
+            && (due.elapsed() > OVERSLEPT || self.pool.waits_for_cpu());
+        self.is_stuck = !is_starved;
+        // The call may have ended while its thread was looked at.
+        self.answer_however_late(deadline).ok_or(if is_starved {
+            Late::Starved
+        } else {
+            Late::Stuck
+        })
     }
 
     /// For answers that tell their own age. It never waits beyond the deadline for a thread.

@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 
 use crate::support::exporter::{Exporter, finish};
+use crate::support::metrics::Metrics;
 use crate::support::nvml::{BUSY_NODE, Nvml};
 use crate::support::sysfs::Sysfs;
 use crate::support::{eventually, text};
@@ -33,6 +34,17 @@ fn check_names_each_fault_of_a_gpu_and_fails_on_the_critical_ones() {
         ("ecc_dbe_volatile = 2", 1, "gpu_uncorrected_ecc"),
         ("remap_failed = 1", 1, "gpu_remap_failed"),
         ("remap_pending = 1", 0, "gpu_remap_pending"),
+        ("retired_pending = 1", 0, "gpu_remap_pending"),
+        ("repair_pending = 1", 0, "gpu_remap_pending"),
+        ("sram_worn_out = 1", 1, "gpu_memory_worn_out"),
+        ("[all]\nfabric_state = 2", 1, "gpu_fabric_down"),
+        ("[all]\nfabric_state = 2\nnvlink_up = 0", 1, "gpu_fabric_down"),
+        ("fabric_state = 3\nfabric_status = 999", 1, "gpu_fabric_down"),
+        ("unsupported = temp_s*\ntemp_margin = 1", 0, "gpu_hot"),
+        ("unsupported = temp_*\nmem_temp = 99", 0, "gpu_memory_hot"),
+        ("nvlink_up = 0\n[gpu 4]\nnvlink_up = 0", 1, "gpu_nvlinks_down gpu_nvlinks_down"),
+        ("nvlink_up = 0\n[gpu 7]\nnvlink_up = 0\nmig_mode = 1", 1, "gpu_nvlinks_down"),
+        ("[all]\nnvlink_up = 0", 1, &["gpu_nvlinks_down"; 8].join(" ")),
         ("recovery_action = 2", 1, "gpu_recovery_action"),
         ("ecc_mode = 0", 0, "gpu_ecc_off"),
         ("temp = 90", 0, "gpu_hot"),
@@ -57,10 +69,15 @@ fn what_a_healthy_gpu_shows_is_no_fault() {
         "",
         "[all]\nutil = 0\npcie_width = 2",
         "[all]\npstate = 8\npcie_width = 2",
-        "[all]\nnvlink_up = 0",
+        "[all]\nname = NVIDIA A100-PCIE-40GB\nnvlink_up = 0",
+        "[all]\nnvlink_up = 0\n[system]\ncount = 1",
+        "[all]\nfabric_state = 3",
+        "[all]\nunsupported = temp_s*\ntemp = 86\ntemp_margin = 4",
+        "[all]\nname = NVIDIA GB10\npcie_width = 1\nunsupported = mem_total, nvlinks",
+        "[all]\nname = NVIDIA GH200 480GB\npcie_width = 1\nnvlink_up = 0",
         "[all]\nnvlink_up.16 = 0\nnvlink_up.17 = 0",
-        "[gpu 2]\nnvlink_up = 0\n[gpu 3]\nnvlink_up = 0",
-        "[gpu 2]\nnvlink_up = 0\n[system]\ncount = 3",
+        "[all]\nname = NVIDIA H200 NVL\n[gpu 2]\nnvlink_up = 0\n[gpu 3]\nnvlink_up = 0",
+        "[all]\nname = NVIDIA H100 PCIe\n[gpu 2]\nnvlink_up = 0\n[system]\ncount = 3",
         "[gpu 2]\nnvlink_up = 0\nmig_mode = 1",
         "[all]\nname = NVIDIA GeForce RTX 4090\necc_mode = 0",
         "[all]\nunsupported = ecc_*, remap_*, temp_*",
@@ -93,6 +110,115 @@ fn xids_and_lost_links_are_faults_until_the_gpus_are_let_go_for_a_reset() {
     exporter.wait_for("swarmscope_gpus_working", 1.0).assert(&format!("{FAULT} absent"));
     nvml.set("fault = driver_not_loaded\ninit = driver_not_loaded");
     wait_for_faults(&exporter, &["gpu_driver_down"]);
+}
+
+#[test]
+fn the_kernels_log_adds_the_errors_that_raise_no_event_and_counts_none_twice() {
+    let nvml = Nvml::new("count = 3");
+    nvml.log(3, "NVRM: Xid (PCI:0000:10:00): 48, before the driver was loaded again");
+    nvml.log(2, "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  570.124.06");
+    nvml.log(1, "NVRM: Xid (PCI:0000:11:00): 120, GSP task exception");
+    nvml.log(1, "NVRM: Xid (PCI:0000:ab:00): 79, GPU has fallen off the bus.");
+    let checked = finish(&mut nvml.command(&["check", "--no-collector.host"]));
+    assert!(checked.stdout.contains("GPU 1: The driver reported broken hardware (Xid 120, before"));
+    let exporter = nvml.exporter(&["--no-collector.host"]);
+    wait_for_faults(&exporter, &["gpu_xid_hardware", "gpu_xid_hardware"]);
+    exporter.scrape().assert(&format!("{FAULT} gpu=1 part=120 1\n{FAULT} part=79 1"));
+
+    nvml.log(0, "NVRM: Xid (PCI:0000:12:00): 149, NETIR Fatal XC0 i0 Link 02 (0x1)");
+    nvml.log(0, "NVRM: Xid (PCI:0000:10:00): 31, pid=7, name=python, MMU Fault");
+    nvml.log(0, "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up");
+    nvml.log(0, "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Data {0x1}");
+    nvml.log(0, "nvidia-nvswitch2: SXid (PCI:0000:07:00.0): 12028, Non-fatal, Link 32");
+    nvml.set("count = 3\n[gpu 0]\nxid = 31, 119:0x4000, 119");
+    let has_all = |metrics: &Metrics| metrics.get("swarmscope_hardware_faults") == Some(7.0);
+    exporter.scrape_until(has_all).assert(&format!(
+        "swarmscope_gpu_xid_errors_total gpu=0 xid=31 1
+         swarmscope_gpu_xid_errors_total gpu=0 xid=119 1
+         swarmscope_gpu_xid_errors_total gpu=0 xid=48 1
+         swarmscope_gpu_switch_errors_total sxid=20034 1
+         {FAULT} fault=gpu_xid_hardware gpu=2 part=149 1
+         {FAULT} fault=gpu_switch_error part=20034 1
+         {FAULT} fault=gpu_switch_notice part=12028 1"
+    ));
+    exporter.signal(Signal::USR1);
+    wait_for_faults(&exporter, &["gpus_released"]);
+
+    let blind =
+        finish(&mut nvml.command(&["check", "--no-collector.host", "--path.kmsg=/no/kmsg"]));
+    assert!(blind.stdout.contains("warning: cannot read the kernel's log"), "{}", blind.stdout);
+}
+
+#[test]
+fn impossible_values_are_left_out_and_the_clients_of_mps_are_listed() {
+    let nvml = Nvml::new("[all]\nutil = 808334905\nmem_util = 7\nprocs = 4:30\nmps_procs = 5:900");
+    nvml.exporter(&["--no-collector.host"]).wait_for("swarmscope_gpus_working", 1.0).assert(
+        "swarmscope_gpu_utilization_ratio absent
+         swarmscope_gpus_highest_utilization_ratio absent
+         swarmscope_gpu_memory_utilization_ratio 0.07
+         swarmscope_gpu_process_memory_bytes pid=5 900",
+    );
+}
+
+#[test]
+fn an_exporter_that_gets_no_cpu_blames_no_gpu() {
+    let nvml = Nvml::new("count = 2");
+    let exporter = nvml.exporter(&["--no-collector.host"]);
+    exporter.wait_for("swarmscope_gpus_working", 2.0);
+    nvml.set("count = 2\n[gpu 1]\nspin = 1");
+    let is_counted =
+        |metrics: &Metrics| metrics.get("swarmscope_skipped_total reason=cpu_starved").is_some();
+    exporter.scrape_until(is_counted).assert(&format!(
+        "{FAULT} absent\nswarmscope_gpu_up gpu=1 absent\nswarmscope_source_up source=gpu 1"
+    ));
+    nvml.set("count = 2");
+    exporter.wait_for("swarmscope_gpus_working", 2.0);
+    assert!(!exporter.log().contains("driver"), "{}", exporter.log());
+}
+
+#[test]
+fn check_tells_a_ports_faults_from_a_port_that_is_meant_to_be_so() {
+    for (second_port, fault) in [
+        ("state = 4: ACTIVE\nrate = 2.5 Gb/sec (1X SDR)", "[infiniband_slow]"),
+        ("state = 1: DOWN\nphys_state = 3: Disabled\nlink_layer = Ethernet", "[infiniband_down]"),
+        ("state = 1: DOWN\nphys_state = 3: Disabled\nlink_layer = InfiniBand", " ok"),
+        (
+            "state = 1: DOWN\nphys_state = 3: Disabled\n[class/infiniband/b]\ndevice/net/eth1/flags = 0x1002",
+            " ok",
+        ),
+    ] {
+        let tree = Sysfs::new(&format!(
+            "[class/infiniband/a/ports/1]\nstate = 4: ACTIVE\nrate = 400 Gb/sec (4X NDR)
+             [class/infiniband/b/ports/1]\ncounters/link_downed = 1\n{second_port}"
+        ));
+        let flags = [
+            "check",
+            "--no-collector.gpu",
+            "--collector.disable-defaults",
+            "--collector.infiniband",
+        ];
+        let done = finish(&mut tree.command(&flags));
+        assert!(done.stdout.trim_end().ends_with(fault), "{second_port}: {}", done.stdout);
+    }
+}
+
+#[test]
+fn an_mi300_shows_its_memory_errors_its_shared_memory_and_its_link_to_the_mainboard() {
+    let tree = Sysfs::new(
+        "class/drm/card0/device -> devices/root/up/down/gpu\ndevices/root/vendor = 0x1022
+         [devices/root/up]\nvendor = 0x1002\ncurrent_link_width = 8\ndown/vendor = 0x1002
+         [devices/root/up/down/gpu]\nvendor = 0x1002\ndevice = 0x74a0\ncurrent_link_width = 16
+         gpu_busy_percent = 3\nras/aca_umc = ue: 3\\nce: 10\\nde: 2\nhwmon/hwmon1/power1_input = 9000000
+         mem_info_vram_total = 0\nmem_info_vram_used = 0\nmem_info_gtt_total = 900\nmem_info_gtt_used = 500",
+    );
+    let exporter = Exporter::start(&mut tree.command(&["--no-collector.host"]));
+    exporter.wait_for("swarmscope_gpus_working", 1.0).assert(&format!(
+        "{FAULT} fault=gpu_uncorrected_ecc 1
+         swarmscope_gpu_ecc_errors_total kind=deferred 2
+         swarmscope_gpu_memory_used_bytes 500
+         swarmscope_gpu_power_watts absent
+         swarmscope_gpu_pcie_link_width 8"
+    ));
 }
 
 #[test]

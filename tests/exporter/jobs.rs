@@ -1,87 +1,9 @@
 //! Jobs, on trees of files laid out as each scheduler does. `tests/interop/test_jobs.py` has the real ones.
 
-use std::path::PathBuf;
+use crate::support::fifo;
+use crate::support::node::{Node, SLURM, STILL_GPUS, expect};
 
-use tempfile::TempDir;
-
-use crate::support::exporter::Exporter;
-use crate::support::metrics::Metrics;
-use crate::support::nvml::Nvml;
-use crate::support::{fifo, text, write};
-
-const SLURM: &str = "system.slice/slurmstepd.scope";
 const CONTAINER: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
-const STILL_GPUS: &str = "count = 4\n[all]\nutil = 0\nenergy_mj = 1000000\n";
-
-/// A machine's `/`, with stand-in GPUs.
-struct Node {
-    root: TempDir,
-    nvml: Nvml,
-}
-
-impl Node {
-    fn new(gpus: &str) -> Self {
-        let nvml = Nvml::new(&format!("{STILL_GPUS}{gpus}"));
-        let node = Self { root: tempfile::tempdir().unwrap(), nvml };
-        node.write("etc/passwd", "root:x:0:0::/:\nalice:x:1000:100::/:\nbob:x:1001:100::/:\n");
-        node.write("proc/vmstat", "oom_kill 0\n");
-        std::fs::create_dir_all(node.path("sys/fs/cgroup")).unwrap();
-        node
-    }
-
-    fn path(&self, path: &str) -> PathBuf {
-        self.root.path().join(path)
-    }
-
-    fn write(&self, path: &str, content: &str) {
-        write(self.path(path), content);
-    }
-
-    fn cgroup(&self, folder: &str, files: &[(&str, &str)]) {
-        for (name, content) in files {
-            self.write(&format!("sys/fs/cgroup/{folder}/{name}"), content);
-        }
-    }
-
-    /// Puts a process into a cgroup of version 2.
-    fn process(&self, pid: u32, uid: u32, folder: &str) {
-        self.write(&format!("proc/{pid}/status"), &format!("Name:\tpython\nUid:\t{uid}\t{uid}\n"));
-        self.write(&format!("proc/{pid}/cgroup"), &format!("0::/{folder}\n"));
-        self.cgroup(folder, &[("cgroup.procs", &format!("{pid}\n"))]);
-    }
-
-    fn slurm_job(&self, number: u32, uid: u32) {
-        self.process(number, uid, &format!("{SLURM}/job_{number}/step_0/user/task_0"));
-    }
-
-    /// Moves the folder away, so that no new one gets its inode.
-    fn end(&self, folder: &str) {
-        let away = tempfile::tempdir_in(self.root.path()).unwrap().keep();
-        std::fs::rename(self.path(&format!("sys/fs/cgroup/{folder}")), away).unwrap();
-    }
-
-    fn exporter(&self) -> Exporter {
-        let mut command = self.nvml.command(&["--no-collector.host"]);
-        command.env_remove("SWARMSCOPE_NO_COLLECTOR_JOBS");
-        for (flag, folder) in [("rootfs", ""), ("sysfs", "sys"), ("procfs", "proc")] {
-            command.arg(format!("--path.{flag}={}", text(&self.path(folder))));
-        }
-        let exporter = Exporter::start(&mut command);
-        exporter.wait_for("swarmscope_gpus_working", 4.0);
-        exporter
-    }
-}
-
-/// Waits for all of these at once. Each line is as for `Metrics::assert`, less `swarmscope_`.
-#[track_caller]
-fn expect(exporter: &Exporter, lines: &str) -> Metrics {
-    exporter.scrape_until(|metrics| {
-        lines.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
-            let (selector, value) = line.rsplit_once(' ').unwrap();
-            metrics.get(&format!("swarmscope_{selector}")) == value.parse().ok()
-        })
-    })
-}
 
 #[test]
 fn a_machine_without_jobs_has_no_series_and_no_warning_until_one_starts() {
@@ -346,4 +268,30 @@ fn a_crowd_is_cut_at_the_limit_and_its_memory_stays_fresh() {
     let number = metrics.labels("swarmscope_job_memory_bytes", "job_id")[0].parse().unwrap();
     memory(number, "9000", "7000");
     expect(&exporter, &format!("job_memory_bytes job_id={number} 2000"));
+}
+
+#[test]
+fn a_job_is_not_charged_for_a_gpu_that_slurm_numbers_differently() {
+    let node = Node::new("");
+    node.slurm_job(7, 1000);
+    node.write("run/gpustat/1", "7 1000");
+    let exporter = node.exporter();
+    expect(&exporter, "job_gpu_info job_id=7 gpu=1 1");
+    node.nvml.set(&format!("{STILL_GPUS}[gpu 2]\nprocs = 7:100"));
+    expect(&exporter, "job_gpu_info job_id=7 gpu=2 1\njob_gpu_held_seconds_total gpu=1 absent");
+    // The lower numbers still hold, and the higher ones are in doubt for later jobs too.
+    for (job, number) in [(8, 0), (9, 3)] {
+        node.slurm_job(job, 1000);
+        node.write(&format!("run/gpustat/{number}"), &format!("{job} 1000"));
+    }
+    expect(&exporter, "job_gpu_info job_id=8 gpu=0 1\nskipped_total reason=doubtful_gpu 2")
+        .assert("swarmscope_job_gpu_info job_id=9 absent");
+
+    let with_display_card = Node::new("[gpu 0]\nname = NVIDIA T1000");
+    with_display_card.slurm_job(7, 1000);
+    with_display_card.write("run/gpustat/0", "7 1000");
+    expect(
+        &with_display_card.exporter(),
+        "skipped_total reason=doubtful_gpu 1\njob_gpu_info absent",
+    );
 }

@@ -34,6 +34,7 @@ mod manta;
 mod manta_access;
 mod merging;
 mod nvflare;
+mod pods;
 mod ranks;
 mod ranks_clocks;
 mod ranks_folder;

@@ -1,9 +1,11 @@
 """Starts swarmscope and the programs around it, and reads them back."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -123,6 +125,11 @@ class Lab:
         for process in reversed(self.processes):
             process.kill()
             process.wait()
+        # A launcher's ranks outlive it. They are known by the home folder that they were given.
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if f"HOME={self.folder}".encode() in environment.read_bytes().split(b"\0"):
+                    os.kill(int(environment.parent.name), signal.SIGKILL)
 
     def close(self):
         self.stop_all()

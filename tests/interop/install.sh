@@ -67,6 +67,7 @@ grafana_types & steps+=($!)
 conda_environment conda docker-compose uv
 batch_pool & steps+=($!)
 pytorch & steps+=($!)
+conda_environment kubernetes kubernetes-helm=4.2.0 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 & steps+=($!)
 python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
 # Byte-compiled now, because Ray gives its agent only 15 s to start.
 python_environment "$tools/flower" python3 requirements-flower.txt --compile-bytecode & steps+=($!)

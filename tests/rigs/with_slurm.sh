@@ -2,8 +2,8 @@
 # Runs a command beside a one-machine Slurm cluster: with_slurm.sh COMMAND [ARG...]
 #
 # The node has four GPUs that are only device files, and runs the shipped prolog and epilog.
-# Needs root and Debian's slurmd, slurmctld and slurm-client. Run it inside with_cgroups.sh, which
-# ends the daemons, and in a network namespace with only loopback: Slurm's messages are unsigned.
+# Needs root and Debian's slurmd, slurmctld and slurm-client. Run it inside with_cgroups.sh or
+# with_vm.sh, which end the daemons, and with only loopback: Slurm's messages are unsigned.
 set -euo pipefail
 # Slurm resolves no address, not even this one, on a machine that has only 127.0.0.1.
 ip address replace 127.0.0.2/8 dev lo
@@ -39,11 +39,19 @@ PrologFlags=Contain
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=$((2000 * $(nproc))) Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES
 CONF
-printf 'ConstrainCores=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\nCgroupPlugin=cgroup/v1\n' >$dir/cgroup.conf
+printf 'ConstrainCores=yes\nConstrainRAMSpace=yes\nConstrainSwapSpace=yes\n' >$dir/cgroup.conf
+start_slurmd=(slurmd)
+if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+  # Without D-Bus, Slurm makes its scope itself. It also wants a cgroup that is its own.
+  printf 'CgroupPlugin=cgroup/v2\nIgnoreSystemd=yes\n' >>$dir/cgroup.conf
+  start_slurmd=(systemd-run --quiet -p DefaultDependencies=no -p Delegate=yes -E SLURM_CONF slurmd -D)
+else
+  echo CgroupPlugin=cgroup/v1 >>$dir/cgroup.conf
+fi
 echo "Name=gpu File=$dir/gpu[0-3]" >$dir/gres.conf
 trap '(($? == 0)) || tail -n 30 $dir/*.log >&2' EXIT
 slurmctld
-slurmd -N localhost
+"${start_slurmd[@]}" -N localhost
 is_ready() { [[ $(sinfo -h -o %t) == idle ]]; }
 for _ in {1..600}; do if is_ready; then break; fi; sleep 0.2; done
 is_ready

@@ -28,18 +28,23 @@ fn chosen() -> String {
     matching("swarmscope_job_info", r#"user=~"$user", namespace=~"$namespace""#)
 }
 
-/// A pod has no user, so its namespace stands in.
-fn with_owner(info: &str) -> String {
-    format!(r#"label_replace({info}, "user", "$1", "namespace", "(.+)")"#)
+/// A pod has no user, so its namespace stands in. Only a pod gets a `title`, which is its name.
+fn with_owner_and_title(info: &str) -> String {
+    let owned = format!(r#"label_replace({info}, "user", "$1", "namespace", "(.+)")"#);
+    let titled = format!(r#"label_join({owned}, "title", "/", "scheduler", "name")"#);
+    format!(r#"label_replace({titled}, "title", "$1", "title", "kubernetes/(.+)|.*")"#)
 }
 
 /// Sums a series of the chosen jobs. `info` may have a job twice, if its name came late.
 fn summed(labels: &str, series: &str, info: &str) -> String {
-    let one = with_owner(&format!("topk by (instance, job_id) (1, {info})"));
-    format!(
-        "sum by ({labels}) (({series}) * on (instance, job_id) group_left (user, scheduler) \
-         group by (instance, job_id, user, scheduler) ({one}))"
-    )
+    let one = with_owner_and_title(&format!("topk by (instance, job_id) (1, {info})"));
+    let joined = format!(
+        "({series}) * on (instance, job_id) group_left (user, scheduler, title) \
+         group by (instance, job_id, user, scheduler, title) ({one})"
+    );
+    // A pod is shown by its name. `uid` keeps it apart from an earlier pod of that name until the sum.
+    let kept = format!(r#"label_replace({joined}, "uid", "$1", "job_id", "(.+)")"#);
+    format!(r#"sum by ({labels}) (label_replace({kept}, "job_id", "$1", "title", "(.+)"))"#)
 }
 
 fn current(labels: &str, series: &str) -> String {
@@ -69,7 +74,7 @@ fn now() -> [Panel; 6] {
     let row = "user, job_id, scheduler, instance, gpu";
     let columns: Vec<_> = row.split(", ").collect();
     [
-        Panel::stat("Jobs", "short", "Jobs, pods and containers. One on several nodes counts once.", &format!("count({})", current("job_id", &job("info"))), "")
+        Panel::stat("Jobs", "short", "Jobs, pods and containers. One on several nodes counts once.", &format!("count({})", current(JOB, &job("info"))), "")
             .when_empty("0")
             .size(8, 4)
             .id(101),
@@ -172,8 +177,12 @@ fn by_job() -> [Panel; 6] {
         Panel::graph(title, unit, description).line("{{job_id}} {{user}}", &highest(query)).third()
     };
     let cpus = rate(&job("cpu_seconds_total"));
-    let of_limit = |used: &str, limit| {
-        let share = ratio(used, &job(limit));
+    // A pod has no limit if one of its containers has none. The fullest container then speaks for it.
+    let of_limit = |used: &str, limit: &str| {
+        let own = ratio(used, &job(limit));
+        let of_containers = own.replace("swarmscope_job_", "swarmscope_job_container_");
+        let share =
+            format!("{own} or on (instance, job_id) max by (instance, job_id) ({of_containers})");
         format!("max by ({JOB}) ({})", current("job_id, user, instance", &share))
     };
     [

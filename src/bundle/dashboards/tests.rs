@@ -17,7 +17,8 @@ const FOREIGN: [&str; 3] = [
 ];
 
 /// The promtool cases show which of these each recorded series has.
-const RECORDED_LABELS: [&str; 30] = [
+const RECORDED_LABELS: [&str; 31] = [
+    "boot",
     "call",
     "cause",
     "device",
@@ -35,6 +36,7 @@ const RECORDED_LABELS: [&str; 30] = [
     "machine",
     "mountpoint",
     "name",
+    "namespace",
     "nodename",
     "of",
     "part",
@@ -47,7 +49,6 @@ const RECORDED_LABELS: [&str; 30] = [
     "state",
     "uuid",
     "verdict",
-    "xid",
 ];
 
 fn rules() -> Vec<Value> {

@@ -60,8 +60,11 @@ kinds! {
         "The GPU could not replace a bad row of memory"
         "Take the GPU out of service, and have it replaced.";
     REMAP_PENDING: "gpu_remap_pending" "GpuRowRemapPending" Warning Operator 0
-        "A bad row of memory waits to be replaced"
+        "Bad memory waits to be replaced"
         "Reset the GPU when its job has ended.";
+    MEMORY_WORN_OUT: "gpu_memory_worn_out" "GpuMemoryWornOut" Critical Operator 0
+        "The GPU's on-chip memory has had more errors than its maker allows"
+        "Take the GPU out of service, and have it replaced.";
     RECOVERY_ACTION: "gpu_recovery_action" "GpuNeedsRecovery" Critical Operator 0
         "The driver asks for a recovery"
         "Move work off the node, then do what the driver asks.";
@@ -81,6 +84,15 @@ kinds! {
     NVLINKS_DOWN: "gpu_nvlinks_down" "GpuNvlinksDown" Critical Operator 2
         "NVLinks are down"
         "Look at `nvidia-smi nvlink -s` and the fabric manager's log, then reset the GPUs or reboot.";
+    FABRIC_DOWN: "gpu_fabric_down" "GpuFabricDown" Critical Operator 5
+        "GPUs have not joined the NVLink fabric, so CUDA cannot start"
+        "Start the node's `nvidia-fabricmanager`, and read its log. Its version must be the driver's.";
+    SWITCH_ERROR: "gpu_switch_error" "GpuSwitchError" Critical Operator 0
+        "An NVSwitch reported a fatal error"
+        "Move work off the node and reboot it. If it comes back, have the GPU board looked at.";
+    SWITCH_NOTICE: "gpu_switch_notice" "GpuSwitchError" Info Operator 0
+        "An NVSwitch reported an error that is not fatal"
+        "Nothing, unless it keeps coming or jobs slow down.";
     PCIE_NARROW: "gpu_pcie_narrow" "GpuPcieNarrow" Warning Operator 10
         "The PCIe link is narrow under load"
         "Power-cycle the node, and if that does not help, have the card and its riser reseated.";
@@ -100,4 +112,10 @@ kinds! {
     INFINIBAND_DOWN: "infiniband_down" "InfinibandPortDown" Critical Operator 2
         "An InfiniBand or RoCE port is down"
         "Look at `ibstat`, then check the cable, the switch's port and the subnet manager.";
+    INFINIBAND_SLOW: "infiniband_slow" "InfinibandPortSlow" Warning Operator 10
+        "An InfiniBand or RoCE port runs below its speed"
+        "Compare the rates in `ibstat`, then reseat or replace the cable.";
+    INFINIBAND_FLAPPING: "infiniband_flapping" "InfinibandPortFlapping" Warning Operator 0
+        "An InfiniBand or RoCE port keeps losing its link"
+        "Clean, reseat or replace the cable, then try another port of the switch.";
 }

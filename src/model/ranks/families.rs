@@ -1,8 +1,8 @@
 //! The ranks of PyTorch jobs, as the probe measures them.
 
 crate::metrics::families! {
-    INFO: Gauge "swarmscope_rank_info" [run, rank, hostname, gpu, uuid]
-        "A rank's machine, and its GPU as CUDA numbers it. The last two are empty on a CPU.";
+    INFO: Gauge "swarmscope_rank_info" [run, rank, hostname, gpu, uuid, boot]
+        "A rank's host, the start of its boot id, and its GPU as CUDA numbers it, which is empty on a CPU.";
     WORLD_SIZE: Gauge "swarmscope_run_ranks" [run] "How many ranks the job has, on all machines.";
     FINDING: Gauge "swarmscope_run_finding" [run, kind, cause, rank, line]
         "A cause that the ranks here show by themselves: the share of the time that it costs, or else 1. Its kind is end, hang, stop, divergence, slowdown or warning. Other machines' ranks may prove it wrong.";

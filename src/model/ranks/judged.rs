@@ -31,8 +31,12 @@ impl Job {
     pub fn judge(self, hang_after: f64) -> Judged {
         let timeline = Timeline::of(&self.ranks);
         let mut evidence = Evidence::of(&self, &timeline, hang_after);
-        let (found, remarks) =
-            causes::find(&Case { job: &self, timeline: &timeline, evidence: &evidence });
+        let (found, remarks) = causes::find(&Case {
+            job: &self,
+            timeline: &timeline,
+            evidence: &evidence,
+            discounts_cpu_waits: true,
+        });
         evidence.remarks.extend(remarks);
         let has = |kind| found.iter().any(|(own, _)| *own == kind);
         let is_abandoned =

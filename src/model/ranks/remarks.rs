@@ -33,6 +33,11 @@ pub enum Remark {
         work: Work,
         share: f64,
     },
+    /// A cause that would be a finding, but for the ranks' waits for a CPU.
+    CrowdedCause {
+        cause: String,
+        share: f64,
+    },
     OneLongStep {
         step: u64,
         seconds: f64,
@@ -130,6 +135,11 @@ impl Remark {
                  move other work off their machines, and run it again.",
                 percent(*share),
                 if *work == Work::OtherCode { "in other code" } else { work.activity() }
+            ),
+            Self::CrowdedCause { cause, share } => format!(
+                "The cause `{cause}` may cost {} of the time, but the ranks also wait for a CPU, which can \
+                 look the same. Try: move other work off their machines, and run it again.",
+                percent(*share),
             ),
             Self::OneLongStep { step, seconds, phase } => format!(
                 "Step {step} alone took {}, mostly in {}. That happened once, and is in the figures here.",

@@ -202,6 +202,14 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     assert_eq!(only_remarks(crowded), [Remark::Crowded { rank: 1 }]);
     status(&mut pipeline, 0).transfers = 100;
     assert_eq!(causes(pipeline), ["pipeline_stage 1"]);
+    let mut crowded_pipeline = slow();
+    status(&mut crowded_pipeline, 0).transfers = 100;
+    status(&mut crowded_pipeline, 1).cpu_wait = 0.5;
+    let remarks = only_remarks(crowded_pipeline);
+    assert!(
+        matches!(&remarks[..], [Remark::CrowdedCause { cause, .. }] if cause == "pipeline_stage"),
+        "{remarks:?}"
+    );
     let mut half =
         simulated(4, 50, |rank, _| Some((Phase::Forward, [0.0, 0.05, 0.2, 0.0][rank as usize])));
     half.ranks.truncate(2);

@@ -72,7 +72,7 @@ impl OpenCard {
     fn read(&mut self, number: u32, shared: &Shared) -> Result<Answer, Fault> {
         // First, and straight into the inventory: an Xid often explains why the rest then fails.
         for code in self.card.take_xids() {
-            shared.inventory.lock().remember(&self.seat).count_xid(code);
+            shared.inventory.lock().remember(&self.seat).xids.add_event(code);
             // An Xid often comes with a new error count or a link that is down.
             self.steady.forget();
         }
@@ -83,7 +83,11 @@ impl OpenCard {
         });
         steady.pcie_max_width =
             steady.pcie_max_width.map(|card| self.slot_width.map_or(card, |slot| slot.min(card)));
-        let reading = self.card.read(steady).inspect_err(|_| self.steady.forget())?;
+        let mut reading = self.card.read(steady).inspect_err(|_| self.steady.forget())?;
+        if reading.drop_impossible_values() {
+            let why = format!("GPU {number} gave a value that cannot be true, which is left out");
+            shared.skips.add("impossible_value", why);
+        }
         self.links.add(&reading, is_new);
 
         let mut samples = std::mem::take(&mut self.next_samples);

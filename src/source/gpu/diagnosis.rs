@@ -3,17 +3,32 @@
 use std::path::Path;
 
 use super::card::Answer;
-use super::reading::{GpuReading, Identity};
+use super::reading::{Fabric, GpuReading, Identity};
 use crate::model::faults::{Finding, table};
+use crate::model::hardware::Runtime;
 
 const HEAT_MARGIN_CELSIUS: f64 = 3.0;
 /// For a GPU that states no limit.
 const HOT_CELSIUS: f64 = 85.0;
+/// The limit of the HBM on NVIDIA's GPUs, for one that states none.
+const HOT_MEMORY_CELSIUS: f64 = 95.0;
 const BUSY_RATIO: f64 = 0.5;
 /// In slower states than this, a GPU may narrow its link to save power.
 const SLOWEST_WORKING_STATE: f64 = 2.0;
 /// Desktop and workstation cards that have ECC come with it off.
 const SOLD_WITHOUT_ECC: [&str; 4] = ["GeForce", "RTX", "Quadro", "TITAN"];
+
+/// These share a package or a module with the CPU. Their PCIe figures are placeholders.
+const BESIDE_THE_CPU: [&str; 4] = ["GB10", "GH200", "GB200", "GB300"];
+/// Words in the names of GPUs that come on a board, which links them all.
+const ON_A_BOARD: [&str; 12] = [
+    "SXM2", "SXM3", "SXM4", "SXM5", "HBM3", "H20", "H200", "H800", "B200", "B300", "GB200", "GB300",
+];
+/// Words in the names of cards, which only have the links of their bridges.
+const ON_A_CARD: [&str; 3] = ["PCIe", "PCIE", "NVL"];
+const MOST_LINKS_OF_BRIDGES: f64 = 12.0;
+/// A virtual machine with fewer of a board's GPUs may have their links turned off.
+const SMALLEST_BOARD: usize = 4;
 
 /// What a GPU's links have shown since it was opened.
 #[derive(Clone, Copy, Default)]
@@ -35,9 +50,8 @@ impl LinkHistory {
 
 /// The lanes of the port that the card is plugged into, which NVML's maximum may not heed.
 pub fn slot_width(sysfs: &Path, identity: &Identity) -> Option<f64> {
-    let (domain, rest) = identity.pci_bus_id.split_once(':')?;
-    let address = format!("{:04x}:{}", u32::from_str_radix(domain, 16).ok()?, rest.to_lowercase());
-    let file = sysfs.join("bus/pci/devices").join(address).join("../max_link_width");
+    let file =
+        sysfs.join("bus/pci/devices").join(identity.pci_address()?).join("../max_link_width");
     std::fs::read_to_string(file).ok()?.trim().parse().ok().filter(|&lanes| lanes > 0.0)
 }
 
@@ -55,11 +69,13 @@ pub fn diagnose<'a>(
     [
         uncorrected.map(|n| table::UNCORRECTED_ECC.found(format!("{n} since the driver loaded"))),
         is_set(reading.remap_failed).then(|| table::REMAP_FAILED.found("a remapping failed")),
-        is_set(reading.remap_pending).then(|| table::REMAP_PENDING.found("a remapping is pending")),
+        pending_repair(reading),
+        is_set(reading.sram_worn_out)
+            .then(|| table::MEMORY_WORN_OUT.found("its SRAM errors are past their threshold")),
         recovery(reading),
         lacks_ecc.then(|| table::ECC_OFF.found("this model comes with it on")),
         heat(reading),
-        memory_heat(reading),
+        memory_heat(gpu),
         is_set(reading.throttled.hw_power_brake)
             .then(|| table::POWER_BRAKE.found("its clocks are held down")),
         nvlinks(gpu, all),
@@ -67,6 +83,26 @@ pub fn diagnose<'a>(
     ]
     .into_iter()
     .flatten()
+}
+
+/// One fault for the node, since one fabric manager serves all its GPUs.
+pub fn fabric<'a>(all: impl Iterator<Item = &'a Answer>) -> Option<Finding> {
+    let states = Vec::from_iter(all.filter_map(|gpu| gpu.reading.fabric));
+    let missing = states.iter().filter(|&&state| state != Fabric::Registered).count();
+    let what = if states.contains(&Fabric::Failed) { "failed" } else { "still wait" };
+    (missing > 0).then(|| {
+        table::FABRIC_DOWN.found(format!("{missing} of {} {what} to register", states.len()))
+    })
+}
+
+fn pending_repair(reading: &GpuReading) -> Option<Finding> {
+    let kinds = [
+        (reading.remap_pending, "a remapping is pending"),
+        (reading.retirement_pending, "a page's retirement is pending"),
+        (reading.repair_pending, "the repair of a channel or of a group of cores is pending"),
+    ];
+    let (_, detail) = kinds.into_iter().find(|(is_pending, _)| *is_pending == Some(true))?;
+    Some(table::REMAP_PENDING.found(detail))
 }
 
 fn recovery(reading: &GpuReading) -> Option<Finding> {
@@ -89,20 +125,36 @@ fn heat(reading: &GpuReading) -> Option<Finding> {
             format!("{celsius:.0} °C, and it slows down at {limit:.0} °C")
         }
         _ if is_slowed => format!("heat holds its clocks down at {celsius:.0} °C"),
-        None if celsius > HOT_CELSIUS => format!("{celsius:.0} °C"),
-        _ => return None,
+        Some(_) => return None,
+        None => match reading.heat_margin_celsius {
+            Some(margin) if margin <= HEAT_MARGIN_CELSIUS => {
+                format!("{celsius:.0} °C, which is {margin:.0} °C short of slowing down")
+            }
+            None if celsius > HOT_CELSIUS => format!("{celsius:.0} °C"),
+            _ => return None,
+        },
     };
     Some(table::GPU_HOT.found(detail))
 }
 
-fn memory_heat(reading: &GpuReading) -> Option<Finding> {
-    let (celsius, limit) = (reading.memory_temperature_celsius?, reading.memory_limit_celsius?);
+fn memory_heat(Answer { reading, seat, .. }: &Answer) -> Option<Finding> {
+    // A margin covers the memory's sensor too.
+    let is_unjudged =
+        seat.identity.runtime == Runtime::Cuda && reading.heat_margin_celsius.is_none();
+    let limit = reading.memory_limit_celsius.or(is_unjudged.then_some(HOT_MEMORY_CELSIUS))?;
+    let celsius = reading.memory_temperature_celsius?;
     (celsius >= limit).then(|| {
         table::MEMORY_HOT.found(format!("{celsius:.0} °C, and its limit is {limit:.0} °C"))
     })
 }
 
+fn is_named(gpu: &Answer, words: &[&str]) -> bool {
+    gpu.seat.identity.name.split([' ', '-']).any(|word| words.contains(&word))
+}
+
 fn pcie(gpu: &Answer) -> Option<Finding> {
+    // A GPU without memory of its own is no card either, whatever it is called.
+    gpu.reading.memory_total_bytes.filter(|_| !is_named(gpu, &BESIDE_THE_CPU))?;
     let (lanes, most) = (gpu.reading.pcie_width?, gpu.reading.pcie_max_width?);
     (gpu.links.was_busy_at_width && 0.0 < lanes && lanes < most)
         .then(|| table::PCIE_NARROW.found(format!("{lanes} of {most} lanes")))
@@ -113,19 +165,28 @@ fn nvlinks_up(reading: &GpuReading) -> Option<f64> {
     reading.nvlinks_up.filter(|_| reading.mig_enabled != Some(true))
 }
 
-/// Many boards leave links unconnected, so a link is down only if it was up, or is on a twin.
+/// Many cards leave links unconnected, so a link is down only if it was up, or is up on another GPU
+/// of the model. A whole board without any link is broken too.
 fn nvlinks<'a>(gpu: &Answer, all: impl Iterator<Item = &'a Answer>) -> Option<Finding> {
     let (up, before) = (nvlinks_up(&gpu.reading)?, gpu.links.most_nvlinks_up);
+    let found = |detail| Some(table::NVLINKS_DOWN.found(detail));
     if up < before {
-        return Some(table::NVLINKS_DOWN.found(format!("{up} are up, and {before} were")));
+        return found(format!("{up} are up, and {before} were"));
     }
     gpu.reading.nvlinks_down.filter(|&down| down > 0.0)?;
-    let twins = all.filter(|other| other.seat.identity.name == gpu.seat.identity.name);
-    let counts: Vec<_> = twins.filter_map(|twin| twin.reading.nvlinks_up).collect();
+    let same_model = all.filter(|other| other.seat.identity.name == gpu.seat.identity.name);
+    let counts: Vec<_> = same_model.filter_map(|other| nvlinks_up(&other.reading)).collect();
     let best = counts.iter().copied().fold(0.0, f64::max);
+    let is_on_board =
+        !is_named(gpu, &ON_A_CARD) && (is_named(gpu, &ON_A_BOARD) || best > MOST_LINKS_OF_BRIDGES);
     // Bridges join pairs, so they cannot leave exactly one of an even number of cards out.
     let unlinked = counts.iter().filter(|&&count| count == 0.0).count();
-    let may_lack_bridge = up == 0.0 && (unlinked > 1 || counts.len() % 2 == 1);
-    (up < best && !may_lack_bridge)
-        .then(|| table::NVLINKS_DOWN.found(format!("{up} are up, and {best} on a GPU like it")))
+    let may_lack_bridge = !is_on_board && up == 0.0 && (unlinked > 1 || counts.len() % 2 == 1);
+    if up < best && !may_lack_bridge {
+        return found(format!("{up} are up, and {best} on a GPU like it"));
+    }
+    // Where the fabric manager is down, that fault names the cause.
+    let has_other_cause = gpu.reading.fabric.is_some_and(|state| state != Fabric::Registered);
+    (best == 0.0 && is_on_board && counts.len() >= SMALLEST_BOARD && !has_other_cause)
+        .then(|| found(format!("none is up on any of the board's {} GPUs", counts.len())))?
 }

@@ -10,8 +10,8 @@ use crate::config::Paths;
 #[derive(Clone, Copy)]
 pub struct Maker {
     pub name: &'static str,
-    /// Whether dcgm-exporter would list its GPUs.
-    pub has_dcgm_names: bool,
+    /// Then its GPUs have Xids in the kernel's log, and dcgm-exporter would list them.
+    pub is_nvml: bool,
     /// Tried again, with back-off, for as long as none of the maker's GPUs answers.
     pub load: fn(&Paths) -> Result<Arc<dyn Driver>, Fault>,
     /// The cause and the remedy, in terms of the maker's own tools.

@@ -26,9 +26,11 @@ crate::metrics::families! {
     READING_AGE: Gauge "swarmscope_gpu_reading_age_seconds" [gpu, uuid]
         "Time since the GPU last answered.";
     XID_ERRORS: Counter "swarmscope_gpu_xid_errors_total" [gpu, uuid, xid]
-        "Xid errors since swarmscope started.";
+        "Xid errors since swarmscope started, and earlier ones that are in the kernel's log.";
     XID_TIME: Gauge "swarmscope_gpu_xid_last_timestamp_seconds" [gpu, uuid, xid]
-        "When this Xid was last collected.";
+        "When this Xid last came.";
+    SWITCH_ERRORS: Counter "swarmscope_gpu_switch_errors_total" [sxid]
+        "Errors of the NVSwitches that are in the kernel's log.";
 
     UTILIZATION: Gauge "swarmscope_gpu_utilization_ratio" [gpu, uuid]
         "Share of time with a kernel running. Absent under MIG.";
@@ -78,7 +80,7 @@ crate::metrics::families! {
 
     ECC_ENABLED: Gauge "swarmscope_gpu_ecc_enabled" [gpu, uuid] "1 if ECC is on.";
     ECC_ERRORS: Counter "swarmscope_gpu_ecc_errors_total" [gpu, uuid, kind]
-        "Corrected or uncorrected memory errors since the driver loaded.";
+        "Corrected, uncorrected or deferred memory errors since the driver loaded.";
     ECC_LIFETIME_ERRORS: Counter "swarmscope_gpu_ecc_lifetime_errors_total" [gpu, uuid, kind]
         "Corrected or uncorrected memory errors in the GPU's life.";
     REMAPPED_ROWS: Gauge "swarmscope_gpu_remapped_rows" [gpu, uuid, kind]
@@ -88,6 +90,8 @@ crate::metrics::families! {
     REMAP_FAILED: Gauge "swarmscope_gpu_row_remap_failed" [gpu, uuid] "1 if a remapping has failed.";
     RETIRED_PAGES: Gauge "swarmscope_gpu_retired_pages" [gpu, uuid, kind]
         "Memory pages taken out of use, on GPUs before Ampere.";
+    RETIREMENT_PENDING: Gauge "swarmscope_gpu_page_retirement_pending" [gpu, uuid]
+        "1 if a bad page stays in use until a reset.";
     RECOVERY_ACTION: Gauge "swarmscope_gpu_recovery_action" [gpu, uuid]
         "Above 0 when the driver asks for a reset, a drain or a reboot.";
 
@@ -101,6 +105,8 @@ crate::metrics::families! {
     PCIE_RATE: Gauge "swarmscope_gpu_pcie_bytes_per_second" [gpu, uuid, direction]
         "PCIe traffic over 20 ms, where the driver's counter wraps at 4 GiB.";
     NVLINKS: Gauge "swarmscope_gpu_nvlinks" [gpu, uuid, state] "NVLinks that are up or down.";
+    FABRIC_REGISTERED: Gauge "swarmscope_gpu_fabric_registered" [gpu, uuid]
+        "1 once the GPU has registered with the fabric manager. Hopper and later, on NVSwitches.";
     NVLINK_BYTES: Counter "swarmscope_gpu_nvlink_bytes_total" [gpu, uuid, direction]
         "Data over all NVLinks.";
     NVLINK_ERRORS: Counter "swarmscope_gpu_nvlink_errors_total" [gpu, uuid, kind]

@@ -1,5 +1,8 @@
 //! Why a GPU or its driver cannot be read.
 
+pub const STARVED: &str = "swarmscope waited too long for a CPU to read the GPUs in time; give it a CPU \
+    request and no CPU limit";
+
 /// A cause of failure that any maker's driver can have. The maker words the remedy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -11,6 +14,8 @@ pub enum Fault {
     Lost,
     ResetRequired,
     Hung,
+    /// The answer is late because swarmscope gets no CPU, which says nothing about the GPU.
+    Starved,
     Unknown,
 }
 
@@ -24,6 +29,7 @@ impl Fault {
             Self::Lost => "gpu_lost",
             Self::ResetRequired => "reset_required",
             Self::Hung => "hung",
+            Self::Starved => "cpu_starved",
             Self::Unknown => "unknown",
         }
     }

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use super::card::{Answer, Shared};
 use super::dcgm::DcgmView;
-use super::diagnosis::diagnose;
+use super::diagnosis::{self, diagnose};
 use super::driver::Maker;
 use super::families as f;
-use super::fault::Fault;
+use super::fault::{Fault, STARVED};
+use super::logged::LoggedErrors;
 use super::reading::Identity;
 use super::series::GpuSeries;
 use super::session::{Outcome, Session};
@@ -46,11 +47,14 @@ pub struct Fleet {
     answers: Vec<Result<Answer, Fault>>,
     /// What the log last said about each GPU that is down.
     logged: BTreeMap<(u32, String), Fault>,
+    /// `None` for a maker that writes no Xids.
+    kernel_errors: Option<LoggedErrors>,
 }
 
 impl Fleet {
     pub fn new(maker: Maker, paths: Paths, skips: Skips) -> Self {
         Self {
+            kernel_errors: maker.is_nvml.then(|| LoggedErrors::new(paths.kernel_log())),
             maker,
             status: Status::Loading,
             shared: Arc::new(Shared { inventory: Default::default(), paths, skips }),
@@ -68,7 +72,16 @@ impl Fleet {
     pub fn refresh(&mut self, first_number: u32) -> u32 {
         self.first_number = first_number;
         self.ask_driver();
+        if self.is_starved() {
+            self.shared.skips.add(Fault::Starved.label(), STARVED);
+        }
+        // The log's lines can be given to the GPUs only once those have told their addresses.
+        let knows_gpus =
+            self.absence().is_none() && self.status != Status::Loading && !self.is_starved();
         let mut inventory = self.shared.inventory.lock();
+        if let Some(errors) = self.kernel_errors.as_mut().filter(|_| knows_gpus) {
+            errors.read_into(&mut inventory);
+        }
         for (_, index) in self.answers.iter().zip(0..).filter(|(answer, _)| answer.is_err()) {
             inventory.expect_gpu_at(index);
         }
@@ -105,7 +118,7 @@ impl Fleet {
                     self.backoff.reset();
                 } else if faults.clone().any(|&fault| fault == Fault::Hung) {
                     self.status = Status::Failed(Fault::Hung);
-                } else {
+                } else if faults.clone().all(|&fault| fault != Fault::Starved) {
                     self.reload_later(faults.next().map_or(Status::NoGpus, |&f| Status::Failed(f)));
                 }
                 self.answers = answers;
@@ -122,7 +135,9 @@ impl Fleet {
     /// next try, long after the others have resumed.
     pub fn release(&mut self) {
         self.unload(if self.absence().is_some() { self.status } else { Status::Released });
-        self.shared.inventory.lock().0.iter_mut().for_each(|gpu| gpu.released_at = unix_now());
+        let now = unix_now();
+        self.shared.inventory.lock().0.iter_mut().for_each(|gpu| gpu.xids.cleared_at = now);
+        self.kernel_errors.iter_mut().for_each(|errors| errors.clear(now));
     }
 
     fn unload(&mut self, status: Status) {
@@ -136,6 +151,24 @@ impl Fleet {
     /// How many GPUs have been seen since the start.
     pub fn seen(&self) -> usize {
         self.shared.inventory.lock().0.len()
+    }
+
+    /// Whether some GPU's state is unknown, because swarmscope got no CPU to read it.
+    pub fn is_starved(&self) -> bool {
+        self.answers.iter().any(|answer| matches!(answer, Err(Fault::Starved)))
+    }
+
+    /// What goes unseen for lack of rights, each with its remedy.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let of_log = self.kernel_errors.as_ref().and_then(|errors| errors.log.refusal.clone());
+        let is_closed =
+            |gpu: &Answer| gpu.reading.mig_enabled == Some(true) && gpu.reading.processes.is_none();
+        let of_mig = self.working().any(is_closed).then(|| {
+            "cannot list the processes of GPUs in MIG mode; let swarmscope read the MIG monitor \
+             device in /dev/nvidia-caps"
+                .to_owned()
+        });
+        of_log.into_iter().chain(of_mig).collect()
     }
 
     /// The answers of the GPUs that are up.
@@ -183,7 +216,9 @@ impl Fleet {
 
     /// Says who each GPU is, whether it is up and what is wrong with it, in `out` and in `hardware`.
     pub fn export_inventory(&mut self, out: &mut Samples, hardware: &mut Hardware) {
-        let (now, is_driver_down) = (unix_now(), self.driver_fault(false).is_some());
+        let is_driver_down = self.driver_fault(false).is_some();
+        hardware.faults.extend(diagnosis::fabric(self.working()));
+        self.kernel_errors.iter().for_each(|errors| errors.export(out, &mut hardware.faults));
         let shared = self.shared.clone();
         let inventory = shared.inventory.lock();
         // They were remembered in the order in which they first answered.
@@ -200,16 +235,21 @@ impl Fleet {
                 (Some(&Err(fault)), _) | (None, Status::Failed(fault)) => Some(fault),
                 _ => Some(Fault::Lost),
             };
+            let shown = headline(number, &seat.identity, answer);
+            if fault == Some(Fault::Starved) {
+                hardware.faults.extend(gpu.xids.gpu_faults().map(|fault| fault.on(&shown)));
+                hardware.is_in_doubt = true;
+                continue;
+            }
             series.push(&f::UP, &[], answer.is_some().into());
             series.push_some(&f::ENERGY, answer.and_then(|answer| answer.energy.counted));
             fault.inspect(|fault| series.push(&f::FAULT, &[fault.label()], 1.0));
-            let shown = headline(number, &seat.identity, answer);
             let down = fault.filter(|_| !is_driver_down).map(|fault| match fault {
                 Fault::NoPermission => table::GPU_DENIED.found(self.cause(fault)),
                 _ => table::GPU_LOST.found(self.cause(fault)),
             });
             let read = answer.into_iter().flat_map(|answer| diagnose(answer, self.working()));
-            let found = down.into_iter().chain(gpu.xid_faults(now)).chain(read);
+            let found = down.into_iter().chain(gpu.xids.gpu_faults()).chain(read);
             hardware.faults.extend(found.map(|fault| fault.on(&shown)));
             hardware.gpus.push(shown);
             // When all are down, the source's own line in the log says so once.
@@ -219,10 +259,11 @@ impl Fleet {
         }
     }
 
-    pub fn export_dcgm_names(&self, view: &mut DcgmView, out: &mut Samples) {
+    pub fn export_dcgm_names(&self, view: &mut DcgmView, hardware: &Hardware, out: &mut Samples) {
         for gpu in &self.shared.inventory.lock().0 {
             let answer = self.working().find(|answer| answer.seat.has_same_gpu(&gpu.seat));
-            view.push(gpu, answer, out);
+            let shown = hardware.gpus.iter().find(|shown| shown.uuid == gpu.seat.identity.uuid);
+            view.push(gpu, answer, shown.map_or(&[], |shown| &shown.containers), out);
         }
     }
 
@@ -250,6 +291,8 @@ fn headline(index: u32, identity: &Identity, answer: Option<&Answer>) -> Gpu {
         index,
         uuid: identity.uuid.clone(),
         name: identity.name.clone(),
+        minor: identity.minor.parse().ok(),
+        pci_address: identity.pci_address(),
         runtime: identity.runtime,
         runtime_indexes: identity.runtime_indexes.clone(),
         ..Gpu::default()
@@ -265,6 +308,7 @@ fn headline(index: u32, identity: &Identity, answer: Option<&Answer>) -> Gpu {
         power_watts: reading.power_watts,
         energy_joules: energy.counted.or(energy.summed),
         mig_uuids: reading.mig_devices.iter().map(|device| device.uuid.clone()).collect(),
+        mig_instances: reading.mig_devices.iter().map(|device| device.gpu_instance).collect(),
         processes: reading.processes.clone(),
         ..down
     }

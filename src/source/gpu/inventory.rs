@@ -1,17 +1,14 @@
 //! What is remembered about each GPU, through its loss and through reloads of its driver.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::families as f;
 use super::reading::Identity;
 use super::series::GpuSeries;
-use crate::clock::unix_now;
-use crate::model::faults::{EVENT_SECONDS, Finding, Severity, class_of_xid};
+use super::xids::Xids;
 
 const MAX_REMEMBERED_GPUS: usize = 256;
-const MAX_XID_CODES: usize = 256;
 
 /// A GPU and its place in its driver's list.
 #[derive(Default)]
@@ -34,11 +31,7 @@ impl Seat {
 pub struct Remembered {
     pub seat: Arc<Seat>,
     pub answered_at: Option<Instant>,
-    /// Count and last time, by code.
-    xids: BTreeMap<u64, (u64, f64)>,
-    pub last_xid: Option<u64>,
-    /// When the GPU was last let go of, which a reset needs. Xids from before are no faults.
-    pub released_at: f64,
+    pub xids: Xids,
 }
 
 /// All the GPUs of one maker that have been seen.
@@ -77,28 +70,6 @@ impl Inventory {
 }
 
 impl Remembered {
-    pub fn count_xid(&mut self, code: u64) {
-        self.last_xid = Some(code);
-        if self.xids.len() < MAX_XID_CODES || self.xids.contains_key(&code) {
-            let (count, last_time) = self.xids.entry(code).or_default();
-            *count += 1;
-            *last_time = unix_now();
-        }
-    }
-
-    /// Broken hardware does not mend, so those Xids have no term.
-    pub fn xid_faults(&self, now: f64) -> impl Iterator<Item = Finding> {
-        self.xids.iter().filter_map(move |(&code, &(count, time))| {
-            let (kind, words) = class_of_xid(code);
-            let is_current = kind.severity == Severity::Critical || now - time < EVENT_SECONDS;
-            (is_current && time > self.released_at).then(|| {
-                let times = if count > 1 { format!(", {count} times") } else { String::new() };
-                let words = words.map(|words| format!(": {words}")).unwrap_or_default();
-                kind.found(format!("Xid {code}{times}{words}")).in_part(code).at(time)
-            })
-        })
-    }
-
     pub fn export(&self, series: &mut GpuSeries) {
         let Identity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
             &self.seat.identity;
@@ -107,29 +78,10 @@ impl Remembered {
         }
         let age = self.answered_at.map(|time| time.elapsed().as_millis() as f64 / 1e3);
         series.push_some(&f::READING_AGE, age);
-        for (code, (count, last_time)) in &self.xids {
+        for (code, tally) in &self.xids.by_code {
             let code = code.to_string();
-            series.push(&f::XID_ERRORS, &[&code], *count as f64);
-            series.push(&f::XID_TIME, &[&code], *last_time);
+            series.push(&f::XID_ERRORS, &[&code], tally.count() as f64);
+            series.push(&f::XID_TIME, &[&code], tally.last_time);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_xids_of_broken_hardware_outlast_a_quarter_of_an_hour() {
-        let mut gpu = Remembered::default();
-        [13, 45, 79, 94].into_iter().for_each(|code| gpu.count_xid(code));
-        let after = |seconds| {
-            Vec::from_iter(gpu.xid_faults(unix_now() + seconds).map(|fault| fault.kind.name))
-        };
-        assert_eq!(
-            after(0.0),
-            ["gpu_xid_program", "gpu_xid_notice", "gpu_xid_hardware", "gpu_xid"]
-        );
-        assert_eq!(after(EVENT_SECONDS + 1.0), ["gpu_xid_hardware"]);
     }
 }

@@ -12,6 +12,8 @@ mod fault;
 mod fleet;
 mod inventory;
 mod jetson;
+mod kernel_log;
+mod logged;
 mod nvml;
 mod processes;
 mod reading;
@@ -23,13 +25,14 @@ mod summary;
 mod sysfs;
 #[cfg(test)]
 mod tests;
+mod xids;
 
 use self::driver::Maker;
 pub use self::source::{GpuSource, MIN_INTERVAL};
 
 /// Each maker's GPUs are numbered after those of the makers above it.
 const MAKERS: &[Maker] = &[
-    Maker { name: "NVIDIA", has_dcgm_names: true, load: nvml::load, explain: nvml::explain },
-    Maker { name: "Jetson", has_dcgm_names: false, load: jetson::load, explain: jetson::explain },
-    Maker { name: "AMD", has_dcgm_names: false, load: amd::load, explain: amd::explain },
+    Maker { name: "NVIDIA", is_nvml: true, load: nvml::load, explain: nvml::explain },
+    Maker { name: "Jetson", is_nvml: false, load: jetson::load, explain: jetson::explain },
+    Maker { name: "AMD", is_nvml: false, load: amd::load, explain: amd::explain },
 ];

@@ -18,6 +18,14 @@ pub struct Identity {
     pub runtime_indexes: Vec<u32>,
 }
 
+impl Identity {
+    /// The PCI address as the kernel writes it, such as `0000:3b:00.0`. NVML's has a longer domain.
+    pub fn pci_address(&self) -> Option<String> {
+        let (domain, rest) = self.pci_bus_id.split_once(':')?;
+        Some(format!("{:04x}:{}", u32::from_str_radix(domain, 16).ok()?, rest.to_lowercase()))
+    }
+}
+
 /// One GPU at one moment. `families.rs` says what each value means.
 #[derive(Clone, Default)]
 pub struct GpuReading {
@@ -42,6 +50,8 @@ pub struct GpuReading {
     pub slowdown_celsius: Option<f64>,
     pub shutdown_celsius: Option<f64>,
     pub memory_limit_celsius: Option<f64>,
+    /// How far the hottest sensor is from slowing the GPU down. Newer GPUs give this in place of limits.
+    pub heat_margin_celsius: Option<f64>,
     /// By the fan's number.
     pub fan_speed_ratios: Vec<Option<f64>>,
     pub power_watts: Option<f64>,
@@ -57,7 +67,13 @@ pub struct GpuReading {
     pub ecc_enabled: Option<bool>,
     pub ecc_errors: MemoryErrors,
     pub ecc_lifetime_errors: MemoryErrors,
+    /// Errors that cannot be corrected, in memory that nothing has read yet.
+    pub deferred_ecc_errors: Option<f64>,
     pub retired_pages: MemoryErrors,
+    pub retirement_pending: Option<bool>,
+    /// A memory channel or a group of cores waits to be swapped for a spare.
+    pub repair_pending: Option<bool>,
+    pub sram_worn_out: Option<bool>,
     pub remapped_rows: MemoryErrors,
     pub remap_pending: Option<bool>,
     pub remap_failed: Option<bool>,
@@ -73,6 +89,8 @@ pub struct GpuReading {
     pub nvlinks_down: Option<f64>,
     pub nvlink_bytes: Traffic,
     pub nvlink_errors: LinkErrors,
+    /// `None` for a GPU that is on no NVSwitch.
+    pub fabric: Option<Fabric>,
 
     pub mig_enabled: Option<bool>,
     pub mig_devices: Vec<MigDevice>,
@@ -80,6 +98,40 @@ pub struct GpuReading {
 
     /// All of them, each once.
     pub processes: Option<Vec<GpuProcess>>,
+}
+
+impl GpuReading {
+    /// Takes out what no GPU can show, such as the 808334905% that a failing one has given.
+    /// Returns whether there was any.
+    pub fn drop_impossible_values(&mut self) -> bool {
+        let ratios = [
+            &mut self.utilization_ratio,
+            &mut self.memory_utilization_ratio,
+            &mut self.encoder_ratio,
+            &mut self.decoder_ratio,
+            &mut self.engine_activity_ratio,
+            &mut self.sm_activity_ratio,
+            &mut self.sm_occupancy_ratio,
+            &mut self.tensor_activity_ratio,
+            &mut self.dram_activity_ratio,
+        ];
+        let temperatures = [&mut self.temperature_celsius, &mut self.memory_temperature_celsius];
+        let powers = [&mut self.power_watts, &mut self.power_limit_watts];
+        // An average between two samples can come out a little above 1.
+        let dropped = (ratios.into_iter().map(|value| (value, 0.0..=1.005)))
+            .chain(temperatures.into_iter().map(|value| (value, -100.0..=200.0)))
+            .chain(powers.into_iter().map(|value| (value, 0.0..=10_000.0)))
+            .filter_map(|(value, possible)| value.take_if(|value| !possible.contains(value)));
+        dropped.count() > 0
+    }
+}
+
+/// How far a GPU has come in registering with the fabric manager.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fabric {
+    Waiting,
+    Registered,
+    Failed,
 }
 
 /// A value for each of a GPU's clocks.

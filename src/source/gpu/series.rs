@@ -1,7 +1,7 @@
 //! A reading as `swarmscope_gpu_` series.
 
 use super::families as f;
-use super::reading::GpuReading;
+use super::reading::{Fabric, GpuReading};
 use crate::metrics::{Family, Samples};
 
 /// Writes the series of one GPU, which all begin with the same two labels.
@@ -122,6 +122,8 @@ impl GpuSeries<'_> {
         ] {
             self.push_each(family, &[("corrected", of.corrected), ("uncorrected", of.uncorrected)]);
         }
+        self.push_each(&f::ECC_ERRORS, &[("deferred", gpu.deferred_ecc_errors)]);
+        self.push_some(&f::RETIREMENT_PENDING, gpu.retirement_pending);
         self.push_some(&f::REMAP_PENDING, gpu.remap_pending);
         self.push_some(&f::REMAP_FAILED, gpu.remap_failed);
         self.push_some(&f::RECOVERY_ACTION, gpu.recovery_action);
@@ -140,6 +142,7 @@ impl GpuSeries<'_> {
             self.push_each(family, &[("transmit", of.transmit), ("receive", of.receive)]);
         }
         self.push_each(&f::NVLINKS, &[("up", gpu.nvlinks_up), ("down", gpu.nvlinks_down)]);
+        self.push_some(&f::FABRIC_REGISTERED, gpu.fabric.map(|state| state == Fabric::Registered));
         let errors = gpu.nvlink_errors;
         let kinds = [
             ("replay", errors.replay),

@@ -9,7 +9,7 @@ use super::energy::Meter;
 use super::fault::Fault;
 use crate::supervisor::READ_DEADLINE;
 use crate::supervisor::pool::{Pool, Retired};
-use crate::supervisor::worker::Worker;
+use crate::supervisor::worker::{Late, Worker};
 
 const MAX_GPUS: u32 = 128;
 /// Without persistence mode, loading NVIDIA's driver takes about a second for each GPU.
@@ -63,13 +63,15 @@ impl Session {
         self.ask_meters();
         self.driver.ask(());
         self.cards.iter_mut().flatten().for_each(|card| card.ask(first_number));
-        let loaded = match self.driver.answer(READ_DEADLINE) {
-            Some(Ok(loaded)) => loaded,
-            Some(Err(fault)) => return Outcome::Broken(fault),
-            None if self.cards.is_none() && self.started_at.elapsed() < START_ALLOWANCE => {
-                return Outcome::Loading;
+        let is_young = self.started_at.elapsed() < START_ALLOWANCE;
+        let loaded = match (self.driver.answer_or_cause(READ_DEADLINE), &self.cards) {
+            (Ok(Ok(loaded)), _) => loaded,
+            (Ok(Err(fault)), _) => return Outcome::Broken(fault),
+            (Err(late), None) if is_young || late == Late::Starved => return Outcome::Loading,
+            (Err(Late::Starved), Some(cards)) if !cards.is_empty() => {
+                return Outcome::Read(cards.iter().map(|_| Err(Fault::Starved)).collect());
             }
-            None => return Outcome::DriverHung,
+            (Err(_), _) => return Outcome::DriverHung,
         };
         let count = loaded.gpu_count.min(MAX_GPUS);
         let cards = self.cards.get_or_insert_with(|| {
@@ -82,7 +84,11 @@ impl Session {
             cards.iter_mut().for_each(|card| card.ask(first_number));
             cards
         });
-        let answer = |card: &mut CardWorker| card.answer(READ_DEADLINE).unwrap_or(Err(Fault::Hung));
+        let answer = |card: &mut CardWorker| match card.answer_or_cause(READ_DEADLINE) {
+            Ok(answer) => answer,
+            Err(Late::Starved) => Err(Fault::Starved),
+            Err(Late::Stuck) => Err(Fault::Hung),
+        };
         let mut answers: Vec<_> = cards.iter_mut().map(answer).collect();
         for (answer, meter) in answers.iter_mut().zip(&mut self.meters) {
             if let Ok(answer) = answer {

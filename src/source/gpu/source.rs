@@ -14,7 +14,7 @@ use crate::config::{GpuConfig, Paths};
 use crate::metrics::{Samples, Skips};
 use crate::model::faults::{Finding, table};
 use crate::model::hardware::Hardware;
-use crate::supervisor::{LocalSource, SourceError};
+use crate::supervisor::{FailedPart, LocalSource, SourceError};
 
 /// The ceiling on calls to drivers: scrapes closer together than this share a reading.
 pub const MIN_INTERVAL: Duration = Duration::from_millis(500);
@@ -115,20 +115,33 @@ impl LocalSource for GpuSource {
         let mut summary = Samples::default();
         for fleet in &mut self.fleets {
             fleet.export_inventory(&mut summary, hardware);
-            if let Some(view) = self.dcgm.as_mut().filter(|_| fleet.maker.has_dcgm_names) {
-                fleet.export_dcgm_names(view, &mut summary);
-            }
         }
         let working = || self.fleets.iter().flat_map(Fleet::working);
         summary.push(&f::DRIVER_STATUS, &[label], 1.0);
         if !matches!(status, Status::Loading | Status::Released) {
             summary.push(&f::SEEN, &[], self.seen() as f64);
-            summary.push(&f::WORKING, &[], working().count() as f64);
+            if !self.fleets.iter().any(Fleet::is_starved) {
+                summary.push(&f::WORKING, &[], working().count() as f64);
+            }
         }
         let numbered = Vec::from_iter(self.fleets.iter().flat_map(Fleet::numbered));
         self.summary.export(&numbered, &mut summary);
         out.push(summary.into());
         out.extend(working().map(|answer| answer.samples.clone()));
         outcome
+    }
+
+    /// dcgm-exporter's series name the pod that holds each GPU, which the jobs' source finds later.
+    fn complete(&mut self, hardware: &Hardware) -> Option<Arc<Samples>> {
+        let (view, mut out) = (self.dcgm.as_mut()?, Samples::default());
+        for fleet in self.fleets.iter().filter(|fleet| fleet.maker.is_nvml) {
+            fleet.export_dcgm_names(view, hardware, &mut out);
+        }
+        Some(out.into())
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        let blind_spots = self.fleets.iter().flat_map(Fleet::blind_spots);
+        blind_spots.map(|why| FailedPart { why, fails_check: false }).collect()
     }
 }

@@ -38,7 +38,7 @@ impl Card for Result<f64, Fault> {
 
 const ACME: Maker = Maker {
     name: "Acme",
-    has_dcgm_names: false,
+    is_nvml: false,
     load: |_| Ok(Arc::new(Tiny("acme", &[Ok(10.0), Err(Fault::Lost)]))),
     explain: |_| "ask Acme",
 };

@@ -98,7 +98,7 @@ impl Machine {
         }
         out.push_some(&stat::BOOT_TIME, &[], System::boot_time().ok().map(|time| time as f64));
         let [name, release, version] =
-            [System::host_name(), System::kernel_version(), System::long_os_version()]
+            [Ok(crate::hostname::own()), System::kernel_version(), System::long_os_version()]
                 .map(Result::unwrap_or_default);
         let sysname = match std::env::consts::OS {
             "linux" => "Linux",

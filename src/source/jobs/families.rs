@@ -12,8 +12,16 @@ families! {
     MEMORY_LIMIT: Gauge "swarmscope_job_memory_limit_bytes" [job_id] "Its hard memory limit.";
     OOM_KILLS: Counter "swarmscope_job_oom_kills_total" [job_id]
         "Its processes that were killed for lack of memory.";
-    GPU_INFO: Gauge "swarmscope_job_gpu_info" [job_id, gpu, uuid]
-        "A GPU that the job holds: it was given it, or has a process on it.";
+    CONTAINER_CPU: Counter "swarmscope_job_container_cpu_seconds_total" [job_id, container]
+        "CPU time of one container of a pod, since it last started.";
+    CONTAINER_CPU_LIMIT: Gauge "swarmscope_job_container_cpu_limit_cores" [job_id, container]
+        "That container's CPU limit. A pod has a limit only if all its containers do.";
+    CONTAINER_MEMORY: Gauge "swarmscope_job_container_memory_bytes" [job_id, container]
+        "That container's memory, less inactive page cache.";
+    CONTAINER_MEMORY_LIMIT: Gauge "swarmscope_job_container_memory_limit_bytes" [job_id, container]
+        "That container's memory limit.";
+    GPU_INFO: Gauge "swarmscope_job_gpu_info" [job_id, gpu, uuid, container]
+        "A GPU that the job holds: it was given it, or has a process on it. Only a pod has `container`.";
     GPU_MEMORY: Gauge "swarmscope_job_gpu_memory_bytes" [job_id, gpu, uuid]
         "Memory of its processes on that GPU.";
     GPU_ENERGY: Counter "swarmscope_job_gpu_energy_joules_total" [job_id, gpu, uuid]

@@ -6,13 +6,16 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::families as f;
-use super::holders::{self, Holders};
+use super::holders::Holders;
 use super::ledger::Ledger;
 use super::oddities::Oddities;
+use super::pod_grants::PodGrant;
 use super::prolog::Grant;
-use super::survey::Owner;
+use super::roll::Job;
+use super::slurm_gpus::SlurmGpus;
+use super::survey::{Owner, Survey};
 use crate::metrics::Samples;
-use crate::model::hardware::{Gpu, GpuJob};
+use crate::model::hardware::{Gpu, GpuContainer, GpuJob};
 
 /// A ledger for each GPU, by its UUID.
 #[derive(Default)]
@@ -20,6 +23,7 @@ pub struct GpuBooks {
     ledgers: BTreeMap<String, Ledger>,
     /// The processes that were out of sight at the last reading.
     unseen: BTreeSet<u32>,
+    slurm: SlurmGpus,
 }
 
 impl GpuBooks {
@@ -44,6 +48,41 @@ impl GpuBooks {
         }
     }
 
+    /// For each GPU, the folders of the jobs that were given it.
+    fn place_grants<'a>(
+        &mut self,
+        gpus: &mut [Gpu],
+        claims: &Claims<'a>,
+        oddities: &mut Oddities,
+    ) -> Vec<BTreeSet<&'a str>> {
+        let mut given = vec![BTreeSet::new(); gpus.len()];
+        let placed = self.slurm.place(gpus, claims.grants, &claims.survey.owners, oddities);
+        for (at, job) in placed.given {
+            given[at].insert(job);
+        }
+        // What a job was charged by a number that has proved wrong is taken back.
+        for (at, job) in placed.doubted {
+            if let Some(ledger) = self.ledgers.get_mut(&gpus[at].uuid) {
+                ledger.accounts.retain(|own, account| own != job || account.has_had_process);
+            }
+        }
+        for &(job, grant) in claims.pod_grants {
+            let Some((at, gpu_instance)) = grant.place(gpus) else {
+                let PodGrant { namespace, pod, device, .. } = grant;
+                oddities.note("unknown_gpu", format!(
+                    "the pod {namespace}/{pod} has the GPU {device}, which swarmscope does not see; if it \
+                     sees no GPU at all, run it with NVIDIA's runtime class"
+                ));
+                continue;
+            };
+            given[at].insert(job);
+            let (namespace, pod) = (grant.namespace.clone(), grant.pod.clone());
+            let container = grant.container.clone();
+            gpus[at].containers.push(GpuContainer { namespace, pod, container, gpu_instance });
+        }
+        given
+    }
+
     /// `shown` has the jobs that are exported, by the name of their folder.
     pub fn export(
         &mut self,
@@ -53,9 +92,10 @@ impl GpuBooks {
         oddities: &mut Oddities,
         out: &mut Samples,
     ) {
-        let (given, now) = (holders::given(gpus, claims.grants, oddities), Instant::now());
+        let (given, now) = (self.place_grants(gpus, &claims, oddities), Instant::now());
         for (gpu, given) in gpus.iter_mut().zip(&given).filter(|(gpu, _)| !gpu.uuid.is_empty()) {
-            let holders = Holders::of(gpu, given, claims.owners);
+            let holders = Holders::of(gpu, given, &claims.survey.owners);
+            add_containers_with_processes(gpu, &claims);
             let ledger = self.ledgers.entry(gpu.uuid.clone()).or_default();
             ledger.enter(gpu, &holders, now);
             let index = gpu.index.to_string();
@@ -63,7 +103,17 @@ impl GpuBooks {
                 let Some(job) = shown.get(name.as_str()) else { continue };
                 let labels = [job.job_id.as_str(), &index, &gpu.uuid];
                 if let Some(holder) = holders.jobs.get(name.as_str()) {
-                    out.push(&f::GPU_INFO, &labels, 1.0);
+                    let pod = claims.jobs.get(name).and_then(|job| job.pod.as_ref());
+                    let container = pod.and_then(|pod| {
+                        let mut all = gpu.containers.iter().filter(|one| !one.container.is_empty());
+                        Some(
+                            &*all
+                                .find(|one| one.pod == pod.name && one.namespace == pod.namespace)?
+                                .container,
+                        )
+                    });
+                    let [job_id, index, uuid] = labels.map(Some);
+                    out.push_known(&f::GPU_INFO, &[job_id, index, uuid, container], 1.0);
                     out.push_some(
                         &f::GPU_MEMORY,
                         &labels,
@@ -89,8 +139,25 @@ impl GpuBooks {
     }
 }
 
-/// The two ways in which a job comes to hold a GPU.
+fn add_containers_with_processes(gpu: &mut Gpu, Claims { survey, jobs, .. }: &Claims) {
+    let found = gpu.processes.iter().flatten().filter_map(|process| {
+        let Owner::Job(job) = survey.owners.get(&process.pid)? else { return None };
+        let pod = jobs.get(job)?.pod.as_ref()?;
+        let container = survey.containers.get(&process.pid).and_then(|id| pod.containers.get(id));
+        Some(GpuContainer {
+            namespace: pod.namespace.clone(),
+            pod: pod.name.clone(),
+            container: container.cloned().unwrap_or_default(),
+            gpu_instance: None,
+        })
+    });
+    gpu.containers.extend(found);
+}
+
+/// The ways in which a job comes to hold a GPU: a grant, with its job's folder, or a process.
 pub struct Claims<'a> {
     pub grants: &'a [(&'a str, &'a Grant)],
-    pub owners: &'a HashMap<u32, Owner>,
+    pub pod_grants: &'a [(&'a str, &'a PodGrant)],
+    pub survey: &'a Survey,
+    pub jobs: &'a BTreeMap<String, Job>,
 }

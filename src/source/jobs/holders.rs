@@ -4,9 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::names::is_number;
-use super::oddities::Oddities;
-use super::prolog::Grant;
 use super::survey::Owner;
 use crate::model::hardware::Gpu;
 
@@ -16,6 +13,7 @@ pub struct Holder {
     pub memory_bytes: Option<u64>,
     /// Its claim on the energy, against the others'.
     pub weight: f64,
+    pub has_process: bool,
 }
 
 /// The jobs on one GPU, by the name of their folder.
@@ -23,33 +21,6 @@ pub struct Holders<'a> {
     pub jobs: BTreeMap<&'a str, Holder>,
     /// The weight of the processes that are in no job.
     pub others: f64,
-}
-
-/// For each GPU, the folders of the jobs that were given it. `grants` are of jobs that exist.
-pub fn given<'a>(
-    gpus: &[Gpu],
-    grants: &[(&'a str, &Grant)],
-    oddities: &mut Oddities,
-) -> Vec<BTreeSet<&'a str>> {
-    let mut given = vec![BTreeSet::new(); gpus.len()];
-    for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
-        let at = if !is_number(device) {
-            gpus.iter().position(|gpu| gpu.uuid == *device || gpu.mig_uuids.contains(device))
-        } else if grants.iter().any(|(own, grant)| *own == job && !is_number(&grant.device)) {
-            // jobstats writes both, and the UUID is the surer.
-            continue;
-        } else {
-            // Slurm numbers each MIG device, so its numbers part from the driver's at the first.
-            let mut whole = gpus.iter().take_while(|gpu| gpu.mig_uuids.is_empty());
-            whole.position(|gpu| device.parse() == Ok(gpu.index))
-        };
-        match at {
-            Some(at) => drop(given[at].insert(job)),
-            None => oddities
-                .note("unknown_gpu", format!("cannot tell which GPU the prolog's {device} is")),
-        }
-    }
-    given
 }
 
 impl<'a> Holders<'a> {
@@ -62,10 +33,11 @@ impl<'a> Holders<'a> {
             let weight =
                 process.memory_bytes.filter(|_| by_memory).map_or(1.0, |bytes| bytes as f64);
             if let Some(Owner::Job(job)) = owners.get(&process.pid) {
-                let holder = holders
-                    .jobs
-                    .entry(job)
-                    .or_insert(Holder { memory_bytes: Some(0), weight: 0.0 });
+                let holder = holders.jobs.entry(job).or_insert(Holder {
+                    memory_bytes: Some(0),
+                    weight: 0.0,
+                    has_process: true,
+                });
                 holder.weight += weight;
                 holder.memory_bytes =
                     holder.memory_bytes.zip(process.memory_bytes).map(|(a, b)| a.saturating_add(b));
@@ -82,7 +54,11 @@ impl<'a> Holders<'a> {
             holders.others = 0.0;
         }
         for job in given {
-            let unused = Holder { memory_bytes: sees_all.then_some(0), weight: is_theirs.into() };
+            let unused = Holder {
+                memory_bytes: sees_all.then_some(0),
+                weight: is_theirs.into(),
+                has_process: false,
+            };
             holders.jobs.entry(job).or_insert(unused);
         }
         holders

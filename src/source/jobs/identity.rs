@@ -10,7 +10,6 @@ use crate::format::cgroup::keyed;
 
 /// Of one cgroup's processes, so many are asked.
 const MAX_ASKED: usize = 4;
-const MAX_POD_LOGS: usize = 10_000;
 const ROOT: u32 = 0;
 
 /// What is known of a job beyond its folder's name. Unknown text is empty.
@@ -20,7 +19,6 @@ pub struct Identity {
     /// Slurm's, for a folder that is named by a SLUID.
     pub number: Option<String>,
     pub name: String,
-    pub namespace: String,
 }
 
 impl Identity {
@@ -36,19 +34,9 @@ impl Identity {
     }
 
     /// Looks for what is still unknown. Jobs begin as root, so a young one is asked again.
-    pub fn complete(
-        &mut self,
-        kind: Kind,
-        name: &str,
-        folders: &[PathBuf],
-        paths: &Paths,
-        is_young: bool,
-    ) {
+    pub fn complete(&mut self, kind: Kind, folders: &[PathBuf], paths: &Paths, is_young: bool) {
         if kind == Kind::Sluid && self.number.is_none() {
             self.number = folders.iter().find_map(|folder| slurm_number(folder, &paths.procfs));
-        }
-        if kind == Kind::Pod && self.name.is_empty() {
-            (self.namespace, self.name) = pod(&kind.id(name, 0), &paths.rootfs).unwrap_or_default();
         }
         if self.uid.is_none() || (self.uid == Some(ROOT) && is_young) {
             let uid = folders.iter().find_map(|folder| uid(kind, folder, &paths.procfs));
@@ -115,14 +103,4 @@ fn slurm_number(top: &Path, procfs: &Path) -> Option<String> {
 pub fn number_in_title(title: &str) -> Option<&str> {
     let (number, _) = title.strip_prefix("slurmstepd")?.split_once('[')?.1.split_once('.')?;
     is_number(number).then_some(number)
-}
-
-/// Namespace and name, from the kubelet's log folder `NAMESPACE_NAME_UID`.
-fn pod(uid: &str, rootfs: &Path) -> Option<(String, String)> {
-    let logs = rootfs.join("var/log/pods").read_dir().ok()?;
-    logs.flatten().take(MAX_POD_LOGS).find_map(|entry| {
-        let folder = entry.file_name().into_string().ok()?;
-        let (namespace, name) = folder.strip_suffix(uid)?.strip_suffix('_')?.split_once('_')?;
-        Some((namespace.into(), name.into()))
-    })
 }

@@ -15,6 +15,7 @@ pub struct Account {
     pub energy_joules: f64,
     pub held_seconds: f64,
     pub idle_seconds: f64,
+    pub has_had_process: bool,
     holds: bool,
 }
 
@@ -49,10 +50,10 @@ impl Ledger {
             account.held_seconds += seconds;
             account.idle_seconds += if is_idle { seconds } else { 0.0 };
         }
-        for &job in holders.jobs.keys() {
-            if !self.accounts.contains_key(job) {
-                self.accounts.insert(job.to_owned(), Account { holds: true, ..Account::default() });
-            }
+        for (&job, holder) in &holders.jobs {
+            let account = self.accounts.entry(job.to_owned()).or_default();
+            account.holds = true;
+            account.has_had_process |= holder.has_process;
         }
     }
 }
@@ -70,7 +71,7 @@ mod tests {
         for &(seconds, joules, utilization_ratio, weights) in readings {
             let gpu = Gpu { energy_joules: Some(joules), utilization_ratio, ..Gpu::default() };
             let jobs =
-                weights.iter().map(|&(job, weight)| (job, Holder { weight, memory_bytes: None }));
+                weights.iter().map(|&(job, weight)| (job, Holder { weight, ..Holder::default() }));
             let holders = Holders { jobs: jobs.collect(), others: 0.0 };
             ledger.enter(&gpu, &holders, start + Duration::from_secs(seconds));
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::containers::{self, ContainerUsage};
 use super::identity::Identity;
 use super::names::Kind;
 use super::search::Found;
@@ -49,9 +50,10 @@ pub struct Usage {
 /// The reader of one job, with its last reading.
 pub struct Meter {
     pub usage: Usage,
+    pub containers: Arc<[ContainerUsage]>,
     pub identity: Identity,
     scene: Arc<Scene>,
-    kind: Kind,
+    found: Found,
     name: String,
     folders: Vec<PathBuf>,
     cgroups: Cgroups,
@@ -69,7 +71,8 @@ impl Meter {
             usage: Usage::default(),
             identity,
             scene,
-            kind: found.kind,
+            containers: Arc::default(),
+            found: found.clone(),
             name: name.to_owned(),
             folders: found.cgroups.iter().map(|cgroup| cgroup.folder(name)).collect(),
             cgroups: Cgroups::new(name, &found.cgroups),
@@ -110,14 +113,11 @@ impl Task for Meter {
         if is_all_due {
             self.usage.memory_limit_bytes = self.cgroups.memory_limit_bytes();
             self.usage.cpu_limit_cores = self.cgroups.cpu_limit_cores();
+            if self.found.kind == Kind::Pod {
+                self.containers = containers::read(&self.name, &self.found).into();
+            }
             let is_young = now - self.first_seen < YOUTH;
-            self.identity.complete(
-                self.kind,
-                &self.name,
-                &self.folders,
-                &self.scene.paths,
-                is_young,
-            );
+            self.identity.complete(self.found.kind, &self.folders, &self.scene.paths, is_young);
             // A new job is still being set up. Its early second turn also spreads a crowd's turns.
             let cycle = SLOW_CYCLE_MILLISECONDS;
             let wait = if self.slow_due == self.first_seen { 0..cycle.start } else { cycle };

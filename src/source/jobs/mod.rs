@@ -1,6 +1,7 @@
 //! The jobs on this machine, from cgroups and the GPUs' processes: Slurm's and HTCondor's jobs,
 //! Kubernetes's pods and Docker's containers.
 
+mod containers;
 pub mod families;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -14,13 +15,17 @@ mod membership;
 mod meter;
 mod names;
 mod oddities;
+mod pod_grants;
+mod pod_names;
 mod prolog;
 mod roll;
 mod search;
+mod slurm_gpus;
 mod survey;
 mod usage;
 mod users;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,7 +34,8 @@ use foldhash::HashMap;
 use self::families as f;
 use self::gpus::{Claims, GpuBooks};
 use self::oddities::Oddities;
-use self::roll::Roll;
+use self::pod_grants::PodGrants;
+use self::roll::{Job, Roll};
 use self::survey::{Owner, Survey, Surveyor};
 use self::users::Users;
 use crate::config::Paths;
@@ -37,7 +43,7 @@ use crate::metrics::{Samples, Skips, clip};
 use crate::model::hardware::{GpuJob, GpuProcess, Hardware, LoneProcess};
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
-use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
+use crate::supervisor::{FailedPart, LocalSource, READ_DEADLINE, SourceError};
 
 /// Between two searches on a machine that has never had a job, or has a crowd of them. The one
 /// should not pay at every scrape, and for the other a search is dear.
@@ -50,6 +56,10 @@ pub struct JobsSource {
     users: Users,
     books: GpuBooks,
     oddities: Oddities,
+    pod_resources: PathBuf,
+    /// Started by the first pod.
+    pod_grants: Option<PodGrants>,
+    failed_parts: Vec<FailedPart>,
     survey: Survey,
     surveyed_pids: Vec<u32>,
     has_seen_a_job: bool,
@@ -66,6 +76,9 @@ impl JobsSource {
             users: Users::new(&pool, paths.rootfs.clone()),
             books: GpuBooks::default(),
             oddities: Oddities::new(skips),
+            pod_resources: paths.pod_resources(),
+            pod_grants: None,
+            failed_parts: Vec::new(),
             survey: Survey::default(),
             surveyed_pids: Vec::new(),
             has_seen_a_job: false,
@@ -84,12 +97,36 @@ impl JobsSource {
         for name in self.roll.update(std::mem::take(&mut self.survey.jobs)) {
             self.books.close_accounts(&name);
         }
+        if let Some(Ok(pods)) = &self.survey.pods {
+            self.roll.name_pods(pods);
+        }
         self.oddities.begin_reading();
         if !self.roll.jobs.is_empty() {
             self.has_seen_a_job = true;
             self.books.note_unseen(&self.surveyed_pids, &self.survey.owners, &mut self.oddities);
         }
         Ok(())
+    }
+
+    /// Asks the kubelet who was given which GPU, and notes what cannot be learnt about the pods.
+    fn read_pods(&mut self, has_gpus: bool) {
+        self.failed_parts.clear();
+        if !self.roll.has_pods() {
+            return;
+        }
+        let grants =
+            self.pod_grants.get_or_insert_with(|| PodGrants::new(self.pod_resources.clone()));
+        grants.refresh();
+        let of_names = self.survey.pods.clone().and_then(Result::err);
+        let of_grants = grants.problem.clone().filter(|_| has_gpus);
+        for (reason, why, fails_check) in
+            [("unnamed_pods", of_names, true), ("unreadable_pod_resources", of_grants, false)]
+        {
+            if let Some(why) = why {
+                self.oddities.note(reason, why.clone());
+                self.failed_parts.push(FailedPart { why, fails_check });
+            }
+        }
     }
 
     fn name_lone_processes(&self, hardware: &mut Hardware) {
@@ -113,6 +150,8 @@ impl JobsSource {
     fn export(&mut self, hardware: &mut Hardware) -> Samples {
         let grants = self.roll.match_grants(&self.survey.grants);
         let grant_of = |name: &str| grants.iter().find(|(job, _)| *job == name).map(|it| it.1);
+        let pod_grants = self.pod_grants.as_ref().map_or(&[][..], |own| &own.grants);
+        let pod_grants = self.roll.match_pod_grants(pod_grants);
         let live = self.roll.jobs.iter().filter_map(|(name, job)| {
             let (usage, grant) = (job.usage.unwrap_or_default(), grant_of(name));
             let uid = grant.and_then(|grant| grant.uid).or(job.identity.uid);
@@ -126,7 +165,10 @@ impl JobsSource {
         for (name, job, usage, uid) in live {
             let (id, scheduler) = (clip(&job.id), job.found.kind.scheduler());
             let user = uid.map(|uid| self.users.name(uid));
-            let (title, namespace) = (&job.identity.name, &job.identity.namespace);
+            let (title, namespace) = job
+                .pod
+                .as_ref()
+                .map_or((&*job.identity.name, ""), |pod| (&pod.name, &pod.namespace));
             let shown_user = clip(user.as_deref().unwrap_or_default());
             out.push(&f::INFO, &[&id, scheduler, &shown_user, title, namespace], 1.0);
             out.push_some(&f::CPU, &[&id], usage.cpu_seconds);
@@ -134,6 +176,7 @@ impl JobsSource {
             out.push_some(&f::MEMORY, &[&id], usage.memory_bytes);
             out.push_some(&f::MEMORY_LIMIT, &[&id], usage.memory_limit_bytes);
             out.push_some(&f::OOM_KILLS, &[&id], usage.oom_kills);
+            export_containers(job, &id, &mut out);
             if !hardware.gpus.is_empty() {
                 let pod = (!namespace.is_empty()).then(|| format!("{namespace}/{title}"));
                 let job = GpuJob {
@@ -146,9 +189,28 @@ impl JobsSource {
                 shown.insert(name.as_str(), job);
             }
         }
-        let claims = Claims { grants: &grants, owners: &self.survey.owners };
+        let claims = Claims {
+            grants: &grants,
+            pod_grants: &pod_grants,
+            survey: &self.survey,
+            jobs: &self.roll.jobs,
+        };
         self.books.export(&mut hardware.gpus, claims, &shown, &mut self.oddities, &mut out);
         out
+    }
+}
+
+/// The sandbox has a cgroup too, but no name.
+fn export_containers(job: &Job, id: &str, out: &mut Samples) {
+    let mut exported = Vec::new();
+    for usage in job.containers.iter() {
+        let name = job.pod.as_ref().and_then(|pod| pod.containers.get(&usage.id));
+        let Some(name) = name.filter(|name| !exported.contains(name)) else { continue };
+        exported.push(name);
+        out.push_some(&f::CONTAINER_CPU, &[id, name], usage.cpu_seconds);
+        out.push_some(&f::CONTAINER_CPU_LIMIT, &[id, name], usage.cpu_limit_cores);
+        out.push_some(&f::CONTAINER_MEMORY, &[id, name], usage.memory_bytes);
+        out.push_some(&f::CONTAINER_MEMORY_LIMIT, &[id, name], usage.memory_limit_bytes);
     }
 }
 
@@ -175,9 +237,14 @@ impl LocalSource for JobsSource {
             return Err(SourceError::Absent("no job, pod or container so far".into()));
         }
         self.roll.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
+        self.read_pods(!hardware.gpus.is_empty());
         self.last = self.export(hardware).into();
         self.name_lone_processes(hardware);
         out.push(self.last.clone());
         Ok(())
+    }
+
+    fn failed_parts(&self) -> Vec<FailedPart> {
+        self.failed_parts.clone()
     }
 }

@@ -117,6 +117,11 @@ fn container_id(name: &str) -> Option<&str> {
     (id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
 }
 
+/// The id of a pod's container, which each runtime wraps in words of its own.
+pub fn container_id_in(text: &str) -> Option<&str> {
+    text.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 64)
+}
+
 /// HTCondor puts the path of its execute folder before the slot's name, with `_` for `/`.
 pub fn slot(name: &str) -> Option<&str> {
     let name = name.strip_suffix(".slice").unwrap_or(name);

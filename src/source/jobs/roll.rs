@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::containers::ContainerUsage;
 use super::hot_file::make_room;
 use super::identity::Identity;
 use super::meter::{CROWD, Meter, Moment, Scene, Usage};
+use super::names::Kind;
 use super::oddities::Oddities;
+use super::pod_grants::PodGrant;
+use super::pod_names::{Pod, Pods};
 use super::prolog::Grant;
 use super::search::{Found, FoundJobs};
 use crate::config::Paths;
@@ -20,6 +24,9 @@ pub struct Job {
     pub identity: Identity,
     /// `None` while one of its files is stuck.
     pub usage: Option<Usage>,
+    /// Of a pod, once the kubelet has made a log for it.
+    pub pod: Option<Arc<Pod>>,
+    pub containers: Arc<[ContainerUsage]>,
     meter: crew::Job<Meter>,
 }
 
@@ -75,9 +82,21 @@ impl Roll {
             let identity = Identity::from_name(found.kind, &name);
             let meter =
                 crew::Job::new(Meter::new(self.scene.clone(), &name, &found, identity.clone()));
-            self.jobs.insert(name, Job { id, found, identity, usage: None, meter });
+            let (usage, pod, containers) = Default::default();
+            self.jobs.insert(name, Job { id, found, identity, usage, pod, containers, meter });
         }
         ended
+    }
+
+    pub fn has_pods(&self) -> bool {
+        self.jobs.values().any(|job| job.found.kind == Kind::Pod)
+    }
+
+    /// A pod keeps its name when its logs are gone.
+    pub fn name_pods(&mut self, pods: &Pods) {
+        for job in self.jobs.values_mut().filter(|job| job.found.kind == Kind::Pod) {
+            job.pod = pods.get(&job.id).cloned().or(job.pod.take());
+        }
     }
 
     pub fn is_crowded(&self) -> bool {
@@ -91,6 +110,8 @@ impl Roll {
         for (name, job) in &mut self.jobs {
             let meter = job.meter.finished();
             job.usage = meter.as_ref().map(|meter| meter.usage);
+            job.containers =
+                meter.as_ref().map(|meter| meter.containers.clone()).unwrap_or_default();
             match meter {
                 Some(meter) if meter.identity != job.identity => {
                     job.identity = meter.identity.clone()
@@ -106,6 +127,17 @@ impl Roll {
                 self.ids.remove(&std::mem::replace(&mut job.id, number.clone()));
             }
         }
+    }
+
+    /// Each grant with its pod's folder. Of two pods of one name, the older is on its way out.
+    pub fn match_pod_grants<'a>(&'a self, grants: &'a [PodGrant]) -> Vec<(&'a str, &'a PodGrant)> {
+        let folder_of = |grant: &PodGrant| {
+            let is_named =
+                |pod: &Arc<Pod>| pod.name == grant.pod && pod.namespace == grant.namespace;
+            let named = self.jobs.iter().filter(|(_, job)| job.pod.as_ref().is_some_and(is_named));
+            Some(named.max_by_key(|(_, job)| job.found.cgroups[0].inode)?.0.as_str())
+        };
+        grants.iter().filter_map(|grant| Some((folder_of(grant)?, grant))).collect()
     }
 
     /// Each grant with its job's folder. One whose job has no cgroup is early, or was left behind.

@@ -1,11 +1,14 @@
 //! One look at the machine: which jobs there are, and which of them each GPU's process is in.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use super::names::{Kind, container_id_in};
 use super::oddities::Oddities;
+use super::pod_names::{PodNames, Pods};
 use super::prolog::{self, Grant};
 use super::search::{FoundJobs, Search, Tree};
 use super::{files, membership};
@@ -32,7 +35,11 @@ pub struct Survey {
     pub owners: HashMap<u32, Owner>,
     /// The user and the program of each GPU process that is in no job.
     pub programs: HashMap<u32, (u32, String)>,
+    /// The id of the container that each GPU process is in, if any.
+    pub containers: HashMap<u32, String>,
     pub grants: Vec<Grant>,
+    /// `None` without pods. The error has the cause and the remedy.
+    pub pods: Option<Result<Arc<Pods>, String>>,
     /// Of the whole machine. Read only where there are jobs in version 1.
     pub oom_kills: Option<u64>,
 }
@@ -41,6 +48,7 @@ pub struct Survey {
 pub struct Surveyor {
     paths: Paths,
     search: Search,
+    pod_names: PodNames,
     memberships: HashMap<u32, (Instant, String)>,
     programs: HashMap<u32, (u32, String)>,
     oddities: Oddities,
@@ -49,7 +57,8 @@ pub struct Surveyor {
 impl Surveyor {
     pub fn new(paths: Paths, skips: Skips) -> Self {
         let (search, memberships, programs) = Default::default();
-        Self { paths, search, memberships, programs, oddities: Oddities::new(skips) }
+        let pod_names = PodNames::new(&paths.rootfs);
+        Self { paths, search, pod_names, memberships, programs, oddities: Oddities::new(skips) }
     }
 
     pub fn survey(&mut self, gpu_pids: Vec<u32>) -> Survey {
@@ -71,7 +80,10 @@ impl Surveyor {
         for (&pid, (_, text)) in &self.memberships {
             let job = membership::job_of(text, &survey.jobs);
             survey.owners.insert(pid, job.map_or(Owner::NoJob, |name| Owner::Job(name.to_owned())));
+            survey.containers.extend(container_id_in(text).map(|id| (pid, id.to_owned())));
         }
+        let has_pods = survey.jobs.values().any(|found| found.kind == Kind::Pod);
+        survey.pods = has_pods.then(|| self.pod_names.read());
         // A scheduler may be about to move the others into a job.
         self.memberships.retain(|pid, _| matches!(survey.owners[pid], Owner::Job(_)));
         survey.grants = prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.oddities);

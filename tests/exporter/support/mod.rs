@@ -2,6 +2,7 @@ pub mod exporter;
 pub mod http;
 pub mod manager;
 pub mod metrics;
+pub mod node;
 pub mod nvml;
 pub mod proxy;
 pub mod ranks;

@@ -23,6 +23,7 @@ impl Nvml {
     pub fn built_with(variant: &str, state: &str) -> Self {
         let nvml = Self { build_folder: build(variant), folder: tempfile::tempdir().unwrap() };
         nvml.set(state);
+        write(nvml.folder.path().join("kmsg"), "");
         nvml
     }
 
@@ -30,11 +31,21 @@ impl Nvml {
         write(self.folder.path().join("state"), state);
     }
 
+    /// Adds a line to the made-up kernel's log, which was written `age` seconds ago.
+    pub fn log(&self, age: u64, text: &str) {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        let time = now.tv_sec as u64 * 1_000_000 + now.tv_nsec as u64 / 1000;
+        let line = format!("4,1,{},-;{text}\n", time.saturating_sub(age * 1_000_000));
+        let file = std::fs::File::options().append(true).open(self.folder.path().join("kmsg"));
+        std::io::Write::write_all(&mut file.unwrap(), line.as_bytes()).unwrap();
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = swarmscope(args);
         command
             .env("LD_LIBRARY_PATH", &self.build_folder)
             .env("FAKE_NVML_STATE", self.folder.path().join("state"))
+            .env("SWARMSCOPE_PATH_KMSG", self.folder.path().join("kmsg"))
             .env("FAKE_NVML_LOG", self.folder.path().join("calls"));
         command
     }

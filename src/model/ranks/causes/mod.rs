@@ -43,6 +43,8 @@ pub struct Case<'a> {
     pub job: &'a Job,
     pub timeline: &'a Timeline,
     pub evidence: &'a Evidence,
+    /// Whether waits for a CPU raise the bar for a finding, since they can look like other causes.
+    pub discounts_cpu_waits: bool,
 }
 
 /// What a finding means for the verdict, the worst first.
@@ -134,7 +136,19 @@ pub fn find(case: &Case) -> (Vec<(Kind, Finding)>, Option<Remark>) {
     found.extend(earlier_death.iter().filter_map(explain).map(|one| (Kind::Past, one)));
     let share = |finding: &Finding| finding.share.unwrap_or(0.0);
     found.sort_by(|a, b| a.0.cmp(&b.0).then(share(&b.1).total_cmp(&share(&a.1))));
-    (found, is_timed.then(|| uneven_batches::doubt(case)).flatten())
+    let has_slowdown = found.iter().any(|(kind, _)| *kind == Kind::Slowdown);
+    let doubt = || uneven_batches::doubt(case).or_else(|| hidden_by_cpu_waits(case, has_slowdown));
+    (found, is_timed.then(doubt).flatten())
+}
+
+/// A cause that only the ranks' waits for a CPU keep from being a finding. Such a job is not known to be healthy.
+fn hidden_by_cpu_waits(case: &Case, has_slowdown: bool) -> Option<Remark> {
+    if has_slowdown {
+        return None;
+    }
+    let undiscounted = Case { discounts_cpu_waits: false, ..*case };
+    let finding = SLOWDOWNS.iter().flat_map(|test| test(&undiscounted)).next()?;
+    Some(Remark::CrowdedCause { cause: finding.cause.to_string(), share: finding.share? })
 }
 
 /// What to try for one rank that is late in this work.
@@ -155,6 +169,10 @@ impl<'a> Case<'a> {
 
     /// The largest share of its time that any rank waited for a CPU.
     fn crowding(&self) -> f64 {
-        self.job.ranks.iter().map(Rank::cpu_wait_share).fold(0.0, f64::max)
+        self.job.ranks.iter().map(|rank| self.cpu_wait_share(rank)).fold(0.0, f64::max)
+    }
+
+    fn cpu_wait_share(&self, rank: &Rank) -> f64 {
+        if self.discounts_cpu_waits { rank.cpu_wait_share() } else { 0.0 }
     }
 }

@@ -33,7 +33,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let held: Vec<_> = warm.clone().map(excess).collect();
     let (lost, steps) = (work(busiest) - work(next), timeline.steps(warm.clone()) as f64);
     let rank = &job.ranks[busiest];
-    if !persists(&held, SHARE + rank.cpu_wait_share()) || lost < LEAST_SECONDS * steps {
+    if !persists(&held, SHARE + case.cpu_wait_share(rank)) || lost < LEAST_SECONDS * steps {
         return Vec::new();
     }
     let kind = largest_first(

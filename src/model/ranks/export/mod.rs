@@ -25,7 +25,12 @@ pub fn export(run: &str, judged: &Judged, out: &mut Budget) {
             .as_ref()
             .map(|gpu| (gpu.index.to_string(), clip(&gpu.uuid)))
             .unwrap_or_default();
-        out.push(&f::INFO, &[run, &number, &clip(&rank.identity.hostname), &gpu, &uuid], 1.0);
+        let boot: String = rank.identity.boot_id.chars().take(8).collect();
+        out.push(
+            &f::INFO,
+            &[run, &number, &clip(&rank.identity.hostname), &gpu, &uuid, &boot],
+            1.0,
+        );
         out.push(&f::UP, &labels, f64::from(rank.is_alive()));
         out.push(&f::NON_FINITE, &labels, status.non_finite.map(|own| own.first as f64));
         steps::export_rank(labels, rank, out);

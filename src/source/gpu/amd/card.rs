@@ -16,13 +16,19 @@ const PCIE_SPEEDS: [f64; 6] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0];
 /// A card's PCI folder, and what hangs off it.
 pub struct AmdCard {
     device: Folder,
+    /// The end of the link to the mainboard.
+    uplink: Folder,
     sensors: Sensors,
     compute: Option<kfd::Nodes>,
 }
 
 impl AmdCard {
     pub fn new(device: Folder, compute: Option<kfd::Nodes>) -> Self {
-        Self { sensors: Sensors::of(&device), device, compute }
+        // Many cards have bridges of their own, and the link between those is always at its best.
+        let folders = device.0.ancestors().map(|path| Folder(path.into()));
+        let on_card = folders.take_while(|at| at.text("vendor").as_deref() == Some(super::VENDOR));
+        let uplink = on_card.last().unwrap_or_else(|| device.clone());
+        Self { sensors: Sensors::of(&device), device, uplink, compute }
     }
 
     /// Reading a sensor wakes a sleeping card under older kernels, and fails under newer ones.
@@ -55,15 +61,18 @@ impl AmdCard {
 
     /// From a text such as `16.0 GT/s PCIe`.
     fn pcie_generation(&self) -> Option<f64> {
-        let speed: f64 = self.device.text("current_link_speed")?.split(' ').next()?.parse().ok()?;
+        let speed: f64 = self.uplink.text("current_link_speed")?.split(' ').next()?.parse().ok()?;
         PCIE_SPEEDS.iter().position(|&known| known == speed).map(|at| at as f64 + 1.0)
     }
 
-    fn memory_errors(&self) -> MemoryErrors {
-        let counts = self.device.text("ras/umc_err_count").unwrap_or_default();
-        let [corrected, uncorrected] = ["ce:", "ue:"]
+    /// The MI300 has the second file in place of the first.
+    fn read_memory_errors(&self, out: &mut GpuReading) {
+        let files = ["ras/umc_err_count", "ras/aca_umc"];
+        let counts = files.into_iter().find_map(|file| self.device.text(file)).unwrap_or_default();
+        let [corrected, uncorrected, deferred] = ["ce:", "ue:", "de:"]
             .map(|key| value_of(&counts, key)?.parse::<u64>().ok().map(|count| count as f64));
-        MemoryErrors { corrected, uncorrected }
+        out.ecc_errors = MemoryErrors { corrected, uncorrected };
+        out.deferred_ecc_errors = deferred;
     }
 }
 
@@ -74,9 +83,9 @@ impl Card for AmdCard {
             self.sensors.read_limits(&mut out);
             out.clock_max_hertz.graphics = self.highest_hertz("pp_dpm_sclk");
             out.clock_max_hertz.memory = self.highest_hertz("pp_dpm_mclk");
-            out.ecc_errors = self.memory_errors();
+            self.read_memory_errors(&mut out);
             out.pcie_generation = self.pcie_generation();
-            out.pcie_width = self.device.scaled("current_link_width", 1.0);
+            out.pcie_width = self.uplink.scaled("current_link_width", 1.0);
             out.pcie_replays = self.device.scaled("pcie_replay_count", 1.0);
         }
         out

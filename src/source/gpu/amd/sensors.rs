@@ -5,6 +5,7 @@ use crate::source::gpu::sysfs::Folder;
 
 const MILLI: f64 = 1e3;
 const MICRO: f64 = 1e6;
+const MI300A: &str = "0x74a0";
 const FULL_FAN: f64 = 255.0;
 /// A card that its limit holds back draws a little less than the limit.
 const CAPPED_SHARE: f64 = 0.98;
@@ -33,8 +34,10 @@ impl Sensors {
         };
         let (edge, junction) = (labelled("edge"), labelled("junction"));
         Self {
-            // Only an APU has a north bridge's voltage.
-            is_apu: hwmon.has("in1_input"),
+            // Only an APU has a north bridge's voltage. The MI300A hides that, and has no memory of its own.
+            is_apu: hwmon.has("in1_input")
+                || device.text("device").as_deref() == Some(MI300A)
+                || device.count("mem_info_vram_total") == Some(0),
             chip: edge.clone().or(junction.clone()),
             junction: edge.and(junction),
             memory: labelled("mem"),

@@ -1,13 +1,13 @@
 //! dcgm-exporter's default families.
 
 /// Puts the labels that they all have before a family's own. dcgm-exporter has spelt the host's
-/// name in both ways. Prometheus drops the two MIG labels where they are empty.
+/// name in both ways. Prometheus drops the labels of MIG and of pods where they are empty.
 macro_rules! dcgm_families {
     ($($id:ident: $kind:ident $name:literal [$($own:ident)?] $help:literal;)*) => {
         crate::metrics::families! {
             $($id: $kind $name [
                 gpu, UUID, pci_bus_id, device, modelName, Hostname, hostname,
-                DCGM_FI_DRIVER_VERSION, GPU_I_PROFILE, GPU_I_ID $(, $own)?
+                DCGM_FI_DRIVER_VERSION, GPU_I_PROFILE, GPU_I_ID, container, namespace, pod $(, $own)?
             ] $help;)*
         }
     };

@@ -11,6 +11,7 @@ use super::card::Answer;
 use super::inventory::Remembered;
 use super::reading::{GpuReading, Identity, MigMemory};
 use crate::metrics::{Family, Samples};
+use crate::model::hardware::GpuContainer;
 
 /// Writes the `DCGM_FI_` series.
 pub struct DcgmView {
@@ -27,19 +28,32 @@ impl DcgmView {
     }
 
     /// A GPU that is down keeps its last Xid, which often tells why.
-    pub fn push(&mut self, gpu: &Remembered, answer: Option<&Answer>, out: &mut Samples) {
+    pub fn push(
+        &mut self,
+        gpu: &Remembered,
+        answer: Option<&Answer>,
+        containers: &[GpuContainer],
+        out: &mut Samples,
+    ) {
         let (index, host) = (gpu.seat.index, &*self.hostname);
         let Identity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
         let (number, device) = (index.to_string(), format!("nvidia{index}"));
         let whole = [&number, uuid, pci_bus_id, &device, name, host, host, driver_version];
-        if let Some(code) = gpu.last_xid.or(answer.map(|_| 0)) {
-            out.push(&f::XID, &[&whole[..], &["", "", &code.to_string()]].concat(), code as f64);
+        // Of several that share a GPU, dcgm-exporter names one too. A series for each would spoil sums.
+        let holder = |gpu_instance| {
+            let found = containers.iter().find(|one| one.gpu_instance == gpu_instance);
+            found.map_or([""; 3], |one| [&*one.container, &one.namespace, &one.pod])
+        };
+        if let Some(code) = gpu.xids.last_code().or(answer.map(|_| 0)) {
+            let labels = [&whole[..], &["", ""], &holder(None), &[&code.to_string()]];
+            out.push(&f::XID, &labels.concat(), code as f64);
         }
         let Some((answer, read_at)) = answer.zip(gpu.answered_at) else { return };
         let (reading, rates) = (&answer.reading, self.rates.entry(index).or_default());
         rates.advance(uuid, read_at, reading);
-        let mut push = |instance: [&str; 2], memory: [Value; 3]| {
-            let labels = [&whole[..], &instance].concat();
+        let mut push = |profile: &str, instance: Option<u32>, memory: [Value; 3]| {
+            let id = instance.map(|id| id.to_string()).unwrap_or_default();
+            let labels = [&whole[..], &[profile, &id], &holder(instance)].concat();
             for (family, value) in card_values(answer, rates).into_iter().chain(memory) {
                 out.push_some(family, &labels, value);
             }
@@ -47,13 +61,14 @@ impl DcgmView {
         if reading.mig_memory.is_empty() {
             let GpuReading { memory_used_bytes, memory_free_bytes, memory_total_bytes, .. } =
                 *reading;
-            push(["", ""], memory(memory_used_bytes, memory_free_bytes, memory_total_bytes));
+            push("", None, memory(memory_used_bytes, memory_free_bytes, memory_total_bytes));
         }
         // dcgm-exporter repeats the card's values for each GPU instance.
         for &MigMemory { gpu_instance, used_bytes, total_bytes } in &reading.mig_memory {
             let device = reading.mig_devices.iter().find(|one| one.gpu_instance == gpu_instance);
             push(
-                [device.map_or("", |device| &device.profile), &gpu_instance.to_string()],
+                device.map_or("", |device| &device.profile),
+                Some(gpu_instance),
                 memory(Some(used_bytes), total_bytes.checked_sub(used_bytes), None),
             );
         }

@@ -68,7 +68,7 @@ impl Card for NvidiaCard {
     }
 
     fn take_xids(&mut self) -> Vec<u64> {
-        self.with_dependent(|_, handles| handles.xids.take())
+        self.with_dependent(|nvml, handles| handles.xids.take(nvml))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use nvml_wrapper::error::NvmlError;
 
-use crate::source::gpu::fault::Fault;
+use crate::source::gpu::fault::{Fault, STARVED};
 
 impl From<&NvmlError> for Fault {
     fn from(error: &NvmlError) -> Self {
@@ -40,6 +40,7 @@ pub fn explain(fault: Fault) -> &'static str {
         Fault::Lost => "the GPU has left the bus; look for Xid 79 in dmesg, then reboot",
         Fault::ResetRequired => "the GPU needs a reset; see nvidia-smi --gpu-reset",
         Fault::Hung => "a call into the NVIDIA driver does not return; check nvidia-smi and dmesg",
+        Fault::Starved => STARVED,
         Fault::Unknown => {
             "NVML reports an unknown error; check nvidia-smi and dmesg, and in a container \
              restart it"

@@ -30,13 +30,14 @@ static LIVE: [Field; 7] = [
 ];
 
 #[rustfmt::skip]
-static STEADY: [Field; 12] = [
+static STEADY: [Field; 13] = [
     (id::NVML_FI_DEV_ECC_SBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.corrected = Some(count)),
     (id::NVML_FI_DEV_ECC_DBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.uncorrected = Some(count)),
     (id::NVML_FI_DEV_ECC_SBE_AGG_TOTAL, 0, |out, count| out.ecc_lifetime_errors.corrected = Some(count)),
     (id::NVML_FI_DEV_ECC_DBE_AGG_TOTAL, 0, |out, count| out.ecc_lifetime_errors.uncorrected = Some(count)),
     (id::NVML_FI_DEV_RETIRED_SBE, 0, |out, count| out.retired_pages.corrected = Some(count)),
     (id::NVML_FI_DEV_RETIRED_DBE, 0, |out, count| out.retired_pages.uncorrected = Some(count)),
+    (id::NVML_FI_DEV_RETIRED_PENDING, 0, |out, flag| out.retirement_pending = Some(flag != 0.0)),
     (id::NVML_FI_DEV_REMAPPED_COR, 0, |out, count| out.remapped_rows.corrected = Some(count)),
     (id::NVML_FI_DEV_REMAPPED_UNC, 0, |out, count| out.remapped_rows.uncorrected = Some(count)),
     (id::NVML_FI_DEV_REMAPPED_PENDING, 0, |out, flag| out.remap_pending = Some(flag != 0.0)),

@@ -6,6 +6,7 @@ mod card;
 mod energy;
 mod fault;
 mod fields;
+mod health;
 mod links;
 mod mig;
 mod processes;

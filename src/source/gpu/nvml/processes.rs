@@ -10,7 +10,8 @@ use super::raw;
 use crate::model::hardware::GpuProcess;
 
 pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<GpuProcess>> {
-    let lists = if raw::has_safe_v3_process_lists(device.nvml()) {
+    let has_v3 = raw::has_safe_v3_process_lists(device.nvml());
+    let lists = if has_v3 {
         [device.running_compute_processes(), device.running_graphics_processes()]
     } else {
         [device.running_compute_processes_v2(), device.running_graphics_processes_v2()]
@@ -19,8 +20,11 @@ pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<GpuProcess>> {
     if lists.iter().all(Option::is_none) {
         return None;
     }
-    // Both lists give the same figure for a process that computes and draws.
-    let by_instance: BTreeMap<_, _> = (lists.into_iter().flatten().flatten())
+    // The clients of MPS have a list of their own. Their server is among those that compute.
+    let may_have_mps = has_v3 && lists[0].as_ref().is_some_and(|computing| !computing.is_empty());
+    let mps_clients = may_have_mps.then(|| device.mps_running_compute_processes().ok()).flatten();
+    // The lists give the same figure for a process that is in several.
+    let by_instance: BTreeMap<_, _> = (lists.into_iter().chain([mps_clients]).flatten().flatten())
         .map(|process| ((process.pid, process.gpu_instance_id), process.used_gpu_memory))
         .collect();
     let mut by_pid: BTreeMap<u32, Option<u64>> = BTreeMap::new();

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
-use nvml_wrapper::{Device, Nvml};
+use nvml_wrapper::{Device, EventSet, Nvml};
 use nvml_wrapper_sys::bindings as sys;
 
 /// As a field's scope: the sum over all NVLinks.
@@ -88,6 +88,21 @@ pub fn instance_ids(device: &Device) -> Result<[u32; 2], NvmlError> {
         read_u32(device, nvml_sym(library.nvmlDeviceGetGpuInstanceId.as_ref())?)?,
         read_u32(device, nvml_sym(library.nvmlDeviceGetComputeInstanceId.as_ref())?)?,
     ])
+}
+
+/// The data of the next event that waits in the set. The wrapper drops it for all types but one.
+pub fn next_event_data(nvml: &Nvml, set: &EventSet) -> Option<u64> {
+    let call = nvml.lib().nvmlEventSetWait_v2.as_ref().ok()?;
+    let mut event = sys::nvmlEventData_t {
+        device: std::ptr::null_mut(),
+        eventType: 0,
+        eventData: 0,
+        gpuInstanceId: 0,
+        computeInstanceId: 0,
+    };
+    // SAFETY: the handle lives as long as `set`, and the struct is the one that the call fills.
+    nvml_try(unsafe { call(set.handle(), &mut event, 0) }).ok()?;
+    Some(event.eventData)
 }
 
 type ReadU32 = unsafe extern "C" fn(sys::nvmlDevice_t, *mut u32) -> sys::nvmlReturn_t;

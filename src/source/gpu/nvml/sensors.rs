@@ -7,7 +7,7 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::struct_wrappers::device::Utilization;
 
 use super::calls::Calls;
-use super::raw;
+use super::{health, raw};
 use crate::source::gpu::reading::{Clocks, GpuReading, Throttles};
 
 const PERCENT: f64 = 100.0;
@@ -18,9 +18,17 @@ const SLOWEST_PERFORMANCE_STATE: u32 = 15;
 /// Limits, settings and the state of the PCIe link.
 pub fn read_steady(device: &Device) -> GpuReading {
     let celsius = |threshold| device.temperature_threshold(threshold).ok().map(f64::from);
+    let slowdown_celsius = celsius(TemperatureThreshold::Slowdown);
     GpuReading {
+        heat_margin_celsius: slowdown_celsius
+            .is_none()
+            .then(|| health::heat_margin(device))
+            .flatten(),
+        sram_worn_out: health::is_sram_worn_out(device),
+        repair_pending: health::is_repair_pending(device),
+        fabric: health::fabric(device),
         clock_max_hertz: in_hertz(|clock| device.max_clock_info(clock).ok()),
-        slowdown_celsius: celsius(TemperatureThreshold::Slowdown),
+        slowdown_celsius,
         shutdown_celsius: celsius(TemperatureThreshold::Shutdown),
         memory_limit_celsius: celsius(TemperatureThreshold::MemoryMax).filter(|&limit| limit > 0.0),
         ecc_enabled: device.is_ecc_enabled().ok().map(|mode| mode.currently_enabled),

@@ -1,22 +1,30 @@
 //! Xid errors. The driver queues them, so they are collected at each reading with no waiting thread.
 
-use nvml_wrapper::enums::event::XidError;
-use nvml_wrapper::{Device, EventSet};
+use nvml_wrapper::{Device, EventSet, Nvml};
+
+use super::raw;
 
 /// An error storm must not keep the reading from finishing. The rest wait for the next one.
 const MAX_EVENTS_PER_READING: usize = 256;
-/// NVML's own code for an Xid that it does not know.
-const UNKNOWN_XID: u64 = 999;
+/// These end all work on the GPU. The driver announces one of them once for each open channel.
+const GPU_UNAVAILABLE: [u64; 3] = [79, 119, 120];
 
 /// A GPU's waiting Xids. One set per GPU, because a failed registration frees the whole set.
 pub struct XidQueue<'nvml>(Option<EventSet<'nvml>>);
 
 impl<'nvml> XidQueue<'nvml> {
+    /// A failure of the GPU's firmware comes only as "GPU unavailable", which older drivers refuse.
     #[cfg(target_os = "linux")]
     pub fn open(device: &Device<'nvml>) -> Self {
-        let xids = nvml_wrapper::bitmasks::event::EventTypes::CRITICAL_XID_ERROR;
-        let set = device.nvml().create_event_set().ok();
-        Self(set.and_then(|set| device.register_events(xids, set).ok()))
+        use nvml_wrapper::bitmasks::event::EventTypes;
+        use nvml_wrapper_sys::bindings::nvmlEventTypeGpuUnavailableError;
+
+        let unavailable = EventTypes::from_bits_retain(nvmlEventTypeGpuUnavailableError.into());
+        let choices =
+            [EventTypes::CRITICAL_XID_ERROR | unavailable, EventTypes::CRITICAL_XID_ERROR];
+        Self(choices.into_iter().find_map(|types| {
+            device.register_events(types, device.nvml().create_event_set().ok()?).ok()
+        }))
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -24,13 +32,14 @@ impl<'nvml> XidQueue<'nvml> {
         Self(None)
     }
 
-    pub fn take(&self) -> Vec<u64> {
-        let events = std::iter::from_fn(|| self.0.as_ref()?.wait(0).ok());
-        let errors = events.take(MAX_EVENTS_PER_READING).filter_map(|event| event.event_data);
-        let code = |error| match error {
-            XidError::Value(code) => code,
-            XidError::Unknown => UNKNOWN_XID,
-        };
-        errors.map(code).collect()
+    pub fn take(&self, nvml: &Nvml) -> Vec<u64> {
+        let events = std::iter::from_fn(|| raw::next_event_data(nvml, self.0.as_ref()?));
+        let mut codes = Vec::new();
+        for code in events.take(MAX_EVENTS_PER_READING).filter(|&code| code != 0) {
+            if !(GPU_UNAVAILABLE.contains(&code) && codes.contains(&code)) {
+                codes.push(code);
+            }
+        }
+        codes
     }
 }

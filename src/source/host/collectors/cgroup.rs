@@ -1,5 +1,6 @@
 //! The limits and use of this process's own cgroup, version 1 or 2.
 
+use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use crate::config::Paths;
@@ -9,6 +10,7 @@ use crate::model::hardware::{self, Hardware};
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::{KernelFile, Reader};
+use crate::source::host::system_calls::is_generated;
 
 families! {
     CGROUP_MEMORY_LIMIT: Gauge "swarmscope_cgroup_memory_limit_bytes" []
@@ -99,7 +101,9 @@ struct Cgroup {
 impl Cgroup {
     fn of_this_process(paths: &Paths, reader: &mut Reader) -> Self {
         let membership = reader.once(&paths.procfs.join("self/cgroup")).unwrap_or_default();
-        let root = paths.sysfs.join("fs/cgroup");
+        // In a container, the membership is a path below the container's own mount, not the host's.
+        let is_mounted = File::open(&paths.sysfs).is_ok_and(|folder| is_generated(&folder));
+        let root = if is_mounted { Path::new("/sys") } else { &paths.sysfs }.join("fs/cgroup");
         reader.turn_to(root.as_path().into());
         let levels = |controller: &str| levels(&root.join(controller), &membership, controller);
         if root.join("memory").is_dir() {

@@ -1,16 +1,16 @@
 //! InfiniBand and RoCE ports.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::config::Filter;
 use crate::metrics::{Samples, families};
-use crate::model::faults::{Finding, table};
+use crate::model::faults::Finding;
 use crate::model::hardware::Hardware;
 use crate::source::host::collector::{Collector, Setup};
 use crate::source::host::fault::Fault;
 use crate::source::host::kernel_file::Reader;
-use crate::source::host::words::count;
+use crate::source::host::port_faults::{Port, PortFaults, Rate};
+use crate::source::host::refusals::Refusals;
 
 families! {
     INFINIBAND_INFO: Gauge "node_infiniband_info" [device, board_id, firmware_version, hca_type]
@@ -21,10 +21,6 @@ families! {
     INFINIBAND_RATE: Gauge "node_infiniband_rate_bytes_per_second" [device, port] "Link speed.";
     INFINIBAND_COUNTER: Counter "node_infiniband_*_total" [device, port] "A port counter.";
 }
-
-const ACTIVE: f64 = 4.0;
-const PHYSICALLY_DISABLED: f64 = 3.0;
-const PHYSICALLY_UP: f64 = 5.0;
 
 /// Data counters count 32-bit words.
 const WORD_BYTES: f64 = 4.0;
@@ -67,7 +63,8 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Infiniband {
         class: setup.paths.sysfs.join("class/infiniband"),
         filter: setup.options.infiniband_devices.clone(),
-        once_active: HashSet::new(),
+        refusals: Refusals::new(setup.skips.clone()),
+        port_faults: PortFaults::default(),
         faults: Vec::new(),
     })
 }
@@ -75,51 +72,37 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
 struct Infiniband {
     class: PathBuf,
     filter: Filter,
-    once_active: HashSet<PathBuf>,
+    refusals: Refusals,
+    port_faults: PortFaults,
     faults: Vec<Finding>,
-}
-
-/// What tells a port that has failed from one without a cable.
-struct Link {
-    state: Option<f64>,
-    physical_state: Option<f64>,
-    times_downed: f64,
-}
-
-impl Link {
-    fn trouble(&self, was_active: bool) -> Option<&'static str> {
-        self.state.filter(|&state| state != ACTIVE)?;
-        let had_link = self.times_downed > 0.0 && self.physical_state != Some(PHYSICALLY_DISABLED);
-        match self.physical_state {
-            Some(PHYSICALLY_UP) => Some("has a link, but no subnet manager has set it up"),
-            _ => (was_active || had_link).then_some("has lost its link"),
-        }
-    }
 }
 
 impl Collector for Infiniband {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
         self.faults.clear();
-        for device in reader.list(&self.class)?.into_iter().filter(|name| self.filter.keeps(name)) {
+        let (devices, mut ports) = (reader.list(&self.class)?, Vec::new());
+        for device in devices {
+            if !self.filter.keeps(&device) {
+                continue;
+            }
             let folder = self.class.join(&device);
             let [board, firmware, kind] = ["board_id", "fw_ver", "hca_type"]
                 .map(|name| reader.once(&folder.join(name)).unwrap_or_default());
             out.push(&INFINIBAND_INFO, &[&device, &board, &firmware, &kind], 1.0);
-            for port in reader.list(&folder.join("ports")).unwrap_or_default() {
-                let path = folder.join("ports").join(&port);
-                let link = read_port(&path, &[&device, &port], reader, out);
-                // A virtual function comes and goes with the container that has it.
-                if let Some(trouble) = link.trouble(self.once_active.contains(&path))
-                    && reader.list(&folder.join("device/physfn")).is_err()
-                {
-                    let fault =
-                        table::INFINIBAND_DOWN.found(format!("{device} port {port} {trouble}"));
-                    self.faults.push(fault.in_part(format_args!("{device}/{port}")));
-                } else if link.state == Some(ACTIVE) {
-                    self.once_active.insert(path);
-                }
+            // A virtual function comes and goes with the container that has it.
+            let is_virtual = reader.list(&folder.join("device/physfn")).is_ok();
+            for number in reader.list(&folder.join("ports")).unwrap_or_default() {
+                let mut port = Port {
+                    device: device.clone(),
+                    number,
+                    board: board.clone(),
+                    ..Port::default()
+                };
+                self.read_port(&folder, &mut port, reader, out);
+                ports.extend((!is_virtual).then_some(port));
             }
         }
+        self.faults = self.port_faults.find(&ports, reader.deadline());
         Ok(())
     }
 
@@ -128,28 +111,51 @@ impl Collector for Infiniband {
     }
 }
 
-/// Which files a port has depends on its driver, so a missing one is no fault.
-fn read_port(folder: &Path, labels: &[&str], reader: &mut Reader, out: &mut Samples) -> Link {
-    let mut leading_number =
-        |name: &str| parse_leading_number(&reader.once(&folder.join(name)).ok()?);
-    let [state, physical_state] = ["state", "phys_state"].map(&mut leading_number);
-    let mut link = Link { state, physical_state, times_downed: 0.0 };
-    out.push_some(&INFINIBAND_STATE, labels, state);
-    out.push_some(&INFINIBAND_PHYSICAL_STATE, labels, physical_state);
-    out.push_some(&INFINIBAND_RATE, labels, leading_number("rate").map(|gb| gb * 1e9 / 8.0));
-    for (file, key, unit) in COUNTERS {
-        // A port without a management agent answers `N/A (no PMA)`.
-        if let Some(value) = reader.once(&folder.join(file)).ok().as_deref().and_then(count) {
-            out.push_keyed(&INFINIBAND_COUNTER, key, labels, value * unit);
+impl Infiniband {
+    /// Which files a port has depends on its driver, so a missing one is no fault.
+    fn read_port(
+        &mut self,
+        device: &Path,
+        port: &mut Port,
+        reader: &mut Reader,
+        out: &mut Samples,
+    ) {
+        let (folder, labels) =
+            (device.join("ports").join(&port.number), [&*port.device, &port.number]);
+        let [state, physical_state, rate, layer] = ["state", "phys_state", "rate", "link_layer"]
+            .map(|name| reader.once(&folder.join(name)).unwrap_or_default());
+        [port.state, port.physical_state] =
+            [state, physical_state].map(|text| parse_leading_number(&text));
+        (port.rate, port.is_ethernet) = (Rate::parse(&rate), layer == "Ethernet");
+        port.may_be_turned_off =
+            layer == "InfiniBand" || (!port.is_active() && is_interface_off(device, reader));
+        out.push_some(&INFINIBAND_STATE, &labels, port.state);
+        out.push_some(&INFINIBAND_PHYSICAL_STATE, &labels, port.physical_state);
+        out.push_some(
+            &INFINIBAND_RATE,
+            &labels,
+            port.rate.as_ref().map(|rate| rate.gigabits * 1e9 / 8.0),
+        );
+        for (file, key, unit) in COUNTERS {
+            // A port without a management agent answers `N/A (no PMA)`.
+            let value = self.refusals.counter(reader, &folder.join(file));
+            out.push_keyed_some(&INFINIBAND_COUNTER, key, &labels, value.map(|value| value * unit));
             if key == "link_downed" {
-                link.times_downed = value;
+                port.times_downed = value;
             }
         }
     }
-    link
 }
 
-/// As in `4: ACTIVE` and `2.5 Gb/sec (1X SDR)`.
+/// Whether one of the adapter's network interfaces is set down.
+fn is_interface_off(device: &Path, reader: &mut Reader) -> bool {
+    const IFF_UP: u64 = 1;
+    let interfaces = reader.folders(&device.join("device/net"), "").unwrap_or_default();
+    let mut flags = interfaces.iter().filter_map(|(_, folder)| reader.number(folder, "flags"));
+    flags.any(|flags| flags as u64 & IFF_UP == 0)
+}
+
+/// As in `4: ACTIVE`.
 pub fn parse_leading_number(text: &str) -> Option<f64> {
     text.split([':', ' ']).next()?.parse().ok().filter(|number: &f64| number.is_finite())
 }

@@ -3,6 +3,7 @@
 use crate::metrics::families;
 use crate::source::host::collector::{Collector, Setup, from_fn};
 use crate::source::host::kernel_file::Reader;
+use crate::source::host::refusals::Refusals;
 
 families! {
     LIFESPAN: Gauge "node_infiniband_lifespan_seconds" [device, port]
@@ -45,6 +46,7 @@ const COUNTERS: [(&str, &str); 29] = [
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     let class = setup.paths.sysfs.join("class/infiniband");
     let filter = setup.options.infiniband_devices.clone();
+    let mut refusals = Refusals::new(setup.skips.clone());
     from_fn(move |reader, out| {
         for (device, folder) in
             reader.folders(&class, "")?.iter().filter(|(device, _)| filter.keeps(device))
@@ -54,7 +56,7 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
                 let lifespan = reader.number(&folder, "lifespan");
                 out.push_some(&LIFESPAN, &labels, lifespan.map(|millis| (millis / 1e3).floor()));
                 for (file, key) in COUNTERS {
-                    let value = reader.number(&folder, file);
+                    let value = refusals.counter(reader, &folder.join(file));
                     out.push_keyed_some(
                         &super::infiniband::INFINIBAND_COUNTER,
                         key,

@@ -23,7 +23,10 @@ struct Uname {
 
 impl Collector for Uname {
     fn read(&mut self, _: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
-        if let Some(parts) = system_calls::uname() {
+        if let Some(mut parts) = system_calls::uname() {
+            if let Some(name) = crate::hostname::given() {
+                parts[2] = name;
+            }
             out.push(&UNAME, &parts.each_ref().map(String::as_str), 1.0);
             let [_, _, nodename, ..] = parts;
             self.hostname = Some(nodename);

@@ -1,0 +1,118 @@
+//! Which GPU each of Slurm's grants stands for.
+//!
+//! Slurm's number is a place in its own list of devices. If `gres.conf` leaves a GPU out, the later
+//! numbers are all too low. So they are trusted only as far as the jobs' processes do not contradict them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use super::names::is_number;
+use super::oddities::Oddities;
+use super::prolog::Grant;
+use super::survey::Owner;
+use crate::model::hardware::Gpu;
+
+/// Learns from the jobs how far Slurm's numbers are the driver's.
+#[derive(Default)]
+pub struct SlurmGpus {
+    /// `None` until a job has shown anything.
+    trusted_below: Option<u32>,
+}
+
+/// Each grant as the place of its GPU and the folder of its job.
+#[derive(Default)]
+pub struct Placed<'a> {
+    pub given: Vec<(usize, &'a str)>,
+    /// Where a number would lead that cannot be trusted.
+    pub doubted: Vec<(usize, &'a str)>,
+}
+
+impl SlurmGpus {
+    /// `grants` are of jobs that exist.
+    pub fn place<'a>(
+        &mut self,
+        gpus: &[Gpu],
+        grants: &[(&'a str, &Grant)],
+        owners: &HashMap<u32, Owner>,
+        oddities: &mut Oddities,
+    ) -> Placed<'a> {
+        let (mut placed, mut numbered) = (Placed::default(), BTreeMap::<_, Vec<_>>::new());
+        for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
+            let has_uuids = || grants.iter().any(|(own, it)| *own == job && !is_number(&it.device));
+            let is_placed = match device.parse::<u32>() {
+                // jobstats writes both, and the UUID is the surer.
+                Ok(_) if has_uuids() => continue,
+                Ok(number) => by_number(gpus, number)
+                    .map(|at| numbered.entry(job).or_default().push((number, at))),
+                Err(_) => (gpus.iter())
+                    .position(|gpu| gpu.uuid == *device || gpu.mig_uuids.contains(device))
+                    .map(|at| placed.given.push((at, job))),
+            };
+            if is_placed.is_none() {
+                oddities
+                    .note("unknown_gpu", format!("cannot tell which GPU the prolog's {device} is"));
+            }
+        }
+        let trusted_below = self.learn(gpus, &numbered, owners);
+        for (job, numbers) in numbered {
+            for (number, at) in numbers {
+                if number < trusted_below {
+                    placed.given.push((at, job));
+                } else {
+                    placed.doubted.push((at, job));
+                    oddities.note("doubtful_gpu", format!(
+                        "Slurm's GPU {number} may not be the driver's, so only processes show who holds \
+                         it; this happens when gres.conf leaves a GPU out"
+                    ));
+                }
+            }
+        }
+        placed
+    }
+
+    fn learn(
+        &mut self,
+        gpus: &[Gpu],
+        numbered: &BTreeMap<&str, Vec<(u32, usize)>>,
+        owners: &HashMap<u32, Owner>,
+    ) -> u32 {
+        // A card of another model is often for the display, and left out.
+        let is_mixed =
+            gpus.iter().any(|gpu| gpu.runtime == gpus[0].runtime && gpu.name != gpus[0].name);
+        let (mut confirmed, mut contradicted) = (None, None::<u32>);
+        for (job, numbers) in numbered {
+            let is_jobs = |pid| matches!(owners.get(&pid), Some(Owner::Job(own)) if own == job);
+            let is_used =
+                |&at: &usize| gpus[at].processes.iter().flatten().any(|it| is_jobs(it.pid));
+            let used = BTreeSet::from_iter((0..gpus.len()).filter(is_used));
+            let given = BTreeSet::from_iter(numbers.iter().map(|&(_, at)| at));
+            // A job that works on another job's GPU has ignored its grant, which says nothing of the numbers.
+            let has_it_alone = |&&at: &&usize| {
+                let mut all =
+                    gpus[at].processes.iter().flatten().filter_map(|it| owners.get(&it.pid));
+                all.all(|owner| !matches!(owner, Owner::Job(other) if other != job))
+            };
+            let last_stray = used.difference(&given).filter(has_it_alone).last();
+            let shifted =
+                numbers.iter().filter(|(_, at)| !used.contains(at) && Some(at) < last_stray);
+            contradicted = contradicted.into_iter().chain(shifted.map(|&(number, _)| number)).min();
+            if used == given {
+                confirmed = confirmed.max(numbers.iter().map(|(number, _)| number + 1).max());
+            }
+        }
+        let before = self.trusted_below.unwrap_or(if is_mixed { 0 } else { u32::MAX });
+        let now = before.max(confirmed.unwrap_or(0)).min(contradicted.unwrap_or(u32::MAX));
+        if now != before {
+            self.trusted_below = Some(now);
+        }
+        now
+    }
+}
+
+/// Slurm numbers each partition of an AMD card as ROCm does. It also numbers each MIG device, so its
+/// numbers part from the driver's at the first of those.
+fn by_number(gpus: &[Gpu], number: u32) -> Option<usize> {
+    let mut whole = gpus.iter().take_while(|gpu| gpu.mig_uuids.is_empty());
+    whole.position(|gpu| gpu.runtime_indexes.contains(&number))
+}
