@@ -59,22 +59,27 @@ def evict(program: Path) -> None:
 
 
 def against_node_exporter(lab: Lab, flags: list[str], scrapes: int) -> float:
-    """Returns our cost when scrapes are back to back."""
-    address = f"127.0.0.1:{free_port()}"
-    command = node_exporter.command(address, *flags)
-    for program in (command[0], lab.binary):
+    """Returns our cost when scrapes are back to back. Without flags, ours has its defaults."""
+    current, old = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    commands = {"node_exporter": (node_exporter.command(current, *flags), current)}
+    if not flags:
+        commands["Debian 12's"] = ([node_exporter.DEBIAN_12, f"--web.listen-address={old}"], old)
+    for program in (*(command[0] for command, _ in commands.values()), lab.binary):
         evict(program)
-    process = lab.start(*command)
-    ours = swarmscope(lab, "--no-collector.gpu", "--no-collector.jobs", *flags)
-    theirs = Exporter(process, address)
-    assert ours.count("node_") >= theirs.count("node_(?!exporter|filesystem_purgeable)")
-    both = {"swarmscope": ours, "node_exporter": theirs}
+    peers = {name: Exporter(lab.start(*one), address) for name, (one, address) in commands.items()}
+    ours = swarmscope(
+        lab, *(["--no-collector.gpu", "--no-collector.jobs"] if flags else []), *flags
+    )
+    assert ours.count("node_") >= peers["node_exporter"].count(
+        "node_(?!exporter|filesystem_purgeable)"
+    )
     # Each batch spans one cycle of the collectors that are read in the background.
-    own, peer = costs(both, 10, gap=1)
-    ratio("less CPU with scrapes 1 s apart", peer, own, must=8, aim=15)
-    ratio("less memory", peak_mib(theirs.process), peak_mib(ours.process), must=2)
-    own, peer = costs(both, scrapes)
-    print(f"  less CPU with scrapes back to back: {peer / own:.1f}x")
+    own, *theirs = costs({"swarmscope": ours, **peers}, 10, gap=1)
+    for (name, peer), cost in zip(peers.items(), theirs, strict=True):
+        ratio(f"less CPU than {name} with scrapes 1 s apart", cost, own, must=8, aim=15)
+        ratio(f"less memory than {name}", peak_mib(peer.process), peak_mib(ours.process), must=2)
+    own, cost, *_ = costs({"swarmscope": ours, **peers}, scrapes)
+    print(f"  less CPU with scrapes back to back: {cost / own:.1f}x")
     return own
 
 

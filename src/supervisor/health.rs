@@ -143,10 +143,12 @@ impl Health {
     }
 
     pub fn record(&self, mut outcome: Result<(), SourceError>, duration: Duration) {
-        if let Err(SourceError::Failed(why) | SourceError::Absent(why)) = &mut outcome {
+        let mut state = self.state.lock();
+        if state.outcome != outcome
+            && let Err(SourceError::Failed(why) | SourceError::Absent(why)) = &mut outcome
+        {
             *why = redact(why).into_owned();
         }
-        let mut state = self.state.lock();
         state.duration = duration;
         if matches!(outcome, Err(SourceError::Failed(_))) {
             state.errors += 1;

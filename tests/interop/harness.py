@@ -189,4 +189,6 @@ class Lab:
             subprocess.run(["cc", *flags, "-o", library, RIGS / "fake_nvml.c"], check=True)
         state = self.folder / f"{name}.state"
         state.write_text((RIGS / "fake_nvml.state").read_text() + extra)
-        return {"LD_LIBRARY_PATH": str(self.folder), "FAKE_NVML_STATE": str(state)}
+        # This machine's own log could hold a real GPU's errors.
+        log = {"SWARMSCOPE_PATH_KMSG": "/dev/null"}
+        return {"LD_LIBRARY_PATH": str(self.folder), "FAKE_NVML_STATE": str(state), **log}

@@ -25,4 +25,5 @@ unpack() (
 )
 
 unpack node_exporter testing prometheus-node-exporter
+unpack node_exporter_12 bookworm prometheus-node-exporter
 unpack prometheus3 unstable prometheus promtool

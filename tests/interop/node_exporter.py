@@ -13,6 +13,9 @@ DEFAULTS = {
 }
 
 
+DEBIAN_12 = ROOT / "target/interop/node_exporter_12/usr/bin/prometheus-node-exporter"
+
+
 def command(address: str, *flags: str) -> list[object]:
     """On a tree, it is kept from asking this machine's kernel over netlink."""
     is_tree = any(flag.startswith("--path.procfs") for flag in flags)

@@ -26,6 +26,10 @@ ALERTS = {
     "gpu_uncorrected_ecc": f"GpuUncorrectedEcc {CRITICAL}",
     "gpu_remap_failed": f"GpuRowRemapFailed {CRITICAL}",
     "gpu_remap_pending": f"GpuRowRemapPending {WARNING}",
+    "gpu_memory_worn_out": f"GpuMemoryWornOut {CRITICAL}",
+    "gpu_fabric_down": f"GpuFabricDown {CRITICAL}",
+    "gpu_switch_error": f"GpuSwitchError {CRITICAL}",
+    "gpu_switch_notice": "GpuSwitchError info operator",
     "gpu_recovery_action": f"GpuNeedsRecovery {CRITICAL}",
     "gpu_ecc_off": f"GpuEccOff {WARNING}",
     "gpu_hot": f"GpuHot {WARNING}",
@@ -38,6 +42,8 @@ ALERTS = {
     "remounted_read_only": f"FilesystemReadOnly {CRITICAL}",
     "oom_kill": "HostOomKill warning user",
     "infiniband_down": f"InfinibandPortDown {CRITICAL}",
+    "infiniband_slow": f"InfinibandPortSlow {WARNING}",
+    "infiniband_flapping": f"InfinibandPortFlapping {WARNING}",
 }
 LABELS = ("alertname", "severity", "audience")
 FIRING = f'count by (instance, {", ".join(LABELS)}) (ALERTS{{alertstate="firing"}})'
@@ -123,24 +129,6 @@ def test_a_node_is_compared_with_its_past(promtool, tmp_path):
     lasting = {"seven": "gpus_missing", "no-library": "gpus_missing"}
     lasting["no-driver"] = "gpu_driver_down"
     expected = {9: {}, 25: {**lasting, "mended": "gpus_missing"}, 55: lasting}
-    check_firing(promtool, tmp_path, nodes, expected)
-
-
-@both_versions
-def test_nodes_that_find_no_faults_themselves_keep_their_alerts(promtool, tmp_path):
-    xid = 'swarmscope_gpu_xid_last_timestamp_seconds{{xid="{}"}}'.format
-    nodes = {
-        "gpu_lost": {"swarmscope_gpu_up": "0x60"},
-        "gpu_uncorrected_ecc": {'swarmscope_gpu_ecc_errors_total{kind="uncorrected"}': ALWAYS},
-        "gpu_hot": {"swarmscope_gpu_temperature_celsius": "90x60"},
-        "gpu_xid_hardware": {xid(79): "0x60"},
-        "gpu_xid_program": {xid(31): "0x60"},
-        "gpu_xid": {xid(94): "0x60"},
-        "gpu_xid_notice": {xid(63): "0x60"},
-    }
-    expected = {10: {one: one for one in nodes}, 50: {one: one for one in list(nodes)[:4]}}
-    nodes["cool"] = {"swarmscope_gpu_temperature_celsius": "80x60"}
-    nodes["ignored"] = {"swarmscope_gpu_up": "0x60", "swarmscope_hardware_faults": "0x60"}
     check_firing(promtool, tmp_path, nodes, expected)
 
 

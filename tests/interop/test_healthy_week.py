@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import CURRENT_BIN, ROOT
+from harness import CURRENT_BIN, ROOT, get, parse_metrics, wait_until_up
 
 Sample = tuple[str, dict[str, str], float]
 
@@ -127,7 +127,48 @@ def server(name: str, minute: int) -> Iterator[Sample]:
     yield "swarmscope_job_gpu_info", {"job_id": "web", "gpu": "0", "uuid": f"GPU-{name}"}, 1
 
 
-def scrapes(minutes: int) -> Iterator[tuple[int, str, str, list[Sample]]]:
+# Healthy hardware that has looked broken, as states of the stand-in and as ports' rates.
+UNUSUAL_GPUS = {
+    "spark": "[system]\ncount = 1\n[all]\nname = NVIDIA GB10\npcie_width = 1\n"
+    "unsupported = mem_total, ecc_*, nvlinks",
+    "bridged": "[all]\nname = NVIDIA H100 NVL\n[gpu 6]\nnvlink_up = 0\n[gpu 7]\nnvlink_up = 0",
+    "one-in-a-vm": "[system]\ncount = 1\n[all]\nnvlink_up = 0",
+    "board": "[all]\nfabric_state = 3\ntemp = 86\ntemp_margin = 6\nunsupported = temp_s*\n"
+    "[gpu 7]\nmig_mode = 1\nnvlink_up = 0",
+}
+UNUSUAL_PORTS = ["400 Gb/sec (4X NDR)", "400 Gb/sec (4X NDR)", "200 Gb/sec (4X HDR)"]
+
+
+def faults_of_unusual_hardware(lab) -> dict[str, list[Sample]]:
+    """What the real exporter says of each such node."""
+    for number, rate in enumerate(UNUSUAL_PORTS):
+        port = lab.folder / f"sys/class/infiniband/mlx5_{number}/ports/1"
+        port.mkdir(parents=True)
+        (port / "state").write_text("4: ACTIVE")
+        (port / "rate").write_text(rate)
+    flags = [
+        "--collector.disable-defaults",
+        "--collector.infiniband",
+        f"--path.sysfs={lab.folder}/sys",
+    ]
+    found = {}
+    for name, state in UNUSUAL_GPUS.items():
+        url = lab.swarmscope(*flags, env=lab.gpus(state, name))
+        wait_until_up(url, "gpu")
+        series, _ = parse_metrics(get(f"{url}/metrics"))
+        found[name] = [
+            (own, dict(labels), value)
+            for (own, labels), value in series.items()
+            if "hardware_fault" in own
+        ]
+        assert found[name]
+    lab.stop_all()
+    return found
+
+
+def scrapes(
+    minutes: int, unusual: dict[str, list[Sample]]
+) -> Iterator[tuple[int, str, str, list[Sample]]]:
     idle: Counter[str] = Counter()
     for now in range(minutes + 1):
         shift, minute = divmod(now, SHIFT)
@@ -138,6 +179,8 @@ def scrapes(minutes: int) -> Iterator[tuple[int, str, str, list[Sample]]]:
             samples = [("up", {}, 1), *host(name, minute, idle[name]), *work]
             is_restarting = (name, minute) == ("a", RESTART)
             yield now, "swarmscope", name, [("up", {}, 0)] if is_restarting else samples
+        for name, samples in unusual.items():
+            yield now, "swarmscope", name, [("up", {}, 1), *samples]
         # Someone else's machine, with nothing left of anything.
         mount = {"device": "/dev/sda", "fstype": "ext4", "mountpoint": "/"}
         full = dict(avail_bytes=0, size_bytes=1000, files=1000, files_free=0, readonly=0)
@@ -152,9 +195,9 @@ def scrapes(minutes: int) -> Iterator[tuple[int, str, str, list[Sample]]]:
         yield now, "node", "theirs", samples
 
 
-def input_series(minutes: int) -> list[dict[str, str]]:
+def input_series(minutes: int, unusual: dict[str, list[Sample]]) -> list[dict[str, str]]:
     series: defaultdict[str, dict[int, float]] = defaultdict(dict)
-    for now, job, instance, samples in scrapes(minutes):
+    for now, job, instance, samples in scrapes(minutes, unusual):
         for name, labels, value in samples:
             pairs = "".join(f',{key}="{text}"' for key, text in labels.items())
             series[f'{name}{{job="{job}",instance="{instance}"{pairs}}}'][now] = value
@@ -169,7 +212,7 @@ def input_series(minutes: int) -> list[dict[str, str]]:
 # Every minute of a week would take ten times as long, so only one shift is judged that closely.
 @pytest.mark.parametrize(("minutes", "every"), [(SHIFT, 1), (WEEK, 10)], ids=["shift", "week"])
 def test_healthy_training_raises_nothing_above_info(
-    tmp_path: Path, minutes: int, every: int
+    lab, tmp_path: Path, minutes: int, every: int
 ) -> None:
     def ever_fired(matchers: str, expected: list[str]) -> dict[str, object]:
         fired = f'count_over_time(ALERTS{{alertstate="firing", {matchers}}}[8d])'
@@ -185,12 +228,11 @@ def test_healthy_training_raises_nothing_above_info(
         ever_fired('severity!="info"', []),
         ever_fired(f'alertname=~"{"|".join(noticed)}"', noticed),
     ]
+    series = input_series(minutes, faults_of_unusual_hardware(lab))
     cases = {
         "rule_files": [str(file) for file in sorted((ROOT / "prometheus/rules").glob("*.yml"))],
         "evaluation_interval": f"{every}m",
-        "tests": [
-            {"interval": "1m", "input_series": input_series(minutes), "promql_expr_test": checks}
-        ],
+        "tests": [{"interval": "1m", "input_series": series, "promql_expr_test": checks}],
     }
     (tmp_path / "cases.yml").write_text(json.dumps(cases))
     subprocess.run([CURRENT_BIN / "promtool", "test", "rules", tmp_path / "cases.yml"], check=True)

@@ -75,6 +75,8 @@ pub enum Need {
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
     Scrape,
+    /// At a scrape, but only once a cycle, because its values change slowly.
+    Seldom,
     /// On a cycle of its own, because its files ask a device or are many.
     Background,
 }
@@ -95,6 +97,13 @@ impl Setup {
             skips,
             shared_files: Mutex::default(),
         }
+    }
+
+    /// Whether the files are in their usual places. A copy of them may change in any way at any time.
+    pub fn is_the_kernels(&self) -> bool {
+        let is_usual =
+            |path: &Path, name| ["/", "/host"].iter().any(|top| path == Path::new(top).join(name));
+        is_usual(&self.paths.procfs, "proc") && is_usual(&self.paths.sysfs, "sys")
     }
 
     /// A file in `/proc` that several collectors parse, and that is read once for them all.

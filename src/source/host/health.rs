@@ -72,7 +72,7 @@ impl CollectorHealth {
         self.fault.as_ref().map(|fault| FailedPart {
             why: format!("collector {}: {}", self.row.name, fault.explain(&setup.paths)),
             fails_check: self.row.need == Need::Core
-                || (fault.cause == Cause::Stuck && self.row.when == When::Scrape),
+                || (fault.cause == Cause::Stuck && self.row.when != When::Background),
         })
     }
 }

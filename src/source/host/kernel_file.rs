@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::background::CYCLE;
 use super::fault::{Cause, Fault};
-use super::system_calls::{is_generated, read_at};
+use super::system_calls::{has_changed, is_generated, read_at};
 use super::words::{count, hexadecimal};
 use crate::metrics::{Family, Samples};
 
@@ -31,6 +31,7 @@ pub struct KernelFile {
     kept_open: Option<File>,
     is_single_record: bool,
     is_steady: bool,
+    announces_changes: bool,
     /// A steady file's content, and when it was read.
     remembered: Option<(Box<[u8]>, Instant)>,
 }
@@ -43,6 +44,7 @@ impl KernelFile {
             kept_open: None,
             is_single_record: false,
             is_steady: false,
+            announces_changes: false,
             remembered: None,
         }
     }
@@ -56,6 +58,12 @@ impl KernelFile {
     /// For a limit, a setting or a dear gauge. The kernel is asked for it once a cycle.
     pub fn steady(self) -> Self {
         Self { is_steady: true, ..self }
+    }
+
+    /// For a mount table. It is read again when `poll` reports a change, and also once a cycle, since
+    /// a file system that turns read-only after an error reports none.
+    pub fn mount_table(path: PathBuf) -> Self {
+        Self { announces_changes: true, ..Self::new(path).steady() }
     }
 
     /// The kernel's own files give fresh content at every read, so they stay open, which saves a
@@ -117,7 +125,11 @@ impl<'a> Reader<'a> {
 
     pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], Fault> {
         self.turn_to(file.path.clone());
-        file.remembered.take_if(|(_, read_at)| self.deadline >= *read_at + CYCLE.period);
+        let is_due =
+            file.remembered.as_ref().is_some_and(|(_, at)| self.deadline >= *at + CYCLE.period);
+        if is_due || (file.announces_changes && file.kept_open.as_ref().is_some_and(has_changed)) {
+            file.remembered = None;
+        }
         if let Some((content, _)) = &file.remembered {
             // The read that gave it may have been on another thread, with another buffer.
             self.buffer.resize(self.buffer.len().max(content.len()), 0);

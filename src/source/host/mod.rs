@@ -25,7 +25,7 @@ use crate::supervisor::LocalSource;
 
 /// Without the background, for commands that show none of its series and should not wait for it.
 pub fn quick_source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
-    open(config, skips, |row| row.when == When::Scrape && config.collectors.is_on(row.name))
+    open(config, skips, |row| row.when != When::Background && config.collectors.is_on(row.name))
 }
 
 pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {

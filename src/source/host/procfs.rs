@@ -19,6 +19,8 @@ pub struct ProcfsHost {
     members: Vec<Member>,
     setup: Arc<Setup>,
     cycle: Cycle,
+    /// How long a reading of slow-changing values serves.
+    reuse_for: Duration,
     /// Started by the first reading.
     background: Option<Background>,
 }
@@ -30,7 +32,7 @@ struct Member {
     job: Option<Job<Reading>>,
     mailbox: Arc<Mailbox>,
     health: CollectorHealth,
-    /// The series of the last reading in the background, and when it began.
+    /// The series of a reading that serves several scrapes, and when it began.
     kept: Option<(Arc<Samples>, Instant)>,
     warnings: Vec<String>,
 }
@@ -40,7 +42,7 @@ impl ProcfsHost {
         let setup = Arc::new(setup);
         let member = |row: &'static Row| {
             let mailbox = Arc::<Mailbox>::default();
-            let job = (row.when == When::Scrape)
+            let job = (row.when != When::Background)
                 .then(|| Job::new(Reading::new(row, setup.clone(), mailbox.clone())));
             Member {
                 row,
@@ -52,7 +54,8 @@ impl ProcfsHost {
             }
         };
         let members = rows.map(member).collect();
-        Self { crew: Crew::new("host"), members, setup, cycle, background: None }
+        let reuse_for = if setup.is_the_kernels() { cycle.period } else { Duration::ZERO };
+        Self { crew: Crew::new("host"), members, setup, cycle, reuse_for, background: None }
     }
 
     fn start_background(&self) -> Background {
@@ -80,7 +83,14 @@ impl Member {
             self.warnings = collector.warnings();
         }
         drop(reading);
-        Some(self.with_health(outcome.samples, outcome.fault, outcome.duration, setup))
+        // Looking for hardware that the machine lacks costs as much as reading it.
+        let is_absent = outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Missing);
+        let is_lasting = is_absent || (self.row.when == When::Seldom && outcome.fault.is_none());
+        let samples = self.with_health(outcome.samples, outcome.fault, outcome.duration, setup);
+        if is_lasting && self.health.is_working() {
+            self.kept = Some((samples.clone(), outcome.started));
+        }
+        Some(samples)
     }
 
     /// `None` if its last reading is too old.
@@ -119,15 +129,20 @@ impl LocalSource for ProcfsHost {
     ) -> Result<(), SourceError> {
         let deadline = Instant::now() + READ_DEADLINE;
         let started = self.background.is_none().then(|| self.start_background());
-        self.crew.run(self.members.iter().filter_map(|member| member.job.as_ref()), deadline);
+        for member in self.members.iter_mut().filter(|member| member.job.is_some()) {
+            member.kept.take_if(|(_, started)| deadline >= *started + self.reuse_for);
+        }
+        let due = self.members.iter().filter(|member| member.kept.is_none());
+        self.crew.run(due.filter_map(|member| member.job.as_ref()), deadline);
         if let Some(background) = started {
             background.wait_for_first_round(deadline);
             self.background = Some(background);
         }
         for member in &mut self.members {
-            let samples = match member.row.when {
-                When::Scrape => member.take_fresh(out, hardware, &self.setup),
-                When::Background => member.take_kept(self.cycle.lifetime, &self.setup),
+            let samples = match (member.row.when, &member.kept) {
+                (When::Background, _) => member.take_kept(self.cycle.lifetime, &self.setup),
+                (_, Some((samples, _))) => Some(samples.clone()),
+                (_, None) => member.take_fresh(out, hardware, &self.setup),
             };
             out.push(samples.unwrap_or_else(|| {
                 let stuck = Some(member.mailbox.place.fault(Cause::Stuck));

@@ -52,6 +52,19 @@ pub fn is_generated(_: &File) -> bool {
     false
 }
 
+/// Whether a mount table has changed since the last such call.
+#[cfg(target_os = "linux")]
+pub fn has_changed(file: &File) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    poll(&mut [PollFd::new(file, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn has_changed(_: &File) -> bool {
+    true
+}
+
 /// The clock's state, and the kernel's figures on its discipline.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

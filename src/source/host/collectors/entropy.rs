@@ -12,7 +12,7 @@ families! {
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     let mut files = [
         (&AVAILABLE, setup.proc_record("sys/kernel/random/entropy_avail")),
-        (&POOL_SIZE, setup.proc_record("sys/kernel/random/poolsize").steady()),
+        (&POOL_SIZE, setup.proc_record("sys/kernel/random/poolsize")),
     ];
     from_fn(move |reader, out| reader.push_counts(&mut files, out))
 }

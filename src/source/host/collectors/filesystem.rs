@@ -54,7 +54,7 @@ pub struct Mount {
 }
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
-    let table = |name| KernelFile::new(setup.paths.procfs.join(name));
+    let table = |name| KernelFile::mount_table(setup.paths.procfs.join(name));
     Box::new(Filesystem {
         tables: ["1/mountinfo", "1/mounts", "self/mountinfo", "mounts", "self/mounts"].map(table),
         options: setup.options.clone(),

@@ -11,7 +11,7 @@ families! {
 
 pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
     // The kernel walks its whole table of ports for these, which makes them the dearest files.
-    let file = |name| KernelFile::new(setup.net_file(name)).steady();
+    let file = |name| KernelFile::new(setup.net_file(name));
     let [mut v4, mut v6] = ["udp", "udp6"].map(file);
     from_fn(move |reader, out| {
         parse("v4", &reader.text(&mut v4)?, out);
