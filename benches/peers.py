@@ -38,10 +38,12 @@ def costs(exporters: dict[str, Exporter], scrapes: int, gap: float = 0) -> list[
         for turn in turns:
             before, started = [cpu_seconds(one.process) for one in turn.values()], time.monotonic()
             for count in range(1, scrapes + 1):
-                for exporter in turn.values():
+                for place, exporter in enumerate(turn.values(), 1):
                     exporter.scrape()
-                if gap:
-                    time.sleep(max(0, started + count * gap - time.monotonic()))
+                    # Evenly spread, so that no exporter finds the kernel's caches warm.
+                    if gap:
+                        due = started + (count - 1 + place / len(turn)) * gap
+                        time.sleep(max(0, due - time.monotonic()))
             for (name, exporter), earlier in zip(turn.items(), before, strict=True):
                 batches[name].append((cpu_seconds(exporter.process) - earlier) / scrapes)
     for name, one in exporters.items():

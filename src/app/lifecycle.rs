@@ -14,6 +14,17 @@ use crate::supervisor::Health;
 
 const GPU_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
+/// Makes all threads allocate from one heap. glibc gives each thread its own, whose free memory no
+/// other can use. An exporter on a node has many threads that seldom run at the same time.
+#[allow(unsafe_code)]
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes two integers, and locks the allocator while it changes the setting.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// The signals that a running exporter listens to.
 #[cfg(unix)]
 pub struct Signals([Signal; 4]);

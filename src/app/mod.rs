@@ -113,6 +113,9 @@ impl App {
     pub fn serve(mut self) -> Result<(), Failure> {
         let listener = http::bind(&self.config.listen).map_err(Failure::Settings)?;
         let address = listener.local_addr()?;
+        if self.opened.followed.is_empty() {
+            lifecycle::share_one_heap();
+        }
         let runtime = tokio::runtime::Builder::new_current_thread()
             .max_blocking_threads(2)
             .enable_all()

@@ -10,6 +10,8 @@ mod dvclive;
 pub mod events;
 pub mod hyperparameters;
 pub mod kernel_log;
+#[cfg(unix)]
+pub mod kubelet;
 pub mod mlflow;
 pub mod nvflare;
 pub mod reader;

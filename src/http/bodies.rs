@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-const WINDOW_BITS: u8 = 15;
+/// Metrics repeat within a few lines, so an 8 KiB window compresses them as well as the usual 32 KiB.
+const WINDOW_BITS: u8 = 13;
 /// While this much is still being sent, the next reading waits a little, so that more scrapers share it.
 const MAX_SENDING_BYTES: usize = 8 << 20;
 const LONGEST_SENDING_WAIT: Duration = Duration::from_millis(500);

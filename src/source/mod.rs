@@ -8,8 +8,6 @@ pub mod gpu;
 pub mod host;
 #[cfg(unix)]
 pub mod jobs;
-#[cfg(unix)]
-pub mod kubelet;
 pub mod machine;
 pub mod manta;
 pub mod ranks;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use prost::Message;
 
-use super::kubelet;
+use crate::format::kubelet;
 use crate::format::kernel_log::{self, Message as Logged};
 use crate::model::faults::{Severity, class_of_xid};
 

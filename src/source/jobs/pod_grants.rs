@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::model::hardware::Gpu;
-use crate::source::kubelet::{self, PodList};
+use crate::format::kubelet::{self, PodList};
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
