@@ -89,7 +89,7 @@ fn each_way_of_writing_a_wrong_import_is_seen() {
     for (file, text) in [
         ("model/runs/run.rs", "use crate::http::Api;"),
         ("model/runs/run.rs", "use crate::{metrics, views};"),
-        ("model/mod.rs", "use super::io::Pulse;"),
+        ("model/mod.rs", "use super::io::Heartbeat;"),
         ("source/ray/mod.rs", "use super::dask::Dask;"),
         ("source/ray/mod.rs", "let _ = crate::source::{ray, dask};"),
     ] {

@@ -14,11 +14,11 @@ use crate::config::{Config, HostPort, PageAccess};
 use crate::gather::{Gatherer, Local, Monitor};
 use crate::http::{self, Api, Gate, Policy, Scraper};
 use crate::model::batch::SharedBatch;
-use crate::model::faults::{self, Finding};
-use crate::model::runs::{Exposure, RunStore};
+use crate::model::faults::{self, HardwareFault};
+use crate::model::runs::{RunExporter, RunStore};
 use crate::source::machine::Machine;
 use crate::source::manta;
-use crate::supervisor::{Followed, Healths, SourceError};
+use crate::supervisor::{FollowedSource, Healths, SourceError};
 
 /// One line for the user, and which exit status goes with it.
 pub enum Failure {
@@ -132,7 +132,7 @@ impl App {
 
             let gatherer = self.gatherer();
             let Opened { runs, batch, discovery, gpus_released, healths, followed, .. } = self.opened;
-            followed.into_iter().try_for_each(Followed::start)?;
+            followed.into_iter().try_for_each(FollowedSource::start)?;
             let gpu_health = healths.iter().find(|health| health.source() == "gpu").cloned();
             let hardware = gatherer.monitor.latest();
             let scraper = Scraper::start(gatherer)?;
@@ -182,7 +182,7 @@ impl App {
                 .then(|| Machine::new(&self.config)),
             locals,
             healths: self.opened.healths.clone(),
-            runs: Exposure::new(self.opened.runs.clone()),
+            runs: RunExporter::new(self.opened.runs.clone()),
             batch: self.opened.batch.clone(),
             series_limit: self.config.series_limit,
             ignored_faults: self.ignored_faults.clone(),
@@ -191,7 +191,7 @@ impl App {
     }
 
     /// Tries each source once, side by side, and finds the hardware's faults.
-    pub fn try_sources(mut self) -> Result<(Following, Vec<Finding>), Failure> {
+    pub fn try_sources(mut self) -> Result<(Following, Vec<HardwareFault>), Failure> {
         let mut gatherer = self.gatherer();
         let following = self.follow_all()?;
         let faults = gatherer.find_faults();
@@ -204,7 +204,7 @@ impl App {
     /// Starts the remote sources, and leaves the hardware alone.
     fn follow_all(self) -> Result<Following, Failure> {
         let Opened { runs, batch, healths, followed, .. } = self.opened;
-        followed.into_iter().try_for_each(Followed::start)?;
+        followed.into_iter().try_for_each(FollowedSource::start)?;
         Ok(Following { runs, batch, healths })
     }
 }

@@ -14,7 +14,7 @@ use crate::metrics::Skips;
 use crate::model::batch::SharedBatch;
 use crate::model::runs::{Feed, RunStore};
 use crate::model::targets::{Announcer, Discovery};
-use crate::supervisor::{Followed, Follower, Healths, LocalSource};
+use crate::supervisor::{FollowedSource, Follower, Healths, LocalSource};
 
 /// The sources that are open, and the model that they write to.
 pub struct Opened {
@@ -23,12 +23,12 @@ pub struct Opened {
     pub discovery: Arc<Discovery>,
     pub gpus_released: Arc<AtomicBool>,
     pub healths: Healths,
-    pub followed: Vec<Followed>,
+    pub followed: Vec<FollowedSource>,
     pub locals: Vec<Local>,
 }
 
 /// One row's turn.
-pub struct Opening<'a> {
+pub struct SourceContext<'a> {
     pub config: &'a Config,
     pub purpose: Purpose,
     pub demo_manager: &'a Option<HostPort>,
@@ -53,12 +53,18 @@ pub fn open(
     };
     for source in SOURCES.iter().filter(|source| purpose.needs(source.feeds)) {
         let skips = Skips::new(source.name);
-        (source.open)(&mut Opening { config, purpose, demo_manager, skips, opened: &mut opened })?;
+        (source.open)(&mut SourceContext {
+            config,
+            purpose,
+            demo_manager,
+            skips,
+            opened: &mut opened,
+        })?;
     }
     Ok(opened)
 }
 
-impl Opening<'_> {
+impl SourceContext<'_> {
     pub fn skips(&self) -> Skips {
         self.skips.clone()
     }
@@ -127,7 +133,7 @@ impl Opening<'_> {
     ) -> Result<(), String> {
         let source = Box::new(source.map_err(|why| format!("{}: {why}", self.skips.source()))?);
         let health = self.opened.healths.add(self.skips(), feed);
-        self.opened.followed.push(Followed { source, health });
+        self.opened.followed.push(FollowedSource { source, health });
         Ok(())
     }
 }

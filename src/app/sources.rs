@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use super::Purpose;
-use super::opening::Opening;
+use super::opening::SourceContext;
 use crate::source::condor::Condor;
 use crate::source::dask::Dask;
 use crate::source::files::{Files, Scope};
-use crate::source::flower::{LogFollower, Reading, SuperLink};
+use crate::source::flower::{LogFollower, ReadMode, SuperLink};
 use crate::source::gpu::GpuSource;
 use crate::source::host;
 use crate::source::manta::Manta;
-use crate::source::ranks::Ranks;
+use crate::source::ranks::RanksSource;
 use crate::source::ray::Ray;
 use crate::source::target_file::TargetFile;
 
@@ -33,7 +33,7 @@ pub struct Source {
     /// The flags that turn it on.
     pub flags: &'static [&'static str],
     /// Opens nothing unless the settings ask for it, and touches no source.
-    pub open: fn(&mut Opening) -> Result<(), String>,
+    pub open: fn(&mut SourceContext) -> Result<(), String>,
 }
 
 /// The GPUs come before the host, so that a wait for a hung one does not age the host's reading.
@@ -55,7 +55,7 @@ pub const SOURCES: &[Source] = &[
     Source { name: "host",        feeds: Feeds::Hardware, open: host,        flags: &[] },
 ];
 
-fn manta(opening: &mut Opening) -> Result<(), String> {
+fn manta(opening: &mut SourceContext) -> Result<(), String> {
     let settings = &opening.config.manta;
     let demo = opening.demo_manager.clone().map(|address| settings.for_plain(address));
     let Some(config) = demo.or(settings.resolve()?) else { return Ok(()) };
@@ -63,12 +63,12 @@ fn manta(opening: &mut Opening) -> Result<(), String> {
     opening.follow_runs(String::new(), |feed, skips| Manta::new(config, feed, skips, announcer))
 }
 
-fn flower(opening: &mut Opening) -> Result<(), String> {
+fn flower(opening: &mut SourceContext) -> Result<(), String> {
     let config = opening.config;
     let reading = match opening.purpose {
-        Purpose::Check => Reading::Check,
-        purpose if purpose.reads_once() => Reading::Once,
-        _ => Reading::Onwards,
+        Purpose::Check => ReadMode::Check,
+        purpose if purpose.reads_once() => ReadMode::Once,
+        _ => ReadMode::Onwards,
     };
     match (config.flower.resolve(Some("FLOWER_TOKEN"), 8000)?, config.flower_log.clone()) {
         (Some(_), Some(_)) => {
@@ -84,19 +84,19 @@ fn flower(opening: &mut Opening) -> Result<(), String> {
     }
 }
 
-fn tensorboard(opening: &mut Opening) -> Result<(), String> {
+fn tensorboard(opening: &mut SourceContext) -> Result<(), String> {
     files(opening, Scope::Events, &opening.config.tensorboard_logdirs)
 }
 
-fn rounds_file(opening: &mut Opening) -> Result<(), String> {
+fn rounds_file(opening: &mut SourceContext) -> Result<(), String> {
     files(opening, Scope::File, &opening.config.rounds_files)
 }
 
-fn runs_dir(opening: &mut Opening) -> Result<(), String> {
+fn runs_dir(opening: &mut SourceContext) -> Result<(), String> {
     files(opening, Scope::Runs, &opening.config.runs_dirs)
 }
 
-fn files(opening: &mut Opening, scope: Scope, paths: &[PathBuf]) -> Result<(), String> {
+fn files(opening: &mut SourceContext, scope: Scope, paths: &[PathBuf]) -> Result<(), String> {
     let (columns, serves) = (&opening.config.columns, opening.purpose == Purpose::Serve);
     // A file's runs are named after the file already.
     let folder: fn(&str) -> &str = match scope {
@@ -108,20 +108,20 @@ fn files(opening: &mut Opening, scope: Scope, paths: &[PathBuf]) -> Result<(), S
     })
 }
 
-fn ranks(opening: &mut Opening) -> Result<(), String> {
+fn ranks(opening: &mut SourceContext) -> Result<(), String> {
     let (config, serves) = (opening.config.ranks.clone(), opening.purpose == Purpose::Serve);
     let Some(folder) = config.folder.clone() else { return Ok(()) };
     opening.follow_runs(String::new(), |feed, skips| {
-        Ok(Ranks::new(folder, config, serves, feed, skips))
+        Ok(RanksSource::new(folder, config, serves, feed, skips))
     })
 }
 
-fn dask(opening: &mut Opening) -> Result<(), String> {
+fn dask(opening: &mut SourceContext) -> Result<(), String> {
     let Some(endpoint) = opening.config.dask.resolve(None, 8787)? else { return Ok(()) };
     opening.follow(Dask::new(endpoint, opening.batch(), opening.announcer()))
 }
 
-fn condor(opening: &mut Opening) -> Result<(), String> {
+fn condor(opening: &mut SourceContext) -> Result<(), String> {
     let Some(pool) = opening.config.condor_pool.clone() else { return Ok(()) };
     let config = opening.config.condor.clone();
     opening.follow(Ok(Condor::new(
@@ -133,12 +133,12 @@ fn condor(opening: &mut Opening) -> Result<(), String> {
     )))
 }
 
-fn ray(opening: &mut Opening) -> Result<(), String> {
+fn ray(opening: &mut SourceContext) -> Result<(), String> {
     let Some(folder) = opening.config.ray_temp_dir.clone() else { return Ok(()) };
     opening.follow(Ok(Ray::new(folder, opening.announcer())))
 }
 
-fn target_file(opening: &mut Opening) -> Result<(), String> {
+fn target_file(opening: &mut SourceContext) -> Result<(), String> {
     let Some(file) = opening.config.discovery.file.as_deref() else { return Ok(()) };
     TargetFile::probe(file)?;
     // A check must not replace the file that a running exporter keeps.
@@ -148,7 +148,7 @@ fn target_file(opening: &mut Opening) -> Result<(), String> {
     opening.follow(Ok(TargetFile::new(file.to_owned(), opening.discovery())))
 }
 
-fn gpu(opening: &mut Opening) -> Result<(), String> {
+fn gpu(opening: &mut SourceContext) -> Result<(), String> {
     let config = opening.config;
     if !config.gpu.disabled {
         let source = GpuSource::new(
@@ -162,7 +162,7 @@ fn gpu(opening: &mut Opening) -> Result<(), String> {
     Ok(())
 }
 
-fn jobs(opening: &mut Opening) -> Result<(), String> {
+fn jobs(opening: &mut SourceContext) -> Result<(), String> {
     #[cfg(unix)]
     if cfg!(target_os = "linux") && !opening.config.jobs_disabled {
         let source =
@@ -172,7 +172,7 @@ fn jobs(opening: &mut Opening) -> Result<(), String> {
     Ok(())
 }
 
-fn host(opening: &mut Opening) -> Result<(), String> {
+fn host(opening: &mut SourceContext) -> Result<(), String> {
     if !opening.config.host.disabled {
         let open =
             if opening.purpose == Purpose::Hardware { host::quick_source } else { host::source };

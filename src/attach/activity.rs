@@ -39,7 +39,7 @@ const COMPILER_FILES: [&str; 4] = [
 
 /// What one stack shows.
 #[derive(Clone, Default)]
-pub struct Activity {
+pub struct StackActivity {
     /// What it does unless it is waiting.
     pub phase: Phase,
     /// The call in which it waits for other ranks, if its thread is asleep or has a GPU.
@@ -68,7 +68,7 @@ fn called(stack: &[Frame]) -> &[Frame] {
     &stack[stack.iter().rposition(Frame::is_own).map_or(0, |at| at + 1)..]
 }
 
-impl Activity {
+impl StackActivity {
     /// `source` is the text of the innermost line of the job's own.
     pub fn of(stack: &[Frame], source: &str, has_gpu: bool) -> Self {
         let has = |files: &[&str]| stack.iter().any(|frame| is_in(frame, files));

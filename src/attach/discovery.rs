@@ -68,7 +68,7 @@ pub struct FoundRank {
     pub children: Vec<Process>,
 }
 
-struct Table {
+struct ProcessTable {
     processes: BTreeMap<u32, Process>,
     children: HashMap<u32, Vec<u32>>,
     connections: HashMap<u32, Connection>,
@@ -117,7 +117,7 @@ impl FoundJob {
 }
 
 pub fn job_of(pid: u32) -> Result<FoundJob, String> {
-    let table = Table::read();
+    let table = ProcessTable::read();
     let given = process::owner_of_thread(pid).and_then(|owner| table.processes.get(&owner));
     let given = given.ok_or_else(|| {
         format!("there is no running process {pid} here; `swarmscope why` alone lists your training jobs")
@@ -133,7 +133,7 @@ pub fn job_of(pid: u32) -> Result<FoundJob, String> {
 
 /// This user's jobs that have loaded a training framework, the oldest first.
 pub fn own_jobs() -> Vec<FoundJob> {
-    let (table, user) = (Table::read(), rustix::process::geteuid().as_raw());
+    let (table, user) = (ProcessTable::read(), rustix::process::geteuid().as_raw());
     let (mut jobs, mut seen) = (Vec::new(), HashSet::new());
     let mut own = Vec::from_iter(table.processes.values().filter(|one| one.user == user));
     own.sort_by_key(|one| (one.start_time, one.pid));
@@ -157,7 +157,7 @@ pub fn own_jobs() -> Vec<FoundJob> {
     jobs
 }
 
-impl Table {
+impl ProcessTable {
     fn read() -> Self {
         let (processes, mut children) = (process::all(), HashMap::<_, Vec<_>>::new());
         processes.values().for_each(|one| children.entry(one.parent).or_default().push(one.pid));

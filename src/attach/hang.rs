@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::discovery::FoundJob;
 use super::watching::{Spot, Watched, WatchedRank};
 use crate::model::finding::Finding;
-use crate::model::ranks::{Phase, Place};
+use crate::model::ranks::{CodeLocation, Phase};
 use crate::units::duration;
 
 /// A rank that is found in more functions than this is at work, and does not spin.
@@ -52,7 +52,7 @@ pub struct Standstill {
     pub may_become_hang: bool,
 }
 
-type Ranks<'a> = Vec<(&'a WatchedRank, &'a Spot)>;
+type StillRanks<'a> = Vec<(&'a WatchedRank, &'a Spot)>;
 
 pub fn listed(ranks: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let ids = Vec::from_iter(ranks);
@@ -69,7 +69,7 @@ fn names(ranks: &[(&WatchedRank, &Spot)]) -> String {
     listed(ranks.iter().map(|(rank, _)| &rank.id))
 }
 
-fn at(place: &Place) -> String {
+fn at(place: &CodeLocation) -> String {
     let line = Some(&place.line).filter(|line| !line.is_empty()).or(place.stack.last());
     line.map(|line| format!(" at {line}")).unwrap_or_default()
 }
@@ -80,10 +80,10 @@ fn is_waiting(rank: &WatchedRank) -> bool {
 }
 
 /// The ranks that wait for others, and the rest.
-fn split(ranks: Ranks) -> (Ranks, Ranks) {
+fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
     let is_stopped =
         |rank: &WatchedRank| rank.thread.is_some_and(|(_, latest)| latest.state == 'T');
-    let (waiting, others): (Ranks, Ranks) =
+    let (waiting, others): (StillRanks, StillRanks) =
         ranks.into_iter().partition(|(rank, _)| is_waiting(rank) && !is_stopped(rank));
     if !waiting.is_empty() {
         return (waiting, others);
@@ -95,7 +95,7 @@ fn split(ranks: Ranks) -> (Ranks, Ranks) {
     }
     // A compiled function waits without a frame of its own. It shows beside a rank that plainly
     // waits for something else.
-    let (own, unknown): (Ranks, Ranks) =
+    let (own, unknown): (StillRanks, StillRanks) =
         others.into_iter().partition(|(rank, spot)| spot.activity.is_own_wait || is_stopped(rank));
     let is_one_wait = unknown
         .iter()
@@ -112,7 +112,7 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
     let living = watched.ranks.iter().filter(|rank| !rank.has_ended);
     let (waiting, absent) =
         split(living.map(|rank| Some((rank, rank.latest()?))).collect::<Option<_>>()?);
-    let least = |ranks: &Ranks, seconds: fn(&WatchedRank) -> f64| {
+    let least = |ranks: &StillRanks, seconds: fn(&WatchedRank) -> f64| {
         ranks.iter().map(|(rank, _)| seconds(rank)).reduce(f64::min)
     };
     let asleep = least(&absent, WatchedRank::asleep_seconds).unwrap_or(0.0);
@@ -174,8 +174,8 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
 }
 
 /// Waiting ranks by their collective and their line.
-fn by_call<'a>(waiting: &Ranks<'a>) -> BTreeMap<(&'a str, &'a str), Ranks<'a>> {
-    let mut groups = BTreeMap::<_, Ranks>::new();
+fn by_call<'a>(waiting: &StillRanks<'a>) -> BTreeMap<(&'a str, &'a str), StillRanks<'a>> {
+    let mut groups = BTreeMap::<_, StillRanks>::new();
     for &(rank, spot) in waiting {
         let name = spot.activity.collective.as_deref().unwrap_or("");
         groups.entry((name, &*spot.place.line)).or_default().push((rank, spot));
@@ -184,8 +184,8 @@ fn by_call<'a>(waiting: &Ranks<'a>) -> BTreeMap<(&'a str, &'a str), Ranks<'a>> {
 }
 
 /// A sentence for each group of waiting ranks, each with a space before it.
-fn others(waiting: &Ranks) -> String {
-    let sentence = |((name, _), ranks): ((&str, &str), Ranks)| {
+fn others(waiting: &StillRanks) -> String {
+    let sentence = |((name, _), ranks): ((&str, &str), StillRanks)| {
         let call = if name.is_empty() { String::new() } else { format!(" in `{name}`") };
         let verb = if ranks.len() == 1 { "waits" } else { "wait" };
         format!(" {} {verb}{call}{}.", names(&ranks).replacen('r', "R", 1), at(&ranks[0].1.place))
@@ -196,8 +196,8 @@ fn others(waiting: &Ranks) -> String {
 fn explain(
     watched: &Watched,
     job: &FoundJob,
-    waiting: &Ranks,
-    absent: &Ranks,
+    waiting: &StillRanks,
+    absent: &StillRanks,
     seconds: f64,
 ) -> Finding {
     let (mut finding, place) = match absent.is_empty() {
@@ -215,7 +215,11 @@ fn explain(
     Finding { stack: place.stack.clone(), ..finding.at(&place.line, &place.source) }
 }
 
-fn some_absent(job: &FoundJob, waiting: &Ranks, absent: &Ranks) -> (Finding, Place) {
+fn some_absent(
+    job: &FoundJob,
+    waiting: &StillRanks,
+    absent: &StillRanks,
+) -> (Finding, CodeLocation) {
     let (rank, spot) = absent[0];
     let is_alike = absent.iter().all(|(_, own)| own.place.line == spot.place.line);
     // Of several that stand in different places, some may only wait where no stack shows it.
@@ -230,7 +234,7 @@ fn some_absent(job: &FoundJob, waiting: &Ranks, absent: &Ranks) -> (Finding, Pla
         );
         return (
             Finding::new("stuck", detail, "look at those lines for a wait that cannot end"),
-            Place::default(),
+            CodeLocation::default(),
         );
     }
     let (who, verb) =
@@ -269,7 +273,7 @@ fn some_absent(job: &FoundJob, waiting: &Ranks, absent: &Ranks) -> (Finding, Pla
     (Finding::new(cause, detail, advice).naming(blamed), spot.place.clone())
 }
 
-fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &Ranks) -> (Finding, Place) {
+fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &StillRanks) -> (Finding, CodeLocation) {
     let mut groups = Vec::from_iter(by_call(waiting).into_values());
     groups.sort_by_key(Vec::len);
     let place = groups[0][0].1.place.clone();

@@ -17,7 +17,7 @@ mod watching;
 use std::time::{Duration, Instant};
 
 pub use self::discovery::{FoundJob, own_jobs};
-pub use self::report::Report;
+pub use self::report::AttachReport;
 use self::watching::Watched;
 
 /// A job that moves is sampled for this long.
@@ -27,7 +27,7 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(15);
 const FEWEST_SAMPLES: usize = 4;
 
 /// `hang_after` replaces the usual seconds of standstill that make a hang.
-pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<Report, String> {
+pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<AttachReport, String> {
     let job = discovery::job_of(pid)?;
     let patience = hang::Patience::new(hang_after);
     let mut watched = Watched::attach(&job);
@@ -48,7 +48,7 @@ pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<Report, String> {
                 && started.elapsed().as_secs_f64() < patience.longest_watch();
             let is_hang = standstill.as_ref().is_some_and(|own| own.finding.is_some());
             if is_hang || (is_sampled && !may_become_hang) || watched.is_unreadable_for_long() {
-                return Ok(Report::new(&job, &watched, standstill));
+                return Ok(AttachReport::new(&job, &watched, standstill));
             }
         }
         // The random part keeps the samples from falling in step with the job. A large job's

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::hang::listed;
-use super::watching::{Sample, Watched, WatchedRank};
+use super::watching::{StackSample, Watched, WatchedRank};
 use crate::model::finding::Finding;
 use crate::model::ranks::causes::advice_for_one_rank;
-use crate::model::ranks::{Phase, Phases, Place, Work};
+use crate::model::ranks::{CodeLocation, Phase, Phases, Work};
 use crate::model::runs::median;
 use crate::units::percent;
 
@@ -19,14 +19,14 @@ const PARTS: usize = 3;
 const FEWEST_SAMPLES: usize = 10 * PARTS;
 
 /// The share of the samples in each phase.
-pub fn shares(samples: &[Sample]) -> Phases {
+pub fn shares(samples: &[StackSample]) -> Phases {
     let mut counts = Phases::default();
     samples.iter().for_each(|sample| counts.0[sample.phase as usize] += 1.0);
     counts.per(samples.len() as u64)
 }
 
 /// The line of the job's own on which a rank was found most often in these phases.
-pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a Place> {
+pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a CodeLocation> {
     let mut counts = HashMap::<&str, (usize, usize)>::new();
     for sample in rank.samples.iter().filter(|sample| phases.contains(&sample.phase)) {
         counts.entry(&rank.spots[sample.spot].place.line).or_insert((0, sample.spot)).0 += 1;
@@ -34,7 +34,7 @@ pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a Place>
     counts.into_values().max().map(|(_, spot)| &rank.spots[spot].place)
 }
 
-fn parts(rank: &WatchedRank) -> impl Iterator<Item = &[Sample]> {
+fn parts(rank: &WatchedRank) -> impl Iterator<Item = &[StackSample]> {
     let count = rank.samples.len();
     (0..PARTS).map(move |at| &rank.samples[at * count / PARTS..(at + 1) * count / PARTS])
 }

@@ -15,7 +15,7 @@ use crate::model::ranks::{Phase, Phases};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::{in_binary_units, printable};
 use crate::units::{counted, duration};
-use crate::why::{Account, Hang, finding_lines};
+use crate::why::{Account, HangSummary, finding_lines};
 
 const DENIED: &str = "This user may not read the job's stacks, which takes the right to ptrace it. Run the same \
     with sudo, or set `sysctl kernel.yama.ptrace_scope=0`, or give its container the capability SYS_PTRACE. \
@@ -25,13 +25,13 @@ const MOST_GROUPS: usize = 6;
 
 /// The account of a job that was read from outside.
 #[derive(Serialize)]
-pub struct Report {
+pub struct AttachReport {
     #[serde(flatten)]
     account: Account,
     launcher: Option<u32>,
     ranks: Vec<RankReport>,
     /// The ranks with equal stacks at the last look, the fewest first.
-    stacks: Vec<Group>,
+    stacks: Vec<StackGroup>,
     #[serde(skip)]
     stands_still: bool,
 }
@@ -54,7 +54,7 @@ struct RankReport {
 }
 
 #[derive(Serialize)]
-struct Group {
+struct StackGroup {
     participants: Vec<String>,
     stack: Vec<String>,
 }
@@ -70,7 +70,7 @@ fn state(rank: &WatchedRank) -> &'static str {
     }
 }
 
-impl Report {
+impl AttachReport {
     pub(super) fn new(job: &FoundJob, watched: &Watched, standstill: Option<Standstill>) -> Self {
         let mut account = Account {
             run: job.leader().pid.to_string(),
@@ -83,7 +83,13 @@ impl Report {
             Some(Standstill { finding: Some(finding), seconds, .. }) => {
                 let (participants, line, stack) =
                     (finding.participants.clone(), finding.line.clone(), finding.stack.clone());
-                account.hang = Some(Hang { participants, seconds, line, stack, ..Hang::default() });
+                account.hang = Some(HangSummary {
+                    participants,
+                    seconds,
+                    line,
+                    stack,
+                    ..HangSummary::default()
+                });
                 (account.verdict, account.findings) = (Verdict::Hung, vec![finding]);
             }
             Some(Standstill { remark, .. }) => account.remarks.push(remark),
@@ -123,7 +129,7 @@ impl Report {
         let mut stacks = Vec::from_iter(
             groups
                 .into_iter()
-                .map(|(stack, participants)| Group { participants, stack: stack.clone() }),
+                .map(|(stack, participants)| StackGroup { participants, stack: stack.clone() }),
         );
         stacks.sort_by_key(|group| group.participants.len());
         Self {
@@ -150,7 +156,7 @@ impl Report {
             verdict.label()
         );
         // The finding has shown its own stack.
-        let is_news = |group: &&Group| {
+        let is_news = |group: &&StackGroup| {
             self.stands_still && findings.iter().all(|own| own.stack != group.stack)
         };
         let stacks = self.stacks.iter().filter(is_news).take(MOST_GROUPS).map(|group| {

@@ -9,7 +9,7 @@ use py_spy::{Config, PythonSpy, StackTrace};
 
 use super::process::Process;
 use crate::metrics::excerpt;
-use crate::model::ranks::Place;
+use crate::model::ranks::CodeLocation;
 use crate::text::decode;
 
 const LIBRARY_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
@@ -66,7 +66,7 @@ impl Frame {
 }
 
 /// One of a process's Python threads.
-pub struct Thread {
+pub struct PythonThread {
     /// Python's id for it.
     pub id: u64,
     /// The kernel's, where it is known.
@@ -82,9 +82,9 @@ pub enum Unreadable {
 }
 
 /// Reads the stacks of one process.
-pub struct Reader(PythonSpy);
+pub struct StackReader(PythonSpy);
 
-impl Reader {
+impl StackReader {
     pub fn open(process: &Process) -> Result<Self, Unreadable> {
         // Opening this file takes the same right as reading the process's memory does.
         let memory = std::fs::File::open(format!("/proc/{}/mem", process.pid));
@@ -113,8 +113,8 @@ impl Reader {
     }
 
     /// The main thread is the last. Empty if every attempt was torn.
-    pub fn threads(&mut self) -> Vec<Thread> {
-        let thread = |trace: StackTrace| Thread {
+    pub fn threads(&mut self) -> Vec<PythonThread> {
+        let thread = |trace: StackTrace| PythonThread {
             id: trace.thread_id,
             native_id: trace.os_thread_id.map(|id| id as u32),
             stack: Vec::from_iter(trace.frames.into_iter().rev().map(|frame| Frame {
@@ -155,9 +155,9 @@ impl Sources {
         excerpt(line.unwrap_or("").trim()).into_owned()
     }
 
-    pub fn place(&mut self, stack: &[Frame], process: &Process) -> Place {
+    pub fn place(&mut self, stack: &[Frame], process: &Process) -> CodeLocation {
         let own = stack.iter().rfind(|frame| frame.is_own());
-        Place {
+        CodeLocation {
             stack: stack[stack.len().saturating_sub(MOST_FRAMES)..]
                 .iter()
                 .map(Frame::label)

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::activity::{Activity, is_worker_loop};
+use super::activity::{StackActivity, is_worker_loop};
 use super::discovery::{FoundJob, FoundRank};
 use super::numbering::if_consecutive;
 use super::process::{Process, ThreadState};
 use super::sockets;
-use super::stacks::{Frame, Reader, Sources, Stack, Thread, Unreadable};
-use crate::model::ranks::{Phase, Place};
+use super::stacks::{Frame, PythonThread, Sources, Stack, StackReader, Unreadable};
+use crate::model::ranks::{CodeLocation, Phase};
 
 /// What a rank's own functions call its number, where no launcher has said it.
 const RANK_NAMES: [&str; 7] =
@@ -25,14 +25,14 @@ const UNREADABLE_TIME: Duration = Duration::from_secs(1);
 
 /// A stack that a rank was found in.
 pub struct Spot {
-    pub activity: Activity,
-    pub place: Place,
+    pub activity: StackActivity,
+    pub place: CodeLocation,
     pub stack: Stack,
 }
 
 /// One look at a rank.
 #[derive(Clone, Copy)]
-pub struct Sample {
+pub struct StackSample {
     /// Its place among the rank's spots.
     pub spot: usize,
     pub phase: Phase,
@@ -48,12 +48,12 @@ pub struct WatchedRank {
     pub has_ended: bool,
     pub unreadable: Option<Unreadable>,
     pub spots: Vec<Spot>,
-    pub samples: Vec<Sample>,
+    pub samples: Vec<StackSample>,
     /// The first and the latest reading of its thread, also where its stacks cannot be read.
     pub thread: Option<(ThreadState, ThreadState)>,
     /// Since its connections to other ranks last carried data.
     traffic_idle: Option<f64>,
-    reader: Option<Reader>,
+    reader: Option<StackReader>,
     /// Python's and the kernel's id of the thread that trains.
     thread_ids: (Option<u64>, Option<u32>),
     sockets: HashSet<u32>,
@@ -90,7 +90,7 @@ impl Watched {
         let mut ranks = side_by_side(&job.ranks, WatchedRank::attach);
         if job.ranks.iter().any(|rank| rank.number.is_none()) {
             let own = |rank: &mut WatchedRank| {
-                rank.reader.as_mut().map(Reader::own_numbers).unwrap_or_default()
+                rank.reader.as_mut().map(StackReader::own_numbers).unwrap_or_default()
             };
             let variables = Vec::from_iter(ranks.iter_mut().map(own));
             let numbers = RANK_NAMES
@@ -133,9 +133,9 @@ impl Watched {
 }
 
 /// The main thread, unless it runs none of the job's code or only waits for a thread that does.
-fn training_thread(threads: &[Thread]) -> Option<&Thread> {
+fn training_thread(threads: &[PythonThread]) -> Option<&PythonThread> {
     let (main, others) = threads.split_last()?;
-    let has_own = |thread: &&Thread| thread.stack.iter().any(Frame::is_own);
+    let has_own = |thread: &&PythonThread| thread.stack.iter().any(Frame::is_own);
     let joins = |frame: &Frame| {
         frame.is_standard()
             && ["join", "_shutdown"].contains(&&*frame.function)
@@ -154,11 +154,11 @@ impl WatchedRank {
     fn attach(found: &FoundRank) -> Self {
         let process = found.process.clone();
         let (sockets, has_gpu) = process.open_files();
-        let (mut reader, unreadable) = match Reader::open(&process) {
+        let (mut reader, unreadable) = match StackReader::open(&process) {
             Ok(reader) => (Some(reader), None),
             Err(why) => (None, Some(why)),
         };
-        let threads = reader.as_mut().map(Reader::threads).unwrap_or_default();
+        let threads = reader.as_mut().map(StackReader::threads).unwrap_or_default();
         let thread_ids = match training_thread(&threads).zip(threads.last()) {
             // In a container, Python has another number for a thread than we do.
             Some((own, main)) if own.id != main.id => {
@@ -199,10 +199,10 @@ impl WatchedRank {
             }
             *latest = state;
         }
-        let threads = self.reader.as_mut().map(Reader::threads).unwrap_or_default();
+        let threads = self.reader.as_mut().map(StackReader::threads).unwrap_or_default();
         let own =
             threads.into_iter().find(|thread| self.thread_ids.0.is_none_or(|id| id == thread.id));
-        let Some(Thread { stack, .. }) = own else {
+        let Some(PythonThread { stack, .. }) = own else {
             self.has_ended = !self.process.is_alive();
             return;
         };
@@ -213,7 +213,7 @@ impl WatchedRank {
         let (activity, thread) = (&self.spots[spot].activity, state.unwrap_or_default());
         // On a CPU, a thread that runs in such a call computes. With a GPU it spins while it waits.
         let waits = activity.collective.is_some() && (thread.state != 'R' || self.has_gpu);
-        self.samples.push(Sample {
+        self.samples.push(StackSample {
             spot,
             phase: if waits { Phase::Waiting } else { activity.phase },
             thread,
@@ -223,7 +223,7 @@ impl WatchedRank {
     fn spot(&mut self, stack: Stack) -> usize {
         *self.known.entry(stack).or_insert_with_key(|stack| {
             let place = self.sources.place(stack, &self.process);
-            let activity = Activity::of(stack, &place.source, self.has_gpu);
+            let activity = StackActivity::of(stack, &place.source, self.has_gpu);
             self.spots.push(Spot { activity, place, stack: stack.clone() });
             self.spots.len() - 1
         })
@@ -270,9 +270,9 @@ impl WatchedRank {
 
     /// The loader's workers among these children that are at work on a batch: each one's place,
     /// and for how long it has not run.
-    pub fn busy_workers(&self, children: &[Process]) -> Vec<(Place, f64)> {
+    pub fn busy_workers(&self, children: &[Process]) -> Vec<(CodeLocation, f64)> {
         let read = |child: &Process| {
-            let stack = Reader::open(child).ok()?.threads().pop()?.stack;
+            let stack = StackReader::open(child).ok()?.threads().pop()?.stack;
             let at = stack.iter().rposition(is_worker_loop)?;
             // A forked worker's stack begins with its parent's.
             let own = &stack[at..];

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::shipped;
 use crate::why::judge::{NOTABLE, factor};
-use crate::why::signals::{Part, SIGNALS, Signal, causes};
+use crate::why::signals::{Component, SIGNALS, Signal, causes};
 
 pub const PATH: &str = "prometheus/rules/why.yml";
 const START: &str = "      # Generated from the table of signals, down to the cost.";
@@ -20,7 +20,7 @@ pub fn why() -> String {
 }
 
 fn signal(Signal { cause, name, query, .. }: &Signal) -> String {
-    let part = if cause.part == Part::Gpu { "gpu" } else { "host" };
+    let part = if cause.part == Component::Gpu { "gpu" } else { "host" };
     let (cause, query) = (cause.name, query.replace('\n', "\n          "));
     format!(
         "      - record: swarmscope:compared:signal
@@ -34,7 +34,7 @@ fn signal(Signal { cause, name, query, .. }: &Signal) -> String {
 
 /// [`crate::why::judge::evidence`] in PromQL, so that alerts and dashboards agree with `why`.
 fn judge() -> String {
-    let [gpu, host] = [Part::Gpu, Part::Host].map(factor);
+    let [gpu, host] = [Component::Gpu, Component::Host].map(factor);
     let never_normal = causes().filter(|cause| cause.is_never_normal).map(|cause| cause.name);
     let never_normal = never_normal.collect::<Vec<_>>().join("|");
     let mut each_cause = String::new();
@@ -90,6 +90,8 @@ mod tests {
     fn the_committed_rules_are_current() {
         crate::testing::assert_generated(PATH, &why());
         // The rules tell the two parts apart by name.
-        assert!(causes().all(|cause| cause.name.starts_with("gpu_") == (cause.part == Part::Gpu)));
+        assert!(
+            causes().all(|cause| cause.name.starts_with("gpu_") == (cause.part == Component::Gpu))
+        );
     }
 }

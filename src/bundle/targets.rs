@@ -12,7 +12,7 @@ pub const PATH: &str = "prometheus/targets/nodes.yml";
 const NEW_GROUP: &str = "- labels:\n    job: swarmscope\n  targets:\n";
 
 #[derive(Deserialize)]
-struct Group {
+struct BundleTargetGroup {
     targets: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ pub fn extended(text: &str, earlier: &Config, config: &Config) -> Result<String,
 }
 
 fn listed(text: &str) -> Result<HashSet<String>, serde_yaml::Error> {
-    let groups: Option<Vec<Group>> = serde_yaml::from_str(text)?;
+    let groups: Option<Vec<BundleTargetGroup>> = serde_yaml::from_str(text)?;
     Ok(groups.into_iter().flatten().flat_map(|group| group.targets).collect())
 }
 

@@ -15,7 +15,7 @@ use crate::app::Failure;
 use crate::config::{Config, Endpoint, TokenSource};
 use crate::http::TROUBLE_HEADER;
 use crate::io::http_client::{HttpClient, Service};
-use crate::views::printout::Request;
+use crate::views::printout::PrintoutRequest;
 
 const EXPORTER: Service = Service {
     serves: "swarmscope's pages",
@@ -32,14 +32,14 @@ pub struct Exporter {
 }
 
 /// Why the exporter gave no printout.
-pub enum Refusal {
+pub enum PrintoutError {
     /// There is no exporter to ask, or it has nothing of the kind.
     Unavailable(String),
     BadRequest(String),
 }
 
 /// A printout whose text is still to be read.
-pub struct Reply {
+pub struct PrintoutReply {
     pub error: Option<String>,
     pub warning: Option<String>,
     body: Incoming,
@@ -60,21 +60,22 @@ impl Exporter {
     }
 
     /// Waits while the exporter reads its sources for the first time.
-    pub fn ask(&self, request: &Request) -> Result<Reply, Refusal> {
+    pub fn ask(&self, request: &PrintoutRequest) -> Result<PrintoutReply, PrintoutError> {
         let query = serde_urlencoded::to_string(request).expect("it holds only plain values");
         let path = format!("/api/v1/printout?{query}");
         let address = &self.client.endpoint.address;
         loop {
             let reply = self.runtime.block_on(self.client.send(Method::GET, &path, None));
-            let reply = reply
-                .map_err(|_| Refusal::Unavailable(format!("no exporter answers at {address}")))?;
+            let reply = reply.map_err(|_| {
+                PrintoutError::Unavailable(format!("no exporter answers at {address}"))
+            })?;
             let status = reply.status();
             if let Some(trouble) = reply.headers().get(TROUBLE_HEADER) {
                 let mut trouble: HashMap<String, String> =
                     serde_urlencoded::from_bytes(trouble.as_bytes()).unwrap_or_default();
                 let (error, warning) = (trouble.remove("error"), trouble.remove("warning"));
                 terminal::show_progress("");
-                return Ok(Reply { error, warning, body: reply.into_body() });
+                return Ok(PrintoutReply { error, warning, body: reply.into_body() });
             }
             let why = match (status, self.reason(reply)) {
                 (StatusCode::SERVICE_UNAVAILABLE, Some(_)) => {
@@ -82,12 +83,12 @@ impl Exporter {
                     std::thread::sleep(RETRY_AFTER);
                     continue;
                 }
-                (StatusCode::NOT_FOUND, Some(why)) => return Err(Refusal::BadRequest(why)),
+                (StatusCode::NOT_FOUND, Some(why)) => return Err(PrintoutError::BadRequest(why)),
                 (StatusCode::CONFLICT, Some(_)) => "follows none either",
                 (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => "wants a login",
                 _ => "wants TLS, or is an older version or another program",
             };
-            return Err(Refusal::Unavailable(format!("the exporter at {address} {why}")));
+            return Err(PrintoutError::Unavailable(format!("the exporter at {address} {why}")));
         }
     }
 
@@ -97,7 +98,11 @@ impl Exporter {
     }
 
     /// The inner error is the output's, and the outer one the exporter's.
-    pub fn copy(&self, mut reply: Reply, out: &mut dyn Write) -> Result<io::Result<()>, String> {
+    pub fn copy(
+        &self,
+        mut reply: PrintoutReply,
+        out: &mut dyn Write,
+    ) -> Result<io::Result<()>, String> {
         loop {
             let frame =
                 self.runtime.block_on(async { timeout(LONGEST_SILENCE, reply.body.frame()).await });

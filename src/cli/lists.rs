@@ -6,14 +6,14 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use super::exporter::{Exporter, Refusal};
+use super::exporter::{Exporter, PrintoutError};
 use super::{logging, stdout, terminal, watch};
 use crate::app::{App, Failure, Following, Purpose};
 use crate::config::Config;
 use crate::output::Screen;
 use crate::supervisor::HEALTH_LOG;
 use crate::text::printable;
-use crate::views::printout::{Printout, Request, View};
+use crate::views::printout::{ListKind, Printout, PrintoutRequest};
 
 fn run_arg() -> Arg {
     let help = "Only this run: its id or name, the start of its id, or the end of either after a /";
@@ -51,15 +51,15 @@ pub fn nodes_args() -> [Arg; 3] {
     [run_arg(), stdout::format_arg(), watch::arg()]
 }
 
-pub fn run(config: Config, view: View, matches: &ArgMatches) -> Result<ExitCode, Failure> {
+pub fn run(config: Config, view: ListKind, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     // Each of the commands has only some of the options.
     let is_set = |name| matches.try_get_one::<bool>(name).is_ok_and(|set| set == Some(&true));
     let text = |name| matches.try_get_one::<String>(name).ok().flatten().cloned();
     let watches = is_set("watch");
-    let request = Request {
+    let request = PrintoutRequest {
         view: match view {
-            _ if is_set("participants") => View::Participants,
-            _ if is_set("spread") => View::Spread,
+            _ if is_set("participants") => ListKind::Participants,
+            _ if is_set("spread") => ListKind::Spread,
             view => view,
         },
         format: stdout::format(matches),
@@ -73,8 +73,11 @@ pub fn run(config: Config, view: View, matches: &ArgMatches) -> Result<ExitCode,
         height: None,
     };
     logging::start(&config, if watches { &[] } else { &[HEALTH_LOG] });
-    let purpose =
-        if view == View::Nodes { Purpose::Nodes { watches } } else { Purpose::Rounds { watches } };
+    let purpose = if view == ListKind::Nodes {
+        Purpose::Nodes { watches }
+    } else {
+        Purpose::Rounds { watches }
+    };
     match App::follow_any(config.clone(), purpose)? {
         Some(sources) => {
             watch::wait_for_first_reading(&sources);
@@ -91,8 +94,8 @@ pub fn run(config: Config, view: View, matches: &ArgMatches) -> Result<ExitCode,
     }
 }
 
-fn sized(request: &Request, screen: Option<Screen>) -> Request {
-    Request {
+fn sized(request: &PrintoutRequest, screen: Option<Screen>) -> PrintoutRequest {
+    PrintoutRequest {
         width: screen.map(|own| own.width),
         height: screen.map(|own| own.height),
         ..request.clone()
@@ -101,22 +104,22 @@ fn sized(request: &Request, screen: Option<Screen>) -> Request {
 
 /// What there is to say besides the list.
 #[derive(Default)]
-struct Trouble {
+struct ListNotices {
     error: Option<Failure>,
     warnings: Vec<String>,
 }
 
 fn from_sources(
     sources: &Following,
-    request: Request,
+    request: PrintoutRequest,
     out: &mut dyn Write,
     screen: Option<Screen>,
-) -> io::Result<Trouble> {
+) -> io::Result<ListNotices> {
     let (failure, watches) = (sources.failure(), request.watch);
     let printout = match Printout::new(request, sources.runs.snapshot(), &sources.batch) {
         Ok(printout) => printout,
         Err(why) => {
-            return Ok(Trouble {
+            return Ok(ListNotices {
                 error: Some(Failure::Runtime(failure.unwrap_or(why))),
                 warnings: Vec::new(),
             });
@@ -126,16 +129,16 @@ fn from_sources(
     if watches || error.is_none() || !printout.is_empty() {
         printout.write(out, screen)?;
     }
-    Ok(Trouble { error: error.map(Failure::Runtime), warnings: printout.warnings() })
+    Ok(ListNotices { error: error.map(Failure::Runtime), warnings: printout.warnings() })
 }
 
 fn from_exporter(
     exporter: &Exporter,
-    request: &Request,
+    request: &PrintoutRequest,
     purpose: Purpose,
     out: &mut dyn Write,
-) -> io::Result<Trouble> {
-    let failed = |error| Ok(Trouble { error: Some(error), warnings: Vec::new() });
+) -> io::Result<ListNotices> {
+    let failed = |error| Ok(ListNotices { error: Some(error), warnings: Vec::new() });
     match exporter.ask(request) {
         Ok(mut reply) => {
             let (error, warning) = (reply.error.take(), reply.warning.take());
@@ -143,10 +146,13 @@ fn from_exporter(
                 Ok(written) => written?,
                 Err(why) => return failed(Failure::Runtime(why)),
             }
-            Ok(Trouble { error: error.map(Failure::Runtime), warnings: Vec::from_iter(warning) })
+            Ok(ListNotices {
+                error: error.map(Failure::Runtime),
+                warnings: Vec::from_iter(warning),
+            })
         }
-        Err(Refusal::BadRequest(why)) => failed(Failure::Runtime(why)),
-        Err(Refusal::Unavailable(why)) => failed(Failure::Settings(format!(
+        Err(PrintoutError::BadRequest(why)) => failed(Failure::Runtime(why)),
+        Err(PrintoutError::Unavailable(why)) => failed(Failure::Settings(format!(
             "no source is given, and {why}; pass one of {}",
             purpose.flags().join(", ")
         ))),
@@ -155,12 +161,12 @@ fn from_exporter(
 
 fn show(
     watches: bool,
-    draw: impl Fn(&mut dyn Write, Option<Screen>) -> io::Result<Trouble>,
+    draw: impl Fn(&mut dyn Write, Option<Screen>) -> io::Result<ListNotices>,
 ) -> Result<ExitCode, Failure> {
     if watches {
         return redraw(draw);
     }
-    let mut trouble = Trouble::default();
+    let mut trouble = ListNotices::default();
     stdout::to_stdout(|out| draw(out, terminal::screen()).map(|found| trouble = found))?;
     if let Some(error) = trouble.error {
         return Err(error);
@@ -170,7 +176,7 @@ fn show(
 }
 
 fn redraw(
-    draw: impl Fn(&mut dyn Write, Option<Screen>) -> io::Result<Trouble>,
+    draw: impl Fn(&mut dyn Write, Option<Screen>) -> io::Result<ListNotices>,
 ) -> Result<ExitCode, Failure> {
     // Without a source or an exporter from the start, there is nothing to wait for.
     if let Some(error @ Failure::Settings(_)) = draw(&mut io::sink(), terminal::screen())?.error {
@@ -181,7 +187,7 @@ fn redraw(
         let mut list = Vec::new();
         let shorter =
             |own: Screen| Screen { height: own.height.saturating_sub(trouble_lines), ..own };
-        let Trouble { error, warnings } = draw(&mut list, screen.map(shorter))?;
+        let ListNotices { error, warnings } = draw(&mut list, screen.map(shorter))?;
         if screen.is_some() {
             // On a screen that is redrawn, the log's lines would be drawn over.
             let error = error.map(|(Failure::Runtime(why) | Failure::Settings(why))| why);

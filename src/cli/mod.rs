@@ -33,7 +33,7 @@ use crate::app::Failure;
 use crate::config::{self, Config};
 use crate::secrets::redact;
 use crate::text::printable;
-use crate::views::printout::View;
+use crate::views::printout::ListKind;
 
 const SETTINGS_RULE: &str = "Flag --a.b-c is also the key `a: {b-c: }` in the config file and the \
     variable SWARMSCOPE_A_B_C. A flag beats the environment, which beats the file.";
@@ -101,9 +101,9 @@ fn run() -> Result<ExitCode, Failure> {
         "check" => check::run(config),
         "health" => health::run(&config),
         "init" => init::run(config, &levels, matches),
-        "runs" => lists::run(config, View::Runs, matches),
-        "rounds" => lists::run(config, View::Rounds, matches),
-        "nodes" => lists::run(config, View::Nodes, matches),
+        "runs" => lists::run(config, ListKind::Runs, matches),
+        "rounds" => lists::run(config, ListKind::Rounds, matches),
+        "nodes" => lists::run(config, ListKind::Nodes, matches),
         #[cfg(unix)]
         "exec" => exec::run(config, matches),
         #[cfg(unix)]

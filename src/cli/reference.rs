@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::config::{COLLECTOR_OPTIONS, SETTINGS};
 use crate::gather::catalog::{all_families, sections};
-use crate::metrics::{Family, Kind};
+use crate::metrics::{Family, FamilyKind};
 use crate::testing::assert_generated;
 
 const NOTICE: &str = "<!-- Generated from the source by `UPDATE=1 cargo test --lib`. -->";
@@ -60,7 +60,7 @@ fn names_are_valid_and_unique_and_rounds_never_cross_participants() {
     for Family { name, kind, labels, .. } in all_families() {
         assert!(seen.insert(name), "{name} is declared twice");
         assert!(name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_*".contains(&b)), "{name}");
-        let is_own_counter = *kind == Kind::Counter && !name.starts_with("DCGM_");
+        let is_own_counter = *kind == FamilyKind::Counter && !name.starts_with("DCGM_");
         assert_eq!(name.ends_with("_total"), is_own_counter, "{name}");
         assert!(!(labels.contains(&"round") && labels.contains(&"participant")), "{name}");
     }

@@ -9,13 +9,13 @@ use clap::{Arg, ArgMatches};
 use super::{logging, stdout, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::ranks::Judged;
 use crate::model::runs::{Run, choose_runs};
 use crate::source::ranks::{self, Catalog, JobReader, Reach};
 use crate::supervisor::HEALTH_LOG;
-use crate::why::{self, Account, Comparison, Profile, Prometheus};
+use crate::why::{self, Account, ComparedRun, Prometheus, RunDifference};
 
 pub fn args() -> Vec<Arg> {
     let option = |name, value| Arg::new(name).long(name).value_name(value);
@@ -35,7 +35,7 @@ pub fn format_arg() -> Arg {
     stdout::format_arg().value_parser(["table", "json"]).help("json keeps every digit")
 }
 
-enum Answer {
+enum Explanation {
     Job(Arc<Judged>),
     /// With the run as its source gives it, unless only Prometheus was asked.
     Run(Box<Account>, Option<Arc<Run>>),
@@ -63,11 +63,11 @@ impl From<NoAnswer> for Failure {
     }
 }
 
-impl Answer {
-    fn profile(self) -> Profile {
+impl Explanation {
+    fn profile(self) -> ComparedRun {
         match self {
-            Self::Job(judged) => Profile::of_job(judged),
-            Self::Run(account, run) => Profile::of_run(*account, run.as_deref()),
+            Self::Job(judged) => ComparedRun::of_job(judged),
+            Self::Run(account, run) => ComparedRun::of_run(*account, run.as_deref()),
         }
     }
 }
@@ -90,18 +90,18 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     if against.is_some() {
         let old = find_answer(config, against)?;
         let comparison =
-            Comparison::new(answer.profile(), old.profile()).map_err(Failure::Settings)?;
+            RunDifference::new(answer.profile(), old.profile()).map_err(Failure::Settings)?;
         return stdout::json_or_text(matches, &comparison, |out, screen| {
             comparison.write(out, screen)
         });
     }
     match answer {
-        Answer::Job(judged) => {
+        Explanation::Job(judged) => {
             stdout::json_or_text(matches, &Account::of_job(&judged), |out, screen| {
                 why::write_job(out, &judged, screen)
             })
         }
-        Answer::Run(account, _) => {
+        Explanation::Run(account, _) => {
             stdout::json_or_text(matches, &account, |out, screen| why::write(out, &account, screen))
         }
     }
@@ -109,11 +109,11 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
 
 /// A Prometheus that is named is asked. Otherwise ranks come first, and then the other sources, whose
 /// run the default Prometheus may know more of.
-fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAnswer> {
+fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, NoAnswer> {
     let from_prometheus = |config: &Config| {
         let account =
             ask_prometheus(config, async |prometheus| Account::read(prometheus, wanted).await);
-        account.map(|account| Answer::Run(account.into(), None))
+        account.map(|account| Explanation::Run(account.into(), None))
     };
     if config.given.contains_key("prometheus.address") {
         return Ok(from_prometheus(&config)?);
@@ -122,7 +122,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAns
     let mut first_failure = None;
     if let Some(root) = config.ranks.folder.take() {
         match read_ranks(&root, wanted, config.ranks.hang_after.as_secs_f64()) {
-            Ok(judged) => return Ok(Answer::Job(judged.into())),
+            Ok(judged) => return Ok(Explanation::Job(judged.into())),
             Err(why) => first_failure = Some(Failure::Runtime(why)),
         }
     }
@@ -132,7 +132,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAns
             let known = ask_prometheus(&config, async |prometheus| {
                 Account::read_same_run(prometheus, &run, has_unique_id).await
             });
-            Ok(Answer::Run(known.ok().flatten().unwrap_or(own).into(), Some(run)))
+            Ok(Explanation::Run(known.ok().flatten().unwrap_or(own).into(), Some(run)))
         }
         Ok(None) => match first_failure {
             Some(failure) => Err(failure.into()),
@@ -154,7 +154,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Answer, NoAns
 
 fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<Judged, String> {
     let mut catalog = Catalog::new(root.to_owned());
-    catalog.refresh(&Pulse::default()).map_err(|error| ranks::explain(root, &error))?;
+    catalog.refresh(&Heartbeat::default()).map_err(|error| ranks::explain(root, &error))?;
     let mut runs: Vec<_> = catalog.runs().map(|run| (run.folder.run_id(), run)).collect();
     // Anybody can add a run to a shared folder, so a user's own come first. Root asks about all.
     let user = ranks::own_user();

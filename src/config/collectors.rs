@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use super::Config;
 use super::filter::Filter;
-use super::settings::Shape::{One, Switch};
+use super::settings::Arity::{One, Switch};
 use super::settings::{Setting, settings};
-use super::value::Value;
+use super::value::SettingValue;
 
 pub const ON_REQUEST: [&str; 2] = ["meminfo_numa", "processes"];
 /// As in node_exporter, `--collector.disable-defaults` leaves the `process_` series.
@@ -137,7 +137,7 @@ fn choose(config: &mut Config, name: &'static str, is_on: bool) {
     });
 }
 
-fn exclude(filter: &mut Filter, value: &Value) -> Result<(), String> {
+fn exclude(filter: &mut Filter, value: &SettingValue) -> Result<(), String> {
     match [MOUNT_POINTS, FS_TYPES, PARTITIONS].contains(&value.text()) {
         true => filter.exclude_by_default(value.text()),
         false => filter.exclude(value.text()),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::manta::Profile;
+use super::manta::MantaProfile;
 use crate::text::read_small_file;
 
 /// Keeps a token out of debug output.
@@ -56,7 +56,7 @@ impl TokenSource {
             Self::None => return Ok(None),
             Self::File(file) => read_file(file, "token")?,
             Self::Variable(name) => std::env::var(name).unwrap_or_default(),
-            Self::MantaProfile(file) => Profile::read(file)?.token,
+            Self::MantaProfile(file) => MantaProfile::read(file)?.token,
         };
         Secret::from_pasted(&text).map(Some).map_err(|problem| format!("{self} {problem}"))
     }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::settings::{CONFIG_FILE, Setting, all_settings, nearest};
-use super::value::Value;
-use super::yaml::{self, Content, Fault, Node};
+use super::value::SettingValue;
+use super::yaml::{self, YamlError, YamlNode, YamlValue};
 use super::{Config, node_exporter};
 use crate::text::read_small_file;
 
@@ -23,24 +23,24 @@ pub fn apply_text(
     config: &mut Config,
 ) -> Result<(), String> {
     let base = file.parent().unwrap_or(Path::new(""));
-    let mut reader = Reader { config, base, overridden, seen: HashSet::new() };
+    let mut reader = ConfigReader { config, base, overridden, seen: HashSet::new() };
     yaml::read(text, |root| reader.section("", root))
         .map_err(|why| format!("{}, {why}", file.display()))
 }
 
-struct Reader<'a> {
+struct ConfigReader<'a> {
     config: &'a mut Config,
     base: &'a Path,
     overridden: &'a [&'a str],
     seen: HashSet<&'static str>,
 }
 
-impl Reader<'_> {
+impl ConfigReader<'_> {
     /// `prefix` is empty, or a section's name and a dot.
-    fn section(&mut self, prefix: &str, node: &Node) -> Result<(), Fault> {
+    fn section(&mut self, prefix: &str, node: &YamlNode) -> Result<(), YamlError> {
         let entries = match &node.content {
-            Content::Nothing => return Ok(()),
-            Content::Map(entries) => entries,
+            YamlValue::Nothing => return Ok(()),
+            YamlValue::Map(entries) => entries,
             _ => {
                 let example = first_below(prefix).map_or("", |setting| setting.name);
                 return Err(node.fault(format_args!(
@@ -52,7 +52,7 @@ impl Reader<'_> {
             let name = format!("{prefix}{}", key.name);
             let has_section = first_below(&format!("{name}.")).is_some();
             // `collector.textfile` is both a switch and a section.
-            let is_section = has_section && matches!(value.content, Content::Map(_));
+            let is_section = has_section && matches!(value.content, YamlValue::Map(_));
             if let Some(setting) =
                 file_settings().find(|setting| setting.name == name && !is_section)
             {
@@ -73,17 +73,17 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn setting(&mut self, setting: &Setting, node: &Node) -> Result<(), Fault> {
+    fn setting(&mut self, setting: &Setting, node: &YamlNode) -> Result<(), YamlError> {
         let name = setting.name;
         let nodes = match &node.content {
-            Content::Nothing => return Ok(()),
-            Content::List(_) if !setting.shape.adds() => {
+            YamlValue::Nothing => return Ok(()),
+            YamlValue::List(_) if !setting.shape.adds() => {
                 return Err(node.fault(format_args!("{name} takes one value, not a list")));
             }
-            Content::List(items) => items,
+            YamlValue::List(items) => items,
             _ => std::slice::from_ref(node),
         };
-        let text = |item: &Node| {
+        let text = |item: &YamlNode| {
             let nested = || item.fault(format_args!("{name} takes a value, not further keys"));
             item.text().map(str::to_owned).ok_or_else(nested)
         };
@@ -91,14 +91,16 @@ impl Reader<'_> {
         if self.overridden.contains(&name) || items == [""] {
             return Ok(());
         }
-        let applied = setting.apply_given(self.config, &Value { items: &items, base: self.base });
+        let applied =
+            setting.apply_given(self.config, &SettingValue { items: &items, base: self.base });
         applied.map_err(|why| node.fault(format_args!("{name}: {why}")))
     }
 }
 
 /// As in `collector: {zfs: false}`.
-fn is_missing_and_off(name: &str, node: &Node) -> bool {
-    let switch = |text: &str| Value { items: &[text.to_owned()], base: Path::new("") }.switch();
+fn is_missing_and_off(name: &str, node: &YamlNode) -> bool {
+    let switch =
+        |text: &str| SettingValue { items: &[text.to_owned()], base: Path::new("") }.switch();
     node_exporter::changes_nothing(&format!("no-{name}"))
         && node.text().map(switch) == Some(Ok(false))
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgMatches};
 
 use super::collectors::{OPTIONS, SWITCHES};
-use super::settings::{CONFIG_FILE, SETTINGS, Setting, Shape, all_settings, nearest};
-use super::value::Value;
+use super::settings::{Arity, CONFIG_FILE, SETTINGS, Setting, all_settings, nearest};
+use super::value::SettingValue;
 use super::{Config, file, node_exporter};
 
 /// Other `SWARMSCOPE_` variables exist, such as Kubernetes' for a service of that name, so only a
@@ -44,12 +44,12 @@ fn flag(setting: &Setting) -> Arg {
     };
     let flag = Arg::new(setting.name).long(setting.name).help(help).action(ArgAction::Append);
     match setting.shape {
-        Shape::Switch => flag
+        Arity::Switch => flag
             .value_name("BOOL")
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
-        Shape::One(word) | Shape::List(word) | Shape::Paths(word) => flag.value_name(word),
+        Arity::One(word) | Arity::List(word) | Arity::Paths(word) => flag.value_name(word),
     }
     .help_heading("Settings")
 }
@@ -86,14 +86,14 @@ pub fn load(matches: &[&ArgMatches], base_file: Option<&Path>) -> Result<Config,
     }
     let named = given.iter().find(|(setting, ..)| setting.name == CONFIG_FILE);
     let named = named.map(|(_, origin, items)| {
-        Value { items, base: Path::new("") }.path().map_err(|why| format!("{origin}: {why}"))
+        SettingValue { items, base: Path::new("") }.path().map_err(|why| format!("{origin}: {why}"))
     });
     let overridden: Vec<_> = given.iter().map(|(setting, ..)| setting.name).collect();
     for path in base_file.into_iter().chain(named.transpose()?.as_deref()) {
         file::apply(path, &overridden, &mut config)?;
     }
     for (setting, origin, items) in &given {
-        let value = Value { items, base: Path::new("") };
+        let value = SettingValue { items, base: Path::new("") };
         setting.apply_given(&mut config, &value).map_err(|why| format!("{origin}: {why}"))?;
     }
     config.warnings.extend(mistyped_variables());

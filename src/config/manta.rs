@@ -35,7 +35,7 @@ pub struct MantaConfig {
 impl MantaSettings {
     /// `None` if Manta is not asked for.
     pub fn resolve(&self) -> Result<Option<MantaConfig>, String> {
-        let named = self.profile.as_deref().map(Profile::named).transpose()?;
+        let named = self.profile.as_deref().map(MantaProfile::named).transpose()?;
         let address = match (&self.address, &named) {
             (Some(address), _) => address.clone(),
             (None, Some(profile)) => profile.address()?,
@@ -53,11 +53,11 @@ impl MantaSettings {
             })?;
         // Unless a profile is named, its token goes only to the host that it was issued for.
         let profile =
-            named.or_else(|| Profile::active().filter(|active| active.is_for(&address.host)));
+            named.or_else(|| MantaProfile::active().filter(|active| active.is_for(&address.host)));
 
         let mut files = self.tls.clone();
         if files == ClientTls::default() && address.tls != Some(false) {
-            files = profile.as_ref().map(Profile::certificates).unwrap_or_default();
+            files = profile.as_ref().map(MantaProfile::certificates).unwrap_or_default();
         }
         let has_files = files != ClientTls::default();
         if has_files && address.tls == Some(false) {
@@ -84,7 +84,7 @@ impl MantaSettings {
 
 /// `~/.manta/sdk/NAME.toml`, which swarmscope never writes.
 #[derive(Deserialize)]
-pub struct Profile {
+pub struct MantaProfile {
     #[serde(skip)]
     file: PathBuf,
     #[serde(default)]
@@ -94,7 +94,7 @@ pub struct Profile {
     cert_folder: Option<PathBuf>,
 }
 
-impl Profile {
+impl MantaProfile {
     fn folder() -> PathBuf {
         std::env::home_dir().unwrap_or_default().join(".manta/sdk")
     }

@@ -9,7 +9,7 @@ use super::address::{
 };
 use super::collectors::{OPTIONS, OWN_PROCESS, SWITCHES};
 use super::hosts::{HostPattern, parse_targets};
-use super::value::{Value, absolute};
+use super::value::{SettingValue, absolute};
 use super::{Config, Given, HostBackend, LogInput, PageAccess};
 
 pub const CONFIG_FILE: &str = "config.file";
@@ -17,16 +17,16 @@ pub const CONFIG_FILE: &str = "config.file";
 /// One row of the table of settings.
 pub struct Setting {
     pub name: &'static str,
-    pub shape: Shape,
+    pub shape: Arity,
     /// Applied like any other value, unless empty.
     pub default: &'static str,
     pub help: &'static str,
-    pub(super) apply: fn(&mut Config, &Value) -> Result<(), String>,
+    pub(super) apply: fn(&mut Config, &SettingValue) -> Result<(), String>,
 }
 
 /// How many values a setting takes, with the word for a value in the help.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum Arity {
     Switch,
     One(&'static str),
     /// Items that add up, and that commas may also separate.
@@ -35,7 +35,7 @@ pub enum Shape {
     Paths(&'static str),
 }
 
-impl Shape {
+impl Arity {
     /// Whether a further value adds to the first.
     pub fn adds(self) -> bool {
         matches!(self, List(_) | Paths(_))
@@ -47,10 +47,13 @@ impl Setting {
         if self.default.is_empty() {
             return Ok(());
         }
-        (self.apply)(config, &Value { items: &[self.default.to_owned()], base: Path::new("") })
+        (self.apply)(
+            config,
+            &SettingValue { items: &[self.default.to_owned()], base: Path::new("") },
+        )
     }
 
-    pub fn apply_given(&self, config: &mut Config, value: &Value) -> Result<(), String> {
+    pub fn apply_given(&self, config: &mut Config, value: &SettingValue) -> Result<(), String> {
         (self.apply)(config, value)?;
         let absolute = || value.paths().map(|paths| paths.iter().map(absolute).collect());
         let given = match self.shape {
@@ -87,7 +90,7 @@ macro_rules! settings {
 }
 pub(super) use settings;
 
-use Shape::{List, One, Paths, Switch};
+use Arity::{List, One, Paths, Switch};
 
 const LEVELS: [(&str, Level); 5] = [
     ("error", Level::ERROR),

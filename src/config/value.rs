@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// What a flag, a variable or a key of the file gave for one setting.
-pub struct Value<'a> {
+pub struct SettingValue<'a> {
     /// They differ only if the setting's values add up.
     pub items: &'a [String],
     /// What a relative path starts from: the config file's folder, or the working directory.
     pub base: &'a Path,
 }
 
-impl Value<'_> {
+impl SettingValue<'_> {
     pub fn text(&self) -> &str {
         self.items.last().map_or("", |text| text.trim())
     }
@@ -72,7 +72,7 @@ impl Value<'_> {
 
     /// Each item is one path. Of those that lead to the same place, the first is kept.
     pub fn paths(&self) -> Result<Vec<PathBuf>, String> {
-        let each = self.items.chunks(1).map(|items| Value { items, base: self.base }.path());
+        let each = self.items.chunks(1).map(|items| SettingValue { items, base: self.base }.path());
         let (mut paths, mut places) = (each.collect::<Result<Vec<_>, _>>()?, HashSet::new());
         paths.retain(|path| places.insert(path.canonicalize().unwrap_or_else(|_| absolute(path))));
         Ok(paths)
@@ -86,8 +86,11 @@ impl Value<'_> {
         }
     }
 
-    pub fn each<T>(&self, read: impl Fn(&Value) -> Result<T, String>) -> Result<Vec<T>, String> {
-        self.list().chunks(1).map(|items| read(&Value { items, base: self.base })).collect()
+    pub fn each<T>(
+        &self,
+        read: impl Fn(&SettingValue) -> Result<T, String>,
+    ) -> Result<Vec<T>, String> {
+        self.list().chunks(1).map(|items| read(&SettingValue { items, base: self.base })).collect()
     }
 
     /// Items may also be separated by commas. One inside brackets belongs to a range.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::credentials::read_pem;
-use super::value::Value;
-use super::yaml::{self, Content, Fault, Key, Node};
+use super::value::SettingValue;
+use super::yaml::{self, YamlError, YamlKey, YamlNode, YamlValue};
 use crate::text::read_small_file;
 
 const SEE_FORMAT: &str = "docs/security.md shows the format";
@@ -83,7 +83,7 @@ impl WebConfig {
     }
 }
 
-fn read_users(section: &Node) -> Result<BTreeMap<String, String>, Fault> {
+fn read_users(section: &YamlNode) -> Result<BTreeMap<String, String>, YamlError> {
     let mut users = BTreeMap::new();
     for (key, hash) in entries(section, "a user's name")? {
         let user = key.shown();
@@ -98,7 +98,7 @@ fn read_users(section: &Node) -> Result<BTreeMap<String, String>, Fault> {
     Ok(users)
 }
 
-fn read_tls(section: &Node, base: &Path) -> Result<ServerTls, Fault> {
+fn read_tls(section: &YamlNode, base: &Path) -> Result<ServerTls, YamlError> {
     let names = [
         "cert_file",
         "key_file",
@@ -125,7 +125,7 @@ fn read_tls(section: &Node, base: &Path) -> Result<ServerTls, Fault> {
     if versions.0 > versions.1 {
         return Err(section.fault("min_version is above max_version; swap them"));
     }
-    let read = |file: &Node, kind| match plain(file)? {
+    let read = |file: &YamlNode, kind| match plain(file)? {
         // The message for a missing file would quote the key.
         text if text.contains("-----BEGIN") => {
             Err(file.fault("this is PEM text; put it in a file, and give that file's path"))
@@ -142,10 +142,13 @@ fn read_tls(section: &Node, base: &Path) -> Result<ServerTls, Fault> {
 }
 
 /// What stands there instead is not quoted, because it may be a password.
-fn entries<'a>(section: &'a Node, example: &str) -> Result<&'a [(Key, Node)], Fault> {
+fn entries<'a>(
+    section: &'a YamlNode,
+    example: &str,
+) -> Result<&'a [(YamlKey, YamlNode)], YamlError> {
     match &section.content {
-        Content::Nothing => Ok(&[]),
-        Content::Map(entries) => Ok(entries),
+        YamlValue::Nothing => Ok(&[]),
+        YamlValue::Map(entries) => Ok(entries),
         _ => Err(section.fault(format_args!(
             "expected `key: value` lines here, with keys such as {example}; {SEE_FORMAT}"
         ))),
@@ -154,9 +157,9 @@ fn entries<'a>(section: &'a Node, example: &str) -> Result<&'a [(Key, Node)], Fa
 
 /// The value of each of these keys, which are the only ones allowed.
 fn fields<'a, const N: usize>(
-    section: &'a Node,
+    section: &'a YamlNode,
     names: [&str; N],
-) -> Result<[Option<&'a Node>; N], Fault> {
+) -> Result<[Option<&'a YamlNode>; N], YamlError> {
     let mut values = [None; N];
     for (key, value) in entries(section, names[0])? {
         let shown = key.shown();
@@ -170,15 +173,15 @@ fn fields<'a, const N: usize>(
             return Err(key.fault(format_args!("`{shown}` is set twice; remove one")));
         }
     }
-    Ok(values.map(|value| value.filter(|value| !matches!(value.content, Content::Nothing))))
+    Ok(values.map(|value| value.filter(|value| !matches!(value.content, YamlValue::Nothing))))
 }
 
-fn plain(node: &Node) -> Result<&str, Fault> {
+fn plain(node: &YamlNode) -> Result<&str, YamlError> {
     node.text().ok_or_else(|| node.fault(format_args!("expected one value here; {SEE_FORMAT}")))
 }
 
-fn choice<T: Copy>(node: Option<&Node>, choices: &[(&str, T)]) -> Result<Option<T>, Fault> {
+fn choice<T: Copy>(node: Option<&YamlNode>, choices: &[(&str, T)]) -> Result<Option<T>, YamlError> {
     let Some(node) = node else { return Ok(None) };
-    let value = Value { items: &[plain(node)?.to_owned()], base: Path::new("") };
+    let value = SettingValue { items: &[plain(node)?.to_owned()], base: Path::new("") };
     value.choice(choices).map(Some).map_err(|why| node.fault(why))
 }

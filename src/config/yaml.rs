@@ -8,65 +8,67 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use crate::metrics::clip;
 
 /// A value in the file.
-pub struct Node {
+pub struct YamlNode {
     /// Its offset in the text. Where the parser does not tell, that of its key.
     at: usize,
-    pub content: Content,
+    pub content: YamlValue,
 }
 
 /// What kind of value a node is.
-pub enum Content {
+pub enum YamlValue {
     /// A key with nothing after it, as when its lines are commented out.
     Nothing,
     Text(String),
-    List(Vec<Node>),
-    Map(Vec<(Key, Node)>),
+    List(Vec<YamlNode>),
+    Map(Vec<(YamlKey, YamlNode)>),
 }
 
 /// The name before a colon.
-pub struct Key {
+pub struct YamlKey {
     at: usize,
     pub name: String,
 }
 
 /// A cause and its remedy, at a place in the file.
-pub struct Fault {
+pub struct YamlError {
     at: usize,
     message: String,
 }
 
-impl Node {
-    pub fn fault(&self, message: impl fmt::Display) -> Fault {
-        Fault { at: self.at, message: message.to_string() }
+impl YamlNode {
+    pub fn fault(&self, message: impl fmt::Display) -> YamlError {
+        YamlError { at: self.at, message: message.to_string() }
     }
 
     pub fn text(&self) -> Option<&str> {
         match &self.content {
-            Content::Text(text) => Some(text),
+            YamlValue::Text(text) => Some(text),
             _ => None,
         }
     }
 
     /// A byte that is not UTF-8 has become the replacement character. In a comment it does no harm.
-    fn check_encoding(&self) -> Result<(), Fault> {
+    fn check_encoding(&self) -> Result<(), YamlError> {
         let check = |text: &str, at| match text.contains(char::REPLACEMENT_CHARACTER) {
-            true => Err(Fault { at, message: format!("a character is not UTF-8; {SAVE_AS_UTF8}") }),
+            true => {
+                Err(YamlError { at, message: format!("a character is not UTF-8; {SAVE_AS_UTF8}") })
+            }
             false => Ok(()),
         };
         match &self.content {
-            Content::Nothing => Ok(()),
-            Content::Text(text) => check(text, self.at),
-            Content::List(items) => items.iter().try_for_each(Self::check_encoding),
-            Content::Map(entries) => entries
+            YamlValue::Nothing => Ok(()),
+            YamlValue::Text(text) => check(text, self.at),
+            YamlValue::List(items) => items.iter().try_for_each(Self::check_encoding),
+            YamlValue::Map(entries) => entries
                 .iter()
                 .try_for_each(|(key, node)| check(&key.name, key.at).and(node.check_encoding())),
         }
     }
 }
 
-impl Key {
-    pub fn fault(&self, message: impl fmt::Display) -> Fault {
-        Fault { at: self.at, message: message.to_string() }
+impl YamlKey {
+    pub fn fault(&self, message: impl fmt::Display) -> YamlError {
+        YamlError { at: self.at, message: message.to_string() }
     }
 
     /// With no space after the colon, `{token:secret}` is all key, so only its start may be quoted.
@@ -78,11 +80,14 @@ impl Key {
 const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
 /// Hands the tree to `interpret`. An error begins with its line.
-pub fn read<T>(text: &str, interpret: impl FnOnce(&Node) -> Result<T, Fault>) -> Result<T, String> {
+pub fn read<T>(
+    text: &str,
+    interpret: impl FnOnce(&YamlNode) -> Result<T, YamlError>,
+) -> Result<T, String> {
     let interpreted = parse(text).and_then(|root| {
         root.check_encoding()
             .and_then(|()| interpret(&root))
-            .map_err(|Fault { at, message }| format!("line {}: {message}", line_at(text, at)))
+            .map_err(|YamlError { at, message }| format!("line {}: {message}", line_at(text, at)))
     });
     // It cannot be seen in an editor, and text pasted from a web page is full of them.
     interpreted.map_err(|message| match text.find('\u{a0}').map(|at| line_at(text, at)) {
@@ -91,7 +96,7 @@ pub fn read<T>(text: &str, interpret: impl FnOnce(&Node) -> Result<T, Fault>) ->
     })
 }
 
-fn parse(text: &str) -> Result<Node, String> {
+fn parse(text: &str) -> Result<YamlNode, String> {
     let document = || serde_yaml::Deserializer::from_str(text);
     let line_of = |error: &serde_yaml::Error| error.location().map_or(1, |place| place.line());
     // An error of syntax quotes nothing from the file, so it can be passed on.
@@ -132,18 +137,18 @@ struct Pass<'a> {
     text: &'a str,
     at: usize,
     /// The same node, as the first pass saw it.
-    first: Option<&'a Node>,
+    first: Option<&'a YamlNode>,
 }
 
 impl Pass<'_> {
-    fn node<E>(self, content: Content) -> Result<Node, E> {
-        Ok(Node { at: self.at, content })
+    fn node<E>(self, content: YamlValue) -> Result<YamlNode, E> {
+        Ok(YamlNode { at: self.at, content })
     }
 
     fn child(self, index: usize) -> Self {
         let first = self.first.and_then(|node| match &node.content {
-            Content::List(items) => items.get(index),
-            Content::Map(entries) => entries.get(index).map(|(_, node)| node),
+            YamlValue::List(items) => items.get(index),
+            YamlValue::Map(entries) => entries.get(index).map(|(_, node)| node),
             _ => None,
         });
         Self { first, ..self }
@@ -151,10 +156,10 @@ impl Pass<'_> {
 }
 
 impl<'de> DeserializeSeed<'de> for Pass<'_> {
-    type Value = Node;
+    type Value = YamlNode;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
-        match self.first.and_then(Node::text) {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<YamlNode, D::Error> {
+        match self.first.and_then(YamlNode::text) {
             Some(_) => deserializer.deserialize_str(self),
             None => deserializer.deserialize_any(self),
         }
@@ -163,14 +168,14 @@ impl<'de> DeserializeSeed<'de> for Pass<'_> {
 
 macro_rules! visit_scalars {
     ($($method:ident: $type:ty),*) => {
-        $(fn $method<E: de::Error>(self, value: $type) -> Result<Node, E> {
-            self.node(Content::Text(value.to_string()))
+        $(fn $method<E: de::Error>(self, value: $type) -> Result<YamlNode, E> {
+            self.node(YamlValue::Text(value.to_string()))
         })*
     };
 }
 
 impl<'de> Visitor<'de> for Pass<'_> {
-    type Value = Node;
+    type Value = YamlNode;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("a plain value")
@@ -180,40 +185,40 @@ impl<'de> Visitor<'de> for Pass<'_> {
     visit_scalars!(visit_u64: u64, visit_i64: i64, visit_u128: u128, visit_i128: i128);
 
     /// A slice of the file's own text shows where it stands.
-    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Node, E> {
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<YamlNode, E> {
         let at = value.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         Self { at, ..self }.visit_str(value)
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        self.node(Content::Nothing)
+    fn visit_unit<E: de::Error>(self) -> Result<YamlNode, E> {
+        self.node(YamlValue::Nothing)
     }
 
     /// An empty file.
-    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
-        self.node(Content::Nothing)
+    fn visit_none<E: de::Error>(self) -> Result<YamlNode, E> {
+        self.node(YamlValue::Nothing)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Node, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<YamlNode, A::Error> {
         let mut items = Vec::new();
         while let Some(mut item) = sequence.next_element_seed(self.child(items.len()))? {
             // An item cannot be unset, so `null` is a word like any other.
-            if matches!(item.content, Content::Nothing) {
-                item.content = Content::Text(String::new());
+            if matches!(item.content, YamlValue::Nothing) {
+                item.content = YamlValue::Text(String::new());
             }
             items.push(item);
         }
-        self.node(Content::List(items))
+        self.node(YamlValue::List(items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-        let scalar = Node { at: self.at, content: Content::Text(String::new()) };
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<YamlNode, A::Error> {
+        let scalar = YamlNode { at: self.at, content: YamlValue::Text(String::new()) };
         let mut entries = Vec::new();
         while let Some(key) = map.next_key_seed(Pass { first: Some(&scalar), ..self })? {
             let value = map.next_value_seed(Self { at: key.at, ..self.child(entries.len()) })?;
             let name = key.text().unwrap_or_default().to_owned();
-            entries.push((Key { at: key.at, name }, value));
+            entries.push((YamlKey { at: key.at, name }, value));
         }
-        self.node(Content::Map(entries))
+        self.node(YamlValue::Map(entries))
     }
 }

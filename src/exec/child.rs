@@ -22,7 +22,7 @@ const HUNG_STATUS: i32 = 124;
 
 /// How an attempt ended.
 #[derive(Clone, Default)]
-pub struct Ending {
+pub struct AttemptEnding {
     pub code: i32,
     pub signal: Option<i32>,
     pub is_worth_retrying: bool,
@@ -34,7 +34,7 @@ pub struct Ending {
     pub seconds: Option<f64>,
 }
 
-impl Ending {
+impl AttemptEnding {
     pub fn by_signal(signal: i32, may_retry: bool) -> Self {
         Self { signal: Some(signal), ..Self::by_code(SIGNAL_BASE + signal, may_retry) }
     }
@@ -92,7 +92,7 @@ impl Runner {
         descendants: &Descendants,
         probe: impl Iterator<Item = (OsString, OsString)>,
         on_stop: impl Fn(),
-    ) -> Ending {
+    ) -> AttemptEnding {
         let mut command = Command::new(&plan.command[0]);
         command.args(&plan.command[1..]).envs(plan.environment.iter().cloned().chain(probe));
         command.env_remove(webhook::URL_VARIABLE);
@@ -103,7 +103,7 @@ impl Runner {
                     "cannot run {}: {error}; check its name and permissions",
                     plan.command[0].display()
                 ));
-                return Ending::by_code(
+                return AttemptEnding::by_code(
                     if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 },
                     false,
                 );
@@ -117,10 +117,10 @@ impl Runner {
                 Event::Hang(own) if own != attempt || stop_signal.is_some() => continue,
                 Event::Hang(_) => {
                     let stop_signal = survivors::end(descendants, self, "of the hung attempt");
-                    let by_stop = stop_signal.map(|signal| Ending::by_signal(signal, false));
-                    return Ending {
+                    let by_stop = stop_signal.map(|signal| AttemptEnding::by_signal(signal, false));
+                    return AttemptEnding {
                         stop_signal,
-                        ..by_stop.unwrap_or(Ending::by_code(HUNG_STATUS, true))
+                        ..by_stop.unwrap_or(AttemptEnding::by_code(HUNG_STATUS, true))
                     };
                 }
             };
@@ -143,12 +143,13 @@ impl Runner {
                 };
                 let stop_signal = stop_signal.or(time_limit.filter(has_died_of));
                 let ending = match status.terminating_signal() {
-                    Some(signal) => Ending::by_signal(signal, stop_signal.is_none()),
-                    None => {
-                        Ending::by_code(status.exit_status().unwrap_or(1), stop_signal.is_none())
-                    }
+                    Some(signal) => AttemptEnding::by_signal(signal, stop_signal.is_none()),
+                    None => AttemptEnding::by_code(
+                        status.exit_status().unwrap_or(1),
+                        stop_signal.is_none(),
+                    ),
                 };
-                return Ending { pid: Some(child as u32), stop_signal, ..ending };
+                return AttemptEnding { pid: Some(child as u32), stop_signal, ..ending };
             }
         }
         unreachable!("the thread that receives signals never ends")

@@ -7,7 +7,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// A process below ours. It may have ended without having been waited for.
 #[derive(Clone, Copy)]
-pub struct Process {
+pub struct Descendant {
     pub pid: u32,
     pub resident_bytes: u64,
     pub cpu_seconds: f64,
@@ -23,7 +23,7 @@ pub struct Descendants {
     find_children: fn() -> ChildrenOf,
 }
 
-type ChildrenOf = Box<dyn FnMut(u32) -> Vec<Process>>;
+type ChildrenOf = Box<dyn FnMut(u32) -> Vec<Descendant>>;
 
 impl Descendants {
     /// To be called before the command starts.
@@ -48,7 +48,7 @@ impl Descendants {
     }
 
     /// Parents come before their children.
-    pub fn list(&self) -> Vec<Process> {
+    pub fn list(&self) -> Vec<Descendant> {
         let mut children_of = (self.find_children)();
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
         let mut parents = vec![std::process::id()];
@@ -68,14 +68,14 @@ impl Descendants {
 }
 
 /// Linux lists a child under the thread that started it. The machine's other processes cost nothing.
-fn children_in_procfs(parent: u32) -> Vec<Process> {
+fn children_in_procfs(parent: u32) -> Vec<Descendant> {
     let threads = std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let lists = threads.filter_map(|one| std::fs::read_to_string(one.path().join("children")).ok());
     let pids = lists.collect::<String>();
     pids.split_ascii_whitespace().filter_map(|pid| read_process(pid.parse().ok()?)).collect()
 }
 
-fn read_process(pid: u32) -> Option<Process> {
+fn read_process(pid: u32) -> Option<Descendant> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The second field is the name, which can hold anything. The numbers are those of proc(5).
@@ -86,7 +86,7 @@ fn read_process(pid: u32) -> Option<Process> {
     // The figure in `stat` is rougher, the more so the more CPUs there are.
     let statm = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
     let pages: u64 = statm.split_ascii_whitespace().nth(1)?.parse().ok()?;
-    Some(Process {
+    Some(Descendant {
         pid,
         resident_bytes: pages * rustix::param::page_size() as u64,
         cpu_seconds: ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
@@ -96,13 +96,13 @@ fn read_process(pid: u32) -> Option<Process> {
 
 /// For systems that keep no list of a process's children.
 fn scan_all_processes() -> ChildrenOf {
-    let mut children = HashMap::<u32, Vec<Process>>::new();
+    let mut children = HashMap::<u32, Vec<Descendant>>::new();
     if let Ok(mut system) = System::new() {
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         for process in system.processes().values() {
             let Some(parent) = process.parent() else { continue };
-            children.entry(parent.as_u32()).or_default().push(Process {
+            children.entry(parent.as_u32()).or_default().push(Descendant {
                 pid: process.pid().as_u32(),
                 resident_bytes: process.memory(),
                 cpu_seconds: process.accumulated_cpu_time() as f64 / 1e3,

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::child::Ending;
+use super::child::AttemptEnding;
 use crate::format::cgroup;
-use crate::model::faults::{Audience, Finding as Fault, Severity};
+use crate::model::faults::{Audience, HardwareFault as Fault, Severity};
 use crate::model::ranks::{Exit, FaultRecord, Job, Rank};
 use crate::text::read_small_file;
 
@@ -86,7 +86,7 @@ impl ExitLog {
     }
 
     /// For the end of an attempt. A rank that outlives its launcher ends in a way of its own.
-    pub fn note_ending(&mut self, job: &Job, ending: &Ending) {
+    pub fn note_ending(&mut self, job: &Job, ending: &AttemptEnding) {
         for rank in &job.ranks {
             let (exit, _) = self.entry(rank);
             if exit.command_status.is_some() {

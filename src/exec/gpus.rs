@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::watcher::Cue;
 use crate::gather::Gatherer;
-use crate::model::hardware::Gpu;
+use crate::model::hardware::GpuFigures;
 use crate::source::gpu::MIN_INTERVAL;
 use crate::text::in_binary_units;
 
@@ -31,7 +31,7 @@ pub struct GpuUse {
 impl GpuUse {
     /// The last reading comes after the command has ended, and only `share` of the time since the
     /// one before is the command's.
-    fn add(&mut self, gpu: &Gpu, share: Option<f64>) {
+    fn add(&mut self, gpu: &GpuFigures, share: Option<f64>) {
         if let Some(ratio) = gpu.utilization_ratio.filter(|_| share.is_none() || self.samples == 0)
         {
             self.samples += 1;
@@ -64,14 +64,14 @@ pub struct GpuMeter(Option<(Sender<()>, JoinHandle<Vec<GpuUse>>)>);
 impl GpuMeter {
     /// `gpus` is a reading that has just been taken. Each later one also goes to `watcher`.
     pub fn start(
-        gpus: Vec<Gpu>,
+        gpus: Vec<GpuFigures>,
         mut gatherer: Gatherer,
         watcher: Option<SyncSender<Cue>>,
     ) -> io::Result<Self> {
         if gpus.is_empty() && watcher.is_none() {
             return Ok(Self(None));
         }
-        let baseline = |gpu: Gpu| GpuUse {
+        let baseline = |gpu: GpuFigures| GpuUse {
             index: gpu.index,
             uuid: gpu.uuid,
             energy_counter: gpu.energy_joules,

@@ -31,7 +31,7 @@ use std::time::{Duration, Instant};
 use nix::sys::resource::{Resource, setrlimit};
 use serde::Serialize;
 
-use self::child::{Ending, Runner};
+use self::child::{AttemptEnding, Runner};
 use self::descendants::Descendants;
 use self::gpus::{GpuMeter, GpuUse};
 use self::notices::Notices;
@@ -45,8 +45,8 @@ use crate::clock::unix_now;
 use crate::config::RanksConfig;
 use crate::gather::Gatherer;
 use crate::hostname;
-use crate::model::faults::Finding as Fault;
-use crate::model::hardware::Gpu;
+use crate::model::faults::HardwareFault as Fault;
+use crate::model::hardware::GpuFigures;
 use crate::text::{in_binary_units, printable};
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);
@@ -95,7 +95,7 @@ impl Plan {
 
 /// What the command used over all attempts, without the waits between them.
 #[derive(Serialize)]
-pub struct Report {
+pub struct ExecReport {
     exit_code: i32,
     signal: Option<i32>,
     attempts: u32,
@@ -112,11 +112,11 @@ pub fn say(message: &str) {
 /// `faults` are those that the machine had beforehand.
 pub fn run(
     plan: &Plan,
-    mut visible: Vec<Gpu>,
+    mut visible: Vec<GpuFigures>,
     gatherer: Gatherer,
     faults: &[Fault],
-) -> io::Result<Report> {
-    let is_chosen = |gpu: &Gpu| {
+) -> io::Result<ExecReport> {
+    let is_chosen = |gpu: &GpuFigures| {
         gpu.mig_uuids
             .iter()
             .chain([&gpu.uuid])
@@ -141,7 +141,7 @@ pub fn run(
         let probe = watch.iter().flat_map(|watch| watch.probe.variables.iter().chain(&own));
         let on_stop = || watch.iter().for_each(Watch::note_stop);
         let ending = runner.run(plan, attempts, &descendants, probe.cloned(), on_stop);
-        let ending = Ending { seconds: Some(started.elapsed().as_secs_f64()), ..ending };
+        let ending = AttemptEnding { seconds: Some(started.elapsed().as_secs_f64()), ..ending };
         watch.iter().for_each(|watch| watch.note_ending(&ending));
         wall += started.elapsed();
         if !ending.is_worth_retrying || attempts > plan.retries {
@@ -154,12 +154,12 @@ pub fn run(
         watch.iter().for_each(|watch| watch.note_retry(delay));
         let stop = survivors::end(&descendants, &runner, "that the failed attempt left running");
         if let Some(signal) = stop.or_else(|| runner.sleep(delay)) {
-            break Ending::by_signal(signal, false);
+            break AttemptEnding::by_signal(signal, false);
         }
         delay = delay.saturating_mul(2).min(LONGEST_RETRY_DELAY.max(plan.retry_delay));
     };
     let (cpu_seconds, peak_memory_bytes) = tree.finish()?;
-    let Ending { code, signal, .. } = ending;
+    let AttemptEnding { code, signal, .. } = ending;
     if code != 0 {
         survivors::mention(&descendants);
     }
@@ -172,7 +172,7 @@ pub fn run(
         (None, None) => {}
     }
     plan.webhook.iter().for_each(|webhook| webhook.finish());
-    Ok(Report {
+    Ok(ExecReport {
         exit_code: code,
         signal,
         attempts,
@@ -183,7 +183,7 @@ pub fn run(
     })
 }
 
-impl Report {
+impl ExecReport {
     pub fn summary(&self) -> String {
         let Self { exit_code, attempts, wall_seconds, cpu_seconds, .. } = self;
         let tries =

@@ -9,7 +9,7 @@ use super::records;
 use super::webhook::Webhook;
 use crate::model::finding::Finding;
 use crate::model::ranks::Judged;
-use crate::model::ranks::causes::Kind;
+use crate::model::ranks::causes::TroubleKind;
 use crate::secrets::redact;
 use crate::source::ranks::RunFolder;
 use crate::text::printable;
@@ -47,9 +47,9 @@ impl Notices {
                 _ if finding.cause == "non_finite_loss" => {
                     ("nan", job.restarts(), "has a NaN or infinite loss")
                 }
-                Kind::Hang => ("hang", job.restarts(), "hangs"),
-                Kind::Death => ("death", job.restarts(), "has failed"),
-                Kind::Past => ("death", job.restarts().saturating_sub(1), "has failed"),
+                TroubleKind::Hang => ("hang", job.restarts(), "hangs"),
+                TroubleKind::Death => ("death", job.restarts(), "has failed"),
+                TroubleKind::Past => ("death", job.restarts().saturating_sub(1), "has failed"),
                 _ => continue,
             };
             // Without a shared folder, each machine sees a part, and the one with the culprit speaks.

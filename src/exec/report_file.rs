@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::Report;
+use super::ExecReport;
 
 /// The open file of `--report`.
 pub struct ReportFile(File);
@@ -24,7 +24,7 @@ impl ReportFile {
     }
 
     /// Writes after whatever the file holds by now.
-    pub fn write(mut self, report: &Report) -> io::Result<()> {
+    pub fn write(mut self, report: &ExecReport) -> io::Result<()> {
         // A pipe or a terminal has no end to go to.
         self.0.seek(SeekFrom::End(0)).ok();
         self.0.write_all(format!("{:#}\n", serde_json::json!(report)).as_bytes())

@@ -6,7 +6,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::child::Runner;
-use super::descendants::{Descendants, Process};
+use super::descendants::{Descendant, Descendants};
 use super::say;
 
 /// How long they get after SIGTERM, and again after SIGKILL.
@@ -55,13 +55,13 @@ pub fn mention(descendants: &Descendants) {
     }
 }
 
-fn send(signal: Signal, processes: &[Process]) {
+fn send(signal: Signal, processes: &[Descendant]) {
     for process in processes {
         kill(Pid::from_raw(process.pid as i32), signal).ok();
     }
 }
 
-fn describe(processes: &[Process]) -> String {
+fn describe(processes: &[Descendant]) -> String {
     let pids: Vec<_> = processes.iter().take(MAX_NAMED).map(|one| one.pid.to_string()).collect();
     let (count, pids) = (processes.len(), pids.join(" "));
     let (plural, more) =

@@ -5,14 +5,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::Duration;
 
-use super::child::Ending as CommandEnding;
+use super::child::AttemptEnding as CommandEnding;
 use super::exit_log::FaultWatch;
 use super::probe::{self, Installed};
 use super::say;
 use super::watcher::{Cue, Duties, Watcher};
 use crate::config::RanksConfig;
 use crate::metrics::Skips;
-use crate::model::faults::Finding as Fault;
+use crate::model::faults::HardwareFault as Fault;
 
 /// Which attempt this is, so that a retry stays in its run.
 pub const ATTEMPT_VARIABLE: &str = "SWARMSCOPE_EXEC_ATTEMPT";

@@ -7,7 +7,7 @@ use super::exit_log::ExitLog;
 use super::machine_log::MachineLog;
 use super::{records, say};
 use crate::gather::Gathered;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::ranks::{Job, Judged, Rank};
 use crate::source::ranks::{JobReader, Reach, RunFolder};
@@ -158,7 +158,7 @@ impl WatchedJob {
             return None;
         }
         let started = Instant::now();
-        self.whole.refresh(skips, &Pulse::default()).ok();
+        self.whole.refresh(skips, &Heartbeat::default()).ok();
         self.whole_due_at = Instant::now() + started.elapsed() * 20;
         let judged = self.judge(hang_after, skips).filter(Judged::stands_still)?;
         let is_certain = judged.evidence.hang.is_some();

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use super::child::{Ending as CommandEnding, HangAlarm};
+use super::child::{AttemptEnding as CommandEnding, HangAlarm};
 use super::exit_log::{ExitLog, FaultWatch};
 use super::notices::{Notices, Subject};
 use super::watched_job::{WatchedJob, tell};
 use super::{guard, say};
 use crate::gather::Gathered;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::finding::Verdict;
-use crate::model::ranks::{Ending, Job, Judged, Life, Rank};
+use crate::model::ranks::{Job, Judged, Life, Rank, RankEnding};
 use crate::source::ranks::RunFolder;
 
 /// Long enough for a rank on another machine to count as gone.
@@ -108,7 +108,7 @@ impl Watcher {
 
     fn note(&mut self, note: impl Fn(&mut ExitLog, &Job)) {
         for watched in self.jobs.values_mut() {
-            watched.local.refresh(&self.skips, &Pulse::default()).ok();
+            watched.local.refresh(&self.skips, &Heartbeat::default()).ok();
             if let Some(job) = watched.local.job() {
                 watched.exits.look(&job, &[]);
                 note(&mut watched.exits, &job);
@@ -123,7 +123,7 @@ impl Watcher {
             (&mut self.duties, self.ended_attempts + 1);
         for watched in self.jobs.values_mut() {
             let has_changed =
-                watched.local.refresh(&self.skips, &Pulse::default()).unwrap_or(false);
+                watched.local.refresh(&self.skips, &Heartbeat::default()).unwrap_or(false);
             let is_quiet = !has_changed && watched.has_ended && faults.is_empty();
             let Some(local) = watched.local.job().filter(|_| !is_quiet) else { continue };
             watched.exits.look(&local, &faults);
@@ -214,7 +214,7 @@ impl Watcher {
             jobs.extend(judged.map(|judged| (judged, watched.local.folder.clone())));
         }
         let has_files = |watched: &mut WatchedJob| {
-            watched.local.refresh(&self.skips, &Pulse::default()).is_ok()
+            watched.local.refresh(&self.skips, &Heartbeat::default()).is_ok()
                 && watched.local.job().is_some()
         };
         if self.duties.expects_training && jobs.is_empty() && !self.jobs.values_mut().any(has_files)
@@ -242,7 +242,7 @@ impl Drop for Watcher {
 /// Ranks have been brought down, perhaps by one on another machine that does not count as gone yet.
 fn awaits_news(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
     let was_brought_down =
-        |rank: &Rank| matches!(rank.life, Life::Ended(Ending::Abandoned | Ending::Stopped));
+        |rank: &Rank| matches!(rank.life, Life::Ended(RankEnding::Abandoned | RankEnding::Stopped));
     let is_explained =
         *verdict == Verdict::Hung || evidence.death.is_some() || evidence.hang.is_some();
     job.is_live() && !is_explained && job.ranks.iter().any(was_brought_down)

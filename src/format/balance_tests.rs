@@ -6,12 +6,12 @@ use std::path::Path;
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, prop_assert, prop_assert_eq, prop_oneof, proptest};
 
-use super::reader::{Format, Input, Problem};
+use super::reader::{Input, LogFormat, LogProblem};
 use super::{
     FORMATS, console, document, dvclive, events, mlflow, nvflare, sacred, table, trainer_state,
     wandb,
 };
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::Balance;
@@ -19,7 +19,7 @@ use crate::testing::write_tree;
 
 /// A value of `loss` or of `val_loss`, from one of two writers.
 #[derive(Clone, Copy, Debug)]
-struct Logged {
+struct WrittenValue {
     step: i64,
     name: &'static str,
     writer: usize,
@@ -27,13 +27,13 @@ struct Logged {
 }
 
 /// Steps that mostly go on, and also repeat, go back, jump to 0 and start over.
-fn histories() -> impl Strategy<Value = Vec<Logged>> {
+fn histories() -> impl Strategy<Value = Vec<WrittenValue>> {
     let moves = prop_oneof![8 => 1..4i64, 3 => 0..1i64, 2 => -6..0i64, 1 => -99..-98i64];
     vec((moves, 0..4usize, 0..9usize, 0..40u8), 4..40).prop_map(|draws| {
         let mut step = 0;
         let logged = |(by, name, writer, value): (i64, usize, usize, u8)| {
             step = (step + by).max(0);
-            Logged {
+            WrittenValue {
                 step,
                 name: ["loss", "val_loss"][name / 3],
                 writer: writer / 8,
@@ -44,25 +44,25 @@ fn histories() -> impl Strategy<Value = Vec<Logged>> {
     })
 }
 
-fn lines(history: &[Logged], line: impl Fn(&Logged) -> String) -> String {
+fn lines(history: &[WrittenValue], line: impl Fn(&WrittenValue) -> String) -> String {
     history.iter().fold(String::new(), |mut text, own| {
         writeln!(text, "{}", line(own)).map(|()| text).unwrap()
     })
 }
 
-fn of_name<'a>(history: &'a [Logged], name: &'a str) -> Vec<Logged> {
+fn of_name<'a>(history: &'a [WrittenValue], name: &'a str) -> Vec<WrittenValue> {
     history.iter().copied().filter(|own| own.name == name).collect()
 }
 
 /// Writes a history below a folder, and returns the log's path there and its files.
-type Writer = fn(&Path, &[Logged]) -> (&'static str, Vec<&'static str>);
+type LogWriter = fn(&Path, &[WrittenValue]) -> (&'static str, Vec<&'static str>);
 
 fn one_file(folder: &Path, content: impl AsRef<[u8]>) -> (&'static str, Vec<&'static str>) {
     std::fs::write(folder.join("log"), content).unwrap();
     ("log", vec!["log"])
 }
 
-fn rows(history: &[Logged]) -> String {
+fn rows(history: &[WrittenValue]) -> String {
     Vec::from_iter(
         history
             .iter()
@@ -71,11 +71,11 @@ fn rows(history: &[Logged]) -> String {
     .join(",\n")
 }
 
-fn mlflow_lines(history: &[Logged]) -> String {
+fn mlflow_lines(history: &[WrittenValue]) -> String {
     lines(history, |own| format!("1700000000000 {} {}", own.value, own.step))
 }
 
-fn writers() -> Vec<(&'static Format, Writer)> {
+fn writers() -> Vec<(&'static LogFormat, LogWriter)> {
     vec![
         (&table::FORMAT, |folder, history| one_file(folder, rows(history) + "\n")),
         (&table::FORMAT, |folder, history| {
@@ -173,7 +173,7 @@ fn writers() -> Vec<(&'static Format, Writer)> {
             (".", Vec::new())
         }),
         (&nvflare::FORMAT, |folder, history| {
-            let line = |own: &Logged| {
+            let line = |own: &WrittenValue| {
                 let site = format!(
                     r#"{{"name": "site-{}", "metrics": [{{"name": "{}", "value": {}}}]}}"#,
                     own.writer, own.name, own.value
@@ -206,10 +206,10 @@ proptest! {
             let path = if log == "." { root.clone() } else { root.join(log) };
             let mut reader = (format.open)(Input { path, is_named: true, skips: root.skips().clone(), ..Input::found(folder.path()) });
             reader.set_files(files.into_iter().map(|name| root.join(name)).collect());
-            reader.catch_up(&Pulse::default());
+            reader.catch_up(&Heartbeat::default());
             // A refusal loses nothing in silence.
             if let Some(problem) = reader.problem() {
-                prop_assert!(matches!(problem, Problem::Unclear(_)), "{problem}");
+                prop_assert!(matches!(problem, LogProblem::Unclear(_)), "{problem}");
                 continue;
             }
             let mut balance = Balance::default();

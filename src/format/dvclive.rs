@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::reader::{Claim, Format, Input, Listing, Origin, RunReader, only_run};
+use super::reader::{Claim, Input, LogFormat, Origin, RunReader, Unclaimed, only_run};
 use super::rereading::Rereading;
 use super::{hyperparameters, series};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::model::runs::{Point, Run};
 
 const METRICS: &str = "plots/metrics";
 const MAX_BYTES: u64 = 1 << 30;
 
-pub static FORMAT: Format =
-    Format { claim, ..Format::new("DVCLive's folders", Origin::Whole, open) };
+pub static FORMAT: LogFormat =
+    LogFormat { claim, ..LogFormat::new("DVCLive's folders", Origin::Whole, open) };
 
-fn claim(listing: &mut Listing) -> Vec<Claim> {
+fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
     let is_table = |(name, ..): &(String, _, _)| name.ends_with(".tsv");
     let is_run = listing.has_folder("plots")
         && listing.path.join(METRICS).as_path().is_dir()
@@ -62,7 +62,7 @@ fn points(text: &str, path: &InputPath) -> Vec<Point> {
 }
 
 impl RunReader for DvcliveRun {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         let (mut tables, _) = self.path.join(METRICS).files_below();
         tables.retain(|(name, ..)| name.ends_with(".tsv"));
         tables.sort_by(|a, b| a.0.cmp(&b.0));
@@ -73,7 +73,7 @@ impl RunReader for DvcliveRun {
             |written_at| {
                 let run = self.run.insert(series::draft(&self.path, written_at));
                 for (name, path, _) in &tables {
-                    pulse.beat();
+                    heartbeat.beat();
                     match path.read_text(MAX_BYTES) {
                         Ok(text) => series::record(
                             run,

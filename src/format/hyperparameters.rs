@@ -17,9 +17,9 @@ const MAX_VALUES: usize = 20 * MAX_PARAMS;
 
 /// Every value of a YAML or JSON document, named by its path. The error quotes nothing of the text,
 /// which may hold secrets.
-pub fn parse(text: &str) -> Result<Found, String> {
-    let mut found = Found::default();
-    let root = Node { name: "", depth: 0, found: &mut found };
+pub fn parse(text: &str) -> Result<Hyperparameters, String> {
+    let mut found = Hyperparameters::default();
+    let root = ParamVisitor { name: "", depth: 0, found: &mut found };
     match root.deserialize(serde_yaml::Deserializer::from_str(text)) {
         Ok(_) => Ok(found),
         Err(error) => {
@@ -31,7 +31,7 @@ pub fn parse(text: &str) -> Result<Found, String> {
 
 /// The hyperparameters of one document.
 #[derive(Debug, Default)]
-pub struct Found {
+pub struct Hyperparameters {
     pub params: Params,
     /// Some were too many, or lay too deep.
     pub is_cut: bool,
@@ -39,15 +39,15 @@ pub struct Found {
 }
 
 /// Reads one value. A map's entries go straight to `found`, and the map itself gives `None`.
-struct Node<'a> {
+struct ParamVisitor<'a> {
     name: &'a str,
     depth: usize,
-    found: &'a mut Found,
+    found: &'a mut Hyperparameters,
 }
 
-impl Node<'_> {
-    fn below<'a>(&'a mut self, name: &'a str) -> Node<'a> {
-        Node { name, depth: self.depth + 1, found: self.found }
+impl ParamVisitor<'_> {
+    fn below<'a>(&'a mut self, name: &'a str) -> ParamVisitor<'a> {
+        ParamVisitor { name, depth: self.depth + 1, found: self.found }
     }
 
     fn name_of(&self, key: &str) -> String {
@@ -63,7 +63,7 @@ fn written(value: &Param) -> String {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Node<'_> {
+impl<'de> DeserializeSeed<'de> for ParamVisitor<'_> {
     type Value = Option<Param>;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
@@ -84,7 +84,7 @@ macro_rules! visit_numbers {
     )*};
 }
 
-impl<'de> Visitor<'de> for Node<'_> {
+impl<'de> Visitor<'de> for ParamVisitor<'_> {
     type Value = Option<Param>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -23,10 +23,10 @@ pub mod trainer_state;
 pub mod wandb;
 mod words;
 
-use self::reader::Format;
+use self::reader::LogFormat;
 
 /// Every format of training logs. Each gets its turn at a folder, and at a file, in this order.
-pub static FORMATS: [&Format; 12] = [
+pub static FORMATS: [&LogFormat; 12] = [
     &nvflare::FORMAT,
     &mlflow::RUN_FOLDER,
     &mlflow::DATABASE,

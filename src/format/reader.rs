@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 
 use crate::config::NamedColumns;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
@@ -16,7 +16,7 @@ pub trait RunReader: Send {
     fn set_files(&mut self, _files: Vec<InputPath>) {}
 
     /// Reads what is new, and returns whether the runs may have changed.
-    fn catch_up(&mut self, pulse: &Pulse) -> bool;
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool;
 
     /// A settled copy of each run, with what tells it from the log's others. That is empty for the
     /// only one. The time of its last progress is set, and so is its end if the log marks one.
@@ -29,7 +29,7 @@ pub trait RunReader: Send {
     }
 
     /// What is wrong with the log, for as long as that lasts.
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         None
     }
 
@@ -46,7 +46,7 @@ pub fn only_run(run: Option<&mut Run>) -> Vec<(String, Run)> {
 
 /// Why a log gives no rounds, or not its newest. Each holds a whole message, with the file's path.
 #[derive(Clone, Debug)]
-pub enum Problem {
+pub enum LogProblem {
     /// Nothing in it numbers rounds, as in a data set.
     NoLog(String),
     /// It is a log, but any reading of it would be a guess.
@@ -54,13 +54,13 @@ pub enum Problem {
     Unreadable(String),
 }
 
-impl Problem {
+impl LogProblem {
     pub fn unreadable(path: &InputPath, error: &std::io::Error) -> Self {
         Self::Unreadable(format!("cannot read {}: {error}", path.display()))
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for LogProblem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::NoLog(text) | Self::Unclear(text) | Self::Unreadable(text)) = self;
         out.write_str(text)
@@ -68,20 +68,20 @@ impl fmt::Display for Problem {
 }
 
 /// A row of [`super::FORMATS`]. A format is found by its files' names, by their content, or by both.
-pub struct Format {
+pub struct LogFormat {
     /// Completes "looked for ...". Empty for one that is never looked for in a folder.
     pub name: &'static str,
     pub origin: Origin,
     /// Whether [`Self::claim`] needs to see a file of this name.
     pub wants: fn(&str) -> bool,
     /// Takes its logs out of a folder's listing.
-    pub claim: fn(&mut Listing) -> Vec<Claim>,
+    pub claim: fn(&mut Unclaimed) -> Vec<Claim>,
     /// Judges a file that no format has claimed.
-    pub recognise: fn(&Sample) -> Fit,
+    pub recognise: fn(&FileSample) -> Fit,
     pub open: fn(Input) -> Box<dyn RunReader>,
 }
 
-impl Format {
+impl LogFormat {
     /// The parts of a row that a format has no use for.
     pub const fn new(
         name: &'static str,
@@ -109,7 +109,7 @@ pub enum Origin {
 }
 
 /// One folder's files and folders that no format has claimed yet.
-pub struct Listing<'a> {
+pub struct Unclaimed<'a> {
     pub path: &'a InputPath,
     /// By name.
     pub files: BTreeMap<String, InputPath>,
@@ -117,7 +117,7 @@ pub struct Listing<'a> {
     pub folders: &'a mut Vec<OsString>,
 }
 
-impl Listing<'_> {
+impl Unclaimed<'_> {
     pub fn has_folder(&self, name: &str) -> bool {
         self.folders.iter().any(|own| own == name)
     }
@@ -158,11 +158,11 @@ pub struct Input {
     pub is_rotated: bool,
     pub columns: NamedColumns,
     pub skips: Skips,
-    pub pulse: Pulse,
+    pub heartbeat: Heartbeat,
 }
 
 /// A file's start, and what is known of the file.
-pub struct Sample<'a> {
+pub struct FileSample<'a> {
     pub input: &'a Input,
     pub bytes: &'a [u8],
     pub text: &'a str,
@@ -192,7 +192,7 @@ pub enum Fit {
 impl Input {
     /// A file as the walk of a folder finds it.
     pub fn found(path: &std::path::Path) -> Self {
-        let (columns, pulse) = Default::default();
+        let (columns, heartbeat) = Default::default();
         Self {
             path: path.into(),
             is_root: false,
@@ -200,7 +200,7 @@ impl Input {
             is_rotated: false,
             columns,
             skips: Skips::new("test"),
-            pulse,
+            heartbeat,
         }
     }
 }

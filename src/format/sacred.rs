@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::reader::{Claim, Format, Input, Listing, Origin, Problem, RunReader, only_run};
+use super::reader::{Claim, Input, LogFormat, LogProblem, Origin, RunReader, Unclaimed, only_run};
 use super::rereading::Rereading;
 use super::{document, hyperparameters};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::literal::{self, Literal};
 use crate::model::runs::{Run, RunState};
@@ -14,13 +14,13 @@ const FILES: [&str; 3] = ["metrics.json", "config.json", "run.json"];
 /// The captured output, and what some programs add. Both repeat the metrics.
 const COPIES: [&str; 2] = ["cout.txt", "info.json"];
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: LogFormat = LogFormat {
     wants: |name| FILES.contains(&name),
     claim,
-    ..Format::new("Sacred's runs", Origin::Whole, open)
+    ..LogFormat::new("Sacred's runs", Origin::Whole, open)
 };
 
-fn claim(listing: &mut Listing) -> Vec<Claim> {
+fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
     let has_values =
         || listing.files[FILES[0]].stamp().is_ok_and(|stamp| stamp.length > "{}\n".len() as u64);
     let is_sacreds = || {
@@ -43,7 +43,7 @@ struct SacredRun {
     files: [InputPath; 3],
     rereading: Rereading,
     run: Option<Run>,
-    problem: Option<Problem>,
+    problem: Option<LogProblem>,
 }
 
 fn describe(run: &mut Run, about: &Literal) {
@@ -65,13 +65,13 @@ fn describe(run: &mut Run, about: &Literal) {
 }
 
 impl RunReader for SacredRun {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         let Self { files, rereading, run, problem } = self;
         let [metrics, config, about] = &*files;
         rereading.if_changed(&*files, |written_at| {
-            pulse.beat();
+            heartbeat.beat();
             let text = metrics.read_text(document::MAX_BYTES);
-            *problem = text.as_ref().err().map(|error| Problem::unreadable(metrics, error));
+            *problem = text.as_ref().err().map(|error| LogProblem::unreadable(metrics, error));
             // A file that is being written is read again when that ends.
             let Some(values) = text.as_deref().ok().and_then(literal::parse) else { return };
             let run = run.insert(document::to_run(&values, metrics, written_at));
@@ -87,7 +87,7 @@ impl RunReader for SacredRun {
         only_run(self.run.as_mut().filter(|run| run.metrics.len() > 0))
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         self.problem.clone()
     }
 }

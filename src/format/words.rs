@@ -9,14 +9,14 @@ const SCHEDULE_WORDS: &str = "lr learning grad gnorm metric";
 
 /// Which data a value was measured on.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub enum Phase {
+pub enum DataSplit {
     Train,
     Validation,
     Test,
     Evaluation,
 }
 
-impl Phase {
+impl DataSplit {
     pub fn of_word(word: &str) -> Option<Self> {
         let phases = [
             ("train training trn", Self::Train),
@@ -84,5 +84,5 @@ pub fn speaks_of_training(heading: &str) -> bool {
     const DOUBTFUL: &str = "return map precision err error score cost kl cer r2 prec";
     let is_sure = is_measure(heading)
         && (!has_word(DOUBTFUL, heading) || heading.to_ascii_lowercase().contains("loss"));
-    is_sure || Phase::of_name(heading).is_some_and(|phase| phase != Phase::Test)
+    is_sure || DataSplit::of_name(heading).is_some_and(|phase| phase != DataSplit::Test)
 }

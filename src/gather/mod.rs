@@ -13,9 +13,9 @@ pub use thresholds::{Monitor, THRESHOLD_LOG};
 
 use crate::metrics::Samples;
 use crate::model::batch::SharedBatch;
-use crate::model::faults::{self, Finding};
+use crate::model::faults::{self, HardwareFault};
 use crate::model::hardware::Hardware;
-use crate::model::runs::Exposure;
+use crate::model::runs::RunExporter;
 use crate::source::machine::Machine;
 use crate::supervisor::{Health, Healths, LocalSource, SourceError, health};
 
@@ -49,7 +49,7 @@ pub struct Gatherer {
     /// `None` on a hub that reads no hardware.
     pub machine: Option<Machine>,
     pub healths: Healths,
-    pub runs: Exposure,
+    pub runs: RunExporter,
     pub batch: SharedBatch,
     pub series_limit: usize,
     pub ignored_faults: Vec<&'static str>,
@@ -99,7 +99,7 @@ impl Gatherer {
     }
 
     /// Waits to see whether a silent mount is only slow.
-    pub fn find_faults(&mut self) -> Vec<Finding> {
+    pub fn find_faults(&mut self) -> Vec<HardwareFault> {
         let (mut hardware, started) = (self.read_hardware_once_started(), Instant::now());
         while hardware.is_in_doubt && started.elapsed() < LONGEST_DOUBT {
             std::thread::sleep(Duration::from_millis(500));

@@ -16,34 +16,34 @@ const READING_GRACE: Duration = Duration::from_secs(1);
 
 /// In the order in which they are closed.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Stage {
+pub enum ConnectionStage {
     /// No request has been admitted yet.
     Unproven,
     Idle,
     Working,
 }
 
-struct Entry {
+struct ConnectionEntry {
     task: AbortHandle,
-    stage: Stage,
+    stage: ConnectionStage,
     since: Instant,
     /// The address and length of the reply that is being sent. Several connections may share one.
     unsent: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
-struct Table {
-    entries: HashMap<u64, Entry>,
+struct ConnectionTable {
+    entries: HashMap<u64, ConnectionEntry>,
     next_id: u64,
 }
 
 /// A shared table of the open connections.
 #[derive(Clone, Default)]
-pub struct Connections(Arc<Mutex<Table>>);
+pub struct Connections(Arc<Mutex<ConnectionTable>>);
 
 /// A connection's own view of its entry.
 #[derive(Clone)]
-pub struct Place {
+pub struct ConnectionHandle {
     all: Connections,
     id: u64,
 }
@@ -56,25 +56,29 @@ impl Connections {
     /// Returns false if every connection is waiting for its answer.
     pub fn close_one(&self) -> bool {
         let mut table = self.0.lock();
-        let closable = table.entries.iter().filter(|(_, entry)| entry.stage != Stage::Working);
+        let closable =
+            table.entries.iter().filter(|(_, entry)| entry.stage != ConnectionStage::Working);
         let least = closable.min_by_key(|(_, entry)| (entry.stage, entry.since)).map(|(&id, _)| id);
         let closed = least.and_then(|id| table.entries.remove(&id));
         drop(table);
         closed.map(|entry| entry.task.abort()).is_some()
     }
 
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(&self, serve: impl FnOnce(Place) -> F) {
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        serve: impl FnOnce(ConnectionHandle) -> F,
+    ) {
         let mut table = self.0.lock();
         table.next_id += 1;
         let (all, id) = (self.clone(), table.next_id);
-        let served = serve(Place { all: all.clone(), id });
+        let served = serve(ConnectionHandle { all: all.clone(), id });
         let task = tokio::spawn(async move {
             served.await;
             all.0.lock().entries.remove(&id);
         });
-        let entry = Entry {
+        let entry = ConnectionEntry {
             task: task.abort_handle(),
-            stage: Stage::Unproven,
+            stage: ConnectionStage::Unproven,
             since: Instant::now(),
             unsent: None,
         };
@@ -82,17 +86,17 @@ impl Connections {
     }
 }
 
-impl Place {
-    fn with_entry<T>(&self, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+impl ConnectionHandle {
+    fn with_entry<T>(&self, change: impl FnOnce(&mut ConnectionEntry) -> T) -> Option<T> {
         self.all.0.lock().entries.get_mut(&self.id).map(change)
     }
 
-    pub fn enter(&self, stage: Stage) {
+    pub fn enter(&self, stage: ConnectionStage) {
         self.with_entry(|entry| (entry.stage, entry.since) = (stage, Instant::now()));
     }
 
     pub fn is_unproven(&self) -> bool {
-        self.with_entry(|entry| entry.stage) == Some(Stage::Unproven)
+        self.with_entry(|entry| entry.stage) == Some(ConnectionStage::Unproven)
     }
 
     /// Counts a large reply until it is sent, and makes room for it among the unread ones.
@@ -122,7 +126,7 @@ impl Place {
 
 struct Held {
     reply: Bytes,
-    place: Place,
+    place: ConnectionHandle,
 }
 
 impl AsRef<[u8]> for Held {

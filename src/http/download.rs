@@ -18,9 +18,9 @@ const MOST_AT_ONCE: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The right to one of the few threads that write downloads.
-pub struct Turn(SemaphorePermit<'static>);
+pub struct DownloadPermit(SemaphorePermit<'static>);
 
-impl Turn {
+impl DownloadPermit {
     pub async fn take() -> Self {
         static TURNS: Semaphore = Semaphore::const_new(MOST_AT_ONCE);
         Self(TURNS.acquire().await.expect("it is never closed"))
@@ -31,7 +31,7 @@ impl Turn {
         write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
     ) -> Body {
         let (sender, receiver) = mpsc::channel(1);
-        let pipe = Pipe { sender, runtime: Handle::current() };
+        let pipe = DownloadWriter { sender, runtime: Handle::current() };
         let work = move || {
             let (_turn, mut out) = (self.0, BufWriter::with_capacity(PIECE_BYTES, pipe));
             let written = write(&mut out).and_then(|()| out.flush());
@@ -47,19 +47,19 @@ impl Turn {
 /// `None` says that the reply is whole.
 type Piece = Option<Bytes>;
 
-struct Pipe {
+struct DownloadWriter {
     sender: Sender<Piece>,
     runtime: Handle,
 }
 
-impl Pipe {
+impl DownloadWriter {
     fn send(&self, piece: Piece) -> io::Result<()> {
         let sent = self.runtime.block_on(self.sender.send_timeout(piece, PATIENCE));
         sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
-impl Write for Pipe {
+impl Write for DownloadWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.send(Some(Bytes::copy_from_slice(bytes))).map(|()| bytes.len())
     }

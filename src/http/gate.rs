@@ -31,14 +31,14 @@ pub struct Gate {
 
 /// Where a connection comes from, and whether it uses TLS.
 #[derive(Clone, Copy)]
-pub struct Client {
+pub struct HttpPeer {
     pub address: IpAddr,
     pub is_on_this_machine: bool,
     pub uses_tls: bool,
 }
 
 impl Gate {
-    pub async fn refusal(&self, request: &Parts, client: Client) -> Option<Response> {
+    pub async fn refusal(&self, request: &Parts, client: HttpPeer) -> Option<Response> {
         // They show no data, and `swarmscope health` has no certificate or password.
         let is_health = HEALTH_PATHS.contains(&request.uri.path());
         if !client.uses_tls
@@ -106,7 +106,7 @@ mod tests {
     async fn status(gate: &Gate, path: &str, header: (&str, &str), is_local: bool) -> u16 {
         let (request, ()) =
             Request::get(path).header(header.0, header.1).body(()).unwrap().into_parts();
-        let client = Client {
+        let client = HttpPeer {
             address: [192, 0, 2, 1].into(),
             is_on_this_machine: is_local,
             uses_tls: false,

@@ -28,14 +28,14 @@ const MAX_PASSWORD_BYTES: usize = 72;
 type Digest = Vec<u8>;
 
 #[derive(Default)]
-struct Known {
+struct PasswordCache {
     right: Option<Digest>,
     wrong: VecDeque<Digest>,
 }
 
 struct User {
     hash: String,
-    known: Mutex<Known>,
+    known: Mutex<PasswordCache>,
 }
 
 impl User {

@@ -17,11 +17,11 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 /// The web configuration as last loaded, and the file that it comes from.
 pub struct Policy {
     file: Option<PathBuf>,
-    current: Mutex<Loaded>,
+    current: Mutex<LoadedPolicy>,
 }
 
 #[derive(Default)]
-struct Loaded {
+struct LoadedPolicy {
     config: WebConfig,
     tls: Option<TlsAcceptor>,
     passwords: Option<Arc<Passwords>>,

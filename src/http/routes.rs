@@ -89,7 +89,7 @@ mod tests {
     use crate::gather::{Gatherer, Local, Monitor};
     use crate::metrics::{Samples, Skips};
     use crate::model::hardware::Hardware;
-    use crate::model::runs::{Exposure, RunStore};
+    use crate::model::runs::{RunExporter, RunStore};
     use crate::supervisor::{Healths, LocalSource, SourceError};
 
     /// Each reading waits for its cue, and panics when there will be none.
@@ -113,7 +113,7 @@ mod tests {
             locals: vec![Local { source: Box::new(OnCue(cues)), health }],
             machine: None,
             healths: healths.clone(),
-            runs: Exposure::new(runs.clone()),
+            runs: RunExporter::new(runs.clone()),
             batch: Default::default(),
             series_limit: 1,
             ignored_faults: Vec::new(),

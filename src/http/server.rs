@@ -19,8 +19,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
-use super::connections::{Connections, Place, Stage};
-use super::gate::{Client, Gate};
+use super::connections::{ConnectionHandle, ConnectionStage, Connections};
+use super::gate::{Gate, HttpPeer};
 
 /// For the TLS handshake and a first request that is admitted.
 const FIRST_REQUEST_DEADLINE: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate) {
         }
         let (server, address) = (server.clone(), peer.ip().to_canonical());
         let is_own = stream.local_addr().is_ok_and(|own| own.ip() == peer.ip());
-        let client = Client {
+        let client = HttpPeer {
             address,
             is_on_this_machine: is_own || address.is_loopback(),
             uses_tls: false,
@@ -74,7 +74,7 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate) {
 }
 
 impl Server {
-    async fn open(&self, stream: TcpStream, client: Client, place: &Place) {
+    async fn open(&self, stream: TcpStream, client: HttpPeer, place: &ConnectionHandle) {
         stream.set_nodelay(true).ok();
         let mut first = [0];
         match self.gate.policy.tls() {
@@ -84,7 +84,7 @@ impl Server {
                 Box::pin(async {
                     match tls.accept(stream).await {
                         Ok(stream) => {
-                            self.talk(stream, Client { uses_tls: true, ..client }, place).await
+                            self.talk(stream, HttpPeer { uses_tls: true, ..client }, place).await
                         }
                         Err(error) => {
                             tracing::debug!("web: no TLS with {}: {error}", client.address)
@@ -100,8 +100,8 @@ impl Server {
     async fn talk(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
-        client: Client,
-        place: &Place,
+        client: HttpPeer,
+        place: &ConnectionHandle,
     ) {
         let answer = service_fn(|request| self.answer(request, client, place));
         let mut http = http1::Builder::new();
@@ -115,17 +115,17 @@ impl Server {
     async fn answer(
         &self,
         request: Request<Incoming>,
-        client: Client,
-        place: &Place,
+        client: HttpPeer,
+        place: &ConnectionHandle,
     ) -> Result<Response, Infallible> {
         let (head, _) = request.into_parts();
         if let Some(refusal) = self.gate.refusal(&head, client).await {
             return Ok(refusal);
         }
-        place.enter(Stage::Working);
+        place.enter(ConnectionStage::Working);
         let (head, mut body) =
             self.routes.call(Request::from_parts(head, Body::empty())).await?.into_parts();
-        place.enter(Stage::Idle);
+        place.enter(ConnectionStage::Idle);
         if body.size_hint().lower() > LARGE_REPLY_BYTES {
             body = place.hold(to_bytes(body, usize::MAX).await.unwrap_or_default()).into();
         }

@@ -16,7 +16,7 @@ pub enum Items {
 
 /// What one byte of the array is to its objects.
 #[derive(PartialEq)]
-pub enum Part {
+pub enum BytePosition {
     Between,
     First,
     Middle,
@@ -42,8 +42,10 @@ impl Items {
         bytes.len()
     }
 
-    pub fn step(&mut self, byte: u8) -> Part {
-        let Self::Inside { depth, is_quoted, is_escaped } = self else { return Part::Between };
+    pub fn step(&mut self, byte: u8) -> BytePosition {
+        let Self::Inside { depth, is_quoted, is_escaped } = self else {
+            return BytePosition::Between;
+        };
         let before = *depth;
         match byte {
             _ if std::mem::take(is_escaped) => {}
@@ -54,10 +56,10 @@ impl Items {
             _ => {}
         }
         match (before, *depth) {
-            (0, 0) => Part::Between,
-            (0, _) => Part::First,
-            (_, 0) => Part::Last,
-            _ => Part::Middle,
+            (0, 0) => BytePosition::Between,
+            (0, _) => BytePosition::First,
+            (_, 0) => BytePosition::Last,
+            _ => BytePosition::Middle,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Decoder, UTF_8};
 
-use super::json_items::{Items, Part};
+use super::json_items::{BytePosition, Items};
 use super::names::escape_bytes;
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
@@ -102,16 +102,16 @@ impl Lines {
         self.split_lines(lines, take);
         for &byte in array {
             let part = self.items.step(byte);
-            if part == Part::First {
+            if part == BytePosition::First {
                 self.drop_unfinished();
             }
             self.count += u64::from(byte == b'\n');
-            self.item_lines += u64::from(byte == b'\n' && part != Part::Between);
+            self.item_lines += u64::from(byte == b'\n' && part != BytePosition::Between);
             self.is_too_long |= self.partial.len() >= MAX_LINE_BYTES;
-            if part != Part::Between && !self.is_too_long {
+            if part != BytePosition::Between && !self.is_too_long {
                 self.partial.push(byte);
             }
-            if part == Part::Last {
+            if part == BytePosition::Last {
                 self.hand_over(self.next_number(), take);
             }
         }

@@ -24,13 +24,13 @@ pub enum Literal<'a> {
 
 /// The value that the text begins with, and the rest of the text.
 pub fn parse_start(text: &str) -> Option<(Literal<'_>, &str)> {
-    let mut parser = Parser { rest: text };
+    let mut parser = LiteralParser { rest: text };
     Some((parser.value(0)?, parser.rest))
 }
 
 /// `None` unless the text is exactly one value.
 pub fn parse(text: &str) -> Option<Literal<'_>> {
-    let mut parser = Parser { rest: text };
+    let mut parser = LiteralParser { rest: text };
     parser.value(0).filter(|_| parser.rest.trim().is_empty())
 }
 
@@ -97,11 +97,11 @@ impl Literal<'_> {
     }
 }
 
-struct Parser<'a> {
+struct LiteralParser<'a> {
     rest: &'a str,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> LiteralParser<'a> {
     fn eat(&mut self, expected: char) -> bool {
         self.rest = self.rest.trim_start();
         self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
@@ -127,7 +127,7 @@ impl<'a> Parser<'a> {
             let tensor = object.split_once("numpy=").filter(|_| object.starts_with("tf."));
             Some(
                 tensor
-                    .and_then(|(_, value)| Parser { rest: value }.value(depth + 1))
+                    .and_then(|(_, value)| LiteralParser { rest: value }.value(depth + 1))
                     .unwrap_or(Literal::Other),
             )
         } else if self.rest.starts_with(['"', '\'']) {

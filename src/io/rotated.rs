@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::read::MultiGzDecoder;
 
-use super::Pulse;
+use super::Heartbeat;
 use super::input::InputPath;
 use super::names::name_to_text;
 use super::tail::{Position, Stamp, read_chunks};
@@ -63,10 +63,10 @@ pub fn copies(log: &InputPath) -> Vec<RotatedCopy> {
 
 /// The copy that begins with the bytes that were read of a log, and all newer ones. Empty if there
 /// is no such copy.
-pub fn copies_since(log: &InputPath, read: Position, pulse: &Pulse) -> Vec<RotatedCopy> {
+pub fn copies_since(log: &InputPath, read: Position, heartbeat: &Heartbeat) -> Vec<RotatedCopy> {
     let mut copies = copies(log);
     let mut newest = (0..copies.len()).rev().take(MAX_MISSED_ROTATIONS);
-    let first = newest.find(|&at| copies[at].open_after(read, pulse).is_ok());
+    let first = newest.find(|&at| copies[at].open_after(read, heartbeat).is_ok());
     copies.split_off(first.unwrap_or(copies.len()))
 }
 
@@ -81,9 +81,11 @@ impl RotatedCopy {
     }
 
     /// The bytes that follow `read`. It fails unless the copy begins with what was read.
-    pub fn open_after(&self, read: Position, pulse: &Pulse) -> io::Result<Box<dyn Read>> {
+    pub fn open_after(&self, read: Position, heartbeat: &Heartbeat) -> io::Result<Box<dyn Read>> {
         let (mut input, mut reached) = (self.open()?, Position::default());
-        read_chunks((&mut input).take(read.offset), pulse, &mut 0, |chunk| reached.pass(chunk))?;
+        read_chunks((&mut input).take(read.offset), heartbeat, &mut 0, |chunk| {
+            reached.pass(chunk)
+        })?;
         if reached == read { Ok(input) } else { Err(io::Error::other("it has been rewritten")) }
     }
 
@@ -104,10 +106,10 @@ impl RotatedCopy {
 
 /// Passes over the NULs at a file's start, and returns whether there were any. A writer that does
 /// not append keeps its place when its file is emptied, which leaves such a hole.
-pub fn skip_hole<R: Read>(input: R, pulse: &Pulse) -> io::Result<(BufReader<R>, bool)> {
+pub fn skip_hole<R: Read>(input: R, heartbeat: &Heartbeat) -> io::Result<(BufReader<R>, bool)> {
     let (mut input, mut has_hole) = (BufReader::new(input), false);
     loop {
-        pulse.beat();
+        heartbeat.beat();
         match input.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
             0 => return Ok((input, has_hole)),
             nuls => input.consume(nuls),

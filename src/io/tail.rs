@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use super::Pulse;
+use super::Heartbeat;
 use super::input::InputPath;
 use crate::clock::unix_now;
 
@@ -186,12 +186,12 @@ impl Tail {
     pub fn read(
         &mut self,
         changed: &mut Changed,
-        pulse: &Pulse,
+        heartbeat: &Heartbeat,
         mut take: impl FnMut(&[u8]),
     ) -> io::Result<()> {
         let (mut offset, mut digest) = (self.offset, self.digest);
         let unread = (&mut changed.file).take(changed.stamp.length - offset);
-        let outcome = read_chunks(unread, pulse, &mut offset, |chunk| {
+        let outcome = read_chunks(unread, heartbeat, &mut offset, |chunk| {
             digest = crc32c::crc32c_append(digest, chunk);
             take(chunk);
         });
@@ -206,13 +206,13 @@ pub fn comparison_pause(bytes: u64) -> Duration {
 
 pub fn read_chunks(
     mut input: impl Read,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
     offset: &mut u64,
     mut take: impl FnMut(&[u8]),
 ) -> io::Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     loop {
-        pulse.beat();
+        heartbeat.beat();
         match input.read(&mut chunk)? {
             0 => return Ok(()),
             length => {
@@ -226,7 +226,7 @@ pub fn read_chunks(
 /// Carries a checksum on over these bytes of the file.
 fn checksum(file: &mut File, mut sum: u32, bytes: Range<u64>) -> io::Result<u32> {
     file.seek(SeekFrom::Start(bytes.start))?;
-    read_chunks(file.take(bytes.end - bytes.start), &Pulse::default(), &mut 0, |chunk| {
+    read_chunks(file.take(bytes.end - bytes.start), &Heartbeat::default(), &mut 0, |chunk| {
         sum = crc32c::crc32c_append(sum, chunk);
     })?;
     Ok(sum)
@@ -262,7 +262,7 @@ mod tests {
 
     fn look(tail: &mut Tail) -> Option<bool> {
         let mut changed = tail.open_if_changed().unwrap()?;
-        tail.read(&mut changed, &Pulse::default(), |_| {}).unwrap();
+        tail.read(&mut changed, &Heartbeat::default(), |_| {}).unwrap();
         Some(changed.is_other)
     }
 

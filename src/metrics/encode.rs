@@ -11,7 +11,7 @@ use prometheus_client::encoding::{
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::{Kind, Named, Samples, Series};
+use super::{FamilyKind, Named, Samples, Series};
 
 pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 
@@ -24,7 +24,7 @@ pub fn encode(parts: Vec<Arc<Samples>>, out: &mut String) {
     let bare: BTreeSet<_> =
         names.filter(is_bare_counter).map(|named| format!("# TYPE {} ", named.name)).collect();
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Snapshot(parts)));
+    registry.register_collector(Box::new(SamplesCollector(parts)));
     prometheus_text::encode(out, &registry).expect("writing to a String cannot fail");
     for start in bare {
         *out = out.replacen(&format!("{start}gauge\n"), &format!("{start}counter\n"), 1);
@@ -33,7 +33,7 @@ pub fn encode(parts: Vec<Arc<Samples>>, out: &mut String) {
 
 /// The library ends every counter's name with `_total`, so one without is written as a gauge first.
 fn is_bare_counter(named: &Named) -> bool {
-    named.family.kind == Kind::Counter && !named.name.ends_with("_total")
+    named.family.kind == FamilyKind::Counter && !named.name.ends_with("_total")
 }
 
 /// Each name with the number of its part, in the order in which they are written.
@@ -50,29 +50,31 @@ pub fn as_integer(value: f64) -> Option<u64> {
 }
 
 #[derive(Debug)]
-struct Snapshot(Vec<Arc<Samples>>);
+struct SamplesCollector(Vec<Arc<Samples>>);
 
-impl Collector for Snapshot {
+impl Collector for SamplesCollector {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         for same_name in sorted_names(&self.0).chunk_by(|(_, a), (_, b)| a.name == b.name) {
             let (_, Named { name, family, .. }) = same_name[0];
             let written_as =
-                if is_bare_counter(&same_name[0].1) { Kind::Gauge } else { family.kind };
+                if is_bare_counter(&same_name[0].1) { FamilyKind::Gauge } else { family.kind };
             let (name, kind) = match written_as {
                 // The library appends `_total` itself.
-                Kind::Counter => (name.strip_suffix("_total").unwrap_or(name), MetricType::Counter),
-                Kind::Gauge => (name, MetricType::Gauge),
-                Kind::Untyped => (name, MetricType::Unknown),
+                FamilyKind::Counter => {
+                    (name.strip_suffix("_total").unwrap_or(name), MetricType::Counter)
+                }
+                FamilyKind::Gauge => (name, MetricType::Gauge),
+                FamilyKind::Untyped => (name, MetricType::Unknown),
             };
             let mut metric = encoder.encode_descriptor(name, family.help, None, kind)?;
             for series in same_name.iter().flat_map(|(_, named)| named.series()) {
                 let mut line = metric.encode_family(&series)?;
                 let value = series.value;
                 match (written_as, as_integer(value)) {
-                    (Kind::Counter, Some(integer)) => {
+                    (FamilyKind::Counter, Some(integer)) => {
                         line.encode_counter::<NoLabelSet, _, u64>(&integer, None)?;
                     }
-                    (Kind::Counter, None) => {
+                    (FamilyKind::Counter, None) => {
                         line.encode_counter::<NoLabelSet, _, u64>(&value, None)?;
                     }
                     (_, Some(integer)) => line.encode_gauge(&integer)?,

@@ -2,7 +2,7 @@
 
 /// A family's type, as its `# TYPE` line gives it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FamilyKind {
     Counter,
     Gauge,
     Untyped,
@@ -14,7 +14,7 @@ pub struct Family {
     /// The full name. A `*` stands for a key that the kernel supplies.
     pub name: &'static str,
     pub help: &'static str,
-    pub kind: Kind,
+    pub kind: FamilyKind,
     pub labels: &'static [&'static str],
 }
 
@@ -24,7 +24,7 @@ macro_rules! families {
         $(pub static $id: $crate::metrics::Family = $crate::metrics::Family {
             name: $name,
             help: $help,
-            kind: $crate::metrics::Kind::$kind,
+            kind: $crate::metrics::FamilyKind::$kind,
             labels: &[$(stringify!($label)),*],
         };)*
         #[cfg(test)]

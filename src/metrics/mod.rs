@@ -16,7 +16,7 @@ pub use budget::Budget;
 pub use encode::CONTENT_TYPE;
 pub use exposition::Exposition;
 pub(crate) use family::families;
-pub use family::{Family, Kind};
+pub use family::{Family, FamilyKind};
 pub use label::{clip, excerpt};
 pub use merger::Merger;
 pub use samples::{Named, Room, Samples, Series};

@@ -15,8 +15,8 @@ pub struct Samples {
     text: String,
     /// Where each label value lies in `text`.
     labels: Vec<Range<u32>>,
-    groups: Vec<Group>,
-    rows: Vec<Row>,
+    groups: Vec<SeriesGroup>,
+    rows: Vec<SampleRow>,
     /// Whole families from another program, checked and written already.
     verbatim: Option<Arc<str>>,
     /// The host collector that they are from, by which a scrape can choose them.
@@ -25,7 +25,7 @@ pub struct Samples {
 
 /// The rows that share a name, as a linked list.
 #[derive(Clone, Debug)]
-struct Group {
+struct SeriesGroup {
     family: &'static Family,
     expanded_name: Option<Range<u32>>,
     first_row: u32,
@@ -33,7 +33,7 @@ struct Group {
 }
 
 #[derive(Clone, Debug)]
-struct Row {
+struct SampleRow {
     value: f64,
     first_label: u32,
     next_row: Option<u32>,
@@ -84,7 +84,8 @@ impl Samples {
                 group.last_row = row;
             }
             None => {
-                let group = Group { family, expanded_name: None, first_row: row, last_row: row };
+                let group =
+                    SeriesGroup { family, expanded_name: None, first_row: row, last_row: row };
                 self.groups.push(group);
             }
         }
@@ -142,7 +143,7 @@ impl Samples {
         }
         let expanded_name = Some(self.store(&[before, key, after]));
         let row = self.push_row(family, labels, value);
-        self.groups.push(Group { family, expanded_name, first_row: row, last_row: row });
+        self.groups.push(SeriesGroup { family, expanded_name, first_row: row, last_row: row });
     }
 
     fn push_row(&mut self, family: &Family, labels: &[&str], value: f64) -> u32 {
@@ -152,7 +153,7 @@ impl Samples {
             let stored = self.store(&[label]);
             self.labels.push(stored);
         }
-        self.rows.push(Row { value, first_label, next_row: None });
+        self.rows.push(SampleRow { value, first_label, next_row: None });
         self.rows.len() as u32 - 1
     }
 
@@ -196,10 +197,10 @@ impl Samples {
 
     /// Whether they differ in their values at most.
     pub(super) fn has_same_series(&self, other: &Self) -> bool {
-        let group = |one: &Group| {
+        let group = |one: &SeriesGroup| {
             (std::ptr::from_ref(one.family), one.expanded_name.clone(), one.first_row)
         };
-        let row = |one: &Row| (one.first_label, one.next_row);
+        let row = |one: &SampleRow| (one.first_label, one.next_row);
         std::ptr::eq(self, other)
             || (self.text == other.text
                 && self.labels == other.labels
@@ -240,7 +241,8 @@ impl<'a> Named<'a> {
         let rows =
             std::iter::successors(Some(first_row), |&row| samples.rows[row as usize].next_row);
         rows.map(move |row| {
-            let (row, Row { value, first_label, .. }) = (row as usize, &samples.rows[row as usize]);
+            let (row, SampleRow { value, first_label, .. }) =
+                (row as usize, &samples.rows[row as usize]);
             Series { value: *value, row, family, samples, first_label: *first_label as usize }
         })
     }

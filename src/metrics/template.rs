@@ -10,7 +10,7 @@ use super::encode::{as_integer, encode, sorted_names};
 /// Above this, a second copy of the text would cost more memory than the time is worth.
 const MAX_SERIES: usize = 20_000;
 
-struct Slot {
+struct ValueSlot {
     /// Where the value lies in the template.
     span: Range<usize>,
     value: f64,
@@ -26,7 +26,7 @@ pub struct Encoder {
     verbatim_start: usize,
     /// What the template was made from. Empty if it is not to be reused.
     parts: Vec<Arc<Samples>>,
-    slots: Vec<Slot>,
+    slots: Vec<ValueSlot>,
     filled: String,
 }
 
@@ -66,7 +66,7 @@ impl Encoder {
         let series = sorted_names(parts)
             .into_iter()
             .flat_map(|(part, named)| named.series().map(move |one| (part, one)));
-        self.slots.extend(spans.zip(series).map(|(span, (part, one))| Slot {
+        self.slots.extend(spans.zip(series).map(|(span, (part, one))| ValueSlot {
             span,
             value: one.value,
             part,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::faults::Finding;
+use super::faults::HardwareFault;
 
 /// This machine at one reading, as the page, `resources` and the thresholds see it.
 #[derive(Clone, Default, Serialize)]
@@ -15,9 +15,9 @@ pub struct Hardware {
     pub cpu_ratio: Option<f64>,
     pub memory_used_bytes: Option<f64>,
     pub memory_total_bytes: Option<f64>,
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuFigures>,
     pub warnings: Vec<String>,
-    pub faults: Vec<Finding>,
+    pub faults: Vec<HardwareFault>,
     /// Whether a reading in a few seconds may find a fault that this one cannot be sure of.
     #[serde(skip)]
     pub is_in_doubt: bool,
@@ -25,12 +25,12 @@ pub struct Hardware {
     #[serde(skip)]
     pub cpu_seconds: (f64, f64),
     #[serde(skip)]
-    pub cgroup: Cgroup,
+    pub cgroup: OwnCgroup,
 }
 
 /// The limits and use of swarmscope's own container or service.
 #[derive(Clone, Copy, Default)]
-pub struct Cgroup {
+pub struct OwnCgroup {
     pub cpu_limit: Option<f64>,
     pub memory_limit_bytes: Option<f64>,
     pub memory_used_bytes: Option<f64>,
@@ -38,7 +38,7 @@ pub struct Cgroup {
 
 /// One GPU's headline figures, whoever made it.
 #[derive(Clone, Default, Serialize)]
-pub struct Gpu {
+pub struct GpuFigures {
     pub index: u32,
     pub uuid: String,
     pub name: String,
@@ -143,7 +143,7 @@ pub struct GpuProcess {
     pub memory_bytes: Option<u64>,
 }
 
-impl Gpu {
+impl GpuFigures {
     /// The joules since `counter` was read, which it then moves on.
     pub fn energy_since(&self, counter: &mut Option<f64>) -> Option<f64> {
         let now = self.energy_joules?;

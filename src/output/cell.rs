@@ -43,9 +43,9 @@ impl Serialize for Number {
 }
 
 /// Metrics' values as a JSON object, in the order given.
-pub struct Values<'a>(pub Vec<(&'a str, Number)>);
+pub struct MetricValues<'a>(pub Vec<(&'a str, Number)>);
 
-impl Serialize for Values<'_> {
+impl Serialize for MetricValues<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_map(self.0.iter().copied())
     }

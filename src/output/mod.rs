@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-pub use cell::{Cell, Number, Values, write_csv};
+pub use cell::{Cell, MetricValues, Number, write_csv};
 pub use table::{Screen, write_table};
 
 /// What `--format` chooses.

@@ -28,7 +28,7 @@ impl Screen {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Column {
+struct ColumnWidth {
     /// `None` stands for the columns that are left out.
     index: Option<usize>,
     width: usize,
@@ -75,10 +75,10 @@ pub fn write_table<'a>(
     Ok(())
 }
 
-fn measure<'a>(rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Vec<Column> {
+fn measure<'a>(rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Vec<ColumnWidth> {
     let mut columns = Vec::new();
     for row in rows {
-        columns.resize(row.len(), Column::default());
+        columns.resize(row.len(), ColumnWidth::default());
         for (index, (cell, column)) in row.into_iter().zip(&mut columns).enumerate() {
             let width = cell.for_table().width();
             let number_width =
@@ -87,7 +87,7 @@ fn measure<'a>(rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Vec<Column> {
                 } else {
                     0
                 };
-            *column = Column {
+            *column = ColumnWidth {
                 index: Some(index),
                 width: width.max(column.width),
                 number_width: number_width.max(column.number_width),
@@ -98,10 +98,11 @@ fn measure<'a>(rows: impl Iterator<Item = Vec<Cell<'a>>>) -> Vec<Column> {
 }
 
 /// Narrows the widest text first, and then drops columns.
-fn fit(columns: &mut Vec<Column>, width: usize) {
-    let total =
-        |columns: &[Column]| columns.iter().map(|column| column.width + GAP.len()).sum::<usize>();
-    let excess = |columns: &[Column]| total(columns).saturating_sub(width + GAP.len());
+fn fit(columns: &mut Vec<ColumnWidth>, width: usize) {
+    let total = |columns: &[ColumnWidth]| {
+        columns.iter().map(|column| column.width + GAP.len()).sum::<usize>()
+    };
+    let excess = |columns: &[ColumnWidth]| total(columns).saturating_sub(width + GAP.len());
     for _ in 0..excess(columns) {
         let narrowable = columns
             .iter_mut()
@@ -114,7 +115,7 @@ fn fit(columns: &mut Vec<Column>, width: usize) {
     }
     // The first two columns say which row it is, so they go last.
     let mut at = (columns.len() / 2).max(2).min(columns.len() - 1);
-    columns[at] = Column { index: None, width: 1, number_width: 0 };
+    columns[at] = ColumnWidth { index: None, width: 1, number_width: 0 };
     while excess(columns) > 0 && columns.len() > 2 {
         if at + 1 < columns.len() && (at <= 2 || columns.len() - at > at) {
             columns.remove(at + 1);

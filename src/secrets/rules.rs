@@ -18,8 +18,8 @@ pub static RULES: LazyLock<Rules> = LazyLock::new(|| {
 #[derive(Deserialize)]
 pub struct Rules {
     pub mask: String,
-    pub tokens: Vec<Token>,
-    pub shapes: Vec<Shape>,
+    pub tokens: Vec<TokenPattern>,
+    pub shapes: Vec<SecretPattern>,
     pub assignments: Vec<Assignment>,
     /// Captures the value that follows an assignment, without its quotes.
     pub value: Pattern,
@@ -38,14 +38,14 @@ pub struct Rules {
 
 /// A provider's token, known by how it starts.
 #[derive(Deserialize)]
-pub struct Token {
+pub struct TokenPattern {
     starts: Vec<String>,
     pub rest: Pattern,
 }
 
 /// A secret known by what is around it. The pattern captures the secret.
 #[derive(Deserialize)]
-pub struct Shape {
+pub struct SecretPattern {
     /// Every match contains one of these.
     hints: Vec<String>,
     pub pattern: Pattern,

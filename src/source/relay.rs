@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use prost::Message;
 
-use crate::format::kubelet;
 use crate::format::kernel_log::{self, Message as Logged};
+use crate::format::kubelet;
 use crate::model::faults::{Severity, class_of_xid};
 
 const INTERVAL: Duration = Duration::from_secs(2);

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::Refused;
 use crate::metrics::Samples;
 use crate::model::hardware::Hardware;
@@ -91,10 +91,10 @@ pub trait Follower: Send {
         Duration::ZERO
     }
 
-    /// For a source that reads files. Its calls have no deadline, so its pulse is watched instead,
+    /// For a source that reads files. Its calls have no deadline, so its heartbeat is watched instead,
     /// and it burdens nobody, so it is retried without back-off. Its runtime has no sockets, which
     /// saves four descriptors for each path.
-    fn pulse(&self) -> Option<Pulse> {
+    fn heartbeat(&self) -> Option<Heartbeat> {
         None
     }
 }

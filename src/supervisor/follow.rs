@@ -9,23 +9,23 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::backoff::Backoff;
 use super::{Follower, Health, SourceError};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const STARTING_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A source that is to be polled in the background, with its health.
-pub struct Followed {
+pub struct FollowedSource {
     pub source: Box<dyn Follower>,
     pub health: Arc<Health>,
 }
 
-impl Followed {
+impl FollowedSource {
     pub fn start(mut self) -> io::Result<()> {
-        self.source.pulse().inspect(|pulse| self.health.watch(pulse.clone()));
+        self.source.heartbeat().inspect(|heartbeat| self.health.watch(heartbeat.clone()));
         let mut builder = Builder::new_current_thread();
-        if self.source.pulse().is_none() {
+        if self.source.heartbeat().is_none() {
             builder.enable_io();
         }
         let runtime = builder.enable_time().build()?;
@@ -39,7 +39,7 @@ impl Followed {
                         started.elapsed().clamp(POLL_INTERVAL, LONGEST_POLL_INTERVAL)
                     }
                     Err(SourceError::Starting) => STARTING_INTERVAL,
-                    Err(_) if self.source.pulse().is_some() => POLL_INTERVAL,
+                    Err(_) if self.source.heartbeat().is_some() => POLL_INTERVAL,
                     Err(_) => backoff.next_wait(),
                 };
                 let wait = wait.max(self.source.least_wait());
@@ -51,12 +51,12 @@ impl Followed {
     }
 
     fn poll(&mut self, runtime: &Runtime) -> Result<(), SourceError> {
-        let (started, pulse) = (Instant::now(), self.source.pulse());
-        pulse.as_ref().inspect(|pulse| pulse.beat());
+        let (started, heartbeat) = (Instant::now(), self.source.heartbeat());
+        heartbeat.as_ref().inspect(|heartbeat| heartbeat.beat());
         let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.source.poll())));
         *self.health.failed_parts.lock() = self.source.failed_parts();
         *self.health.passed_over.lock() = self.source.passed_over();
-        pulse.inspect(Pulse::rest);
+        heartbeat.inspect(Heartbeat::rest);
         let bug =
             |_| Err(SourceError::Failed("internal error; please report it with this log".into()));
         let outcome = outcome.unwrap_or_else(bug);

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{FailedPart, SourceError};
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::metrics::{Samples, Skips, families};
 use crate::model::runs::Feed;
 use crate::secrets::redact;
@@ -31,8 +31,8 @@ pub struct Health {
     skips: Skips,
     pub failed_parts: Mutex<Vec<FailedPart>>,
     pub passed_over: Mutex<Vec<String>>,
-    state: Mutex<State>,
-    pulse: OnceLock<Pulse>,
+    state: Mutex<HealthState>,
+    heartbeat: OnceLock<Heartbeat>,
     /// Which file or folder it is, where its source has several.
     input: OnceLock<String>,
     /// Where it writes its runs, if it has any.
@@ -41,7 +41,7 @@ pub struct Health {
 
 /// A health at one moment.
 #[derive(Clone)]
-pub struct State {
+pub struct HealthState {
     pub outcome: Result<(), SourceError>,
     pub failing_since: Option<Instant>,
     pub last_success: Option<f64>,
@@ -56,15 +56,17 @@ pub struct Healths(Vec<Arc<Health>>);
 impl Healths {
     /// For the source that `skips` belongs to.
     pub fn add(&mut self, skips: Skips, feed: Option<Feed>) -> Arc<Health> {
-        let state = Mutex::new(State {
+        let state = Mutex::new(HealthState {
             outcome: Err(SourceError::Starting),
             failing_since: None,
             last_success: None,
             duration: Duration::ZERO,
             errors: 0,
         });
-        let (failed_parts, passed_over, pulse, input) = Default::default();
-        self.0.push(Health { skips, failed_parts, passed_over, state, pulse, input, feed }.into());
+        let (failed_parts, passed_over, heartbeat, input) = Default::default();
+        self.0.push(
+            Health { skips, failed_parts, passed_over, state, heartbeat, input, feed }.into(),
+        );
         self.0[self.0.len() - 1].clone()
     }
 
@@ -73,9 +75,9 @@ impl Healths {
     }
 
     /// Each source with the state of the input that is worst off.
-    pub fn by_source(&self) -> impl Iterator<Item = (&Skips, State)> {
+    pub fn by_source(&self) -> impl Iterator<Item = (&Skips, HealthState)> {
         self.0.chunk_by(|a, b| a.source() == b.source()).filter_map(|inputs| {
-            let state = inputs.iter().map(|input| input.state()).reduce(State::worse)?;
+            let state = inputs.iter().map(|input| input.state()).reduce(HealthState::worse)?;
             Some((&inputs[0].skips, state))
         })
     }
@@ -83,7 +85,9 @@ impl Healths {
     /// Marks those as down whose thread is stuck, which that thread cannot do.
     pub fn notice_stalls(&self) {
         for health in &self.0 {
-            let Some(silence) = health.pulse.get().and_then(Pulse::take_stall) else { continue };
+            let Some(silence) = health.heartbeat.get().and_then(Heartbeat::take_stall) else {
+                continue;
+            };
             let message = "its files do not answer; check the mount that they are on";
             health.feed.as_ref().inspect(|feed| feed.lock().withdraw_live());
             health.record(Err(SourceError::Failed(message.into())), silence);
@@ -104,7 +108,7 @@ impl Healths {
     }
 }
 
-impl State {
+impl HealthState {
     fn worse(self, other: Self) -> Self {
         let trouble = |state: &Self| match state.outcome {
             Err(SourceError::Absent(_)) => 0,
@@ -126,12 +130,12 @@ impl Health {
         self.feed.is_some()
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> HealthState {
         self.state.lock().clone()
     }
 
-    pub fn watch(&self, pulse: Pulse) {
-        self.pulse.set(pulse).ok();
+    pub fn watch(&self, heartbeat: Heartbeat) {
+        self.heartbeat.set(heartbeat).ok();
     }
 
     pub fn input(&self) -> Option<&str> {

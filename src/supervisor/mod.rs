@@ -2,7 +2,7 @@
 
 pub mod backoff;
 mod contract;
-pub mod crew;
+pub mod deadline_batch;
 mod follow;
 pub mod health;
 pub mod pace;
@@ -10,5 +10,5 @@ pub mod pool;
 pub mod worker;
 
 pub use contract::{FailedPart, Follower, LocalSource, Polled, READ_DEADLINE, SourceError};
-pub use follow::Followed;
+pub use follow::FollowedSource;
 pub use health::{HEALTH_LOG, Health, Healths};

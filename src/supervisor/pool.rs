@@ -17,7 +17,7 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(10);
 type Call = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     /// Each with whether its thread is to end after it.
     queue: VecDeque<(Call, bool)>,
     /// The last to rest is woken first, because its memory is still in the cache.
@@ -27,15 +27,15 @@ struct State {
     working: Vec<i32>,
 }
 
-impl State {
+impl PoolState {
     fn wake_one(&mut self) -> bool {
         self.resting.pop().inspect(|_| self.awake += 1).map(|thread| thread.unpark()).is_some()
     }
 }
 
 #[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
+struct SharedPool {
+    state: Mutex<PoolState>,
     emptied: Condvar,
 }
 
@@ -43,11 +43,11 @@ struct Shared {
 #[derive(Clone)]
 pub struct Pool {
     name: &'static str,
-    shared: Arc<Shared>,
+    shared: Arc<SharedPool>,
 }
 
 /// Tells when a pool that was dropped has no thread left.
-pub struct Retired(Weak<Shared>);
+pub struct Retired(Weak<SharedPool>);
 
 impl Retired {
     pub fn has_ended(&self) -> bool {
@@ -129,7 +129,7 @@ fn thread_id() -> i32 {
     0
 }
 
-fn work(shared: &Shared) {
+fn work(shared: &SharedPool) {
     let (mut state, own, id) = (shared.state.lock(), thread::current(), thread_id());
     loop {
         while let Some((call, is_last)) = state.queue.pop_front() {

@@ -18,7 +18,7 @@ const LONGEST_STARVATION: Duration = Duration::from_secs(30);
 
 /// Why a call has missed its deadline.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Late {
+pub enum MissedDeadline {
     Stuck,
     /// This process gets too little CPU time.
     Starved,
@@ -71,8 +71,8 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
     }
 
     /// Like [`Self::answer`], for a caller that must not take its own lack of CPU time for a hang.
-    pub fn answer_or_cause(&mut self, deadline: Duration) -> Result<Answer, Late> {
-        let (asked_at, _) = self.outstanding.as_ref().ok_or(Late::Stuck)?;
+    pub fn answer_or_cause(&mut self, deadline: Duration) -> Result<Answer, MissedDeadline> {
+        let (asked_at, _) = self.outstanding.as_ref().ok_or(MissedDeadline::Stuck)?;
         let (asked_at, due) = (*asked_at, Instant::now().max(*asked_at + deadline));
         if let Some(answer) = self.answer(deadline) {
             return Ok(answer);
@@ -83,9 +83,9 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
         self.is_stuck = !is_starved;
         // The call may have ended while its thread was looked at.
         self.answer_however_late(deadline).ok_or(if is_starved {
-            Late::Starved
+            MissedDeadline::Starved
         } else {
-            Late::Stuck
+            MissedDeadline::Stuck
         })
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 /// Which part of a list is wanted.
-pub struct Part {
+pub struct Paging {
     /// In lower case. Each must match.
     pub(super) words: Vec<String>,
     offset: usize,
@@ -19,7 +19,7 @@ pub struct Page<T> {
     pub rows: Vec<T>,
 }
 
-impl Part {
+impl Paging {
     pub fn new(search: &str, offset: usize, limit: usize) -> Self {
         Self { words: search.split_whitespace().map(str::to_lowercase).collect(), offset, limit }
     }
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn an_offset_past_the_end_gives_the_last_page() {
-        let rows = |offset, limit| Part::new("", offset, limit).of(5, vec![0, 1, 2, 3, 4]).rows;
+        let rows = |offset, limit| Paging::new("", offset, limit).of(5, vec![0, 1, 2, 3, 4]).rows;
         assert_eq!([rows(2, 2), rows(9, 2), rows(9, 0)], [vec![2, 3], vec![4], vec![]]);
     }
 }

@@ -5,9 +5,11 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::batch::{Placement, SharedBatch, Stage};
-use crate::model::ranks::{Ending, Judged, Life, Rank};
-use crate::model::runs::{Failure, Member, Part, Participant, Run, Snapshot, Split};
+use crate::model::batch::{Placement, SharedBatch, WorkerStage};
+use crate::model::ranks::{Judged, Life, Rank, RankEnding};
+use crate::model::runs::{
+    ClientPhase, Participant, RequestFailure, Run, RunParticipant, Snapshot, Split,
+};
 use crate::output::{Cell, Format, Screen, write_csv, write_table};
 
 /// A participant, a worker or a waiting job.
@@ -116,9 +118,9 @@ pub(super) fn ranks(run: &Run) -> Vec<Node> {
             Life::Alive => ("running", late.map(|late| late.kinds[0].label().to_owned())),
             Life::Silent => ("offline", None),
             Life::Vanished => ("killed", None),
-            Life::Ended(Ending::Failed) => ("failed", non_empty(&rank.status.error)),
-            Life::Ended(Ending::Abandoned | Ending::Stopped) => ("stopped", None),
-            Life::Ended(Ending::Exited) => {
+            Life::Ended(RankEnding::Failed) => ("failed", non_empty(&rank.status.error)),
+            Life::Ended(RankEnding::Abandoned | RankEnding::Stopped) => ("stopped", None),
+            Life::Ended(RankEnding::Exited) => {
                 ("completed", late.map(|late| late.kinds[0].label().to_owned()))
             }
         };
@@ -152,7 +154,7 @@ impl Node {
         }
     }
 
-    pub(super) fn take_timing(&mut self, run: &Run, member: &Member) {
+    pub(super) fn take_timing(&mut self, run: &Run, member: &RunParticipant) {
         self.name = self.name.take().or_else(|| non_empty(&member.name));
         if self.lag_seconds.is_some() || self.failures > 0 {
             return;
@@ -160,7 +162,7 @@ impl Node {
         (self.seconds, self.failures) = (run.split(member), member.failures());
         self.reason = member.dropouts.as_ref().and_then(|dropouts| {
             let (round, kind) = dropouts.latest?;
-            let has_text = kind == Failure::Error && !dropouts.error.is_empty();
+            let has_text = kind == RequestFailure::Error && !dropouts.error.is_empty();
             let text = if has_text { format!(": {}", dropouts.error) } else { String::new() };
             Some(format!("{} in round {round}{text}", kind.label()))
         });
@@ -177,8 +179,8 @@ impl Node {
 
 fn placement(&Placement { stage, worker, job, .. }: &Placement) -> Node {
     let reason = job.and_then(|(_, job)| match (stage, job.hold) {
-        (Stage::Held, Some((_, name))) => Some(format!("{name}: {}", job.explanation)),
-        (Stage::Queued, _) => non_empty(job.explanation.trim()),
+        (WorkerStage::Held, Some((_, name))) => Some(format!("{name}: {}", job.explanation)),
+        (WorkerStage::Queued, _) => non_empty(job.explanation.trim()),
         _ => None,
     });
     let name = worker
@@ -217,7 +219,7 @@ fn cells(node: &Node) -> [Cell<'_>; HEADINGS.len()] {
     let Node { name, run, hostname, task, job, reason, .. } = node;
     let [name, run, hostname, task, job, reason] = [name, run, hostname, task, job, reason]
         .map(|text| text.as_deref().map_or(Cell::Empty, Cell::Text));
-    let [download, queue, compute, upload] = Part::ALL.map(|part| node.seconds[part].into());
+    let [download, queue, compute, upload] = ClientPhase::ALL.map(|part| node.seconds[part].into());
     let (id, state) = (Cell::Text(&node.participant), node.state.map_or(Cell::Empty, Cell::Text));
     let (lag, failures) =
         (node.lag_seconds.into(), (node.failures > 0).then_some(node.failures as f64).into());

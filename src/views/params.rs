@@ -16,15 +16,15 @@ const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 pub struct AsJson<'a>(pub &'a Params);
 
 /// One hyperparameter's value in JSON.
-pub struct Value<'a>(pub &'a Param);
+pub struct ParamJson<'a>(pub &'a Param);
 
 impl Serialize for AsJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.0.iter().map(|(name, value)| (name, Value(value))))
+        out.collect_map(self.0.iter().map(|(name, value)| (name, ParamJson(value))))
     }
 }
 
-impl Serialize for Value<'_> {
+impl Serialize for ParamJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match *self.0 {
             Param::Number(value) if value.fract() == 0.0 && value.abs() <= EXACT_INTEGERS => {
@@ -38,7 +38,7 @@ impl Serialize for Value<'_> {
 }
 
 #[derive(Eq, Hash, PartialEq)]
-enum Key<'a> {
+enum ParamKey<'a> {
     Bits(u64),
     Switch(bool),
     Text(&'a str),
@@ -48,7 +48,7 @@ enum Key<'a> {
 #[derive(Default)]
 struct Spread<'a> {
     runs: usize,
-    values: HashSet<Key<'a>, RandomState>,
+    values: HashSet<ParamKey<'a>, RandomState>,
 }
 
 /// The settings that were varied come first. Then come those that only some runs have, and last
@@ -61,9 +61,9 @@ pub fn differing<'a>(all: impl Iterator<Item = &'a Params>) -> Vec<&'a str> {
             let spread = spreads.entry(name).or_default();
             spread.runs += 1;
             spread.values.insert(match value {
-                Param::Number(value) => Key::Bits(value.to_bits()),
-                Param::Switch(value) => Key::Switch(*value),
-                Param::Text(text) => Key::Text(text),
+                Param::Number(value) => ParamKey::Bits(value.to_bits()),
+                Param::Switch(value) => ParamKey::Switch(*value),
+                Param::Text(text) => ParamKey::Text(text),
             });
         }
     }
@@ -71,7 +71,7 @@ pub fn differing<'a>(all: impl Iterator<Item = &'a Params>) -> Vec<&'a str> {
     let mut names: Vec<_> = spreads.keys().copied().collect();
     names.sort_by_cached_key(|&name| {
         let Spread { runs, values } = &spreads[name];
-        let is_text = values.iter().any(|value| matches!(value, Key::Text(_)));
+        let is_text = values.iter().any(|value| matches!(value, ParamKey::Text(_)));
         let is_label = is_text && values.len() == *runs && is_a_place(name);
         (is_label, values.len() == 1, Reverse(*runs), Reverse(values.len()), name)
     });

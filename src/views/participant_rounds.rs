@@ -7,19 +7,19 @@ use serde::Serialize;
 
 use super::rounds::headings;
 use crate::model::runs::history::RoundValues;
-use crate::model::runs::{Part, Run, Split};
-use crate::output::{Cell, Format, Number, Screen, Values, write_json_rows, write_rows};
+use crate::model::runs::{ClientPhase, Run, Split};
+use crate::output::{Cell, Format, MetricValues, Number, Screen, write_json_rows, write_rows};
 
 const FIXED: [&str; 4] = ["run", "round", "participant", "name"];
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct ParticipantRoundRow<'a> {
     run: &'a str,
     round: i64,
     participant: &'a str,
     name: Option<&'a str>,
     seconds: Split,
-    values: Values<'a>,
+    values: MetricValues<'a>,
 }
 
 pub fn write(
@@ -46,8 +46,9 @@ pub fn write(
 
     let members = || runs.iter().flat_map(|&run| run.members.iter().map(move |own| (run, own.1)));
     let has_names = members().any(|(_, member)| !member.name.is_empty());
-    let is_timed = |part: &Part| members().any(|(run, member)| run.split(member)[*part].is_some());
-    let parts = Vec::from_iter(Part::ALL.into_iter().filter(is_timed));
+    let is_timed =
+        |part: &ClientPhase| members().any(|(run, member)| run.split(member)[*part].is_some());
+    let parts = Vec::from_iter(ClientPhase::ALL.into_iter().filter(is_timed));
     let reported = runs.iter().flat_map(|run| run.metrics.iter());
     let mut seen = HashSet::new();
     let reported =
@@ -69,11 +70,11 @@ pub fn write(
     write_rows(out, &headings, body, format, screen, "No participant has reported yet.")
 }
 
-fn row(run: &Run, round: i64, member: u32) -> Row<'_> {
+fn row(run: &Run, round: i64, member: u32) -> ParticipantRoundRow<'_> {
     let (values, splits) = (run.history.round(round), run.timing.splits.round(round));
     let values = values.into_iter().flat_map(|all| all.of_participant(member));
     let name = &*run.members[member as usize].name;
-    Row {
+    ParticipantRoundRow {
         run: &run.id,
         round,
         participant: run.members.name(member as usize),
@@ -81,7 +82,7 @@ fn row(run: &Run, round: i64, member: u32) -> Row<'_> {
         seconds: Split::from_fn(|part| {
             splits?.get((member, part as u16)).map(|seconds| (seconds * 1e3).round() / 1e3)
         }),
-        values: Values(
+        values: MetricValues(
             values.map(|(at, value)| (run.metrics.name(at.into()), Number(value))).collect(),
         ),
     }

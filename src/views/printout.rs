@@ -20,7 +20,7 @@ const MOST_REMARKS: usize = 5;
 /// Which list is wanted.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum View {
+pub enum ListKind {
     Runs,
     Rounds,
     Participants,
@@ -30,8 +30,8 @@ pub enum View {
 
 /// A command's options, which are also the parameters of `/api/v1/printout`.
 #[derive(Clone, Deserialize, Serialize)]
-pub struct Request {
-    pub view: View,
+pub struct PrintoutRequest {
+    pub view: ListKind,
     pub format: Format,
     pub run: Option<String>,
     pub sort: Option<String>,
@@ -49,7 +49,7 @@ pub struct Request {
     pub height: Option<usize>,
 }
 
-impl Request {
+impl PrintoutRequest {
     fn grouping<'a>(&self, all: &'a Snapshot) -> Result<Option<Grouping<'a>>, String> {
         let names = self.group_by.as_ref().filter(|_| !all.runs.is_empty());
         let runs = all.runs.iter().map(|run| &**run);
@@ -59,7 +59,7 @@ impl Request {
 
 /// A request with what it is to show.
 pub struct Printout {
-    request: Request,
+    request: PrintoutRequest,
     all: Snapshot,
     nodes: Vec<Node>,
     /// Why each run that lacks values does.
@@ -70,7 +70,11 @@ pub struct Printout {
 
 impl Printout {
     /// Fails if an option names nothing.
-    pub fn new(request: Request, mut all: Snapshot, batch: &SharedBatch) -> Result<Self, String> {
+    pub fn new(
+        request: PrintoutRequest,
+        mut all: Snapshot,
+        batch: &SharedBatch,
+    ) -> Result<Self, String> {
         if let Some(wanted) = &request.run {
             let runs = Vec::from_iter(&all.runs);
             let chosen = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))?;
@@ -78,13 +82,13 @@ impl Printout {
         }
         let (mut nodes, mut incomplete, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         match request.view {
-            View::Runs => {
+            ListKind::Runs => {
                 run_list::check(&all.runs, request.sort.as_deref(), request.target.as_deref())?;
                 request.grouping(&all)?;
             }
-            View::Nodes if request.run.is_some() => nodes = nodes::of_runs(&all),
-            View::Nodes => nodes = nodes::list(&all, batch),
-            View::Rounds | View::Participants | View::Spread => {
+            ListKind::Nodes if request.run.is_some() => nodes = nodes::of_runs(&all),
+            ListKind::Nodes => nodes = nodes::list(&all, batch),
+            ListKind::Rounds | ListKind::Participants | ListKind::Spread => {
                 if let Some(height) = request.height.filter(|_| request.watch) {
                     // Active runs come first.
                     all.runs.truncate((height / LINES_FOR_A_RUN).max(1));
@@ -104,7 +108,7 @@ impl Printout {
     }
 
     pub fn is_empty(&self) -> bool {
-        if self.request.view == View::Nodes {
+        if self.request.view == ListKind::Nodes {
             self.nodes.is_empty()
         } else {
             self.all.runs.is_empty()
@@ -141,7 +145,7 @@ impl Printout {
         let mut runs = Vec::from_iter(self.all.runs.iter().map(|run| &**run));
         runs.sort_by_key(|run| &run.id);
         match self.request.view {
-            View::Runs => {
+            ListKind::Runs => {
                 let list = run_list::list(&self.all.runs, sort, self.request.target.as_deref())
                     .map_err(io::Error::other)?;
                 let Some(grouping) = self.request.grouping(&self.all).map_err(io::Error::other)?
@@ -151,17 +155,19 @@ impl Printout {
                 let groups = grouping.groups(&Vec::from_iter(&list.rows), list.metric);
                 groups::table::write(out, &grouping, &groups, format, screen)
             }
-            View::Rounds => rounds::write(out, &runs, &rounds::Part::all(), format, screen),
-            View::Participants => participant_rounds::write(out, &runs, format, screen),
-            View::Spread => spread::write(out, &runs, format, screen),
-            View::Nodes => nodes::write(out, &self.nodes, format, screen),
+            ListKind::Rounds => {
+                rounds::write(out, &runs, &rounds::RoundFilter::all(), format, screen)
+            }
+            ListKind::Participants => participant_rounds::write(out, &runs, format, screen),
+            ListKind::Spread => spread::write(out, &runs, format, screen),
+            ListKind::Nodes => nodes::write(out, &self.nodes, format, screen),
         }
     }
 }
 
-fn why_incomplete(run: &Run, view: View) -> Option<String> {
-    let is_cut = view != View::Rounds && (run.history.is_cut || run.timing.splits.is_cut);
-    rounds::Part::all().why_incomplete(run).or_else(|| {
+fn why_incomplete(run: &Run, view: ListKind) -> Option<String> {
+    let is_cut = view != ListKind::Rounds && (run.history.is_cut || run.timing.splits.is_cut);
+    rounds::RoundFilter::all().why_incomplete(run).or_else(|| {
         is_cut.then(|| {
             format!(
                 "run {} is incomplete: its participants have over {MAX_VALUES} values, so only \

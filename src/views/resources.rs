@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::visible_gpus::visible;
-use crate::model::hardware::{Gpu, Hardware};
+use crate::model::hardware::{GpuFigures, Hardware};
 
 /// What `swarmscope resources` shows.
 #[derive(Serialize)]
@@ -13,7 +13,7 @@ pub struct Resources {
     pub cpu_limit: f64,
     pub memory_bytes: Option<u64>,
     pub memory_available_bytes: Option<u64>,
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuFigures>,
 }
 
 impl Resources {
@@ -37,7 +37,7 @@ impl Resources {
     }
 
     /// The one with the most free memory, and of equals the first.
-    pub fn best_gpu(&self) -> Result<&Gpu, String> {
+    pub fn best_gpu(&self) -> Result<&GpuFigures, String> {
         self.gpus.iter().rev().max_by_key(|gpu| gpu.memory_free_bytes).ok_or_else(|| {
             "no GPU can be used here; see `swarmscope check`, and CUDA_VISIBLE_DEVICES or \
              ROCR_VISIBLE_DEVICES if they are set"

@@ -6,12 +6,12 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::curves::{Axis, Window, clock_of};
+use super::curves::{Axis, AxisRange, clock_of};
 use super::params::differing;
 use super::run_table::param_cell;
 use crate::model::runs::{Cursor, Curve, Run};
 use crate::output::{
-    Cell, Format, Number, Screen, Values, write_csv, write_json_rows, write_table,
+    Cell, Format, MetricValues, Number, Screen, write_csv, write_json_rows, write_table,
 };
 
 const FIXED: [&str; 3] = ["run", "round", "reports"];
@@ -23,28 +23,28 @@ const BYTES: [(&str, &str); 2] =
 const MOST_SHARED_PARAMS: usize = 50;
 
 #[derive(Serialize)]
-struct Round<'a> {
+struct RoundRow<'a> {
     run: &'a str,
     round: i64,
     reports: Option<u64>,
-    values: Values<'a>,
+    values: MetricValues<'a>,
     /// By direction, where the source counts them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     bytes: BTreeMap<&'static str, u64>,
 }
 
 /// Which of the runs' values are wanted.
-pub struct Part<'a> {
+pub struct RoundFilter<'a> {
     /// None stands for all.
     pub metrics: HashSet<&'a str>,
-    pub window: Window,
+    pub window: AxisRange,
     /// A CSV file also gets each run's name and hyperparameters, and the seconds if those are its x.
     pub is_described: bool,
 }
 
-impl Part<'_> {
+impl RoundFilter<'_> {
     pub fn all() -> Self {
-        Self { metrics: HashSet::new(), window: Window::WHOLE, is_described: false }
+        Self { metrics: HashSet::new(), window: AxisRange::WHOLE, is_described: false }
     }
 
     /// Why the run cannot give every wanted value. `None` if it can.
@@ -77,7 +77,7 @@ impl Part<'_> {
 pub fn write(
     out: &mut dyn Write,
     runs: &[&Run],
-    part: &Part,
+    part: &RoundFilter,
     format: Format,
     screen: Option<Screen>,
 ) -> io::Result<()> {
@@ -248,11 +248,11 @@ fn write_json(out: &mut dyn Write, runs: &[Listed]) -> io::Result<()> {
             let bytes =
                 bytes.filter_map(|(&direction, curve)| Some((direction, curve.get(round)? as u64)));
             let reports = counts.value_at(round).map(|count| count as u64);
-            Round {
+            RoundRow {
                 run: &run.id,
                 round,
                 reports,
-                values: Values(values.collect()),
+                values: MetricValues(values.collect()),
                 bytes: bytes.collect(),
             }
         })

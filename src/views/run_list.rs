@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::goal::{Goal, is_loss, precedence};
 use super::params::{self, AsJson};
 use super::runs::{RunSummary, summary};
-use super::target::{self, Reached, Target};
+use super::target::{self, MetricTarget, Reached};
 use crate::model::finding::Verdict;
 use crate::model::runs::{Curve, Point, Run, RunState};
 use crate::output::Number;
@@ -23,12 +23,12 @@ pub struct RunList<'a> {
     pub metric: Option<&'a str>,
     /// The hyperparameters that differ, the most telling first.
     pub differing: Vec<&'a str>,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<RunRow<'a>>,
 }
 
 /// One run in the list.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct RunRow<'a> {
     #[serde(skip)]
     pub run: &'a Run,
     #[serde(flatten)]
@@ -50,21 +50,21 @@ pub struct Row<'a> {
 }
 
 /// What is known of one metric's name. It is worked out once, however many runs have it.
-struct Name {
+struct MetricFacts {
     runs: usize,
     precedence: (u8, u8),
     goal: Option<Goal>,
     is_loss: bool,
 }
 
-type Names<'a> = HashMap<&'a str, Name, foldhash::fast::RandomState>;
+type FactsByMetric<'a> = HashMap<&'a str, MetricFacts, foldhash::fast::RandomState>;
 
 /// Runs in the order given, each with its values of one metric.
-pub struct Comparison<'a> {
+pub struct RunComparison<'a> {
     pub metric: Option<&'a str>,
     /// All that they could be compared by, the most telling first.
     pub metrics: Vec<&'a str>,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<RunRow<'a>>,
 }
 
 /// Gives [`best_point`] for the run's metric with this number.
@@ -81,11 +81,11 @@ pub fn list<'a>(
     let target =
         wanted.as_ref().map(|(name, value)| find_target(runs, name, *value)).transpose()?;
     let metric = sort.or(wanted.as_ref().map(|(name, _)| &**name));
-    let Comparison { metric, mut rows, .. } =
+    let RunComparison { metric, mut rows, .. } =
         compare(runs, metric, &mut |run, at, goal| best_point(run, at, goal))?;
     rows.iter_mut().for_each(|row| row.target = target.as_ref().map(|own| own.reached_by(row.run)));
     if sort.is_some() {
-        rows.sort_by(Row::by_standing);
+        rows.sort_by(RunRow::by_standing);
     }
     Ok(RunList { metric, differing: params::differing(runs.iter().map(|run| &*run.params)), rows })
 }
@@ -99,12 +99,16 @@ pub fn check(runs: &[Arc<Run>], sort: Option<&str>, target: Option<&str>) -> Res
     compare(runs, sort, &mut |_, _, _| None).map(drop)
 }
 
-fn find_target<'a>(runs: &'a [Arc<Run>], name: &str, value: f64) -> Result<Target<'a>, String> {
+fn find_target<'a>(
+    runs: &'a [Arc<Run>],
+    name: &str,
+    value: f64,
+) -> Result<MetricTarget<'a>, String> {
     let (metric, goal) = find(name, &names_of(runs), "--target")?;
     let goal = goal.or(Goal::of(metric)).ok_or_else(|| {
         format!("`{metric}` does not say whether lower or higher is better; give --target {metric}:min={value} or {metric}:max={value}")
     })?;
-    Ok(Target { metric, goal, value })
+    Ok(MetricTarget { metric, goal, value })
 }
 
 /// The finite values, without the losses that Trainer logged too low.
@@ -144,10 +148,10 @@ fn stands_for_nan((round, loss): Point, norms: &[&Curve]) -> bool {
     loss == 0.0 && norms.iter().any(|norm| norm.get(round).is_some_and(|norm| !norm.is_finite()))
 }
 
-fn names_of(runs: &[Arc<Run>]) -> Names<'_> {
-    let mut names = Names::default();
+fn names_of(runs: &[Arc<Run>]) -> FactsByMetric<'_> {
+    let mut names = FactsByMetric::default();
     for (name, _) in runs.iter().flat_map(|run| last_values(run)) {
-        let new = || Name {
+        let new = || MetricFacts {
             runs: 0,
             precedence: precedence(name),
             goal: Goal::of(name),
@@ -162,7 +166,7 @@ pub fn compare<'a>(
     runs: &'a [Arc<Run>],
     sort: Option<&str>,
     find_best: &mut FindBest,
-) -> Result<Comparison<'a>, String> {
+) -> Result<RunComparison<'a>, String> {
     let names = names_of(runs);
     let asked =
         sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names, "--sort")).transpose()?;
@@ -175,31 +179,35 @@ pub fn compare<'a>(
             found => found,
         };
         let goal = shown.and_then(|name| asked.and_then(|(_, goal)| goal).or(names[name].goal));
-        Row::new(run, shown, goal, &names, find_best)
+        RunRow::new(run, shown, goal, &names, find_best)
     };
-    Ok(Comparison { metric, metrics, rows: runs.iter().map(row).collect() })
+    Ok(RunComparison { metric, metrics, rows: runs.iter().map(row).collect() })
 }
 
 fn last_values(run: &Run) -> impl Iterator<Item = (&str, f64)> {
     run.metrics.iter().filter_map(|(name, metric)| Some((name, metric.value.last()?.1)))
 }
 
-fn rank<'a>(name: &'a str, names: &Names) -> impl Ord + use<'a> {
+fn rank<'a>(name: &'a str, names: &FactsByMetric) -> impl Ord + use<'a> {
     let known = &names[name];
     (known.precedence, Reverse(known.runs), name.len(), name)
 }
 
-fn ranked<'a>(names: &Names<'a>) -> Vec<&'a str> {
+fn ranked<'a>(names: &FactsByMetric<'a>) -> Vec<&'a str> {
     let mut all: Vec<_> = names.keys().copied().collect();
     all.sort_by_cached_key(|name| rank(name, names));
     all
 }
 
-fn leading<'a>(among: impl Iterator<Item = &'a str>, names: &Names) -> Option<&'a str> {
+fn leading<'a>(among: impl Iterator<Item = &'a str>, names: &FactsByMetric) -> Option<&'a str> {
     among.min_by_key(|name| rank(name, names))
 }
 
-fn find<'a>(sort: &str, names: &Names<'a>, flag: &str) -> Result<(&'a str, Option<Goal>), String> {
+fn find<'a>(
+    sort: &str,
+    names: &FactsByMetric<'a>,
+    flag: &str,
+) -> Result<(&'a str, Option<Goal>), String> {
     let (wanted, goal) = match sort.rsplit_once(':').filter(|_| !names.contains_key(sort)) {
         Some((name, "min")) => (name, Some(Goal::Min)),
         Some((name, "max")) => (name, Some(Goal::Max)),
@@ -228,12 +236,12 @@ fn find<'a>(sort: &str, names: &Names<'a>, flag: &str) -> Result<(&'a str, Optio
     })
 }
 
-impl<'a> Row<'a> {
+impl<'a> RunRow<'a> {
     fn new(
         run: &'a Arc<Run>,
         metric: Option<&'a str>,
         goal: Option<Goal>,
-        names: &Names,
+        names: &FactsByMetric,
         find_best: &mut FindBest,
     ) -> Self {
         let number = metric.and_then(|name| run.metrics.find(name));

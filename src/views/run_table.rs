@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::run_list::{Row, RunList};
+use super::run_list::{RunList, RunRow};
 use crate::model::finding::Verdict;
 use crate::model::runs::{Param, RunState};
 use crate::output::{Cell, Format, Screen, write_csv, write_json_rows, write_table};
@@ -17,8 +17,8 @@ const TEXT_WIDTH: usize = 16;
 const GAP: usize = 2;
 
 /// A row, with the text that only a table needs.
-struct Line<'a> {
-    row: &'a Row<'a>,
+struct RunTableRow<'a> {
+    row: &'a RunRow<'a>,
     /// Its name, unless that is empty or another run's too.
     label: &'a str,
     progress: String,
@@ -26,12 +26,12 @@ struct Line<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Content<'a> {
-    Of(for<'b> fn(&'b Line<'b>) -> Cell<'b>),
+enum RunColumnContent<'a> {
+    Of(for<'b> fn(&'b RunTableRow<'b>) -> Cell<'b>),
     Param(&'a str),
 }
 
-type Column<'a> = (String, Content<'a>);
+type RunColumn<'a> = (String, RunColumnContent<'a>);
 
 pub fn write(
     out: &mut dyn Write,
@@ -53,9 +53,9 @@ fn counts<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
     counts
 }
 
-fn lines<'a>(list: &'a RunList) -> Vec<Line<'a>> {
+fn lines<'a>(list: &'a RunList) -> Vec<RunTableRow<'a>> {
     let names = counts(list.rows.iter().map(|row| &*row.run.status.name));
-    let line = |row: &'a Row| {
+    let line = |row: &'a RunRow| {
         let (run, name) = (row.run, &*row.run.status.name);
         let progress = match (run.newest_round(), run.status.planned_rounds) {
             (round, Some(planned)) => format!("{}/{planned}", round.unwrap_or(0)),
@@ -65,15 +65,15 @@ fn lines<'a>(list: &'a RunList) -> Vec<Line<'a>> {
             format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
         });
         let label = if !name.is_empty() && names[name] == 1 { name } else { &run.id };
-        Line { row, label, progress, left: left.unwrap_or_default() }
+        RunTableRow { row, label, progress, left: left.unwrap_or_default() }
     };
     list.rows.iter().map(line).collect()
 }
 
-fn cell<'a>(content: Content, line: &'a Line) -> Cell<'a> {
+fn cell<'a>(content: RunColumnContent, line: &'a RunTableRow) -> Cell<'a> {
     match content {
-        Content::Of(cell) => cell(line),
-        Content::Param(name) => param_cell(line.row.run.params.get(name)),
+        RunColumnContent::Of(cell) => cell(line),
+        RunColumnContent::Param(name) => param_cell(line.row.run.params.get(name)),
     }
 }
 
@@ -87,23 +87,23 @@ pub(super) fn param_cell(value: Option<&Param>) -> Cell<'_> {
 }
 
 fn cells<'a>(
-    columns: &'a [Column],
-    lines: &'a [Line],
+    columns: &'a [RunColumn],
+    lines: &'a [RunTableRow],
 ) -> impl Iterator<Item = Vec<Cell<'a>>> + Clone {
     let heading = columns.iter().map(|(heading, _)| Cell::Text(heading)).collect();
     let row = |line| columns.iter().map(|(_, content)| cell(*content, line)).collect();
     std::iter::once(heading).chain(lines.iter().map(row))
 }
 
-fn column(heading: &str, cell: for<'b> fn(&'b Line<'b>) -> Cell<'b>) -> Column<'static> {
-    (heading.to_owned(), Content::Of(cell))
+fn column(heading: &str, cell: for<'b> fn(&'b RunTableRow<'b>) -> Cell<'b>) -> RunColumn<'static> {
+    (heading.to_owned(), RunColumnContent::Of(cell))
 }
 
-fn state<'a>(line: &'a Line<'a>) -> Cell<'a> {
+fn state<'a>(line: &'a RunTableRow<'a>) -> Cell<'a> {
     line.row.run.status.state.map(RunState::label).map_or(Cell::Empty, Cell::Text)
 }
 
-fn last<'a>(line: &'a Line<'a>) -> Cell<'a> {
+fn last<'a>(line: &'a RunTableRow<'a>) -> Cell<'a> {
     line.row.last.map(|last| last.0).into()
 }
 
@@ -111,7 +111,7 @@ fn last<'a>(line: &'a Line<'a>) -> Cell<'a> {
 fn target_columns<'a>(
     list: &RunList,
     headings: [&str; 3],
-) -> impl Iterator<Item = Column<'a>> + use<'a> {
+) -> impl Iterator<Item = RunColumn<'a>> + use<'a> {
     let has_target = list.rows.iter().any(|row| row.target.is_some());
     let columns = [
         column(headings[0], |line| {
@@ -125,7 +125,7 @@ fn target_columns<'a>(
     columns.into_iter().filter(move |_| has_target)
 }
 
-fn csv_columns<'a>(list: &RunList<'a>) -> Vec<Column<'a>> {
+fn csv_columns<'a>(list: &RunList<'a>) -> Vec<RunColumn<'a>> {
     let own = [
         column("run", |line| Cell::Text(&line.row.run.id)),
         column("name", |line| Cell::Text(&line.row.run.status.name)),
@@ -145,13 +145,18 @@ fn csv_columns<'a>(list: &RunList<'a>) -> Vec<Column<'a>> {
     let incomplete = is_any_incomplete.then(|| {
         column("incomplete", |line| line.row.run.omissions.first().map_or(Cell::Empty, Cell::Text))
     });
-    let params = list.differing.iter().map(|name| (format!("params/{name}"), Content::Param(name)));
+    let params =
+        list.differing.iter().map(|name| (format!("params/{name}"), RunColumnContent::Param(name)));
     let target = target_columns(list, ["target_round", "target_seconds", "target_bytes"]);
     own.into_iter().chain(incomplete).chain(target).chain(params).collect()
 }
 
 /// Those that any run has something for.
-fn table_columns(list: &RunList, lines: &[Line], is_screen: bool) -> Vec<Column<'static>> {
+fn table_columns(
+    list: &RunList,
+    lines: &[RunTableRow],
+    is_screen: bool,
+) -> Vec<RunColumn<'static>> {
     let is_mixed = list.rows.iter().any(|row| row.metric.is_some() && row.metric != list.metric);
     let has_best = list.rows.iter().any(|row| row.best.is_some());
     let titled = |word: &str| match list.metric.filter(|_| !is_mixed) {
@@ -182,14 +187,14 @@ fn table_columns(list: &RunList, lines: &[Line], is_screen: bool) -> Vec<Column<
         })),
     ];
     let target = target_columns(list, ["at round", "after (s)", "bytes"]);
-    let is_used = |(_, content): &Column| {
+    let is_used = |(_, content): &RunColumn| {
         lines.iter().any(|line| !matches!(cell(*content, line), Cell::Empty | Cell::Text("")))
     };
     columns.into_iter().flatten().chain(target).filter(is_used).collect()
 }
 
 /// How wide the column is in a table, if its text is cut at `most`.
-fn width(column: &Column, lines: &[Line], most: usize) -> io::Result<usize> {
+fn width(column: &RunColumn, lines: &[RunTableRow], most: usize) -> io::Result<usize> {
     let mut text = Vec::new();
     write_table(&mut text, cells(std::slice::from_ref(column), lines), None)?;
     let widest = String::from_utf8_lossy(&text).lines().map(UnicodeWidthStr::width).max();
@@ -199,9 +204,11 @@ fn width(column: &Column, lines: &[Line], most: usize) -> io::Result<usize> {
 /// A screen gets as many hyperparameters as fit, and a line that names the rest.
 fn write_fitted(out: &mut dyn Write, list: &RunList, screen: Option<Screen>) -> io::Result<()> {
     let lines = lines(list);
-    let mut columns: Vec<Column> = table_columns(list, &lines, screen.is_some());
+    let mut columns: Vec<RunColumn> = table_columns(list, &lines, screen.is_some());
     let Some(screen) = screen else {
-        columns.extend(list.differing.iter().map(|&name| (name.to_owned(), Content::Param(name))));
+        columns.extend(
+            list.differing.iter().map(|&name| (name.to_owned(), RunColumnContent::Param(name))),
+        );
         return write_table(out, cells(&columns, &lines), None);
     };
     let mut used = 0;
@@ -212,7 +219,7 @@ fn write_fitted(out: &mut dyn Write, list: &RunList, screen: Option<Screen>) -> 
     let short = |name| Some(last_level(name)).filter(|end| ends[end] == 1).unwrap_or(name);
     let mut rest = &list.differing[..];
     while let [name, others @ ..] = rest {
-        let column = (short(name).to_owned(), Content::Param(name));
+        let column = (short(name).to_owned(), RunColumnContent::Param(name));
         used += width(&column, &lines, TEXT_WIDTH)?;
         if used > screen.width + GAP {
             break;

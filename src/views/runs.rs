@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::model::runs::{Run, RunState};
-use crate::output::{Number, Values};
+use crate::output::{MetricValues, Number};
 
 /// A run's state and latest values.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ pub struct RunSummary<'a> {
     /// Why the run lacks values that its source has.
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<&'a str>,
-    values: Values<'a>,
+    values: MetricValues<'a>,
 }
 
 pub fn summary(run: &Run) -> RunSummary<'_> {
@@ -46,6 +46,6 @@ pub fn summary(run: &Run) -> RunSummary<'_> {
         wait_seconds: run.wait_seconds,
         gpu_hours: run.ranks.as_ref().and_then(|judged| Some(judged.job.gpu_hours()?.0)),
         incomplete: run.omissions.first(),
-        values: Values(latest.collect()),
+        values: MetricValues(latest.collect()),
     }
 }

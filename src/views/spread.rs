@@ -25,7 +25,7 @@ const HEADINGS: [&str; 12] = [
 
 /// One metric in one round.
 #[derive(Clone, Serialize)]
-struct Row<'a> {
+struct SpreadRow<'a> {
     run: &'a str,
     round: i64,
     metric: &'a str,
@@ -83,7 +83,7 @@ pub fn write(
     )
 }
 
-fn rows<'a>(run: &'a Run, round: i64, goals: &[Option<Goal>]) -> Vec<Row<'a>> {
+fn rows<'a>(run: &'a Run, round: i64, goals: &[Option<Goal>]) -> Vec<SpreadRow<'a>> {
     let mut values =
         Vec::from_iter(run.history.round(round).into_iter().flat_map(|all| all.iter()));
     // In order of size, as the run's own mean is added up, so that the two have the same digits.
@@ -98,7 +98,7 @@ fn rows<'a>(run: &'a Run, round: i64, goals: &[Option<Goal>]) -> Vec<Row<'a>> {
             same.iter().find(|(_, value)| value.is_nan()).or(extreme)
         });
         let member = worst.map(|&((member, _), _)| member as usize);
-        Row {
+        SpreadRow {
             run: &run.id,
             round,
             metric: run.metrics.name(metric),

@@ -8,7 +8,7 @@ use super::run_list::sound_points;
 use crate::model::runs::Run;
 
 /// A value of a metric, to be reached from above or from below.
-pub struct Target<'a> {
+pub struct MetricTarget<'a> {
     pub metric: &'a str,
     pub goal: Goal,
     pub value: f64,
@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<(String, f64), String> {
         .ok_or_else(|| format!("--target `{text}` is not METRIC=NUMBER; write it as accuracy=0.9"))
 }
 
-impl Target<'_> {
+impl MetricTarget<'_> {
     pub fn reached_by(&self, run: &Run) -> Reached {
         // An event file keeps 0.9 as the nearest 32-bit float, which is just below it.
         let is_reached = |value: f64| {

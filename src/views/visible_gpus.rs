@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::hardware::{Gpu, Runtime};
+use crate::model::hardware::{GpuFigures, Runtime};
 
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
@@ -10,12 +10,12 @@ const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const HIP: &str = "HIP_VISIBLE_DEVICES";
 
 /// By swarmscope's index, or by the start of its own or a MIG device's UUID.
-pub fn find_gpu<'a>(gpus: &'a [Gpu], name: &str) -> Option<&'a Gpu> {
+pub fn find_gpu<'a>(gpus: &'a [GpuFigures], name: &str) -> Option<&'a GpuFigures> {
     only(gpus.iter().filter(|gpu| name.parse() == Ok(gpu.index) || has_uuid(gpu, name)))
 }
 
 /// Every maker's UUIDs have a dash after their first word, and an index has none.
-fn has_uuid(gpu: &Gpu, start: &str) -> bool {
+fn has_uuid(gpu: &GpuFigures, start: &str) -> bool {
     start.contains('-') && gpu.mig_uuids.iter().chain([&gpu.uuid]).any(|id| id.starts_with(start))
 }
 
@@ -24,7 +24,7 @@ fn only<T>(mut matching: impl Iterator<Item = T>) -> Option<T> {
 }
 
 /// The GPUs that are up and that the variables leave.
-pub fn visible(gpus: &[Gpu], variable: impl Fn(&str) -> Option<String>) -> Vec<Gpu> {
+pub fn visible(gpus: &[GpuFigures], variable: impl Fn(&str) -> Option<String>) -> Vec<GpuFigures> {
     let cuda = narrow(devices(gpus, Runtime::Cuda), variable(CUDA));
     let rocm = narrow(devices(gpus, Runtime::Rocm), variable(ROCR));
     let renumbered = (0..).zip(rocm).map(|(number, (_, gpu))| (number, gpu)).collect();
@@ -35,9 +35,9 @@ pub fn visible(gpus: &[Gpu], variable: impl Fn(&str) -> Option<String>) -> Vec<G
 }
 
 /// A runtime's number for a GPU or one of its partitions.
-type Device<'a> = (u32, &'a Gpu);
+type Device<'a> = (u32, &'a GpuFigures);
 
-fn devices(gpus: &[Gpu], runtime: Runtime) -> Vec<Device<'_>> {
+fn devices(gpus: &[GpuFigures], runtime: Runtime) -> Vec<Device<'_>> {
     let own = gpus.iter().filter(|gpu| gpu.runtime == runtime);
     let mut devices: Vec<_> =
         own.flat_map(|gpu| gpu.runtime_indexes.iter().map(move |&number| (number, gpu))).collect();
@@ -58,12 +58,12 @@ fn narrow(devices: Vec<Device<'_>>, list: Option<String>) -> Vec<Device<'_>> {
 /// The variables that leave a command only the `chosen` UUIDs among `gpus`.
 pub fn confining_to(
     chosen: &[String],
-    gpus: &[Gpu],
+    gpus: &[GpuFigures],
     is_set: impl Fn(&str) -> bool,
 ) -> Vec<(&'static str, String)> {
     let names = |runtime| -> Vec<String> {
         let named = chosen.iter().filter_map(|uuid| {
-            let owns = |gpu: &&Gpu| gpu.uuid == *uuid || gpu.mig_uuids.contains(uuid);
+            let owns = |gpu: &&GpuFigures| gpu.uuid == *uuid || gpu.mig_uuids.contains(uuid);
             Some((uuid, gpus.iter().find(owns).filter(|gpu| gpu.runtime == runtime)?))
         });
         named.flat_map(|(uuid, gpu)| runtime_names(uuid, gpu)).collect()
@@ -85,7 +85,7 @@ pub fn confining_to(
 }
 
 /// The UUID where the runtime knows it, because its order can differ from the driver's.
-fn runtime_names(uuid: &str, gpu: &Gpu) -> Vec<String> {
+fn runtime_names(uuid: &str, gpu: &GpuFigures) -> Vec<String> {
     if (uuid.starts_with("GPU-") || uuid.starts_with("MIG-")) && gpu.runtime_indexes.len() == 1 {
         return vec![uuid.to_owned()];
     }

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::goal::{Goal, is_loss, precedence};
-use super::listing::{Page, Part, has_word, natural_order};
+use super::listing::{Page, Paging, has_word, natural_order};
 use super::nodes::{self, Node};
 use crate::model::batch::SharedBatch;
 use crate::model::ranks::{Judged, Phase, Phases, Rank};
-use crate::model::runs::{Member, ParticipantLabels, Run, Snapshot, median};
+use crate::model::runs::{ParticipantLabels, Run, RunParticipant, Snapshot, median};
 use crate::output::Number;
 
 const MOST_METRICS: usize = 8;
@@ -24,7 +24,7 @@ pub struct Who<'a> {
     /// What each row's `values` are.
     columns: Vec<&'a str>,
     #[serde(flatten)]
-    page: Page<Line>,
+    page: Page<ParticipantRow>,
 }
 
 /// Why a row comes early, the gravest first.
@@ -39,7 +39,7 @@ enum Mark {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct ParticipantRow {
     #[serde(flatten)]
     node: Node,
     /// What `why` calls it.
@@ -64,7 +64,7 @@ impl Serialize for Mark {
     }
 }
 
-pub fn of_run<'a>(run: &'a Run, all: &Snapshot, part: &Part) -> Who<'a> {
+pub fn of_run<'a>(run: &'a Run, all: &Snapshot, part: &Paging) -> Who<'a> {
     let (columns, lines) = match &run.ranks {
         Some(judged) => (RANK_COLUMNS.to_vec(), ranks(run, judged)),
         None => members(run, all),
@@ -76,7 +76,7 @@ pub fn of_run<'a>(run: &'a Run, all: &Snapshot, part: &Part) -> Who<'a> {
 }
 
 /// Workers, waiting jobs, and the listed nodes that have no part in `run`. Those in trouble lead.
-pub fn others(run: Option<&Run>, all: &Snapshot, batch: &SharedBatch, part: &Part) -> Page<Node> {
+pub fn others(run: Option<&Run>, all: &Snapshot, batch: &SharedBatch, part: &Paging) -> Page<Node> {
     let is_member =
         |feed, id| run.is_some_and(|run| run.feed == feed && run.members.find(id).is_some());
     let outside = all.participants().filter(|(feed, one)| !is_member(*feed, &one.id));
@@ -89,7 +89,7 @@ pub fn others(run: Option<&Run>, all: &Snapshot, batch: &SharedBatch, part: &Par
     part.of(total, nodes)
 }
 
-fn matches(node: &Node, marks: &[Mark], part: &Part) -> bool {
+fn matches(node: &Node, marks: &[Mark], part: &Paging) -> bool {
     let texts =
         [&node.name, &node.hostname, &node.task, &node.job, &node.reason].map(Option::as_deref);
     let texts = texts.into_iter().chain([Some(&*node.participant), node.state]).flatten();
@@ -97,7 +97,7 @@ fn matches(node: &Node, marks: &[Mark], part: &Part) -> bool {
     part.words.iter().all(|word| texts.clone().any(|text| has_word(text, word)))
 }
 
-fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
+fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<ParticipantRow>) {
     let reported: HashSet<_> =
         run.members.iter().flat_map(|(_, member)| member.latest.keys().copied()).collect();
     let name = |metric: u16| run.metrics.name(metric.into());
@@ -109,7 +109,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
     let listed = all.participants().filter(|(feed, _)| *feed == run.feed);
     let listed: HashMap<_, _> = listed.map(|(_, one)| (&*one.id, one)).collect();
     let labels = ParticipantLabels::new(run, all);
-    let line = |(id, member): (&str, &Member)| {
+    let line = |(id, member): (&str, &RunParticipant)| {
         let mut node = listed.get(id).map_or_else(|| Node::named(id), |one| Node::listed(one));
         node.take_timing(run, member);
         let own = || {
@@ -125,7 +125,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<Line>) {
         ]);
         let values = metrics.iter().map(|at| member.latest.get(at).map(|&(_, own)| Number(own)));
         let (label, round) = (labels.of(id), member.newest_round);
-        Line { node, label, marks, round, values: values.collect(), phases: None }
+        ParticipantRow { node, label, marks, round, values: values.collect(), phases: None }
     };
     let lines = run.members.iter().map(line).collect();
     (metrics.into_iter().map(name).collect(), lines)
@@ -150,10 +150,10 @@ fn marks<const N: usize>(all: [(Mark, bool); N]) -> Vec<Mark> {
     all.into_iter().filter_map(|(mark, holds)| holds.then_some(mark)).collect()
 }
 
-fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<Line> {
+fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<ParticipantRow> {
     let death = evidence.first_failure().filter(|death| !death.was_restarted && job.world() > 1);
     let first = death.map(|death| death.ranks[0].number());
-    let line = |(at, (node, rank)): (usize, (Node, &Rank))| Line {
+    let line = |(at, (node, rank)): (usize, (Node, &Rank))| ParticipantRow {
         phases: evidence.pace.as_ref().and_then(|pace| pace.by_rank.get(at).copied()),
         marks: marks([
             (Mark::Hung, node.state == Some("hung")),
@@ -180,8 +180,12 @@ fn recent_step(rank: &Rank) -> Option<[f64; 3]> {
 
 /// The marks take turns, so that forty that diverged do not push the one straggler off the screen.
 /// The others follow by their first value.
-fn worst_first(mut lines: Vec<Line>, goal: Option<Goal>, has_ended: bool) -> Vec<Line> {
-    let badness = |line: &Line| {
+fn worst_first(
+    mut lines: Vec<ParticipantRow>,
+    goal: Option<Goal>,
+    has_ended: bool,
+) -> Vec<ParticipantRow> {
+    let badness = |line: &ParticipantRow| {
         let value = line.values.first().copied().flatten().map(|Number(value)| match goal {
             _ if !value.is_finite() => f64::INFINITY,
             Some(Goal::Max) => -value,
@@ -192,7 +196,7 @@ fn worst_first(mut lines: Vec<Line>, goal: Option<Goal>, has_ended: bool) -> Vec
         (if is_late { lag } else { value.or(lag.filter(|_| line.values.is_empty())) })
             .unwrap_or(f64::NEG_INFINITY)
     };
-    let is_gone = |line: &Line| match line.node.state {
+    let is_gone = |line: &ParticipantRow| match line.node.state {
         Some("offline") => !has_ended,
         state => matches!(state, Some("failed" | "killed")),
     };
@@ -215,8 +219,8 @@ mod tests {
 
     fn listed(run: &mut Run, search: &str) -> Vec<(String, Vec<&'static str>)> {
         let run = run.settled_copy();
-        let rows = of_run(&run, &Snapshot::default(), &Part::new(search, 0, 4)).page.rows;
-        let marks = |line: &Line| line.marks.iter().map(|mark| mark.label()).collect();
+        let rows = of_run(&run, &Snapshot::default(), &Paging::new(search, 0, 4)).page.rows;
+        let marks = |line: &ParticipantRow| line.marks.iter().map(|mark| mark.label()).collect();
         rows.iter().map(|line| (line.node.participant.clone(), marks(line))).collect()
     }
 

@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::{Phases, SaveInterval, TimeUse, Uses};
-use crate::model::runs::{Cause, Delay, Split, median};
+use crate::model::runs::{Delay, DelayCause, Split, median};
 
 pub const UNEXPLAINED: &str = "unexplained";
 pub const UNMATCHED: &str = "unmatched";
@@ -75,7 +75,7 @@ pub struct Account {
     #[serde(skip)]
     pub time_use: Option<TimeUse>,
     pub bottleneck: Option<&'static str>,
-    pub hang: Option<Hang>,
+    pub hang: Option<HangSummary>,
     pub first_failure: Option<FirstFailure>,
     /// Sentences on what accuses nobody, and on what the evidence cannot tell.
     pub remarks: Vec<String>,
@@ -103,7 +103,7 @@ impl Account {
 
     pub(super) fn delays_of(&self, straggler: &Straggler) -> impl Iterator<Item = &Delay> {
         self.delays.iter().filter(|delay| {
-            delay.cause != Cause::Dropout
+            delay.cause != DelayCause::Dropout
                 && delay.participant.as_ref() == Some(&straggler.participant)
         })
     }
@@ -167,7 +167,7 @@ impl Dropout {
 
 /// A job in which no rank moves.
 #[derive(Default, Serialize)]
-pub struct Hang {
+pub struct HangSummary {
     /// The ranks that have not arrived. Empty where the evidence cannot tell.
     pub participants: Vec<String>,
     /// This and the rest are the first one's.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::account::{Account, Dropout, Straggler};
 use crate::model::finding::Finding;
-use crate::model::runs::{Cause, Delay, Part};
+use crate::model::runs::{ClientPhase, Delay, DelayCause};
 use crate::units::{counted, duration, figure, percent, short_duration};
 
 /// Further participants of a finding are only listed.
@@ -12,7 +12,7 @@ pub(super) const MOST_DESCRIBED: usize = 3;
 
 /// One finding for each cause that stragglers have.
 pub(super) fn of_stragglers(account: &Account) -> Vec<Finding> {
-    let mut by_cause = BTreeMap::<Cause, Vec<(&Straggler, Option<f64>)>>::new();
+    let mut by_cause = BTreeMap::<DelayCause, Vec<(&Straggler, Option<f64>)>>::new();
     for straggler in &account.stragglers {
         let own = Vec::from_iter(account.delays_of(straggler));
         for delay in &own {
@@ -21,10 +21,10 @@ pub(super) fn of_stragglers(account: &Account) -> Vec<Finding> {
         // Prometheus remembers stragglers that the exporter no longer names.
         if own.is_empty() {
             let entry = (straggler, straggler.waited_for_seconds);
-            by_cause.entry(Cause::Unexplained).or_default().push(entry);
+            by_cause.entry(DelayCause::Unexplained).or_default().push(entry);
         }
     }
-    let finding = |(cause, group): (Cause, Vec<(&Straggler, Option<f64>)>)| {
+    let finding = |(cause, group): (DelayCause, Vec<(&Straggler, Option<f64>)>)| {
         let told = group.iter().take(MOST_DESCRIBED).map(|(one, _)| {
             let sentences = [Some(lateness(one)), seen(cause, one, account)];
             Vec::from_iter(sentences.into_iter().flatten()).join(" ")
@@ -49,8 +49,8 @@ pub(super) fn lateness(straggler: &Straggler) -> String {
 }
 
 /// The measurement behind one straggler's cause. `None` where there is none.
-pub(super) fn seen(cause: Cause, straggler: &Straggler, account: &Account) -> Option<String> {
-    let against = |part: Part| {
+pub(super) fn seen(cause: DelayCause, straggler: &Straggler, account: &Account) -> Option<String> {
+    let against = |part: ClientPhase| {
         let times = straggler.seconds[part].zip(account.typical_seconds[part]);
         // Its recent rounds say nothing of a time that has passed.
         let (own, typical) =
@@ -60,57 +60,59 @@ pub(super) fn seen(cause: Cause, straggler: &Straggler, account: &Account) -> Op
     let took = |part| against(part).unwrap_or("longer than the others'".into());
     let examples = straggler.examples_ratio.map(|ratio| format!("{} times", figure(ratio)));
     Some(match (cause, examples) {
-        (Cause::MoreData, examples) => format!(
+        (DelayCause::MoreData, examples) => format!(
             "It has {} the typical participant's examples, so its work takes {}.",
             examples.unwrap_or("more than".into()),
-            took(Part::Compute)
+            took(ClientPhase::Compute)
         ),
-        (Cause::Compute, Some(examples)) => {
-            format!("Its work takes {}, with {examples} the examples.", took(Part::Compute))
+        (DelayCause::Compute, Some(examples)) => {
+            format!("Its work takes {}, with {examples} the examples.", took(ClientPhase::Compute))
         }
-        (Cause::Compute, None) => format!(
+        (DelayCause::Compute, None) => format!(
             "Its work takes {}. Without a count of its examples, more data cannot be told from a \
              slower machine.",
-            took(Part::Compute)
+            took(ClientPhase::Compute)
         ),
-        (Cause::Download, _) => format!("Its downloads take {}.", took(Part::Download)),
-        (Cause::Upload, _) => format!("Its uploads take {}.", took(Part::Upload)),
-        (Cause::Queued, _) => format!("Its wait to start work takes {}.", took(Part::Queue)),
-        (Cause::Unexplained, Some(examples)) => {
+        (DelayCause::Download, _) => format!("Its downloads take {}.", took(ClientPhase::Download)),
+        (DelayCause::Upload, _) => format!("Its uploads take {}.", took(ClientPhase::Upload)),
+        (DelayCause::Queued, _) => {
+            format!("Its wait to start work takes {}.", took(ClientPhase::Queue))
+        }
+        (DelayCause::Unexplained, Some(examples)) => {
             format!("It has {examples} the examples, which may or may not explain that.")
         }
-        (Cause::Unexplained | Cause::Dropout, _) => return None,
+        (DelayCause::Unexplained | DelayCause::Dropout, _) => return None,
     })
 }
 
-pub(super) fn advice(cause: Cause, account: &Account) -> &'static str {
+pub(super) fn advice(cause: DelayCause, account: &Account) -> &'static str {
     match cause {
-        Cause::MoreData => {
+        DelayCause::MoreData => {
             "give every participant the same number of local steps, or sample from the larger data sets"
         }
-        Cause::Compute if account.split_rounds == 0 => {
+        DelayCause::Compute if account.split_rounds == 0 => {
             "check its hardware, what else runs there, and its link, since a task's time includes \
              its transfers"
         }
-        Cause::Compute => {
+        DelayCause::Compute => {
             "check its hardware and what else runs there, or give it fewer local steps"
         }
-        Cause::Download => {
+        DelayCause::Download => {
             "check the link from the server and that the node serves no other run, or send a smaller model"
         }
-        Cause::Upload => {
+        DelayCause::Upload => {
             "check the link to the server, or send smaller updates, such as quantised ones"
         }
-        Cause::Queued => "check what its node does first, such as other tasks or slow imports",
-        Cause::Dropout => "read the error in its log",
-        Cause::Unexplained => "compare its data and its hardware with the others'",
+        DelayCause::Queued => "check what its node does first, such as other tasks or slow imports",
+        DelayCause::Dropout => "read the error in its log",
+        DelayCause::Unexplained => "compare its data and its hardware with the others'",
     }
 }
 
 /// The causes that are nobody's in particular.
 pub(super) fn of_run(account: &Account) -> Vec<Finding> {
     let finding = |&Delay { cause, seconds, .. }: &Delay| {
-        let typical = |part: Part| {
+        let typical = |part: ClientPhase| {
             let seconds = account.typical_seconds[part].map(short_duration);
             seconds.map_or(String::new(), |own| {
                 format!(" The typical participant's take {own} a round.")
@@ -118,26 +120,26 @@ pub(super) fn of_run(account: &Account) -> Vec<Finding> {
         };
         let cost = cost(seconds, account);
         let (detail, advice) = match cause {
-            Cause::Queued => (queueing(&cost, account), QUEUE_ADVICE),
-            Cause::Download => (
-                format!("Downloads have cost {cost}.{}", typical(Part::Download)),
+            DelayCause::Queued => (queueing(&cost, account), QUEUE_ADVICE),
+            DelayCause::Download => (
+                format!("Downloads have cost {cost}.{}", typical(ClientPhase::Download)),
                 "send a smaller model, or check the server's own link",
             ),
-            Cause::Upload => (
-                format!("Uploads have cost {cost}.{}", typical(Part::Upload)),
+            DelayCause::Upload => (
+                format!("Uploads have cost {cost}.{}", typical(ClientPhase::Upload)),
                 "send smaller updates, such as quantised ones, or check the server's own link",
             ),
-            Cause::MoreData => (
+            DelayCause::MoreData => (
                 format!("Rounds wait for whoever has the most data, which has cost {cost}."),
                 advice(cause, account),
             ),
-            Cause::Compute => (
+            DelayCause::Compute => (
                 format!(
                     "Rounds wait for the longest work, which is not always the same participant's. That has cost {cost}."
                 ),
                 "give every participant the same number of local steps, or end a round without the slowest",
             ),
-            Cause::Dropout | Cause::Unexplained => return None,
+            DelayCause::Dropout | DelayCause::Unexplained => return None,
         };
         Some(Finding::new(cause.label(), detail, advice).saving(account.share(Some(seconds))))
     };
@@ -180,7 +182,7 @@ pub(super) fn of_dropouts(account: &Account) -> Option<Finding> {
         sentences
             .push(format!("The server got no result for {requests}, and does not say from whom."));
     }
-    let costs = account.delays.iter().filter(|delay| delay.cause == Cause::Dropout);
+    let costs = account.delays.iter().filter(|delay| delay.cause == DelayCause::Dropout);
     let seconds = costs.map(|delay| delay.seconds).reduce(|sum, own| sum + own);
     sentences.extend(seconds.map(|seconds| match seconds > 0.0 {
         true => format!("Waiting for those results has cost {}.", cost(seconds, account)),
@@ -188,14 +190,14 @@ pub(super) fn of_dropouts(account: &Account) -> Option<Finding> {
     }));
     let any = |count: fn(&Dropout) -> u64| dropouts.iter().any(|one| count(one) > 0);
     let advice = [
-        (any(|one| one.errors), advice(Cause::Dropout, account)),
+        (any(|one| one.errors), advice(DelayCause::Dropout, account)),
         (any(|one| one.timeouts), "find out why it takes so long, or shorten the timeout"),
         (any(|one| one.unavailable), "check that its node runs and can reach the server"),
         (*unnamed_failures > 0, "look for nodes that are offline in `swarmscope nodes`"),
     ];
     let advice =
         Vec::from_iter(advice.into_iter().filter_map(|(applies, text)| applies.then_some(text)));
-    let finding = Finding::new(Cause::Dropout.label(), sentences.join(" "), advice.join("; "));
+    let finding = Finding::new(DelayCause::Dropout.label(), sentences.join(" "), advice.join("; "));
     Some(finding.naming(dropouts.iter().map(|one| &one.participant)).saving(account.share(seconds)))
 }
 

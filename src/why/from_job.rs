@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::account::{Account, FirstFailure, Hang, Straggler};
+use super::account::{Account, FirstFailure, HangSummary, Straggler};
 use super::judge::{self, Readings};
-use super::signals::{Cause as MachineCause, Part, SIGNALS, causes};
+use super::signals::{Component, MachineCause, SIGNALS, causes};
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::evidence::lateness::Late;
+use crate::model::ranks::evidence::lateness::LateRank;
 use crate::model::ranks::{Job, Judged, Rank, TimeUse, Work};
 
 /// Stands in for the peers of a lone machine. Loader workers keep any training node a little busy.
@@ -16,7 +16,7 @@ impl Account {
     pub fn of_job(judged: &Judged) -> Self {
         let Judged { job, evidence, .. } = judged;
         let (hours, energy, peers) = (job.gpu_hours(), energy_joules(job), peers(judged));
-        let straggler = |late: &Late| {
+        let straggler = |late: &LateRank| {
             let rank = &job.ranks[late.at];
             let machine =
                 machine_causes(job, rank, late, &peers).into_iter().map(|cause| cause.name);
@@ -44,7 +44,7 @@ impl Account {
         let hang = evidence.hang.as_ref().map(|hang| {
             let first = hang.ranks.first().and_then(|&number| job.rank(number));
             let place = first.and_then(Rank::place);
-            Hang {
+            HangSummary {
                 participants: hang.ranks.iter().map(u32::to_string).collect(),
                 hostname: first.map(|rank| rank.identity.hostname.clone()),
                 step: first.map_or(hang.step, |rank| rank.status.steps),
@@ -117,7 +117,7 @@ fn slow_storage(Judged { job, evidence, .. }: &Judged) -> Vec<Finding> {
     let Some(machine) = job.machine_of(&job.ranks[0]).filter(|_| uses_storage) else {
         return Vec::new();
     };
-    let of_host = SIGNALS.iter().filter(|signal| signal.cause.part == Part::Host);
+    let of_host = SIGNALS.iter().filter(|signal| signal.cause.part == Component::Host);
     let quiet: Readings = of_host
         .map(|signal| (judge::key(signal.cause.name, signal.name), USUAL_HOST_SIGNAL))
         .collect();
@@ -156,7 +156,7 @@ fn peers(Judged { job, evidence, .. }: &Judged) -> Vec<&Readings> {
 fn machine_causes(
     job: &Job,
     rank: &Rank,
-    late: &Late,
+    late: &LateRank,
     peers: &[&Readings],
 ) -> Vec<&'static MachineCause> {
     // Nothing on a GPU can delay loading or saving.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
 use super::judge::{self, Readings};
-use super::prometheus::{Prometheus, Row, is, is_one_of};
+use super::prometheus::{Prometheus, QuerySeries, is, is_one_of};
 use super::{joined_ranks, recorded_delays};
 use crate::model::runs::{Run, RunState, choose_runs};
 
@@ -117,11 +117,11 @@ impl Account {
     ) -> Result<Option<Self>, String> {
         let of_run = is("run", &run.id);
         let latest = async |name| prometheus.rows(&last(name, &of_run)).await;
-        let is_own = |row: &Row| {
+        let is_own = |row: &QuerySeries| {
             let curve = run.metrics.find(row.label("metric")).map(|at| &run.metrics[at].value);
             curve.is_some_and(|curve| curve.points().iter().any(|(_, own)| own == row.value))
         };
-        let are_near = |rows: Vec<Row>, own: Option<f64>| {
+        let are_near = |rows: Vec<QuerySeries>, own: Option<f64>| {
             rows.iter()
                 .all(|row| own.is_some_and(|own| (own - row.value).abs() <= SAME_TIME_SECONDS))
         };
@@ -158,7 +158,7 @@ async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String
         format!("max by (run) ({})", last(&format!("swarmscope_run_{event}_timestamp_seconds"), ""))
     });
     let times = prometheus.by("run", &times.join(" or ")).await?;
-    let recency = |row: &Row| {
+    let recency = |row: &QuerySeries| {
         let run = row.label("run");
         (live.contains_key(run), times.get(run).map(|&time| (time * 1e3) as i64))
     };
@@ -214,7 +214,7 @@ pub(super) async fn stragglers(
         if !named_lags.contains_key(id) && straggled < NOTABLE_SHARE * evaluations {
             continue;
         }
-        let is_own = |row: &&Row| row.label("participant") == id;
+        let is_own = |row: &&QuerySeries| row.label("participant") == id;
         let hostnames =
             causes.iter().chain(&listed).filter(is_own).map(|row| row.label("hostname"));
         let mut held = BTreeMap::new();
@@ -253,7 +253,7 @@ async fn current_causes(
     }
     let on_time = prometheus.by("machine", &on_time).await?;
     let peers: Vec<_> = on_time.keys().filter_map(|machine| machines.get(machine)).collect();
-    let judged = |row: &Row| {
+    let judged = |row: &QuerySeries| {
         let own = machines.get(row.label("machine"));
         let evidence = own.map(|own| judge::evidence(own, &peers)).unwrap_or_default();
         let otherwise = if row.value == 1.0 { UNEXPLAINED } else { UNMATCHED };

@@ -1,18 +1,18 @@
 //! An account from a run as its source gives it, without Prometheus.
 
 use super::account::{Account, Dropout, Straggler};
-use crate::model::runs::{Cause, Member, ParticipantLabels, Run, Snapshot};
+use crate::model::runs::{DelayCause, ParticipantLabels, Run, RunParticipant, Snapshot};
 use crate::views::goal::is_loss;
 
 impl Account {
     /// The timing of a manager's run.
     pub fn of_run(run: &Run, all: &Snapshot) -> Self {
         let (labels, delays) = (ParticipantLabels::new(run, all), run.delays());
-        let straggler = |(id, member): (&str, &Member)| {
+        let straggler = |(id, member): (&str, &RunParticipant)| {
             let current_lag = run.straggler_lag(member);
             let earlier_lag = member.timing.straggling_lag().filter(|_| {
                 let mut own = delays.iter().filter(|one| one.participant.as_deref() == Some(id));
-                own.any(|one| one.cause != Cause::Dropout)
+                own.any(|one| one.cause != DelayCause::Dropout)
             });
             Some(Straggler {
                 lag_seconds: current_lag.or(earlier_lag)?,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::account::Account;
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::{Ending, Judged, Life, Phase, Phases};
+use crate::model::ranks::{Judged, Life, Phase, Phases, RankEnding};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{counted, duration, energy, figure, percent, short_duration};
@@ -57,7 +57,7 @@ pub fn lines_of(finding: &Finding) -> Vec<String> {
 }
 
 pub fn summary(Judged { job, .. }: &Judged, account: &Account) -> String {
-    let has_ended_well = job.ranks.iter().all(|rank| rank.life == Life::Ended(Ending::Exited));
+    let has_ended_well = job.ranks.iter().all(|rank| rank.life == Life::Ended(RankEnding::Exited));
     let state = match (job.is_live(), has_ended_well) {
         (true, _) => "has made",
         (_, true) => "ended normally after",

@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use super::account::Account;
 use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
 use super::joined_wording;
-use super::prometheus::{Prometheus, Row, is};
+use super::prometheus::{Prometheus, QuerySeries, is};
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::causes::Kind;
+use crate::model::ranks::causes::TroubleKind;
 
 const FINDING: &str = "swarmscope:run:finding";
 /// The kinds that are recorded, the worst first, and the verdict that each leads to.
-const KINDS: [(Kind, Verdict); 6] = [
-    (Kind::Death, Verdict::Failed),
-    (Kind::Hang, Verdict::Hung),
-    (Kind::Stop, Verdict::Stopped),
-    (Kind::Divergence, Verdict::Diverged),
-    (Kind::Slowdown, Verdict::Slow),
-    (Kind::Warning, Verdict::Unknown),
+const KINDS: [(TroubleKind, Verdict); 6] = [
+    (TroubleKind::Death, Verdict::Failed),
+    (TroubleKind::Hang, Verdict::Hung),
+    (TroubleKind::Stop, Verdict::Stopped),
+    (TroubleKind::Divergence, Verdict::Diverged),
+    (TroubleKind::Slowdown, Verdict::Slow),
+    (TroubleKind::Warning, Verdict::Unknown),
 ];
 
 /// Replaces what the run's state alone has suggested. `evaluations` counts those that compared its ranks.
@@ -105,26 +105,26 @@ async fn was_in_step(
     Ok(prometheus.value(&query).await?.is_some())
 }
 
-pub fn given(row: &Row, label: &str) -> Option<String> {
+pub fn given(row: &QuerySeries, label: &str) -> Option<String> {
     Some(row.label(label).to_owned()).filter(|value| !value.is_empty())
 }
 
 /// One finding for each cause and its ranks, and one for what it costs the whole run. The worst first.
-fn findings(rows: &[Row], account: &Account) -> Vec<(Verdict, Finding)> {
+fn findings(rows: &[QuerySeries], account: &Account) -> Vec<(Verdict, Finding)> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
         let kind = KINDS.iter().position(|(kind, _)| kind.label() == row.label("kind"));
         let key = kind.map(|kind| (kind, row.label("cause"), row.label("rank").is_empty()));
         key.into_iter().for_each(|key| by_cause.entry(key).or_default().push(row));
     }
-    let finding = |((place, cause, _), mut rows): ((usize, &str, bool), Vec<&Row>)| {
+    let finding = |((place, cause, _), mut rows): ((usize, &str, bool), Vec<&QuerySeries>)| {
         let (kind, verdict) = KINDS[place];
         rows.sort_by_key(|row| row.label("rank").parse::<u32>().ok());
         let mut finding = Finding::new(cause, "", "");
         finding.participants = rows.iter().filter_map(|row| given(row, "rank")).collect();
         finding.participants.dedup();
         finding.line = rows.iter().find_map(|row| given(row, "line"));
-        if kind == Kind::Slowdown {
+        if kind == TroubleKind::Slowdown {
             finding = finding.saving(rows.iter().map(|row| row.value).fold(0.0, f64::max));
         }
         (place, verdict, joined_wording::in_words(finding, kind, account))

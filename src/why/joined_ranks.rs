@@ -1,6 +1,6 @@
 //! What the rules in `prometheus/rules/ranks.yml` found among the ranks of all a job's machines.
 
-use super::account::{Account, Hang, Straggler};
+use super::account::{Account, HangSummary, Straggler};
 use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
 use super::joined_findings::{self, given};
 use super::prometheus::{Prometheus, is};
@@ -79,7 +79,7 @@ async fn hang(
     prometheus: &Prometheus,
     of_run: &str,
     ended_at: Option<f64>,
-) -> Result<Option<Hang>, String> {
+) -> Result<Option<HangSummary>, String> {
     let mut query = format!("swarmscope:run:hung{{{of_run}}}");
     if let Some(time) = ended_at {
         // The verdict changes as the ranks die, so the one that held longest counts.
@@ -94,7 +94,7 @@ async fn hang(
     let own =
         rank.iter().fold(of_run.to_owned(), |run, rank| format!("{run}, {}", is("rank", rank)));
     let step = format!("min({})", last("swarmscope_rank_steps_total", &own));
-    Ok(Some(Hang {
+    Ok(Some(HangSummary {
         participants: rank.into_iter().collect(),
         hostname: given(&row, "hostname"),
         step: prometheus.value(&step).await?.unwrap_or(0.0) as u64,

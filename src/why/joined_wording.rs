@@ -1,9 +1,9 @@
 //! What Prometheus found among a job's ranks, in plain sentences.
 
-use super::account::{Account, Hang, Straggler};
+use super::account::{Account, HangSummary, Straggler};
 use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::Work;
-use crate::model::ranks::causes::{Kind, advice_for_one_rank};
+use crate::model::ranks::causes::{TroubleKind, advice_for_one_rank};
 use crate::units::{counted, duration, percent, short_duration};
 
 const MOST_LISTED: usize = 16;
@@ -60,10 +60,10 @@ pub fn paragraphs(account: &Account) -> Vec<String> {
 }
 
 /// Gives a finding its detail and its advice.
-pub fn in_words(finding: Finding, kind: Kind, account: &Account) -> Finding {
+pub fn in_words(finding: Finding, kind: TroubleKind, account: &Account) -> Finding {
     let Finding { cause, participants, .. } = &finding;
     let (meaning, advice) = match CAUSES.iter().find(|(name, ..)| name == cause) {
-        _ if kind == Kind::Stop => (
+        _ if kind == TroubleKind::Stop => (
             "The job was stopped from outside",
             "if you did not stop it, read the scheduler's log for a time limit or a preemption",
         ),
@@ -72,7 +72,7 @@ pub fn in_words(finding: Finding, kind: Kind, account: &Account) -> Finding {
     };
     let work = Work::ALL.into_iter().find(|work| work.label() == cause);
     let work = work.filter(|_| !participants.is_empty());
-    let hang = account.hang.as_ref().filter(|_| kind == Kind::Hang);
+    let hang = account.hang.as_ref().filter(|_| kind == TroubleKind::Hang);
     let mut sentences = Vec::from_iter(hang.map(|hang| describe_hang(hang, account.has_ended)));
     sentences.push(format!(
         "{meaning}{}{}.",
@@ -89,7 +89,7 @@ pub fn in_words(finding: Finding, kind: Kind, account: &Account) -> Finding {
     Finding { detail: sentences.join(" "), advice, ..finding }
 }
 
-fn on_ranks(ranks: &[String], hang: Option<&Hang>) -> String {
+fn on_ranks(ranks: &[String], hang: Option<&HangSummary>) -> String {
     let host = hang.and_then(|hang| hang.hostname.as_ref()).map(|name| format!(" of {name}"));
     match ranks.len() {
         0 => String::new(),
@@ -102,7 +102,7 @@ fn on_ranks(ranks: &[String], hang: Option<&Hang>) -> String {
     }
 }
 
-fn describe_hang(hang: &Hang, has_ended: bool) -> String {
+fn describe_hang(hang: &HangSummary, has_ended: bool) -> String {
     let (step, length) = (hang.step, duration(hang.seconds));
     match has_ended {
         true => format!("It hung in step {step}, for {length} before it ended."),
@@ -138,8 +138,8 @@ mod tests {
 
     #[test]
     fn a_hang_without_a_rank_accuses_nobody() {
-        let account = Account { hang: Some(Hang::default()), ..Account::default() };
-        let told = in_words(Finding::new("stuck", "", ""), Kind::Hang, &account).detail;
+        let account = Account { hang: Some(HangSummary::default()), ..Account::default() };
+        let told = in_words(Finding::new("stuck", "", ""), TroubleKind::Hang, &account).detail;
         assert!(told.contains("cannot tell") && !told.contains("on rank"), "{told}");
     }
 }

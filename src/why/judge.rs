@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::signals::{Cause, Part, SIGNALS, Signal};
+use super::signals::{Component, MachineCause, SIGNALS, Signal};
 use crate::model::runs::median;
 
 /// A signal must be above this, however quiet the peers are.
@@ -17,15 +17,15 @@ pub fn key(cause: &str, signal: &str) -> String {
 
 /// How many times the peers' median a signal must exceed as well. A host's pressure cannot be set
 /// against its busy time, so it must stand out by more.
-pub fn factor(part: Part) -> f64 {
+pub fn factor(part: Component) -> f64 {
     match part {
-        Part::Gpu => 1.5,
-        Part::Host => 3.0,
+        Component::Gpu => 1.5,
+        Component::Host => 3.0,
     }
 }
 
 /// The causes that `slow` shows and its peers do not. That is evidence, not proof.
-pub fn evidence(slow: &Readings, peers: &[&Readings]) -> Vec<&'static Cause> {
+pub fn evidence(slow: &Readings, peers: &[&Readings]) -> Vec<&'static MachineCause> {
     let stands_out = |signal: &&Signal| {
         let (key, cause) = (key(signal.cause.name, signal.name), signal.cause);
         let mut theirs: Vec<_> = peers.iter().filter_map(|peer| peer.get(&key).copied()).collect();

@@ -21,8 +21,8 @@ mod verdict;
 mod window;
 mod wording;
 
-pub use account::{Account, Hang};
-pub use against::{Comparison, Profile};
+pub use account::{Account, HangSummary};
+pub use against::{ComparedRun, RunDifference};
 pub use headline::Headline;
 pub use job_wording::{lines_of as finding_lines, summary as job_summary, write as write_job};
 pub use prometheus::Prometheus;

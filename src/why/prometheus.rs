@@ -18,12 +18,12 @@ const PROMETHEUS: Service =
 pub struct Prometheus(HttpClient);
 
 /// One series in a query's result.
-pub struct Row {
+pub struct QuerySeries {
     labels: BTreeMap<String, String>,
     pub value: f64,
 }
 
-impl Row {
+impl QuerySeries {
     pub fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
     }
@@ -31,7 +31,7 @@ impl Row {
 
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-enum Reply<T> {
+enum QueryReply<T> {
     Success { data: Data<T> },
     Error { error: String },
 }
@@ -42,12 +42,12 @@ struct Data<T> {
 }
 
 #[derive(Deserialize)]
-struct History {
+struct RangeResult {
     values: Vec<(f64, String)>,
 }
 
 #[derive(Deserialize)]
-struct Sample {
+struct InstantResult {
     metric: BTreeMap<String, String>,
     value: (f64, String),
 }
@@ -62,14 +62,15 @@ impl Prometheus {
     }
 
     /// Leaves out values that are not finite.
-    pub async fn rows(&self, query: &str) -> Result<Vec<Row>, String> {
+    pub async fn rows(&self, query: &str) -> Result<Vec<QuerySeries>, String> {
         Ok(self.results(query).await?.into_iter().filter_map(row).collect())
     }
 
     /// For a range of raw samples: each series' Unix seconds and values.
     pub async fn histories(&self, query: &str) -> Result<Vec<Vec<(f64, f64)>>, String> {
         let sample = |(time, value): (f64, String)| Some((time, value.parse().ok()?));
-        let samples = |history: History| history.values.into_iter().filter_map(sample).collect();
+        let samples =
+            |history: RangeResult| history.values.into_iter().filter_map(sample).collect();
         Ok(self.results(query).await?.into_iter().map(samples).collect())
     }
 
@@ -85,8 +86,8 @@ impl Prometheus {
             ));
         }
         match serde_json::from_slice(&self.0.whole_body(reply).await?) {
-            Ok(Reply::Success { data }) => Ok(data.result),
-            Ok(Reply::Error { error }) => Err(format!(
+            Ok(QueryReply::Success { data }) => Ok(data.result),
+            Ok(QueryReply::Error { error }) => Err(format!(
                 "{address} failed a query: {}; check its log",
                 excerpt(&self.0.redact(&error))
             )),
@@ -104,8 +105,11 @@ impl Prometheus {
     }
 }
 
-fn row(Sample { metric, value: (_, value) }: Sample) -> Option<Row> {
-    Some(Row { labels: metric, value: value.parse().ok().filter(|value: &f64| value.is_finite())? })
+fn row(InstantResult { metric, value: (_, value) }: InstantResult) -> Option<QuerySeries> {
+    Some(QuerySeries {
+        labels: metric,
+        value: value.parse().ok().filter(|value: &f64| value.is_finite())?,
+    })
 }
 
 /// A matcher for exactly this value. JSON's escapes are all valid in PromQL.

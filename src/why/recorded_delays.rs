@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::account::{Account, Dropout};
 use super::from_prometheus::{last, stragglers};
-use super::prometheus::{Prometheus, Row, is};
-use crate::model::runs::{Cause, Delay, Failure, Part, Run, Split};
+use super::prometheus::{Prometheus, QuerySeries, is};
+use crate::model::runs::{ClientPhase, Delay, DelayCause, RequestFailure, Run, Split};
 use crate::views::goal::is_loss;
 
 /// `run` is the same run from its source, which alone has the texts of errors.
@@ -48,7 +48,9 @@ pub async fn add(
 
     let mut splits = BTreeMap::<String, Split>::new();
     for row in rows("participant_seconds").await? {
-        if let Some(part) = Part::ALL.into_iter().find(|part| part.label() == row.label("part")) {
+        if let Some(part) =
+            ClientPhase::ALL.into_iter().find(|part| part.label() == row.label("part"))
+        {
             splits.entry(row.label("participant").into()).or_default()[part] = Some(row.value);
         }
     }
@@ -67,13 +69,16 @@ pub async fn add(
 
     let mut failures = BTreeMap::<String, [u64; 3]>::new();
     for row in rows("participant_dropouts_total").await? {
-        if let Some(kind) = Failure::ALL.iter().position(|kind| kind.label() == row.label("kind")) {
+        if let Some(kind) =
+            RequestFailure::ALL.iter().position(|kind| kind.label() == row.label("kind"))
+        {
             failures.entry(row.label("participant").into()).or_default()[kind] = row.value as u64;
         }
     }
     let dropout = |(id, counts): (String, _)| {
-        let is_own =
-            |one: &&Delay| one.cause == Cause::Dropout && one.participant.as_ref() == Some(&id);
+        let is_own = |one: &&Delay| {
+            one.cause == DelayCause::Dropout && one.participant.as_ref() == Some(&id)
+        };
         let seconds = account.delays.iter().find(is_own).map(|one| one.seconds);
         let own = run.and_then(|run| run.members[run.members.find(&id)?].dropouts.as_ref());
         let error = own.map(|own| own.error.clone()).filter(|text| !text.is_empty());
@@ -83,9 +88,9 @@ pub async fn add(
     Ok(())
 }
 
-fn delay(row: &Row) -> Option<Delay> {
+fn delay(row: &QuerySeries) -> Option<Delay> {
     Some(Delay {
-        cause: Cause::ALL.into_iter().find(|cause| cause.label() == row.label("cause"))?,
+        cause: DelayCause::ALL.into_iter().find(|cause| cause.label() == row.label("cause"))?,
         participant: Some(row.label("participant").to_owned()).filter(|id| !id.is_empty()),
         seconds: row.value,
     })

@@ -1,21 +1,21 @@
 //! The table of signals: what a machine can show that would explain why it is slow. The judge and
 //! the shipped rules both read it.
 
-use super::window::View;
+use super::window::WindowView;
 use crate::clock::unix_now;
 
 /// Where a cause lies.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub enum Component {
     Gpu,
     Host,
 }
 
 /// One reason for a machine to be slow.
 #[derive(PartialEq)]
-pub struct Cause {
+pub struct MachineCause {
     pub name: &'static str,
-    pub part: Part,
+    pub part: Component,
     /// Then it needs no peer to be compared with.
     pub is_never_normal: bool,
     pub seen: &'static str,
@@ -24,67 +24,67 @@ pub struct Cause {
 
 /// One way to measure a cause, scaled so that [`super::judge::NOTABLE`] is worth a mention.
 pub struct Signal {
-    pub cause: &'static Cause,
+    pub cause: &'static MachineCause,
     pub name: &'static str,
     /// PromQL that gives it for each `instance`. `deriv` stands in for `rate`, which reads low until
     /// a series is as old as the window.
     pub query: &'static str,
     /// The same from direct readings, for the host or for one GPU.
-    pub read: fn(View) -> Option<f64>,
+    pub read: fn(WindowView) -> Option<f64>,
 }
 
-static GPU_THERMAL: Cause = Cause {
+static GPU_THERMAL: MachineCause = MachineCause {
     name: "gpu_thermal",
-    part: Part::Gpu,
+    part: Component::Gpu,
     is_never_normal: true,
     seen: "a GPU was slowed by heat",
     advice: "check its fans and airflow",
 };
-static GPU_POWER_CAP: Cause = Cause {
+static GPU_POWER_CAP: MachineCause = MachineCause {
     name: "gpu_power_cap",
-    part: Part::Gpu,
+    part: Component::Gpu,
     is_never_normal: false,
     seen: "a GPU was held back by its power limit",
     advice: "compare that limit with a peer's (for NVIDIA, `nvidia-smi -q -d POWER`)",
 };
-static GPU_ERRORS: Cause = Cause {
+static GPU_ERRORS: MachineCause = MachineCause {
     name: "gpu_errors",
-    part: Part::Gpu,
+    part: Component::Gpu,
     is_never_normal: true,
     seen: "a GPU had errors",
     advice: "read `dmesg` there",
 };
-static GPU_SHARED: Cause = Cause {
+static GPU_SHARED: MachineCause = MachineCause {
     name: "gpu_shared",
-    part: Part::Gpu,
+    part: Component::Gpu,
     is_never_normal: false,
     seen: "more processes shared a GPU",
     advice: "find them in the GPUs dashboard",
 };
-static CPU_PRESSURE: Cause = Cause {
+static CPU_PRESSURE: MachineCause = MachineCause {
     name: "cpu_pressure",
-    part: Part::Host,
+    part: Component::Host,
     is_never_normal: false,
     seen: "tasks waited for a CPU",
     advice: "move other work off, or use fewer loader workers",
 };
-static MEMORY_PRESSURE: Cause = Cause {
+static MEMORY_PRESSURE: MachineCause = MachineCause {
     name: "memory_pressure",
-    part: Part::Host,
+    part: Component::Host,
     is_never_normal: false,
     seen: "memory was short",
     advice: "free some, or load less at once",
 };
-static IO_PRESSURE: Cause = Cause {
+static IO_PRESSURE: MachineCause = MachineCause {
     name: "io_pressure",
-    part: Part::Host,
+    part: Component::Host,
     is_never_normal: false,
     seen: "tasks waited for a disk",
     advice: "put the data on a faster one",
 };
-static NETWORK: Cause = Cause {
+static NETWORK: MachineCause = MachineCause {
     name: "network",
-    part: Part::Host,
+    part: Component::Host,
     is_never_normal: false,
     seen: "the network lost packets",
     advice: "check its link",
@@ -132,7 +132,7 @@ pub static SIGNALS: &[Signal] = &[
   / on (name) group_left () max by (name) (swarmscope_gpus_lowest_power_limit_watts))
 * on (instance) group_left () max by (instance) (swarmscope_gpus_throttled{reason="power"})"#,
         read: |gpu| {
-            let limit = |view: View| view.last("swarmscope_gpu_power_limit_watts", &[]);
+            let limit = |view: WindowView| view.last("swarmscope_gpu_power_limit_watts", &[]);
             Some(
                 (1.0 - limit(gpu)? / limit(gpu.all_gpus())?)
                     * gpu.last("swarmscope_gpu_throttled", CAPPED)?,
@@ -251,7 +251,7 @@ unless on (instance) node_pressure_io_waiting_seconds_total",
     },
 ];
 
-pub fn causes() -> impl Iterator<Item = &'static Cause> {
+pub fn causes() -> impl Iterator<Item = &'static MachineCause> {
     SIGNALS.chunk_by(|a, b| a.cause == b.cause).map(|alike| alike[0].cause)
 }
 
@@ -259,7 +259,7 @@ const HOT: &[&str] = &["sw_thermal", "hw_thermal"];
 const CAPPED: &[&str] = &["sw_power_cap", "hw_power_brake"];
 
 /// The share of the time that throttling is set against. A GPU that is idle and not throttled has none.
-fn busy(gpu: View) -> Option<f64> {
+fn busy(gpu: WindowView) -> Option<f64> {
     let is_throttled = gpu.last("swarmscope_gpu_throttled", &[HOT, CAPPED].concat()) == Some(1.0);
     match gpu.mean("swarmscope_gpu_utilization_ratio", &[]) {
         Some(ratio) if ratio > 0.1 => Some(ratio),
@@ -267,7 +267,7 @@ fn busy(gpu: View) -> Option<f64> {
     }
 }
 
-fn both_ways(host: View, counter: &str) -> Option<f64> {
+fn both_ways(host: WindowView, counter: &str) -> Option<f64> {
     let rate = |direction| host.rate(&format!("node_network_{direction}_{counter}_total"), &[]);
     Some((rate("receive")? + rate("transmit")?) / 10.0)
 }

@@ -4,7 +4,7 @@ use super::account::Account;
 use super::delay_findings;
 use super::from_job::setting_apart;
 use crate::model::finding::{Finding, Verdict};
-use crate::model::runs::{Cause, FEWEST_ROUNDS, RunState};
+use crate::model::runs::{DelayCause, FEWEST_ROUNDS, RunState};
 use crate::units::percent;
 use crate::views::goal::is_loss;
 
@@ -79,7 +79,8 @@ impl Account {
         }
         let has_evidence = |id: &String| findings.iter().any(|one| one.participants.contains(id));
         measured.retain(|one| {
-            one.cause != Cause::Unexplained.label() || !one.participants.iter().all(has_evidence)
+            one.cause != DelayCause::Unexplained.label()
+                || !one.participants.iter().all(has_evidence)
         });
         findings.extend(measured);
         findings

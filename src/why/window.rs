@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::judge::{Readings, key};
-use super::signals::{Part, SIGNALS};
+use super::signals::{Component, SIGNALS};
 use crate::metrics::Samples;
 
 const MOST_READINGS: usize = 30;
@@ -16,12 +16,12 @@ pub struct Window(VecDeque<(f64, Vec<Arc<Samples>>)>);
 
 /// The part of a window that is about one GPU, or the whole of it.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
+pub struct WindowView<'a> {
     window: &'a Window,
     uuid: Option<&'a str>,
 }
 
-type History = Vec<(f64, f64)>;
+type TimedValues = Vec<(f64, f64)>;
 
 impl Window {
     pub fn add(&mut self, time: f64, parts: Vec<Arc<Samples>>) {
@@ -39,8 +39,10 @@ impl Window {
 
     /// The host's signals, or those of the GPU with this UUID.
     pub fn signals(&self, uuid: Option<&str>) -> Readings {
-        let (view, part) =
-            (View { window: self, uuid }, if uuid.is_some() { Part::Gpu } else { Part::Host });
+        let (view, part) = (
+            WindowView { window: self, uuid },
+            if uuid.is_some() { Component::Gpu } else { Component::Host },
+        );
         let own = SIGNALS.iter().filter(|signal| signal.cause.part == part);
         let read = own
             .filter_map(|signal| Some((key(signal.cause.name, signal.name), (signal.read)(view)?)));
@@ -48,14 +50,14 @@ impl Window {
     }
 }
 
-impl View<'_> {
+impl WindowView<'_> {
     pub fn all_gpus(self) -> Self {
         Self { uuid: None, ..self }
     }
 
     /// Each series of this name that has one of `kinds` as a label's value, if any are given.
-    fn histories(self, name: &str, kinds: &[&str]) -> impl Iterator<Item = History> {
-        let mut histories = BTreeMap::<Vec<&str>, History>::new();
+    fn histories(self, name: &str, kinds: &[&str]) -> impl Iterator<Item = TimedValues> {
+        let mut histories = BTreeMap::<Vec<&str>, TimedValues>::new();
         for (time, parts) in &self.window.0 {
             let named =
                 parts.iter().flat_map(|part| part.names()).filter(|named| named.name == name);
@@ -74,7 +76,7 @@ impl View<'_> {
         self,
         name: &str,
         kinds: &[&str],
-        figure: fn(&History) -> Option<f64>,
+        figure: fn(&TimedValues) -> Option<f64>,
     ) -> Option<f64> {
         self.histories(name, kinds).filter_map(|history| figure(&history)).reduce(f64::max)
     }

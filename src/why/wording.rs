@@ -7,7 +7,7 @@ use super::delay_findings::{self, MOST_DESCRIBED};
 use super::joined_wording;
 use super::signals::causes;
 use crate::model::finding::Verdict;
-use crate::model::runs::{Cause, FEWEST_ROUNDS, Part};
+use crate::model::runs::{ClientPhase, DelayCause, FEWEST_ROUNDS};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{duration, energy, figure};
@@ -36,7 +36,8 @@ fn write_splits(out: &mut dyn Write, account: &Account, screen: Option<Screen>) 
     if parts.is_empty() {
         return Ok(());
     }
-    let titles = Vec::from_iter(parts.iter().map(|part: &Part| format!("{} (s)", part.label())));
+    let titles =
+        Vec::from_iter(parts.iter().map(|part: &ClientPhase| format!("{} (s)", part.label())));
     let heading = ["participant"].into_iter().chain(titles.iter().map(String::as_str));
     let slowest = account.splits.iter().take(MOST_SPLITS).map(|(name, split)| (&**name, *split));
     let typical =
@@ -58,7 +59,8 @@ fn write_stragglers(
         return Ok(());
     }
     let causes = Vec::from_iter(account.stragglers.iter().map(|one| {
-        let measured = account.delays_of(one).filter(|delay| delay.cause != Cause::Unexplained);
+        let measured =
+            account.delays_of(one).filter(|delay| delay.cause != DelayCause::Unexplained);
         let mut causes = Vec::from_iter(measured.map(|delay| delay.cause.label()));
         let is_explained = !causes.is_empty();
         let is_told = |cause: &&str| !(is_explained && [UNEXPLAINED, UNMATCHED].contains(cause));
@@ -133,12 +135,12 @@ pub(super) fn troubles(account: &Account) -> Vec<Vec<String>> {
         (account.share(Some(seconds)), describe(one, account))
     });
     let others = account.findings.iter().filter(|finding| {
-        finding.participants.is_empty() || finding.cause == Cause::Dropout.label()
+        finding.participants.is_empty() || finding.cause == DelayCause::Dropout.label()
     });
     let others = others.map(|finding| {
         let sentences = vec![finding.detail.clone(), format!("Try: {}.", finding.advice)];
         // A diverged loss has no share, and matters more than any slowdown.
-        let is_slowdown = Cause::ALL.iter().any(|cause| cause.label() == finding.cause);
+        let is_slowdown = DelayCause::ALL.iter().any(|cause| cause.label() == finding.cause);
         (if is_slowdown { finding.share.unwrap_or(f64::NAN) } else { f64::INFINITY }, sentences)
     });
     let mut paragraphs = Vec::from_iter(described.chain(others));
@@ -148,7 +150,8 @@ pub(super) fn troubles(account: &Account) -> Vec<Vec<String>> {
 
 pub(super) fn remarks(account: &Account) -> Option<Vec<String>> {
     let typical = account.typical_seconds;
-    let lacks_mod = typical[Part::Download].is_some() && typical[Part::Queue].is_none();
+    let lacks_mod =
+        typical[ClientPhase::Download].is_some() && typical[ClientPhase::Queue].is_none();
     let hint = (account.is_flower && lacks_mod).then(|| {
         "Compute includes the start of each ClientApp's process. The mod `timed` tells the two apart, and names the clients.".into()
     });
@@ -162,7 +165,7 @@ fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
     let seen = Vec::from_iter([delay_findings::lateness(straggler)].into_iter().chain(seen));
     let mut sentences = vec![seen.join(" ")];
     let main_cause =
-        delays.iter().map(|delay| delay.cause).find(|&cause| cause != Cause::Unexplained);
+        delays.iter().map(|delay| delay.cause).find(|&cause| cause != DelayCause::Unexplained);
     if let Some(cause) = main_cause {
         let seconds = delays.iter().map(|delay| delay.seconds).sum();
         sentences

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::bundle::BundleFile;
 
 /// The folder that a bundle is written to.
-pub struct Folder {
+pub struct BundleFolder {
     path: PathBuf,
     /// Below the folder, and outside those that Prometheus and Grafana search.
     pub backup: PathBuf,
@@ -24,7 +24,7 @@ pub struct Replaced<'a> {
 }
 
 /// A file that is written, but not yet in its place.
-struct Draft {
+struct StagedFile {
     path: PathBuf,
     target: PathBuf,
     /// Where the old file must be moved first, if it could not be linked there.
@@ -37,7 +37,7 @@ impl Replaced<'_> {
     }
 }
 
-impl Folder {
+impl BundleFolder {
     pub fn new(path: PathBuf) -> Self {
         let mut backups = (1..).map(|number| Path::new("backup").join(number.to_string()));
         let backup = backups.find(|backup| !path.join(backup).exists()).expect("it has no end");
@@ -54,7 +54,7 @@ impl Folder {
             }
             let exists = target.symlink_metadata().is_ok();
             let backup = exists.then(|| self.path.join(&self.backup).join(&file.path));
-            match Draft::prepare(file, &target, backup, &mut created) {
+            match StagedFile::prepare(file, &target, backup, &mut created) {
                 Ok(draft) => drafts.push(draft),
                 Err(error) => {
                     for path in created.iter().rev() {
@@ -82,7 +82,7 @@ impl Folder {
     }
 }
 
-impl Draft {
+impl StagedFile {
     /// Adds each file and folder that it makes to `created`.
     fn prepare(
         file: &BundleFile,

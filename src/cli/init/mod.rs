@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use self::earlier::Earlier;
-use self::folder::Folder;
+use self::folder::BundleFolder;
 use super::stdout::print;
 use crate::app::Failure;
 use crate::bundle;
@@ -57,7 +57,7 @@ pub fn run(
     }
     let own_files = earlier.map(|earlier| earlier.keep_targets(&config, &mut files));
     let own_files = own_files.transpose().map_err(Failure::Settings)?.unwrap_or_default();
-    let folder = Folder::new(path);
+    let folder = BundleFolder::new(path);
     let replaced = folder.write(&files).map_err(Failure::Settings)?;
     let edited = replaced.iter().filter(|old| !own_files.iter().any(|own| old.was(own)));
     let list = edited.map(|old| old.path).collect::<Vec<_>>().join("\n  ");

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::entries::Entry;
-use super::line::{Count, Level};
+use super::entries::ConsoleEntry;
+use super::line::{CounterValue, Level};
 
 /// A log that starts over more often than this has an outer loop that it does not print.
 const MOST_TRAININGS: usize = 32;
@@ -13,7 +13,7 @@ const MOST_LINES_IN_EPOCH: usize = 4;
 
 /// What numbers the rounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Axis {
+pub enum RoundCounter {
     Round,
     Epoch,
     /// A step that counts on.
@@ -26,23 +26,25 @@ pub enum Axis {
 
 /// The counters that hold at an entry: its own, or else the latest before it.
 #[derive(Clone, Copy, Default)]
-struct State {
+struct CurrentCounters {
     round: Option<f64>,
     epoch: Option<f64>,
     fine: Option<f64>,
     is_batch: bool,
 }
 
-fn states(entries: &[Entry]) -> impl Iterator<Item = State> {
-    entries.iter().scan(State::default(), |state, entry| {
+fn states(entries: &[ConsoleEntry]) -> impl Iterator<Item = CurrentCounters> {
+    entries.iter().scan(CurrentCounters::default(), |state, entry| {
         let value = |level| entry.count(level).map(|count| count.value);
         (state.round, state.epoch) =
             (value(Level::Round).or(state.round), value(Level::Epoch).or(state.epoch));
         state.fine = value(Level::Step).or(state.fine);
         Some(match entry.fine_count() {
-            Some((level, count)) => {
-                State { fine: Some(count.value), is_batch: level == Level::Batch, ..*state }
-            }
+            Some((level, count)) => CurrentCounters {
+                fine: Some(count.value),
+                is_batch: level == Level::Batch,
+                ..*state
+            },
             None => *state,
         })
     })
@@ -50,13 +52,13 @@ fn states(entries: &[Entry]) -> impl Iterator<Item = State> {
 
 /// How a counter moves from each of the main lines to the next.
 #[derive(Default)]
-struct Moves {
+struct CounterTrend {
     known: usize,
     rises: usize,
     falls: usize,
 }
 
-impl Moves {
+impl CounterTrend {
     fn of(values: impl Iterator<Item = Option<f64>>) -> Self {
         let (mut moves, mut previous) = (Self::default(), None);
         for value in values.flatten() {
@@ -74,7 +76,10 @@ impl Moves {
 }
 
 /// The places and states of the main lines. With several writers, only the first one's count.
-fn main_states(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Vec<(usize, State)> {
+fn main_states(
+    entries: &[ConsoleEntry],
+    is_main: &impl Fn(&ConsoleEntry) -> bool,
+) -> Vec<(usize, CurrentCounters)> {
     let writer = entries.iter().find(|entry| is_main(entry)).and_then(|entry| entry.writer);
     states(entries)
         .enumerate()
@@ -82,16 +87,17 @@ fn main_states(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Vec<(usi
         .collect()
 }
 
-pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
+pub fn choose(entries: &[ConsoleEntry], is_main: &impl Fn(&ConsoleEntry) -> bool) -> RoundCounter {
     let main = Vec::from_iter(main_states(entries, is_main).into_iter().map(|(_, state)| state));
-    let moves = |counter: fn(&State) -> Option<f64>| Moves::of(main.iter().map(counter));
+    let moves =
+        |counter: fn(&CurrentCounters) -> Option<f64>| CounterTrend::of(main.iter().map(counter));
     let (round, epoch, fine) =
         (moves(|own| own.round), moves(|own| own.epoch), moves(|own| own.fine));
     // Text above the training, such as the script's own source, may speak of rounds too.
     let start = entries.iter().position(is_main).unwrap_or(0);
-    let rounds_anywhere = Moves::of(states(entries).skip(start).map(|own| own.round));
+    let rounds_anywhere = CounterTrend::of(states(entries).skip(start).map(|own| own.round));
     if round.known > 0 && (rounds_anywhere.rises > 0 || epoch.changes() + fine.changes() == 0) {
-        return Axis::Round;
+        return RoundCounter::Round;
     }
     let steps = main.len().saturating_sub(1);
     let has_own_fine = entries.iter().any(|entry| is_main(entry) && entry.fine_count().is_some());
@@ -102,13 +108,13 @@ pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
     let counts = fine.changes() > 0 && (has_own_fine || 2 * fine.changes() >= steps);
     if (counts && !is_length) || (steps == 0 && fine.known > 0 && epoch.known == 0) {
         let starts_again =
-            |pair: &[State]| pair[1].fine < pair[0].fine && pair[1].epoch > pair[0].epoch;
+            |pair: &[CurrentCounters]| pair[1].fine < pair[0].fine && pair[1].epoch > pair[0].epoch;
         let is_within_epoch =
             main.iter().any(|own| own.is_batch) && (fine.falls > 0 || epoch.changes() == 0);
         return if is_within_epoch || main.windows(2).any(starts_again) {
-            Axis::StepInEpoch
+            RoundCounter::StepInEpoch
         } else {
-            Axis::Step
+            RoundCounter::Step
         };
     }
     let has_own_epoch =
@@ -119,9 +125,9 @@ pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
         && fits_epochs
         && (has_own_epoch || epoch.changes() > 0 || steps == 0)
     {
-        Axis::Epoch
+        RoundCounter::Epoch
     } else {
-        Axis::Order
+        RoundCounter::Order
     }
 }
 
@@ -129,19 +135,20 @@ pub fn choose(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Axis {
 /// or goes back on a line of another form, since a resumed training prints as it did before.
 /// `None` if there are too many.
 pub fn trainings(
-    entries: &[Entry],
-    is_main: &impl Fn(&Entry) -> bool,
-    are_alike: impl Fn(&Entry, &Entry) -> bool,
+    entries: &[ConsoleEntry],
+    is_main: &impl Fn(&ConsoleEntry) -> bool,
+    are_alike: impl Fn(&ConsoleEntry, &ConsoleEntry) -> bool,
 ) -> Option<Vec<Range<usize>>> {
     let main = main_states(entries, is_main);
-    type Counter = (Level, fn(&State) -> Option<f64>);
+    type Counter = (Level, fn(&CurrentCounters) -> Option<f64>);
     let counters: [Counter; 3] = [
         (Level::Round, |own| own.round),
         (Level::Epoch, |own| own.epoch),
         (Level::Step, |own| own.fine.filter(|_| !own.is_batch)),
     ];
-    let varies =
-        |(_, counter): &Counter| Moves::of(main.iter().map(|(_, state)| counter(state))).rises > 0;
+    let varies = |(_, counter): &Counter| {
+        CounterTrend::of(main.iter().map(|(_, state)| counter(state))).rises > 0
+    };
     let mut starts = vec![0];
     if let Some((level, counter)) = counters.into_iter().find(varies) {
         let values =
@@ -170,31 +177,31 @@ pub fn trainings(
 
 /// The round of each entry that says one. `kind_of` tells lines of one kind, and is `None` for a heading.
 pub fn marks(
-    entries: &[Entry],
-    axis: Axis,
-    is_main: &impl Fn(&Entry) -> bool,
-    kind_of: impl Fn(&Entry) -> Option<u32>,
+    entries: &[ConsoleEntry],
+    axis: RoundCounter,
+    is_main: &impl Fn(&ConsoleEntry) -> bool,
+    kind_of: impl Fn(&ConsoleEntry) -> Option<u32>,
 ) -> Vec<Option<i64>> {
     let by_level =
         |level| entries.iter().map(move |entry| entry.count(level).map(|count| count.value as i64));
     match axis {
-        Axis::Round => by_level(Level::Round).collect(),
-        Axis::Epoch => by_level(Level::Epoch).collect(),
-        Axis::Order => {
+        RoundCounter::Round => by_level(Level::Round).collect(),
+        RoundCounter::Epoch => by_level(Level::Epoch).collect(),
+        RoundCounter::Order => {
             let mut numbers = BTreeMap::new();
-            let number = |entry: &Entry| {
+            let number = |entry: &ConsoleEntry| {
                 is_main(entry)
                     .then(|| *numbers.entry(entry.writer).and_modify(|own| *own += 1).or_insert(1))
             };
             entries.iter().map(number).collect()
         }
-        Axis::Step => {
+        RoundCounter::Step => {
             // An evaluation counts its own batches, which start again each time.
             let (mut newest, mut others) = (BTreeMap::new(), HashSet::new());
             let main_level = entries
                 .iter()
                 .filter(|entry| is_main(entry))
-                .find_map(Entry::fine_count)
+                .find_map(ConsoleEntry::fine_count)
                 .map_or(Level::Step, |(level, _)| level);
             let mut main_step = f64::NEG_INFINITY;
             for entry in entries {
@@ -210,7 +217,7 @@ pub fn marks(
                 }
             }
             let has_own_steps = main_step.is_finite();
-            let counts_on = |entry: &Entry| {
+            let counts_on = |entry: &ConsoleEntry| {
                 is_main(entry)
                     || !others.contains(&kind_of(entry))
                     || (kind_of(entry).is_none() && !has_own_steps)
@@ -221,29 +228,33 @@ pub fn marks(
                 .map(|(entry, step)| step.filter(|_| counts_on(entry)))
                 .collect()
         }
-        Axis::StepInEpoch => steps_over_epochs(entries, is_main),
+        RoundCounter::StepInEpoch => steps_over_epochs(entries, is_main),
     }
 }
 
-fn steps_over_epochs(entries: &[Entry], is_main: &impl Fn(&Entry) -> bool) -> Vec<Option<i64>> {
+fn steps_over_epochs(
+    entries: &[ConsoleEntry],
+    is_main: &impl Fn(&ConsoleEntry) -> bool,
+) -> Vec<Option<i64>> {
     let has_epochs =
-        Moves::of(main_states(entries, is_main).iter().map(|(_, own)| own.epoch)).changes() > 0;
+        CounterTrend::of(main_states(entries, is_main).iter().map(|(_, own)| own.epoch)).changes()
+            > 0;
     // Each main line's epoch and step. Without epochs, another begins whenever a writer's step falls.
     let mut falls = BTreeMap::<Option<i64>, (i64, f64)>::new();
-    let place = |(entry, state): (&Entry, State)| {
+    let place = |(entry, state): (&ConsoleEntry, CurrentCounters)| {
         let step = state.fine.filter(|_| is_main(entry))?;
         let (count, previous) = falls.entry(entry.writer).or_insert((0, step));
         *count += i64::from(step < std::mem::replace(previous, step));
         let epoch = if has_epochs { state.epoch.map_or(-1, |own| own as i64) } else { *count };
         Some((
             epoch,
-            Count { value: step, total: entry.fine_count().and_then(|(_, own)| own.total) },
+            CounterValue { value: step, total: entry.fine_count().and_then(|(_, own)| own.total) },
         ))
     };
     let places = Vec::from_iter(entries.iter().zip(states(entries)).map(place));
     // By epoch: its highest step, the least distance between two, whether one is 0, and its stated length.
     let mut epochs = BTreeMap::<i64, (i64, i64, bool, i64)>::new();
-    for &(epoch, Count { value, total }) in places.iter().flatten() {
+    for &(epoch, CounterValue { value, total }) in places.iter().flatten() {
         let (step, (highest, stride, has_zero, length)) =
             (value as i64, epochs.entry(epoch).or_insert((0, i64::MAX, false, 0)));
         *stride = if step > *highest { (*stride).min(step - *highest) } else { *stride };

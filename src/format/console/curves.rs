@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::axis::{self, Axis};
-use super::entries::{Entries, Entry, Log, Name};
+use super::axis::{self, RoundCounter};
+use super::entries::{ConsoleEntry, ConsoleLog, Entries, ValueName};
 use super::line::Level;
 use crate::format::series;
-use crate::format::words::{Phase, is_result};
+use crate::format::words::{DataSplit, is_result};
 use crate::io::input::InputPath;
 use crate::model::runs::{Point, Reason, Run};
 
@@ -33,7 +33,7 @@ struct Subjects {
 }
 
 #[derive(Clone, Copy)]
-struct Placed {
+struct PlacedEntry {
     round: i64,
     writer: Option<i64>,
     label: u32,
@@ -45,8 +45,8 @@ struct Placed {
 /// One training's entries, with the values and names that they refer to.
 struct Training<'a> {
     all: &'a Entries,
-    log: &'a Log,
-    entries: &'a [Entry],
+    log: &'a ConsoleLog,
+    entries: &'a [ConsoleEntry],
     subjects: Subjects,
 }
 
@@ -58,13 +58,13 @@ pub fn runs(
     written_at: f64,
     is_named: bool,
 ) -> Vec<(String, Run)> {
-    let of_log = |log: &Log| -> Option<Vec<Run>> {
+    let of_log = |log: &ConsoleLog| -> Option<Vec<Run>> {
         let mut whole = Training { all, log, entries: &log.entries, subjects: Subjects::default() };
         whole.subjects = whole.subjects(whole.main_stream(is_named)?)?;
         let main = whole.main_stream(is_named)?;
-        let are_alike = |a: &Entry, b: &Entry| {
+        let are_alike = |a: &ConsoleEntry, b: &ConsoleEntry| {
             let total =
-                |entry: &Entry| entry.count(Level::Epoch).map(|count| count.total.is_some());
+                |entry: &ConsoleEntry| entry.count(Level::Epoch).map(|count| count.total.is_some());
             let names =
                 |entry| whole.values(entry).map(|(stream, _)| stream.name).collect::<Vec<_>>();
             let (of_a, of_b) = (names(a), names(b));
@@ -82,7 +82,7 @@ pub fn runs(
                     series::draft(path, written_at),
                 );
                 let axis = if has_too_many {
-                    Axis::Order
+                    RoundCounter::Order
                 } else {
                     axis::choose(part.entries, &|entry| part.has(entry, main))
                 };
@@ -126,11 +126,11 @@ pub fn runs(
 }
 
 impl Training<'_> {
-    fn name(&self, stream: Stream) -> &Name {
+    fn name(&self, stream: Stream) -> &ValueName {
         self.all.names.get(stream.name)
     }
 
-    fn values(&self, entry: &Entry) -> impl Iterator<Item = (Stream, f64)> {
+    fn values(&self, entry: &ConsoleEntry) -> impl Iterator<Item = (Stream, f64)> {
         let has_step = entry.fine_count().is_some();
         let section = Some(entry.section).filter(|_| self.subjects.by_section);
         let subject = Some(entry.subject).filter(|_| self.subjects.by_leading_words);
@@ -139,18 +139,18 @@ impl Training<'_> {
             .map(move |&(name, value)| (Stream { name, has_step, section, subject }, value))
     }
 
-    fn has(&self, entry: &Entry, stream: Stream) -> bool {
+    fn has(&self, entry: &ConsoleEntry, stream: Stream) -> bool {
         self.values(entry).any(|(own, _)| own == stream)
     }
 
     /// `None` if each main line is about something else, as in a report of final results.
     fn subjects(&self, main: Stream) -> Option<Subjects> {
         let start = self.entries.iter().position(|entry| self.has(entry, main))?;
-        if self.entries[start.saturating_sub(1)..].iter().any(Entry::has_counter) {
+        if self.entries[start.saturating_sub(1)..].iter().any(ConsoleEntry::has_counter) {
             return Some(Subjects::default());
         }
         let lines = Vec::from_iter(self.entries.iter().filter(|entry| self.has(entry, main)));
-        let kinds = |of: fn(&Entry) -> (u32, u32)| {
+        let kinds = |of: fn(&ConsoleEntry) -> (u32, u32)| {
             HashSet::<_>::from_iter(lines.iter().map(|own| of(own))).len()
         };
         let sections = lines.chunk_by(|a, b| a.section == b.section).count();
@@ -175,8 +175,10 @@ impl Training<'_> {
         let results = Vec::from_iter(self.all.names.all().iter().map(|name| is_result(&name.text)));
         let rank = |(stream, (count, has_counter)): (Stream, (usize, bool))| {
             let (name, is_result) = (self.name(stream), results[stream.name as usize]);
-            let is_training =
-                name.phase.or(Phase::of_name(&name.text)).is_none_or(|phase| phase == Phase::Train);
+            let is_training = name
+                .phase
+                .or(DataSplit::of_name(&name.text))
+                .is_none_or(|phase| phase == DataSplit::Train);
             let is_enough = match is_result {
                 true => {
                     count
@@ -200,8 +202,9 @@ impl Training<'_> {
         counts.into_iter().filter_map(rank).max().map(|(.., stream)| stream.0)
     }
 
-    fn record(&self, main: Stream, axis: Axis, run: &mut Run) {
-        let kind_of = |entry: &Entry| self.values(entry).next().map(|(stream, _)| stream.name);
+    fn record(&self, main: Stream, axis: RoundCounter, run: &mut Run) {
+        let kind_of =
+            |entry: &ConsoleEntry| self.values(entry).next().map(|(stream, _)| stream.name);
         let mut marks = axis::marks(self.entries, axis, &|entry| self.has(entry, main), kind_of);
         // Settings above the training may have a counter's name too, as in `epoch=100`.
         let start = self.entries.iter().position(|entry| self.has(entry, main)).unwrap_or(0);
@@ -213,7 +216,7 @@ impl Training<'_> {
         marks[..start].iter_mut().filter(|mark| **mark > first).for_each(|mark| *mark = None);
         let rounds = self.rounds(&marks, axis, kind_of);
 
-        let mut streams = BTreeMap::<Stream, Vec<Placed>>::new();
+        let mut streams = BTreeMap::<Stream, Vec<PlacedEntry>>::new();
         let mut counters = BTreeMap::<&str, Vec<Point>>::new();
         let mut epoch = None;
         let mut recurring = HashSet::new();
@@ -240,9 +243,9 @@ impl Training<'_> {
                 );
                 continue;
             };
-            let Entry { writer, label, .. } = *entry;
+            let ConsoleEntry { writer, label, .. } = *entry;
             for (stream, value) in self.values(entry) {
-                streams.entry(stream).or_default().push(Placed {
+                streams.entry(stream).or_default().push(PlacedEntry {
                     round,
                     writer,
                     label,
@@ -253,8 +256,8 @@ impl Training<'_> {
             }
             epoch = entry.count(Level::Epoch).or(epoch);
             let other = match axis {
-                Axis::Round => None,
-                Axis::Epoch => entry.count(Level::Step).map(|count| ("step", count.value)),
+                RoundCounter::Round => None,
+                RoundCounter::Epoch => entry.count(Level::Step).map(|count| ("step", count.value)),
                 _ => epoch.map(|count| ("epoch", count.value)),
             };
             if let Some((name, value)) = other.filter(|_| self.has(entry, main)) {
@@ -290,16 +293,19 @@ impl Training<'_> {
                     .for_each(|(round, value)| run.metrics[metric].value.derive(round, value));
             }
         }
-        run.says_rounds = axis == Axis::Round;
+        run.says_rounds = axis == RoundCounter::Round;
         run.status.planned_rounds = self.planned_rounds(axis, &marks);
     }
 
-    fn planned_rounds(&self, axis: Axis, marks: &[Option<i64>]) -> Option<u64> {
-        let level =
-            [(Axis::Round, Level::Round), (Axis::Epoch, Level::Epoch), (Axis::Step, Level::Step)]
-                .into_iter()
-                .find(|own| own.0 == axis)?
-                .1;
+    fn planned_rounds(&self, axis: RoundCounter, marks: &[Option<i64>]) -> Option<u64> {
+        let level = [
+            (RoundCounter::Round, Level::Round),
+            (RoundCounter::Epoch, Level::Epoch),
+            (RoundCounter::Step, Level::Step),
+        ]
+        .into_iter()
+        .find(|own| own.0 == axis)?
+        .1;
         let marked = self.entries.iter().zip(marks).filter(|(_, mark)| mark.is_some());
         marked.rev().find_map(|(entry, _)| entry.count(level)?.total).map(u64::from)
     }
@@ -309,8 +315,8 @@ impl Training<'_> {
     fn rounds(
         &self,
         marks: &[Option<i64>],
-        axis: Axis,
-        kind_of: impl Fn(&Entry) -> Option<u32>,
+        axis: RoundCounter,
+        kind_of: impl Fn(&ConsoleEntry) -> Option<u32>,
     ) -> Vec<Option<i64>> {
         let marked = || marks.iter().enumerate().filter_map(|(at, mark)| Some((at, (*mark)?)));
         let (Some((first_at, first)), Some((last_at, _))) = (marked().next(), marked().next_back())
@@ -327,7 +333,7 @@ impl Training<'_> {
         let mut next = marks.to_vec();
         (1..next.len()).rev().for_each(|at| next[at - 1] = next[at - 1].or(next[at]));
         let ends_in_heading = self.entries[last_at].values.is_empty() && last_at + 1 == marks.len();
-        let leads = |entry: &Entry| {
+        let leads = |entry: &ConsoleEntry| {
             let (from, to, count) = spans[&kind_of(entry)];
             // A live log may end in the heading of a round that has no value yet.
             from < first_at
@@ -337,8 +343,12 @@ impl Training<'_> {
         };
         // What is measured before the first round is the untrained model's.
         let mut current =
-            if first == 0 && !matches!(axis, Axis::Round | Axis::Epoch) { 0 } else { first - 1 };
-        let round = |(at, entry): (usize, &Entry)| match marks[at] {
+            if first == 0 && !matches!(axis, RoundCounter::Round | RoundCounter::Epoch) {
+                0
+            } else {
+                first - 1
+            };
+        let round = |(at, entry): (usize, &ConsoleEntry)| match marks[at] {
             Some(own) => {
                 current = own;
                 Some(own)
@@ -355,13 +365,13 @@ impl Training<'_> {
         !["done", "finish", "complet", "end", "took"].iter().any(|word| label.contains(word))
     }
 
-    fn is_curve(&self, stream: Stream, placed: &[Placed]) -> bool {
+    fn is_curve(&self, stream: Stream, placed: &[PlacedEntry]) -> bool {
         let rounds = BTreeSet::from_iter(placed.iter().map(|own| own.round)).len();
         let has_counter = placed.iter().any(|own| own.has_counter);
         let name = &self.name(stream).text;
         // A first evaluation is the start of a curve, and a final one a result worth seeing.
-        let is_evaluation =
-            self.name(stream).phase.or(Phase::of_name(name)).is_some() && !name.contains("weight");
+        let is_evaluation = self.name(stream).phase.or(DataSplit::of_name(name)).is_some()
+            && !name.contains("weight");
         match is_result(name) {
             true => rounds > 1 || has_counter || is_evaluation || self.is_beside_main_only(placed),
             false => {
@@ -372,33 +382,34 @@ impl Training<'_> {
     }
 
     /// Whether the log has had only this one round, so that nothing can have come twice.
-    fn is_beside_main_only(&self, placed: &[Placed]) -> bool {
+    fn is_beside_main_only(&self, placed: &[PlacedEntry]) -> bool {
         self.entries.iter().filter(|entry| !entry.values.is_empty()).count() == placed.len()
     }
 
     /// The name as it is written, with what it takes to tell it from the other streams'.
-    fn metric_name(&self, stream: Stream, all: &[Stream], axis: Axis) -> String {
-        let Name { text, unit, phase, namesakes } = self.name(stream);
+    fn metric_name(&self, stream: Stream, all: &[Stream], axis: RoundCounter) -> String {
+        let ValueName { text, unit, phase, namesakes } = self.name(stream);
         let rivals = Vec::from_iter(
             all.iter()
                 .filter(|&&own| own != stream && self.name(own).text == *text)
                 .map(|&own| (own, self.name(own))),
         );
-        let needs_phase = |phase: &Phase| {
-            Phase::of_name(text).is_none()
-                && (*phase != Phase::Train
+        let needs_phase = |phase: &DataSplit| {
+            DataSplit::of_name(text).is_none()
+                && (*phase != DataSplit::Train
                     || rivals
                         .iter()
                         .any(|(own, name)| name.phase.is_none() && own.has_step == stream.has_step))
         };
-        let phase_of = |name: &Name| name.phase.filter(|&own| own != Phase::Train);
+        let phase_of = |name: &ValueName| name.phase.filter(|&own| own != DataSplit::Train);
         let alike =
             || rivals.iter().filter(|(_, name)| phase_of(name) == phase_of(self.name(stream)));
         let mut name = phase
             .filter(needs_phase)
             .map_or(text.clone(), |phase| format!("{}/{text}", phase.label()));
         if !stream.has_step && alike().any(|(own, _)| own.has_step) {
-            name = format!("{}/{name}", if axis == Axis::Round { "round" } else { "epoch" });
+            name =
+                format!("{}/{name}", if axis == RoundCounter::Round { "round" } else { "epoch" });
         }
         if !unit.is_empty()
             && alike().any(|(own, other)| own.has_step == stream.has_step && other.unit != *unit)
@@ -423,14 +434,18 @@ impl Training<'_> {
     }
 
     /// Splits a stream that has a few values in each round, with what goes before and after each part's name.
-    fn kinds(&self, placed: &[Placed], axis: Axis) -> Vec<(String, String, Vec<Placed>)> {
-        let in_a_row = |placed: &[Placed]| {
+    fn kinds(
+        &self,
+        placed: &[PlacedEntry],
+        axis: RoundCounter,
+    ) -> Vec<(String, String, Vec<PlacedEntry>)> {
+        let in_a_row = |placed: &[PlacedEntry]| {
             Vec::from_iter(
                 placed.chunk_by(|a, b| (a.round, a.writer) == (b.round, b.writer)).map(<[_]>::len),
             )
         };
         let sizes = in_a_row(placed);
-        let mut by_label = BTreeMap::<u32, Vec<Placed>>::new();
+        let mut by_label = BTreeMap::<u32, Vec<PlacedEntry>>::new();
         placed.iter().for_each(|own| by_label.entry(own.label).or_default().push(*own));
         let is_shared = 2 * sizes.iter().filter(|&&size| size > 1).count() > sizes.len();
         if is_shared
@@ -452,7 +467,7 @@ impl Training<'_> {
         // does. Within a round they are clients'.
         let is_set_apart = || rounds().all(|own| own[1..].iter().all(|later| later.follows_text));
         let is_numbered_apart = is_shared
-            && axis != Axis::Round
+            && axis != RoundCounter::Round
             && sizes.iter().all(|&size| size <= MOST_KINDS)
             && (!placed[0].has_counter || is_set_apart());
         if !is_numbered_apart {

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::line::{Count, Level, Line};
-use crate::format::words::{Phase, is_result};
+use super::line::{ConsoleLine, CounterValue, Level};
+use crate::format::words::{DataSplit, is_result};
 use crate::io::lines::plain;
 use crate::metrics::clip;
 
@@ -19,18 +19,18 @@ const KERAS_MARKS: [&str; 5] = ["s/step", "s/epoch", "s/sample", "ETA:", "s - "]
 
 /// What a value is called in its line.
 #[derive(Clone, Eq, Hash, PartialEq)]
-pub struct Name {
+pub struct ValueName {
     pub text: String,
     pub unit: String,
-    pub phase: Option<Phase>,
+    pub phase: Option<DataSplit>,
     /// How many values before it in the line have the same name.
     pub namesakes: usize,
 }
 
 /// A heading, or a line with values.
 #[derive(Clone)]
-pub struct Entry {
-    counts: [Option<Count>; 4],
+pub struct ConsoleEntry {
+    counts: [Option<CounterValue>; 4],
     pub writer: Option<i64>,
     /// Its other words, or for a line without a counter those of the text above it.
     pub label: u32,
@@ -42,17 +42,17 @@ pub struct Entry {
     pub text_above: u32,
     /// Whether a short line of text stands between it and the line of values before it.
     pub follows_text: bool,
-    /// Its place in [`Log::values`].
+    /// Its place in [`ConsoleLog::values`].
     pub values: Range<usize>,
 }
 
-impl Entry {
-    pub fn count(&self, level: Level) -> Option<Count> {
+impl ConsoleEntry {
+    pub fn count(&self, level: Level) -> Option<CounterValue> {
         self.counts[level as usize]
     }
 
     /// Its step, or else its batch.
-    pub fn fine_count(&self) -> Option<(Level, Count)> {
+    pub fn fine_count(&self) -> Option<(Level, CounterValue)> {
         [Level::Step, Level::Batch].into_iter().find_map(|level| Some((level, self.count(level)?)))
     }
 
@@ -63,8 +63,8 @@ impl Entry {
 
 /// Entries in their order.
 #[derive(Default)]
-pub struct Log {
-    pub entries: Vec<Entry>,
+pub struct ConsoleLog {
+    pub entries: Vec<ConsoleEntry>,
     /// Each with the number of its name.
     pub values: Vec<(u32, f64)>,
 }
@@ -102,10 +102,10 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
 /// All that is kept of a file.
 #[derive(Default)]
 pub struct Entries {
-    pub printed: Log,
+    pub printed: ConsoleLog,
     /// The last state of each progress bar. They count only in a log that prints nothing else.
-    pub bars: Log,
-    pub names: Numbered<Name>,
+    pub bars: ConsoleLog,
+    pub names: Numbered<ValueName>,
     pub labels: Numbered<String>,
     /// Values that are not kept.
     pub passing: usize,
@@ -136,13 +136,13 @@ impl Entries {
         let line = plain(line);
         let mut text = line.trim_matches(|c: char| c.is_control() || c == '\u{feff}');
         while let Some((bar, after)) = split_bar(text) {
-            self.add_bar(Line::parse(&bar));
+            self.add_bar(ConsoleLine::parse(&bar));
             text = after;
         }
         if !text.contains(char::is_alphabetic) {
             return;
         }
-        let mut line = Line::parse(text);
+        let mut line = ConsoleLine::parse(text);
         if let Some((done, total)) =
             line.progress.filter(|_| KERAS_MARKS.iter().any(|mark| text.contains(mark)))
         {
@@ -165,7 +165,8 @@ impl Entries {
             if line.has_counter() || !line.label.is_empty() {
                 self.context = line.label.join(" ");
             }
-            if line.label.len() <= MAX_SECTION_WORDS && Phase::of_name(&self.context).is_some() {
+            if line.label.len() <= MAX_SECTION_WORDS && DataSplit::of_name(&self.context).is_some()
+            {
                 self.section.clone_from(&self.context);
             }
         }
@@ -175,13 +176,15 @@ impl Entries {
         }
     }
 
-    fn add_bar(&mut self, mut line: Line) {
+    fn add_bar(&mut self, mut line: ConsoleLine) {
         // A bar's title may be the only heading of the lines below it.
         let title = [Level::Round, Level::Epoch].map(|level| line.counts[level as usize]);
-        let is_new = |entry: &Entry| entry.counts[..2] != title;
+        let is_new = |entry: &ConsoleEntry| entry.counts[..2] != title;
         if title.iter().any(Option::is_some) && self.printed.entries.last().is_none_or(is_new) {
-            let heading = self
-                .entry(Line { counts: [title[0], title[1], None, None], ..Line::default() }, false);
+            let heading = self.entry(
+                ConsoleLine { counts: [title[0], title[1], None, None], ..ConsoleLine::default() },
+                false,
+            );
             self.printed.entries.push(heading);
         }
         if !line.has_result() {
@@ -203,7 +206,7 @@ impl Entries {
     }
 
     /// Of an epoch's bar, the last state counts. A bar of another length is `evaluate`'s.
-    fn add_keras(&mut self, mut line: Line, done: f64, total: f64) {
+    fn add_keras(&mut self, mut line: ConsoleLine, done: f64, total: f64) {
         if done < total || line.pairs.is_empty() {
             return self.passing += line.pairs.len();
         }
@@ -219,8 +222,8 @@ impl Entries {
                 self.passing += earlier.len();
                 self.printed.values.truncate(earlier.start);
             }
-            _ if self.printed.entries.last().is_some_and(Entry::has_counter) => {}
-            _ => line.pairs.iter_mut().for_each(|pair| pair.phase = Some(Phase::Evaluation)),
+            _ if self.printed.entries.last().is_some_and(ConsoleEntry::has_counter) => {}
+            _ => line.pairs.iter_mut().for_each(|pair| pair.phase = Some(DataSplit::Evaluation)),
         }
         let is_fit = line.pairs[0].phase.is_none();
         self.keras = Some((total, self.printed.entries.len())).filter(|_| is_fit);
@@ -228,7 +231,7 @@ impl Entries {
         self.printed.entries.push(entry);
     }
 
-    fn entry(&mut self, line: Line, is_bar: bool) -> Entry {
+    fn entry(&mut self, line: ConsoleLine, is_bar: bool) -> ConsoleEntry {
         let is_bare = !line.has_counter() && line.label.is_empty();
         let follows_text = !self.context.is_empty();
         let label = if is_bare { self.context.clone() } else { line.label.join(" ") };
@@ -247,7 +250,7 @@ impl Entries {
                 .iter()
                 .filter(|own| (&own.name, own.phase) == (&pair.name, pair.phase))
                 .count();
-            let name = Name {
+            let name = ValueName {
                 text: clip(&pair.name).into_owned(),
                 unit: pair.unit.clone(),
                 phase: pair.phase,
@@ -261,7 +264,7 @@ impl Entries {
         let subject = line.label[..line.leading_words.min(line.label.len())].join(" ");
         let [label, subject, section] = [&label, &subject, &self.section]
             .map(|text| self.labels.number(clip(text).into_owned()).unwrap_or(0));
-        Entry {
+        ConsoleEntry {
             subject,
             section,
             text_above: self.text_above,

@@ -1,7 +1,7 @@
 //! What one printed line says: its counters, and its pairs of name and value.
 
-use super::tokens::{self, Number, Token};
-use crate::format::words::{Phase, is_listed, is_measure, is_result};
+use super::tokens::{self, NumberToken, Token};
+use crate::format::words::{DataSplit, is_listed, is_measure, is_result};
 use crate::io::literal::{self, Literal};
 
 const ROUNDS: &str = "round rnd server_round global_round comm_round communication_round round_num current_round commround";
@@ -43,18 +43,18 @@ pub enum Level {
 
 /// A counter's value, and what it goes up to if the line says.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Count {
+pub struct CounterValue {
     pub value: f64,
     pub total: Option<u32>,
 }
 
 /// One named number.
 #[derive(Debug)]
-pub struct Pair {
+pub struct NamedNumber {
     pub name: String,
     pub unit: String,
     /// As the line says apart from the name.
-    pub phase: Option<Phase>,
+    pub phase: Option<DataSplit>,
     pub value: f64,
     /// No colon or equals sign ties it to its name, and the name says nothing of training.
     is_loose: bool,
@@ -62,9 +62,9 @@ pub struct Pair {
 
 /// A parsed line.
 #[derive(Debug, Default)]
-pub struct Line {
-    pub counts: [Option<Count>; 4],
-    pub pairs: Vec<Pair>,
+pub struct ConsoleLine {
+    pub counts: [Option<CounterValue>; 4],
+    pub pairs: Vec<NamedNumber>,
     /// The rank or client that it is about.
     pub writer: Option<i64>,
     /// Its words that are neither a name nor a counter.
@@ -78,13 +78,13 @@ pub struct Line {
 
 /// The state within one line.
 #[derive(Default)]
-struct Reader<'a> {
-    line: Line,
+struct LineParser<'a> {
+    line: ConsoleLine,
     words: Vec<&'a str>,
     has_equals: bool,
     /// A number without a colon has been passed over within the words.
     has_inner_number: bool,
-    phase: Option<Phase>,
+    phase: Option<DataSplit>,
     /// The words before a counter, which may name the value after it, as in `Loss at step 5: 0.3`.
     subject: Vec<&'a str>,
     /// Counters after `best` are of an earlier round.
@@ -126,10 +126,10 @@ fn split_rank(text: &str) -> (Option<i64>, &str) {
     split().map_or((None, text), |(rank, rest)| (Some(rank), rest))
 }
 
-impl Line {
+impl ConsoleLine {
     pub fn parse(text: &str) -> Self {
         let (rank, text) = split_rank(text);
-        let mut reader = Reader::default();
+        let mut reader = LineParser::default();
         let dict =
             text.find('{').and_then(|at| Some((&text[..at], literal::parse_start(&text[at..])?)));
         match dict {
@@ -157,7 +157,7 @@ impl Line {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LineParser<'a> {
     /// Returns false if the line has turned to an aside.
     fn read(&mut self, text: &'a str) -> bool {
         let mut tokens = tokens::split(text);
@@ -207,8 +207,8 @@ impl<'a> Reader<'a> {
     /// Forms that only the start of a line has.
     fn read_opening(&mut self, tokens: &mut Vec<Token<'a>>) {
         let whole = |token: &Token| match *token {
-            Token::Number(Number { value, is_whole: true, unit: "" }) => {
-                Some(Count { value, total: None })
+            Token::Number(NumberToken { value, is_whole: true, unit: "" }) => {
+                Some(CounterValue { value, total: None })
             }
             _ => None,
         };
@@ -242,8 +242,8 @@ impl<'a> Reader<'a> {
         let mut numbers = Vec::new();
         for (key, value) in dict.entries() {
             match value {
-                Literal::Text(text) if Phase::of_word(text).is_some() => {
-                    self.phase = Phase::of_word(text)
+                Literal::Text(text) if DataSplit::of_word(text).is_some() => {
+                    self.phase = DataSplit::of_word(text)
                 }
                 Literal::Number(_, digits) if digits.starts_with(['t', 'T', 'f', 'F']) => {}
                 _ => {
@@ -259,10 +259,10 @@ impl<'a> Reader<'a> {
                 .filter(|&level| self.line.counts[level as usize].is_none())
             {
                 Some(level) => {
-                    self.line.counts[level as usize] = Some(Count { value, total: None })
+                    self.line.counts[level as usize] = Some(CounterValue { value, total: None })
                 }
                 None if is_listed(WRITERS, &name) => self.line.writer = Some(value as i64),
-                None => self.line.pairs.push(Pair {
+                None => self.line.pairs.push(NamedNumber {
                     name,
                     unit: String::new(),
                     phase: self.phase,
@@ -276,14 +276,14 @@ impl<'a> Reader<'a> {
     /// The words so far name nothing.
     fn end_phrase(&mut self) {
         for word in std::mem::take(&mut self.words) {
-            self.phase = Phase::of_name(word).or(self.phase);
+            self.phase = DataSplit::of_name(word).or(self.phase);
             self.line.label.push(word.to_owned());
         }
         (self.has_equals, self.has_inner_number) = (false, false);
     }
 
     /// Takes the words so far as a counter's name, if they end in one.
-    fn take_counter(&mut self, count: Count, is_whole: bool) -> bool {
+    fn take_counter(&mut self, count: CounterValue, is_whole: bool) -> bool {
         let is_extra = |word: &&str| is_note(word) || is_listed(AFTER_COUNTER, word);
         let Some(at) = self.words.iter().rposition(|word| !is_extra(word)) else { return false };
         let (name, before) = (self.words[at], at.checked_sub(1).map_or("", |at| self.words[at]));
@@ -307,17 +307,17 @@ impl<'a> Reader<'a> {
     }
 
     fn take_fraction(&mut self, value: f64, total: f64) {
-        let count = Count { value, total: Some(total as u32) };
+        let count = CounterValue { value, total: Some(total as u32) };
         if self.take_counter(count, true) {
             return;
         }
         if self.has_equals && self.words.iter().any(|word| is_result(word)) {
             return self
-                .add_pair(Number { value: value / total, is_whole: false, unit: "" }, false);
+                .add_pair(NumberToken { value: value / total, is_whole: false, unit: "" }, false);
         }
         if self.words.last().is_some_and(|word| is_listed(LABELS, word) || is_listed(WRITERS, word))
         {
-            return self.take_number(Number { value, is_whole: true, unit: "" }, None, false);
+            return self.take_number(NumberToken { value, is_whole: true, unit: "" }, None, false);
         }
         self.end_phrase();
         // Of two without names, as in `[3/25][50/1583]`, the first counts epochs.
@@ -329,9 +329,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn take_number(&mut self, number: Number, next: Option<Token>, leads_to_fraction: bool) {
-        let Number { value, is_whole, unit } = number;
-        if unit.is_empty() && self.take_counter(Count { value, total: None }, is_whole) {
+    fn take_number(&mut self, number: NumberToken, next: Option<Token>, leads_to_fraction: bool) {
+        let NumberToken { value, is_whole, unit } = number;
+        if unit.is_empty() && self.take_counter(CounterValue { value, total: None }, is_whole) {
             return;
         }
         let subject = std::mem::take(&mut self.subject);
@@ -352,8 +352,9 @@ impl<'a> Reader<'a> {
             return self.end_phrase();
         }
         // As in `Train: 3 [50/1251]`.
-        if Phase::of_word(last).is_some() && is_whole && leads_to_fraction {
-            self.line.counts[Level::Epoch as usize].get_or_insert(Count { value, total: None });
+        if DataSplit::of_word(last).is_some() && is_whole && leads_to_fraction {
+            self.line.counts[Level::Epoch as usize]
+                .get_or_insert(CounterValue { value, total: None });
             return self.end_phrase();
         }
         if self.words.len() > 1
@@ -384,7 +385,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn add_pair(&mut self, number: Number, is_loose: bool) {
+    fn add_pair(&mut self, number: NumberToken, is_loose: bool) {
         let name = std::mem::take(&mut self.words).join(" ");
         (self.has_equals, self.has_inner_number) = (false, false);
         // What comes before the first counter or measure is a logger's prefix, such as `train:77`.
@@ -396,7 +397,7 @@ impl<'a> Reader<'a> {
             self.line.leading_words = self.line.label.len();
         }
         let (unit, value) = (number.unit.to_owned(), number.value);
-        self.line.pairs.push(Pair {
+        self.line.pairs.push(NamedNumber {
             name,
             unit,
             phase: self.phase,
@@ -405,13 +406,13 @@ impl<'a> Reader<'a> {
         });
     }
 
-    fn finish(mut self) -> Line {
+    fn finish(mut self) -> ConsoleLine {
         let has_result = self.line.has_result();
-        let Line { pairs, counts, label, .. } = &mut self.line;
+        let ConsoleLine { pairs, counts, label, .. } = &mut self.line;
         let is_prose = label.iter().filter(|word| is_listed(FILLERS, word)).count() > 2
             || label.len() > MAX_NAME_WORDS;
         if is_prose || pairs.len() > MAX_PAIRS {
-            return Line::default();
+            return ConsoleLine::default();
         }
         if self.has_plural_counter && !has_result {
             counts[Level::Step as usize] = None;
@@ -430,10 +431,10 @@ impl<'a> Reader<'a> {
             && pairs
                 .first()
                 .and_then(|own| own.name.split_once(' '))
-                .is_some_and(|(word, _)| Phase::of_word(word).is_some());
+                .is_some_and(|(word, _)| DataSplit::of_word(word).is_some());
         let mut phase = None;
         for at in 0..pairs.len() {
-            phase = Phase::of_name(&pairs[at].name).or(phase);
+            phase = DataSplit::of_name(&pairs[at].name).or(phase);
             if pairs[at].phase.is_none()
                 && (is_opened_by_phase
                     || pairs.iter().filter(|own| own.name == pairs[at].name).count() > 1)

@@ -16,11 +16,11 @@ use std::io::{self, Read};
 use std::time::Instant;
 
 use self::entries::Entries;
-use super::reader::{Fit, Format, Input, Origin, Problem, RunReader, Sample};
+use super::reader::{FileSample, Fit, Input, LogFormat, LogProblem, Origin, RunReader};
 use super::rereading::Rest;
 use super::words;
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::lines::Lines;
 use crate::io::tail::{Tail, read_chunks};
@@ -36,11 +36,13 @@ const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
 const FINISHED_SECONDS: f64 = 3600.0;
 const NO_VALUES: &str = "has no repeated line with a name and a value, such as `step 5 | loss 0.3`";
 
-pub static FORMAT: Format =
-    Format { recognise, ..Format::new("printed logs with a loss or the like", Origin::Text, open) };
+pub static FORMAT: LogFormat = LogFormat {
+    recognise,
+    ..LogFormat::new("printed logs with a loss or the like", Origin::Text, open)
+};
 
-fn recognise(sample: &Sample) -> Fit {
-    let Input { path, is_named, pulse, .. } = sample.input;
+fn recognise(sample: &FileSample) -> Fit {
+    let Input { path, is_named, heartbeat, .. } = sample.input;
     let has_other_ending =
         [".csv", ".tsv", ".json", ".jsonl"].iter().any(|end| path.name().ends_with(end));
     if !is_named && (sample.is_among_data || has_other_ending) {
@@ -53,9 +55,9 @@ fn recognise(sample: &Sample) -> Fit {
     if !sample.is_whole && !shows_training(&log.entries) {
         log = PrintedLog::new(sample.input.clone());
         let most = if *is_named { u64::MAX } else { SEARCHED_BYTES };
-        let read = path
-            .open()
-            .and_then(|file| read_chunks(file.take(most), pulse, &mut 0, |chunk| log.feed(chunk)));
+        let read = path.open().and_then(|file| {
+            read_chunks(file.take(most), heartbeat, &mut 0, |chunk| log.feed(chunk))
+        });
         read.ok();
     }
     log.take_last_line();
@@ -86,7 +88,7 @@ struct PrintedLog {
     written_at: f64,
     runs: Vec<(String, Run)>,
     rest: Rest,
-    problem: Option<Problem>,
+    problem: Option<LogProblem>,
 }
 
 impl PrintedLog {
@@ -120,7 +122,7 @@ impl PrintedLog {
         self.is_closed = true;
     }
 
-    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
+    fn read(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
         let was_read = self.tail.stamp().is_some();
         let changed = self.tail.open_if_changed()?;
         let mut has_changed = changed.is_some();
@@ -131,7 +133,7 @@ impl PrintedLog {
                 self.tail.advance(&mut changed, 0)?;
             }
             let Self { tail, lines, entries, .. } = self;
-            tail.read(&mut changed, pulse, |chunk| {
+            tail.read(&mut changed, heartbeat, |chunk| {
                 lines.feed(chunk, &mut |_, line| entries.add(line.unwrap_or("")))
             })?;
             self.written_at = changed.stamp.modified_at();
@@ -146,13 +148,13 @@ impl PrintedLog {
 }
 
 impl RunReader for PrintedLog {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         if !self.rest.is_over() && !self.is_waiting() {
             return false;
         }
-        let outcome = self.read(pulse);
+        let outcome = self.read(heartbeat);
         let path: &InputPath = &self.input.path;
-        self.problem = outcome.as_ref().err().map(|error| Problem::unreadable(path, error));
+        self.problem = outcome.as_ref().err().map(|error| LogProblem::unreadable(path, error));
         if !outcome.unwrap_or(false) {
             return false;
         }
@@ -183,7 +185,7 @@ impl RunReader for PrintedLog {
         self.runs.iter_mut().map(|(part, run)| (part.clone(), run.settled_copy())).collect()
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         self.problem.clone()
     }
 

@@ -15,7 +15,7 @@ const MAX_NOTE_BYTES: usize = 24;
 pub enum Token<'a> {
     /// Also a note in brackets that follows a word, such as `(ms)`.
     Word(&'a str),
-    Number(Number<'a>),
+    Number(NumberToken<'a>),
     /// As in `3/10` and `3 of 10`.
     Fraction(f64, f64),
     /// A colon or an equals sign.
@@ -29,7 +29,7 @@ pub enum Token<'a> {
 
 /// A number with the letters after it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Number<'a> {
+pub struct NumberToken<'a> {
     pub value: f64,
     /// It is written without a point or an exponent.
     pub is_whole: bool,
@@ -105,7 +105,7 @@ fn word(text: &str) -> (Option<Token<'_>>, &str) {
         _ if is_listed(WRAPPERS, word) && rest.starts_with('(') => {
             return (None, rest[1..].trim_start_matches('['));
         }
-        "nan" | "inf" | "infinity" => Token::Number(Number {
+        "nan" | "inf" | "infinity" => Token::Number(NumberToken {
             value: word.parse().unwrap_or(f64::NAN),
             is_whole: false,
             unit: "",
@@ -146,7 +146,7 @@ fn number(text: &str) -> (Token<'_>, &str) {
             (Token::Break, unsigned)
         } else {
             (
-                Token::Number(Number { value, is_whole: false, unit: "" }),
+                Token::Number(NumberToken { value, is_whole: false, unit: "" }),
                 rest.trim_start_matches("inity"),
             )
         };
@@ -178,12 +178,12 @@ fn number(text: &str) -> (Token<'_>, &str) {
                 is_listed(UNITS, unit) && !after.starts_with([':', '=', '_'])
             });
             let (unit, rest) = spaced.unwrap_or(letters(rest));
-            (Token::Number(Number { value, is_whole, unit }), rest)
+            (Token::Number(NumberToken { value, is_whole, unit }), rest)
         }
     };
     // A time, a date, a version, a hash, or `1m 20s`.
     let has_unit =
-        matches!(token, Token::Number(Number { unit, .. }) if !unit.is_empty() && unit != "%");
+        matches!(token, Token::Number(NumberToken { unit, .. }) if !unit.is_empty() && unit != "%");
     let is_duration = has_unit && {
         let (second, after) =
             split_while(rest.trim_start_matches(' '), |c| c.is_ascii_digit() || c == '.');
@@ -194,10 +194,10 @@ fn number(text: &str) -> (Token<'_>, &str) {
     let goes_on = rest.strip_prefix([':', '-', '.', '/', '_']).is_some_and(starts_with_digit)
         || rest.starts_with(|c: char| c.is_ascii_digit() || c == '_');
     let is_long =
-        matches!(token, Token::Number(Number { unit, .. }) if unit.len() > MAX_UNIT_BYTES);
+        matches!(token, Token::Number(NumberToken { unit, .. }) if unit.len() > MAX_UNIT_BYTES);
     // As in `{loss:.4f}`, in source code that was printed.
     let is_format = text.starts_with('.')
-        && matches!(token, Token::Number(Number { unit: "f" | "e" | "g", .. }));
+        && matches!(token, Token::Number(NumberToken { unit: "f" | "e" | "g", .. }));
     if goes_on || is_duration || is_long || is_format {
         let rest = if is_duration { rest.trim_start_matches(' ') } else { rest };
         let (blob, after) = split_while(rest, |c| c.is_alphanumeric() || ":-./_+".contains(c));

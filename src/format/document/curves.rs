@@ -22,7 +22,7 @@ const MAX_CURVES: usize = 10_000;
 #[derive(Default)]
 pub struct Curves<'a> {
     /// Each with its keys from the top.
-    curves: Vec<(Vec<String>, Curve)>,
+    curves: Vec<(Vec<String>, DocumentCurve)>,
     places: HashMap<Vec<String>, usize>,
     settings: Vec<(String, &'a str)>,
     single_numbers: usize,
@@ -32,7 +32,7 @@ pub struct Curves<'a> {
 }
 
 #[derive(Default)]
-struct Curve {
+struct DocumentCurve {
     points: Vec<Point>,
     /// The document gives their rounds.
     is_numbered: bool,
@@ -87,13 +87,13 @@ impl<'a> Curves<'a> {
         let mut curves = Self::default();
         curves.visit(&[], document);
         // A short list without rounds, beside real curves of another length, is a setting or a result by class.
-        let is_sure = |(path, curve): &(Vec<String>, Curve)| {
+        let is_sure = |(path, curve): &(Vec<String>, DocumentCurve)| {
             curve.is_numbered || path.iter().any(|key| is_measure(key))
         };
         let lengths = Vec::from_iter(
             curves.curves.iter().filter(|own| is_sure(own)).map(|(_, own)| own.points.len()),
         );
-        let is_kept = |own: &(Vec<String>, Curve)| {
+        let is_kept = |own: &(Vec<String>, DocumentCurve)| {
             lengths.is_empty() || is_sure(own) || lengths.contains(&own.1.points.len())
         };
         let (kept, others): (Vec<_>, Vec<_>) =
@@ -104,7 +104,7 @@ impl<'a> Curves<'a> {
 
     /// One that nobody named must have a result over several rounds.
     pub fn is_log(&self, is_named: bool) -> bool {
-        let is_telling = |(path, curve): &(Vec<String>, Curve)| {
+        let is_telling = |(path, curve): &(Vec<String>, DocumentCurve)| {
             let is_by_class =
                 path.iter().any(|key| ["class", "weight"].iter().any(|word| key.contains(word)));
             (curve.points.len() > 1 || curve.is_numbered)
@@ -120,7 +120,7 @@ impl<'a> Curves<'a> {
             None if self.curves.len() >= MAX_CURVES => return self.past_limit += 1,
             None => {
                 self.places.insert(path.clone(), self.curves.len());
-                self.curves.push((path, Curve { points: Vec::new(), is_numbered }));
+                self.curves.push((path, DocumentCurve { points: Vec::new(), is_numbered }));
                 self.curves.len() - 1
             }
         };

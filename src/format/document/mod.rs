@@ -6,12 +6,12 @@ mod curves;
 mod tests;
 
 use self::curves::Curves;
-use super::reader::{Fit, Format, Input, Origin, Problem, RunReader, Sample, only_run};
+use super::reader::{FileSample, Fit, Input, LogFormat, LogProblem, Origin, RunReader, only_run};
 use super::rereading::Rereading;
 use super::table::round_rank;
 use super::{series, words};
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::literal::{self, Literal};
 use crate::model::runs::Run;
@@ -24,8 +24,8 @@ const WRITING_SECONDS: f64 = 10.0;
 const NO_CURVES: &str =
     "is valid JSON, but has no list of a metric's values and no rows with numbers";
 
-pub static FORMAT: Format =
-    Format { recognise, ..Format::new("JSON documents", Origin::Text, open) };
+pub static FORMAT: LogFormat =
+    LogFormat { recognise, ..LogFormat::new("JSON documents", Origin::Text, open) };
 
 /// Without comments above it, and without a Markdown fence around it.
 fn bare(text: &str) -> &str {
@@ -36,7 +36,7 @@ fn bare(text: &str) -> &str {
     rest.trim_end().trim_end_matches("```")
 }
 
-fn recognise(sample: &Sample) -> Fit {
+fn recognise(sample: &FileSample) -> Fit {
     let (text, input) = (bare(sample.text), sample.input);
     let second = text.get(1..).unwrap_or("").trim_start();
     let opens = text.starts_with('{') || (text.starts_with('[') && second.starts_with(['{', '[']));
@@ -96,7 +96,7 @@ struct Document {
     rereading: Rereading,
     run: Option<Run>,
     /// With when the file was written.
-    problem: Option<(Problem, f64)>,
+    problem: Option<(LogProblem, f64)>,
 }
 
 /// The run in a parsed document.
@@ -108,10 +108,10 @@ pub fn to_run(document: &Literal, path: &InputPath, written_at: f64) -> Run {
 }
 
 impl RunReader for Document {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         let Self { path, rereading, run, problem } = self;
         rereading.if_changed([&*path], |written_at| {
-            pulse.beat();
+            heartbeat.beat();
             let text = path.read_text(MAX_BYTES);
             *problem = match text.as_deref().map(bare).map(literal::parse) {
                 Ok(Some(document)) => {
@@ -119,10 +119,10 @@ impl RunReader for Document {
                     None
                 }
                 Ok(None) => Some((
-                    Problem::NoLog(format!("{} is no longer whole JSON", path.display())),
+                    LogProblem::NoLog(format!("{} is no longer whole JSON", path.display())),
                     written_at,
                 )),
-                Err(error) => Some((Problem::unreadable(path, error), 0.0)),
+                Err(error) => Some((LogProblem::unreadable(path, error), 0.0)),
             };
         })
     }
@@ -131,7 +131,7 @@ impl RunReader for Document {
         only_run(self.run.as_mut().filter(|run| run.metrics.len() > 0))
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         let (problem, written_at) = self.problem.as_ref()?;
         (unix_now() - written_at >= WRITING_SECONDS).then(|| problem.clone())
     }

@@ -4,13 +4,13 @@ use crate::model::runs::Run;
 
 /// Follows the highest step.
 #[derive(Default)]
-pub struct Clock {
+pub struct StepClock {
     highest: Option<i64>,
     /// When it was first written, unless the training has been paused since.
     since: Option<f64>,
 }
 
-impl Clock {
+impl StepClock {
     #[inline(always)]
     pub fn note(&mut self, step: i64, time: f64, run: &mut Run) {
         if Some(step) > self.highest && time > 0.0 {

@@ -3,8 +3,8 @@
 use prost::Message;
 
 use super::file::Taken;
-use super::history::{History, Logged};
-use super::hparams::Session;
+use super::history::{CurveState, LoggedScalar};
+use super::hparams::HparamsSession;
 use super::scalars::{TensorTags, plain_scalar};
 use super::wire::Event;
 use crate::io::names::escape_bytes;
@@ -13,10 +13,10 @@ use crate::model::runs::{Reason, Repeats, Run};
 const SESSION_START: i32 = 1;
 
 /// A run, and what its events so far mean for the next.
-pub struct Draft {
+pub struct EventsDraft {
     pub run: Run,
-    pub history: History,
-    pub session: Session,
+    pub history: CurveState,
+    pub session: HparamsSession,
     tensor_tags: TensorTags,
     /// Tags come in the same order step after step. By metric, the tag that last followed it,
     /// and its metric.
@@ -24,7 +24,7 @@ pub struct Draft {
     previous: usize,
 }
 
-impl Draft {
+impl EventsDraft {
     pub fn new(mut run: Run) -> Self {
         run.repeats = Repeats::Mean;
         let (history, session, tensor_tags, successors, previous) = Default::default();
@@ -41,7 +41,7 @@ impl Draft {
         if time > until {
             return Taken::NotYet(time);
         }
-        self.add(tag, Logged { writer, time, step, value: value.into() });
+        self.add(tag, LoggedScalar { writer, time, step, value: value.into() });
         Taken::Yes
     }
 
@@ -80,14 +80,14 @@ impl Draft {
                 let has_trained = self.history.highest_step() > Some(0);
                 self.session.read(&plugin.content, time, has_trained, &mut self.run);
             } else if let Some(number) = self.tensor_tags.number(value, &self.run) {
-                self.add(&value.tag, Logged { writer, time, step, value: number });
+                self.add(&value.tag, LoggedScalar { writer, time, step, value: number });
             }
         }
         Taken::Yes
     }
 
     #[inline(always)]
-    fn add(&mut self, tag: &[u8], logged: Logged) {
+    fn add(&mut self, tag: &[u8], logged: LoggedScalar) {
         // Lightning's placeholder, which is there to make TensorBoard show the hyperparameters.
         if logged.value == -1.0 && tag == b"hp_metric" {
             return self.run.set_aside(Reason::Bookkeeping, 1);

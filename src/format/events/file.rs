@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io;
 
-use super::records::{MAX_RECORD_BYTES, Record, Records};
-use crate::io::Pulse;
+use super::records::{EventRecord, MAX_RECORD_BYTES, Records};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::tail::{Changed, Stamp, Tail};
 use crate::metrics::Skips;
@@ -57,11 +57,11 @@ impl EventFile {
     }
 
     /// `others` is how many of the run's files have been found changed so far.
-    pub fn look(&mut self, others: usize, skips: &Skips, pulse: &Pulse) -> News {
+    pub fn look(&mut self, others: usize, skips: &Skips, heartbeat: &Heartbeat) -> News {
         let digest_of = |file: &mut File, length| {
             let mut records = Records::new(0, 0, length);
             while records.fill(file, BUFFER_BYTES)? {
-                pulse.beat();
+                heartbeat.beat();
                 while records.next().is_some() {}
             }
             Ok(records.digest())
@@ -87,14 +87,14 @@ impl EventFile {
         &mut self,
         unread: &mut Unread,
         files: usize,
-        (skips, pulse): (&Skips, &Pulse),
+        (skips, heartbeat): (&Skips, &Heartbeat),
         mut take: impl FnMut(&[u8]) -> Taken,
     ) -> Option<f64> {
         let buffer_bytes = BUFFER_BYTES * MAX_OPEN_FILES / files.max(MAX_OPEN_FILES);
         loop {
             let place = unread.records.place();
             let (reason, problem) = match unread.records.next() {
-                Some(Record::Payload(payload)) => match take(payload) {
+                Some(EventRecord::Payload(payload)) => match take(payload) {
                     Taken::Yes => continue,
                     Taken::NotYet(time) => {
                         unread.records.go_back(place);
@@ -102,19 +102,19 @@ impl EventFile {
                     }
                     Taken::NoEvent => ("damaged_record", "is no event".to_owned()),
                 },
-                Some(Record::Damaged) => ("damaged_record", "has a wrong checksum".to_owned()),
-                Some(Record::TooLarge) => {
+                Some(EventRecord::Damaged) => ("damaged_record", "has a wrong checksum".to_owned()),
+                Some(EventRecord::TooLarge) => {
                     let most = MAX_RECORD_BYTES >> 20;
                     ("large_record", format!("is over {most} MiB, like an image or a graph"))
                 }
-                Some(Record::Unframed) => {
+                Some(EventRecord::Unframed) => {
                     let at = place.offset;
                     let problem = format!("is damaged at byte {at}; what follows cannot be read");
                     self.report_once("damaged_file", &problem, skips);
                     continue;
                 }
                 None => {
-                    pulse.beat();
+                    heartbeat.beat();
                     if self.refill(unread, buffer_bytes, skips) {
                         continue;
                     }

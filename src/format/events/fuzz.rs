@@ -2,9 +2,9 @@
 
 use std::io::Cursor;
 
-use super::draft::Draft;
-use super::history::Writer;
-use super::records::{Record, Records};
+use super::draft::EventsDraft;
+use super::history::EventWriter;
+use super::records::{EventRecord, Records};
 use super::scalars::assert_both_ways_agree;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
@@ -12,12 +12,13 @@ use crate::model::runs::{Feed, Run};
 
 pub fn run(data: &[u8]) {
     let skips = Skips::new("tensorboard");
-    let (runs, mut draft) = (Feed::alone(&skips), Draft::new(Run::draft("run".into(), skips)));
-    draft.history.writers.resize_with(3, Writer::default);
+    let (runs, mut draft) =
+        (Feed::alone(&skips), EventsDraft::new(Run::draft("run".into(), skips)));
+    draft.history.writers.resize_with(3, EventWriter::default);
     let mut records = Records::new(0, 0, data.len() as u64);
     while records.fill(&mut Cursor::new(data), 100).expect("the length is the true one") {
         while let Some(record) = records.next() {
-            if let Record::Payload(payload) = record {
+            if let EventRecord::Payload(payload) = record {
                 draft.take(payload, 0, f64::INFINITY);
             }
         }

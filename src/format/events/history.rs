@@ -1,7 +1,7 @@
 //! Makes curves of the values of a run's writers, which are given in order of wall time.
 
-use super::clock::Clock;
-use super::verdict::{Verdict, judge, would_wipe};
+use super::clock::StepClock;
+use super::verdict::{StepBack, judge, would_wipe};
 use crate::clock::unix_now;
 use crate::model::runs::{Curve, Point, Reason, Run};
 
@@ -10,7 +10,7 @@ const BATCH_POINTS: usize = 256;
 
 /// One scalar, and the number of the file that it is from.
 #[derive(Clone, Copy)]
-pub struct Logged {
+pub struct LoggedScalar {
     pub writer: usize,
     pub time: f64,
     pub step: i64,
@@ -19,7 +19,7 @@ pub struct Logged {
 
 /// What is known of the process behind one file.
 #[derive(Clone, Default)]
-pub struct Writer {
+pub struct EventWriter {
     pub opened_at: Option<f64>,
     /// The time of its latest value.
     pub last_at: Option<f64>,
@@ -37,25 +37,25 @@ struct Tag {
     writer: usize,
     batch: Vec<Point>,
     /// A value whose step went back, and those after it, until it is clear what that meant.
-    held: Vec<Logged>,
+    held: Vec<LoggedScalar>,
     /// Whose curve another writer cut, from which step, and the curve as it was.
     replaced: Option<Box<(usize, i64, Curve)>>,
 }
 
 /// The state of a run's curves between two values.
 #[derive(Default)]
-pub struct History {
-    pub writers: Vec<Writer>,
+pub struct CurveState {
+    pub writers: Vec<EventWriter>,
     /// By the metric's number.
     tags: Vec<Tag>,
-    clock: Clock,
+    clock: StepClock,
     /// The curves that show a guess at what their held values mean, as they were without it.
     guessed: Vec<(usize, Tag, Curve)>,
 }
 
-impl History {
+impl CurveState {
     #[inline(always)]
-    pub fn add(&mut self, metric: usize, logged: Logged, run: &mut Run) {
+    pub fn add(&mut self, metric: usize, logged: LoggedScalar, run: &mut Run) {
         let writer = &self.writers[logged.writer];
         if writer.last_at.is_none() || writer.purge.is_some() || writer.is_replaced {
             self.hear_from(logged, run);
@@ -121,7 +121,11 @@ impl History {
 
     /// Deals with a writer's first value, or its first after a `purge_step` or a silence.
     #[cold]
-    fn hear_from(&mut self, Logged { writer: number, time, .. }: Logged, run: &mut Run) {
+    fn hear_from(
+        &mut self,
+        LoggedScalar { writer: number, time, .. }: LoggedScalar,
+        run: &mut Run,
+    ) {
         let writer = &mut self.writers[number];
         let (purge, was_replaced) = (writer.purge.take(), std::mem::take(&mut writer.is_replaced));
         if writer.last_at.is_none() {
@@ -152,12 +156,13 @@ impl History {
     #[cold]
     fn decide(&mut self, metric: usize, guesses: bool, run: &mut Run) {
         self.tags[metric].flush(metric, run);
-        while let Some(&Logged { writer, time, step, value }) = self.tags[metric].held.first() {
+        while let Some(&LoggedScalar { writer, time, step, value }) = self.tags[metric].held.first()
+        {
             if self.tags[metric].last > Some(step) {
                 let is_restart = match self.verdict(metric, run) {
-                    Verdict::Open { looks_like_restart } if guesses => looks_like_restart,
-                    Verdict::Open { .. } => return,
-                    verdict => verdict == Verdict::Restart,
+                    StepBack::Open { looks_like_restart } if guesses => looks_like_restart,
+                    StepBack::Open { .. } => return,
+                    verdict => verdict == StepBack::Restart,
                 };
                 if is_restart && guesses {
                     self.tags[metric].rewind(step, metric, run);
@@ -180,7 +185,7 @@ impl History {
             } else if step != 0 || run.metrics[metric].value.get(0).is_none() {
                 run.add_points(metric, &[(step, value)]);
                 if step != 0 {
-                    Clock::note_late(step, time, run);
+                    StepClock::note_late(step, time, run);
                 }
             } else {
                 run.metrics[metric].value.set_aside(Reason::NoRound, 1);
@@ -188,13 +193,13 @@ impl History {
         }
     }
 
-    fn verdict(&self, metric: usize, run: &Run) -> Verdict {
+    fn verdict(&self, metric: usize, run: &Run) -> StepBack {
         let Tag { writer: holder, held, .. } = &self.tags[metric];
         let (writer, is_new) = (&self.writers[held[0].writer], held[0].writer != *holder);
         if is_new && !self.had_ended(*holder, writer.opened_at) {
-            return Verdict::Lone;
+            return StepBack::Lone;
         } else if is_new && writer.is_from_scratch {
-            return Verdict::Restart;
+            return StepBack::Restart;
         }
         let next: Vec<_> = held[1..].iter().map(|logged| logged.step).collect();
         judge(&run.metrics[metric].value, held[0].step, &next, is_new)

@@ -15,14 +15,14 @@ const FAILURE: i32 = 2;
 
 /// Lightning writes a session's end before it trains, so an end stands only until the next value.
 #[derive(Default)]
-pub struct Session {
+pub struct HparamsSession {
     end: Option<(RunState, f64)>,
     /// The final results that `add_hparams` announces, and writes after the end.
     results: HashSet<Vec<u8>>,
     is_shown_ended: bool,
 }
 
-impl Session {
+impl HparamsSession {
     pub fn read(&mut self, content: &[u8], time: f64, has_trained: bool, run: &mut Run) {
         let Ok(Hparams { experiment, start, end }) = Hparams::decode(content) else { return };
         if let Some(experiment) = experiment {

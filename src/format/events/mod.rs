@@ -21,10 +21,10 @@ mod wire {
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use self::draft::Draft;
+use self::draft::EventsDraft;
 use self::file::{EventFile, News, Unread};
-use super::reader::{Claim, Fit, Format, Input, Origin, RunReader, only_run};
-use crate::io::Pulse;
+use super::reader::{Claim, Fit, Input, LogFormat, Origin, RunReader, only_run};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
@@ -32,7 +32,7 @@ use crate::model::runs::Run;
 /// How often one file's late events may have the run read again. A wrong clock makes all of them late.
 const MAX_REREADS: u8 = 8;
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: LogFormat = LogFormat {
     wants: EventFiles::wants,
     claim: |listing| {
         let files = listing.take_files(EventFiles::wants);
@@ -41,7 +41,7 @@ pub static FORMAT: Format = Format {
     recognise: |sample| {
         if EventFiles::wants(&sample.input.path.name()) { Fit::Yes } else { Fit::No }
     },
-    ..Format::new("TensorBoard's event files (`tfevents`)", Origin::Events, open)
+    ..LogFormat::new("TensorBoard's event files (`tfevents`)", Origin::Events, open)
 };
 
 fn open(input: Input) -> Box<dyn RunReader> {
@@ -52,7 +52,7 @@ fn open(input: Input) -> Box<dyn RunReader> {
 pub struct EventFiles {
     /// By the writer's number, each with how often it had the run read again.
     files: Vec<(EventFile, u8)>,
-    draft: Draft,
+    draft: EventsDraft,
     has_started_over: bool,
     skips: Skips,
 }
@@ -67,7 +67,7 @@ impl EventFiles {
     pub fn new(name: String, skips: Skips) -> Self {
         Self {
             files: Vec::new(),
-            draft: Draft::new(Run::draft(name, skips.clone())),
+            draft: EventsDraft::new(Run::draft(name, skips.clone())),
             has_started_over: false,
             skips,
         }
@@ -82,17 +82,17 @@ impl EventFiles {
         self.files.sort_by(|(a, _), (b, _)| a.path().as_path().cmp(b.path().as_path()));
         self.files.iter_mut().for_each(|(file, _)| file.forget());
         let name = std::mem::take(&mut self.draft.run.id);
-        self.draft = Draft::new(Run::draft(name, self.skips.clone()));
+        self.draft = EventsDraft::new(Run::draft(name, self.skips.clone()));
         self.has_started_over = true;
     }
 
     /// Reads the files' new events in order of wall time, and of name where that is the same.
     /// `None` if the run has to be read again.
-    fn read_files(&mut self, pulse: &Pulse) -> Option<bool> {
+    fn read_files(&mut self, heartbeat: &Heartbeat) -> Option<bool> {
         let mut changed = Vec::new();
         for (writer, (file, _)) in self.files.iter_mut().enumerate() {
-            pulse.beat();
-            match file.look(changed.len(), &self.skips, pulse) {
+            heartbeat.beat();
+            match file.look(changed.len(), &self.skips, heartbeat) {
                 News::None => {}
                 News::More(unread) => changed.push((writer, unread)),
                 News::Other => return None,
@@ -102,13 +102,13 @@ impl EventFiles {
         if count == 0 {
             return Some(false);
         }
-        let Draft { history, run, .. } = &mut self.draft;
+        let EventsDraft { history, run, .. } = &mut self.draft;
         history.writers.resize_with(self.files.len(), Default::default);
         history.resume(run);
         // Times are never negative, so their bits are in their order.
         let mut waiting = BinaryHeap::new();
         for (at, (writer, unread)) in changed.iter_mut().enumerate() {
-            if let Some(time) = self.read_until(-1.0, *writer, unread, count, pulse) {
+            if let Some(time) = self.read_until(-1.0, *writer, unread, count, heartbeat) {
                 if self.is_late(*writer, time) {
                     self.files[*writer].1 += 1;
                     return None;
@@ -123,7 +123,7 @@ impl EventFiles {
                 None => f64::INFINITY,
             };
             let (writer, unread) = &mut changed[at];
-            let next = self.read_until(until, *writer, unread, count, pulse);
+            let next = self.read_until(until, *writer, unread, count, heartbeat);
             waiting.extend(next.map(|time| Reverse((time.to_bits(), at))));
         }
         self.draft.pause();
@@ -137,10 +137,10 @@ impl EventFiles {
         writer: usize,
         unread: &mut Unread,
         files: usize,
-        pulse: &Pulse,
+        heartbeat: &Heartbeat,
     ) -> Option<f64> {
         let take = |payload: &[u8]| self.draft.take(payload, writer, until);
-        self.files[writer].0.offer(unread, files, (&self.skips, pulse), take)
+        self.files[writer].0.offer(unread, files, (&self.skips, heartbeat), take)
     }
 
     /// Whether an event comes too late to tell who followed whom. A writer buffers for minutes,
@@ -169,10 +169,10 @@ impl RunReader for EventFiles {
         }
     }
 
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let changed = self.read_files(pulse).unwrap_or_else(|| {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
+        let changed = self.read_files(heartbeat).unwrap_or_else(|| {
             self.start_over();
-            self.read_files(pulse);
+            self.read_files(heartbeat);
             true
         });
         changed | std::mem::take(&mut self.has_started_over)

@@ -9,7 +9,7 @@ const HEADER_BYTES: u64 = 12;
 const FOOTER_BYTES: u64 = 4;
 
 /// One record's payload, or the reason that it has none.
-pub enum Record<'a> {
+pub enum EventRecord<'a> {
     Payload(&'a [u8]),
     /// Its checksum is wrong, but its length is sound, so the next record can be found.
     Damaged,
@@ -21,7 +21,7 @@ pub enum Record<'a> {
 
 /// Reads an event file's records in order, and checks their checksums.
 pub struct Records {
-    place: Place,
+    place: RecordPosition,
     file_length: u64,
     buffer: Vec<u8>,
     /// Where in the file the buffer begins.
@@ -34,7 +34,7 @@ pub struct Records {
 
 /// The start of the first record that has not been handed over.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct RecordPosition {
     pub offset: u64,
     digest: u32,
 }
@@ -42,18 +42,18 @@ pub struct Place {
 impl Records {
     /// Goes on at `offset`, with the digest of the records before it.
     pub fn new(offset: u64, digest: u32, file_length: u64) -> Self {
-        let (place, wanted) = (Place { offset, digest }, HEADER_BYTES + FOOTER_BYTES);
+        let (place, wanted) = (RecordPosition { offset, digest }, HEADER_BYTES + FOOTER_BYTES);
         let lengths = [(0, checksum(&[0; 8])); 16];
         Self { lengths, place, file_length, buffer: Vec::new(), buffer_offset: offset, wanted }
     }
 
     #[inline(always)]
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> RecordPosition {
         self.place
     }
 
     /// Only to a place since the last [`Self::fill`].
-    pub fn go_back(&mut self, place: Place) {
+    pub fn go_back(&mut self, place: RecordPosition) {
         self.place = place;
     }
 
@@ -76,7 +76,7 @@ impl Records {
 
     /// `None` when it is time to fill the buffer.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<Record<'_>> {
+    pub fn next(&mut self) -> Option<EventRecord<'_>> {
         self.wanted = HEADER_BYTES + FOOTER_BYTES;
         let at = usize::try_from(self.place.offset.checked_sub(self.buffer_offset)?).ok()?;
         let (length, rest) = self.buffer.get(at..)?.split_first_chunk::<8>()?;
@@ -88,19 +88,19 @@ impl Records {
         }
         if known.1 != *stored {
             (self.file_length, self.buffer_offset) = (0, u64::MAX);
-            return Some(Record::Unframed);
+            return Some(EventRecord::Unframed);
         }
         self.wanted = self.wanted.saturating_add(length);
         let (record, sum) = if length <= MAX_RECORD_BYTES {
             let (payload, rest) = rest.split_at_checked(length as usize)?;
             let (stored, sum) = (rest.first_chunk()?, checksum(payload));
-            (if sum == *stored { Record::Payload(payload) } else { Record::Damaged }, sum)
+            (if sum == *stored { EventRecord::Payload(payload) } else { EventRecord::Damaged }, sum)
         } else if self.wanted <= self.file_length - self.place.offset {
-            (Record::TooLarge, *stored)
+            (EventRecord::TooLarge, *stored)
         } else {
             return None;
         };
-        let Place { offset, digest } = &mut self.place;
+        let RecordPosition { offset, digest } = &mut self.place;
         *digest = (*digest ^ u32::from_le_bytes(sum)).wrapping_mul(0x9e37_79b1).rotate_left(13);
         *offset += self.wanted;
         Some(record)
@@ -135,7 +135,7 @@ mod tests {
             let mut records = Records::new(offset, 0, length as u64);
             while records.fill(&mut input, 30).unwrap() {
                 while let Some(record) = records.next() {
-                    if let Record::Payload(payload) = record {
+                    if let EventRecord::Payload(payload) = record {
                         payloads.push(payload.to_vec());
                     }
                 }

@@ -43,9 +43,9 @@ pub fn record(time: f64, step: i64, tag: &str, value: f32) -> Vec<u8> {
     framed(&scalar(time, step, tag, value).encode_to_vec())
 }
 
-struct Folder(tempfile::TempDir, EventFiles);
+struct EventsFixture(tempfile::TempDir, EventFiles);
 
-impl Folder {
+impl EventsFixture {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap(), EventFiles::new("run".into(), Skips::new("test")))
     }
@@ -59,7 +59,7 @@ impl Folder {
         self.1.set_files(
             self.0.path().read_dir().unwrap().map(|one| one.unwrap().path().into()).collect(),
         );
-        self.1.catch_up(&Pulse::default());
+        self.1.catch_up(&Heartbeat::default());
         self.1.run().map(Run::settled_copy)
     }
 
@@ -114,7 +114,7 @@ fn only_a_restart_replaces_values_however_the_files_arrive() {
                 .into_iter()
                 .enumerate()
         {
-            let mut folder = Folder::new();
+            let mut folder = EventsFixture::new();
             for (writer, record) in records {
                 folder.append(writer, record);
                 if is_live {
@@ -128,7 +128,7 @@ fn only_a_restart_replaces_values_however_the_files_arrive() {
 
 #[test]
 fn times_follow_a_restart_whose_pause_is_no_duration() {
-    let mut folder = Folder::new();
+    let mut folder = EventsFixture::new();
     records("a1 a1 a2 a3 a4 a5 b+ b3 b4 c+ c1v")
         .iter()
         .for_each(|(name, one)| folder.append(name, one));
@@ -141,7 +141,7 @@ fn times_follow_a_restart_whose_pause_is_no_duration() {
 
 #[test]
 fn more_writers_than_may_be_open_are_merged() {
-    let mut folder = Folder::new();
+    let mut folder = EventsFixture::new();
     for writer in 0..50 {
         let steps = (writer..5000).step_by(50);
         let events = steps.map(|step| scalar(1.7e9 + step as f64, step, "loss", step as f32));
@@ -154,7 +154,7 @@ fn more_writers_than_may_be_open_are_merged() {
 
 #[test]
 fn a_value_rewritten_in_the_middle_is_read_again() {
-    let mut folder = Folder::new();
+    let mut folder = EventsFixture::new();
     let path = folder.0.path().join("a");
     for (version, steps) in [(1u8, 99), (2, 99), (3, 100)] {
         let value = |step| if step == 50 { f32::from(version) } else { 0.0 };
@@ -169,7 +169,7 @@ fn a_value_rewritten_in_the_middle_is_read_again() {
 
 #[test]
 fn a_sessions_end_stands_until_the_next_value() {
-    let mut folder = Folder::new();
+    let mut folder = EventsFixture::new();
     let mut state_after = |event: Event| {
         folder.append("a", &framed(&event.encode_to_vec()));
         folder.read().map(|run| (run.status.state, run.params.get("lr").cloned()))

@@ -4,7 +4,7 @@ use crate::model::runs::{Curve, Points};
 
 /// What a value at an earlier step does to its curve.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum StepBack {
     /// It replaces everything from its step on.
     Restart,
     /// It touches no other step.
@@ -20,39 +20,39 @@ pub fn would_wipe(old: &Points, step: i64) -> bool {
 
 /// `step` is below the last of `old`, and `next` has the steps that the tag was given after it.
 /// A restart goes through the old steps again, while after a stray value the tag goes on as before.
-pub fn judge(curve: &Curve, step: i64, next: &[i64], is_new_writer: bool) -> Verdict {
+pub fn judge(curve: &Curve, step: i64, next: &[i64], is_new_writer: bool) -> StepBack {
     let old = curve.points();
     let wipes = would_wipe(old, step);
     if is_new_writer && !wipes {
-        return Verdict::Restart;
+        return StepBack::Restart;
     }
     // One writer may log for several environments in turn. It has not started over if no step comes twice.
     if !is_new_writer
         && [step].iter().chain(next.first()).any(|&own| curve.get(own).is_none())
         && !wipes
     {
-        return Verdict::Lone;
+        return StepBack::Lone;
     }
-    let Some(&second) = next.first() else { return Verdict::Open { looks_like_restart: !wipes } };
+    let Some(&second) = next.first() else { return StepBack::Open { looks_like_restart: !wipes } };
     if second <= step || old.last().is_none_or(|(last, _)| second > last) {
-        return Verdict::Lone;
+        return StepBack::Lone;
     }
     if !is_new_writer && [step, second].iter().all(|&own| curve.get(own).is_none()) {
-        return Verdict::Lone;
+        return StepBack::Lone;
     }
     let place = |step| old.first_from(step, 0..old.len());
     if !wipes || place(step + 1) == place(second) {
-        return Verdict::Restart;
+        return StepBack::Restart;
     }
     // Either a new start that logs less often, or a stray value and then a checkpoint's step.
     match next.get(1) {
-        None => Verdict::Open { looks_like_restart: false },
+        None => StepBack::Open { looks_like_restart: false },
         Some(&third)
             if third > second
                 && second.abs_diff(step) <= third.abs_diff(second).saturating_mul(2) =>
         {
-            Verdict::Restart
+            StepBack::Restart
         }
-        Some(_) => Verdict::Lone,
+        Some(_) => StepBack::Lone,
     }
 }

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use rusqlite::types::Value;
 
-use super::record::{Info, Logged, Record};
-use super::sqlite::{Row, Sqlite, Version};
-use crate::format::reader::{Problem, RunReader};
-use crate::io::Pulse;
+use super::record::{Info, MlflowDraft, MlflowValue};
+use super::sqlite::{SqlRow, Sqlite, Version};
+use crate::format::reader::{LogProblem, RunReader};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
@@ -36,9 +36,9 @@ pub struct Database {
     seen: Option<Version>,
     runs: Runs,
     /// The last row that was read of the metrics and of the parameters, which only grow.
-    last_rows: [Option<Row>; 2],
+    last_rows: [Option<SqlRow>; 2],
     /// The last row of the runs, when they may next all be listed, and whether that is owed.
-    last_run: Option<Row>,
+    last_run: Option<SqlRow>,
     next_listing: Instant,
     owes_listing: bool,
     /// Our name of each run that has been handed over, by MLflow's id.
@@ -61,7 +61,7 @@ struct Stored {
     /// With its experiment. A value may be read before its run's row is.
     info: Option<(String, Info)>,
     row: Option<i64>,
-    record: Record,
+    record: MlflowDraft,
 }
 
 impl Database {
@@ -100,18 +100,20 @@ impl Database {
 
     /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are
     /// read before the values, so that a run which has ended has them all.
-    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
-        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, pulse)?.is_empty() {
+    fn read(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
+        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, heartbeat)?.is_empty() {
             return Ok(true);
         }
-        let is_current = self.list_runs(pulse)?;
+        let is_current = self.list_runs(heartbeat)?;
         let Self { sqlite, runs, last_rows: [metric, param], .. } = self;
         Ok(is_current
-            && read_on(sqlite, METRICS, metric, pulse, |row| runs.add_value(row).unwrap_or(()))?
-            && read_on(sqlite, PARAMS, param, pulse, |row| runs.add_param(row).unwrap_or(()))?)
+            && read_on(sqlite, METRICS, metric, heartbeat, |row| {
+                runs.add_value(row).unwrap_or(())
+            })?
+            && read_on(sqlite, PARAMS, param, heartbeat, |row| runs.add_param(row).unwrap_or(()))?)
     }
 
-    fn list_runs(&mut self, pulse: &Pulse) -> io::Result<bool> {
+    fn list_runs(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
         let (started, mut listed) = (Instant::now(), Vec::new());
         let is_small = self.runs.all.len() <= FEW_RUNS;
         self.owes_listing =
@@ -121,9 +123,11 @@ impl Database {
         } else if !self.runs.active.is_empty() {
             let rows = Vec::from_iter(self.runs.active.iter().map(i64::to_string)).join(",");
             let query = RUNS.replace("WHERE", &format!("WHERE rowid IN ({rows}) AND"));
-            read_on(&mut self.sqlite, &query, &mut None, pulse, |row| listed.push(row.clone()))?;
+            read_on(&mut self.sqlite, &query, &mut None, heartbeat, |row| {
+                listed.push(row.clone())
+            })?;
         }
-        let is_same = read_on(&mut self.sqlite, RUNS, &mut self.last_run, pulse, |row| {
+        let is_same = read_on(&mut self.sqlite, RUNS, &mut self.last_run, heartbeat, |row| {
             listed.push(row.clone())
         })?;
         if !self.owes_listing {
@@ -135,13 +139,13 @@ impl Database {
 }
 
 impl RunReader for Database {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         let outcome = self.sqlite.version().and_then(|version| {
             let is_listing_due = self.owes_listing && self.next_listing <= Instant::now();
             if self.seen.replace(version.clone()) == Some(version) && !is_listing_due {
                 return Ok(false);
             }
-            while !self.read(pulse)? {
+            while !self.read(heartbeat)? {
                 self.runs.changed.extend(std::mem::take(&mut self.runs.all).into_keys());
                 self.last_rows = [None, None];
             }
@@ -181,10 +185,10 @@ impl RunReader for Database {
     }
 
     /// Other programs' files end in `.db` too, so one that is not SQLite's needs MLflow in its name.
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         let may_be_mlflows = self.seen.as_ref().is_some_and(Version::is_sqlite)
             || Self::is_surely(&self.sqlite.path().name());
-        self.problem.clone().filter(|_| may_be_mlflows).map(Problem::Unreadable)
+        self.problem.clone().filter(|_| may_be_mlflows).map(LogProblem::Unreadable)
     }
 }
 
@@ -192,13 +196,13 @@ impl RunReader for Database {
 fn read_on(
     sqlite: &mut Sqlite,
     query: &str,
-    last: &mut Option<Row>,
-    pulse: &Pulse,
-    mut take: impl FnMut(&Row),
+    last: &mut Option<SqlRow>,
+    heartbeat: &Heartbeat,
+    mut take: impl FnMut(&SqlRow),
 ) -> io::Result<bool> {
     loop {
         let from = last.as_ref().and_then(|row| whole(&row[0])).unwrap_or(i64::MIN);
-        let mut rows = sqlite.rows(query, from, pulse)?;
+        let mut rows = sqlite.rows(query, from, heartbeat)?;
         // A run's row changes as it ends, so only what names a row is compared.
         if last.as_ref().is_some_and(|last| rows.first().is_none_or(|row| row[..3] != last[..3])) {
             return Ok(false);
@@ -216,7 +220,7 @@ impl Runs {
     /// `None` for a deleted run.
     fn changing(&mut self, id: &str) -> Option<&mut Stored> {
         if !self.all.contains_key(id) {
-            let record = Record::new(id.into(), self.skips.clone());
+            let record = MlflowDraft::new(id.into(), self.skips.clone());
             self.all.insert(id.into(), Some(Stored { info: None, row: None, record }));
         }
         let stored = self.all.get_mut(id)?.as_mut()?;
@@ -229,7 +233,7 @@ impl Runs {
 
     /// Returns false if a deleted run is back, whose values were not kept, or one has been purged.
     /// `is_whole` says that these are all rows.
-    fn describe(&mut self, rows: &[Row], is_whole: bool) -> bool {
+    fn describe(&mut self, rows: &[SqlRow], is_whole: bool) -> bool {
         let ids: BTreeSet<_> = rows.iter().filter_map(|row| text(&row[1])).collect();
         let was_listed = |stored: &Option<Stored>| stored.as_ref().is_none_or(|s| s.info.is_some());
         if is_whole
@@ -262,26 +266,26 @@ impl Runs {
         true
     }
 
-    fn add_value(&mut self, row: &Row) -> Option<()> {
+    fn add_value(&mut self, row: &SqlRow) -> Option<()> {
         // SQL has neither NaN nor infinity, so MLflow keeps a flag, and the largest number.
         let value = match number(&row[3])? {
             _ if whole(&row[6]) == Some(1) => f64::NAN,
             value if value.abs() == f64::MAX => value * f64::INFINITY,
             value => value,
         };
-        let logged = Logged { milliseconds: number(&row[4])?, value, step: whole(&row[5])? };
+        let logged = MlflowValue { milliseconds: number(&row[4])?, value, step: whole(&row[5])? };
         self.changing(text(&row[1])?)?.record.add(text(&row[2])?, logged);
         Some(())
     }
 
-    fn add_param(&mut self, row: &Row) -> Option<()> {
+    fn add_param(&mut self, row: &SqlRow) -> Option<()> {
         self.changing(text(&row[1])?)?.record.add_param(text(&row[2])?, text(&row[3])?);
         Some(())
     }
 }
 
 /// A run's experiment and description, unless it is deleted.
-fn info_of(row: &Row) -> Option<(String, Info)> {
+fn info_of(row: &SqlRow) -> Option<(String, Info)> {
     let info = Info {
         name: text(&row[3]).unwrap_or_default().into(),
         end: match text(&row[4]) {

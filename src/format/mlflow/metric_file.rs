@@ -2,9 +2,9 @@
 
 use std::io;
 
-use super::record::{Logged, Record};
-use crate::format::reader::{Problem, RunReader, only_run};
-use crate::io::Pulse;
+use super::record::{MlflowDraft, MlflowValue};
+use crate::format::reader::{LogProblem, RunReader, only_run};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::lines::Lines;
 use crate::io::tail::Tail;
@@ -17,9 +17,9 @@ const USUAL_TIMES: std::ops::Range<f64> = 1e12..1e13;
 /// Follows one metric's file on its own, as a run.
 pub struct MetricFile {
     log: MetricLog,
-    record: Record,
+    record: MlflowDraft,
     skips: Skips,
-    problem: Option<Problem>,
+    problem: Option<LogProblem>,
 }
 
 impl MetricFile {
@@ -31,17 +31,17 @@ impl MetricFile {
     /// The metric is named after the file.
     pub fn new(path: InputPath, skips: Skips) -> Self {
         let name = path.name().into_owned();
-        let record = Record::new(path.display(), skips.clone());
+        let record = MlflowDraft::new(path.display(), skips.clone());
         Self { log: MetricLog::new(name, path), record, skips, problem: None }
     }
 
-    fn read(&mut self, pulse: &Pulse) -> io::Result<bool> {
-        if let Some(changed) = self.log.read(&mut self.record, &self.skips, pulse)? {
+    fn read(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
+        if let Some(changed) = self.log.read(&mut self.record, &self.skips, heartbeat)? {
             return Ok(changed);
         }
         self.log.start_over();
-        self.record = Record::new(std::mem::take(&mut self.record.run.id), self.skips.clone());
-        self.log.read(&mut self.record, &self.skips, pulse).map(|_| true)
+        self.record = MlflowDraft::new(std::mem::take(&mut self.record.run.id), self.skips.clone());
+        self.log.read(&mut self.record, &self.skips, heartbeat).map(|_| true)
     }
 
     pub(super) fn run(&mut self) -> Option<&mut Run> {
@@ -50,10 +50,10 @@ impl MetricFile {
 }
 
 impl RunReader for MetricFile {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let outcome = self.read(pulse);
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
+        let outcome = self.read(heartbeat);
         self.problem =
-            outcome.as_ref().err().map(|error| Problem::unreadable(self.log.tail.path(), error));
+            outcome.as_ref().err().map(|error| LogProblem::unreadable(self.log.tail.path(), error));
         outcome.unwrap_or(false)
     }
 
@@ -61,7 +61,7 @@ impl RunReader for MetricFile {
         only_run(self.run())
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         self.problem.clone()
     }
 }
@@ -102,9 +102,9 @@ impl MetricLog {
     /// Returns whether anything was new, or `None` if what was read before no longer holds.
     pub fn read(
         &mut self,
-        record: &mut Record,
+        record: &mut MlflowDraft,
         skips: &Skips,
-        pulse: &Pulse,
+        heartbeat: &Heartbeat,
     ) -> io::Result<Option<bool>> {
         let Self { name, tail, lines, took_loose_end, reported_up_to, first_data_set, is_split } =
             self;
@@ -131,7 +131,7 @@ impl MetricLog {
                 skips.add("bad_row", format_args!("{}, line {number} {problem}", path.display()));
             }
         };
-        tail.read(&mut changed, pulse, |chunk| lines.feed(chunk, &mut take))?;
+        tail.read(&mut changed, heartbeat, |chunk| lines.feed(chunk, &mut take))?;
         let loose = lines.unfinished().filter(|(_, line)| line.split_whitespace().count() >= 3);
         if let Some((_, line)) = loose
             && let Some(logged) = parse(&line)
@@ -144,16 +144,16 @@ impl MetricLog {
 }
 
 /// The oldest versions wrote no step, and newer ones may add a data set's name and digest.
-fn parse(line: &str) -> Option<Logged> {
+fn parse(line: &str) -> Option<MlflowValue> {
     let mut fields = line.split_ascii_whitespace();
     let milliseconds = fields.next()?.parse::<i64>().ok()? as f64;
     let value = fields.next()?.parse().ok()?;
-    Some(Logged { milliseconds, value, step: fields.next().map_or(Ok(0), str::parse).ok()? })
+    Some(MlflowValue { milliseconds, value, step: fields.next().map_or(Ok(0), str::parse).ok()? })
 }
 
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(text: &str, skips: &Skips) -> Run {
-    let mut record = Record::new("fuzz".into(), skips.clone());
+    let mut record = MlflowDraft::new("fuzz".into(), skips.clone());
     text.lines().filter_map(parse).for_each(|logged| record.add("loss", logged));
     record.run
 }

@@ -14,35 +14,35 @@ use self::database::Database;
 use self::metric_file::MetricFile;
 #[cfg(any(test, fuzzing))]
 pub use self::metric_file::fuzz;
-use self::run_folder::{META_FILE, RunFolder};
-use super::reader::{Claim, Fit, Format, Listing, Origin, Sample};
+use self::run_folder::{META_FILE, MlflowRunFolder};
+use super::reader::{Claim, FileSample, Fit, LogFormat, Origin, Unclaimed};
 
 /// Beside an experiment's runs. A logged model repeats its run's metrics.
 const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
 const MAX_DATABASES: usize = 1_000;
 
-pub static RUN_FOLDER: Format = Format {
+pub static RUN_FOLDER: LogFormat = LogFormat {
     wants: |name| name == META_FILE,
     claim: claim_run,
-    ..Format::new("MLflow's mlruns", Origin::Mlflow, |input| {
-        Box::new(RunFolder::new(input.path, input.skips))
+    ..LogFormat::new("MLflow's mlruns", Origin::Mlflow, |input| {
+        Box::new(MlflowRunFolder::new(input.path, input.skips))
     })
 };
 
-pub static DATABASE: Format = Format {
+pub static DATABASE: LogFormat = LogFormat {
     wants: Database::wants,
     claim: claim_databases,
-    ..Format::new("mlflow.db", Origin::Mlflow, |input| {
+    ..LogFormat::new("mlflow.db", Origin::Mlflow, |input| {
         Box::new(Database::new(input.path, input.skips))
     })
 };
 
-pub static METRIC_FILE: Format = Format {
+pub static METRIC_FILE: LogFormat = LogFormat {
     recognise: recognise_metric,
-    ..Format::new("", Origin::Whole, |input| Box::new(MetricFile::new(input.path, input.skips)))
+    ..LogFormat::new("", Origin::Whole, |input| Box::new(MetricFile::new(input.path, input.skips)))
 };
 
-fn claim_run(listing: &mut Listing) -> Vec<Claim> {
+fn claim_run(listing: &mut Unclaimed) -> Vec<Claim> {
     let name = listing.path.name();
     let has_runs_name = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     let has_meta = listing.files.remove(META_FILE).is_some();
@@ -66,7 +66,7 @@ fn claim_run(listing: &mut Listing) -> Vec<Claim> {
     Claim::of_folder(is_run, Vec::new())
 }
 
-fn claim_databases(listing: &mut Listing) -> Vec<Claim> {
+fn claim_databases(listing: &mut Unclaimed) -> Vec<Claim> {
     let mut files = listing.take_files(Database::wants);
     files.sort_by_key(|path| !Database::is_surely(&path.name()));
     if files.len() > MAX_DATABASES {
@@ -84,7 +84,7 @@ fn claim_databases(listing: &mut Listing) -> Vec<Claim> {
 }
 
 /// In a folder, such a file is read as a part of its run.
-fn recognise_metric(sample: &Sample) -> Fit {
+fn recognise_metric(sample: &FileSample) -> Fit {
     let first_line = sample.text.trim_start().lines().next().unwrap_or("");
     if sample.input.is_named && MetricFile::begins_with(first_line) { Fit::Yes } else { Fit::No }
 }

@@ -19,23 +19,23 @@ pub struct Info {
 }
 
 /// One logged value.
-pub struct Logged {
+pub struct MlflowValue {
     pub milliseconds: f64,
     pub value: f64,
     pub step: i64,
 }
 
 /// One run's values, in the order in which each metric's were logged.
-pub struct Record {
+pub struct MlflowDraft {
     pub run: Run,
     /// By the metric's number in the run.
-    series: HashMap<usize, Series>,
+    series: HashMap<usize, MlflowSeries>,
     /// The highest step, and when it was first logged.
     frontier: Option<(i64, f64)>,
 }
 
 #[derive(Default)]
-struct Series {
+struct MlflowSeries {
     /// The place of the latest value, while all have come without a step.
     unnumbered: i64,
     /// The step of the last value, if it replaced one before the curve's end.
@@ -44,7 +44,7 @@ struct Series {
     held_back: Option<f64>,
 }
 
-impl Record {
+impl MlflowDraft {
     pub fn new(name: String, skips: Skips) -> Self {
         let mut run = Run::draft(name, skips);
         run.repeats = Repeats::Mean;
@@ -68,7 +68,7 @@ impl Record {
         self.run.add_param(name, Param::from_text(text));
     }
 
-    pub fn add(&mut self, name: &str, Logged { milliseconds, value, step }: Logged) {
+    pub fn add(&mut self, name: &str, MlflowValue { milliseconds, value, step }: MlflowValue) {
         let leaf = name.strip_prefix("system/").and_then(|rest| rest.rsplit('/').next());
         if leaf.is_some_and(|leaf| SYSTEM_METRICS.iter().any(|start| leaf.starts_with(start))) {
             return self.run.set_aside(Reason::Bookkeeping, 1);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use super::metric_file::MetricLog;
-use super::record::{Info, Record};
-use crate::format::reader::{Problem, RunReader, only_run};
-use crate::io::Pulse;
+use super::record::{Info, MlflowDraft};
+use crate::format::reader::{LogProblem, RunReader, only_run};
+use crate::io::Heartbeat;
 use crate::io::input::{InputPath, MAX_DEPTH_BELOW, MAX_ENTRIES_BELOW};
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
@@ -29,7 +29,7 @@ struct Meta {
 }
 
 /// Follows one run's folder, and fills a draft.
-pub struct RunFolder {
+pub struct MlflowRunFolder {
     path: InputPath,
     meta: Option<Stamp>,
     /// `None` for a deleted run.
@@ -37,7 +37,7 @@ pub struct RunFolder {
     metrics: BTreeMap<String, MetricLog>,
     /// Each as it was when last read.
     params: BTreeMap<String, Stamp>,
-    record: Record,
+    record: MlflowDraft,
     changed_at: Instant,
     scanned_at: Instant,
     problem: Option<String>,
@@ -45,9 +45,9 @@ pub struct RunFolder {
     skips: Skips,
 }
 
-impl RunFolder {
+impl MlflowRunFolder {
     pub fn new(path: InputPath, skips: Skips) -> Self {
-        let record = Record::new(path.display(), skips.clone());
+        let record = MlflowDraft::new(path.display(), skips.clone());
         let (meta, info, metrics, params, problem) = Default::default();
         let (changed_at, scanned_at) = (Instant::now(), Instant::now());
         Self {
@@ -74,7 +74,7 @@ impl RunFolder {
         self.metrics.retain(|name, _| listed.contains(name));
         self.metrics.values_mut().for_each(MetricLog::start_over);
         self.params.clear();
-        self.record = Record::new(self.path.display(), self.skips.clone());
+        self.record = MlflowDraft::new(self.path.display(), self.skips.clone());
     }
 
     fn read_meta(&mut self) -> bool {
@@ -112,7 +112,7 @@ impl RunFolder {
     }
 
     /// `None` if a file has gone, or no longer holds what was read.
-    fn read_metrics(&mut self, pulse: &Pulse) -> Option<bool> {
+    fn read_metrics(&mut self, heartbeat: &Heartbeat) -> Option<bool> {
         let mut files = self.list("metrics");
         let known = files.iter().filter(|(name, ..)| self.metrics.contains_key(name)).count();
         if known < self.metrics.len() {
@@ -124,7 +124,7 @@ impl RunFolder {
         for (name, path, _) in files {
             let new = || MetricLog::new(name.clone(), path.clone());
             let log = self.metrics.entry(name.clone()).or_insert_with(new);
-            match log.read(&mut self.record, &self.skips, pulse) {
+            match log.read(&mut self.record, &self.skips, heartbeat) {
                 Ok(Some(read)) => changed |= read,
                 // The others are read too, so that one more pass is enough for all.
                 Ok(None) => is_stale = true,
@@ -161,17 +161,17 @@ impl RunFolder {
     }
 }
 
-impl RunReader for RunFolder {
+impl RunReader for MlflowRunFolder {
     /// A run that has ended mostly costs one `stat`.
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         // The end is read before the values, so that a run which has ended has them all.
         let mut changed = self.read_meta();
         let Some(info) = &self.info else { return changed };
         let rest = (self.scanned_at - self.changed_at).min(LONGEST_REST);
         if changed || info.end.is_none() || self.scanned_at.elapsed() >= rest {
-            changed |= self.read_metrics(pulse).unwrap_or_else(|| {
+            changed |= self.read_metrics(heartbeat).unwrap_or_else(|| {
                 self.start_over();
-                self.read_metrics(pulse);
+                self.read_metrics(heartbeat);
                 true
             });
             changed |= self.read_params();
@@ -188,8 +188,8 @@ impl RunReader for RunFolder {
         only_run(self.run())
     }
 
-    fn problem(&self) -> Option<Problem> {
-        self.problem.clone().map(Problem::Unreadable)
+    fn problem(&self) -> Option<LogProblem> {
+        self.problem.clone().map(LogProblem::Unreadable)
     }
 }
 

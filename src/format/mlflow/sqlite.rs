@@ -15,7 +15,7 @@ use rusqlite::{Connection, OpenFlags};
 
 #[cfg(unix)]
 use super::lending::lend;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 
@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_millis(1);
 
 /// A row, whose first value is its `rowid`.
-pub type Row = Vec<Value>;
+pub type SqlRow = Vec<Value>;
 
 /// Differs after any commit.
 #[derive(Clone, PartialEq)]
@@ -75,10 +75,15 @@ impl Sqlite {
 
     /// The next few rows of a query that takes the first `rowid` and their number. A table that has
     /// not been made yet has none.
-    pub fn rows(&mut self, query: &str, from: i64, pulse: &Pulse) -> io::Result<Vec<Row>> {
+    pub fn rows(
+        &mut self,
+        query: &str,
+        from: i64,
+        heartbeat: &Heartbeat,
+    ) -> io::Result<Vec<SqlRow>> {
         let started = Instant::now();
         loop {
-            pulse.beat();
+            heartbeat.beat();
             let before = self.version()?;
             if before.log.is_some() {
                 if before.log_index.is_none() {
@@ -122,7 +127,7 @@ impl Sqlite {
         Ok(self.beside("-journal")?.map(start_of).transpose()?.is_some_and(|first| first != [0]))
     }
 
-    fn select(&self, option: &str, query: &str, from: i64) -> io::Result<Vec<Row>> {
+    fn select(&self, option: &str, query: &str, from: i64) -> io::Result<Vec<SqlRow>> {
         let mut files = vec![("", self.path.open()?)];
         for suffix in ["-wal", "-shm", "-journal"] {
             files.extend(self.beside(suffix)?.map(|file| (suffix, file)));
@@ -130,7 +135,7 @@ impl Sqlite {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
             | OpenFlags::SQLITE_OPEN_URI
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let read = |path: &Path| -> rusqlite::Result<Vec<Row>> {
+        let read = |path: &Path| -> rusqlite::Result<Vec<SqlRow>> {
             let bytes = path.as_os_str().as_encoded_bytes().iter();
             let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
             let connection =

@@ -5,7 +5,7 @@ use rusqlite::Connection;
 
 use super::*;
 use crate::format::reader::RunReader;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Param, RunState};
@@ -52,7 +52,7 @@ fn a_last_line_without_its_end_is_read_again_when_it_grows() {
     for (text, expected) in [("1 0.5 1", "1=0.5"), ("1 0.5 12\n2 nan 13 set 0f\n", "12=0.5 13=NaN")]
     {
         fs::write(&path, text).unwrap();
-        assert!(file.catch_up(&Pulse::default()));
+        assert!(file.catch_up(&Heartbeat::default()));
         assert_eq!(curve_of(file.run().unwrap(), "loss"), expected);
     }
     assert!(MetricFile::begins_with("1710000000000 0.4 0") && !MetricFile::begins_with("1 0.4 0"));
@@ -63,16 +63,18 @@ fn one_metric_of_two_data_sets_is_two_curves() {
     let file = tempfile::NamedTempFile::with_prefix("acc").unwrap();
     fs::write(&file, "1 0.5 1 train 0f\n2 0.25 1 test 1e\n").unwrap();
     let mut metric = MetricFile::new(file.path().into(), Skips::new("test"));
-    metric.catch_up(&Pulse::default());
+    metric.catch_up(&Heartbeat::default());
     let curves = crate::testing::curves_of(metric.run().unwrap());
     assert!(curves.contains("/test 1=0.25; ") && curves.ends_with("/train 1=0.5"), "{curves}");
 }
 
 #[test]
 fn a_runs_folder_is_followed_until_the_run_is_deleted() {
-    let (root, pulse) = (tempfile::tempdir().unwrap(), Pulse::default());
-    let mut folder =
-        RunFolder::new(InputPath::root(root.path().into(), Skips::new("test")), Skips::new("test"));
+    let (root, heartbeat) = (tempfile::tempdir().unwrap(), Heartbeat::default());
+    let mut folder = MlflowRunFolder::new(
+        InputPath::root(root.path().into(), Skips::new("test")),
+        Skips::new("test"),
+    );
     write_tree(
         root.path(),
         &[
@@ -82,20 +84,20 @@ fn a_runs_folder_is_followed_until_the_run_is_deleted() {
             ("params/model/width", "8"),
         ],
     );
-    assert!(folder.catch_up(&pulse) && !folder.catch_up(&pulse));
+    assert!(folder.catch_up(&heartbeat) && !folder.catch_up(&heartbeat));
     let run = folder.run().unwrap();
     assert_eq!((&*run.status.name, run.newest_round()), ("007", Some(1)));
     assert_eq!(run.params["model/width"], Param::Number(8.0));
 
     let more = ("metrics/train/top 1", "1000 0.5 1\n2000 inf 2\n");
     write_tree(root.path(), &[more, ("meta.yaml", "status: 4\nend_time: 3000\n")]);
-    assert!(folder.catch_up(&pulse));
+    assert!(folder.catch_up(&heartbeat));
     let run = folder.run().unwrap();
     assert_eq!(curve_of(run, "train/top 1"), "1=0.5 2=inf");
     assert_eq!((run.status.state, run.status.ended_at), (Some(RunState::Failed), Some(3.0)));
 
     write_tree(root.path(), &[("meta.yaml", "status: 4\nlifecycle_stage: deleted\n")]);
-    assert!(folder.catch_up(&pulse) && folder.run().is_none());
+    assert!(folder.catch_up(&heartbeat) && folder.run().is_none());
 }
 
 fn names_in(folder: &Path) -> Vec<std::ffi::OsString> {
@@ -112,7 +114,7 @@ fn a_database_is_followed_in_either_journal_mode_and_nothing_is_made_beside_it()
         let mut database = Database::new(path.clone().into(), Skips::new("test"));
         let mut loss = || {
             let before = names_in(root.path());
-            database.catch_up(&Pulse::default());
+            database.catch_up(&Heartbeat::default());
             assert_eq!((database.problem().is_none(), names_in(root.path())), (true, before));
             database.run("a").map(|(_, run)| (curve_of(run, "loss"), run.status.state))
         };
@@ -152,10 +154,10 @@ fn a_writer_that_waits_for_nobody_never_finds_the_database_locked() {
     });
     let mut database = Database::new(path.into(), Skips::new("test"));
     while !writing.is_finished() {
-        database.catch_up(&Pulse::default());
+        database.catch_up(&Heartbeat::default());
     }
     writing.join().unwrap();
-    database.catch_up(&Pulse::default());
+    database.catch_up(&Heartbeat::default());
     let expected: Vec<_> = (3..=300).map(|step| format!("{step}={step}")).collect();
     assert_eq!(curve_of(database.run("a").unwrap().1, "m"), expected.join(" "));
 }
@@ -175,7 +177,7 @@ fn a_commit_that_was_being_synced_at_one_poll_is_read_at_the_next() {
     for (index, expected) in [(before, "1=NaN 2=-inf"), (after, "1=NaN 2=-inf 3=0.5")] {
         let mut file = fs::File::options().write(true).open(&index_path).unwrap();
         std::io::Write::write_all(&mut file, &index).unwrap();
-        database.catch_up(&Pulse::default());
+        database.catch_up(&Heartbeat::default());
         assert_eq!(curve_of(database.run("a").unwrap().1, "loss"), expected);
     }
 }
@@ -201,7 +203,8 @@ fn sqlite_reads_the_file_that_was_opened_and_not_what_has_its_name_since() {
 fn a_log_beside_an_empty_database_is_not_deleted() {
     let root = tempfile::tempdir().unwrap();
     write_tree(root.path(), &[("a.db", ""), ("a.db-wal", "frames"), ("a.db-shm", "")]);
-    Database::new(root.path().join("a.db").into(), Skips::new("test")).catch_up(&Pulse::default());
+    Database::new(root.path().join("a.db").into(), Skips::new("test"))
+        .catch_up(&Heartbeat::default());
     assert_eq!(names_in(root.path()), ["a.db", "a.db-shm", "a.db-wal"]);
 }
 
@@ -210,7 +213,7 @@ fn a_file_that_is_no_database_is_named() {
     let root = tempfile::tempdir().unwrap();
     write_tree(root.path(), &[("mlflow.db", &"version of a pointer file\n".repeat(9))]);
     let mut database = Database::new(root.path().join("mlflow.db").into(), Skips::new("test"));
-    database.catch_up(&Pulse::default());
+    database.catch_up(&Heartbeat::default());
     assert!(
         database
             .problem()

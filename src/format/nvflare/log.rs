@@ -5,7 +5,9 @@
 use std::collections::BTreeMap;
 
 use crate::metrics::clip;
-use crate::model::runs::{Failure, Outcome, Part, Precision, Run, RunState, Split, Step, Turn};
+use crate::model::runs::{
+    ClientPhase, ClientTurn, Precision, RequestFailure, RequestOutcome, Run, RunState, Split, Step,
+};
 
 const MAX_SITES: usize = 100_000;
 /// A site asks for a task this often, in seconds, and its script's result is found twice a second.
@@ -27,7 +29,7 @@ pub struct JobLog {
     round: Option<(i64, f64)>,
     /// Rounds that have ended since the last [`Self::publish`], with when they did.
     ended_rounds: Vec<(i64, f64)>,
-    task: Option<Task>,
+    task: Option<SentTask>,
     /// The workflow with the rounds is over, although another may follow.
     is_finalizing: bool,
     /// All workflows are over. The server then asks itself to abort, however they ended.
@@ -39,7 +41,7 @@ pub struct JobLog {
 
 /// The task that the current round has sent to its sites.
 #[derive(Default)]
-struct Task {
+struct SentTask {
     name: String,
     began_at: f64,
     sites: BTreeMap<String, SiteTask>,
@@ -109,7 +111,7 @@ impl JobLog {
             }
         } else if let Some(status) = between(line, " exit with status TaskCompletionStatus.", "\"")
         {
-            let is_own = |task: &mut Task| line.contains(&format!("task {} exit", task.name));
+            let is_own = |task: &mut SentTask| line.contains(&format!("task {} exit", task.name));
             if let Some((task, (round, _))) = self.task.take_if(is_own).zip(self.round) {
                 task.record(round, status, self.time, self.is_simulated, run);
             }
@@ -154,7 +156,7 @@ impl JobLog {
     }
 }
 
-impl Task {
+impl SentTask {
     fn site(&mut self, name: &str) -> Option<&mut SiteTask> {
         let name = clip(name);
         let has_room = self.sites.len() < MAX_SITES || self.sites.contains_key(&*name);
@@ -203,27 +205,27 @@ impl Task {
     /// `status` is why the server stopped waiting, at `time`.
     fn record(&self, round: i64, status: &str, time: f64, is_simulated: bool, run: &mut Run) {
         let unanswered = match status {
-            "OK" | "TIMEOUT" => Some(Failure::Timeout),
-            "CLIENT_DEAD" => Some(Failure::Unavailable),
+            "OK" | "TIMEOUT" => Some(RequestFailure::Timeout),
+            "CLIENT_DEAD" => Some(RequestFailure::Unavailable),
             // The job was stopped, which is not the sites' fault.
             _ => None,
         };
         let turns = self.sites.iter().filter_map(|(name, site)| {
             let wait = site.assigned_at.map(|at| (at - self.began_at).max(0.0));
             let outcome = match (site.result_at, wait) {
-                (Some(_), _) if site.error.is_empty() => Outcome::Replied,
-                (Some(_), _) => Outcome::Failed(Failure::Error),
-                (None, None) if is_simulated => unanswered.map(|_| Outcome::NeverStarted)?,
-                (None, _) => Outcome::Failed(unanswered?),
+                (Some(_), _) if site.error.is_empty() => RequestOutcome::Replied,
+                (Some(_), _) => RequestOutcome::Failed(RequestFailure::Error),
+                (None, None) if is_simulated => unanswered.map(|_| RequestOutcome::NeverStarted)?,
+                (None, _) => RequestOutcome::Failed(unanswered?),
             };
-            Some(Turn {
+            Some(ClientTurn {
                 participant: name,
                 outcome,
                 error: &site.error,
                 ended_at: Some(site.result_at.unwrap_or(time) - self.began_at),
                 worker_wait: wait.filter(|_| is_simulated).unwrap_or(0.0),
                 is_warm_up: false,
-                split: if outcome == Outcome::Replied {
+                split: if outcome == RequestOutcome::Replied {
                     site.split(wait)
                 } else {
                     Split::default()
@@ -232,14 +234,16 @@ impl Task {
         });
         let turns = Vec::from_iter(turns);
         if run.report_counts.get(round).is_none() {
-            let replies = turns.iter().filter(|turn| turn.outcome == Outcome::Replied).count();
+            let replies =
+                turns.iter().filter(|turn| turn.outcome == RequestOutcome::Replied).count();
             run.report_counts.set(round, replies as f64);
         }
         let poll = TASK_POLL_SECONDS + RESULT_POLL_SECONDS;
         let precision = Precision {
             finish: if is_simulated { TASK_POLL_SECONDS } else { poll },
-            parts: Part::ALL
-                .map(|part| if part == Part::Queue { poll } else { 1.2 * RESULT_POLL_SECONDS }),
+            parts: ClientPhase::ALL.map(|part| {
+                if part == ClientPhase::Queue { poll } else { 1.2 * RESULT_POLL_SECONDS }
+            }),
             shares_workers: is_simulated,
             ..Precision::default()
         };
@@ -257,12 +261,12 @@ impl SiteTask {
     /// Compute is what the transfers leave, so it is unknown unless both were logged.
     fn split(&self, wait: Option<f64>) -> Split {
         Split::from_fn(|part| match part {
-            Part::Download => self.download,
-            Part::Queue => wait,
-            Part::Compute => {
+            ClientPhase::Download => self.download,
+            ClientPhase::Queue => wait,
+            ClientPhase::Compute => {
                 Some((self.result_at? - self.assigned_at? - self.download? - self.upload?).max(0.0))
             }
-            Part::Upload => self.upload,
+            ClientPhase::Upload => self.upload,
         })
     }
 }

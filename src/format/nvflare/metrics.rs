@@ -9,39 +9,39 @@ use crate::model::runs::Run;
 const WEIGHT: &str = "aggregation_weight";
 
 #[derive(Deserialize)]
-struct Round {
+struct NvflareRound {
     round: i64,
     #[serde(default)]
-    aggregated_metrics: Vec<Metric>,
+    aggregated_metrics: Vec<NamedValue>,
     #[serde(default)]
     sites: Vec<Site>,
     #[serde(default)]
-    skipped_metrics: Vec<Skipped>,
+    skipped_metrics: Vec<SkippedMetric>,
 }
 
 #[derive(Deserialize)]
 struct Site {
     name: String,
-    metrics: Vec<Metric>,
+    metrics: Vec<NamedValue>,
     weight: Option<f64>,
 }
 
 #[derive(Deserialize)]
-struct Metric {
+struct NamedValue {
     name: String,
     value: Value,
 }
 
 /// A value that NVFlare did not write.
 #[derive(Deserialize)]
-struct Skipped {
+struct SkippedMetric {
     site: Option<String>,
     #[serde(default)]
     name: String,
     reason: String,
 }
 
-impl Metric {
+impl NamedValue {
     fn number(&self) -> Option<(&str, f64)> {
         Some((&self.name, self.value.as_f64().or(self.value.as_bool().map(f64::from))?))
     }
@@ -51,7 +51,7 @@ pub fn take(line: &str, run: &mut Run) {
     if line.trim().is_empty() {
         return;
     }
-    let Round { round, aggregated_metrics, mut sites, skipped_metrics } =
+    let NvflareRound { round, aggregated_metrics, mut sites, skipped_metrics } =
         match serde_json::from_str(line) {
             Ok(round) => round,
             Err(error) => {
@@ -78,13 +78,16 @@ pub fn take(line: &str, run: &mut Run) {
         }
     }
     for (name, value) in
-        aggregated_metrics.iter().filter_map(Metric::number).chain(non_finite_of(None))
+        aggregated_metrics.iter().filter_map(NamedValue::number).chain(non_finite_of(None))
     {
         run.set_value(round, name, value);
     }
     for site in &sites {
-        let values =
-            site.metrics.iter().filter_map(Metric::number).chain(non_finite_of(Some(&site.name)));
+        let values = site
+            .metrics
+            .iter()
+            .filter_map(NamedValue::number)
+            .chain(non_finite_of(Some(&site.name)));
         run.report(round, &site.name, "", values.chain(site.weight.map(|weight| (WEIGHT, weight))));
     }
     run.report_counts.set(round, sites.len() as f64);

@@ -9,8 +9,8 @@ use std::io;
 
 use self::log::JobLog;
 use self::tracked::TrackedSites;
-use super::reader::{Claim, Format, Input, Listing, Origin, Problem, RunReader, only_run};
-use crate::io::Pulse;
+use super::reader::{Claim, Input, LogFormat, LogProblem, Origin, RunReader, Unclaimed, only_run};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::lines::Lines;
 use crate::io::tail::Tail;
@@ -28,9 +28,10 @@ const LOG_FILES: [&str; 4] = ["log.json", "log.txt", "log_fl.txt", "error_log.tx
 const ROUNDS_FILE: &str = "metrics/round_metrics.jsonl";
 const SUMMARY_FILE: &str = "metrics/metrics_summary.json";
 
-pub static FORMAT: Format = Format { claim, ..Format::new("NVFlare's jobs", Origin::Whole, open) };
+pub static FORMAT: LogFormat =
+    LogFormat { claim, ..LogFormat::new("NVFlare's jobs", Origin::Whole, open) };
 
-fn claim(listing: &mut Listing) -> Vec<Claim> {
+fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
     let is_job = listing.has_folder(SERVER_APP);
     if is_job || listing.has_folder(SIMULATED_JOB) {
         listing.take_files(|name| LOG_FILES.contains(&name));
@@ -73,7 +74,7 @@ struct LineFile {
 
 /// What a look at a file found.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-enum Change {
+enum FileChange {
     Nothing,
     Grown,
     /// It no longer holds what was read, as when the simulator runs the job again.
@@ -98,7 +99,7 @@ impl NvflareJob {
         }
     }
 
-    fn read(&mut self, pulse: &Pulse) -> Change {
+    fn read(&mut self, heartbeat: &Heartbeat) -> FileChange {
         let Self { path, log, run, .. } = self;
         self.is_described = self.is_described || config::describe(path, run);
         // The end is read before the values, so that a run which has ended has them all.
@@ -115,12 +116,14 @@ impl NvflareJob {
             self.rounds_file = Some(path.join(ROUNDS_FILE)).filter(exists).map(LineFile::new);
         }
         let mut change =
-            if self.has_summary == had_summary { Change::Nothing } else { Change::Grown };
+            if self.has_summary == had_summary { FileChange::Nothing } else { FileChange::Grown };
         let mut follow = |file: &mut Option<LineFile>, take: &mut dyn FnMut(&str, &mut Run)| {
             let Some(file) = file else { return };
-            match file.read(pulse, run, take) {
+            match file.read(heartbeat, run, take) {
                 Ok(own) => change = change.max(own),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => change = Change::Replaced,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    change = FileChange::Replaced
+                }
                 Err(error) if file.tail.path().is_unreported(&error) => {
                     self.problem =
                         Some(format!("cannot read {}: {error}", file.tail.path().display()));
@@ -130,9 +133,9 @@ impl NvflareJob {
         };
         follow(&mut self.log_file, &mut |line, run| log.take(line, run));
         follow(&mut self.rounds_file, &mut metrics::take);
-        change = change.max(self.tracked.catch_up(run, pulse));
+        change = change.max(self.tracked.catch_up(run, heartbeat));
 
-        if change != Change::Nothing {
+        if change != FileChange::Nothing {
             let written_at = self.log_file.as_ref().and_then(|file| file.tail.stamp());
             log.publish(written_at.map(|stamp| stamp.modified_at()), run);
             if self.log_file.is_none() && self.has_summary {
@@ -146,13 +149,13 @@ impl NvflareJob {
 }
 
 impl RunReader for NvflareJob {
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let mut change = self.read(pulse);
-        if change == Change::Replaced {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
+        let mut change = self.read(heartbeat);
+        if change == FileChange::Replaced {
             *self = Self::new(self.path.clone(), self.log_folder.take(), self.path.skips().clone());
-            change = change.max(self.read(pulse));
+            change = change.max(self.read(heartbeat));
         }
-        change != Change::Nothing
+        change != FileChange::Nothing
     }
 
     /// None until the job has begun a round or has a value.
@@ -160,8 +163,8 @@ impl RunReader for NvflareJob {
         only_run((self.log.has_rounds() || self.run.metrics.len() > 0).then_some(&mut self.run))
     }
 
-    fn problem(&self) -> Option<Problem> {
-        self.problem.clone().map(Problem::Unreadable)
+    fn problem(&self) -> Option<LogProblem> {
+        self.problem.clone().map(LogProblem::Unreadable)
     }
 }
 
@@ -189,16 +192,18 @@ impl LineFile {
 
     fn read(
         &mut self,
-        pulse: &Pulse,
+        heartbeat: &Heartbeat,
         run: &mut Run,
         take: &mut dyn FnMut(&str, &mut Run),
-    ) -> io::Result<Change> {
-        let Some(mut changed) = self.tail.open_if_changed()? else { return Ok(Change::Nothing) };
+    ) -> io::Result<FileChange> {
+        let Some(mut changed) = self.tail.open_if_changed()? else {
+            return Ok(FileChange::Nothing);
+        };
         if changed.is_other {
-            return Ok(Change::Replaced);
+            return Ok(FileChange::Replaced);
         }
         let path = self.tail.path().clone();
-        self.tail.read(&mut changed, pulse, |chunk| {
+        self.tail.read(&mut changed, heartbeat, |chunk| {
             self.lines.feed(chunk, &mut |number, line| match line {
                 Some(line) => take(line, run),
                 None => path.skips().add(
@@ -216,6 +221,6 @@ impl LineFile {
             self.lines.drop_unfinished();
         }
         run.note_progress(changed.stamp.modified_at());
-        Ok(Change::Grown)
+        Ok(FileChange::Grown)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Change, exists};
+use super::{FileChange, exists};
 use crate::format::events::EventFiles;
 use crate::format::reader::RunReader;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::{EntryKind, InputPath};
 use crate::io::names::name_to_text;
 use crate::model::runs::Run;
@@ -34,15 +34,15 @@ impl TrackedSites {
         Self { path: job.join(FOLDER), folders: BTreeMap::new() }
     }
 
-    pub(super) fn catch_up(&mut self, run: &mut Run, pulse: &Pulse) -> Change {
-        let mut change = Change::Nothing;
+    pub(super) fn catch_up(&mut self, run: &mut Run, heartbeat: &Heartbeat) -> FileChange {
+        let mut change = FileChange::Nothing;
         for (name, files) in self.list() {
             let folder = self.folders.entry(name.clone()).or_insert_with(|| SiteFolder {
                 events: EventFiles::new(self.path.join(&name).display(), self.path.skips().clone()),
                 reported: BTreeMap::new(),
             });
             folder.events.set_files(files);
-            if folder.events.catch_up(pulse) {
+            if folder.events.catch_up(heartbeat) {
                 change = change.max(folder.report(&name, run));
             }
         }
@@ -76,9 +76,13 @@ impl TrackedSites {
 
 impl SiteFolder {
     /// Hands over the points that are new.
-    fn report(&mut self, folder: &str, run: &mut Run) -> Change {
+    fn report(&mut self, folder: &str, run: &mut Run) -> FileChange {
         let Some(events) = self.events.run().map(Run::settled_copy) else {
-            return if self.reported.is_empty() { Change::Nothing } else { Change::Replaced };
+            return if self.reported.is_empty() {
+                FileChange::Nothing
+            } else {
+                FileChange::Replaced
+            };
         };
         let (site, below) = folder.split_at(folder.find('/').unwrap_or(folder.len()));
         for (tag, metric) in events.metrics.iter() {
@@ -90,7 +94,7 @@ impl SiteFolder {
             if known.is_some_and(|(_, last)| {
                 from > points.len() || exactly(points.at(from - 1)) != last
             }) {
-                return Change::Replaced;
+                return FileChange::Replaced;
             }
             let name = format!("{PREFIX}{below}/{tag}");
             let Some(number) = run.metric(&name) else { continue };
@@ -101,6 +105,6 @@ impl SiteFolder {
         }
         run.omissions.add_all(&events.omissions);
         events.last_progress_at.inspect(|&time| run.note_progress(time));
-        Change::Grown
+        FileChange::Grown
     }
 }

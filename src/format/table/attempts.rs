@@ -29,7 +29,7 @@ impl Cuts {
 }
 
 #[derive(Default)]
-struct Track {
+struct RoundTrack {
     /// Ascending. The last is always the newest.
     rounds: Vec<i64>,
     last_row: u64,
@@ -37,8 +37,8 @@ struct Track {
 
 /// The rows of one kind: those with the same measures.
 #[derive(Default)]
-struct Series {
-    tracks: HashMap<u64, Track>,
+struct RowSeries {
+    tracks: HashMap<u64, RoundTrack>,
     previous: Option<i64>,
     /// The row and the round at which the rounds last went back, how often they have, and how many
     /// participants have repeated a round since.
@@ -50,7 +50,7 @@ struct Series {
 /// Which rounds each participant has reported.
 #[derive(Default)]
 pub struct Attempts {
-    series: HashMap<u64, Series>,
+    series: HashMap<u64, RowSeries>,
     pub cuts: Cuts,
 }
 
@@ -62,7 +62,7 @@ impl Attempts {
             (series.descent, series.repeaters) = ((row, round), 0);
             series.descents += 1;
         }
-        let Track { rounds, last_row } = series.tracks.entry(who).or_default();
+        let RoundTrack { rounds, last_row } = series.tracks.entry(who).or_default();
         let is_first_since_descent = std::mem::replace(last_row, row) < series.descent.0;
         let Some(&newest) = rounds.last().filter(|&&newest| newest >= round) else {
             rounds.truncate(MAX_KEPT_ROUNDS);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::names::{Name, Names, Roles};
+use super::names::{ColumnName, ColumnNames, Roles};
 use super::numbers::{self, Marks, Parsed};
-use super::row::{Field, Output, Row, parse_round, participant};
+use super::row::{Output, RowField, TableRow, parse_round, participant};
 use crate::io::literal;
 use crate::metrics::clip;
 
-struct Column {
-    name: Arc<Name>,
+struct ColumnState {
+    name: Arc<ColumnName>,
     is_passed_over: bool,
     /// Numbers less text so far: above 0, text in this column is a fault.
     numeric_lead: i64,
@@ -22,7 +22,7 @@ struct Column {
 
 /// A header, and what the rows so far have shown of each column.
 pub struct Columns {
-    all: Vec<Column>,
+    all: Vec<ColumnState>,
     roles: Roles,
     delimiter: u8,
     /// The marks that hold for a column which has shown none itself.
@@ -32,14 +32,14 @@ pub struct Columns {
 impl Columns {
     pub fn new(
         line: u64,
-        names: Vec<Arc<Name>>,
+        names: Vec<Arc<ColumnName>>,
         roles: Roles,
         delimiter: u8,
         out: &mut impl Output,
     ) -> Self {
         let mut sorted: Vec<_> = names.iter().map(|name| name.text.as_str()).collect();
         sorted.sort_unstable();
-        let column = |name: &Arc<Name>| {
+        let column = |name: &Arc<ColumnName>| {
             let text = name.text.as_str();
             // pandas saves its index under no name, and reads that back as `Unnamed: 0`.
             let is_index = text.is_empty() || text.starts_with("Unnamed: ");
@@ -51,7 +51,7 @@ impl Columns {
                     &format!("two columns are named `{text}`, so both are left out; rename one"),
                 );
             }
-            Column {
+            ColumnState {
                 name: name.clone(),
                 is_passed_over: is_index || is_repeated,
                 numeric_lead: 0,
@@ -137,7 +137,7 @@ impl Columns {
         line: u64,
         cells: &[String],
         parsed: &[Parsed],
-        names: &mut Names,
+        names: &mut ColumnNames,
         out: &mut impl Output,
     ) {
         let axis = self.all[self.roles.round].name.clone();
@@ -193,12 +193,12 @@ impl Columns {
                 column.early_text.take().inspect(|(line, problem)| out.note(*line, problem));
             }
             match inner.is_empty() {
-                true => fields.push(Field { name, text, number }),
-                false => fields.extend(Field::from_inside(inner, names)),
+                true => fields.push(RowField { name, text, number }),
+                false => fields.extend(RowField::from_inside(inner, names)),
             }
         }
         let participant = self.roles.participant.and_then(|at| participant(cells.get(at)?));
-        out.row(Row {
+        out.row(TableRow {
             line,
             round: exact_round as i64,
             exact_round,

@@ -1,13 +1,13 @@
 //! Tells a file that goes on after log rotation from one that a new run has written.
 
-use super::parser::Parser;
-use super::reading::Reading;
-use super::row::{Output, Row};
-use super::{PROBE_BYTES, layout::Role};
+use super::parser::TableParser;
+use super::reading::TablePass;
+use super::row::{Output, TableRow};
+use super::{PROBE_BYTES, layout::KeyRole};
 
 /// How a table's rounds have advanced, over all of its files.
 #[derive(Clone, Copy)]
-pub struct Progress {
+pub struct TableProgress {
     first: i64,
     last: i64,
     /// The most that they have advanced from one row to the next, or within one poll.
@@ -15,7 +15,7 @@ pub struct Progress {
     has_shared_round: bool,
 }
 
-impl Progress {
+impl TableProgress {
     pub fn after_row(before: Option<Self>, round: i64) -> Self {
         let Some(before) = before else {
             return Self { first: round, last: round, longest_stride: 0, has_shared_round: false };
@@ -50,7 +50,7 @@ impl Progress {
 }
 
 /// The start of a file that has taken the place of what was read.
-pub struct Head {
+pub struct ReplacementStart {
     pub bytes: Vec<u8>,
     /// NULs came before these bytes, so its writer is still the same.
     pub has_hole: bool,
@@ -89,7 +89,7 @@ struct FirstRow<'a> {
 }
 
 impl Output for FirstRow<'_> {
-    fn row(&mut self, row: Row) {
+    fn row(&mut self, row: TableRow) {
         self.has_any_row = true;
         if row.axis.key == self.axis {
             self.line_and_round.get_or_insert((row.line, row.round));
@@ -97,7 +97,7 @@ impl Output for FirstRow<'_> {
     }
 }
 
-pub fn judge(reading: &Reading, head: &Head) -> Sequel {
+pub fn judge(reading: &TablePass, head: &ReplacementStart) -> Sequel {
     let (Some(progress), Some(axis), None) =
         (reading.sink.progress, &reading.sink.axis, &reading.unclear)
     else {
@@ -125,14 +125,16 @@ pub fn judge(reading: &Reading, head: &Head) -> Sequel {
         };
     };
     let has_own_header = parser.header().is_some() && !parser.uses_former_header();
-    let unquoted = |parser: &Parser| parser.header().map(|header| header.replace(['"', ' '], ""));
+    let unquoted =
+        |parser: &TableParser| parser.header().map(|header| header.replace(['"', ' '], ""));
     let continues = if unquoted(&parser) != unquoted(&reading.parser) {
         false
     } else if head.has_hole {
         true
     } else if parser.uses_former_header() {
         // A new run writes a header, unless it appends to a file that someone has emptied for it.
-        let has_several_runs = reading.sink.layout.keys.iter().any(|(_, role)| *role == Role::Run);
+        let has_several_runs =
+            reading.sink.layout.keys.iter().any(|(_, role)| *role == KeyRole::Run);
         round > progress.first || progress.last == progress.first || has_several_runs
     } else {
         progress.is_followed_by(round, head.has_copy)
@@ -145,11 +147,11 @@ pub fn judge(reading: &Reading, head: &Head) -> Sequel {
 }
 
 fn first_row<'a>(
-    reading: &Reading,
+    reading: &TablePass,
     axis: &'a str,
     cut: &[u8],
-    head: &Head,
-) -> (Parser, FirstRow<'a>) {
+    head: &ReplacementStart,
+) -> (TableParser, FirstRow<'a>) {
     let mut parser = reading.parser_for_next_file(cut);
     let mut first = FirstRow { axis, line_and_round: None, has_any_row: false };
     for chunk in head.bytes.chunks(PROBE_BYTES) {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::names::Name;
-use super::row::Row;
+use super::names::ColumnName;
+use super::row::TableRow;
 
 const MAX_COUNTERS: usize = 16;
 
 /// How one column moves from row to row.
-struct Moves {
-    name: Arc<Name>,
+struct ColumnTrend {
+    name: Arc<ColumnName>,
     previous: f64,
     rows: usize,
     rises: usize,
@@ -19,8 +19,8 @@ struct Moves {
     has_fraction: bool,
 }
 
-impl Moves {
-    fn new(name: &Arc<Name>, value: f64) -> Self {
+impl ColumnTrend {
+    fn new(name: &Arc<ColumnName>, value: f64) -> Self {
         Self {
             name: name.clone(),
             previous: value,
@@ -46,15 +46,15 @@ impl Moves {
 
 /// The round's column, and the others whose names could number rounds too.
 #[derive(Default)]
-pub struct Counters {
-    round: Option<Moves>,
-    others: Vec<Moves>,
+pub struct CounterColumns {
+    round: Option<ColumnTrend>,
+    others: Vec<ColumnTrend>,
     has_participants: bool,
 }
 
-impl Counters {
-    pub fn add(&mut self, row: &Row) {
-        let round = self.round.get_or_insert_with(|| Moves::new(row.axis, row.exact_round));
+impl CounterColumns {
+    pub fn add(&mut self, row: &TableRow) {
+        let round = self.round.get_or_insert_with(|| ColumnTrend::new(row.axis, row.exact_round));
         if round.name.text != row.axis.text {
             return;
         }
@@ -65,7 +65,7 @@ impl Counters {
             if self.others.len() < MAX_COUNTERS
                 && self.others.iter().all(|own| own.name.text != field.name.text)
             {
-                self.others.push(Moves::new(&field.name, value));
+                self.others.push(ColumnTrend::new(&field.name, value));
             }
             if let Some(own) = self.others.iter_mut().find(|own| own.name.text == field.name.text) {
                 own.add(value, has_risen);
@@ -76,7 +76,7 @@ impl Counters {
     /// The column that counts on where the round repeats, or goes up and down as a length does.
     pub fn counting_on(&self) -> Option<&str> {
         let round = self.round.as_ref().filter(|_| !self.has_participants)?;
-        let counts_on = |own: &&Moves| {
+        let counts_on = |own: &&ColumnTrend| {
             let is_everywhere = own.rows == round.rows && !own.has_fraction;
             let is_steady = 4 * own.falls <= own.rises && 4 * own.restarts < round.rises.max(1);
             // Until the round has risen, a batch cannot show that it starts again.

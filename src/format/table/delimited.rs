@@ -6,7 +6,7 @@ use std::sync::Arc;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::cells::Columns;
-use super::names::{Name, Names, find_roles};
+use super::names::{ColumnName, ColumnNames, find_roles};
 use super::row::Output;
 use crate::format::words::is_result;
 
@@ -18,7 +18,7 @@ const MAX_COLUMNS: usize = 100_000;
 const MAX_UNDECIDED_ROWS: usize = 1_000;
 
 /// Turns the lines below a table's header into rows.
-pub struct Table {
+pub struct DelimitedTable {
     delimiter: u8,
     splitter: Box<Reader>,
     /// The newest, as it was written.
@@ -53,18 +53,18 @@ fn too_many_columns() -> String {
     format!("it has over {MAX_COLUMNS} columns; write fewer")
 }
 
-fn headings(cells: &[String], names: &mut Names) -> Vec<Arc<Name>> {
+fn headings(cells: &[String], names: &mut ColumnNames) -> Vec<Arc<ColumnName>> {
     // Writers that put a space after the delimiter leave the quotes in the cell.
     let bare = cells.iter().map(|cell| cell.trim_start_matches('#').trim().trim_matches('"'));
     bare.map(|cell| names.get(&cell.replace('\n', " "))).collect()
 }
 
-impl Table {
+impl DelimitedTable {
     /// `None` unless this is a header with a round column.
     pub fn from_header(
         number: u64,
         text: &str,
-        names: &mut Names,
+        names: &mut ColumnNames,
         out: &mut impl Output,
     ) -> Option<Result<Self, String>> {
         let used =
@@ -101,13 +101,19 @@ impl Table {
         })
     }
 
-    pub fn line(&mut self, number: u64, line: &str, names: &mut Names, out: &mut impl Output) {
+    pub fn line(
+        &mut self,
+        number: u64,
+        line: &str,
+        names: &mut ColumnNames,
+        out: &mut impl Output,
+    ) {
         self.open.push_back((number, line.to_owned()));
         self.resolve_open(false, names, out);
     }
 
     /// The file ends here for now, so what waits for later lines is decided or reported.
-    pub fn flush(&mut self, names: &mut Names, out: &mut impl Output) {
+    pub fn flush(&mut self, names: &mut ColumnNames, out: &mut impl Output) {
         self.resolve_open(true, names, out);
         self.read_undecided(true, names, out);
     }
@@ -116,7 +122,7 @@ impl Table {
         !self.open.is_empty() || !self.undecided.is_empty()
     }
 
-    fn resolve_open(&mut self, is_end: bool, names: &mut Names, out: &mut impl Output) {
+    fn resolve_open(&mut self, is_end: bool, names: &mut ColumnNames, out: &mut impl Output) {
         let mut span = self.open.len();
         while let Some(&(number, _)) = self.open.front().filter(|_| span <= self.open.len()) {
             let text = self
@@ -151,7 +157,13 @@ impl Table {
         text.matches('"').count().is_multiple_of(2) && self.columns.fit_across_lines(cells)
     }
 
-    fn cells(&mut self, number: u64, cells: Vec<String>, names: &mut Names, out: &mut impl Output) {
+    fn cells(
+        &mut self,
+        number: u64,
+        cells: Vec<String>,
+        names: &mut ColumnNames,
+        out: &mut impl Output,
+    ) {
         if cells.iter().all(String::is_empty) {
             return;
         }
@@ -186,7 +198,12 @@ impl Table {
         }
     }
 
-    fn read_undecided(&mut self, is_last_chance: bool, names: &mut Names, out: &mut impl Output) {
+    fn read_undecided(
+        &mut self,
+        is_last_chance: bool,
+        names: &mut ColumnNames,
+        out: &mut impl Output,
+    ) {
         for (number, cells) in std::mem::take(&mut self.undecided) {
             let (parsed, _) = self.columns.parse(&cells);
             match !is_last_chance && self.columns.is_undecided(&parsed) {

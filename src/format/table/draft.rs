@@ -2,17 +2,17 @@
 
 use foldhash::HashMap;
 
-use super::layout::Value;
+use super::layout::RowValue;
 use crate::model::runs::{Curve, Reason, Repeats, Run};
 
 /// This many rows in order, each between two old points, are a restart that logs at other rounds.
 const INTERLEAVED_ROWS: usize = 3;
 
-type Kept = (i64, Vec<Value<'static>>);
+type Kept = (i64, Vec<RowValue<'static>>);
 
 /// A run while it is being filled.
 #[derive(Clone)]
-pub struct Draft {
+pub struct TableDraft {
     pub run: Run,
     /// The highest round so far, and how often it rose since the last read.
     highest: (Option<i64>, u32),
@@ -31,7 +31,7 @@ pub struct Draft {
     numbered: HashMap<String, (i64, i64, Vec<String>)>,
 }
 
-impl Draft {
+impl TableDraft {
     pub fn new(mut run: Run) -> Self {
         run.is_table = true;
         Self {
@@ -54,7 +54,12 @@ impl Draft {
 
     /// A row shares the number of the one before if it has the same epoch and other measures, as an
     /// evaluation does. Also returns whether its epoch fails to go on.
-    pub fn number_row(&mut self, participant: &str, epoch: i64, values: &[Value]) -> (i64, bool) {
+    pub fn number_row(
+        &mut self,
+        participant: &str,
+        epoch: i64,
+        values: &[RowValue],
+    ) -> (i64, bool) {
         let (number, newest, names) =
             self.numbered.entry(participant.to_owned()).or_insert((0, i64::MIN, Vec::new()));
         let measures =
@@ -76,7 +81,7 @@ impl Draft {
 
     /// Each metric may count on its own, so going back is judged by the row's own measures.
     /// Returns whether one of them had already reached this round.
-    pub fn set(&mut self, round: i64, values: &[Value]) -> bool {
+    pub fn set(&mut self, round: i64, values: &[RowValue]) -> bool {
         let (mut has_reached, mut has_repeat, mut has_other) = (false, false, false);
         for value in values.iter().filter(|value| value.is_measure) {
             let Some(at) = self.run.metrics.find(&value.name) else { continue };
@@ -108,13 +113,18 @@ impl Draft {
         has_reached || is_restart
     }
 
-    fn restart(&mut self, round: i64, values: &[Value]) {
+    fn restart(&mut self, round: i64, values: &[RowValue]) {
         values.iter().for_each(|value| self.set_one(round, value, true, true));
         (self.echo, self.highest.0, self.newest_at) = (None, Some(round), None);
     }
 
     /// The rows of a new attempt, once this one shows that they were not just late.
-    fn interleaved(&mut self, round: i64, values: &[Value], is_repeat: bool) -> Option<Vec<Kept>> {
+    fn interleaved(
+        &mut self,
+        round: i64,
+        values: &[RowValue],
+        is_repeat: bool,
+    ) -> Option<Vec<Kept>> {
         let lead = self.run.metrics.find(&values.iter().find(|value| value.is_measure)?.name)?;
         let points = self.run.metrics[lead].value.points();
         if is_repeat || points.last()?.0 <= round {
@@ -127,12 +137,12 @@ impl Draft {
         if rows.last().is_some_and(|&(before, _)| place(before + 1) >= place(round)) {
             rows.clear();
         }
-        let own = |value: &Value| Value { name: value.name.to_string().into(), ..*value };
+        let own = |value: &RowValue| RowValue { name: value.name.to_string().into(), ..*value };
         rows.push((round, values.iter().map(own).collect()));
         (rows.len() == INTERLEAVED_ROWS).then(|| std::mem::take(rows))
     }
 
-    fn set_one(&mut self, round: i64, value: &Value, is_restart: bool, replaces: bool) {
+    fn set_one(&mut self, round: i64, value: &RowValue, is_restart: bool, replaces: bool) {
         if let Some(at) = self.run.metrics.find(&value.name) {
             let curve = &mut self.run.metrics[at].value;
             if let Some(old) = self

@@ -1,14 +1,15 @@
 //! Fuzzes CSV and JSON tables, in every encoding.
 
-use super::names::Names;
-use super::reading::Reading;
-use super::sink::Reporter;
+use super::names::ColumnNames;
+use super::reading::TablePass;
+use super::sink::BadLineReporter;
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
 use crate::model::runs::Feed;
 
-fn read(data: &[u8], names: Names) -> Reading {
-    let mut reading = Reading::new(names, Reporter::new("file".into(), Skips::new("rounds_file")));
+fn read(data: &[u8], names: ColumnNames) -> TablePass {
+    let mut reading =
+        TablePass::new(names, BadLineReporter::new("file".into(), Skips::new("rounds_file")));
     data.chunks(7).for_each(|piece| reading.parser.feed(piece, &mut reading.sink));
     reading.finish();
     let replayed = reading.review(&|take| {
@@ -21,7 +22,7 @@ fn read(data: &[u8], names: Names) -> Reading {
 
 pub fn run(data: &[u8]) {
     let (mut reading, runs) =
-        (read(data, Names::default()), Feed::alone(&Skips::new("rounds_file")));
+        (read(data, ColumnNames::default()), Feed::alone(&Skips::new("rounds_file")));
     reading.parser.fault();
     for (part, draft) in &mut reading.sink.drafts {
         runs.publish(&format!("file/{part}"), &mut draft.run);

@@ -1,7 +1,7 @@
 //! One JSON object as a row.
 
-use super::names::{Names, find_roles};
-use super::row::{Field, Output, Row, parse_round, participant};
+use super::names::{ColumnNames, find_roles};
+use super::row::{Output, RowField, TableRow, parse_round, participant};
 use crate::io::literal::{self, Literal};
 
 const MAX_INNER_TEXTS: usize = 64;
@@ -10,7 +10,12 @@ pub fn object(text: &str) -> Option<Literal<'_>> {
     literal::parse(text.trim_end_matches(',')).filter(|value| matches!(value, Literal::Map(_)))
 }
 
-pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> Result<(), String> {
+pub fn read(
+    line: u64,
+    text: &str,
+    names: &mut ColumnNames,
+    out: &mut impl Output,
+) -> Result<(), String> {
     let object = object(text).ok_or("it is not a whole JSON object")?;
     let entries = object.entries().filter(|(_, value)| **value != Literal::Other);
     let (keys, values): (Vec<_>, Vec<_>) =
@@ -27,7 +32,7 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
             Some(text) => {
                 // Strict writers put NaN in quotes, and some put every number in them.
                 let number = values[at].number().or_else(|| text.trim().parse().ok());
-                fields.push(Field { name: keys[at].clone(), text, number });
+                fields.push(RowField { name: keys[at].clone(), text, number });
             }
             None => {
                 is_whole &= values[at].flatten(&keys[at].text, &mut inner);
@@ -37,15 +42,15 @@ pub fn read(line: u64, text: &str, names: &mut Names, out: &mut impl Output) -> 
                         && text.trim().parse::<f64>().is_err()
                     {
                         let name = names.get(&format!("{}/{key}", keys[at].text));
-                        fields.push(Field { name, text, number: None });
+                        fields.push(RowField { name, text, number: None });
                     }
                 }
             }
         }
     }
-    fields.extend(Field::from_inside(inner, names));
+    fields.extend(RowField::from_inside(inner, names));
     let participant = roles.participant.and_then(|at| participant(values[at].text()?));
-    out.row(Row {
+    out.row(TableRow {
         line,
         round: exact_round as i64,
         exact_round,

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::names::Kind;
-use super::row::{Field, Row, participant};
+use super::names::ColumnKind;
+use super::row::{RowField, TableRow, participant};
 use crate::format::words::is_listed;
 
 /// What Ray Tune adds to every result for its own use.
@@ -12,7 +12,7 @@ const RAY_BOOKKEEPING: &str = "done pid timestamp shouldcheckpoint timesincerest
 
 /// What a column that tells rows apart stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum KeyRole {
     Participant,
     Prefix,
     Run,
@@ -23,7 +23,7 @@ pub enum Role {
 pub struct Layout {
     /// A column that counts on where the usual one does not.
     pub round: Option<String>,
-    pub keys: Vec<(String, Role)>,
+    pub keys: Vec<(String, KeyRole)>,
     /// The round is an epoch with fractions, so the rows are numbered in its place.
     pub numbers_rows: bool,
     /// A round's rows follow each other in time, so its last row is shown and not their mean.
@@ -31,17 +31,17 @@ pub struct Layout {
 }
 
 /// A row's values under their final names.
-pub struct Placed<'a> {
+pub struct PlacedRow<'a> {
     /// Empty unless the file holds several runs.
     pub run: String,
     pub participant: String,
-    pub values: Vec<Value<'a>>,
+    pub values: Vec<RowValue<'a>>,
     pub planned_rounds: Option<u64>,
 }
 
 /// One number of a row.
 #[derive(Clone)]
-pub struct Value<'a> {
+pub struct RowValue<'a> {
     pub name: Cow<'a, str>,
     pub number: f64,
     /// As opposed to a counter or a clock that goes along with the measures.
@@ -49,11 +49,11 @@ pub struct Value<'a> {
 }
 
 impl Layout {
-    pub fn role(&self, field: &Field) -> Option<Role> {
+    pub fn role(&self, field: &RowField) -> Option<KeyRole> {
         self.keys.iter().find(|(name, _)| *name == field.name.text).map(|&(_, role)| role)
     }
 
-    pub fn place<'a>(&self, row: &'a Row) -> Placed<'a> {
+    pub fn place<'a>(&self, row: &'a TableRow) -> PlacedRow<'a> {
         let (mut run, mut prefix) = (Vec::new(), Vec::new());
         let mut who = Vec::from_iter(row.participant);
         for (name, role) in &self.keys {
@@ -67,13 +67,13 @@ impl Layout {
                 None => field.text.to_owned(),
             };
             match role {
-                Role::Participant => who.extend(participant(field.text)),
-                Role::Prefix => prefix.push(label),
-                Role::Run => run.push(label),
+                KeyRole::Participant => who.extend(participant(field.text)),
+                KeyRole::Prefix => prefix.push(label),
+                KeyRole::Run => run.push(label),
             }
         }
         let prefix = prefix.join("/");
-        let is_long = row.fields.iter().any(|field| field.name.kind == Kind::Value);
+        let is_long = row.fields.iter().any(|field| field.name.kind == ColumnKind::Value);
         let is_ray = row
             .fields
             .iter()
@@ -93,13 +93,13 @@ impl Layout {
             }
             let name = match name.kind {
                 _ if prefix.is_empty() => name.text.as_str().into(),
-                Kind::Counter => name.text.as_str().into(),
-                Kind::Clock if is_long => name.text.as_str().into(),
-                Kind::Value => prefix.clone().into(),
+                ColumnKind::Counter => name.text.as_str().into(),
+                ColumnKind::Clock if is_long => name.text.as_str().into(),
+                ColumnKind::Value => prefix.clone().into(),
                 _ => format!("{prefix}/{}", name.text).into(),
             };
-            values.push(Value { name, number, is_measure: is_measure(field) });
+            values.push(RowValue { name, number, is_measure: is_measure(field) });
         }
-        Placed { run: run.join("/"), participant: who.join("/"), values, planned_rounds }
+        PlacedRow { run: run.join("/"), participant: who.join("/"), values, planned_rounds }
     }
 }

@@ -25,16 +25,16 @@ mod survey;
 use std::io::{self, Read};
 
 use self::continuation::Sequel;
-use self::names::Names;
+use self::names::ColumnNames;
 pub use self::names::round_rank;
-use self::parser::Parser;
-use self::reading::Reading;
+use self::parser::TableParser;
+use self::reading::TablePass;
 use self::rotation::Handover;
 use self::row::Discard;
-use self::sink::Reporter;
-use super::reader::{Format, Input, Origin, Problem, RunReader};
+use self::sink::BadLineReporter;
+use super::reader::{Input, LogFormat, LogProblem, Origin, RunReader};
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::lines::MAX_LINE_BYTES;
 use crate::io::rotated::{self, skip_hole};
 use crate::io::tail::{Stamp, Tail, read_chunks};
@@ -47,9 +47,9 @@ const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
 /// A file that nobody named must show within this much, or within two lines, that it is a log.
 const PROBE_BYTES: usize = 64 << 10;
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: LogFormat = LogFormat {
     recognise: recognition::recognise,
-    ..Format::new("CSV or JSON Lines files that number their rounds", Origin::Table, |input| {
+    ..LogFormat::new("CSV or JSON Lines files that number their rounds", Origin::Table, |input| {
         Box::new(TableFile::open(input))
     })
 };
@@ -57,31 +57,31 @@ pub static FORMAT: Format = Format {
 /// Follows one table, and fills a draft for each run in it.
 pub struct TableFile {
     tail: Tail,
-    reading: Reading,
+    reading: TablePass,
     handover: Option<Handover>,
     is_encoding_reported: bool,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
     written_at: f64,
     has_grown: bool,
     is_log: bool,
     /// What its start showed, while it is not known to be a log.
-    probed: Option<(Stamp, Option<Problem>)>,
-    problem: Option<Problem>,
+    probed: Option<(Stamp, Option<LogProblem>)>,
+    problem: Option<LogProblem>,
 }
 
 impl TableFile {
     /// Unless the start of a file that nobody named shows a log, the rest is not read and nothing is
     /// reported. Where such a file lacks the named columns, the usual names hold.
-    fn open(Input { path, is_named, is_rotated, columns, skips, pulse, .. }: Input) -> Self {
-        let (names, reads_copies) = (Names::new(columns, is_named), is_named || is_rotated);
+    fn open(Input { path, is_named, is_rotated, columns, skips, heartbeat, .. }: Input) -> Self {
+        let (names, reads_copies) = (ColumnNames::new(columns, is_named), is_named || is_rotated);
         let is_log = names.is_strict;
-        let reading = Reading::new(names, Reporter::new(path.display(), skips));
+        let reading = TablePass::new(names, BadLineReporter::new(path.display(), skips));
         Self {
             tail: Tail::new(path),
             reading,
             handover: reads_copies.then(Handover::default),
             is_encoding_reported: false,
-            pulse,
+            heartbeat,
             written_at: 0.0,
             has_grown: false,
             is_log,
@@ -92,10 +92,10 @@ impl TableFile {
 
     /// Reads what is new, and returns whether the runs have changed. A problem is returned at every
     /// call while it lasts. An unchanged file costs one `stat`.
-    fn read_news(&mut self) -> Result<bool, Problem> {
+    fn read_news(&mut self) -> Result<bool, LogProblem> {
         let outcome = self.read();
         let path = self.tail.path();
-        let has_changed = outcome.map_err(|error| Problem::unreadable(path, &error))?;
+        let has_changed = outcome.map_err(|error| LogProblem::unreadable(path, &error))?;
         if self.reading.parser.has_bad_bytes() && !self.is_encoding_reported {
             path.report_encoding(self.reading.sink.reporter.skips());
             self.is_encoding_reported = true;
@@ -107,11 +107,14 @@ impl TableFile {
         }
         match (self.reading.parser.fault(), &self.reading.unclear) {
             (Some((line, problem)), _) => {
-                let kind =
-                    if self.reading.parser.is_log() { Problem::Unclear } else { Problem::NoLog };
+                let kind = if self.reading.parser.is_log() {
+                    LogProblem::Unclear
+                } else {
+                    LogProblem::NoLog
+                };
                 Err(kind(format!("{path}, line {line}: {problem}")))
             }
-            (None, Some(problem)) => Err(Problem::Unclear(format!("{path}: {problem}"))),
+            (None, Some(problem)) => Err(LogProblem::Unclear(format!("{path}: {problem}"))),
             // A file that was emptied has nothing to show until it has a row again.
             (None, None) => Ok(has_changed && !self.reading.sink.drafts.is_empty()),
         }
@@ -156,15 +159,15 @@ impl TableFile {
         self.is_log = parser.is_log()
             || (self.handover.is_some() && rotated::copies(path).iter().any(is_copy_of_log));
         let problem = parser.fault().map(|(line, problem)| {
-            Problem::NoLog(format!("{}, line {line}: {problem}", path.display()))
+            LogProblem::NoLog(format!("{}, line {line}: {problem}", path.display()))
         });
         self.probed = (!self.is_log).then_some((stamp, problem));
         Ok(self.is_log)
     }
 
-    fn parse_start(&self, input: impl Read) -> io::Result<Parser> {
+    fn parse_start(&self, input: impl Read) -> io::Result<TableParser> {
         let ((mut input, _), mut parser) =
-            (skip_hole(input, &self.pulse)?, self.reading.new_parser(None));
+            (skip_hole(input, &self.heartbeat)?, self.reading.new_parser(None));
         for _ in 0..=MAX_LINE_BYTES / PROBE_BYTES {
             let mut chunk = Vec::with_capacity(PROBE_BYTES);
             let length = (&mut input).take(PROBE_BYTES as u64).read_to_end(&mut chunk)?;
@@ -205,8 +208,8 @@ impl TableFile {
                 self.tail.advance(&mut changed, 0)?;
             }
         }
-        let Reading { parser, sink, .. } = &mut self.reading;
-        self.tail.read(&mut changed, &self.pulse, |chunk| parser.feed(chunk, sink))?;
+        let TablePass { parser, sink, .. } = &mut self.reading;
+        self.tail.read(&mut changed, &self.heartbeat, |chunk| parser.feed(chunk, sink))?;
         if let (Some(now), Some(before)) = (&mut sink.progress, progress) {
             now.note_poll(before);
         }
@@ -215,10 +218,10 @@ impl TableFile {
 
     /// If the file is emptied while it is read again, everything is read anew, with its copies.
     fn review(&mut self) -> io::Result<()> {
-        let (tail, pulse) = (&self.tail, &self.pulse);
+        let (tail, heartbeat) = (&self.tail, &self.heartbeat);
         let reviewed = self.reading.review(&|take| {
             let mut length = 0;
-            read_chunks(tail.path().open()?.take(tail.offset()), pulse, &mut length, take)?;
+            read_chunks(tail.path().open()?.take(tail.offset()), heartbeat, &mut length, take)?;
             match length == tail.offset() {
                 true => Ok(()),
                 false => Err(io::Error::other("it was emptied while it was read")),
@@ -234,7 +237,7 @@ impl TableFile {
 }
 
 impl RunReader for TableFile {
-    fn catch_up(&mut self, _: &Pulse) -> bool {
+    fn catch_up(&mut self, _: &Heartbeat) -> bool {
         let outcome = self.read_news();
         self.problem = outcome.as_ref().err().cloned();
         outcome.unwrap_or(false)
@@ -249,7 +252,7 @@ impl RunReader for TableFile {
             .collect()
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         self.problem.clone()
     }
 

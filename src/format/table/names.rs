@@ -36,7 +36,7 @@ pub const LOOKED_FOR: &str = "round, step, epoch, iteration or the like";
 
 /// What a column may be, going by its name. Most matter only once rows collide.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Kind {
+pub enum ColumnKind {
     Participant,
     Host,
     /// Its text goes before the names of the row's metrics.
@@ -51,11 +51,11 @@ pub enum Kind {
 
 /// A column's or key's name, and what follows from it.
 #[derive(Debug)]
-pub struct Name {
+pub struct ColumnName {
     pub text: String,
     /// Its letters and digits, in lower case.
     pub key: String,
-    pub kind: Kind,
+    pub kind: ColumnKind,
     round_rank: Option<usize>,
     is_round_only_if_first: bool,
     /// pandas saves its index under no name, and reads that back as `Unnamed: 0`.
@@ -63,10 +63,10 @@ pub struct Name {
     participant_rank: Option<usize>,
 }
 
-impl Name {
+impl ColumnName {
     /// Rows of all kinds carry such a column, so it does not show which rows belong together.
     pub fn is_incidental(&self) -> bool {
-        matches!(self.kind, Kind::Counter | Kind::Clock)
+        matches!(self.kind, ColumnKind::Counter | ColumnKind::Clock)
     }
 
     pub fn may_number_rounds(&self) -> bool {
@@ -83,19 +83,19 @@ pub struct Roles {
 
 /// Works out each name once.
 #[derive(Clone, Default)]
-pub struct Names {
+pub struct ColumnNames {
     pub wanted: NamedColumns,
     /// No usual name stands in for a wanted one.
     pub is_strict: bool,
-    known: HashMap<String, Arc<Name>>,
+    known: HashMap<String, Arc<ColumnName>>,
 }
 
-impl Names {
+impl ColumnNames {
     pub fn new(wanted: NamedColumns, is_strict: bool) -> Self {
         Self { wanted, is_strict, known: HashMap::default() }
     }
 
-    pub fn get(&mut self, text: &str) -> Arc<Name> {
+    pub fn get(&mut self, text: &str) -> Arc<ColumnName> {
         let text = &*clip(text.trim());
         if let Some(name) = self.known.get(text) {
             return name.clone();
@@ -107,7 +107,7 @@ impl Names {
         name
     }
 
-    fn work_out(&self, text: &str) -> Name {
+    fn work_out(&self, text: &str) -> ColumnName {
         let parts = || text.split(|c: char| !c.is_alphanumeric());
         let key = parts().collect::<String>().to_lowercase();
         let place = |list: &str| list.split(' ').position(|own| own == key);
@@ -118,25 +118,25 @@ impl Names {
             _ => usual.map(|place| 1 + 2 * place + usize::from(key.len() != text.len())),
         };
         let lists = [
-            (PARTICIPANTS, Kind::Participant),
-            (PERHAPS_PARTICIPANTS, Kind::Participant),
-            (HOSTS, Kind::Host),
-            (PREFIXES, Kind::Prefix),
-            (RUNS, Kind::Run),
-            (ROUNDS, Kind::Counter),
-            (INNER_COUNTERS, Kind::Counter),
-            (VALUES, Kind::Value),
+            (PARTICIPANTS, ColumnKind::Participant),
+            (PERHAPS_PARTICIPANTS, ColumnKind::Participant),
+            (HOSTS, ColumnKind::Host),
+            (PREFIXES, ColumnKind::Prefix),
+            (RUNS, ColumnKind::Run),
+            (ROUNDS, ColumnKind::Counter),
+            (INNER_COUNTERS, ColumnKind::Counter),
+            (VALUES, ColumnKind::Value),
         ];
         let listed = lists.into_iter().find(|(list, _)| is_listed(list, &key));
         let is_clock = || parts().any(|word| is_listed(CLOCKS, word));
         let if_first = place(ROUNDS_IF_FIRST).map(|place| ROUNDS.len() + place);
         let round_rank = rank(&self.wanted.round, place(ROUNDS).or(if_first));
-        Name {
+        ColumnName {
             text: text.to_owned(),
             kind: match listed {
                 Some((_, kind)) => kind,
-                None if is_clock() => Kind::Clock,
-                None => Kind::Plain,
+                None if is_clock() => ColumnKind::Clock,
+                None => ColumnKind::Plain,
             },
             round_rank,
             is_round_only_if_first: if_first.is_some() && round_rank != Some(0),
@@ -160,11 +160,11 @@ impl Names {
 
 /// Whether a key can number rounds, and if so its place among those that can.
 pub fn round_rank(key: &str) -> Option<usize> {
-    Names::default().work_out(key).round_rank
+    ColumnNames::default().work_out(key).round_rank
 }
 
 /// `None` if no name is a round's.
-pub fn find_roles(names: &[Arc<Name>]) -> Option<Result<Roles, String>> {
+pub fn find_roles(names: &[Arc<ColumnName>]) -> Option<Result<Roles, String>> {
     // pandas saves its index first, under no name.
     let first = names.iter().position(|name| !name.key.is_empty());
     let round = best(names, |at, name| {
@@ -178,7 +178,7 @@ pub fn find_roles(names: &[Arc<Name>]) -> Option<Result<Roles, String>> {
 }
 
 /// Whether the first column is pandas' index, beside the metrics of a training.
-fn is_index_of_history(names: &[Arc<Name>]) -> bool {
+fn is_index_of_history(names: &[Arc<ColumnName>]) -> bool {
     let [first, rest @ ..] = names else { return false };
     // A delimiter may end each line.
     let rest =
@@ -191,8 +191,8 @@ fn is_index_of_history(names: &[Arc<Name>]) -> bool {
 }
 
 fn best(
-    names: &[Arc<Name>],
-    rank: impl Fn(usize, &Name) -> Option<usize>,
+    names: &[Arc<ColumnName>],
+    rank: impl Fn(usize, &ColumnName) -> Option<usize>,
 ) -> Option<Result<usize, String>> {
     let ranked = || names.iter().enumerate().filter_map(|(at, name)| Some((rank(at, name)?, at)));
     let (least, at) = ranked().min()?;

@@ -6,12 +6,12 @@ use std::io;
 use super::attempts::Cuts;
 use super::continuation::{CutLine, Sequel};
 use super::layout::Layout;
-use super::names::Names;
-use super::parser::Parser;
+use super::names::ColumnNames;
+use super::parser::TableParser;
 use super::row::Output;
-use super::sample::Sample;
-use super::sink::{Reporter, Sink};
-use super::survey::{self, Verdict};
+use super::sample::RowSample;
+use super::sink::{BadLineReporter, RowSink};
+use super::survey::{self, CollisionCause};
 
 /// Past these, a file is sampled again only once it has grown by a share, so that following it
 /// stays linear.
@@ -23,13 +23,13 @@ const MAX_LAYOUTS: usize = 3;
 pub type Replay<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8])) -> io::Result<()>;
 
 /// The parser and the runs of one pass.
-pub struct Reading {
-    pub parser: Parser,
-    pub sink: Sink,
-    names: Names,
+pub struct TablePass {
+    pub parser: TableParser,
+    pub sink: RowSink,
+    names: ColumnNames,
     former_header: Option<String>,
     /// The runs as the files before a rotation left them. Each pass starts from a copy.
-    earlier: Option<Box<Sink>>,
+    earlier: Option<Box<RowSink>>,
     /// The start of this file's first line, which the file before it ended with.
     cut_line: Vec<u8>,
     /// The end was taken as final, so anything appended means reading it all again.
@@ -40,11 +40,11 @@ pub struct Reading {
     has_warned: bool,
 }
 
-impl Reading {
-    pub fn new(names: Names, reporter: Reporter) -> Self {
+impl TablePass {
+    pub fn new(names: ColumnNames, reporter: BadLineReporter) -> Self {
         Self {
-            parser: Parser::new(names.clone(), None),
-            sink: Sink::new(reporter, Layout::default(), Cuts::default()),
+            parser: TableParser::new(names.clone(), None),
+            sink: RowSink::new(reporter, Layout::default(), Cuts::default()),
             names,
             former_header: None,
             earlier: None,
@@ -74,7 +74,7 @@ impl Reading {
                 self.sink.skip(line, "its end was cut off when the file was emptied");
             }
             self.finish();
-            let next = Sink::new(reporter, self.sink.layout.clone(), Cuts::default());
+            let next = RowSink::new(reporter, self.sink.layout.clone(), Cuts::default());
             self.earlier = Some(std::mem::replace(&mut self.sink, next).into());
         } else if reporter.path != self.sink.reporter.path {
             self.sink.reporter = reporter;
@@ -90,12 +90,12 @@ impl Reading {
         (self.was_finished, self.unclear, self.sampled_at) = (false, None, (0, 0));
     }
 
-    pub fn new_parser(&self, round: Option<&String>) -> Parser {
+    pub fn new_parser(&self, round: Option<&String>) -> TableParser {
         self.parser_with(round, self.former_header.clone(), &self.cut_line)
     }
 
     /// For a trial reading of a file that may continue this one, after the start of a line.
-    pub fn parser_for_next_file(&self, cut_line: &[u8]) -> Parser {
+    pub fn parser_for_next_file(&self, cut_line: &[u8]) -> TableParser {
         self.parser_with(self.sink.layout.round.as_ref(), self.newest_header(), cut_line)
     }
 
@@ -104,10 +104,10 @@ impl Reading {
         round: Option<&String>,
         header: Option<String>,
         cut_line: &[u8],
-    ) -> Parser {
+    ) -> TableParser {
         let mut wanted = self.names.wanted.clone();
         wanted.round = round.cloned().or(wanted.round);
-        let mut parser = Parser::new(Names::new(wanted, self.names.is_strict), header);
+        let mut parser = TableParser::new(ColumnNames::new(wanted, self.names.is_strict), header);
         parser.resume_line(cut_line);
         parser
     }
@@ -120,8 +120,8 @@ impl Reading {
         self.earlier.as_ref().map(|earlier| earlier.layout.clone()).unwrap_or_default()
     }
 
-    fn new_sink(&self, layout: Layout, cuts: Cuts) -> Sink {
-        let mut sink = Sink::new(self.sink.reporter.for_next_pass(), layout, cuts);
+    fn new_sink(&self, layout: Layout, cuts: Cuts) -> RowSink {
+        let mut sink = RowSink::new(self.sink.reporter.for_next_pass(), layout, cuts);
         if let Some(earlier) = &self.earlier {
             sink.continue_after(earlier);
         }
@@ -158,7 +158,7 @@ impl Reading {
     }
 
     fn is_sampling_due(&self) -> bool {
-        let (Sink { rows, doubts, layout, .. }, (old_rows, old_doubts)) =
+        let (RowSink { rows, doubts, layout, .. }, (old_rows, old_doubts)) =
             (&self.sink, self.sampled_at);
         let has_grown = *rows > old_rows && (*rows < FEW_ROWS || *rows > old_rows + old_rows / 2);
         let has_new_doubts =
@@ -171,7 +171,7 @@ impl Reading {
         let mut layout = self.earlier_layout();
         self.unclear = None;
         loop {
-            let mut sample = Sample::new(self.sink.doubtful_rounds.clone(), layout.numbers_rows);
+            let mut sample = RowSample::new(self.sink.doubtful_rounds.clone(), layout.numbers_rows);
             self.pass(layout.round.as_ref(), &mut sample, replay)?;
             if sample.has_fractions && !layout.numbers_rows {
                 layout.numbers_rows = true;
@@ -186,11 +186,11 @@ impl Reading {
             let is_named =
                 wanted.zip(axis).is_some_and(|(wanted, axis)| wanted.eq_ignore_ascii_case(axis));
             match survey::judge(&sample, is_named) {
-                Verdict::OtherRound(name) if layout.round.is_none() => {
+                CollisionCause::OtherRound(name) if layout.round.is_none() => {
                     (layout.round, layout.numbers_rows) = (Some(name), false)
                 }
-                Verdict::OtherRound(_) => return Ok(layout),
-                Verdict::Keys { mut keys, keeps_last_row, warning } => {
+                CollisionCause::OtherRound(_) => return Ok(layout),
+                CollisionCause::Keys { mut keys, keeps_last_row, warning } => {
                     layout.keeps_last_row = keeps_last_row;
                     if let Some(warning) = warning.filter(|_| !self.has_warned) {
                         self.sink.reporter.report("repeated_round", &warning);
@@ -200,7 +200,7 @@ impl Reading {
                     layout.keys.extend(keys);
                     return Ok(layout);
                 }
-                Verdict::Unclear(problem) => {
+                CollisionCause::Unclear(problem) => {
                     self.unclear = Some(problem);
                     return Ok(self.sink.layout.clone());
                 }
@@ -225,7 +225,7 @@ impl Reading {
         round: Option<&String>,
         out: &mut impl Output,
         replay: Replay,
-    ) -> io::Result<Parser> {
+    ) -> io::Result<TableParser> {
         let mut parser = self.new_parser(round);
         replay(&mut |chunk| parser.feed(chunk, out))?;
         parser.pause(out);

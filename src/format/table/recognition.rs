@@ -2,10 +2,10 @@
 
 use std::io::Read;
 
-use super::names::Names;
-use super::reading::Reading;
-use super::sink::Reporter;
-use crate::format::reader::{Fit, Input, Sample};
+use super::names::ColumnNames;
+use super::reading::TablePass;
+use super::sink::BadLineReporter;
+use crate::format::reader::{FileSample, Fit, Input};
 use crate::format::words;
 use crate::io::rotated;
 use crate::text::decode;
@@ -15,7 +15,7 @@ const HEAD_BYTES: usize = 4 << 10;
 const SPARE_LINES: u64 = 3;
 
 /// Judges by a trial reading of the sample, so a file's verdict does not change with its size.
-pub fn recognise(sample: &Sample) -> Fit {
+pub fn recognise(sample: &FileSample) -> Fit {
     let Input { path, is_named, is_rotated, .. } = sample.input;
     let mut trial = trial_reading(sample);
     let (lines, skipped) = (trial.parser.lines_read(), trial.parser.lines_skipped());
@@ -62,11 +62,11 @@ pub fn recognise(sample: &Sample) -> Fit {
     }
 }
 
-fn trial_reading(sample: &Sample) -> Reading {
+fn trial_reading(sample: &FileSample) -> TablePass {
     let Input { path, is_named, columns, skips, .. } = sample.input;
-    let mut reading = Reading::new(
-        Names::new(columns.clone(), *is_named),
-        Reporter::new(path.display(), skips.muted()),
+    let mut reading = TablePass::new(
+        ColumnNames::new(columns.clone(), *is_named),
+        BadLineReporter::new(path.display(), skips.muted()),
     );
     reading.parser.feed(sample.bytes, &mut reading.sink);
     match sample.is_whole {

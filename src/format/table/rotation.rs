@@ -3,11 +3,11 @@
 use std::io::{self, Read, Seek};
 use std::time::Instant;
 
-use super::continuation::{Head, Sequel, judge};
-use super::reading::Reading;
+use super::continuation::{ReplacementStart, Sequel, judge};
+use super::reading::TablePass;
 use super::{QUIET_SECONDS, TableFile};
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::lines::MAX_LINE_BYTES;
 use crate::io::rotated::{self, RotatedCopy, skip_hole};
@@ -60,7 +60,7 @@ impl TableFile {
         handover.written = Some((changed.stamp, written_at));
         self.handover = Some(handover.clone());
         let is_final = unix_now() - written_at >= QUIET_SECONDS;
-        let head = head(&mut changed.file, handover.copy.is_some(), is_final, &self.pulse)?;
+        let head = head(&mut changed.file, handover.copy.is_some(), is_final, &self.heartbeat)?;
         changed.file.rewind()?;
         let sequel = judge(&self.reading, &head);
         if let Sequel::TooEarly { has_unfinished_line } = sequel {
@@ -80,15 +80,15 @@ impl TableFile {
     }
 
     fn read_copies(&mut self, handover: &mut Handover) {
-        let (path, pulse) = (self.tail.path(), &self.pulse);
+        let (path, heartbeat) = (self.tail.path(), &self.heartbeat);
         let mut is_begun = handover.read.offset > 0;
         let copies = match is_begun {
-            true => rotated::copies_since(path, handover.read, pulse),
+            true => rotated::copies_since(path, handover.read, heartbeat),
             false => rotated::copies(path),
         };
         handover.copy_read_at = None;
         for copy in copies {
-            if let Err(error) = read_copy(&mut self.reading, &copy, is_begun, handover, pulse) {
+            if let Err(error) = read_copy(&mut self.reading, &copy, is_begun, handover, heartbeat) {
                 copy.report(&error);
             }
             is_begun = false;
@@ -98,14 +98,14 @@ impl TableFile {
 
 /// `is_begun` says that the start of this copy has been read, as far as `handover` says.
 fn read_copy(
-    reading: &mut Reading,
+    reading: &mut TablePass,
     copy: &RotatedCopy,
     is_begun: bool,
     handover: &mut Handover,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
 ) -> io::Result<()> {
     if !is_begun {
-        match judge(reading, &head(copy.open()?, true, true, pulse)?) {
+        match judge(reading, &head(copy.open()?, true, true, heartbeat)?) {
             Sequel::TooEarly { .. } => return Ok(()),
             sequel => reading.begin_file(copy.path.display(), sequel),
         }
@@ -116,20 +116,26 @@ fn read_copy(
     }
     handover.copy = Some((copy.path.clone(), copy.path.stamp().ok()));
     handover.copy_read_at = Some(Instant::now());
-    let outcome = read_chunks(copy.open_after(handover.read, pulse)?, pulse, &mut 0, |chunk| {
-        handover.read.pass(chunk);
-        reading.parser.feed(chunk, &mut reading.sink);
-    });
+    let outcome =
+        read_chunks(copy.open_after(handover.read, heartbeat)?, heartbeat, &mut 0, |chunk| {
+            handover.read.pass(chunk);
+            reading.parser.feed(chunk, &mut reading.sink);
+        });
     reading.parser.pause(&mut reading.sink);
     let length = handover.read.offset;
-    reading.review(&|take| read_chunks(copy.open()?.take(length), pulse, &mut 0, take))?;
+    reading.review(&|take| read_chunks(copy.open()?.take(length), heartbeat, &mut 0, take))?;
     let written_at = copy.modified_at();
     reading.sink.drafts.values_mut().for_each(|draft| draft.note_progress(written_at, false));
     outcome
 }
 
-fn head(input: impl Read, has_copy: bool, is_final: bool, pulse: &Pulse) -> io::Result<Head> {
-    let ((input, has_hole), mut bytes) = (skip_hole(input, pulse)?, Vec::new());
+fn head(
+    input: impl Read,
+    has_copy: bool,
+    is_final: bool,
+    heartbeat: &Heartbeat,
+) -> io::Result<ReplacementStart> {
+    let ((input, has_hole), mut bytes) = (skip_hole(input, heartbeat)?, Vec::new());
     input.take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    Ok(Head { bytes, has_hole, has_copy, is_final })
+    Ok(ReplacementStart { bytes, has_hole, has_copy, is_final })
 }

@@ -6,7 +6,7 @@ use super::tests::shown;
 use super::*;
 
 /// A log that is followed while it is written and rotated.
-struct Log {
+struct RotatingLog {
     folder: tempfile::TempDir,
     live: TableFile,
 }
@@ -15,7 +15,7 @@ fn open(path: PathBuf) -> TableFile {
     TableFile::open(Input { is_rotated: true, ..Input::found(&path) })
 }
 
-impl Log {
+impl RotatingLog {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self { live: open(folder.path().join("log")), folder }
@@ -55,7 +55,7 @@ impl Log {
 }
 
 fn read_whole(text: &str) -> String {
-    let log = Log::new();
+    let log = RotatingLog::new();
     log.append(text);
     log.read_afresh()
 }
@@ -75,7 +75,7 @@ fn a_log_that_is_cut_at_any_byte_of_its_later_rows_reads_as_if_it_were_whole() {
     ] {
         let whole = read_whole(&format!("{start}{rest}"));
         for (cut, has_hole) in (0..rest.len()).flat_map(|cut| [(cut, false), (cut, true)]) {
-            let mut log = Log::new();
+            let mut log = RotatingLog::new();
             log.append(start);
             log.poll();
             // These bytes reach only the copy before the next poll.
@@ -93,7 +93,7 @@ fn a_log_that_is_cut_at_any_byte_of_its_later_rows_reads_as_if_it_were_whole() {
 #[test]
 fn several_rotations_between_polls_and_a_header_in_each_file_lose_nothing() {
     for header in ["", "step,a\n"] {
-        let mut log = Log::new();
+        let mut log = RotatingLog::new();
         log.append("step,a\n1,1\n2,2\n");
         log.poll();
         for step in 3..=5 {
@@ -106,7 +106,7 @@ fn several_rotations_between_polls_and_a_header_in_each_file_lose_nothing() {
 
 #[test]
 fn earlier_rounds_outlast_a_file_that_is_emptied_without_a_copy_and_later_passes() {
-    let mut log = Log::new();
+    let mut log = RotatingLog::new();
     log.append("round,cid,a\n1,x,1\n2,x,2\n");
     log.poll();
     log.empty();
@@ -118,7 +118,7 @@ fn earlier_rounds_outlast_a_file_that_is_emptied_without_a_copy_and_later_passes
 
 #[test]
 fn a_writer_that_goes_on_in_the_renamed_copy_is_followed_there() {
-    let mut log = Log::new();
+    let mut log = RotatingLog::new();
     let mut writer = fs::File::create(log.path("")).unwrap();
     writeln!(writer, "step,a\n1,1").unwrap();
     log.poll();
@@ -145,8 +145,8 @@ fn a_new_run_is_not_mixed_with_the_old_one() {
         (lines, "{\"step\":1,\"a\":9}\n", ":a 1=9"),
         (lines, "{\"step\":50,\"a\":9}\n", ":a 50=9"),
     ] {
-        for empty in [Log::rotate, Log::empty] {
-            let mut log = Log::new();
+        for empty in [RotatingLog::rotate, RotatingLog::empty] {
+            let mut log = RotatingLog::new();
             log.append(old);
             log.poll();
             empty(&log);

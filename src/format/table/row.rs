@@ -2,36 +2,36 @@
 
 use std::sync::Arc;
 
-use super::names::{Kind, Name, Names};
+use super::names::{ColumnKind, ColumnName, ColumnNames};
 use crate::format::words::is_listed;
 
 /// What a column of participants calls the row that sums them up.
 const EVERYONE: &str = "global server aggregate aggregated avg average mean all overall total";
 
 /// A row's round, and its cells that are not empty.
-pub struct Row<'a> {
+pub struct TableRow<'a> {
     pub line: u64,
     pub round: i64,
     /// The same with its fraction, which only an epoch may have.
     pub exact_round: f64,
     /// The column that gave the round.
-    pub axis: &'a Arc<Name>,
+    pub axis: &'a Arc<ColumnName>,
     pub participant: Option<&'a str>,
-    pub fields: Vec<Field<'a>>,
+    pub fields: Vec<RowField<'a>>,
 }
 
 /// A cell, or one number from a list or an object in a cell.
-pub struct Field<'a> {
-    pub name: Arc<Name>,
+pub struct RowField<'a> {
+    pub name: Arc<ColumnName>,
     /// As it was written. Empty for a number from inside a cell.
     pub text: &'a str,
     pub number: Option<f64>,
 }
 
-impl Field<'_> {
+impl RowField<'_> {
     pub fn from_inside(
         numbers: Vec<(String, f64)>,
-        names: &mut Names,
+        names: &mut ColumnNames,
     ) -> impl Iterator<Item = Self> {
         let field = |(name, value): (String, f64)| Self {
             name: names.get(&name),
@@ -42,11 +42,11 @@ impl Field<'_> {
     }
 }
 
-impl Row<'_> {
+impl TableRow<'_> {
     /// When it was written, if a clock column has Unix seconds or milliseconds. A smaller number may
     /// be the round's duration as well as the run's.
     pub fn time(&self) -> Option<f64> {
-        let clocks = self.fields.iter().filter(|field| field.name.kind == Kind::Clock);
+        let clocks = self.fields.iter().filter(|field| field.name.kind == ColumnKind::Clock);
         clocks.filter_map(|field| field.number).find_map(|number| match number {
             1e9..4e9 => Some(number),
             1e12..4e12 => Some(number / 1e3),
@@ -60,8 +60,8 @@ impl Row<'_> {
     }
 
     /// Whether a field is one of the numbers that the row was written for.
-    pub fn is_measure(&self) -> impl Fn(&Field) -> bool + use<> {
-        let is_proper = |field: &Field| field.number.is_some() && !field.name.is_incidental();
+    pub fn is_measure(&self) -> impl Fn(&RowField) -> bool + use<> {
+        let is_proper = |field: &RowField| field.number.is_some() && !field.name.is_incidental();
         let has_proper = self.fields.iter().any(is_proper);
         move |field| if has_proper { is_proper(field) } else { field.number.is_some() }
     }
@@ -69,7 +69,7 @@ impl Row<'_> {
 
 /// Takes the rows and the problems that the parser finds.
 pub trait Output {
-    fn row(&mut self, row: Row);
+    fn row(&mut self, row: TableRow);
     /// The whole line is left out.
     fn skip(&mut self, _line: u64, _problem: &str) {}
     /// Part of the line is left out.
@@ -80,14 +80,14 @@ pub trait Output {
 pub struct Discard;
 
 impl Output for Discard {
-    fn row(&mut self, _: Row) {}
+    fn row(&mut self, _: TableRow) {}
 }
 
 pub fn participant(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty() && !is_listed(EVERYONE, text))
 }
 
-pub fn parse_round(value: Option<f64>, written: &str, axis: &Name) -> Result<f64, String> {
+pub fn parse_round(value: Option<f64>, written: &str, axis: &ColumnName) -> Result<f64, String> {
     // As in `3/10`.
     let out_of = || {
         let (done, planned) = written.split_once('/')?;

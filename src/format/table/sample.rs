@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::counters::Counters;
-use super::names::{Kind, Name};
-use super::row::{Output, Row};
+use super::counters::CounterColumns;
+use super::names::{ColumnKind, ColumnName};
+use super::row::{Output, TableRow};
 use crate::format::words::is_listed;
 
 const FIRST_ROUNDS: usize = 16;
@@ -27,8 +27,8 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 /// What the sample shows of one column.
-pub struct Column {
-    pub name: Arc<Name>,
+pub struct SampledColumn {
+    pub name: Arc<ColumnName>,
     pub has_text: bool,
     pub has_fraction: bool,
     /// Of its numbers.
@@ -45,7 +45,7 @@ pub struct Column {
     previous: Option<(i64, u64)>,
 }
 
-struct Cell {
+struct SampledCell {
     column: usize,
     value: u64,
     number: Option<f64>,
@@ -55,7 +55,7 @@ struct Cell {
 struct Sampled {
     round: i64,
     participant: u64,
-    cells: Vec<Cell>,
+    cells: Vec<SampledCell>,
 }
 
 impl Sampled {
@@ -70,25 +70,25 @@ impl Sampled {
 
 /// The rows of the file's first rounds, and of those in which something was amiss.
 #[derive(Default)]
-pub struct Sample {
+pub struct RowSample {
     doubtful: Vec<i64>,
     /// How many rows each has.
     pub rounds: HashMap<i64, usize>,
     rows: Vec<Sampled>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<SampledColumn>,
     places: HashMap<String, usize>,
-    pub axis: Option<Arc<Name>>,
+    pub axis: Option<Arc<ColumnName>>,
     /// Among the first rounds, and among the doubtful ones.
     cells: [usize; 2],
     /// These two are of all rows.
-    pub counters: Counters,
+    pub counters: CounterColumns,
     pub has_fractions: bool,
     /// Rounds are compared with their fractions.
     pub is_fine: bool,
 }
 
-impl Output for Sample {
-    fn row(&mut self, mut row: Row) {
+impl Output for RowSample {
+    fn row(&mut self, mut row: TableRow) {
         self.counters.add(&row);
         self.has_fractions |= row.exact_round.fract() != 0.0;
         if self.is_fine {
@@ -104,7 +104,7 @@ impl Output for Sample {
         self.axis.get_or_insert_with(|| row.axis.clone());
         let (is_measure, mut cells, mut plain) = (row.is_measure(), Vec::new(), 0);
         for field in &row.fields {
-            let is_plain = field.name.kind == Kind::Plain && field.number.is_some();
+            let is_plain = field.name.kind == ColumnKind::Plain && field.number.is_some();
             plain += usize::from(is_plain);
             if is_plain && plain > MAX_PLAIN_CELLS {
                 continue;
@@ -112,7 +112,12 @@ impl Output for Sample {
             let value = hash((field.text, field.number.map(f64::to_bits)));
             let column = self.place(&field.name);
             self.columns[column].add(row.round, value, field.text, field.number);
-            cells.push(Cell { column, value, number: field.number, is_measure: is_measure(field) });
+            cells.push(SampledCell {
+                column,
+                value,
+                number: field.number,
+                is_measure: is_measure(field),
+            });
         }
         self.cells[usize::from(is_doubtful)] += cells.len() + 1;
         let participant = hash((row.participant, &row.axis.key));
@@ -120,7 +125,7 @@ impl Output for Sample {
     }
 }
 
-impl Column {
+impl SampledColumn {
     fn add(&mut self, round: i64, value: u64, text: &str, number: Option<f64>) {
         self.has_text |= number.is_none();
         self.has_fraction |= number.is_some_and(|number| number.fract() != 0.0);
@@ -146,7 +151,7 @@ impl Column {
     }
 }
 
-impl Sample {
+impl RowSample {
     pub fn new(doubtful: Vec<i64>, is_fine: bool) -> Self {
         Self { doubtful, is_fine, ..Self::default() }
     }
@@ -157,12 +162,12 @@ impl Sample {
         keys.is_some_and(|keys| self.collisions(&keys, true).is_empty())
     }
 
-    fn place(&mut self, name: &Arc<Name>) -> usize {
+    fn place(&mut self, name: &Arc<ColumnName>) -> usize {
         if let Some(&at) = self.places.get(&name.text) {
             return at;
         }
         self.places.insert(name.text.clone(), self.columns.len());
-        self.columns.push(Column {
+        self.columns.push(SampledColumn {
             name: name.clone(),
             has_text: false,
             has_fraction: false,

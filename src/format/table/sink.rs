@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::attempts::{Attempts, Cuts};
-use super::continuation::Progress;
-use super::draft::Draft;
-use super::layout::{Layout, Placed, Role, Value};
-use super::names::Kind;
-use super::row::{Output, Row};
+use super::continuation::TableProgress;
+use super::draft::TableDraft;
+use super::layout::{KeyRole, Layout, PlacedRow, RowValue};
+use super::names::ColumnKind;
+use super::row::{Output, TableRow};
 use super::sample::{hash, is_phase};
 use super::spellings::Spellings;
 use crate::metrics::{Skips, clip};
@@ -23,14 +23,14 @@ const MAX_LABELS: usize = 64;
 
 /// Reports each bad line once, however often the file is read.
 #[derive(Clone)]
-pub struct Reporter {
+pub struct BadLineReporter {
     pub path: String,
     skips: Skips,
     reported_up_to: u64,
     newest: u64,
 }
 
-impl Reporter {
+impl BadLineReporter {
     pub fn new(path: String, skips: Skips) -> Self {
         Self { path, skips, reported_up_to: 0, newest: 0 }
     }
@@ -61,13 +61,13 @@ impl Reporter {
 }
 
 /// Fills a draft for each run in one pass, and notes where the layout may be wrong.
-pub struct Sink {
-    pub reporter: Reporter,
+pub struct RowSink {
+    pub reporter: BadLineReporter,
     pub layout: Layout,
     /// As an earlier pass found them.
     pub cuts: Cuts,
     pub attempts: Attempts,
-    pub drafts: BTreeMap<String, Draft>,
+    pub drafts: BTreeMap<String, TableDraft>,
     pub rows: u64,
     pub doubts: u64,
     pub doubtful_rounds: Vec<i64>,
@@ -77,13 +77,13 @@ pub struct Sink {
     /// The first row's round column.
     pub axis: Option<String>,
     /// Of the rows with that round column.
-    pub progress: Option<Progress>,
+    pub progress: Option<TableProgress>,
     /// Whether each metric of rows with another round column has had to be renamed.
     other_axes: HashMap<String, bool>,
 }
 
-impl Sink {
-    pub fn new(reporter: Reporter, layout: Layout, cuts: Cuts) -> Self {
+impl RowSink {
+    pub fn new(reporter: BadLineReporter, layout: Layout, cuts: Cuts) -> Self {
         Self {
             reporter,
             layout,
@@ -123,10 +123,10 @@ impl Sink {
         self.drafts.values_mut().take(1).for_each(|draft| draft.run.set_aside(reason, count));
     }
 
-    fn has_new_label(&mut self, row: &Row) -> bool {
+    fn has_new_label(&mut self, row: &TableRow) -> bool {
         let mut has_changed = false;
         for field in row.fields.iter().filter(|field| field.number.is_none()) {
-            if field.name.kind > Kind::Run && !is_phase(field.text)
+            if field.name.kind > ColumnKind::Run && !is_phase(field.text)
                 || self.layout.role(field).is_some()
             {
                 continue;
@@ -141,9 +141,9 @@ impl Sink {
         has_changed
     }
 
-    fn check_spellings(&mut self, row: &Row) {
+    fn check_spellings(&mut self, row: &TableRow) {
         for field in row.fields.iter().filter(|field| field.number.is_none()) {
-            if matches!(self.layout.role(field), Some(Role::Prefix | Role::Run))
+            if matches!(self.layout.role(field), Some(KeyRole::Prefix | KeyRole::Run))
                 && let Some(problem) = self.spellings.check(&clip(field.text))
             {
                 self.note(row.line, &problem);
@@ -152,7 +152,7 @@ impl Sink {
     }
 
     /// A `loss` by epoch among rows by step is a curve of its own, `epoch/loss`.
-    fn keep_axes_apart(&mut self, row: &Row, placed: &mut Placed) {
+    fn keep_axes_apart(&mut self, row: &TableRow, placed: &mut PlacedRow) {
         if *self.axis.get_or_insert_with(|| row.axis.key.clone()) == row.axis.key {
             return;
         }
@@ -174,15 +174,15 @@ impl Sink {
     }
 }
 
-impl Output for Sink {
-    fn row(&mut self, row: Row) {
+impl Output for RowSink {
+    fn row(&mut self, row: TableRow) {
         self.rows += 1;
         let mut placed = self.layout.place(&row);
         self.keep_axes_apart(&row, &mut placed);
         if self.axis.as_ref() == Some(&row.axis.key) {
-            self.progress = Some(Progress::after_row(self.progress, row.round));
+            self.progress = Some(TableProgress::after_row(self.progress, row.round));
         }
-        let Placed { run: part, participant, mut values, planned_rounds } = placed;
+        let PlacedRow { run: part, participant, mut values, planned_rounds } = placed;
         let numbers = row.fields.iter().filter(|field| field.number.is_some()).count();
         if values.is_empty() {
             return self.set_aside(Reason::Bookkeeping, numbers);
@@ -202,7 +202,7 @@ impl Output for Sink {
                 return self.reporter.report_line("run_limit", row.line, &problem);
             }
             let run = Run::draft(self.reporter.path.clone(), self.reporter.skips.clone());
-            self.drafts.insert(part.to_string(), Draft::new(run));
+            self.drafts.insert(part.to_string(), TableDraft::new(run));
             is_doubtful |= !part.is_empty();
         }
         let draft = self.drafts.get_mut(&*part).expect("inserted above");
@@ -213,7 +213,7 @@ impl Output for Sink {
             let collides;
             (round, collides) = draft.number_row(&participant, row.fine_round(), &values);
             is_doubtful |= collides;
-            values.push(Value {
+            values.push(RowValue {
                 name: row.axis.text.as_str().into(),
                 number: row.exact_round,
                 is_measure: false,

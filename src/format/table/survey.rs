@@ -1,9 +1,9 @@
 //! Decides from a sample why rows collide: a column tells them apart, training restarted, or
 //! nobody can say.
 
-use super::layout::Role;
-use super::names::Kind;
-use super::sample::{Column, Sample};
+use super::layout::KeyRole;
+use super::names::ColumnKind;
+use super::sample::{RowSample, SampledColumn};
 
 /// Each try costs a walk through the sample.
 const MAX_CANDIDATES: usize = 24;
@@ -12,10 +12,10 @@ const MAX_KEYS: usize = 8;
 const FEWEST_REPEATS: usize = 3;
 
 /// What explains a file's colliding rows.
-pub enum Verdict {
+pub enum CollisionCause {
     /// With a warning, if most rounds still have several rows.
     Keys {
-        keys: Vec<(String, Role)>,
+        keys: Vec<(String, KeyRole)>,
         keeps_last_row: bool,
         warning: Option<String>,
     },
@@ -24,21 +24,21 @@ pub enum Verdict {
     Unclear(String),
 }
 
-struct Survey<'a> {
-    sample: &'a Sample,
+struct TableSurvey<'a> {
+    sample: &'a RowSample,
     /// The most rows that one round has.
     widest: usize,
     keys: Vec<usize>,
-    roles: Vec<(String, Role)>,
+    roles: Vec<(String, KeyRole)>,
     left: usize,
     has_inner_counter: bool,
 }
 
 /// `is_round_named` means that the user chose the round's column, and so its last row.
-pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
+pub fn judge(sample: &RowSample, is_round_named: bool) -> CollisionCause {
     let widest = sample.rounds.values().copied().max().unwrap_or(0);
     let left = sample.collisions(&[], false).len();
-    let mut survey = Survey {
+    let mut survey = TableSurvey {
         sample,
         widest,
         keys: Vec::new(),
@@ -54,28 +54,28 @@ pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
     let has_text_key =
         || !survey.candidates(|column| column.has_text && survey.is_regular(column)).is_empty();
     if let Some(name) = counting.filter(|_| survey.left == 0 || !has_text_key()) {
-        return Verdict::OtherRound(name.to_owned());
+        return CollisionCause::OtherRound(name.to_owned());
     }
     if sample.is_fine {
         survey.adopt_regular(|column| column.has_text);
-        return Verdict::Keys { keys: survey.roles, keeps_last_row: false, warning: None };
+        return CollisionCause::Keys { keys: survey.roles, keeps_last_row: false, warning: None };
     }
     // Before the counters, since one that numbers the rows would seem to explain everything.
     survey.adopt_regular(|column| column.has_text || !column.takes_turns());
     let outer = survey.outer_counters();
-    let counts_on = |column: &&&Column| {
+    let counts_on = |column: &&&SampledColumn| {
         let key = &column.name.key;
         key.contains("global") && key.contains("step")
             || key.starts_with("iter") && column.spans.len() == column.count
     };
     if let Some(column) = outer.iter().find(counts_on).filter(|_| !is_round_named) {
-        return Verdict::OtherRound(column.name.text.clone());
+        return CollisionCause::OtherRound(column.name.text.clone());
     }
     if let Some(column) =
         outer.iter().find(|column| column.spans.values().any(|span| span.0 < span.1))
     {
         let name = &column.name.text;
-        return Verdict::Unclear(format!(
+        return CollisionCause::Unclear(format!(
             "`{axis}` starts again in each `{name}`, so it does not number the rounds; give \
              `--rounds.column {name}` to take the last row of each, or write a step that counts on"
         ));
@@ -84,9 +84,9 @@ pub fn judge(sample: &Sample, is_round_named: bool) -> Verdict {
     survey.conclude(axis, is_round_named)
 }
 
-impl<'a> Survey<'a> {
+impl<'a> TableSurvey<'a> {
     /// Columns that vary and are not yet in use.
-    fn candidates(&self, fits: impl Fn(&Column) -> bool) -> Vec<(usize, &'a Column)> {
+    fn candidates(&self, fits: impl Fn(&SampledColumn) -> bool) -> Vec<(usize, &'a SampledColumn)> {
         let unused =
             self.sample.columns.iter().enumerate().filter(|(at, _)| !self.keys.contains(at));
         let mut found: Vec<_> = unused
@@ -101,14 +101,14 @@ impl<'a> Survey<'a> {
         self.sample.collisions(&[&self.keys[..], &[column]].concat(), allows_restarts).len()
     }
 
-    fn adopt(&mut self, column: usize, role: Option<Role>) {
+    fn adopt(&mut self, column: usize, role: Option<KeyRole>) {
         self.left = self.left_with(column, false);
         self.keys.push(column);
         self.roles.extend(role.map(|role| (self.sample.columns[column].name.text.clone(), role)));
     }
 
     /// Unlike a measure or a file's name, a label has few values.
-    fn is_label(&self, column: &Column) -> bool {
+    fn is_label(&self, column: &SampledColumn) -> bool {
         column.has_phase || column.spans.len() <= self.widest.max(column.count * 3 / 4)
     }
 
@@ -119,7 +119,9 @@ impl<'a> Survey<'a> {
             let explains = || self.is_label(column) && self.left_with(at, false) < self.left;
             // Curves can be mixed up without ever meeting in one round.
             let is_mixed = match role {
-                Some(Role::Prefix) => column.has_text && (column.has_phase || column.takes_turns()),
+                Some(KeyRole::Prefix) => {
+                    column.has_text && (column.has_phase || column.takes_turns())
+                }
                 _ => {
                     self.keys.is_empty()
                         && self.left == 0
@@ -145,8 +147,8 @@ impl<'a> Survey<'a> {
     }
 
     /// Counters inside a round leave its last row, and those around it are returned.
-    fn outer_counters(&mut self) -> Vec<&'a Column> {
-        let mut helpful = self.candidates(|column| column.name.kind == Kind::Counter);
+    fn outer_counters(&mut self) -> Vec<&'a SampledColumn> {
+        let mut helpful = self.candidates(|column| column.name.kind == ColumnKind::Counter);
         helpful.retain(|&(at, _)| self.left_with(at, false) < self.left);
         let (outer, inner): (Vec<_>, Vec<_>) =
             helpful.into_iter().partition(|&(at, _)| self.sample.rises_going_back(&self.keys, at));
@@ -156,7 +158,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Any other column whose values each have the rounds from the start. A run for each loses nothing.
-    fn adopt_regular(&mut self, fits: fn(&Column) -> bool) {
+    fn adopt_regular(&mut self, fits: fn(&SampledColumn) -> bool) {
         while self.left > 0 && self.keys.len() < MAX_KEYS {
             let candidates = self.candidates(|column| fits(column) && self.is_regular(column));
             let tried =
@@ -167,30 +169,30 @@ impl<'a> Survey<'a> {
                 return;
             };
             let is_long = column.has_text
-                && self.sample.columns.iter().any(|other| other.name.kind == Kind::Value);
+                && self.sample.columns.iter().any(|other| other.name.kind == ColumnKind::Value);
             self.adopt(
                 at,
-                Some(if is_long && self.roles.iter().all(|(_, role)| *role != Role::Prefix) {
-                    Role::Prefix
+                Some(if is_long && self.roles.iter().all(|(_, role)| *role != KeyRole::Prefix) {
+                    KeyRole::Prefix
                 } else {
-                    Role::Run
+                    KeyRole::Run
                 }),
             );
         }
     }
 
-    fn is_regular(&self, column: &Column) -> bool {
+    fn is_regular(&self, column: &SampledColumn) -> bool {
         let spans = || column.spans.values();
         let start = spans().map(|span| span.0).min();
         let is_most = |count: usize| 4 * count >= 3 * column.spans.len();
         !column.name.is_incidental()
-            && !matches!(column.name.kind, Kind::Host | Kind::Value)
+            && !matches!(column.name.kind, ColumnKind::Host | ColumnKind::Value)
             && column.spans.len() <= self.widest
             && is_most(spans().filter(|span| Some(span.0) == start).count())
             && (column.has_text || is_most(spans().filter(|span| span.0 < span.1).count()))
     }
 
-    fn conclude(self, axis: &str, is_round_named: bool) -> Verdict {
+    fn conclude(self, axis: &str, is_round_named: bool) -> CollisionCause {
         let mut repeated = self.sample.collisions(&self.keys, true);
         let left = repeated.len();
         repeated.sort_unstable();
@@ -198,11 +200,11 @@ impl<'a> Survey<'a> {
         let is_the_rule = repeated.len() > 1 && 2 * repeated.len() >= self.sample.rounds.len();
         let keeps_last_row = is_round_named || self.has_inner_counter;
         let Some(round) = repeated.first().filter(|_| is_the_rule) else {
-            return Verdict::Keys { keys: self.roles, keeps_last_row, warning: None };
+            return CollisionCause::Keys { keys: self.roles, keeps_last_row, warning: None };
         };
         let mut suspects = self.candidates(|column| {
             !column.name.is_incidental()
-                && column.name.kind != Kind::Value
+                && column.name.kind != ColumnKind::Value
                 && (column.has_text || !column.has_fraction)
         });
         suspects.retain(|&(at, _)| 2 * self.left_with(at, true) <= left);
@@ -214,9 +216,9 @@ impl<'a> Survey<'a> {
                 "{problem}, and no column tells them apart, so their mean and extremes are shown"
             );
             let warning = Some(warning).filter(|_| !keeps_last_row && left >= FEWEST_REPEATS);
-            return Verdict::Keys { keys: self.roles, keeps_last_row, warning };
+            return CollisionCause::Keys { keys: self.roles, keeps_last_row, warning };
         }
-        Verdict::Unclear(format!(
+        CollisionCause::Unclear(format!(
             "{problem}, and they differ in {}; name the one that says who wrote a row with \
              --rounds.participant-column, or give `--rounds.column {axis}` to take the last row of each",
             names.join(", ")
@@ -224,22 +226,22 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn known_role(column: &Column) -> Option<Role> {
+fn known_role(column: &SampledColumn) -> Option<KeyRole> {
     match column.name.kind {
-        _ if column.has_phase => Some(Role::Prefix),
+        _ if column.has_phase => Some(KeyRole::Prefix),
         // Ranks are counted through. A sweep over a low-rank adapter's `rank` is not.
-        Kind::Participant
+        ColumnKind::Participant
             if column.name.key == "rank"
                 && column.range.0 != 0.0
                 && column.range != (1.0, column.spans.len() as f64) =>
         {
             None
         }
-        Kind::Participant if !column.has_fraction => Some(Role::Participant),
+        ColumnKind::Participant if !column.has_fraction => Some(KeyRole::Participant),
         // One host after another is a restart.
-        Kind::Host if column.takes_turns() => Some(Role::Participant),
-        Kind::Prefix if column.has_text => Some(Role::Prefix),
-        Kind::Run if column.has_text || !column.has_fraction => Some(Role::Run),
+        ColumnKind::Host if column.takes_turns() => Some(KeyRole::Participant),
+        ColumnKind::Prefix if column.has_text => Some(KeyRole::Prefix),
+        ColumnKind::Run if column.has_text || !column.has_fraction => Some(KeyRole::Run),
         _ => None,
     }
 }

@@ -3,9 +3,9 @@
 
 use std::cmp::Reverse;
 
-use super::history::History;
+use super::history::TrainerHistory;
 use super::{FILE_NAME, MAX_BYTES, TrainerState, checkpoint_number};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
@@ -14,15 +14,15 @@ use crate::model::runs::Run;
 /// A run for each history in `files` that is no part of `current` or of another, with its name.
 /// The files come newest first.
 pub fn find(
-    current: &History,
+    current: &TrainerHistory,
     files: &[(&InputPath, Stamp)],
     skips: &Skips,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
 ) -> Vec<(String, Run)> {
     let foreign_text = |&(path, _): &(&InputPath, Stamp)| {
-        pulse.beat();
+        heartbeat.beat();
         let text = path.read_text(MAX_BYTES).ok()?;
-        let is_foreign = !current.contains(&History::parse(&text)?);
+        let is_foreign = !current.contains(&TrainerHistory::parse(&text)?);
         is_foreign.then_some(text)
     };
     // Each state holds a whole history, so reading all at every save would take quadratic time.
@@ -40,8 +40,8 @@ pub fn find(
     let mut found: Vec<(&InputPath, Stamp, String)> = Vec::new();
     for file @ (path, stamp) in longest_first {
         let Some(text) = foreign_text(&file) else { continue };
-        let is_known = History::parse(&text).is_some_and(|history| {
-            let mut known = found.iter().filter_map(|(.., text)| History::parse(text));
+        let is_known = TrainerHistory::parse(&text).is_some_and(|history| {
+            let mut known = found.iter().filter_map(|(.., text)| TrainerHistory::parse(text));
             known.any(|known| known.contains(&history))
         });
         if !is_known {
@@ -49,7 +49,7 @@ pub fn find(
         }
     }
     let to_run = |(path, stamp, text): &(&InputPath, Stamp, String)| {
-        let history = History::parse(text)?;
+        let history = TrainerHistory::parse(text)?;
         let run = history.to_run(path.display(), stamp.modified_at(), skips);
         let has_values = run.metrics.iter().next().is_some();
         has_values.then(|| (name(path), run))

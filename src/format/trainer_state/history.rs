@@ -10,9 +10,9 @@ use crate::model::runs::{Param, Params, Reason, Run, RunState};
 const SETTINGS: [&str; 2] = ["train_batch_size", "num_train_epochs"];
 
 /// A whole file.
-pub struct History<'a>(Literal<'a>);
+pub struct TrainerHistory<'a>(Literal<'a>);
 
-impl<'a> History<'a> {
+impl<'a> TrainerHistory<'a> {
     /// `None` if it is cut short, or is another kind of file.
     pub fn parse(text: &'a str) -> Option<Self> {
         let state = literal::parse(text)?;

@@ -7,10 +7,12 @@ mod tests;
 
 use std::io;
 
-use self::history::History;
-use super::reader::{Claim, Fit, Format, Listing, Origin, Problem, RunReader, Sample, only_run};
+use self::history::TrainerHistory;
+use super::reader::{
+    Claim, FileSample, Fit, LogFormat, LogProblem, Origin, RunReader, Unclaimed, only_run,
+};
 use crate::clock::unix_now;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::names::name_to_text;
 use crate::io::tail::Stamp;
@@ -24,14 +26,14 @@ const WRITING_SECONDS: f64 = 10.0;
 /// Saves this far apart set the run's pace, or it would seem to have stopped between them.
 const LONG_PAUSE_SECONDS: f64 = 600.0;
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: LogFormat = LogFormat {
     wants: |name| name == FILE_NAME,
     claim,
     recognise,
-    ..Format::new(FILE_NAME, Origin::Trainer, |input| Box::new(TrainerState::new(input.skips)))
+    ..LogFormat::new(FILE_NAME, Origin::Trainer, |input| Box::new(TrainerState::new(input.skips)))
 };
 
-fn claim(listing: &mut Listing) -> Vec<Claim> {
+fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
     let checkpoints =
         listing.folders.extract_if(.., |name| TrainerState::is_checkpoint(&name_to_text(name)));
     let mut files = Vec::from_iter(checkpoints.map(|name| listing.path.join(name).join(FILE_NAME)));
@@ -39,7 +41,7 @@ fn claim(listing: &mut Listing) -> Vec<Claim> {
     Claim::of_folder(!files.is_empty(), files)
 }
 
-fn recognise(sample: &Sample) -> Fit {
+fn recognise(sample: &FileSample) -> Fit {
     let is_state =
         sample.text.trim_start().starts_with('{') && sample.text.contains("\"log_history\"");
     if is_state && sample.input.is_named { Fit::Yes } else { Fit::No }
@@ -77,15 +79,15 @@ impl TrainerState {
 
     /// The newest file counts, since higher checkpoints are stale once training has gone back to an
     /// earlier one. But copying mixes up the times, so one that continues its history beats it.
-    fn read(&mut self, pulse: &Pulse) {
+    fn read(&mut self, heartbeat: &Heartbeat) {
         let present = self.files.iter().filter_map(|(path, stamp)| Some((path, (*stamp)?)));
         let mut by_age: Vec<_> = present.clone().collect();
         by_age.sort_by(|a, b| b.1.modified_at().total_cmp(&a.1.modified_at()));
         self.problem = None;
         for (place, &(path, stamp)) in by_age.iter().enumerate() {
-            pulse.beat();
+            heartbeat.beat();
             let (text, written_at) = (path.read_text(MAX_BYTES), stamp.modified_at());
-            let Some(newest) = text.as_deref().ok().and_then(History::parse) else {
+            let Some(newest) = text.as_deref().ok().and_then(TrainerHistory::parse) else {
                 let is_young = unix_now() - written_at < WRITING_SECONDS;
                 if is_young {
                     self.read_again_at = Some(written_at + WRITING_SECONDS);
@@ -104,9 +106,9 @@ impl TrainerState {
                 .filter(|&(rank, (other, _))| other != path && (rank == 0 || !is_numbered(other)));
             let texts: Vec<_> =
                 rivals.filter_map(|(_, (path, _))| path.read_text(MAX_BYTES).ok()).collect();
-            let histories = texts.iter().filter_map(|text| History::parse(text));
+            let histories = texts.iter().filter_map(|text| TrainerHistory::parse(text));
             let current = histories.fold(newest, |best, other| {
-                pulse.beat();
+                heartbeat.beat();
                 if other.continues(&best) { other } else { best }
             });
             let mut run = current.to_run(path.display(), written_at, &self.skips);
@@ -118,7 +120,7 @@ impl TrainerState {
                 run.set_duration(step, pause);
             }
             self.draft = Some(run);
-            self.earlier = earlier::find(&current, &by_age[place + 1..], &self.skips, pulse);
+            self.earlier = earlier::find(&current, &by_age[place + 1..], &self.skips, heartbeat);
             return;
         }
         if by_age.is_empty() {
@@ -140,14 +142,14 @@ impl RunReader for TrainerState {
     }
 
     /// An unchanged file costs one `stat`.
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
         let mut changed = self.read_again_at.take_if(|time| *time <= unix_now()).is_some();
         for (path, seen) in &mut self.files {
             let stamp = path.stamp().ok();
             changed |= std::mem::replace(seen, stamp) != stamp;
         }
         if changed {
-            self.read(pulse);
+            self.read(heartbeat);
         }
         changed
     }
@@ -160,8 +162,8 @@ impl RunReader for TrainerState {
         runs
     }
 
-    fn problem(&self) -> Option<Problem> {
-        self.problem.clone().map(Problem::Unreadable)
+    fn problem(&self) -> Option<LogProblem> {
+        self.problem.clone().map(LogProblem::Unreadable)
     }
 }
 
@@ -182,7 +184,7 @@ fn describe(path: &InputPath, error: Option<&io::Error>) -> String {
 
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(text: &str, skips: &Skips) -> Option<Run> {
-    let history = History::parse(text)?;
+    let history = TrainerHistory::parse(text)?;
     assert!(!history.continues(&history));
     Some(history.to_run("fuzz".into(), 0.0, skips))
 }

@@ -29,7 +29,7 @@ fn read(root: &Path, files: &[(&str, &str, u64)]) -> TrainerState {
     }
     let mut reader = TrainerState::new(Skips::new("test"));
     reader.set_files(paths.into_iter().map(Into::into).collect());
-    assert!(reader.catch_up(&Pulse::default()));
+    assert!(reader.catch_up(&Heartbeat::default()));
     reader
 }
 
@@ -62,7 +62,7 @@ fn a_half_written_file_keeps_the_old_values_and_is_reported_only_if_it_stays() {
     let (root, whole) = (tempfile::tempdir().unwrap(), losses(&[(5, 1.0)]));
     let mut reader = read(root.path(), &[(".", &whole, 60)]);
     fs::write(root.path().join(FILE_NAME), &whole[..20]).unwrap();
-    reader.catch_up(&Pulse::default());
+    reader.catch_up(&Heartbeat::default());
     assert_eq!(curve_of(reader.run().unwrap(), "loss"), "5=1");
 
     let files = [("checkpoint-5", &*whole, 90), ("checkpoint-10", &whole[..20], 60)];

@@ -6,9 +6,11 @@ mod records;
 pub mod tests;
 
 use self::blocks::{Blocks, MAGIC};
-use self::records::Draft;
-use super::reader::{Claim, Fit, Format, Input, Listing, Origin, Problem, RunReader, only_run};
-use crate::io::Pulse;
+use self::records::WandbDraft;
+use super::reader::{
+    Claim, Fit, Input, LogFormat, LogProblem, Origin, RunReader, Unclaimed, only_run,
+};
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::tail::Tail;
 use crate::model::runs::{Run, RunState};
@@ -16,18 +18,18 @@ use crate::model::runs::{Run, RunState};
 /// Copies of the job's output and code, and wandb's own logs.
 const OWN_FOLDERS: [&str; 3] = ["files", "logs", "tmp"];
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: LogFormat = LogFormat {
     wants,
     claim,
     recognise: |sample| if sample.bytes.starts_with(MAGIC) { Fit::Yes } else { Fit::No },
-    ..Format::new("W&B's runs", Origin::Wandb, open)
+    ..LogFormat::new("W&B's runs", Origin::Wandb, open)
 };
 
 fn wants(name: &str) -> bool {
     name.ends_with(".wandb") && !name.starts_with('.')
 }
 
-fn claim(listing: &mut Listing) -> Vec<Claim> {
+fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
     let files = listing.take_files(wants);
     if !files.is_empty() {
         listing.keep_out_of(&OWN_FOLDERS);
@@ -48,23 +50,23 @@ fn open(input: Input) -> Box<dyn RunReader> {
 struct WandbFile {
     tail: Tail,
     blocks: Blocks,
-    draft: Draft,
-    problem: Option<Problem>,
+    draft: WandbDraft,
+    problem: Option<LogProblem>,
 }
 
 impl WandbFile {
     fn new(path: InputPath) -> Self {
-        let draft = Draft::new(Run::draft(path.display(), path.skips().clone()));
+        let draft = WandbDraft::new(Run::draft(path.display(), path.skips().clone()));
         Self { tail: Tail::new(path), blocks: Blocks::default(), draft, problem: None }
     }
 
-    fn read(&mut self, pulse: &Pulse) -> std::io::Result<bool> {
+    fn read(&mut self, heartbeat: &Heartbeat) -> std::io::Result<bool> {
         let Some(mut changed) = self.tail.open_if_changed()? else { return Ok(false) };
         if changed.is_other {
             *self = Self::new(self.tail.path().clone());
         }
         let Self { tail, blocks, draft, .. } = self;
-        let outcome = tail.read(&mut changed, pulse, |chunk| {
+        let outcome = tail.read(&mut changed, heartbeat, |chunk| {
             blocks.feed(chunk, &mut |record| draft.take(record))
         });
         draft.pause(changed.stamp.modified_at());
@@ -79,17 +81,17 @@ impl RunReader for WandbFile {
         }
     }
 
-    fn catch_up(&mut self, pulse: &Pulse) -> bool {
-        let outcome = self.read(pulse);
+    fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
+        let outcome = self.read(heartbeat);
         let path = self.tail.path();
         self.problem = match &outcome {
-            Err(error) => Some(Problem::unreadable(path, error)),
-            Ok(_) if self.blocks.is_foreign() => Some(Problem::Unclear(format!(
+            Err(error) => Some(LogProblem::unreadable(path, error)),
+            Ok(_) if self.blocks.is_foreign() => Some(LogProblem::Unclear(format!(
                 "{} does not begin as W&B's files do; if it is a pointer of Git LFS, run `git lfs pull`",
                 path.display()
             ))),
             Ok(_) if self.draft.run.metrics.len() == 0 => {
-                Some(Problem::NoLog(format!("{} has no logged value", path.display())))
+                Some(LogProblem::NoLog(format!("{} has no logged value", path.display())))
             }
             Ok(_) => None,
         };
@@ -104,7 +106,7 @@ impl RunReader for WandbFile {
         )
     }
 
-    fn problem(&self) -> Option<Problem> {
+    fn problem(&self) -> Option<LogProblem> {
         self.problem.clone()
     }
 }

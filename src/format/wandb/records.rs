@@ -107,7 +107,7 @@ fn numbers_in(name: &str, value: &Literal, out: &mut Vec<(String, f64)>) {
 }
 
 /// A run, and what its records so far mean for the next.
-pub struct Draft {
+pub struct WandbDraft {
     pub run: Run,
     /// By metric, the points that its curve does not have yet.
     batches: Vec<Vec<Point>>,
@@ -121,7 +121,7 @@ pub struct Draft {
     end: Option<RunState>,
 }
 
-impl Draft {
+impl WandbDraft {
     pub fn new(mut run: Run) -> Self {
         run.repeats = Repeats::Mean;
         let (batches, metrics, newest, key, row, end) = Default::default();

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
 
-use super::reply::{Answer, Refusal, as_json};
+use super::reply::{JsonReply, Refusal, as_json};
 use super::{Api, Query};
-use crate::views::board::{self, Column, Memo, Request};
-use crate::views::listing::Part;
+use crate::views::board::{self, BoardRequest, Memo, SortColumn};
+use crate::views::listing::Paging;
 use crate::why::Account;
 
 const USUAL_ROWS: usize = 50;
@@ -18,15 +18,15 @@ const MOST_WORDS: usize = 250;
 
 static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
 
-pub(super) fn table(api: &Api, query: &Query) -> Answer {
+pub(super) fn table(api: &Api, query: &Query) -> JsonReply {
     let sort = query.get("sort").unwrap_or("best");
     let (name, is_reversed) = sort.strip_prefix('-').map_or((sort, false), |name| (name, true));
-    let unknown = || (StatusCode::BAD_REQUEST, format!("`sort` must be {}", Column::NAMES));
+    let unknown = || (StatusCode::BAD_REQUEST, format!("`sort` must be {}", SortColumn::NAMES));
     let all = api.runs.snapshot();
-    let request = Request {
+    let request = BoardRequest {
         part: part(query)?,
         metric: query.get("metric").map(str::to_owned),
-        sort: Column::named(name).ok_or_else(unknown)?,
+        sort: SortColumn::named(name).ok_or_else(unknown)?,
         is_reversed,
         only: query.all("run").to_vec(),
         group_by: query.all("group"),
@@ -35,12 +35,12 @@ pub(super) fn table(api: &Api, query: &Query) -> Answer {
     as_json(board::board(&all.runs, &request, &mut MEMO.lock()))
 }
 
-pub(super) fn picked(api: &Api, query: &Query) -> Answer {
+pub(super) fn picked(api: &Api, query: &Query) -> JsonReply {
     let all = api.runs.snapshot();
     as_json(board::picked(&all.runs, query.all("run"), query.all("group"), &mut MEMO.lock()))
 }
 
-pub(super) fn part(query: &Query) -> Result<Part, Refusal> {
+pub(super) fn part(query: &Query) -> Result<Paging, Refusal> {
     let number = |name: &str, usual: usize| {
         let wrong = |_| (StatusCode::BAD_REQUEST, format!("`{name}` must be a whole number"));
         query.get(name).map_or(Ok(usual), |text| text.parse().map_err(wrong))
@@ -52,5 +52,5 @@ pub(super) fn part(query: &Query) -> Result<Part, Refusal> {
             format!("`search` takes at most {MOST_WORDS} words"),
         ));
     }
-    Ok(Part::new(search, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
+    Ok(Paging::new(search, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
 }

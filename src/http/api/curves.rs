@@ -5,22 +5,22 @@ use std::ops::RangeInclusive;
 
 use axum::http::StatusCode;
 
-use super::{Answer, Api, Query, Refusal, as_json, find, required, switch};
+use super::{Api, JsonReply, Query, Refusal, as_json, find, required, switch};
 use crate::views::board::key_of;
-use crate::views::curves::{self, Axis, Request, USUAL_BUCKETS, Window};
+use crate::views::curves::{self, Axis, AxisRange, CurveRequest, USUAL_BUCKETS};
 
 const MOST_RUNS: usize = 256;
 const MOST_BUCKETS: usize = 4_096;
 /// For all runs of a request together, which keeps its reply to some tens of megabytes.
 const MOST_BUCKETS_IN_ALL: usize = 1 << 18;
 
-pub fn curve(api: &Api, query: &Query) -> Answer {
+pub fn curve(api: &Api, query: &Query) -> JsonReply {
     let (id, metric) = (required(query, "run")?, required(query, "metric")?);
     let run = find(&api.runs.snapshot(), id)?;
     as_json(curves::pairs(&run, metric))
 }
 
-pub fn curves(api: &Api, query: &Query) -> Answer {
+pub fn curves(api: &Api, query: &Query) -> JsonReply {
     required(query, "run")?;
     let (ids, all) = (query.all("run"), api.runs.snapshot());
     let request = request(query, ids.len(), ids.len())?;
@@ -28,7 +28,7 @@ pub fn curves(api: &Api, query: &Query) -> Answer {
     as_json(Vec::from_iter(runs.iter().map(|run| curves::line(run, &request))))
 }
 
-pub fn bands(api: &Api, query: &Query) -> Answer {
+pub fn bands(api: &Api, query: &Query) -> JsonReply {
     required(query, "keys")?;
     let (groups, all) = (query.all("keys"), api.runs.snapshot());
     let request =
@@ -44,14 +44,14 @@ pub fn bands(api: &Api, query: &Query) -> Answer {
 }
 
 /// `runs` are to be read, and give this many `lines`.
-fn request(query: &Query, runs: usize, lines: usize) -> Result<Request<'_>, Refusal> {
+fn request(query: &Query, runs: usize, lines: usize) -> Result<CurveRequest<'_>, Refusal> {
     let metric = required(query, "metric")?;
     if runs > MOST_RUNS {
         return Err(wrong(format!("ask for at most {MOST_RUNS} runs at once")));
     }
     let most = MOST_BUCKETS.min(MOST_BUCKETS_IN_ALL / lines);
     let buckets = number(query, "buckets", 1.0..=most as f64)?;
-    Ok(Request {
+    Ok(CurveRequest {
         metric,
         window: window(query)?,
         buckets: buckets.map_or(USUAL_BUCKETS, |count| count as usize),
@@ -60,15 +60,15 @@ fn request(query: &Query, runs: usize, lines: usize) -> Result<Request<'_>, Refu
     })
 }
 
-pub fn window(query: &Query) -> Result<Window, Refusal> {
+pub fn window(query: &Query) -> Result<AxisRange, Refusal> {
     let axis = match query.get("x") {
         None | Some("step") => Axis::Step,
         Some("time") => Axis::Time,
         Some(_) => return Err(wrong("`x` must be step or time".into())),
     };
-    let Window { from, to, .. } = Window::WHOLE;
+    let AxisRange { from, to, .. } = AxisRange::WHOLE;
     let from = number(query, "from", from..=to)?.unwrap_or(from);
-    Ok(Window { axis, from, to: number(query, "to", from..=to)?.unwrap_or(to) })
+    Ok(AxisRange { axis, from, to: number(query, "to", from..=to)?.unwrap_or(to) })
 }
 
 fn number(query: &Query, name: &str, allowed: RangeInclusive<f64>) -> Result<Option<f64>, Refusal> {

@@ -13,8 +13,8 @@ use super::{Api, Query, find, off_thread, parse_query, refuse, switch};
 use crate::http::download;
 use crate::model::runs::{Run, Snapshot};
 use crate::output::Format;
-use crate::views::curves::Window;
-use crate::views::rounds::{self, Part};
+use crate::views::curves::AxisRange;
+use crate::views::rounds::{self, RoundFilter};
 
 /// File systems take 255 bytes, and a name is read by people.
 const LONGEST_NAME: usize = 100;
@@ -32,7 +32,7 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         let (window, ids) = (window(&query)?, query.all("run").to_vec());
         let (takes_partial, is_described) =
             (switch(&query, "partial")?, switch(&query, "describe")?);
-        let turn = download::Turn::take().await;
+        let turn = download::DownloadPermit::take().await;
         let runs = off_thread(move || choose(api.runs.snapshot(), &ids)).await?;
         let wanted = part(&query, window, is_described);
         let ending = match runs.iter().find_map(|run| wanted.why_incomplete(run)) {
@@ -56,8 +56,12 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     answer.await.unwrap_or_else(refuse)
 }
 
-fn part(query: &Query, window: Window, is_described: bool) -> Part<'_> {
-    Part { metrics: query.all("metric").iter().map(String::as_str).collect(), window, is_described }
+fn part(query: &Query, window: AxisRange, is_described: bool) -> RoundFilter<'_> {
+    RoundFilter {
+        metrics: query.all("metric").iter().map(String::as_str).collect(),
+        window,
+        is_described,
+    }
 }
 
 /// Each once, or all of them if none is named.

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use self::printout::TROUBLE_HEADER;
-use self::reply::{Answer, Refusal, as_json, refuse, respond};
+use self::reply::{JsonReply, Refusal, as_json, refuse, respond};
 use super::Scraper;
 use crate::model::batch::SharedBatch;
 use crate::model::hardware::Hardware;
@@ -57,11 +57,11 @@ impl Api {
     }
 }
 
-fn runs(api: &Api, _: &Query) -> Answer {
+fn runs(api: &Api, _: &Query) -> JsonReply {
     as_json(Vec::from_iter(api.runs.snapshot().runs.iter().map(|run| views::runs::summary(run))))
 }
 
-fn nodes(api: &Api, _: &Query) -> Answer {
+fn nodes(api: &Api, _: &Query) -> JsonReply {
     as_json(views::nodes::list(&api.runs.snapshot(), &api.batch))
 }
 
@@ -71,7 +71,7 @@ async fn hardware(State(api): State<Arc<Api>>, request: HeaderMap) -> Response {
     respond(as_json(latest), &request)
 }
 
-fn in_turn(answer: fn(&Api, &Query) -> Answer) -> MethodRouter<Arc<Api>> {
+fn in_turn(answer: fn(&Api, &Query) -> JsonReply) -> MethodRouter<Arc<Api>> {
     get(async move |State(api): State<Arc<Api>>, uri: Uri, request: HeaderMap| {
         let work = move || Ok(respond(answer(&api, &parse_query(&uri)), &request));
         off_thread(work).await.unwrap_or_else(refuse)

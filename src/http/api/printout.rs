@@ -12,7 +12,7 @@ use super::{Api, off_thread, refuse};
 use crate::http::download;
 use crate::output::Screen;
 use crate::supervisor::SourceError;
-use crate::views::printout::{Printout, Request, View};
+use crate::views::printout::{ListKind, Printout, PrintoutRequest};
 
 /// Holds `error` and `warning` as a form does, since they go with a body that is not JSON.
 pub const TROUBLE_HEADER: &str = "swarmscope-trouble";
@@ -20,12 +20,12 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     let answer = async {
-        let request: Request = serde_urlencoded::from_str(uri.query().unwrap_or(""))
+        let request: PrintoutRequest = serde_urlencoded::from_str(uri.query().unwrap_or(""))
             .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
         let size = request.width.zip(request.height);
         let screen = size.map(|(width, height)| Screen { width, height, has_colour: false });
         let failure = source_failure(&api, request.view)?;
-        let turn = download::Turn::take().await;
+        let turn = download::DownloadPermit::take().await;
         let make = move || {
             let printout = Printout::new(request, api.runs.snapshot(), &api.batch);
             printout.map_err(|why| (StatusCode::NOT_FOUND, why))
@@ -46,9 +46,9 @@ pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
 }
 
 /// The trouble of a source that the view rests on. It refuses while there is nothing to go by.
-fn source_failure(api: &Api, view: View) -> Result<Option<String>, Refusal> {
+fn source_failure(api: &Api, view: ListKind) -> Result<Option<String>, Refusal> {
     api.healths.notice_stalls();
-    let gives_workers = |source| view == View::Nodes && ["dask", "condor"].contains(&source);
+    let gives_workers = |source| view == ListKind::Nodes && ["dask", "condor"].contains(&source);
     let sources = api.healths.iter().filter(|one| one.gives_runs() || gives_workers(one.source()));
     let outcomes = Vec::from_iter(sources.map(|one| (one.source(), one.state().outcome)));
     if outcomes.is_empty() {

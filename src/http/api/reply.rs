@@ -23,13 +23,13 @@ const SHORTEST_COMPRESSED: usize = 1024;
 /// The status and the reason.
 pub type Refusal = (StatusCode, String);
 /// The text of a JSON value.
-pub type Answer = Result<Vec<u8>, Refusal>;
+pub type JsonReply = Result<Vec<u8>, Refusal>;
 
-pub fn as_json(view: impl Serialize) -> Answer {
+pub fn as_json(view: impl Serialize) -> JsonReply {
     Ok(serde_json::to_vec(&view).expect("views hold only plain values"))
 }
 
-pub fn respond(answer: Answer, request: &HeaderMap) -> Response {
+pub fn respond(answer: JsonReply, request: &HeaderMap) -> Response {
     let json = match answer {
         Ok(json) => json,
         Err(refusal) => return refuse(refusal),

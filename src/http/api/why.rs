@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::board::part;
-use super::reply::{Answer, as_json};
+use super::reply::{JsonReply, as_json};
 use super::{Api, Query, find, required};
 use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::Uses;
@@ -13,7 +13,7 @@ use crate::views::who::{self, Who};
 use crate::why::{Account, Headline};
 
 #[derive(Serialize)]
-struct Reply<'a> {
+struct WhyReply<'a> {
     label: &'a str,
     summary: RunSummary<'a>,
     verdict: Verdict,
@@ -28,11 +28,11 @@ struct Reply<'a> {
     who: Who<'a>,
 }
 
-pub(super) fn why(api: &Api, query: &Query) -> Answer {
+pub(super) fn why(api: &Api, query: &Query) -> JsonReply {
     let all = api.runs.snapshot();
     let run = find(&all, required(query, "run")?)?;
     let account = run.ranks.as_deref().map_or_else(|| Account::of_run(&run, &all), Account::of_job);
-    as_json(Reply {
+    as_json(WhyReply {
         label: &Labels::new(&all.runs).of(&run),
         summary: summary(&run),
         verdict: account.verdict,
@@ -46,7 +46,7 @@ pub(super) fn why(api: &Api, query: &Query) -> Answer {
     })
 }
 
-pub(super) fn workers(api: &Api, query: &Query) -> Answer {
+pub(super) fn workers(api: &Api, query: &Query) -> JsonReply {
     let all = api.runs.snapshot();
     let run = query.get("run").and_then(|id| all.find(id));
     as_json(who::others(run.map(|run| &**run), &all, &api.batch, &part(query)?))

@@ -15,8 +15,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::refusals::Refusals;
 pub use self::refusals::Refused;
+use self::refusals::RefusedPaths;
 use super::names::{escape_bytes, name_to_text};
 use super::tail::Stamp;
 use crate::metrics::Skips;
@@ -41,7 +41,7 @@ pub struct InputPath {
 /// The folder from which paths are resolved.
 struct Root {
     path: PathBuf,
-    refusals: Refusals,
+    refusals: RefusedPaths,
 }
 
 /// What a path is expected to lead to.
@@ -62,7 +62,7 @@ pub enum EntryKind {
 impl InputPath {
     /// A folder of runs.
     pub fn root(path: PathBuf, skips: Skips) -> Self {
-        let root = Root { path: path.clone(), refusals: Refusals::new(skips) }.into();
+        let root = Root { path: path.clone(), refusals: RefusedPaths::new(skips) }.into();
         Self { root, path, suffix: "", is_named: false }
     }
 

@@ -61,7 +61,7 @@ pub fn folder(
 }
 
 /// What is left to do for a path.
-enum Step {
+enum PathStep {
     Name(OsString),
     /// The target of a link with this owner has been reached.
     EndOfLink(u32),
@@ -81,7 +81,7 @@ struct Resolver {
     /// How many levels `current` lies below the root. `None` outside it.
     depth: Option<usize>,
     /// The next step is the last item.
-    steps: Vec<Step>,
+    steps: Vec<PathStep>,
     link_owners: Vec<LinkOwner>,
     links: usize,
 }
@@ -104,14 +104,14 @@ impl Resolver {
     fn resolve(mut self, expected: Expected, mut suffix: &OsStr) -> io::Result<File> {
         while let Some(step) = self.steps.pop() {
             let mut name = match step {
-                Step::Name(name) => name,
-                Step::EndOfLink(uid) => {
+                PathStep::Name(name) => name,
+                PathStep::EndOfLink(uid) => {
                     self.check_target(uid)?;
                     continue;
                 }
             };
             let file_type = type_of(&self.current, &name)?;
-            let is_last = !self.steps.iter().any(|step| matches!(step, Step::Name(_)));
+            let is_last = !self.steps.iter().any(|step| matches!(step, PathStep::Name(_)));
             if file_type == FileType::Symlink {
                 self.follow(&name)?;
             } else if !is_last {
@@ -120,7 +120,7 @@ impl Resolver {
                 self.enter(&name, ENTER_FOLDER, OTHERS_SEARCH | OTHERS_READ)?;
             } else if !suffix.is_empty() {
                 name.push(std::mem::take(&mut suffix));
-                self.steps.push(Step::Name(name));
+                self.steps.push(PathStep::Name(name));
             } else if file_type == FileType::RegularFile {
                 self.enter(&name, READ_FILE, OTHERS_READ)?;
             } else {
@@ -160,7 +160,7 @@ impl Resolver {
         let (uid, target) = read_link(&self.current, name)?;
         if uid != 0 && uid != rustix::process::geteuid().as_raw() {
             self.link_owners.push(LinkOwner { uid, has_access: true });
-            self.steps.push(Step::EndOfLink(uid));
+            self.steps.push(PathStep::EndOfLink(uid));
         }
         self.steps.extend(steps_of(Path::new(&target)));
         Ok(())
@@ -176,8 +176,8 @@ impl Resolver {
 }
 
 /// Last name first. An absolute path begins with the name `/`.
-fn steps_of(path: &Path) -> impl Iterator<Item = Step> {
-    path.iter().rev().map(|name| Step::Name(name.to_owned()))
+fn steps_of(path: &Path) -> impl Iterator<Item = PathStep> {
+    path.iter().rev().map(|name| PathStep::Name(name.to_owned()))
 }
 
 fn open_in(folder: &File, name: &OsStr, flags: OFlags) -> io::Result<File> {

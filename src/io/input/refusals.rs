@@ -76,18 +76,18 @@ impl Refused {
 }
 
 /// How a path was tried, and with what result.
-struct Attempt {
+struct OpenAttempt {
     suffix: &'static str,
     expected: Expected,
     is_failure: bool,
 }
 
-pub(super) struct Refusals {
-    paths: Mutex<BTreeMap<PathBuf, Attempt>>,
+pub(super) struct RefusedPaths {
+    paths: Mutex<BTreeMap<PathBuf, OpenAttempt>>,
     pub skips: Skips,
 }
 
-impl Refusals {
+impl RefusedPaths {
     pub fn new(skips: Skips) -> Self {
         Self { paths: Mutex::default(), skips }
     }
@@ -97,7 +97,7 @@ impl Refusals {
         if paths.len() < MAX_REMEMBERED && !paths.contains_key(path) {
             paths.insert(
                 path.to_owned(),
-                Attempt { suffix, expected, is_failure: refused.is_failure },
+                OpenAttempt { suffix, expected, is_failure: refused.is_failure },
             );
             self.skips.add(refused.reason, &refused.message);
         }

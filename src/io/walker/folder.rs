@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::quality::FixedState;
 
-use super::turns::{Lane, Turn};
-use super::{Contents, Walk};
+use super::turns::{Lane, PollSlot};
+use super::{FolderState, Walk};
 use crate::clock::unix_now;
 use crate::io::input::{EntryKind, InputPath};
 use crate::io::names::name_to_text;
@@ -31,10 +31,10 @@ const URGENT_ENTRIES_PER_SECOND: usize = 100_000;
 const IDLE_FILES_PER_SECOND: usize = 500;
 
 /// A folder that is followed.
-pub struct Folder<C> {
+pub struct WalkedFolder<C> {
     /// Its real path, which keeps a loop of links from being followed.
     pub real: PathBuf,
-    pub turn: Turn,
+    pub turn: PollSlot,
     pub contents: C,
     listing: Option<Listing>,
     /// `None` if it was there from the start.
@@ -58,8 +58,8 @@ struct Listing {
 /// The folder is no longer there.
 pub struct Gone;
 
-impl<C: Contents> Folder<C> {
-    pub fn new(real: PathBuf, contents: C, turn: Turn, is_backlog: bool) -> Self {
+impl<C: FolderState> WalkedFolder<C> {
+    pub fn new(real: PathBuf, contents: C, turn: PollSlot, is_backlog: bool) -> Self {
         let now = Instant::now();
         Self {
             real,
@@ -100,7 +100,7 @@ impl<C: Contents> Folder<C> {
         path: &InputPath,
         walk: &Walk<C::Context>,
     ) -> Result<Option<Vec<OsString>>, Gone> {
-        walk.pulse.beat();
+        walk.heartbeat.beat();
         let now = Instant::now();
         let inside = match self.relist(path, now, walk) {
             Ok(inside) => inside,
@@ -142,7 +142,7 @@ impl<C: Contents> Folder<C> {
         path.list(|name, kind| {
             entries += 1;
             if entries.is_multiple_of(64) {
-                walk.pulse.beat();
+                walk.heartbeat.beat();
             }
             let text = name_to_text(&name);
             let is_folder = match kind {

@@ -13,9 +13,9 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use self::folder::{Folder, Gone};
-use self::turns::{Lane, Load, Turn};
-use super::Pulse;
+use self::folder::{Gone, WalkedFolder};
+use self::turns::{Lane, Load, PollSlot};
+use super::Heartbeat;
 use super::cores::on_all_cores;
 use super::input::InputPath;
 use super::names::name_to_text;
@@ -27,7 +27,7 @@ const ALONE_FOR: Duration = Duration::from_millis(20);
 
 /// What a source keeps for the files that lie directly in one folder. Several folders are dealt
 /// with at once, each on one thread, and a new folder only after its parent.
-pub trait Contents: Send {
+pub trait FolderState: Send {
     /// What all folders share, such as where their data go.
     type Context: Sync;
 
@@ -65,24 +65,24 @@ pub trait Contents: Send {
 pub struct Walk<'a, Context> {
     pub context: &'a Context,
     pub skips: &'a Skips,
-    pub pulse: &'a Pulse,
+    pub heartbeat: &'a Heartbeat,
     /// What it finds may be old, so it makes no folder count as active.
     pub is_backlog: bool,
 }
 
-/// The folders below one root, each with its [`Contents`].
+/// The folders below one root, each with its [`FolderState`].
 pub struct Walker<C> {
     root: InputPath,
     /// The flag that names the root, for remedies.
     flag: &'static str,
     /// By path below the root.
-    folders: BTreeMap<PathBuf, Folder<C>>,
+    folders: BTreeMap<PathBuf, WalkedFolder<C>>,
     real_paths: HashSet<PathBuf>,
     /// As of the last walk.
     load: Load,
 }
 
-impl<C: Contents> Walker<C> {
+impl<C: FolderState> Walker<C> {
     pub fn new(root: InputPath, flag: &'static str) -> Self {
         let (folders, real_paths, load) = Default::default();
         Self { root, flag, folders, real_paths, load }
@@ -158,8 +158,8 @@ impl<C: Contents> Walker<C> {
         }
         let parts: Vec<_> = path.iter().map(name_to_text).collect();
         let contents = C::new(if parts.is_empty() { ".".to_owned() } else { parts.join("/") });
-        let turn = Turn::new(self.folders.len());
-        self.folders.insert(path, Folder::new(real, contents, turn, walk.is_backlog));
+        let turn = PollSlot::new(self.folders.len());
+        self.folders.insert(path, WalkedFolder::new(real, contents, turn, walk.is_backlog));
         true
     }
 
@@ -211,9 +211,9 @@ impl<C: Contents> Walker<C> {
 }
 
 /// Returns the folders that have gone, and those whose folders inside may have changed.
-fn visit_all<C: Contents>(
+fn visit_all<C: FolderState>(
     root: &InputPath,
-    due: Vec<(&PathBuf, &mut Folder<C>)>,
+    due: Vec<(&PathBuf, &mut WalkedFolder<C>)>,
     alone_for: Duration,
     walk: &Walk<C::Context>,
 ) -> Vec<(PathBuf, Result<Vec<OsString>, Gone>)> {
@@ -233,9 +233,9 @@ mod tests {
     use super::*;
 
     /// Keeps the number of logs in each folder.
-    struct Logs(String);
+    struct LogCounter(String);
 
-    impl Contents for Logs {
+    impl FolderState for LogCounter {
         type Context = Mutex<BTreeMap<String, usize>>;
 
         fn new(id: String) -> Self {
@@ -277,10 +277,13 @@ mod tests {
             .iter()
             .for_each(|f| fs::write(f, "").unwrap());
         std::os::unix::fs::symlink(at("a"), at("a/b/loop")).unwrap();
-        let (counts, skips, pulse) = (Mutex::default(), Skips::new("test"), Pulse::default());
-        let mut walker = Walker::<Logs>::new(InputPath::root(at(""), skips.clone()), "--test");
+        let (counts, skips, heartbeat) =
+            (Mutex::default(), Skips::new("test"), Heartbeat::default());
+        let mut walker =
+            Walker::<LogCounter>::new(InputPath::root(at(""), skips.clone()), "--test");
         let mut seen = || {
-            let walk = Walk { context: &counts, skips: &skips, pulse: &pulse, is_backlog: false };
+            let walk =
+                Walk { context: &counts, skips: &skips, heartbeat: &heartbeat, is_backlog: false };
             walker.walk(&walk).unwrap();
             format!("{:?}", counts.lock())
         };

@@ -48,13 +48,13 @@ impl Load {
 }
 
 /// One folder's place in the rota.
-pub struct Turn {
+pub struct PollSlot {
     /// Counts walks, from a start that spreads the folders evenly.
     count: usize,
     waited: usize,
 }
 
-impl Turn {
+impl PollSlot {
     pub fn new(number: usize) -> Self {
         Self { count: number, waited: 0 }
     }
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn each_walk_takes_an_even_share_of_a_large_tree() {
-        let mut turns: Vec<_> = (0..10_000).map(Turn::new).collect();
+        let mut turns: Vec<_> = (0..10_000).map(PollSlot::new).collect();
         let load = Load { watched: 300, quiet: 2 * turns.len() };
         assert_eq!([Lane::Active, Lane::Watched].map(|lane| load.period(lane)), [1, 2]);
         let mut visits = vec![0; turns.len()];

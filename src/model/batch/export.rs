@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::families as f;
-use super::join::{Placement, Stage, placements};
-use super::model::{Amounts, DaskCluster, Job, JobState, Pool};
+use super::join::{Placement, WorkerStage, placements};
+use super::model::{Amounts, CondorJob, CondorPool, DaskCluster, JobState};
 use crate::metrics::{Budget, Family, Samples};
 
 const MAX_OWNERS_PER_SCHEDD: usize = 100;
@@ -13,7 +13,11 @@ const OTHER_OWNERS: &str = "(other)";
 const USUAL_STATES: [JobState; 3] = [JobState::Idle, JobState::Running, JobState::Held];
 
 /// The series, and how many the limit left out. Totals come first, and single workers last.
-pub fn export(pool: Option<&Pool>, dask: Option<&DaskCluster>, limit: usize) -> (Samples, usize) {
+pub fn export(
+    pool: Option<&CondorPool>,
+    dask: Option<&DaskCluster>,
+    limit: usize,
+) -> (Samples, usize) {
     let mut out = Budget::new(limit);
     let placements = placements(pool, dask);
     if let Some(dask) = dask {
@@ -81,7 +85,7 @@ fn grouped<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> BTreeMap<K, Vec<T>
     groups
 }
 
-fn write_queue(schedd: &str, jobs: &[Job], out: &mut Budget) {
+fn write_queue(schedd: &str, jobs: &[CondorJob], out: &mut Budget) {
     let mut owners = Vec::from_iter(grouped(jobs.iter().map(|job| (job.owner.as_str(), job))));
     owners.sort_by_key(|(owner, jobs)| (*owner == OTHER_OWNERS, std::cmp::Reverse(jobs.len())));
     if owners.len() > MAX_OWNERS_PER_SCHEDD {
@@ -130,7 +134,7 @@ fn write_queue(schedd: &str, jobs: &[Job], out: &mut Budget) {
 }
 
 fn write_funnels(
-    pool: &Pool,
+    pool: &CondorPool,
     dask: Option<&DaskCluster>,
     placements: &[Placement],
     out: &mut Budget,
@@ -150,16 +154,19 @@ fn write_funnels(
         out.push(&f::CLUSTER_REQUESTED, &[cluster], total(&placements));
         let by_stage = grouped(placements.iter().map(|&one| (one.stage, one)));
         let at = |stage| by_stage.get(&stage).map_or(&[][..], Vec::as_slice);
-        let connected = (Some(cluster) == followed).then_some(Stage::Connected);
-        for stage in [Stage::Queued, Stage::Held, Stage::Started].into_iter().chain(connected) {
+        let connected = (Some(cluster) == followed).then_some(WorkerStage::Connected);
+        for stage in [WorkerStage::Queued, WorkerStage::Held, WorkerStage::Started]
+            .into_iter()
+            .chain(connected)
+        {
             out.push(&f::CLUSTER_WORKERS, &[cluster, stage.label()], total(at(stage)));
         }
         for ((code, reason), held) in
-            grouped(at(Stage::Held).iter().filter_map(|&one| Some((one.job?.1.hold?, one))))
+            grouped(at(WorkerStage::Held).iter().filter_map(|&one| Some((one.job?.1.hold?, one))))
         {
             out.push(&f::CLUSTER_HELD, &[cluster, &code.to_string(), reason], total(&held));
         }
-        let memory = at(Stage::Connected).iter().filter_map(|one| {
+        let memory = at(WorkerStage::Connected).iter().filter_map(|one| {
             let (_, job) = one.job?;
             Some((
                 job.requested.memory_bytes? / f64::from(job.dask.as_ref()?.workers),

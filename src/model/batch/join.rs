@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::model::{DaskCluster, Job, JobState, Pool, Worker};
+use super::model::{CondorJob, CondorPool, DaskCluster, DaskWorker, JobState};
 
 /// How far a Dask worker has come, from a queued job to a connection with its scheduler.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Stage {
+pub enum WorkerStage {
     Queued,
     Held,
     /// Its job runs, but the scheduler does not list it, or cannot be asked.
@@ -14,7 +14,7 @@ pub enum Stage {
     Connected,
 }
 
-impl Stage {
+impl WorkerStage {
     pub fn label(self) -> &'static str {
         match self {
             Self::Queued => "queued",
@@ -27,16 +27,19 @@ impl Stage {
 
 /// A connected worker, or a job's workers that are still to come, or another job that is waiting.
 pub struct Placement<'a> {
-    pub stage: Stage,
+    pub stage: WorkerStage,
     /// The Dask scheduler that it is for.
     pub cluster: Option<&'a str>,
     pub count: u32,
-    pub worker: Option<&'a Worker>,
+    pub worker: Option<&'a DaskWorker>,
     /// With its schedd.
-    pub job: Option<(&'a str, &'a Job)>,
+    pub job: Option<(&'a str, &'a CondorJob)>,
 }
 
-pub fn placements<'a>(pool: Option<&'a Pool>, dask: Option<&'a DaskCluster>) -> Vec<Placement<'a>> {
+pub fn placements<'a>(
+    pool: Option<&'a CondorPool>,
+    dask: Option<&'a DaskCluster>,
+) -> Vec<Placement<'a>> {
     let schedds = pool.iter().flat_map(|pool| &pool.schedds);
     let jobs: Vec<_> = schedds
         .flat_map(|(schedd, jobs)| jobs.iter().flatten().map(move |job| (schedd.as_str(), job)))
@@ -49,7 +52,7 @@ pub fn placements<'a>(pool: Option<&'a Pool>, dask: Option<&'a DaskCluster>) -> 
         .collect();
     let scheduler = dask.map(|dask| dask.scheduler.as_str());
     let connected = |worker, job| Placement {
-        stage: Stage::Connected,
+        stage: WorkerStage::Connected,
         cluster: scheduler,
         count: 1,
         worker: Some(worker),
@@ -59,9 +62,9 @@ pub fn placements<'a>(pool: Option<&'a Pool>, dask: Option<&'a DaskCluster>) -> 
     let mut placements = Vec::new();
     for (schedd, job) in jobs {
         let stage = match job.state {
-            JobState::Idle => Stage::Queued,
-            JobState::Held => Stage::Held,
-            JobState::Running | JobState::Suspended if job.dask.is_some() => Stage::Started,
+            JobState::Idle => WorkerStage::Queued,
+            JobState::Held => WorkerStage::Held,
+            JobState::Running | JobState::Suspended if job.dask.is_some() => WorkerStage::Started,
             _ => continue,
         };
         let (mut cluster, mut count) = job
@@ -101,7 +104,7 @@ pub fn placements<'a>(pool: Option<&'a Pool>, dask: Option<&'a DaskCluster>) -> 
 
 /// Jobs may know the scheduler by a name where it gives an IP address. The port then decides, if
 /// only one cluster has it.
-fn address_in_jobs<'a>(scheduler: &'a str, jobs: &[(&str, &'a Job)]) -> &'a str {
+fn address_in_jobs<'a>(scheduler: &'a str, jobs: &[(&str, &'a CondorJob)]) -> &'a str {
     let port = |address: &'a str| address.rsplit(':').next();
     let addresses = jobs.iter().filter_map(|(_, job)| Some(job.dask.as_ref()?.scheduler.as_str()));
     let alike: BTreeSet<_> =

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use join::{Placement, Stage};
-pub use model::{Amounts, DaskCluster, DaskJob, Job, JobState, Pool, Slots, Worker};
+pub use join::{Placement, WorkerStage};
+pub use model::{
+    Amounts, CondorJob, CondorPool, DaskCluster, DaskJob, DaskWorker, JobState, Slots,
+};
 
 use crate::metrics::Samples;
 
@@ -20,7 +22,7 @@ pub type SharedBatch = Arc<Mutex<Batch>>;
 /// A pool and a Dask scheduler. A side is `None` while its source is off or down.
 #[derive(Clone, Default)]
 pub struct Batch {
-    pool: Option<Arc<Pool>>,
+    pool: Option<Arc<CondorPool>>,
     dask: Option<Arc<DaskCluster>>,
     /// Reused until a side changes.
     exported: Option<Arc<Samples>>,
@@ -28,7 +30,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn set_pool(&mut self, pool: Option<Pool>) {
+    pub fn set_pool(&mut self, pool: Option<CondorPool>) {
         (self.pool, self.exported) = (pool.map(Arc::new), None);
     }
 

@@ -49,7 +49,7 @@ impl Amounts {
 
 /// One job in an HTCondor queue.
 #[derive(Debug, Default)]
-pub struct Job {
+pub struct CondorJob {
     /// `cluster.process`, which is unique only within its schedd.
     pub id: String,
     pub owner: String,
@@ -85,15 +85,15 @@ pub struct Slots {
 
 /// An HTCondor pool's queues and slots, as last read.
 #[derive(Default)]
-pub struct Pool {
+pub struct CondorPool {
     /// `None` for a schedd that is down, which is not the same as an empty queue.
-    pub schedds: BTreeMap<String, Option<Vec<Job>>>,
+    pub schedds: BTreeMap<String, Option<Vec<CondorJob>>>,
     pub slots: Option<Slots>,
 }
 
 /// One worker that a Dask scheduler lists.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Worker {
+pub struct DaskWorker {
     pub address: String,
     pub name: String,
     pub host: String,
@@ -109,6 +109,6 @@ pub struct Worker {
 #[derive(Debug, Default)]
 pub struct DaskCluster {
     pub scheduler: String,
-    pub workers: Vec<Worker>,
+    pub workers: Vec<DaskWorker>,
     pub tasks: Vec<(&'static str, f64)>,
 }

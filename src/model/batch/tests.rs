@@ -3,27 +3,27 @@ use super::*;
 const OURS: &str = "tcp://192.0.2.1:8786";
 const THEIRS: &str = "tcp://192.0.2.2:8786";
 
-fn job(scheduler: &str, name: &str, state: JobState, workers: u32) -> Job {
-    Job {
+fn job(scheduler: &str, name: &str, state: JobState, workers: u32) -> CondorJob {
+    CondorJob {
         batch_name: name.into(),
         state,
         hold: (state == JobState::Held).then_some((34, "out_of_resources")),
         submitted_at: Some(100.0),
         requested: Amounts { memory_bytes: Some(1000.0), ..Amounts::default() },
         dask: Some(DaskJob { scheduler: scheduler.into(), workers }),
-        ..Job::default()
+        ..CondorJob::default()
     }
 }
 
-fn exported(jobs: Option<Vec<Job>>, workers: &[&str], limit: usize) -> Arc<Samples> {
-    let worker = |name: &&str| Worker {
+fn exported(jobs: Option<Vec<CondorJob>>, workers: &[&str], limit: usize) -> Arc<Samples> {
+    let worker = |name: &&str| DaskWorker {
         name: name.to_string(),
         memory_bytes: Some(10.0),
         connected_at: Some(107.0),
-        ..Worker::default()
+        ..DaskWorker::default()
     };
     let mut batch = Batch::default();
-    batch.set_pool(Some(Pool { schedds: [("s".to_owned(), jobs)].into(), slots: None }));
+    batch.set_pool(Some(CondorPool { schedds: [("s".to_owned(), jobs)].into(), slots: None }));
     batch.set_dask(Some(DaskCluster {
         scheduler: OURS.into(),
         workers: workers.iter().map(worker).collect(),
@@ -80,8 +80,13 @@ fn a_dead_schedd_does_not_look_like_an_empty_queue() {
 
 #[test]
 fn owners_and_series_are_bounded() {
-    let jobs =
-        || Some((0..500).map(|owner| Job { owner: owner.to_string(), ..Job::default() }).collect());
+    let jobs = || {
+        Some(
+            (0..500)
+                .map(|owner| CondorJob { owner: owner.to_string(), ..CondorJob::default() })
+                .collect(),
+        )
+    };
     let out = exported(jobs(), &[], 50_000);
     assert_eq!(out.get("swarmscope_condor_jobs", &["idle", "(other)", "s"]), Some(400.0));
     let cut = exported(jobs(), &[], 20);

@@ -6,7 +6,7 @@ mod xid;
 use serde::Serialize;
 
 pub use self::xid::class_of_xid;
-use super::hardware::Gpu;
+use super::hardware::GpuFigures;
 use crate::metrics::{Samples, families};
 
 families! {
@@ -52,7 +52,7 @@ pub struct FaultKind {
 
 /// A fault that is present.
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct HardwareFault {
     #[serde(flatten)]
     pub kind: &'static FaultKind,
     pub gpu: Option<u32>,
@@ -66,8 +66,15 @@ pub struct Finding {
 }
 
 impl FaultKind {
-    pub fn found(&'static self, detail: impl Into<String>) -> Finding {
-        Finding { kind: self, gpu: None, uuid: None, part: None, detail: detail.into(), time: None }
+    pub fn found(&'static self, detail: impl Into<String>) -> HardwareFault {
+        HardwareFault {
+            kind: self,
+            gpu: None,
+            uuid: None,
+            part: None,
+            detail: detail.into(),
+            time: None,
+        }
     }
 
     /// The source that finds it.
@@ -76,8 +83,8 @@ impl FaultKind {
     }
 }
 
-impl Finding {
-    pub fn on(self, gpu: &Gpu) -> Self {
+impl HardwareFault {
+    pub fn on(self, gpu: &GpuFigures) -> Self {
         Self { gpu: Some(gpu.index), uuid: Some(gpu.uuid.clone()), ..self }
     }
 
@@ -97,14 +104,14 @@ impl Finding {
     }
 }
 
-pub fn export(faults: &[Finding]) -> Samples {
+pub fn export(faults: &[HardwareFault]) -> Samples {
     let mut out = Samples::default();
     faults.iter().for_each(|fault| fault.export(&mut out));
     out.push(&COUNT, &[], faults.len() as f64);
     out
 }
 
-impl std::fmt::Display for Finding {
+impl std::fmt::Display for HardwareFault {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let FaultKind { name, meaning, remedy, .. } = self.kind;
         let place = self.gpu.map(|index| format!("GPU {index}: ")).unwrap_or_default();

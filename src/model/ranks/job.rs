@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::life::SIGKILL;
-use super::{Ending, Life, Phase, Rank, Reading};
+use super::{Life, Phase, Rank, RankEnding, Reading};
 
 /// On top of three missed reports, for a filesystem that is slow.
 const SILENT_AFTER_SECONDS: f64 = 15.0;
@@ -101,7 +101,7 @@ impl Job {
         let lags = report_lags(&self.ranks);
         for (rank, lag) in self.ranks.iter_mut().zip(lags) {
             let went_first = rank.exit.is_first && !rank.exit.was_asked;
-            let was_terminated = rank.life == Life::Ended(Ending::Stopped)
+            let was_terminated = rank.life == Life::Ended(RankEnding::Stopped)
                 && rank.status.ending.is_none()
                 && !went_first;
             if was_terminated || (matches!(rank.life, Life::Alive | Life::Silent) && rank.is_mute())
@@ -130,10 +130,11 @@ impl Job {
                 rank.life == Life::Vanished && rank.signal().is_none_or(|one| one == SIGKILL);
             is_killed && !rank.exit.is_failure && !rank.was_killed_for_memory()
         };
-        let is_done = |rank: &Rank| is_wordless(rank) || rank.life == Life::Ended(Ending::Exited);
+        let is_done =
+            |rank: &Rank| is_wordless(rank) || rank.life == Life::Ended(RankEnding::Exited);
         let has_succeeded = self.ranks.iter().any(|rank| rank.exit.command_status == Some(0));
         if has_succeeded && self.world() > 1 && self.ranks.iter().all(is_done) {
-            self.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Exited));
+            self.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(RankEnding::Exited));
         }
     }
 

@@ -1,11 +1,11 @@
 //! A job with its evidence, its findings and its verdict.
 
-use super::causes::{self, Case, Kind};
+use super::causes::{self, Case, TroubleKind};
 use super::evidence::Evidence;
 use super::remarks::Remark;
 use super::stall::GOOD_REASON_MARGIN;
 use super::timeline::{CurvePoint, Timeline};
-use super::{Ending, Job, Life, Phase, Rank, Work};
+use super::{Job, Life, Phase, Rank, RankEnding, Work};
 use crate::model::finding::{Finding, Verdict};
 
 /// A job is not called healthy if this share of a step, and this long, is not the model's.
@@ -20,7 +20,7 @@ pub struct Judged {
     /// The worst first.
     pub findings: Vec<Finding>,
     /// Of each finding.
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<TroubleKind>,
     /// For each span of steps: the number of its last, its median phases and its seconds a step.
     pub curve: Vec<CurvePoint>,
     /// The least seconds without progress that can be a hang.
@@ -40,26 +40,26 @@ impl Job {
         evidence.remarks.extend(remarks);
         let has = |kind| found.iter().any(|(own, _)| *own == kind);
         let is_abandoned =
-            self.ranks.iter().any(|rank| rank.life == Life::Ended(Ending::Abandoned));
+            self.ranks.iter().any(|rank| rank.life == Life::Ended(RankEnding::Abandoned));
         if is_abandoned
             && !self.is_live()
-            && ![Kind::Death, Kind::Hang, Kind::Stop].into_iter().any(has)
+            && ![TroubleKind::Death, TroubleKind::Hang, TroubleKind::Stop].into_iter().any(has)
         {
             evidence.remarks.push(Remark::Abandoned);
         }
-        if !self.is_whole() && !has(Kind::Hang) {
+        if !self.is_whole() && !has(TroubleKind::Hang) {
             evidence
                 .remarks
                 .push(Remark::MissingRanks { present: self.ranks.len(), world: self.world() });
         }
         // A hang or an end is the answer, however young the job.
-        if has(Kind::Death) || has(Kind::Hang) {
+        if has(TroubleKind::Death) || has(TroubleKind::Hang) {
             evidence.remarks.retain(|remark| {
                 *remark != Remark::TooEarly && remark.standstill_seconds().is_none()
             });
         }
         let is_lost =
-            |rank: &&Rank| !matches!(rank.life, Life::Alive | Life::Ended(Ending::Exited));
+            |rank: &&Rank| !matches!(rank.life, Life::Alive | Life::Ended(RankEnding::Exited));
         let lost = self.ranks.iter().filter(is_lost).count();
         if lost > 0 && found.is_empty() && !evidence.remarks.iter().any(Remark::is_doubt) {
             evidence.remarks.push(Remark::PartlyEnded { ranks: lost });
@@ -69,16 +69,18 @@ impl Job {
         }
         let has_timed_out = evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out);
         let is_in_doubt =
-            lost > 0 || has(Kind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
+            lost > 0 || has(TroubleKind::Warning) || evidence.remarks.iter().any(Remark::is_doubt);
         let verdicts = [
             (
                 Verdict::Failed,
-                has(Kind::Death) || has_timed_out || evidence.remarks.contains(&Remark::Abandoned),
+                has(TroubleKind::Death)
+                    || has_timed_out
+                    || evidence.remarks.contains(&Remark::Abandoned),
             ),
-            (Verdict::Hung, has(Kind::Hang)),
-            (Verdict::Stopped, has(Kind::Stop)),
-            (Verdict::Diverged, has(Kind::Divergence)),
-            (Verdict::Slow, has(Kind::Slowdown)),
+            (Verdict::Hung, has(TroubleKind::Hang)),
+            (Verdict::Stopped, has(TroubleKind::Stop)),
+            (Verdict::Diverged, has(TroubleKind::Divergence)),
+            (Verdict::Slow, has(TroubleKind::Slowdown)),
             (Verdict::Healthy, !is_in_doubt),
         ];
         let verdict =

@@ -1,6 +1,6 @@
 //! Whether a rank lives, and if not, how it ended.
 
-use super::{Ending, Rank, Stage};
+use super::{Rank, RankEnding, RankStage};
 
 /// These have the same number on every Unix.
 pub const SIGABRT: i32 = 6;
@@ -39,7 +39,7 @@ pub enum Life {
     Silent,
     /// Gone without a word, as after SIGKILL.
     Vanished,
-    Ended(Ending),
+    Ended(RankEnding),
 }
 
 impl Rank {
@@ -55,7 +55,7 @@ impl Rank {
     /// since only its silence beside the other ranks' reports can tell more.
     pub fn life_by(&self, holds_lock: Option<bool>) -> Life {
         let (status, exit, signal) = (&self.status, &self.exit, self.signal());
-        let lingers = status.stage == Stage::Exiting && status.idle >= LINGERING_SECONDS;
+        let lingers = status.stage == RankStage::Exiting && status.idle >= LINGERING_SECONDS;
         let is_stopped = signal.is_some_and(|signal| {
             STOP_SIGNALS.contains(&signal) || (signal == SIGKILL && exit.was_asked)
         });
@@ -64,26 +64,28 @@ impl Rank {
                 return Life::Alive;
             }
         } else if exit.was_alive_at_stop {
-            return Life::Ended(Ending::Stopped);
+            return Life::Ended(RankEnding::Stopped);
         }
         let has_failed_status = exit.status.is_some_and(|status| status > 0);
         Life::Ended(match status.ending {
-            Some(Ending::Failed | Ending::Abandoned) if self.is_abandoned() => Ending::Abandoned,
-            Some(Ending::Failed | Ending::Abandoned) => Ending::Failed,
-            Some(Ending::Stopped) => Ending::Stopped,
-            Some(Ending::Exited) if is_stopped && !lingers => Ending::Exited,
-            _ if is_stopped || (has_failed_status && exit.was_asked) => Ending::Stopped,
-            _ if has_failed_status && self.is_abandoned() => Ending::Abandoned,
-            _ if has_failed_status => Ending::Failed,
+            Some(RankEnding::Failed | RankEnding::Abandoned) if self.is_abandoned() => {
+                RankEnding::Abandoned
+            }
+            Some(RankEnding::Failed | RankEnding::Abandoned) => RankEnding::Failed,
+            Some(RankEnding::Stopped) => RankEnding::Stopped,
+            Some(RankEnding::Exited) if is_stopped && !lingers => RankEnding::Exited,
+            _ if is_stopped || (has_failed_status && exit.was_asked) => RankEnding::Stopped,
+            _ if has_failed_status && self.is_abandoned() => RankEnding::Abandoned,
+            _ if has_failed_status => RankEnding::Failed,
             _ if signal.is_some_and(|one| one != SIGKILL || exit.is_failure) => {
                 return Life::Vanished;
             }
-            Some(Ending::Exited) => Ending::Exited,
-            None if exit.status == Some(0) => Ending::Exited,
+            Some(RankEnding::Exited) => RankEnding::Exited,
+            None if exit.status == Some(0) => RankEnding::Exited,
             None if signal.is_none() && holds_lock.is_none() => return Life::Alive,
             // Ray Train kills its workers once they have left their group.
-            None if status.has_left && !self.was_killed_for_memory() => Ending::Exited,
-            None if exit.stop_signal.is_some() && signal.is_none() => Ending::Stopped,
+            None if status.has_left && !self.was_killed_for_memory() => RankEnding::Exited,
+            None if exit.stop_signal.is_some() && signal.is_none() => RankEnding::Stopped,
             None => return Life::Vanished,
         })
     }
@@ -91,7 +93,7 @@ impl Rank {
     /// Whether its error is what another rank's end or hang looks like from here.
     fn is_abandoned(&self) -> bool {
         let status = &self.status;
-        if status.ending == Some(Ending::Abandoned) {
+        if status.ending == Some(RankEnding::Abandoned) {
             return !status.error_has(&["out of memory"]);
         }
         let is_in_collective = status.has_failed_waiting || status.error_has(COLLECTIVE_LIBRARIES);
@@ -102,10 +104,10 @@ impl Rank {
     pub fn has_raised(&self) -> bool {
         let status = &self.status;
         // A `finally` that destroys the process group may keep the error from ever being printed.
-        let is_held_up = status.stage == Stage::Leaving && status.idle >= LINGERING_SECONDS;
+        let is_held_up = status.stage == RankStage::Leaving && status.idle >= LINGERING_SECONDS;
         let has_error =
-            status.ending == Some(Ending::Failed) || (is_held_up && !status.error.is_empty());
-        self.life == Life::Ended(Ending::Failed)
+            status.ending == Some(RankEnding::Failed) || (is_held_up && !status.error.is_empty());
+        self.life == Life::Ended(RankEnding::Failed)
             || (has_error && !self.is_abandoned() && !self.has_ended_by_stop())
     }
 
@@ -116,7 +118,8 @@ impl Rank {
 
     /// Whether it has come to the end of its work, and not by an error.
     pub fn is_leaving(&self) -> bool {
-        matches!(self.status.stage, Stage::Leaving | Stage::Exiting) && self.status.error.is_empty()
+        matches!(self.status.stage, RankStage::Leaving | RankStage::Exiting)
+            && self.status.error.is_empty()
     }
 
     /// Whether the kernel counted such a kill in its cgroup as the rank ended.

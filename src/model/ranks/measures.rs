@@ -201,13 +201,13 @@ impl Reading {
 
 /// The measures after this many steps. One that the file does not have is 0 throughout.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Row {
+pub struct StepRow {
     pub steps: u64,
     pub totals: Phases,
     pub readings: [f64; Reading::NAMES.len()],
 }
 
-impl Index<Reading> for Row {
+impl Index<Reading> for StepRow {
     type Output = f64;
 
     fn index(&self, reading: Reading) -> &f64 {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Exit, Life, Place, Row, Status};
+use super::{CodeLocation, Exit, Life, RankStatus, StepRow};
 
 /// What a rank says once, when it starts.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Identity {
+pub struct RankIdentity {
     pub rank: u32,
     pub world: u32,
     pub hostname: String,
@@ -46,7 +46,7 @@ pub struct Identity {
     pub measures: Vec<String>,
 }
 
-impl Identity {
+impl RankIdentity {
     pub fn token(&self) -> String {
         if self.token.is_empty() {
             format!("{}-{}", self.rank, self.attempt)
@@ -64,13 +64,13 @@ impl Identity {
 /// One process of a job.
 #[derive(Clone, Debug, Default)]
 pub struct Rank {
-    pub identity: Arc<Identity>,
-    pub status: Arc<Status>,
+    pub identity: Arc<RankIdentity>,
+    pub status: Arc<RankStatus>,
     /// Ascending.
-    pub rows: Arc<[Row]>,
+    pub rows: Arc<[StepRow]>,
     pub exit: Exit,
     /// The signal that it noted as it died, and where it stood then.
-    pub last_words: Option<(i32, Arc<Place>)>,
+    pub last_words: Option<(i32, Arc<CodeLocation>)>,
     pub life: Life,
     /// When its file last changed. That is shown as the run's time, and no verdict rests on it.
     pub written_at: f64,
@@ -112,7 +112,7 @@ impl Rank {
     }
 
     /// Where it stands, or stood when a signal killed it. `None` if its last report is too old.
-    pub fn place(&self) -> Option<&Place> {
+    pub fn place(&self) -> Option<&CodeLocation> {
         let noted = self.last_words.as_ref().map(|(_, place)| &**place);
         let reported =
             Some(&self.status.place).filter(|own| !self.is_mute() && !own.stack.is_empty());

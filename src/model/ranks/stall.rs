@@ -2,7 +2,7 @@
 
 use super::evidence::lines::is_read_from_gpu;
 use super::timeline::WARM_UP_STEPS;
-use super::{Phase, Rank, Stage};
+use super::{Phase, Rank, RankStage};
 
 /// A pause may be this many times the longest that the rank has come out of.
 const PAUSE_MARGIN: f64 = 3.0;
@@ -61,13 +61,13 @@ impl Rank {
         let is_own_gpu = status.collective == "synchronize" && self.unfinished() == Some(0);
         if self.is_mute() {
             None
-        } else if status.stage == Stage::Joining
+        } else if status.stage == RankStage::Joining
             || (status.has_failed_waiting && status.start_wait.is_none())
         {
             Some("init_process_group")
         } else if status.has_failed_waiting {
             Some(&status.collective)
-        } else if status.stage == Stage::Leaving {
+        } else if status.stage == RankStage::Leaving {
             Some("destroy_process_group")
         } else if status.phase == Phase::Waiting && !is_own_gpu || self.unfinished() > Some(0) {
             Some(&status.collective)
@@ -118,7 +118,7 @@ impl Rank {
                 (true, false) if status.unfinished.is_some() => Stall::Working,
                 (true, _) => Stall::OnDevice,
             }
-        } else if status.is_busy || status.stage == Stage::Starting {
+        } else if status.is_busy || status.stage == RankStage::Starting {
             Stall::Computing
         } else {
             Stall::Stuck
@@ -132,7 +132,7 @@ impl Rank {
     /// `None` until it has stood still for longer than a pause can explain.
     pub fn stall(&self, hang_after: f64) -> Option<Stall> {
         let (status, state, idle) = (&self.status, self.state(hang_after), self.idle_seconds());
-        let has_good_reason = (status.steps < WARM_UP_STEPS && status.stage != Stage::Exiting)
+        let has_good_reason = (status.steps < WARM_UP_STEPS && status.stage != RankStage::Exiting)
             || matches!(status.phase, Phase::Checkpoint | Phase::Evaluation)
             || status.is_saving
             || (status.is_busy && matches!(state, Stall::Computing | Stall::Working));

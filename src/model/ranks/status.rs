@@ -9,13 +9,13 @@ use super::{Phase, Phases};
 /// A rank's latest report.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Status {
+pub struct RankStatus {
     /// Steps finished, which is also the number of the step that it is in.
     pub steps: u64,
     /// Since it started.
     pub seconds: f64,
     pub totals: Phases,
-    pub stage: Stage,
+    pub stage: RankStage,
     pub phase: Phase,
     /// Seconds since it last went from one phase to another.
     pub idle: f64,
@@ -35,8 +35,8 @@ pub struct Status {
     /// How many threads torch computes with, and how many CPUs the process may use.
     pub threads: u32,
     pub cpus: f64,
-    pub memory: Memory,
-    pub gpu: Option<Gpu>,
+    pub memory: RankMemory,
+    pub gpu: Option<RankGpu>,
     /// The kind of accelerator that it trains on, if the probe cannot time that kind.
     pub untimed_device: Option<String>,
 
@@ -58,7 +58,7 @@ pub struct Status {
     /// The name of its latest collective.
     pub collective: String,
     /// The evenly spaced process groups that it belongs to.
-    pub groups: Vec<Group>,
+    pub groups: Vec<ProcessGroup>,
     /// Seconds after which the least patient of its groups gives up a collective.
     pub timeout: Option<f64>,
     /// It has destroyed its process group.
@@ -75,7 +75,7 @@ pub struct Status {
 
     /// The rest is known only while it stands still, or once it has ended.
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeLocation,
     pub is_busy: bool,
     pub is_compiling: bool,
     /// A save goes on in the background.
@@ -89,10 +89,10 @@ pub struct Status {
     /// How many of them have not ended, by torch's flight recorder.
     pub unfinished: Option<u64>,
     /// The loader's worker that has been at its batch for longest.
-    pub worker: Option<Worker>,
+    pub worker: Option<LoaderWorker>,
     /// The threads that Python waits for before it exits.
-    pub open_threads: Vec<Thread>,
-    pub ending: Option<Ending>,
+    pub open_threads: Vec<OtherThread>,
+    pub ending: Option<RankEnding>,
     pub error: String,
     /// The errors that led to it, the nearest first.
     pub error_causes: Vec<String>,
@@ -106,7 +106,7 @@ pub struct Status {
 /// How far a rank has come.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum RankStage {
     /// Before `init_process_group`.
     Starting,
     Joining,
@@ -124,7 +124,7 @@ pub enum Stage {
 /// How a rank said that it ended.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Ending {
+pub enum RankEnding {
     Exited,
     /// Of an error of its own.
     Failed,
@@ -137,7 +137,7 @@ pub enum Ending {
 /// Where a thread stands, or where it failed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Place {
+pub struct CodeLocation {
     /// With the innermost frame last.
     pub stack: Vec<String>,
     /// The innermost frame of the job's own code, and its text.
@@ -161,13 +161,13 @@ pub struct Pause {
     pub seconds: f64,
     pub step: u64,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeLocation,
 }
 
 /// The memory of a rank's cgroup, or of its machine. Figures are bytes.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct RankMemory {
     pub free: Option<f64>,
     pub limit: Option<f64>,
     /// The file that counts the processes killed for lack of memory.
@@ -179,7 +179,7 @@ pub struct Memory {
 
 /// The GPU that a rank trains on.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Gpu {
+pub struct RankGpu {
     /// As CUDA numbers it for this process.
     pub index: u32,
     /// Empty where torch does not say.
@@ -201,13 +201,13 @@ pub struct NonFinite {
 
 /// A process group with the ranks `first`, `first + stride` and so on.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
-pub struct Group {
+pub struct ProcessGroup {
     pub first: u32,
     pub stride: u32,
     pub size: u32,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn members(self) -> impl Iterator<Item = u32> {
         (0..self.size).map_while(move |at| self.first.checked_add(at.checked_mul(self.stride)?))
     }
@@ -234,22 +234,22 @@ pub struct HotLine {
 
 /// One of a loader's worker processes.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Worker {
+pub struct LoaderWorker {
     /// On its present batch.
     pub seconds: f64,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeLocation,
 }
 
 /// A thread other than the one that trains.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Thread {
+pub struct OtherThread {
     pub name: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeLocation,
 }
 
-impl Status {
+impl RankStatus {
     /// Whether its error, or one that led to it, has any of these words, which are in lower case.
     pub fn error_has(&self, words: &[&str]) -> bool {
         let mut texts = self.error_causes.iter().chain([&self.error]).map(|one| one.to_lowercase());

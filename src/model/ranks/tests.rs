@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::evidence::Evidence;
-use super::evidence::bottleneck::Seen;
+use super::evidence::bottleneck::SeenOn;
 use super::remarks::Remark;
 use super::*;
 use crate::model::finding::Verdict;
@@ -16,7 +16,7 @@ fn simulated(
     steps: u64,
     mut extra: impl FnMut(u32, u64) -> Option<(Phase, f64)>,
 ) -> Job {
-    let mut rows = vec![Vec::<Row>::new(); world as usize];
+    let mut rows = vec![Vec::<StepRow>::new(); world as usize];
     for step in 0..steps {
         let work = (0..world).map(|rank| {
             let mut own = Phases([0.002, 0.008, 0.01, 0.001, 0.0, 0.0, 0.001, 0.0]);
@@ -27,20 +27,21 @@ fn simulated(
         let length = work.iter().map(Phases::total).fold(0.0, f64::max) + 0.003;
         for (mut own, rows) in work.into_iter().zip(&mut rows) {
             own.0[Phase::Waiting as usize] += length - own.total();
-            rows.push(Row {
+            rows.push(StepRow {
                 steps: step + 1,
                 totals: own + rows.last().map_or(Phases::default(), |row| row.totals),
-                ..Row::default()
+                ..StepRow::default()
             });
         }
     }
-    let rank = |(rank, mut rows): (u32, Vec<Row>)| {
+    let rank = |(rank, mut rows): (u32, Vec<StepRow>)| {
         let totals = rows.last().map_or(Phases::default(), |row| row.totals);
         let stride = (steps / 60).next_power_of_two().max(16);
         rows.retain(|row| row.steps + 128 >= steps || row.steps <= 4 || row.steps % stride == 0);
         Rank {
-            identity: Identity { rank, world, interval: 0.5, ..Identity::default() }.into(),
-            status: Status { steps, totals, seconds: totals.total(), ..Status::default() }.into(),
+            identity: RankIdentity { rank, world, interval: 0.5, ..RankIdentity::default() }.into(),
+            status: RankStatus { steps, totals, seconds: totals.total(), ..RankStatus::default() }
+                .into(),
             rows: rows.into(),
             ..Rank::default()
         }
@@ -52,7 +53,7 @@ fn healthy(world: u32) -> Job {
     simulated(world, 40, |_, _| None)
 }
 
-fn status(job: &mut Job, rank: usize) -> &mut Status {
+fn status(job: &mut Job, rank: usize) -> &mut RankStatus {
     Arc::make_mut(&mut job.ranks[rank].status)
 }
 
@@ -132,7 +133,7 @@ fn what_holds_all_ranks_back_is_no_straggler() {
     }
     let one_loads = |rank, _| Some((Phase::Data, if rank == 0 { 0.05 } else { -0.002 }));
     let findings = found(simulated(3, 50, one_loads));
-    assert_eq!((&findings.bottlenecks[0].seen, findings.late.len()), (&Seen::OnLoader(0), 0));
+    assert_eq!((&findings.bottlenecks[0].seen, findings.late.len()), (&SeenOn::OnLoader(0), 0));
 }
 
 #[test]
@@ -146,7 +147,7 @@ fn work_that_passes_after_the_first_steps_is_at_no_time_a_bottleneck() {
     assert_eq!(lasting(14).judge(HANG_AFTER).verdict, Verdict::Unknown);
     assert_eq!(causes(lasting(15)), ["data_loading"]);
     let mut ended = lasting(10);
-    ended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Exited));
+    ended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(RankEnding::Exited));
     assert_eq!(causes(ended), ["data_loading"]);
 }
 
@@ -246,8 +247,10 @@ fn costs_that_each_stay_below_their_bar_do_not_add_up_to_healthy() {
     let mut job = healthy(2);
     for rank in &mut job.ranks {
         let step = [0.018, 0.01, 0.01, 0.0, 0.018, 0.025, 0.019, 0.0];
-        let scaled =
-            |row: &Row| Row { totals: Phases(step.map(|own| own * row.steps as f64)), ..*row };
+        let scaled = |row: &StepRow| StepRow {
+            totals: Phases(step.map(|own| own * row.steps as f64)),
+            ..*row
+        };
         rank.rows = rank.rows.iter().map(scaled).collect();
     }
     let judged = job.judge(HANG_AFTER);
@@ -314,13 +317,13 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
     let mut suspended = stalled(61.0, &[WAITS, WAITS]);
     (status(&mut suspended, 1).idle, suspended.ranks[1].silence) = (0.0, 61.0);
     assert_eq!(hung(suspended.clone()), Some(vec![1]));
-    suspended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Stopped));
+    suspended.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(RankEnding::Stopped));
     assert_eq!(hung(suspended.clone()), Some(vec![1]));
-    suspended.ranks[0].life = Life::Ended(Ending::Abandoned);
+    suspended.ranks[0].life = Life::Ended(RankEnding::Abandoned);
     assert_eq!(hung(suspended), Some(vec![1]));
     let mut timed_out = stalled(600.0, &[WAITS, (Phase::Other, 25)]);
     (timed_out.ranks[0].life, timed_out.ranks[1].life) =
-        (Life::Ended(Ending::Abandoned), Life::Vanished);
+        (Life::Ended(RankEnding::Abandoned), Life::Vanished);
     let findings = found(timed_out);
     assert!(
         findings.hang.unwrap().ranks == [1]
@@ -332,7 +335,7 @@ fn a_hang_names_the_rank_that_did_not_arrive_or_nobody() {
 #[test]
 fn a_stale_report_and_an_end_that_nobody_has_seen_yet_give_no_false_cause() {
     let mut mute = stalled(301.0, &[WAITS, (Phase::Other, 25)]);
-    (status(&mut mute, 1).stage, status(&mut mute, 1).steps) = (Stage::SettingUp, 0);
+    (status(&mut mute, 1).stage, status(&mut mute, 1).steps) = (RankStage::SettingUp, 0);
     mute.ranks[1].silence = 61.0;
     assert_eq!(causes(mute), ["stuck 1"]);
 
@@ -360,7 +363,7 @@ fn a_pause_is_no_hang() {
     assert_eq!(changed(|job| status(job, 1).idle = 0.0), None);
     assert_eq!(changed(|job| status(job, 1).longest_pause = 700.0), None);
     assert_eq!(changed(|job| job.ranks.truncate(1)), None);
-    assert_eq!(changed(|job| job.ranks[0].life = Life::Ended(Ending::Exited)), None);
+    assert_eq!(changed(|job| job.ranks[0].life = Life::Ended(RankEnding::Exited)), None);
     // A filesystem that is down silences all ranks, whatever they do.
     let mut silenced = stalled(1.0, &[WAITS, (Phase::Other, 25)]);
     silenced.ranks.iter_mut().for_each(|rank| rank.silence = 999.0);
@@ -395,7 +398,8 @@ fn patience_ends_before_the_timeout_and_a_job_that_stands_still_is_never_healthy
 #[test]
 fn the_first_to_go_is_told_by_how_each_rank_ended() {
     let [exited, failed, abandoned, stopped] =
-        [Ending::Exited, Ending::Failed, Ending::Abandoned, Ending::Stopped].map(Life::Ended);
+        [RankEnding::Exited, RankEnding::Failed, RankEnding::Abandoned, RankEnding::Stopped]
+            .map(Life::Ended);
     let first = |ends: &[(Life, f64)]| {
         let mut job = healthy(ends.len() as u32);
         for (at, &(life, seconds)) in ends.iter().enumerate() {
@@ -424,7 +428,7 @@ fn the_first_to_go_is_told_by_how_each_rank_ended() {
 #[test]
 fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
     let (mut before, mut files) = (healthy(3).ranks, healthy(2).ranks);
-    before.iter_mut().for_each(|rank| rank.life = Life::Ended(Ending::Abandoned));
+    before.iter_mut().for_each(|rank| rank.life = Life::Ended(RankEnding::Abandoned));
     before[2].life = Life::Vanished;
     Arc::make_mut(&mut before[2].status).steps = 31;
     for rank in &mut files {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::timeline::median;
-use super::{Job, Phase, Phases, Rank, Reading, Row, Work};
+use super::{Job, Phase, Phases, Rank, Reading, StepRow, Work};
 
 /// A first step that takes this many times the usual is mostly start-up, such as compiling.
 const FIRST_STEP_FACTOR: f64 = 3.0;
@@ -199,7 +199,7 @@ impl Rank {
             Some(saves) => saves.step,
             // Format 1 shows a save only by its time, in the step that follows it.
             None if self.identity.measures.is_empty() => {
-                let has_saved = |pair: &&[Row]| {
+                let has_saved = |pair: &&[StepRow]| {
                     pair[1].totals[Phase::Checkpoint] > pair[0].totals[Phase::Checkpoint]
                 };
                 self.rows.windows(2).rfind(has_saved).map_or(0, |pair| pair[1].steps - 1)
@@ -230,7 +230,7 @@ impl Attempt<'_> {
     }
 
     /// When a row's last step ended. Format 1 does not say, and began to count with the training.
-    fn clock(&self, row: &Row) -> f64 {
+    fn clock(&self, row: &StepRow) -> f64 {
         row[Reading::Clock].max(row.totals.total())
     }
 

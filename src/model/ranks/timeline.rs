@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Phase, Phases, Rank, Reading, Row};
+use super::{Phase, Phases, Rank, Reading, StepRow};
 
 /// Imports, compiling and starting workers make these slow and uneven.
 pub const WARM_UP_STEPS: u64 = 3;
@@ -17,7 +17,7 @@ pub struct Timeline {
     edges: Vec<u64>,
     /// By rank, the place in its rows of each edge after the first.
     places: Vec<Vec<u16>>,
-    rows: Vec<std::sync::Arc<[Row]>>,
+    rows: Vec<std::sync::Arc<[StepRow]>>,
     /// By span, each phase's lower median over the ranks.
     pub medians: Vec<Phases>,
 }
@@ -65,7 +65,7 @@ impl Timeline {
     }
 
     /// Of the rank at this place in the job. `None` before the first step.
-    fn row(&self, rank: usize, edge: usize) -> Option<&Row> {
+    fn row(&self, rank: usize, edge: usize) -> Option<&StepRow> {
         Some(&self.rows[rank][usize::from(self.places[rank][edge.checked_sub(1)?])])
     }
 

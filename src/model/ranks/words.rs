@@ -1,6 +1,6 @@
 //! Phrases that several causes share.
 
-use super::{Job, Place, Rank};
+use super::{CodeLocation, Job, Rank};
 use crate::model::finding::Finding;
 
 const MOST_LISTED: usize = 16;
@@ -46,7 +46,7 @@ pub fn at(line: &str) -> String {
     if line.is_empty() { String::new() } else { format!(" at {line}") }
 }
 
-pub fn at_place(place: Option<&Place>) -> String {
+pub fn at_place(place: Option<&CodeLocation>) -> String {
     at(place.map_or("", |place| &place.line))
 }
 
@@ -70,7 +70,7 @@ impl Finding {
         Self { stack: Vec::new(), line: None, source: None, ..self }
     }
 
-    pub(super) fn with_stack(self, place: Option<&Place>) -> Self {
+    pub(super) fn with_stack(self, place: Option<&CodeLocation>) -> Self {
         match place {
             Some(place) => {
                 Self { stack: place.stack.clone(), ..self.at(&place.line, &place.source) }

@@ -14,13 +14,13 @@ const BLOCK: usize = 64;
 pub struct Chunk {
     first: i64,
     offsets: Offsets,
-    values: Values,
+    values: ChunkValues,
     /// Made by the first reader that needs it, so that reading a file pays nothing.
-    summary: OnceLock<Box<Summary>>,
+    summary: OnceLock<Box<ChunkSummary>>,
 }
 
 #[derive(Clone)]
-struct Summary {
+struct ChunkSummary {
     whole: Extremes,
     blocks: Vec<Extremes>,
 }
@@ -35,7 +35,7 @@ enum Offsets {
 }
 
 #[derive(Clone)]
-enum Values {
+enum ChunkValues {
     Single(Vec<f32>),
     Double(Vec<f64>),
 }
@@ -43,23 +43,23 @@ enum Values {
 impl Chunk {
     /// An empty one, whose first point will have this round.
     pub fn new(first: i64) -> Self {
-        let (offsets, values) = (Offsets::Even { stride: 0 }, Values::Single(Vec::new()));
+        let (offsets, values) = (Offsets::Even { stride: 0 }, ChunkValues::Single(Vec::new()));
         Self { first, offsets, values, summary: OnceLock::new() }
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
         match &self.values {
-            Values::Single(values) => values.len(),
-            Values::Double(values) => values.len(),
+            ChunkValues::Single(values) => values.len(),
+            ChunkValues::Double(values) => values.len(),
         }
     }
 
     #[inline(always)]
     pub fn get(&self, at: usize) -> Point {
         let value = match &self.values {
-            Values::Single(values) => values[at].into(),
-            Values::Double(values) => values[at],
+            ChunkValues::Single(values) => values[at].into(),
+            ChunkValues::Double(values) => values[at],
         };
         (self.first.wrapping_add_unsigned(self.offsets.get(at)), value)
     }
@@ -67,8 +67,10 @@ impl Chunk {
     #[inline(always)]
     pub fn each_value(&self, places: Range<usize>, mut visit: impl FnMut(f64)) {
         match &self.values {
-            Values::Single(values) => values[places].iter().for_each(|&value| visit(value.into())),
-            Values::Double(values) => values[places].iter().for_each(|&value| visit(value)),
+            ChunkValues::Single(values) => {
+                values[places].iter().for_each(|&value| visit(value.into()))
+            }
+            ChunkValues::Double(values) => values[places].iter().for_each(|&value| visit(value)),
         }
     }
 
@@ -97,12 +99,12 @@ impl Chunk {
         extremes
     }
 
-    fn summarise(&self) -> Summary {
+    fn summarise(&self) -> ChunkSummary {
         let block = |start: usize| self.scan(start..self.len().min(start + BLOCK));
         let blocks: Vec<_> = (0..self.len()).step_by(BLOCK).map(block).collect();
         let mut whole = Extremes::NONE;
         blocks.iter().for_each(|block| whole.join(block, 0));
-        Summary { whole, blocks }
+        ChunkSummary { whole, blocks }
     }
 
     /// Must come before any change.
@@ -114,14 +116,14 @@ impl Chunk {
     pub fn push(&mut self, (round, value): Point) {
         self.offsets.push(self.len(), round.abs_diff(self.first));
         match &mut self.values {
-            Values::Single(values) if is_single(value) => values.push(value as f32),
+            ChunkValues::Single(values) if is_single(value) => values.push(value as f32),
             values => values.widened().push(value),
         }
     }
 
     pub fn set_value(&mut self, at: usize, value: f64) {
         match &mut self.values {
-            Values::Single(values) if is_single(value) => values[at] = value as f32,
+            ChunkValues::Single(values) if is_single(value) => values[at] = value as f32,
             values => values.widened()[at] = value,
         }
     }
@@ -139,8 +141,8 @@ impl Chunk {
             Offsets::Long(offsets) => cut(offsets, length),
         }
         match &mut self.values {
-            Values::Single(values) => cut(values, length),
-            Values::Double(values) => cut(values, length),
+            ChunkValues::Single(values) => cut(values, length),
+            ChunkValues::Double(values) => cut(values, length),
         }
     }
 }
@@ -185,7 +187,7 @@ impl Offsets {
     }
 }
 
-impl Values {
+impl ChunkValues {
     fn widened(&mut self) -> &mut Vec<f64> {
         match self {
             Self::Double(values) => values,
@@ -211,8 +213,8 @@ mod tests {
             Offsets::Long(offsets) => size_of_val(&offsets[..]),
         };
         let values = match &chunk.values {
-            Values::Single(values) => size_of_val(&values[..]),
-            Values::Double(values) => size_of_val(&values[..]),
+            ChunkValues::Single(values) => size_of_val(&values[..]),
+            ChunkValues::Double(values) => size_of_val(&values[..]),
         };
         (offsets + values) / 1000
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::balance::Reason;
 use super::points::{Point, Points};
-use super::recording::Tally;
+use super::recording::ValueCounts;
 
 /// A curve of this many points is never halved.
 const SHORT: usize = 1_024;
@@ -20,7 +20,7 @@ pub struct Curve {
     is_halved: bool,
     /// How many of a log's values it has been given.
     pub(super) recorded: u64,
-    pub(super) tally: Option<Box<Tally>>,
+    pub(super) tally: Option<Box<ValueCounts>>,
 }
 
 impl Curve {

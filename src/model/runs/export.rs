@@ -15,14 +15,14 @@ use crate::metrics::{Budget, Samples, clip};
 use crate::model::ranks::{self, Phase};
 
 /// What `/metrics` shows of the store.
-pub struct Exposure {
+pub struct RunExporter {
     store: RunStore,
     /// With the revision and the limit that it was made for.
     latest: Option<((u64, usize), Arc<Samples>)>,
     is_cut_logged: bool,
 }
 
-impl Exposure {
+impl RunExporter {
     pub fn new(store: RunStore) -> Self {
         Self { store, latest: None, is_cut_logged: false }
     }
@@ -50,7 +50,7 @@ fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
         return (Samples::default(), false);
     }
     let (active, finished) = all.runs.split_at(all.runs.partition_point(|run| !run.has_ended()));
-    let mut writer = Writer::new(limit);
+    let mut writer = SeriesWriter::new(limit);
     let details = [
         writer.write_to_fit(active, |writer| writer.write_active(active, all)),
         writer.write_to_fit(finished, |writer| writer.write_finished(finished, all)),
@@ -62,13 +62,13 @@ fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
     (samples, is_thinner || dropped > 0)
 }
 
-struct Writer {
+struct SeriesWriter {
     out: Budget,
     /// `None` leaves the curves out, to count the rest.
     detail: Option<Detail>,
 }
 
-impl Writer {
+impl SeriesWriter {
     fn new(limit: usize) -> Self {
         Self { out: Budget::new(limit), detail: None }
     }

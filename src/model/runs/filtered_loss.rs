@@ -5,7 +5,7 @@ use super::curve::Curve;
 use super::run::Run;
 
 /// Trainer's names for its metrics in one format.
-struct Names {
+struct TrainerMetricNames {
     loss: &'static str,
     gradient_norm: &'static str,
     evaluation_loss: &'static str,
@@ -14,14 +14,14 @@ struct Names {
 }
 
 /// As in `trainer_state.json` and MLflow, and as in event files.
-const NAMES: [Names; 2] = [
-    Names {
+const NAMES: [TrainerMetricNames; 2] = [
+    TrainerMetricNames {
         loss: "loss",
         gradient_norm: "grad_norm",
         evaluation_loss: "eval_loss",
         mean_loss: "train_loss",
     },
-    Names {
+    TrainerMetricNames {
         loss: "train/loss",
         gradient_norm: "train/grad_norm",
         evaluation_loss: "eval/loss",
@@ -59,7 +59,7 @@ impl Run {
             return false;
         }
         let [before, own, next] = [place - 1, place, place + 1].map(|place| points.at(place));
-        let is_trainers = |names: &Names| {
+        let is_trainers = |names: &TrainerMetricNames| {
             names.loss == self.metrics.name(metric) && self.curve(names.gradient_norm).is_some()
         };
         let covers_several_steps = own.0.abs_diff(before.0) > 1;
@@ -69,7 +69,7 @@ impl Run {
 }
 
 /// The rounds at which `loss` is 0 while something else shows that it was not finite.
-fn filtered_rounds(run: &Run, loss: &Curve, names: &Names) -> Vec<i64> {
+fn filtered_rounds(run: &Run, loss: &Curve, names: &TrainerMetricNames) -> Vec<i64> {
     let has_non_finite = |curve: &Curve| {
         curve.points().extremes(0..curve.points().len()).non_finite_places().next().is_some()
     };

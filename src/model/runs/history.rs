@@ -11,22 +11,22 @@ const ROUND_OVERHEAD: usize = 12;
 const BLOCK_BITS: u32 = 8;
 
 /// The numbers of a participant and of a metric.
-pub type Key = (u32, u16);
+pub type SeriesKey = (u32, u16);
 
 /// One round's values, ordered by key.
 #[derive(Clone, Default)]
 pub struct RoundValues {
     /// Shared with the round before where they are the same, which they usually are.
-    keys: Arc<[Key]>,
+    keys: Arc<[SeriesKey]>,
     values: Arc<[f64]>,
 }
 
 impl RoundValues {
-    pub fn iter(&self) -> impl Iterator<Item = (Key, f64)> + Clone {
+    pub fn iter(&self) -> impl Iterator<Item = (SeriesKey, f64)> + Clone {
         self.keys.iter().copied().zip(self.values.iter().copied())
     }
 
-    pub fn get(&self, key: Key) -> Option<f64> {
+    pub fn get(&self, key: SeriesKey) -> Option<f64> {
         Some(self.values[self.keys.binary_search(&key).ok()?])
     }
 
@@ -45,14 +45,14 @@ impl RoundValues {
 
 /// Values by round, participant and metric.
 #[derive(Clone, Default)]
-pub struct History {
+pub struct RoundHistory {
     blocks: BTreeMap<i64, Arc<BTreeMap<i64, RoundValues>>>,
     size: usize,
     /// The limit has taken rounds.
     pub is_cut: bool,
 }
 
-impl History {
+impl RoundHistory {
     pub fn round(&self, round: i64) -> Option<&RoundValues> {
         self.blocks.get(&(round >> BLOCK_BITS))?.get(&round)
     }
@@ -63,14 +63,19 @@ impl History {
     }
 
     /// Drops the values of `removed`, and then sets these. Returns the round as it is now.
-    pub fn set(&mut self, round: i64, removed: &[Key], values: Vec<(Key, f64)>) -> RoundValues {
+    pub fn set(
+        &mut self,
+        round: i64,
+        removed: &[SeriesKey],
+        values: Vec<(SeriesKey, f64)>,
+    ) -> RoundValues {
         let mut removed = removed.to_vec();
         removed.sort_unstable();
         self.merge(round, values, |key| removed.binary_search(&key).is_err(), |_, new| new)
     }
 
     /// Adds these to the values that the round has.
-    pub fn add(&mut self, round: i64, values: Vec<(Key, f64)>) {
+    pub fn add(&mut self, round: i64, values: Vec<(SeriesKey, f64)>) {
         if !values.is_empty() {
             self.merge(round, values, |_| true, |old, new| old + new);
         }
@@ -79,8 +84,8 @@ impl History {
     fn merge(
         &mut self,
         round: i64,
-        values: Vec<(Key, f64)>,
-        is_kept: impl Fn(Key) -> bool,
+        values: Vec<(SeriesKey, f64)>,
+        is_kept: impl Fn(SeriesKey) -> bool,
         combine: fn(f64, f64) -> f64,
     ) -> RoundValues {
         let block = Arc::make_mut(self.blocks.entry(round >> BLOCK_BITS).or_default());
@@ -128,19 +133,19 @@ mod tests {
 
     #[test]
     fn a_round_is_changed_in_place_and_an_earlier_copy_is_not() {
-        let mut history = History::default();
+        let mut history = RoundHistory::default();
         history.set(-3, &[], vec![((1, 0), 1.0), ((0, 0), 2.0), ((0, 1), 3.0)]);
         let before = history.clone();
         history.set(-3, &[(0, 1)], vec![((1, 0), 4.0)]);
         history.add(-3, vec![((0, 0), 0.5)]);
-        let values = |history: &History| Vec::from_iter(history.round(-3).unwrap().iter());
+        let values = |history: &RoundHistory| Vec::from_iter(history.round(-3).unwrap().iter());
         assert_eq!(values(&history), [((0, 0), 2.5), ((1, 0), 4.0)]);
         assert_eq!(values(&before), [((0, 0), 2.0), ((0, 1), 3.0), ((1, 0), 1.0)]);
     }
 
     #[test]
     fn the_limit_takes_the_oldest_rounds_and_says_so() {
-        let mut history = History::default();
+        let mut history = RoundHistory::default();
         let full = Vec::from_iter((0..MAX_VALUES as u32 / 10).map(|own| ((own, 0), 0.0)));
         (0..9).for_each(|round| drop(history.set(round * 200, &[], full.clone())));
         assert!(!history.is_cut);

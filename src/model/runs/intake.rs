@@ -7,7 +7,7 @@ use super::curve::Curve;
 use super::history::RoundValues;
 use super::names::ByName;
 use super::omissions::MAX_VALUES;
-use super::reports::{Added, Cell, MAX_ORIGINS, Reporter, RoundReports};
+use super::reports::{Added, MAX_ORIGINS, ReportedValue, Reporter, RoundReports};
 use super::run::{Metric, Run};
 use super::weights::weighted_means;
 
@@ -100,7 +100,7 @@ impl Run {
                 continue;
             };
             let opens_report = cells.is_empty();
-            cells.push(Cell { value, reporter, metric: metric as u16, opens_report });
+            cells.push(ReportedValue { value, reporter, metric: metric as u16, opens_report });
         }
         if cells.is_empty() {
             return;
@@ -202,8 +202,8 @@ impl Run {
         self.intake.open_cells -= replaced.len();
         let values = reports.participant_values();
         // A count of examples is often written again in each of a round's rows.
-        let key = |cell: &Cell| (cell.reporter.participant(), cell.metric);
-        let is_repeated = |cell: &&Cell| {
+        let key = |cell: &ReportedValue| (cell.reporter.participant(), cell.metric);
+        let is_repeated = |cell: &&ReportedValue| {
             let kept = values.binary_search_by_key(&key(cell), key);
             kept.is_ok_and(|at| values[at].value.to_bits() == cell.value.to_bits())
         };
@@ -224,7 +224,7 @@ impl Run {
                 *latest = (round, cell.value);
             }
         }
-        let key = |cell: &Cell| (cell.reporter.participant() as u32, cell.metric);
+        let key = |cell: &ReportedValue| (cell.reporter.participant() as u32, cell.metric);
         let pairs = values.iter().map(|cell| (key(cell), cell.value)).collect();
         let all = self.history.set(round, &Vec::from_iter(replaced.iter().map(key)), pairs);
         let summaries = reports.summarise(values);

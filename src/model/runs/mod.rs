@@ -31,18 +31,19 @@ mod weights;
 pub use balance::{Balance, Reason};
 pub use choice::choose_runs;
 pub use curve::Curve;
-pub use export::Exposure;
+pub use export::RunExporter;
 pub use labels::ParticipantLabels;
 pub use names::ByName;
 pub use params::{MAX_PARAMS, Param, Params};
 pub use points::{Cursor, Point, Points};
 pub use recording::Repeats;
-pub use roster::{Activity, Participant, Resources};
-pub use run::{Member, Run};
-pub use status::{RunState, Status};
+pub use roster::{NodeLoad, Participant, ParticipantActivity};
+pub use run::{Run, RunParticipant};
+pub use status::{RunState, RunStatus};
 pub use store::{Feed, RunStore, Snapshot};
 pub use timing::{
-    Cause, Delay, FEWEST_ROUNDS, Failure, Outcome, Part, Precision, Split, Step, Turn, median,
+    ClientPhase, ClientTurn, Delay, DelayCause, FEWEST_ROUNDS, Precision, RequestFailure,
+    RequestOutcome, Split, Step, median,
 };
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub enum Repeats {
 
 /// What a curve knows beyond its points. Most curves have none of it.
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct ValueCounts {
     set_aside: SetAside,
     /// Values that are shown through another's point: equal to it, or as a part of its mean.
     folded: u64,
@@ -51,7 +51,7 @@ struct Repeat {
 }
 
 impl Curve {
-    fn tally(&mut self) -> &mut Tally {
+    fn tally(&mut self) -> &mut ValueCounts {
         self.tally.get_or_insert_default()
     }
 

@@ -25,7 +25,7 @@ impl Reporter {
 
 /// One value of one report, in 16 bytes.
 #[derive(Clone, Copy)]
-pub struct Cell {
+pub struct ReportedValue {
     pub value: f64,
     pub reporter: Reporter,
     pub metric: u16,
@@ -34,7 +34,7 @@ pub struct Cell {
 
 /// One metric's total and spread in one round.
 #[derive(Clone, Copy, Debug)]
-pub struct Summary {
+pub struct RoundSummary {
     pub metric: u16,
     sum: f64,
     count: u32,
@@ -43,7 +43,7 @@ pub struct Summary {
     pub max: f64,
 }
 
-impl Summary {
+impl RoundSummary {
     pub fn mean(&self) -> f64 {
         self.sum / f64::from(self.count)
     }
@@ -53,10 +53,10 @@ impl Summary {
 #[derive(Clone, Default)]
 pub struct RoundReports {
     /// In order of arrival, until [`Self::drop_replaced`] sorts them.
-    cells: Vec<Cell>,
+    cells: Vec<ReportedValue>,
     /// What remains of sealed reports: each one's writer and checksum, sorted, and totals by metric.
     sealed_reporters: Vec<(Reporter, u32)>,
-    sealed: Vec<Summary>,
+    sealed: Vec<RoundSummary>,
 }
 
 /// What became of a report.
@@ -70,13 +70,14 @@ pub enum Added {
 }
 
 /// The same for any order of the cells.
-fn checksum(report: &[Cell]) -> u32 {
-    let hash = |cell: &Cell| FixedState::default().hash_one((cell.metric, cell.value.to_bits()));
+fn checksum(report: &[ReportedValue]) -> u32 {
+    let hash =
+        |cell: &ReportedValue| FixedState::default().hash_one((cell.metric, cell.value.to_bits()));
     report.iter().map(hash).fold(0, u64::wrapping_add) as u32
 }
 
 impl RoundReports {
-    pub fn add(&mut self, reporter: Reporter, report: &[Cell]) -> Added {
+    pub fn add(&mut self, reporter: Reporter, report: &[ReportedValue]) -> Added {
         match self.sealed_checksum(reporter) {
             Some(sealed) if sealed == checksum(report) => Added::Repeat,
             Some(_) => Added::TooLate,
@@ -107,7 +108,7 @@ impl RoundReports {
     }
 
     /// Keeps each reporter's last report, and returns the cells of the others.
-    pub fn drop_replaced(&mut self) -> Vec<Cell> {
+    pub fn drop_replaced(&mut self) -> Vec<ReportedValue> {
         self.cells.sort_by_key(|cell| cell.reporter);
         let (mut kept, mut replaced) = (Vec::with_capacity(self.cells.len()), Vec::new());
         for reports in self.cells.chunk_by(|a, b| a.reporter == b.reporter) {
@@ -122,20 +123,21 @@ impl RoundReports {
 
     /// One cell for each metric and participant. A key that two of a participant's tasks wrote is
     /// their mean, so that the participant still counts once.
-    pub fn participant_values(&self) -> Vec<Cell> {
-        let key = |cell: &Cell| (cell.reporter.participant(), cell.metric);
+    pub fn participant_values(&self) -> Vec<ReportedValue> {
+        let key = |cell: &ReportedValue| (cell.reporter.participant(), cell.metric);
         let mut cells = self.cells.clone();
         cells.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then(a.value.total_cmp(&b.value)));
-        let mean =
-            |same: &[Cell]| same.iter().map(|cell| cell.value).sum::<f64>() / same.len() as f64;
+        let mean = |same: &[ReportedValue]| {
+            same.iter().map(|cell| cell.value).sum::<f64>() / same.len() as f64
+        };
         cells
             .chunk_by(|a, b| key(a) == key(b))
-            .map(|same| Cell { value: mean(same), ..same[0] })
+            .map(|same| ReportedValue { value: mean(same), ..same[0] })
             .collect()
     }
 
     /// Totals by metric, from [`Self::participant_values`] and what was sealed.
-    pub fn summarise(&self, mut values: Vec<Cell>) -> Vec<Summary> {
+    pub fn summarise(&self, mut values: Vec<ReportedValue>) -> Vec<RoundSummary> {
         let mut summaries = self.sealed.clone();
         values.sort_unstable_by_key(|cell| cell.metric);
         for same in values.chunk_by_mut(|a, b| a.metric == b.metric) {
@@ -143,12 +145,13 @@ impl RoundReports {
             same.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
             let metric = same[0].metric;
             let at = summaries.binary_search_by_key(&metric, |s| s.metric).unwrap_or_else(|at| {
-                let empty = Summary { metric, sum: 0.0, count: 0, min: f64::NAN, max: f64::NAN };
+                let empty =
+                    RoundSummary { metric, sum: 0.0, count: 0, min: f64::NAN, max: f64::NAN };
                 summaries.insert(at, empty);
                 at
             });
             let summary = &mut summaries[at];
-            for &mut Cell { value, .. } in same {
+            for &mut ReportedValue { value, .. } in same {
                 summary.sum += value;
                 summary.count += 1;
                 (summary.min, summary.max) = (summary.min.min(value), summary.max.max(value));

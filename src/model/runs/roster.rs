@@ -6,21 +6,21 @@ pub struct Participant {
     pub id: String,
     /// Empty where the source gives none.
     pub hostname: String,
-    pub activity: Activity,
+    pub activity: ParticipantActivity,
 }
 
 /// What holds only while the source is up.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Activity {
+pub struct ParticipantActivity {
     pub available: Option<bool>,
     /// A task's alias, or `idle`.
     pub task: Option<String>,
-    pub resources: Resources,
+    pub resources: NodeLoad,
 }
 
 /// A node's load, as its manager reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Resources {
+pub struct NodeLoad {
     pub cpu_usage_ratio: Option<f64>,
     pub cpus: Option<f64>,
     pub memory_used_bytes: Option<f64>,

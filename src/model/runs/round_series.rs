@@ -20,7 +20,7 @@ impl Detail {
     const FEWEST_POINTS: usize = 8;
 
     /// The most that fits. Extremes get coarser first, since even one stride loses none of them.
-    pub fn fitting(curves: &[Shown], room: usize) -> Self {
+    pub fn fitting(curves: &[ExportedCurve], room: usize) -> Self {
         let fits = |detail| curves.iter().map(|curve| curve.series(detail)).sum::<usize>() <= room;
         let mut points = Self::FULL.points;
         while points > Self::FEWEST_POINTS && !fits(Self { points, strides: 1 }) {
@@ -43,7 +43,7 @@ const OF_REPORTS: &[Bound] = &[(&f::ROUND_FEWEST_REPORTS, Extremes::lowest)];
 const OF_DURATIONS: &[Bound] = &[(&f::ROUND_LONGEST_DURATION, Extremes::highest)];
 
 /// One curve on `/metrics`.
-pub struct Shown<'a> {
+pub struct ExportedCurve<'a> {
     run: &'a Run,
     family: &'static Family,
     /// The labels between `run` and `round`.
@@ -55,8 +55,8 @@ pub struct Shown<'a> {
 }
 
 /// The most wanted first.
-pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
-    let shown = move |family, between, curve, bounds| Shown {
+pub fn curves(run: &Run) -> impl Iterator<Item = ExportedCurve<'_>> {
+    let shown = move |family, between, curve, bounds| ExportedCurve {
         run,
         family,
         between,
@@ -67,7 +67,10 @@ pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
     let means = run.metrics.iter().map(move |(name, metric)| {
         let points = metric.value.points();
         let non_finite_kinds = points.extremes(0..points.len()).non_finite_places().count();
-        Shown { non_finite_kinds, ..shown(&f::ROUND_VALUE, vec![name], &metric.value, OF_VALUES) }
+        ExportedCurve {
+            non_finite_kinds,
+            ..shown(&f::ROUND_VALUE, vec![name], &metric.value, OF_VALUES)
+        }
     });
     let per_round = [
         shown(&f::ROUND_REPORTS, vec![], &run.report_counts, OF_REPORTS),
@@ -101,7 +104,7 @@ pub fn curves(run: &Run) -> impl Iterator<Item = Shown<'_>> {
     })
 }
 
-impl Shown<'_> {
+impl ExportedCurve<'_> {
     /// At least as many as it writes.
     fn series(&self, detail: Detail) -> usize {
         match self.points.len() {

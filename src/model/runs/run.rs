@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::balance::{Balance, Reason};
 use super::curve::Curve;
-use super::history::History;
+use super::history::RoundHistory;
 use super::intake::Intake;
 use super::names::ByName;
 use super::omissions::{MAX_VALUES, METRIC_LIMIT, Omissions};
@@ -13,7 +13,7 @@ use super::params::Params;
 use super::points::Point;
 use super::recording::Repeats;
 use super::reports::MAX_PARTICIPANTS;
-use super::status::{RunState, Status};
+use super::status::{RunState, RunStatus};
 use super::timing::{Dropouts, RECENT_ROUNDS, RunTiming, Timing, median, to_microseconds};
 use crate::metrics::Skips;
 use crate::model::ranks::Judged;
@@ -36,7 +36,7 @@ pub struct Metric {
 
 /// A participant within one run.
 #[derive(Clone, Default)]
-pub struct Member {
+pub struct RunParticipant {
     /// What it calls itself, such as its partition. Empty if it gives no name.
     pub name: String,
     pub newest_round: Option<i64>,
@@ -48,7 +48,7 @@ pub struct Member {
     pub bytes: BTreeMap<&'static str, u64>,
 }
 
-impl Member {
+impl RunParticipant {
     pub fn failures(&self) -> u64 {
         self.dropouts.as_ref().map_or(0, |dropouts| dropouts.total())
     }
@@ -61,7 +61,7 @@ pub struct Run {
     pub id: String,
     /// Which of the store's feeds it belongs to, and so which roster lists its participants.
     pub feed: usize,
-    pub status: Status,
+    pub status: RunStatus,
     pub params: Arc<Params>,
     /// Set for a PyTorch job, whose participants are its ranks.
     pub ranks: Option<Arc<Judged>>,
@@ -83,9 +83,9 @@ pub struct Run {
     pub task_failures: BTreeMap<String, u64>,
     pub errors: BTreeMap<&'static str, u64>,
     pub metrics: ByName<Metric>,
-    pub members: ByName<Member>,
+    pub members: ByName<RunParticipant>,
     /// Each participant's values in each round.
-    pub history: History,
+    pub history: RoundHistory,
     /// The newest round, for a run that also has curves by other steps.
     pub stated_round: Option<i64>,
     pub report_counts: Curve,
@@ -132,7 +132,7 @@ impl Run {
         Self {
             id,
             feed,
-            status: Status::default(),
+            status: RunStatus::default(),
             params: Arc::default(),
             ranks: None,
             loading: false,
@@ -149,7 +149,7 @@ impl Run {
             errors: BTreeMap::new(),
             metrics: ByName::new(MAX_METRICS),
             members: ByName::new(MAX_PARTICIPANTS),
-            history: History::default(),
+            history: RoundHistory::default(),
             stated_round: None,
             report_counts: Curve::default(),
             durations: Curve::default(),
@@ -356,7 +356,7 @@ impl Run {
         self.count_points(1);
     }
 
-    pub fn member_mut(&mut self, participant: &str) -> Option<&mut Member> {
+    pub fn member_mut(&mut self, participant: &str) -> Option<&mut RunParticipant> {
         self.member(participant).map(|member| &mut self.members[member])
     }
 

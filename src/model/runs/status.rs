@@ -33,7 +33,7 @@ impl RunState {
 
 /// A run's name, state and span. Times are Unix seconds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Status {
+pub struct RunStatus {
     pub name: String,
     pub state: Option<RunState>,
     pub stop_reason: &'static str,
@@ -42,7 +42,7 @@ pub struct Status {
     pub planned_rounds: Option<u64>,
 }
 
-impl Status {
+impl RunStatus {
     /// Records the end that a run's files mark, or that they mark none.
     pub fn mark_end(&mut self, end: Option<RunState>, time: Option<f64>) {
         (self.state, self.stop_reason) = (end, end.map_or("", RunState::label));

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::intake::Intake;
-use super::{Activity, Participant, Run};
+use super::{Participant, ParticipantActivity, Run};
 use crate::metrics::{Skips, clip};
 
 /// The runs of all sources, keyed by feed and by the source's own id.
 #[derive(Clone, Default)]
-pub struct RunStore(Arc<Mutex<State>>);
+pub struct RunStore(Arc<Mutex<StoreState>>);
 
 /// The part of the store that one manager, file or folder writes to.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct Feed {
 
 /// A feed while it is being written to.
 pub struct OpenFeed<'a> {
-    state: MutexGuard<'a, State>,
+    state: MutexGuard<'a, StoreState>,
     number: usize,
 }
 
@@ -36,7 +36,7 @@ pub struct Snapshot {
 }
 
 #[derive(Default)]
-struct State {
+struct StoreState {
     feeds: Vec<FeedState>,
     /// The feed and own id of the run that is shown under each id.
     shown: HashMap<String, (usize, String)>,
@@ -49,18 +49,18 @@ struct State {
 struct FeedState {
     folder: String,
     skips: Skips,
-    runs: BTreeMap<String, Entry>,
+    runs: BTreeMap<String, StoredRun>,
     roster: Option<Arc<[Participant]>>,
 }
 
-struct Entry {
+struct StoredRun {
     run: Arc<Run>,
     /// Kept out of the run while readers may hold it, so that it is never copied.
     parked: Option<Intake>,
     is_shown: bool,
 }
 
-impl Entry {
+impl StoredRun {
     /// Copies the run if a reader still holds it. The copy shares the curves' memory.
     fn writable(&mut self) -> &mut Run {
         let run = Arc::make_mut(&mut self.run);
@@ -101,7 +101,7 @@ impl RunStore {
         let rosters = state.feeds.iter().map(|feed| feed.roster.clone()).collect();
         let entries = state.feeds.iter_mut().flat_map(|feed| feed.runs.values_mut());
         let mut runs: Vec<_> =
-            entries.filter(|one| !one.run.loading).map(Entry::readable).collect();
+            entries.filter(|one| !one.run.loading).map(StoredRun::readable).collect();
         drop(state);
         runs.sort_by(|a, b| {
             let recency = |run: &Run| run.status.ended_at.or(run.status.started_at).unwrap_or(0.0);
@@ -123,7 +123,7 @@ impl RunStore {
     }
 }
 
-impl State {
+impl StoreState {
     /// `run` is the only label of a curve that names its run, so it must be unique. Where two runs
     /// have one id, both get their source in front, so that it does not matter which came first.
     fn name_new_runs(&mut self) {
@@ -180,7 +180,7 @@ impl Feed {
     /// The series of its whole store.
     #[cfg(any(test, fuzzing))]
     pub fn export(&self, limit: usize) -> Arc<crate::metrics::Samples> {
-        super::Exposure::new(self.store.clone()).export(limit)
+        super::RunExporter::new(self.store.clone()).export(limit)
     }
 }
 
@@ -200,7 +200,7 @@ impl OpenFeed<'_> {
                 (folder, id) => format!("{folder}/{id}"),
             };
             let run = Run::new(clip(&id).into_owned(), number, feed.skips.clone()).into();
-            feed.runs.insert(own_id.to_owned(), Entry { run, parked: None, is_shown: false });
+            feed.runs.insert(own_id.to_owned(), StoredRun { run, parked: None, is_shown: false });
         }
         feed.runs.get_mut(own_id).expect("inserted above").writable()
     }
@@ -225,7 +225,7 @@ impl OpenFeed<'_> {
     pub fn withdraw_live(&mut self) {
         let feed = self.changed();
         for participant in feed.roster.iter_mut().flat_map(Arc::make_mut) {
-            participant.activity = Activity::default();
+            participant.activity = ParticipantActivity::default();
         }
         for entry in feed.runs.values_mut().filter(|entry| !entry.run.has_ended()) {
             entry.writable().status.state = None;

@@ -166,8 +166,11 @@ fn runs_with_one_id_stay_apart_whichever_comes_first_or_starts_over() {
 #[test]
 fn a_participant_has_only_the_host_that_its_own_source_gives() {
     let (_, feeds) = two_feeds();
-    let node =
-        Participant { id: "0".into(), hostname: "gpu1".into(), activity: Activity::default() };
+    let node = Participant {
+        id: "0".into(),
+        hostname: "gpu1".into(),
+        activity: ParticipantActivity::default(),
+    };
     feeds[0].lock().set_roster(vec![node]);
     for (feed, id) in feeds.iter().zip(["a", "b"]) {
         feed.lock().run(id).report(0, "0", "", [("loss", 1.0)]);
@@ -188,10 +191,10 @@ fn a_reader_keeps_its_moment_and_holds_up_no_writer() {
 }
 
 /// Round, participant, task and value.
-type Report = (i64, u8, u8, f64);
+type TestReport = (i64, u8, u8, f64);
 
 /// Distinct reports, and a shuffle of them with repeats and with scrapes in between.
-fn deliveries() -> impl Strategy<Value = (Vec<Report>, Vec<(Report, bool)>)> {
+fn deliveries() -> impl Strategy<Value = (Vec<TestReport>, Vec<(TestReport, bool)>)> {
     let report = ((-1..5i64, 0..5u8, 0..2u8), -1e6..1e6f64, 1..4usize, any::<bool>());
     proptest::collection::vec(report, 1..60).prop_flat_map(|drawn| {
         let distinct: BTreeMap<_, _> =
@@ -206,7 +209,7 @@ fn deliveries() -> impl Strategy<Value = (Vec<Report>, Vec<(Report, bool)>)> {
     })
 }
 
-fn deliver(run: &mut Run, (round, participant, task, value): Report) {
+fn deliver(run: &mut Run, (round, participant, task, value): TestReport) {
     run.report(round, &participant.to_string(), &task.to_string(), [("loss", value)]);
 }
 

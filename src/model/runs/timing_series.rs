@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Cause, Failure, Member, ParticipantLabels, Run, Snapshot, families as f};
+use super::{
+    DelayCause, ParticipantLabels, RequestFailure, Run, RunParticipant, Snapshot, families as f,
+};
 use crate::metrics::Budget;
 
 const MOST_DELAYS: usize = 100;
@@ -31,7 +33,7 @@ pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
         let participant = delay.participant.as_deref().unwrap_or("");
         let name = labels.of(participant);
         out.push(&f::RUN_DELAY, &[id, delay.cause.label(), participant, &name], delay.seconds);
-        if delay.cause != Cause::Dropout {
+        if delay.cause != DelayCause::Dropout {
             stragglers.extend(delay.participant.as_deref().and_then(|own| run.members.find(own)));
         }
     }
@@ -44,7 +46,7 @@ pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
     }
 }
 
-pub fn write_member(run: &Run, participant: &str, member: &Member, out: &mut Budget) {
+pub fn write_member(run: &Run, participant: &str, member: &RunParticipant, out: &mut Budget) {
     let (labels, timing) = ([&run.id, participant], &member.timing);
     if !member.name.is_empty() {
         out.push(&f::PARTICIPANT_NAME, &[&run.id, participant, &member.name], 1.0);
@@ -57,7 +59,7 @@ pub fn write_member(run: &Run, participant: &str, member: &Member, out: &mut Bud
     }
     if let Some(dropouts) = &member.dropouts {
         out.push(&f::PARTICIPANT_FAILURES, &labels, dropouts.total() as f64);
-        for (kind, count) in Failure::ALL.into_iter().zip(dropouts.counts) {
+        for (kind, count) in RequestFailure::ALL.into_iter().zip(dropouts.counts) {
             let count = (count > 0).then_some(count as f64);
             out.push(&f::PARTICIPANT_DROPOUTS, &[&run.id, participant, kind.label()], count);
         }

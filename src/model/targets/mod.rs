@@ -33,7 +33,7 @@ impl Target {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Group {
+struct TargetGroup {
     targets: Vec<String>,
     labels: BTreeMap<String, String>,
 }
@@ -41,11 +41,11 @@ struct Group {
 /// Merges the fixed and the announced targets into the list that Prometheus reads.
 pub struct Discovery {
     config: DiscoveryConfig,
-    state: Mutex<State>,
+    state: Mutex<DiscoveryState>,
 }
 
 #[derive(Default)]
-struct State {
+struct DiscoveryState {
     by_source: BTreeMap<&'static str, BTreeSet<Target>>,
     json: Option<Bytes>,
 }
@@ -53,7 +53,7 @@ struct State {
 impl Discovery {
     pub fn new(config: DiscoveryConfig) -> Arc<Self> {
         let fixed = config.targets.iter().map(|address| Target::new(NODE_JOB, address.clone()));
-        let state = State { by_source: [(FIXED, fixed.collect())].into(), json: None };
+        let state = DiscoveryState { by_source: [(FIXED, fixed.collect())].into(), json: None };
         Arc::new(Self { config, state: Mutex::new(state) })
     }
 
@@ -62,7 +62,7 @@ impl Discovery {
     pub fn announcer(self: &Arc<Self>, skips: Skips) -> Announcer {
         let mut announcer = Announcer { discovery: self.clone(), skips, refused: BTreeSet::new() };
         let saved = self.config.file.as_deref().and_then(|file| std::fs::read(file).ok());
-        let groups: Vec<Group> =
+        let groups: Vec<TargetGroup> =
             saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
         let source = announcer.skips.source();
         let own = groups.into_iter().filter(|group| {
@@ -78,7 +78,7 @@ impl Discovery {
 
     /// In the format of both file_sd and http_sd, and the same bytes for the same targets.
     pub fn json(&self) -> Bytes {
-        let State { by_source, json } = &mut *self.state.lock();
+        let DiscoveryState { by_source, json } = &mut *self.state.lock();
         json.get_or_insert_with(|| render(by_source)).clone()
     }
 }
@@ -90,7 +90,7 @@ fn render(by_source: &BTreeMap<&'static str, BTreeSet<Target>>) -> Bytes {
         for alike in targets.chunk_by(|a, b| a.labels == b.labels) {
             let mut labels = alike[0].labels.clone();
             labels.insert(SOURCE_LABEL.to_owned(), source.to_owned());
-            groups.push(Group {
+            groups.push(TargetGroup {
                 targets: alike.iter().map(|target| target.address.to_string()).collect(),
                 labels,
             });

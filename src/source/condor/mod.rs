@@ -14,7 +14,7 @@ use self::tool::{ToolError, query};
 use crate::clock::unix_now;
 use crate::config::CondorConfig;
 use crate::metrics::{Skips, clip};
-use crate::model::batch::{Job, Pool, SharedBatch, Slots};
+use crate::model::batch::{CondorJob, CondorPool, SharedBatch, Slots};
 use crate::model::targets::Announcer;
 use crate::supervisor::pace::{Pace, wait_after};
 use crate::supervisor::{Follower, Polled, SourceError};
@@ -63,7 +63,7 @@ impl Condor {
 
     async fn read(&mut self) -> Result<(), String> {
         let listed = self.list_schedds().await;
-        let mut pool = Pool {
+        let mut pool = CondorPool {
             schedds: self.schedds.keys().map(|name| (name.clone(), None)).collect(),
             slots: None,
         };
@@ -111,7 +111,7 @@ impl Condor {
     }
 
     /// Each schedd is asked by name, because `-global` succeeds when one of them is dead.
-    async fn read_queues(&self, pool: &mut Pool) -> Result<(), String> {
+    async fn read_queues(&self, pool: &mut CondorPool) -> Result<(), String> {
         let (mut waiting, mut running, mut failures) =
             (self.schedds.keys(), JoinSet::new(), BTreeMap::new());
         loop {
@@ -140,7 +140,7 @@ impl Condor {
     }
 
     /// One user of a shared pool has no need of its slots, which are the larger query.
-    async fn read_slots(&mut self, pool: &mut Pool) -> Result<(), String> {
+    async fn read_slots(&mut self, pool: &mut CondorPool) -> Result<(), String> {
         if self.slot_pace.is_due()
             && (self.config.owners.is_empty() || self.announcer.wants_nodes())
         {
@@ -192,7 +192,7 @@ async fn read_queue(
     schedd: String,
     constraint: String,
     skips: Skips,
-) -> (String, Result<Vec<Job>, ToolError>) {
+) -> (String, Result<Vec<CondorJob>, ToolError>) {
     let (mut jobs, mut has_bad_rows) = (Vec::new(), false);
     let take = |row: &str| match parse::job(row, unix_now()) {
         Some(job) => jobs.push(job),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::metrics::clip;
-use crate::model::batch::{Amounts, DaskJob, Job, JobState, Slots};
+use crate::model::batch::{Amounts, CondorJob, DaskJob, JobState, Slots};
 
 const MEBIBYTE: f64 = (1 << 20) as f64;
 const MAX_WORKERS_PER_JOB: u32 = 1_024;
@@ -66,7 +66,7 @@ fn amounts(cpus: &str, mebibytes: &str, gpus: &str) -> Amounts {
 }
 
 /// `now` is this machine's time, which the schedd's times are moved to.
-pub fn job(row: &str, now: f64) -> Option<Job> {
+pub fn job(row: &str, now: f64) -> Option<CondorJob> {
     let [
         cluster,
         process,
@@ -100,7 +100,7 @@ pub fn job(row: &str, now: f64) -> Option<Job> {
     };
     let since = |time| Some(number(server_time).unwrap_or(now) - number(time)?);
     let code = hold_code.parse().unwrap_or(0);
-    Some(Job {
+    Some(CondorJob {
         id: format!("{}.{}", cluster.parse::<u64>().ok()?, process.parse::<u64>().ok()?),
         owner: label(owner),
         batch_name: label(name),

@@ -5,7 +5,7 @@ use crate::metrics::check::assert_scrapable;
 use crate::model::batch::SharedBatch;
 
 pub fn run(data: &[u8]) {
-    serde_json::from_slice::<parse::Counts>(data).map(|counts| counts.tasks()).ok();
+    serde_json::from_slice::<parse::TaskCounts>(data).map(|counts| counts.tasks()).ok();
     let batch = SharedBatch::default();
     let cluster =
         parse::workers_page(&String::from_utf8_lossy(data)).or_else(|| parse::identity(data));

@@ -68,7 +68,7 @@ impl Dask {
             .get("/json/counts.json")
             .await?
             .and_then(|json| serde_json::from_slice(&json).ok());
-        let counts: parse::Counts = counts.ok_or_else(|| self.client.other_service())?;
+        let counts: parse::TaskCounts = counts.ok_or_else(|| self.client.other_service())?;
         let page = self.get("/info/main/workers.html").await?;
         let cluster = match page
             .and_then(|page| parse::workers_page(&String::from_utf8_lossy(&page)))

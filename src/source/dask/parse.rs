@@ -7,16 +7,16 @@ use serde_json::Value;
 
 use crate::config::Address;
 use crate::metrics::clip;
-use crate::model::batch::{DaskCluster, Worker};
+use crate::model::batch::{DaskCluster, DaskWorker};
 
 #[derive(Deserialize)]
-pub struct Counts {
+pub struct TaskCounts {
     tasks: f64,
     #[serde(flatten)]
     by_state: BTreeMap<String, Value>,
 }
 
-impl Counts {
+impl TaskCounts {
     pub fn tasks(&self) -> Vec<(&'static str, f64)> {
         let count = |state| Some((state, self.by_state.get(state)?.as_f64()?));
         let states = ["processing", "waiting", "memory", "erred", "released", "unrunnable"];
@@ -49,15 +49,15 @@ fn content(cell: &str) -> String {
     })
 }
 
-fn worker(address: &str, name: &str) -> Option<Worker> {
+fn worker(address: &str, name: &str) -> Option<DaskWorker> {
     let host = Address::parse(address.split_once("://")?.1)
         .map(|address| address.host)
         .unwrap_or_default();
-    Some(Worker {
+    Some(DaskWorker {
         address: clip(address).into_owned(),
         name: clip(name).into_owned(),
         host,
-        ..Worker::default()
+        ..DaskWorker::default()
     })
 }
 
@@ -82,7 +82,7 @@ pub fn workers_page(page: &str) -> Option<DaskCluster> {
                 .ok()
                 .filter(|value| value.is_finite())
         };
-        Some(Worker {
+        Some(DaskWorker {
             http_port: between(row, "href=\"../../proxy/", "/").and_then(|port| port.parse().ok()),
             threads: content(cell(threads)?).parse::<u32>().ok().map(f64::from),
             memory_bytes: attribute(memory, "value=\""),
@@ -102,7 +102,7 @@ pub fn identity(json: &[u8]) -> Option<DaskCluster> {
     let identity: Value = serde_json::from_slice(json).ok()?;
     let one = |(address, facts): (&String, &Value)| {
         let name = facts["name"].as_str().map_or(facts["name"].to_string(), str::to_owned);
-        Some(Worker {
+        Some(DaskWorker {
             http_port: facts["services"]["dashboard"]
                 .as_u64()
                 .and_then(|port| port.try_into().ok()),
@@ -142,7 +142,7 @@ mod tests {
             cluster
                 .workers
                 .into_iter()
-                .map(|worker| Worker { memory_bytes: None, ..worker })
+                .map(|worker| DaskWorker { memory_bytes: None, ..worker })
                 .collect()
         };
         assert_eq!(lasting(page), lasting(json));

@@ -1,10 +1,10 @@
 //! A file whose content decides whether it is a log, and which may become one or stop being one.
 
-use super::Context;
-use super::classify::{Verdict, classify};
+use super::FilesContext;
+use super::classify::{Classification, classify};
 use super::names;
 use crate::clock::unix_now;
-use crate::format::reader::{Format, Input, Problem, RunReader};
+use crate::format::reader::{Input, LogFormat, LogProblem, RunReader};
 use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 use crate::model::runs::Run;
@@ -22,14 +22,14 @@ pub struct Candidate {
     judged: Option<Stamp>,
     /// It is to be judged again at its next change, and not only now and then.
     is_watched: bool,
-    log: Option<Log>,
-    problem: Option<Problem>,
+    log: Option<RecognisedLog>,
+    problem: Option<LogProblem>,
     is_reported: bool,
     was_listed: bool,
 }
 
-struct Log {
-    format: &'static Format,
+struct RecognisedLog {
+    format: &'static LogFormat,
     reader: Box<dyn RunReader>,
     is_sure: bool,
     doubt: Option<String>,
@@ -65,14 +65,14 @@ impl Candidate {
 
     pub fn has_runs(&self) -> bool {
         self.log.as_ref().is_some_and(|log| log.has_runs)
-            && !matches!(self.problem, Some(Problem::Unclear(_)))
+            && !matches!(self.problem, Some(LogProblem::Unclear(_)))
     }
 
     pub fn is_waiting(&self) -> bool {
         self.log.as_ref().is_some_and(|log| log.reader.is_waiting())
     }
 
-    pub fn problem(&self) -> Option<&Problem> {
+    pub fn problem(&self) -> Option<&LogProblem> {
         self.problem.as_ref()
     }
 
@@ -81,29 +81,29 @@ impl Candidate {
         (self.judged, self.is_watched) = (None, true);
     }
 
-    pub fn runs(&mut self) -> Option<(&'static Format, Vec<(String, Run)>)> {
+    pub fn runs(&mut self) -> Option<(&'static LogFormat, Vec<(String, Run)>)> {
         let has_runs = self.has_runs();
         self.log.as_mut().filter(|_| has_runs).map(|log| (log.format, log.reader.runs()))
     }
 
     /// Returns whether its runs may have changed. With `sees_data`, a file that is no log is looked at too.
-    pub fn catch_up(&mut self, sees_data: bool, folder: &str, context: &Context) -> bool {
+    pub fn catch_up(&mut self, sees_data: bool, folder: &str, context: &FilesContext) -> bool {
         let had_runs = self.has_runs();
         let mut changed =
             (self.is_watched || (sees_data && self.log.is_none())) && self.judge(folder, context);
         let Some(log) = &mut self.log else { return had_runs };
-        if log.reader.catch_up(&context.pulse) {
+        if log.reader.catch_up(&context.heartbeat) {
             changed = true;
             log.has_runs = log.has_runs || !log.reader.runs().is_empty();
         }
         self.problem = match log.reader.problem() {
-            Some(Problem::NoLog(why)) => {
+            Some(LogProblem::NoLog(why)) => {
                 // It may have been replaced by a log of another format.
                 if std::mem::take(&mut log.is_sure) {
                     self.judged = None;
                 }
                 (log.has_runs, self.is_watched) = (false, true);
-                Some(Problem::NoLog(
+                Some(LogProblem::NoLog(
                     log.doubt
                         .iter()
                         .fold(why, |why, doubt| format!("{why}. As a printed log, {doubt}")),
@@ -115,7 +115,7 @@ impl Candidate {
     }
 
     /// Returns whether it has a new reader.
-    fn judge(&mut self, folder: &str, context: &Context) -> bool {
+    fn judge(&mut self, folder: &str, context: &FilesContext) -> bool {
         let stamp = self.path.as_path().metadata().ok().map(|metadata| Stamp::of(&metadata));
         let is_starting = |stamp: Stamp| {
             names::may_be_printed(&self.path.name())
@@ -125,14 +125,14 @@ impl Candidate {
         if stamp.is_some() && stamp == self.judged {
             return false;
         }
-        context.pulse.beat();
+        context.heartbeat.beat();
         let input = Input { is_rotated: self.is_rotated, ..context.input(self.path.clone()) };
         let verdict = classify(&input, folder);
         self.judged = stamp.filter(|_| verdict.is_ok());
         // A log that has been emptied or renamed is still its reader's to follow.
         let is_followed = self.log.as_ref().is_some_and(|log| log.has_runs);
         (self.problem, self.is_watched) = match verdict {
-            Ok(Verdict::Log { format, is_sure, doubt }) => {
+            Ok(Classification::Log { format, is_sure, doubt }) => {
                 let is_settled = is_followed && stamp.is_some_and(|own| own.length > SETTLED_BYTES);
                 self.is_watched = !is_sure && !is_settled;
                 match &mut self.log {
@@ -143,19 +143,20 @@ impl Candidate {
                     log => {
                         let mut reader = (format.open)(input);
                         reader.set_files(vec![self.path.clone()]);
-                        *log = Some(Log { format, reader, is_sure, doubt, has_runs: false });
+                        *log =
+                            Some(RecognisedLog { format, reader, is_sure, doubt, has_runs: false });
                         return true;
                     }
                 }
                 return false;
             }
             _ if is_followed => return false,
-            Ok(Verdict::NoLog { why, is_short }) => {
-                (why.map(Problem::NoLog), is_short || is_starting || input.is_named)
+            Ok(Classification::NoLog { why, is_short }) => {
+                (why.map(LogProblem::NoLog), is_short || is_starting || input.is_named)
             }
-            Ok(Verdict::Damaged(why)) => (Some(Problem::Unclear(why)), false),
+            Ok(Classification::Damaged(why)) => (Some(LogProblem::Unclear(why)), false),
             Err(error) => (
-                Some(Problem::unreadable(&self.path, &error)),
+                Some(LogProblem::unreadable(&self.path, &error)),
                 input.is_named || self.path.is_refused(),
             ),
         };
@@ -164,13 +165,13 @@ impl Candidate {
     }
 
     /// For a file in a folder, whose trouble is its own.
-    pub fn report(&mut self, context: &Context) {
+    pub fn report(&mut self, context: &FilesContext) {
         let (listed, logged) = match &self.problem {
             None => (None, None),
-            Some(Problem::NoLog(why)) => (Some(why), None),
-            Some(Problem::Unclear(why)) => (Some(why), Some(why)),
+            Some(LogProblem::NoLog(why)) => (Some(why), None),
+            Some(LogProblem::Unclear(why)) => (Some(why), Some(why)),
             // A file that has just been deleted goes with the next listing.
-            Some(Problem::Unreadable(why)) => (
+            Some(LogProblem::Unreadable(why)) => (
                 None,
                 Some(why).filter(|_| !self.path.is_refused() && self.path.as_path().exists()),
             ),

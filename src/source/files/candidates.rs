@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::candidate::Candidate;
-use super::{Context, names};
-use crate::format::reader::Format;
+use super::{FilesContext, names};
+use crate::format::reader::LogFormat;
 use crate::io::input::InputPath;
 use crate::model::runs::Run;
 
@@ -78,7 +78,7 @@ impl Candidates {
     }
 
     /// Reads one file ahead of the others. Returns whether it gives a run, and whether it changed.
-    pub fn read_first(&mut self, name: &str, folder: &str, context: &Context) -> (bool, bool) {
+    pub fn read_first(&mut self, name: &str, folder: &str, context: &FilesContext) -> (bool, bool) {
         if let Some(at) = self.spare.iter().position(|(own, _)| own == name) {
             let (name, path) = self.spare.swap_remove(at);
             let file = Candidate::new(path, self.rotated.contains(&name));
@@ -90,7 +90,7 @@ impl Candidates {
     }
 
     /// Returns whether any run may have changed.
-    pub fn catch_up(&mut self, folder: &str, context: &Context) -> bool {
+    pub fn catch_up(&mut self, folder: &str, context: &FilesContext) -> bool {
         let rest = (self.data_seen_at - self.made_at).min(LONGEST_REST);
         let sees_data = self.data_seen_at.elapsed() >= rest;
         if sees_data {
@@ -106,7 +106,7 @@ impl Candidates {
         changed
     }
 
-    fn open_spare(&mut self, folder: &str, context: &Context) -> bool {
+    fn open_spare(&mut self, folder: &str, context: &FilesContext) -> bool {
         let mut logs = self.files.values().filter(|one| one.has_runs()).count();
         let mut changed = false;
         if self.logs_when_opened.replace(logs).is_some_and(|before| before >= logs) {
@@ -147,14 +147,14 @@ impl Candidates {
     }
 
     /// Each log's name, format and runs.
-    pub fn runs(&mut self) -> impl Iterator<Item = (&str, &'static Format, Vec<(String, Run)>)> {
+    pub fn runs(&mut self) -> impl Iterator<Item = (&str, &'static LogFormat, Vec<(String, Run)>)> {
         self.files
             .iter_mut()
             .filter_map(|(name, file)| file.runs().map(|(format, runs)| (&**name, format, runs)))
     }
 }
 
-fn follow(file: &mut Candidate, sees_data: bool, folder: &str, context: &Context) -> bool {
+fn follow(file: &mut Candidate, sees_data: bool, folder: &str, context: &FilesContext) -> bool {
     let changed = file.catch_up(sees_data, folder, context);
     file.report(context);
     changed

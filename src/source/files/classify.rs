@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::names;
 use crate::format::FORMATS;
-use crate::format::reader::{Fit, Format, Input, Sample};
+use crate::format::reader::{FileSample, Fit, Input, LogFormat};
 use crate::io::rotated::skip_hole;
 use crate::text::decode;
 
@@ -28,10 +28,10 @@ const FOREIGN_KINDS: [(&[u8], &str); 9] = [
 ];
 
 /// What a file is taken for. Each message begins with the file's path.
-pub enum Verdict {
+pub enum Classification {
     /// With why another format has refused it, unless this one is sure.
     Log {
-        format: &'static Format,
+        format: &'static LogFormat,
         is_sure: bool,
         doubt: Option<String>,
     },
@@ -44,18 +44,18 @@ pub enum Verdict {
 }
 
 /// `folder` is its folder's path below the root.
-pub fn classify(input: &Input, folder: &str) -> io::Result<Verdict> {
+pub fn classify(input: &Input, folder: &str) -> io::Result<Classification> {
     let (path, name) = (&input.path, input.path.name());
     // A pipe with a log's name holds nothing that could be lost, so it is not reported.
     if !input.is_named && path.as_path().metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return Ok(Verdict::NoLog { why: None, is_short: false });
+        return Ok(Classification::NoLog { why: None, is_short: false });
     }
-    let ((file, has_hole), mut bytes) = (skip_hole(path.open()?, &input.pulse)?, Vec::new());
+    let ((file, has_hole), mut bytes) = (skip_hole(path.open()?, &input.heartbeat)?, Vec::new());
     let is_whole = file.take(SAMPLE_BYTES).read_to_end(&mut bytes)? < SAMPLE_BYTES as usize;
     let text = decode(&bytes);
     let (is_among_data, is_named_like_log) =
         (names::is_among_data(folder), names::may_be_log(&name));
-    let sample = Sample {
+    let sample = FileSample {
         input,
         bytes: &bytes,
         text: &text,
@@ -69,7 +69,7 @@ pub fn classify(input: &Input, folder: &str) -> io::Result<Verdict> {
         format!("{}{} {why}", path.display(), if why.starts_with("line ") { "," } else { "" })
     };
     if let Some((_, what)) = FOREIGN_KINDS.iter().find(|(start, _)| bytes.starts_with(start)) {
-        return Ok(Verdict::NoLog {
+        return Ok(Classification::NoLog {
             why: (input.is_named || !is_among_data).then(|| message(what)),
             is_short: false,
         });
@@ -77,21 +77,21 @@ pub fn classify(input: &Input, folder: &str) -> io::Result<Verdict> {
     let (mut refusal, mut fallback) = (None, None);
     for &format in &FORMATS {
         match (format.recognise)(&sample) {
-            Fit::Yes => return Ok(Verdict::Log { format, is_sure: true, doubt: None }),
+            Fit::Yes => return Ok(Classification::Log { format, is_sure: true, doubt: None }),
             // An earlier format has seen its own form in the file, and knows better what is wrong.
             Fit::Perhaps if refusal.is_none() => fallback = Some(format),
-            Fit::Damaged(why) => refusal = Some(Verdict::Damaged(message(&why))),
+            Fit::Damaged(why) => refusal = Some(Classification::Damaged(message(&why))),
             Fit::Refused(why) if refusal.is_none() => {
-                refusal = Some(Verdict::NoLog { why: Some(message(&why)), is_short })
+                refusal = Some(Classification::NoLog { why: Some(message(&why)), is_short })
             }
             Fit::Perhaps | Fit::Refused(_) | Fit::No => {}
         }
     }
     Ok(match (fallback, refusal) {
-        (Some(format), Some(Verdict::NoLog { why: doubt, .. })) => {
-            Verdict::Log { format, is_sure: false, doubt }
+        (Some(format), Some(Classification::NoLog { why: doubt, .. })) => {
+            Classification::Log { format, is_sure: false, doubt }
         }
-        (Some(format), _) => Verdict::Log { format, is_sure: false, doubt: None },
-        (None, refusal) => refusal.unwrap_or(Verdict::NoLog { why: None, is_short }),
+        (Some(format), _) => Classification::Log { format, is_sure: false, doubt: None },
+        (None, refusal) => refusal.unwrap_or(Classification::NoLog { why: None, is_short }),
     })
 }

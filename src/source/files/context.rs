@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use super::publisher::Publisher;
 use crate::config::NamedColumns;
-use crate::format::reader::{Format, Input};
+use crate::format::reader::{Input, LogFormat};
 use crate::format::{FORMATS, events};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::names::name_to_text;
 use crate::metrics::Skips;
@@ -19,7 +19,7 @@ use crate::text::printable;
 const MOST_FILES_LOGGED: u64 = 20;
 const MOST_PASSED_OVER_LISTED: usize = 50;
 const MOST_PASSED_OVER_KEPT: usize = 10_000;
-static EVENTS_ONLY: [&Format; 1] = [&events::FORMAT];
+static EVENTS_ONLY: [&LogFormat; 1] = [&events::FORMAT];
 
 /// What a path is followed as.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,24 +36,24 @@ impl Scope {
         ["--runs.dir", "--tensorboard.logdir", "--rounds.file"][self as usize]
     }
 
-    pub fn formats(self) -> &'static [&'static Format] {
+    pub fn formats(self) -> &'static [&'static LogFormat] {
         if self == Self::Events { &EVENTS_ONLY } else { &FORMATS }
     }
 }
 
 /// Several threads use it at once.
-pub struct Context {
+pub struct FilesContext {
     pub scope: Scope,
     pub root: InputPath,
     pub publisher: Publisher,
     pub skips: Skips,
-    pub pulse: Pulse,
+    pub heartbeat: Heartbeat,
     columns: NamedColumns,
     /// Why each file that might be a log gives no run, by its path. Each message begins with that path.
     passed_over: Mutex<BTreeMap<PathBuf, String>>,
 }
 
-impl Context {
+impl FilesContext {
     pub fn new(
         scope: Scope,
         path: PathBuf,
@@ -72,8 +72,8 @@ impl Context {
         } else {
             InputPath::root(path, skips.clone())
         };
-        let (pulse, passed_over) = Default::default();
-        Self { scope, root, publisher, skips, pulse, columns, passed_over }
+        let (heartbeat, passed_over) = Default::default();
+        Self { scope, root, publisher, skips, heartbeat, columns, passed_over }
     }
 
     pub fn input(&self, path: InputPath) -> Input {
@@ -84,7 +84,7 @@ impl Context {
             path,
             columns: self.columns.clone(),
             skips: self.skips.clone(),
-            pulse: self.pulse.clone(),
+            heartbeat: self.heartbeat.clone(),
         }
     }
 

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::merge::{Pair, join};
+use super::merge::{LogRelation, join};
 use super::names::{below, last_part, parent};
-use crate::model::runs::{Param, Run, Status};
+use crate::model::runs::{Param, Run, RunStatus};
 
 /// More runs than this that begin alike are repeats with one seed, and cannot be paired.
 const MOST_ALIKE: usize = 16;
@@ -15,7 +15,7 @@ const SAVING_LAG_SECONDS: f64 = 600.0;
 
 /// What a run may have to do with one in another folder.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum DuplicateRole {
     Alone,
     /// Event files and nothing else, which may be a part of the run in the folder above.
     Events,
@@ -34,19 +34,19 @@ pub enum Role {
 }
 
 /// The first three points of a run's first loss, which chance does not repeat.
-type Opening = (String, [(i64, u32); 3]);
+type LossFingerprint = (String, [(i64, u32); 3]);
 
-struct Part {
-    role: Role,
+struct DuplicateCandidate {
+    role: DuplicateRole,
     run: Run,
-    opening: Option<Opening>,
+    opening: Option<LossFingerprint>,
 }
 
 /// The runs that are not sure to be alone.
 #[derive(Default)]
 pub struct DuplicateRuns {
-    parts: BTreeMap<String, Part>,
-    by_opening: HashMap<Opening, BTreeSet<String>>,
+    parts: BTreeMap<String, DuplicateCandidate>,
+    by_opening: HashMap<LossFingerprint, BTreeSet<String>>,
     /// The host of each guest. A guest that contradicts it or a later guest is still shown alone.
     hosts: HashMap<String, String>,
     /// Those that have changed, or whose relatives have.
@@ -54,16 +54,16 @@ pub struct DuplicateRuns {
 }
 
 impl DuplicateRuns {
-    pub fn insert(&mut self, id: &str, role: Role, run: Run) {
-        let opening = opening_of(&run).filter(|_| role != Role::TrainersEvents);
-        let is_same = |old: &Part| old.role == role && old.opening == opening;
+    pub fn insert(&mut self, id: &str, role: DuplicateRole, run: Run) {
+        let opening = opening_of(&run).filter(|_| role != DuplicateRole::TrainersEvents);
+        let is_same = |old: &DuplicateCandidate| old.role == role && old.opening == opening;
         if !self.parts.get(id).is_some_and(is_same) {
             self.remove(id);
         }
         if let Some(opening) = &opening {
             self.by_opening.entry(opening.clone()).or_default().insert(id.to_owned());
         }
-        self.parts.insert(id.to_owned(), Part { role, run, opening });
+        self.parts.insert(id.to_owned(), DuplicateCandidate { role, run, opening });
         self.unsettle(id);
     }
 
@@ -80,7 +80,7 @@ impl DuplicateRuns {
     }
 
     /// Hands over each run that has changed, and `None` for one that is now part of another.
-    pub fn settle(&mut self, mut publish: impl FnMut(&str, Role, Option<Run>)) {
+    pub fn settle(&mut self, mut publish: impl FnMut(&str, DuplicateRole, Option<Run>)) {
         let mut unsettled = std::mem::take(&mut self.unsettled);
         for id in unsettled.clone() {
             let host = self.find_host(&id);
@@ -97,11 +97,11 @@ impl DuplicateRuns {
                     continue;
                 };
                 run = joined;
-                has_events |= guest.role == Role::TrainersEvents;
+                has_events |= guest.role == DuplicateRole::TrainersEvents;
                 merged.push(guest_id);
             }
             publish(id, host.role, Some(run));
-            merged.into_iter().for_each(|guest_id| publish(guest_id, Role::Alone, None));
+            merged.into_iter().for_each(|guest_id| publish(guest_id, DuplicateRole::Alone, None));
         }
     }
 
@@ -121,15 +121,15 @@ impl DuplicateRuns {
     }
 
     /// The runs whose ids begin with this.
-    fn starting_with(&self, start: String) -> impl Iterator<Item = (&String, &Part)> {
+    fn starting_with(&self, start: String) -> impl Iterator<Item = (&String, &DuplicateCandidate)> {
         self.parts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start))
     }
 
     /// The event logs in the output folder of a Trainer's state.
     fn event_logs(&self, id: &str) -> impl Iterator<Item = &String> {
         let output_folder = match self.parts[id].role {
-            Role::Trainer => Some(id),
-            Role::EarlierTrainer => Some(parent(id)),
+            DuplicateRole::Trainer => Some(id),
+            DuplicateRole::EarlierTrainer => Some(parent(id)),
             _ => None,
         };
         let events = output_folder.map(|folder| self.starting_with(below(folder, "runs/")));
@@ -137,7 +137,7 @@ impl DuplicateRuns {
     }
 
     /// The one that was written last comes first.
-    fn guests(&self, id: &str) -> Vec<(&String, &Part)> {
+    fn guests(&self, id: &str) -> Vec<(&String, &DuplicateCandidate)> {
         let is_guest = |own: &&String| self.hosts.get(*own).is_some_and(|host| host == id);
         // Not `alike`, since a pair stays one however many runs come to begin like it.
         let opening = self.parts[id].opening.as_ref();
@@ -145,39 +145,40 @@ impl DuplicateRuns {
             opening.and_then(|opening| self.by_opening.get(opening)).into_iter().flatten();
         let guests = self.event_logs(id).chain(trackers).filter(is_guest);
         let mut guests: Vec<_> = guests.map(|own| (own, &self.parts[own])).collect();
-        let written_at = |part: &Part| part.run.last_progress_at.unwrap_or(0.0);
+        let written_at = |part: &DuplicateCandidate| part.run.last_progress_at.unwrap_or(0.0);
         guests.sort_by(|a, b| written_at(b.1).total_cmp(&written_at(a.1)));
         guests
     }
 
     /// The states in one output folder, the current one first.
-    fn states(&self, folder: &str) -> Vec<(&String, &Part)> {
-        let current = self.parts.get_key_value(folder).filter(|(_, one)| one.role == Role::Trainer);
+    fn states(&self, folder: &str) -> Vec<(&String, &DuplicateCandidate)> {
+        let current =
+            self.parts.get_key_value(folder).filter(|(_, one)| one.role == DuplicateRole::Trainer);
         if current.is_none() {
             return Vec::new();
         }
         let inside = self.starting_with(below(folder, ""));
-        let earlier =
-            inside.filter(|(id, one)| one.role == Role::EarlierTrainer && parent(id) == folder);
+        let earlier = inside
+            .filter(|(id, one)| one.role == DuplicateRole::EarlierTrainer && parent(id) == folder);
         current.into_iter().chain(earlier).collect()
     }
 
     fn find_host(&self, id: &str) -> Option<String> {
         let guest = self.parts.get(id)?;
         match guest.role {
-            Role::TrainersEvents => {
+            DuplicateRole::TrainersEvents => {
                 let runs = id.rsplit_once('/')?.0;
                 let above = if runs == "runs" { "." } else { runs.strip_suffix("/runs")? };
                 let states = self.states(above);
                 // With one state there is no choice, and the values are compared later anyway.
-                let agrees = |state: &Part| {
-                    let joined = join(&state.run, &guest.run, Pair::TrainerAndEvents);
+                let agrees = |state: &DuplicateCandidate| {
+                    let joined = join(&state.run, &guest.run, LogRelation::TrainerAndEvents);
                     joined.is_some_and(|joined| joined.shares_values)
                 };
                 let chosen = states.iter().find(|(_, state)| states.len() > 1 && agrees(state));
                 chosen.or(states.first()).map(|(id, _)| (*id).clone())
             }
-            Role::Tracker => {
+            DuplicateRole::Tracker => {
                 // A pair stays one, although either may be written later than the other.
                 let old = self.hosts.get(id).filter(|&old| {
                     self.parts.get(old).is_some_and(|host| host.opening == guest.opening)
@@ -193,13 +194,19 @@ impl DuplicateRuns {
 
 /// `run` is the host with the guests so far, and `has_events` says whether a later attempt's event
 /// files are among them. `None` if the guest is a run of its own.
-fn with_guest(run: &Run, host: &Part, guest: &Part, has_events: bool) -> Option<Run> {
-    if guest.role == Role::Tracker {
-        let is_lightning = host.role == Role::Lightning;
-        let pair = if is_lightning { Pair::OtherFormat } else { Pair::TrainerAndTracker };
+fn with_guest(
+    run: &Run,
+    host: &DuplicateCandidate,
+    guest: &DuplicateCandidate,
+    has_events: bool,
+) -> Option<Run> {
+    if guest.role == DuplicateRole::Tracker {
+        let is_lightning = host.role == DuplicateRole::Lightning;
+        let pair =
+            if is_lightning { LogRelation::OtherFormat } else { LogRelation::TrainerAndTracker };
         return Some(join(run, &guest.run, pair)?.run);
     }
-    let mut joined = join(run, &guest.run, Pair::TrainerAndEvents)?;
+    let mut joined = join(run, &guest.run, LogRelation::TrainerAndEvents)?;
     // Each start in one output folder has event files of its own, and need not resume the last.
     let starts = guest.run.metrics.iter().filter_map(|(_, one)| one.value.points().iter().next());
     let resumes = starts.map(|(round, _)| round).min() >= host.run.newest_round();
@@ -209,7 +216,7 @@ fn with_guest(run: &Run, host: &Part, guest: &Part, has_events: bool) -> Option<
     if has_events && joined.run.newest_round() == run.newest_round() {
         // The later attempt says how the run ended.
         joined.run.status =
-            Status { started_at: joined.run.status.started_at, ..run.status.clone() };
+            RunStatus { started_at: joined.run.status.started_at, ..run.status.clone() };
     } else if has_events && run.newest_round() > host.run.newest_round() {
         // The steps past the later attempt's newest were abandoned, and are not its progress.
         return None;
@@ -217,7 +224,7 @@ fn with_guest(run: &Run, host: &Part, guest: &Part, has_events: bool) -> Option<
     Some(joined.run)
 }
 
-fn opening_of(run: &Run) -> Option<Opening> {
+fn opening_of(run: &Run) -> Option<LossFingerprint> {
     let losses = run.metrics.iter().filter(|(name, _)| name.to_ascii_lowercase().contains("loss"));
     let starts = losses.filter_map(|(name, metric)| {
         let points = metric.value.points();
@@ -230,15 +237,15 @@ fn opening_of(run: &Run) -> Option<Opening> {
 }
 
 /// One seed gives the same losses again, so both must also have been written at the same time.
-fn fits(id: &str, host: &Part, guest: &Run) -> bool {
+fn fits(id: &str, host: &DuplicateCandidate, guest: &Run) -> bool {
     let lag = match (host.role, guest.params.get("output_dir")) {
-        (Role::Lightning, _) => TABLE_LAG_SECONDS,
-        (Role::Trainer, Some(Param::Text(folder)))
+        (DuplicateRole::Lightning, _) => TABLE_LAG_SECONDS,
+        (DuplicateRole::Trainer, Some(Param::Text(folder)))
             if id == "." || last_part(folder) == last_part(id) =>
         {
             SAVING_LAG_SECONDS
         }
-        (Role::EarlierTrainer, Some(Param::Text(folder)))
+        (DuplicateRole::EarlierTrainer, Some(Param::Text(folder)))
             if parent(id) == "." || last_part(folder) == last_part(parent(id)) =>
         {
             SAVING_LAG_SECONDS

@@ -3,43 +3,47 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use super::duplicates::Role;
-use super::logs::{ClaimedLog, Logs};
-use super::{Context, Scope, names, settings, trial};
-use crate::format::reader::{Listing, Origin};
+use super::duplicates::DuplicateRole;
+use super::logs::{ClaimedLog, FolderLogs};
+use super::{FilesContext, Scope, names, settings, trial};
+use crate::format::reader::{Origin, Unclaimed};
 use crate::io::input::InputPath;
 use crate::io::names::name_to_text;
 use crate::io::rotated;
-use crate::io::walker::Contents;
+use crate::io::walker::FolderState;
 use crate::model::runs::Run;
 
 /// Marks a Python environment.
 const ENVIRONMENT_FILE: &str = "pyvenv.cfg";
 
 /// The readers of one folder, and the runs that it has shown.
-pub struct Folder {
+pub struct FolderReaders {
     id: String,
     /// Logs that make runs of their own, each with the ids that it has shown.
     own: Vec<(ClaimedLog, BTreeSet<String>)>,
     /// Logs that may be one run with each other.
-    logs: Option<Box<Logs>>,
+    logs: Option<Box<FolderLogs>>,
     shown: BTreeSet<String>,
 }
 
 /// Shows these runs, and removes those of `shown` that are not among them.
-fn replace(shown: &mut BTreeSet<String>, runs: Vec<(String, Role, Run)>, context: &Context) {
+fn replace(
+    shown: &mut BTreeSet<String>,
+    runs: Vec<(String, DuplicateRole, Run)>,
+    context: &FilesContext,
+) {
     let ids = BTreeSet::from_iter(runs.iter().map(|(id, ..)| id.clone()));
     runs.into_iter().for_each(|(id, role, run)| context.publisher.show(&id, role, run));
     shown.difference(&ids).for_each(|id| context.publisher.remove(id));
     *shown = ids;
 }
 
-impl Folder {
+impl FolderReaders {
     pub fn is_waiting(&self) -> bool {
         self.logs.as_ref().is_some_and(|logs| logs.is_waiting())
     }
 
-    fn read_own(&mut self, context: &Context) -> bool {
+    fn read_own(&mut self, context: &FilesContext) -> bool {
         let mut changed = false;
         for (log, shown) in &mut self.own {
             if !log.catch_up(context) {
@@ -53,9 +57,9 @@ impl Folder {
                     .fold(self.id.clone(), |id, own| names::below(&id, own))
             };
             let role = match log.format.origin {
-                Origin::Mlflow => Role::Tracker,
-                Origin::Wandb => Role::Start,
-                _ => Role::Alone,
+                Origin::Mlflow => DuplicateRole::Tracker,
+                Origin::Wandb => DuplicateRole::Start,
+                _ => DuplicateRole::Alone,
             };
             let runs = Vec::from_iter(
                 log.reader.runs().into_iter().map(|(part, run)| (id(&part), role, run)),
@@ -77,14 +81,14 @@ impl Folder {
     }
 }
 
-impl Contents for Folder {
-    type Context = Context;
+impl FolderState for FolderReaders {
+    type Context = FilesContext;
 
     fn new(id: String) -> Self {
         Self { id, own: Vec::new(), logs: None, shown: BTreeSet::new() }
     }
 
-    fn wants(name: &str, context: &Context) -> bool {
+    fn wants(name: &str, context: &FilesContext) -> bool {
         let is_other = || {
             names::is_candidate(rotated::original_name(name).unwrap_or(name))
                 || settings::wants(name)
@@ -104,11 +108,11 @@ impl Contents for Folder {
         path: &InputPath,
         files: Vec<InputPath>,
         folders: &mut Vec<OsString>,
-        context: &Context,
+        context: &FilesContext,
     ) -> usize {
         let files =
             BTreeMap::from_iter(files.into_iter().map(|file| (file.name().into_owned(), file)));
-        let mut listing = Listing { path, files, folders };
+        let mut listing = Unclaimed { path, files, folders };
         let (mut old, mut shared, mut count) = (std::mem::take(&mut self.own), Vec::new(), 0);
         for &format in context.scope.formats() {
             for claim in (format.claim)(&mut listing) {
@@ -144,7 +148,7 @@ impl Contents for Folder {
         count
     }
 
-    fn read(&mut self, context: &Context) -> bool {
+    fn read(&mut self, context: &FilesContext) -> bool {
         let mut changed = false;
         if let Some(logs) = &mut self.logs
             && logs.catch_up(&self.id, context)
@@ -161,7 +165,7 @@ impl Contents for Folder {
         self.read_own(context) || changed || self.is_waiting()
     }
 
-    fn gone(mut self, context: &Context) {
+    fn gone(mut self, context: &FilesContext) {
         let own = self.own.iter_mut().map(|(_, shown)| shown);
         own.chain([&mut self.shown]).for_each(|shown| replace(shown, Vec::new(), context));
     }

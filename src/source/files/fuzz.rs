@@ -1,7 +1,7 @@
 //! Fuzzes Trainer's state, MLflow's metric files, NVFlare's lines, W&B's files, printed logs,
 //! documents and hyperparameters, and the joining of two logs.
 
-use super::merge::{Pair, join};
+use super::merge::{LogRelation, join};
 use crate::format::{console, document, hyperparameters, mlflow, nvflare, trainer_state, wandb};
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
@@ -15,7 +15,7 @@ pub fn run(data: &[u8]) {
     let (state, lines) = text.split_once('\0').unwrap_or((&text, &text));
     let mut run = mlflow::fuzz(lines, &skips).settled_copy();
     if let Some(state) = trainer_state::fuzz(state, &skips).as_mut().map(|run| run.settled_copy()) {
-        run = join(&run, &state, Pair::TrainerAndEvents).map_or(run, |joined| joined.run);
+        run = join(&run, &state, LogRelation::TrainerAndEvents).map_or(run, |joined| joined.run);
     }
     liveness::judge(&mut run);
     let feed = Feed::alone(&skips);

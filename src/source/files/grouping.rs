@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::duplicates::Role;
-use super::merge::{Pair, join};
+use super::duplicates::DuplicateRole;
+use super::merge::{LogRelation, join};
 use super::names::{self, below};
 use super::settings::{self, Settings};
 use super::trial::Trial;
@@ -25,7 +25,7 @@ pub enum LogFile<'a> {
 }
 
 /// The logs that are one run. The first one's values count.
-struct Group<'a> {
+struct LogGroup<'a> {
     files: Vec<LogFile<'a>>,
     run: Run,
 }
@@ -47,8 +47,8 @@ impl LogFile<'_> {
 
 impl Surroundings<'_> {
     /// Each run with its id. The logs come with the most exact first.
-    pub fn group(&self, logs: Vec<(LogFile, Run)>) -> Vec<(String, Role, Run)> {
-        let (mut groups, mut by_stem) = (Vec::<Group>::new(), HashMap::new());
+    pub fn group(&self, logs: Vec<(LogFile, Run)>) -> Vec<(String, DuplicateRole, Run)> {
+        let (mut groups, mut by_stem) = (Vec::<LogGroup>::new(), HashMap::new());
         for (file, mut run) in logs {
             if file == LogFile::Events {
                 see_trainers_end(&mut run);
@@ -69,7 +69,7 @@ impl Surroundings<'_> {
                 }
                 None => {
                     by_stem.insert(stem, groups.len());
-                    groups.push(Group { files: vec![file], run });
+                    groups.push(LogGroup { files: vec![file], run });
                 }
             }
         }
@@ -81,7 +81,7 @@ impl Surroundings<'_> {
                 LogFile::Table(name) | LogFile::Text(name) => below(self.id, name),
                 LogFile::Trainer | LogFile::Events => below(self.id, "events.out.tfevents"),
             };
-            let role = if main == Some(place) { self.role(&group) } else { Role::Alone };
+            let role = if main == Some(place) { self.role(&group) } else { DuplicateRole::Alone };
             (id, role, group.run)
         });
         named.collect()
@@ -89,7 +89,7 @@ impl Surroundings<'_> {
 
     /// The one that takes the folder's name. Of two plain tables, neither does, and a printed log or a
     /// document only where there is nothing else.
-    fn main_group(&self, groups: &[Group]) -> Option<usize> {
+    fn main_group(&self, groups: &[LogGroup]) -> Option<usize> {
         let texts =
             groups.iter().filter(|group| matches!(group.files[0], LogFile::Text(_))).count();
         let groups = if texts < groups.len() { &groups[..groups.len() - texts] } else { groups };
@@ -104,7 +104,7 @@ impl Surroundings<'_> {
     }
 
     /// The group's run with this log added, if they are one run.
-    fn joined(&self, group: &Group, file: LogFile, run: &Run) -> Option<Run> {
+    fn joined(&self, group: &LogGroup, file: LogFile, run: &Run) -> Option<Run> {
         let is_text = matches!(file, LogFile::Text(_));
         let is_plain = !is_text && file.is_plain() && group.files.iter().any(|own| own.is_plain());
         let is_sibling = |own: &LogFile| match (own, file) {
@@ -119,12 +119,12 @@ impl Surroundings<'_> {
             return None;
         }
         let pair = match (group.files[0], file) {
-            _ if has_sibling => Pair::SameFormat,
-            (LogFile::Trainer, LogFile::Events) => Pair::TrainerAndEvents,
-            (LogFile::Trainer, _) => Pair::TrainerAndTracker,
-            (_, LogFile::Events) if self.is_yolo(group) => Pair::Ultralytics,
-            (_, LogFile::Events) => Pair::TableAndEvents,
-            _ => Pair::OtherFormat,
+            _ if has_sibling => LogRelation::SameFormat,
+            (LogFile::Trainer, LogFile::Events) => LogRelation::TrainerAndEvents,
+            (LogFile::Trainer, _) => LogRelation::TrainerAndTracker,
+            (_, LogFile::Events) if self.is_yolo(group) => LogRelation::Ultralytics,
+            (_, LogFile::Events) => LogRelation::TableAndEvents,
+            _ => LogRelation::OtherFormat,
         };
         let joined = join(&group.run, run, pair)?;
         let is_known_layout =
@@ -136,7 +136,7 @@ impl Surroundings<'_> {
             .then_some(joined.run)
     }
 
-    fn is_lightning(&self, group: &Group) -> bool {
+    fn is_lightning(&self, group: &LogGroup) -> bool {
         self.is_lightnings_folder() && group.files.contains(&LogFile::Table("metrics.csv"))
     }
 
@@ -144,7 +144,7 @@ impl Surroundings<'_> {
         self.settings.has(settings::LIGHTNING) || names::last_part(self.id).starts_with("version_")
     }
 
-    fn is_yolo(&self, group: &Group) -> bool {
+    fn is_yolo(&self, group: &LogGroup) -> bool {
         settings::YOLO.iter().any(|name| self.settings.has(name))
             && group.files.contains(&LogFile::Table("results.csv"))
     }
@@ -159,7 +159,7 @@ impl Surroundings<'_> {
     }
 
     /// Adds the hyperparameters, and the plan and end that the layout gives.
-    fn complete(&self, group: &mut Group) {
+    fn complete(&self, group: &mut LogGroup) {
         let (is_yolo, run) = (self.is_yolo(group), &mut group.run);
         self.add_params(run);
         let (newest, mut end) = (run.newest_round(), None);
@@ -175,17 +175,17 @@ impl Surroundings<'_> {
         }
     }
 
-    fn role(&self, group: &Group) -> Role {
+    fn role(&self, group: &LogGroup) -> DuplicateRole {
         let is_trainers = ["train/epoch", "train/learning_rate"]
             .iter()
             .any(|name| group.run.curve(name).is_some());
         match group.files[..] {
-            [LogFile::Trainer, ..] => Role::Trainer,
-            [LogFile::Events] if is_trainers => Role::TrainersEvents,
-            [LogFile::Events] if self.is_lightnings_folder() => Role::Tracker,
-            [LogFile::Events] => Role::Events,
-            _ if self.is_lightning(group) => Role::Lightning,
-            _ => Role::Alone,
+            [LogFile::Trainer, ..] => DuplicateRole::Trainer,
+            [LogFile::Events] if is_trainers => DuplicateRole::TrainersEvents,
+            [LogFile::Events] if self.is_lightnings_folder() => DuplicateRole::Tracker,
+            [LogFile::Events] => DuplicateRole::Events,
+            _ if self.is_lightning(group) => DuplicateRole::Lightning,
+            _ => DuplicateRole::Alone,
         }
     }
 }

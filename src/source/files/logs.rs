@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use super::candidates::Candidates;
-use super::duplicates::Role;
+use super::duplicates::DuplicateRole;
 use super::grouping::{LogFile, Surroundings};
 use super::names::{self, below};
 use super::settings::{self, Settings};
 use super::trial::{self, Trial};
-use super::{Context, Scope};
-use crate::format::reader::{Claim, Format, Listing, Origin, Problem, RunReader};
+use super::{FilesContext, Scope};
+use crate::format::reader::{Claim, LogFormat, LogProblem, Origin, RunReader, Unclaimed};
 use crate::io::input::InputPath;
 use crate::io::rotated;
 use crate::model::runs::Run;
@@ -19,7 +19,7 @@ const MOST_COMMON_FILES: usize = 64;
 
 /// A log that a format has found by its files' names.
 pub struct ClaimedLog {
-    pub format: &'static Format,
+    pub format: &'static LogFormat,
     pub name: String,
     pub reader: Box<dyn RunReader>,
     path: InputPath,
@@ -29,10 +29,10 @@ pub struct ClaimedLog {
 
 impl ClaimedLog {
     pub fn open(
-        format: &'static Format,
+        format: &'static LogFormat,
         claim: &Claim,
         folder: &InputPath,
-        context: &Context,
+        context: &FilesContext,
     ) -> Self {
         let path = claim.files.first().filter(|_| !claim.name.is_empty()).unwrap_or(folder).clone();
         let reader = (format.open)(context.input(path.clone()));
@@ -46,16 +46,16 @@ impl ClaimedLog {
         }
     }
 
-    pub fn is_for(&self, format: &Format, claim: &Claim) -> bool {
+    pub fn is_for(&self, format: &LogFormat, claim: &Claim) -> bool {
         std::ptr::eq(self.format, format) && self.name == claim.name
     }
 
     /// Returns whether its runs may have changed.
-    pub fn catch_up(&mut self, context: &Context) -> bool {
-        let (changed, problem) = (self.reader.catch_up(&context.pulse), self.reader.problem());
-        let text = problem.as_ref().map(Problem::to_string);
+    pub fn catch_up(&mut self, context: &FilesContext) -> bool {
+        let (changed, problem) = (self.reader.catch_up(&context.heartbeat), self.reader.problem());
+        let text = problem.as_ref().map(LogProblem::to_string);
         context.report(
-            text.as_deref().filter(|_| !matches!(problem, Some(Problem::NoLog(_)))),
+            text.as_deref().filter(|_| !matches!(problem, Some(LogProblem::NoLog(_)))),
             &mut self.is_reported,
         );
         if std::mem::replace(&mut self.is_listed, text.is_some()) != text.is_some() {
@@ -67,7 +67,7 @@ impl ClaimedLog {
 
 /// Follows them, and makes runs of them.
 #[derive(Default)]
-pub struct Logs {
+pub struct FolderLogs {
     claimed: Vec<ClaimedLog>,
     candidates: Candidates,
     settings: Settings,
@@ -79,13 +79,13 @@ pub struct Logs {
     has_runs: bool,
 }
 
-impl Logs {
+impl FolderLogs {
     /// Takes the rest of the listing's files, and returns how many of them it follows.
     pub fn set_files(
         &mut self,
-        claims: Vec<(&'static Format, Claim)>,
-        listing: &mut Listing,
-        context: &Context,
+        claims: Vec<(&'static LogFormat, Claim)>,
+        listing: &mut Unclaimed,
+        context: &FilesContext,
     ) -> usize {
         let mut old = std::mem::take(&mut self.claimed);
         for (format, claim) in claims {
@@ -129,7 +129,7 @@ impl Logs {
     }
 
     /// Returns whether the runs may have changed.
-    pub fn catch_up(&mut self, id: &str, context: &Context) -> bool {
+    pub fn catch_up(&mut self, id: &str, context: &FilesContext) -> bool {
         let mut changed = std::mem::take(&mut self.has_changed);
         // Ray Tune writes each result three times, and only this file has every key.
         if self.settings.has(settings::TUNE) {
@@ -149,14 +149,14 @@ impl Logs {
     }
 
     /// Each run with its id.
-    pub fn runs(&mut self, id: &str, context: &Context) -> Vec<(String, Role, Run)> {
+    pub fn runs(&mut self, id: &str, context: &FilesContext) -> Vec<(String, DuplicateRole, Run)> {
         let claimed = self.claimed.iter_mut().map(|log| ("", log.format, log.reader.runs()));
         let mut found = Vec::from_iter(claimed.chain(self.candidates.runs()));
         if context.scope == Scope::Events {
             return found
                 .into_iter()
                 .flat_map(|(.., runs)| runs)
-                .map(|(_, run)| (id.to_owned(), Role::Alone, run))
+                .map(|(_, run)| (id.to_owned(), DuplicateRole::Alone, run))
                 .collect();
         }
         found.sort_by_key(|(_, format, _)| format.origin);
@@ -171,11 +171,15 @@ impl Logs {
             for (part, mut run) in own {
                 match format.origin {
                     Origin::Trainer if !part.is_empty() => {
-                        runs.push((below(id, &part), Role::EarlierTrainer, run))
+                        runs.push((below(id, &part), DuplicateRole::EarlierTrainer, run))
                     }
                     _ if !part.is_empty() => {
                         surroundings.add_params(&mut run);
-                        runs.push((below(id, &format!("{name}/{part}")), Role::Alone, run));
+                        runs.push((
+                            below(id, &format!("{name}/{part}")),
+                            DuplicateRole::Alone,
+                            run,
+                        ));
                     }
                     Origin::Trainer => logs.push((LogFile::Trainer, run)),
                     Origin::Events => logs.push((LogFile::Events, run)),

@@ -20,29 +20,29 @@ mod trial;
 
 use std::path::PathBuf;
 
-use self::context::Context;
+use self::context::FilesContext;
 pub use self::context::Scope;
-use self::folder::Folder;
+use self::folder::FolderReaders;
 use self::named_file::NamedFile;
 use crate::config::NamedColumns;
-use crate::io::Pulse;
-use crate::io::walker::{Contents, Walk, Walker};
+use crate::io::Heartbeat;
+use crate::io::walker::{FolderState, Walk, Walker};
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
 use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
 /// Finds and follows the runs of one path.
 pub struct Files {
-    logs: Logs,
-    context: Context,
+    logs: WatchedLogs,
+    context: FilesContext,
     /// Then runs may yet come, so finding none is no failure.
     serves: bool,
     is_loaded: bool,
     has_answered: bool,
 }
 
-enum Logs {
-    Tree(Walker<Folder>),
+enum WatchedLogs {
+    Tree(Walker<FolderReaders>),
     File(NamedFile),
 }
 
@@ -55,34 +55,34 @@ impl Files {
         feed: Feed,
         skips: Skips,
     ) -> Self {
-        let context = Context::new(scope, path, columns, feed, skips);
+        let context = FilesContext::new(scope, path, columns, feed, skips);
         let logs = match scope {
-            Scope::File => Logs::File(NamedFile::new(&context)),
+            Scope::File => WatchedLogs::File(NamedFile::new(&context)),
             Scope::Runs | Scope::Events => {
-                Logs::Tree(Walker::new(context.root.clone(), scope.flag()))
+                WatchedLogs::Tree(Walker::new(context.root.clone(), scope.flag()))
             }
         };
         Self { logs, context, serves, is_loaded: false, has_answered: false }
     }
 
     fn read(&mut self) -> Result<(), SourceError> {
-        let context @ Context { root, scope, publisher, skips, pulse, .. } = &self.context;
+        let context @ FilesContext { root, scope, publisher, skips, heartbeat, .. } = &self.context;
         let (mut is_waiting, mut outcome) = (false, Ok(()));
         match &mut self.logs {
-            Logs::File(file) => {
+            WatchedLogs::File(file) => {
                 outcome = file.read(context).map_err(SourceError::Failed);
                 is_waiting = file.is_waiting();
             }
-            Logs::Tree(walker) => {
-                walker.walk(&Walk { context, skips, pulse, is_backlog: !self.is_loaded }).map_err(
-                    |error| {
+            WatchedLogs::Tree(walker) => {
+                walker
+                    .walk(&Walk { context, skips, heartbeat, is_backlog: !self.is_loaded })
+                    .map_err(|error| {
                         SourceError::Failed(format!(
                             "cannot read {}: {error}; give {} the folder that holds the runs",
                             root.display(),
                             scope.flag()
                         ))
-                    },
-                )?;
+                    })?;
                 self.is_loaded = true;
                 if !self.has_answered {
                     for folder in walker.contents().filter(|folder| folder.is_waiting()) {
@@ -92,7 +92,7 @@ impl Files {
                 }
             }
         }
-        publisher.settle(pulse);
+        publisher.settle(heartbeat);
         if is_waiting && !self.has_answered {
             return Err(SourceError::Starting);
         }
@@ -121,7 +121,7 @@ impl Follower for Files {
         if self.serves { Vec::new() } else { self.context.passed_over() }
     }
 
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.context.pulse.clone())
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        Some(self.context.heartbeat.clone())
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Context;
+use super::FilesContext;
 use super::candidate::Candidate;
-use super::duplicates::Role;
-use crate::format::reader::Problem;
+use super::duplicates::DuplicateRole;
+use crate::format::reader::LogProblem;
 
 /// Follows the file, and shows the runs in it.
 pub struct NamedFile {
@@ -14,7 +14,7 @@ pub struct NamedFile {
 }
 
 impl NamedFile {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &FilesContext) -> Self {
         Self { file: Candidate::new(context.root.clone(), true), shown: BTreeSet::new() }
     }
 
@@ -22,7 +22,7 @@ impl NamedFile {
         self.file.is_waiting()
     }
 
-    pub fn read(&mut self, context: &Context) -> Result<(), String> {
+    pub fn read(&mut self, context: &FilesContext) -> Result<(), String> {
         let changed = self.file.catch_up(true, ".", context);
         // A file that was emptied keeps its old values until it has new ones.
         if let Some((_, runs)) =
@@ -31,7 +31,7 @@ impl NamedFile {
             let (name, mut ids) = (self.file.path().name(), BTreeSet::new());
             for (part, run) in runs {
                 let id = if part.is_empty() { name.to_string() } else { format!("{name}/{part}") };
-                context.publisher.show(&id, Role::Alone, run);
+                context.publisher.show(&id, DuplicateRole::Alone, run);
                 ids.insert(id);
             }
             self.shown.difference(&ids).for_each(|id| context.publisher.remove(id));
@@ -43,10 +43,10 @@ impl NamedFile {
             .path()
             .stamp()
             .err()
-            .map(|error| Problem::unreadable(self.file.path(), &error));
+            .map(|error| LogProblem::unreadable(self.file.path(), &error));
         match missing.as_ref().or(self.file.problem()) {
             None => Ok(()),
-            Some(problem @ Problem::Unreadable(_)) => {
+            Some(problem @ LogProblem::Unreadable(_)) => {
                 Err(format!("{problem}; check --rounds.file"))
             }
             Some(problem) => Err(problem.to_string()),

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use super::duplicates::{DuplicateRuns, Role};
+use super::duplicates::{DuplicateRole, DuplicateRuns};
 use super::subfolders::Subfolders;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::model::runs::{Feed, Run, liveness};
 
 /// The runs of one tree. Any thread may add to it.
@@ -14,13 +14,13 @@ pub struct Publisher {
     feed: Feed,
     duplicates: Mutex<DuplicateRuns>,
     subfolders: Mutex<Subfolders>,
-    shown: Mutex<Shown>,
+    shown: Mutex<PublishedRun>,
     /// What a run in the root is called, since its id is only a dot.
     root_name: String,
 }
 
 #[derive(Default)]
-struct Shown {
+struct PublishedRun {
     /// Each run, with when it will count as stopped if nothing more is written.
     quiet_at: BTreeMap<String, Option<f64>>,
     /// No later than the earliest of those times.
@@ -39,8 +39,8 @@ impl Publisher {
     }
 
     /// A run that may also be written elsewhere is shown at the next [`Self::settle`].
-    pub fn show(&self, id: &str, role: Role, run: Run) {
-        if matches!(role, Role::Alone | Role::Events | Role::Start) {
+    pub fn show(&self, id: &str, role: DuplicateRole, run: Run) {
+        if matches!(role, DuplicateRole::Alone | DuplicateRole::Events | DuplicateRole::Start) {
             self.duplicates.lock().remove(id);
             self.pass_on(id, role, Some(run));
         } else {
@@ -50,7 +50,7 @@ impl Publisher {
 
     pub fn remove(&self, id: &str) {
         self.duplicates.lock().remove(id);
-        self.pass_on(id, Role::Alone, None);
+        self.pass_on(id, DuplicateRole::Alone, None);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,16 +58,16 @@ impl Publisher {
     }
 
     /// Follows each walk. It does nothing for a run that has not changed and is not due.
-    pub fn settle(&self, pulse: &Pulse) {
+    pub fn settle(&self, heartbeat: &Heartbeat) {
         self.duplicates.lock().settle(|id, role, run| {
-            pulse.beat();
+            heartbeat.beat();
             self.pass_on(id, role, run);
         });
         self.subfolders.lock().settle(|id, run| {
-            pulse.beat();
+            heartbeat.beat();
             self.publish(id, run);
         });
-        let Shown { quiet_at, next_quiet_at } = &mut *self.shown.lock();
+        let PublishedRun { quiet_at, next_quiet_at } = &mut *self.shown.lock();
         if liveness::is_due(*next_quiet_at) {
             let is_withdrawn = *next_quiet_at == Some(0.0);
             for (id, time) in quiet_at.iter_mut() {
@@ -86,7 +86,7 @@ impl Publisher {
     }
 
     /// The lock is held throughout, so that a run and its first part cannot pass each other.
-    fn pass_on(&self, id: &str, role: Role, run: Option<Run>) {
+    fn pass_on(&self, id: &str, role: DuplicateRole, run: Option<Run>) {
         let shown = |id: &str| {
             self.shown
                 .lock()
@@ -113,7 +113,7 @@ impl Publisher {
         }
         let time = liveness::judge(&mut run);
         self.feed.publish(id, &mut run);
-        let Shown { quiet_at, next_quiet_at } = &mut *self.shown.lock();
+        let PublishedRun { quiet_at, next_quiet_at } = &mut *self.shown.lock();
         quiet_at.insert(id.to_owned(), time);
         *next_quiet_at = next_quiet_at.iter().copied().chain(time).reduce(f64::min);
     }

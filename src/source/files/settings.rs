@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Context;
+use super::FilesContext;
 use crate::format::hyperparameters;
 use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
@@ -40,7 +40,7 @@ impl Settings {
     }
 
     /// Returns whether they may have changed.
-    pub fn catch_up(&mut self, context: &Context) -> bool {
+    pub fn catch_up(&mut self, context: &FilesContext) -> bool {
         let stamps: Vec<_> = self.paths.iter().map(|path| path.stamp().ok()).collect();
         if stamps == self.stamps {
             return false;

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::duplicates::Role;
-use super::merge::{Pair, join};
+use super::duplicates::DuplicateRole;
+use super::merge::{LogRelation, join};
 use super::names::{last_part, parent};
 use crate::model::runs::Run;
 
@@ -12,7 +12,7 @@ const PHASE_FOLDERS: [&str; 6] = ["train", "validation", "val", "valid", "eval",
 
 /// What a folder is to its run.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum SubfolderRole {
     Phase,
     Hyperparameters,
     TrainersEvents,
@@ -21,34 +21,36 @@ enum Part {
 }
 
 #[derive(Default)]
-struct Family {
+struct RunWithSubfolders {
     /// The run of the folder above the parts.
     own: Option<Run>,
-    parts: BTreeMap<String, (Part, Run)>,
+    parts: BTreeMap<String, (SubfolderRole, Run)>,
 }
 
 /// The runs that are parts of another, and the runs that have such parts.
 #[derive(Default)]
 pub struct Subfolders {
     /// By the id that the whole is shown under. For W&B, that is a key which no run has.
-    families: HashMap<String, Family>,
+    families: HashMap<String, RunWithSubfolders>,
     family_of: HashMap<String, String>,
     unsettled: BTreeSet<String>,
 }
 
 /// What a run is a part of, if it looks like one.
-fn family_key(id: &str, role: Role, run: &Run) -> Option<(String, Part)> {
+fn family_key(id: &str, role: DuplicateRole, run: &Run) -> Option<(String, SubfolderRole)> {
     let (above, name) = (parent(id), last_part(id));
     let is_time = name
         .split_once('.')
         .is_some_and(|(seconds, _)| seconds.len() == 10 && name.parse::<f64>().is_ok());
     let has_all = |names: &[&str]| names.iter().all(|name| run.curve(name).is_some());
     match role {
-        Role::Events if PHASE_FOLDERS.contains(&name) => Some((above.into(), Part::Phase)),
-        Role::Events if is_time && !run.params.is_empty() => {
-            Some((above.into(), Part::Hyperparameters))
+        DuplicateRole::Events if PHASE_FOLDERS.contains(&name) => {
+            Some((above.into(), SubfolderRole::Phase))
         }
-        Role::TrainersEvents
+        DuplicateRole::Events if is_time && !run.params.is_empty() => {
+            Some((above.into(), SubfolderRole::Hyperparameters))
+        }
+        DuplicateRole::TrainersEvents
             if last_part(above) == "runs"
                 && has_all(&["train/epoch", "train/learning_rate", "train/loss"]) =>
         {
@@ -57,11 +59,11 @@ fn family_key(id: &str, role: Role, run: &Run) -> Option<(String, Part)> {
                 .get(5..)
                 .is_some_and(|rest| rest.starts_with('_') && rest.matches('-').count() >= 2);
             (is_trainers || has_all(&["train/grad_norm"]))
-                .then(|| (parent(above).into(), Part::TrainersEvents))
+                .then(|| (parent(above).into(), SubfolderRole::TrainersEvents))
         }
-        Role::Start => Some((
+        DuplicateRole::Start => Some((
             format!("{above}/\0{}", name.split_once("run-")?.1.split_once('-')?.1),
-            Part::Start,
+            SubfolderRole::Start,
         )),
         _ => None,
     }
@@ -73,7 +75,7 @@ impl Subfolders {
     pub fn take(
         &mut self,
         id: &str,
-        role: Role,
+        role: DuplicateRole,
         run: Option<Run>,
         shown: impl Fn(&str) -> Option<Run>,
     ) -> Option<Option<Run>> {
@@ -94,7 +96,7 @@ impl Subfolders {
         let family = self
             .families
             .entry(key.clone())
-            .or_insert_with(|| Family { own: shown(&key), parts: BTreeMap::new() });
+            .or_insert_with(|| RunWithSubfolders { own: shown(&key), parts: BTreeMap::new() });
         family.parts.insert(id.to_owned(), (part, run));
         self.family_of.insert(id.to_owned(), key.clone());
         self.unsettled.insert(key);
@@ -121,8 +123,8 @@ impl Subfolders {
     }
 }
 
-impl Family {
-    fn of_kind(&self, kind: Part) -> Vec<(&str, &Run)> {
+impl RunWithSubfolders {
+    fn of_kind(&self, kind: SubfolderRole) -> Vec<(&str, &Run)> {
         self.parts
             .iter()
             .filter(|(_, (own, _))| *own == kind)
@@ -132,8 +134,8 @@ impl Family {
 }
 
 /// A start that goes on where the one before it ended is shown as a part of that.
-fn join_starts<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) {
-    let mut starts = family.of_kind(Part::Start);
+fn join_starts<'a>(family: &'a RunWithSubfolders, alone: &mut BTreeMap<&'a str, Run>) {
+    let mut starts = family.of_kind(SubfolderRole::Start);
     starts.sort_by(|a, b| {
         a.1.status.started_at.unwrap_or(0.0).total_cmp(&b.1.status.started_at.unwrap_or(0.0))
     });
@@ -147,9 +149,9 @@ fn join_starts<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) {
         let earlier = host
             .map(|host| (host, &alone[host]))
             .filter(|(_, earlier)| first > earlier.newest_round());
-        match earlier
-            .and_then(|(host, earlier)| Some((host, join(earlier, run, Pair::SameFormat)?.run)))
-        {
+        match earlier.and_then(|(host, earlier)| {
+            Some((host, join(earlier, run, LogRelation::SameFormat)?.run))
+        }) {
             Some((host, joined)) => {
                 alone.insert(host, joined);
                 alone.remove(id);
@@ -160,11 +162,11 @@ fn join_starts<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) {
 }
 
 /// The run of the folder above, with the parts that it takes out of `alone`.
-fn whole_run<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) -> Option<Run> {
+fn whole_run<'a>(family: &'a RunWithSubfolders, alone: &mut BTreeMap<&'a str, Run>) -> Option<Run> {
     let mut whole = family.own.clone();
     let mut add = |whole: &mut Option<Run>, id: &str, part: Option<Run>| {
         let joined = part.and_then(|part| match whole {
-            Some(run) => Some(join(run, &part, Pair::SameFormat)?.run),
+            Some(run) => Some(join(run, &part, LogRelation::SameFormat)?.run),
             None => Some(part),
         });
         if joined.is_some() {
@@ -172,7 +174,7 @@ fn whole_run<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) -> Opti
             alone.remove(id);
         }
     };
-    let phases = family.of_kind(Part::Phase);
+    let phases = family.of_kind(SubfolderRole::Phase);
     // Keras writes `validation` only after the first epoch, and the run's id must not change then.
     let is_keras =
         |(_, run): &(&str, &Run)| run.metrics.iter().any(|(name, _)| name.starts_with("epoch_"));
@@ -189,7 +191,8 @@ fn whole_run<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) -> Opti
         }
     }
     // A sweep with one writer has a folder of hyperparameters for each of its trials.
-    if let ([(id, run)], Some(host)) = (&family.of_kind(Part::Hyperparameters)[..], &whole) {
+    if let ([(id, run)], Some(host)) = (&family.of_kind(SubfolderRole::Hyperparameters)[..], &whole)
+    {
         let mut results = run.renamed(|name| {
             if host.curve(name).is_some() { format!("hparam/{name}") } else { name.to_owned() }
         });
@@ -200,7 +203,7 @@ fn whole_run<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) -> Opti
         }
         add(&mut whole, id, results);
     }
-    let attempts = family.of_kind(Part::TrainersEvents).into_iter();
+    let attempts = family.of_kind(SubfolderRole::TrainersEvents).into_iter();
     let newest = attempts.max_by(|a, b| {
         a.1.last_progress_at.unwrap_or(0.0).total_cmp(&b.1.last_progress_at.unwrap_or(0.0))
     });
@@ -208,7 +211,7 @@ fn whole_run<'a>(family: &'a Family, alone: &mut BTreeMap<&'a str, Run>) -> Opti
         add(
             &mut whole,
             id,
-            run.renamed(|name| Pair::TrainerAndEvents.host_name(name).into_owned()),
+            run.renamed(|name| LogRelation::TrainerAndEvents.host_name(name).into_owned()),
         );
     }
     whole

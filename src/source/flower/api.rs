@@ -17,7 +17,7 @@ pub const SUPERLINK: Service = Service {
 
 /// One of the read-only calls that swarmscope makes to a SuperLink.
 #[derive(Clone, Copy)]
-pub enum Call {
+pub enum ControlCall {
     ListRuns,
     ListNodes,
     StreamLogs,
@@ -25,12 +25,12 @@ pub enum Call {
 
 /// A client for a SuperLink's Control API.
 #[derive(Clone)]
-pub struct Api(pub HttpClient);
+pub struct ControlApi(pub HttpClient);
 
-impl Api {
+impl ControlApi {
     pub async fn list<T: Message + Default>(
         &self,
-        call: Call,
+        call: ControlCall,
         request: &impl Message,
     ) -> Result<T, String> {
         let body = self.0.whole_body(self.open(call, request).await?).await?;
@@ -39,13 +39,13 @@ impl Api {
 
     pub async fn open(
         &self,
-        call: Call,
+        call: ControlCall,
         request: &impl Message,
     ) -> Result<Response<Incoming>, String> {
         let path = match call {
-            Call::ListRuns => "/v1/control/list-runs",
-            Call::ListNodes => "/v1/control/list-nodes",
-            Call::StreamLogs => "/v1/control/stream-logs",
+            ControlCall::ListRuns => "/v1/control/list-runs",
+            ControlCall::ListNodes => "/v1/control/list-nodes",
+            ControlCall::StreamLogs => "/v1/control/stream-logs",
         };
         let body = Some(("application/protobuf", request.encode_to_vec()));
         let reply = self.0.send(Method::POST, path, body).await?;

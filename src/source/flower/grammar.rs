@@ -1,6 +1,6 @@
 //! What one line of a Flower server's log says, for the Message API and the legacy strategies.
 
-use super::prefix::{Record, record};
+use super::prefix::{LogRecord, record};
 
 pub const TRAIN: &str = "train";
 pub const EVALUATE: &str = "evaluate";
@@ -15,7 +15,7 @@ const FATAL: [&str; 4] = [
 
 /// Values are left as the Python text that holds them.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Line<'a> {
+pub enum FlowerLine<'a> {
     Start {
         planned_rounds: Option<u64>,
     },
@@ -76,7 +76,7 @@ pub enum Line<'a> {
     Other(&'a str),
 }
 
-impl Line<'_> {
+impl FlowerLine<'_> {
     pub fn is_of_a_round(&self) -> bool {
         !matches!(
             self,
@@ -103,7 +103,7 @@ pub struct Grammar {
 
 impl Grammar {
     /// `None` for what did not come from the server: tracebacks, prints and simulated clients' output.
-    pub fn classify<'a>(&mut self, line: &'a str) -> Option<Line<'a>> {
+    pub fn classify<'a>(&mut self, line: &'a str) -> Option<FlowerLine<'a>> {
         if line.starts_with("(ClientAppActor") {
             return None;
         }
@@ -111,22 +111,25 @@ impl Grammar {
         if let Some(at) = line.find("SWARMSCOPE {") {
             let row = &line[at + "SWARMSCOPE ".len()..];
             return Some(match row.split('"').nth(3) {
-                Some("settings") => Line::Settings { row, is_opening: true },
-                Some("strategy") => Line::Settings { row, is_opening: false },
-                _ => Line::Client(row),
+                Some("settings") => FlowerLine::Settings { row, is_opening: true },
+                Some("strategy") => FlowerLine::Settings { row, is_opening: false },
+                _ => FlowerLine::Client(row),
             });
         }
-        let Record { level, message, .. } = record(line).filter(|record| !self.is_echo(record))?;
+        let LogRecord { level, message, .. } =
+            record(line).filter(|record| !self.is_echo(record))?;
         match level {
-            "INFO" => Some(classify_message(message).unwrap_or(Line::Other(message))),
+            "INFO" => Some(classify_message(message).unwrap_or(FlowerLine::Other(message))),
             "DEBUG" => classify_old_round(message),
-            "ERROR" => FATAL.iter().any(|start| message.starts_with(start)).then_some(Line::Failed),
+            "ERROR" => {
+                FATAL.iter().any(|start| message.starts_with(start)).then_some(FlowerLine::Failed)
+            }
             _ => None,
         }
     }
 
     /// Each handler prints each message, and Hydra, a notebook or a second setup adds a handler.
-    fn is_echo(&mut self, record: &Record) -> bool {
+    fn is_echo(&mut self, record: &LogRecord) -> bool {
         let (form, message) = &mut self.previous;
         // Only the bare numbers of a wrapped list can rightly come twice in a row.
         let is_unique = || message.contains(|c: char| c.is_alphabetic() || c == '(');
@@ -148,22 +151,24 @@ fn numbers(text: &str) -> impl Iterator<Item = u32> {
     text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok())
 }
 
-fn classify_start(message: &str) -> Option<Line<'_>> {
+fn classify_start(message: &str) -> Option<FlowerLine<'_>> {
     if let Some(name) =
         message.strip_prefix("Starting ").and_then(|rest| rest.strip_suffix(" strategy:"))
     {
-        return Some(Line::Strategy(name));
+        return Some(FlowerLine::Strategy(name));
     }
     let plan = match message {
         "[INIT]" | "Initializing global parameters" | "FL starting" => None,
         _ if message.starts_with("Starting ") => Some(message.split_once("num_rounds")?.1),
         _ => Some(message.strip_prefix("Flower server running (")?),
     };
-    Some(Line::Start { planned_rounds: plan.and_then(|plan| numbers(plan).next()).map(u64::from) })
+    Some(FlowerLine::Start {
+        planned_rounds: plan.and_then(|plan| numbers(plan).next()).map(u64::from),
+    })
 }
 
 /// Such as `fit_round 2: strategy sampled 3 clients` and `evaluate_round received 3 results and ...`.
-fn classify_old_round(message: &str) -> Option<Line<'_>> {
+fn classify_old_round(message: &str) -> Option<FlowerLine<'_>> {
     let (phase, rest) = match message.strip_prefix("fit_round") {
         Some(rest) => (TRAIN, rest),
         None => (EVALUATE, message.strip_prefix("evaluate_round")?),
@@ -171,24 +176,24 @@ fn classify_old_round(message: &str) -> Option<Line<'_>> {
     if let Some((round, counts)) = rest.split_once(": strategy sampled ") {
         let (number, count) = (numbers(round).next().map(i64::from), numbers(counts).next()?);
         return Some(match phase {
-            TRAIN => Line::SampledRound { number, count },
-            _ => Line::Sampled { phase, count },
+            TRAIN => FlowerLine::SampledRound { number, count },
+            _ => FlowerLine::Sampled { phase, count },
         });
     }
     let mut counts = numbers(rest.split_once(" received ")?.1);
-    Some(Line::Received { phase, results: counts.next()?, failures: counts.next()? })
+    Some(FlowerLine::Received { phase, results: counts.next()?, failures: counts.next()? })
 }
 
 /// Flower 1.8 joins each of the summary's headings to the line before it.
-pub fn split_heading(text: &str) -> (&str, Option<Line<'_>>) {
+pub fn split_heading(text: &str) -> (&str, Option<FlowerLine<'_>>) {
     let at = text.rfind("History (").filter(|_| text.ends_with("):"));
     at.map_or((text, None), |at| (&text[..at], classify_message(&text[at..])))
 }
 
-fn classify_message(message: &str) -> Option<Line<'_>> {
+fn classify_message(message: &str) -> Option<FlowerLine<'_>> {
     if let Some(rest) = message.strip_prefix("[ROUND ") {
         let mut numbers = numbers(rest);
-        return Some(Line::Round {
+        return Some(FlowerLine::Round {
             number: numbers.next()?.into(),
             planned_rounds: numbers.next().map(u64::from),
         });
@@ -196,7 +201,7 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
     let message = message.strip_prefix("[TIME] ").unwrap_or(message);
     let ends = ["Run finished ", "Strategy execution finished", "FL finished in "];
     if ends.iter().any(|end| message.starts_with(end)) {
-        return Some(Line::Completed);
+        return Some(FlowerLine::Completed);
     }
     if let Some(line) = classify_start(message).or_else(|| classify_old_round(message)) {
         return Some(line);
@@ -204,17 +209,19 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
     let (head, rest) = message.split_once(':')?;
     let (rest, phase) = (rest.trim(), if head.ends_with("evaluate") { EVALUATE } else { TRAIN });
     Some(match head {
-        "Number of rounds" => Line::PlannedRounds(rest.parse().ok()?),
+        "Number of rounds" => FlowerLine::PlannedRounds(rest.parse().ok()?),
         "configure_train" | "configure_fit" | "configure_evaluate" => {
-            Line::Sampled { phase, count: numbers(rest).next()? }
+            FlowerLine::Sampled { phase, count: numbers(rest).next()? }
         }
         "aggregate_train" | "aggregate_fit" | "aggregate_evaluate"
             if rest.ends_with("failures") =>
         {
             let mut numbers = numbers(rest);
-            Line::Received { phase, results: numbers.next()?, failures: numbers.next()? }
+            FlowerLine::Received { phase, results: numbers.next()?, failures: numbers.next()? }
         }
-        "aggregate_train" if rest.ends_with("Skipping aggregation.") => Line::AggregationSkipped,
+        "aggregate_train" if rest.ends_with("Skipping aggregation.") => {
+            FlowerLine::AggregationSkipped
+        }
         "app_fit" => {
             let (name, values) = rest.split_once(' ')?;
             let phase = match name {
@@ -223,20 +230,20 @@ fn classify_message(message: &str) -> Option<Line<'_>> {
                 "losses_centralized" | "metrics_centralized" => CENTRAL,
                 _ => return None,
             };
-            Line::Summary { phase, values }
+            FlowerLine::Summary { phase, values }
         }
-        "Aggregated MetricRecord" => Line::Aggregated(rest),
-        "MetricRecord" | "Initial global evaluation results" => Line::Central(rest),
-        "initial parameters (loss, other metrics)" => Line::InitialLossAndMetrics(rest),
-        "fit progress" => Line::Progress(rest),
-        "History (metrics, distributed, fit)" => Line::History { phase: TRAIN },
+        "Aggregated MetricRecord" => FlowerLine::Aggregated(rest),
+        "MetricRecord" | "Initial global evaluation results" => FlowerLine::Central(rest),
+        "initial parameters (loss, other metrics)" => FlowerLine::InitialLossAndMetrics(rest),
+        "fit progress" => FlowerLine::Progress(rest),
+        "History (metrics, distributed, fit)" => FlowerLine::History { phase: TRAIN },
         "History (loss, distributed)" | "History (metrics, distributed, evaluate)" => {
-            Line::History { phase: EVALUATE }
+            FlowerLine::History { phase: EVALUATE }
         }
         "History (loss, centralized)" | "History (metrics, centralized)" => {
-            Line::History { phase: CENTRAL }
+            FlowerLine::History { phase: CENTRAL }
         }
-        _ => Line::NodeFailed {
+        _ => FlowerLine::NodeFailed {
             node: head.strip_prefix("Received error in reply from node ")?,
             error: own_error(rest),
         },

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::api::{Api, Call};
+use super::api::{ControlApi, ControlCall};
 use super::frames::Frames;
-use super::grammar::{Grammar, Line};
+use super::grammar::{FlowerLine, Grammar};
 use super::run_log::RunLog;
 use super::wire::{StreamLogsRequest, StreamLogsResponse};
 use super::wrapped::WrappedLines;
@@ -24,7 +24,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 const BACKLOG_WAIT: Duration = Duration::from_secs(2);
 const FINISHED_LOG_DEADLINE: Duration = Duration::from_secs(30);
 
-struct State {
+struct StreamState {
     id: String,
     runs: Feed,
     lines: Lines,
@@ -37,7 +37,7 @@ struct State {
     is_fresh: bool,
 }
 
-impl State {
+impl StreamState {
     fn take(&mut self, frame: &StreamLogsResponse, is_live: bool) {
         self.cursor = self.cursor.max(frame.latest_timestamp);
         // In pieces, so that a long backlog does not hold the lock for long.
@@ -50,7 +50,7 @@ impl State {
                 };
                 for text in self.wrapped.take(plain(line)) {
                     let Some(line) = self.grammar.classify(&text) else { continue };
-                    if !matches!(line, Line::Other(_)) {
+                    if !matches!(line, FlowerLine::Other(_)) {
                         run.note_progress(frame.latest_timestamp);
                     }
                     self.log.apply(line, run);
@@ -66,7 +66,7 @@ impl State {
 /// Follows one run's log on a SuperLink.
 pub struct LogStream {
     run_id: u64,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<StreamState>>,
     task: Option<JoinHandle<Result<bool, String>>>,
     /// The run has finished and its log has been read to the end.
     pub is_done: bool,
@@ -76,7 +76,7 @@ impl LogStream {
     /// `is_fresh` says that the run has only just begun, so that its first lines are no backlog.
     pub fn new(run_id: u64, is_fresh: bool, runs: Feed, skips: Skips) -> Self {
         let (id, log) = (run_id.to_string(), RunLog::new(skips));
-        let state = State {
+        let state = StreamState {
             id,
             runs,
             lines: Lines::default(),
@@ -90,7 +90,7 @@ impl LogStream {
     }
 
     /// Returns once what has been logged so far is read, and keeps reading in the background.
-    pub async fn catch_up(&mut self, api: &Api, has_finished: bool) -> Result<(), String> {
+    pub async fn catch_up(&mut self, api: &ControlApi, has_finished: bool) -> Result<(), String> {
         // How an earlier stream ended does not matter: the new one goes on from the cursor.
         self.task.take_if(|task| task.is_finished());
         let is_new = self.task.is_none();
@@ -132,9 +132,13 @@ impl Drop for LogStream {
 }
 
 /// Returns whether the SuperLink ended the stream itself.
-async fn follow(api: Api, run_id: u64, state: Arc<Mutex<State>>) -> Result<bool, String> {
+async fn follow(
+    api: ControlApi,
+    run_id: u64,
+    state: Arc<Mutex<StreamState>>,
+) -> Result<bool, String> {
     let request = StreamLogsRequest { run_id, after_timestamp: state.lock().cursor };
-    let mut body = api.open(Call::StreamLogs, &request).await?.into_body();
+    let mut body = api.open(ControlCall::StreamLogs, &request).await?.into_body();
     let (opened_at, mut frames, mut is_live) = (Instant::now(), Frames::default(), false);
     let broken = |what: &str| {
         format!("the log of run {run_id} {what}; follow a copy of it with --flower.log")

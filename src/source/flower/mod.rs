@@ -13,7 +13,7 @@ mod run_log;
 mod superlink;
 mod wrapped;
 
-pub use log_file::{LogFollower, Reading};
+pub use log_file::{LogFollower, ReadMode};
 pub use superlink::SuperLink;
 
 mod wire {

@@ -4,7 +4,7 @@ const LEVELS: [&str; 4] = ["INFO", "DEBUG", "WARNING", "ERROR"];
 const LOGGERS: [&str; 2] = ["flwr", "flower"];
 
 /// One line of a logger's.
-pub struct Record<'a> {
+pub struct LogRecord<'a> {
     pub level: &'static str,
     /// Which of the forms it has, which tells one log handler from another.
     pub form: usize,
@@ -16,7 +16,7 @@ const FORMS: [for<'a> fn(&str, &'a str) -> Option<&'a str>; 5] =
     [console, with_source_line, hydra, as_fields, separated];
 
 /// The level may follow anything, such as what journald or Docker put first.
-pub fn record(line: &str) -> Option<Record<'_>> {
+pub fn record(line: &str) -> Option<LogRecord<'_>> {
     let starts = line.bytes().enumerate().filter(|(_, byte)| b"IDWE".contains(byte));
     let levels = starts.filter_map(|(at, _)| {
         Some((at, LEVELS.into_iter().find(|level| line[at..].starts_with(level))?))
@@ -28,7 +28,7 @@ pub fn record(line: &str) -> Option<Record<'_>> {
         let (form, message) = forms.find_map(|(form, read)| Some((form, read(before, after)?)))?;
         let message =
             message.trim_start_matches(|c: char| c.is_whitespace() || "├└│─>".contains(c));
-        Some(Record { level, form, message: message.trim_end() })
+        Some(LogRecord { level, form, message: message.trim_end() })
     })
 }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::api::{Api, Call, SUPERLINK};
+use super::api::{ControlApi, ControlCall, SUPERLINK};
 use super::log_stream::LogStream;
 use super::wire::scalar::Scalar;
 use super::wire::{self, ListNodesResponse, ListRunsRequest, ListRunsResponse};
 use crate::config::Endpoint;
 use crate::io::http_client::HttpClient;
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Activity, Feed, Param, Participant, Run, RunState};
+use crate::model::runs::{Feed, Param, Participant, ParticipantActivity, Run, RunState};
 use crate::supervisor::pace::Pace;
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -21,11 +21,11 @@ const SPARE_LISTED_RUNS: usize = 100;
 pub struct SuperLink {
     /// Each call writes a line to the SuperLink's own log, so they are few.
     pace: Pace,
-    view: View,
+    view: SuperLinkState,
 }
 
-struct View {
-    api: Api,
+struct SuperLinkState {
+    api: ControlApi,
     finished_runs: usize,
     /// The previous listing succeeded, so a run that it lacked is new.
     is_following: bool,
@@ -41,8 +41,8 @@ impl SuperLink {
         runs: Feed,
         skips: Skips,
     ) -> Result<Self, String> {
-        let view = View {
-            api: Api(HttpClient::new(endpoint, &SUPERLINK)?),
+        let view = SuperLinkState {
+            api: ControlApi(HttpClient::new(endpoint, &SUPERLINK)?),
             finished_runs,
             is_following: false,
             logs: BTreeMap::new(),
@@ -60,9 +60,9 @@ impl SuperLink {
             ListRunsRequest { limit: Some((self.view.finished_runs + SPARE_LISTED_RUNS) as u64) };
         let was_following = std::mem::take(&mut self.view.is_following);
         let listed: ListRunsResponse =
-            self.pace.time(self.view.api.list(Call::ListRuns, &request)).await?;
+            self.pace.time(self.view.api.list(ControlCall::ListRuns, &request)).await?;
         // Nodes are an extra: an account that may not list them still has its runs.
-        match self.view.api.list(Call::ListNodes, &()).await {
+        match self.view.api.list(ControlCall::ListNodes, &()).await {
             Ok(nodes) => self.view.publish_nodes(nodes),
             Err(why) => {
                 self.view.publish_nodes(ListNodesResponse::default());
@@ -74,12 +74,15 @@ impl SuperLink {
     }
 }
 
-impl View {
+impl SuperLinkState {
     fn publish_nodes(&self, listed: ListNodesResponse) {
         let nodes = listed.nodes.into_iter().map(|node| Participant {
             id: node.node_id.to_string(),
             hostname: String::new(),
-            activity: Activity { available: Some(node.status == "online"), ..Activity::default() },
+            activity: ParticipantActivity {
+                available: Some(node.status == "online"),
+                ..ParticipantActivity::default()
+            },
         });
         self.runs.lock().set_roster(nodes.collect());
     }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::diagnosis::{self, LinkHistory};
 use super::driver::{Card, Driver};
 use super::energy::Energy;
-use super::fault::Fault;
+use super::fault::DriverError;
 use super::inventory::{Inventory, Seat};
 use super::processes;
 use super::reading::GpuReading;
@@ -20,14 +20,14 @@ use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
 /// What the workers of one maker's GPUs have in common.
-pub struct Shared {
+pub struct CardContext {
     pub inventory: Mutex<Inventory>,
     pub paths: Paths,
     pub skips: Skips,
 }
 
 /// A GPU's reading, and the series made from it.
-pub struct Answer {
+pub struct CardReading {
     pub seat: Arc<Seat>,
     pub reading: GpuReading,
     pub links: LinkHistory,
@@ -37,9 +37,14 @@ pub struct Answer {
 }
 
 /// It is asked with the number of the maker's first GPU.
-pub type CardWorker = Worker<u32, Result<Answer, Fault>>;
+pub type CardWorker = Worker<u32, Result<CardReading, DriverError>>;
 
-pub fn worker(pool: &Pool, driver: Arc<dyn Driver>, index: u32, shared: Arc<Shared>) -> CardWorker {
+pub fn worker(
+    pool: &Pool,
+    driver: Arc<dyn Driver>,
+    index: u32,
+    shared: Arc<CardContext>,
+) -> CardWorker {
     let mut opened = None;
     Worker::new(pool, move |first_number| {
         let card = match &mut opened {
@@ -60,7 +65,7 @@ struct OpenCard {
 }
 
 impl OpenCard {
-    fn open(driver: &dyn Driver, index: u32, shared: &Shared) -> Result<Self, Fault> {
+    fn open(driver: &dyn Driver, index: u32, shared: &CardContext) -> Result<Self, DriverError> {
         let (identity, card) = driver.open(index)?;
         let seat = Arc::new(Seat { index, identity });
         shared.inventory.lock().remember(&seat);
@@ -69,7 +74,7 @@ impl OpenCard {
         Ok(Self { card, seat, steady, slot_width, links, next_samples })
     }
 
-    fn read(&mut self, number: u32, shared: &Shared) -> Result<Answer, Fault> {
+    fn read(&mut self, number: u32, shared: &CardContext) -> Result<CardReading, DriverError> {
         // First, and straight into the inventory: an Xid often explains why the rest then fails.
         for code in self.card.take_xids() {
             shared.inventory.lock().remember(&self.seat).xids.add_event(code);
@@ -99,7 +104,7 @@ impl OpenCard {
         self.next_samples = samples.with_same_room();
 
         shared.inventory.lock().remember(&self.seat).answered_at = Some(Instant::now());
-        Ok(Answer {
+        Ok(CardReading {
             seat: self.seat.clone(),
             reading,
             links: self.links,

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::card::Answer;
-use super::reading::{Fabric, GpuReading, Identity};
-use crate::model::faults::{Finding, table};
+use super::card::CardReading;
+use super::reading::{Fabric, GpuIdentity, GpuReading};
+use crate::model::faults::{HardwareFault, table};
 use crate::model::hardware::Runtime;
 
 const HEAT_MARGIN_CELSIUS: f64 = 3.0;
@@ -49,7 +49,7 @@ impl LinkHistory {
 }
 
 /// The lanes of the port that the card is plugged into, which NVML's maximum may not heed.
-pub fn slot_width(sysfs: &Path, identity: &Identity) -> Option<f64> {
+pub fn slot_width(sysfs: &Path, identity: &GpuIdentity) -> Option<f64> {
     let file =
         sysfs.join("bus/pci/devices").join(identity.pci_address()?).join("../max_link_width");
     std::fs::read_to_string(file).ok()?.trim().parse().ok().filter(|&lanes| lanes > 0.0)
@@ -57,9 +57,9 @@ pub fn slot_width(sysfs: &Path, identity: &Identity) -> Option<f64> {
 
 /// `all` are the GPUs that answer, this one included.
 pub fn diagnose<'a>(
-    gpu: &Answer,
-    all: impl Iterator<Item = &'a Answer>,
-) -> impl Iterator<Item = Finding> {
+    gpu: &CardReading,
+    all: impl Iterator<Item = &'a CardReading>,
+) -> impl Iterator<Item = HardwareFault> {
     let reading = &gpu.reading;
     let is_set = |flag: Option<bool>| flag == Some(true);
     let name = &gpu.seat.identity.name;
@@ -86,7 +86,7 @@ pub fn diagnose<'a>(
 }
 
 /// One fault for the node, since one fabric manager serves all its GPUs.
-pub fn fabric<'a>(all: impl Iterator<Item = &'a Answer>) -> Option<Finding> {
+pub fn fabric<'a>(all: impl Iterator<Item = &'a CardReading>) -> Option<HardwareFault> {
     let states = Vec::from_iter(all.filter_map(|gpu| gpu.reading.fabric));
     let missing = states.iter().filter(|&&state| state != Fabric::Registered).count();
     let what = if states.contains(&Fabric::Failed) { "failed" } else { "still wait" };
@@ -95,7 +95,7 @@ pub fn fabric<'a>(all: impl Iterator<Item = &'a Answer>) -> Option<Finding> {
     })
 }
 
-fn pending_repair(reading: &GpuReading) -> Option<Finding> {
+fn pending_repair(reading: &GpuReading) -> Option<HardwareFault> {
     let kinds = [
         (reading.remap_pending, "a remapping is pending"),
         (reading.retirement_pending, "a page's retirement is pending"),
@@ -105,7 +105,7 @@ fn pending_repair(reading: &GpuReading) -> Option<Finding> {
     Some(table::REMAP_PENDING.found(detail))
 }
 
-fn recovery(reading: &GpuReading) -> Option<Finding> {
+fn recovery(reading: &GpuReading) -> Option<HardwareFault> {
     Some(table::RECOVERY_ACTION.found(match reading.recovery_action? as u32 {
         0 => return None,
         1 => "reset the GPU",
@@ -116,7 +116,7 @@ fn recovery(reading: &GpuReading) -> Option<Finding> {
     }))
 }
 
-fn heat(reading: &GpuReading) -> Option<Finding> {
+fn heat(reading: &GpuReading) -> Option<HardwareFault> {
     let celsius = reading.temperature_celsius?;
     let is_slowed =
         [reading.throttled.sw_thermal, reading.throttled.hw_thermal].contains(&Some(true));
@@ -137,7 +137,7 @@ fn heat(reading: &GpuReading) -> Option<Finding> {
     Some(table::GPU_HOT.found(detail))
 }
 
-fn memory_heat(Answer { reading, seat, .. }: &Answer) -> Option<Finding> {
+fn memory_heat(CardReading { reading, seat, .. }: &CardReading) -> Option<HardwareFault> {
     // A margin covers the memory's sensor too.
     let is_unjudged =
         seat.identity.runtime == Runtime::Cuda && reading.heat_margin_celsius.is_none();
@@ -148,11 +148,11 @@ fn memory_heat(Answer { reading, seat, .. }: &Answer) -> Option<Finding> {
     })
 }
 
-fn is_named(gpu: &Answer, words: &[&str]) -> bool {
+fn is_named(gpu: &CardReading, words: &[&str]) -> bool {
     gpu.seat.identity.name.split([' ', '-']).any(|word| words.contains(&word))
 }
 
-fn pcie(gpu: &Answer) -> Option<Finding> {
+fn pcie(gpu: &CardReading) -> Option<HardwareFault> {
     // A GPU without memory of its own is no card either, whatever it is called.
     gpu.reading.memory_total_bytes.filter(|_| !is_named(gpu, &BESIDE_THE_CPU))?;
     let (lanes, most) = (gpu.reading.pcie_width?, gpu.reading.pcie_max_width?);
@@ -167,7 +167,10 @@ fn nvlinks_up(reading: &GpuReading) -> Option<f64> {
 
 /// Many cards leave links unconnected, so a link is down only if it was up, or is up on another GPU
 /// of the model. A whole board without any link is broken too.
-fn nvlinks<'a>(gpu: &Answer, all: impl Iterator<Item = &'a Answer>) -> Option<Finding> {
+fn nvlinks<'a>(
+    gpu: &CardReading,
+    all: impl Iterator<Item = &'a CardReading>,
+) -> Option<HardwareFault> {
     let (up, before) = (nvlinks_up(&gpu.reading)?, gpu.links.most_nvlinks_up);
     let found = |detail| Some(table::NVLINKS_DOWN.found(detail));
     if up < before {

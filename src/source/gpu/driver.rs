@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::fault::Fault;
-use super::reading::{GpuReading, Identity};
+use super::fault::DriverError;
+use super::reading::{GpuIdentity, GpuReading};
 use crate::config::Paths;
 
 /// A row in the table of makers.
@@ -13,18 +13,18 @@ pub struct Maker {
     /// Then its GPUs have Xids in the kernel's log, and dcgm-exporter would list them.
     pub is_nvml: bool,
     /// Tried again, with back-off, for as long as none of the maker's GPUs answers.
-    pub load: fn(&Paths) -> Result<Arc<dyn Driver>, Fault>,
+    pub load: fn(&Paths) -> Result<Arc<dyn Driver>, DriverError>,
     /// The cause and the remedy, in terms of the maker's own tools.
-    pub explain: fn(Fault) -> &'static str,
+    pub explain: fn(DriverError) -> &'static str,
 }
 
 /// A maker's loaded driver. Dropping it and its cards lets go of the GPUs.
 pub trait Driver: Send + Sync {
     /// Asked at each reading. When the count changes, the driver is loaded afresh.
-    fn count(&self) -> Result<u32, Fault>;
+    fn count(&self) -> Result<u32, DriverError>;
 
     /// Opens the GPU at an index below the count.
-    fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault>;
+    fn open(&self, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError>;
 
     /// Apart from the card, because it is too slow to wait for. Making it must not block.
     fn energy_counter(&self, _index: u32) -> Option<EnergyCounter> {
@@ -33,7 +33,7 @@ pub trait Driver: Send + Sync {
 }
 
 /// Gives the joules that a GPU has used, or `None` if this GPU does not count them.
-pub type EnergyCounter = Box<dyn FnMut() -> Result<Option<f64>, Fault> + Send>;
+pub type EnergyCounter = Box<dyn FnMut() -> Result<Option<f64>, DriverError> + Send>;
 
 /// One open GPU.
 pub trait Card: Send {
@@ -44,7 +44,7 @@ pub trait Card: Send {
     }
 
     /// Adds the values of this moment. One that the GPU cannot give stays absent, and is no fault.
-    fn read(&mut self, steady: GpuReading) -> Result<GpuReading, Fault>;
+    fn read(&mut self, steady: GpuReading) -> Result<GpuReading, DriverError>;
 
     /// The codes of the errors that the driver has queued since the last call.
     fn take_xids(&mut self) -> Vec<u64> {

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use super::driver::EnergyCounter;
-use super::fault::Fault;
+use super::fault::DriverError;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
@@ -23,18 +23,18 @@ pub struct Energy {
     pub summed: Option<f64>,
 }
 
-type Count = (Instant, Result<Option<f64>, Fault>);
+type EnergySample = (Instant, Result<Option<f64>, DriverError>);
 
 /// Follows one GPU's energy from reading to reading.
-pub struct Meter {
+pub struct EnergyMeter {
     /// `None` for a GPU without a counter.
-    counter: Option<Worker<(), Count>>,
+    counter: Option<Worker<(), EnergySample>>,
     readings: usize,
-    counts: Counts,
+    counts: EnergyEstimate,
     sum: PowerSum,
 }
 
-impl Meter {
+impl EnergyMeter {
     pub fn new(pool: &Pool, counter: Option<EnergyCounter>) -> Self {
         let worker = |mut count: EnergyCounter| {
             Worker::new(pool, move |()| {
@@ -43,7 +43,7 @@ impl Meter {
             })
         };
         let counter = counter.map(worker);
-        Self { counter, readings: 0, counts: Counts::default(), sum: PowerSum::default() }
+        Self { counter, readings: 0, counts: EnergyEstimate::default(), sum: PowerSum::default() }
     }
 
     pub fn ask(&mut self) {
@@ -84,14 +84,14 @@ impl Meter {
 /// The counter's values, carried forward at their last rate while the next one is late. An old value
 /// would show as no power in one interval and twice the power in the next.
 #[derive(Default)]
-struct Counts {
+struct EnergyEstimate {
     latest: Option<(Instant, f64)>,
     watts: Option<f64>,
     /// A counter that falls reads as a reset, so an estimate that was too high is held.
     highest_given: f64,
 }
 
-impl Counts {
+impl EnergyEstimate {
     fn add(&mut self, time: Instant, joules: f64) {
         let before = self.latest.replace((time, joules)).filter(|&(_, before)| before <= joules);
         self.watts = before.map(|(then, before)| (joules - before) / (time - then).as_secs_f64());
@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_late_count_is_carried_forward_never_falls_and_then_expires() {
-        let (mut counts, second) = (Counts::default(), clock());
+        let (mut counts, second) = (EnergyEstimate::default(), clock());
         counts.add(second(0), 1000.0);
         assert_eq!([0, 1].map(|now| counts.at(second(now))), [Some(1000.0), None]);
         counts.add(second(2), 1200.0);
@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_reset_of_the_counter_is_passed_on() {
-        let (mut counts, second) = (Counts::default(), clock());
+        let (mut counts, second) = (EnergyEstimate::default(), clock());
         let given = [(0, 900.0), (1, 1000.0), (2, 5.0)].map(|(now, joules)| {
             counts.add(second(now), joules);
             counts.at(second(now))

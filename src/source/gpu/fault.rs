@@ -5,7 +5,7 @@ pub const STARVED: &str = "swarmscope waited too long for a CPU to read the GPUs
 
 /// A cause of failure that any maker's driver can have. The maker words the remedy.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum DriverError {
     /// The maker's software is not here, which is normal unless one of its GPUs has been seen.
     NoLibrary,
     DriverNotLoaded,
@@ -19,7 +19,7 @@ pub enum Fault {
     Unknown,
 }
 
-impl Fault {
+impl DriverError {
     pub fn label(self) -> &'static str {
         match self {
             Self::NoLibrary => "no_library",

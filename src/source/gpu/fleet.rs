@@ -4,49 +4,49 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::card::{Answer, Shared};
+use super::card::{CardContext, CardReading};
 use super::dcgm::DcgmView;
 use super::diagnosis::{self, diagnose};
 use super::driver::Maker;
 use super::families as f;
-use super::fault::{Fault, STARVED};
+use super::fault::{DriverError, STARVED};
 use super::logged::LoggedErrors;
-use super::reading::Identity;
+use super::reading::GpuIdentity;
 use super::series::GpuSeries;
-use super::session::{Outcome, Session};
+use super::session::{DriverOutcome, DriverSession};
 use crate::clock::unix_now;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips};
-use crate::model::faults::{Finding, table};
-use crate::model::hardware::{Gpu, Hardware};
+use crate::model::faults::{HardwareFault, table};
+use crate::model::hardware::{GpuFigures, Hardware};
 use crate::supervisor::backoff::Backoff;
 use crate::supervisor::pool::Retired;
 
 /// The state of a maker's driver.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Status {
+pub enum DriverStatus {
     Loading,
     Ok,
     Released,
     NoGpus,
-    Failed(Fault),
+    Failed(DriverError),
 }
 
 /// One maker's driver and GPUs, through all their faults.
 pub struct Fleet {
     pub maker: Maker,
-    pub status: Status,
-    shared: Arc<Shared>,
-    session: Option<Session>,
+    pub status: DriverStatus,
+    shared: Arc<CardContext>,
+    session: Option<DriverSession>,
     unloading: Option<[Retired; 2]>,
     backoff: Backoff,
     load_at: Instant,
     /// The `gpu` label of the driver's index 0.
     first_number: u32,
     /// The latest reading, one entry for each index.
-    answers: Vec<Result<Answer, Fault>>,
+    answers: Vec<Result<CardReading, DriverError>>,
     /// What the log last said about each GPU that is down.
-    logged: BTreeMap<(u32, String), Fault>,
+    logged: BTreeMap<(u32, String), DriverError>,
     /// `None` for a maker that writes no Xids.
     kernel_errors: Option<LoggedErrors>,
 }
@@ -56,8 +56,8 @@ impl Fleet {
         Self {
             kernel_errors: maker.is_nvml.then(|| LoggedErrors::new(paths.kernel_log())),
             maker,
-            status: Status::Loading,
-            shared: Arc::new(Shared { inventory: Default::default(), paths, skips }),
+            status: DriverStatus::Loading,
+            shared: Arc::new(CardContext { inventory: Default::default(), paths, skips }),
             session: None,
             unloading: None,
             backoff: Backoff::default(),
@@ -73,11 +73,11 @@ impl Fleet {
         self.first_number = first_number;
         self.ask_driver();
         if self.is_starved() {
-            self.shared.skips.add(Fault::Starved.label(), STARVED);
+            self.shared.skips.add(DriverError::Starved.label(), STARVED);
         }
         // The log's lines can be given to the GPUs only once those have told their addresses.
         let knows_gpus =
-            self.absence().is_none() && self.status != Status::Loading && !self.is_starved();
+            self.absence().is_none() && self.status != DriverStatus::Loading && !self.is_starved();
         let mut inventory = self.shared.inventory.lock();
         if let Some(errors) = self.kernel_errors.as_mut().filter(|_| knows_gpus) {
             errors.read_into(&mut inventory);
@@ -93,40 +93,42 @@ impl Fleet {
         // A driver is never loaded again while a stuck thread still holds it.
         self.unloading.take_if(|pools| pools.iter().all(Retired::has_ended));
         if self.session.is_none() && self.unloading.is_none() && Instant::now() >= self.load_at {
-            self.session = Some(Session::start(self.maker, self.shared.clone()));
+            self.session = Some(DriverSession::start(self.maker, self.shared.clone()));
         }
         let Some(session) = &mut self.session else {
-            if self.status == Status::Ok {
-                self.status = Status::Failed(Fault::Hung);
+            if self.status == DriverStatus::Ok {
+                self.status = DriverStatus::Failed(DriverError::Hung);
             }
             return;
         };
         match session.read(self.first_number) {
             // A retry that is slow to load has not yet mended the fault.
-            Outcome::Loading if matches!(self.status, Status::Failed(_)) => {}
-            Outcome::Loading => self.status = Status::Loading,
-            Outcome::DriverHung => self.status = Status::Failed(Fault::Hung),
-            Outcome::Broken(fault) => self.reload_later(Status::Failed(fault)),
-            Outcome::Outdated(answers) => {
-                self.unload(Status::Ok);
+            DriverOutcome::Loading if matches!(self.status, DriverStatus::Failed(_)) => {}
+            DriverOutcome::Loading => self.status = DriverStatus::Loading,
+            DriverOutcome::DriverHung => self.status = DriverStatus::Failed(DriverError::Hung),
+            DriverOutcome::Broken(fault) => self.reload_later(DriverStatus::Failed(fault)),
+            DriverOutcome::Outdated(answers) => {
+                self.unload(DriverStatus::Ok);
                 self.answers = answers;
             }
-            Outcome::Read(answers) => {
+            DriverOutcome::Read(answers) => {
                 let mut faults = answers.iter().filter_map(|answer| answer.as_ref().err());
                 if answers.iter().any(Result::is_ok) {
-                    self.status = Status::Ok;
+                    self.status = DriverStatus::Ok;
                     self.backoff.reset();
-                } else if faults.clone().any(|&fault| fault == Fault::Hung) {
-                    self.status = Status::Failed(Fault::Hung);
-                } else if faults.clone().all(|&fault| fault != Fault::Starved) {
-                    self.reload_later(faults.next().map_or(Status::NoGpus, |&f| Status::Failed(f)));
+                } else if faults.clone().any(|&fault| fault == DriverError::Hung) {
+                    self.status = DriverStatus::Failed(DriverError::Hung);
+                } else if faults.clone().all(|&fault| fault != DriverError::Starved) {
+                    self.reload_later(
+                        faults.next().map_or(DriverStatus::NoGpus, |&f| DriverStatus::Failed(f)),
+                    );
                 }
                 self.answers = answers;
             }
         }
     }
 
-    fn reload_later(&mut self, status: Status) {
+    fn reload_later(&mut self, status: DriverStatus) {
         self.unload(status);
         self.load_at = Instant::now() + self.backoff.next_wait();
     }
@@ -134,13 +136,13 @@ impl Fleet {
     /// A maker without GPUs here stays absent. As released, it would speak for the source until its
     /// next try, long after the others have resumed.
     pub fn release(&mut self) {
-        self.unload(if self.absence().is_some() { self.status } else { Status::Released });
+        self.unload(if self.absence().is_some() { self.status } else { DriverStatus::Released });
         let now = unix_now();
         self.shared.inventory.lock().0.iter_mut().for_each(|gpu| gpu.xids.cleared_at = now);
         self.kernel_errors.iter_mut().for_each(|errors| errors.clear(now));
     }
 
-    fn unload(&mut self, status: Status) {
+    fn unload(&mut self, status: DriverStatus) {
         self.status = status;
         self.answers.clear();
         if let Some(session) = self.session.take() {
@@ -155,14 +157,15 @@ impl Fleet {
 
     /// Whether some GPU's state is unknown, because swarmscope got no CPU to read it.
     pub fn is_starved(&self) -> bool {
-        self.answers.iter().any(|answer| matches!(answer, Err(Fault::Starved)))
+        self.answers.iter().any(|answer| matches!(answer, Err(DriverError::Starved)))
     }
 
     /// What goes unseen for lack of rights, each with its remedy.
     pub fn blind_spots(&self) -> Vec<String> {
         let of_log = self.kernel_errors.as_ref().and_then(|errors| errors.log.refusal.clone());
-        let is_closed =
-            |gpu: &Answer| gpu.reading.mig_enabled == Some(true) && gpu.reading.processes.is_none();
+        let is_closed = |gpu: &CardReading| {
+            gpu.reading.mig_enabled == Some(true) && gpu.reading.processes.is_none()
+        };
         let of_mig = self.working().any(is_closed).then(|| {
             "cannot list the processes of GPUs in MIG mode; let swarmscope read the MIG monitor \
              device in /dev/nvidia-caps"
@@ -172,12 +175,12 @@ impl Fleet {
     }
 
     /// The answers of the GPUs that are up.
-    pub fn working(&self) -> impl Iterator<Item = &Answer> {
+    pub fn working(&self) -> impl Iterator<Item = &CardReading> {
         self.answers.iter().flatten()
     }
 
     /// The same, each with its `gpu` label.
-    pub fn numbered(&self) -> impl Iterator<Item = (u32, &Answer)> {
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &CardReading)> {
         self.working().map(|answer| (self.first_number + answer.seat.index, answer))
     }
 
@@ -185,32 +188,34 @@ impl Fleet {
     pub fn absence(&self) -> Option<String> {
         match self.status {
             _ if self.seen() > 0 => None,
-            Status::Failed(fault @ Fault::NoLibrary) => Some((self.maker.explain)(fault).into()),
-            Status::NoGpus => Some(format!("the {} driver lists no GPU", self.maker.name)),
+            DriverStatus::Failed(fault @ DriverError::NoLibrary) => {
+                Some((self.maker.explain)(fault).into())
+            }
+            DriverStatus::NoGpus => Some(format!("the {} driver lists no GPU", self.maker.name)),
             _ => None,
         }
     }
 
     /// A driver that fails is a fault only where there are GPUs: many images carry its library.
-    pub fn driver_fault(&self, expects_gpus: bool) -> Option<Finding> {
-        let Status::Failed(fault) = self.status else { return None };
+    pub fn driver_fault(&self, expects_gpus: bool) -> Option<HardwareFault> {
+        let DriverStatus::Failed(fault) = self.status else { return None };
         let has_seen_gpus = self.seen() > 0;
         let is_down = match fault {
-            Fault::VersionMismatch => true,
-            Fault::NoLibrary => has_seen_gpus,
-            Fault::DriverNotLoaded => has_seen_gpus || expects_gpus,
+            DriverError::VersionMismatch => true,
+            DriverError::NoLibrary => has_seen_gpus,
+            DriverError::DriverNotLoaded => has_seen_gpus || expects_gpus,
             // GPUs that are known each have this as their own fault.
             _ => !has_seen_gpus && expects_gpus,
         };
         let kind = match fault {
-            Fault::NoPermission => &table::GPU_DENIED,
+            DriverError::NoPermission => &table::GPU_DENIED,
             _ => &table::GPU_DRIVER_DOWN,
         };
         is_down.then(|| kind.found(self.cause(fault)))
     }
 
     /// Without the maker's remedy, since the table of faults has one.
-    fn cause(&self, fault: Fault) -> &'static str {
+    fn cause(&self, fault: DriverError) -> &'static str {
         (self.maker.explain)(fault).split(';').next().unwrap_or_default()
     }
 
@@ -230,13 +235,13 @@ impl Fleet {
             gpu.export(&mut series);
             let answer = self.working().find(|answer| answer.seat.has_same_gpu(seat));
             let fault = match (self.answers.get(seat.index as usize), self.status) {
-                (_, Status::Released | Status::Loading) => continue,
+                (_, DriverStatus::Released | DriverStatus::Loading) => continue,
                 _ if answer.is_some() => None,
-                (Some(&Err(fault)), _) | (None, Status::Failed(fault)) => Some(fault),
-                _ => Some(Fault::Lost),
+                (Some(&Err(fault)), _) | (None, DriverStatus::Failed(fault)) => Some(fault),
+                _ => Some(DriverError::Lost),
             };
             let shown = headline(number, &seat.identity, answer);
-            if fault == Some(Fault::Starved) {
+            if fault == Some(DriverError::Starved) {
                 hardware.faults.extend(gpu.xids.gpu_faults().map(|fault| fault.on(&shown)));
                 hardware.is_in_doubt = true;
                 continue;
@@ -245,7 +250,7 @@ impl Fleet {
             series.push_some(&f::ENERGY, answer.and_then(|answer| answer.energy.counted));
             fault.inspect(|fault| series.push(&f::FAULT, &[fault.label()], 1.0));
             let down = fault.filter(|_| !is_driver_down).map(|fault| match fault {
-                Fault::NoPermission => table::GPU_DENIED.found(self.cause(fault)),
+                DriverError::NoPermission => table::GPU_DENIED.found(self.cause(fault)),
                 _ => table::GPU_LOST.found(self.cause(fault)),
             });
             let read = answer.into_iter().flat_map(|answer| diagnose(answer, self.working()));
@@ -253,7 +258,7 @@ impl Fleet {
             hardware.faults.extend(found.map(|fault| fault.on(&shown)));
             hardware.gpus.push(shown);
             // When all are down, the source's own line in the log says so once.
-            if self.status == Status::Ok {
+            if self.status == DriverStatus::Ok {
                 self.log_change(number, &seat.identity.uuid, fault);
             }
         }
@@ -267,7 +272,7 @@ impl Fleet {
         }
     }
 
-    fn log_change(&mut self, number: u32, uuid: &str, fault: Option<Fault>) {
+    fn log_change(&mut self, number: u32, uuid: &str, fault: Option<DriverError>) {
         let (logged, key) = (&mut self.logged, (number, uuid.to_owned()));
         match fault {
             Some(fault) if logged.insert(key.clone(), fault) != Some(fault) => {
@@ -286,8 +291,8 @@ impl Fleet {
 }
 
 /// A GPU that is down has no reading.
-fn headline(index: u32, identity: &Identity, answer: Option<&Answer>) -> Gpu {
-    let down = Gpu {
+fn headline(index: u32, identity: &GpuIdentity, answer: Option<&CardReading>) -> GpuFigures {
+    let down = GpuFigures {
         index,
         uuid: identity.uuid.clone(),
         name: identity.name.clone(),
@@ -295,10 +300,10 @@ fn headline(index: u32, identity: &Identity, answer: Option<&Answer>) -> Gpu {
         pci_address: identity.pci_address(),
         runtime: identity.runtime,
         runtime_indexes: identity.runtime_indexes.clone(),
-        ..Gpu::default()
+        ..GpuFigures::default()
     };
-    let Some(Answer { reading, energy, .. }) = answer else { return down };
-    Gpu {
+    let Some(CardReading { reading, energy, .. }) = answer else { return down };
+    GpuFigures {
         up: true,
         utilization_ratio: reading.utilization_ratio,
         memory_used_bytes: reading.memory_used_bytes,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::families as f;
-use super::reading::Identity;
+use super::reading::GpuIdentity;
 use super::series::GpuSeries;
 use super::xids::Xids;
 
@@ -15,7 +15,7 @@ const MAX_REMEMBERED_GPUS: usize = 256;
 pub struct Seat {
     pub index: u32,
     /// Empty for a GPU that has never answered.
-    pub identity: Identity,
+    pub identity: GpuIdentity,
 }
 
 impl Seat {
@@ -41,8 +41,9 @@ pub struct Inventory(pub Vec<Remembered>);
 impl Inventory {
     pub fn remember(&mut self, seat: &Arc<Seat>) -> &mut Remembered {
         let is_own = |gpu: &Remembered| gpu.seat.has_same_gpu(seat);
-        let nameless_twin = |gpu: &Seat| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
-        self.0.retain(|gpu| is_own(gpu) || !nameless_twin(&gpu.seat));
+        let is_nameless_duplicate =
+            |gpu: &Seat| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
+        self.0.retain(|gpu| is_own(gpu) || !is_nameless_duplicate(&gpu.seat));
         let at = self.0.iter().position(is_own).unwrap_or_else(|| {
             if self.0.len() == MAX_REMEMBERED_GPUS {
                 self.0.remove(0);
@@ -58,7 +59,7 @@ impl Inventory {
     pub fn expect_gpu_at(&mut self, index: u32) {
         if !self.0.iter().any(|gpu| gpu.seat.index == index) {
             // It keeps its place in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
-            let identity = Identity { runtime_indexes: vec![index], ..Identity::default() };
+            let identity = GpuIdentity { runtime_indexes: vec![index], ..GpuIdentity::default() };
             self.remember(&Arc::new(Seat { index, identity }));
         }
     }
@@ -71,7 +72,7 @@ impl Inventory {
 
 impl Remembered {
     pub fn export(&self, series: &mut GpuSeries) {
-        let Identity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
+        let GpuIdentity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
             &self.seat.identity;
         if !driver_version.is_empty() || !uuid.is_empty() {
             series.push(&f::INFO, &[name, driver_version, pci_bus_id, minor, serial, vbios], 1.0);

@@ -18,7 +18,7 @@ const MAX_LINES_PER_READING: usize = 100_000;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// One error in the log.
-pub struct Report {
+pub struct LoggedGpuError {
     pub code: u64,
     /// In Unix seconds.
     pub time: f64,
@@ -27,10 +27,10 @@ pub struct Report {
 }
 
 /// What the log says about the GPUs.
-pub enum Entry {
+pub enum GpuLogEvent {
     /// With the GPU's PCI address, less its function.
-    Xid(String, Report),
-    SwitchError(Report),
+    Xid(String, LoggedGpuError),
+    SwitchError(LoggedGpuError),
     /// With the time in Unix seconds.
     DriverLoaded(f64),
 }
@@ -55,7 +55,7 @@ impl KernelLog {
     }
 
     /// Gives each entry that is new since the last call.
-    pub fn read(&mut self, mut take: impl FnMut(Entry)) {
+    pub fn read(&mut self, mut take: impl FnMut(GpuLogEvent)) {
         if self.file.is_none() && Instant::now() >= self.open_at {
             (self.open_at, self.refusal) = (Instant::now() + RETRY_AFTER, None);
             match self.open() {
@@ -83,15 +83,16 @@ impl KernelLog {
                 let (time, is_before_start) = (booted_at + seconds, seconds < self.started_at);
                 // The log's clock drifts from the system's, and must not put an error in the future.
                 let time = time.min(unix_now());
-                let report = |code, is_fatal| Report { code, time, is_before_start, is_fatal };
+                let report =
+                    |code, is_fatal| LoggedGpuError { code, time, is_before_start, is_fatal };
                 take(match message {
                     Message::Xid { address, code, is_fatal } => {
-                        Entry::Xid(address, report(code, is_fatal))
+                        GpuLogEvent::Xid(address, report(code, is_fatal))
                     }
                     Message::SwitchError { code, is_fatal } => {
-                        Entry::SwitchError(report(code, is_fatal))
+                        GpuLogEvent::SwitchError(report(code, is_fatal))
                     }
-                    Message::DriverLoaded => Entry::DriverLoaded(time),
+                    Message::DriverLoaded => GpuLogEvent::DriverLoaded(time),
                 });
             }
             self.line.clear();

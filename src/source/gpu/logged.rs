@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::families as f;
 use super::inventory::Inventory;
-use super::kernel_log::{Entry, KernelLog};
+use super::kernel_log::{GpuLogEvent, KernelLog};
 use super::xids::Xids;
 use crate::metrics::Samples;
-use crate::model::faults::{Finding, Severity};
+use crate::model::faults::{HardwareFault, Severity};
 
 /// The errors in the log that belong to no GPU in the inventory.
 pub struct LoggedErrors {
@@ -26,14 +26,14 @@ impl LoggedErrors {
     pub fn read_into(&mut self, inventory: &mut Inventory) {
         let Self { log, of_unknown_gpus, of_switches } = self;
         log.read(|entry| match entry {
-            Entry::Xid(address, report) => {
+            GpuLogEvent::Xid(address, report) => {
                 let is_there = |own: String| own.split('.').next() == Some(&address);
                 let mut gpus = inventory.0.iter_mut();
                 let gpu = gpus.find(|gpu| gpu.seat.identity.pci_address().is_some_and(is_there));
                 gpu.map_or(&mut *of_unknown_gpus, |gpu| &mut gpu.xids).add_logged(&report);
             }
-            Entry::SwitchError(report) => of_switches.add_logged(&report),
-            Entry::DriverLoaded(time) => {
+            GpuLogEvent::SwitchError(report) => of_switches.add_logged(&report),
+            GpuLogEvent::DriverLoaded(time) => {
                 let of_gpus = inventory.0.iter_mut().map(|gpu| &mut gpu.xids);
                 for xids in of_gpus.chain([&mut *of_unknown_gpus, &mut *of_switches]) {
                     xids.cleared_at = xids.cleared_at.max(time);
@@ -47,13 +47,13 @@ impl LoggedErrors {
         self.of_switches.cleared_at = time;
     }
 
-    pub fn export(&self, out: &mut Samples, faults: &mut Vec<Finding>) {
+    pub fn export(&self, out: &mut Samples, faults: &mut Vec<HardwareFault>) {
         for (code, tally) in &self.of_switches.by_code {
             out.push(&f::SWITCH_ERRORS, &[&code.to_string()], tally.count() as f64);
         }
         faults.extend(self.of_switches.switch_faults());
         // A container sees only its own GPUs, and the programs on the others are not its concern.
-        let is_damage = |fault: &Finding| fault.kind.severity == Severity::Critical;
+        let is_damage = |fault: &HardwareFault| fault.kind.severity == Severity::Critical;
         faults.extend(self.of_unknown_gpus.gpu_faults().filter(is_damage));
     }
 }

@@ -4,7 +4,7 @@ use crate::model::hardware::{GpuProcess, Runtime};
 
 /// What tells one GPU from another. A part that is not known is empty.
 #[derive(Clone, Default)]
-pub struct Identity {
+pub struct GpuIdentity {
     /// The same after a reboot. A maker without UUIDs gives something else that lasts.
     pub uuid: String,
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Identity {
     pub runtime_indexes: Vec<u32>,
 }
 
-impl Identity {
+impl GpuIdentity {
     /// The PCI address as the kernel writes it, such as `0000:3b:00.0`. NVML's has a longer domain.
     pub fn pci_address(&self) -> Option<String> {
         let (domain, rest) = self.pci_bus_id.split_once(':')?;

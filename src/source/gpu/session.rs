@@ -3,81 +3,86 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::card::{self, Answer, CardWorker, Shared};
+use super::card::{self, CardContext, CardReading, CardWorker};
 use super::driver::{Driver, Maker};
-use super::energy::Meter;
-use super::fault::Fault;
+use super::energy::EnergyMeter;
+use super::fault::DriverError;
 use crate::supervisor::READ_DEADLINE;
 use crate::supervisor::pool::{Pool, Retired};
-use crate::supervisor::worker::{Late, Worker};
+use crate::supervisor::worker::{MissedDeadline, Worker};
 
 const MAX_GPUS: u32 = 128;
 /// Without persistence mode, loading NVIDIA's driver takes about a second for each GPU.
 const START_ALLOWANCE: Duration = Duration::from_secs(10);
 
 /// What came of asking a driver and its GPUs.
-pub enum Outcome {
+pub enum DriverOutcome {
     Loading,
     /// The driver must be loaded afresh.
-    Broken(Fault),
+    Broken(DriverError),
     /// The list of GPUs has changed, so indexes may have shifted.
-    Outdated(Vec<Result<Answer, Fault>>),
+    Outdated(Vec<Result<CardReading, DriverError>>),
     DriverHung,
     /// One entry for each index.
-    Read(Vec<Result<Answer, Fault>>),
+    Read(Vec<Result<CardReading, DriverError>>),
 }
 
-struct Loaded {
+struct LoadedDriver {
     driver: Arc<dyn Driver>,
     gpu_count: u32,
 }
 
 /// A driver from its loading to its unloading.
-pub struct Session {
+pub struct DriverSession {
     pool: Pool,
-    driver: Worker<(), Result<Loaded, Fault>>,
+    driver: Worker<(), Result<LoadedDriver, DriverError>>,
     cards: Option<Vec<CardWorker>>,
     /// Apart, because the cards' pool makes its callers wait until every call has a thread.
     meter_pool: Pool,
-    meters: Vec<Meter>,
+    meters: Vec<EnergyMeter>,
     started_at: Instant,
-    shared: Arc<Shared>,
+    shared: Arc<CardContext>,
 }
 
-impl Session {
-    pub fn start(maker: Maker, shared: Arc<Shared>) -> Self {
+impl DriverSession {
+    pub fn start(maker: Maker, shared: Arc<CardContext>) -> Self {
         let (pool, paths) = (Pool::new("gpu"), shared.paths.clone());
         let driver = Worker::with_state(
             &pool,
             move || (maker.load)(&paths),
             |driver| {
                 let driver = driver.clone()?;
-                Ok(Loaded { gpu_count: driver.count()?, driver })
+                Ok(LoadedDriver { gpu_count: driver.count()?, driver })
             },
         );
         let (meter_pool, meters) = (Pool::new("gpu-energy"), Vec::new());
         Self { driver, pool, cards: None, meter_pool, meters, started_at: Instant::now(), shared }
     }
 
-    pub fn read(&mut self, first_number: u32) -> Outcome {
+    pub fn read(&mut self, first_number: u32) -> DriverOutcome {
         self.ask_meters();
         self.driver.ask(());
         self.cards.iter_mut().flatten().for_each(|card| card.ask(first_number));
         let is_young = self.started_at.elapsed() < START_ALLOWANCE;
         let loaded = match (self.driver.answer_or_cause(READ_DEADLINE), &self.cards) {
             (Ok(Ok(loaded)), _) => loaded,
-            (Ok(Err(fault)), _) => return Outcome::Broken(fault),
-            (Err(late), None) if is_young || late == Late::Starved => return Outcome::Loading,
-            (Err(Late::Starved), Some(cards)) if !cards.is_empty() => {
-                return Outcome::Read(cards.iter().map(|_| Err(Fault::Starved)).collect());
+            (Ok(Err(fault)), _) => return DriverOutcome::Broken(fault),
+            (Err(late), None) if is_young || late == MissedDeadline::Starved => {
+                return DriverOutcome::Loading;
             }
-            (Err(_), _) => return Outcome::DriverHung,
+            (Err(MissedDeadline::Starved), Some(cards)) if !cards.is_empty() => {
+                return DriverOutcome::Read(
+                    cards.iter().map(|_| Err(DriverError::Starved)).collect(),
+                );
+            }
+            (Err(_), _) => return DriverOutcome::DriverHung,
         };
         let count = loaded.gpu_count.min(MAX_GPUS);
         let cards = self.cards.get_or_insert_with(|| {
-            let meter = |index| Meter::new(&self.meter_pool, loaded.driver.energy_counter(index));
+            let meter =
+                |index| EnergyMeter::new(&self.meter_pool, loaded.driver.energy_counter(index));
             self.meters = (0..count).map(meter).collect();
-            self.meters.iter_mut().for_each(Meter::ask);
+            self.meters.iter_mut().for_each(EnergyMeter::ask);
             let spawn =
                 |index| card::worker(&self.pool, loaded.driver.clone(), index, self.shared.clone());
             let mut cards: Vec<_> = (0..count).map(spawn).collect();
@@ -86,8 +91,8 @@ impl Session {
         });
         let answer = |card: &mut CardWorker| match card.answer_or_cause(READ_DEADLINE) {
             Ok(answer) => answer,
-            Err(Late::Starved) => Err(Fault::Starved),
-            Err(Late::Stuck) => Err(Fault::Hung),
+            Err(MissedDeadline::Starved) => Err(DriverError::Starved),
+            Err(MissedDeadline::Stuck) => Err(DriverError::Hung),
         };
         let mut answers: Vec<_> = cards.iter_mut().map(answer).collect();
         for (answer, meter) in answers.iter_mut().zip(&mut self.meters) {
@@ -98,16 +103,17 @@ impl Session {
         // A stuck thread would keep the driver from unloading, and so cost the healthy GPUs' readings.
         if cards.len() != count as usize
             && !cards.iter_mut().any(CardWorker::is_busy)
-            && !self.meters.iter_mut().any(Meter::is_late)
+            && !self.meters.iter_mut().any(EnergyMeter::is_late)
         {
-            return Outcome::Outdated(answers);
+            return DriverOutcome::Outdated(answers);
         }
-        Outcome::Read(answers)
+        DriverOutcome::Read(answers)
     }
 
     fn ask_meters(&mut self) {
-        let late = self.meters.iter_mut().map(Meter::is_late).filter(|&is_late| is_late).count();
-        self.meters.iter_mut().for_each(Meter::ask);
+        let late =
+            self.meters.iter_mut().map(EnergyMeter::is_late).filter(|&is_late| is_late).count();
+        self.meters.iter_mut().for_each(EnergyMeter::ask);
         // One thread takes the counters in turn, and a slow one must not hold up the rest again.
         if late > 0 {
             self.meter_pool.hurry();

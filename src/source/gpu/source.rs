@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::dcgm::DcgmView;
 use super::driver::Maker;
-use super::fault::Fault;
-use super::fleet::{Fleet, Status};
-use super::summary::Summary;
+use super::fault::DriverError;
+use super::fleet::{DriverStatus, Fleet};
+use super::summary::GpuSummary;
 use super::{MAKERS, families as f};
 use crate::config::{GpuConfig, Paths};
 use crate::metrics::{Samples, Skips};
-use crate::model::faults::{Finding, table};
+use crate::model::faults::{HardwareFault, table};
 use crate::model::hardware::Hardware;
 use crate::supervisor::{FailedPart, LocalSource, SourceError};
 
@@ -27,7 +27,7 @@ pub struct GpuSource {
     read_at: Option<Instant>,
     dcgm: Option<DcgmView>,
     expected: usize,
-    summary: Summary,
+    summary: GpuSummary,
 }
 
 impl GpuSource {
@@ -49,7 +49,7 @@ impl GpuSource {
             read_at: None,
             dcgm: config.dcgm_names.then(DcgmView::new),
             expected: config.expected.unwrap_or(0),
-            summary: Summary::default(),
+            summary: GpuSummary::default(),
         }
     }
 
@@ -67,13 +67,13 @@ impl GpuSource {
     }
 
     /// Those that belong to no single GPU.
-    fn find_node_faults(&self, faults: &mut Vec<Finding>) {
+    fn find_node_faults(&self, faults: &mut Vec<HardwareFault>) {
         let is_any = |status| self.fleets.iter().any(|fleet| fleet.status == status);
         let (seen, expected, before) = (self.seen(), self.expected, faults.len());
         faults.extend(self.fleets.iter().filter_map(|fleet| fleet.driver_fault(seen < expected)));
-        if is_any(Status::Released) {
+        if is_any(DriverStatus::Released) {
             faults.push(table::GPUS_RELEASED.found("swarmscope let go of them at `SIGUSR1`"));
-        } else if seen < expected && faults.len() == before && !is_any(Status::Loading) {
+        } else if seen < expected && faults.len() == before && !is_any(DriverStatus::Loading) {
             faults.push(table::GPUS_MISSING.found(format!("{seen} of {expected} are there")));
         }
     }
@@ -82,9 +82,9 @@ impl GpuSource {
     fn worst_present(&self) -> Option<&Fleet> {
         let present = self.fleets.iter().filter(|fleet| fleet.absence().is_none());
         present.min_by_key(|fleet| match fleet.status {
-            Status::Failed(_) | Status::NoGpus => 0,
-            Status::Loading | Status::Released => 1,
-            Status::Ok => 2,
+            DriverStatus::Failed(_) | DriverStatus::NoGpus => 0,
+            DriverStatus::Loading | DriverStatus::Released => 1,
+            DriverStatus::Ok => 2,
         })
     }
 }
@@ -101,15 +101,16 @@ impl LocalSource for GpuSource {
             let reasons: Vec<_> = self.fleets.iter().filter_map(Fleet::absence).collect();
             return Err(SourceError::Absent(reasons.join("; ")));
         };
-        let failed =
-            |fault: Fault| (fault.label(), Err(SourceError::Failed((maker.explain)(fault).into())));
+        let failed = |fault: DriverError| {
+            (fault.label(), Err(SourceError::Failed((maker.explain)(fault).into())))
+        };
         let released = || SourceError::Absent("let go of the GPUs; SIGUSR2 resumes".into());
         let (label, outcome) = match status {
-            Status::Ok => ("ok", Ok(())),
-            Status::Loading => ("loading", Err(SourceError::Starting)),
-            Status::Released => ("released", Err(released())),
-            Status::NoGpus => failed(Fault::Lost),
-            Status::Failed(fault) => failed(fault),
+            DriverStatus::Ok => ("ok", Ok(())),
+            DriverStatus::Loading => ("loading", Err(SourceError::Starting)),
+            DriverStatus::Released => ("released", Err(released())),
+            DriverStatus::NoGpus => failed(DriverError::Lost),
+            DriverStatus::Failed(fault) => failed(fault),
         };
 
         let mut summary = Samples::default();
@@ -118,7 +119,7 @@ impl LocalSource for GpuSource {
         }
         let working = || self.fleets.iter().flat_map(Fleet::working);
         summary.push(&f::DRIVER_STATUS, &[label], 1.0);
-        if !matches!(status, Status::Loading | Status::Released) {
+        if !matches!(status, DriverStatus::Loading | DriverStatus::Released) {
             summary.push(&f::SEEN, &[], self.seen() as f64);
             if !self.fleets.iter().any(Fleet::is_starved) {
                 summary.push(&f::WORKING, &[], working().count() as f64);

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::card::Answer;
+use super::card::CardReading;
 use super::families as f;
 use crate::clock::unix_now;
 use crate::metrics::Samples;
@@ -21,7 +21,7 @@ impl Previous {
 }
 
 #[derive(Default)]
-struct Counters {
+struct GpuCounters {
     counted_joules: Previous,
     summed_joules: Previous,
     thermal_seconds: Previous,
@@ -31,17 +31,17 @@ struct Counters {
 
 /// Totals that only rise, whichever GPUs come and go.
 #[derive(Default)]
-pub struct Summary {
-    counters: HashMap<u32, Counters>,
+pub struct GpuSummary {
+    counters: HashMap<u32, GpuCounters>,
     joules: Option<f64>,
     thermal_seconds: Option<f64>,
     power_seconds: Option<f64>,
     last_error_at: Option<f64>,
 }
 
-impl Summary {
+impl GpuSummary {
     /// `gpus` are those that answer, each with its number.
-    pub fn export(&mut self, gpus: &[(u32, &Answer)], out: &mut Samples) {
+    pub fn export(&mut self, gpus: &[(u32, &CardReading)], out: &mut Samples) {
         self.count(gpus);
         let readings = || gpus.iter().map(|(_, gpu)| &gpu.reading);
         let is_any = |flags: &mut dyn Iterator<Item = [Option<bool>; 2]>| {
@@ -73,12 +73,12 @@ impl Summary {
         limits.iter().for_each(|(name, &watts)| out.push(&f::LOWEST_POWER_LIMIT, &[name], watts));
     }
 
-    fn count(&mut self, gpus: &[(u32, &Answer)]) {
+    fn count(&mut self, gpus: &[(u32, &CardReading)]) {
         // After an absence, a number may be another GPU's.
         self.counters.retain(|known, _| gpus.iter().any(|(number, _)| number == known));
         let (mut thermal, mut power) = (None, None);
         let higher = |a: Option<f64>, b: Option<f64>| if b > a { b } else { a };
-        for (number, Answer { reading, energy, .. }) in gpus {
+        for (number, CardReading { reading, energy, .. }) in gpus {
             let own = self.counters.entry(*number).or_default();
             add(&mut self.joules, own.counted_joules.rise(energy.counted));
             add(&mut self.joules, own.summed_joules.rise(energy.summed));

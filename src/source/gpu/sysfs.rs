@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 /// A folder in sysfs. A file that cannot be read, or holds something else, has no value.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Folder(pub PathBuf);
+pub struct SysfsFolder(pub PathBuf);
 
-impl Folder {
+impl SysfsFolder {
     pub fn below(&self, path: &str) -> Self {
         Self(self.0.join(path))
     }

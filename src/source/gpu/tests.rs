@@ -5,33 +5,33 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::GpuSource;
 use super::driver::{Card, Driver, Maker};
-use super::fault::Fault;
-use super::reading::{GpuReading, Identity};
+use super::fault::DriverError;
+use super::reading::{GpuIdentity, GpuReading};
 use crate::config::Paths;
 use crate::metrics::{Encoder, Skips};
-use crate::model::hardware::{Gpu, Hardware};
+use crate::model::hardware::{GpuFigures, Hardware};
 use crate::supervisor::{LocalSource, SourceError};
 
 /// The name, and what each GPU gives when it is asked for its watts.
-struct Tiny(&'static str, &'static [Result<f64, Fault>]);
+struct Tiny(&'static str, &'static [Result<f64, DriverError>]);
 
 impl Driver for Tiny {
-    fn count(&self) -> Result<u32, Fault> {
+    fn count(&self) -> Result<u32, DriverError> {
         Ok(self.1.len() as u32)
     }
 
-    fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
+    fn open(&self, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError> {
         let (name, uuid) = (self.0.to_owned(), format!("{}-{index}", self.0));
-        Ok((Identity { name, uuid, ..Identity::default() }, Box::new(self.1[index as usize])))
+        Ok((GpuIdentity { name, uuid, ..GpuIdentity::default() }, Box::new(self.1[index as usize])))
     }
 }
 
-impl Card for Result<f64, Fault> {
+impl Card for Result<f64, DriverError> {
     fn read_steady(&mut self) -> GpuReading {
         GpuReading { power_limit_watts: Some(99.0), ..GpuReading::default() }
     }
 
-    fn read(&mut self, steady: GpuReading) -> Result<GpuReading, Fault> {
+    fn read(&mut self, steady: GpuReading) -> Result<GpuReading, DriverError> {
         self.map(|watts| GpuReading { power_watts: Some(watts), ..steady })
     }
 }
@@ -39,22 +39,24 @@ impl Card for Result<f64, Fault> {
 const ACME: Maker = Maker {
     name: "Acme",
     is_nvml: false,
-    load: |_| Ok(Arc::new(Tiny("acme", &[Ok(10.0), Err(Fault::Lost)]))),
+    load: |_| Ok(Arc::new(Tiny("acme", &[Ok(10.0), Err(DriverError::Lost)]))),
     explain: |_| "ask Acme",
 };
 const BOLT: Maker = Maker { load: |_| Ok(Arc::new(Tiny("bolt", &[Ok(20.0)]))), ..ACME };
-const BROKEN: Maker = Maker { load: |_| Err(Fault::NoPermission), explain: |_| "denied", ..ACME };
+const BROKEN: Maker =
+    Maker { load: |_| Err(DriverError::NoPermission), explain: |_| "denied", ..ACME };
 const NO_GPUS: Maker = Maker { load: |_| Ok(Arc::new(Tiny("", &[]))), ..ACME };
-const NO_LIBRARY: Maker = Maker { load: |_| Err(Fault::NoLibrary), explain: |_| "none", ..ACME };
+const NO_LIBRARY: Maker =
+    Maker { load: |_| Err(DriverError::NoLibrary), explain: |_| "none", ..ACME };
 
-struct Scrape {
+struct GpuScrape {
     outcome: Result<(), SourceError>,
     /// Without the prefix `swarmscope_`.
     series: Vec<String>,
-    gpus: Vec<Gpu>,
+    gpus: Vec<GpuFigures>,
 }
 
-impl Scrape {
+impl GpuScrape {
     fn of(source: &mut GpuSource) -> Self {
         let (mut parts, mut hardware) = (Vec::new(), Hardware::default());
         let outcome = source.read(&mut parts, &mut hardware);
@@ -78,8 +80,8 @@ fn source(makers: &[Maker], released: &Arc<AtomicBool>) -> GpuSource {
     )
 }
 
-fn scrape(makers: &[Maker]) -> Scrape {
-    Scrape::of(&mut source(makers, &Arc::default()))
+fn scrape(makers: &[Maker]) -> GpuScrape {
+    GpuScrape::of(&mut source(makers, &Arc::default()))
 }
 
 #[test]
@@ -135,9 +137,9 @@ fn a_machine_with_no_makers_gpus_has_no_series_and_gives_each_reason() {
 fn a_release_lets_go_of_every_makers_gpus() {
     let released = Arc::default();
     let mut source = source(&[ACME, BOLT], &released);
-    assert_eq!(Scrape::of(&mut source).gpus.len(), 3);
+    assert_eq!(GpuScrape::of(&mut source).gpus.len(), 3);
     released.store(true, Ordering::Relaxed);
-    let scrape = Scrape::of(&mut source);
+    let scrape = GpuScrape::of(&mut source);
     assert_eq!(scrape.named("gpu_driver_status"), [r#"{status="released"} 1"#]);
     assert_eq!((scrape.named("gpu_power_watts").len(), scrape.gpus.len()), (0, 0));
 }
@@ -146,9 +148,9 @@ fn a_release_lets_go_of_every_makers_gpus() {
 fn a_maker_without_gpus_stays_absent_through_a_release() {
     let released = Arc::default();
     let mut source = source(&[NO_LIBRARY], &released);
-    let before = Scrape::of(&mut source).outcome;
+    let before = GpuScrape::of(&mut source).outcome;
     for is_released in [true, false] {
         released.store(is_released, Ordering::Relaxed);
-        assert_eq!(Scrape::of(&mut source).outcome, before);
+        assert_eq!(GpuScrape::of(&mut source).outcome, before);
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::kernel_log::Report;
+use super::kernel_log::LoggedGpuError;
 use crate::clock::unix_now;
-use crate::model::faults::{EVENT_SECONDS, FaultKind, Finding, Severity, class_of_xid, table};
+use crate::model::faults::{
+    EVENT_SECONDS, FaultKind, HardwareFault, Severity, class_of_xid, table,
+};
 
 const MAX_CODES: usize = 256;
 /// A reset leaves no line in the kernel's log. So broken hardware from before the start may have been
@@ -13,7 +15,7 @@ const EARLIER_DAMAGE_SECONDS: f64 = 86_400.0;
 
 /// How often one code has come.
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct XidCount {
     events: u64,
     logged: u64,
     logged_before_start: u64,
@@ -23,7 +25,7 @@ pub struct Tally {
     is_fatal: bool,
 }
 
-impl Tally {
+impl XidCount {
     /// Most errors come both as an event and as a line in the log.
     pub fn count(&self) -> u64 {
         self.logged_before_start + self.events.max(self.logged)
@@ -34,7 +36,7 @@ impl Tally {
         kind: &'static FaultKind,
         name: String,
         words: Option<&str>,
-    ) -> Option<Finding> {
+    ) -> Option<HardwareFault> {
         let is_earlier = self.count() == self.logged_before_start;
         let lasts = match (kind.severity, is_earlier) {
             (Severity::Critical, false) => f64::INFINITY,
@@ -53,14 +55,14 @@ impl Tally {
 /// The errors of one GPU, or of a node's NVSwitches, by code.
 #[derive(Default)]
 pub struct Xids {
-    pub by_code: BTreeMap<u64, Tally>,
+    pub by_code: BTreeMap<u64, XidCount>,
     /// When the GPUs were last let go of, which a reset needs, or their driver was loaded.
     /// Errors from before then are no faults.
     pub cleared_at: f64,
 }
 
 impl Xids {
-    fn tally(&mut self, code: u64) -> Option<&mut Tally> {
+    fn tally(&mut self, code: u64) -> Option<&mut XidCount> {
         let has_room = self.by_code.len() < MAX_CODES || self.by_code.contains_key(&code);
         has_room.then(|| self.by_code.entry(code).or_default())
     }
@@ -72,7 +74,7 @@ impl Xids {
         }
     }
 
-    pub fn add_logged(&mut self, report: &Report) {
+    pub fn add_logged(&mut self, report: &LoggedGpuError) {
         let cleared_at = self.cleared_at;
         if let Some(tally) = self.tally(report.code) {
             let count = if report.is_before_start {
@@ -91,12 +93,12 @@ impl Xids {
         newest.map(|(&code, _)| code)
     }
 
-    fn uncleared(&self) -> impl Iterator<Item = (u64, &Tally)> {
+    fn uncleared(&self) -> impl Iterator<Item = (u64, &XidCount)> {
         let all = self.by_code.iter().map(|(&code, tally)| (code, tally));
         all.filter(|(_, tally)| tally.last_time > self.cleared_at)
     }
 
-    pub fn gpu_faults(&self) -> impl Iterator<Item = Finding> {
+    pub fn gpu_faults(&self) -> impl Iterator<Item = HardwareFault> {
         self.uncleared().filter_map(|(code, tally)| {
             let (kind, words) = class_of_xid(code);
             let kind = if tally.is_fatal { &table::XID_HARDWARE } else { kind };
@@ -104,7 +106,7 @@ impl Xids {
         })
     }
 
-    pub fn switch_faults(&self) -> impl Iterator<Item = Finding> {
+    pub fn switch_faults(&self) -> impl Iterator<Item = HardwareFault> {
         self.uncleared().filter_map(|(code, tally)| {
             let kind = if tally.is_fatal { &table::SWITCH_ERROR } else { &table::SWITCH_NOTICE };
             Some(tally.fault(kind, format!("SXid {code}"), None)?.in_part(code))
@@ -120,7 +122,7 @@ mod tests {
         let mut xids = Xids::default();
         for code in [13, 45, 79, 94] {
             let time = unix_now() - seconds;
-            xids.add_logged(&Report { code, time, is_before_start, is_fatal: false });
+            xids.add_logged(&LoggedGpuError { code, time, is_before_start, is_fatal: false });
         }
         xids.gpu_faults().map(|fault| fault.kind.name).collect()
     }

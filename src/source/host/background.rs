@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::reading::Reading;
-use crate::supervisor::crew::{Crew, Job};
+use super::reading::CollectorTask;
+use crate::supervisor::deadline_batch::{DeadlineBatch, TaskHandle};
 
 /// How often they are read, and how long a reading is served.
 #[derive(Clone, Copy)]
@@ -27,13 +27,13 @@ pub struct Background {
 
 impl Background {
     /// If the system refuses a thread, the collectors show as stuck.
-    pub fn start(jobs: Vec<Job<Reading>>, period: Duration) -> Self {
+    pub fn start(jobs: Vec<TaskHandle<CollectorTask>>, period: Duration) -> Self {
         let ((running, stop), (unfinished, first_round)) = (mpsc::channel(), mpsc::channel());
         let cycle = move || {
-            let (mut crew, mut unfinished) = (Crew::new("host-slow"), Some(unfinished));
+            let (mut batch, mut unfinished) = (DeadlineBatch::new("host-slow"), Some(unfinished));
             loop {
                 let next = Instant::now() + period;
-                crew.run(jobs.iter(), next);
+                batch.run(jobs.iter(), next);
                 unfinished.take();
                 if stop.recv_timeout(next.saturating_duration_since(Instant::now()))
                     != Err(RecvTimeoutError::Timeout)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::fault::Fault;
+use super::fault::ReadError;
 use super::kernel_file::{KernelFile, Reader, SharedFile};
 use crate::config::{CollectorOptions, HostConfig, Paths};
 use crate::metrics::{Samples, Skips};
@@ -16,7 +16,7 @@ use crate::model::hardware::Hardware;
 /// One subject of the host, such as its memory. It runs apart from the scrape, so it may block.
 pub trait Collector: Send {
     /// Adds the series. Those that it added before a fault are served too.
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault>;
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError>;
 
     /// Copies its headline figures from the reading that has just succeeded. It must not block.
     fn fill(&self, _: &mut Hardware) {}
@@ -32,24 +32,24 @@ pub trait Collector: Send {
 
 /// The collector that only reads.
 pub fn from_fn(
-    read: impl FnMut(&mut Reader, &mut Samples) -> Result<(), Fault> + Send + 'static,
+    read: impl FnMut(&mut Reader, &mut Samples) -> Result<(), ReadError> + Send + 'static,
 ) -> Box<dyn Collector> {
     Box::new(FromFn(read))
 }
 
 struct FromFn<F>(F);
 
-impl<F: FnMut(&mut Reader, &mut Samples) -> Result<(), Fault> + Send> Collector for FromFn<F> {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+impl<F: FnMut(&mut Reader, &mut Samples) -> Result<(), ReadError> + Send> Collector for FromFn<F> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.0(reader, out)
     }
 }
 
 /// Makes a collector, at its first reading.
-pub type Open = fn(&Setup, &mut Reader) -> Box<dyn Collector>;
+pub type Open = fn(&CollectorSetup, &mut Reader) -> Box<dyn Collector>;
 
 /// A line in the table of collectors.
-pub struct Row {
+pub struct CollectorSpec {
     pub name: &'static str,
     pub need: Need,
     pub when: When,
@@ -82,14 +82,14 @@ pub enum When {
 }
 
 /// What the collectors are made from.
-pub struct Setup {
+pub struct CollectorSetup {
     pub paths: Paths,
     pub options: Arc<CollectorOptions>,
     pub skips: Skips,
     shared_files: Mutex<HashMap<&'static str, SharedFile>>,
 }
 
-impl Setup {
+impl CollectorSetup {
     pub fn new(config: &HostConfig, skips: Skips) -> Self {
         Self {
             paths: config.paths.clone(),
@@ -148,7 +148,7 @@ pub fn read_tree(open: Open, files: &[(&str, &str)]) -> (Samples, Hardware) {
     let (mut out, mut hardware, place) = Default::default();
     let mut reader = Reader::new(&place, std::time::Instant::now());
     let config = HostConfig { paths, ..HostConfig::default() };
-    let mut collector = open(&Setup::new(&config, Skips::new("host")), &mut reader);
+    let mut collector = open(&CollectorSetup::new(&config, Skips::new("host")), &mut reader);
     collector.read(&mut reader, &mut out).unwrap();
     collector.fill(&mut hardware);
     (out, hardware)

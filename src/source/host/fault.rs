@@ -8,15 +8,15 @@ use crate::config::Paths;
 
 /// What went wrong, and with which file.
 #[derive(Clone, Debug)]
-pub struct Fault {
-    pub cause: Cause,
+pub struct ReadError {
+    pub cause: ReadErrorKind,
     /// `None` if the collector had turned to no file yet.
     pub file: Option<Arc<Path>>,
 }
 
 /// The kinds of fault. A change from one to another is logged.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub enum ReadErrorKind {
     Missing,
     /// It was read, but holds none of the collector's figures.
     Empty,
@@ -26,12 +26,12 @@ pub enum Cause {
     Stuck,
 }
 
-impl Fault {
+impl ReadError {
     pub fn of(file: &Arc<Path>, error: &io::Error) -> Self {
         let cause = match error.kind() {
             // A kernel that was booted with a feature off may keep its files and refuse to read them.
-            ErrorKind::NotFound | ErrorKind::Unsupported => Cause::Missing,
-            kind => Cause::Unreadable(kind),
+            ErrorKind::NotFound | ErrorKind::Unsupported => ReadErrorKind::Missing,
+            kind => ReadErrorKind::Unreadable(kind),
         };
         Self { cause, file: Some(file.clone()) }
     }
@@ -46,13 +46,15 @@ impl Fault {
         let flag = if self.is_below(&paths.procfs) { "--path.procfs" } else { "--path.sysfs" };
         let hidden = format!("check {flag}, and that no sandbox hides it");
         match self.cause {
-            Cause::Missing => format!("{file} is missing; {hidden}"),
-            Cause::Empty => format!("{file} holds no figures; {hidden}"),
-            Cause::Unreadable(kind) => {
+            ReadErrorKind::Missing => format!("{file} is missing; {hidden}"),
+            ReadErrorKind::Empty => format!("{file} holds no figures; {hidden}"),
+            ReadErrorKind::Unreadable(kind) => {
                 format!("cannot read {file}: {kind}; check its permissions and {flag}")
             }
-            Cause::Refused(call) => format!("the call {call} is refused; allow it in the sandbox"),
-            Cause::Stuck => format!("{file} does not answer; check the kernel's log"),
+            ReadErrorKind::Refused(call) => {
+                format!("the call {call} is refused; allow it in the sandbox")
+            }
+            ReadErrorKind::Stuck => format!("{file} does not answer; check the kernel's log"),
         }
     }
 }

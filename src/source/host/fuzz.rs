@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path};
 
+use super::cached_filter::CachedFilter;
 use super::collectors::cpu::CpuTimes;
 use super::collectors::diskstats::Disks;
 use super::collectors::{
@@ -9,7 +10,6 @@ use super::collectors::{
     meminfo_numa, netdev, netstat, nfs, os, pressure, schedstat, sockstat, softnet, stat, tcp,
     udp_queues, vmstat,
 };
-use super::sieve::Sieve;
 use crate::metrics::check::assert_scrapable;
 use crate::metrics::{Exposition, Merger, Samples};
 
@@ -31,7 +31,7 @@ pub fn procfs(data: &[u8]) {
         parser(&text, &mut out);
     }
     for parser in [arp::parse, netdev::parse, netstat::parse_snmp6, vmstat::parse] {
-        parser(&text, &mut Sieve::default(), &mut out);
+        parser(&text, &mut CachedFilter::default(), &mut out);
     }
     netstat::Tables::new(Default::default()).parse(&text, &mut out);
     udp_queues::parse("v4", &text, &mut out);

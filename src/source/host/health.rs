@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::collector::{Need, Row, Setup, When};
-use super::fault::{Cause, Fault};
+use super::collector::{CollectorSetup, CollectorSpec, Need, When};
+use super::fault::{ReadError, ReadErrorKind};
 use crate::metrics::{Samples, families};
 use crate::supervisor::{FailedPart, HEALTH_LOG};
 use crate::text::printable;
@@ -17,14 +17,14 @@ families! {
 
 /// What is known of one collector from its readings so far.
 pub struct CollectorHealth {
-    row: &'static Row,
+    row: &'static CollectorSpec,
     has_given_series: bool,
     /// `None` while it works, and for what is not on this machine.
-    fault: Option<Fault>,
+    fault: Option<ReadError>,
 }
 
 impl CollectorHealth {
-    pub fn new(row: &'static Row) -> Self {
+    pub fn new(row: &'static CollectorSpec) -> Self {
         Self { row, has_given_series: false, fault: None }
     }
 
@@ -36,20 +36,21 @@ impl CollectorHealth {
         out.push(&DURATION, &[self.row.name], duration.as_micros() as f64 / 1e6);
     }
 
-    pub fn record(&mut self, fault: Option<Fault>, gave_series: bool, setup: &Setup) {
+    pub fn record(&mut self, fault: Option<ReadError>, gave_series: bool, setup: &CollectorSetup) {
         self.has_given_series |= gave_series;
         let may_be_absent =
             matches!(self.row.need, Need::Optional | Need::Extra) && !self.has_given_series;
         let fault = fault.filter(|fault| {
-            !(may_be_absent && matches!(fault.cause, Cause::Missing | Cause::Empty))
+            !(may_be_absent && matches!(fault.cause, ReadErrorKind::Missing | ReadErrorKind::Empty))
         });
-        let reason = fault.as_ref().filter(|fault| fault.cause == Cause::Stuck).map(|fault| {
-            if fault.is_below(&setup.paths.sysfs) { "sysfs_timeout" } else { "file_timeout" }
-        });
+        let reason =
+            fault.as_ref().filter(|fault| fault.cause == ReadErrorKind::Stuck).map(|fault| {
+                if fault.is_below(&setup.paths.sysfs) { "sysfs_timeout" } else { "file_timeout" }
+            });
         if let Some((reason, fault)) = reason.zip(fault.as_ref()) {
             setup.skips.count(reason, fault.explain(&setup.paths));
         }
-        let cause = |fault: &Option<Fault>| fault.as_ref().map(|fault| fault.cause);
+        let cause = |fault: &Option<ReadError>| fault.as_ref().map(|fault| fault.cause);
         let has_changed = cause(&fault) != cause(&self.fault);
         self.fault = fault;
         if has_changed {
@@ -68,11 +69,11 @@ impl CollectorHealth {
         self.fault.is_none()
     }
 
-    pub fn failure(&self, setup: &Setup) -> Option<FailedPart> {
+    pub fn failure(&self, setup: &CollectorSetup) -> Option<FailedPart> {
         self.fault.as_ref().map(|fault| FailedPart {
             why: format!("collector {}: {}", self.row.name, fault.explain(&setup.paths)),
             fails_check: self.row.need == Need::Core
-                || (fault.cause == Cause::Stuck && self.row.when != When::Background),
+                || (fault.cause == ReadErrorKind::Stuck && self.row.when != When::Background),
         })
     }
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::background::CYCLE;
-use super::fault::{Cause, Fault};
+use super::fault::{ReadError, ReadErrorKind};
 use super::system_calls::{has_changed, is_generated, read_at};
 use super::words::{count, hexadecimal};
 use crate::metrics::{Family, Samples};
@@ -88,23 +88,23 @@ impl KernelFile {
 
 /// The file that a collector turned to last, for the scrape that finds the collector stuck.
 #[derive(Default)]
-pub struct Place(Mutex<Option<Arc<Path>>>);
+pub struct CurrentFile(Mutex<Option<Arc<Path>>>);
 
-impl Place {
-    pub fn fault(&self, cause: Cause) -> Fault {
-        Fault { cause, file: self.0.lock().clone() }
+impl CurrentFile {
+    pub fn fault(&self, cause: ReadErrorKind) -> ReadError {
+        ReadError { cause, file: self.0.lock().clone() }
     }
 }
 
 /// One collector's access to files during one reading.
 pub struct Reader<'a> {
-    place: &'a Place,
+    place: &'a CurrentFile,
     deadline: Instant,
     buffer: Vec<u8>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(place: &'a Place, deadline: Instant) -> Self {
+    pub fn new(place: &'a CurrentFile, deadline: Instant) -> Self {
         Self { place, deadline, buffer: BUFFER.take() }
     }
 
@@ -119,11 +119,11 @@ impl<'a> Reader<'a> {
     }
 
     /// The fault for a last file that held none of the collector's figures.
-    pub fn found_nothing(&self) -> Fault {
-        self.place.fault(Cause::Empty)
+    pub fn found_nothing(&self) -> ReadError {
+        self.place.fault(ReadErrorKind::Empty)
     }
 
-    pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], Fault> {
+    pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], ReadError> {
         self.turn_to(file.path.clone());
         let is_due =
             file.remembered.as_ref().is_some_and(|(_, at)| self.deadline >= *at + CYCLE.period);
@@ -136,21 +136,22 @@ impl<'a> Reader<'a> {
             self.buffer[..content.len()].copy_from_slice(content);
             return Ok(&self.buffer[..content.len()]);
         }
-        let length = file.read(&mut self.buffer).map_err(|error| Fault::of(&file.path, &error))?;
+        let length =
+            file.read(&mut self.buffer).map_err(|error| ReadError::of(&file.path, &error))?;
         Ok(&self.buffer[..length])
     }
 
-    pub fn text(&mut self, file: &mut KernelFile) -> Result<Cow<'_, str>, Fault> {
+    pub fn text(&mut self, file: &mut KernelFile) -> Result<Cow<'_, str>, ReadError> {
         self.bytes(file).map(decode)
     }
 
     /// The trimmed content of a file that is not worth keeping open.
-    pub fn once(&mut self, path: &Path) -> Result<String, Fault> {
+    pub fn once(&mut self, path: &Path) -> Result<String, ReadError> {
         self.start_of(path, MAX_FILE_BYTES)
     }
 
     /// Like [`Self::once`], for a file whose rest is dear to make.
-    pub fn start_of(&mut self, path: &Path, most_bytes: usize) -> Result<String, Fault> {
+    pub fn start_of(&mut self, path: &Path, most_bytes: usize) -> Result<String, ReadError> {
         let mut bytes = Vec::new();
         self.attempt(path, || File::open(path)?.take(most_bytes as u64).read_to_end(&mut bytes))?;
         Ok(decode(&bytes).trim().to_owned())
@@ -183,7 +184,7 @@ impl<'a> Reader<'a> {
         &mut self,
         files: &mut [(&'static Family, KernelFile)],
         out: &mut Samples,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ReadError> {
         files.iter_mut().try_for_each(|(family, file)| {
             self.text(file).map(|text| out.push_some(family, &[], count(text.trim())))
         })
@@ -194,7 +195,7 @@ impl<'a> Reader<'a> {
         &mut self,
         parent: &Path,
         prefix: &str,
-    ) -> Result<Vec<(String, PathBuf)>, Fault> {
+    ) -> Result<Vec<(String, PathBuf)>, ReadError> {
         let names = self.list(parent)?.into_iter().filter(|name| name.starts_with(prefix));
         Ok(names.map(|name| (name.clone(), parent.join(name))).collect())
     }
@@ -204,7 +205,7 @@ impl<'a> Reader<'a> {
         &mut self,
         parent: &Path,
         prefix: &str,
-    ) -> Result<Vec<(String, PathBuf)>, Fault> {
+    ) -> Result<Vec<(String, PathBuf)>, ReadError> {
         let mut folders = self.folders(parent, prefix)?;
         folders.retain_mut(|(name, _)| {
             name.drain(..prefix.len());
@@ -214,17 +215,21 @@ impl<'a> Reader<'a> {
     }
 
     /// A folder's entries, sorted. Names that are not UTF-8 are no device's.
-    pub fn list(&mut self, folder: &Path) -> Result<Vec<String>, Fault> {
+    pub fn list(&mut self, folder: &Path) -> Result<Vec<String>, ReadError> {
         let entries = self.attempt(folder, || folder.read_dir())?.flatten();
         let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
         names.sort();
         Ok(names)
     }
 
-    fn attempt<T>(&self, path: &Path, call: impl FnOnce() -> io::Result<T>) -> Result<T, Fault> {
+    fn attempt<T>(
+        &self,
+        path: &Path,
+        call: impl FnOnce() -> io::Result<T>,
+    ) -> Result<T, ReadError> {
         let path = Arc::<Path>::from(path);
         self.turn_to(path.clone());
-        call().map_err(|error| Fault::of(&path, &error))
+        call().map_err(|error| ReadError::of(&path, &error))
     }
 }
 
@@ -257,7 +262,7 @@ impl SharedFile {
         }
     }
 
-    pub fn parse(&self, reader: &mut Reader, parse: impl FnOnce(&str)) -> Result<(), Fault> {
+    pub fn parse(&self, reader: &mut Reader, parse: impl FnOnce(&str)) -> Result<(), ReadError> {
         // The lock is held for as long as another collector is stuck on the file.
         reader.turn_to(self.path.clone());
         let latest = &mut *self.latest.lock();
@@ -301,7 +306,7 @@ mod tests {
     #[test]
     fn a_steady_file_is_read_again_after_one_cycle() {
         let path = "/proc/sys/kernel/random/uuid".into();
-        let (place, mut file) = (Place::default(), KernelFile::single_record(path).steady());
+        let (place, mut file) = (CurrentFile::default(), KernelFile::single_record(path).steady());
         let mut read =
             |deadline| Reader::new(&place, deadline).text(&mut file).unwrap().to_string();
         let start = Instant::now();
@@ -312,7 +317,8 @@ mod tests {
 
     #[test]
     fn a_file_that_comes_a_page_at_a_time_is_read_to_its_end() {
-        let (place, mut file) = (Place::default(), KernelFile::new("/proc/self/smaps".into()));
+        let (place, mut file) =
+            (CurrentFile::default(), KernelFile::new("/proc/self/smaps".into()));
         let mut reader = Reader::new(&place, Instant::now());
         for _ in 0..2 {
             let text = reader.text(&mut file).unwrap();

@@ -1,6 +1,7 @@
 //! Host metrics under node_exporter's names. `collectors` has the table of what is read.
 
 mod background;
+mod cached_filter;
 mod collector;
 mod collectors;
 mod fault;
@@ -14,11 +15,10 @@ mod portable;
 mod procfs;
 mod reading;
 mod refusals;
-mod sieve;
 mod system_calls;
 mod words;
 
-use self::collector::{Row, Setup, When};
+use self::collector::{CollectorSetup, CollectorSpec, When};
 use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;
 use crate::supervisor::LocalSource;
@@ -32,11 +32,19 @@ pub fn source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
     open(config, skips, |row| config.collectors.is_on(row.name))
 }
 
-fn open(config: &HostConfig, skips: Skips, is_on: impl Fn(&Row) -> bool) -> Box<dyn LocalSource> {
+fn open(
+    config: &HostConfig,
+    skips: Skips,
+    is_on: impl Fn(&CollectorSpec) -> bool,
+) -> Box<dyn LocalSource> {
     match config.backend {
         HostBackend::Procfs if cfg!(unix) => {
             let rows = collectors::COLLECTORS.iter().filter(|row| is_on(row));
-            Box::new(procfs::ProcfsHost::new(rows, Setup::new(config, skips), background::CYCLE))
+            Box::new(procfs::ProcfsHost::new(
+                rows,
+                CollectorSetup::new(config, skips),
+                background::CYCLE,
+            ))
         }
         _ => Box::new(portable::PortableHost::new(skips)),
     }

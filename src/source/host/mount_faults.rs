@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::collectors::filesystem::Mount;
-use super::system_calls::Usage;
-use crate::model::faults::{Finding, table};
+use super::system_calls::FilesystemUsage;
+use crate::model::faults::{HardwareFault, table};
 
 /// A busy file server may take a few seconds.
 const HUNG_AFTER: Duration = Duration::from_secs(5);
@@ -40,9 +40,9 @@ impl MountHistory {
     pub fn diagnose(
         &mut self,
         mount: &Mount,
-        answer: Option<&Result<Usage, String>>,
+        answer: Option<&Result<FilesystemUsage, String>>,
         now: Instant,
-    ) -> Option<Finding> {
+    ) -> Option<HardwareFault> {
         self.silent_since = answer.is_none().then(|| self.silent_since.unwrap_or(now));
         let Mount { mountpoint, device, fstype, .. } = mount;
         let was_remounted = mount.read_only

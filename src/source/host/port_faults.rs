@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use crate::model::faults::{Finding, table};
+use crate::model::faults::{HardwareFault, table};
 
 const ACTIVE: f64 = 4.0;
 const PHYSICALLY_DISABLED: f64 = 3.0;
@@ -48,7 +48,7 @@ impl Rate {
 
 /// What a port has shown since the start.
 #[derive(Default)]
-struct History {
+struct PortHistory {
     /// `None` if it has never been active.
     best_gigabits: Option<f64>,
     was_active: bool,
@@ -58,10 +58,10 @@ struct History {
 
 /// Judges the ports by each other and by their past.
 #[derive(Default)]
-pub struct PortFaults(HashMap<String, History>);
+pub struct PortFaults(HashMap<String, PortHistory>);
 
 impl PortFaults {
-    pub fn find(&mut self, ports: &[Port], now: Instant) -> Vec<Finding> {
+    pub fn find(&mut self, ports: &[Port], now: Instant) -> Vec<HardwareFault> {
         let mut faults = Vec::new();
         for port in ports {
             let part = format!("{}/{}", port.device, port.number);
@@ -86,7 +86,7 @@ impl PortFaults {
     }
 }
 
-impl History {
+impl PortHistory {
     fn add(&mut self, port: &Port, now: Instant) {
         let was_active = std::mem::replace(&mut self.was_active, port.is_active());
         let counted =
@@ -111,7 +111,7 @@ impl Port {
     }
 
     /// A port that never had a link just has no cable.
-    fn why_down(&self, history: &History) -> Option<&'static str> {
+    fn why_down(&self, history: &PortHistory) -> Option<&'static str> {
         self.state.filter(|_| !self.is_active())?;
         let is_turned_off =
             self.physical_state == Some(PHYSICALLY_DISABLED) && self.may_be_turned_off;
@@ -128,7 +128,7 @@ impl Port {
 
     /// A node's networks differ in speed, so only what a link falls back on counts: fewer lanes than
     /// most ports like it have, one lane, or the first generation.
-    fn why_slow(&self, history: &History, all: &[Self]) -> Option<String> {
+    fn why_slow(&self, history: &PortHistory, all: &[Self]) -> Option<String> {
         let own = self.active_rate()?;
         let slower_than = |best: f64, whose| {
             (own.gigabits < best)

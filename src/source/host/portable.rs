@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use sysinfo::{CpuRefreshKind, DiskRefreshKind, Disks, Networks, System};
 
-use super::collectors::time::Clock;
+use super::collectors::time::TimeCollector;
 use super::collectors::{
     cpu, cpu_speed, diskstats, filesystem, loadavg, meminfo, netdev, stat, uname,
 };
@@ -29,8 +29,8 @@ impl PortableHost {
         let pool = Pool::new("host");
         let system = Worker::with_state(
             &pool,
-            || Machine::new().map_err(|error| error.to_string()),
-            |machine| machine.as_mut().map(Machine::read).map_err(|error| error.clone()),
+            || PortableReader::new().map_err(|error| error.to_string()),
+            |machine| machine.as_mut().map(PortableReader::read).map_err(|error| error.clone()),
         );
         Self { system, disks: Worker::new(&pool, |()| read_disks()), skips }
     }
@@ -60,17 +60,17 @@ impl LocalSource for PortableHost {
     }
 }
 
-struct Machine {
+struct PortableReader {
     system: System,
     networks: Networks,
-    clock: Clock,
+    clock: TimeCollector,
     /// Busy and idle seconds per CPU since the start, summed from sysinfo's percentages.
     cpu_seconds: Vec<(f64, f64)>,
     cpus_read_at: Instant,
     speed: Option<(String, u64)>,
 }
 
-impl Machine {
+impl PortableReader {
     fn new() -> Result<Self, sysinfo::Error> {
         let mut system = System::new()?;
         system.refresh_cpu_specifics(CpuRefreshKind::everything());
@@ -78,7 +78,7 @@ impl Machine {
             speed: system.cpus().first().map(|cpu| (cpu.brand().to_owned(), cpu.frequency())),
             system,
             networks: Networks::new()?,
-            clock: Clock::new(),
+            clock: TimeCollector::new(),
             cpu_seconds: Vec::new(),
             cpus_read_at: Instant::now(),
         })

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::background::{Background, Cycle};
-use super::collector::{Need, Row, Setup, When};
-use super::fault::{Cause, Fault};
+use super::collector::{CollectorSetup, CollectorSpec, Need, When};
+use super::fault::{ReadError, ReadErrorKind};
 use super::health::CollectorHealth;
-use super::reading::{Mailbox, Outcome, Reading};
+use super::reading::{CollectorOutcome, CollectorTask, Mailbox};
 use crate::metrics::Samples;
 use crate::model::hardware::Hardware;
-use crate::supervisor::crew::{Crew, Job};
+use crate::supervisor::deadline_batch::{DeadlineBatch, TaskHandle};
 use crate::supervisor::{FailedPart, LocalSource, READ_DEADLINE, SourceError};
 
 /// The host as `/proc` and `/sys` show it.
 pub struct ProcfsHost {
-    crew: Crew<Reading>,
-    members: Vec<Member>,
-    setup: Arc<Setup>,
+    batch: DeadlineBatch<CollectorTask>,
+    members: Vec<ScheduledCollector>,
+    setup: Arc<CollectorSetup>,
     cycle: Cycle,
     /// How long a reading of slow-changing values serves.
     reuse_for: Duration,
@@ -26,10 +26,10 @@ pub struct ProcfsHost {
 }
 
 /// The scrape's side of a collector.
-struct Member {
-    row: &'static Row,
+struct ScheduledCollector {
+    row: &'static CollectorSpec,
     /// `None` for one that is read in the background.
-    job: Option<Job<Reading>>,
+    job: Option<TaskHandle<CollectorTask>>,
     mailbox: Arc<Mailbox>,
     health: CollectorHealth,
     /// The series of a reading that serves several scrapes, and when it began.
@@ -38,13 +38,17 @@ struct Member {
 }
 
 impl ProcfsHost {
-    pub fn new(rows: impl Iterator<Item = &'static Row>, setup: Setup, cycle: Cycle) -> Self {
+    pub fn new(
+        rows: impl Iterator<Item = &'static CollectorSpec>,
+        setup: CollectorSetup,
+        cycle: Cycle,
+    ) -> Self {
         let setup = Arc::new(setup);
-        let member = |row: &'static Row| {
+        let member = |row: &'static CollectorSpec| {
             let mailbox = Arc::<Mailbox>::default();
             let job = (row.when != When::Background)
-                .then(|| Job::new(Reading::new(row, setup.clone(), mailbox.clone())));
-            Member {
+                .then(|| TaskHandle::new(CollectorTask::new(row, setup.clone(), mailbox.clone())));
+            ScheduledCollector {
                 row,
                 job,
                 mailbox,
@@ -55,25 +59,36 @@ impl ProcfsHost {
         };
         let members = rows.map(member).collect();
         let reuse_for = if setup.is_the_kernels() { cycle.period } else { Duration::ZERO };
-        Self { crew: Crew::new("host"), members, setup, cycle, reuse_for, background: None }
+        Self {
+            batch: DeadlineBatch::new("host"),
+            members,
+            setup,
+            cycle,
+            reuse_for,
+            background: None,
+        }
     }
 
     fn start_background(&self) -> Background {
         let slow = self.members.iter().filter(|member| member.job.is_none());
-        let job = |member: &Member| {
-            Job::new(Reading::new(member.row, self.setup.clone(), member.mailbox.clone()))
+        let job = |member: &ScheduledCollector| {
+            TaskHandle::new(CollectorTask::new(
+                member.row,
+                self.setup.clone(),
+                member.mailbox.clone(),
+            ))
         };
         Background::start(slow.map(job).collect(), self.cycle.period)
     }
 }
 
-impl Member {
+impl ScheduledCollector {
     /// `None` if it is stuck.
     fn take_fresh(
         &mut self,
         others: &[Arc<Samples>],
         hardware: &mut Hardware,
-        setup: &Setup,
+        setup: &CollectorSetup,
     ) -> Option<Arc<Samples>> {
         let mut reading = self.job.as_ref()?.finished()?;
         let mut outcome = self.mailbox.outcome.lock().take()?;
@@ -84,7 +99,8 @@ impl Member {
         }
         drop(reading);
         // Looking for hardware that the machine lacks costs as much as reading it.
-        let is_absent = outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Missing);
+        let is_absent =
+            outcome.fault.as_ref().is_some_and(|fault| fault.cause == ReadErrorKind::Missing);
         let is_lasting = is_absent || (self.row.when == When::Seldom && outcome.fault.is_none());
         let samples = self.with_health(outcome.samples, outcome.fault, outcome.duration, setup);
         if is_lasting && self.health.is_working() {
@@ -94,10 +110,10 @@ impl Member {
     }
 
     /// `None` if its last reading is too old.
-    fn take_kept(&mut self, lifetime: Duration, setup: &Setup) -> Option<Arc<Samples>> {
+    fn take_kept(&mut self, lifetime: Duration, setup: &CollectorSetup) -> Option<Arc<Samples>> {
         let is_fresh = |started: Instant| started.elapsed() <= lifetime;
         let arrived = self.mailbox.outcome.lock().take();
-        if let Some(Outcome { samples, fault, started, duration }) =
+        if let Some(CollectorOutcome { samples, fault, started, duration }) =
             arrived.filter(|outcome| is_fresh(outcome.started))
         {
             self.kept = Some((self.with_health(samples, fault, duration, setup), started));
@@ -109,9 +125,9 @@ impl Member {
     fn with_health(
         &mut self,
         mut samples: Samples,
-        fault: Option<Fault>,
+        fault: Option<ReadError>,
         duration: Duration,
-        setup: &Setup,
+        setup: &CollectorSetup,
     ) -> Arc<Samples> {
         let gave_series = samples.len() > 0;
         self.health.export(fault.is_none(), duration, &mut samples);
@@ -133,7 +149,7 @@ impl LocalSource for ProcfsHost {
             member.kept.take_if(|(_, started)| deadline >= *started + self.reuse_for);
         }
         let due = self.members.iter().filter(|member| member.kept.is_none());
-        self.crew.run(due.filter_map(|member| member.job.as_ref()), deadline);
+        self.batch.run(due.filter_map(|member| member.job.as_ref()), deadline);
         if let Some(background) = started {
             background.wait_for_first_round(deadline);
             self.background = Some(background);
@@ -145,7 +161,7 @@ impl LocalSource for ProcfsHost {
                 (_, None) => member.take_fresh(out, hardware, &self.setup),
             };
             out.push(samples.unwrap_or_else(|| {
-                let stuck = Some(member.mailbox.place.fault(Cause::Stuck));
+                let stuck = Some(member.mailbox.place.fault(ReadErrorKind::Stuck));
                 member.with_health(Samples::default(), stuck, READ_DEADLINE, &self.setup)
             }));
         }
@@ -191,7 +207,8 @@ mod tests {
         let rows = COLLECTORS.iter().filter(|row| row.name == "thermal_zone");
         let cycle =
             Cycle { period: Duration::from_millis(20), lifetime: Duration::from_millis(200) };
-        let mut host = ProcfsHost::new(rows, Setup::new(&config, Skips::new("host")), cycle);
+        let mut host =
+            ProcfsHost::new(rows, CollectorSetup::new(&config, Skips::new("host")), cycle);
         let mut wait_for = |celsius: Option<f64>| {
             let has_come = (0..60_000).any(|_| {
                 std::thread::sleep(Duration::from_millis(1));

@@ -1,20 +1,20 @@
-//! One collector as a task for a crew, and what it gave.
+//! One collector as a task for a batch, and what it gave.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::collector::{Collector, Need, Row, Setup};
-use super::fault::Fault;
-use super::kernel_file::{Place, Reader};
+use super::collector::{Collector, CollectorSetup, CollectorSpec, Need};
+use super::fault::ReadError;
+use super::kernel_file::{CurrentFile, Reader};
 use crate::metrics::{Room, Samples};
-use crate::supervisor::crew::Task;
+use crate::supervisor::deadline_batch::Task;
 
 /// What one reading of a collector gave.
-pub struct Outcome {
+pub struct CollectorOutcome {
     pub samples: Samples,
-    pub fault: Option<Fault>,
+    pub fault: Option<ReadError>,
     pub started: Instant,
     pub duration: Duration,
 }
@@ -22,14 +22,14 @@ pub struct Outcome {
 /// What stays within the scrape's reach while the collector is stuck.
 #[derive(Default)]
 pub struct Mailbox {
-    pub place: Place,
-    pub outcome: Mutex<Option<Outcome>>,
+    pub place: CurrentFile,
+    pub outcome: Mutex<Option<CollectorOutcome>>,
 }
 
 /// Reads one collector, and leaves the outcome in its mailbox.
-pub struct Reading {
-    row: &'static Row,
-    setup: Arc<Setup>,
+pub struct CollectorTask {
+    row: &'static CollectorSpec,
+    setup: Arc<CollectorSetup>,
     mailbox: Arc<Mailbox>,
     /// Made by the first reading, because making it may hang too.
     pub collector: Option<Box<dyn Collector>>,
@@ -37,13 +37,17 @@ pub struct Reading {
     room: Room,
 }
 
-impl Reading {
-    pub fn new(row: &'static Row, setup: Arc<Setup>, mailbox: Arc<Mailbox>) -> Self {
+impl CollectorTask {
+    pub fn new(
+        row: &'static CollectorSpec,
+        setup: Arc<CollectorSetup>,
+        mailbox: Arc<Mailbox>,
+    ) -> Self {
         Self { row, setup, mailbox, collector: None, room: Room::default() }
     }
 }
 
-impl Task for Reading {
+impl Task for CollectorTask {
     fn run(&mut self, deadline: Instant) {
         let (started, mut reader) = (Instant::now(), Reader::new(&self.mailbox.place, deadline));
         let collector =
@@ -55,6 +59,6 @@ impl Task for Reading {
         }
         self.room = samples.size().and_two_series();
         *self.mailbox.outcome.lock() =
-            Some(Outcome { samples, fault, started, duration: started.elapsed() });
+            Some(CollectorOutcome { samples, fault, started, duration: started.elapsed() });
     }
 }

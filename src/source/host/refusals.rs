@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::fault::Cause;
+use super::fault::ReadErrorKind;
 use super::kernel_file::Reader;
 use super::words::count;
 use crate::metrics::Skips;
@@ -14,12 +14,12 @@ const FIRST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
 
 /// The files that have failed, each with its present wait and the end of that.
-pub struct Refusals {
+pub struct FailingFiles {
     waits: HashMap<PathBuf, (Duration, Instant)>,
     skips: Skips,
 }
 
-impl Refusals {
+impl FailingFiles {
     pub fn new(skips: Skips) -> Self {
         Self { waits: HashMap::new(), skips }
     }
@@ -31,7 +31,7 @@ impl Refusals {
             return None;
         }
         match reader.once(file) {
-            Err(fault) if fault.cause != Cause::Missing => {
+            Err(fault) if fault.cause != ReadErrorKind::Missing => {
                 let wait = waited.map_or(FIRST_WAIT, |(wait, _)| (wait * 6).min(LONGEST_WAIT));
                 self.waits.insert(file.to_owned(), (wait, reader.deadline() + wait));
                 let why =
@@ -50,14 +50,14 @@ impl Refusals {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::source::host::kernel_file::Place;
+    use crate::source::host::kernel_file::CurrentFile;
 
     #[test]
     fn a_refused_counter_is_left_alone_for_ever_longer() {
         let (folder, place, start) =
-            (tempfile::tempdir().unwrap(), Place::default(), Instant::now());
+            (tempfile::tempdir().unwrap(), CurrentFile::default(), Instant::now());
         let (file, mut refusals) =
-            (folder.path().join("counter"), Refusals::new(Skips::new("host")));
+            (folder.path().join("counter"), FailingFiles::new(Skips::new("host")));
         let mut read_after = |minutes: u64| {
             refusals
                 .counter(&mut Reader::new(&place, start + Duration::from_secs(60 * minutes)), &file)

@@ -6,10 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 /// A filesystem's size, free and available bytes, then its inodes and free inodes.
-pub type Usage = [f64; 5];
+pub type FilesystemUsage = [f64; 5];
 
 #[cfg(unix)]
-pub fn statvfs(path: &Path) -> io::Result<Usage> {
+pub fn statvfs(path: &Path) -> io::Result<FilesystemUsage> {
     let stat = rustix::fs::statvfs(path)?;
     let bytes = |blocks: u64| blocks as f64 * stat.f_frsize as f64;
     let [size, free, available] = [stat.f_blocks, stat.f_bfree, stat.f_bavail].map(bytes);
@@ -17,7 +17,7 @@ pub fn statvfs(path: &Path) -> io::Result<Usage> {
 }
 
 #[cfg(not(unix))]
-pub fn statvfs(_: &Path) -> io::Result<Usage> {
+pub fn statvfs(_: &Path) -> io::Result<FilesystemUsage> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

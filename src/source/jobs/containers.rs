@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::names::container_id_in;
-use super::search::{Cgroup, Found, Place};
+use super::search::{JobCgroup, JobLocation, JobsParent};
 use super::usage::Cgroups;
 
 const MAX_CONTAINERS: usize = 64;
@@ -20,10 +20,13 @@ pub struct ContainerUsage {
 }
 
 /// The newest first, since a container that restarts has two cgroups for a moment.
-pub fn read(pod_folder: &str, pod: &Found) -> Vec<ContainerUsage> {
-    let below_pod = |Cgroup { place, inode }: &Cgroup| {
+pub fn read(pod_folder: &str, pod: &JobLocation) -> Vec<ContainerUsage> {
+    let below_pod = |JobCgroup { place, inode }: &JobCgroup| {
         let (top, below_top) = (place.top.clone(), place.below_top.join(pod_folder));
-        Cgroup { place: Arc::new(Place { tree: place.tree, top, below_top }), inode: *inode }
+        JobCgroup {
+            place: Arc::new(JobsParent { tree: place.tree, top, below_top }),
+            inode: *inode,
+        }
     };
     let places = Vec::from_iter(pod.cgroups.iter().map(below_pod));
     let usage = |name: String| {

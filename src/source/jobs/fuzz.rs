@@ -1,6 +1,6 @@
 //! Fuzzes the names of cgroups, and the small files about jobs.
 
-use super::names::{Folder, classify};
+use super::names::{CgroupRole, classify};
 use super::search::FoundJobs;
 use super::{identity, membership, prolog};
 use crate::format::cgroup;
@@ -9,7 +9,7 @@ pub fn run(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let names: Vec<_> = text.split(['/', '\n']).collect();
     for pair in names.windows(2) {
-        if let Folder::Job(kind) = classify(pair[0], pair[1]) {
+        if let CgroupRole::Job(kind) = classify(pair[0], pair[1]) {
             assert!(!kind.id(pair[1], 1).is_empty());
         }
     }

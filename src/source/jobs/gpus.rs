@@ -7,15 +7,15 @@ use foldhash::HashMap;
 
 use super::families as f;
 use super::holders::Holders;
+use super::job_table::NodeJob;
 use super::ledger::Ledger;
 use super::oddities::Oddities;
 use super::pod_grants::PodGrant;
 use super::prolog::Grant;
-use super::roll::Job;
 use super::slurm_gpus::SlurmGpus;
-use super::survey::{Owner, Survey};
+use super::survey::{GpuHolders, Owner};
 use crate::metrics::Samples;
-use crate::model::hardware::{Gpu, GpuContainer, GpuJob};
+use crate::model::hardware::{GpuContainer, GpuFigures, GpuJob};
 
 /// A ledger for each GPU, by its UUID.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl GpuBooks {
     /// For each GPU, the folders of the jobs that were given it.
     fn place_grants<'a>(
         &mut self,
-        gpus: &mut [Gpu],
+        gpus: &mut [GpuFigures],
         claims: &Claims<'a>,
         oddities: &mut Oddities,
     ) -> Vec<BTreeSet<&'a str>> {
@@ -86,7 +86,7 @@ impl GpuBooks {
     /// `shown` has the jobs that are exported, by the name of their folder.
     pub fn export(
         &mut self,
-        gpus: &mut [Gpu],
+        gpus: &mut [GpuFigures],
         claims: Claims,
         shown: &HashMap<&str, GpuJob>,
         oddities: &mut Oddities,
@@ -139,7 +139,7 @@ impl GpuBooks {
     }
 }
 
-fn add_containers_with_processes(gpu: &mut Gpu, Claims { survey, jobs, .. }: &Claims) {
+fn add_containers_with_processes(gpu: &mut GpuFigures, Claims { survey, jobs, .. }: &Claims) {
     let found = gpu.processes.iter().flatten().filter_map(|process| {
         let Owner::Job(job) = survey.owners.get(&process.pid)? else { return None };
         let pod = jobs.get(job)?.pod.as_ref()?;
@@ -158,6 +158,6 @@ fn add_containers_with_processes(gpu: &mut Gpu, Claims { survey, jobs, .. }: &Cl
 pub struct Claims<'a> {
     pub grants: &'a [(&'a str, &'a Grant)],
     pub pod_grants: &'a [(&'a str, &'a PodGrant)],
-    pub survey: &'a Survey,
-    pub jobs: &'a BTreeMap<String, Job>,
+    pub survey: &'a GpuHolders,
+    pub jobs: &'a BTreeMap<String, NodeJob>,
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::survey::Owner;
-use crate::model::hardware::Gpu;
+use crate::model::hardware::GpuFigures;
 
 /// A job on one GPU.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,11 @@ pub struct Holders<'a> {
 }
 
 impl<'a> Holders<'a> {
-    pub fn of(gpu: &Gpu, given: &BTreeSet<&'a str>, owners: &'a HashMap<u32, Owner>) -> Self {
+    pub fn of(
+        gpu: &GpuFigures,
+        given: &BTreeSet<&'a str>,
+        owners: &'a HashMap<u32, Owner>,
+    ) -> Self {
         let processes = gpu.processes.as_deref().unwrap_or_default();
         let by_memory =
             processes.iter().all(|process| process.memory_bytes.is_some_and(|bytes| bytes > 0));

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{read, subtree};
-use super::names::{self, Kind, is_number};
+use super::names::{self, JobKind, is_number};
 use crate::config::Paths;
 use crate::format::cgroup::keyed;
 
@@ -14,28 +14,28 @@ const ROOT: u32 = 0;
 
 /// What is known of a job beyond its folder's name. Unknown text is empty.
 #[derive(Clone, Default, PartialEq)]
-pub struct Identity {
+pub struct JobIdentity {
     pub uid: Option<u32>,
     /// Slurm's, for a folder that is named by a SLUID.
     pub number: Option<String>,
     pub name: String,
 }
 
-impl Identity {
-    pub fn from_name(kind: Kind, name: &str) -> Self {
+impl JobIdentity {
+    pub fn from_name(kind: JobKind, name: &str) -> Self {
         match kind {
-            Kind::Slurm { uid } => Self { uid, ..Self::default() },
-            Kind::Sluid => Self { name: name.into(), ..Self::default() },
-            Kind::Condor => {
+            JobKind::Slurm { uid } => Self { uid, ..Self::default() },
+            JobKind::Sluid => Self { name: name.into(), ..Self::default() },
+            JobKind::Condor => {
                 Self { name: names::slot(name).unwrap_or(name).into(), ..Self::default() }
             }
-            Kind::Pod | Kind::Container => Self::default(),
+            JobKind::Pod | JobKind::Container => Self::default(),
         }
     }
 
     /// Looks for what is still unknown. Jobs begin as root, so a young one is asked again.
-    pub fn complete(&mut self, kind: Kind, folders: &[PathBuf], paths: &Paths, is_young: bool) {
-        if kind == Kind::Sluid && self.number.is_none() {
+    pub fn complete(&mut self, kind: JobKind, folders: &[PathBuf], paths: &Paths, is_young: bool) {
+        if kind == JobKind::Sluid && self.number.is_none() {
             self.number = folders.iter().find_map(|folder| slurm_number(folder, &paths.procfs));
         }
         if self.uid.is_none() || (self.uid == Some(ROOT) && is_young) {
@@ -53,13 +53,13 @@ fn of_processes(folder: &Path, procfs: &Path, name: &str) -> impl Iterator<Item 
     files.into_iter().filter_map(|file| read(&file))
 }
 
-fn uid(kind: Kind, top: &Path, procfs: &Path) -> Option<u32> {
+fn uid(kind: JobKind, top: &Path, procfs: &Path) -> Option<u32> {
     let uid_of = |status: String| u32::try_from(keyed(&status, "Uid:")?).ok();
     let statuses = |folder: PathBuf| of_processes(&folder, procfs, "status");
     let first_process = || subtree(top.into()).flat_map(statuses).find_map(uid_of);
     match kind {
-        Kind::Slurm { uid: Some(uid) } => Some(uid),
-        Kind::Slurm { uid: None } | Kind::Sluid => {
+        JobKind::Slurm { uid: Some(uid) } => Some(uid),
+        JobKind::Slurm { uid: None } | JobKind::Sluid => {
             // slurmstepd and the extern step's `sleep` are root's, whoever the job belongs to.
             let has = |folder: &Path, part| {
                 folder.strip_prefix(top).is_ok_and(|rest| rest.iter().any(|own| own == part))
@@ -80,12 +80,12 @@ fn uid(kind: Kind, top: &Path, procfs: &Path) -> Option<u32> {
             root
         }
         // On version 2, HTCondor gives the folder to the job's user.
-        Kind::Condor => {
+        JobKind::Condor => {
             first_process().or_else(|| Some(top.metadata().ok()?.uid()).filter(|&uid| uid != ROOT))
         }
-        Kind::Container => first_process(),
+        JobKind::Container => first_process(),
         // A pod belongs to its namespace, and the uid in its image to nobody on this machine.
-        Kind::Pod => None,
+        JobKind::Pod => None,
     }
 }
 

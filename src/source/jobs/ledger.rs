@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::holders::Holders;
-use crate::model::hardware::{Gpu, IDLE_BELOW};
+use crate::model::hardware::{GpuFigures, IDLE_BELOW};
 
 /// Utilisation describes about a second, and cannot speak for a long time without a scrape.
 const MAX_SAMPLED: Duration = Duration::from_secs(300);
 
 /// One job's totals on one GPU. They stay until the job ends.
 #[derive(Default)]
-pub struct Account {
+pub struct GpuTotals {
     pub energy_joules: f64,
     pub held_seconds: f64,
     pub idle_seconds: f64,
@@ -22,14 +22,14 @@ pub struct Account {
 /// The accounts of one GPU, by the name of the job's folder.
 #[derive(Default)]
 pub struct Ledger {
-    pub accounts: BTreeMap<String, Account>,
+    pub accounts: BTreeMap<String, GpuTotals>,
     energy_counter: Option<f64>,
     read_at: Option<Instant>,
 }
 
 impl Ledger {
     /// The time since the last reading goes to the jobs that held the GPU both then and now.
-    pub fn enter(&mut self, gpu: &Gpu, holders: &Holders, now: Instant) {
+    pub fn enter(&mut self, gpu: &GpuFigures, holders: &Holders, now: Instant) {
         let elapsed = self.read_at.replace(now).map_or(Duration::ZERO, |before| now - before);
         let joules = gpu.energy_since(&mut self.energy_counter).unwrap_or(0.0);
         let is_idle =
@@ -69,7 +69,11 @@ mod tests {
     fn totals(readings: &[Reading]) -> Vec<[f64; 3]> {
         let (mut ledger, start) = (Ledger::default(), Instant::now());
         for &(seconds, joules, utilization_ratio, weights) in readings {
-            let gpu = Gpu { energy_joules: Some(joules), utilization_ratio, ..Gpu::default() };
+            let gpu = GpuFigures {
+                energy_joules: Some(joules),
+                utilization_ratio,
+                ..GpuFigures::default()
+            };
             let jobs =
                 weights.iter().map(|&(job, weight)| (job, Holder { weight, ..Holder::default() }));
             let holders = Holders { jobs: jobs.collect(), others: 0.0 };

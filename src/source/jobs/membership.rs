@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::names::{Folder, classify};
+use super::names::{CgroupRole, classify};
 use super::search::{FoundJobs, Tree};
 
 fn path_in(text: &str, tree: Tree) -> Option<&str> {
@@ -46,7 +46,7 @@ pub fn places(text: &str) -> impl Iterator<Item = (Tree, &Path)> {
         let path = path_in(text, tree).filter(|path| !path.contains("/.."))?;
         let (above, kind) = descent(path).find_map(|(above, name)| {
             match classify(above.file_name().unwrap_or_default().to_str()?, name) {
-                Folder::Job(kind) => Some((above, kind)),
+                CgroupRole::Job(kind) => Some((above, kind)),
                 _ => None,
             }
         })?;

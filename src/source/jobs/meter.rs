@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::containers::{self, ContainerUsage};
-use super::identity::Identity;
-use super::names::Kind;
-use super::search::Found;
+use super::identity::JobIdentity;
+use super::names::JobKind;
+use super::search::JobLocation;
 use super::usage::Cgroups;
 use crate::config::Paths;
-use crate::supervisor::crew::Task;
+use crate::supervisor::deadline_batch::Task;
 
 /// With more jobs than this, what changes slowly is not read at every scrape.
 pub const CROWD: usize = 50;
@@ -22,7 +22,7 @@ const YOUTH: Duration = Duration::from_secs(60);
 const NOTABLE_CHANGE: f64 = 0.01;
 
 /// What every meter needs to know of the machine.
-pub struct Scene {
+pub struct MeterContext {
     pub paths: Paths,
     pub now: Mutex<Moment>,
 }
@@ -38,7 +38,7 @@ pub struct Moment {
 
 /// A job's figures.
 #[derive(Clone, Copy, Default)]
-pub struct Usage {
+pub struct JobUsage {
     pub cpu_seconds: Option<f64>,
     pub cpu_limit_cores: Option<f64>,
     pub memory_bytes: Option<f64>,
@@ -48,12 +48,12 @@ pub struct Usage {
 }
 
 /// The reader of one job, with its last reading.
-pub struct Meter {
-    pub usage: Usage,
+pub struct JobMeter {
+    pub usage: JobUsage,
     pub containers: Arc<[ContainerUsage]>,
-    pub identity: Identity,
-    scene: Arc<Scene>,
-    found: Found,
+    pub identity: JobIdentity,
+    context: Arc<MeterContext>,
+    found: JobLocation,
     name: String,
     folders: Vec<PathBuf>,
     cgroups: Cgroups,
@@ -64,13 +64,18 @@ pub struct Meter {
     machine_kills_seen: Option<u64>,
 }
 
-impl Meter {
-    pub fn new(scene: Arc<Scene>, name: &str, found: &Found, identity: Identity) -> Self {
+impl JobMeter {
+    pub fn new(
+        context: Arc<MeterContext>,
+        name: &str,
+        found: &JobLocation,
+        identity: JobIdentity,
+    ) -> Self {
         let now = Instant::now();
         Self {
-            usage: Usage::default(),
+            usage: JobUsage::default(),
             identity,
-            scene,
+            context,
             containers: Arc::default(),
             found: found.clone(),
             name: name.to_owned(),
@@ -93,9 +98,9 @@ impl Meter {
     }
 }
 
-impl Task for Meter {
+impl Task for JobMeter {
     fn run(&mut self, _: Instant) {
-        let (moment, now) = (*self.scene.now.lock(), Instant::now());
+        let (moment, now) = (*self.context.now.lock(), Instant::now());
         let is_all_due = moment.jobs <= CROWD || now >= self.slow_due;
         let cpu_seconds = self.cgroups.cpu_seconds(moment.room);
         let has_run = std::mem::replace(&mut self.usage.cpu_seconds, cpu_seconds) != cpu_seconds;
@@ -113,11 +118,11 @@ impl Task for Meter {
         if is_all_due {
             self.usage.memory_limit_bytes = self.cgroups.memory_limit_bytes();
             self.usage.cpu_limit_cores = self.cgroups.cpu_limit_cores();
-            if self.found.kind == Kind::Pod {
+            if self.found.kind == JobKind::Pod {
                 self.containers = containers::read(&self.name, &self.found).into();
             }
             let is_young = now - self.first_seen < YOUTH;
-            self.identity.complete(self.found.kind, &self.folders, &self.scene.paths, is_young);
+            self.identity.complete(self.found.kind, &self.folders, &self.context.paths, is_young);
             // A new job is still being set up. Its early second turn also spreads a crowd's turns.
             let cycle = SLOW_CYCLE_MILLISECONDS;
             let wait = if self.slow_due == self.first_seen { 0..cycle.start } else { cycle };

@@ -10,6 +10,7 @@ mod gpus;
 mod holders;
 mod hot_file;
 mod identity;
+mod job_table;
 mod ledger;
 mod membership;
 mod meter;
@@ -18,7 +19,6 @@ mod oddities;
 mod pod_grants;
 mod pod_names;
 mod prolog;
-mod roll;
 mod search;
 mod slurm_gpus;
 mod survey;
@@ -33,10 +33,10 @@ use foldhash::HashMap;
 
 use self::families as f;
 use self::gpus::{Claims, GpuBooks};
+use self::job_table::{JobTable, NodeJob};
 use self::oddities::Oddities;
 use self::pod_grants::PodGrants;
-use self::roll::{Job, Roll};
-use self::survey::{Owner, Survey, Surveyor};
+use self::survey::{GpuHolders, Owner, Surveyor};
 use self::users::Users;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips, clip};
@@ -51,8 +51,8 @@ const REST: Duration = Duration::from_secs(4);
 
 /// This machine's jobs, read at the scrape. It needs the GPUs to have been read before it.
 pub struct JobsSource {
-    surveyor: Worker<Vec<u32>, Survey>,
-    roll: Roll,
+    surveyor: Worker<Vec<u32>, GpuHolders>,
+    job_table: JobTable,
     users: Users,
     books: GpuBooks,
     oddities: Oddities,
@@ -60,7 +60,7 @@ pub struct JobsSource {
     /// Started by the first pod.
     pod_grants: Option<PodGrants>,
     failed_parts: Vec<FailedPart>,
-    survey: Survey,
+    survey: GpuHolders,
     surveyed_pids: Vec<u32>,
     has_seen_a_job: bool,
     rests_until: Instant,
@@ -72,14 +72,14 @@ impl JobsSource {
         let (pool, mut surveyor) = (Pool::new("jobs"), Surveyor::new(paths.clone(), skips.clone()));
         Self {
             surveyor: Worker::new(&pool, move |pids| surveyor.survey(pids)),
-            roll: Roll::new(paths.clone()),
+            job_table: JobTable::new(paths.clone()),
             users: Users::new(&pool, paths.rootfs.clone()),
             books: GpuBooks::default(),
             oddities: Oddities::new(skips),
             pod_resources: paths.pod_resources(),
             pod_grants: None,
             failed_parts: Vec::new(),
-            survey: Survey::default(),
+            survey: GpuHolders::default(),
             surveyed_pids: Vec::new(),
             has_seen_a_job: false,
             rests_until: Instant::now(),
@@ -94,14 +94,14 @@ impl JobsSource {
             SourceError::Failed(format!("the search for jobs does not end; check {suspects}"))
         })?;
         self.surveyed_pids = gpu_pids;
-        for name in self.roll.update(std::mem::take(&mut self.survey.jobs)) {
+        for name in self.job_table.update(std::mem::take(&mut self.survey.jobs)) {
             self.books.close_accounts(&name);
         }
         if let Some(Ok(pods)) = &self.survey.pods {
-            self.roll.name_pods(pods);
+            self.job_table.name_pods(pods);
         }
         self.oddities.begin_reading();
-        if !self.roll.jobs.is_empty() {
+        if !self.job_table.jobs.is_empty() {
             self.has_seen_a_job = true;
             self.books.note_unseen(&self.surveyed_pids, &self.survey.owners, &mut self.oddities);
         }
@@ -111,7 +111,7 @@ impl JobsSource {
     /// Asks the kubelet who was given which GPU, and notes what cannot be learnt about the pods.
     fn read_pods(&mut self, has_gpus: bool) {
         self.failed_parts.clear();
-        if !self.roll.has_pods() {
+        if !self.job_table.has_pods() {
             return;
         }
         let grants =
@@ -148,11 +148,11 @@ impl JobsSource {
     }
 
     fn export(&mut self, hardware: &mut Hardware) -> Samples {
-        let grants = self.roll.match_grants(&self.survey.grants);
+        let grants = self.job_table.match_grants(&self.survey.grants);
         let grant_of = |name: &str| grants.iter().find(|(job, _)| *job == name).map(|it| it.1);
         let pod_grants = self.pod_grants.as_ref().map_or(&[][..], |own| &own.grants);
-        let pod_grants = self.roll.match_pod_grants(pod_grants);
-        let live = self.roll.jobs.iter().filter_map(|(name, job)| {
+        let pod_grants = self.job_table.match_pod_grants(pod_grants);
+        let live = self.job_table.jobs.iter().filter_map(|(name, job)| {
             let (usage, grant) = (job.usage.unwrap_or_default(), grant_of(name));
             let uid = grant.and_then(|grant| grant.uid).or(job.identity.uid);
             (!usage.has_no_process || grant.is_some()).then_some((name, job, usage, uid))
@@ -193,7 +193,7 @@ impl JobsSource {
             grants: &grants,
             pod_grants: &pod_grants,
             survey: &self.survey,
-            jobs: &self.roll.jobs,
+            jobs: &self.job_table.jobs,
         };
         self.books.export(&mut hardware.gpus, claims, &shown, &mut self.oddities, &mut out);
         out
@@ -201,7 +201,7 @@ impl JobsSource {
 }
 
 /// The sandbox has a cgroup too, but no name.
-fn export_containers(job: &Job, id: &str, out: &mut Samples) {
+fn export_containers(job: &NodeJob, id: &str, out: &mut Samples) {
     let mut exported = Vec::new();
     for usage in job.containers.iter() {
         let name = job.pod.as_ref().and_then(|pod| pod.containers.get(&usage.id));
@@ -225,7 +225,7 @@ impl LocalSource for JobsSource {
         let mut pids: Vec<_> = processes.map(|process| process.pid).collect();
         pids.sort_unstable();
         pids.dedup();
-        let may_rest = !self.has_seen_a_job || self.roll.is_crowded();
+        let may_rest = !self.has_seen_a_job || self.job_table.is_crowded();
         if !may_rest || started >= self.rests_until || pids != self.surveyed_pids {
             self.rests_until = started;
             self.search(pids)?;
@@ -236,7 +236,7 @@ impl LocalSource for JobsSource {
             self.name_lone_processes(hardware);
             return Err(SourceError::Absent("no job, pod or container so far".into()));
         }
-        self.roll.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
+        self.job_table.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
         self.read_pods(!hardware.gpus.is_empty());
         self.last = self.export(hardware).into();
         self.name_lone_processes(hardware);

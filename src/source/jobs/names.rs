@@ -2,7 +2,7 @@
 
 /// What the name of a job's folder says about the job.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum JobKind {
     /// `job_NUMBER`. Only version 1 has the user in the path.
     Slurm {
         uid: Option<u32>,
@@ -16,8 +16,8 @@ pub enum Kind {
 
 /// What a folder is to a search for jobs.
 #[derive(Debug, PartialEq)]
-pub enum Folder {
-    Job(Kind),
+pub enum CgroupRole {
+    Job(JobKind),
     MayHoldJobs,
     Unrelated,
     /// It lies where only jobs should, and its name is not a job's.
@@ -25,35 +25,35 @@ pub enum Folder {
 }
 
 /// `parent` is empty at the top of a tree.
-pub fn classify(parent: &str, name: &str) -> Folder {
+pub fn classify(parent: &str, name: &str) -> CgroupRole {
     let is_slurm = |name: &str| name == "slurm" || name.starts_with("slurm_");
     let is_qos_class = |name: &str| matches!(name, "burstable" | "besteffort");
     let uid = |name: &str| name.strip_prefix("uid_")?.parse().ok();
     if parent.ends_with("slurmstepd.scope") || uid(parent).is_some() {
         match name {
-            _ if job_number(name).is_some() => Folder::Job(Kind::Slurm { uid: uid(parent) }),
-            _ if is_sluid(name) => Folder::Job(Kind::Sluid),
-            "system" => Folder::Unrelated,
-            _ => Folder::NotUnderstood,
+            _ if job_number(name).is_some() => CgroupRole::Job(JobKind::Slurm { uid: uid(parent) }),
+            _ if is_sluid(name) => CgroupRole::Job(JobKind::Sluid),
+            "system" => CgroupRole::Unrelated,
+            _ => CgroupRole::NotUnderstood,
         }
     } else if is_slurm(parent) {
         match name {
-            _ if uid(name).is_some() => Folder::MayHoldJobs,
-            "system" => Folder::Unrelated,
-            _ => Folder::NotUnderstood,
+            _ if uid(name).is_some() => CgroupRole::MayHoldJobs,
+            "system" => CgroupRole::Unrelated,
+            _ => CgroupRole::NotUnderstood,
         }
     } else if parent.contains("kubepods") || is_qos_class(parent) {
         match name {
-            _ if pod_uid(name).is_some() => Folder::Job(Kind::Pod),
-            _ if name.split(['-', '.']).any(is_qos_class) => Folder::MayHoldJobs,
-            _ => Folder::NotUnderstood,
+            _ if pod_uid(name).is_some() => CgroupRole::Job(JobKind::Pod),
+            _ if name.split(['-', '.']).any(is_qos_class) => CgroupRole::MayHoldJobs,
+            _ => CgroupRole::NotUnderstood,
         }
     } else if (parent == "docker" || name.starts_with("docker-")) && container_id(name).is_some() {
-        Folder::Job(Kind::Container)
+        CgroupRole::Job(JobKind::Container)
     } else if slot(name).is_some() {
-        Folder::Job(Kind::Condor)
+        CgroupRole::Job(JobKind::Condor)
     } else if (parent == "docker" && !name.starts_with("build")) || parent == "htcondor" {
-        Folder::NotUnderstood
+        CgroupRole::NotUnderstood
     } else if name == "docker"
         || name.ends_with("slurmstepd.scope")
         || name.contains("kubepods")
@@ -62,13 +62,13 @@ pub fn classify(parent: &str, name: &str) -> Folder {
         // A login node has hundreds of users' slices, which would cost more than all its jobs.
         || (parent.is_empty() && name.ends_with(".slice") && name != "user.slice")
     {
-        Folder::MayHoldJobs
+        CgroupRole::MayHoldJobs
     } else {
-        Folder::Unrelated
+        CgroupRole::Unrelated
     }
 }
 
-impl Kind {
+impl JobKind {
     pub fn scheduler(self) -> &'static str {
         match self {
             Self::Slurm { .. } | Self::Sluid => "slurm",
@@ -139,8 +139,10 @@ mod tests {
         let mut parent = "";
         for name in path.split('/') {
             match classify(parent, name) {
-                Folder::MayHoldJobs => parent = name,
-                Folder::Job(kind) => return format!("{} {}", kind.scheduler(), kind.id(name, 7)),
+                CgroupRole::MayHoldJobs => parent = name,
+                CgroupRole::Job(kind) => {
+                    return format!("{} {}", kind.scheduler(), kind.id(name, 7));
+                }
                 other => return format!("{other:?}"),
             }
         }

@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::model::hardware::Gpu;
 use crate::format::kubelet::{self, PodList};
+use crate::model::hardware::GpuFigures;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
@@ -100,7 +100,7 @@ fn gpus_in(list: PodList) -> Vec<PodGrant> {
 
 impl PodGrant {
     /// The place of its GPU among `gpus`, and its GPU instance under MIG.
-    pub fn place(&self, gpus: &[Gpu]) -> Option<(usize, Option<u32>)> {
+    pub fn place(&self, gpus: &[GpuFigures]) -> Option<(usize, Option<u32>)> {
         // A GPU that is shared by time is offered as `ID::0`, `ID::1` and so on.
         let id = self.device.split("::").next()?;
         // GKE's ids are `nvidiaN`, `nvidiaN/vgpuM` and `nvidiaN/giM`.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::names::{Folder, Kind, classify};
+use super::names::{CgroupRole, JobKind, classify};
 use super::oddities::Oddities;
 
 const MAX_JOBS: usize = 2000;
@@ -40,7 +40,7 @@ impl Tree {
 
 /// A folder that holds jobs' folders.
 #[derive(PartialEq)]
-pub struct Place {
+pub struct JobsParent {
     pub tree: Tree,
     /// Where the tree is mounted.
     pub top: PathBuf,
@@ -49,26 +49,26 @@ pub struct Place {
 
 /// A job's folder in one tree.
 #[derive(Clone, PartialEq)]
-pub struct Cgroup {
-    pub place: Arc<Place>,
+pub struct JobCgroup {
+    pub place: Arc<JobsParent>,
     pub inode: u64,
 }
 
 /// A job as the search sees it. Several slurmds on one machine each give it a cgroup in a tree.
 #[derive(Clone, PartialEq)]
-pub struct Found {
-    pub kind: Kind,
-    pub cgroups: Vec<Cgroup>,
+pub struct JobLocation {
+    pub kind: JobKind,
+    pub cgroups: Vec<JobCgroup>,
 }
 
-impl Cgroup {
+impl JobCgroup {
     pub fn folder(&self, name: &str) -> PathBuf {
         [&self.place.top, &self.place.below_top, Path::new(name)].iter().collect()
     }
 }
 
 /// The jobs, by the name of their folder.
-pub type FoundJobs = HashMap<String, Found>;
+pub type FoundJobs = HashMap<String, JobLocation>;
 
 /// Looks where schedulers put jobs, and where a GPU's process has shown one to be.
 #[derive(Default)]
@@ -84,11 +84,12 @@ impl Search {
     }
 
     pub fn run(&mut self, mounts: &Path, oddities: &mut Oddities) -> FoundJobs {
-        let mut walk = Walk { jobs: FoundJobs::default(), listed: BTreeSet::new(), oddities };
+        let mut walk =
+            CgroupSearch { jobs: FoundJobs::default(), listed: BTreeSet::new(), oddities };
         for (tree, top) in trees(mounts) {
-            walk.list(Place { tree, top: top.clone(), below_top: PathBuf::new() }, MAX_DEPTH);
+            walk.list(JobsParent { tree, top: top.clone(), below_top: PathBuf::new() }, MAX_DEPTH);
             self.learnt.retain(|(own, below_top)| {
-                let place = || Place { tree, top: top.clone(), below_top: below_top.clone() };
+                let place = || JobsParent { tree, top: top.clone(), below_top: below_top.clone() };
                 *own != tree || walk.list(place(), 0)
             });
         }
@@ -118,15 +119,15 @@ fn trees(mounts: &Path) -> Vec<(Tree, PathBuf)> {
     }
 }
 
-struct Walk<'a> {
+struct CgroupSearch<'a> {
     jobs: FoundJobs,
     listed: BTreeSet<PathBuf>,
     oddities: &'a mut Oddities,
 }
 
-impl Walk<'_> {
+impl CgroupSearch<'_> {
     /// Returns whether the folder could be listed, and had not been already.
-    fn list(&mut self, place: Place, levels_left: usize) -> bool {
+    fn list(&mut self, place: JobsParent, levels_left: usize) -> bool {
         let (path, place) = (place.top.join(&place.below_top), Arc::new(place));
         if self.listed.len() == MAX_LISTINGS {
             self.oddities.note("folder_limit", format!("only {MAX_LISTINGS} cgroups are searched"));
@@ -151,14 +152,14 @@ impl Walk<'_> {
         {
             let name = entry.file_name();
             match name.to_str().map(|text| (text, classify(&parent, text))) {
-                Some((name, Folder::Job(kind))) => {
-                    self.add(name, kind, Cgroup { place: place.clone(), inode: entry.ino() });
+                Some((name, CgroupRole::Job(kind))) => {
+                    self.add(name, kind, JobCgroup { place: place.clone(), inode: entry.ino() });
                 }
-                Some((name, Folder::MayHoldJobs)) if levels_left > 0 => {
+                Some((name, CgroupRole::MayHoldJobs)) if levels_left > 0 => {
                     let (top, below_top) = (place.top.clone(), place.below_top.join(name));
-                    self.list(Place { tree: place.tree, top, below_top }, levels_left - 1);
+                    self.list(JobsParent { tree: place.tree, top, below_top }, levels_left - 1);
                 }
-                Some((name, Folder::NotUnderstood)) => {
+                Some((name, CgroupRole::NotUnderstood)) => {
                     let path = place.below_top.join(name);
                     let explanation =
                         format!("the cgroup {} is no known kind of job", path.display());
@@ -170,9 +171,9 @@ impl Walk<'_> {
         true
     }
 
-    fn add(&mut self, name: &str, kind: Kind, cgroup: Cgroup) {
+    fn add(&mut self, name: &str, kind: JobKind, cgroup: JobCgroup) {
         let Some(found) = self.jobs.get_mut(name) else {
-            self.jobs.insert(name.to_owned(), Found { kind, cgroups: vec![cgroup] });
+            self.jobs.insert(name.to_owned(), JobLocation { kind, cgroups: vec![cgroup] });
             return;
         };
         // Users can name their own cgroups after another's container, and the usual places come first.

@@ -11,7 +11,7 @@ use super::names::is_number;
 use super::oddities::Oddities;
 use super::prolog::Grant;
 use super::survey::Owner;
-use crate::model::hardware::Gpu;
+use crate::model::hardware::GpuFigures;
 
 /// Learns from the jobs how far Slurm's numbers are the driver's.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct SlurmGpus {
 
 /// Each grant as the place of its GPU and the folder of its job.
 #[derive(Default)]
-pub struct Placed<'a> {
+pub struct PlacedGrants<'a> {
     pub given: Vec<(usize, &'a str)>,
     /// Where a number would lead that cannot be trusted.
     pub doubted: Vec<(usize, &'a str)>,
@@ -32,12 +32,12 @@ impl SlurmGpus {
     /// `grants` are of jobs that exist.
     pub fn place<'a>(
         &mut self,
-        gpus: &[Gpu],
+        gpus: &[GpuFigures],
         grants: &[(&'a str, &Grant)],
         owners: &HashMap<u32, Owner>,
         oddities: &mut Oddities,
-    ) -> Placed<'a> {
-        let (mut placed, mut numbered) = (Placed::default(), BTreeMap::<_, Vec<_>>::new());
+    ) -> PlacedGrants<'a> {
+        let (mut placed, mut numbered) = (PlacedGrants::default(), BTreeMap::<_, Vec<_>>::new());
         for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
             let has_uuids = || grants.iter().any(|(own, it)| *own == job && !is_number(&it.device));
             let is_placed = match device.parse::<u32>() {
@@ -73,7 +73,7 @@ impl SlurmGpus {
 
     fn learn(
         &mut self,
-        gpus: &[Gpu],
+        gpus: &[GpuFigures],
         numbered: &BTreeMap<&str, Vec<(u32, usize)>>,
         owners: &HashMap<u32, Owner>,
     ) -> u32 {
@@ -112,7 +112,7 @@ impl SlurmGpus {
 
 /// Slurm numbers each partition of an AMD card as ROCm does. It also numbers each MIG device, so its
 /// numbers part from the driver's at the first of those.
-fn by_number(gpus: &[Gpu], number: u32) -> Option<usize> {
+fn by_number(gpus: &[GpuFigures], number: u32) -> Option<usize> {
     let mut whole = gpus.iter().take_while(|gpu| gpu.mig_uuids.is_empty());
     whole.position(|gpu| gpu.runtime_indexes.contains(&number))
 }

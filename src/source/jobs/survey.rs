@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::names::{Kind, container_id_in};
+use super::names::{JobKind, container_id_in};
 use super::oddities::Oddities;
 use super::pod_names::{PodNames, Pods};
 use super::prolog::{self, Grant};
@@ -30,7 +30,7 @@ pub enum Owner {
 
 /// What one look found.
 #[derive(Default)]
-pub struct Survey {
+pub struct GpuHolders {
     pub jobs: FoundJobs,
     pub owners: HashMap<u32, Owner>,
     /// The user and the program of each GPU process that is in no job.
@@ -61,11 +61,11 @@ impl Surveyor {
         Self { paths, search, pod_names, memberships, programs, oddities: Oddities::new(skips) }
     }
 
-    pub fn survey(&mut self, gpu_pids: Vec<u32>) -> Survey {
+    pub fn survey(&mut self, gpu_pids: Vec<u32>) -> GpuHolders {
         self.oddities.begin_reading();
         self.read_memberships(&gpu_pids);
         let jobs = self.search.run(&mounts(&self.paths), &mut self.oddities);
-        let mut survey = Survey { jobs, ..Survey::default() };
+        let mut survey = GpuHolders { jobs, ..GpuHolders::default() };
         let is_alone = |text: &str| membership::job_of(text, &survey.jobs).is_none();
         let alone =
             self.memberships.iter().filter(|(_, (_, text))| is_alone(text)).map(|(&pid, _)| pid);
@@ -82,7 +82,7 @@ impl Surveyor {
             survey.owners.insert(pid, job.map_or(Owner::NoJob, |name| Owner::Job(name.to_owned())));
             survey.containers.extend(container_id_in(text).map(|id| (pid, id.to_owned())));
         }
-        let has_pods = survey.jobs.values().any(|found| found.kind == Kind::Pod);
+        let has_pods = survey.jobs.values().any(|found| found.kind == JobKind::Pod);
         survey.pods = has_pods.then(|| self.pod_names.read());
         // A scheduler may be about to move the others into a job.
         self.memberships.retain(|pid, _| matches!(survey.owners[pid], Owner::Job(_)));

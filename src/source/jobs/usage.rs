@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{self, number, read};
 use super::hot_file::HotFile;
-use super::search::{Cgroup, Tree};
+use super::search::{JobCgroup, Tree};
 use crate::format::cgroup::{self, MemoryNames, VERSION_1, VERSION_2, cores, keyed};
 
 /// The folders of one job. Its figures are sums over those of one tree.
@@ -24,7 +24,7 @@ pub struct Cgroups {
 }
 
 impl Cgroups {
-    pub fn new(name: &str, cgroups: &[Cgroup]) -> Self {
+    pub fn new(name: &str, cgroups: &[JobCgroup]) -> Self {
         let in_tree = |tree| cgroups.iter().filter(move |cgroup| cgroup.place.tree == tree);
         let folders = |tree| in_tree(tree).map(|cgroup| cgroup.folder(name)).collect::<Vec<_>>();
         let first = &cgroups[0].place;

@@ -16,18 +16,18 @@ use crate::supervisor::worker::Worker;
 const PATIENCE: Duration = Duration::from_millis(200);
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
-type Names = HashMap<u32, Result<String, Instant>>;
+type UserNames = HashMap<u32, Result<String, Instant>>;
 
 /// The names of the users who have jobs now.
 pub struct Users {
     /// A name, or when it was found to have none. A late answer still lands here.
-    names: Arc<Mutex<Names>>,
+    names: Arc<Mutex<UserNames>>,
     worker: Worker<Vec<u32>, ()>,
 }
 
 impl Users {
     pub fn new(pool: &Pool, rootfs: PathBuf) -> Self {
-        let names = Arc::new(Mutex::new(Names::default()));
+        let names = Arc::new(Mutex::new(UserNames::default()));
         let answers = names.clone();
         let worker = Worker::new(pool, move |uids: Vec<u32>| {
             for uid in uids {

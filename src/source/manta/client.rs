@@ -64,9 +64,9 @@ type Authorized = InterceptedService<Channel, Authorization>;
 
 /// A connection to a Manta manager that sends the user's token with each call.
 #[derive(Clone)]
-pub struct Client(Authorized);
+pub struct MantaClient(Authorized);
 
-impl Client {
+impl MantaClient {
     /// Certificates are read at each connection, so renewed ones need no restart.
     pub async fn connect(
         config: &MantaConfig,

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tonic::Status;
 
-use super::client::{Client, SHORT_LIST, list, reply};
-use super::context::Context;
+use super::client::{MantaClient, SHORT_LIST, list, reply};
+use super::context::MantaContext;
 use super::errors::ErrorLog;
 use super::wire::{Id, Node, unix_seconds};
 use crate::metrics::clip;
-use crate::model::runs::{Activity, Participant, Resources};
+use crate::model::runs::{NodeLoad, Participant, ParticipantActivity};
 use crate::supervisor::pace::Pace;
 
 /// Nodes report about every 30 s. An older report than this is not their current load.
@@ -32,8 +32,8 @@ impl ClusterFollower {
     pub async fn poll(
         &mut self,
         id: &str,
-        client: &Client,
-        context: &Context,
+        client: &MantaClient,
+        context: &MantaContext,
     ) -> Result<(), Status> {
         if !self.pace.is_due() {
             return Ok(());
@@ -77,7 +77,7 @@ fn participant(node: &Node, available: Option<bool>) -> Participant {
     let cpu = snapshot.and_then(|snapshot| snapshot.cpu).filter(|cpu| cpu.count > 0);
     let memory =
         snapshot.and_then(|snapshot| snapshot.memory).filter(|memory| memory.total_bytes > 0);
-    let resources = Resources {
+    let resources = NodeLoad {
         cpu_usage_ratio: cpu
             .map(|cpu| f64::from(cpu.usage_percent) / 100.0)
             .filter(|r| r.is_finite()),
@@ -89,6 +89,6 @@ fn participant(node: &Node, available: Option<bool>) -> Participant {
         id: clip(&node.node_id).into_owned(),
         hostname: clip(node.platform.as_ref().map_or("", |platform| &platform.hostname))
             .into_owned(),
-        activity: Activity { available, task: None, resources },
+        activity: ParticipantActivity { available, task: None, resources },
     }
 }

@@ -8,13 +8,13 @@ use crate::metrics::Skips;
 use crate::model::runs::{Feed, Run};
 
 /// The Manta source's settings, its feed and its counts of what was left out.
-pub struct Context {
+pub struct MantaContext {
     pub config: MantaConfig,
     pub runs: Feed,
     pub skips: Skips,
 }
 
-impl Context {
+impl MantaContext {
     pub fn with_run<T>(&self, swarm: &str, change: impl FnOnce(&mut Run) -> T) -> T {
         change(self.runs.lock().run(swarm))
     }

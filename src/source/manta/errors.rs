@@ -1,4 +1,4 @@
-//! Counts a cluster's errors by swarm and kind, reading each once.
+//! ErrorCounts a cluster's errors by swarm and kind, reading each once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,22 +17,22 @@ const KINDS: &str = "unknown local world world_find world_save grpc configuratio
 
 /// Everything that tells one error from another, the time first.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub struct Entry {
+pub struct SeenError {
     time: (i64, i32),
     swarm_node_task: [u128; 3],
     round: (u32, u32),
     kind: u32,
 }
 
-type Counts = BTreeMap<&'static str, u64>;
+type ErrorCounts = BTreeMap<&'static str, u64>;
 
 /// A cluster's error counts, and how far its errors have been read.
 #[derive(Default)]
 pub struct ErrorLog {
-    counts: BTreeMap<String, Counts>,
+    counts: BTreeMap<String, ErrorCounts>,
     from_second: i64,
     /// The errors since `from_second`, which the next request returns again.
-    recent: BTreeSet<Entry>,
+    recent: BTreeSet<SeenError>,
 }
 
 impl ErrorLog {
@@ -46,11 +46,11 @@ impl ErrorLog {
     }
 
     /// `None` for an error that belongs to no swarm.
-    pub fn entry(error: &TaskError) -> Option<Entry> {
+    pub fn entry(error: &TaskError) -> Option<SeenError> {
         let join = |id: SplitId| u128::from(id.head) << 64 | u128::from(id.tail);
         let ids =
             [error.swarm_id?, error.node_id.unwrap_or_default(), error.task_id.unwrap_or_default()];
-        Some(Entry {
+        Some(SeenError {
             time: error.timestamp.map_or((0, 0), |time| (time.seconds, time.nanos)),
             swarm_node_task: ids.map(join),
             round: (error.iteration, error.circular),
@@ -58,7 +58,7 @@ impl ErrorLog {
         })
     }
 
-    pub fn add(&mut self, page: BTreeSet<Entry>) {
+    pub fn add(&mut self, page: BTreeSet<SeenError>) {
         let Some(newest) = page.last().map(|entry| entry.time.0) else { return };
         let is_full = page.len() >= PAGE_ROWS;
         for entry in page {
@@ -85,7 +85,7 @@ impl ErrorLog {
         self.recent.retain(|entry| entry.time.0 >= self.from_second);
     }
 
-    pub fn of_swarm(&self, swarm: &str) -> Option<&Counts> {
+    pub fn of_swarm(&self, swarm: &str) -> Option<&ErrorCounts> {
         self.counts.get(swarm)
     }
 }

@@ -4,8 +4,8 @@ use prost::Message;
 
 use super::pieces::Joiner;
 use super::session::expiry;
-use super::sink::Sink;
-use super::tasks::{Progress, TaskLog};
+use super::sink::ResultSink;
+use super::tasks::{SwarmProgress, TaskLog};
 use super::wire::{ResultPiece, TaskStatus};
 use crate::metrics::Skips;
 use crate::metrics::check::assert_scrapable;
@@ -15,7 +15,7 @@ use crate::model::runs::Feed;
 pub fn run(mut data: &[u8]) {
     assert!(expiry(&String::from_utf8_lossy(data)).is_none_or(f64::is_finite));
     let (runs, skips) = (Feed::alone(&Skips::new("manta")), Skips::new("manta"));
-    let mut sink = Sink::new("swarm", "metrics", runs.clone(), skips.clone());
+    let mut sink = ResultSink::new("swarm", "metrics", runs.clone(), skips.clone());
     let (mut joiner, mut tasks) = (Joiner::default(), TaskLog::new());
     while let Some(&[kind, length]) = data.split_off(..2) {
         let body = data.split_off(..data.len().min(length.into())).unwrap_or_default();
@@ -23,7 +23,7 @@ pub fn run(mut data: &[u8]) {
         match kind {
             b's' => drop(tasks.add_status(&status)),
             b'e' | b'c' => {
-                let progress = Progress {
+                let progress = SwarmProgress {
                     round: status.iteration,
                     started_at: Some(0.0),
                     is_complete: kind == b'c',

@@ -21,15 +21,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tonic::{Code, Status};
 
-use self::client::{Client, SHORT_LIST, is_connection_fault, list, reply};
+use self::client::{MantaClient, SHORT_LIST, is_connection_fault, list, reply};
 use self::cluster::ClusterFollower;
-use self::context::Context;
-use self::session::Session;
+use self::context::MantaContext;
+use self::session::MantaSession;
 use self::swarm::{SwarmFollower, has_ended, run_status};
 use self::wire::{Empty, Swarm, unix_seconds};
 use crate::config::MantaConfig;
 use crate::metrics::{Skips, clip, excerpt};
-use crate::model::runs::{Activity, Feed, Participant};
+use crate::model::runs::{Feed, Participant, ParticipantActivity};
 use crate::model::targets::Announcer;
 use crate::supervisor::{Follower, Polled, SourceError};
 use crate::text::root_cause;
@@ -39,10 +39,10 @@ const MAX_CLUSTERS: usize = 100;
 
 /// Follows a Manta manager's swarms and clusters.
 pub struct Manta {
-    context: Context,
-    session: Session,
+    context: MantaContext,
+    session: MantaSession,
     announcer: Announcer,
-    client: Option<Client>,
+    client: Option<MantaClient>,
     swarms: BTreeMap<String, SwarmFollower>,
     clusters: BTreeMap<String, ClusterFollower>,
 }
@@ -57,8 +57,8 @@ impl Manta {
     ) -> Result<Self, String> {
         client::endpoint(&config)?;
         Ok(Self {
-            session: Session::new(config.token.clone())?,
-            context: Context { config, runs, skips },
+            session: MantaSession::new(config.token.clone())?,
+            context: MantaContext { config, runs, skips },
             announcer,
             client: None,
             swarms: BTreeMap::new(),
@@ -69,7 +69,9 @@ impl Manta {
     async fn connect_and_read(&mut self) -> Result<(), String> {
         let client = match self.client.clone() {
             Some(client) => client,
-            None => Client::connect(&self.context.config, self.session.authorization()).await?,
+            None => {
+                MantaClient::connect(&self.context.config, self.session.authorization()).await?
+            }
         };
         self.client = Some(client.clone());
         let mut outcome = self.read(&client).await;
@@ -88,7 +90,7 @@ impl Manta {
     }
 
     /// One swarm's or cluster's trouble does not keep the others from being read.
-    async fn read(&mut self, client: &Client) -> Result<(), Status> {
+    async fn read(&mut self, client: &MantaClient) -> Result<(), Status> {
         self.session.refresh_if_due(client).await;
         let (swarms, cluster_ids) = self.list_swarms_and_clusters(client).await?;
         self.forget_all_but(&swarms, &cluster_ids);
@@ -121,7 +123,7 @@ impl Manta {
 
     async fn list_swarms_and_clusters(
         &self,
-        client: &Client,
+        client: &MantaClient,
     ) -> Result<(Vec<Swarm>, BTreeSet<String>), Status> {
         let mut swarms = Vec::new();
         let listed = list(client.swarms().stream_swarms(Empty {}), &SHORT_LIST, |mut swarm| {
@@ -200,7 +202,7 @@ impl Manta {
             let unlisted = || Participant {
                 id: id.into(),
                 hostname: String::new(),
-                activity: Activity::default(),
+                activity: ParticipantActivity::default(),
             };
             roster.entry(id).or_insert_with(unlisted);
             if let Some((alias, since)) = task

@@ -25,7 +25,7 @@ pub enum Rejected {
 }
 
 /// A result's key, with its whole bytes or the reason that there are none.
-pub type Joined = (ResultKey, Result<Vec<u8>, Rejected>);
+pub type JoinedResult = (ResultKey, Result<Vec<u8>, Rejected>);
 
 struct Unfinished {
     bytes: Vec<u8>,
@@ -43,7 +43,7 @@ pub struct Joiner {
 }
 
 impl Joiner {
-    pub fn push(&mut self, piece: ResultPiece, mut emit: impl FnMut(Joined)) {
+    pub fn push(&mut self, piece: ResultPiece, mut emit: impl FnMut(JoinedResult)) {
         let key = ResultKey { round: piece.iteration, node: piece.node_id, task: piece.task_id };
         let mut result = match self.take(&key) {
             Some(earlier) if earlier.too_large && !is_whole_map(&piece.data) => {
@@ -80,7 +80,7 @@ impl Joiner {
     }
 
     /// At the proper end of a stream, what is still unfinished never will be.
-    pub fn finish(self, mut emit: impl FnMut(Joined)) {
+    pub fn finish(self, mut emit: impl FnMut(JoinedResult)) {
         self.unfinished.into_iter().for_each(|(key, result)| give_up(key, result, &mut emit));
     }
 
@@ -99,7 +99,7 @@ fn weight(key: &ResultKey, result: &Unfinished) -> usize {
 }
 
 /// The last piece may be a good result, written again after a cut-off one.
-fn give_up(key: ResultKey, mut result: Unfinished, emit: &mut impl FnMut(Joined)) {
+fn give_up(key: ResultKey, mut result: Unfinished, emit: &mut impl FnMut(JoinedResult)) {
     if !result.too_large {
         emit((key.clone(), Err(Rejected::Undecodable)));
         let last_piece = result.bytes.split_off(result.last_piece);

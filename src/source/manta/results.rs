@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tonic::{Code, Status};
 
-use super::client::{Client, HISTORY, list};
+use super::client::{HISTORY, MantaClient, list};
 use super::pieces::{Joiner, ResultKey};
-use super::sink::Sink;
+use super::sink::ResultSink;
 use super::wire::ResultsRequest;
 use crate::metrics::Skips;
 use crate::model::runs::Feed;
@@ -25,7 +25,7 @@ const FIRST_DISTRUST: Duration = Duration::from_secs(60);
 /// Follows the results under one tag of one swarm.
 pub struct TagFollower {
     request: ResultsRequest,
-    sink: Arc<Mutex<Sink>>,
+    sink: Arc<Mutex<ResultSink>>,
     live: Option<LiveStream>,
     needs_history: bool,
     history_pace: Pace,
@@ -47,7 +47,7 @@ impl TagFollower {
     pub fn new(swarm: &str, tag: &str, runs: Feed, skips: Skips) -> Self {
         Self {
             request: ResultsRequest { swarm_id: swarm.to_owned(), tag: tag.to_owned() },
-            sink: Arc::new(Mutex::new(Sink::new(swarm, tag, runs, skips))),
+            sink: Arc::new(Mutex::new(ResultSink::new(swarm, tag, runs, skips))),
             live: None,
             needs_history: true,
             history_pace: Pace::at_least(Duration::ZERO),
@@ -57,7 +57,7 @@ impl TagFollower {
         }
     }
 
-    pub fn keep_listening(&mut self, client: &Client) {
+    pub fn keep_listening(&mut self, client: &MantaClient) {
         if self.live.as_ref().is_none_or(|live| live.0.is_finished()) {
             self.stop_listening();
             let stream = listen(client.clone(), self.request.clone(), self.sink.clone());
@@ -79,7 +79,7 @@ impl TagFollower {
     /// lists this tag. Returns whether nothing is known to be missing.
     pub async fn fill_gaps(
         &mut self,
-        client: &Client,
+        client: &MantaClient,
         finished: &[ResultKey],
         is_stored: bool,
     ) -> Result<bool, Status> {
@@ -111,9 +111,9 @@ impl TagFollower {
 }
 
 async fn read_history(
-    client: &Client,
+    client: &MantaClient,
     request: &ResultsRequest,
-    sink: &Mutex<Sink>,
+    sink: &Mutex<ResultSink>,
 ) -> Result<(), Status> {
     let (mut swarms, mut joiner) = (client.swarms(), Joiner::default());
     sink.lock().begin_history();
@@ -130,9 +130,9 @@ async fn read_history(
 
 /// Has no deadline: the manager sends nothing, not even headers, until a result is written.
 async fn listen(
-    client: Client,
+    client: MantaClient,
     request: ResultsRequest,
-    sink: Arc<Mutex<Sink>>,
+    sink: Arc<Mutex<ResultSink>>,
 ) -> Result<(), Status> {
     let mut stream = client.swarms().stream_results(request).await?.into_inner();
     let (mut joiner, mut first_round) = (Joiner::default(), None);

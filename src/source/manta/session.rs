@@ -7,7 +7,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use tonic::Code;
 use tonic::metadata::AsciiMetadataValue;
 
-use super::client::{Authorization, Client, reply};
+use super::client::{Authorization, MantaClient, reply};
 use super::wire::Empty;
 use crate::clock::unix_now;
 use crate::config::{Secret, TokenSource};
@@ -16,7 +16,7 @@ const REFRESH_MARGIN_SECONDS: f64 = 300.0;
 const RETRY_SECONDS: f64 = 30.0;
 
 /// The user's token, where it comes from and when it expires.
-pub struct Session {
+pub struct MantaSession {
     source: TokenSource,
     authorization: Authorization,
     /// As last read from the source, which a refreshed token then outlives.
@@ -25,7 +25,7 @@ pub struct Session {
     refresh_not_before: Instant,
 }
 
-impl Session {
+impl MantaSession {
     pub fn new(source: TokenSource) -> Result<Self, String> {
         let mut session = Self {
             source,
@@ -65,7 +65,7 @@ impl Session {
     }
 
     /// A failure here is not the source's: the token is good until the manager refuses it.
-    pub async fn refresh_if_due(&mut self, client: &Client) {
+    pub async fn refresh_if_due(&mut self, client: &MantaClient) {
         let seconds_left = |session: &Self| session.expires_at.map(|time| time - unix_now());
         let is_due = seconds_left(self).is_some_and(|left| left <= REFRESH_MARGIN_SECONDS);
         if !is_due || Instant::now() < self.refresh_not_before {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use super::payload::{MAX_DEPTH, MAX_LIST_ITEMS, MAX_VALUES, Payload};
-use super::pieces::{Joined, MAX_RESULT_BYTES, Rejected, ResultKey};
+use super::pieces::{JoinedResult, MAX_RESULT_BYTES, Rejected, ResultKey};
 use crate::clock::unix_now;
 use crate::metrics::{Skips, clip};
 use crate::model::runs::Feed;
@@ -14,7 +14,7 @@ const MAX_REMEMBERED: usize = 100_000;
 const MAX_REPLAY_BYTES: usize = 16 << 20;
 
 /// Decodes one tag's results and writes their values to the swarm's run.
-pub struct Sink {
+pub struct ResultSink {
     swarm: String,
     tag: String,
     runs: Feed,
@@ -27,12 +27,12 @@ pub struct Sink {
     skipped: HashSet<u64>,
     hasher: RandomState,
     /// Live results that came while the history was being read, and their size.
-    replay: Option<(Vec<Joined>, usize)>,
+    replay: Option<(Vec<JoinedResult>, usize)>,
     /// When live results came, for managers that keep no past statuses.
     pub arrivals: Vec<(ResultKey, f64)>,
 }
 
-impl Sink {
+impl ResultSink {
     pub fn new(swarm: &str, tag: &str, runs: Feed, skips: Skips) -> Self {
         Self {
             swarm: swarm.to_owned(),
@@ -49,7 +49,7 @@ impl Sink {
         }
     }
 
-    pub fn take(&mut self, (key, result): &Joined) {
+    pub fn take(&mut self, (key, result): &JoinedResult) {
         let bytes = result.as_deref().map_err(|&rejected| rejected);
         match bytes
             .and_then(|bytes| self.payload.parse(&self.tag, bytes).ok_or(Rejected::Undecodable))
@@ -106,12 +106,12 @@ impl Sink {
     }
 
     /// `is_timed` is false for a round that had begun before the stream did.
-    pub fn take_live(&mut self, joined: Joined, is_timed: bool) {
+    pub fn take_live(&mut self, joined: JoinedResult, is_timed: bool) {
         self.take(&joined);
         let now = unix_now();
         self.runs.lock().run(&self.swarm).note_progress(now);
         let (key, Ok(bytes)) = &joined else { return };
-        let size = bytes.len() + key.node.len() + key.task.len() + size_of::<Joined>();
+        let size = bytes.len() + key.node.len() + key.task.len() + size_of::<JoinedResult>();
         if is_timed && self.arrivals.len() < MAX_REMEMBERED {
             let (node, task) = (clip(&key.node).into_owned(), clip(&key.task).into_owned());
             self.arrivals.push((ResultKey { round: key.round, node, task }, now));

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tonic::Status;
 
-use super::client::{Client, HISTORY, SHORT_LIST, is_connection_fault, list, reply};
-use super::context::Context;
+use super::client::{HISTORY, MantaClient, SHORT_LIST, is_connection_fault, list, reply};
+use super::context::MantaContext;
 use super::pieces::ResultKey;
 use super::results::TagFollower;
-use super::tasks::{Progress, TaskLog};
+use super::tasks::{SwarmProgress, TaskLog};
 use super::wire::swarm::{Reason, State};
 use super::wire::{Id, Swarm, unix_seconds};
 use crate::model::runs::{self, RunState};
@@ -33,7 +33,7 @@ pub struct SwarmFollower {
 }
 
 impl SwarmFollower {
-    pub fn new(swarm: &Swarm, context: &Context) -> Self {
+    pub fn new(swarm: &Swarm, context: &MantaContext) -> Self {
         context.with_run(&swarm.swarm_id, |run| run.loading = true);
         Self {
             swarm: swarm.clone(),
@@ -69,8 +69,8 @@ impl SwarmFollower {
     pub async fn poll(
         &mut self,
         swarm: Swarm,
-        client: &Client,
-        context: &Context,
+        client: &MantaClient,
+        context: &MantaContext,
     ) -> Result<(), Status> {
         if (swarm.state, swarm.last_stop) != (self.swarm.state, self.swarm.last_stop) {
             self.is_done = false;
@@ -94,7 +94,11 @@ impl SwarmFollower {
         outcome
     }
 
-    async fn catch_up(&mut self, client: &Client, context: &Context) -> Result<(), Status> {
+    async fn catch_up(
+        &mut self,
+        client: &MantaClient,
+        context: &MantaContext,
+    ) -> Result<(), Status> {
         self.choose_tags(client, context).await?;
         let has_ended = self.has_ended();
         for tag in self.tags.values_mut() {
@@ -120,7 +124,11 @@ impl SwarmFollower {
     }
 
     /// Only the allowed tags are ever requested, and of those none that holds bulk data.
-    async fn choose_tags(&mut self, client: &Client, context: &Context) -> Result<(), Status> {
+    async fn choose_tags(
+        &mut self,
+        client: &MantaClient,
+        context: &MantaContext,
+    ) -> Result<(), Status> {
         if !self.size_pace.is_due() {
             return Ok(());
         }
@@ -157,8 +165,8 @@ impl SwarmFollower {
     /// Returns the tasks that have newly completed.
     async fn read_tasks(
         &mut self,
-        client: &Client,
-        context: &Context,
+        client: &MantaClient,
+        context: &MantaContext,
     ) -> Result<Vec<ResultKey>, Status> {
         if !self.status_pace.is_due() {
             return Ok(Vec::new());
@@ -185,7 +193,7 @@ impl SwarmFollower {
             tasks.add_arrival(&key, at);
         }
         let status = run_status(&self.swarm);
-        let progress = Progress {
+        let progress = SwarmProgress {
             round: self.swarm.iteration,
             started_at: status.started_at,
             is_complete: status.state == Some(RunState::Completed),
@@ -198,7 +206,7 @@ pub fn has_ended(swarm: &Swarm) -> bool {
     matches!(swarm.state(), State::Stopped | State::Killed)
 }
 
-pub fn run_status(swarm: &Swarm) -> runs::Status {
+pub fn run_status(swarm: &Swarm) -> runs::RunStatus {
     let (ending, reason) = match Reason::try_from(swarm.reason) {
         Ok(Reason::Completed) => (RunState::Completed, "completed"),
         Ok(Reason::QuotaExceeded) => (RunState::Failed, "quota_exceeded"),
@@ -217,7 +225,7 @@ pub fn run_status(swarm: &Swarm) -> runs::Status {
         State::Stopped | State::Killed => ending,
     });
     let ended_at = unix_seconds(swarm.killed_at).or(unix_seconds(swarm.last_stop));
-    runs::Status {
+    runs::RunStatus {
         name: crate::metrics::clip(&swarm.name).into_owned(),
         state,
         stop_reason: if has_ended(swarm) { reason } else { "" },

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use super::job_reader::TIME_GRAIN;
 use super::run_folder::{FileKind, RunFolder};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::tail::Stamp;
 
 const MAX_ENTRIES: usize = 2_000_000;
@@ -58,7 +58,7 @@ fn may_be_run(name: &OsStr) -> bool {
     !name.as_encoded_bytes().starts_with(b".") && name != "lost+found"
 }
 
-struct Entry {
+struct CatalogEntry {
     stamp: Option<Stamp>,
     /// When it was last written to, or for a folder without ranks, when it was made.
     time: f64,
@@ -76,7 +76,7 @@ pub struct Catalog {
     is_listing_final: bool,
     listings: u64,
     /// The empty name stands for the folder itself.
-    entries: HashMap<OsString, Entry>,
+    entries: HashMap<OsString, CatalogEntry>,
     /// The newest first.
     order: Vec<OsString>,
     turn: usize,
@@ -99,7 +99,7 @@ impl Catalog {
     }
 
     /// Returns the runs that are new, or whose folders have changed.
-    pub fn refresh(&mut self, pulse: &Pulse) -> io::Result<Vec<ListedRun>> {
+    pub fn refresh(&mut self, heartbeat: &Heartbeat) -> io::Result<Vec<ListedRun>> {
         let stamp = Stamp::of(&self.root.metadata()?);
         let since = self.listed.filter(|(known, _)| *known == stamp).map(|(_, since)| since);
         let mut due = self.next_in_turn();
@@ -107,12 +107,12 @@ impl Catalog {
         // A change within the grain of the folder's time shows only in a second listing.
         if since.is_none_or(|since| !self.is_listing_final && since.elapsed() > TIME_GRAIN) {
             self.is_listing_final = since.is_some();
-            due.extend(self.list(pulse)?);
+            due.extend(self.list(heartbeat)?);
             self.listed = Some((stamp, since.unwrap_or_else(Instant::now)));
         }
         let (mut changed, mut is_reordered) = (Vec::new(), self.entries.len() != known);
         for name in due {
-            pulse.beat();
+            heartbeat.beat();
             let Some(entry) = self.entries.get_mut(&name) else { continue };
             if entry.update(&self.root, &name) {
                 is_reordered = true;
@@ -126,7 +126,7 @@ impl Catalog {
     }
 
     /// Returns the names that are new.
-    fn list(&mut self, pulse: &Pulse) -> io::Result<Vec<OsString>> {
+    fn list(&mut self, heartbeat: &Heartbeat) -> io::Result<Vec<OsString>> {
         self.listings += 1;
         let (listing, mut new) = (self.listings, Vec::new());
         let names = self.root.read_dir()?.map(|entry| entry.map(|entry| entry.file_name()));
@@ -137,7 +137,7 @@ impl Catalog {
                 )));
             }
             if count % 1000 == 0 {
-                pulse.beat();
+                heartbeat.beat();
             }
             let name = name?;
             if let Some(entry) = self.entries.get_mut(&name) {
@@ -145,7 +145,7 @@ impl Catalog {
             } else if name.is_empty() || may_be_run(&name) {
                 self.entries.insert(
                     name.clone(),
-                    Entry { stamp: None, time: 0.0, run: None, is_denied: false, listing },
+                    CatalogEntry { stamp: None, time: 0.0, run: None, is_denied: false, listing },
                 );
                 new.push(name);
             }
@@ -197,7 +197,7 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl CatalogEntry {
     /// Returns whether it has changed.
     fn update(&mut self, root: &Path, name: &OsStr) -> bool {
         let path = if name.is_empty() { root.to_owned() } else { root.join(name) };

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::model::ranks::{Identity, Phase, Reading, Row, Status};
+use crate::model::ranks::{Phase, RankIdentity, RankStatus, Reading, StepRow};
 
 const MAGIC: &[u8; 8] = b"SWSCRANK";
 pub const HEAD_BYTES: usize = 2048;
@@ -19,8 +19,8 @@ const FOREIGN: &str = "is not a rank's file; move it out of this folder";
 pub const DAMAGED: &str = "is damaged";
 
 /// The start of a file.
-pub struct Head {
-    pub identity: Identity,
+pub struct RankFileHeader {
+    pub identity: RankIdentity,
     /// The steps that the rank has finished, which may be more than its status says.
     pub steps: u64,
     slot_bytes: usize,
@@ -28,7 +28,7 @@ pub struct Head {
 
 /// Where a row's figure belongs.
 #[derive(Clone, Copy)]
-enum Column {
+enum MeasureColumn {
     Phase(usize),
     Reading(usize),
     /// From a later probe.
@@ -65,7 +65,7 @@ pub fn slot_head(mut head: &[u8]) -> Option<(u64, usize)> {
     ))
 }
 
-impl Head {
+impl RankFileHeader {
     pub fn parse(mut head: &[u8]) -> Result<Self, &'static str> {
         take(&mut head).filter(|magic| magic == MAGIC).ok_or(FOREIGN)?;
         let format =
@@ -73,7 +73,7 @@ impl Head {
         let &slot_bytes =
             SLOT_BYTES.get(format).ok_or("is from a later swarmscope; upgrade this one")?;
         let (length, steps) = take_length(&mut head).zip(take(&mut head)).ok_or(DAMAGED)?;
-        let is_sound = |own: &Identity| {
+        let is_sound = |own: &RankIdentity| {
             own.rank < own.world
                 && own.world <= MAX_RANKS
                 && own.attempt < u32::MAX
@@ -93,37 +93,39 @@ impl Head {
     }
 
     /// Format 1 names no measures, and has just the phases.
-    fn columns(&self) -> Vec<Column> {
+    fn columns(&self) -> Vec<MeasureColumn> {
         let column = |name: &String| {
             let phase =
-                Phase::ALL.iter().position(|phase| phase.label() == name).map(Column::Phase);
-            let reading = || Reading::NAMES.iter().position(|own| own == name).map(Column::Reading);
-            phase.or_else(reading).unwrap_or(Column::Unknown)
+                Phase::ALL.iter().position(|phase| phase.label() == name).map(MeasureColumn::Phase);
+            let reading =
+                || Reading::NAMES.iter().position(|own| own == name).map(MeasureColumn::Reading);
+            phase.or_else(reading).unwrap_or(MeasureColumn::Unknown)
         };
         match &self.identity.measures[..] {
-            [] => (0..Phase::ALL.len()).map(Column::Phase).collect(),
+            [] => (0..Phase::ALL.len()).map(MeasureColumn::Phase).collect(),
             names => names.iter().map(column).collect(),
         }
     }
 
     /// `None` if the slot is torn, or holds what no rank writes.
-    pub fn report(&self, mut slot: &[u8]) -> Option<(Status, Vec<Row>)> {
+    pub fn report(&self, mut slot: &[u8]) -> Option<(RankStatus, Vec<StepRow>)> {
         let (sum, body) = (u32::from_le_bytes(take(&mut slot)?), slot);
         take::<8>(&mut slot)?;
         let (text, rows) = (take_length(&mut slot)?, take_length(&mut slot)?);
         let rows = slot.get(text..)?.get(..rows)?;
         let mut crc = flate2::Crc::new();
         crc.update(&body[..body.len() - slot.len() + text + rows.len()]);
-        let status: Status = json(slot, text).filter(|_| crc.sum() == sum)?;
+        let status: RankStatus = json(slot, text).filter(|_| crc.sum() == sum)?;
         let columns = self.columns();
         let parse = |mut bytes: &[u8]| {
-            let mut row = Row { steps: u64::from_le_bytes(take(&mut bytes)?), ..Row::default() };
+            let mut row =
+                StepRow { steps: u64::from_le_bytes(take(&mut bytes)?), ..StepRow::default() };
             for column in &columns {
                 let figure = f64::from_le_bytes(take(&mut bytes)?);
                 match *column {
-                    Column::Phase(at) => row.totals.0[at] = figure,
-                    Column::Reading(at) => row.readings[at] = figure,
-                    Column::Unknown => {}
+                    MeasureColumn::Phase(at) => row.totals.0[at] = figure,
+                    MeasureColumn::Reading(at) => row.readings[at] = figure,
+                    MeasureColumn::Unknown => {}
                 }
             }
             let is_sound =
@@ -133,10 +135,10 @@ impl Head {
         let rows = rows.chunks(8 * (1 + columns.len()));
         let mut sound = Vec::with_capacity(rows.len());
         for bytes in rows {
-            sound.push(
-                parse(bytes)
-                    .filter(|new| sound.last().is_none_or(|old: &Row| old.steps < new.steps))?,
-            );
+            sound
+                .push(parse(bytes).filter(|new| {
+                    sound.last().is_none_or(|old: &StepRow| old.steps < new.steps)
+                })?);
         }
         let times = [status.seconds, status.idle, status.longest_pause, status.cpu_wait];
         let more = [status.warm_up_seconds, status.warm_up_cpu_wait, status.worker_seconds];

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file::{HEAD_BYTES, Head};
+use super::file::{HEAD_BYTES, RankFileHeader};
 use super::last_words;
 use crate::metrics::Budget;
 use crate::metrics::check::assert_scrapable;
@@ -10,7 +10,7 @@ use crate::model::ranks::{self, Job, Life, Rank};
 
 pub fn run(data: &[u8]) {
     last_words::parse(&String::from_utf8_lossy(data), "/lib");
-    let Ok(head) = Head::parse(data) else { return };
+    let Ok(head) = RankFileHeader::parse(data) else { return };
     let slots = [HEAD_BYTES, head.offsets()[1]].map(|at| data.get(at..).unwrap_or_default());
     let (status, rows) = slots.into_iter().find_map(|slot| head.report(slot)).unwrap_or_default();
     let first = Rank {

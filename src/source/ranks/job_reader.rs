@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::rank_reader::{RankReader, Reach};
 use super::run_folder::{FileKind, RunFolder};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::tail::Stamp;
 use crate::metrics::Skips;
-use crate::model::ranks::{Exit, Identity, Job, MachineRecord, report_lags};
+use crate::model::ranks::{Exit, Job, MachineRecord, RankIdentity, report_lags};
 
 const MAX_FILES: usize = 100_000;
 /// A folder's time is too coarse to show a change made this soon after the last.
@@ -41,7 +41,7 @@ impl JobReader {
     }
 
     /// Returns whether anything may have changed. A job that has ended costs one `stat`.
-    pub fn refresh(&mut self, skips: &Skips, pulse: &Pulse) -> io::Result<bool> {
+    pub fn refresh(&mut self, skips: &Skips, heartbeat: &Heartbeat) -> io::Result<bool> {
         let stamp = Stamp::of(&self.folder.path.metadata()?);
         let since = self.listed.filter(|(known, _)| *known == stamp).map(|(_, since)| since);
         let is_relisted = since.is_none() || !self.is_listing_final;
@@ -54,7 +54,7 @@ impl JobReader {
         for (kind, file) in
             self.files.values_mut().filter(|(_, file)| is_relisted || file.may_change())
         {
-            pulse.beat();
+            heartbeat.beat();
             has_changed = true;
             let had_problem = file.problem.is_some();
             file.refresh(&self.folder, self.reach);
@@ -95,7 +95,7 @@ impl JobReader {
         Ok(())
     }
 
-    fn exit_of(&self, identity: &Identity) -> Exit {
+    fn exit_of(&self, identity: &RankIdentity) -> Exit {
         self.exits.get(&identity.token()).cloned().unwrap_or_default()
     }
 
@@ -136,10 +136,10 @@ impl JobReader {
     /// Reads the whole job, with what `exec` saw on its machines. The first call can take a few
     /// seconds, until it is settled.
     pub fn read_whole(&mut self, skips: &Skips) -> io::Result<Option<Job>> {
-        self.refresh(skips, &Pulse::default())?;
+        self.refresh(skips, &Heartbeat::default())?;
         while !self.is_settled() {
             std::thread::sleep(PROOF_INTERVAL);
-            self.refresh(skips, &Pulse::default())?;
+            self.refresh(skips, &Heartbeat::default())?;
         }
         let entries = self.folder.path.read_dir()?.take(MAX_FILES);
         let records = entries

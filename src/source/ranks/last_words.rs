@@ -1,6 +1,6 @@
 //! What Python's fault handler appends to a rank's file as a signal kills it.
 
-use crate::model::ranks::Place;
+use crate::model::ranks::CodeLocation;
 use crate::secrets::redact;
 
 /// More than this holds no further frame of use.
@@ -17,14 +17,14 @@ const CRASHES: [(&str, i32); 5] = [
 ];
 
 /// The signal, and where the rank stood. The handler names every signal but SIGTERM.
-pub fn parse(text: &str, standard_library: &str) -> (i32, Place) {
+pub fn parse(text: &str, standard_library: &str) -> (i32, CodeLocation) {
     let crash = text.split_once("Fatal Python error: ").map(|(_, rest)| rest);
     let signal = crash.and_then(|rest| CRASHES.iter().find(|(words, _)| rest.starts_with(words)));
     let frames = crash.unwrap_or(text).lines().filter_map(|line| {
         let (path, rest) = line.strip_prefix("  File \"")?.rsplit_once("\", line ")?;
         (!path.contains("/swarmscope_probe/")).then_some((path, rest))
     });
-    let mut place = Place::default();
+    let mut place = CodeLocation::default();
     // The handler writes the innermost frame first.
     for (path, rest) in frames {
         let library =

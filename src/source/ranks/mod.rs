@@ -22,7 +22,7 @@ pub use self::rank_reader::Reach;
 pub use self::run_folder::{RunFolder, own_user};
 use crate::clock::unix_now;
 use crate::config::RanksConfig;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::ranks::Job;
 use crate::model::runs::Feed;
@@ -42,7 +42,7 @@ pub fn explain(root: &Path, error: &io::Error) -> String {
 }
 
 /// Follows the live and the latest runs below `--ranks.dir`.
-pub struct Ranks {
+pub struct RanksSource {
     root: PathBuf,
     config: RanksConfig,
     reach: Reach,
@@ -50,14 +50,14 @@ pub struct Ranks {
     waits_for_folder: bool,
     catalog: Catalog,
     has_listed: bool,
-    jobs: BTreeMap<PathBuf, Followed>,
+    jobs: BTreeMap<PathBuf, FollowedJob>,
     was_denied: bool,
     runs: Feed,
     skips: Skips,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 }
 
-struct Followed {
+struct FollowedJob {
     reader: JobReader,
     /// It is known which of its ranks report, so it can be shown.
     is_settled: bool,
@@ -65,12 +65,12 @@ struct Followed {
     live_at: Option<Instant>,
 }
 
-impl Ranks {
+impl RanksSource {
     pub fn new(root: PathBuf, config: RanksConfig, serves: bool, runs: Feed, skips: Skips) -> Self {
         let reach =
             if serves && !config.all_machines { Reach::ThisMachine } else { Reach::Everywhere };
-        let (jobs, pulse, catalog) =
-            (BTreeMap::new(), Pulse::default(), Catalog::new(root.clone()));
+        let (jobs, heartbeat, catalog) =
+            (BTreeMap::new(), Heartbeat::default(), Catalog::new(root.clone()));
         Self {
             root,
             config,
@@ -82,12 +82,12 @@ impl Ranks {
             was_denied: false,
             runs,
             skips,
-            pulse,
+            heartbeat,
         }
     }
 
     fn read(&mut self) -> io::Result<()> {
-        let changed = self.catalog.refresh(&self.pulse)?;
+        let changed = self.catalog.refresh(&self.heartbeat)?;
         let is_first = !std::mem::replace(&mut self.has_listed, true);
         if let Some(why) = self.catalog.denied().filter(|_| !self.was_denied) {
             self.skips.add("unreadable_file", why);
@@ -110,7 +110,7 @@ impl Ranks {
         let kept: HashSet<_> = latest.iter().map(|folder| folder.path.clone()).collect();
         let followed = self.jobs.len();
         for folder in latest {
-            let new = || Followed::new(JobReader::new(folder.clone(), self.reach));
+            let new = || FollowedJob::new(JobReader::new(folder.clone(), self.reach));
             self.jobs.entry(folder.path.clone()).or_insert_with(new);
         }
         if self.jobs.len() > followed {
@@ -134,12 +134,12 @@ impl Ranks {
         }
         let mut reader = JobReader::new(run.folder, self.reach);
         // What is wrong with its files is told if it is followed.
-        if reader.refresh(&self.skips.muted(), &self.pulse).is_ok()
+        if reader.refresh(&self.skips.muted(), &self.heartbeat).is_ok()
             && reader.job().as_ref().is_some_and(Job::is_live)
         {
             let folder = reader.folder;
-            let followed = Followed::new(JobReader::new(folder.clone(), self.reach));
-            self.jobs.insert(folder.path, Followed { is_live: true, ..followed });
+            let followed = FollowedJob::new(JobReader::new(folder.clone(), self.reach));
+            self.jobs.insert(folder.path, FollowedJob { is_live: true, ..followed });
         }
     }
 
@@ -154,7 +154,7 @@ impl Ranks {
 
     fn update_jobs(&mut self) {
         for followed in self.jobs.values_mut() {
-            let outcome = followed.reader.refresh(&self.skips, &self.pulse);
+            let outcome = followed.reader.refresh(&self.skips, &self.heartbeat);
             let was_settled = followed.is_settled;
             followed.is_settled = was_settled || outcome.is_err() || followed.reader.is_settled();
             let job = match outcome {
@@ -182,13 +182,13 @@ impl Ranks {
     }
 }
 
-impl Followed {
+impl FollowedJob {
     fn new(reader: JobReader) -> Self {
         Self { reader, is_settled: false, is_live: false, live_at: None }
     }
 }
 
-impl Follower for Ranks {
+impl Follower for RanksSource {
     fn poll(&mut self) -> Polled<'_> {
         Box::pin(async {
             self.read().map_err(|error| match error.kind() {
@@ -215,7 +215,7 @@ impl Follower for Ranks {
         denied.map(|why| FailedPart { why, fails_check: true }).collect()
     }
 
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.pulse.clone())
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        Some(self.heartbeat.clone())
     }
 }

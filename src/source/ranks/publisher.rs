@@ -2,7 +2,7 @@
 
 use crate::metrics::clip;
 use crate::model::finding::Verdict;
-use crate::model::ranks::{CurvePoint, Ending, Judged, Life, STEP_METRIC};
+use crate::model::ranks::{CurvePoint, Judged, Life, RankEnding, STEP_METRIC};
 use crate::model::runs::{Run, RunState};
 
 const MAX_CURVE_POINTS: usize = 131_072;
@@ -42,7 +42,9 @@ pub fn publish(mut judged: Judged, run: &mut Run) {
         _ if job.is_live() => RunState::Running,
         Verdict::Failed => RunState::Failed,
         Verdict::Hung | Verdict::Stopped => RunState::Stopped,
-        _ if ranks().any(|rank| rank.life == Life::Ended(Ending::Exited)) => RunState::Completed,
+        _ if ranks().any(|rank| rank.life == Life::Ended(RankEnding::Exited)) => {
+            RunState::Completed
+        }
         _ => RunState::Stopped,
     };
     let status = &mut run.status;

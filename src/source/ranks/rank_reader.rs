@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use super::file::{self, DAMAGED, HEAD_BYTES, Head, SLOT_HEAD_BYTES};
+use super::file::{self, DAMAGED, HEAD_BYTES, RankFileHeader, SLOT_HEAD_BYTES};
 use super::last_words;
 use super::run_folder::{RunFolder, invalid};
 use crate::hostname;
 use crate::io::tail::Stamp;
-use crate::model::ranks::{Exit, Identity, Job, Life, Rank, Row, Status};
+use crate::model::ranks::{Exit, Job, Life, Rank, RankIdentity, RankStatus, StepRow};
 use crate::secrets::redact;
 use crate::text::decode;
 
@@ -53,7 +53,7 @@ pub struct RankReader {
 }
 
 /// A container has a name of its own, but its host's kernel.
-fn shares_our_kernel(identity: &Identity) -> bool {
+fn shares_our_kernel(identity: &RankIdentity) -> bool {
     match &*BOOT_ID {
         Some(own) => identity.boot_id == *own,
         None => identity.hostname == hostname::own(),
@@ -69,7 +69,7 @@ fn read_at(mut file: &File, at: usize, length: usize) -> io::Result<Vec<u8>> {
 }
 
 /// Each slot's write, place and length, the newer first.
-fn written_slots(file: &File, head: &Head) -> io::Result<Vec<(u64, usize, usize)>> {
+fn written_slots(file: &File, head: &RankFileHeader) -> io::Result<Vec<(u64, usize, usize)>> {
     let mut slots = Vec::new();
     for &at in &head.offsets()[..2] {
         let slot = file::slot_head(&read_at(file, at, SLOT_HEAD_BYTES)?);
@@ -85,9 +85,9 @@ fn written_slots(file: &File, head: &Head) -> io::Result<Vec<(u64, usize, usize)
 /// From the newer of the slots that is whole.
 fn read_report(
     file: &File,
-    head: &Head,
+    head: &RankFileHeader,
     slots: &[(u64, usize, usize)],
-) -> io::Result<(Status, Vec<Row>)> {
+) -> io::Result<(RankStatus, Vec<StepRow>)> {
     for &(_, at, length) in slots {
         if let Some((mut status, rows)) = head.report(&read_at(file, at, length)?) {
             // The probe of format 1 stored its errors as they came.
@@ -149,7 +149,7 @@ impl RankReader {
     }
 
     /// The rank as of now, with what others have seen of its end.
-    pub fn rank(&self, exit_of: impl Fn(&Identity) -> Exit) -> Option<Rank> {
+    pub fn rank(&self, exit_of: impl Fn(&RankIdentity) -> Exit) -> Option<Rank> {
         let mut rank = self.rank.clone()?;
         rank.exit = exit_of(&rank.identity);
         rank.silence = self.changed_at.elapsed().as_secs_f64();
@@ -180,7 +180,7 @@ impl RankReader {
 
     fn read(&mut self, folder: &RunFolder, reach: Reach) -> io::Result<()> {
         let (file, metadata) = folder.open(&self.path)?;
-        let head = Head::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
+        let head = RankFileHeader::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
         let (identity, stamp) = (&head.identity, Stamp::of(&metadata));
         let is_here = shares_our_kernel(identity);
         if reach == Reach::ThisMachine && !is_here && identity.hostname != hostname::own() {
@@ -191,7 +191,7 @@ impl RankReader {
         let holds_lock = (is_here && identity.is_locked).then(|| file.try_lock_shared().is_err());
         let is_original = identity.inode.is_none_or(|inode| inode == stamp.inode);
         self.holds_lock = holds_lock.filter(|&holds| holds || is_original);
-        let head = Head::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
+        let head = RankFileHeader::parse(&read_at(&file, 0, HEAD_BYTES)?).map_err(invalid)?;
         let slots = written_slots(&file, &head)?;
         let version = (slots.first().map_or(0, |slot| slot.0), head.steps);
 

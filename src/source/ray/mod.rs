@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::clock::unix_now;
 use crate::config::{Address, HostPort};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::tail::Stamp;
 use crate::model::targets::{Announcer, Target};
 use crate::supervisor::{Follower, Polled, SourceError};
@@ -26,12 +26,12 @@ const DISCOVERY_LIFETIME_SECONDS: f64 = 30.0;
 pub struct Ray {
     folder: PathBuf,
     announcer: Announcer,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 }
 
 impl Ray {
     pub fn new(folder: PathBuf, announcer: Announcer) -> Self {
-        Self { folder, announcer, pulse: Pulse::default() }
+        Self { folder, announcer, heartbeat: Heartbeat::default() }
     }
 
     fn read(&mut self) -> Result<(), SourceError> {
@@ -68,7 +68,7 @@ fn unreadable(path: &Path, error: impl std::fmt::Display) -> String {
 
 fn discovered(folder: &Path, session: &Path) -> Result<Vec<HostPort>, String> {
     #[derive(Deserialize)]
-    struct Group {
+    struct RayTargetGroup {
         targets: Vec<String>,
     }
     let modified_at = |path: &Path| Some(Stamp::of(&path.symlink_metadata().ok()?).modified_at());
@@ -82,7 +82,7 @@ fn discovered(folder: &Path, session: &Path) -> Result<Vec<HostPort>, String> {
         return Ok(Vec::new());
     }
     let text = read_small_file(&file).map_err(|error| unreadable(&file, error))?;
-    let groups: Vec<Group> =
+    let groups: Vec<RayTargetGroup> =
         serde_json::from_str(&text).map_err(|error| unreadable(&file, error))?;
     let addresses = groups
         .iter()
@@ -125,7 +125,7 @@ impl Follower for Ray {
     /// The last targets stay.
     fn interrupted(&mut self) {}
 
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.pulse.clone())
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        Some(self.heartbeat.clone())
     }
 }

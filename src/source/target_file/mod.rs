@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use self::replace::{probe, replace_if_changed};
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::model::targets::Discovery;
 use crate::supervisor::{Follower, Polled, SourceError};
 
@@ -18,12 +18,12 @@ pub struct TargetFile {
     path: PathBuf,
     discovery: Arc<Discovery>,
     written: Option<Bytes>,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 }
 
 impl TargetFile {
     pub fn new(path: PathBuf, discovery: Arc<Discovery>) -> Self {
-        Self { path, discovery, written: None, pulse: Pulse::default() }
+        Self { path, discovery, written: None, heartbeat: Heartbeat::default() }
     }
 
     pub fn probe(path: &Path) -> Result<(), String> {
@@ -51,8 +51,8 @@ impl Follower for TargetFile {
         })
     }
 
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.pulse.clone())
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        Some(self.heartbeat.clone())
     }
 
     fn interrupted(&mut self) {

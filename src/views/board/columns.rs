@@ -5,13 +5,13 @@ use std::cmp::Ordering;
 use super::Labels;
 use crate::model::finding::Verdict;
 use crate::model::runs::{Param, RunState};
-use crate::views::groups::Group;
+use crate::views::groups::RunGroup;
 use crate::views::listing::natural_order;
-use crate::views::run_list::Row;
+use crate::views::run_list::RunRow;
 
 /// What the table can be sorted by.
 #[derive(Clone, PartialEq)]
-pub enum Column {
+pub enum SortColumn {
     Best,
     Last,
     Run,
@@ -23,13 +23,13 @@ pub enum Column {
 
 /// What a run has in a column.
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum ColumnValue<'a> {
     Number(f64),
     Text(&'a str),
 }
 
 /// Trouble takes the place of the run's state. A slow run has `slow` beside it.
-pub fn states(row: &Row) -> impl Iterator<Item = &'static str> + use<> {
+pub fn states(row: &RunRow) -> impl Iterator<Item = &'static str> + use<> {
     let main = match row.verdict {
         Verdict::Failed | Verdict::Hung | Verdict::Diverged => Some(row.verdict.label()),
         _ if row.diverged => Some(Verdict::Diverged.label()),
@@ -38,15 +38,15 @@ pub fn states(row: &Row) -> impl Iterator<Item = &'static str> + use<> {
     main.into_iter().chain((row.verdict == Verdict::Slow).then_some(row.verdict.label()))
 }
 
-pub fn param(value: &Param) -> Value<'_> {
+pub fn param(value: &Param) -> ColumnValue<'_> {
     match value {
-        Param::Number(number) => Value::Number(*number),
-        Param::Switch(is_on) => Value::Text(if *is_on { "true" } else { "false" }),
-        Param::Text(text) => Value::Text(text),
+        Param::Number(number) => ColumnValue::Number(*number),
+        Param::Switch(is_on) => ColumnValue::Text(if *is_on { "true" } else { "false" }),
+        Param::Text(text) => ColumnValue::Text(text),
     }
 }
 
-impl Column {
+impl SortColumn {
     pub const NAMES: &str = "best, last, run, state, round, left or params/NAME";
 
     pub fn named(name: &str) -> Option<Self> {
@@ -61,44 +61,44 @@ impl Column {
         })
     }
 
-    pub(super) fn value<'a>(&self, row: &Row<'a>) -> Option<Value<'a>> {
+    pub(super) fn value<'a>(&self, row: &RunRow<'a>) -> Option<ColumnValue<'a>> {
         match self {
-            Self::Best => row.best.map(Value::Number),
-            Self::Last => row.last.map(|last| Value::Number(last.0)),
-            Self::Run => Some(Value::Text(&row.run.id)),
-            Self::State => states(row).next().map(Value::Text),
-            Self::Round => row.run.newest_round().map(|round| Value::Number(round as f64)),
-            Self::Left => row.seconds_left.map(Value::Number),
+            Self::Best => row.best.map(ColumnValue::Number),
+            Self::Last => row.last.map(|last| ColumnValue::Number(last.0)),
+            Self::Run => Some(ColumnValue::Text(&row.run.id)),
+            Self::State => states(row).next().map(ColumnValue::Text),
+            Self::Round => row.run.newest_round().map(|round| ColumnValue::Number(round as f64)),
+            Self::Left => row.seconds_left.map(ColumnValue::Number),
             Self::Param(name) => row.run.params.get(name).map(param),
         }
     }
 }
 
 /// Values of different metrics are never set against each other: those of `metric` come first.
-pub fn sort_by_standing(rows: &mut [&Row], metric: Option<&str>, is_reversed: bool) {
+pub fn sort_by_standing(rows: &mut [&RunRow], metric: Option<&str>, is_reversed: bool) {
     rows.sort_by(|a, b| {
         let order = if is_reversed { b.by_standing(a) } else { a.by_standing(b) };
         group(a, metric).cmp(&group(b, metric)).then(order)
     });
 }
 
-fn group<'a>(row: &Row<'a>, metric: Option<&str>) -> impl Ord + use<'a> {
+fn group<'a>(row: &RunRow<'a>, metric: Option<&str>) -> impl Ord + use<'a> {
     (row.metric.is_none(), row.metric != metric, row.metric)
 }
 
 /// Rows without a value end the list either way, and equal ones keep their order.
 pub fn sort(
-    rows: &mut Vec<&Row>,
-    column: &Column,
+    rows: &mut Vec<&RunRow>,
+    column: &SortColumn,
     is_reversed: bool,
     metric: Option<&str>,
     labels: &Labels,
 ) {
     let directed = |order: Ordering| if is_reversed { order.reverse() } else { order };
-    sort_by_standing(rows, metric, is_reversed && *column == Column::Best);
+    sort_by_standing(rows, metric, is_reversed && *column == SortColumn::Best);
     match column {
-        Column::Best => {}
-        Column::Run => {
+        SortColumn::Best => {}
+        SortColumn::Run => {
             let mut keyed: Vec<_> = rows.iter().map(|&row| (labels.of(row.run), row)).collect();
             keyed.sort_by(|a, b| directed(natural_order(&a.0, &b.0)));
             *rows = keyed.into_iter().map(|(_, row)| row).collect();
@@ -106,7 +106,7 @@ pub fn sort(
         _ => {
             let mut keyed: Vec<_> = rows.iter().map(|&row| (column.value(row), row)).collect();
             keyed.sort_by(|(a, a_row), (b, b_row)| {
-                let group = |row| (*column == Column::Last).then(|| group(row, metric));
+                let group = |row| (*column == SortColumn::Last).then(|| group(row, metric));
                 group(a_row).cmp(&group(b_row)).then(match (a, b) {
                     (Some(a), Some(b)) => directed(order(*a, *b)),
                     _ => a.is_none().cmp(&b.is_none()),
@@ -117,29 +117,29 @@ pub fn sort(
     }
 }
 
-fn order(a: Value, b: Value) -> Ordering {
+fn order(a: ColumnValue, b: ColumnValue) -> Ordering {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) => {
+        (ColumnValue::Number(a), ColumnValue::Number(b)) => {
             a.is_nan().cmp(&b.is_nan()).then_with(|| a.total_cmp(&b))
         }
-        (Value::Text(a), Value::Text(b)) => natural_order(a, b),
-        (Value::Number(_), Value::Text(_)) => Ordering::Less,
-        (Value::Text(_), Value::Number(_)) => Ordering::Greater,
+        (ColumnValue::Text(a), ColumnValue::Text(b)) => natural_order(a, b),
+        (ColumnValue::Number(_), ColumnValue::Text(_)) => Ordering::Less,
+        (ColumnValue::Text(_), ColumnValue::Number(_)) => Ordering::Greater,
     }
 }
 
 /// The groups come best first.
-pub fn sort_groups(groups: &mut [Group], column: &Column, is_reversed: bool) {
-    fn value<'a>(group: &'a Group, column: &Column) -> Option<Value<'a>> {
+pub fn sort_groups(groups: &mut [RunGroup], column: &SortColumn, is_reversed: bool) {
+    fn value<'a>(group: &'a RunGroup, column: &SortColumn) -> Option<ColumnValue<'a>> {
         match column {
-            Column::Last => group.last_mean.map(Value::Number),
-            Column::Run => Some(Value::Text(&group.group)),
-            Column::Round => group.longest_round.map(|round| Value::Number(round as f64)),
-            Column::Param(name) => group.params.get(&**name).map(|own| param(own.0)),
-            Column::Best | Column::State | Column::Left => None,
+            SortColumn::Last => group.last_mean.map(ColumnValue::Number),
+            SortColumn::Run => Some(ColumnValue::Text(&group.group)),
+            SortColumn::Round => group.longest_round.map(|round| ColumnValue::Number(round as f64)),
+            SortColumn::Param(name) => group.params.get(&**name).map(|own| param(own.0)),
+            SortColumn::Best | SortColumn::State | SortColumn::Left => None,
         }
     }
-    if *column == Column::Best && is_reversed {
+    if *column == SortColumn::Best && is_reversed {
         groups.reverse();
     }
     groups.sort_by(|a, b| match (value(a, column), value(b, column)) {

@@ -21,12 +21,12 @@ const BESTS_KEPT: usize = 4;
 /// same address is the same in every respect.
 #[derive(Default)]
 pub struct Memo {
-    by_address: HashMap<usize, Known, RandomState>,
+    by_address: HashMap<usize, CachedRun, RandomState>,
     compared: Vec<Arc<Params>>,
     differing: Vec<String>,
 }
 
-struct Known {
+struct CachedRun {
     /// Keeps the address from being used again.
     run: Weak<Run>,
     bests: Vec<((usize, Goal), Option<Point>)>,
@@ -40,8 +40,8 @@ impl Memo {
         self.by_address.retain(|_, known| known.run.strong_count() > 0);
     }
 
-    fn known(&mut self, run: &Arc<Run>) -> &mut Known {
-        let new = || Known {
+    fn known(&mut self, run: &Arc<Run>) -> &mut CachedRun {
+        let new = || CachedRun {
             run: Arc::downgrade(run),
             bests: Vec::new(),
             revision: None,

@@ -15,15 +15,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub use self::columns::Column;
+pub use self::columns::SortColumn;
 pub use self::labels::{Labels, key_of};
 pub use self::memo::Memo;
 use self::upsets::Upsets;
 use super::goal::{Goal, is_loss};
-use super::groups::{Group, Grouping};
-use super::listing::{Page, Part};
-use super::params::Value;
-use super::run_list::{Comparison, Row, compare, has_diverged};
+use super::groups::{Grouping, RunGroup};
+use super::listing::{Page, Paging};
+use super::params::ParamJson;
+use super::run_list::{RunComparison, RunRow, compare, has_diverged};
 use crate::clock::unix_now;
 use crate::model::finding::Verdict;
 use crate::model::runs::{Run, RunState};
@@ -41,11 +41,11 @@ const NEWS_SECONDS: f64 = 86_400.0;
 const NAMED_IN_NOTICE: usize = 3;
 
 /// What a page asks for.
-pub struct Request<'a> {
-    pub part: Part,
+pub struct BoardRequest<'a> {
+    pub part: Paging,
     /// A metric's name, which may end in `:min` or `:max`. One that no run has is passed over.
     pub metric: Option<String>,
-    pub sort: Column,
+    pub sort: SortColumn,
     pub is_reversed: bool,
     /// If there are any, only the runs with these ids match.
     pub only: Vec<String>,
@@ -70,7 +70,7 @@ pub struct Board<'a> {
     /// What to show to one who has picked nothing.
     suggested: Vec<&'a str>,
     /// The hung, failed and slow runs among those that are live or have just ended.
-    troubles: Vec<Trouble<'a>>,
+    troubles: Vec<TroubledRuns<'a>>,
     /// What the rounds are called: `step`, or `round` if all matching runs are federated.
     unit: &'static str,
     /// How the search was understood.
@@ -78,13 +78,13 @@ pub struct Board<'a> {
     hint: Option<String>,
     /// With `group_by`, these take the place of the rows.
     #[serde(skip_serializing_if = "Option::is_none")]
-    groups: Option<Page<Group<'a>>>,
+    groups: Option<Page<RunGroup<'a>>>,
     #[serde(flatten)]
-    page: Page<Line<'a>>,
+    page: Page<BoardRow<'a>>,
 }
 
 #[derive(Serialize)]
-struct Trouble<'a> {
+struct TroubledRuns<'a> {
     verdict: Verdict,
     count: usize,
     /// The first few, each with its id and its label.
@@ -92,7 +92,7 @@ struct Trouble<'a> {
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct BoardRow<'a> {
     run: &'a str,
     label: Cow<'a, str>,
     state: Option<&'static str>,
@@ -112,7 +112,7 @@ struct Line<'a> {
     best: Option<f64>,
     best_round: Option<i64>,
     last: Option<Number>,
-    params: BTreeMap<&'a str, Value<'a>>,
+    params: BTreeMap<&'a str, ParamJson<'a>>,
 }
 
 /// A run as the charts need it.
@@ -132,10 +132,10 @@ pub struct Picked<'a> {
     incomplete: Option<&'a str>,
 }
 
-pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Board<'a> {
+pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut Memo) -> Board<'a> {
     memo.forget_the_changed();
     let mut by = |metric| compare(runs, metric, &mut |run, at, goal| memo.best(run, at, goal));
-    let Comparison { metric, mut metrics, mut rows } =
+    let RunComparison { metric, mut metrics, mut rows } =
         by(request.metric.as_deref()).or_else(|_| by(None)).expect("only a name can be wrong");
     metrics.truncate(MOST_METRICS);
     for (row, run) in rows.iter_mut().zip(runs).filter(|(_, run)| run.members.len() > 0) {
@@ -143,7 +143,7 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Bo
     }
     let terms = search::terms(&request.part.words);
     let only: HashSet<_> = request.only.iter().map(String::as_str).collect();
-    let matches = |row: &&Row| {
+    let matches = |row: &&RunRow| {
         (only.is_empty() || only.contains(&*row.run.id))
             && terms.iter().all(|term| search::matches(row, term))
     };
@@ -162,7 +162,7 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Bo
     rows.iter().flat_map(columns::states).for_each(|one| *states.entry(one).or_default() += 1);
     let groups = grouping(request.group_by, runs).map(|by| by.groups(&matching, metric));
     let by_id: HashMap<_, _> = runs.iter().map(|run| (&*run.id, run)).collect();
-    let describe = |row: &Row<'a>| line(row, &params, &labels, memo.upsets(by_id[&*row.run.id]));
+    let describe = |row: &RunRow<'a>| line(row, &params, &labels, memo.upsets(by_id[&*row.run.id]));
     Board {
         metric,
         goal: rows.iter().find(|row| row.metric == metric).and_then(|row| row.goal),
@@ -173,7 +173,7 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &Request, memo: &mut Memo) -> Bo
         unit: unit(matching.iter().all(|row| row.run.counts_rounds())),
         hint: search::hint(&rows, &terms, !matching.is_empty()),
         page: match groups {
-            Some(_) => Part::new("", 0, 0).of(rows.len(), matching).map(describe),
+            Some(_) => Paging::new("", 0, 0).of(rows.len(), matching).map(describe),
             None => request.part.of(rows.len(), matching).map(describe),
         },
         groups: groups.map(|mut all| {
@@ -195,7 +195,7 @@ fn grouping<'a>(names: &[String], runs: &'a [Arc<Run>]) -> Option<Grouping<'a>> 
     Some(Grouping(names.iter().filter_map(known).collect())).filter(|own| !own.0.is_empty())
 }
 
-fn troubles<'a>(rows: &[Row<'a>], labels: &Labels) -> Vec<Trouble<'a>> {
+fn troubles<'a>(rows: &[RunRow<'a>], labels: &Labels) -> Vec<TroubledRuns<'a>> {
     let is_news = |run: &Run| {
         let ended_at = run.status.ended_at.or(run.last_progress_at);
         !run.has_ended() || ended_at.is_some_and(|time| unix_now() - time < NEWS_SECONDS)
@@ -204,15 +204,15 @@ fn troubles<'a>(rows: &[Row<'a>], labels: &Labels) -> Vec<Trouble<'a>> {
         let all =
             Vec::from_iter(rows.iter().filter(|row| row.verdict == verdict && is_news(row.run)));
         let named = all.iter().take(NAMED_IN_NOTICE).map(|row| (&*row.run.id, labels.of(row.run)));
-        (!all.is_empty()).then(|| Trouble { verdict, count: all.len(), runs: named.collect() })
+        (!all.is_empty()).then(|| TroubledRuns { verdict, count: all.len(), runs: named.collect() })
     };
     [Verdict::Hung, Verdict::Failed, Verdict::Slow].into_iter().filter_map(trouble).collect()
 }
 
-fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels, upsets: Upsets) -> Line<'a> {
-    let Row { run, diverged, verdict, seconds_left, metric, best, best_round, last, .. } = *row;
+fn line<'a>(row: &RunRow<'a>, params: &[String], labels: &Labels, upsets: Upsets) -> BoardRow<'a> {
+    let RunRow { run, diverged, verdict, seconds_left, metric, best, best_round, last, .. } = *row;
     let params = params.iter().filter_map(|name| run.params.get_key_value(name));
-    Line {
+    BoardRow {
         run: &run.id,
         label: labels.of(run),
         state: run.status.state.map(RunState::label),
@@ -229,12 +229,12 @@ fn line<'a>(row: &Row<'a>, params: &[String], labels: &Labels, upsets: Upsets) -
         best,
         best_round,
         last,
-        params: params.map(|(name, value)| (&**name, Value(value))).collect(),
+        params: params.map(|(name, value)| (&**name, ParamJson(value))).collect(),
     }
 }
 
 /// The best of those that have not ended, and then of the others. A hung one leads.
-fn suggested<'a>(rows: &[Row<'a>], metric: Option<&str>) -> Vec<&'a str> {
+fn suggested<'a>(rows: &[RunRow<'a>], metric: Option<&str>) -> Vec<&'a str> {
     let mut rows = Vec::from_iter(rows);
     columns::sort_by_standing(&mut rows, metric, false);
     rows.sort_by_key(|row| (row.run.has_ended(), row.verdict != Verdict::Hung));
@@ -242,7 +242,7 @@ fn suggested<'a>(rows: &[Row<'a>], metric: Option<&str>) -> Vec<&'a str> {
 }
 
 /// Whole groups only, since a part of one would have another mean than the table shows.
-fn runs_of_best_groups<'a>(groups: &[Group<'a>]) -> Vec<&'a str> {
+fn runs_of_best_groups<'a>(groups: &[RunGroup<'a>]) -> Vec<&'a str> {
     let mut runs = Vec::new();
     for group in groups.iter().take(SUGGESTED) {
         if runs.is_empty() || runs.len() + group.runs.len() <= MOST_SUGGESTED_RUNS {

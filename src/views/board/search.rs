@@ -2,17 +2,17 @@
 
 use std::cmp::Ordering;
 
-use super::columns::{Column, Value, param, states};
+use super::columns::{ColumnValue, SortColumn, param, states};
 use crate::model::runs::{Param, Run};
 use crate::views::goal::Goal;
 use crate::views::listing::{has_word, natural_order};
-use crate::views::run_list::{Row, best_point};
+use crate::views::run_list::{RunRow, best_point};
 
 const OPERATORS: [char; 4] = ['=', '<', '>', '!'];
 const ROUND_NAMES: [&str; 5] = ["step", "steps", "rounds", "epoch", "iteration"];
 
 /// A word such as `lr<=0.01`, taken apart.
-struct Comparison<'a> {
+struct Condition<'a> {
     name: &'a str,
     holds: fn(Ordering) -> bool,
     wanted: &'a str,
@@ -35,7 +35,7 @@ pub fn terms(words: &[String]) -> Vec<String> {
 
 /// Whether the term is a comparison that holds, or else is part of the run's id, name, state or a
 /// hyperparameter's text. A sweep's folders are often named like a comparison.
-pub fn matches(row: &Row, term: &str) -> bool {
+pub fn matches(row: &RunRow, term: &str) -> bool {
     let run = row.run;
     let texts = run.params.values().filter_map(|value| match value {
         Param::Text(text) => Some(&**text),
@@ -45,21 +45,21 @@ pub fn matches(row: &Row, term: &str) -> bool {
         .into_iter()
         .chain(states(row).map(|own| own as &str))
         .chain(texts);
-    let compared = Comparison::parse(term).and_then(|comparison| comparison.holds_for(row));
+    let compared = Condition::parse(term).and_then(|comparison| comparison.holds_for(row));
     compared.unwrap_or_else(|| texts.any(|text| has_word(text, term)))
 }
 
 /// What a reader should know of how these terms were taken.
-pub fn hint(rows: &[Row], terms: &[String], has_matches: bool) -> Option<String> {
+pub fn hint(rows: &[RunRow], terms: &[String], has_matches: bool) -> Option<String> {
     terms.iter().find_map(|term| {
-        let Comparison { name, wanted, .. } = Comparison::parse(term)?;
-        let is_metric = |row: &Row| plain_value(row, name).is_none() && metric(row.run, name).is_some();
+        let Condition { name, wanted, .. } = Condition::parse(term)?;
+        let is_metric = |row: &RunRow| plain_value(row, name).is_none() && metric(row.run, name).is_some();
         let known = rows.iter().find_map(|row| value(row, name));
         match known {
             None if !has_matches => Some(format!(
                 "No run has a hyperparameter or a metric `{name}`. You can also compare best, last, step and state."
             )),
-            Some(Value::Number(_)) if wanted.parse::<f64>().is_err() && !has_matches => {
+            Some(ColumnValue::Number(_)) if wanted.parse::<f64>().is_err() && !has_matches => {
                 Some(format!("Compare `{name}` with a number, as in {name}<0.5."))
             }
             Some(_) if rows.iter().any(is_metric) => {
@@ -83,13 +83,13 @@ fn metric(run: &Run, name: &str) -> Option<usize> {
 }
 
 /// Of a column or a hyperparameter.
-fn plain_value<'a>(row: &Row<'a>, name: &str) -> Option<Value<'a>> {
+fn plain_value<'a>(row: &RunRow<'a>, name: &str) -> Option<ColumnValue<'a>> {
     let of_params =
         || named(row.run.params.iter().map(|(own, value)| (&**own, value)), name).map(param);
-    Column::named(name).and_then(|column| column.value(row)).or_else(of_params)
+    SortColumn::named(name).and_then(|column| column.value(row)).or_else(of_params)
 }
 
-fn value<'a>(row: &Row<'a>, name: &str) -> Option<Value<'a>> {
+fn value<'a>(row: &RunRow<'a>, name: &str) -> Option<ColumnValue<'a>> {
     let of_metric = || {
         let at = metric(row.run, name)?;
         let point = match Goal::of(row.run.metrics.name(at)) {
@@ -101,11 +101,11 @@ fn value<'a>(row: &Row<'a>, name: &str) -> Option<Value<'a>> {
         };
         Some(point?.1)
     };
-    let of_round = || Column::Round.value(row).filter(|_| ROUND_NAMES.contains(&name));
-    plain_value(row, name).or_else(|| of_metric().map(Value::Number)).or_else(of_round)
+    let of_round = || SortColumn::Round.value(row).filter(|_| ROUND_NAMES.contains(&name));
+    plain_value(row, name).or_else(|| of_metric().map(ColumnValue::Number)).or_else(of_round)
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> Condition<'a> {
     fn parse(term: &'a str) -> Option<Self> {
         let (name, rest) = term.split_at(term.find(OPERATORS)?);
         let wanted = rest.trim_start_matches(OPERATORS);
@@ -122,18 +122,18 @@ impl<'a> Comparison<'a> {
     }
 
     /// `None` unless it compares something that this run has.
-    fn holds_for(&self, row: &Row) -> Option<bool> {
+    fn holds_for(&self, row: &RunRow) -> Option<bool> {
         if self.name == "state" && states(row).any(|state| state == self.wanted) {
             return Some((self.holds)(Ordering::Equal));
         }
         let order = match value(row, self.name)? {
-            Value::Number(own) => {
+            ColumnValue::Number(own) => {
                 let wanted: f64 = self.wanted.parse().ok()?;
                 // Event files keep a hyperparameter of 0.001 as the nearest 32-bit float.
                 let is_same = own == f64::from(wanted as f32);
                 if is_same { Some(Ordering::Equal) } else { own.partial_cmp(&wanted) }
             }
-            Value::Text(own) => Some(natural_order(&own.to_lowercase(), self.wanted)),
+            ColumnValue::Text(own) => Some(natural_order(&own.to_lowercase(), self.wanted)),
         };
         Some(order.is_some_and(self.holds))
     }

@@ -25,10 +25,10 @@ fn store() -> (RunStore, Feed) {
 }
 
 fn ask(store: &RunStore, memo: &mut Memo, search: &str, sort: &str) -> Value {
-    let request = Request {
-        part: Part::new(search, 0, 10),
+    let request = BoardRequest {
+        part: Paging::new(search, 0, 10),
         metric: Some("gone".into()),
-        sort: Column::named(sort.trim_start_matches('-')).unwrap(),
+        sort: SortColumn::named(sort.trim_start_matches('-')).unwrap(),
         is_reversed: sort.starts_with('-'),
         only: Vec::new(),
         group_by: &[],

@@ -51,12 +51,12 @@ impl Upsets {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Tally {
+struct UpsetCount {
     count: usize,
     first_place: usize,
 }
 
-impl Tally {
+impl UpsetCount {
     fn add(&mut self, place: usize) {
         self.first_place = if self.count == 0 { place } else { self.first_place };
         self.count += 1;
@@ -64,8 +64,8 @@ impl Tally {
 }
 
 /// The values that are not finite, and the spikes that have passed.
-fn scan(points: &Points) -> [Tally; 2] {
-    let [mut non_finite, mut spikes] = [Tally::default(); 2];
+fn scan(points: &Points) -> [UpsetCount; 2] {
+    let [mut non_finite, mut spikes] = [UpsetCount::default(); 2];
     let (mut first, mut level, mut scatter, mut usual_values) = (0.0, 0.0, 0.0, 0);
     let (mut next_place, mut rise_began) = (0, None);
     points.each_value(0..points.len(), |value| {

@@ -14,13 +14,13 @@ pub enum Axis {
 
 /// A part of an axis, with both ends.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct AxisRange {
     pub axis: Axis,
     pub from: f64,
     pub to: f64,
 }
 
-impl Window {
+impl AxisRange {
     pub const WHOLE: Self = Self { axis: Axis::Step, from: f64::NEG_INFINITY, to: f64::INFINITY };
 
     /// From the first to the last round at which it shows one of these points of the run.
@@ -143,7 +143,7 @@ impl<'a> Positions<'a> {
         places.start
     }
 
-    pub fn within(&self, window: &Window) -> Range<usize> {
+    pub fn within(&self, window: &AxisRange) -> Range<usize> {
         let Range { start, end } = self.placed();
         let start = self.first(start..end, |x| x < window.from);
         start..self.first(start..end, |x| x <= window.to)

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::axis::{Axis, Positions, Window, is_timed};
-use super::{Average, Request};
+use super::axis::{Axis, AxisRange, Positions, is_timed};
+use super::{Average, CurveRequest};
 use crate::model::runs::{Points, Run};
 use crate::output::Number;
 use crate::views::statistics::MeanAndDeviation;
@@ -40,21 +40,21 @@ pub struct Band {
 
 /// One point of a run.
 #[derive(Clone, Copy)]
-struct Sample {
+struct RunPoint {
     x: f64,
     value: f64,
     smoothed: f64,
 }
 
 /// Walks along one run's curve.
-struct Track<'a> {
+struct CurveWalker<'a> {
     points: &'a Points,
     positions: Positions<'a>,
     unread: Range<usize>,
     average: Option<Average>,
     /// The last point at or before the present x, and the first one after it.
-    before: Option<Sample>,
-    after: Option<Sample>,
+    before: Option<RunPoint>,
+    after: Option<RunPoint>,
 }
 
 /// The runs together at one x.
@@ -67,8 +67,8 @@ struct Mean {
     count: usize,
 }
 
-impl<'a> Track<'a> {
-    fn new(run: &Run, points: &'a Points, request: &Request) -> Self {
+impl<'a> CurveWalker<'a> {
+    fn new(run: &Run, points: &'a Points, request: &CurveRequest) -> Self {
         let positions = Positions::new(run, points, request.window.axis);
         let (unread, average) = (positions.placed(), request.smoothing.map(Average::new));
         Self { points, positions, unread, average, before: None, after: None }
@@ -76,7 +76,7 @@ impl<'a> Track<'a> {
 
     /// The place of its last point before this x, or else of its first.
     fn place_before(&self, x: f64) -> usize {
-        let onward = self.positions.within(&Window { from: x, ..Window::WHOLE });
+        let onward = self.positions.within(&AxisRange { from: x, ..AxisRange::WHOLE });
         onward.start.saturating_sub(1).max(self.unread.start)
     }
 
@@ -84,13 +84,13 @@ impl<'a> Track<'a> {
         let next = self.unread.next().map(|place| {
             let value = self.points.at(place).1;
             let smoothed = self.average.as_mut().map_or(value, |average| average.add(value));
-            Sample { x: self.positions.at(place), value, smoothed }
+            RunPoint { x: self.positions.at(place), value, smoothed }
         });
         self.before = std::mem::replace(&mut self.after, next);
     }
 
     /// No later call may ask for a lower x.
-    fn sample_at(&mut self, x: f64) -> Option<Sample> {
+    fn sample_at(&mut self, x: f64) -> Option<RunPoint> {
         while self.after.is_some_and(|after| after.x <= x) {
             self.step();
         }
@@ -101,7 +101,7 @@ impl<'a> Track<'a> {
         let after = self.after?;
         let between =
             |from: f64, to: f64| from + (to - from) * (x - before.x) / (after.x - before.x);
-        Some(Sample {
+        Some(RunPoint {
             x,
             value: between(before.value, after.value),
             smoothed: between(before.smoothed, after.smoothed),
@@ -110,7 +110,7 @@ impl<'a> Track<'a> {
 }
 
 /// The mean at each x, ascending. The tracks must be in falling order of length.
-fn means(mut tracks: Vec<Track>, is_smoothed: bool) -> impl Iterator<Item = Mean> {
+fn means(mut tracks: Vec<CurveWalker>, is_smoothed: bool) -> impl Iterator<Item = Mean> {
     let is_union =
         tracks.iter().map(|own| own.points.len()).sum::<usize>() <= MOST_POINTS_FOR_UNION;
     let (mut values, mut smoothed) = (Vec::new(), Vec::new());
@@ -131,7 +131,7 @@ fn means(mut tracks: Vec<Track>, is_smoothed: bool) -> impl Iterator<Item = Mean
 }
 
 /// Passes over the points that the means from just before `from` on do not need.
-fn start_near(tracks: &mut [Track], from: f64) {
+fn start_near(tracks: &mut [CurveWalker], from: f64) {
     let going_on = tracks.iter().filter(|own| own.positions.at(own.unread.end - 1) >= from);
     let earliest =
         going_on.map(|own| own.positions.at(own.place_before(from))).fold(from, f64::min);
@@ -141,7 +141,7 @@ fn start_near(tracks: &mut [Track], from: f64) {
     }
 }
 
-pub fn band(runs: &[&Run], request: &Request) -> Band {
+pub fn band(runs: &[&Run], request: &CurveRequest) -> Band {
     let mut curves = Vec::from_iter(
         runs.iter().filter_map(|&run| Some((run, run.curve(request.metric)?.points()))),
     );
@@ -150,7 +150,7 @@ pub fn band(runs: &[&Run], request: &Request) -> Band {
     curves.sort_by_key(|(_, points)| Reverse(points.len()));
     band.untimed_runs = band.runs - curves.len();
     let mut tracks =
-        Vec::from_iter(curves.iter().map(|&(run, points)| Track::new(run, points, request)));
+        Vec::from_iter(curves.iter().map(|&(run, points)| CurveWalker::new(run, points, request)));
     tracks.retain(|own| !own.unread.is_empty());
     start_near(
         &mut tracks,

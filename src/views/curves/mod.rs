@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use self::axis::Positions;
-pub use self::axis::{Axis, Window, clock_of, seconds_until};
+pub use self::axis::{Axis, AxisRange, clock_of, seconds_until};
 pub use self::band::band;
 use crate::model::runs::{Curve, Points, Run};
 use crate::output::Number;
@@ -19,9 +19,9 @@ use crate::output::Number;
 pub const USUAL_BUCKETS: usize = 512;
 
 /// What a chart asks for.
-pub struct Request<'a> {
+pub struct CurveRequest<'a> {
     pub metric: &'a str,
-    pub window: Window,
+    pub window: AxisRange,
     pub buckets: usize,
     /// How much of its weight a value keeps at each later one, from 0 to 1.
     pub smoothing: Option<f64>,
@@ -31,7 +31,7 @@ pub struct Request<'a> {
 
 /// The points to draw, as columns of one length, and what a chart must say about them.
 #[derive(Serialize)]
-pub struct Line<'a> {
+pub struct ChartLine<'a> {
     run: &'a str,
     x: Xs,
     round: Vec<i64>,
@@ -57,7 +57,7 @@ enum Xs {
     Seconds(Vec<f64>),
 }
 
-pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
+pub fn line<'a>(run: &'a Run, request: &CurveRequest) -> ChartLine<'a> {
     let (number, absent) = (run.metrics.find(request.metric), Curve::default());
     let own = number.map_or(&absent, |at| match request.is_highest {
         true => &run.metrics[at].max,
@@ -75,7 +75,7 @@ pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
     if extremes.non_finite_places().next().is_some() {
         points.each_value(inside.clone(), |value| non_finite += usize::from(!value.is_finite()));
     }
-    Line {
+    ChartLine {
         run: &run.id,
         untimed: points.len() - positions.placed().len(),
         x: match positions {
@@ -96,14 +96,14 @@ pub fn line<'a>(run: &'a Run, request: &Request) -> Line<'a> {
 
 /// The whole curve as pairs, with `None` where a chart must not bridge a missing round.
 pub fn pairs(run: &Run, metric: &str) -> Vec<(i64, Option<Number>)> {
-    let request = Request {
+    let request = CurveRequest {
         metric,
-        window: Window::WHOLE,
+        window: AxisRange::WHOLE,
         buckets: USUAL_BUCKETS,
         smoothing: None,
         is_highest: false,
     };
-    let Line { round, value, gaps, .. } = line(run, &request);
+    let ChartLine { round, value, gaps, .. } = line(run, &request);
     let mut pairs: Vec<_> = round.into_iter().zip(value.into_iter().map(Some)).collect();
     pairs.extend(gaps.into_iter().map(|round| (round, None)));
     pairs.sort_by_key(|&(round, _)| round);

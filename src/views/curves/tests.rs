@@ -20,15 +20,18 @@ fn log(run: &mut Run, name: &str, rounds: impl IntoIterator<Item = i64>) {
     rounds.into_iter().for_each(|round| run.set_value(round, name, 1.0));
 }
 
-fn ask(run: &Run, window: Window, buckets: usize) -> Line<'_> {
-    line(run, &Request { metric: "loss", window, buckets, smoothing: Some(0.5), is_highest: false })
+fn ask(run: &Run, window: AxisRange, buckets: usize) -> ChartLine<'_> {
+    line(
+        run,
+        &CurveRequest { metric: "loss", window, buckets, smoothing: Some(0.5), is_highest: false },
+    )
 }
 
-fn steps(from: i64, to: i64) -> Window {
-    Window { axis: Axis::Step, from: from as f64, to: to as f64 }
+fn steps(from: i64, to: i64) -> AxisRange {
+    AxisRange { axis: Axis::Step, from: from as f64, to: to as f64 }
 }
 
-fn drawn(line: &Line) -> Vec<Point> {
+fn drawn(line: &ChartLine) -> Vec<Point> {
     line.round.iter().zip(&line.value).map(|(&round, value)| (round, value.0)).collect()
 }
 
@@ -90,7 +93,7 @@ proptest! {
             let start = place(zoom.0, length);
             let inside = &so_far[start..=start + place(zoom.1, length - start)];
             let (from, to) = (inside[0].0, inside[inside.len() - 1].0);
-            let by_time = Window { axis: Axis::Time, ..steps(from - first, to - first) };
+            let by_time = AxisRange { axis: Axis::Time, ..steps(from - first, to - first) };
             for window in [steps(from, to), by_time] {
                 let line = ask(&run, window, buckets);
                 assert_nothing_lost(inside, drawn(&line), (to - from) / buckets as i64 + 1);
@@ -127,7 +130,13 @@ fn one_spike_in_a_million_steps_shows_at_every_zoom() {
         let window = steps(SPIKE - reach, SPIKE + reach / 3);
         let line = line(
             &run,
-            &Request { metric: "loss", window, buckets: 512, smoothing: None, is_highest: false },
+            &CurveRequest {
+                metric: "loss",
+                window,
+                buckets: 512,
+                smoothing: None,
+                is_highest: false,
+            },
         );
         assert!(drawn(&line).contains(&(SPIKE, 50.0)) && line.round.len() <= 1028);
         assert!(reach > 512 || line.round.windows(2).all(|pair| pair[1] == pair[0] + 1));
@@ -163,7 +172,7 @@ fn only_a_round_that_was_due_is_a_gap() {
             log(run, "loss", loss);
             log(run, "other", other);
         });
-        ask(&run, Window::WHOLE, 512).gaps
+        ask(&run, AxisRange::WHOLE, 512).gaps
     };
     let every = |interval| Vec::from_iter((0..5000).step_by(interval));
     let except = |is_out: fn(i64) -> bool| Vec::from_iter((0..5000).filter(|&at| !is_out(at)));
@@ -183,7 +192,7 @@ fn a_partial_round_says_how_many_of_how_many() {
                 .for_each(|who| run.report(round, &who.to_string(), "b", [("loss", 1.0)]));
         }
     });
-    assert_eq!(ask(&run, Window::WHOLE, 9).partial, [(1, 3, 4), (3, 2, 4)]);
+    assert_eq!(ask(&run, AxisRange::WHOLE, 9).partial, [(1, 3, 4), (3, 2, 4)]);
 }
 
 #[test]
@@ -204,7 +213,7 @@ fn time_is_shared_out_between_timed_rounds_and_never_falls() {
             log(run, "loss", 0..6);
             times.iter().for_each(|&(round, time)| run.set_time(round, 1e9 + time));
         });
-        let line = ask(&run, Window { axis: Axis::Time, ..Window::WHOLE }, 9);
+        let line = ask(&run, AxisRange { axis: Axis::Time, ..AxisRange::WHOLE }, 9);
         (line.timed, serde_json::to_string(&line.x).unwrap())
     };
     let times = [(0, 0.0), (2, 10.0), (3, 4.0), (4, 12.0)];

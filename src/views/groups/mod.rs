@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::goal::Goal;
 use super::listing::natural_order;
-use super::params::Value;
-use super::run_list::Row;
+use super::params::ParamJson;
+use super::run_list::RunRow;
 use super::statistics::MeanAndDeviation;
 use super::target::Reached;
 use crate::model::runs::{Param, Run};
@@ -21,10 +21,10 @@ pub struct Grouping<'a>(pub Vec<&'a str>);
 
 /// The runs that share their values of those hyperparameters.
 #[derive(Serialize)]
-pub struct Group<'a> {
+pub struct RunGroup<'a> {
     /// As `lr=0.01, batch=32`.
     pub group: String,
-    pub params: BTreeMap<&'a str, Value<'a>>,
+    pub params: BTreeMap<&'a str, ParamJson<'a>>,
     pub runs: Vec<&'a str>,
     /// These are in none of the figures, since their values would make the group look better or be NaN.
     pub diverged: Vec<&'a str>,
@@ -109,19 +109,19 @@ impl<'a> Grouping<'a> {
     }
 
     /// The best first. Groups with a diverged run follow the sound ones, as such runs do.
-    pub fn groups(&self, rows: &[&Row<'a>], metric: Option<&'a str>) -> Vec<Group<'a>> {
-        let mut members = HashMap::<String, Vec<&Row>>::new();
+    pub fn groups(&self, rows: &[&RunRow<'a>], metric: Option<&'a str>) -> Vec<RunGroup<'a>> {
+        let mut members = HashMap::<String, Vec<&RunRow>>::new();
         rows.iter().for_each(|row| members.entry(self.label(row.run)).or_default().push(row));
         let mut groups = Vec::from_iter(
             members.into_iter().map(|(label, rows)| self.summarise(label, rows, metric)),
         );
-        let cost = |group: &Group| match group.goal {
+        let cost = |group: &RunGroup| match group.goal {
             Some(Goal::Max) => group.best_mean.map(|mean| -mean),
             Some(Goal::Min) => group.best_mean,
             None => group.last_mean,
         };
         groups.sort_by(|a, b| {
-            let class = |group: &Group| (cost(group).is_none(), !group.diverged.is_empty());
+            let class = |group: &RunGroup| (cost(group).is_none(), !group.diverged.is_empty());
             let by_cost = cost(a).unwrap_or(0.0).total_cmp(&cost(b).unwrap_or(0.0));
             class(a).cmp(&class(b)).then(by_cost).then_with(|| natural_order(&a.group, &b.group))
         });
@@ -131,18 +131,20 @@ impl<'a> Grouping<'a> {
     fn summarise(
         &self,
         label: String,
-        mut rows: Vec<&Row<'a>>,
+        mut rows: Vec<&RunRow<'a>>,
         metric: Option<&'a str>,
-    ) -> Group<'a> {
+    ) -> RunGroup<'a> {
         rows.sort_by(|a, b| natural_order(&a.run.id, &b.run.id));
-        let has_metric = |row: &&&Row| metric.is_some() && row.metric == metric;
+        let has_metric = |row: &&&RunRow| metric.is_some() && row.metric == metric;
         let sound = Vec::from_iter(rows.iter().filter(has_metric).filter(|row| !row.diverged));
         let best = MeanAndDeviation::of(&Vec::from_iter(sound.iter().filter_map(|row| row.best)));
         let lasts = Vec::from_iter(sound.iter().filter_map(|row| row.run.curve(metric?)?.last()));
         let last = MeanAndDeviation::of(&Vec::from_iter(lasts.iter().map(|point| point.1)));
-        let params =
-            self.0.iter().filter_map(|&name| Some((name, Value(rows[0].run.params.get(name)?))));
-        Group {
+        let params = self
+            .0
+            .iter()
+            .filter_map(|&name| Some((name, ParamJson(rows[0].run.params.get(name)?))));
+        RunGroup {
             group: label,
             params: params.collect(),
             runs: rows.iter().map(|row| &*row.run.id).collect(),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Group, Grouping};
+use super::{Grouping, RunGroup};
 use crate::output::{Cell, Format, Screen, write_csv, write_json_rows, write_table};
 use crate::views::run_table::param_cell;
 
@@ -31,7 +31,7 @@ const CSV_TARGET_HEADINGS: [&str; 7] = [
 pub fn write(
     out: &mut dyn Write,
     grouping: &Grouping,
-    groups: &[Group],
+    groups: &[RunGroup],
     format: Format,
     screen: Option<Screen>,
 ) -> io::Result<()> {
@@ -43,11 +43,11 @@ pub fn write(
     }
 }
 
-fn param_cells<'a>(grouping: &Grouping, group: &'a Group) -> Vec<Cell<'a>> {
+fn param_cells<'a>(grouping: &Grouping, group: &'a RunGroup) -> Vec<Cell<'a>> {
     grouping.0.iter().map(|name| param_cell(group.params.get(name).map(|value| value.0))).collect()
 }
 
-fn write_as_csv(out: &mut dyn Write, grouping: &Grouping, groups: &[Group]) -> io::Result<()> {
+fn write_as_csv(out: &mut dyn Write, grouping: &Grouping, groups: &[RunGroup]) -> io::Result<()> {
     let params = Vec::from_iter(grouping.0.iter().map(|name| format!("params/{name}")));
     let has_target = groups.iter().any(|group| group.target.is_some());
     let headings = params.iter().map(String::as_str).chain(CSV_HEADINGS);
@@ -92,7 +92,7 @@ fn plus_minus(mean: Option<f64>, deviation: Option<f64>) -> String {
 }
 
 /// Each column's heading and text. One that is empty for all groups is left out.
-fn texts(group: &Group) -> Vec<(String, String)> {
+fn texts(group: &RunGroup) -> Vec<(String, String)> {
     let (metric, all) = (group.metric.unwrap_or_default(), group.runs.len());
     let out_of =
         |some: usize| if some == all { all.to_string() } else { format!("{some} of {all}") };
@@ -121,7 +121,7 @@ fn texts(group: &Group) -> Vec<(String, String)> {
 fn write_as_table(
     out: &mut dyn Write,
     grouping: &Grouping,
-    groups: &[Group],
+    groups: &[RunGroup],
     screen: Option<Screen>,
 ) -> io::Result<()> {
     let texts = Vec::from_iter(groups.iter().map(texts));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use self::setup::{Difference, Setup};
+use self::setup::{Difference, RunSetup};
 use super::account::Account;
 use super::job_wording::lines_of;
 use crate::model::finding::{Finding, Verdict};
@@ -29,15 +29,15 @@ const NOTABLE_PART: f64 = 0.2;
 const WARM_UP_PART: usize = 5;
 
 /// One of the two runs.
-pub struct Profile {
+pub struct ComparedRun {
     account: Account,
     job: Option<Arc<Judged>>,
-    setup: Setup,
+    setup: RunSetup,
     /// The standard error of its seconds a round. `None` where single rounds are unknown.
     error: Option<f64>,
 }
 
-impl Profile {
+impl ComparedRun {
     pub fn of_job(judged: Arc<Judged>) -> Self {
         Self {
             account: Account::of_job(&judged),
@@ -74,12 +74,12 @@ fn standard_error(seconds: Vec<f64>) -> Option<f64> {
 
 /// The seconds of a step or round in both runs.
 #[derive(Clone, Copy)]
-struct Change {
+struct TimeChange {
     old: f64,
     new: f64,
 }
 
-impl Change {
+impl TimeChange {
     fn seconds(self) -> f64 {
         self.new - self.old
     }
@@ -96,7 +96,7 @@ impl Change {
 
 /// The new run's account, in which the findings are what has changed.
 #[derive(Serialize)]
-pub struct Comparison {
+pub struct RunDifference {
     #[serde(flatten)]
     account: Account,
     against: Against,
@@ -117,8 +117,8 @@ struct Against {
     setup: Vec<Difference>,
 }
 
-impl Comparison {
-    pub fn new(new: Profile, old: Profile) -> Result<Self, String> {
+impl RunDifference {
+    pub fn new(new: ComparedRun, old: ComparedRun) -> Result<Self, String> {
         if new.account.run == old.account.run {
             return Err(format!(
                 "--run and --against both mean run {}; name two different runs",
@@ -126,9 +126,9 @@ impl Comparison {
             ));
         }
         let seconds = old.account.round_seconds.zip(new.account.round_seconds);
-        let change = seconds.map(|(old, new)| Change { old, new }).filter(|own| own.old > 0.0);
+        let change = seconds.map(|(old, new)| TimeChange { old, new }).filter(|own| own.old > 0.0);
         let noise = LEAST_ERRORS * old.error.unwrap_or(0.0).hypot(new.error.unwrap_or(0.0));
-        let is_clear = |own: &Change| own.seconds().abs() >= noise.max(LEAST_CHANGE * own.old);
+        let is_clear = |own: &TimeChange| own.seconds().abs() >= noise.max(LEAST_CHANGE * own.old);
         let slowdown = change.filter(|own| is_clear(own) && own.seconds() > 0.0);
         let summary = summary(&new, &old, change, change.as_ref().is_some_and(is_clear));
         let against = Against {
@@ -202,7 +202,7 @@ fn is_among(finding: &Finding, others: &[Finding]) -> bool {
     others.iter().any(|own| own.cause == finding.cause && own.participants == finding.participants)
 }
 
-fn findings(new: &Profile, old: &Profile, change: Change) -> Vec<Finding> {
+fn findings(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Vec<Finding> {
     let mut found = match new.account.phases.and(old.account.phases) {
         Some(_) => steps::findings(new, old, change),
         None => rounds::findings(&new.account, &old.account, change),
@@ -222,7 +222,12 @@ fn phases(new: &Account, old: &Account) -> BTreeMap<&'static str, [f64; 2]> {
     of_steps.chain(of_rounds).filter(|(_, both)| *both != [0.0; 2]).collect()
 }
 
-fn summary(new: &Profile, old: &Profile, change: Option<Change>, is_clear: bool) -> String {
+fn summary(
+    new: &ComparedRun,
+    old: &ComparedRun,
+    change: Option<TimeChange>,
+    is_clear: bool,
+) -> String {
     let (unit, new_run, old_run) = (new.unit(), &new.account.run, &old.account.run);
     let Some(change) = change else {
         let untimed = if new.account.round_seconds.is_none() { new_run } else { old_run };

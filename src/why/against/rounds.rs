@@ -1,22 +1,22 @@
 //! The part of a federated round that has grown.
 
-use super::Change;
+use super::TimeChange;
 use crate::model::finding::Finding;
-use crate::model::runs::{Cause, Part};
+use crate::model::runs::{ClientPhase, DelayCause};
 use crate::units::duration;
 use crate::why::account::Account;
 use crate::why::delay_findings::advice;
 
 /// For the typical participant. One that has become a straggler is among the new run's own findings.
-pub fn findings(new: &Account, old: &Account, change: Change) -> Vec<Finding> {
-    let finding = |(part, now): (Part, f64)| {
+pub fn findings(new: &Account, old: &Account, change: TimeChange) -> Vec<Finding> {
+    let finding = |(part, now): (ClientPhase, f64)| {
         let before =
             old.typical_seconds[part].filter(|before| change.is_notable_part(now - before))?;
         let cause = match part {
-            Part::Download => Cause::Download,
-            Part::Queue => Cause::Queued,
-            Part::Compute => Cause::Compute,
-            Part::Upload => Cause::Upload,
+            ClientPhase::Download => DelayCause::Download,
+            ClientPhase::Queue => DelayCause::Queued,
+            ClientPhase::Compute => DelayCause::Compute,
+            ClientPhase::Upload => DelayCause::Upload,
         };
         let detail = format!(
             "The typical participant's {} takes {} a round, where it took {}.",

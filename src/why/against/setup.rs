@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 8;
 
 /// Values by their names.
 #[derive(Default)]
-pub struct Setup {
+pub struct RunSetup {
     /// What every run of its kind records.
     facts: BTreeMap<String, String>,
     /// Its arguments, variables or hyperparameters. Empty if they were not recorded.
@@ -27,7 +27,7 @@ pub struct Difference {
     pub new: Option<String>,
 }
 
-pub fn of_job(job: &Job) -> Setup {
+pub fn of_job(job: &Job) -> RunSetup {
     let over_ranks = |value: fn(&Rank) -> Option<String>| {
         let distinct = BTreeSet::from_iter(job.ranks.iter().filter_map(value));
         let more = if distinct.len() > MOST_LISTED {
@@ -56,14 +56,14 @@ pub fn of_job(job: &Job) -> Setup {
     let arguments = settings.remove("arguments").unwrap_or_default();
     settings.extend(options(&redact(&arguments)));
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
-    Setup { facts: known.map(|(name, value)| (name.to_owned(), value)).collect(), settings }
+    RunSetup { facts: known.map(|(name, value)| (name.to_owned(), value)).collect(), settings }
 }
 
-pub fn of_run(run: &Run) -> Setup {
+pub fn of_run(run: &Run) -> RunSetup {
     let settings = run.params.iter().map(|(name, value)| (name.clone(), value.to_string()));
     let participants =
         (run.members.len() > 0).then(|| ("participants".to_owned(), run.members.len().to_string()));
-    Setup { facts: participants.into_iter().collect(), settings: settings.collect() }
+    RunSetup { facts: participants.into_iter().collect(), settings: settings.collect() }
 }
 
 /// Splits a command line into `--name value`, `--name=value` and `name=value`, so that the order of
@@ -86,7 +86,7 @@ fn options(arguments: &str) -> BTreeMap<String, String> {
 }
 
 /// What one of the runs has not recorded is no difference.
-pub fn differences(new: &Setup, old: &Setup) -> Vec<Difference> {
+pub fn differences(new: &RunSetup, old: &RunSetup) -> Vec<Difference> {
     let difference = |name: &String, old: Option<&String>, new: Option<&String>| {
         (old != new).then(|| Difference {
             name: name.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Change, Profile, is_among};
+use super::{ComparedRun, TimeChange, is_among};
 use crate::model::finding::Finding;
 use crate::model::ranks::{HotLine, Phase, Phases, Work, listed};
 use crate::units::short_duration;
@@ -15,7 +15,7 @@ const LINE_SHARE: f64 = 0.3;
 const DEEPER_CAUSES: [&str; 5] =
     ["cpu_contention", "garbage_collection", "pipeline_stage", "recompilation", "uneven_batches"];
 
-pub fn findings(new: &Profile, old: &Profile, change: Change) -> Vec<Finding> {
+pub fn findings(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Vec<Finding> {
     let is_deeper = |own: &&Finding| {
         DEEPER_CAUSES.contains(&&*own.cause) && !is_among(own, &old.account.findings)
     };
@@ -28,7 +28,7 @@ pub fn findings(new: &Profile, old: &Profile, change: Change) -> Vec<Finding> {
     grown.chain(waiting).chain(deeper).collect()
 }
 
-impl Profile {
+impl ComparedRun {
     /// A rank's mean step, or the typical one's if this run had no such rank.
     fn phases_of(&self, number: u32) -> Phases {
         let own = self.account.rank_phases.iter().find(|(rank, _)| *rank == number);
@@ -52,7 +52,12 @@ impl Profile {
     }
 }
 
-fn grown_work(new: &Profile, old: &Profile, work: Work, change: Change) -> Option<Finding> {
+fn grown_work(
+    new: &ComparedRun,
+    old: &ComparedRun,
+    work: Work,
+    change: TimeChange,
+) -> Option<Finding> {
     let growth =
         |&(rank, phases): &(u32, Phases)| (rank, phases.of(work) - old.phases_of(rank).of(work));
     let mut growths = Vec::from_iter(new.account.rank_phases.iter().map(growth));
@@ -99,8 +104,8 @@ fn grown_work(new: &Profile, old: &Profile, work: Work, change: Change) -> Optio
 }
 
 /// The rank that comes last waits for nobody, so its wait is the collectives' own time.
-fn longer_wait(new: &Profile, old: &Profile, change: Change) -> Option<Finding> {
-    let least = |own: &Profile| {
+fn longer_wait(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Option<Finding> {
+    let least = |own: &ComparedRun| {
         own.account.rank_phases.iter().map(|(_, phases)| phases[Phase::Waiting]).reduce(f64::min)
     };
     let (now, before) =

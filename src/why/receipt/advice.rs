@@ -1,6 +1,6 @@
 //! What a job should ask for next time.
 
-use super::{Gpu, Receipt, Usage};
+use super::{Receipt, ReceiptGpu, ReceiptUsage};
 use crate::text::in_binary_units;
 use crate::units::{counted, percent};
 
@@ -19,7 +19,7 @@ const LEAST_SECONDS: f64 = 10.0;
 const MIB: f64 = 1024.0 * 1024.0;
 
 pub fn next_time(receipt: &Receipt) -> Vec<String> {
-    let highest = |figure: fn(&Usage) -> Option<f64>| {
+    let highest = |figure: fn(&ReceiptUsage) -> Option<f64>| {
         receipt.machines.iter().filter_map(|own| figure(&own.usage)).reduce(f64::max)
     };
     let each = if receipt.machines.len() > 1 { " on each machine" } else { "" };
@@ -66,7 +66,7 @@ pub fn next_time(receipt: &Receipt) -> Vec<String> {
 }
 
 fn gpus(receipt: &Receipt) -> Option<String> {
-    let idle_share = |gpu: &Gpu| Some(gpu.idle_seconds? / gpu.held_seconds?);
+    let idle_share = |gpu: &ReceiptGpu| Some(gpu.idle_seconds? / gpu.held_seconds?);
     let (unused, used): (Vec<_>, Vec<_>) =
         receipt.gpus.iter().partition(|gpu| idle_share(gpu) >= Some(UNUSED_SHARE));
     let idle = receipt.idle_gpu_hours? / receipt.gpu_hours?;

@@ -22,13 +22,13 @@ pub struct Receipt {
     seconds: f64,
     /// The sums over all its machines.
     #[serde(flatten)]
-    total: Usage,
+    total: ReceiptUsage,
     gpu_hours: Option<f64>,
     idle_gpu_hours: Option<f64>,
     gpu_energy_joules: Option<f64>,
-    machines: Vec<Machine>,
-    gpus: Vec<Gpu>,
-    faults: Vec<Fault>,
+    machines: Vec<ReceiptMachine>,
+    gpus: Vec<ReceiptGpu>,
+    faults: Vec<ReceiptFault>,
     /// What to ask for next time, in sentences.
     advice: Vec<String>,
     /// Sentences on what the figures leave out.
@@ -36,7 +36,7 @@ pub struct Receipt {
 }
 
 #[derive(Default, Serialize)]
-struct Usage {
+struct ReceiptUsage {
     cpu_limit_cores: Option<f64>,
     cpu_seconds: Option<f64>,
     /// Between the first and the last scrape.
@@ -49,14 +49,14 @@ struct Usage {
 }
 
 #[derive(Serialize)]
-struct Machine {
+struct ReceiptMachine {
     hostname: String,
     #[serde(flatten)]
-    usage: Usage,
+    usage: ReceiptUsage,
 }
 
 #[derive(Serialize)]
-struct Gpu {
+struct ReceiptGpu {
     hostname: String,
     gpu: String,
     uuid: String,
@@ -68,7 +68,7 @@ struct Gpu {
 
 /// A fault that one of its machines had while it ran.
 #[derive(Serialize)]
-struct Fault {
+struct ReceiptFault {
     hostname: String,
     fault: String,
     gpu: Option<String>,
@@ -82,8 +82,8 @@ fn sum<T>(items: &[T], figure: impl Fn(&T) -> Option<f64>) -> Option<f64> {
     items.iter().map(figure).reduce(|a, b| Some(a? + b?))?
 }
 
-impl Usage {
-    fn total(machines: &[Machine]) -> Self {
+impl ReceiptUsage {
+    fn total(machines: &[ReceiptMachine]) -> Self {
         let all = |figure: fn(&Self) -> Option<f64>| sum(machines, |own| figure(&own.usage));
         Self {
             cpu_limit_cores: all(|own| own.cpu_limit_cores),

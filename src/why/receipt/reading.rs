@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Fault, Gpu, Machine, Receipt, Usage, advice, sum};
+use super::{Receipt, ReceiptFault, ReceiptGpu, ReceiptMachine, ReceiptUsage, advice, sum};
 use crate::metrics::excerpt;
 use crate::why::from_prometheus::{LOOKBACK, last, over_time};
-use crate::why::prometheus::{Prometheus, Row, is, is_one_of};
+use crate::why::prometheus::{Prometheus, QuerySeries, is, is_one_of};
 
 const HOUR: f64 = 3600.0;
 const CPU: &str = "swarmscope_job_cpu_seconds_total";
@@ -28,13 +28,13 @@ struct Queries<'a> {
 /// What a counter's samples tell. It starts again from 0 when a job is requeued, and a GPU's also
 /// when the exporter restarts.
 #[derive(Debug, Default, PartialEq)]
-struct Counted {
+struct CounterIncrease {
     total: f64,
     /// From the first sample to the last, without the pause before each new start.
     seconds: f64,
 }
 
-impl Counted {
+impl CounterIncrease {
     fn of(samples: &[(f64, f64)]) -> Self {
         let mut counted =
             Self { total: samples.first().map_or(0.0, |(_, value)| *value), ..Self::default() };
@@ -94,7 +94,7 @@ impl Queries<'_> {
         let restarted =
             self.figures(&format!("resets({name}{{{}}}[{LOOKBACK}]) > 0", self.of_job)).await?;
         for key in restarted.into_keys() {
-            let total = Counted::of(&self.samples(name, &key).await?).total;
+            let total = CounterIncrease::of(&self.samples(name, &key).await?).total;
             totals.insert(key, total);
         }
         Ok(totals)
@@ -102,7 +102,7 @@ impl Queries<'_> {
 }
 
 /// The job's `swarmscope_job_info` on each of its machines.
-async fn find(prometheus: &Prometheus, wanted: &str) -> Result<Vec<Row>, String> {
+async fn find(prometheus: &Prometheus, wanted: &str) -> Result<Vec<QuerySeries>, String> {
     let in_namespace = wanted
         .split_once('/')
         .map(|(namespace, name)| format!("{},{}", is("namespace", namespace), is("name", name)));
@@ -180,7 +180,7 @@ impl Receipt {
             has_ended: prometheus.value(&format!("{INFO}{{{}}}", queries.of_job)).await?.is_none(),
             first_seen: time(samples.first()),
             last_seen: time(samples.last()),
-            seconds: Counted::of(&samples).seconds,
+            seconds: CounterIncrease::of(&samples).seconds,
             job_id,
             ..Self::default()
         };
@@ -232,7 +232,7 @@ impl Receipt {
                 .zip(own(&cpu_at_first))
                 .map(|(all, before)| (all - before) / self.seconds);
             let mean = mean.filter(|cores| cores.is_finite());
-            let usage = Usage {
+            let usage = ReceiptUsage {
                 cpu_limit_cores: own(&cores),
                 cpu_seconds: own(&cpu),
                 mean_cpu_cores: mean,
@@ -241,9 +241,9 @@ impl Receipt {
                 peak_memory_bytes: own(&peak),
                 oom_kills: own(&kills),
             };
-            self.machines.push(Machine { hostname: hostname.clone(), usage });
+            self.machines.push(ReceiptMachine { hostname: hostname.clone(), usage });
         }
-        self.total = Usage::total(&self.machines);
+        self.total = ReceiptUsage::total(&self.machines);
         Ok(())
     }
 
@@ -266,7 +266,7 @@ impl Receipt {
             let Some(hostname) = hostnames.get(&key.0).filter(|_| seen.insert(key.clone())) else {
                 continue;
             };
-            self.gpus.push(Gpu {
+            self.gpus.push(ReceiptGpu {
                 hostname: hostname.clone(),
                 gpu: row.label("gpu").to_owned(),
                 held_seconds: held.get(&key).copied(),
@@ -296,7 +296,7 @@ impl Receipt {
             (self.last_seen - self.first_seen + AFTERMATH_SECONDS).ceil(),
             self.last_seen + AFTERMATH_SECONDS,
         );
-        let fault = |row: Row| Fault {
+        let fault = |row: QuerySeries| ReceiptFault {
             hostname: hostnames.get(row.label("instance")).cloned().unwrap_or_default(),
             fault: row.label("fault").to_owned(),
             gpu: known(row.label("gpu")),
@@ -314,11 +314,11 @@ impl Receipt {
 
 #[cfg(test)]
 mod tests {
-    use super::Counted;
+    use super::CounterIncrease;
 
     #[test]
     fn a_counter_that_starts_again_keeps_its_total_and_leaves_out_the_pause() {
         let samples = [(0.0, 5.0), (10.0, 25.0), (500.0, 2.0), (510.0, 12.0)];
-        assert_eq!(Counted::of(&samples), Counted { total: 37.0, seconds: 20.0 });
+        assert_eq!(CounterIncrease::of(&samples), CounterIncrease { total: 37.0, seconds: 20.0 });
     }
 }

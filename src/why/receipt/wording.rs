@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Fault, Receipt};
+use super::{Receipt, ReceiptFault};
 use crate::model::faults::table::KINDS;
 use crate::output::{Cell, Screen, write_table};
 use crate::text::{in_binary_units, printable};
@@ -105,7 +105,7 @@ impl Receipt {
     }
 }
 
-fn describe(fault: &Fault) -> String {
+fn describe(fault: &ReceiptFault) -> String {
     let gpu = fault.gpu.as_ref().map(|number| match fault.is_own_gpu {
         Some(false) => format!(", GPU {number}, which was not this job's"),
         _ => format!(", GPU {number}"),

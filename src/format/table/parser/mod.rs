@@ -1,22 +1,22 @@
 //! Tells JSON from a delimited table, and turns a file's bytes into rows.
 
-use super::delimited::{MAX_LINES_PER_ROW, Table};
+use super::delimited::{DelimitedTable, MAX_LINES_PER_ROW};
 use super::json;
-use super::names::Names;
-use super::row::{Discard, Output, Row};
+use super::names::ColumnNames;
+use super::row::{Discard, Output, TableRow};
 use crate::io::lines::{Lines, MAX_LINE_BYTES};
 
 const MAX_LINES_ABOVE_HEADER: u64 = 100;
 
 /// Turns one file into rows, in the format that its first lines show.
-pub struct Parser {
+pub struct TableParser {
     lines: Lines,
-    content: Content,
+    content: ParserState,
 }
 
-struct Content {
-    format: Format,
-    names: Names,
+struct ParserState {
+    format: TableSyntax,
+    names: ColumnNames,
     /// The header that the file had before it was emptied, for rows that go on without one.
     former_header: Option<String>,
     uses_former_header: bool,
@@ -24,13 +24,13 @@ struct Content {
     open: Vec<(u64, String)>,
     first_line: Option<u64>,
     has_text_above: bool,
-    tally: Tally,
+    tally: LineCounts,
 }
 
-enum Format {
+enum TableSyntax {
     Unknown,
     Json,
-    Table(u64, Table),
+    Table(u64, DelimitedTable),
     /// No header came in time.
     Headless,
     NotText,
@@ -38,7 +38,7 @@ enum Format {
 }
 
 #[derive(Default)]
-struct Tally {
+struct LineCounts {
     lines: u64,
     first_row: Option<u64>,
     skipped: u64,
@@ -47,10 +47,10 @@ struct Tally {
     first_skip: Option<(u64, String)>,
 }
 
-struct Tallied<'a, O>(&'a mut Tally, &'a mut O);
+struct Tallied<'a, O>(&'a mut LineCounts, &'a mut O);
 
 impl<O: Output> Output for Tallied<'_, O> {
-    fn row(&mut self, row: Row) {
+    fn row(&mut self, row: TableRow) {
         self.0.first_row.get_or_insert(row.line);
         self.0.has_numbers |= row.fields.iter().any(|field| field.number.is_some());
         self.0.has_participants |= row.participant.is_some();
@@ -72,10 +72,10 @@ fn too_long() -> String {
     format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20)
 }
 
-impl Parser {
-    pub fn new(names: Names, former_header: Option<String>) -> Self {
-        let (format, open, tally) = (Format::Unknown, Vec::new(), Tally::default());
-        let content = Content {
+impl TableParser {
+    pub fn new(names: ColumnNames, former_header: Option<String>) -> Self {
+        let (format, open, tally) = (TableSyntax::Unknown, Vec::new(), LineCounts::default());
+        let content = ParserState {
             format,
             names,
             former_header,
@@ -122,7 +122,7 @@ impl Parser {
 
     /// For the end of a read. A JSON object shows its own end, so it needs no line end.
     pub fn pause(&mut self, out: &mut impl Output) {
-        if matches!(self.content.format, Format::Unknown | Format::Json)
+        if matches!(self.content.format, TableSyntax::Unknown | TableSyntax::Json)
             && let Some((number, line)) = self.lines.unfinished()
             && json::object(line.trim()).is_some()
         {
@@ -134,7 +134,7 @@ impl Parser {
     /// Whether the end is held back, in case it is still being written.
     pub fn is_waiting(&self) -> bool {
         self.lines.unfinished().is_some()
-            || matches!(&self.content.format, Format::Table(_, table) if table.is_waiting())
+            || matches!(&self.content.format, TableSyntax::Table(_, table) if table.is_waiting())
     }
 
     /// Takes the end as final.
@@ -143,14 +143,18 @@ impl Parser {
             self.content.line(number, Some(&line), out);
             self.lines.drop_unfinished();
         }
-        let Content { format, names, tally, .. } = &mut self.content;
-        if let Format::Table(_, table) = format {
+        let ParserState { format, names, tally, .. } = &mut self.content;
+        if let TableSyntax::Table(_, table) = format {
             table.flush(names, &mut Tallied(tally, out));
         }
     }
 
     pub fn header(&self) -> Option<&str> {
-        if let Format::Table(_, table) = &self.content.format { Some(&table.header) } else { None }
+        if let TableSyntax::Table(_, table) = &self.content.format {
+            Some(&table.header)
+        } else {
+            None
+        }
     }
 
     pub fn lines_read(&self) -> u64 {
@@ -167,13 +171,13 @@ impl Parser {
 
     /// Whether its objects come after a line that is neither one nor a comment.
     pub fn is_json_after_text(&self) -> bool {
-        matches!(self.content.format, Format::Json) && self.content.has_text_above
+        matches!(self.content.format, TableSyntax::Json) && self.content.has_text_above
     }
 
     /// Whether anything so far numbers rounds. A word such as `round` far down a data set does not.
     pub fn is_log(&self) -> bool {
         match self.content.format {
-            Format::Table(line, _) | Format::Unusable(line, _)
+            TableSyntax::Table(line, _) | TableSyntax::Unusable(line, _)
                 if Some(line) == self.content.first_line =>
             {
                 true
@@ -184,7 +188,7 @@ impl Parser {
 
     /// The line and the reason, if the file has content but gives no value.
     pub fn fault(&self) -> Option<(u64, String)> {
-        let Content { format, names, first_line, tally, .. } = &self.content;
+        let ParserState { format, names, first_line, tally, .. } = &self.content;
         if tally.has_numbers {
             let wanted = names
                 .wanted
@@ -201,11 +205,11 @@ impl Parser {
         }
         let overlong = self.lines.overlong().map(|line| (line, too_long()));
         match (format, tally.first_skip.clone().or(overlong)) {
-            (Format::Unusable(line, problem), _) => Some((*line, problem.clone())),
-            (Format::NotText, _) => {
+            (TableSyntax::Unusable(line, problem), _) => Some((*line, problem.clone())),
+            (TableSyntax::NotText, _) => {
                 Some(((*first_line)?, "it has NUL bytes; save the file as UTF-8 text".into()))
             }
-            (Format::Json, Some((line, problem))) if !problem.contains("--rounds") => Some((
+            (TableSyntax::Json, Some((line, problem))) if !problem.contains("--rounds") => Some((
                 line,
                 format!(
                     "no row can be read; in this one, {problem}; write an object for each round, one on each line or all in one array"
@@ -214,22 +218,22 @@ impl Parser {
             (_, Some((line, problem))) => {
                 Some((line, format!("no row can be read; in this one, {problem}")))
             }
-            (Format::Headless, None) => Some((
+            (TableSyntax::Headless, None) => Some((
                 (*first_line)?,
                 format!(
                     "a header must be within {MAX_LINES_ABOVE_HEADER} lines of the start, and none there has {}",
                     names.needed()
                 ),
             )),
-            (Format::Unknown, None) => {
+            (TableSyntax::Unknown, None) => {
                 Some(((*first_line)?, format!("no header has {}", names.needed())))
             }
-            (Format::Json | Format::Table(..), None) => None,
+            (TableSyntax::Json | TableSyntax::Table(..), None) => None,
         }
     }
 }
 
-impl Content {
+impl ParserState {
     fn line(&mut self, number: u64, line: Option<&str>, out: &mut impl Output) {
         self.tally.lines += 1;
         let Some(line) = line else {
@@ -243,13 +247,13 @@ impl Content {
             return;
         }
         let first_line = *self.first_line.get_or_insert(number);
-        if matches!(self.format, Format::Unknown) {
+        if matches!(self.format, TableSyntax::Unknown) {
             if content.contains('\0') {
-                self.format = Format::NotText;
+                self.format = TableSyntax::NotText;
             } else if content.starts_with('{') {
-                self.format = Format::Json;
+                self.format = TableSyntax::Json;
             } else if number - first_line > MAX_LINES_ABOVE_HEADER {
-                self.format = Format::Headless;
+                self.format = TableSyntax::Headless;
             } else if !self.seek_header(number, line, out) {
                 self.has_text_above |= !content.starts_with('#');
                 return;
@@ -258,8 +262,8 @@ impl Content {
         let out = &mut Tallied(&mut self.tally, out);
         match &mut self.format {
             _ if content.starts_with('#') => {}
-            Format::Table(_, table) => table.line(number, line, &mut self.names, out),
-            Format::Json => {
+            TableSyntax::Table(_, table) => table.line(number, line, &mut self.names, out),
+            TableSyntax::Json => {
                 match json::read(number, content, &mut self.names, out) {
                     // The first object often describes the run, and has no round.
                     Err(problem) if number == first_line && json::object(content).is_some() => {
@@ -276,10 +280,11 @@ impl Content {
     /// Returns whether the line turned out to be a row.
     fn seek_header(&mut self, number: u64, line: &str, out: &mut impl Output) -> bool {
         if let Some(former) = self.former_header.take()
-            && let Some(Ok(mut table)) = Table::from_header(number, &former, &mut self.names, out)
+            && let Some(Ok(mut table)) =
+                DelimitedTable::from_header(number, &former, &mut self.names, out)
         {
             if table.fits(line) {
-                (self.format, self.uses_former_header) = (Format::Table(number, table), true);
+                (self.format, self.uses_former_header) = (TableSyntax::Table(number, table), true);
                 return true;
             }
             let has_number =
@@ -296,10 +301,10 @@ impl Content {
         let (start, is_closed) = (self.open[0].0, joined.matches('"').count().is_multiple_of(2));
         let whole = (is_closed && start != number).then_some((start, joined.as_str()));
         for (number, text) in whole.into_iter().chain([(number, line)]) {
-            if let Some(found) = Table::from_header(number, text, &mut self.names, out) {
+            if let Some(found) = DelimitedTable::from_header(number, text, &mut self.names, out) {
                 self.format = match found {
-                    Ok(table) => Format::Table(number, table),
-                    Err(problem) => Format::Unusable(number, problem),
+                    Ok(table) => TableSyntax::Table(number, table),
+                    Err(problem) => TableSyntax::Unusable(number, problem),
                 };
                 self.open.clear();
                 return false;

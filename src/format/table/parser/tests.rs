@@ -5,13 +5,13 @@ use super::*;
 
 /// Rows as `round [participant] name=value...`, and problems as `line: text`.
 #[derive(Debug, Default, PartialEq)]
-struct Seen {
+struct ParsedRows {
     rows: Vec<String>,
     problems: Vec<String>,
 }
 
-impl Output for Seen {
-    fn row(&mut self, Row { round, participant, fields, .. }: Row) {
+impl Output for ParsedRows {
+    fn row(&mut self, TableRow { round, participant, fields, .. }: TableRow) {
         let values = fields
             .iter()
             .filter_map(|field| Some(format!("{}={}", field.name.text, field.number?)));
@@ -34,8 +34,9 @@ impl Output for Seen {
     }
 }
 
-fn read_in(text: &str, size: usize) -> Seen {
-    let (mut parser, mut seen) = (Parser::new(Names::default(), None), Seen::default());
+fn read_in(text: &str, size: usize) -> ParsedRows {
+    let (mut parser, mut seen) =
+        (TableParser::new(ColumnNames::default(), None), ParsedRows::default());
     for chunk in text.as_bytes().chunks(size) {
         parser.feed(chunk, &mut seen);
     }
@@ -44,7 +45,7 @@ fn read_in(text: &str, size: usize) -> Seen {
     seen
 }
 
-fn read(text: &str) -> Seen {
+fn read(text: &str) -> ParsedRows {
     read_in(text, usize::MAX)
 }
 
@@ -76,7 +77,7 @@ fn files_as_people_save_them_give_the_same_rows() {
     ] {
         assert_eq!(
             read(text),
-            Seen { rows: vec!["1 loss=2.125".into(), "2 loss=0.5".into()], problems: vec![] },
+            ParsedRows { rows: vec!["1 loss=2.125".into(), "2 loss=0.5".into()], problems: vec![] },
             "{text}"
         );
     }
@@ -89,7 +90,7 @@ fn joined_files_are_each_read_under_their_own_header() {
         "\u{feff}{\"round\":1,\"a\":2,\"b\":3}\n\u{feff}{\"round\":4,\"a\":5,\"b\":6}\n",
     ] {
         let rows = vec!["1 a=2 b=3".into(), "4 a=5 b=6".into()];
-        assert_eq!(read(text), Seen { rows, problems: vec![] }, "{text}");
+        assert_eq!(read(text), ParsedRows { rows, problems: vec![] }, "{text}");
     }
 }
 

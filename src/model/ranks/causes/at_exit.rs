@@ -2,7 +2,7 @@
 
 use super::Case;
 use crate::model::finding::Finding;
-use crate::model::ranks::Stage;
+use crate::model::ranks::RankStage;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::words::{at, at_place, likewise, numbers, who};
 
@@ -12,7 +12,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         ranks.first().filter(|_| ranks.iter().all(|rank| rank.is_leaving()) && !hang.is_unclear)?;
     let thread = rank.status.open_threads.first();
     let (what, advice) = match thread {
-        _ if rank.status.stage == Stage::Leaving => (
+        _ if rank.status.stage == RankStage::Leaving => (
             format!("stands in `destroy_process_group`{}", at_place(rank.place())),
             "let every rank call it, once its collectives have ended and its CUDA graphs are deleted",
         ),

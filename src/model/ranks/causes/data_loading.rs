@@ -2,14 +2,14 @@
 
 use super::{Case, cpu_contention};
 use crate::model::finding::Finding;
-use crate::model::ranks::evidence::bottleneck::{Bottleneck, Seen};
+use crate::model::ranks::evidence::bottleneck::{Bottleneck, SeenOn};
 use crate::model::ranks::{Phase, Work};
 
 pub const ONE_RANK: &str = "compare its disk and its share of the data with the other ranks'";
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let advice = |found: &Bottleneck| match &found.line {
-        _ if matches!(found.seen, Seen::OnLoader(_)) => {
+        _ if matches!(found.seen, SeenOn::OnLoader(_)) => {
             "let each rank load its own part, as with Accelerate's dispatch_batches=False"
         }
         // More workers would only wait for a CPU.

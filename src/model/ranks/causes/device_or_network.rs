@@ -1,11 +1,11 @@
 //! Every rank has arrived, and still their collective does not end.
 
 use super::phrases::collective_of;
-use super::{Case, Kind};
+use super::{Case, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::words::{at_place, listed};
-use crate::model::ranks::{Ending, Life};
+use crate::model::ranks::{Life, RankEnding};
 
 const CAUSE: &str = "device_or_network";
 const ADVICE: &str =
@@ -18,7 +18,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let is_known = waiting.iter().all(|rank| !rank.identity.measures.is_empty());
     // One that failed because another had timed out may have been the late one.
     let may_have_been_late = waiting.iter().any(|rank| {
-        rank.life == Life::Ended(Ending::Abandoned)
+        rank.life == Life::Ended(RankEnding::Abandoned)
             && !rank.status.error_has(&["timed out", "timeout"])
     });
     if !is_known || may_have_been_late || !case.job.is_whole() {
@@ -47,11 +47,12 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
 }
 
 /// Ranks lost each other although none had gone.
-pub fn of_broken_connection(case: &Case) -> Option<(Kind, Finding)> {
+pub fn of_broken_connection(case: &Case) -> Option<(TroubleKind, Finding)> {
     let (job, evidence) = (case.job, case.evidence);
     let is_unexplained =
         job.is_whole() && !job.is_live() && evidence.death.is_none() && evidence.hang.is_none();
-    let abandoned = || job.ranks.iter().filter(|rank| rank.life == Life::Ended(Ending::Abandoned));
+    let abandoned =
+        || job.ranks.iter().filter(|rank| rank.life == Life::Ended(RankEnding::Abandoned));
     let was_first = abandoned().count() == job.ranks.len()
         || abandoned().any(|rank| rank.exit.is_first && !rank.exit.was_asked);
     let was_stopped = job.ranks.iter().any(|rank| rank.exit.stop_signal.is_some());
@@ -62,5 +63,5 @@ pub fn of_broken_connection(case: &Case) -> Option<(Kind, Finding)> {
         rank.number(),
         rank.status.error
     );
-    Some((Kind::Death, Finding::new(CAUSE, detail, ADVICE)))
+    Some((TroubleKind::Death, Finding::new(CAUSE, detail, ADVICE)))
 }

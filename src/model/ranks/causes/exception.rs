@@ -4,13 +4,13 @@ use super::Case;
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
 use crate::model::ranks::words::at_place;
-use crate::model::ranks::{Ending, Life};
+use crate::model::ranks::{Life, RankEnding};
 
 pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     let rank = death
         .ranks
         .first()
-        .filter(|rank| rank.has_raised() || rank.life == Life::Ended(Ending::Exited))?;
+        .filter(|rank| rank.has_raised() || rank.life == Life::Ended(RankEnding::Exited))?;
     let status = &rank.status;
     if status.error.is_empty() {
         let what = format!("it exited with status {}", rank.exit.status.unwrap_or(1));

@@ -1,6 +1,6 @@
 //! A rank's memory grows steadily toward its limit.
 
-use super::{Case, FEWEST_SPANS_FOR_A_TREND, Kind};
+use super::{Case, FEWEST_SPANS_FOR_A_TREND, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::timeline::WARM_UP_STEPS;
 use crate::model::ranks::words::{likewise, numbers, who};
@@ -53,7 +53,7 @@ impl Growth {
     }
 }
 
-pub fn find(case: &Case) -> Option<(Kind, Finding)> {
+pub fn find(case: &Case) -> Option<(TroubleKind, Finding)> {
     let finding = [Reading::GpuMemory, Reading::Memory].into_iter().find_map(|reading| {
         let growing = case.job.ranks.iter().filter_map(|rank| Some((rank, Growth::of(rank, reading)?)));
         let mut growing: Vec<_> = growing.collect();
@@ -86,5 +86,5 @@ pub fn find(case: &Case) -> Option<(Kind, Finding)> {
         let advice = "look for what the loop keeps of each step, such as a loss that is stored without .item()";
         Some(Finding::new("memory_growth", detail, advice).blaming(case.job, &ranks))
     })?;
-    Some((Kind::Warning, finding))
+    Some((TroubleKind::Warning, finding))
 }

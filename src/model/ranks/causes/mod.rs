@@ -49,7 +49,7 @@ pub struct Case<'a> {
 
 /// What a finding means for the verdict, the worst first.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Kind {
+pub enum TroubleKind {
     Death,
     Hang,
     Stop,
@@ -61,7 +61,7 @@ pub enum Kind {
     Past,
 }
 
-impl Kind {
+impl TroubleKind {
     pub fn label(self) -> &'static str {
         ["end", "hang", "stop", "divergence", "slowdown", "warning", "past"][self as usize]
     }
@@ -108,7 +108,7 @@ const SLOWDOWNS: &[fn(&Case) -> Vec<Finding>] = &[
     slowdown::find,
 ];
 
-type KindTest = fn(&Case) -> Option<(Kind, Finding)>;
+type KindTest = fn(&Case) -> Option<(TroubleKind, Finding)>;
 
 /// These decide their own kind.
 const OTHERS: &[KindTest] = &[
@@ -120,23 +120,28 @@ const OTHERS: &[KindTest] = &[
 ];
 
 /// The findings, the worst first, and what was too doubtful to be one.
-pub fn find(case: &Case) -> (Vec<(Kind, Finding)>, Option<Remark>) {
+pub fn find(case: &Case) -> (Vec<(TroubleKind, Finding)>, Option<Remark>) {
     let Evidence { death, earlier_death, hang, .. } = case.evidence;
     let explain = |death: &Death| DEATHS.iter().find_map(|test| test(case, death));
-    let mut found = Vec::from_iter(death.iter().filter_map(explain).map(|one| (Kind::Death, one)));
+    let mut found =
+        Vec::from_iter(death.iter().filter_map(explain).map(|one| (TroubleKind::Death, one)));
     // Ranks that wait for one that has died add nothing to its death.
     if let Some(hang) = hang.as_ref().filter(|_| death.is_none()) {
-        found.extend(HANGS.iter().find_map(|test| test(case, hang)).map(|one| (Kind::Hang, one)));
+        found.extend(
+            HANGS.iter().find_map(|test| test(case, hang)).map(|one| (TroubleKind::Hang, one)),
+        );
     }
     let is_timed = case.evidence.has_timed_steps;
     if is_timed {
-        found.extend(SLOWDOWNS.iter().flat_map(|test| test(case)).map(|one| (Kind::Slowdown, one)));
+        found.extend(
+            SLOWDOWNS.iter().flat_map(|test| test(case)).map(|one| (TroubleKind::Slowdown, one)),
+        );
     }
     found.extend(OTHERS.iter().filter_map(|test| test(case)));
-    found.extend(earlier_death.iter().filter_map(explain).map(|one| (Kind::Past, one)));
+    found.extend(earlier_death.iter().filter_map(explain).map(|one| (TroubleKind::Past, one)));
     let share = |finding: &Finding| finding.share.unwrap_or(0.0);
     found.sort_by(|a, b| a.0.cmp(&b.0).then(share(&b.1).total_cmp(&share(&a.1))));
-    let has_slowdown = found.iter().any(|(kind, _)| *kind == Kind::Slowdown);
+    let has_slowdown = found.iter().any(|(kind, _)| *kind == TroubleKind::Slowdown);
     let doubt = || uneven_batches::doubt(case).or_else(|| hidden_by_cpu_waits(case, has_slowdown));
     (found, is_timed.then(doubt).flatten())
 }

@@ -1,6 +1,6 @@
 //! A loss was NaN or infinite. The all-reduce spreads that, so the rank that had it first is the clue.
 
-use super::{Case, Kind};
+use super::{Case, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::Rank;
 use crate::model::ranks::words::{likewise, numbers, who};
@@ -10,7 +10,7 @@ const CAUSE: &str = "non_finite_loss";
 const ADVICE: &str =
     "look at the batch of that step, then at the learning rate; resume from a checkpoint before it";
 
-pub fn find(case: &Case) -> Option<(Kind, Finding)> {
+pub fn find(case: &Case) -> Option<(TroubleKind, Finding)> {
     let job = case.job;
     let seen = || job.ranks.iter().filter_map(|rank| Some((rank, rank.status.non_finite?)));
     let Some(step) = seen().map(|(_, own)| own.first).min() else { return by_own_check(case) };
@@ -41,12 +41,12 @@ pub fn find(case: &Case) -> Option<(Kind, Finding)> {
         ),
     };
     let detail = format!("The loss became NaN or infinite in step {step}, {place} {course}");
-    let kind = if lasts { Kind::Divergence } else { Kind::Warning };
+    let kind = if lasts { TroubleKind::Divergence } else { TroubleKind::Warning };
     Some((kind, Finding::new(CAUSE, detail, ADVICE).blaming(job, &first)))
 }
 
 /// A job that checks its loss itself stops before backward, where the probe would read it.
-fn by_own_check(case: &Case) -> Option<(Kind, Finding)> {
+fn by_own_check(case: &Case) -> Option<(TroubleKind, Finding)> {
     let death = case.evidence.death.as_ref()?;
     let error = death.ranks[0].status.error.to_lowercase();
     let has_word =
@@ -54,7 +54,7 @@ fn by_own_check(case: &Case) -> Option<(Kind, Finding)> {
     (has_word("loss") && ["nan", "inf", "finite"].into_iter().any(has_word)).then(|| {
         let detail = format!("By its own error, the loss was not finite in step {}.", death.step);
         (
-            Kind::Divergence,
+            TroubleKind::Divergence,
             Finding::new(CAUSE, detail, ADVICE).blaming(case.job, &Vec::from_iter(&death.ranks)),
         )
     })

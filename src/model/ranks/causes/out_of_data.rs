@@ -6,7 +6,7 @@ use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::words::{at_place, likewise, numbers, who};
-use crate::model::ranks::{Ending, Life, Rank};
+use crate::model::ranks::{Life, Rank, RankEnding};
 
 const CAUSE: &str = "out_of_data";
 const ADVICE: &str = "give all ranks the same number of batches, as DistributedSampler does, or train within model.join()";
@@ -21,7 +21,8 @@ fn most_batches(case: &Case) -> u64 {
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let (job, most) = (case.job, most_batches(case));
-    let has_finished = |rank: &Rank| rank.is_leaving() || rank.life == Life::Ended(Ending::Exited);
+    let has_finished =
+        |rank: &Rank| rank.is_leaving() || rank.life == Life::Ended(RankEnding::Exited);
     // One that sleeps in its own code after its last batch is stuck there, whatever else holds.
     let is_done = |rank: &&Rank| {
         has_finished(rank)
@@ -63,7 +64,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
 
 pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     let rank = &death.ranks[0];
-    (rank.life == Life::Ended(Ending::Exited) && rank.status.error.is_empty()).then(|| {
+    (rank.life == Life::Ended(RankEnding::Exited) && rank.status.error.is_empty()).then(|| {
         let finding = match has_run_out(case, rank, most_batches(case)) {
             true => {
                 let what = format!("it ran out of batches after {}, and exited while the others still trained", rank.status.batches);

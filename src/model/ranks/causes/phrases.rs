@@ -2,7 +2,7 @@
 
 use super::Case;
 use crate::model::finding::Finding;
-use crate::model::ranks::evidence::bottleneck::{Bottleneck, Seen};
+use crate::model::ranks::evidence::bottleneck::{Bottleneck, SeenOn};
 use crate::model::ranks::evidence::deaths::Death;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::status::HotLine;
@@ -73,13 +73,13 @@ impl Case<'_> {
         );
         let opening = format!("The whole job is held back by {activity}{place}");
         let detail = match &found.seen {
-            Seen::OnAll => format!("{opening}: {cost}."),
-            Seen::OnLoader(rank) => format!("{opening}, which rank {rank} does for all: {cost}."),
-            Seen::OnSlowest(rank) => format!(
+            SeenOn::OnAll => format!("{opening}: {cost}."),
+            SeenOn::OnLoader(rank) => format!("{opening}, which rank {rank} does for all: {cost}."),
+            SeenOn::OnSlowest(rank) => format!(
                 "{opening}: {cost}. That shows only on rank {rank}, but the others do the same work while \
                  they wait, and are not seen to be much quicker at it."
             ),
-            Seen::InGroup(ranks) => format!(
+            SeenOn::InGroup(ranks) => format!(
                 "The group of {} is slow in {activity}: {cost}. Its ranks wait for each other in compiled \
                  code, so the evidence cannot tell which of them it is.",
                 listed(ranks.iter().copied())

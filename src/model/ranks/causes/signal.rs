@@ -1,12 +1,12 @@
 //! A signal killed a rank, or stopped the job from outside.
 
 use super::memory_growth::Growth;
-use super::{Case, Kind};
+use super::{Case, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::deaths::Death;
 use crate::model::ranks::life::{SIGKILL, SIGTERM};
 use crate::model::ranks::words::{at_place, signal_name};
-use crate::model::ranks::{Ending, Life, Rank, Reading};
+use crate::model::ranks::{Life, Rank, RankEnding, Reading};
 
 const CAUSE: &str = "signal";
 
@@ -41,13 +41,15 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     Some(case.died(death, CAUSE, &what, advice))
 }
 
-pub fn of_stop(case: &Case) -> Option<(Kind, Finding)> {
+pub fn of_stop(case: &Case) -> Option<(TroubleKind, Finding)> {
     let (job, evidence) = (case.job, case.evidence);
-    let stopped = || job.ranks.iter().filter(|rank| rank.life == Life::Ended(Ending::Stopped));
+    let stopped = || job.ranks.iter().filter(|rank| rank.life == Life::Ended(RankEnding::Stopped));
     let told = job.ranks.iter().find_map(|rank| rank.exit.stop_signal);
     // A launcher stops the rest once one rank has failed in a collective.
     let has_failed_first = |rank: &Rank| {
-        rank.life == Life::Ended(Ending::Abandoned) && rank.exit.is_first && !rank.exit.was_asked
+        rank.life == Life::Ended(RankEnding::Abandoned)
+            && rank.exit.is_first
+            && !rank.exit.was_asked
     };
     let is_consequence = evidence.death.is_some()
         || evidence.hang.is_some()
@@ -61,5 +63,5 @@ pub fn of_stop(case: &Case) -> Option<(Kind, Finding)> {
     let detail = format!("The job was stopped from outside by {name}, in step {}.", job.steps());
     let advice =
         "if you did not stop it, read the scheduler's log for a time limit or a preemption";
-    Some((Kind::Stop, Finding::new(CAUSE, detail, advice)))
+    Some((TroubleKind::Stop, Finding::new(CAUSE, detail, advice)))
 }

@@ -1,12 +1,12 @@
 //! A rank does not reach its first step, or reaches it long after the others.
 
 use super::phrases::{collective_of, others_wait};
-use super::{Case, Kind};
+use super::{Case, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::timeline::median;
 use crate::model::ranks::words::{at, at_place, likewise, listed, numbers, who};
-use crate::model::ranks::{Phase, Rank, Stage};
+use crate::model::ranks::{Phase, Rank, RankStage};
 use crate::units::{duration, percent};
 
 const CAUSE: &str = "start_up";
@@ -20,8 +20,9 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         return None;
     }
     let Some(rank) = ranks.first() else {
-        let is_joining =
-            |rank: &&Rank| rank.status.stage == Stage::Joining || rank.status.start_wait.is_none();
+        let is_joining = |rank: &&Rank| {
+            rank.status.stage == RankStage::Joining || rank.status.start_wait.is_none()
+        };
         if job.steps() > 0
             || waiting.iter().any(|rank| rank.identity.measures.is_empty())
             || !waiting.iter().all(is_joining)
@@ -48,8 +49,8 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         return None;
     }
     let progress = match rank.status.stage {
-        Stage::Starting => "has not reached `init_process_group`",
-        Stage::SettingUp => "has joined its group, but not begun to train",
+        RankStage::Starting => "has not reached `init_process_group`",
+        RankStage::SettingUp => "has joined its group, but not begun to train",
         _ => return None,
     };
     let theirs = waiting
@@ -70,7 +71,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     Some(case.hung(hang, CAUSE, &what, ADVICE).blaming(job, &ranks).with_stack(rank.place()))
 }
 
-pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
+pub fn of_late_start(case: &Case) -> Option<(TroubleKind, Finding)> {
     let job = case.job;
     let waited =
         |rank: &Rank| Some(rank.status.start_wait? + rank.rows.first()?.totals[Phase::Waiting]);
@@ -104,7 +105,7 @@ pub fn of_late_start(case: &Case) -> Option<(Kind, Finding)> {
             "do that work once before the job, or share it among the ranks",
         );
         (
-            Kind::Slowdown,
+            TroubleKind::Slowdown,
             finding.naming([rank.number()]).at(&place.line, &place.source).saving(share),
         )
     })

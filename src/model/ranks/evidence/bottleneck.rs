@@ -28,14 +28,14 @@ pub struct Bottleneck {
     pub seconds: f64,
     pub share: f64,
     pub line: Option<HotLine>,
-    pub seen: Seen,
+    pub seen: SeenOn,
     /// On a crowded machine any phase can be long, without being the cause.
     pub is_doubtful: bool,
 }
 
 /// On which ranks a bottleneck shows.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Seen {
+pub enum SeenOn {
     OnAll,
     /// This rank loads the data for all.
     OnLoader(u32),
@@ -63,7 +63,7 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
                 seconds,
                 share,
                 line: None,
-                seen: Seen::OnAll,
+                seen: SeenOn::OnAll,
                 is_doubtful,
             })
         })

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::lateness::Late;
+use super::lateness::LateRank;
 use crate::model::ranks::timeline::{Timeline, median, nth, persists};
 use crate::model::ranks::{Phase, Phases, Reading, Work};
 
@@ -28,7 +28,7 @@ const DEVIATIONS: f64 = 3.5;
 const MOST_PEERS: usize = 32;
 
 /// Each rank's lateness in each span.
-pub struct Comparison<'a> {
+pub struct RankComparison<'a> {
     timeline: &'a Timeline,
     /// The places in the job of the ranks that the others are set against.
     pub on_time: Vec<usize>,
@@ -56,7 +56,7 @@ fn median_without(values: &[f64]) -> impl Fn(f64, bool) -> f64 + use<> {
     }
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> RankComparison<'a> {
     pub fn new(timeline: &'a Timeline, on_time: Vec<usize>, counts_evaluation: bool) -> Self {
         let mut late = vec![Vec::with_capacity(timeline.all().len()); timeline.ranks().len()];
         let mut usual = timeline.medians.clone();
@@ -104,7 +104,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// `crowding` is the share of its time that the rank waited for a CPU, which excuses as much.
-    pub fn find(&self, rank: usize, crowding: f64) -> Option<Late> {
+    pub fn find(&self, rank: usize, crowding: f64) -> Option<LateRank> {
         let (timeline, warm) = (self.timeline, self.timeline.warm());
         let excuse = |spans: &Range<usize>| {
             let waited = timeline.rise(rank, Reading::CpuWait, spans.clone());
@@ -187,7 +187,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// Saves are too rare to show in most spans, so their cost is summed.
-    fn saving(&self, rank: usize) -> Option<Late> {
+    fn saving(&self, rank: usize) -> Option<LateRank> {
         let warm = self.timeline.warm();
         if self.timeline.spent(rank, warm.clone())[Phase::Checkpoint] == 0.0 {
             return None;
@@ -199,7 +199,7 @@ impl<'a> Comparison<'a> {
         let cost_seconds = saves.iter().sum::<f64>();
         let worst = saves.iter().copied().fold(0.0, f64::max);
         let share = cost_seconds / self.timeline.seconds(warm.clone());
-        (share >= SAVING_SHARE && worst < 0.8 * cost_seconds).then(|| Late {
+        (share >= SAVING_SHARE && worst < 0.8 * cost_seconds).then(|| LateRank {
             lag_seconds: cost_seconds / self.timeline.steps(warm.clone()) as f64,
             cost_seconds,
             share,
@@ -220,7 +220,7 @@ impl<'a> Comparison<'a> {
         excess
     }
 
-    fn describe(&self, rank: usize, spans: Range<usize>) -> Late {
+    fn describe(&self, rank: usize, spans: Range<usize>) -> LateRank {
         let (timeline, warm) = (self.timeline, self.timeline.warm());
         let excess = self.excess(rank, spans.clone());
         let cost_seconds: f64 = self.held(rank, spans.clone()).iter().map(|(late, _)| late).sum();
@@ -230,7 +230,7 @@ impl<'a> Comparison<'a> {
         kinds.retain(|&work| work == first || excess.of(work) >= bar);
         let phase = first.phases().iter().copied().max_by(|&a, &b| excess[a].total_cmp(&excess[b]));
         let is_part = (steps as f64) < 0.8 * timeline.steps(warm.clone()) as f64;
-        Late {
+        LateRank {
             at: rank,
             rank: 0,
             lag_seconds: cost_seconds / steps as f64,

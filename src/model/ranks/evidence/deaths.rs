@@ -9,7 +9,7 @@ use super::Evidence;
 use crate::model::ranks::job::report_lags;
 use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::remarks::Remark;
-use crate::model::ranks::{Ending, Job, Life, Phase, Rank};
+use crate::model::ranks::{Job, Life, Phase, Rank, RankEnding};
 
 /// The ranks whose end brought the job down. Several went at once.
 #[derive(Clone)]
@@ -68,7 +68,7 @@ fn awaits_witness(job: &Job, first: &[&Rank]) -> bool {
 
 /// A rank that is killed may not have told its last few steps, but those that waited for it have.
 fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
-    let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(Ending::Abandoned));
+    let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(RankEnding::Abandoned));
     let theirs =
         abandoned.map(|peer| peer.status.steps).min().filter(|_| rank.status.ending.is_none());
     rank.status.steps.max(theirs.unwrap_or(0))
@@ -77,7 +77,7 @@ fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
 /// Empty if nothing failed by itself.
 fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     let is_down = |rank: &Rank| {
-        rank.has_raised() || !matches!(rank.life, Life::Alive | Life::Ended(Ending::Exited))
+        rank.has_raised() || !matches!(rank.life, Life::Alive | Life::Ended(RankEnding::Exited))
     };
     let has_dead = ranks.iter().any(|rank| is_down(rank) && rank.life != Life::Silent);
     // Silence alone may be a slow filesystem's.
@@ -99,9 +99,9 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     let with = |life: Life| ranks.iter().filter(move |rank| rank.life == life);
 
     // `os._exit` after the last step is no crash.
-    let final_step = with(Life::Ended(Ending::Exited)).map(|rank| rank.status.steps).max();
+    let final_step = with(Life::Ended(RankEnding::Exited)).map(|rank| rank.status.steps).max();
     let is_followed = ranks.iter().any(|rank| {
-        matches!(rank.life, Life::Alive | Life::Ended(Ending::Abandoned | Ending::Stopped))
+        matches!(rank.life, Life::Alive | Life::Ended(RankEnding::Abandoned | RankEnding::Stopped))
     });
     let mut lost = early(&|rank| {
         let has_left_early = final_step.is_none_or(|steps| rank.status.steps < steps);
@@ -138,10 +138,11 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
         rank.waits_in().is_some()
             || !matches!(rank.status.phase, Phase::Other | Phase::Checkpoint | Phase::Evaluation)
     };
-    let was_needed = with(Life::Ended(Ending::Abandoned)).next().is_some()
+    let was_needed = with(Life::Ended(RankEnding::Abandoned)).next().is_some()
         || ranks.iter().any(|rank| rank.has_timed_out(hang_after))
-        || with(Life::Ended(Ending::Stopped)).any(is_in_step);
-    let exited = early(&|rank| rank.life == Life::Ended(Ending::Exited) && !rank.exit.was_asked);
+        || with(Life::Ended(RankEnding::Stopped)).any(is_in_step);
+    let exited =
+        early(&|rank| rank.life == Life::Ended(RankEnding::Exited) && !rank.exit.was_asked);
     if was_needed && !exited.is_empty() {
         return exited;
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::comparison::{Comparison, LATE_SHARE, SAVING_SHARE, largest_first};
+use super::comparison::{LATE_SHARE, RankComparison, SAVING_SHARE, largest_first};
 use super::{Evidence, suspects};
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::status::HotLine;
@@ -17,7 +17,7 @@ const MOST_COMPARISONS: usize = 3;
 
 /// A rank that keeps the others waiting.
 #[derive(Clone, Debug)]
-pub struct Late {
+pub struct LateRank {
     /// Its place in the job, and its number.
     pub at: usize,
     pub rank: u32,
@@ -57,9 +57,9 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     }
 
     let search = |on_time: Vec<usize>| {
-        let comparison = Comparison::new(timeline, on_time, !is_alone);
+        let comparison = RankComparison::new(timeline, on_time, !is_alone);
         let found = job.ranks.iter().enumerate().filter_map(|(at, rank)| {
-            Some(Late { rank: rank.number(), ..comparison.find(at, rank.cpu_wait_share())? })
+            Some(LateRank { rank: rank.number(), ..comparison.find(at, rank.cpu_wait_share())? })
         });
         let found: Vec<_> = found.collect();
         (comparison, found)
@@ -102,7 +102,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     }
 }
 
-fn one_pause(job: &Job, timeline: &Timeline, comparison: &Comparison) -> Option<Remark> {
+fn one_pause(job: &Job, timeline: &Timeline, comparison: &RankComparison) -> Option<Remark> {
     let last = timeline.warm().map(|span| (span, comparison.last_to_arrive(span)));
     let late = |&(span, at): &(usize, usize)| f64::from(comparison.late[at][span]);
     let worst @ (span, at) = last.max_by(|a, b| late(a).total_cmp(&late(b)))?;

@@ -1,7 +1,7 @@
 //! Which lines of the job's own code the time goes to, by the samples that the probe takes.
 
 use crate::model::ranks::status::HotLine;
-use crate::model::ranks::{Phase, Place, Rank};
+use crate::model::ranks::{CodeLocation, Phase, Rank};
 
 /// A function with one of these words in its name loads data.
 const LOADING_WORDS: &[&str] = &[
@@ -115,7 +115,7 @@ fn reads_gpu(line: &str, source: &str) -> bool {
     GPU_READS.iter().any(|name| is_called(name) || function_of(line) == *name)
 }
 
-pub fn is_read_from_gpu(place: &Place) -> bool {
+pub fn is_read_from_gpu(place: &CodeLocation) -> bool {
     reads_gpu(&place.line, &place.source) || place.source.contains("backward(")
 }
 

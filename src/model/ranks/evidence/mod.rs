@@ -11,8 +11,8 @@ mod suspects;
 
 use self::bottleneck::Bottleneck;
 use self::deaths::Death;
-use self::lateness::Late;
-use self::pace::Pace;
+use self::lateness::LateRank;
+use self::pace::MeanStep;
 use self::standstill::Hang;
 use super::Job;
 use super::remarks::Remark;
@@ -21,13 +21,13 @@ use super::timeline::{FEWEST_SPANS, Timeline};
 /// What a job's ranks show.
 #[derive(Clone, Default)]
 pub struct Evidence {
-    pub pace: Option<Pace>,
+    pub pace: Option<MeanStep>,
     /// It has enough steps, on a device that can be timed, for them to be judged.
     pub has_timed_steps: bool,
     /// The largest first.
     pub bottlenecks: Vec<Bottleneck>,
     /// The costliest first.
-    pub late: Vec<Late>,
+    pub late: Vec<LateRank>,
     /// Seconds between the typical rank's arrival and the last one's, over all steps compared.
     pub lost_seconds: Option<f64>,
     pub hang: Option<Hang>,
@@ -39,7 +39,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn of(job: &Job, timeline: &Timeline, hang_after: f64) -> Self {
-        let mut evidence = Self { pace: Pace::of(timeline), ..Self::default() };
+        let mut evidence = Self { pace: MeanStep::of(timeline), ..Self::default() };
         let spans = timeline.warm().len();
         let untimed = job.ranks.iter().find_map(|one| one.status.untimed_device.clone());
         let is_comparable = spans >= FEWEST_SPANS && untimed.is_none();

@@ -9,7 +9,7 @@ const LONG_STEP_SHARE: f64 = 0.3;
 
 /// A mean step, after the warm-up if the job has come that far.
 #[derive(Clone)]
-pub struct Pace {
+pub struct MeanStep {
     /// The typical rank's.
     pub phases: Phases,
     /// Each rank's, in the job's order.
@@ -18,7 +18,7 @@ pub struct Pace {
     pub steps: u64,
 }
 
-impl Pace {
+impl MeanStep {
     pub fn of(timeline: &Timeline) -> Option<Self> {
         let spans = [timeline.warm(), timeline.all()].into_iter().find(|one| !one.is_empty())?;
         let steps = timeline.steps(spans.clone());

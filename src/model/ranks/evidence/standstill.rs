@@ -6,7 +6,7 @@ use super::Evidence;
 use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::stall::Stall;
-use crate::model::ranks::{Ending, Job, Life, Rank, Stage};
+use crate::model::ranks::{Job, Life, Rank, RankEnding, RankStage};
 
 /// A job that has not moved for this long, and for this many steps' time, is not called healthy.
 const STANDING_SECONDS: f64 = 5.0;
@@ -36,7 +36,7 @@ impl Rank {
         let is_waiting =
             matches!(self.state(hang_after), Stall::Waiting | Stall::Spinning | Stall::OnDevice);
         match self.life {
-            Life::Ended(Ending::Abandoned) => self.status.error_has(&["timed out", "timeout"]),
+            Life::Ended(RankEnding::Abandoned) => self.status.error_has(&["timed out", "timeout"]),
             Life::Vanished => {
                 was_aborted
                     && is_waiting
@@ -79,7 +79,7 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
     }
     let step = evidence.pace.as_ref().map_or(0.0, |pace| pace.phases.total());
     let least = STANDING_SECONDS.max(STANDING_STEPS * step).min(hang_after);
-    let was_stopped = |rank: &Rank| rank.life == Life::Ended(Ending::Stopped) && !job.is_live();
+    let was_stopped = |rank: &Rank| rank.life == Life::Ended(RankEnding::Stopped) && !job.is_live();
     let present = job
         .ranks
         .iter()
@@ -108,9 +108,9 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
     let (mut stalled, mut gone, mut gave_up) = (Vec::new(), Vec::new(), Vec::new());
     for rank in ranks {
         match rank.life {
-            Life::Ended(Ending::Abandoned) => gave_up.push(rank),
+            Life::Ended(RankEnding::Abandoned) => gave_up.push(rank),
             _ if has_timed_out && rank.has_timed_out(hang_after) => gave_up.push(rank),
-            Life::Ended(Ending::Exited | Ending::Failed) => gone.push(rank),
+            Life::Ended(RankEnding::Exited | RankEnding::Failed) => gone.push(rank),
             Life::Ended(_) | Life::Vanished if job.is_live() && !has_timed_out => gone.push(rank),
             // Once a collective has given up, patience is beside the point.
             _ if has_timed_out => stalled.push((rank, rank.state(hang_after))),
@@ -174,7 +174,7 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
     }
     // Of several, some may only wait where the probe cannot see it, unless all sleep on one line.
     let is_alike = |&(rank, stall): &(&Rank, Stall)| {
-        rank.status.stage == Stage::Starting
+        rank.status.stage == RankStage::Starting
             || (stall == Stall::Stuck && rank.status.place.stack == absent[0].0.status.place.stack)
     };
     let is_unclear = absent.len() > 1 && !absent.iter().all(is_alike);

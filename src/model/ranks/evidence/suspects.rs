@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::Evidence;
-use super::bottleneck::{self, Bottleneck, Seen};
-use super::lateness::Late;
+use super::bottleneck::{self, Bottleneck, SeenOn};
+use super::lateness::LateRank;
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::{Timeline, median};
@@ -28,7 +28,7 @@ pub fn sort_out(
     job: &Job,
     timeline: &Timeline,
     on_time: &[usize],
-    mut found: Vec<Late>,
+    mut found: Vec<LateRank>,
     evidence: &mut Evidence,
 ) {
     let is_on_time = |at: &usize| found.binary_search_by_key(at, |late| late.at).is_err();
@@ -47,7 +47,7 @@ pub fn sort_out(
             timeline.spent(late.at, late.spans.clone()).per(timeline.steps(late.spans.clone()));
         let (work, line) = (late.kinds[0], late.line.clone());
         if peers.are_as_slow(&late) {
-            let (seconds, seen) = (own[late.phase], Seen::OnSlowest(late.rank));
+            let (seconds, seen) = (own[late.phase], SeenOn::OnSlowest(late.rank));
             shared.push(Bottleneck {
                 work,
                 seconds,
@@ -57,7 +57,7 @@ pub fn sort_out(
                 is_doubtful: false,
             });
         } else if late.phase == Phase::Data && peers.load_nothing() {
-            let seen = Seen::OnLoader(late.rank);
+            let seen = SeenOn::OnLoader(late.rank);
             shared.push(Bottleneck {
                 work,
                 seconds: late.lag_seconds,
@@ -91,7 +91,7 @@ impl Peers<'_> {
     }
 
     /// The line that explains most of the rank's lag.
-    fn slower_line(&self, late: &Late) -> Option<&HotLine> {
+    fn slower_line(&self, late: &LateRank) -> Option<&HotLine> {
         let rank = &self.job.ranks[late.at];
         let excess =
             |line: &HotLine| rank.share_on(line) - self.median(|_, peer| peer.share_on(line));
@@ -118,7 +118,7 @@ impl Peers<'_> {
     }
 
     /// Whether the others' hosts stand on this line about as long as the late rank's.
-    fn share_line(&self, late: &Late, line: &HotLine) -> bool {
+    fn share_line(&self, late: &LateRank, line: &HotLine) -> bool {
         let (rank, theirs) = (&self.job.ranks[late.at], self.median(|_, peer| peer.share_on(line)));
         rank.status.gpu.is_some()
             && theirs
@@ -128,7 +128,7 @@ impl Peers<'_> {
     /// Workers and prefetch threads load ahead while their rank waits, and a host runs ahead of a
     /// GPU that waits. So where all are slow, only the slowest shows it, and mending that one alone
     /// would gain nothing.
-    fn are_as_slow(&self, late: &Late) -> bool {
+    fn are_as_slow(&self, late: &LateRank) -> bool {
         let (timeline, spans, rank) = (self.timeline, late.spans.clone(), &self.job.ranks[late.at]);
         let own = timeline.spent(late.at, spans.clone());
         let rise = |at: usize, reading| timeline.rise(at, reading, spans.clone());
@@ -170,10 +170,10 @@ impl Peers<'_> {
 
 /// Waits within compiled code cannot be seen, so a slow rank's tensor-parallel peers seem as slow.
 /// Keeps those of a wholly late group that are slow outside such code. If none is, it is the group.
-fn without_compiled_waits(job: &Job, found: &mut Vec<Late>) -> Vec<Bottleneck> {
-    let by_number: HashMap<u32, Late> =
+fn without_compiled_waits(job: &Job, found: &mut Vec<LateRank>) -> Vec<Bottleneck> {
+    let by_number: HashMap<u32, LateRank> =
         found.iter().map(|late| (late.rank, late.clone())).collect();
-    let is_in_compiled_code = |late: &Late| {
+    let is_in_compiled_code = |late: &LateRank| {
         let compiles = job.ranks[late.at].rows.last().is_some_and(|row| row[Reading::Graphs] > 0.0);
         compiles
             && late.kinds[0] == Work::Compute
@@ -194,7 +194,7 @@ fn without_compiled_waits(job: &Job, found: &mut Vec<Late>) -> Vec<Bottleneck> {
                 seconds: late.lag_seconds,
                 share: late.share,
                 line: None,
-                seen: Seen::InGroup(group.members().collect()),
+                seen: SeenOn::InGroup(group.members().collect()),
                 is_doubtful: false,
             });
         }

@@ -5,7 +5,7 @@ mod stops;
 
 use std::collections::HashSet;
 
-use super::causes::Kind;
+use super::causes::TroubleKind;
 use super::remarks::Remark;
 use super::{Judged, families as f};
 use crate::metrics::{Budget, clip};
@@ -41,7 +41,7 @@ pub fn export(run: &str, judged: &Judged, out: &mut Budget) {
 fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
     let (job, mut seen) = (&judged.job, HashSet::new());
     let findings = judged.findings.iter().zip(&judged.kinds);
-    for (finding, kind) in findings.filter(|(_, kind)| **kind != Kind::Past) {
+    for (finding, kind) in findings.filter(|(_, kind)| **kind != TroubleKind::Past) {
         let ranks = match &finding.participants[..] {
             // All ranks here recompile, which those of other machines need not.
             [] if finding.cause == "recompilation" && !job.is_whole() => {
@@ -69,7 +69,7 @@ fn export_verdict(run: &str, judged: &Judged, out: &mut Budget) {
     out.push(&f::VERDICT, &[run, judged.verdict.label()], judged.job.is_whole().then_some(1.0));
     // The rules see to it that no rank is missing.
     let is_doubt = |one: &Remark| one.is_doubt() && !matches!(one, Remark::MissingRanks { .. });
-    let has_trouble = judged.kinds.iter().any(|&kind| kind != Kind::Past);
+    let has_trouble = judged.kinds.iter().any(|&kind| kind != TroubleKind::Past);
     if !has_trouble && !judged.evidence.remarks.iter().any(is_doubt) {
         for check in judged.checked() {
             out.push(&f::CHECKED, &[run, check], 1.0);

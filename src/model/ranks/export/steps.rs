@@ -4,7 +4,7 @@ use crate::metrics::Budget;
 use crate::model::ranks::evidence::comparison::largest_first;
 use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::{FEWEST_SPANS, WARM_UP_STEPS};
-use crate::model::ranks::{Job, Phase, Phases, Rank, Reading, Row, Work, families as f};
+use crate::model::ranks::{Job, Phase, Phases, Rank, Reading, StepRow, Work, families as f};
 
 /// How many ranks show how uneven the steps are, and from how many steps on.
 const MOST_SAMPLED: usize = 32;
@@ -50,7 +50,7 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, out: &mut Budget) {
     }
 }
 
-fn paused(row: &Row) -> f64 {
+fn paused(row: &StepRow) -> f64 {
     row[Reading::GarbageCollection] + row[Reading::Compilation]
 }
 
@@ -88,23 +88,23 @@ pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
 }
 
 /// One step of one rank.
-struct Step {
+struct RankStep {
     spent: Phases,
     /// Seconds on its batch, so without waiting, evaluating, saving, collecting and compiling.
     work: f64,
 }
 
 /// The latest steps after the warm-up that have a row each.
-fn single_steps(rank: &Rank) -> Vec<Step> {
+fn single_steps(rank: &Rank) -> Vec<RankStep> {
     let is_single =
-        |pair: &&[Row]| pair[0].steps >= WARM_UP_STEPS && pair[0].steps + 1 == pair[1].steps;
-    let step = |pair: &[Row]| {
+        |pair: &&[StepRow]| pair[0].steps >= WARM_UP_STEPS && pair[0].steps + 1 == pair[1].steps;
+    let step = |pair: &[StepRow]| {
         let mut spent = pair[1].totals - pair[0].totals;
         for phase in [Phase::Evaluation, Phase::Checkpoint] {
             spent.0[phase as usize] = 0.0;
         }
         let work = spent.total() - spent[Phase::Waiting] - (paused(&pair[1]) - paused(&pair[0]));
-        Step { spent, work }
+        RankStep { spent, work }
     };
     rank.rows.windows(2).rev().take_while(is_single).map(step).collect()
 }
@@ -114,10 +114,10 @@ fn single_steps(rank: &Rank) -> Vec<Step> {
 fn unevenness(rank: &Rank) -> Option<(Work, f64)> {
     let mut steps = Some(single_steps(rank)).filter(|own| own.len() >= FEWEST_UNEVEN_STEPS)?;
     steps.sort_by(|a, b| b.work.total_cmp(&a.work));
-    let mean = |steps: &[Step]| {
+    let mean = |steps: &[RankStep]| {
         let spent = steps.iter().fold(Phases::default(), |sum, step| sum + step.spent);
         let work: f64 = steps.iter().map(|step| step.work).sum();
-        Step { spent: spent.per(steps.len() as u64), work: work / steps.len() as f64 }
+        RankStep { spent: spent.per(steps.len() as u64), work: work / steps.len() as f64 }
     };
     let (longest, all) = (mean(&steps[..steps.len() / LONGEST_PART]), mean(&steps));
     let excess = longest.spent - all.spent;

@@ -3,7 +3,7 @@
 use crate::metrics::{Budget, clip};
 use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::stall::Stall;
-use crate::model::ranks::{Ending, Job, Life, Rank, Stage, families as f};
+use crate::model::ranks::{Job, Life, Rank, RankEnding, RankStage, families as f};
 
 pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
     let ended = job.ranks.iter().filter(|rank| !rank.is_alive() || rank.has_raised());
@@ -59,29 +59,29 @@ fn end_of(rank: &Rank, hang_after: f64) -> Option<&'static str> {
         Life::Alive | Life::Silent => return None,
         Life::Vanished if rank.signal() == Some(SIGABRT) => "aborted",
         Life::Vanished => "killed",
-        Life::Ended(Ending::Abandoned) => "abandoned",
-        Life::Ended(Ending::Exited) if !rank.exit.was_asked => "exited",
+        Life::Ended(RankEnding::Abandoned) => "abandoned",
+        Life::Ended(RankEnding::Exited) if !rank.exit.was_asked => "exited",
         Life::Ended(_) => "stopped",
     })
 }
 
 fn stage_of(rank: &Rank) -> &'static str {
     match rank.status.stage {
-        Stage::Starting => "starting",
-        Stage::Joining => "joining",
-        Stage::SettingUp if rank.waits_in().is_some() && rank.status.start_wait.is_none() => {
+        RankStage::Starting => "starting",
+        RankStage::Joining => "joining",
+        RankStage::SettingUp if rank.waits_in().is_some() && rank.status.start_wait.is_none() => {
             "joining"
         }
-        Stage::SettingUp => "setting_up",
-        Stage::Training => "training",
-        Stage::Leaving | Stage::Exiting => "leaving",
+        RankStage::SettingUp => "setting_up",
+        RankStage::Training => "training",
+        RankStage::Leaving | RankStage::Exiting => "leaving",
     }
 }
 
 /// The same for ranks that hold a job up together: those asleep in one place, or not yet started.
 fn stack_of(rank: &Rank, stall: Stall) -> String {
     match (rank.status.stage, stall) {
-        (Stage::Starting, _) => "starting".into(),
+        (RankStage::Starting, _) => "starting".into(),
         (_, Stall::Stuck) => {
             let mut sum = flate2::Crc::new();
             sum.update(rank.status.place.stack.join("\n").as_bytes());

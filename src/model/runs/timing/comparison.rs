@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::step::{Part, Precision, Split, Turn};
+use super::step::{ClientPhase, ClientTurn, Precision, Split};
 use super::{median, sorted, to_microseconds};
 
 /// A part is long if it exceeds the typical one by this share, as well as by the source's noise.
@@ -47,7 +47,7 @@ pub struct Holdup {
 }
 
 /// What a step's replies show. A turn's own time is its end less its wait for a shared worker.
-pub struct Comparison {
+pub struct ReplyComparison {
     pub median: f64,
     /// The median own time without the longest. With two participants it is the shorter one.
     pub others: f64,
@@ -63,21 +63,21 @@ pub struct Comparison {
     pub holdups: Vec<Option<Holdup>>,
 }
 
-pub fn own_time(turn: &Turn) -> f64 {
+pub fn own_time(turn: &ClientTurn) -> f64 {
     turn.ended_at.unwrap_or(0.0) - turn.worker_wait
 }
 
-fn own_part(turn: &Turn, part: Part) -> Option<f64> {
-    Some(turn.split[part]? - if part == Part::Queue { turn.worker_wait } else { 0.0 })
+fn own_part(turn: &ClientTurn, part: ClientPhase) -> Option<f64> {
+    Some(turn.split[part]? - if part == ClientPhase::Queue { turn.worker_wait } else { 0.0 })
 }
 
 fn median_without_highest(sorted: &[f64]) -> Option<f64> {
     median(sorted.split_last()?.1)
 }
 
-impl Comparison {
+impl ReplyComparison {
     /// The turns must have ends, and be in the order of their starts. `None` for fewer than two.
-    pub fn new(turns: &[&Turn], precision: &Precision) -> Option<Self> {
+    pub fn new(turns: &[&ClientTurn], precision: &Precision) -> Option<Self> {
         let times = sorted(turns.iter().map(|turn| own_time(turn)));
         let (others, longest) = (median_without_highest(&times)?, *times.last()?);
         let typical = Split::from_fn(|part| {
@@ -116,35 +116,37 @@ impl Comparison {
     }
 }
 
-fn holdup(turn: &Turn, others: f64, typical: Split, precision: &Precision) -> Option<Holdup> {
+fn holdup(turn: &ClientTurn, others: f64, typical: Split, precision: &Precision) -> Option<Holdup> {
     let share = if precision.shares_workers { NOTABLE_SHARED_EXCESS } else { NOTABLE_EXCESS };
-    let beyond = |part: Part| Some((own_part(turn, part)? - typical[part]?, typical[part]?));
+    let beyond = |part: ClientPhase| Some((own_part(turn, part)? - typical[part]?, typical[part]?));
     let mut excess = Excess::default();
     let late = own_time(turn) - others;
-    if beyond(Part::Compute).is_none() {
+    if beyond(ClientPhase::Compute).is_none() {
         excess.unsplit = if late > precision.finish { late } else { 0.0 };
     } else {
-        excess.parts = Part::ALL.map(|part| match beyond(part) {
+        excess.parts = ClientPhase::ALL.map(|part| match beyond(part) {
             Some((more, usual)) if more > precision.parts[part as usize].max(share * usual) => more,
             _ => 0.0,
         });
     }
     if precision.polls_for_download {
-        let start = if precision.is_compute_exact { Part::Queue } else { Part::Compute } as usize;
-        let knock_on = excess.parts[start].min(excess.parts[Part::Download as usize]);
+        let start =
+            if precision.is_compute_exact { ClientPhase::Queue } else { ClientPhase::Compute }
+                as usize;
+        let knock_on = excess.parts[start].min(excess.parts[ClientPhase::Download as usize]);
         excess.parts[start] -= knock_on;
-        excess.parts[Part::Download as usize] += knock_on;
+        excess.parts[ClientPhase::Download as usize] += knock_on;
     }
     // A long part does no harm where short ones make up for it.
     let delay = excess.total().min(late + precision.finish);
     let is_clear = precision.is_compute_exact
-        && beyond(Part::Compute).is_some_and(|(more, usual)| more >= CLEAR_EXCESS * usual)
-        && excess.parts[Part::Compute as usize] > 0.0;
+        && beyond(ClientPhase::Compute).is_some_and(|(more, usual)| more >= CLEAR_EXCESS * usual)
+        && excess.parts[ClientPhase::Compute as usize] > 0.0;
     (delay > 0.0).then_some(Holdup { delay, excess, saving: 0.0, is_clear })
 }
 
 /// How many turns ran at once at most. All of them, unless some waited for a worker.
-fn workers(turns: &[&Turn], precision: &Precision) -> usize {
+fn workers(turns: &[&ClientTurn], precision: &Precision) -> usize {
     let waits = turns.iter().map(|turn| turn.worker_wait);
     if waits.fold(0.0, f64::max) - turns[0].worker_wait <= precision.finish {
         return turns.len();

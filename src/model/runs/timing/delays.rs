@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::participant::{FEWEST_ROUNDS, Lateness};
-use super::step::{Failure, Part};
+use super::step::{ClientPhase, RequestFailure};
 use super::{median, sorted, to_microseconds};
-use crate::model::runs::{Member, Run};
+use crate::model::runs::{Run, RunParticipant};
 
 /// A cause of the whole run's is named from this share of the run's time on.
 const NOTABLE_SHARE: f64 = 0.15;
@@ -17,7 +17,7 @@ const SECOND_CAUSE_SHARE: f64 = 0.25;
 
 /// Why rounds take long.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Cause {
+pub enum DelayCause {
     MoreData,
     Compute,
     Download,
@@ -28,7 +28,7 @@ pub enum Cause {
     Unexplained,
 }
 
-impl Cause {
+impl DelayCause {
     pub const ALL: [Self; 7] = [
         Self::MoreData,
         Self::Compute,
@@ -48,7 +48,7 @@ impl Cause {
 /// One cause, and the seconds that the run would have saved without it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delay {
-    pub cause: Cause,
+    pub cause: DelayCause,
     /// `None` where the cause is the whole run's.
     pub participant: Option<String>,
     pub seconds: f64,
@@ -64,12 +64,12 @@ impl Run {
     /// The costliest first.
     pub fn delays(&self) -> Vec<Delay> {
         let whole = self.seconds().unwrap_or(f64::INFINITY);
-        let (mut delays, mut of_run) = (Vec::new(), BTreeMap::<Cause, f64>::new());
+        let (mut delays, mut of_run) = (Vec::new(), BTreeMap::<DelayCause, f64>::new());
         let mut typical_examples = BTreeMap::new();
         for (id, member) in self.members.iter() {
             let own = |cause, seconds| Delay { cause, participant: Some(id.to_owned()), seconds };
             let lost = member.dropouts.as_ref().and_then(|dropouts| dropouts.seconds);
-            delays.extend(lost.map(|seconds| own(Cause::Dropout, seconds)));
+            delays.extend(lost.map(|seconds| own(DelayCause::Dropout, seconds)));
             let Some(lateness) = &member.timing.lateness else { continue };
             let was_straggler = lateness.saving >= RECOVERED_SHARE * whole
                 && lateness.straggling_rounds as f64 >= RECOVERED_SHARE * self.timed_rounds as f64;
@@ -78,16 +78,18 @@ impl Run {
             for (cause, seconds) in causes(lateness, ratio) {
                 if is_named {
                     delays.push(own(cause, seconds));
-                } else if cause != Cause::Unexplained && self.timed_rounds >= FEWEST_ROUNDS as u64 {
+                } else if cause != DelayCause::Unexplained
+                    && self.timed_rounds >= FEWEST_ROUNDS as u64
+                {
                     *of_run.entry(cause).or_default() += seconds;
                 }
             }
         }
         let transfers = self.timing.transfer_seconds;
         for (cause, seconds) in [
-            (Cause::Queued, self.timing.queue_seconds),
-            (Cause::Download, transfers[Part::Download as usize]),
-            (Cause::Upload, transfers[Part::Upload as usize]),
+            (DelayCause::Queued, self.timing.queue_seconds),
+            (DelayCause::Download, transfers[ClientPhase::Download as usize]),
+            (DelayCause::Upload, transfers[ClientPhase::Upload as usize]),
         ] {
             *of_run.entry(cause).or_default() += seconds;
         }
@@ -95,9 +97,9 @@ impl Run {
         let in_rounds = self.timing.seconds().unwrap_or(whole) - self.timing.start_up_seconds;
         of_run.retain(|&cause, &mut seconds| {
             seconds > (NOTABLE_SHARE * in_rounds).max(0.0)
-                || (cause == Cause::Queued && self.timing.crowded_out > 0)
+                || (cause == DelayCause::Queued && self.timing.crowded_out > 0)
         });
-        of_run.extend(self.untimed_dropout_seconds().map(|seconds| (Cause::Dropout, seconds)));
+        of_run.extend(self.untimed_dropout_seconds().map(|seconds| (DelayCause::Dropout, seconds)));
         let of_run = of_run.into_iter();
         delays.extend(of_run.map(|(cause, seconds)| Delay { cause, participant: None, seconds }));
         delays.iter_mut().for_each(|delay| delay.seconds = to_microseconds(delay.seconds));
@@ -106,19 +108,20 @@ impl Run {
     }
 
     /// How many times the median participant's examples a late one has, where it was latest.
-    pub fn examples_ratio(&self, member: &Member) -> Option<f64> {
+    pub fn examples_ratio(&self, member: &RunParticipant) -> Option<f64> {
         self.examples_ratio_with(member, &mut BTreeMap::new())
     }
 
     /// `medians` is a cache, by metric.
     fn examples_ratio_with(
         &self,
-        member: &Member,
+        member: &RunParticipant,
         medians: &mut BTreeMap<u16, Option<f64>>,
     ) -> Option<f64> {
         let (phase, _) = member.timing.lateness.as_ref()?.worst_step;
         let metric = self.example_count_metric(phase)?;
-        let count = |member: &Member| Some(member.latest.get(&metric)?.1).filter(|&own| own > 0.0);
+        let count =
+            |member: &RunParticipant| Some(member.latest.get(&metric)?.1).filter(|&own| own > 0.0);
         let typical = medians.entry(metric).or_insert_with(|| {
             let counts = sorted(self.members.iter().filter_map(|(_, member)| count(member)));
             median(counts.split_last()?.1)
@@ -136,7 +139,7 @@ impl Run {
 
     /// The server's own counts of requests without a result, each with its round.
     fn failed_rounds(&self) -> impl Iterator<Item = (i64, f64)> {
-        let outcomes = ["failed", Failure::Timeout.label()];
+        let outcomes = ["failed", RequestFailure::Timeout.label()];
         let curves = self.client_counts.iter().filter(move |((_, own), _)| outcomes.contains(own));
         curves.flat_map(|(_, curve)| curve.points().iter()).filter(|&(_, count)| count > 0.0)
     }
@@ -157,35 +160,35 @@ impl Run {
 }
 
 /// Shares a participant's cost among its main cause and any that are nearly as large.
-fn causes(lateness: &Lateness, examples_ratio: Option<f64>) -> Vec<(Cause, f64)> {
+fn causes(lateness: &Lateness, examples_ratio: Option<f64>) -> Vec<(DelayCause, f64)> {
     let excess = lateness.excess;
     let measured = excess.total() - excess.unsplit;
     // Manta's starts are seen only now and then, so a few measured steps speak for the rest.
     if measured < SECOND_CAUSE_SHARE * excess.total() {
-        return vec![(Cause::Unexplained, lateness.saving)];
+        return vec![(DelayCause::Unexplained, lateness.saving)];
     }
-    let mut parts = Vec::from_iter(Part::ALL.into_iter().zip(excess.parts));
+    let mut parts = Vec::from_iter(ClientPhase::ALL.into_iter().zip(excess.parts));
     parts.retain(|&(_, seconds)| seconds >= SECOND_CAUSE_SHARE * measured);
     let named: f64 = parts.iter().map(|(_, seconds)| seconds).sum();
     let cause = |part| match part {
-        Part::Download => Cause::Download,
-        Part::Queue => Cause::Queued,
-        Part::Compute => cause_of_long_compute(lateness, examples_ratio),
-        Part::Upload => Cause::Upload,
+        ClientPhase::Download => DelayCause::Download,
+        ClientPhase::Queue => DelayCause::Queued,
+        ClientPhase::Compute => cause_of_long_compute(lateness, examples_ratio),
+        ClientPhase::Upload => DelayCause::Upload,
     };
     parts.into_iter().map(|(part, own)| (cause(part), lateness.saving * own / named)).collect()
 }
 
-fn cause_of_long_compute(lateness: &Lateness, examples_ratio: Option<f64>) -> Cause {
-    let Some(ratio) = examples_ratio else { return Cause::Compute };
-    let excess = lateness.excess.parts[Part::Compute as usize];
+fn cause_of_long_compute(lateness: &Lateness, examples_ratio: Option<f64>) -> DelayCause {
+    let Some(ratio) = examples_ratio else { return DelayCause::Compute };
+    let excess = lateness.excess.parts[ClientPhase::Compute as usize];
     let from_data = lateness.typical_compute * (ratio - 1.0);
     // Inexact compute includes fixed costs, which do not grow with the data. So `from_data` is
     // then only an upper bound, and proves nothing unless it is well above the excess.
     let needed = if lateness.is_compute_exact { 0.5 } else { 0.9 };
     match from_data / excess {
-        ..0.5 => Cause::Compute,
-        explained if explained >= needed => Cause::MoreData,
-        _ => Cause::Unexplained,
+        ..0.5 => DelayCause::Compute,
+        explained if explained >= needed => DelayCause::MoreData,
+        _ => DelayCause::Unexplained,
     }
 }

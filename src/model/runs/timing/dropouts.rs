@@ -1,7 +1,7 @@
 //! Requests that brought no result: whose fault each was, and how long the run waited for it.
 
 use super::comparison::own_time;
-use super::step::{Failure, Outcome, Step, Turn};
+use super::step::{ClientTurn, RequestFailure, RequestOutcome, Step};
 use super::{median, sorted};
 use crate::metrics::excerpt;
 use crate::model::runs::Run;
@@ -12,12 +12,12 @@ const OVERLONG_FACTOR: f64 = 2.0;
 /// One participant's failed requests.
 #[derive(Clone, Default)]
 pub struct Dropouts {
-    /// For each [`Failure`].
+    /// For each [`RequestFailure`].
     pub counts: [u64; 3],
     /// How long the run waited for them after the last good reply. `None` if they were not timed.
     pub seconds: Option<f64>,
     /// The newest one's round and kind.
-    pub latest: Option<(i64, Failure)>,
+    pub latest: Option<(i64, RequestFailure)>,
     /// The newest text of an error.
     pub error: String,
 }
@@ -29,7 +29,13 @@ impl Dropouts {
 }
 
 impl Run {
-    pub fn count_failure(&mut self, round: i64, participant: &str, kind: Failure, error: &str) {
+    pub fn count_failure(
+        &mut self,
+        round: i64,
+        participant: &str,
+        kind: RequestFailure,
+        error: &str,
+    ) {
         let Some(member) = self.member_mut(participant) else { return };
         let dropouts = member.dropouts.get_or_insert_default();
         dropouts.counts[kind as usize] += 1;
@@ -40,14 +46,15 @@ impl Run {
     }
 
     /// Whether this turn had to wait for the participant's own earlier request, which timed out.
-    pub(super) fn is_overdue(&self, turn: &Turn, step: &Step) -> bool {
+    pub(super) fn is_overdue(&self, turn: &ClientTurn, step: &Step) -> bool {
         !step.precision.shares_workers && self.timing.overdue.contains(turn.participant)
     }
 
     /// Counts the step's failures, and returns the seconds that the run lost to them.
     pub(super) fn record_dropouts(&mut self, step: &Step) -> f64 {
-        let is_good =
-            |turn: &&Turn| turn.outcome == Outcome::Replied && !self.is_overdue(turn, step);
+        let is_good = |turn: &&ClientTurn| {
+            turn.outcome == RequestOutcome::Replied && !self.is_overdue(turn, step)
+        };
         let (good, bad): (Vec<_>, Vec<_>) = step.turns.iter().partition(is_good);
         if bad.is_empty() && self.timing.overdue.is_empty() {
             return 0.0;
@@ -60,7 +67,7 @@ impl Run {
             self.timing.crowded_out += excused.len() as u64;
         }
         for turn in &guilty {
-            if let Outcome::Failed(kind) = turn.outcome {
+            if let RequestOutcome::Failed(kind) = turn.outcome {
                 self.count_failure(step.round, turn.participant, kind, turn.error);
             }
         }
@@ -79,9 +86,10 @@ impl Run {
             self.charge(participant, longest * (seconds / sum));
         }
 
-        if step.turns.iter().any(|turn| turn.outcome != Outcome::NeverStarted) {
-            let timed_out =
-                guilty.iter().filter(|turn| turn.outcome == Outcome::Failed(Failure::Timeout));
+        if step.turns.iter().any(|turn| turn.outcome != RequestOutcome::NeverStarted) {
+            let timed_out = guilty
+                .iter()
+                .filter(|turn| turn.outcome == RequestOutcome::Failed(RequestFailure::Timeout));
             self.timing.overdue = timed_out.map(|turn| turn.participant.to_owned()).collect();
         }
         blocked + longest
@@ -94,8 +102,8 @@ impl Run {
         if overdue.is_empty() || !step.precision.shares_workers {
             return 0.0;
         }
-        let wait = |turn: &Turn| match turn.outcome {
-            Outcome::NeverStarted => turn.ended_at,
+        let wait = |turn: &ClientTurn| match turn.outcome {
+            RequestOutcome::NeverStarted => turn.ended_at,
             _ => Some(turn.worker_wait),
         };
         let seconds = step.turns.iter().filter_map(wait).reduce(f64::min).unwrap_or(0.0);
@@ -111,13 +119,13 @@ impl Run {
 }
 
 /// Whether a turn ran out of time only because it had to wait for a worker, or to start one.
-fn is_excused(turn: &Turn, typical: Option<f64>, step: &Step) -> bool {
+fn is_excused(turn: &ClientTurn, typical: Option<f64>, step: &Step) -> bool {
     match (turn.outcome, typical) {
-        (Outcome::NeverStarted, _) => true,
-        (Outcome::Failed(Failure::Timeout), Some(typical)) => {
+        (RequestOutcome::NeverStarted, _) => true,
+        (RequestOutcome::Failed(RequestFailure::Timeout), Some(typical)) => {
             turn.worker_wait > step.precision.finish && own_time(turn) <= OVERLONG_FACTOR * typical
         }
-        (Outcome::Failed(Failure::Timeout), None) => {
+        (RequestOutcome::Failed(RequestFailure::Timeout), None) => {
             turn.is_warm_up || turn.worker_wait > own_time(turn)
         }
         _ => false,

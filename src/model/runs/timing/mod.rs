@@ -10,11 +10,11 @@ mod participant;
 mod recording;
 mod step;
 
-pub use delays::{Cause, Delay};
+pub use delays::{Delay, DelayCause};
 pub use dropouts::Dropouts;
 pub use participant::{FEWEST_ROUNDS, RECENT_ROUNDS, Timing};
 pub use recording::RunTiming;
-pub use step::{Failure, Outcome, Part, Precision, Split, Step, Turn};
+pub use step::{ClientPhase, ClientTurn, Precision, RequestFailure, RequestOutcome, Split, Step};
 
 pub fn median(sorted: &[f64]) -> Option<f64> {
     let upper = sorted.get(sorted.len() / 2)?;

@@ -1,7 +1,7 @@
 //! One participant's record of finishing early or late.
 
-use super::comparison::{Comparison, Excess, Holdup, own_time};
-use super::step::{Part, Split, Step, Turn};
+use super::comparison::{Excess, Holdup, ReplyComparison, own_time};
+use super::step::{ClientPhase, ClientTurn, Split, Step};
 use super::to_microseconds;
 
 /// A verdict rests on at most this many of a participant's rounds, and at least the fewest.
@@ -64,7 +64,7 @@ pub struct Timing {
 }
 
 /// What a participant's recent rounds show.
-pub struct Verdict {
+pub struct StragglerRecord {
     /// Its mean lag, if it is a straggler.
     pub straggler_lag: Option<f64>,
     pub waiting_ratio: f64,
@@ -76,8 +76,8 @@ impl Timing {
     pub(super) fn record(
         &mut self,
         step: &Step,
-        turn: &Turn,
-        compared: Option<(&Comparison, Option<Holdup>)>,
+        turn: &ClientTurn,
+        compared: Option<(&ReplyComparison, Option<Holdup>)>,
     ) -> bool {
         let round = step.round;
         let at = self.recent.binary_search_by_key(&round, |one| one.round).unwrap_or_else(|at| {
@@ -141,7 +141,7 @@ impl Timing {
         run_round: i64,
         open_round: Option<i64>,
         seconds: impl Fn(i64) -> Option<f64>,
-    ) -> Option<Verdict> {
+    ) -> Option<StragglerRecord> {
         let compared = || self.recent.iter().filter_map(|timed| Some((timed, timed.lag?)));
         let (first, newest) = (compared().next()?.0.round, compared().next_back()?.0.round);
         let span = newest.saturating_sub(first).saturating_add(1);
@@ -163,7 +163,7 @@ impl Timing {
             && late >= (PERSISTENCE * judged).max(FEWEST_ROUNDS as f64 - 1.0);
         // A client that sits a round out is not waiting in it.
         let participation = compared().count() as f64 / span as f64;
-        Some(Verdict {
+        Some(StragglerRecord {
             straggler_lag: is_straggler.then(|| to_microseconds(lag / judged)),
             waiting_ratio: to_microseconds((waiting / total).min(1.0) * participation),
         })
@@ -171,11 +171,11 @@ impl Timing {
 }
 
 impl Lateness {
-    fn add(&mut self, holdup: &Holdup, step: &Step, all: &Comparison) {
+    fn add(&mut self, holdup: &Holdup, step: &Step, all: &ReplyComparison) {
         self.excess.add(&holdup.excess);
         self.saving += holdup.saving;
-        if holdup.excess.parts[Part::Compute as usize] > 0.0 {
-            self.typical_compute += all.typical[Part::Compute].unwrap_or(0.0);
+        if holdup.excess.parts[ClientPhase::Compute as usize] > 0.0 {
+            self.typical_compute += all.typical[ClientPhase::Compute].unwrap_or(0.0);
             self.is_compute_exact = step.precision.is_compute_exact;
         }
         if holdup.delay > self.worst_step.1 {

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::comparison::{Comparison, own_time};
-use super::participant::Verdict;
-use super::step::{Outcome, Part, Split, Step};
+use super::comparison::{ReplyComparison, own_time};
+use super::participant::StragglerRecord;
+use super::step::{ClientPhase, RequestOutcome, Split, Step};
 use super::to_microseconds;
-use crate::model::runs::history::History;
-use crate::model::runs::{Member, Run};
+use crate::model::runs::history::RoundHistory;
+use crate::model::runs::{Run, RunParticipant};
 
 /// What a run's steps add up to, beyond its participants' own records. Times are seconds.
 #[derive(Clone, Default)]
 pub struct RunTiming {
-    /// Each participant's seconds in each round, by [`Part`].
-    pub splits: History,
+    /// Each participant's seconds in each round, by [`ClientPhase`].
+    pub splits: RoundHistory,
     /// Rounds with a step whose replies were all split into parts, from the step's start.
     pub split_rounds: u64,
     /// From the first step's start to the last one's end, on the steps' own clock.
@@ -24,7 +24,7 @@ pub struct RunTiming {
     pub(super) start_up_seconds: f64,
     /// What waiting for shared workers has cost.
     pub(super) queue_seconds: f64,
-    /// The typical participant's downloads and uploads beyond the source's noise, by [`Part`].
+    /// The typical participant's downloads and uploads beyond the source's noise, by [`ClientPhase`].
     pub(super) transfer_seconds: [f64; 4],
     /// Requests that timed out through no fault of their own.
     pub(super) excused: u64,
@@ -59,14 +59,14 @@ impl Run {
         let mut open = self.reopen(step.round);
         let is_comparable = |&at: &usize| {
             let turn = &step.turns[at];
-            turn.outcome == Outcome::Replied
+            turn.outcome == RequestOutcome::Replied
                 && turn.ended_at.is_some()
                 && !(turn.is_warm_up || self.is_overdue(turn, step))
         };
         let (mut order, others): (Vec<_>, Vec<_>) = (0..step.turns.len()).partition(is_comparable);
         order.sort_by(|&a, &b| step.turns[a].worker_wait.total_cmp(&step.turns[b].worker_wait));
         let compared = Vec::from_iter(order.iter().map(|&at| &step.turns[at]));
-        let comparison = Comparison::new(&compared, &step.precision);
+        let comparison = ReplyComparison::new(&compared, &step.precision);
 
         let mut parts = Vec::new();
         for (place, turn) in order.iter().chain(&others).map(|&at| &step.turns[at]).enumerate() {
@@ -81,7 +81,7 @@ impl Run {
             {
                 open.last = Some((member, all.longest - all.others));
             }
-            let key = |part: Part| (member as u32, part as u16);
+            let key = |part: ClientPhase| (member as u32, part as u16);
             parts.extend(turn.split.known().map(|(part, seconds)| (key(part), seconds)));
         }
         self.timing.splits.add(step.round, parts);
@@ -90,7 +90,7 @@ impl Run {
         if let Some(comparison) = &comparison {
             self.add_comparison(step, comparison);
             open.is_split |= step.began_at.is_some()
-                && compared.iter().all(|turn| turn.split[Part::Compute].is_some());
+                && compared.iter().all(|turn| turn.split[ClientPhase::Compute].is_some());
         }
         if comparison.is_some() || lost > 0.0 {
             let wait = lost + comparison.map_or(0.0, |all| all.wait);
@@ -107,12 +107,12 @@ impl Run {
         self.timing.open.take().unwrap_or(OpenRound { round, ..OpenRound::default() })
     }
 
-    fn add_comparison(&mut self, step: &Step, comparison: &Comparison) {
+    fn add_comparison(&mut self, step: &Step, comparison: &ReplyComparison) {
         let timing = &mut self.timing;
         self.timed_rounds += u64::from(Some(step.round) > timing.newest_round);
         timing.newest_round = timing.newest_round.max(Some(step.round));
         timing.queue_seconds += comparison.queue;
-        for part in [Part::Download, Part::Upload] {
+        for part in [ClientPhase::Download, ClientPhase::Upload] {
             let noise = step.precision.parts[part as usize];
             timing.transfer_seconds[part as usize] +=
                 comparison.typical[part].map_or(0.0, |seconds| (seconds - noise).max(0.0));
@@ -152,19 +152,19 @@ impl Run {
         self.timing.open.as_ref().map(|open| open.round)
     }
 
-    pub fn verdict(&self, member: &Member) -> Option<Verdict> {
+    pub fn verdict(&self, member: &RunParticipant) -> Option<StragglerRecord> {
         let seconds = |round| self.durations.get(round).or_else(|| self.typical_round_seconds());
         member.timing.verdict(self.timing.newest_round?, self.open_round(), seconds)
     }
 
     /// A straggler's mean lag. `None` for any other participant.
-    pub fn straggler_lag(&self, member: &Member) -> Option<f64> {
+    pub fn straggler_lag(&self, member: &RunParticipant) -> Option<f64> {
         member.timing.lateness.as_ref()?;
         self.verdict(member)?.straggler_lag
     }
 
     /// A participant's mean seconds in a recent round.
-    pub fn split(&self, member: &Member) -> Split {
+    pub fn split(&self, member: &RunParticipant) -> Split {
         member.timing.split(self.open_round())
     }
 }

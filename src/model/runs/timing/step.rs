@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 /// One use of a participant's time, in the order in which they happen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum ClientPhase {
     Download,
     /// Waiting for a worker, or for its process to start.
     Queue,
@@ -14,7 +14,7 @@ pub enum Part {
     Upload,
 }
 
-impl Part {
+impl ClientPhase {
     pub const ALL: [Self; 4] = [Self::Download, Self::Queue, Self::Compute, Self::Upload];
 
     pub fn label(self) -> &'static str {
@@ -22,17 +22,17 @@ impl Part {
     }
 }
 
-/// Seconds for each [`Part`] that was measured. In JSON it is an object of those.
+/// Seconds for each [`ClientPhase`] that was measured. In JSON it is an object of those.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Split([Option<f64>; 4]);
 
 impl Split {
-    pub fn from_fn(seconds: impl FnMut(Part) -> Option<f64>) -> Self {
-        Self(Part::ALL.map(seconds))
+    pub fn from_fn(seconds: impl FnMut(ClientPhase) -> Option<f64>) -> Self {
+        Self(ClientPhase::ALL.map(seconds))
     }
 
-    pub fn known(self) -> impl Iterator<Item = (Part, f64)> {
-        Part::ALL.into_iter().filter_map(move |part| Some((part, self[part]?)))
+    pub fn known(self) -> impl Iterator<Item = (ClientPhase, f64)> {
+        ClientPhase::ALL.into_iter().filter_map(move |part| Some((part, self[part]?)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -40,16 +40,16 @@ impl Split {
     }
 }
 
-impl Index<Part> for Split {
+impl Index<ClientPhase> for Split {
     type Output = Option<f64>;
 
-    fn index(&self, part: Part) -> &Option<f64> {
+    fn index(&self, part: ClientPhase) -> &Option<f64> {
         &self.0[part as usize]
     }
 }
 
-impl IndexMut<Part> for Split {
-    fn index_mut(&mut self, part: Part) -> &mut Option<f64> {
+impl IndexMut<ClientPhase> for Split {
+    fn index_mut(&mut self, part: ClientPhase) -> &mut Option<f64> {
         &mut self.0[part as usize]
     }
 }
@@ -62,7 +62,7 @@ impl Serialize for Split {
 
 /// Why a request brought no result.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
+pub enum RequestFailure {
     Error,
     /// The server stopped waiting.
     Timeout,
@@ -70,7 +70,7 @@ pub enum Failure {
     Unavailable,
 }
 
-impl Failure {
+impl RequestFailure {
     pub const ALL: [Self; 3] = [Self::Error, Self::Timeout, Self::Unavailable];
 
     pub fn label(self) -> &'static str {
@@ -80,19 +80,19 @@ impl Failure {
 
 /// How a turn ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Outcome {
+pub enum RequestOutcome {
     #[default]
     Replied,
-    Failed(Failure),
+    Failed(RequestFailure),
     /// The server stopped waiting before a worker was free for it.
     NeverStarted,
 }
 
 /// One participant's share of a step.
 #[derive(Clone, Debug, Default)]
-pub struct Turn<'a> {
+pub struct ClientTurn<'a> {
     pub participant: &'a str,
-    pub outcome: Outcome,
+    pub outcome: RequestOutcome,
     /// The text of its error, if any.
     pub error: &'a str,
     /// When its reply was whole or was given up on, in seconds after the step began. If that is
@@ -102,7 +102,7 @@ pub struct Turn<'a> {
     pub worker_wait: f64,
     /// Its time includes the start of its worker, so it is not compared with the others'.
     pub is_warm_up: bool,
-    /// [`Part::Queue`] includes `worker_wait`.
+    /// [`ClientPhase::Queue`] includes `worker_wait`.
     pub split: Split,
 }
 
@@ -111,11 +111,11 @@ pub struct Turn<'a> {
 pub struct Precision {
     /// Seconds, for a turn's end.
     pub finish: f64,
-    /// Seconds, for each [`Part`].
+    /// Seconds, for each [`ClientPhase`].
     pub parts: [f64; 4],
     /// Participants take turns on the workers of one machine, where they also slow each other.
     pub shares_workers: bool,
-    /// [`Part::Compute`] is the participant's own work and nothing else.
+    /// [`ClientPhase::Compute`] is the participant's own work and nothing else.
     pub is_compute_exact: bool,
     /// A participant looks for its download with growing pauses, so a slow one delays its start too.
     pub polls_for_download: bool,
@@ -129,6 +129,6 @@ pub struct Step<'a> {
     pub phase: &'static str,
     /// In seconds, on one clock for all the run's steps.
     pub began_at: Option<f64>,
-    pub turns: Vec<Turn<'a>>,
+    pub turns: Vec<ClientTurn<'a>>,
     pub precision: Precision,
 }

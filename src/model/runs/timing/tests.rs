@@ -21,7 +21,11 @@ const SIMULATION: Precision = Precision {
 impl Run {
     /// A round of one step that began at 0, of which only the finishing times are known.
     pub fn record_finishes(&mut self, round: i64, finishes: &[(&str, f64)]) {
-        let turn = |&(participant, at)| Turn { participant, ended_at: Some(at), ..Turn::default() };
+        let turn = |&(participant, at)| ClientTurn {
+            participant,
+            ended_at: Some(at),
+            ..ClientTurn::default()
+        };
         let turns = finishes.iter().map(turn).collect();
         self.record_step(&Step { round, began_at: Some(0.0), turns, ..Step::default() });
         self.close_round();
@@ -52,16 +56,16 @@ fn stragglers(rounds: i64, finishes: impl FnMut(i64) -> Vec<f64>) -> String {
 }
 
 /// A turn from its seconds of download, queue, compute and upload.
-fn turn(participant: &str, parts: [f64; 4]) -> Turn<'_> {
+fn turn(participant: &str, parts: [f64; 4]) -> ClientTurn<'_> {
     let split = Split::from_fn(|part| Some(parts[part as usize]));
-    Turn { participant, ended_at: Some(parts.iter().sum()), split, ..Turn::default() }
+    ClientTurn { participant, ended_at: Some(parts.iter().sum()), split, ..ClientTurn::default() }
 }
 
 /// Turns that one worker does one after another.
-fn in_a_queue(work: &[f64]) -> Vec<Turn<'static>> {
+fn in_a_queue(work: &[f64]) -> Vec<ClientTurn<'static>> {
     let mut wait = 0.0;
     let next = |(id, &seconds)| {
-        let own = Turn { worker_wait: wait, ..turn(id, [0.0, wait, seconds, 0.0]) };
+        let own = ClientTurn { worker_wait: wait, ..turn(id, [0.0, wait, seconds, 0.0]) };
         wait += seconds;
         own
     };
@@ -72,7 +76,7 @@ fn in_a_queue(work: &[f64]) -> Vec<Turn<'static>> {
 fn delays(
     run: &mut Run,
     precision: Precision,
-    rounds: impl IntoIterator<Item = Vec<Turn<'static>>>,
+    rounds: impl IntoIterator<Item = Vec<ClientTurn<'static>>>,
 ) -> Vec<String> {
     let mut now = 0.0;
     for (turns, round) in rounds.into_iter().zip(0..) {
@@ -134,7 +138,7 @@ fn a_round_of_two_steps_has_one_last_finisher() {
     run.close_round();
     let counts = |at: usize| (run.members[at].timing.rounds, run.members[at].timing.finished_last);
     assert_eq!([counts(0), counts(1)], [(8, 8), (8, 0)]);
-    assert_eq!(run.split(&run.members[0])[Part::Compute], Some(6.0));
+    assert_eq!(run.split(&run.members[0])[ClientPhase::Compute], Some(6.0));
 }
 
 #[test]
@@ -194,9 +198,9 @@ fn a_straggler_that_has_recovered_keeps_its_cost() {
     assert_eq!(delays(&mut new_run(), DEPLOYMENT, (0..20).map(round)), ["b upload 90"]);
 }
 
-fn timed_out(participant: &str, after: f64) -> Turn<'_> {
-    let outcome = Outcome::Failed(Failure::Timeout);
-    Turn { participant, outcome, ended_at: Some(after), ..Turn::default() }
+fn timed_out(participant: &str, after: f64) -> ClientTurn<'_> {
+    let outcome = RequestOutcome::Failed(RequestFailure::Timeout);
+    ClientTurn { participant, outcome, ended_at: Some(after), ..ClientTurn::default() }
 }
 
 #[test]
@@ -214,7 +218,7 @@ fn a_timeout_costs_the_wait_for_it_and_for_the_work_that_goes_on() {
 
 #[test]
 fn those_that_time_out_behind_a_stuck_client_are_not_blamed() {
-    let never = |id| Turn { outcome: Outcome::NeverStarted, ..timed_out(id, 20.0) };
+    let never = |id| ClientTurn { outcome: RequestOutcome::NeverStarted, ..timed_out(id, 20.0) };
     let rounds = [
         vec![timed_out("a", 20.0), never("b"), never("c")],
         vec![never("a"), never("b"), never("c")],
@@ -224,7 +228,7 @@ fn those_that_time_out_behind_a_stuck_client_are_not_blamed() {
     assert_eq!(Vec::from_iter(run.members.iter().map(|(_, one)| one.failures())), [1, 0, 0]);
 
     let mut too_many = in_a_queue(&[9.0, 9.0]);
-    too_many.extend([Turn { worker_wait: 18.0, ..timed_out("c", 20.0) }, never("d")]);
+    too_many.extend([ClientTurn { worker_wait: 18.0, ..timed_out("c", 20.0) }, never("d")]);
     let mut run = new_run();
     assert_eq!(delays(&mut run, SIMULATION, [too_many]), ["run queued 9"]);
     assert_eq!(run.timing.crowded_out, 2);

@@ -8,7 +8,7 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use self::rounding::{Column, is_identical, is_same_single};
+use self::rounding::{LoggedMetric, is_identical, is_same_single};
 use super::names;
 use crate::model::runs::{Curve, Point, Run, RunState};
 
@@ -20,7 +20,7 @@ const SCHEDULE_WORDS: [&str; 5] = ["epoch", "step", "iteration", "lr", "learning
 
 /// What two logs are. The host is the one whose names and digits are shown.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pair {
+pub enum LogRelation {
     /// Two tables of one type, which write equal numbers with equal digits.
     SameFormat,
     /// Any other two whose metrics have the same names.
@@ -35,7 +35,7 @@ pub enum Pair {
 }
 
 /// Two logs as one run, and the evidence that they are one.
-pub struct Joined {
+pub struct JoinedLogs {
     pub run: Run,
     /// Some metric other than the epoch has a value in both logs for one round.
     pub shares_values: bool,
@@ -55,7 +55,7 @@ struct JoinedCurve {
     repeated: Vec<Point>,
 }
 
-impl Pair {
+impl LogRelation {
     /// The host's name for a metric of the guest.
     pub fn host_name(self, name: &str) -> Cow<'_, str> {
         match (self, name.split_once('/')) {
@@ -87,8 +87,8 @@ impl Pair {
 }
 
 /// The host with all that only the guest has. `None` if they differ in a value, and so are two runs.
-pub fn join(host: &Run, guest: &Run, pair: Pair) -> Option<Joined> {
-    let mut joined = Joined {
+pub fn join(host: &Run, guest: &Run, pair: LogRelation) -> Option<JoinedLogs> {
+    let mut joined = JoinedLogs {
         run: host.clone(),
         shares_values: false,
         has_unrelated_metric: false,
@@ -98,7 +98,7 @@ pub fn join(host: &Run, guest: &Run, pair: Pair) -> Option<Joined> {
     for (name, metric) in guest.metrics.iter() {
         let (name, run) = (pair.host_name(name), &mut joined.run);
         let Some(number) = run.metrics.find(&name) else {
-            let is_alias = pair != Pair::SameFormat
+            let is_alias = pair != LogRelation::SameFormat
                 && host.metrics.iter().any(|(_, own)| is_alias(&own.value, &metric.value));
             if !is_alias {
                 // A run that has no room for the metric would lose it.
@@ -107,8 +107,8 @@ pub fn join(host: &Run, guest: &Run, pair: Pair) -> Option<Joined> {
             }
             continue;
         };
-        let own = Column::new(host, &run.metrics[number].value);
-        let both = join_curves(&own, &Column::new(guest, &metric.value), &name, pair)?;
+        let own = LoggedMetric::new(host, &run.metrics[number].value);
+        let both = join_curves(&own, &LoggedMetric::new(guest, &metric.value), &name, pair)?;
         run.metrics[number].value = both.curve;
         if name != "epoch" {
             let is_shared = both.first_shared.is_some();
@@ -121,7 +121,7 @@ pub fn join(host: &Run, guest: &Run, pair: Pair) -> Option<Joined> {
     }
     // A second evaluation explains a difference only if the training is known to be the same.
     let is_evaluated_twice = repeated.iter().any(|(name, _)| name != "epoch");
-    if is_evaluated_twice && !shares_a_loss && pair != Pair::Ultralytics {
+    if is_evaluated_twice && !shares_a_loss && pair != LogRelation::Ultralytics {
         return None;
     }
     for (name, (round, value)) in repeated {
@@ -137,10 +137,15 @@ fn is_schedule(name: &str) -> bool {
     names::words(name).all(|word| names::is_one_of(word, &SCHEDULE_WORDS) || word == "rate")
 }
 
-fn join_curves(host: &Column, guest: &Column, name: &str, pair: Pair) -> Option<JoinedCurve> {
+fn join_curves(
+    host: &LoggedMetric,
+    guest: &LoggedMetric,
+    name: &str,
+    pair: LogRelation,
+) -> Option<JoinedCurve> {
     let (own, other) = (host.curve, guest.curve);
     let is_same = |a: f64, b: f64| match pair {
-        Pair::SameFormat => is_identical(a, b),
+        LogRelation::SameFormat => is_identical(a, b),
         // Means of 32-bit values differ from those of the exact ones in their last digits.
         _ if own.is_averaged() && (a - b).abs() <= MEAN_TOLERANCE * a.abs() => true,
         _ => host.is_same(a, guest, b) || (name == "epoch" && is_same_epoch(a, b)),
@@ -160,7 +165,10 @@ fn join_curves(host: &Column, guest: &Column, name: &str, pair: Pair) -> Option<
             Some(_) => return None,
             // Ultralytics ends by logging its best model as one more epoch, partly with the values
             // that it had. Results that are really an epoch's reach the table first.
-            None if pair == Pair::Ultralytics && place + 1 == count && is_past(own, round) => {
+            None if pair == LogRelation::Ultralytics
+                && place + 1 == count
+                && is_past(own, round) =>
+            {
                 if points.iter().any(|(_, known)| is_same(known, value)) {
                     continue;
                 } else if name.starts_with("metrics/") || name.starts_with("val/") {

@@ -76,14 +76,14 @@ fn is_rounded(exact: f64, rounded: f64, unit: f64) -> bool {
 }
 
 /// One metric of one log. Digits are counted at the first difference, since most copies have none.
-pub struct Column<'a> {
+pub struct LoggedMetric<'a> {
     pub curve: &'a Curve,
     log: &'a Run,
     digits: OnceCell<Digits>,
     fixed_decimals: OnceCell<Option<i32>>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> LoggedMetric<'a> {
     pub fn new(log: &'a Run, curve: &'a Curve) -> Self {
         Self { curve, log, digits: OnceCell::new(), fixed_decimals: OnceCell::new() }
     }

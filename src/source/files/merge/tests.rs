@@ -39,7 +39,7 @@ fn small_or_short_numbers_are_not_taken_for_rounded_ones() {
         (&[1.2345, 0.0], &[1.234_512_3, f64::NAN]),
     ];
     for (a, b) in pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
-        let joined = join(&from_one("x", a), &from_one("x", b), Pair::OtherFormat);
+        let joined = join(&from_one("x", a), &from_one("x", b), LogRelation::OtherFormat);
         assert!(joined.is_none(), "{a:?} and {b:?}");
     }
 }
@@ -52,19 +52,24 @@ fn a_small_column_counts_as_rounded_if_its_log_has_fixed_decimals() {
         run
     };
     let table = with_rates(&[0.7931, 0.5123], &[0.0009, 0.0]);
-    let is_twin = |rates: &[f64]| {
-        join(&table, &with_rates(&[0.793_112, 0.512_345], rates), Pair::OtherFormat).is_some()
+    let is_same_run = |rates: &[f64]| {
+        join(&table, &with_rates(&[0.793_112, 0.512_345], rates), LogRelation::OtherFormat)
+            .is_some()
     };
-    assert!(is_twin(&[0.000_876_543, 0.000_012_345_6]));
-    assert!(!is_twin(&[0.000_876_543, 0.000_062_345_6]));
-    assert!(!is_twin(&[0.000_9, 0.000_01]));
+    assert!(is_same_run(&[0.000_876_543, 0.000_012_345_6]));
+    assert!(!is_same_run(&[0.000_876_543, 0.000_062_345_6]));
+    assert!(!is_same_run(&[0.000_9, 0.000_01]));
 }
 
 #[test]
 fn a_curve_is_dropped_as_an_alias_only_if_the_host_has_all_of_it() {
     let host = from_one("learning_rate", &[6.0, 5.0, 4.0, 3.0, 2.0, 1.0]);
     let is_kept = |values: &[f64]| {
-        join(&host, &from_one("lr", values), Pair::OtherFormat).unwrap().run.curve("lr").is_some()
+        join(&host, &from_one("lr", values), LogRelation::OtherFormat)
+            .unwrap()
+            .run
+            .curve("lr")
+            .is_some()
     };
     assert!(!is_kept(&[6.0, 5.0, 4.0, 3.0]));
     assert!(is_kept(&[6.0, 5.0, 9.0, 3.0, 2.0, 1.0]));
@@ -76,7 +81,7 @@ fn ultralyticss_best_model_is_kept_beside_the_epochs() {
     let table = from_one("metrics/mAP50", &[0.25, 0.5]);
     for (events, expected) in [(&[0.25, 0.75][..], "2=0.75"), (&[0.25, 0.5, 0.75], "3=0.75")] {
         let events = from_one("metrics/mAP50", events);
-        let mut run = join(&table, &events, Pair::Ultralytics).unwrap().run;
+        let mut run = join(&table, &events, LogRelation::Ultralytics).unwrap().run;
         assert_eq!(curve_of(&mut run, "metrics/mAP50"), "1=0.25 2=0.5");
         assert_eq!(curve_of(&mut run, "repeated/metrics/mAP50"), expected);
     }
@@ -111,13 +116,13 @@ proptest! {
                 }
             }
             let (host, guest) = if is_host_rounded { (copy, exact) } else { (exact, copy) };
-            join(&log("loss", host), &log("loss", guest), Pair::OtherFormat)
+            join(&log("loss", host), &log("loss", guest), LogRelation::OtherFormat)
         };
         prop_assert!(joined(factor).is_none());
 
-        let twins = joined(1.0);
-        prop_assert!(twins.is_some());
-        let run = twins.unwrap().run;
+        let same_run = joined(1.0);
+        prop_assert!(same_run.is_some());
+        let run = same_run.unwrap().run;
         let points = run.curve("loss").unwrap().points();
         prop_assert_eq!(points.len(), drawn.len());
         for ((_, shown), (value, ..)) in points.iter().zip(&drawn) {
@@ -130,8 +135,8 @@ proptest! {
     fn no_pair_of_logs_loses_a_value(
         logs in vec(vec((0..3usize, 0..6i64, 0..4usize), 1..8), 2),
         pair in select(&[
-            Pair::SameFormat, Pair::OtherFormat, Pair::TableAndEvents,
-            Pair::TrainerAndEvents, Pair::TrainerAndTracker,
+            LogRelation::SameFormat, LogRelation::OtherFormat, LogRelation::TableAndEvents,
+            LogRelation::TrainerAndEvents, LogRelation::TrainerAndTracker,
         ][..]),
     ) {
         let runs = Vec::from_iter(logs.iter().map(|points| {
@@ -142,7 +147,7 @@ proptest! {
             }
             run.settled_copy()
         }));
-        if let Some(Joined { run, .. }) = join(&runs[0], &runs[1], pair) {
+        if let Some(JoinedLogs { run, .. }) = join(&runs[0], &runs[1], pair) {
             for (name, metric) in runs.iter().flat_map(|log| log.metrics.iter()) {
                 for (round, value) in metric.value.points().iter() {
                     let has = |name: &str| {

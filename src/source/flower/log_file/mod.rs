@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::runs::Found;
+use self::runs::LogContent;
 pub(super) use self::runs::LogRuns;
 use crate::clock::unix_now;
 use crate::config::LogInput;
-use crate::io::Pulse;
+use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::io::rotated;
 use crate::io::tail::{Position, Tail, read_chunks};
@@ -28,7 +28,7 @@ const LIVE_AFTER: Duration = Duration::from_millis(20);
 
 /// How long the log is going to be read.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reading {
+pub enum ReadMode {
     /// Rounds may be still to come, so it is no fault that there are none.
     Onwards,
     /// As it is now.
@@ -45,22 +45,22 @@ pub struct LogFollower {
     held: Option<File>,
     has_opened: bool,
     is_caught_up: bool,
-    pipe: Pipe,
+    pipe: PipeState,
     /// It has started over, and nothing of its new content has been read.
     is_new: bool,
-    reading: Reading,
+    reading: ReadMode,
     log: Arc<Mutex<LogRuns>>,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 }
 
-enum Pipe {
+enum PipeState {
     Unopened,
     Reading(JoinHandle<io::Result<()>>),
     Ended(Result<(), String>),
 }
 
 impl LogFollower {
-    pub fn new(input: LogInput, reading: Reading, runs: Feed, skips: Skips) -> Self {
+    pub fn new(input: LogInput, reading: ReadMode, runs: Feed, skips: Skips) -> Self {
         let (name, tail) = match input {
             LogInput::Stdin => ("stdin".into(), None),
             LogInput::File(path) => {
@@ -74,11 +74,11 @@ impl LogFollower {
             held: None,
             has_opened: false,
             is_caught_up: false,
-            pipe: Pipe::Unopened,
+            pipe: PipeState::Unopened,
             is_new: false,
             reading,
             log,
-            pulse: Pulse::default(),
+            heartbeat: Heartbeat::default(),
         }
     }
 
@@ -86,14 +86,14 @@ impl LogFollower {
         let is_pipe = |tail: &Tail| {
             tail.path().as_path().metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir())
         };
-        if matches!(self.pipe, Pipe::Unopened)
+        if matches!(self.pipe, PipeState::Unopened)
             && self.tail.as_ref().is_some_and(|tail| !is_pipe(tail))
         {
             self.read_file().map_err(|error| SourceError::Failed(self.explain(&error)))?;
             return self.verdict();
         }
-        self.pipe = match std::mem::replace(&mut self.pipe, Pipe::Unopened) {
-            Pipe::Unopened => {
+        self.pipe = match std::mem::replace(&mut self.pipe, PipeState::Unopened) {
+            PipeState::Unopened => {
                 let (path, log) = (
                     self.tail.as_ref().map(|tail| tail.path().as_path().to_owned()),
                     self.log.clone(),
@@ -101,21 +101,24 @@ impl LogFollower {
                 let thread = std::thread::Builder::new()
                     .name("flower-log".into())
                     .spawn(move || read_pipe(path.as_deref(), &log));
-                thread.map_or_else(|error| Pipe::Ended(Err(self.explain(&error))), Pipe::Reading)
+                thread.map_or_else(
+                    |error| PipeState::Ended(Err(self.explain(&error))),
+                    PipeState::Reading,
+                )
             }
-            Pipe::Reading(thread) if thread.is_finished() => {
+            PipeState::Reading(thread) if thread.is_finished() => {
                 let outcome =
                     thread.join().unwrap_or_else(|_| Err(io::Error::other("internal error")));
-                Pipe::Ended(outcome.map_err(|error| self.explain(&error)))
+                PipeState::Ended(outcome.map_err(|error| self.explain(&error)))
             }
             other => other,
         };
         self.log.lock().end_batch(None);
         match &self.pipe {
-            Pipe::Ended(outcome) => {
+            PipeState::Ended(outcome) => {
                 outcome.clone().map_err(SourceError::Failed).and_then(|()| self.verdict())
             }
-            _ if self.reading == Reading::Once => Err(SourceError::Starting),
+            _ if self.reading == ReadMode::Once => Err(SourceError::Starting),
             _ => Ok(()),
         }
     }
@@ -123,11 +126,12 @@ impl LogFollower {
     fn verdict(&self) -> Result<(), SourceError> {
         let (found, input) = (self.log.lock().found(), self.input().display());
         let remedy = match (found, self.reading) {
-            (Found::Nothing | Found::Rounds, _) | (Found::Start, Reading::Onwards) => return Ok(()),
-            (Found::Start, _) => {
+            (LogContent::Nothing | LogContent::Rounds, _)
+            | (LogContent::Start, ReadMode::Onwards) => return Ok(()),
+            (LogContent::Start, _) => {
                 "the server has started, so see whether it failed or waits for clients"
             }
-            (Found::OtherText, _) => {
+            (LogContent::OtherText, _) => {
                 "give --flower.log the server's output, with its stderr (2>&1)"
             }
         };
@@ -135,8 +139,8 @@ impl LogFollower {
             "{input} has no rounds: no line logs `[ROUND 1]`, `fit_round 1` or `fit progress`; {remedy}"
         );
         Err(match self.reading {
-            Reading::Onwards => SourceError::Absent(message),
-            Reading::Check | Reading::Once => SourceError::Failed(message),
+            ReadMode::Onwards => SourceError::Absent(message),
+            ReadMode::Check | ReadMode::Once => SourceError::Failed(message),
         })
     }
 
@@ -162,9 +166,9 @@ impl LogFollower {
                 && (changed.is_other || read.offset == 0);
             let mut has_copies = false;
             if let Some(old) = self.held.take().filter(|_| was_rotated) {
-                read_chunks(old, &self.pulse, &mut 0, |chunk| log.feed(chunk, written_at))?;
+                read_chunks(old, &self.heartbeat, &mut 0, |chunk| log.feed(chunk, written_at))?;
             } else if changed.is_other || !self.has_opened {
-                has_copies = read_copies(tail.path(), read, &mut log, &self.pulse);
+                has_copies = read_copies(tail.path(), read, &mut log, &self.heartbeat);
             }
             self.has_opened = true;
             if changed.is_other && !has_copies {
@@ -175,7 +179,9 @@ impl LogFollower {
             let mut is_adopted = false;
             if starts_over {
                 if let Some(mut again) = log.understudy() {
-                    tail.read(&mut changed, &self.pulse, |chunk| again.feed(chunk, written_at))?;
+                    tail.read(&mut changed, &self.heartbeat, |chunk| {
+                        again.feed(chunk, written_at)
+                    })?;
                     is_adopted = log.adopt(again);
                 }
                 self.is_new = false;
@@ -185,8 +191,8 @@ impl LogFollower {
                     changed.file.rewind()?;
                 }
             }
-            tail.read(&mut changed, &self.pulse, |chunk| log.feed(chunk, written_at))?;
-            if self.reading != Reading::Onwards {
+            tail.read(&mut changed, &self.heartbeat, |chunk| log.feed(chunk, written_at))?;
+            if self.reading != ReadMode::Onwards {
                 log.end_input(written_at);
             }
             self.held = Some(changed.file);
@@ -199,15 +205,20 @@ impl LogFollower {
 }
 
 /// Reads what rotation has moved out of the file since `read`. Returns whether there was a copy.
-fn read_copies(path: &InputPath, mut read: Position, log: &mut LogRuns, pulse: &Pulse) -> bool {
+fn read_copies(
+    path: &InputPath,
+    mut read: Position,
+    log: &mut LogRuns,
+    heartbeat: &Heartbeat,
+) -> bool {
     let copies = match read.offset {
         0 => rotated::copies(path),
-        _ => rotated::copies_since(path, read, pulse),
+        _ => rotated::copies_since(path, read, heartbeat),
     };
     for copy in &copies {
         let written_at = copy.modified_at();
-        let outcome = copy.open_after(std::mem::take(&mut read), pulse).and_then(|unread| {
-            read_chunks(unread, pulse, &mut 0, |chunk| log.feed(chunk, written_at))
+        let outcome = copy.open_after(std::mem::take(&mut read), heartbeat).and_then(|unread| {
+            read_chunks(unread, heartbeat, &mut 0, |chunk| log.feed(chunk, written_at))
         });
         if let Err(error) = outcome {
             copy.report(&error);
@@ -257,7 +268,7 @@ impl Follower for LogFollower {
         self.tail.iter().flat_map(|tail| tail.path().refused()).map(FailedPart::from).collect()
     }
 
-    fn pulse(&self) -> Option<Pulse> {
-        Some(self.pulse.clone())
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        Some(self.heartbeat.clone())
     }
 }

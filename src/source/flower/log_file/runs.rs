@@ -4,7 +4,7 @@ use crate::io::lines::Lines;
 use crate::io::lines::plain;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, RunStore, liveness};
-use crate::source::flower::grammar::{Grammar, Line};
+use crate::source::flower::grammar::{FlowerLine, Grammar};
 use crate::source::flower::run_log::RunLog;
 use crate::source::flower::wrapped::WrappedLines;
 
@@ -19,7 +19,7 @@ pub struct LogRuns {
 
 /// What a log has held so far.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Found {
+pub enum LogContent {
     Nothing,
     OtherText,
     Start,
@@ -28,7 +28,7 @@ pub enum Found {
 
 /// What has come from the file as it is now.
 #[derive(Default)]
-struct Contents {
+struct FileProgress {
     /// `None` if its first rounds carry on a run from before a rotation.
     first_run: Option<u64>,
     round_lines: u64,
@@ -41,7 +41,7 @@ struct Current {
     log: RunLog,
     wrapped: WrappedLines,
     grammar: Grammar,
-    contents: Contents,
+    contents: FileProgress,
     has_rounds: bool,
     has_news: bool,
     quiet_at: Option<f64>,
@@ -58,7 +58,7 @@ impl LogRuns {
             log,
             wrapped: WrappedLines::default(),
             grammar: Grammar::default(),
-            contents: Contents::default(),
+            contents: FileProgress::default(),
             has_rounds: false,
             has_news: false,
             quiet_at: None,
@@ -68,12 +68,12 @@ impl LogRuns {
         Self { lines: Lines::default(), current, has_text: false }
     }
 
-    pub fn found(&self) -> Found {
+    pub fn found(&self) -> LogContent {
         match self.current.number {
-            _ if self.current.has_rounds => Found::Rounds,
-            1.. => Found::Start,
-            0 if self.has_text => Found::OtherText,
-            0 => Found::Nothing,
+            _ if self.current.has_rounds => LogContent::Rounds,
+            1.. => LogContent::Start,
+            0 if self.has_text => LogContent::OtherText,
+            0 => LogContent::Nothing,
         }
     }
 
@@ -114,7 +114,7 @@ impl LogRuns {
 
     /// What follows comes from another file, or from the start of this one.
     pub fn begin_file(&mut self) {
-        self.current.contents = Contents::default();
+        self.current.contents = FileProgress::default();
     }
 
     /// The same after a rotation, which may have cut a line in two.
@@ -163,7 +163,7 @@ impl Current {
 
     fn take_whole(&mut self, line: &str, written_at: f64) {
         let Some(line) = self.grammar.classify(line) else { return };
-        let is_other = matches!(line, Line::Other(_));
+        let is_other = matches!(line, FlowerLine::Other(_));
         if is_other && self.number == 0 {
             return;
         }
@@ -172,10 +172,10 @@ impl Current {
         }
         let starts = matches!(
             line,
-            Line::Start { .. }
-                | Line::Strategy(_)
-                | Line::Round { number: 1, .. }
-                | Line::SampledRound { number: Some(1), .. }
+            FlowerLine::Start { .. }
+                | FlowerLine::Strategy(_)
+                | FlowerLine::Round { number: 1, .. }
+                | FlowerLine::SampledRound { number: Some(1), .. }
         );
         if starts && self.contents.round_lines == 0 {
             self.contents.first_run.get_or_insert(self.number);

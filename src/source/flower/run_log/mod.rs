@@ -6,11 +6,11 @@ mod summary;
 
 use std::collections::HashSet;
 
-use self::requests::{MAX_REQUESTS_IN_STEP, Request};
-use super::grammar::{CENTRAL, Line, TRAIN, round_of_progress, split_heading};
+use self::requests::{ClientRequest, MAX_REQUESTS_IN_STEP};
+use super::grammar::{CENTRAL, FlowerLine, TRAIN, round_of_progress, split_heading};
 use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
-use crate::model::runs::{Failure, Param, Run, RunState};
+use crate::model::runs::{Param, RequestFailure, Run, RunState};
 
 /// Less than this is a log being replayed: Flower itself polls no faster.
 const SHORTEST_ROUND_SECONDS: f64 = 0.05;
@@ -34,7 +34,7 @@ pub struct RunLog {
     /// How many clients Flower has sampled for this phase.
     sampled: Option<u32>,
     /// The requests of the step that is not complete yet.
-    requests: Vec<Request>,
+    requests: Vec<ClientRequest>,
     /// The newest round with timed requests, and when the first was sent and the last ended.
     sent_round: Option<(i64, f64, f64)>,
     /// When the last step ended, which a step without a time of its own is taken to follow.
@@ -70,42 +70,43 @@ impl RunLog {
     }
 
     /// Whether this line is of another run, in a log that may hold several.
-    pub fn is_left_by(&self, line: &Line) -> bool {
+    pub fn is_left_by(&self, line: &FlowerLine) -> bool {
         match *line {
-            Line::Start { .. } | Line::Strategy(_) | Line::Settings { is_opening: true, .. } => {
+            FlowerLine::Start { .. }
+            | FlowerLine::Strategy(_)
+            | FlowerLine::Settings { is_opening: true, .. } => {
                 self.has_rounds || self.ending.is_some()
             }
-            Line::Round { number: 1, .. } | Line::SampledRound { number: Some(1), .. } => {
-                self.round > 1
-            }
-            Line::Progress(tuple) => {
+            FlowerLine::Round { number: 1, .. }
+            | FlowerLine::SampledRound { number: Some(1), .. } => self.round > 1,
+            FlowerLine::Progress(tuple) => {
                 round_of_progress(tuple).is_some_and(|round| Some(round) <= self.progress_round)
             }
             _ => false,
         }
     }
 
-    pub fn apply(&mut self, line: Line, run: &mut Run) {
+    pub fn apply(&mut self, line: FlowerLine, run: &mut Run) {
         (run.has_own_aggregates, run.is_log) = (true, true);
         self.has_rounds |= line.is_of_a_round();
-        self.is_in_summary &= matches!(line, Line::PlannedRounds(_) | Line::Other(_));
+        self.is_in_summary &= matches!(line, FlowerLine::PlannedRounds(_) | FlowerLine::Other(_));
         match line {
-            Line::Strategy(name) => {
-                self.apply(Line::Start { planned_rounds: None }, run);
+            FlowerLine::Strategy(name) => {
+                self.apply(FlowerLine::Start { planned_rounds: None }, run);
                 run.add_param("strategy", Param::Text(name.to_owned()));
                 self.is_in_summary = true;
             }
-            Line::Settings { row, .. } => self.parsed(row, run, |_, row, run| {
+            FlowerLine::Settings { row, .. } => self.parsed(row, run, |_, row, run| {
                 settings::add_from_opt_in(row.get("values").unwrap_or(&Literal::Other), run)
             }),
-            Line::Other("") if self.is_in_summary => self.is_in_summary = false,
-            Line::Other(text) if self.is_in_summary => settings::add_from_summary(text, run),
-            Line::Start { planned_rounds } => {
+            FlowerLine::Other("") if self.is_in_summary => self.is_in_summary = false,
+            FlowerLine::Other(text) if self.is_in_summary => settings::add_from_summary(text, run),
+            FlowerLine::Start { planned_rounds } => {
                 (self.round, self.ending, self.history) = (0, None, None);
                 run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
             }
-            Line::PlannedRounds(rounds) => run.status.planned_rounds = Some(rounds),
-            Line::Round { number, planned_rounds } => {
+            FlowerLine::PlannedRounds(rounds) => run.status.planned_rounds = Some(rounds),
+            FlowerLine::Round { number, planned_rounds } => {
                 self.note_boundary(
                     Some(self.round).filter(|&previous| previous > 0 && previous + 1 == number),
                 );
@@ -114,20 +115,20 @@ impl RunLog {
                 self.enter(number, TRAIN, run);
                 run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
             }
-            Line::SampledRound { number, count } => {
+            FlowerLine::SampledRound { number, count } => {
                 let number = number.unwrap_or(self.round.saturating_add(1));
-                self.apply(Line::Round { number, planned_rounds: None }, run);
-                self.apply(Line::Sampled { phase: TRAIN, count }, run);
+                self.apply(FlowerLine::Round { number, planned_rounds: None }, run);
+                self.apply(FlowerLine::Sampled { phase: TRAIN, count }, run);
             }
             // Before Flower 1.0, one more evaluation follows the last round.
-            Line::Sampled { .. } | Line::Received { .. }
+            FlowerLine::Sampled { .. } | FlowerLine::Received { .. }
                 if self.ending == Some(RunState::Completed) => {}
-            Line::Sampled { phase, count } => {
+            FlowerLine::Sampled { phase, count } => {
                 self.enter(self.round, phase, run);
                 self.sampled = Some(count);
                 run.count_clients(self.round, phase, "sampled", count.into());
             }
-            Line::Received { phase, results, failures } => {
+            FlowerLine::Received { phase, results, failures } => {
                 self.enter(self.round, phase, run);
                 self.end_step(run);
                 let answered = results.saturating_add(failures);
@@ -137,7 +138,7 @@ impl RunLog {
                     run.count_clients(
                         self.round,
                         phase,
-                        Failure::Timeout.label(),
+                        RequestFailure::Timeout.label(),
                         unanswered.into(),
                     );
                 }
@@ -150,36 +151,36 @@ impl RunLog {
                     *run.task_failures.entry(phase.to_owned()).or_default() += u64::from(failures);
                 }
             }
-            Line::NodeFailed { node, error } => self.count_failure(node, error, run),
-            Line::AggregationSkipped => {
+            FlowerLine::NodeFailed { node, error } => self.count_failure(node, error, run),
+            FlowerLine::AggregationSkipped => {
                 let failures = (self.failed_nodes.len() as u32).max(1);
                 // The other clients did answer, although the log does not count them.
                 self.sampled = None;
-                self.apply(Line::Received { phase: TRAIN, results: 0, failures }, run);
+                self.apply(FlowerLine::Received { phase: TRAIN, results: 0, failures }, run);
             }
-            Line::Aggregated(text) => {
+            FlowerLine::Aggregated(text) => {
                 self.parsed(text, run, |log, dict, run| log.set(log.round, log.phase, dict, run))
             }
-            Line::Central(text) => {
+            FlowerLine::Central(text) => {
                 self.parsed(text, run, |log, dict, run| log.set(log.round, CENTRAL, dict, run))
             }
-            Line::InitialLossAndMetrics(text) => {
+            FlowerLine::InitialLossAndMetrics(text) => {
                 self.parsed(&format!("(0, {text})"), run, Self::set_progress)
             }
-            Line::Progress(text) => self.parsed(text, run, Self::set_progress),
-            Line::History { phase } => self.history = Some((phase, String::new())),
-            Line::Summary { phase, values } => {
+            FlowerLine::Progress(text) => self.parsed(text, run, Self::set_progress),
+            FlowerLine::History { phase } => self.history = Some((phase, String::new())),
+            FlowerLine::Summary { phase, values } => {
                 self.parsed(values, run, |log, values, run| log.set_summary(phase, values, run))
             }
-            Line::Other(text) => {
+            FlowerLine::Other(text) => {
                 let (text, heading) = split_heading(text);
                 self.continue_history(text, run);
-                if let Some(Line::History { phase }) = heading {
+                if let Some(FlowerLine::History { phase }) = heading {
                     self.history = Some((phase, String::new()));
                 }
             }
-            Line::Client(text) => self.parsed(text, run, Self::add_request),
-            Line::Completed => {
+            FlowerLine::Client(text) => self.parsed(text, run, Self::add_request),
+            FlowerLine::Completed => {
                 self.release_initial(run);
                 self.end_step(run);
                 if let Some((round, from, to)) = self.sent_round {
@@ -189,7 +190,7 @@ impl RunLog {
                 self.note_boundary(Some(self.round).filter(|&last| last > 0));
                 self.ending = Some(RunState::Completed);
             }
-            Line::Failed => {
+            FlowerLine::Failed => {
                 self.end_step(run);
                 run.close_round();
                 self.ending = Some(RunState::Failed);
@@ -242,7 +243,7 @@ impl RunLog {
             && self.failed_nodes.len() < MAX_REQUESTS_IN_STEP
             && self.failed_nodes.insert(clip(node).into_owned())
         {
-            run.count_failure(self.round, node, Failure::Error, error);
+            run.count_failure(self.round, node, RequestFailure::Error, error);
         }
     }
 

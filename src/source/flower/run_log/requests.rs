@@ -3,7 +3,9 @@
 use super::RunLog;
 use crate::io::literal::Literal;
 use crate::metrics::clip;
-use crate::model::runs::{Failure, Outcome, Part, Precision, Run, Split, Step, Turn};
+use crate::model::runs::{
+    ClientPhase, ClientTurn, Precision, RequestFailure, RequestOutcome, Run, Split, Step,
+};
 use crate::source::flower::grammar::{EVALUATE, TRAIN};
 
 pub const MAX_REQUESTS_IN_STEP: usize = 100_000;
@@ -16,9 +18,9 @@ const SIMULATION_NOISE_SECONDS: f64 = 0.2;
 const WORK_NOISE_SECONDS: f64 = 0.1;
 
 /// One request. Its times are seconds after `sent_at`, which is on the server's clock.
-pub struct Request {
+pub struct ClientRequest {
     node: String,
-    outcome: Outcome,
+    outcome: RequestOutcome,
     error: String,
     sent_at: Option<f64>,
     /// When the SuperLink saw that the client had all of it.
@@ -36,18 +38,18 @@ pub struct Request {
     is_warm_up: bool,
 }
 
-impl Request {
+impl ClientRequest {
     fn read(node: &str, row: &Literal) -> Self {
         let seconds = |key| row.get(key)?.number().filter(|own| own.is_finite() && *own >= 0.0);
         let is_set = |key| seconds(key) == Some(1.0);
         Self {
             node: clip(node).into_owned(),
             outcome: match row.get("status").and_then(Literal::text) {
-                Some("ok") => Outcome::Replied,
-                _ if is_set("never_started") => Outcome::NeverStarted,
-                Some("no_reply") => Outcome::Failed(Failure::Timeout),
-                Some("unavailable") => Outcome::Failed(Failure::Unavailable),
-                _ => Outcome::Failed(Failure::Error),
+                Some("ok") => RequestOutcome::Replied,
+                _ if is_set("never_started") => RequestOutcome::NeverStarted,
+                Some("no_reply") => RequestOutcome::Failed(RequestFailure::Timeout),
+                Some("unavailable") => RequestOutcome::Failed(RequestFailure::Unavailable),
+                _ => RequestOutcome::Failed(RequestFailure::Error),
             },
             error: row.get("error").and_then(Literal::text).map(clip).unwrap_or_default().into(),
             sent_at: seconds("sent_at"),
@@ -64,7 +66,7 @@ impl Request {
 
     /// `first_sent_at` is the start of its step, which is 0 on the turn's clock. `uses_work` says
     /// that every client has the mod, since exact and inexact compute cannot be compared.
-    fn turn(&self, first_sent_at: f64, uses_work: bool) -> Turn<'_> {
+    fn turn(&self, first_sent_at: f64, uses_work: bool) -> ClientTurn<'_> {
         // A legacy server has only so many threads, and each sends a request when it is free.
         let unsent = self.sent_at.map_or(0.0, |time| time - first_sent_at);
         let work = self.work.filter(|_| uses_work);
@@ -73,19 +75,20 @@ impl Request {
         let (began, finished) = (started.or(self.downloaded), self.listed.or(self.ended));
         let busy = finished.zip(began).map(|(to, from)| (to - from).max(0.0));
         let split = Split::from_fn(|part| match part {
-            _ if self.outcome != Outcome::Replied => None,
-            Part::Download => self.downloaded,
-            Part::Queue if self.is_simulated || work.is_some() => {
+            _ if self.outcome != RequestOutcome::Replied => None,
+            ClientPhase::Download => self.downloaded,
+            ClientPhase::Queue if self.is_simulated || work.is_some() => {
                 let before_work = work.zip(busy).map_or(0.0, |(work, busy)| (busy - work).max(0.0));
                 busy.map(|_| unsent + started.unwrap_or(0.0) + before_work)
             }
-            Part::Queue => (unsent > NODE_POLL_SECONDS).then_some(unsent),
-            Part::Compute => work.or(busy.filter(|_| !self.is_warm_up)),
-            Part::Upload => Some((self.ended? - self.listed?).max(0.0)),
+            ClientPhase::Queue => (unsent > NODE_POLL_SECONDS).then_some(unsent),
+            ClientPhase::Compute => work.or(busy.filter(|_| !self.is_warm_up)),
+            ClientPhase::Upload => Some((self.ended? - self.listed?).max(0.0)),
         });
         // Without its start, a simulated client's time may be nearly all queueing.
-        let is_timed = !self.is_simulated || started.is_some() || self.outcome != Outcome::Replied;
-        Turn {
+        let is_timed =
+            !self.is_simulated || started.is_some() || self.outcome != RequestOutcome::Replied;
+        ClientTurn {
             participant: &self.node,
             outcome: self.outcome,
             error: &self.error,
@@ -97,7 +100,7 @@ impl Request {
     }
 }
 
-fn precision(requests: &[Request], uses_work: bool) -> Precision {
+fn precision(requests: &[ClientRequest], uses_work: bool) -> Precision {
     if requests.iter().any(|request| request.is_simulated) {
         return Precision {
             finish: SIMULATION_NOISE_SECONDS,
@@ -114,10 +117,10 @@ fn precision(requests: &[Request], uses_work: bool) -> Precision {
     let start = START_NOISE_SECONDS + resolution;
     Precision {
         finish: NODE_POLL_SECONDS + resolution,
-        parts: Part::ALL.map(|part| match part {
-            Part::Download => NODE_POLL_SECONDS + resolution,
-            Part::Compute if uses_work => WORK_NOISE_SECONDS,
-            Part::Queue | Part::Compute | Part::Upload => start,
+        parts: ClientPhase::ALL.map(|part| match part {
+            ClientPhase::Download => NODE_POLL_SECONDS + resolution,
+            ClientPhase::Compute if uses_work => WORK_NOISE_SECONDS,
+            ClientPhase::Queue | ClientPhase::Compute | ClientPhase::Upload => start,
         }),
         shares_workers: false,
         is_compute_exact: uses_work,
@@ -137,8 +140,8 @@ impl RunLog {
         let Some(phase) = [TRAIN, EVALUATE].into_iter().find(is_phase) else { return };
         self.enter(number("round").map_or(self.round, |round| round as i64), phase, run);
 
-        let request = Request::read(node, row);
-        if request.outcome == Outcome::Replied {
+        let request = ClientRequest::read(node, row);
+        if request.outcome == RequestOutcome::Replied {
             let values = self.numbers(phase, row.get("metrics").unwrap_or(&Literal::Other), run);
             let values = values.iter().map(|(name, value)| (name.as_str(), *value));
             run.report(self.round, node, kind, values);
@@ -172,7 +175,8 @@ impl RunLog {
         if requests.is_empty() {
             return;
         }
-        let mut replied = requests.iter().filter(|request| request.outcome == Outcome::Replied);
+        let mut replied =
+            requests.iter().filter(|request| request.outcome == RequestOutcome::Replied);
         let uses_work = replied.all(|request| request.work.is_some());
         let sent_at = requests.iter().filter_map(|request| request.sent_at).reduce(f64::min);
         let began_at = sent_at.unwrap_or(self.step_ended_at);

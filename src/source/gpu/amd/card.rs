@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use super::kfd;
 use super::sensors::Sensors;
 use crate::source::gpu::driver::Card;
-use crate::source::gpu::fault::Fault;
+use crate::source::gpu::fault::DriverError;
 use crate::source::gpu::reading::{GpuReading, MemoryErrors};
-use crate::source::gpu::sysfs::{Folder, value_of};
+use crate::source::gpu::sysfs::{SysfsFolder, value_of};
 
 const PERCENT: f64 = 100.0;
 /// In GT/s, from the first generation on.
@@ -15,17 +15,17 @@ const PCIE_SPEEDS: [f64; 6] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0];
 
 /// A card's PCI folder, and what hangs off it.
 pub struct AmdCard {
-    device: Folder,
+    device: SysfsFolder,
     /// The end of the link to the mainboard.
-    uplink: Folder,
+    uplink: SysfsFolder,
     sensors: Sensors,
     compute: Option<kfd::Nodes>,
 }
 
 impl AmdCard {
-    pub fn new(device: Folder, compute: Option<kfd::Nodes>) -> Self {
+    pub fn new(device: SysfsFolder, compute: Option<kfd::Nodes>) -> Self {
         // Many cards have bridges of their own, and the link between those is always at its best.
-        let folders = device.0.ancestors().map(|path| Folder(path.into()));
+        let folders = device.0.ancestors().map(|path| SysfsFolder(path.into()));
         let on_card = folders.take_while(|at| at.text("vendor").as_deref() == Some(super::VENDOR));
         let uplink = on_card.last().unwrap_or_else(|| device.clone());
         Self { sensors: Sensors::of(&device), device, uplink, compute }
@@ -91,9 +91,9 @@ impl Card for AmdCard {
         out
     }
 
-    fn read(&mut self, mut out: GpuReading) -> Result<GpuReading, Fault> {
+    fn read(&mut self, mut out: GpuReading) -> Result<GpuReading, DriverError> {
         if !self.device.has("vendor") {
-            return Err(Fault::Lost);
+            return Err(DriverError::Lost);
         }
         if self.is_asleep() {
             out = GpuReading::default();
@@ -108,7 +108,7 @@ impl Card for AmdCard {
                 !matches!(error.kind(), InvalidInput | NotFound | Unsupported) && !self.is_asleep()
             };
             if is_silent && self.device.read("gpu_busy_percent").is_err_and(is_fault) {
-                return Err(Fault::Unknown);
+                return Err(DriverError::Unknown);
             }
         }
         self.read_memory(&mut out);

@@ -1,24 +1,24 @@
 //! A card as ROCm's kernel driver, KFD, knows it: its compute nodes and their processes.
 
 use crate::model::hardware::GpuProcess;
-use crate::source::gpu::sysfs::{Folder, value_of};
+use crate::source::gpu::sysfs::{SysfsFolder, value_of};
 
 /// One card's nodes. A partitioned card has several.
 pub struct Nodes {
     /// Their places in ROCm's list of GPUs.
     pub indexes: Vec<u32>,
     memory_files: Vec<String>,
-    processes: Folder,
+    processes: SysfsFolder,
 }
 
 impl Nodes {
     /// `None` on a machine where KFD lists no GPU.
-    pub fn of(sysfs: &Folder, address: &str) -> Option<Self> {
+    pub fn of(sysfs: &SysfsFolder, address: &str) -> Option<Self> {
         let kfd = sysfs.below("class/kfd/kfd");
         let mut all = kfd.below("topology/nodes").children("");
         all.sort_by_key(|node| node.name().parse::<u32>().ok());
         // A CPU's id is 0. A GPU that our cgroup denies us cannot be read, and ROCm skips it too.
-        let gpu = |node: &Folder| {
+        let gpu = |node: &SysfsFolder| {
             Some((node.count("gpu_id").filter(|&id| id != 0)?, node.text("properties")?))
         };
         let gpus: Vec<_> = all.iter().filter_map(gpu).collect();
@@ -31,7 +31,7 @@ impl Nodes {
 
     /// A process has a file for every GPU that it can see, so only memory shows that it uses one.
     pub fn processes(&self) -> Option<Vec<GpuProcess>> {
-        let process = |folder: &Folder| {
+        let process = |folder: &SysfsFolder| {
             let held = self.memory_files.iter().filter_map(|file| folder.count(file));
             let bytes = held.reduce(u64::saturating_add).filter(|&bytes| bytes > 0)?;
             Some(GpuProcess { pid: folder.name().parse().ok()?, memory_bytes: Some(bytes) })

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use self::card::AmdCard;
 use super::driver::{Card, Driver};
-use super::fault::Fault;
-use super::reading::Identity;
-use super::sysfs::{Folder, value_of};
+use super::fault::DriverError;
+use super::reading::GpuIdentity;
+use super::sysfs::{SysfsFolder, value_of};
 use crate::config::Paths;
 use crate::hostname;
 use crate::model::hardware::Runtime;
@@ -18,31 +18,31 @@ use crate::model::hardware::Runtime;
 const VENDOR: &str = "0x1002";
 
 struct Amdgpu {
-    sysfs: Folder,
+    sysfs: SysfsFolder,
     /// As they were at the load, so that an index keeps its card when another one goes.
-    cards: Vec<(String, Folder)>,
+    cards: Vec<(String, SysfsFolder)>,
 }
 
-pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, Fault> {
-    let sysfs = Folder(paths.sysfs.clone());
+pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
+    let sysfs = SysfsFolder(paths.sysfs.clone());
     match find_cards(&sysfs) {
-        cards if cards.is_empty() => Err(Fault::NoLibrary),
+        cards if cards.is_empty() => Err(DriverError::NoLibrary),
         cards => Ok(Arc::new(Amdgpu { sysfs, cards })),
     }
 }
 
-pub fn explain(fault: Fault) -> &'static str {
+pub fn explain(fault: DriverError) -> &'static str {
     match fault {
-        Fault::NoLibrary => "the amdgpu driver has no card",
-        Fault::Lost => "the AMD GPU has left the bus; look for amdgpu in dmesg",
-        Fault::Hung => "a file of the amdgpu driver does not answer; check amd-smi and dmesg",
+        DriverError::NoLibrary => "the amdgpu driver has no card",
+        DriverError::Lost => "the AMD GPU has left the bus; look for amdgpu in dmesg",
+        DriverError::Hung => "a file of the amdgpu driver does not answer; check amd-smi and dmesg",
         _ => "the AMD GPU's sensors give errors, as they do during a reset; check dmesg",
     }
 }
 
 /// Each card's PCI address and folder, by address, because card numbers change at boot. Connectors
 /// and the further partitions of a card have no vendor.
-fn find_cards(sysfs: &Folder) -> Vec<(String, Folder)> {
+fn find_cards(sysfs: &SysfsFolder) -> Vec<(String, SysfsFolder)> {
     let cards = sysfs.below("class/drm").children("card").into_iter();
     let mut found: Vec<_> = cards
         .map(|card| card.below("device"))
@@ -50,7 +50,7 @@ fn find_cards(sysfs: &Folder) -> Vec<(String, Folder)> {
         // The older radeon driver has neither.
         .filter(|device| device.has("gpu_busy_percent") || device.has("mem_info_vram_total"))
         .filter_map(|device| {
-            let device = Folder(device.0.canonicalize().ok()?);
+            let device = SysfsFolder(device.0.canonicalize().ok()?);
             let uevent = device.text("uevent").unwrap_or_default();
             Some((value_of(&uevent, "PCI_SLOT_NAME=").unwrap_or(device.name()).to_owned(), device))
         })
@@ -60,16 +60,16 @@ fn find_cards(sysfs: &Folder) -> Vec<(String, Folder)> {
 }
 
 impl Driver for Amdgpu {
-    fn count(&self) -> Result<u32, Fault> {
+    fn count(&self) -> Result<u32, DriverError> {
         Ok(find_cards(&self.sysfs).len() as u32)
     }
 
-    fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
-        let (address, device) = self.cards.get(index as usize).ok_or(Fault::Lost)?;
+    fn open(&self, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError> {
+        let (address, device) = self.cards.get(index as usize).ok_or(DriverError::Lost)?;
         let text = |file| device.text(file).unwrap_or_default();
         let compute = kfd::Nodes::of(&self.sysfs, address);
         let render_node = device.below("drm").children("renderD").pop().unwrap_or_default();
-        let identity = Identity {
+        let identity = GpuIdentity {
             // The first is ROCm's spelling. The rules need the second to differ between machines.
             uuid: match device.text("unique_id") {
                 Some(id) => format!("GPU-{id}"),

@@ -1,7 +1,7 @@
 //! Heat, power, clocks and the fan, from a card's hwmon folder.
 
 use crate::source::gpu::reading::GpuReading;
-use crate::source::gpu::sysfs::Folder;
+use crate::source::gpu::sysfs::SysfsFolder;
 
 const MILLI: f64 = 1e3;
 const MICRO: f64 = 1e6;
@@ -12,7 +12,7 @@ const CAPPED_SHARE: f64 = 0.98;
 
 /// A card's sensors.
 pub struct Sensors {
-    hwmon: Folder,
+    hwmon: SysfsFolder,
     /// The power of a GPU that is part of the processor includes the CPU's.
     pub is_apu: bool,
     /// The start of each sensor's file names. The chip's is its edge, or its junction if it has no other.
@@ -25,7 +25,7 @@ pub struct Sensors {
 
 impl Sensors {
     /// Labels are the driver's constants, so this wakes no card.
-    pub fn of(device: &Folder) -> Self {
+    pub fn of(device: &SysfsFolder) -> Self {
         let hwmon = device.below("hwmon").children("hwmon").pop();
         let hwmon = hwmon.unwrap_or_else(|| device.below("hwmon"));
         let labelled = |label| {

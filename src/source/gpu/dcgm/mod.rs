@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use self::families as f;
 use self::rates::LinkRates;
-use super::card::Answer;
+use super::card::CardReading;
 use super::inventory::Remembered;
-use super::reading::{GpuReading, Identity, MigMemory};
+use super::reading::{GpuIdentity, GpuReading, MigMemory};
 use crate::metrics::{Family, Samples};
 use crate::model::hardware::GpuContainer;
 
@@ -20,7 +20,7 @@ pub struct DcgmView {
     rates: BTreeMap<u32, LinkRates>,
 }
 
-type Value = (&'static Family, Option<f64>);
+type DcgmValue = (&'static Family, Option<f64>);
 
 impl DcgmView {
     pub fn new() -> Self {
@@ -31,12 +31,12 @@ impl DcgmView {
     pub fn push(
         &mut self,
         gpu: &Remembered,
-        answer: Option<&Answer>,
+        answer: Option<&CardReading>,
         containers: &[GpuContainer],
         out: &mut Samples,
     ) {
         let (index, host) = (gpu.seat.index, &*self.hostname);
-        let Identity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
+        let GpuIdentity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
         let (number, device) = (index.to_string(), format!("nvidia{index}"));
         let whole = [&number, uuid, pci_bus_id, &device, name, host, host, driver_version];
         // Of several that share a GPU, dcgm-exporter names one too. A series for each would spoil sums.
@@ -51,7 +51,7 @@ impl DcgmView {
         let Some((answer, read_at)) = answer.zip(gpu.answered_at) else { return };
         let (reading, rates) = (&answer.reading, self.rates.entry(index).or_default());
         rates.advance(uuid, read_at, reading);
-        let mut push = |profile: &str, instance: Option<u32>, memory: [Value; 3]| {
+        let mut push = |profile: &str, instance: Option<u32>, memory: [DcgmValue; 3]| {
             let id = instance.map(|id| id.to_string()).unwrap_or_default();
             let labels = [&whole[..], &[profile, &id], &holder(instance)].concat();
             for (family, value) in card_values(answer, rates).into_iter().chain(memory) {
@@ -75,14 +75,17 @@ impl DcgmView {
     }
 }
 
-fn memory(used: Option<u64>, free: Option<u64>, total: Option<u64>) -> [Value; 3] {
+fn memory(used: Option<u64>, free: Option<u64>, total: Option<u64>) -> [DcgmValue; 3] {
     // Old drivers count what they reserve as used, which leaves nothing over.
     let reserved = || total?.checked_sub(used?)?.checked_sub(free?).filter(|&bytes| bytes > 0);
     [(&f::MEMORY_USED, used), (&f::MEMORY_FREE, free), (&f::MEMORY_RESERVED, reserved())]
         .map(|(family, bytes)| (family, bytes.map(|bytes| (bytes >> 20) as f64)))
 }
 
-fn card_values(Answer { reading: gpu, energy, .. }: &Answer, rates: &LinkRates) -> [Value; 20] {
+fn card_values(
+    CardReading { reading: gpu, energy, .. }: &CardReading,
+    rates: &LinkRates,
+) -> [DcgmValue; 20] {
     let whole = |value: Option<f64>, factor: f64| value.map(|value| (value * factor).round());
     [
         (&f::SM_CLOCK, whole(gpu.clock_hertz.sm, 1e-6)),

@@ -9,10 +9,10 @@ use crate::source::gpu::reading::{GpuReading, Traffic};
 pub struct LinkRates {
     pub pcie: Traffic,
     pub nvlink: Option<f64>,
-    latest: Option<Counted>,
+    latest: Option<TrafficSample>,
 }
 
-struct Counted {
+struct TrafficSample {
     uuid: String,
     time: Instant,
     bytes: [Option<f64>; 3],
@@ -26,7 +26,7 @@ impl LinkRates {
         }
         let nvlink = gpu.nvlink_bytes.transmit.zip(gpu.nvlink_bytes.receive).map(|(a, b)| a + b);
         let bytes = [gpu.pcie_bytes.transmit, gpu.pcie_bytes.receive, nvlink];
-        let before = self.latest.replace(Counted { uuid: uuid.to_owned(), time, bytes });
+        let before = self.latest.replace(TrafficSample { uuid: uuid.to_owned(), time, bytes });
         let [transmit, receive, nvlink] = [0, 1, 2].map(|at| {
             let before = before.as_ref().filter(|before| before.uuid == uuid)?;
             let rise = bytes[at]? - before.bytes[at]?;

@@ -2,9 +2,9 @@
 
 use super::rails::{self, Rail};
 use crate::source::gpu::driver::Card;
-use crate::source::gpu::fault::Fault;
+use crate::source::gpu::fault::DriverError;
 use crate::source::gpu::reading::GpuReading;
-use crate::source::gpu::sysfs::Folder;
+use crate::source::gpu::sysfs::SysfsFolder;
 
 const MILLI: f64 = 1e3;
 /// What a zone reads while its part of the chip is switched off.
@@ -12,14 +12,14 @@ const OFFLINE_CELSIUS: f64 = -256.0;
 
 /// The GPU's folder, and the board's sensors.
 pub struct JetsonCard {
-    sysfs: Folder,
-    devfreq: Folder,
-    zone: Option<Folder>,
+    sysfs: SysfsFolder,
+    devfreq: SysfsFolder,
+    zone: Option<SysfsFolder>,
     rails: Vec<Rail>,
 }
 
 impl JetsonCard {
-    pub fn new(sysfs: Folder, devfreq: Folder) -> Self {
+    pub fn new(sysfs: SysfsFolder, devfreq: SysfsFolder) -> Self {
         Self { sysfs, devfreq, zone: None, rails: Vec::new() }
     }
 
@@ -48,9 +48,9 @@ impl Card for JetsonCard {
         out
     }
 
-    fn read(&mut self, mut out: GpuReading) -> Result<GpuReading, Fault> {
+    fn read(&mut self, mut out: GpuReading) -> Result<GpuReading, DriverError> {
         if !self.devfreq.has("device/load") {
-            return Err(Fault::Lost);
+            return Err(DriverError::Lost);
         }
         out.utilization_ratio = self.devfreq.scaled("device/load", MILLI);
         out.clock_hertz.graphics = self.devfreq.scaled("cur_freq", 1.0);

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use self::card::JetsonCard;
 use super::driver::{Card, Driver};
-use super::fault::Fault;
-use super::reading::Identity;
-use super::sysfs::Folder;
+use super::fault::DriverError;
+use super::reading::GpuIdentity;
+use super::sysfs::SysfsFolder;
 use crate::config::Paths;
 use crate::hostname;
 
@@ -19,33 +19,33 @@ const GPU_NAMES: [&str; 5] = ["gpu", "gp10b", "gv11b", "ga10b", "gb10b"];
 const CHIPS: [&str; 4] =
     ["nvidia,tegra210", "nvidia,tegra186", "nvidia,tegra194", "nvidia,tegra234"];
 
-struct Board {
-    sysfs: Folder,
-    devfreq: Folder,
+struct JetsonBoard {
+    sysfs: SysfsFolder,
+    devfreq: SysfsFolder,
 }
 
-pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, Fault> {
-    let sysfs = Folder(paths.sysfs.clone());
-    Ok(Arc::new(Board { devfreq: find_gpu(&sysfs).ok_or(Fault::NoLibrary)?, sysfs }))
+pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
+    let sysfs = SysfsFolder(paths.sysfs.clone());
+    Ok(Arc::new(JetsonBoard { devfreq: find_gpu(&sysfs).ok_or(DriverError::NoLibrary)?, sysfs }))
 }
 
-pub fn explain(fault: Fault) -> &'static str {
+pub fn explain(fault: DriverError) -> &'static str {
     match fault {
-        Fault::NoLibrary => "there is no Jetson GPU",
-        Fault::Hung => "a file of the Jetson's GPU or sensors does not answer; check dmesg",
+        DriverError::NoLibrary => "there is no Jetson GPU",
+        DriverError::Hung => "a file of the Jetson's GPU or sensors does not answer; check dmesg",
         _ => "the Jetson's GPU cannot be read; check tegrastats, and look for nvgpu in dmesg",
     }
 }
 
 /// The chip tells from the boot on, while the GPU's folder can appear after we start.
 pub fn is_this_board(paths: &Paths) -> bool {
-    let sysfs = Folder(paths.sysfs.clone());
+    let sysfs = SysfsFolder(paths.sysfs.clone());
     let compatible = sysfs.below(DEVICE_TREE).text("compatible").unwrap_or_default();
     compatible.split('\0').any(|chip| CHIPS.contains(&chip)) || find_gpu(&sysfs).is_some()
 }
 
 /// Other makers' boards have a node named `gpu` too, but no load beside it.
-fn find_gpu(sysfs: &Folder) -> Option<Folder> {
+fn find_gpu(sysfs: &SysfsFolder) -> Option<SysfsFolder> {
     let all = sysfs.below("class/devfreq");
     let is_thor = all.has("gpu-gpc-0");
     all.children("").into_iter().find(|one| {
@@ -54,21 +54,21 @@ fn find_gpu(sysfs: &Folder) -> Option<Folder> {
     })
 }
 
-impl Driver for Board {
-    fn count(&self) -> Result<u32, Fault> {
+impl Driver for JetsonBoard {
+    fn count(&self) -> Result<u32, DriverError> {
         Ok(1)
     }
 
-    fn open(&self, _: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
+    fn open(&self, _: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError> {
         let tree = self.sysfs.below(DEVICE_TREE);
         let serial = tree.text("serial-number");
-        let identity = Identity {
+        let identity = GpuIdentity {
             // The rules need it to differ between machines.
             uuid: format!("JETSON-{}", serial.clone().unwrap_or_else(hostname::own)),
             name: tree.text("model").unwrap_or_else(|| "NVIDIA Jetson".into()),
             serial: serial.unwrap_or_default(),
             runtime_indexes: vec![0],
-            ..Identity::default()
+            ..GpuIdentity::default()
         };
         Ok((identity, Box::new(JetsonCard::new(self.sysfs.clone(), self.devfreq.clone()))))
     }

@@ -1,6 +1,6 @@
 //! The board's power rails, as its INA3221 chips measure them.
 
-use crate::source::gpu::sysfs::Folder;
+use crate::source::gpu::sysfs::SysfsFolder;
 
 /// Orin has none of these: its GPU shares a rail with other parts.
 const GPU_RAILS: [&str; 4] = ["VDD_GPU", "VDD_SYS_GPU", "POM_5V_GPU", "GPU"];
@@ -8,7 +8,7 @@ const GPU_RAILS: [&str; 4] = ["VDD_GPU", "VDD_SYS_GPU", "POM_5V_GPU", "GPU"];
 /// One measured supply.
 pub struct Rail {
     pub name: String,
-    chip: Folder,
+    chip: SysfsFolder,
     /// Files in thousandths, whose product is the power.
     factors: Vec<String>,
 }
@@ -25,9 +25,9 @@ impl Rail {
     }
 }
 
-pub fn find(sysfs: &Folder) -> Vec<Rail> {
+pub fn find(sysfs: &SysfsFolder) -> Vec<Rail> {
     let mut rails = Vec::new();
-    let mut add = |chip: &Folder, label: String, factors| {
+    let mut add = |chip: &SysfsFolder, label: String, factors| {
         let name = chip.text(&label).filter(|name| name != "NC");
         rails.extend(name.map(|name| Rail { name, chip: chip.clone(), factors }));
     };

@@ -15,12 +15,12 @@ const METRICS: [GpmMetricId; 5] = [
 ];
 
 /// Keeps the sample that the next reading is compared with.
-pub struct Activity<'nvml> {
+pub struct ActivitySampler<'nvml> {
     is_supported: bool,
     latest: Option<GpmSample<'nvml>>,
 }
 
-impl<'nvml> Activity<'nvml> {
+impl<'nvml> ActivitySampler<'nvml> {
     pub fn open(device: &Device) -> Self {
         Self { is_supported: device.gpm_support().unwrap_or(false), latest: None }
     }

@@ -2,13 +2,13 @@
 
 use nvml_wrapper::error::NvmlError;
 
-use crate::source::gpu::fault::Fault;
+use crate::source::gpu::fault::DriverError;
 
 /// How the calls of one reading have gone.
 #[derive(Default)]
 pub struct Calls {
     answered: bool,
-    fault: Option<Fault>,
+    fault: Option<DriverError>,
 }
 
 impl Calls {
@@ -17,7 +17,7 @@ impl Calls {
         match &result {
             Ok(_) => self.answered = true,
             Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => {}
-            Err(NvmlError::GpuLost) => self.fault = Some(Fault::Lost),
+            Err(NvmlError::GpuLost) => self.fault = Some(DriverError::Lost),
             Err(error) => self.fault = self.fault.or(Some(error.into())),
         }
         result.ok()
@@ -28,7 +28,7 @@ impl Calls {
         self.get(result).map(|value| f64::from(value) / per_unit)
     }
 
-    pub fn verdict(self) -> Result<(), Fault> {
-        self.fault.filter(|&fault| fault == Fault::Lost || !self.answered).map_or(Ok(()), Err)
+    pub fn verdict(self) -> Result<(), DriverError> {
+        self.fault.filter(|&fault| fault == DriverError::Lost || !self.answered).map_or(Ok(()), Err)
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
-use super::activity::Activity;
+use super::activity::ActivitySampler;
 use super::calls::Calls;
 use super::fields::{self, Fields};
 use super::xid::XidQueue;
 use super::{mig, processes, sensors};
 use crate::model::hardware::Runtime;
 use crate::source::gpu::driver::Card;
-use crate::source::gpu::fault::Fault;
-use crate::source::gpu::reading::{GpuReading, Identity};
+use crate::source::gpu::fault::DriverError;
+use crate::source::gpu::reading::{GpuIdentity, GpuReading};
 
 self_cell::self_cell! {
     struct NvidiaCard {
@@ -29,21 +29,21 @@ struct Handles<'nvml> {
     /// `None` with a driver that cannot count them.
     fans: Option<u32>,
     fields: Fields,
-    activity: Activity<'nvml>,
+    activity: ActivitySampler<'nvml>,
     /// As last asked; `Some(None)` for a GPU without MIG.
     is_in_mig_mode: Option<Option<bool>>,
     xids: XidQueue<'nvml>,
 }
 
-pub fn open(nvml: Arc<Nvml>, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
-    let mut identity = Identity::default();
+pub fn open(nvml: Arc<Nvml>, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError> {
+    let mut identity = GpuIdentity::default();
     let card = NvidiaCard::try_new(nvml, |nvml| {
         let device = nvml.device_by_index(index)?;
         identity = identify(&device, index)?;
         Ok::<_, NvmlError>(Handles {
             fans: device.num_fans().ok(),
             fields: Fields::default(),
-            activity: Activity::open(&device),
+            activity: ActivitySampler::open(&device),
             is_in_mig_mode: None,
             xids: XidQueue::open(&device),
             device,
@@ -61,7 +61,7 @@ impl Card for NvidiaCard {
         })
     }
 
-    fn read(&mut self, mut reading: GpuReading) -> Result<GpuReading, Fault> {
+    fn read(&mut self, mut reading: GpuReading) -> Result<GpuReading, DriverError> {
         let mut calls = Calls::default();
         self.with_dependent_mut(|_, handles| handles.read(&mut calls, &mut reading));
         calls.verdict().map(|()| reading)
@@ -98,8 +98,8 @@ impl Handles<'_> {
     }
 }
 
-fn identify(device: &Device, index: u32) -> Result<Identity, NvmlError> {
-    Ok(Identity {
+fn identify(device: &Device, index: u32) -> Result<GpuIdentity, NvmlError> {
+    Ok(GpuIdentity {
         uuid: match device.uuid() {
             Err(NvmlError::NotSupported) => String::new(),
             uuid => uuid?,

@@ -2,9 +2,9 @@
 
 use nvml_wrapper::error::NvmlError;
 
-use crate::source::gpu::fault::{Fault, STARVED};
+use crate::source::gpu::fault::{DriverError, STARVED};
 
-impl From<&NvmlError> for Fault {
+impl From<&NvmlError> for DriverError {
     fn from(error: &NvmlError) -> Self {
         match error {
             NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => Self::NoLibrary,
@@ -19,29 +19,31 @@ impl From<&NvmlError> for Fault {
     }
 }
 
-impl From<NvmlError> for Fault {
+impl From<NvmlError> for DriverError {
     fn from(error: NvmlError) -> Self {
         Self::from(&error)
     }
 }
 
-pub fn explain(fault: Fault) -> &'static str {
+pub fn explain(fault: DriverError) -> &'static str {
     match fault {
-        Fault::NoLibrary => "the NVIDIA driver's library is not installed",
-        Fault::DriverNotLoaded => {
+        DriverError::NoLibrary => "the NVIDIA driver's library is not installed",
+        DriverError::DriverNotLoaded => {
             "the NVIDIA driver is not loaded; load it, or pass --no-collector.gpu on a machine \
              without GPUs"
         }
-        Fault::VersionMismatch => {
+        DriverError::VersionMismatch => {
             "the NVIDIA library and kernel module have different versions; reload the driver or \
              reboot"
         }
-        Fault::NoPermission => "access was denied; let this user open /dev/nvidia*",
-        Fault::Lost => "the GPU has left the bus; look for Xid 79 in dmesg, then reboot",
-        Fault::ResetRequired => "the GPU needs a reset; see nvidia-smi --gpu-reset",
-        Fault::Hung => "a call into the NVIDIA driver does not return; check nvidia-smi and dmesg",
-        Fault::Starved => STARVED,
-        Fault::Unknown => {
+        DriverError::NoPermission => "access was denied; let this user open /dev/nvidia*",
+        DriverError::Lost => "the GPU has left the bus; look for Xid 79 in dmesg, then reboot",
+        DriverError::ResetRequired => "the GPU needs a reset; see nvidia-smi --gpu-reset",
+        DriverError::Hung => {
+            "a call into the NVIDIA driver does not return; check nvidia-smi and dmesg"
+        }
+        DriverError::Starved => STARVED,
+        DriverError::Unknown => {
             "NVML reports an unknown error; check nvidia-smi and dmesg, and in a container \
              restart it"
         }

@@ -16,10 +16,10 @@ const PCIE_WINDOW: Duration = Duration::from_millis(20);
 const PCIE_LONGEST_WINDOW: Duration = Duration::from_millis(60);
 
 /// Id, scope, and how the value goes into the reading.
-type Field = (u32, u32, fn(&mut GpuReading, f64));
+type NvmlField = (u32, u32, fn(&mut GpuReading, f64));
 
 #[rustfmt::skip]
-static LIVE: [Field; 7] = [
+static LIVE: [NvmlField; 7] = [
     (id::NVML_FI_DEV_MEMORY_TEMP, 0, |out, celsius| out.memory_temperature_celsius = Some(celsius)),
     (id::NVML_FI_DEV_PERF_POLICY_POWER, 0, |out, ns| out.throttled_seconds.power = Some(ns / 1e9)),
     (id::NVML_FI_DEV_PERF_POLICY_THERMAL, 0, |out, ns| out.throttled_seconds.thermal = Some(ns / 1e9)),
@@ -30,7 +30,7 @@ static LIVE: [Field; 7] = [
 ];
 
 #[rustfmt::skip]
-static STEADY: [Field; 13] = [
+static STEADY: [NvmlField; 13] = [
     (id::NVML_FI_DEV_ECC_SBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.corrected = Some(count)),
     (id::NVML_FI_DEV_ECC_DBE_VOL_TOTAL, 0, |out, count| out.ecc_errors.uncorrected = Some(count)),
     (id::NVML_FI_DEV_ECC_SBE_AGG_TOTAL, 0, |out, count| out.ecc_lifetime_errors.corrected = Some(count)),
@@ -79,13 +79,13 @@ pub fn read_steady(device: &Device, out: &mut GpuReading) {
     }
 }
 
-fn ids(table: &[Field]) -> impl Iterator<Item = (u32, u32)> {
+fn ids(table: &[NvmlField]) -> impl Iterator<Item = (u32, u32)> {
     table.iter().map(|&(id, scope, _)| (id, scope))
 }
 
 /// Returns the values that come after the table's.
 fn store<'a>(
-    table: &[Field],
+    table: &[NvmlField],
     values: &'a [Option<FieldValue>],
     out: &mut GpuReading,
 ) -> &'a [Option<FieldValue>] {

@@ -20,28 +20,28 @@ use nvml_wrapper::Nvml;
 
 pub use self::fault::explain;
 use super::driver::{Card, Driver, EnergyCounter};
-use super::fault::Fault;
+use super::fault::DriverError;
 use super::jetson;
-use super::reading::Identity;
+use super::reading::GpuIdentity;
 use crate::config::Paths;
 
 /// Whichever is dropped last, this or one of its cards, shuts NVML down and unloads its library.
 struct Library(Arc<Nvml>);
 
-pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, Fault> {
+pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
     // There NVML lists the GPU too, but tells almost nothing about it.
     if jetson::is_this_board(paths) {
-        return Err(Fault::NoLibrary);
+        return Err(DriverError::NoLibrary);
     }
     Ok(Arc::new(Library(Nvml::init()?.into())))
 }
 
 impl Driver for Library {
-    fn count(&self) -> Result<u32, Fault> {
+    fn count(&self) -> Result<u32, DriverError> {
         Ok(self.0.device_count()?)
     }
 
-    fn open(&self, index: u32) -> Result<(Identity, Box<dyn Card>), Fault> {
+    fn open(&self, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError> {
         card::open(self.0.clone(), index)
     }
 

@@ -57,23 +57,23 @@ fn field_value(field: &sys::nvmlFieldValue_t) -> Option<FieldValue> {
 }
 
 /// The memory of a GPU or a MIG device, in bytes.
-pub struct Memory {
+pub struct GpuMemory {
     pub used: u64,
     pub free: u64,
     pub total: u64,
 }
 
 /// Falls back to the first version of the call, which counts reserved memory as used.
-pub fn memory(device: &Device) -> Result<Memory, NvmlError> {
+pub fn memory(device: &Device) -> Result<GpuMemory, NvmlError> {
     match device.memory_info() {
         Err(NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound) => {}
-        newer => return newer.map(|m| Memory { used: m.used, free: m.free, total: m.total }),
+        newer => return newer.map(|m| GpuMemory { used: m.used, free: m.free, total: m.total }),
     }
     let call = nvml_sym(device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref())?;
     let mut memory = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };
     // SAFETY: the handle lives as long as `device`, and the struct is the one that the call fills.
     nvml_try(unsafe { call(device.handle(), &mut memory) })?;
-    Ok(Memory { used: memory.used, free: memory.free, total: memory.total })
+    Ok(GpuMemory { used: memory.used, free: memory.free, total: memory.total })
 }
 
 /// The first fan, for drivers that cannot count fans.

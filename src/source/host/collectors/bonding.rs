@@ -1,7 +1,7 @@
 //! Bonded network interfaces.
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -9,7 +9,7 @@ families! {
     ACTIVE: Gauge "node_bonding_active" [master] "Those whose link is up.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let class = setup.paths.sysfs.join("class/net");
     from_fn(move |reader, out| {
         for bond in reader.once(&class.join("bonding_masters"))?.split_ascii_whitespace() {

@@ -7,8 +7,8 @@ use crate::config::Paths;
 use crate::format::cgroup::{self, VERSION_1, VERSION_2};
 use crate::metrics::{Samples, families};
 use crate::model::hardware::{self, Hardware};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::system_calls::is_generated;
 
@@ -27,13 +27,13 @@ families! {
 }
 
 /// A number in a file: all that it holds, or the word after a key.
-struct Number {
+struct CgroupValue {
     file: KernelFile,
     key: Option<&'static str>,
     per_unit: f64,
 }
 
-impl Number {
+impl CgroupValue {
     fn new(folder: &Path, name: &str, key: Option<&'static str>, per_unit: f64) -> Self {
         Self { file: KernelFile::single_record(folder.join(name)), key, per_unit }
     }
@@ -83,22 +83,22 @@ impl Quota {
     }
 }
 
-pub fn open(setup: &Setup, reader: &mut Reader) -> Box<dyn Collector> {
-    Box::new(Cgroup::of_this_process(&setup.paths, reader))
+pub fn open(setup: &CollectorSetup, reader: &mut Reader) -> Box<dyn Collector> {
+    Box::new(CgroupCollector::of_this_process(&setup.paths, reader))
 }
 
-struct Cgroup {
+struct CgroupCollector {
     /// One per level, because a parent's limit binds its children.
-    memory_limits: Vec<Number>,
+    memory_limits: Vec<CgroupValue>,
     quotas: Vec<Quota>,
-    memory_usage: Number,
-    inactive_cache: Number,
-    cpu_usage: Number,
-    cpu_throttled: Number,
-    figures: hardware::Cgroup,
+    memory_usage: CgroupValue,
+    inactive_cache: CgroupValue,
+    cpu_usage: CgroupValue,
+    cpu_throttled: CgroupValue,
+    figures: hardware::OwnCgroup,
 }
 
-impl Cgroup {
+impl CgroupCollector {
     fn of_this_process(paths: &Paths, reader: &mut Reader) -> Self {
         let membership = reader.once(&paths.procfs.join("self/cgroup")).unwrap_or_default();
         // In a container, the membership is a path below the container's own mount, not the host's.
@@ -119,18 +119,21 @@ impl Cgroup {
             period: setting(at, "cpu.cfs_period_us"),
         };
         Self {
-            memory_limits: memory.iter().map(|at| Number::limit(at, VERSION_1.limit)).collect(),
+            memory_limits: memory
+                .iter()
+                .map(|at| CgroupValue::limit(at, VERSION_1.limit))
+                .collect(),
             quotas: cpu.iter().map(quota).collect(),
-            memory_usage: Number::new(&memory[0], VERSION_1.charged, None, 1.0),
-            inactive_cache: Number::new(
+            memory_usage: CgroupValue::new(&memory[0], VERSION_1.charged, None, 1.0),
+            inactive_cache: CgroupValue::new(
                 &memory[0],
                 "memory.stat",
                 Some(VERSION_1.inactive_cache),
                 1.0,
             ),
-            cpu_usage: Number::new(cpuacct, "cpuacct.usage", None, 1e9),
-            cpu_throttled: Number::new(&cpu[0], "cpu.stat", Some("throttled_time"), 1e9),
-            figures: hardware::Cgroup::default(),
+            cpu_usage: CgroupValue::new(cpuacct, "cpuacct.usage", None, 1e9),
+            cpu_throttled: CgroupValue::new(&cpu[0], "cpu.stat", Some("throttled_time"), 1e9),
+            figures: hardware::OwnCgroup::default(),
         }
     }
 
@@ -138,20 +141,28 @@ impl Cgroup {
         let own = &levels[0];
         let quota = |at: &PathBuf| Quota::Unified(setting(at, "cpu.max"));
         Self {
-            memory_limits: levels.iter().map(|at| Number::limit(at, VERSION_2.limit)).collect(),
+            memory_limits: levels
+                .iter()
+                .map(|at| CgroupValue::limit(at, VERSION_2.limit))
+                .collect(),
             quotas: levels.iter().map(quota).collect(),
-            memory_usage: Number::new(own, VERSION_2.charged, None, 1.0),
-            inactive_cache: Number::new(own, "memory.stat", Some(VERSION_2.inactive_cache), 1.0),
-            cpu_usage: Number::new(own, "cpu.stat", Some("usage_usec"), 1e6),
-            cpu_throttled: Number::new(own, "cpu.stat", Some("throttled_usec"), 1e6),
-            figures: hardware::Cgroup::default(),
+            memory_usage: CgroupValue::new(own, VERSION_2.charged, None, 1.0),
+            inactive_cache: CgroupValue::new(
+                own,
+                "memory.stat",
+                Some(VERSION_2.inactive_cache),
+                1.0,
+            ),
+            cpu_usage: CgroupValue::new(own, "cpu.stat", Some("usage_usec"), 1e6),
+            cpu_throttled: CgroupValue::new(own, "cpu.stat", Some("throttled_usec"), 1e6),
+            figures: hardware::OwnCgroup::default(),
         }
     }
 }
 
-impl Collector for Cgroup {
+impl Collector for CgroupCollector {
     /// Which files exist depends on the level and its controllers, so a missing one is no fault.
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let limits = self.memory_limits.iter_mut().filter_map(|limit| limit.read(reader));
         let limit = limits.reduce(f64::min);
         out.push_some(&CGROUP_MEMORY_LIMIT, &[], limit);
@@ -165,7 +176,7 @@ impl Collector for Cgroup {
         out.push_some(&CGROUP_CPU_LIMIT, &[], cores);
         out.push_some(&CGROUP_CPU_USAGE, &[], self.cpu_usage.read(reader));
         out.push_some(&CGROUP_CPU_THROTTLED, &[], self.cpu_throttled.read(reader));
-        self.figures = hardware::Cgroup {
+        self.figures = hardware::OwnCgroup {
             cpu_limit: cores,
             memory_limit_bytes: limit,
             memory_used_bytes: working_set,

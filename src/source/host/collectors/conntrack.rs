@@ -1,7 +1,7 @@
 //! The firewall's table of connections. A full one drops new connections.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{hexadecimal, lines};
 
@@ -22,7 +22,7 @@ const COLUMNS: [(usize, &str); 8] = [
     (16, "search_restart"),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let size = |name| setup.proc_record(&format!("sys/net/netfilter/nf_conntrack_{name}"));
     let mut sizes = [(&ENTRIES, size("count")), (&LIMIT, size("max").steady())];
     let mut stat = KernelFile::new(setup.net_file("stat/nf_conntrack"));

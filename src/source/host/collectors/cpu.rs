@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::metrics::{Family, Samples, families};
 use crate::model::hardware::Hardware;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{Reader, SharedFile};
 use crate::source::host::words::lines;
 
@@ -36,7 +36,7 @@ static COLUMNS: [(&Family, &str); 10] = [
     (&CPU_GUEST, "nice"),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Cpu { stat: setup.shared_proc_file("stat"), times: CpuTimes::default() })
 }
 
@@ -46,7 +46,7 @@ struct Cpu {
 }
 
 impl Collector for Cpu {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.stat.parse(reader, |text| self.times.parse(text, out))
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::count;
 
@@ -17,7 +17,7 @@ families! {
     ISOLATED: Gauge "node_cpu_isolated" [cpu] "1 for a CPU that the scheduler leaves alone.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let root = setup.paths.sysfs.join("devices/system/cpu");
     from_fn(move |reader, out| {
         let cpus = reader.numbered(&root, "cpu")?;

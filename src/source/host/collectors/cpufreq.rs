@@ -1,7 +1,7 @@
 //! Each CPU's clock, its limits and its governor.
 
 use crate::metrics::{Family, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -25,7 +25,7 @@ static KILOHERTZ_FILES: [(&str, &Family); 7] = [
     ("scaling_max_freq", &SCALED_HIGHEST),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let root = setup.paths.sysfs.join("devices/system/cpu");
     from_fn(move |reader, out| {
         for (cpu, folder) in reader.numbered(&root, "cpu")? {

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use crate::config::Paths;
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::cached_filter::CachedFilter;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
-use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
@@ -69,14 +69,14 @@ static COLUMNS: [(&Family, f64); 17] = [
     (&DISK_FLUSH_TIME, MILLISECOND),
 ];
 
-type Properties = BTreeMap<String, String>;
+type UdevProperties = BTreeMap<String, String>;
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Diskstats {
         file: KernelFile::new(setup.paths.procfs.join("diskstats")),
         disks: Disks {
             paths: setup.paths.clone(),
-            sieve: Sieve::new(setup.options.disk_devices.clone()),
+            cached_filter: CachedFilter::new(setup.options.disk_devices.clone()),
             ..Disks::default()
         },
     })
@@ -88,7 +88,7 @@ struct Diskstats {
 }
 
 impl Collector for Diskstats {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let text = reader.text(&mut self.file)?.into_owned();
         // A container or a machine without udev has no such files, and its disks no identity.
         self.disks.parse(&text, |file| reader.once(file).unwrap_or_default(), out);
@@ -100,8 +100,8 @@ impl Collector for Diskstats {
 #[derive(Default)]
 pub struct Disks {
     paths: Paths,
-    sieve: Sieve,
-    identities: BTreeMap<(u32, u32), Properties>,
+    cached_filter: CachedFilter,
+    identities: BTreeMap<(u32, u32), UdevProperties>,
     identities_since: Option<Instant>,
 }
 
@@ -116,13 +116,13 @@ impl Disks {
             self.identities.clear();
             self.identities_since = Some(Instant::now());
         }
-        self.sieve.rewind();
+        self.cached_filter.rewind();
         for line in lines(text) {
             let mut words = line.split_ascii_whitespace();
             let [Some(major), Some(minor), Some(device)] = [(); 3].map(|()| words.next()) else {
                 continue;
             };
-            if !self.sieve.keeps(device) {
+            if !self.cached_filter.keeps(device) {
                 continue;
             }
             let (Ok(major_number), Ok(minor_number)) = (major.parse(), minor.parse()) else {
@@ -144,12 +144,16 @@ impl Disks {
     }
 }
 
-fn parse_udev(text: &str) -> Properties {
+fn parse_udev(text: &str) -> UdevProperties {
     let pairs = lines(text).filter_map(|line| line.strip_prefix("E:")?.split_once('='));
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-fn push_identity([device, major, minor]: [&str; 3], properties: &Properties, out: &mut Samples) {
+fn push_identity(
+    [device, major, minor]: [&str; 3],
+    properties: &UdevProperties,
+    out: &mut Samples,
+) {
     let get = |key: &str| properties.get(key).map_or("", String::as_str);
     let serial = properties.get("SCSI_IDENT_SERIAL").map_or(get("ID_SERIAL_SHORT"), String::as_str);
     let [path, wwn, model, revision] = ["ID_PATH", "ID_WWN", "ID_MODEL", "ID_REVISION"].map(get);

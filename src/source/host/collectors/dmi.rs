@@ -1,7 +1,7 @@
 //! The machine's maker, model and firmware.
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -11,7 +11,7 @@ families! {
         product_uuid, product_version, system_vendor] "The machine's maker, model and firmware.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let folder = setup.paths.sysfs.join("class/dmi/id");
     from_fn(move |reader, out| {
         // Only root may read the serial numbers.

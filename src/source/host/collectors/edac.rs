@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -16,7 +16,7 @@ families! {
 
 const KINDS: [(&str, &str); 2] = [("ce", "correctable"), ("ue", "uncorrectable")];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let root = setup.paths.sysfs.join("devices/system/edac/mc");
     from_fn(move |reader, out| {
         for (controller, folder) in reader.numbered(&root, "mc").unwrap_or_default() {

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::system_calls;
 use crate::source::host::words::{count, lines};
@@ -20,7 +20,7 @@ families! {
     STARTED: Gauge "process_start_time_seconds" [] "When it started.";
 }
 
-pub fn open(_: &Setup, reader: &mut Reader) -> Box<dyn Collector> {
+pub fn open(_: &CollectorSetup, reader: &mut Reader) -> Box<dyn Collector> {
     let (started, mut statm) =
         (start_time(reader), KernelFile::single_record("/proc/self/statm".into()));
     from_fn(move |reader, out| {

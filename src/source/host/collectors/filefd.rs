@@ -1,7 +1,7 @@
 //! Open files on the whole machine.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, CollectorSetup};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::count;
 
@@ -10,7 +10,7 @@ families! {
     MAXIMUM: Gauge "node_filefd_maximum" [] "The most files that can be open.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     setup.proc_record("sys/fs/file-nr").parsed_by(parse)
 }
 

@@ -10,15 +10,15 @@ use std::time::{Duration, Instant};
 
 use crate::config::CollectorOptions;
 use crate::metrics::{Samples, Skips, clip, families};
-use crate::model::faults::Finding;
+use crate::model::faults::HardwareFault;
 use crate::model::hardware::Hardware;
 use crate::secrets::redact;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::mount_faults::MountHistory;
-use crate::source::host::system_calls::{self, Usage};
-use crate::supervisor::crew::{Crew, Job, Task};
+use crate::source::host::system_calls::{self, FilesystemUsage};
+use crate::supervisor::deadline_batch::{DeadlineBatch, Task, TaskHandle};
 
 families! {
     FS_SIZE: Gauge "node_filesystem_size_bytes" [device, fstype, mountpoint] "Capacity.";
@@ -53,7 +53,7 @@ pub struct Mount {
     numbers: Option<(String, String)>,
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let table = |name| KernelFile::mount_table(setup.paths.procfs.join(name));
     Box::new(Filesystem {
         tables: ["1/mountinfo", "1/mounts", "self/mountinfo", "mounts", "self/mounts"].map(table),
@@ -74,7 +74,7 @@ struct Filesystem {
 }
 
 impl Collector for Filesystem {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let [first, others @ ..] = &mut self.tables;
         let mut follow = |file| {
             let table = reader.bytes(file)?;
@@ -82,7 +82,7 @@ impl Collector for Filesystem {
                 self.last_table = table.to_vec();
                 self.mounts.replace(parse(table, &self.rootfs, &self.options));
             }
-            Ok::<_, Fault>(())
+            Ok::<_, ReadError>(())
         };
         follow(first)
             .or_else(|fault| others.iter_mut().find_map(|file| follow(file).ok()).ok_or(fault))?;
@@ -96,13 +96,13 @@ impl Collector for Filesystem {
     }
 }
 
-type Statvfs = fn(&Path) -> io::Result<Usage>;
+type Statvfs = fn(&Path) -> io::Result<FilesystemUsage>;
 
 /// The question to one mount, and its last answer.
 struct Probe {
     path: PathBuf,
     statvfs: Statvfs,
-    usage: Result<Usage, String>,
+    usage: Result<FilesystemUsage, String>,
 }
 
 impl Task for Probe {
@@ -116,12 +116,12 @@ impl Task for Probe {
 }
 
 struct Mounts {
-    crew: Crew<Probe>,
+    batch: DeadlineBatch<Probe>,
     statvfs: Statvfs,
-    present: Vec<(Mount, Job<Probe>, MountHistory)>,
+    present: Vec<(Mount, TaskHandle<Probe>, MountHistory)>,
     /// Kept while stuck, so that mounting the same dead server again sends no second call.
-    departed: HashMap<PathBuf, Job<Probe>>,
-    faults: Vec<Finding>,
+    departed: HashMap<PathBuf, TaskHandle<Probe>>,
+    faults: Vec<HardwareFault>,
     is_in_doubt: bool,
     skips: Skips,
 }
@@ -129,7 +129,7 @@ struct Mounts {
 impl Mounts {
     fn new(statvfs: Statvfs, skips: Skips) -> Self {
         Self {
-            crew: Crew::new("statvfs"),
+            batch: DeadlineBatch::new("statvfs"),
             statvfs,
             present: Vec::new(),
             departed: HashMap::new(),
@@ -149,7 +149,7 @@ impl Mounts {
         }
         for mount in mounts {
             let job = self.departed.remove(&mount.path).unwrap_or_else(|| {
-                Job::new(Probe {
+                TaskHandle::new(Probe {
                     path: mount.path.clone(),
                     statvfs: self.statvfs,
                     usage: Err(String::new()),
@@ -163,7 +163,7 @@ impl Mounts {
     }
 
     fn read(&mut self, deadline: Instant, out: &mut Samples) {
-        self.crew.run(self.present.iter().map(|(_, job, _)| job), deadline);
+        self.batch.run(self.present.iter().map(|(_, job, _)| job), deadline);
         let (now, mut reported) = (Instant::now(), HashSet::new());
         self.faults.clear();
         self.is_in_doubt = false;
@@ -184,7 +184,7 @@ impl Mounts {
     }
 }
 
-fn push(mount: &Mount, usage: Result<Usage, String>, out: &mut Samples) {
+fn push(mount: &Mount, usage: Result<FilesystemUsage, String>, out: &mut Samples) {
     let labels = [&*mount.device, &mount.fstype, &mount.mountpoint];
     let [device, fstype, mountpoint] = labels.map(Some);
     let with_error = [device, fstype, mountpoint, usage.as_ref().err().map(String::as_str)];
@@ -279,7 +279,7 @@ mod tests {
     static SERVER_IS_GONE: AtomicBool = AtomicBool::new(true);
     static CALLS_TO_DEAD_MOUNTS: AtomicUsize = AtomicUsize::new(0);
 
-    fn blocking_statvfs(path: &Path) -> io::Result<Usage> {
+    fn blocking_statvfs(path: &Path) -> io::Result<FilesystemUsage> {
         if path.starts_with("/dead") {
             CALLS_TO_DEAD_MOUNTS.fetch_add(1, SeqCst);
             while SERVER_IS_GONE.load(SeqCst) {
@@ -315,7 +315,7 @@ mod tests {
         assert_eq!(CALLS_TO_DEAD_MOUNTS.load(SeqCst), 3);
 
         SERVER_IS_GONE.store(false, SeqCst);
-        while mounts.departed.values().any(Job::is_running) {
+        while mounts.departed.values().any(TaskHandle::is_running) {
             std::thread::yield_now();
         }
         assert_eq!(read(&mut mounts, table).count(FS_SIZE.name), 6);

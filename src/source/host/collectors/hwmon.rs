@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Filter;
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -33,7 +33,7 @@ const SENSOR_KINDS: [&str; 14] = [
 ];
 
 /// The content of a sensor's files, by what follows its number in their names.
-type Properties = BTreeMap<String, String>;
+type SensorFiles = BTreeMap<String, String>;
 
 struct Chip {
     folder: PathBuf,
@@ -42,7 +42,7 @@ struct Chip {
     driver: String,
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (class, options) = (setup.paths.sysfs.join("class/hwmon"), setup.options.clone());
     from_fn(move |reader, out| {
         let folders = reader.folders(&class, "")?;
@@ -89,7 +89,7 @@ fn read_chip(chip: &Chip, id: &str, filter: &Filter, reader: &mut Reader, out: &
     if !chip.driver.is_empty() {
         out.push(&CHIP_NAME, &[id, &chip.driver], 1.0);
     }
-    let mut sensors = BTreeMap::<_, Properties>::new();
+    let mut sensors = BTreeMap::<_, SensorFiles>::new();
     // Old drivers keep their files with the device.
     for folder in [chip.folder.clone(), chip.folder.join("device")] {
         for file in reader.list(&folder).unwrap_or_default() {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Filter;
 use crate::metrics::{Samples, families};
-use crate::model::faults::Finding;
+use crate::model::faults::HardwareFault;
 use crate::model::hardware::Hardware;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::port_faults::{Port, PortFaults, Rate};
-use crate::source::host::refusals::Refusals;
+use crate::source::host::refusals::FailingFiles;
 
 families! {
     INFINIBAND_INFO: Gauge "node_infiniband_info" [device, board_id, firmware_version, hca_type]
@@ -59,11 +59,11 @@ const COUNTERS: [(&str, &str, f64); 30] = [
     ("counters_ext/port_unicast_xmit_packets", "legacy_unicast_packets_transmitted", 1.0),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Infiniband {
         class: setup.paths.sysfs.join("class/infiniband"),
         filter: setup.options.infiniband_devices.clone(),
-        refusals: Refusals::new(setup.skips.clone()),
+        refusals: FailingFiles::new(setup.skips.clone()),
         port_faults: PortFaults::default(),
         faults: Vec::new(),
     })
@@ -72,13 +72,13 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
 struct Infiniband {
     class: PathBuf,
     filter: Filter,
-    refusals: Refusals,
+    refusals: FailingFiles,
     port_faults: PortFaults,
-    faults: Vec<Finding>,
+    faults: Vec<HardwareFault>,
 }
 
 impl Collector for Infiniband {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.faults.clear();
         let (devices, mut ports) = (reader.list(&self.class)?, Vec::new());
         for device in devices {

@@ -1,9 +1,9 @@
 //! The infiniband collector's counters that only the driver keeps: retries, congestion and drops.
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
-use crate::source::host::refusals::Refusals;
+use crate::source::host::refusals::FailingFiles;
 
 families! {
     LIFESPAN: Gauge "node_infiniband_lifespan_seconds" [device, port]
@@ -43,10 +43,10 @@ const COUNTERS: [(&str, &str); 29] = [
     ("rx_icrc_encapsulated", "rx_icrc_encapsulated_errors"),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let class = setup.paths.sysfs.join("class/infiniband");
     let filter = setup.options.infiniband_devices.clone();
-    let mut refusals = Refusals::new(setup.skips.clone());
+    let mut refusals = FailingFiles::new(setup.skips.clone());
     from_fn(move |reader, out| {
         for (device, folder) in
             reader.folders(&class, "")?.iter().filter(|(device, _)| filter.keeps(device))

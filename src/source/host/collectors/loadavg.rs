@@ -1,7 +1,7 @@
 //! Load averages and the number of tasks.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, CollectorSetup};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::count;
 
@@ -12,7 +12,7 @@ families! {
     TASKS: Gauge "swarmscope_host_tasks" [] "Processes and threads.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     KernelFile::single_record(setup.paths.procfs.join("loadavg")).parsed_by(parse)
 }
 

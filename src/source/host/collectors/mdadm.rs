@@ -1,7 +1,7 @@
 //! Software RAID arrays.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{count, lines};
 
@@ -23,7 +23,7 @@ const ACTIVITIES: [(&str, &str); 4] = [
     ("resync", "resync"),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (mut mdstat, block) =
         (KernelFile::new(setup.paths.procfs.join("mdstat")), setup.paths.sysfs.join("block"));
     from_fn(move |reader, out| {

@@ -2,8 +2,8 @@
 
 use crate::metrics::{Samples, families};
 use crate::model::hardware::Hardware;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{count, lines};
 
@@ -12,26 +12,26 @@ families! {
     MEMORY_COUNT: Gauge "node_memory_*" [] "From meminfo.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Meminfo {
         file: KernelFile::single_record(setup.paths.procfs.join("meminfo")),
-        memory: Memory::default(),
+        memory: HostMemory::default(),
     })
 }
 
 struct Meminfo {
     file: KernelFile,
-    memory: Memory,
+    memory: HostMemory,
 }
 
 impl Collector for Meminfo {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.memory = parse(&reader.text(&mut self.file)?, out);
         Ok(())
     }
 
     fn fill(&self, hardware: &mut Hardware) {
-        let Memory { total, available } = self.memory;
+        let HostMemory { total, available } = self.memory;
         hardware.memory_total_bytes = total;
         hardware.memory_used_bytes = total.zip(available).map(|(total, free)| total - free);
     }
@@ -39,13 +39,13 @@ impl Collector for Meminfo {
 
 /// The machine's memory in bytes.
 #[derive(Default)]
-pub struct Memory {
+pub struct HostMemory {
     total: Option<f64>,
     available: Option<f64>,
 }
 
-pub fn parse(text: &str, out: &mut Samples) -> Memory {
-    let mut memory = Memory::default();
+pub fn parse(text: &str, out: &mut Samples) -> HostMemory {
+    let mut memory = HostMemory::default();
     for (key, rest) in lines(text).filter_map(|line| line.split_once(':')) {
         let mut words = rest.split_ascii_whitespace();
         let Some(value) = words.next().and_then(count) else { continue };

@@ -1,7 +1,7 @@
 //! Memory by NUMA node, and how often it came from the wrong one.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::{count, lines};
 
@@ -10,7 +10,7 @@ families! {
     MEMORY: Gauge "node_memory_numa_*" [node] "From the node's meminfo, in bytes or huge pages.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let root = setup.paths.sysfs.join("devices/system/node");
     from_fn(move |reader, out| {
         for (node, folder) in reader.numbered(&root, "node")? {

@@ -48,12 +48,12 @@ pub mod udp_queues;
 pub mod uname;
 pub mod vmstat;
 
-use super::collector::{Need, Row, When};
+use super::collector::{CollectorSpec, Need, When};
 
 /// Takes the collector's name, its `open` and its families from its module.
 macro_rules! row {
     ($module:ident, $need:ident, $when:ident) => {
-        Row {
+        CollectorSpec {
             name: stringify!($module),
             need: Need::$need,
             when: When::$when,
@@ -64,7 +64,7 @@ macro_rules! row {
     };
 }
 
-pub static COLLECTORS: &[Row] = &[
+pub static COLLECTORS: &[CollectorSpec] = &[
     row!(cpu, Core, Scrape),
     row!(meminfo, Core, Scrape),
     row!(loadavg, Core, Scrape),
@@ -102,9 +102,9 @@ pub static COLLECTORS: &[Row] = &[
     row!(powersupplyclass, Optional, Background),
     row!(processes, Optional, Background),
     row!(thermal_zone, Optional, Background),
-    Row { name: "cpu", ..row!(cpu_sysfs, Extra, Background) },
-    Row { name: "infiniband", ..row!(infiniband_driver, Extra, Background) },
-    Row { name: "netdev", ..row!(netdev_sysfs, Extra, Background) },
+    CollectorSpec { name: "cpu", ..row!(cpu_sysfs, Extra, Background) },
+    CollectorSpec { name: "infiniband", ..row!(infiniband_driver, Extra, Background) },
+    CollectorSpec { name: "netdev", ..row!(netdev_sysfs, Extra, Background) },
     row!(exporter, Extra, Scrape),
     // node_exporter has none of these.
     row!(cgroup, Optional, Scrape),
@@ -120,7 +120,7 @@ mod tests {
 
     use super::*;
     use crate::metrics::Samples;
-    use crate::source::host::sieve::Sieve;
+    use crate::source::host::cached_filter::CachedFilter;
 
     #[test]
     fn every_collector_has_its_flags_and_every_flag_its_collector() {
@@ -138,9 +138,9 @@ mod tests {
             let mut out = Samples::default();
             let around = |line: &str| format!("{junk}\n{line}\n{junk}");
             meminfo::parse(&around("MemTotal: 1 kB"), &mut out);
-            vmstat::parse(&around("pswpin 2"), &mut Sieve::default(), &mut out);
+            vmstat::parse(&around("pswpin 2"), &mut CachedFilter::default(), &mut out);
             pressure::parse("io", &around("full avg10=0.00 total=3000000"), &mut out);
-            netdev::parse(&around("IB0: 4"), &mut Sieve::default(), &mut out);
+            netdev::parse(&around("IB0: 4"), &mut CachedFilter::default(), &mut out);
             stat::parse(&around("btime 5"), &mut out);
             let mut disks = diskstats::Disks::default();
             disks.parse(&around("8 0 SDA 6"), |_| junk.clone(), &mut out);

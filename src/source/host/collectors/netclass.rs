@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -35,7 +35,7 @@ static FILES: [(&str, &Family, &str); 15] = [
 ];
 const BYTES_A_MEGABIT: f64 = 125_000.0;
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (class, options) = (setup.paths.sysfs.join("class/net"), setup.options.clone());
     from_fn(move |reader, out| {
         for (device, folder) in reader.folders(&class, "")? {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::cached_filter::CachedFilter;
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
-use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
@@ -31,19 +31,21 @@ const COLUMNS: [&str; 16] = [
     "transmit_compressed",
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let mut file = KernelFile::new(setup.net_file("dev"));
-    let mut sieve = Sieve::new(setup.options.netdev_devices.clone());
-    from_fn(move |reader, out| reader.text(&mut file).map(|text| parse(&text, &mut sieve, out)))
+    let mut cached_filter = CachedFilter::new(setup.options.netdev_devices.clone());
+    from_fn(move |reader, out| {
+        reader.text(&mut file).map(|text| parse(&text, &mut cached_filter, out))
+    })
 }
 
-pub fn parse(text: &str, sieve: &mut Sieve, out: &mut Samples) {
-    sieve.rewind();
+pub fn parse(text: &str, cached_filter: &mut CachedFilter, out: &mut Samples) {
+    cached_filter.rewind();
     // Two names that differ only in invalid bytes have become one.
     let mut seen = HashSet::new();
     for (device, columns) in lines(text).filter_map(|line| line.rsplit_once(':')) {
         let device = device.trim_ascii();
-        if !sieve.keeps(device) || !seen.insert(device) {
+        if !cached_filter.keeps(device) || !seen.insert(device) {
             continue;
         }
         for (key, word) in COLUMNS.iter().zip(columns.split_ascii_whitespace()) {
@@ -71,7 +73,7 @@ mod tests {
         ) {
             let columns = values.map(|value| value.to_string()).join(&format!(" {padding}"));
             let mut out = Samples::default();
-            parse(&format!("Inter-|\n face |\n{padding}{device}:{padding}{columns}\n"), &mut Sieve::default(), &mut out);
+            parse(&format!("Inter-|\n face |\n{padding}{device}:{padding}{columns}\n"), &mut CachedFilter::default(), &mut out);
             for (key, value) in COLUMNS.iter().zip(values) {
                 let name = format!("node_network_{key}_total");
                 prop_assert_eq!(out.get(&name, &[&device]), Some(value as f64));

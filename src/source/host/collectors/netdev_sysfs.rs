@@ -1,7 +1,7 @@
 //! The one counter of the netdev collector that `net/dev` lacks.
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -9,7 +9,7 @@ families! {
         "Packets that no protocol took.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (class, filter) =
         (setup.paths.sysfs.join("class/net"), setup.options.netdev_devices.clone());
     from_fn(move |reader, out| {

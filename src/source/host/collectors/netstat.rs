@@ -2,28 +2,28 @@
 
 use crate::config::Filter;
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::cached_filter::CachedFilter;
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
-use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
     NETSTAT: Untyped "node_netstat_*" [] "A protocol's figure.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (mut extended, snmp) =
         (KernelFile::single_record(setup.net_file("netstat")), setup.shared_net_file("snmp"));
     let mut snmp6 = KernelFile::single_record(setup.net_file("snmp6"));
     let filter = setup.options.netstat_fields.clone();
     let mut tables = [(); 2].map(|()| Tables::new(filter.clone()));
-    let mut sieve = Sieve::new(filter);
+    let mut cached_filter = CachedFilter::new(filter);
     from_fn(move |reader, out| {
         let first = reader.text(&mut extended).map(|text| tables[0].parse(&text, out));
         let second = snmp.parse(reader, |text| tables[1].parse(text, out));
         // A kernel without IPv6 has no such file.
         if let Ok(text) = reader.text(&mut snmp6) {
-            parse_snmp6(&text, &mut sieve, out);
+            parse_snmp6(&text, &mut cached_filter, out);
         }
         first.and(second)
     })
@@ -80,12 +80,12 @@ impl Header {
 }
 
 /// Here each line has a name such as `Ip6InOctets`, and its value.
-pub fn parse_snmp6(text: &str, sieve: &mut Sieve, out: &mut Samples) {
-    sieve.rewind();
+pub fn parse_snmp6(text: &str, cached_filter: &mut CachedFilter, out: &mut Samples) {
+    cached_filter.rewind();
     for line in lines(text) {
         let Some(name) = line.split_ascii_whitespace().next() else { continue };
         let key = || name.replacen('6', "6_", 1);
-        if sieve.keeps_as(name, key) {
+        if cached_filter.keeps_as(name, key) {
             push(&key(), line.trim_ascii_end().rsplit([' ', '\t']).next().unwrap_or_default(), out);
         }
     }

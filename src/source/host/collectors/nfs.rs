@@ -1,7 +1,7 @@
 //! The NFS client's calls.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, CollectorSetup};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{count, lines};
 
@@ -38,7 +38,7 @@ const PROCEDURES: [(&str, &str); 3] = [
     ),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     KernelFile::single_record(setup.net_file("rpc/nfs")).parsed_by(parse)
 }
 

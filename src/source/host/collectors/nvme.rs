@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::count;
 
@@ -14,7 +14,7 @@ families! {
     BYTES: Gauge "node_nvme_namespace_*_bytes" [device, nsid] "A namespace's size and use.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let class = setup.paths.sysfs.join("class/nvme");
     from_fn(move |reader, out| {
         for (device, folder) in reader.folders(&class, "")? {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::lines;
 
@@ -14,7 +14,7 @@ families! {
     SUPPORT_END: Gauge "node_os_support_end_timestamp_seconds" [] "When its support ends.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let [own, vendors] =
         ["etc/os-release", "usr/lib/os-release"].map(|name| setup.paths.rootfs.join(name));
     from_fn(move |reader, out| {

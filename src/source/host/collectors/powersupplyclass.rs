@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -41,7 +41,7 @@ const FILES: [(f64, &str); 3] = [
     ),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (class, filter) =
         (setup.paths.sysfs.join("class/power_supply"), setup.options.power_supplies.clone());
     from_fn(move |reader, out| {

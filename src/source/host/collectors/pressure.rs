@@ -1,8 +1,8 @@
 //! Pressure stall information: how long tasks waited for each resource.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{count, lines};
 
@@ -13,7 +13,7 @@ families! {
         "Time that all tasks waited for the resource.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let folder = setup.paths.procfs.join("pressure");
     let file = |resource| (resource, KernelFile::single_record(folder.join(resource)));
     Box::new(Pressure(["cpu", "io", "memory", "irq"].map(file)))
@@ -22,7 +22,7 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
 struct Pressure([(&'static str, KernelFile); 4]);
 
 impl Collector for Pressure {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let mut outcome = Ok(());
         for (resource, file) in &mut self.0 {
             let read = reader.text(file).map(|text| parse(resource, &text, out));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::count;
 
@@ -17,7 +17,7 @@ families! {
     MOST_THREADS: Gauge "node_processes_max_threads" [] "The limit on threads.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let procfs = setup.paths.procfs.clone();
     let mut limits = [
         (&MOST_PROCESSES, setup.proc_record("sys/kernel/pid_max")),

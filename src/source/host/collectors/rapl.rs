@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crate::metrics::families;
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::count;
 
@@ -21,7 +21,7 @@ struct Zone {
     microjoules: KernelFile,
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let (class, has_zone_label) =
         (setup.paths.sysfs.join("class/powercap"), setup.options.rapl_zone_label);
     let (mut folders, mut zones) = (Vec::new(), Vec::new());

@@ -1,7 +1,7 @@
 //! How long tasks ran on each CPU, and waited for it.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, CollectorSetup};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{count, lines};
 
@@ -11,7 +11,7 @@ families! {
     TIMESLICES: Counter "node_schedstat_timeslices_total" [cpu] "Timeslices run.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     KernelFile::new(setup.paths.procfs.join("schedstat")).parsed_by(parse)
 }
 

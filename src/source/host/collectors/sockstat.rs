@@ -1,7 +1,7 @@
 //! Sockets in use, and their memory.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::system_calls;
 use crate::source::host::words::{count, lines};
@@ -10,7 +10,7 @@ families! {
     SOCKSTAT: Gauge "node_sockstat_*" [] "From net/sockstat.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let [mut v4, mut v6] =
         ["sockstat", "sockstat6"].map(|name| KernelFile::single_record(setup.net_file(name)));
     from_fn(move |reader, out| {

@@ -1,7 +1,7 @@
 //! Each CPU's handling of incoming packets.
 
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup};
+use crate::source::host::collector::{Collector, CollectorSetup};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{hexadecimal, lines};
 
@@ -27,7 +27,7 @@ static COLUMNS: [(usize, &Family); 7] = [
 /// Since Linux 5.10. Before that, a CPU is known only by its line.
 const CPU_COLUMN: usize = 12;
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     KernelFile::new(setup.net_file("softnet_stat")).parsed_by(parse)
 }
 

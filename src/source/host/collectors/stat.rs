@@ -1,8 +1,8 @@
 //! The lines of `/proc/stat` that are about the whole machine.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{Reader, SharedFile};
 use crate::source::host::words::{count, lines};
 
@@ -15,14 +15,14 @@ families! {
     PROCS_BLOCKED: Gauge "node_procs_blocked" [] "Tasks waiting for I/O.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Stat(setup.shared_proc_file("stat")))
 }
 
 struct Stat(SharedFile);
 
 impl Collector for Stat {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.0.parse(reader, |text| parse(text, out))
     }
 }

@@ -1,7 +1,7 @@
 //! TCP segments sent and sent again, which tell of a lossy network.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::words::{count, lines};
 
@@ -11,7 +11,7 @@ families! {
         "TCP segments sent again.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let snmp = setup.shared_net_file("snmp");
     from_fn(move |reader, out| snmp.parse(reader, |text| parse(text, out)))
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::metrics::{Exposition, Merger, Samples, Skips, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::system_calls;
 use crate::supervisor::HEALTH_LOG;
@@ -29,7 +29,7 @@ const RESERVED: [&str; 4] = [
     "node_textfile_scrape_error",
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Textfiles {
         patterns: setup.options.textfile_directories.clone(),
         skips: setup.skips.clone(),
@@ -68,7 +68,7 @@ struct Merged {
 }
 
 impl Collector for Textfiles {
-    fn read(&mut self, reader: &mut Reader, _: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, _: &mut Samples) -> Result<(), ReadError> {
         self.unreadable.clear();
         let (mut earlier, mut room) = (std::mem::take(&mut self.files), MAX_TOTAL_BYTES);
         for path in self.find_files(reader) {

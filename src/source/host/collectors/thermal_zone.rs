@@ -1,7 +1,7 @@
 //! Thermal zones, and the devices that cool them.
 
 use crate::metrics::{Family, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::Reader;
 
 families! {
@@ -16,7 +16,7 @@ static FILES: [(&str, &str, &Family, f64); 3] = [
     ("cooling_device", "max_state", &MOST_COOLING, 1.0),
 ];
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let class = setup.paths.sysfs.join("class/thermal");
     from_fn(move |reader, out| {
         for (prefix, file, family, per_unit) in FILES {

@@ -5,8 +5,8 @@ use jiff::tz::TimeZone;
 
 use crate::clock::unix_now;
 use crate::metrics::{Family, Samples, families};
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
 
 families! {
@@ -18,8 +18,8 @@ families! {
         "The clock source in use.";
 }
 
-pub fn open(setup: &Setup, reader: &mut Reader) -> Box<dyn Collector> {
-    let clock = Clock::new();
+pub fn open(setup: &CollectorSetup, reader: &mut Reader) -> Box<dyn Collector> {
+    let clock = TimeCollector::new();
     let folder = setup.paths.sysfs.join("devices/system/clocksource");
     let mut sources = Vec::new();
     for device in reader.list(&folder).unwrap_or_default() {
@@ -36,13 +36,13 @@ pub fn open(setup: &Setup, reader: &mut Reader) -> Box<dyn Collector> {
 }
 
 struct Time {
-    clock: Clock,
+    clock: TimeCollector,
     /// Each file lists names, with the number of its device.
     sources: Vec<(&'static Family, String, KernelFile)>,
 }
 
 impl Collector for Time {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         self.clock.read(out);
         let mut outcome = Ok(());
         for (family, device, file) in &mut self.sources {
@@ -57,11 +57,11 @@ impl Collector for Time {
 }
 
 /// The time and its zone, which need no kernel file and so serve both back ends.
-pub struct Clock {
+pub struct TimeCollector {
     zone: TimeZone,
 }
 
-impl Clock {
+impl TimeCollector {
     pub fn new() -> Self {
         Self { zone: TimeZone::try_system().unwrap_or(TimeZone::UTC) }
     }

@@ -1,29 +1,29 @@
 //! How well the clock is synchronised.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
-use crate::source::host::fault::{Cause, Fault};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
+use crate::source::host::fault::{ReadError, ReadErrorKind};
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::system_calls;
 
 families! {
     SYNCHRONISED: Gauge "node_timex_sync_status" [] "1 if the clock is synchronised.";
     STATE: Gauge "node_timex_*" [] "From adjtimex.";
-    PULSES: Counter "node_timex_pps_*_total" [] "From adjtimex.";
+    HEARTBEATS: Counter "node_timex_pps_*_total" [] "From adjtimex.";
 }
 
-pub fn open(_: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(_: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     from_fn(|_, out| read(out))
 }
 
 #[cfg(target_os = "linux")]
-fn read(out: &mut Samples) -> Result<(), Fault> {
+fn read(out: &mut Samples) -> Result<(), ReadError> {
     const MICRO: f64 = 1e6;
     /// Frequencies are parts per million, with 16 bits of fraction.
     const SCALED_PPM: f64 = 65_536e6;
 
     let (state, clock) = system_calls::adjtimex()
-        .map_err(|_| Fault { cause: Cause::Refused("adjtimex"), file: None })?;
+        .map_err(|_| ReadError { cause: ReadErrorKind::Refused("adjtimex"), file: None })?;
     let fine = if clock.status & libc::STA_NANO == 0 { MICRO } else { 1e9 };
     out.push(&SYNCHRONISED, &[], (state != libc::TIME_ERROR).into());
     for (family, key, value) in [
@@ -39,10 +39,10 @@ fn read(out: &mut Samples) -> Result<(), Fault> {
         (&STATE, "pps_jitter_seconds", clock.jitter as f64 / fine),
         (&STATE, "pps_shift_seconds", clock.shift.into()),
         (&STATE, "pps_stability_hertz", clock.stabil as f64 / SCALED_PPM),
-        (&PULSES, "jitter", clock.jitcnt as f64),
-        (&PULSES, "calibration", clock.calcnt as f64),
-        (&PULSES, "error", clock.errcnt as f64),
-        (&PULSES, "stability_exceeded", clock.stbcnt as f64),
+        (&HEARTBEATS, "jitter", clock.jitcnt as f64),
+        (&HEARTBEATS, "calibration", clock.calcnt as f64),
+        (&HEARTBEATS, "error", clock.errcnt as f64),
+        (&HEARTBEATS, "stability_exceeded", clock.stbcnt as f64),
     ] {
         out.push_keyed(family, key, &[], value);
     }
@@ -50,6 +50,6 @@ fn read(out: &mut Samples) -> Result<(), Fault> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn read(_: &mut Samples) -> Result<(), Fault> {
-    Err(Fault { cause: Cause::Missing, file: None })
+fn read(_: &mut Samples) -> Result<(), ReadError> {
+    Err(ReadError { cause: ReadErrorKind::Missing, file: None })
 }

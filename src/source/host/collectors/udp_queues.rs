@@ -1,7 +1,7 @@
 //! Bytes that wait in UDP sockets.
 
 use crate::metrics::{Samples, families};
-use crate::source::host::collector::{Collector, Setup, from_fn};
+use crate::source::host::collector::{Collector, CollectorSetup, from_fn};
 use crate::source::host::kernel_file::{KernelFile, Reader};
 use crate::source::host::words::{hexadecimal, lines};
 
@@ -9,7 +9,7 @@ families! {
     QUEUES: Gauge "node_udp_queues" [queue, ip] "Bytes waiting in UDP sockets.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     // The kernel walks its whole table of ports for these, which makes them the dearest files.
     let file = |name| KernelFile::new(setup.net_file(name));
     let [mut v4, mut v6] = ["udp", "udp6"].map(file);

@@ -2,8 +2,8 @@
 
 use crate::metrics::{Samples, families};
 use crate::model::hardware::Hardware;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::Reader;
 use crate::source::host::system_calls;
 
@@ -12,7 +12,7 @@ families! {
         "The machine's name and kernel.";
 }
 
-pub fn open(_: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(_: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::<Uname>::default()
 }
 
@@ -22,7 +22,7 @@ struct Uname {
 }
 
 impl Collector for Uname {
-    fn read(&mut self, _: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, _: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         if let Some(mut parts) = system_calls::uname() {
             if let Some(name) = crate::hostname::given() {
                 parts[2] = name;

@@ -4,20 +4,20 @@ use crate::clock::unix_now;
 use crate::metrics::{Samples, families};
 use crate::model::faults::{EVENT_SECONDS, table};
 use crate::model::hardware::Hardware;
-use crate::source::host::collector::{Collector, Setup};
-use crate::source::host::fault::Fault;
+use crate::source::host::cached_filter::CachedFilter;
+use crate::source::host::collector::{Collector, CollectorSetup};
+use crate::source::host::fault::ReadError;
 use crate::source::host::kernel_file::{KernelFile, Reader};
-use crate::source::host::sieve::Sieve;
 use crate::source::host::words::{count, lines};
 
 families! {
     VMSTAT: Untyped "node_vmstat_*" [] "From vmstat.";
 }
 
-pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
+pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     Box::new(Vmstat {
         file: KernelFile::new(setup.paths.procfs.join("vmstat")),
-        sieve: Sieve::new(setup.options.vmstat_fields.clone()),
+        cached_filter: CachedFilter::new(setup.options.vmstat_fields.clone()),
         oom_kills: None,
         recent_kills: None,
     })
@@ -25,7 +25,7 @@ pub fn open(setup: &Setup, _: &mut Reader) -> Box<dyn Collector> {
 
 struct Vmstat {
     file: KernelFile,
-    sieve: Sieve,
+    cached_filter: CachedFilter,
     /// Those of the first reading have no time, and may be months old.
     oom_kills: Option<f64>,
     /// How many have come in close succession, and when the last did.
@@ -33,9 +33,9 @@ struct Vmstat {
 }
 
 impl Collector for Vmstat {
-    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), Fault> {
+    fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let text = reader.text(&mut self.file)?;
-        parse(&text, &mut self.sieve, out);
+        parse(&text, &mut self.cached_filter, out);
         self.recent_kills.take_if(|(_, time)| unix_now() - *time >= EVENT_SECONDS);
         if let Some(kills) = oom_kills(&text)
             && let Some(before) = self.oom_kills.replace(kills).filter(|&before| before < kills)
@@ -59,12 +59,12 @@ fn oom_kills(text: &str) -> Option<f64> {
     count(text[at + KEY.len()..].lines().next()?.trim())
 }
 
-pub fn parse(text: &str, sieve: &mut Sieve, out: &mut Samples) {
-    sieve.rewind();
+pub fn parse(text: &str, cached_filter: &mut CachedFilter, out: &mut Samples) {
+    cached_filter.rewind();
     for line in lines(text) {
         let Some(space) = memchr::memchr(b' ', line.as_bytes()) else { continue };
         let (key, value) = line.split_at(space);
-        if sieve.keeps(key) {
+        if cached_filter.keeps(key) {
             out.push_keyed_some(&VMSTAT, key, &[], count(value.trim()));
         }
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::model::{Example, Model, Problem};
+use super::model::{Dataset, Example, Model};
 use super::world::{AGGREGATE, NODES, TRAIN, World};
 
 const ROUNDS: u32 = 60;
@@ -20,7 +20,7 @@ const SLOW_FACTOR: usize = 3;
 /// rounds a length that people can watch.
 const PAUSE: Duration = Duration::from_millis(600);
 
-struct Node {
+struct DemoNode {
     name: &'static str,
     training: Vec<Example>,
     validation: Vec<Example>,
@@ -28,8 +28,8 @@ struct Node {
 
 pub async fn run_forever(world: Arc<World>) {
     let mut random = Rng::new();
-    let problem = Problem::new(&mut random);
-    let node = |(index, name)| Node {
+    let problem = Dataset::new(&mut random);
+    let node = |(index, name)| DemoNode {
         name,
         training: problem.examples(
             EXAMPLES * if index == SLOW_NODE { SLOW_FACTOR } else { 1 },
@@ -47,8 +47,9 @@ pub async fn run_forever(world: Arc<World>) {
         let mut model = Model::default();
         for round in 0..ROUNDS {
             world.begin_round(round);
-            let train =
-                |node: &Arc<Node>| train(world.clone(), node.clone(), model.clone(), learning_rate);
+            let train = |node: &Arc<DemoNode>| {
+                train(world.clone(), node.clone(), model.clone(), learning_rate)
+            };
             let models = nodes.iter().map(train).collect::<JoinSet<_>>().join_all().await;
             world.begin_task(AGGREGATE, NODES[0]);
             model = Model::average(&models);
@@ -59,7 +60,12 @@ pub async fn run_forever(world: Arc<World>) {
     }
 }
 
-async fn train(world: Arc<World>, node: Arc<Node>, mut model: Model, learning_rate: f64) -> Model {
+async fn train(
+    world: Arc<World>,
+    node: Arc<DemoNode>,
+    mut model: Model,
+    learning_rate: f64,
+) -> Model {
     world.begin_task(TRAIN, node.name);
     let loss = model.train(&node.training, learning_rate);
     let (val_loss, val_acc) = model.evaluate(&node.validation);

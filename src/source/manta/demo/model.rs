@@ -14,9 +14,9 @@ pub struct Example {
 }
 
 /// One centre per class. Examples scatter around them widely enough to overlap.
-pub struct Problem([Features; CLASSES]);
+pub struct Dataset([Features; CLASSES]);
 
-impl Problem {
+impl Dataset {
     pub fn new(random: &mut Rng) -> Self {
         Self(std::array::from_fn(|_| std::array::from_fn(|_| 0.9 * normal(random))))
     }

@@ -7,7 +7,7 @@ use tokio_stream::wrappers::BroadcastStream;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status};
 
-use super::world::{AGGREGATE, CLUSTER, NODES, Record, TRAIN, World};
+use super::world::{AGGREGATE, CLUSTER, DemoSwarm, NODES, TRAIN, World};
 use crate::source::manta::wire::cluster_management_server::ClusterManagement;
 use crate::source::manta::wire::swarm_management_server::SwarmManagement;
 use crate::source::manta::wire::{
@@ -17,8 +17,8 @@ use crate::source::manta::wire::{
 
 const TAG: &str = "metrics";
 
-type Reply<T> = Result<Response<T>, Status>;
-type Rows<T> = Reply<BoxStream<T>>;
+type GrpcReply<T> = Result<Response<T>, Status>;
+type Rows<T> = GrpcReply<BoxStream<T>>;
 
 /// Answers Manta's gRPC calls from the demo's world.
 pub struct Manager(pub Arc<World>);
@@ -28,7 +28,7 @@ fn rows<T: Send + 'static>(rows: Vec<T>) -> Rows<T> {
 }
 
 impl Manager {
-    fn read<T>(&self, swarm: &str, read: impl FnOnce(&Record) -> T) -> Result<T, Status> {
+    fn read<T>(&self, swarm: &str, read: impl FnOnce(&DemoSwarm) -> T) -> Result<T, Status> {
         let records = self.0.0.lock();
         let record = records.iter().find(|record| record.swarm.swarm_id == swarm);
         record.map(read).ok_or_else(|| Status::not_found("no such swarm"))
@@ -37,7 +37,7 @@ impl Manager {
     fn read_tag<T>(
         &self,
         request: &ResultsRequest,
-        read: impl FnOnce(&Record) -> T,
+        read: impl FnOnce(&DemoSwarm) -> T,
     ) -> Result<T, Status> {
         match request.tag == TAG {
             true => self.read(&request.swarm_id, read),
@@ -62,8 +62,8 @@ impl SwarmManagement for Manager {
         rows(self.read(&request.get_ref().id, |record| record.statuses.clone())?)
     }
 
-    async fn list_result_tags(&self, request: Request<Id>) -> Reply<TagSizes> {
-        let size = |record: &Record| record.results.iter().map(|piece| piece.data.len()).sum();
+    async fn list_result_tags(&self, request: Request<Id>) -> GrpcReply<TagSizes> {
+        let size = |record: &DemoSwarm| record.results.iter().map(|piece| piece.data.len()).sum();
         let bytes: usize = self.read(&request.get_ref().id, size)?;
         let stored = (bytes > 0).then(|| (TAG.to_owned(), bytes as f32 / 1e9));
         Ok(Response::new(TagSizes { gigabytes: stored.into_iter().collect() }))
@@ -85,11 +85,11 @@ impl SwarmManagement for Manager {
 
 #[tonic::async_trait]
 impl ClusterManagement for Manager {
-    async fn list_cluster_ids(&self, _: Request<Empty>) -> Reply<Ids> {
+    async fn list_cluster_ids(&self, _: Request<Empty>) -> GrpcReply<Ids> {
         Ok(Response::new(Ids { ids: vec![CLUSTER.to_owned()] }))
     }
 
-    async fn list_available_node_ids(&self, _: Request<Id>) -> Reply<Ids> {
+    async fn list_available_node_ids(&self, _: Request<Id>) -> GrpcReply<Ids> {
         Ok(Response::new(Ids { ids: NODES.map(str::to_owned).into() }))
     }
 

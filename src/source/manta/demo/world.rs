@@ -15,7 +15,7 @@ pub const AGGREGATE: &str = "aggregate";
 const KEPT_SWARMS: usize = 3;
 
 /// One demo swarm, with its task statuses and results so far.
-pub struct Record {
+pub struct DemoSwarm {
     pub swarm: Swarm,
     pub statuses: Vec<TaskStatus>,
     pub results: Vec<ResultPiece>,
@@ -23,7 +23,7 @@ pub struct Record {
 }
 
 /// The newest swarm is the last, and is the one that the job writes to.
-pub struct World(pub Mutex<VecDeque<Record>>);
+pub struct World(pub Mutex<VecDeque<DemoSwarm>>);
 
 impl World {
     pub fn new() -> Self {
@@ -45,15 +45,15 @@ impl World {
             records.pop_front();
         }
         let live = broadcast::Sender::new(64);
-        records.push_back(Record { swarm, statuses: Vec::new(), results: Vec::new(), live });
+        records.push_back(DemoSwarm { swarm, statuses: Vec::new(), results: Vec::new(), live });
     }
 
-    fn change(&self, change: impl FnOnce(&mut Record)) {
+    fn change(&self, change: impl FnOnce(&mut DemoSwarm)) {
         self.0.lock().back_mut().map(change);
     }
 
     pub fn end_swarm(&self) {
-        self.change(|Record { swarm, .. }| {
+        self.change(|DemoSwarm { swarm, .. }| {
             swarm.set_state(swarm::State::Stopped);
             swarm.set_reason(swarm::Reason::Completed);
             swarm.last_stop = Some(timestamp(unix_now()));

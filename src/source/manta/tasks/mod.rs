@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::pieces::ResultKey;
 use super::wire::task_status::State;
 use super::wire::{TaskStatus, unix_seconds};
-use crate::model::runs::{ByName, Failure, Outcome, Part, Run, Split, Step, Turn};
+use crate::model::runs::{
+    ByName, ClientPhase, ClientTurn, RequestFailure, RequestOutcome, Run, Split, Step,
+};
 
 const MAX_NODES: usize = 100_000;
 const MAX_TASKS: usize = 10_000;
@@ -18,7 +20,7 @@ const MAX_FAILURES: usize = 500_000;
 const MAX_OPEN_ROWS: usize = 1 << 21;
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-enum Kind {
+enum TaskState {
     Waiting,
     Running,
     Completed,
@@ -29,23 +31,23 @@ enum Kind {
 }
 
 #[derive(Clone, Copy)]
-struct Row {
+struct TaskRow {
     round: u32,
     node: u32,
     task: u16,
     circular: u16,
-    kind: Kind,
+    kind: TaskState,
     is_new: bool,
     at: f64,
 }
 
-impl Row {
-    fn recency(&self) -> (u32, u16, f64, Kind) {
+impl TaskRow {
+    fn recency(&self) -> (u32, u16, f64, TaskState) {
         (self.round, self.circular, self.at, self.kind)
     }
 
     fn is_unfinished(&self) -> bool {
-        self.kind <= Kind::Running
+        self.kind <= TaskState::Running
     }
 }
 
@@ -58,7 +60,7 @@ struct RoundEnd {
 }
 
 /// Where the swarm stood just before a listing.
-pub struct Progress {
+pub struct SwarmProgress {
     pub round: u32,
     pub started_at: Option<f64>,
     pub is_complete: bool,
@@ -70,12 +72,12 @@ pub struct TaskLog {
     /// Aliases, by task id.
     tasks: ByName<String>,
     /// The current listing's newest row for each node and task.
-    listed: HashMap<(u32, u16), Row>,
-    running: HashMap<u32, Row>,
+    listed: HashMap<(u32, u16), TaskRow>,
+    running: HashMap<u32, TaskRow>,
     keeps_history: bool,
-    open_rows: Vec<Row>,
+    open_rows: Vec<TaskRow>,
     /// The rows that say when a completed task of an open round began, by round, task and node.
-    starts: Vec<Row>,
+    starts: Vec<TaskRow>,
     closed_below: u32,
     overflowed_at: Option<u32>,
     first_watched_round: Option<u32>,
@@ -123,13 +125,20 @@ impl TaskLog {
         })
     }
 
-    fn row(&mut self, round: u32, node: &str, task: &str, kind: Kind, at: f64) -> Option<Row> {
+    fn row(
+        &mut self,
+        round: u32,
+        node: &str,
+        task: &str,
+        kind: TaskState,
+        at: f64,
+    ) -> Option<TaskRow> {
         let (node, task) =
             (self.nodes.find_or_add(node)? as u32, self.tasks.find_or_add(task)? as u16);
-        Some(Row { round, node, task, circular: 0, kind, is_new: true, at })
+        Some(TaskRow { round, node, task, circular: 0, kind, is_new: true, at })
     }
 
-    fn keep_open(&mut self, row: Row) {
+    fn keep_open(&mut self, row: TaskRow) {
         if row.round < self.closed_below {
             return;
         }
@@ -141,7 +150,7 @@ impl TaskLog {
     }
 
     pub fn add_arrival(&mut self, key: &ResultKey, at: f64) {
-        if let Some(row) = self.row(key.round, &key.node, &key.task, Kind::Arrival, at) {
+        if let Some(row) = self.row(key.round, &key.node, &key.task, TaskState::Arrival, at) {
             self.keep_open(row);
         }
     }
@@ -150,11 +159,11 @@ impl TaskLog {
     pub fn add_status(&mut self, status: &TaskStatus) -> bool {
         let at = unix_seconds(status.updated_at);
         let kind = match status.state() {
-            State::Unspecified | State::Pending => Kind::Waiting,
-            State::Running => Kind::Running,
-            State::Completed if at.is_some() => Kind::Completed,
-            State::Failed => Kind::Failed,
-            State::Completed | State::Stopped => Kind::Aborted,
+            State::Unspecified | State::Pending => TaskState::Waiting,
+            State::Running => TaskState::Running,
+            State::Completed if at.is_some() => TaskState::Completed,
+            State::Failed => TaskState::Failed,
+            State::Completed | State::Stopped => TaskState::Aborted,
         };
         if status.node_id.is_empty() {
             return true;
@@ -182,9 +191,9 @@ impl TaskLog {
 
     /// Writes a complete listing's news to the run, and returns the tasks that newly completed in the
     /// rounds that have been watched.
-    pub fn end_listing(&mut self, progress: &Progress, run: &mut Run) -> Vec<ResultKey> {
+    pub fn end_listing(&mut self, progress: &SwarmProgress, run: &mut Run) -> Vec<ResultKey> {
         self.running.clear();
-        for (_, row) in self.listed.drain().filter(|(_, row)| row.kind == Kind::Running) {
+        for (_, row) in self.listed.drain().filter(|(_, row)| row.kind == TaskState::Running) {
             let current = self.running.entry(row.node).or_insert(row);
             if current.recency() < row.recency() {
                 *current = row;
@@ -209,7 +218,7 @@ impl TaskLog {
                 self.time_round(round, round[0].round < over_below, progress, run);
             }
         }
-        let completed = || rows.iter().filter(|row| row.kind == Kind::Completed);
+        let completed = || rows.iter().filter(|row| row.kind == TaskState::Completed);
         if let Some(newest) = completed().map(|row| row.at).reduce(f64::max) {
             run.note_progress(newest);
         }
@@ -227,14 +236,14 @@ impl TaskLog {
         rows.retain(|row| row.round >= over_below);
         self.starts.retain(|row| row.round >= over_below);
         self.starts.shrink_to_fit();
-        self.open_rows = rows.iter().map(|&row| Row { is_new: false, ..row }).collect();
+        self.open_rows = rows.iter().map(|&row| TaskRow { is_new: false, ..row }).collect();
         news
     }
 
     /// The newest status and the newest arrival for each round, task and node, in that order.
-    fn take_distinct_rows(&mut self) -> Vec<Row> {
+    fn take_distinct_rows(&mut self) -> Vec<TaskRow> {
         let mut rows = std::mem::take(&mut self.open_rows);
-        let key = |row: &Row| (row.round, row.task, row.kind == Kind::Arrival, row.node);
+        let key = |row: &TaskRow| (row.round, row.task, row.kind == TaskState::Arrival, row.node);
         rows.sort_unstable_by(|a, b| {
             let newest_first =
                 b.recency().partial_cmp(&a.recency()).unwrap_or(std::cmp::Ordering::Equal);
@@ -242,7 +251,7 @@ impl TaskLog {
         });
         rows.dedup_by(|older, newest| {
             let is_same = key(older) == key(newest);
-            let is_start = (older.kind, newest.kind) == (Kind::Running, Kind::Completed);
+            let is_start = (older.kind, newest.kind) == (TaskState::Running, TaskState::Completed);
             if is_same && is_start && older.circular == newest.circular && older.at > 0.0 {
                 self.starts.push(*older);
             }
@@ -253,7 +262,13 @@ impl TaskLog {
         rows
     }
 
-    fn time_round(&mut self, rows: &[Row], is_over: bool, progress: &Progress, run: &mut Run) {
+    fn time_round(
+        &mut self,
+        rows: &[TaskRow],
+        is_over: bool,
+        progress: &SwarmProgress,
+        run: &mut Run,
+    ) {
         for step in rows.chunk_by(|a, b| a.task == b.task) {
             self.time_step(step, is_over, run);
         }
@@ -262,11 +277,13 @@ impl TaskLog {
         }
         let last =
             |kind| rows.iter().filter(|row| row.kind == kind).max_by(|a, b| a.at.total_cmp(&b.at));
-        let saw_it_all = self.keeps_history || !rows.iter().any(Row::is_unfinished);
+        let saw_it_all = self.keeps_history || !rows.iter().any(TaskRow::is_unfinished);
         let end = RoundEnd {
             round: rows[0].round,
-            by_status: last(Kind::Completed).filter(|_| saw_it_all).map(|row| (row.at, row.task)),
-            by_arrival: last(Kind::Arrival).map(|row| row.at),
+            by_status: last(TaskState::Completed)
+                .filter(|_| saw_it_all)
+                .map(|row| (row.at, row.task)),
+            by_arrival: last(TaskState::Arrival).map(|row| row.at),
         };
         if let Some(time) = end.by_status.map(|(at, _)| at).or(end.by_arrival) {
             run.set_time(end.round.into(), time);
@@ -296,23 +313,27 @@ impl TaskLog {
     }
 
     /// Records, once, when each node finished one task of one round.
-    fn time_step(&mut self, rows: &[Row], round_is_over: bool, run: &mut Run) {
+    fn time_step(&mut self, rows: &[TaskRow], round_is_over: bool, run: &mut Run) {
         let (statuses, arrivals) =
-            rows.split_at(rows.partition_point(|row| row.kind != Kind::Arrival));
+            rows.split_at(rows.partition_point(|row| row.kind != TaskState::Arrival));
         let all_finished =
-            !statuses.iter().any(Row::is_unfinished) && statuses.len() >= arrivals.len();
+            !statuses.iter().any(TaskRow::is_unfinished) && statuses.len() >= arrivals.len();
         let finishes = if all_finished || (round_is_over && self.keeps_history) {
             statuses
         } else if round_is_over
-            && arrivals.len() >= statuses.iter().filter(|row| row.kind <= Kind::Completed).count()
+            && arrivals.len()
+                >= statuses.iter().filter(|row| row.kind <= TaskState::Completed).count()
         {
             arrivals
         } else {
             return;
         };
-        let finished =
-            || finishes.iter().filter(|row| matches!(row.kind, Kind::Completed | Kind::Arrival));
-        let failed = || statuses.iter().filter(|row| row.kind == Kind::Failed);
+        let finished = || {
+            finishes
+                .iter()
+                .filter(|row| matches!(row.kind, TaskState::Completed | TaskState::Arrival))
+        };
+        let failed = || statuses.iter().filter(|row| row.kind == TaskState::Failed);
         let is_news = (finished().nth(1).is_some() || failed().next().is_some())
             && self.timed_steps.insert((rows[0].round, rows[0].task));
         if !is_news {
@@ -320,35 +341,35 @@ impl TaskLog {
         }
         let starts = Vec::from_iter(finished().map(|row| self.start_of(row)));
         let first_start = starts.iter().flatten().copied().reduce(f64::min);
-        let name = |row: &Row| self.nodes.name(row.node as usize);
-        let replies = finished().zip(&starts).map(|(row, &start)| Turn {
+        let name = |row: &TaskRow| self.nodes.name(row.node as usize);
+        let replies = finished().zip(&starts).map(|(row, &start)| ClientTurn {
             participant: name(row),
             ended_at: Some(row.at),
             // A task fetches the model and sends its result itself, so its statuses hide both.
             split: Split::from_fn(|part| match part {
-                Part::Queue => Some(start? - first_start?),
-                Part::Compute => Some(row.at - start?),
-                Part::Download | Part::Upload => None,
+                ClientPhase::Queue => Some(start? - first_start?),
+                ClientPhase::Compute => Some(row.at - start?),
+                ClientPhase::Download | ClientPhase::Upload => None,
             }),
-            ..Turn::default()
+            ..ClientTurn::default()
         });
         // Arrivals are by our clock, and statuses by the manager's.
-        let has_one_clock = finished().all(|row| row.kind == Kind::Completed);
-        let failures = failed().map(|row| Turn {
+        let has_one_clock = finished().all(|row| row.kind == TaskState::Completed);
+        let failures = failed().map(|row| ClientTurn {
             participant: name(row),
-            outcome: Outcome::Failed(Failure::Error),
+            outcome: RequestOutcome::Failed(RequestFailure::Error),
             ended_at: (has_one_clock && row.at > 0.0).then_some(row.at),
-            ..Turn::default()
+            ..ClientTurn::default()
         });
         let turns = replies.chain(failures).collect();
         run.record_step(&Step { round: rows[0].round.into(), turns, ..Step::default() });
     }
 
     /// When a completed task began, if it was ever listed as running.
-    fn start_of(&self, row: &Row) -> Option<f64> {
-        let key = |row: &Row| (row.round, row.task, row.node);
+    fn start_of(&self, row: &TaskRow) -> Option<f64> {
+        let key = |row: &TaskRow| (row.round, row.task, row.node);
         let start = self.starts[self.starts.binary_search_by_key(&key(row), key).ok()?];
-        (row.kind == Kind::Completed && start.circular == row.circular).then_some(start.at)
+        (row.kind == TaskState::Completed && start.circular == row.circular).then_some(start.at)
     }
 }
 

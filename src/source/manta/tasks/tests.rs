@@ -27,7 +27,7 @@ impl Rig {
                 updated_at: Some(timestamp(START + at)),
             });
         }
-        let progress = Progress { round, started_at: Some(START), is_complete: false };
+        let progress = SwarmProgress { round, started_at: Some(START), is_complete: false };
         self.log.end_listing(&progress, self.runs.lock().run("r"))
     }
 

@@ -24,24 +24,24 @@ pub trait Task: Send + 'static {
 }
 
 /// A task that is never run twice at once, so a stuck one costs one thread however often it is due.
-pub struct Job<T>(Arc<Slot<T>>);
+pub struct TaskHandle<T>(Arc<TaskSlot<T>>);
 
-struct Slot<T> {
+struct TaskSlot<T> {
     task: Mutex<T>,
     is_running: AtomicBool,
     has_finished: AtomicBool,
 }
 
-impl<T> Job<T> {
+impl<T> TaskHandle<T> {
     pub fn new(task: T) -> Self {
-        Self(Arc::new(Slot {
+        Self(Arc::new(TaskSlot {
             task: Mutex::new(task),
             is_running: false.into(),
             has_finished: false.into(),
         }))
     }
 
-    /// The task, if it finished within the last [`Crew::run`]. A late result is stale, and is not given.
+    /// The task, if it finished within the last [`DeadlineBatch::run`]. A late result is stale, and is not given.
     pub fn finished(&self) -> Option<MutexGuard<'_, T>> {
         self.0.has_finished.load(SeqCst).then(|| self.0.task.lock())
     }
@@ -52,19 +52,19 @@ impl<T> Job<T> {
 }
 
 /// The threads that run jobs. Nothing joins them, so they cannot hold up the exit.
-pub struct Crew<T> {
+pub struct DeadlineBatch<T> {
     name: &'static str,
-    shared: Arc<Shared<T>>,
+    shared: Arc<SharedQueue<T>>,
 }
 
-struct Shared<T> {
-    state: Mutex<State<T>>,
+struct SharedQueue<T> {
+    state: Mutex<QueueState<T>>,
     called: Condvar,
     all_finished: Condvar,
 }
 
-struct State<T> {
-    queue: VecDeque<Arc<Slot<T>>>,
+struct QueueState<T> {
+    queue: VecDeque<Arc<TaskSlot<T>>>,
     /// Counts the calls of `run`, to tell a job that is late.
     round: u64,
     deadline: Instant,
@@ -85,9 +85,9 @@ enum Spare {
     Dismissed,
 }
 
-impl<T: Task> Crew<T> {
+impl<T: Task> DeadlineBatch<T> {
     pub fn new(name: &'static str) -> Self {
-        let state = State {
+        let state = QueueState {
             queue: VecDeque::new(),
             round: 0,
             deadline: Instant::now(),
@@ -96,7 +96,7 @@ impl<T: Task> Crew<T> {
             on_their_way: 0,
             spare: Spare::None,
         };
-        let shared = Shared {
+        let shared = SharedQueue {
             state: Mutex::new(state),
             called: Condvar::new(),
             all_finished: Condvar::new(),
@@ -106,7 +106,7 @@ impl<T: Task> Crew<T> {
 
     /// Returns when the jobs have finished, or at the deadline. Those that are still stuck in an
     /// earlier round are neither started nor waited for.
-    pub fn run<'a>(&mut self, jobs: impl Iterator<Item = &'a Job<T>>, deadline: Instant) {
+    pub fn run<'a>(&mut self, jobs: impl Iterator<Item = &'a TaskHandle<T>>, deadline: Instant) {
         let mut state = self.shared.state.lock();
         state.deadline = deadline;
         for job in jobs {
@@ -135,7 +135,7 @@ impl<T: Task> Crew<T> {
         state.round += 1;
     }
 
-    fn call_thread(&self, state: &mut State<T>) {
+    fn call_thread(&self, state: &mut QueueState<T>) {
         if state.spare == Spare::Resting {
             state.spare = Spare::Called;
             state.on_their_way += 1;
@@ -150,14 +150,14 @@ impl<T: Task> Crew<T> {
     }
 }
 
-impl<T> Drop for Crew<T> {
+impl<T> Drop for DeadlineBatch<T> {
     fn drop(&mut self) {
         self.shared.state.lock().spare = Spare::Dismissed;
         self.shared.called.notify_one();
     }
 }
 
-fn work<T: Task>(shared: &Shared<T>) {
+fn work<T: Task>(shared: &SharedQueue<T>) {
     let mut state = shared.state.lock();
     loop {
         state.on_their_way -= 1;
@@ -211,23 +211,23 @@ mod tests {
 
     #[test]
     fn stuck_jobs_share_one_deadline_are_waited_for_once_and_leave_one_thread() {
-        let (gate, mut crew) = (Arc::new(RwLock::new(())), Crew::new("test"));
+        let (gate, mut batch) = (Arc::new(RwLock::new(())), DeadlineBatch::new("test"));
         let held = gate.write();
-        let mut jobs: Vec<_> = (0..20).map(|_| Job::new(Gated(gate.clone(), 0))).collect();
-        jobs.push(Job::new(Gated(Arc::default(), 0)));
-        let runs = |job: &Job<Gated>| job.finished().map(|task| task.1);
+        let mut jobs: Vec<_> = (0..20).map(|_| TaskHandle::new(Gated(gate.clone(), 0))).collect();
+        jobs.push(TaskHandle::new(Gated(Arc::default(), 0)));
+        let runs = |job: &TaskHandle<Gated>| job.finished().map(|task| task.1);
         let never = Instant::now() + Duration::from_secs(86_400);
         for (round, deadline) in [(1, Instant::now() + READ_DEADLINE), (2, never)] {
-            crew.run(jobs.iter(), deadline);
+            batch.run(jobs.iter(), deadline);
             assert_eq!(jobs.iter().filter_map(runs).collect::<Vec<_>>(), [round]);
         }
 
         drop(held);
-        while jobs.iter().any(Job::is_running) || crew.shared.state.lock().threads > 1 {
+        while jobs.iter().any(TaskHandle::is_running) || batch.shared.state.lock().threads > 1 {
             thread::yield_now();
         }
         assert_eq!(runs(&jobs[0]), None);
-        crew.run(jobs.iter(), never);
+        batch.run(jobs.iter(), never);
         assert_eq!(runs(&jobs[0]), Some(2));
     }
 }

@@ -9,9 +9,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 /// Shows that a long read is still making progress.
 #[derive(Clone, Default)]
-pub struct Pulse(Arc<Mutex<Option<Instant>>>);
+pub struct Heartbeat(Arc<Mutex<Option<Instant>>>);
 
-impl Pulse {
+impl Heartbeat {
     pub fn beat(&self) {
         *self.0.lock() = Some(Instant::now());
     }

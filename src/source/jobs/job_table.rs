@@ -6,49 +6,54 @@ use std::time::Instant;
 
 use super::containers::ContainerUsage;
 use super::hot_file::make_room;
-use super::identity::Identity;
-use super::meter::{CROWD, Meter, Moment, Scene, Usage};
-use super::names::Kind;
+use super::identity::JobIdentity;
+use super::meter::{CROWD, JobMeter, JobUsage, MeterContext, Moment};
+use super::names::JobKind;
 use super::oddities::Oddities;
 use super::pod_grants::PodGrant;
 use super::pod_names::{Pod, Pods};
 use super::prolog::Grant;
-use super::search::{Found, FoundJobs};
+use super::search::{FoundJobs, JobLocation};
 use crate::config::Paths;
-use crate::supervisor::crew::{self, Crew};
+use crate::supervisor::deadline_batch::{self, DeadlineBatch};
 
 /// One job.
-pub struct Job {
+pub struct NodeJob {
     pub id: String,
-    pub found: Found,
-    pub identity: Identity,
+    pub found: JobLocation,
+    pub identity: JobIdentity,
     /// `None` while one of its files is stuck.
-    pub usage: Option<Usage>,
+    pub usage: Option<JobUsage>,
     /// Of a pod, once the kubelet has made a log for it.
     pub pod: Option<Arc<Pod>>,
     pub containers: Arc<[ContainerUsage]>,
-    meter: crew::Job<Meter>,
+    meter: deadline_batch::TaskHandle<JobMeter>,
 }
 
 /// The jobs, by the name of their folder.
-pub struct Roll {
-    pub jobs: BTreeMap<String, Job>,
+pub struct JobTable {
+    pub jobs: BTreeMap<String, NodeJob>,
     ids: BTreeSet<String>,
-    scene: Arc<Scene>,
-    crew: Crew<Meter>,
+    context: Arc<MeterContext>,
+    batch: DeadlineBatch<JobMeter>,
 }
 
-impl Roll {
+impl JobTable {
     pub fn new(paths: Paths) -> Self {
-        let scene = Arc::new(Scene { paths, now: Default::default() });
-        Self { jobs: BTreeMap::new(), ids: BTreeSet::new(), scene, crew: Crew::new("jobs") }
+        let context = Arc::new(MeterContext { paths, now: Default::default() });
+        Self {
+            jobs: BTreeMap::new(),
+            ids: BTreeSet::new(),
+            context,
+            batch: DeadlineBatch::new("jobs"),
+        }
     }
 
     /// Returns the names of the jobs that have ended. A new job may have taken one over.
     pub fn update(&mut self, mut found: FoundJobs) -> Vec<String> {
         let mut ended = Vec::new();
         self.jobs.retain(|name, job| {
-            let is_same = |now: &Found| {
+            let is_same = |now: &JobLocation| {
                 now.cgroups.iter().any(|it| {
                     job.found
                         .cgroups
@@ -64,8 +69,8 @@ impl Roll {
             // A scheduler makes a job's folders one by one. A meter that is stuck keeps its thread.
             let now = found.remove(name).filter(|now| now.cgroups.len() > job.found.cgroups.len());
             if let Some(now) = now.filter(|_| !job.meter.is_running()) {
-                job.meter = crew::Job::new(Meter::new(
-                    self.scene.clone(),
+                job.meter = deadline_batch::TaskHandle::new(JobMeter::new(
+                    self.context.clone(),
                     name,
                     &now,
                     job.identity.clone(),
@@ -79,22 +84,26 @@ impl Roll {
             // Two containers' short ids can be the same, and two folders' names cannot.
             let id = if self.ids.contains(&id) { name.clone() } else { id };
             self.ids.insert(id.clone());
-            let identity = Identity::from_name(found.kind, &name);
-            let meter =
-                crew::Job::new(Meter::new(self.scene.clone(), &name, &found, identity.clone()));
+            let identity = JobIdentity::from_name(found.kind, &name);
+            let meter = deadline_batch::TaskHandle::new(JobMeter::new(
+                self.context.clone(),
+                &name,
+                &found,
+                identity.clone(),
+            ));
             let (usage, pod, containers) = Default::default();
-            self.jobs.insert(name, Job { id, found, identity, usage, pod, containers, meter });
+            self.jobs.insert(name, NodeJob { id, found, identity, usage, pod, containers, meter });
         }
         ended
     }
 
     pub fn has_pods(&self) -> bool {
-        self.jobs.values().any(|job| job.found.kind == Kind::Pod)
+        self.jobs.values().any(|job| job.found.kind == JobKind::Pod)
     }
 
     /// A pod keeps its name when its logs are gone.
     pub fn name_pods(&mut self, pods: &Pods) {
-        for job in self.jobs.values_mut().filter(|job| job.found.kind == Kind::Pod) {
+        for job in self.jobs.values_mut().filter(|job| job.found.kind == JobKind::Pod) {
             job.pod = pods.get(&job.id).cloned().or(job.pod.take());
         }
     }
@@ -105,8 +114,8 @@ impl Roll {
 
     pub fn read(&mut self, oom_kills: Option<u64>, deadline: Instant, oddities: &mut Oddities) {
         let room = if self.is_crowded() { make_room() } else { 0 };
-        *self.scene.now.lock() = Moment { jobs: self.jobs.len(), oom_kills, room };
-        self.crew.run(self.jobs.values().map(|job| &job.meter), deadline);
+        *self.context.now.lock() = Moment { jobs: self.jobs.len(), oom_kills, room };
+        self.batch.run(self.jobs.values().map(|job| &job.meter), deadline);
         for (name, job) in &mut self.jobs {
             let meter = job.meter.finished();
             job.usage = meter.as_ref().map(|meter| meter.usage);

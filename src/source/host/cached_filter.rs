@@ -4,7 +4,7 @@ use crate::config::Filter;
 
 /// Judges the names of one file, in the file's order.
 #[derive(Default)]
-pub struct Sieve {
+pub struct CachedFilter {
     filter: Filter,
     /// The names of the last reading, back to back, and each one's end and verdict.
     names: String,
@@ -12,7 +12,7 @@ pub struct Sieve {
     position: usize,
 }
 
-impl Sieve {
+impl CachedFilter {
     pub fn new(filter: Filter) -> Self {
         Self { filter, ..Self::default() }
     }
@@ -52,11 +52,11 @@ mod tests {
     fn verdicts_follow_names_that_come_go_and_move() {
         let mut filter = Filter::default();
         filter.exclude("^veth").unwrap();
-        let mut sieve = Sieve::new(filter);
+        let mut cached_filter = CachedFilter::new(filter);
         for names in ["lo veth1 eth0", "lo eth0", "veth2 lo eth0 veth3", "veth2 lo eth0 veth3"] {
-            sieve.rewind();
+            cached_filter.rewind();
             assert_eq!(
-                names.split(' ').filter(|name| sieve.keeps(name)).collect::<Vec<_>>(),
+                names.split(' ').filter(|name| cached_filter.keeps(name)).collect::<Vec<_>>(),
                 ["lo", "eth0"]
             );
         }
