@@ -26,7 +26,7 @@ pub struct Machine {
     expected_gpus: Option<usize>,
     participants: Vec<String>,
     local_sources: Arc<OnceLock<Vec<&'static str>>>,
-    /// Kept while the host name and the number of local sources stay.
+    /// The cached series, valid while the host name and the number of local sources are unchanged.
     exported: Option<((String, usize), Arc<Samples>)>,
 }
 
@@ -72,7 +72,7 @@ impl Machine {
 
 const ONLINE_CPUS: &str = "devices/system/cpu/online";
 
-/// In the background, because asking a dead file server never returns.
+/// Finds the sources whose paths are all on local disks. Uses a thread, since a dead file server hangs.
 fn find_local_sources(config: &Config) -> Arc<OnceLock<Vec<&'static str>>> {
     let mut sources = vec![
         ("tensorboard", config.tensorboard_logdirs.clone()),

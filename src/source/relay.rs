@@ -19,23 +19,24 @@ const SYSLOG_ACTION_READ_ALL: i32 = 3;
 /// The kernel gives as much of the end of its log as fits.
 const FIRST_READ_BYTES: usize = 8 << 20;
 const LATER_READ_BYTES: usize = 128 << 10;
-/// The copy lies in memory. A program can raise Xids without end, so past this size only damage is added.
+/// The copy is in memory and a program can raise Xids endlessly, so past this size only critical
+/// lines are added.
 const MAX_COPY_BYTES: u64 = 4 << 20;
 
-/// Runs until it is killed, or cannot write.
+/// Runs until the process is killed or cannot write to `folder`.
 pub fn run(folder: &Path, socket: &Path, copies_kernel_log: bool) -> io::Result<Infallible> {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     let mut log = copies_kernel_log.then(|| LogCopy::open(&folder.join("kmsg"))).transpose()?;
     let (draft, copy) = (folder.join(".pod-resources"), folder.join("pod-resources"));
-    let mut trouble = None;
+    let mut last_error = None;
     loop {
         match kubelet::list_pods(socket) {
             Ok(pods) => {
                 fs::write(&draft, pods.encode_to_vec())?;
                 fs::rename(&draft, &copy)?;
-                trouble.take().inspect(|_| tracing::info!("the kubelet answers again"));
+                last_error.take().inspect(|_| tracing::info!("the kubelet answers again"));
             }
-            Err(error) if trouble.replace(error.kind()) != Some(error.kind()) => {
+            Err(error) if last_error.replace(error.kind()) != Some(error.kind()) => {
                 let remedy = "check --path.pod-resources, and run as root";
                 tracing::warn!("cannot ask the kubelet at {}: {error}; {remedy}", socket.display());
             }
@@ -51,7 +52,7 @@ pub fn run(folder: &Path, socket: &Path, copies_kernel_log: bool) -> io::Result<
     }
 }
 
-/// A container may not open `/dev/kmsg` unless it is privileged, but may make the `syslog` call.
+/// A copy of NVIDIA's kernel log lines. It uses `syslog`: only a privileged container may open `/dev/kmsg`.
 struct LogCopy {
     file: File,
     /// The time of the newest line in the copy, in microseconds since the boot.
@@ -60,7 +61,7 @@ struct LogCopy {
 }
 
 impl LogCopy {
-    /// Goes on after what an earlier relay in the same pod has copied.
+    /// Opens the copy, and continues after what an earlier relay in the same pod wrote.
     fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().append(true).create(true).open(path)?;
         let copied = fs::read_to_string(path)?;
@@ -85,7 +86,7 @@ impl LogCopy {
             log.lines().filter_map(split_line).filter(|&(time, _)| Some(time) > before)
         {
             let Some(message) = kernel_log::parse_text(text) else { continue };
-            if is_damage(&message) || self.file.metadata()?.len() < MAX_COPY_BYTES {
+            if is_critical(&message) || self.file.metadata()?.len() < MAX_COPY_BYTES {
                 self.file.write_all(format!("4,0,{time},-;{text}\n").as_bytes())?;
                 self.copied_up_to = Some(time);
             }
@@ -94,7 +95,7 @@ impl LogCopy {
     }
 }
 
-fn is_damage(message: &Logged) -> bool {
+fn is_critical(message: &Logged) -> bool {
     match *message {
         Logged::Xid { code, is_fatal, .. } => {
             is_fatal || class_of_xid(code).0.severity == Severity::Critical

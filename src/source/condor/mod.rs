@@ -19,17 +19,18 @@ use crate::model::targets::Announcer;
 use crate::supervisor::pace::{Pace, wait_after};
 use crate::supervisor::{Follower, Polled, SourceError};
 
-const COSTLIEST_FAILURE: Duration = Duration::from_secs(2);
+/// A failed poll counts as having taken at most this long, when the next poll is scheduled.
+const MAX_FAILED_POLL_COST: Duration = Duration::from_secs(2);
 const MAX_SCHEDDS: usize = 200;
 const SCHEDDS_AT_ONCE: usize = 4;
-/// A schedd that stops takes its own listing away, so it is remembered as down for this long.
+/// A schedd that stops drops out of the collector's list, so it is reported as down for this long.
 const REMEMBER_SCHEDD_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// Follows an HTCondor pool's queues and slots.
 pub struct Condor {
     pool: String,
     config: CondorConfig,
-    /// When each was last listed.
+    /// When the collector last listed each schedd, by name.
     schedds: BTreeMap<String, Instant>,
     slots: Option<Slots>,
     slot_pace: Pace,
@@ -139,7 +140,7 @@ impl Condor {
         })
     }
 
-    /// One user of a shared pool has no need of its slots, which are the larger query.
+    /// Slots are the larger query. With `--condor.owner` they are read only to discover nodes.
     async fn read_slots(&mut self, pool: &mut CondorPool) -> Result<(), String> {
         if self.slot_pace.is_due()
             && (self.config.owners.is_empty() || self.announcer.wants_nodes())
@@ -156,7 +157,7 @@ impl Condor {
                 .await;
             listed.map_err(|error| self.explain_collector(error))?;
             self.slots = Some(slots);
-            // The collector forgets a dead machine, which must go on alerting.
+            // Nodes are only added: the collector forgets a dead machine, whose alert must keep firing.
             self.announcer.add_nodes(machines.iter().map(String::as_str));
         }
         pool.slots = self.slots.clone();
@@ -179,7 +180,7 @@ fn explain(error: ToolError, describe: impl FnOnce(String) -> String) -> String 
     }
 }
 
-/// The schedd applies this itself, so other users' jobs are never sent.
+/// A ClassAd filter for the owners. The schedd applies it, so other users' jobs are never sent.
 fn constraint(owners: &[String]) -> String {
     let quoted = |owner: &String| {
         format!("Owner =?= \"{}\"", owner.replace('\\', "\\\\").replace('"', "\\\""))
@@ -216,14 +217,14 @@ impl Follower for Condor {
         Box::pin(async {
             let started = Instant::now();
             let outcome = self.read().await;
-            // A tool that ran into its deadline must not put the retry off for minutes.
-            let most = if outcome.is_ok() { Duration::MAX } else { COSTLIEST_FAILURE };
+            // A tool that timed out must not delay the retry for minutes.
+            let most = if outcome.is_ok() { Duration::MAX } else { MAX_FAILED_POLL_COST };
             self.last_cost = started.elapsed().min(most);
             outcome.map_err(SourceError::Failed)
         })
     }
 
-    /// Each poll replaces the whole picture, in which the schedds that answered stay.
+    /// Nothing to withdraw: each poll replaces the pool's state, and keeps the schedds that answered.
     fn interrupted(&mut self) {}
 
     fn least_wait(&self) -> Duration {

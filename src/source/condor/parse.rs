@@ -27,7 +27,7 @@ pub const JOB_COLUMNS: [&str; 19] = [
     "GPUsAverageUsage",
     "RemoteHost",
     "ifThenElse(JobStatus == 5, HoldReason, LastRejMatchReason)",
-    // Other jobs' arguments are none of our business.
+    // Arguments are fetched only for Dask jobs. Those of other jobs may be private.
     "ifThenElse(isUndefined(DaskWorkerCores), undefined, Arguments)",
 ];
 pub const SLOT_COLUMNS: [&str; 5] = ["Machine", "State", "Cpus", "Memory", "GPUs"];
@@ -65,7 +65,7 @@ fn amounts(cpus: &str, mebibytes: &str, gpus: &str) -> Amounts {
     }
 }
 
-/// `now` is this machine's time, which the schedd's times are moved to.
+/// Parses a row of `JOB_COLUMNS`. The schedd's times are shifted to the local clock, given as `now`.
 pub fn job(row: &str, now: f64) -> Option<CondorJob> {
     let [
         cluster,
@@ -125,7 +125,7 @@ pub fn job(row: &str, now: f64) -> Option<CondorJob> {
 fn dask_job(arguments: &str) -> Option<DaskJob> {
     let words: Vec<_> =
         arguments.split([' ', '\'', '"', '=', ';']).filter(|word| !word.is_empty()).collect();
-    // What the job runs first may name other addresses.
+    // Skips the job's setup commands before the worker's, which may name other addresses.
     let own = &words[words
         .iter()
         .rposition(|word| word.ends_with("dask_worker") || word.ends_with("dask-worker"))
@@ -179,7 +179,7 @@ pub fn add_slot(row: &str, slots: &mut Slots, machines: &mut BTreeSet<String>) -
     };
     let amounts = amounts(cpus, memory, gpus);
     slots.by_state.entry(state).or_default().add(amounts);
-    // So that an idle pool has a claimed amount of 0, and not none.
+    // An idle pool must report 0 claimed, and not lack the series.
     let none = |amount: Option<f64>| amount.map(|_| 0.0);
     let zeros = Amounts {
         cpus: none(amounts.cpus),

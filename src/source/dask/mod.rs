@@ -54,7 +54,7 @@ impl Dask {
         })
     }
 
-    /// `None` if the scheduler has no such page, or failed to make it.
+    /// Fetches a page. `None` if the scheduler answers with any status but 200.
     async fn get(&self, path: &str) -> Result<Option<Bytes>, String> {
         let reply = self.client.send(Method::GET, path, None).await?;
         match reply.status() {
@@ -74,7 +74,7 @@ impl Dask {
             .and_then(|page| parse::workers_page(&String::from_utf8_lossy(&page)))
         {
             Some(cluster) => Some(cluster),
-            // Only second, because while tasks run it fails and logs a traceback on the scheduler.
+            // Only a fallback: while tasks run, this page fails and logs a traceback on the scheduler.
             None => self.get("/json/identity.json").await?.and_then(|json| parse::identity(&json)),
         };
         let mut cluster = cluster.ok_or_else(|| self.client.other_service())?;
@@ -89,7 +89,7 @@ impl Dask {
         let (known, now) = (std::mem::take(&mut self.connected_at), self.was_up.then(unix_now));
         let mut names = HashSet::new();
         for worker in &mut cluster.workers {
-            // The name is a worker's only label.
+            // The name is a worker's only label, so a duplicate is replaced by the address.
             if !names.insert(worker.name.clone()) {
                 worker.name.clone_from(&worker.address);
             }

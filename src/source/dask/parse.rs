@@ -1,4 +1,4 @@
-//! The scheduler's pages that need none of Dask's optional packages.
+//! Parses the scheduler's pages. Only pages that need none of Dask's optional packages are used.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }
 
-/// A cell's text, from what follows `<td`.
+/// The text of a table cell, given the HTML that follows its `<td`.
 fn content(cell: &str) -> String {
     let texts = cell.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
     let entities = [

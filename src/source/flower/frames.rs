@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::wire::StreamLogsResponse;
 
-/// A late reader gets the whole log as one frame.
+/// The limit is high because a reader that connects late gets the whole log as one frame.
 const MAX_FRAME_BYTES: usize = 64 << 20;
 const LENGTH_BYTES: usize = 4;
 
@@ -18,7 +18,7 @@ impl Frames {
         self.0.is_empty()
     }
 
-    /// Hands on each frame that this piece completes. The error says what is wrong with the log.
+    /// Calls `take` with each frame that `piece` completes. The error says what is wrong with the log.
     pub fn feed(
         &mut self,
         piece: &[u8],
@@ -38,7 +38,7 @@ impl Frames {
             take(frame.map_err(|_| "cannot be decoded")?);
         }
         if self.is_between_frames() {
-            // Gives back the room that a backlog took.
+            // Frees the buffer, which a backlog may have made large.
             *self = Self::default();
         }
         Ok(())

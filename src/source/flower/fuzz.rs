@@ -23,7 +23,7 @@ pub fn log(data: &[u8]) {
 pub fn frames(data: &[u8]) {
     let in_pieces_of = |size| {
         let (mut frames, mut taken) = (Frames::default(), Vec::new());
-        // As bytes, because a NaN time equals nothing.
+        // Compared as bytes, because a NaN timestamp does not equal itself.
         let mut feed = |piece| frames.feed(piece, |frame| taken.push(frame.encode_to_vec()));
         let outcome = data.chunks(size).try_for_each(&mut feed);
         (outcome.map(|()| frames.is_between_frames()), taken)

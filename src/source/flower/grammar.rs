@@ -1,4 +1,4 @@
-//! What one line of a Flower server's log says, for the Message API and the legacy strategies.
+//! Parses one line of a Flower server's log, for the Message API and the legacy strategies.
 
 use super::prefix::{LogRecord, record};
 
@@ -13,13 +13,13 @@ const FATAL: [&str; 4] = [
     "Your simulation crashed",
 ];
 
-/// Values are left as the Python text that holds them.
+/// A parsed line of the log. Metric values stay as unparsed Python text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FlowerLine<'a> {
     Start {
         planned_rounds: Option<u64>,
     },
-    /// A start too, with the name of the strategy.
+    /// The start of a run, with the name of its strategy.
     Strategy(&'a str),
     PlannedRounds(u64),
     Round {
@@ -46,7 +46,7 @@ pub enum FlowerLine<'a> {
     },
     /// With differential privacy, one failed node voids the round.
     AggregationSkipped,
-    /// Of the phase that was last mentioned.
+    /// The aggregated metrics of the phase that the log mentioned last.
     Aggregated(&'a str),
     Central(&'a str),
     /// Legacy: a loss and a dict.
@@ -66,10 +66,10 @@ pub enum FlowerLine<'a> {
     Failed,
     /// From `swarmscope_flower.py`: one request.
     Client(&'a str),
-    /// From the same: the run config.
+    /// From `swarmscope_flower.py`: the run config.
     Settings {
         row: &'a str,
-        /// It is printed before the run's first line, which that of a legacy strategy is not.
+        /// True if the line comes before the run's first line. A legacy strategy's comes later.
         is_opening: bool,
     },
     /// Anything else that Flower logged.
@@ -94,20 +94,20 @@ impl FlowerLine<'_> {
     }
 }
 
-/// Reads a log's lines in their order.
+/// Classifies a log's lines in order, and drops duplicates.
 #[derive(Default)]
 pub struct Grammar {
-    /// The form and the message of the last record that was no echo.
+    /// The format (an index in `FORMS`) and the message of the last record that was not a duplicate.
     previous: (usize, String),
 }
 
 impl Grammar {
-    /// `None` for what did not come from the server: tracebacks, prints and simulated clients' output.
+    /// `None` for lines that the server did not log: tracebacks, prints and simulated clients' output.
     pub fn classify<'a>(&mut self, line: &'a str) -> Option<FlowerLine<'a>> {
         if line.starts_with("(ClientAppActor") {
             return None;
         }
-        // After something that a print left without a line end, too.
+        // The marker may be in mid-line, after a print without a newline.
         if let Some(at) = line.find("SWARMSCOPE {") {
             let row = &line[at + "SWARMSCOPE ".len()..];
             return Some(match row.split('"').nth(3) {
@@ -117,7 +117,7 @@ impl Grammar {
             });
         }
         let LogRecord { level, message, .. } =
-            record(line).filter(|record| !self.is_echo(record))?;
+            record(line).filter(|record| !self.is_duplicate(record))?;
         match level {
             "INFO" => Some(classify_message(message).unwrap_or(FlowerLine::Other(message))),
             "DEBUG" => classify_old_round(message),
@@ -128,8 +128,8 @@ impl Grammar {
         }
     }
 
-    /// Each handler prints each message, and Hydra, a notebook or a second setup adds a handler.
-    fn is_echo(&mut self, record: &LogRecord) -> bool {
+    /// Every log handler prints every message, and Hydra, a notebook or a second setup adds a handler.
+    fn is_duplicate(&mut self, record: &LogRecord) -> bool {
         let (form, message) = &mut self.previous;
         // Only the bare numbers of a wrapped list can rightly come twice in a row.
         let is_unique = || message.contains(|c: char| c.is_alphabetic() || c == '(');
@@ -250,8 +250,8 @@ fn classify_message(message: &str) -> Option<FlowerLine<'_>> {
     })
 }
 
-/// The client's own words in `<class 'ValueError'>:<'words'>`. Under Ray, a traceback comes
-/// first and they are on a later line.
+/// The client's own message in `<class 'ValueError'>:<'message'>`. Empty under Ray, where a
+/// traceback comes first and the message is on a later line.
 fn own_error(reason: &str) -> &str {
     let wrapped = reason.split_once(":<'").map(|(_, rest)| rest.strip_suffix("'>").unwrap_or(""));
     wrapped.unwrap_or(reason)

@@ -1,4 +1,4 @@
-//! One run's log from a SuperLink, resumed after every break.
+//! Streams one run's log from a SuperLink, and resumes after every disconnect.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,7 +20,7 @@ use crate::model::runs::Feed;
 
 /// A dead connection looks like a quiet run, so a silent stream is opened again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
-/// The backlog is sent at once. A first frame that takes longer than this was written meanwhile.
+/// The SuperLink sends the backlog at once, so a first frame that takes longer than this is live.
 const BACKLOG_WAIT: Duration = Duration::from_secs(2);
 const FINISHED_LOG_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -73,7 +73,7 @@ pub struct LogStream {
 }
 
 impl LogStream {
-    /// `is_fresh` says that the run has only just begun, so that its first lines are no backlog.
+    /// `is_fresh` means that the run has only just begun, so its first lines are live and not a backlog.
     pub fn new(run_id: u64, is_fresh: bool, runs: Feed, skips: Skips) -> Self {
         let (id, log) = (run_id.to_string(), RunLog::new(skips));
         let state = StreamState {
@@ -89,7 +89,7 @@ impl LogStream {
         Self { run_id, state: Arc::new(Mutex::new(state)), task: None, is_done: false }
     }
 
-    /// Returns once what has been logged so far is read, and keeps reading in the background.
+    /// Returns once the backlog has been read, and keeps reading in the background.
     pub async fn catch_up(&mut self, api: &ControlApi, has_finished: bool) -> Result<(), String> {
         // How an earlier stream ended does not matter: the new one goes on from the cursor.
         self.task.take_if(|task| task.is_finished());

@@ -1,27 +1,27 @@
-//! Takes off what a logger puts before Flower's message.
+//! Strips the prefix that a logger puts before Flower's message.
 
 const LEVELS: [&str; 4] = ["INFO", "DEBUG", "WARNING", "ERROR"];
 const LOGGERS: [&str; 2] = ["flwr", "flower"];
 
-/// One line of a logger's.
+/// One log line, split into its level and its message.
 pub struct LogRecord<'a> {
     pub level: &'static str,
-    /// Which of the forms it has, which tells one log handler from another.
+    /// The index of the line's format in `FORMS`, which tells one log handler from another.
     pub form: usize,
     pub message: &'a str,
 }
 
-/// Each is given the text before the level and after it, and returns the message.
+/// One parser for each log format. It gets the text before and after the level, and returns the message.
 const FORMS: [for<'a> fn(&str, &'a str) -> Option<&'a str>; 5] =
     [console, with_source_line, hydra, as_fields, separated];
 
-/// The level may follow anything, such as what journald or Docker put first.
+/// Parses a log line. Any text may precede the level, such as a prefix from journald or Docker.
 pub fn record(line: &str) -> Option<LogRecord<'_>> {
     let starts = line.bytes().enumerate().filter(|(_, byte)| b"IDWE".contains(byte));
     let levels = starts.filter_map(|(at, _)| {
         Some((at, LEVELS.into_iter().find(|level| line[at..].starts_with(level))?))
     });
-    // The file logger's identifier may hold such a word too, but a line of them is not searched.
+    // The file logger's identifier may contain a level's name too, so the first three matches are tried.
     levels.take(3).find_map(|(at, level)| {
         let (before, after) = (&line[..at], &line[at + level.len()..]);
         let mut forms = FORMS.iter().enumerate();

@@ -14,12 +14,12 @@ use crate::model::runs::{Feed, Param, Participant, ParticipantActivity, Run, Run
 use crate::supervisor::pace::Pace;
 use crate::supervisor::{Follower, Polled, SourceError};
 
-/// The newest are listed, finished or not.
+/// Extra runs to ask for, because the SuperLink lists the newest runs whether or not they have finished.
 const SPARE_LISTED_RUNS: usize = 100;
 
 /// Follows a SuperLink's runs, nodes and logs.
 pub struct SuperLink {
-    /// Each call writes a line to the SuperLink's own log, so they are few.
+    /// Limits the rate of calls, because each one writes a line to the SuperLink's own log.
     pace: Pace,
     view: SuperLinkState,
 }
@@ -61,7 +61,7 @@ impl SuperLink {
         let was_following = std::mem::take(&mut self.view.is_following);
         let listed: ListRunsResponse =
             self.pace.time(self.view.api.list(ControlCall::ListRuns, &request)).await?;
-        // Nodes are an extra: an account that may not list them still has its runs.
+        // Nodes are optional: an account that may not list them can still list its runs.
         match self.view.api.list(ControlCall::ListNodes, &()).await {
             Ok(nodes) => self.view.publish_nodes(nodes),
             Err(why) => {
@@ -166,7 +166,7 @@ fn describe(listed: &wire::Run, run: &mut Run) {
     status.stop_reason = status.state.filter(|state| state.has_ended()).map_or("", RunState::label);
     (status.started_at, status.ended_at) =
         (seconds(&listed.running_at), seconds(&listed.finished_at));
-    // A simulation counts no bytes, which is not the same as none.
+    // A simulation does not count bytes, so 0 means unknown and is left out.
     let bytes = [("sent", listed.bytes_sent), ("received", listed.bytes_recv)];
     run.bytes = bytes.into_iter().filter(|&(_, count)| count > 0).collect();
     run.loading = false;

@@ -19,7 +19,7 @@ fn depth_change(text: &str) -> i64 {
 }
 
 impl WrappedLines {
-    /// The lines that are complete after this one.
+    /// Takes one line, and returns the lines that are now complete.
     pub fn take<'a>(&mut self, line: Cow<'a, str>) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
         let message = record(&line).map(|own| own.message);
         let lines = match (&mut self.open, message) {

@@ -1,4 +1,4 @@
-//! One GPU, read by a worker of its own so that a hung one leaves the others fresh.
+//! One GPU, read by its own worker so that a hung GPU does not block the others.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,7 +19,7 @@ use crate::metrics::{Samples, Skips};
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
-/// What the workers of one maker's GPUs have in common.
+/// State shared by the workers of one maker's GPUs.
 pub struct CardContext {
     pub inventory: Mutex<Inventory>,
     pub paths: Paths,
@@ -32,11 +32,11 @@ pub struct CardReading {
     pub reading: GpuReading,
     pub links: LinkHistory,
     pub samples: Arc<Samples>,
-    /// Filled in afterwards, since it is read apart.
+    /// Filled in later, because a separate worker reads the energy counter.
     pub energy: Energy,
 }
 
-/// It is asked with the number of the maker's first GPU.
+/// Reads one GPU. Its request is the `gpu` label number of the maker's first GPU.
 pub type CardWorker = Worker<u32, Result<CardReading, DriverError>>;
 
 pub fn worker(
@@ -75,7 +75,8 @@ impl OpenCard {
     }
 
     fn read(&mut self, number: u32, shared: &CardContext) -> Result<CardReading, DriverError> {
-        // First, and straight into the inventory: an Xid often explains why the rest then fails.
+        // Xids are recorded first, straight in the inventory: one often explains why the reading
+        // then fails.
         for code in self.card.take_xids() {
             shared.inventory.lock().remember(&self.seat).xids.add_event(code);
             // An Xid often comes with a new error count or a link that is down.

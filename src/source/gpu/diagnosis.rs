@@ -8,9 +8,9 @@ use crate::model::faults::{HardwareFault, table};
 use crate::model::hardware::Runtime;
 
 const HEAT_MARGIN_CELSIUS: f64 = 3.0;
-/// For a GPU that states no limit.
+/// The temperature limit for a GPU that reports none.
 const HOT_CELSIUS: f64 = 85.0;
-/// The limit of the HBM on NVIDIA's GPUs, for one that states none.
+/// The HBM temperature limit, for an NVIDIA GPU that reports none.
 const HOT_MEMORY_CELSIUS: f64 = 95.0;
 const BUSY_RATIO: f64 = 0.5;
 /// In slower states than this, a GPU may narrow its link to save power.
@@ -18,22 +18,22 @@ const SLOWEST_WORKING_STATE: f64 = 2.0;
 /// Desktop and workstation cards that have ECC come with it off.
 const SOLD_WITHOUT_ECC: [&str; 4] = ["GeForce", "RTX", "Quadro", "TITAN"];
 
-/// These share a package or a module with the CPU. Their PCIe figures are placeholders.
-const BESIDE_THE_CPU: [&str; 4] = ["GB10", "GH200", "GB200", "GB300"];
-/// Words in the names of GPUs that come on a board, which links them all.
+/// GPUs that share a package or a module with the CPU. Their PCIe figures are placeholders.
+const INTEGRATED_WITH_CPU: [&str; 4] = ["GB10", "GH200", "GB200", "GB300"];
+/// Words in the names of GPUs that come on a baseboard, where NVLink connects them all.
 const ON_A_BOARD: [&str; 12] = [
     "SXM2", "SXM3", "SXM4", "SXM5", "HBM3", "H20", "H200", "H800", "B200", "B300", "GB200", "GB300",
 ];
-/// Words in the names of cards, which only have the links of their bridges.
+/// Words in the names of PCIe cards, which have NVLinks only through bridges.
 const ON_A_CARD: [&str; 3] = ["PCIe", "PCIE", "NVL"];
 const MOST_LINKS_OF_BRIDGES: f64 = 12.0;
-/// A virtual machine with fewer of a board's GPUs may have their links turned off.
+/// The fewest GPUs of a whole baseboard. A virtual machine with fewer may have their NVLinks turned off.
 const SMALLEST_BOARD: usize = 4;
 
 /// What a GPU's links have shown since it was opened.
 #[derive(Clone, Copy, Default)]
 pub struct LinkHistory {
-    /// The width is read seldom, so it is judged by the load of that moment.
+    /// Whether the GPU was busy when its PCIe width was last read. An idle GPU may narrow its link.
     was_busy_at_width: bool,
     most_nvlinks_up: f64,
 }
@@ -48,14 +48,14 @@ impl LinkHistory {
     }
 }
 
-/// The lanes of the port that the card is plugged into, which NVML's maximum may not heed.
+/// The lanes of the slot that the card is plugged into, which NVML's maximum width may ignore.
 pub fn slot_width(sysfs: &Path, identity: &GpuIdentity) -> Option<f64> {
     let file =
         sysfs.join("bus/pci/devices").join(identity.pci_address()?).join("../max_link_width");
     std::fs::read_to_string(file).ok()?.trim().parse().ok().filter(|&lanes| lanes > 0.0)
 }
 
-/// `all` are the GPUs that answer, this one included.
+/// Lists the faults of `gpu`. `all` are the GPUs that answer, this one included.
 pub fn diagnose<'a>(
     gpu: &CardReading,
     all: impl Iterator<Item = &'a CardReading>,
@@ -138,7 +138,7 @@ fn heat(reading: &GpuReading) -> Option<HardwareFault> {
 }
 
 fn memory_heat(CardReading { reading, seat, .. }: &CardReading) -> Option<HardwareFault> {
-    // A margin covers the memory's sensor too.
+    // NVML's thermal margin covers the memory too, so the default limit applies only without a margin.
     let is_unjudged =
         seat.identity.runtime == Runtime::Cuda && reading.heat_margin_celsius.is_none();
     let limit = reading.memory_limit_celsius.or(is_unjudged.then_some(HOT_MEMORY_CELSIUS))?;
@@ -153,8 +153,8 @@ fn is_named(gpu: &CardReading, words: &[&str]) -> bool {
 }
 
 fn pcie(gpu: &CardReading) -> Option<HardwareFault> {
-    // A GPU without memory of its own is no card either, whatever it is called.
-    gpu.reading.memory_total_bytes.filter(|_| !is_named(gpu, &BESIDE_THE_CPU))?;
+    // A GPU without memory of its own is integrated too, whatever its name.
+    gpu.reading.memory_total_bytes.filter(|_| !is_named(gpu, &INTEGRATED_WITH_CPU))?;
     let (lanes, most) = (gpu.reading.pcie_width?, gpu.reading.pcie_max_width?);
     (gpu.links.was_busy_at_width && 0.0 < lanes && lanes < most)
         .then(|| table::PCIE_NARROW.found(format!("{lanes} of {most} lanes")))

@@ -1,4 +1,4 @@
-//! What a maker's folder provides. Every call runs apart from the scrape, so any of them may hang.
+//! The interface that each GPU maker's module implements. Calls run on worker threads, so any may hang.
 
 use std::sync::Arc;
 
@@ -10,23 +10,23 @@ use crate::config::Paths;
 #[derive(Clone, Copy)]
 pub struct Maker {
     pub name: &'static str,
-    /// Then its GPUs have Xids in the kernel's log, and dcgm-exporter would list them.
+    /// True if its GPUs have Xids in the kernel's log, and dcgm-exporter would list them.
     pub is_nvml: bool,
-    /// Tried again, with back-off, for as long as none of the maker's GPUs answers.
+    /// Loads the driver. Retried with back-off while none of the maker's GPUs answers.
     pub load: fn(&Paths) -> Result<Arc<dyn Driver>, DriverError>,
     /// The cause and the remedy, in terms of the maker's own tools.
     pub explain: fn(DriverError) -> &'static str,
 }
 
-/// A maker's loaded driver. Dropping it and its cards lets go of the GPUs.
+/// A maker's loaded driver. Dropping it and its cards releases the GPUs.
 pub trait Driver: Send + Sync {
-    /// Asked at each reading. When the count changes, the driver is loaded afresh.
+    /// The number of GPUs, checked at each reading. When it changes, the driver is reloaded.
     fn count(&self) -> Result<u32, DriverError>;
 
     /// Opens the GPU at an index below the count.
     fn open(&self, index: u32) -> Result<(GpuIdentity, Box<dyn Card>), DriverError>;
 
-    /// Apart from the card, because it is too slow to wait for. Making it must not block.
+    /// The energy counter is separate from the card, because it is slow to read. This call must not block.
     fn energy_counter(&self, _index: u32) -> Option<EnergyCounter> {
         None
     }
@@ -43,7 +43,7 @@ pub trait Card: Send {
         GpuReading::default()
     }
 
-    /// Adds the values of this moment. One that the GPU cannot give stays absent, and is no fault.
+    /// Adds the current values. A value that the GPU cannot give stays `None`, and is not an error.
     fn read(&mut self, steady: GpuReading) -> Result<GpuReading, DriverError>;
 
     /// The codes of the errors that the driver has queued since the last call.

@@ -1,5 +1,5 @@
-//! A GPU's energy. A driver takes milliseconds over its counter, so it is read beside the other
-//! values, and a reading goes on without it.
+//! A GPU's energy. The driver takes milliseconds to read its counter, so that runs in parallel with
+//! the other calls, and a reading does not wait long for it.
 
 use std::time::{Duration, Instant};
 
@@ -8,18 +8,18 @@ use super::fault::DriverError;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
-/// From when the counter is asked, so the other calls of a reading usually fill this time.
+/// The timeout for the counter. It runs from the request, so the reading's other calls usually fill it.
 const WAIT: Duration = Duration::from_millis(10);
-/// Until there are two counts, no rate can stand in for a late one.
+/// Longer timeouts for the first two readings, when there is no rate yet to estimate a late count from.
 const FIRST_WAITS: [Duration; 2] = [Duration::from_millis(500); 2];
-/// A count is carried forward over one usual scrape interval, with some slack.
-const LONGEST_CARRY: Duration = Duration::from_secs(20);
+/// A count is extrapolated for at most this long: one usual scrape interval, with some slack.
+const MAX_EXTRAPOLATION: Duration = Duration::from_secs(20);
 
 /// Running totals in joules. A GPU has one of them at most.
 #[derive(Clone, Copy, Default)]
 pub struct Energy {
     pub counted: Option<f64>,
-    /// From the power readings. Too coarse for a series, which would pass for a measurement.
+    /// Integrated from power readings. Too coarse to export for one GPU, where it would look measured.
     pub summed: Option<f64>,
 }
 
@@ -50,7 +50,7 @@ impl EnergyMeter {
         self.counter.iter_mut().for_each(|counter| counter.ask(()));
     }
 
-    /// Takes in a count that has come meanwhile.
+    /// Whether the counter has still not answered. Collects an answer that has arrived meanwhile.
     pub fn is_late(&mut self) -> bool {
         self.collect(Duration::ZERO);
         self.counter.as_ref().is_some_and(Worker::owes_an_answer)
@@ -69,7 +69,7 @@ impl EnergyMeter {
         }
     }
 
-    /// Returns when the count was taken, if one has come.
+    /// Waits for the counter's answer. Returns when it was read, if one has arrived.
     fn collect(&mut self, wait: Duration) -> Option<Instant> {
         let (time, joules) = self.counter.as_mut()?.answer_however_late(wait)?;
         match joules {
@@ -81,13 +81,13 @@ impl EnergyMeter {
     }
 }
 
-/// The counter's values, carried forward at their last rate while the next one is late. An old value
+/// Extrapolates the counter at its last rate while the next value is late. Repeating the old value
 /// would show as no power in one interval and twice the power in the next.
 #[derive(Default)]
 struct EnergyEstimate {
     latest: Option<(Instant, f64)>,
     watts: Option<f64>,
-    /// A counter that falls reads as a reset, so an estimate that was too high is held.
+    /// The highest value returned, in joules. Prometheus would take a lower one for a counter reset.
     highest_given: f64,
 }
 
@@ -101,7 +101,8 @@ impl EnergyEstimate {
     }
 
     fn at(&mut self, now: Instant) -> Option<f64> {
-        let (time, mut joules) = self.latest.filter(|&(time, _)| now - time <= LONGEST_CARRY)?;
+        let (time, mut joules) =
+            self.latest.filter(|&(time, _)| now - time <= MAX_EXTRAPOLATION)?;
         if now > time {
             joules += self.watts? * (now - time).as_secs_f64();
         }
@@ -110,7 +111,7 @@ impl EnergyEstimate {
     }
 }
 
-/// Power over time. A span with no power reading at one of its ends adds nothing.
+/// Integrates power over time. An interval that lacks a power reading at either end adds nothing.
 #[derive(Default)]
 struct PowerSum {
     latest: Option<(Instant, f64)>,

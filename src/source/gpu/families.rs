@@ -1,4 +1,4 @@
-//! A reading that a GPU does not support has no series.
+//! The GPU metric families. A value that a GPU does not support has no series.
 
 crate::metrics::families! {
     DRIVER_STATUS: Gauge "swarmscope_gpu_driver_status" [status]

@@ -1,4 +1,4 @@
-//! What is remembered about each GPU, through its loss and through reloads of its driver.
+//! The state kept for each GPU, which outlives the GPU's loss and reloads of its driver.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use super::xids::Xids;
 
 const MAX_REMEMBERED_GPUS: usize = 256;
 
-/// A GPU and its place in its driver's list.
+/// A GPU's identity, and its index in its driver's list.
 #[derive(Default)]
 pub struct Seat {
     pub index: u32,
@@ -55,10 +55,11 @@ impl Inventory {
         &mut self.0[at]
     }
 
-    /// Gives a GPU that was lost before the start a series to be down in.
+    /// Adds a placeholder for a GPU that was lost before swarmscope started, so that it is reported
+    /// as down.
     pub fn expect_gpu_at(&mut self, index: u32) {
         if !self.0.iter().any(|gpu| gpu.seat.index == index) {
-            // It keeps its place in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
+            // The placeholder keeps its index in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
             let identity = GpuIdentity { runtime_indexes: vec![index], ..GpuIdentity::default() };
             self.remember(&Arc::new(Seat { index, identity }));
         }

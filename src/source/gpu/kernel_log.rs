@@ -14,7 +14,7 @@ const RECORD_BYTES: usize = 8192;
 /// A storm of messages must not keep the reading from finishing. The rest wait for the next one.
 const MAX_LINES_PER_READING: usize = 100_000;
 
-/// A relay may not have made its copy yet.
+/// Opening is retried, because the file may be a copy of the log that has not been created yet.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// One error in the log.
@@ -28,10 +28,10 @@ pub struct LoggedGpuError {
 
 /// What the log says about the GPUs.
 pub enum GpuLogEvent {
-    /// With the GPU's PCI address, less its function.
+    /// An Xid, with the GPU's PCI address without the function number.
     Xid(String, LoggedGpuError),
     SwitchError(LoggedGpuError),
-    /// With the time in Unix seconds.
+    /// The driver was loaded at this Unix time.
     DriverLoaded(f64),
 }
 
@@ -42,9 +42,9 @@ pub struct KernelLog {
     open_at: Instant,
     /// The start of a line whose end has not been written yet.
     line: Vec<u8>,
-    /// In seconds since the boot.
+    /// When swarmscope started, in seconds since boot.
     started_at: f64,
-    /// Why it cannot be read.
+    /// The error message, if the log cannot be opened.
     pub refusal: Option<String>,
 }
 
@@ -54,7 +54,7 @@ impl KernelLog {
         Self { path, file: None, open_at, line: Vec::new(), started_at, refusal: None }
     }
 
-    /// Gives each entry that is new since the last call.
+    /// Calls `take` with each event that is new since the last call.
     pub fn read(&mut self, mut take: impl FnMut(GpuLogEvent)) {
         if self.file.is_none() && Instant::now() >= self.open_at {
             (self.open_at, self.refusal) = (Instant::now() + RETRY_AFTER, None);

@@ -1,4 +1,4 @@
-//! Hands the errors in the kernel's log to the GPUs that they are about.
+//! Assigns the errors in the kernel's log to their GPUs.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::model::faults::{HardwareFault, Severity};
 /// The errors in the log that belong to no GPU in the inventory.
 pub struct LoggedErrors {
     pub log: KernelLog,
-    /// A GPU that left the bus before the start never tells its address.
+    /// Xids whose PCI address matches no known GPU, such as one that left the bus before the start.
     of_unknown_gpus: Xids,
     of_switches: Xids,
 }
@@ -52,8 +52,8 @@ impl LoggedErrors {
             out.push(&f::SWITCH_ERRORS, &[&code.to_string()], tally.count() as f64);
         }
         faults.extend(self.of_switches.switch_faults());
-        // A container sees only its own GPUs, and the programs on the others are not its concern.
-        let is_damage = |fault: &HardwareFault| fault.kind.severity == Severity::Critical;
-        faults.extend(self.of_unknown_gpus.gpu_faults().filter(is_damage));
+        // Only critical faults: in a container, unknown GPUs run other people's programs.
+        let is_critical = |fault: &HardwareFault| fault.kind.severity == Severity::Critical;
+        faults.extend(self.of_unknown_gpus.gpu_faults().filter(is_critical));
     }
 }

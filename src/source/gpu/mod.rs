@@ -1,5 +1,5 @@
-//! GPUs of any maker. A maker's folder turns its driver's answers into plain readings, and the
-//! files beside this one do the rest: deadlines, retries, faults and series.
+//! GPUs of any maker. Each maker's module turns its driver's answers into plain readings, and the
+//! other modules do the rest: timeouts, retries, faults and series.
 
 mod amd;
 mod card;

@@ -2,15 +2,15 @@
 
 use crate::model::hardware::{GpuProcess, Runtime};
 
-/// What tells one GPU from another. A part that is not known is empty.
+/// The fields that identify a GPU. An unknown field is empty.
 #[derive(Clone, Default)]
 pub struct GpuIdentity {
-    /// The same after a reboot. A maker without UUIDs gives something else that lasts.
+    /// Stable across reboots. For a maker without UUIDs, another lasting id stands in.
     pub uuid: String,
     pub name: String,
     pub driver_version: String,
     pub pci_bus_id: String,
-    /// The number of its device file.
+    /// The minor number of the GPU's device file.
     pub minor: String,
     pub serial: String,
     pub vbios: String,
@@ -50,13 +50,13 @@ pub struct GpuReading {
     pub slowdown_celsius: Option<f64>,
     pub shutdown_celsius: Option<f64>,
     pub memory_limit_celsius: Option<f64>,
-    /// How far the hottest sensor is from slowing the GPU down. Newer GPUs give this in place of limits.
+    /// Degrees left until the hottest sensor slows the GPU down. Newer GPUs give this in place of limits.
     pub heat_margin_celsius: Option<f64>,
-    /// By the fan's number.
+    /// Indexed by the fan's number.
     pub fan_speed_ratios: Vec<Option<f64>>,
     pub power_watts: Option<f64>,
     pub power_limit_watts: Option<f64>,
-    /// Supplies that feed more than the GPU, by name.
+    /// The power of each measured supply rail, by name. A rail may feed more than the GPU.
     pub rail_watts: Vec<(String, f64)>,
     pub clock_hertz: Clocks,
     pub clock_max_hertz: Clocks,
@@ -96,13 +96,13 @@ pub struct GpuReading {
     pub mig_devices: Vec<MigDevice>,
     pub mig_memory: Vec<MigMemory>,
 
-    /// All of them, each once.
+    /// All processes that use the GPU, each listed once.
     pub processes: Option<Vec<GpuProcess>>,
 }
 
 impl GpuReading {
-    /// Takes out what no GPU can show, such as the 808334905% that a failing one has given.
-    /// Returns whether there was any.
+    /// Removes values that are out of range, such as a utilisation of 808334905% from a failing
+    /// GPU. Returns whether there were any.
     pub fn drop_impossible_values(&mut self) -> bool {
         let ratios = [
             &mut self.utilization_ratio,

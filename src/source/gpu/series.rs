@@ -29,7 +29,7 @@ impl GpuSeries<'_> {
         self.push_some(family, bytes.map(|bytes| bytes as f64));
     }
 
-    /// For a family with one more label.
+    /// Pushes one series for each known value, in a family with one more label.
     fn push_each<T: Copy + Into<f64>>(
         &mut self,
         family: &'static Family,

@@ -15,7 +15,7 @@ const MAX_GPUS: u32 = 128;
 /// Without persistence mode, loading NVIDIA's driver takes about a second for each GPU.
 const START_ALLOWANCE: Duration = Duration::from_secs(10);
 
-/// What came of asking a driver and its GPUs.
+/// The result of reading a driver and its GPUs.
 pub enum DriverOutcome {
     Loading,
     /// The driver must be loaded afresh.
@@ -37,7 +37,7 @@ pub struct DriverSession {
     pool: Pool,
     driver: Worker<(), Result<LoadedDriver, DriverError>>,
     cards: Option<Vec<CardWorker>>,
-    /// Apart, because the cards' pool makes its callers wait until every call has a thread.
+    /// A separate pool, because the cards' pool makes its callers wait until every call has a thread.
     meter_pool: Pool,
     meters: Vec<EnergyMeter>,
     started_at: Instant,
@@ -100,7 +100,8 @@ impl DriverSession {
                 answer.energy = meter.read(answer.reading.power_watts);
             }
         }
-        // A stuck thread would keep the driver from unloading, and so cost the healthy GPUs' readings.
+        // No reload while a call is stuck: the driver could not unload, and healthy GPUs would lose
+        // readings.
         if cards.len() != count as usize
             && !cards.iter_mut().any(CardWorker::is_busy)
             && !self.meters.iter_mut().any(EnergyMeter::is_late)
@@ -114,13 +115,13 @@ impl DriverSession {
         let late =
             self.meters.iter_mut().map(EnergyMeter::is_late).filter(|&is_late| is_late).count();
         self.meters.iter_mut().for_each(EnergyMeter::ask);
-        // One thread takes the counters in turn, and a slow one must not hold up the rest again.
+        // One thread reads the counters in sequence, so add threads when a slow one delays the rest.
         if late > 0 {
             self.meter_pool.hurry();
         }
     }
 
-    /// The pools end once the driver is unloaded.
+    /// Ends the session. The pools' threads exit once the driver is unloaded.
     pub fn end(self) -> [Retired; 2] {
         [self.pool.retire(), self.meter_pool.retire()]
     }

@@ -1,4 +1,4 @@
-//! All makers' GPUs as one source, with one health and one ceiling on the rate of readings.
+//! The GPUs of all makers as one source, with one health state and one limit on the rate of readings.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,13 +16,13 @@ use crate::model::faults::{HardwareFault, table};
 use crate::model::hardware::Hardware;
 use crate::supervisor::{FailedPart, LocalSource, SourceError};
 
-/// The ceiling on calls to drivers: scrapes closer together than this share a reading.
+/// Rate limit for calls to drivers: scrapes closer together than this share a reading.
 pub const MIN_INTERVAL: Duration = Duration::from_millis(500);
 
 /// This machine's GPUs, read at the scrape.
 pub struct GpuSource {
     fleets: Vec<Fleet>,
-    /// Set by the operator to make swarmscope let go of the GPUs.
+    /// Set by `SIGUSR1`, which makes swarmscope release the GPUs.
     released: Arc<AtomicBool>,
     read_at: Option<Instant>,
     dcgm: Option<DcgmView>,
@@ -66,7 +66,7 @@ impl GpuSource {
         self.fleets.iter().map(Fleet::seen).sum()
     }
 
-    /// Those that belong to no single GPU.
+    /// Adds the faults that belong to no single GPU.
     fn find_node_faults(&self, faults: &mut Vec<HardwareFault>) {
         let is_any = |status| self.fleets.iter().any(|fleet| fleet.status == status);
         let (seen, expected, before) = (self.seen(), self.expected, faults.len());
@@ -78,7 +78,7 @@ impl GpuSource {
         }
     }
 
-    /// The one that speaks for the source, so that a maker in good order hides no other's fault.
+    /// The maker with the worst status. The source reports that, so a healthy maker hides no other's fault.
     fn worst_present(&self) -> Option<&Fleet> {
         let present = self.fleets.iter().filter(|fleet| fleet.absence().is_none());
         present.min_by_key(|fleet| match fleet.status {
@@ -132,7 +132,8 @@ impl LocalSource for GpuSource {
         outcome
     }
 
-    /// dcgm-exporter's series name the pod that holds each GPU, which the jobs' source finds later.
+    /// Adds dcgm-exporter's series last, because they name each GPU's pod, which the jobs source
+    /// finds later.
     fn complete(&mut self, hardware: &Hardware) -> Option<Arc<Samples>> {
         let (view, mut out) = (self.dcgm.as_mut()?, Samples::default());
         for fleet in self.fleets.iter().filter(|fleet| fleet.maker.is_nvml) {

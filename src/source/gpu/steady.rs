@@ -1,11 +1,11 @@
-//! The values of a GPU that seldom change, and when to read them again.
+//! A cache for the values of a GPU that seldom change.
 
 use std::time::{Duration, Instant};
 
 use super::reading::GpuReading;
 
-/// Shorter than the usual scrape interval, at which every scrape therefore reads everything.
-const CYCLE: Duration = Duration::from_secs(10);
+/// The cache's lifetime. It is below the usual scrape interval, so a usual scrape reads everything.
+const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 
 /// The last steady values and when they were read.
 #[derive(Default)]
@@ -13,7 +13,7 @@ pub struct Steady(Option<(Instant, GpuReading)>);
 
 impl Steady {
     pub fn get(&mut self, now: Instant, read: impl FnOnce() -> GpuReading) -> GpuReading {
-        self.0.take_if(|(read_at, _)| now - *read_at >= CYCLE);
+        self.0.take_if(|(read_at, _)| now - *read_at >= CACHE_LIFETIME);
         self.0.get_or_insert_with(|| (now, read())).1.clone()
     }
 

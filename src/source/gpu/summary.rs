@@ -13,7 +13,7 @@ use crate::metrics::Samples;
 struct Previous(Option<f64>);
 
 impl Previous {
-    /// Nothing is counted up to the first value, or across a reset.
+    /// The increase since the last value. It is 0 for the first value and after a counter reset.
     fn rise(&mut self, now: Option<f64>) -> Option<f64> {
         let now = now?;
         Some(self.0.replace(now).map_or(0.0, |before| (now - before).max(0.0)))
@@ -40,7 +40,7 @@ pub struct GpuSummary {
 }
 
 impl GpuSummary {
-    /// `gpus` are those that answer, each with its number.
+    /// Writes the summary series. `gpus` are those that answer, each with its `gpu` label number.
     pub fn export(&mut self, gpus: &[(u32, &CardReading)], out: &mut Samples) {
         self.count(gpus);
         let readings = || gpus.iter().map(|(_, gpu)| &gpu.reading);
@@ -74,7 +74,7 @@ impl GpuSummary {
     }
 
     fn count(&mut self, gpus: &[(u32, &CardReading)]) {
-        // After an absence, a number may be another GPU's.
+        // Forgets GPUs that do not answer, because a number may come back as another GPU's.
         self.counters.retain(|known, _| gpus.iter().any(|(number, _)| number == known));
         let (mut thermal, mut power) = (None, None);
         let higher = |a: Option<f64>, b: Option<f64>| if b > a { b } else { a };

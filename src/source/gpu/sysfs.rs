@@ -20,7 +20,7 @@ impl SysfsFolder {
         self.0.join(file).exists()
     }
 
-    /// Those whose names begin with `start`, in order.
+    /// The entries whose names begin with `start`, sorted.
     pub fn children(&self, start: &str) -> Vec<Self> {
         let all = self.0.read_dir().into_iter().flatten().flatten().map(|entry| Self(entry.path()));
         let mut children: Vec<_> = all.filter(|child| child.name().starts_with(start)).collect();
@@ -28,7 +28,7 @@ impl SysfsFolder {
         children
     }
 
-    /// Strings from a device tree end in a zero byte.
+    /// The file's trimmed content, without the zero byte that ends strings from a device tree.
     pub fn read(&self, file: &str) -> io::Result<String> {
         let text = std::fs::read_to_string(self.0.join(file))?;
         Ok(text.trim_end_matches('\0').trim().to_owned())

@@ -9,24 +9,24 @@ use crate::model::faults::{
 };
 
 const MAX_CODES: usize = 256;
-/// A reset leaves no line in the kernel's log. So broken hardware from before the start may have been
-/// mended since, and is a fault for only this long.
+/// How long a critical error from before the start counts as a fault. A reset leaves no line in the
+/// kernel's log, so the hardware may have been repaired since.
 const EARLIER_DAMAGE_SECONDS: f64 = 86_400.0;
 
-/// How often one code has come.
+/// How often one Xid code has occurred.
 #[derive(Clone, Copy, Default)]
 pub struct XidCount {
     events: u64,
     logged: u64,
     logged_before_start: u64,
-    /// In Unix seconds.
+    /// When the code last occurred, in Unix seconds.
     pub last_time: f64,
     /// Whether the log has called it fatal, which the code alone does not always tell.
     is_fatal: bool,
 }
 
 impl XidCount {
-    /// Most errors come both as an event and as a line in the log.
+    /// Most errors arrive both as an event and as a log line, so the larger of the two counts is used.
     pub fn count(&self) -> u64 {
         self.logged_before_start + self.events.max(self.logged)
     }
@@ -56,8 +56,8 @@ impl XidCount {
 #[derive(Default)]
 pub struct Xids {
     pub by_code: BTreeMap<u64, XidCount>,
-    /// When the GPUs were last let go of, which a reset needs, or their driver was loaded.
-    /// Errors from before then are no faults.
+    /// When the GPUs were last released (which a reset needs) or their driver was loaded, in Unix
+    /// seconds. Earlier errors are not faults.
     pub cleared_at: f64,
 }
 

@@ -1,4 +1,4 @@
-//! The cycle for collectors whose files can be slow, so that no scrape waits for them.
+//! Runs collectors whose files can be slow on a background thread, so that no scrape waits for them.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -7,21 +7,21 @@ use std::time::{Duration, Instant};
 use super::reading::CollectorTask;
 use crate::supervisor::deadline_batch::{DeadlineBatch, TaskHandle};
 
-/// How often they are read, and how long a reading is served.
+/// How often background collectors are read, and how long a reading is served.
 #[derive(Clone, Copy)]
 pub struct Cycle {
     pub period: Duration,
     pub lifetime: Duration,
 }
 
-/// A collector may take the difference without a gap in its series.
+/// A collector may take up to `lifetime - period` without a gap in its series.
 pub const CYCLE: Cycle =
     Cycle { period: Duration::from_secs(10), lifetime: Duration::from_secs(15) };
 
 /// The thread that runs the cycle. It ends when this is dropped.
 pub struct Background {
     _keeps_it_running: Sender<()>,
-    /// Hung up when the first round is over.
+    /// Disconnects when the first pass over the collectors is over.
     first_round: Receiver<()>,
 }
 

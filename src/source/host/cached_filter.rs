@@ -1,12 +1,12 @@
-//! A filter that remembers its verdicts, since a file has the same names at nearly every reading.
+//! A filter that caches its results, since a file has the same names at nearly every reading.
 
 use crate::config::Filter;
 
-/// Judges the names of one file, in the file's order.
+/// Filters the names of one file. The cache relies on their coming in the same order each time.
 #[derive(Default)]
 pub struct CachedFilter {
     filter: Filter,
-    /// The names of the last reading, back to back, and each one's end and verdict.
+    /// The names of the last reading, concatenated. `verdicts` has each name's end offset and result.
     names: String,
     verdicts: Vec<(usize, bool)>,
     position: usize,
@@ -26,7 +26,7 @@ impl CachedFilter {
         self.keeps_as(name, || name)
     }
 
-    /// For a name that the filter knows in another spelling.
+    /// Like `keeps`, but the filter is applied to another spelling of the name, which `spelled` gives.
     pub fn keeps_as<T: AsRef<str>>(&mut self, name: &str, spelled: impl FnOnce() -> T) -> bool {
         let at = self.position;
         self.position += 1;

@@ -1,4 +1,4 @@
-//! What a host collector is given, and what it promises.
+//! The interface of a host collector, and the settings that it is given.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -13,24 +13,24 @@ use crate::config::{CollectorOptions, HostConfig, Paths};
 use crate::metrics::{Samples, Skips};
 use crate::model::hardware::Hardware;
 
-/// One subject of the host, such as its memory. It runs apart from the scrape, so it may block.
+/// Reads one part of the host, such as its memory. It runs on a worker thread, so it may block.
 pub trait Collector: Send {
-    /// Adds the series. Those that it added before a fault are served too.
+    /// Adds the collector's series. If it fails midway, the series added so far are still served.
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError>;
 
-    /// Copies its headline figures from the reading that has just succeeded. It must not block.
+    /// Copies the main figures of the last successful reading into `Hardware`. Must not block.
     fn fill(&self, _: &mut Hardware) {}
 
     /// Adds series that depend on those of the collectors before it. It must not block.
     fn complete(&mut self, _others: &[Arc<Samples>], _: &mut Samples) {}
 
-    /// What it left out without failing, for `check`.
+    /// Warnings for `check` about what the collector left out without failing.
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 }
 
-/// The collector that only reads.
+/// Makes a collector from a `read` function alone.
 pub fn from_fn(
     read: impl FnMut(&mut Reader, &mut Samples) -> Result<(), ReadError> + Send + 'static,
 ) -> Box<dyn Collector> {
@@ -61,13 +61,13 @@ pub struct CollectorSpec {
 /// What it means when a collector's file is missing.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
-    /// `check` fails. Without any of these, the host is down.
+    /// `check` fails. If all core collectors fail, the host source is down.
     Core,
     /// A warning: Linux has the file, but a sandbox may hide it.
     Expected,
-    /// Nothing, because many machines lack it. A warning only if it was there before.
+    /// No warning, because many machines lack the file, unless it was there before.
     Optional,
-    /// The same, and no `node_scrape_` series: to node_exporter, it is no collector of its own.
+    /// Like `Optional`, but without `node_scrape_` series: node_exporter has no such separate collector.
     Extra,
 }
 
@@ -77,7 +77,7 @@ pub enum When {
     Scrape,
     /// At a scrape, but only once a cycle, because its values change slowly.
     Seldom,
-    /// On a cycle of its own, because its files ask a device or are many.
+    /// On the background thread, because the files query a device or are many.
     Background,
 }
 
@@ -99,7 +99,7 @@ impl CollectorSetup {
         }
     }
 
-    /// Whether the files are in their usual places. A copy of them may change in any way at any time.
+    /// Whether `/proc` and `/sys` are the kernel's own, going by their paths. A copy may change in any way.
     pub fn is_the_kernels(&self) -> bool {
         let is_usual =
             |path: &Path, name| ["/", "/host"].iter().any(|top| path == Path::new(top).join(name));
@@ -124,7 +124,7 @@ impl CollectorSetup {
         KernelFile::single_record(self.paths.procfs.join(name))
     }
 
-    /// `net` links to the reader's own namespace, so a container must look through PID 1.
+    /// A file in `/proc/net`. That shows the reader's own network namespace, so a container reads PID 1's.
     pub fn net_file(&self, name: &str) -> PathBuf {
         let root = &self.paths.procfs;
         let through_init = root != Path::new("/proc") && File::open(root.join("1/net")).is_ok();
@@ -133,13 +133,13 @@ impl CollectorSetup {
 }
 
 impl KernelFile {
-    /// The collector for one file whose parser needs no memory of earlier readings.
+    /// Makes a collector for this file, given a parser that keeps no state between readings.
     pub fn parsed_by(mut self, parse: fn(&str, &mut Samples)) -> Box<dyn Collector> {
         from_fn(move |reader, out| reader.text(&mut self).map(|text| parse(&text, out)))
     }
 }
 
-/// One collector's reading of these files, which stand for both `/proc` and `/sys`.
+/// Runs one collector once on these files, which stand for both `/proc` and `/sys`.
 #[cfg(test)]
 pub fn read_tree(open: Open, files: &[(&str, &str)]) -> (Samples, Hardware) {
     let root = tempfile::tempdir().unwrap();

@@ -1,4 +1,4 @@
-//! Why a collector gave less than it should, and how to tell the operator.
+//! Why a collector failed, and the message for the operator.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::config::Paths;
 #[derive(Clone, Debug)]
 pub struct ReadError {
     pub cause: ReadErrorKind,
-    /// `None` if the collector had turned to no file yet.
+    /// `None` if the collector had not opened any file yet.
     pub file: Option<Arc<Path>>,
 }
 
@@ -18,7 +18,7 @@ pub struct ReadError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReadErrorKind {
     Missing,
-    /// It was read, but holds none of the collector's figures.
+    /// The file was read, but holds none of the collector's figures.
     Empty,
     Unreadable(ErrorKind),
     /// This system call is not allowed.

@@ -50,7 +50,7 @@ pub fn procfs(data: &[u8]) {
     assert_scrapable(out.into());
 }
 
-/// What is served must read back as itself.
+/// Checks that the served text can be parsed again, with the same number of lines.
 fn textfile(data: &[u8]) {
     let served = |file: Exposition| {
         let mut merger = Merger::default();

@@ -19,7 +19,7 @@ families! {
 pub struct CollectorHealth {
     row: &'static CollectorSpec,
     has_given_series: bool,
-    /// `None` while it works, and for what is not on this machine.
+    /// `None` while the collector works, or if it is optional and this machine lacks its files.
     fault: Option<ReadError>,
 }
 

@@ -1,4 +1,4 @@
-//! Reading the kernel's small files, in a way that tells which one is stuck.
+//! Reads the kernel's small files, and tracks the current one so that a hang can be blamed on it.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -37,7 +37,7 @@ pub struct KernelFile {
 }
 
 impl KernelFile {
-    /// Read until the kernel has no more: it hands out a list a page at a time.
+    /// A file that is read until end of file, because the kernel returns a list one page at a time.
     pub fn new(path: PathBuf) -> Self {
         Self {
             path: path.into(),
@@ -49,13 +49,13 @@ impl KernelFile {
         }
     }
 
-    /// For a file that the kernel writes in one piece whatever its size, such as a `/sys` attribute.
-    /// A short read is then its end, which saves every second call.
+    /// A file that the kernel writes in one piece whatever its size, such as a `/sys` attribute. A
+    /// short read then means the end, which halves the number of system calls.
     pub fn single_record(path: PathBuf) -> Self {
         Self { is_single_record: true, ..Self::new(path) }
     }
 
-    /// For a limit, a setting or a dear gauge. The kernel is asked for it once a cycle.
+    /// Caches the content for one cycle. For limits, settings and gauges that are expensive to read.
     pub fn steady(self) -> Self {
         Self { is_steady: true, ..self }
     }
@@ -86,7 +86,7 @@ impl KernelFile {
     }
 }
 
-/// The file that a collector turned to last, for the scrape that finds the collector stuck.
+/// The file that a collector accessed last. A scrape that finds the collector stuck names it.
 #[derive(Default)]
 pub struct CurrentFile(Mutex<Option<Arc<Path>>>);
 
@@ -113,12 +113,12 @@ impl<'a> Reader<'a> {
         self.deadline
     }
 
-    /// Names what is to blame if the next call hangs. The reading methods do this themselves.
+    /// Records the file to blame if the next call hangs. The reading methods do this themselves.
     pub fn turn_to(&self, path: Arc<Path>) {
         *self.place.0.lock() = Some(path);
     }
 
-    /// The fault for a last file that held none of the collector's figures.
+    /// The error to return when the last file read held none of the collector's figures.
     pub fn found_nothing(&self) -> ReadError {
         self.place.fault(ReadErrorKind::Empty)
     }
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
             file.remembered = None;
         }
         if let Some((content, _)) = &file.remembered {
-            // The read that gave it may have been on another thread, with another buffer.
+            // The cached content may have been read on another thread, so this buffer may be too small.
             self.buffer.resize(self.buffer.len().max(content.len()), 0);
             self.buffer[..content.len()].copy_from_slice(content);
             return Ok(&self.buffer[..content.len()]);
@@ -150,15 +150,15 @@ impl<'a> Reader<'a> {
         self.start_of(path, MAX_FILE_BYTES)
     }
 
-    /// Like [`Self::once`], for a file whose rest is dear to make.
+    /// Like [`Self::once`], but reads only the start of a file that is expensive to generate in full.
     pub fn start_of(&mut self, path: &Path, most_bytes: usize) -> Result<String, ReadError> {
         let mut bytes = Vec::new();
         self.attempt(path, || File::open(path)?.take(most_bytes as u64).read_to_end(&mut bytes))?;
         Ok(decode(&bytes).trim().to_owned())
     }
 
-    /// A device's file, trimmed. Which ones a device has, and lets be read, depends on its driver and
-    /// its state, so `None` is no fault. It is asked once, even if it says to try again.
+    /// A device's file, trimmed. Which files exist and can be read depends on the driver and the
+    /// device's state, so `None` is no fault. The read is not retried, even on `EAGAIN`.
     pub fn attribute(&mut self, folder: &Path, name: &str) -> Option<String> {
         let path = Arc::<Path>::from(folder.join(name));
         self.turn_to(path.clone());
@@ -214,7 +214,7 @@ impl<'a> Reader<'a> {
         Ok(folders)
     }
 
-    /// A folder's entries, sorted. Names that are not UTF-8 are no device's.
+    /// A folder's entries, sorted. Names that are not UTF-8 are skipped, since no device has one.
     pub fn list(&mut self, folder: &Path) -> Result<Vec<String>, ReadError> {
         let entries = self.attempt(folder, || folder.read_dir())?.flatten();
         let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();

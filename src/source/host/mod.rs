@@ -23,7 +23,7 @@ use crate::config::{HostBackend, HostConfig};
 use crate::metrics::Skips;
 use crate::supervisor::LocalSource;
 
-/// Without the background, for commands that show none of its series and should not wait for it.
+/// The host source without background collectors, for commands that show none of their series.
 pub fn quick_source(config: &HostConfig, skips: Skips) -> Box<dyn LocalSource> {
     open(config, skips, |row| row.when != When::Background && config.collectors.is_on(row.name))
 }

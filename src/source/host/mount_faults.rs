@@ -1,4 +1,4 @@
-//! The faults of a mount, told from what a healthy one may also show.
+//! Finds the faults of a mount: hung, remounted read-only, or out of inodes.
 
 use std::time::{Duration, Instant};
 
@@ -6,16 +6,16 @@ use super::collectors::filesystem::Mount;
 use super::system_calls::FilesystemUsage;
 use crate::model::faults::{HardwareFault, table};
 
-/// A busy file server may take a few seconds.
+/// A mount counts as hung after this long without an answer. A busy file server may take a few seconds.
 const HUNG_AFTER: Duration = Duration::from_secs(5);
-/// What a mount answers once its server or disk has gone.
-const DEAD: [&str; 4] = [
+/// The errors that a mount gives once its server or disk has gone.
+const DEAD_MOUNT_ERRORS: [&str; 4] = [
     "stale file handle",
     "transport endpoint is not connected",
     "input/output error",
     "host is down",
 ];
-/// Those that the kernel makes read-only after an error.
+/// The file system types that the kernel makes read-only after an error.
 const DISK_TYPES: [&str; 8] = ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
 const FEWEST_INODES: f64 = 100.0;
 
@@ -31,12 +31,12 @@ impl MountHistory {
         Self { began_writable: !mount.read_only, silent_since: None }
     }
 
-    /// Whether it is silent, but not yet for long enough to be hung.
+    /// Whether the mount does not answer, but not yet for long enough to count as hung.
     pub fn is_in_doubt(&self, now: Instant) -> bool {
         self.silent_since.is_some_and(|since| now - since < HUNG_AFTER)
     }
 
-    /// `answer` is `None` while the mount is silent.
+    /// Returns the mount's fault, if any. `answer` is `None` if `statvfs` has not returned.
     pub fn diagnose(
         &mut self,
         mount: &Mount,
@@ -50,7 +50,7 @@ impl MountHistory {
             && DISK_TYPES.contains(&fstype.as_str());
         let (kind, more) = match answer {
             None if !self.is_in_doubt(now) => (&table::MOUNT_HUNG, String::new()),
-            Some(Err(why)) if DEAD.contains(&why.as_str()) => {
+            Some(Err(why)) if DEAD_MOUNT_ERRORS.contains(&why.as_str()) => {
                 (&table::MOUNT_HUNG, format!(": {why}"))
             }
             _ if was_remounted => (&table::READ_ONLY, String::new()),
@@ -63,7 +63,7 @@ impl MountHistory {
     }
 }
 
-/// File systems without a table of inodes count none. Through FUSE and in Ceph the counts are made up.
+/// A file system without an inode table reports 0 inodes. FUSE and Ceph report made-up counts.
 fn lacks_inodes(mount: &Mount, inodes: f64, free: f64) -> bool {
     free < FEWEST_INODES.min(inodes / 100.0)
         && !mount.read_only

@@ -8,7 +8,7 @@ use crate::model::faults::{HardwareFault, table};
 const ACTIVE: f64 = 4.0;
 const PHYSICALLY_DISABLED: f64 = 3.0;
 const PHYSICALLY_UP: f64 = 5.0;
-/// A switch's restart or a change of cable costs one or two drops.
+/// This many link drops in the window are flapping. A switch restart or a cable change causes one or two.
 const FLAPPING_DROPS: usize = 3;
 const FLAPPING_WINDOW: Duration = Duration::from_secs(3600);
 
@@ -24,11 +24,11 @@ pub struct Port {
     pub times_downed: Option<f64>,
     pub rate: Option<Rate>,
     pub is_ethernet: bool,
-    /// Whether an operator may have turned it off. An Ethernet port without a link also reads "Disabled".
+    /// Whether "Disabled" may mean that an operator turned it off. Ethernet also shows that without a link.
     pub may_be_turned_off: bool,
 }
 
-/// From a text such as `400 Gb/sec (4X NDR)`.
+/// A link's rate, from a text such as `400 Gb/sec (4X NDR)`.
 #[derive(Clone)]
 pub struct Rate {
     pub gigabits: f64,
@@ -49,14 +49,14 @@ impl Rate {
 /// What a port has shown since the start.
 #[derive(Default)]
 struct PortHistory {
-    /// `None` if it has never been active.
+    /// The highest rate seen, in Gb/s. `None` if the port has never been active.
     best_gigabits: Option<f64>,
     was_active: bool,
     times_downed: Option<f64>,
     recent_drops: VecDeque<Instant>,
 }
 
-/// Judges the ports by each other and by their past.
+/// Finds faults by comparing each port with the others and with its own history.
 #[derive(Default)]
 pub struct PortFaults(HashMap<String, PortHistory>);
 
@@ -91,7 +91,7 @@ impl PortHistory {
         let was_active = std::mem::replace(&mut self.was_active, port.is_active());
         let counted =
             std::mem::replace(&mut self.times_downed, port.times_downed).zip(port.times_downed);
-        // The counter also knows of drops between two readings. Not every driver has it.
+        // The `link_downed` counter also catches drops between two readings, but not every driver has it.
         let drops = counted
             .map_or(usize::from(was_active && !port.is_active()), |(before, count)| {
                 (count - before).clamp(0.0, 100.0) as usize
@@ -110,7 +110,7 @@ impl Port {
         self.state == Some(ACTIVE)
     }
 
-    /// A port that never had a link just has no cable.
+    /// Why the port is down. A port that never had a link is taken to be uncabled, which is no fault.
     fn why_down(&self, history: &PortHistory) -> Option<&'static str> {
         self.state.filter(|_| !self.is_active())?;
         let is_turned_off =
@@ -126,8 +126,8 @@ impl Port {
         self.rate.as_ref().filter(|_| self.is_active())
     }
 
-    /// A node's networks differ in speed, so only what a link falls back on counts: fewer lanes than
-    /// most ports like it have, one lane, or the first generation.
+    /// Why the port is slow. A node's networks may differ in speed, so only signs of a degraded
+    /// link count: a lower rate than before, fewer lanes than most similar ports, one lane, or SDR.
     fn why_slow(&self, history: &PortHistory, all: &[Self]) -> Option<String> {
         let own = self.active_rate()?;
         let slower_than = |best: f64, whose| {

@@ -19,7 +19,7 @@ use crate::supervisor::{LocalSource, READ_DEADLINE, SourceError};
 /// The host as sysinfo shows it.
 pub struct PortableHost {
     system: Worker<(), Result<(Samples, Hardware), String>>,
-    /// Apart from the rest: sysinfo asks every mount in turn, with no deadline.
+    /// A separate worker, because sysinfo queries every mount in sequence, with no timeout.
     disks: Worker<(), Samples>,
     skips: Skips,
 }

@@ -19,20 +19,20 @@ pub struct ProcfsHost {
     members: Vec<ScheduledCollector>,
     setup: Arc<CollectorSetup>,
     cycle: Cycle,
-    /// How long a reading of slow-changing values serves.
+    /// How long a reading of slow-changing values is cached.
     reuse_for: Duration,
     /// Started by the first reading.
     background: Option<Background>,
 }
 
-/// The scrape's side of a collector.
+/// A collector's state as the scrape sees it.
 struct ScheduledCollector {
     row: &'static CollectorSpec,
-    /// `None` for one that is read in the background.
+    /// `None` for a collector that runs in the background.
     job: Option<TaskHandle<CollectorTask>>,
     mailbox: Arc<Mailbox>,
     health: CollectorHealth,
-    /// The series of a reading that serves several scrapes, and when it began.
+    /// The cached series of a reading that serves several scrapes, and when that reading began.
     kept: Option<(Arc<Samples>, Instant)>,
     warnings: Vec<String>,
 }
@@ -83,7 +83,7 @@ impl ProcfsHost {
 }
 
 impl ScheduledCollector {
-    /// `None` if it is stuck.
+    /// Takes the series of the reading that this scrape ran. `None` if the collector is stuck.
     fn take_fresh(
         &mut self,
         others: &[Arc<Samples>],
@@ -98,7 +98,7 @@ impl ScheduledCollector {
             self.warnings = collector.warnings();
         }
         drop(reading);
-        // Looking for hardware that the machine lacks costs as much as reading it.
+        // A missing file is cached too: probing for absent hardware costs as much as reading it.
         let is_absent =
             outcome.fault.as_ref().is_some_and(|fault| fault.cause == ReadErrorKind::Missing);
         let is_lasting = is_absent || (self.row.when == When::Seldom && outcome.fault.is_none());
@@ -109,8 +109,12 @@ impl ScheduledCollector {
         Some(samples)
     }
 
-    /// `None` if its last reading is too old.
-    fn take_kept(&mut self, lifetime: Duration, setup: &CollectorSetup) -> Option<Arc<Samples>> {
+    /// The series of the latest background reading. `None` if that is older than `lifetime`.
+    fn take_background(
+        &mut self,
+        lifetime: Duration,
+        setup: &CollectorSetup,
+    ) -> Option<Arc<Samples>> {
         let is_fresh = |started: Instant| started.elapsed() <= lifetime;
         let arrived = self.mailbox.outcome.lock().take();
         if let Some(CollectorOutcome { samples, fault, started, duration }) =
@@ -156,7 +160,7 @@ impl LocalSource for ProcfsHost {
         }
         for member in &mut self.members {
             let samples = match (member.row.when, &member.kept) {
-                (When::Background, _) => member.take_kept(self.cycle.lifetime, &self.setup),
+                (When::Background, _) => member.take_background(self.cycle.lifetime, &self.setup),
                 (_, Some((samples, _))) => Some(samples.clone()),
                 (_, None) => member.take_fresh(out, hardware, &self.setup),
             };

@@ -1,4 +1,4 @@
-//! One collector as a task for a batch, and what it gave.
+//! Runs one collector as a task of a `DeadlineBatch`, and holds its result.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ pub struct CollectorOutcome {
     pub duration: Duration,
 }
 
-/// What stays within the scrape's reach while the collector is stuck.
+/// The state that the scrape can still read while the collector is stuck.
 #[derive(Default)]
 pub struct Mailbox {
     pub place: CurrentFile,
@@ -31,9 +31,9 @@ pub struct CollectorTask {
     row: &'static CollectorSpec,
     setup: Arc<CollectorSetup>,
     mailbox: Arc<Mailbox>,
-    /// Made by the first reading, because making it may hang too.
+    /// Created at the first reading, because creating it may hang too.
     pub collector: Option<Box<dyn Collector>>,
-    /// The last reading's size, and that of the health series which are added to it.
+    /// The capacity to reserve: the last reading's size, plus the two health series.
     room: Room,
 }
 

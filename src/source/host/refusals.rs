@@ -1,4 +1,4 @@
-//! Counters that a device refuses to give. Firmware can log each refusal, so they are seldom asked again.
+//! Back-off for counters that a device refuses to give, because its firmware may log each refusal.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,11 +9,11 @@ use super::kernel_file::Reader;
 use super::words::count;
 use crate::metrics::Skips;
 
-/// A refusal may pass with a reset of the device, so the first wait is short.
+/// The first back-off is short, because a reset of the device may end the refusals.
 const FIRST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
 
-/// The files that have failed, each with its present wait and the end of that.
+/// The files that have failed, each with its current back-off and the time of its next retry.
 pub struct FailingFiles {
     waits: HashMap<PathBuf, (Duration, Instant)>,
     skips: Skips,
@@ -24,7 +24,8 @@ impl FailingFiles {
         Self { waits: HashMap::new(), skips }
     }
 
-    /// Which counters a device has depends on its driver, so a missing one is no refusal.
+    /// Reads a counter, unless it is in back-off. A missing file is no refusal: drivers have
+    /// different ones.
     pub fn counter(&mut self, reader: &mut Reader, file: &Path) -> Option<f64> {
         let waited = self.waits.get(file).copied();
         if waited.is_some_and(|(_, until)| reader.deadline() < until) {

@@ -39,7 +39,7 @@ pub fn uname() -> Option<[String; 6]> {
     None
 }
 
-/// Whether the kernel makes the file's content at each read.
+/// Whether the file is in procfs, sysfs or a cgroup file system, which generate content at each read.
 #[cfg(target_os = "linux")]
 pub fn is_generated(file: &File) -> bool {
     const PROC_SYSFS_CGROUP_CGROUP2: [u32; 4] = [0x9fa0, 0x6265_6572, 0x27_e0eb, 0x6367_7270];
@@ -65,7 +65,7 @@ pub fn has_changed(_: &File) -> bool {
     true
 }
 
-/// The clock's state, and the kernel's figures on its discipline.
+/// The clock's state, and the kernel's figures on its synchronisation.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 pub fn adjtimex() -> io::Result<(i32, libc::timex)> {
@@ -102,7 +102,7 @@ pub fn page_bytes() -> f64 {
     return 4096.0;
 }
 
-/// Opening a named pipe would otherwise wait for a writer.
+/// Opens a file without blocking, because a named pipe would otherwise wait for a writer.
 pub fn open_without_waiting(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]

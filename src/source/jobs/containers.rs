@@ -19,7 +19,7 @@ pub struct ContainerUsage {
     pub memory_limit_bytes: Option<f64>,
 }
 
-/// The newest first, since a container that restarts has two cgroups for a moment.
+/// Reads a pod's containers, newest first, since a restarted container briefly has two cgroups.
 pub fn read(pod_folder: &str, pod: &JobLocation) -> Vec<ContainerUsage> {
     let below_pod = |JobCgroup { place, inode }: &JobCgroup| {
         let (top, below_top) = (place.top.clone(), place.below_top.join(pod_folder));

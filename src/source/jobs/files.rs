@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use crate::format::cgroup;
 
-/// A job may make cgroups of its own, as many and as deep as it likes.
+/// The most cgroups read in one job, which may create any number of its own.
 const MAX_FOLDERS_IN_JOB: usize = 256;
 
-/// The start of a file. One call gives all that fits, because the kernel makes the text at once.
+/// The first 4 KiB of a file. One `read` is enough, because the kernel generates the text at once.
 pub fn read(path: &Path) -> Option<String> {
     let mut bytes = [0; 4096];
     let length = File::open(path).ok()?.read(&mut bytes).ok()?;
@@ -20,7 +20,7 @@ pub fn number(path: &Path) -> Option<u64> {
     cgroup::number(&read(path)?)
 }
 
-/// `top` and the folders below it, the nearest first. Each is listed only when more are asked for.
+/// `top` and the folders below it, breadth first. Folders are listed lazily.
 pub fn subtree(top: PathBuf) -> impl Iterator<Item = PathBuf> {
     let (mut found, mut given, mut listed) = (vec![top], 0, 0);
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! Joins the jobs to the GPUs, and exports what each job has of them.
+//! Matches jobs to GPUs, and exports each job's use of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -21,7 +21,7 @@ use crate::model::hardware::{GpuContainer, GpuFigures, GpuJob};
 #[derive(Default)]
 pub struct GpuBooks {
     ledgers: BTreeMap<String, Ledger>,
-    /// The processes that were out of sight at the last reading.
+    /// The GPU processes that were not visible in `/proc` at the last reading.
     unseen: BTreeSet<u32>,
     slurm: SlurmGpus,
 }
@@ -34,7 +34,7 @@ impl GpuBooks {
         });
     }
 
-    /// A process that has just ended is out of sight too, so only a second time counts.
+    /// Warns of GPU processes missing from `/proc` twice in a row. Once may mean that one has just ended.
     pub fn note_unseen(
         &mut self,
         pids: &[u32],
@@ -60,7 +60,7 @@ impl GpuBooks {
         for (at, job) in placed.given {
             given[at].insert(job);
         }
-        // What a job was charged by a number that has proved wrong is taken back.
+        // Undoes what a job was charged through a Slurm GPU number that has proved wrong.
         for (at, job) in placed.doubted {
             if let Some(ledger) = self.ledgers.get_mut(&gpus[at].uuid) {
                 ledger.accounts.retain(|own, account| own != job || account.has_had_process);
@@ -83,7 +83,7 @@ impl GpuBooks {
         given
     }
 
-    /// `shown` has the jobs that are exported, by the name of their folder.
+    /// Updates the ledgers and writes the jobs' GPU series. `shown` has the exported jobs, by folder name.
     pub fn export(
         &mut self,
         gpus: &mut [GpuFigures],
@@ -121,7 +121,7 @@ impl GpuBooks {
                     );
                     gpu.jobs.push(GpuJob { memory_bytes: holder.memory_bytes, ..job.clone() });
                 }
-                // Thousandths are plenty, and more digits would only be more to compress.
+                // Rounded to thousandths, because more digits would only compress worse.
                 let rounded = |value: f64| (value * 1e3).round() / 1e3;
                 out.push_some(
                     &f::GPU_ENERGY,
@@ -154,7 +154,7 @@ fn add_containers_with_processes(gpu: &mut GpuFigures, Claims { survey, jobs, ..
     gpu.containers.extend(found);
 }
 
-/// The ways in which a job comes to hold a GPU: a grant, with its job's folder, or a process.
+/// The evidence of which job holds which GPU: grants, each with its job's folder name, and processes.
 pub struct Claims<'a> {
     pub grants: &'a [(&'a str, &'a Grant)],
     pub pod_grants: &'a [(&'a str, &'a PodGrant)],

@@ -11,7 +11,7 @@ use crate::model::hardware::GpuFigures;
 #[derive(Clone, Copy, Default)]
 pub struct Holder {
     pub memory_bytes: Option<u64>,
-    /// Its claim on the energy, against the others'.
+    /// The job's weight when the GPU's energy is divided among its holders.
     pub weight: f64,
     pub has_process: bool,
 }
@@ -49,10 +49,10 @@ impl<'a> Holders<'a> {
                 holders.others += weight;
             }
         }
-        // A process that is out of sight may be the job's.
+        // A job's memory is known to be 0 only if all processes are visible: a hidden one may be the job's.
         let sees_all = gpu.processes.is_some()
             && processes.iter().all(|process| owners.contains_key(&process.pid));
-        // Then the GPU is idle, or works for its job through a server such as MPS.
+        // If no job has a process here, the GPU is idle or works for its granted jobs through, say, MPS.
         let is_theirs = holders.jobs.is_empty() && !given.is_empty();
         if is_theirs {
             holders.others = 0.0;

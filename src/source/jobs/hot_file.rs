@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Enough for the most jobs that are read.
+/// The limit on open files to ask for, which is enough for the most jobs that are read.
 const WANTED_DESCRIPTORS: u64 = 8192;
-/// Left for connections and the other sources.
+/// Descriptors left free for connections and the other sources.
 const RESERVED_DESCRIPTORS: u64 = 2048;
-/// `statfs`'s numbers for the two versions. Elsewhere a file can be replaced while it is open.
+/// The `statfs` types of cgroup v1 and v2. Only their files stay open: others can be replaced meanwhile.
 const CGROUP_FILESYSTEMS: [u64; 2] = [0x0027_e0eb, 0x6367_7270];
 
 /// Raises the limit on open files as far as is allowed, and returns how many may stay open.
@@ -25,11 +25,11 @@ pub fn make_room() -> u64 {
     if is_raised { wanted } else { current }.saturating_sub(RESERVED_DESCRIPTORS)
 }
 
-/// A file that stays open while there is room.
+/// A file that stays open between scrapes, as long as there are descriptors to spare.
 pub struct HotFile {
     path: PathBuf,
     open: Option<File>,
-    /// When its cgroup went. Until the next search, the path may lead to the next job in that slot.
+    /// When the cgroup was removed. Until the next search, the path may belong to the slot's next job.
     lost_at: Option<Instant>,
 }
 
@@ -38,9 +38,9 @@ impl HotFile {
         Self { path, open: None, lost_at: None }
     }
 
-    /// `room` is what [`make_room`] gave, or 0.
+    /// Reads and parses the file. It stays open if its descriptor is below `room`, from [`make_room`].
     pub fn read(&mut self, room: u64, parse: impl Fn(&str) -> Option<u64>) -> Option<u64> {
-        if self.lost_at.is_some_and(|at| at.elapsed() < super::REST) {
+        if self.lost_at.is_some_and(|at| at.elapsed() < super::SEARCH_INTERVAL) {
             return None;
         }
         let was_open = self.open.is_some();

@@ -1,4 +1,4 @@
-//! Whose a job is and what it is called, as far as a reader without privileges can tell.
+//! A job's owner and name, as far as an unprivileged reader can tell.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,15 @@ use super::names::{self, JobKind, is_number};
 use crate::config::Paths;
 use crate::format::cgroup::keyed;
 
-/// Of one cgroup's processes, so many are asked.
-const MAX_ASKED: usize = 4;
+/// The most processes of one cgroup that are inspected.
+const MAX_INSPECTED_PROCESSES: usize = 4;
 const ROOT: u32 = 0;
 
 /// What is known of a job beyond its folder's name. Unknown text is empty.
 #[derive(Clone, Default, PartialEq)]
 pub struct JobIdentity {
     pub uid: Option<u32>,
-    /// Slurm's, for a folder that is named by a SLUID.
+    /// Slurm's job number, for a folder that is named by a SLUID.
     pub number: Option<String>,
     pub name: String,
 }
@@ -33,7 +33,7 @@ impl JobIdentity {
         }
     }
 
-    /// Looks for what is still unknown. Jobs begin as root, so a young one is asked again.
+    /// Looks up what is still unknown. Jobs start as root, so a young job's user is looked up again.
     pub fn complete(&mut self, kind: JobKind, folders: &[PathBuf], paths: &Paths, is_young: bool) {
         if kind == JobKind::Sluid && self.number.is_none() {
             self.number = folders.iter().find_map(|folder| slurm_number(folder, &paths.procfs));
@@ -45,10 +45,10 @@ impl JobIdentity {
     }
 }
 
-/// The files called `name` of a cgroup's first processes.
+/// The content of `/proc/PID/NAME` for a cgroup's first few processes.
 fn of_processes(folder: &Path, procfs: &Path, name: &str) -> impl Iterator<Item = String> + use<> {
     let pids = read(&folder.join("cgroup.procs")).unwrap_or_default();
-    let pids = pids.lines().filter(|pid| is_number(pid)).take(MAX_ASKED);
+    let pids = pids.lines().filter(|pid| is_number(pid)).take(MAX_INSPECTED_PROCESSES);
     let files: Vec<_> = pids.map(|pid| procfs.join(pid).join(name)).collect();
     files.into_iter().filter_map(|file| read(&file))
 }
@@ -79,17 +79,17 @@ fn uid(kind: JobKind, top: &Path, procfs: &Path) -> Option<u32> {
             }
             root
         }
-        // On version 2, HTCondor gives the folder to the job's user.
+        // On cgroup v2, HTCondor makes the job's user the owner of the folder.
         JobKind::Condor => {
             first_process().or_else(|| Some(top.metadata().ok()?.uid()).filter(|&uid| uid != ROOT))
         }
         JobKind::Container => first_process(),
-        // A pod belongs to its namespace, and the uid in its image to nobody on this machine.
+        // A pod has a namespace and no user: the uid in its image means nothing on this machine.
         JobKind::Pod => None,
     }
 }
 
-/// Only the title of Slurm's own daemon is read. No process of the job is in that cgroup.
+/// Finds a job's number in slurmstepd's process title. No command line of the job itself is read.
 fn slurm_number(top: &Path, procfs: &Path) -> Option<String> {
     let is_daemons = |folder: &PathBuf| {
         folder.ends_with("slurm") && folder.parent().and_then(Path::parent) == Some(top)
@@ -99,7 +99,7 @@ fn slurm_number(top: &Path, procfs: &Path) -> Option<String> {
     titles.find_map(|title| number_in_title(&title).map(str::to_owned))
 }
 
-/// From a title such as `slurmstepd: [42.batch]`.
+/// The job number in a title such as `slurmstepd: [42.batch]`.
 pub fn number_in_title(title: &str) -> Option<&str> {
     let (number, _) = title.strip_prefix("slurmstepd")?.split_once('[')?.1.split_once('.')?;
     is_number(number).then_some(number)

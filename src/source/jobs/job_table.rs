@@ -1,4 +1,4 @@
-//! The jobs that are on the machine, each under an id of its own, from first sight to their end.
+//! The jobs on the machine, each under a unique id, from when they are found until they end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub struct NodeJob {
     pub identity: JobIdentity,
     /// `None` while one of its files is stuck.
     pub usage: Option<JobUsage>,
-    /// Of a pod, once the kubelet has made a log for it.
+    /// A pod's names, once the kubelet has made a log for it.
     pub pod: Option<Arc<Pod>>,
     pub containers: Arc<[ContainerUsage]>,
     meter: deadline_batch::TaskHandle<JobMeter>,
@@ -49,7 +49,7 @@ impl JobTable {
         }
     }
 
-    /// Returns the names of the jobs that have ended. A new job may have taken one over.
+    /// Applies a search's result. Returns the folder names of ended jobs, which new jobs may have reused.
     pub fn update(&mut self, mut found: FoundJobs) -> Vec<String> {
         let mut ended = Vec::new();
         self.jobs.retain(|name, job| {
@@ -66,7 +66,8 @@ impl JobTable {
                 ended.push(name.clone());
                 return false;
             }
-            // A scheduler makes a job's folders one by one. A meter that is stuck keeps its thread.
+            // A scheduler makes a job's cgroups one by one, so the meter is rebuilt for new ones,
+            // unless stuck.
             let now = found.remove(name).filter(|now| now.cgroups.len() > job.found.cgroups.len());
             if let Some(now) = now.filter(|_| !job.meter.is_running()) {
                 job.meter = deadline_batch::TaskHandle::new(JobMeter::new(
@@ -138,7 +139,7 @@ impl JobTable {
         }
     }
 
-    /// Each grant with its pod's folder. Of two pods of one name, the older is on its way out.
+    /// Pairs each grant with its pod's folder. Of two pods with one name, the newer wins.
     pub fn match_pod_grants<'a>(&'a self, grants: &'a [PodGrant]) -> Vec<(&'a str, &'a PodGrant)> {
         let folder_of = |grant: &PodGrant| {
             let is_named =
@@ -149,7 +150,7 @@ impl JobTable {
         grants.iter().filter_map(|grant| Some((folder_of(grant)?, grant))).collect()
     }
 
-    /// Each grant with its job's folder. One whose job has no cgroup is early, or was left behind.
+    /// Pairs each grant with its job's folder. A grant without a cgroup is early or stale, and is dropped.
     pub fn match_grants<'a>(&'a self, grants: &'a [Grant]) -> Vec<(&'a str, &'a Grant)> {
         let folder_of = |id: &String| {
             let mut slurm =

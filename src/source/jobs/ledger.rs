@@ -1,4 +1,4 @@
-//! What each job has had of one GPU: energy, time, and idle time.
+//! Each job's use of one GPU: energy, time held, and idle time.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::holders::Holders;
 use crate::model::hardware::{GpuFigures, IDLE_BELOW};
 
-/// Utilisation describes about a second, and cannot speak for a long time without a scrape.
+/// A longer gap between scrapes never counts as idle, because utilisation describes only about a second.
 const MAX_SAMPLED: Duration = Duration::from_secs(300);
 
 /// One job's totals on one GPU. They stay until the job ends.

@@ -12,7 +12,7 @@ fn path_in(text: &str, tree: Tree) -> Option<&str> {
     })
 }
 
-/// Each folder of a path from the top down, as the path that leads to it and its name.
+/// Each folder of a path from the top down, as its parent's path and its name.
 fn descent(path: &str) -> impl Iterator<Item = (&Path, &str)> {
     path.match_indices('/').filter_map(move |(at, _)| {
         Some((Path::new(path[..at].trim_start_matches('/')), path[at + 1..].split('/').next()?))
@@ -21,11 +21,11 @@ fn descent(path: &str) -> impl Iterator<Item = (&Path, &str)> {
 
 const TREES: [Tree; 4] = [Tree::Memory, Tree::Cpuacct, Tree::Freezer, Tree::Unified];
 
-/// The name of the job's folder.
+/// The folder name of the job that the process is in.
 pub fn job_of<'a>(text: &'a str, jobs: &FoundJobs) -> Option<&'a str> {
     TREES.into_iter().find_map(|tree| {
         let path = path_in(text, tree)?;
-        // Seen from a container, a path climbs to the nearest common folder without naming it.
+        // In a cgroup namespace, a path climbs with `/..` to the nearest common folder without naming it.
         let rest = path.trim_start_matches("/..");
         let is_whole = rest.len() == path.len();
         let (_, name) = descent(rest).find(|&(above, name)| {
@@ -39,8 +39,8 @@ pub fn job_of<'a>(text: &'a str, jobs: &FoundJobs) -> Option<&'a str> {
     })
 }
 
-/// In each tree, the folder that holds the process's job. That finds rootless Docker, and a parent
-/// cgroup of the site's own choice.
+/// The parent folder of the process's job in each hierarchy. This finds jobs in unusual places,
+/// such as rootless Docker or a site's own parent cgroup.
 pub fn places(text: &str) -> impl Iterator<Item = (Tree, &Path)> {
     TREES.into_iter().filter_map(|tree| {
         let path = path_in(text, tree).filter(|path| !path.contains("/.."))?;
@@ -50,7 +50,7 @@ pub fn places(text: &str) -> impl Iterator<Item = (Tree, &Path)> {
                 _ => None,
             }
         })?;
-        // Slurm's places are all known, so anything else only looks like one of its jobs.
+        // The search knows all of Slurm's locations, so a folder elsewhere only looks like a Slurm job.
         (kind.scheduler() != "slurm").then_some((tree, above))
     })
 }

@@ -1,4 +1,4 @@
-//! Reads one job. Each job has its own meter, so that a file that sticks costs only that job.
+//! Reads one job's usage. Each job has its own meter, so that a stuck file affects only that job.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,11 +14,13 @@ use super::usage::Cgroups;
 use crate::config::Paths;
 use crate::supervisor::deadline_batch::Task;
 
-/// With more jobs than this, what changes slowly is not read at every scrape.
+/// With more jobs than this, slow-changing values are not read at every scrape.
 pub const CROWD: usize = 50;
+/// How often slow-changing values are then read. Each job draws a random time from this range.
 const SLOW_CYCLE_MILLISECONDS: std::ops::Range<u64> = 12_000..15_000;
-const YOUTH: Duration = Duration::from_secs(60);
-/// `memory.stat` costs more than the rest together. In a crowd it waits for a change of this share.
+/// For this long after a job is found, a user of root is looked up again.
+const YOUNG_JOB_AGE: Duration = Duration::from_secs(60);
+/// With many jobs, the expensive `memory.stat` is read early only if memory use changes by this share.
 const NOTABLE_CHANGE: f64 = 0.01;
 
 /// What every meter needs to know of the machine.
@@ -27,12 +29,12 @@ pub struct MeterContext {
     pub now: Mutex<Moment>,
 }
 
-/// The machine at this scrape.
+/// The machine-wide values of one scrape.
 #[derive(Clone, Copy, Default)]
 pub struct Moment {
     pub jobs: usize,
     pub oom_kills: Option<u64>,
-    /// For files that stay open.
+    /// How many file descriptors may stay open.
     pub room: u64,
 }
 
@@ -59,7 +61,7 @@ pub struct JobMeter {
     cgroups: Cgroups,
     first_seen: Instant,
     slow_due: Instant,
-    /// What was charged when the cache was read, and the cache.
+    /// The charged bytes when `memory.stat` was last read, and the inactive page cache that it gave.
     cache: Option<(f64, f64)>,
     machine_kills_seen: Option<u64>,
 }
@@ -121,9 +123,9 @@ impl Task for JobMeter {
             if self.found.kind == JobKind::Pod {
                 self.containers = containers::read(&self.name, &self.found).into();
             }
-            let is_young = now - self.first_seen < YOUTH;
+            let is_young = now - self.first_seen < YOUNG_JOB_AGE;
             self.identity.complete(self.found.kind, &self.folders, &self.context.paths, is_young);
-            // A new job is still being set up. Its early second turn also spreads a crowd's turns.
+            // A new job is still being set up, so it is read again early. That also staggers many jobs.
             let cycle = SLOW_CYCLE_MILLISECONDS;
             let wait = if self.slow_due == self.first_seen { 0..cycle.start } else { cycle };
             self.slow_due = now + Duration::from_millis(fastrand::u64(wait));

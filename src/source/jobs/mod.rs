@@ -45,11 +45,11 @@ use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 use crate::supervisor::{FailedPart, LocalSource, READ_DEADLINE, SourceError};
 
-/// Between two searches on a machine that has never had a job, or has a crowd of them. The one
-/// should not pay at every scrape, and for the other a search is dear.
-const REST: Duration = Duration::from_secs(4);
+/// The time between cgroup searches on a machine that has never had a job (to keep scrapes cheap)
+/// or has many (where a search is expensive). Otherwise every scrape searches.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(4);
 
-/// This machine's jobs, read at the scrape. It needs the GPUs to have been read before it.
+/// This machine's jobs, read at each scrape. The GPU source must be read first.
 pub struct JobsSource {
     surveyor: Worker<Vec<u32>, GpuHolders>,
     job_table: JobTable,
@@ -57,13 +57,13 @@ pub struct JobsSource {
     books: GpuBooks,
     oddities: Oddities,
     pod_resources: PathBuf,
-    /// Started by the first pod.
+    /// Created when the first pod is found.
     pod_grants: Option<PodGrants>,
     failed_parts: Vec<FailedPart>,
     survey: GpuHolders,
     surveyed_pids: Vec<u32>,
     has_seen_a_job: bool,
-    rests_until: Instant,
+    next_search_at: Instant,
     last: Arc<Samples>,
 }
 
@@ -82,7 +82,7 @@ impl JobsSource {
             survey: GpuHolders::default(),
             surveyed_pids: Vec::new(),
             has_seen_a_job: false,
-            rests_until: Instant::now(),
+            next_search_at: Instant::now(),
             last: Arc::default(),
         }
     }
@@ -108,7 +108,7 @@ impl JobsSource {
         Ok(())
     }
 
-    /// Asks the kubelet who was given which GPU, and notes what cannot be learnt about the pods.
+    /// Asks the kubelet which pod has which GPU, and reports pod names or grants that cannot be read.
     fn read_pods(&mut self, has_gpus: bool) {
         self.failed_parts.clear();
         if !self.job_table.has_pods() {
@@ -200,7 +200,7 @@ impl JobsSource {
     }
 }
 
-/// The sandbox has a cgroup too, but no name.
+/// Exports a pod's named containers. That skips the sandbox, which has a cgroup but no name.
 fn export_containers(job: &NodeJob, id: &str, out: &mut Samples) {
     let mut exported = Vec::new();
     for usage in job.containers.iter() {
@@ -225,11 +225,11 @@ impl LocalSource for JobsSource {
         let mut pids: Vec<_> = processes.map(|process| process.pid).collect();
         pids.sort_unstable();
         pids.dedup();
-        let may_rest = !self.has_seen_a_job || self.job_table.is_crowded();
-        if !may_rest || started >= self.rests_until || pids != self.surveyed_pids {
-            self.rests_until = started;
+        let may_skip_search = !self.has_seen_a_job || self.job_table.is_crowded();
+        if !may_skip_search || started >= self.next_search_at || pids != self.surveyed_pids {
+            self.next_search_at = started;
             self.search(pids)?;
-            self.rests_until += REST;
+            self.next_search_at += SEARCH_INTERVAL;
         }
         if !self.has_seen_a_job {
             self.users.follow(self.survey.programs.values().map(|&(uid, _)| uid).collect());

@@ -1,30 +1,30 @@
-//! What the name of a cgroup's folder says.
+//! Recognises jobs by the names of their cgroup folders.
 
 /// What the name of a job's folder says about the job.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JobKind {
-    /// `job_NUMBER`. Only version 1 has the user in the path.
+    /// `job_NUMBER`. Only cgroup v1 has the user in the path.
     Slurm {
         uid: Option<u32>,
     },
-    /// From Slurm 26.05. The job's number is not in the name.
+    /// A Slurm job named by its SLUID, from Slurm 26.05 on. The job's number is not in the name.
     Sluid,
     Condor,
     Pod,
     Container,
 }
 
-/// What a folder is to a search for jobs.
+/// How the search for jobs treats a cgroup folder.
 #[derive(Debug, PartialEq)]
 pub enum CgroupRole {
     Job(JobKind),
     MayHoldJobs,
     Unrelated,
-    /// It lies where only jobs should, and its name is not a job's.
+    /// The folder is where only jobs should be, but its name is not a job's.
     NotUnderstood,
 }
 
-/// `parent` is empty at the top of a tree.
+/// Classifies the folder `name` inside `parent`, which is empty at the top of a hierarchy.
 pub fn classify(parent: &str, name: &str) -> CgroupRole {
     let is_slurm = |name: &str| name == "slurm" || name.starts_with("slurm_");
     let is_qos_class = |name: &str| matches!(name, "burstable" | "besteffort");
@@ -117,7 +117,7 @@ fn container_id(name: &str) -> Option<&str> {
     (id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
 }
 
-/// The id of a pod's container, which each runtime wraps in words of its own.
+/// Finds a container's 64-digit id, to which each runtime adds its own prefix and suffix.
 pub fn container_id_in(text: &str) -> Option<&str> {
     text.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 64)
 }

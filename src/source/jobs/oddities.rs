@@ -1,4 +1,4 @@
-//! What was not understood is counted when it appears, and not again at every scrape.
+//! Counts each problem once when it appears, and not again at every scrape.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use crate::metrics::Skips;
 
 const MAX_REMEMBERED: usize = 1000;
 
-/// The oddities of this reading and of the one before.
+/// The problems found in this reading and in the previous one.
 pub struct Oddities {
     skips: Skips,
     before: BTreeSet<String>,
@@ -18,7 +18,7 @@ impl Oddities {
         Self { skips, before: BTreeSet::new(), now: BTreeSet::new() }
     }
 
-    /// The explanation also tells one oddity from another.
+    /// Reports a problem if it is new. Problems with the same explanation count as one.
     pub fn note(&mut self, reason: &'static str, explanation: String) {
         if self.now.len() < MAX_REMEMBERED && !self.now.contains(&explanation) {
             if !self.before.contains(&explanation) {

@@ -10,16 +10,16 @@ use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
 /// How long a scrape waits for the kubelet. A later answer serves the next scrape.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// A kubelet's restart should not make idle GPUs look free.
-const LAST_ANSWER_LASTS: Duration = Duration::from_secs(30);
+const KUBELET_TIMEOUT: Duration = Duration::from_millis(500);
+/// The last answer is kept this long, so that a kubelet restart does not make idle GPUs look free.
+const ANSWER_LIFETIME: Duration = Duration::from_secs(30);
 
 /// A GPU or a part of one, and the container that has it.
 pub struct PodGrant {
     pub namespace: String,
     pub pod: String,
     pub container: String,
-    /// As its device plugin or its DRA driver calls it.
+    /// The device's id, as its device plugin or DRA driver gives it.
     pub device: String,
 }
 
@@ -29,7 +29,7 @@ pub struct PodGrants {
     worker: Worker<(), io::Result<PodList>>,
     answered_at: Option<Instant>,
     pub grants: Vec<PodGrant>,
-    /// Why there are none, with the remedy.
+    /// Why the grants cannot be read, with the remedy.
     pub problem: Option<String>,
 }
 
@@ -44,7 +44,7 @@ impl PodGrants {
         if !self.worker.owes_an_answer() {
             self.worker.ask(());
         }
-        let why = match self.worker.answer_however_late(PATIENCE) {
+        let why = match self.worker.answer_however_late(KUBELET_TIMEOUT) {
             Some(Ok(list)) => {
                 (self.grants, self.problem) = (gpus_in(list), None);
                 self.answered_at = Some(Instant::now());
@@ -53,7 +53,7 @@ impl PodGrants {
             Some(Err(error)) => error.to_string(),
             None => "it does not answer".to_owned(),
         };
-        if self.answered_at.is_none_or(|time| time.elapsed() > LAST_ANSWER_LASTS) {
+        if self.answered_at.is_none_or(|time| time.elapsed() > ANSWER_LIFETIME) {
             self.grants.clear();
             self.problem = Some(format!(
                 "GPUs that pods were given but do not use go unseen, because {} cannot be read: {why}; \
@@ -65,7 +65,7 @@ impl PodGrants {
 }
 
 fn gpus_in(list: PodList) -> Vec<PodGrant> {
-    // Both makers also sell network adapters, which their other plugins offer.
+    // Only GPU resources: the makers' other device plugins offer network adapters.
     let is_gpu = |resource: &str| {
         ["nvidia.com/gpu", "nvidia.com/mig", "amd.com/"]
             .iter()
@@ -74,7 +74,7 @@ fn gpus_in(list: PodList) -> Vec<PodGrant> {
     let mut grants = Vec::new();
     for pod in list.pods {
         for container in pod.containers {
-            // A resource can be renamed, so an id that is a GPU's counts too.
+            // A resource can be renamed, so an NVIDIA id that starts with `GPU-` or `MIG-` counts too.
             let of_plugins = container.devices.into_iter().flat_map(|devices| {
                 let is_gpu = is_gpu(&devices.resource_name);
                 let is_nvidias = devices.resource_name.starts_with("nvidia.com/");
@@ -99,7 +99,7 @@ fn gpus_in(list: PodList) -> Vec<PodGrant> {
 }
 
 impl PodGrant {
-    /// The place of its GPU among `gpus`, and its GPU instance under MIG.
+    /// The index of the granted GPU in `gpus`, and its GPU instance under MIG.
     pub fn place(&self, gpus: &[GpuFigures]) -> Option<(usize, Option<u32>)> {
         // A GPU that is shared by time is offered as `ID::0`, `ID::1` and so on.
         let id = self.device.split("::").next()?;

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::names::container_id_in;
 
 const MAX_ENTRIES: usize = 10_000;
-/// A folder's time is coarse, so a young one can change again under the same time.
+/// Modification times are coarse, so a listing is cached only if the folders are older than this.
 const SETTLES_IN: Duration = Duration::from_secs(2);
 
 /// What the kubelet calls a pod.
@@ -27,7 +27,8 @@ pub type Pods = HashMap<String, Arc<Pod>>;
 
 /// Lists the log folders again when they have changed.
 pub struct PodNames {
-    /// Anyone may read the first. The second is closed to most users, but on Talos it is the other way round.
+    /// `/var/log/containers` and `/var/log/pods`. Usually anyone may read only the first; on Talos,
+    /// the second.
     folders: [PathBuf; 2],
     listed: Option<([Option<SystemTime>; 2], Arc<Pods>)>,
 }
@@ -40,7 +41,7 @@ impl PodNames {
         }
     }
 
-    /// The error has the cause and the remedy.
+    /// Returns the pods, from the cache if no folder has changed. The error has the cause and the remedy.
     pub fn read(&mut self) -> Result<Arc<Pods>, String> {
         let times =
             self.folders.each_ref().map(|at| at.metadata().and_then(|it| it.modified()).ok());
@@ -86,7 +87,7 @@ fn read_folders(folder: &Path, pods: &mut HashMap<String, Pod>) -> io::Result<()
     Ok(())
 }
 
-/// From `NAMESPACE_POD_UID`. None of the three can hold an underscore.
+/// Adds the pod of a folder named `NAMESPACE_POD_UID`. None of the three can hold an underscore.
 fn add<'a>(folder: &str, pods: &'a mut HashMap<String, Pod>) -> Option<&'a mut Pod> {
     let [namespace, name, uid] = Vec::from_iter(folder.split('_')).try_into().ok()?;
     let new = || Pod { namespace: namespace.into(), name: name.into(), ..Pod::default() };

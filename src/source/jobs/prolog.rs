@@ -28,7 +28,7 @@ pub fn read(folder: &Path, oddities: &mut Oddities) -> Vec<Grant> {
         let text = files::read(&path);
         match text.as_deref().and_then(|text| parse(device, text)) {
             Some(grant) => grants.push(grant),
-            // A prolog is still writing it, or an epilog has just removed it.
+            // No error if a prolog is still writing the file, or an epilog has just removed it.
             None if text.map_or_else(|| !path.exists(), |text| text.is_empty()) => {}
             None => oddities.note(
                 "bad_prolog_file",

@@ -16,12 +16,12 @@ const MAX_LISTINGS: usize = 5000;
 const MAX_DEPTH: usize = 6;
 const MAX_LEARNT_PLACES: usize = 256;
 
-/// One cgroup hierarchy. All but the last are of version 1.
+/// One cgroup hierarchy. All but `Unified` are cgroup v1.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Tree {
     Memory,
     Cpuacct,
-    /// The only one that a Slurm job has, if Slurm neither limits nor measures it.
+    /// The only hierarchy that a Slurm job is in, if Slurm neither limits nor measures it.
     Freezer,
     Unified,
 }
@@ -54,7 +54,7 @@ pub struct JobCgroup {
     pub inode: u64,
 }
 
-/// A job as the search sees it. Several slurmds on one machine each give it a cgroup in a tree.
+/// A job's kind and cgroups. Several slurmds on one machine each give it a cgroup in the same hierarchy.
 #[derive(Clone, PartialEq)]
 pub struct JobLocation {
     pub kind: JobKind,
@@ -70,7 +70,7 @@ impl JobCgroup {
 /// The jobs, by the name of their folder.
 pub type FoundJobs = HashMap<String, JobLocation>;
 
-/// Looks where schedulers put jobs, and where a GPU's process has shown one to be.
+/// Searches the schedulers' usual folders, and those learnt from the cgroups of GPU processes.
 #[derive(Default)]
 pub struct Search {
     learnt: BTreeSet<(Tree, PathBuf)>,
@@ -176,7 +176,8 @@ impl CgroupSearch<'_> {
             self.jobs.insert(name.to_owned(), JobLocation { kind, cgroups: vec![cgroup] });
             return;
         };
-        // Users can name their own cgroups after another's container, and the usual places come first.
+        // A user can name a cgroup after another's container, so the first match wins: usual places
+        // come first.
         let is_first = found.cgroups.iter().all(|own| own.place.tree != cgroup.place.tree);
         if is_first || kind.scheduler() == "slurm" {
             found.cgroups.push(cgroup);

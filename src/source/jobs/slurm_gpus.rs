@@ -1,7 +1,8 @@
 //! Which GPU each of Slurm's grants stands for.
 //!
-//! Slurm's number is a place in its own list of devices. If `gres.conf` leaves a GPU out, the later
-//! numbers are all too low. So they are trusted only as far as the jobs' processes do not contradict them.
+//! Slurm's number is an index in its own list of devices. If `gres.conf` leaves a GPU out, all
+//! later numbers are too low. So a number is trusted only while the jobs' processes do not
+//! contradict it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,23 +14,23 @@ use super::prolog::Grant;
 use super::survey::Owner;
 use crate::model::hardware::GpuFigures;
 
-/// Learns from the jobs how far Slurm's numbers are the driver's.
+/// Learns from the jobs' processes which of Slurm's GPU numbers match the driver's.
 #[derive(Default)]
 pub struct SlurmGpus {
-    /// `None` until a job has shown anything.
+    /// Numbers below this are trusted. `None` until a job has changed the initial assumption.
     trusted_below: Option<u32>,
 }
 
-/// Each grant as the place of its GPU and the folder of its job.
+/// Each grant as its GPU's index and its job's folder name.
 #[derive(Default)]
 pub struct PlacedGrants<'a> {
     pub given: Vec<(usize, &'a str)>,
-    /// Where a number would lead that cannot be trusted.
+    /// The grants whose Slurm number cannot be trusted.
     pub doubted: Vec<(usize, &'a str)>,
 }
 
 impl SlurmGpus {
-    /// `grants` are of jobs that exist.
+    /// Maps grants to GPUs. `grants` must be of jobs that exist.
     pub fn place<'a>(
         &mut self,
         gpus: &[GpuFigures],
@@ -41,7 +42,7 @@ impl SlurmGpus {
         for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
             let has_uuids = || grants.iter().any(|(own, it)| *own == job && !is_number(&it.device));
             let is_placed = match device.parse::<u32>() {
-                // jobstats writes both, and the UUID is the surer.
+                // jobstats writes both a number and a UUID, and the UUID is more reliable.
                 Ok(_) if has_uuids() => continue,
                 Ok(number) => by_number(gpus, number)
                     .map(|at| numbered.entry(job).or_default().push((number, at))),
@@ -77,7 +78,7 @@ impl SlurmGpus {
         numbered: &BTreeMap<&str, Vec<(u32, usize)>>,
         owners: &HashMap<u32, Owner>,
     ) -> u32 {
-        // A card of another model is often for the display, and left out.
+        // A card of another model is often for the display, and left out of `gres.conf`.
         let is_mixed =
             gpus.iter().any(|gpu| gpu.runtime == gpus[0].runtime && gpu.name != gpus[0].name);
         let (mut confirmed, mut contradicted) = (None, None::<u32>);
@@ -110,8 +111,8 @@ impl SlurmGpus {
     }
 }
 
-/// Slurm numbers each partition of an AMD card as ROCm does. It also numbers each MIG device, so its
-/// numbers part from the driver's at the first of those.
+/// The index of the GPU with this Slurm number. Slurm numbers an AMD card's partitions as ROCm
+/// does. It also numbers each MIG device, so no number is matched from the first MIG GPU on.
 fn by_number(gpus: &[GpuFigures], number: u32) -> Option<usize> {
     let mut whole = gpus.iter().take_while(|gpu| gpu.mig_uuids.is_empty());
     whole.position(|gpu| gpu.runtime_indexes.contains(&number))

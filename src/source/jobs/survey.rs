@@ -1,4 +1,4 @@
-//! One look at the machine: which jobs there are, and which of them each GPU's process is in.
+//! One survey of the machine: which jobs there are, and which job each GPU process is in.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,10 +17,10 @@ use crate::format::cgroup::keyed;
 use crate::metrics::{Skips, clip};
 
 const MAX_PROCESSES: usize = 4096;
-/// A process seldom moves to another job.
-const MEMBERSHIP_LASTS: Duration = Duration::from_secs(10);
+/// How long a process's cgroup is cached. A process seldom moves to another job.
+const MEMBERSHIP_LIFETIME: Duration = Duration::from_secs(10);
 
-/// Whose a GPU's process is. One that is out of sight has no entry.
+/// The job that a GPU process is in. A process that is not visible in `/proc` has no entry.
 #[derive(Clone)]
 pub enum Owner {
     /// The name of the job's folder.
@@ -28,7 +28,7 @@ pub enum Owner {
     NoJob,
 }
 
-/// What one look found.
+/// The result of one survey.
 #[derive(Default)]
 pub struct GpuHolders {
     pub jobs: FoundJobs,
@@ -40,11 +40,11 @@ pub struct GpuHolders {
     pub grants: Vec<Grant>,
     /// `None` without pods. The error has the cause and the remedy.
     pub pods: Option<Result<Arc<Pods>, String>>,
-    /// Of the whole machine. Read only where there are jobs in version 1.
+    /// The whole machine's OOM kills. Read only if there are jobs in cgroup v1.
     pub oom_kills: Option<u64>,
 }
 
-/// Makes surveys. Any of its reads may hang.
+/// Runs surveys, on a worker thread because any of its reads may hang.
 pub struct Surveyor {
     paths: Paths,
     search: Search,
@@ -84,7 +84,7 @@ impl Surveyor {
         }
         let has_pods = survey.jobs.values().any(|found| found.kind == JobKind::Pod);
         survey.pods = has_pods.then(|| self.pod_names.read());
-        // A scheduler may be about to move the others into a job.
+        // Processes outside jobs are not cached, because a scheduler may be about to move them into one.
         self.memberships.retain(|pid, _| matches!(survey.owners[pid], Owner::Job(_)));
         survey.grants = prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.oddities);
         if survey.jobs.values().any(|found| found.cgroups[0].place.tree == Tree::Memory) {
@@ -101,7 +101,7 @@ impl Surveyor {
         }
         let mut known = std::mem::take(&mut self.memberships);
         for &pid in pids.iter().take(MAX_PROCESSES) {
-            let recent = known.remove(&pid).filter(|(at, _)| at.elapsed() < MEMBERSHIP_LASTS);
+            let recent = known.remove(&pid).filter(|(at, _)| at.elapsed() < MEMBERSHIP_LIFETIME);
             let membership = recent.or_else(|| {
                 let text = files::read(&self.paths.procfs.join(format!("{pid}/cgroup")))?;
                 for (tree, place) in membership::places(&text) {
@@ -121,7 +121,7 @@ fn read_program(paths: &Paths, pid: u32) -> Option<(u32, String)> {
     Some((keyed(&status, "Uid:")?.try_into().ok()?, clip(name).into_owned()))
 }
 
-/// A container's own `/sys` shows only its own cgroup, so there the host's is taken from its root.
+/// Where cgroups are mounted. A container's `/sys` shows only its own, so the host's root is preferred.
 fn mounts(paths: &Paths) -> PathBuf {
     let of_host = paths.rootfs.join("sys/fs/cgroup");
     if paths.sysfs == Path::new("/sys") && of_host.is_dir() {

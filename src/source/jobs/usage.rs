@@ -8,7 +8,7 @@ use super::hot_file::HotFile;
 use super::search::{JobCgroup, Tree};
 use crate::format::cgroup::{self, MemoryNames, VERSION_1, VERSION_2, cores, keyed};
 
-/// The folders of one job. Its figures are sums over those of one tree.
+/// The cgroup folders of one job. Each figure is a sum over its folders in one hierarchy.
 pub struct Cgroups {
     memory: Vec<PathBuf>,
     memory_is_version_1: bool,
@@ -16,10 +16,10 @@ pub struct Cgroups {
     cpu: Vec<HotFile>,
     cpu_is_version_1: bool,
     unified: Vec<PathBuf>,
-    /// For the trees of version 1 that hold only limits: where they are mounted, and the job's paths.
+    /// For the cgroup v1 hierarchies that hold only limits: where they are mounted, and the job's paths.
     mounts: PathBuf,
     below_tops: Vec<PathBuf>,
-    /// Version 1 counts a kill only in the innermost cgroup, which may go before the job does.
+    /// Cgroup v1 counts a kill only in the innermost cgroup, which may be removed before the job ends.
     kills_by_folder: BTreeMap<PathBuf, u64>,
 }
 
@@ -72,7 +72,7 @@ impl Cgroups {
         }
     }
 
-    /// With page cache.
+    /// The memory charged to the job, including page cache.
     pub fn charged_bytes(&mut self, room: u64) -> Option<f64> {
         sum(&mut self.charged, |file| file.read(room, cgroup::number))
     }
@@ -96,7 +96,8 @@ impl Cgroups {
         }
     }
 
-    /// Walking a job's subtree is dear, so it is done only if `may_have_risen`.
+    /// The job's OOM kills. Cgroup v1 needs an expensive walk of its subtree, done only if
+    /// `may_have_risen`.
     pub fn oom_kills(&mut self, may_have_risen: bool) -> Option<f64> {
         let kills = |file: PathBuf| keyed(&read(&file)?, "oom_kill");
         if !self.memory_is_version_1 {
@@ -114,14 +115,14 @@ impl Cgroups {
         self.kills_by_folder.values().map(|&count| count as f64).reduce(|a, b| a + b)
     }
 
-    /// A scheduler can fail to remove the folder of a job that has ended. Only version 2 tells.
+    /// Detects an ended job whose cgroup the scheduler failed to remove. Only cgroup v2 shows this.
     pub fn has_no_process(&self) -> bool {
         let populated = |at: &PathBuf| keyed(&read(&at.join("cgroup.events"))?, "populated");
         self.below_tops.is_empty() && sum(&self.unified, populated) == Some(0.0)
     }
 }
 
-/// None unless every part has the figure.
+/// The sum of a figure over `parts`. `None` unless every part has it.
 fn sum<T>(parts: impl IntoIterator<Item = T>, figure: impl Fn(T) -> Option<u64>) -> Option<f64> {
     parts.into_iter().map(|part| Some(figure(part)? as f64)).reduce(|a, b| Some(a? + b?))?
 }

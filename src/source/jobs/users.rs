@@ -1,4 +1,4 @@
-//! Users' names. A directory server can be slow or silent, so a thread of its own asks it.
+//! Looks up user names on a worker thread, because a directory server can be slow or hang.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,15 +12,15 @@ use parking_lot::Mutex;
 use crate::supervisor::pool::Pool;
 use crate::supervisor::worker::Worker;
 
-/// Long enough that a job's first scrape usually has the name.
-const PATIENCE: Duration = Duration::from_millis(200);
-const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
+/// How long a scrape waits for names: enough that a job's first scrape usually has one.
+const LOOKUP_TIMEOUT: Duration = Duration::from_millis(200);
+const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 type UserNames = HashMap<u32, Result<String, Instant>>;
 
 /// The names of the users who have jobs now.
 pub struct Users {
-    /// A name, or when it was found to have none. A late answer still lands here.
+    /// Each uid's name, or when its lookup failed. An answer after the timeout is still stored here.
     names: Arc<Mutex<UserNames>>,
     worker: Worker<Vec<u32>, ()>,
 }
@@ -38,15 +38,15 @@ impl Users {
         Self { names, worker }
     }
 
-    /// Looks these up, and forgets all others.
+    /// Looks up the uids that are not cached, and drops all other uids from the cache.
     pub fn follow(&mut self, mut uids: BTreeSet<u32>) {
         self.names.lock().retain(|uid, name| {
-            name.as_ref().err().is_none_or(|asked| asked.elapsed() < ASK_AGAIN_AFTER)
+            name.as_ref().err().is_none_or(|asked| asked.elapsed() < RETRY_AFTER)
                 && uids.remove(uid)
         });
         if !uids.is_empty() {
             self.worker.ask(uids.into_iter().collect());
-            self.worker.answer(PATIENCE);
+            self.worker.answer(LOOKUP_TIMEOUT);
         }
     }
 

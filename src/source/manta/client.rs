@@ -1,4 +1,4 @@
-//! Calls to the manager, each under a deadline.
+//! Calls to the manager, each with a timeout.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -23,18 +23,18 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const REPLY_DEADLINE: Duration = Duration::from_secs(10);
 /// Above the 14.4 MiB pieces that the manager stores, so that one large result ends no stream.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
-/// This bounds what a stream can buffer.
+/// The HTTP/2 flow-control window, which bounds what one stream can buffer.
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
 /// h2 drops a connection whose unread small frames exceed a share of this window, and every row is
 /// a small frame.
 const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
-/// Waking for each row costs more than decoding it, so a long list is left to gather: for as long
-/// as it takes to send [`GATHER_ROWS`], within these bounds.
+/// The shortest and longest pause while reading a long list. Waking for each row costs more than
+/// decoding it, so the reader sleeps for about as long as [`GATHER_ROWS`] rows take to arrive.
 const GATHER_PAUSES: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(150)];
 const GATHER_ROWS: u32 = 1_000;
 const GATHER_AFTER_ROWS: usize = 256;
 
-/// How long a list may stay silent, run on, and grow.
+/// Limits on a streamed list: the time between rows, the total time, and the number of rows.
 pub struct Bounds {
     silence: Duration,
     total: Duration,
@@ -139,7 +139,7 @@ pub async fn reply<T>(
     Ok(timeout(REPLY_DEADLINE, call).await.map_err(|_| late())??.into_inner())
 }
 
-/// Hands over each row of a stream that ends.
+/// Calls `take` with each row of a finite stream.
 pub async fn list<T>(
     call: impl Future<Output = Result<Response<Streaming<T>>, Status>>,
     bounds: &Bounds,
@@ -174,12 +174,13 @@ pub async fn list<T>(
     Err(Status::out_of_range(format!("a list did not end within {rows} rows or {seconds} s")))
 }
 
-/// This user may not read it, it is gone, or this manager is too old for it.
+/// Whether the user may not read the resource, the resource is gone, or the manager is too old for
+/// the call.
 pub fn is_off_limits(status: &Status) -> bool {
     matches!(status.code(), Code::PermissionDenied | Code::NotFound | Code::Unimplemented)
 }
 
-/// Further calls on this connection would fail too.
+/// Whether the connection is broken, so that further calls on it would fail too.
 pub fn is_connection_fault(status: &Status) -> bool {
     let from_transport = std::error::Error::source(status).is_some();
     from_transport || matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded)

@@ -66,10 +66,10 @@ impl ClusterFollower {
     }
 }
 
-/// A departed node stays listed with its last report, and one that has not reported has zeros.
+/// Drops stale load figures: a departed node keeps its last report, and a new node reports zeros.
 fn participant(node: &Node, available: Option<bool>) -> Participant {
     let snapshot = node.snapshot.filter(|snapshot| {
-        // Against the heartbeat, so that our own clock does not matter.
+        // The age is measured against the node's heartbeat, so that the local clock does not matter.
         let age =
             unix_seconds(node.updated_at).zip(unix_seconds(snapshot.timestamp)).map(|(a, b)| a - b);
         available == Some(true) && age.is_none_or(|age| age < SNAPSHOT_LIFETIME_SECONDS)

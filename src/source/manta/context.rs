@@ -7,7 +7,7 @@ use crate::config::MantaConfig;
 use crate::metrics::Skips;
 use crate::model::runs::{Feed, Run};
 
-/// The Manta source's settings, its feed and its counts of what was left out.
+/// The Manta source's settings, its feed of runs and its counters of skipped items.
 pub struct MantaContext {
     pub config: MantaConfig,
     pub runs: Feed,
@@ -19,7 +19,7 @@ impl MantaContext {
         change(self.runs.lock().run(swarm))
     }
 
-    /// Rights to clusters and to swarms are granted apart, so a refusal costs only its own series.
+    /// Turns a refusal into `None`. Cluster and swarm rights are separate, so it loses only its own series.
     pub fn if_allowed<T>(
         &self,
         what: &str,

@@ -1,4 +1,4 @@
-//! ErrorCounts a cluster's errors by swarm and kind, reading each once.
+//! Counts a cluster's errors by swarm and kind, each error once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +10,12 @@ const PAGE_ROWS: usize = 1_000;
 const OVERLAP_SECONDS: i64 = 60;
 const MAX_SWARMS: usize = 10_000;
 
-/// Manta numbers these from 1, by position.
+/// The kinds of error, in the order in which Manta numbers them from 1.
 const KINDS: &str = "unknown local world world_find world_save grpc configuration manager \
     validation connection timeout resource authentication authorization data global result docker \
     node database orchestration mqtt network_manager permission_denied certificate";
 
-/// Everything that tells one error from another, the time first.
+/// The fields that identify an error. The time is first, so that errors sort by it.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub struct SeenError {
     time: (i64, i32),

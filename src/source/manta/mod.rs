@@ -89,7 +89,8 @@ impl Manta {
         })
     }
 
-    /// One swarm's or cluster's trouble does not keep the others from being read.
+    /// Polls all swarms and clusters. An error in one does not stop the others, unless the
+    /// connection broke.
     async fn read(&mut self, client: &MantaClient) -> Result<(), Status> {
         self.session.refresh_if_due(client).await;
         let (swarms, cluster_ids) = self.list_swarms_and_clusters(client).await?;

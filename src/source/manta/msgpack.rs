@@ -1,4 +1,4 @@
-//! Walking msgpack without building it. rmp's own length scanner panics on extension types.
+//! Reads msgpack item by item, without building values. rmp's own length scanner panics on extension types.
 
 use rmp::Marker;
 

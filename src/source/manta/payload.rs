@@ -13,19 +13,19 @@ pub const MAX_DEPTH: usize = 16;
 pub const MAX_LIST_ITEMS: u64 = 1_000;
 pub const MAX_VALUES: usize = 10_000;
 
-/// Reused from one result to the next.
+/// The numbers in one result. Its buffers are reused from one result to the next.
 #[derive(Default)]
 pub struct Payload {
     path: String,
     names: String,
-    /// Whether the value is in a list, where its name lies, and the value.
+    /// Whether the value is in a list, its name's range in `names`, and the value.
     values: Vec<(bool, Range<usize>, f64)>,
     /// Whether a limit left part of the result out.
     pub was_cut: bool,
 }
 
 impl Payload {
-    /// `None` if the bytes end early.
+    /// Parses one result. `None` if the bytes end early.
     pub fn parse(&mut self, tag: &str, mut bytes: &[u8]) -> Option<()> {
         self.path.clear();
         self.names.clear();

@@ -35,7 +35,7 @@ struct Unfinished {
     too_large: bool,
 }
 
-/// Serves one stream: pieces from before a break are never joined to later ones.
+/// Joins the pieces of one stream. Pieces from before a disconnect are never joined to later ones.
 #[derive(Default)]
 pub struct Joiner {
     unfinished: BTreeMap<ResultKey, Unfinished>,
@@ -79,7 +79,7 @@ impl Joiner {
         }
     }
 
-    /// At the proper end of a stream, what is still unfinished never will be.
+    /// Rejects the results that are still incomplete when the stream ends normally.
     pub fn finish(self, mut emit: impl FnMut(JoinedResult)) {
         self.unfinished.into_iter().for_each(|(key, result)| give_up(key, result, &mut emit));
     }
@@ -98,7 +98,7 @@ fn weight(key: &ResultKey, result: &Unfinished) -> usize {
     ENTRY_OVERHEAD_BYTES + key.node.len() + key.task.len() + result.bytes.len()
 }
 
-/// The last piece may be a good result, written again after a cut-off one.
+/// Rejects a result, but keeps its last piece if that is a whole result, rewritten after a cut-off one.
 fn give_up(key: ResultKey, mut result: Unfinished, emit: &mut impl FnMut(JoinedResult)) {
     if !result.too_large {
         emit((key.clone(), Err(Rejected::Undecodable)));

@@ -18,9 +18,9 @@ use crate::metrics::Skips;
 use crate::model::runs::Feed;
 use crate::supervisor::pace::Pace;
 
-/// Some tasks report only now and then. Each look that finds nothing puts the next off four times
-/// as long, so such a run does not have its history read at every round.
-const FIRST_DISTRUST: Duration = Duration::from_secs(60);
+/// The first back-off after reading the history for a missing result finds nothing. It grows
+/// fourfold each time, so a task that seldom reports does not cause a read at every round.
+const FIRST_BACKOFF: Duration = Duration::from_secs(60);
 
 /// Follows the results under one tag of one swarm.
 pub struct TagFollower {
@@ -31,8 +31,8 @@ pub struct TagFollower {
     history_pace: Pace,
     /// Tasks that had finished by the previous poll.
     awaited: Vec<ResultKey>,
-    distrust: Duration,
-    look_again_at: Instant,
+    backoff: Duration,
+    recheck_at: Instant,
 }
 
 struct LiveStream(JoinHandle<Result<(), Status>>);
@@ -52,8 +52,8 @@ impl TagFollower {
             needs_history: true,
             history_pace: Pace::at_least(Duration::ZERO),
             awaited: Vec::new(),
-            distrust: FIRST_DISTRUST,
-            look_again_at: Instant::now(),
+            backoff: FIRST_BACKOFF,
+            recheck_at: Instant::now(),
         }
     }
 
@@ -87,8 +87,8 @@ impl TagFollower {
         missing.retain(|key| self.sink.lock().lacks(key));
         let has_nothing = is_stored && self.sink.lock().is_empty();
         let suspects_gap =
-            (has_nothing || !missing.is_empty()) && Instant::now() >= self.look_again_at;
-        let is_only_a_look = !self.needs_history;
+            (has_nothing || !missing.is_empty()) && Instant::now() >= self.recheck_at;
+        let is_recheck = !self.needs_history;
         self.needs_history |= suspects_gap;
         if !self.needs_history || !self.history_pace.is_due() {
             return Ok(!self.needs_history);
@@ -97,13 +97,13 @@ impl TagFollower {
         self.history_pace.time(read_history(client, &self.request, &self.sink)).await?;
         self.needs_history = false;
         self.awaited.clear();
-        if is_only_a_look {
+        if is_recheck {
             let mut sink = self.sink.lock();
             if (has_nothing && !sink.is_empty()) || missing.iter().any(|key| !sink.lacks(key)) {
-                self.distrust = FIRST_DISTRUST;
+                self.backoff = FIRST_BACKOFF;
             } else {
-                self.look_again_at = Instant::now() + self.distrust;
-                self.distrust *= 4;
+                self.recheck_at = Instant::now() + self.backoff;
+                self.backoff *= 4;
             }
         }
         Ok(true)
@@ -128,7 +128,8 @@ async fn read_history(
     outcome.or_else(|status| if status.code() == Code::NotFound { Ok(()) } else { Err(status) })
 }
 
-/// Has no deadline: the manager sends nothing, not even headers, until a result is written.
+/// Reads the live stream. No timeout: the manager sends nothing, not even headers, until a result
+/// is written.
 async fn listen(
     client: MantaClient,
     request: ResultsRequest,

@@ -19,7 +19,7 @@ const RETRY_SECONDS: f64 = 30.0;
 pub struct MantaSession {
     source: TokenSource,
     authorization: Authorization,
-    /// As last read from the source, which a refreshed token then outlives.
+    /// The token as last read from its source. A refreshed token does not replace it.
     stored: Option<Secret>,
     expires_at: Option<f64>,
     refresh_not_before: Instant,
@@ -64,7 +64,7 @@ impl MantaSession {
         self.expires_at = expiry(token);
     }
 
-    /// A failure here is not the source's: the token is good until the manager refuses it.
+    /// Refreshes a token that is about to expire. A failure is no error: the old token may still work.
     pub async fn refresh_if_due(&mut self, client: &MantaClient) {
         let seconds_left = |session: &Self| session.expires_at.map(|time| time - unix_now());
         let is_due = seconds_left(self).is_some_and(|left| left <= REFRESH_MARGIN_SECONDS);
@@ -77,7 +77,7 @@ impl MantaSession {
             Err(status) if status.code() == Code::Unimplemented => self.expires_at = None,
             Err(status) => tracing::debug!("manta: cannot refresh the token ({})", status.code()),
         }
-        // Half of what is left, so that a short-lived token is not refreshed at every poll.
+        // Waits half of the time left, so that a short-lived token is not refreshed at every poll.
         let left = seconds_left(self).filter(|&left| left > 0.0);
         let wait = left.map_or(RETRY_SECONDS, |left| (left / 2.0).min(RETRY_SECONDS));
         self.refresh_not_before = Instant::now() + Duration::from_secs_f64(wait);
@@ -98,7 +98,7 @@ impl MantaSession {
         )
     }
 
-    /// A manager's error message may quote the token.
+    /// Removes the token from a manager's error message, which may quote it.
     pub fn redact(&self, message: &str) -> String {
         let current = self.authorization.0.lock().clone();
         let current = current.as_ref().and_then(|value| value.to_str().ok());
@@ -107,7 +107,7 @@ impl MantaSession {
     }
 }
 
-/// A JWT's `exp` claim. The signature is the manager's business.
+/// A JWT's `exp` claim, in Unix seconds. The signature is not checked.
 pub fn expiry(token: &str) -> Option<f64> {
     let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
     serde_json::from_slice::<serde_json::Value>(&claims).ok()?.get("exp")?.as_f64()

@@ -28,7 +28,7 @@ pub struct ResultSink {
     hasher: RandomState,
     /// Live results that came while the history was being read, and their size.
     replay: Option<(Vec<JoinedResult>, usize)>,
-    /// When live results came, for managers that keep no past statuses.
+    /// When live results arrived. This times the rounds of managers that keep no past statuses.
     pub arrivals: Vec<(ResultKey, f64)>,
 }
 
@@ -105,7 +105,7 @@ impl ResultSink {
         }
     }
 
-    /// `is_timed` is false for a round that had begun before the stream did.
+    /// Stores a live result. `is_timed` is false for a round that began before the stream was opened.
     pub fn take_live(&mut self, joined: JoinedResult, is_timed: bool) {
         self.take(&joined);
         let now = unix_now();
@@ -128,7 +128,7 @@ impl ResultSink {
         self.replay = Some((Vec::new(), 0));
     }
 
-    /// The history may have overwritten a live result with an older write, so those go in again.
+    /// Stores the live results again, because the history may have overwritten them with older writes.
     pub fn end_history(&mut self) {
         self.replay.take().unwrap_or_default().0.iter().for_each(|joined| self.take(joined));
     }

@@ -15,7 +15,7 @@ use super::wire::{Id, Swarm, unix_seconds};
 use crate::model::runs::{self, RunState};
 use crate::supervisor::pace::Pace;
 
-/// Ten million small results are about this much. More is model weights.
+/// A larger tag is taken to hold model weights. Ten million small results are about this size.
 const MAX_TAG_GIGABYTES: f32 = 0.5;
 
 /// Follows one swarm's state, tasks and result tags.
@@ -85,7 +85,7 @@ impl SwarmFollower {
         }
         let outcome = self.catch_up(client, context).await;
         if !outcome.as_ref().is_err_and(is_connection_fault) {
-            // Last, so that a run never shows as ended before its final results do.
+            // The status is set last, so that a run never shows as ended before its final results do.
             context.with_run(&self.swarm.swarm_id, |run| {
                 run.status = run_status(&self.swarm);
                 run.loading = false;
@@ -123,7 +123,7 @@ impl SwarmFollower {
         Id { id: self.swarm.swarm_id.clone() }
     }
 
-    /// Only the allowed tags are ever requested, and of those none that holds bulk data.
+    /// Picks the tags to follow: those in `--manta.tags` that are not over the size limit.
     async fn choose_tags(
         &mut self,
         client: &MantaClient,

@@ -1,7 +1,7 @@
-//! The runs in a ranks folder. Nothing deletes old ones, so they must cost next to nothing.
+//! The runs in a ranks folder. Nothing deletes old runs, so they must be very cheap to keep.
 //!
-//! Each entry is examined once. After that only a few are looked at in each poll, to notice a job
-//! that is started again in its old folder, which does not change the folder above it.
+//! Each entry is examined once. After that each poll rechecks only a few, to notice a job that
+//! restarts in its old folder, which does not change the parent folder.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -15,25 +15,28 @@ use crate::io::Heartbeat;
 use crate::io::tail::Stamp;
 
 const MAX_ENTRIES: usize = 2_000_000;
-/// How many entries of a folder are looked at to tell whether it is a run's.
-const MAX_LOOKED_AT: usize = 1_000;
-/// Each poll looks at this many of the newest entries, of the next newest, and of all.
-const LOOKS: usize = 50;
+/// How many entries of a folder are checked to tell whether it is a run's folder.
+const MAX_CHECKED_FILES: usize = 1_000;
+/// Each poll rechecks this many entries in each of three groups: the newest, the `NEXT_NEWEST`, and all.
+const RECHECKS_PER_GROUP: usize = 50;
 const NEXT_NEWEST: usize = 1_000;
 
-/// A run, by one of its ranks' files.
+/// A run, as one of its rank files describes it.
 #[derive(Clone)]
 pub struct ListedRun {
     pub folder: RunFolder,
-    /// By the filesystem's clock. It puts runs in order, and says nothing of their health.
+    /// The file's modification time. It only sorts runs, and says nothing of their health.
     pub written_at: f64,
     pub is_locked: bool,
 }
 
-/// `None` for a folder without ranks.
+/// Describes the run in `folder`. `None` for a folder without rank files.
 pub fn examine(folder: RunFolder) -> io::Result<Option<ListedRun>> {
-    let paths =
-        folder.path.read_dir()?.take(MAX_LOOKED_AT).filter_map(|entry| Some(entry.ok()?.path()));
+    let paths = folder
+        .path
+        .read_dir()?
+        .take(MAX_CHECKED_FILES)
+        .filter_map(|entry| Some(entry.ok()?.path()));
     let mut denied = None;
     for path in paths.filter(|path| FileKind::of(path) == Some(FileKind::Rank)) {
         match folder.open(&path) {
@@ -53,18 +56,18 @@ pub fn examine(folder: RunFolder) -> io::Result<Option<ListedRun>> {
     denied.map_or(Ok(None), Err)
 }
 
-/// Hidden names are the probe's own notes.
+/// Hidden entries are the probe's own files, and not runs.
 fn may_be_run(name: &OsStr) -> bool {
     !name.as_encoded_bytes().starts_with(b".") && name != "lost+found"
 }
 
 struct CatalogEntry {
     stamp: Option<Stamp>,
-    /// When it was last written to, or for a folder without ranks, when it was made.
+    /// When the run was last written to, or for a folder without ranks, the folder's modification time.
     time: f64,
     run: Option<ListedRun>,
     is_denied: bool,
-    /// The listing that last had it.
+    /// The number of the last listing that contained this entry.
     listing: u64,
 }
 
@@ -77,9 +80,9 @@ pub struct Catalog {
     listings: u64,
     /// The empty name stands for the folder itself.
     entries: HashMap<OsString, CatalogEntry>,
-    /// The newest first.
+    /// The entries' names, newest first.
     order: Vec<OsString>,
-    turn: usize,
+    recheck_offset: usize,
     denied: Option<String>,
 }
 
@@ -93,7 +96,7 @@ impl Catalog {
             listings: 0,
             entries,
             order,
-            turn: 0,
+            recheck_offset: 0,
             denied: None,
         }
     }
@@ -102,9 +105,9 @@ impl Catalog {
     pub fn refresh(&mut self, heartbeat: &Heartbeat) -> io::Result<Vec<ListedRun>> {
         let stamp = Stamp::of(&self.root.metadata()?);
         let since = self.listed.filter(|(known, _)| *known == stamp).map(|(_, since)| since);
-        let mut due = self.next_in_turn();
+        let mut due = self.next_to_recheck();
         let known = self.entries.len();
-        // A change within the grain of the folder's time shows only in a second listing.
+        // Modification times are coarse, so a second listing catches changes that left the time the same.
         if since.is_none_or(|since| !self.is_listing_final && since.elapsed() > TIME_GRAIN) {
             self.is_listing_final = since.is_some();
             due.extend(self.list(heartbeat)?);
@@ -154,15 +157,15 @@ impl Catalog {
         Ok(new)
     }
 
-    fn next_in_turn(&mut self) -> Vec<OsString> {
-        self.turn += LOOKS;
+    fn next_to_recheck(&mut self) -> Vec<OsString> {
+        self.recheck_offset += RECHECKS_PER_GROUP;
         let among = |count: usize, start: usize| {
             let count = count.min(self.order.len());
-            (0..LOOKS.min(count)).map(move |at| (start + at) % count)
+            (0..RECHECKS_PER_GROUP.min(count)).map(move |at| (start + at) % count)
         };
-        let mut places: Vec<_> = among(LOOKS, 0)
-            .chain(among(NEXT_NEWEST, self.turn))
-            .chain(among(usize::MAX, self.turn))
+        let mut places: Vec<_> = among(RECHECKS_PER_GROUP, 0)
+            .chain(among(NEXT_NEWEST, self.recheck_offset))
+            .chain(among(usize::MAX, self.recheck_offset))
             .collect();
         places.sort_unstable();
         places.dedup();
@@ -186,23 +189,23 @@ impl Catalog {
         self.order = entries.into_iter().map(|(name, _)| name.clone()).collect();
     }
 
-    /// The newest first.
+    /// The runs, newest first.
     pub fn runs(&self) -> impl Iterator<Item = &ListedRun> {
         self.order.iter().filter_map(|name| self.entries.get(name)?.run.as_ref())
     }
 
-    /// A message on the folders that this user may not read.
+    /// An error message about the folders that this user may not read, if there are any.
     pub fn denied(&self) -> Option<&str> {
         self.denied.as_deref()
     }
 }
 
 impl CatalogEntry {
-    /// Returns whether it has changed.
+    /// Examines the entry again. Returns whether it has changed.
     fn update(&mut self, root: &Path, name: &OsStr) -> bool {
         let path = if name.is_empty() { root.to_owned() } else { root.join(name) };
         let stamp = path.metadata().ok().map(|metadata| Stamp::of(&metadata));
-        // A file's rights can be mended without its folder changing, and a new folder is empty at first.
+        // An entry without a run is always retried: fixing a file's permissions does not change its folder.
         if stamp == self.stamp && self.run.is_some() {
             return false;
         }

@@ -6,12 +6,12 @@ use crate::model::ranks::{Phase, RankIdentity, RankStatus, Reading, StepRow};
 
 const MAGIC: &[u8; 8] = b"SWSCRANK";
 pub const HEAD_BYTES: usize = 2048;
-/// By format, from 1.
+/// The size of a slot in each format, starting with format 1.
 const SLOT_BYTES: [usize; 2] = [24576, 57344];
 /// A slot begins with its checksum, the number of its write, and two lengths.
 pub const SLOT_HEAD_BYTES: usize = 20;
 const MAX_RANKS: u32 = 1 << 20;
-/// Over 30,000 years, or an exabyte. No sum of such figures overflows.
+/// Limits on values: over 30,000 years, and an exabyte. No sum of smaller values overflows.
 const MAX_SECONDS: f64 = 1e12;
 const MAX_READING: f64 = 1e18;
 
@@ -26,12 +26,12 @@ pub struct RankFileHeader {
     slot_bytes: usize,
 }
 
-/// Where a row's figure belongs.
+/// The field of a `StepRow` that a column of the file goes into.
 #[derive(Clone, Copy)]
 enum MeasureColumn {
     Phase(usize),
     Reading(usize),
-    /// From a later probe.
+    /// A measure from a newer probe, which is ignored.
     Unknown,
 }
 
@@ -53,7 +53,7 @@ fn are_times(seconds: &[f64]) -> bool {
     seconds.iter().all(|seconds| (0.0..MAX_SECONDS).contains(seconds))
 }
 
-/// The number of a slot's write, and how many of its bytes are used. The number is 0 before any.
+/// A slot's write number (0 before the first write), and how many of its bytes are used.
 pub fn slot_head(mut head: &[u8]) -> Option<(u64, usize)> {
     take::<4>(&mut head)?;
     let number = u64::from_le_bytes(take(&mut head)?);
@@ -83,7 +83,7 @@ impl RankFileHeader {
         Ok(Self { identity, steps: u64::from_le_bytes(steps), slot_bytes })
     }
 
-    /// Where the two slots lie, and then what a signal's handler has added.
+    /// The offsets of the two slots, and of the text that a signal handler may append.
     pub fn offsets(&self) -> [usize; 3] {
         [0, 1, 2].map(|slots| HEAD_BYTES + slots * self.slot_bytes)
     }
@@ -92,7 +92,7 @@ impl RankFileHeader {
         self.slot_bytes
     }
 
-    /// Format 1 names no measures, and has just the phases.
+    /// The columns of a row. Format 1 names no measures, and has just the phases.
     fn columns(&self) -> Vec<MeasureColumn> {
         let column = |name: &String| {
             let phase =
@@ -107,7 +107,7 @@ impl RankFileHeader {
         }
     }
 
-    /// `None` if the slot is torn, or holds what no rank writes.
+    /// Decodes a slot. `None` if it is torn, or holds values that no rank writes.
     pub fn report(&self, mut slot: &[u8]) -> Option<(RankStatus, Vec<StepRow>)> {
         let (sum, body) = (u32::from_le_bytes(take(&mut slot)?), slot);
         take::<8>(&mut slot)?;

@@ -1,4 +1,4 @@
-//! Any bytes as a rank's file, judged beside a copy of themselves.
+//! Fuzzes a rank's file, and the verdict on a job made of two copies of it.
 
 use std::sync::Arc;
 

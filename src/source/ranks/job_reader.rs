@@ -13,14 +13,14 @@ use crate::metrics::Skips;
 use crate::model::ranks::{Exit, Job, MachineRecord, RankIdentity, report_lags};
 
 const MAX_FILES: usize = 100_000;
-/// A folder's time is too coarse to show a change made this soon after the last.
+/// A folder's modification time is too coarse to show a change made this soon after the last.
 pub const TIME_GRAIN: Duration = Duration::from_secs(2);
 /// How often files are read again while it is not known whether their ranks report.
 pub const PROOF_INTERVAL: Duration = Duration::from_millis(100);
-/// Enough to see a killed rank's memory grow.
+/// The rows kept for a rank of the previous attempt: enough to see a killed rank's memory grow.
 const ROWS_OF_EARLIER_ATTEMPT: usize = 32;
-/// In a job of up to this many ranks, each is seen to report before anything is said.
-const MOST_PROVEN: usize = 400;
+/// In a job of up to this many ranks, every rank must be seen to report before the job is shown.
+const MAX_RANKS_TO_WAIT_FOR: usize = 400;
 
 /// The files of one job.
 pub struct JobReader {
@@ -30,7 +30,7 @@ pub struct JobReader {
     listed: Option<(Stamp, Instant)>,
     is_listing_final: bool,
     files: BTreeMap<OsString, (FileKind, RankReader)>,
-    /// By token.
+    /// How the ranks ended, by each rank's token.
     exits: HashMap<String, Exit>,
 }
 
@@ -99,7 +99,7 @@ impl JobReader {
         self.exits.get(&identity.token()).cloned().unwrap_or_default()
     }
 
-    /// `None` while it has no rank within reach.
+    /// The job as last read. `None` while `reach` includes none of its ranks.
     pub fn job(&self) -> Option<Job> {
         let ranks = |wanted| {
             let files = self.files.values().filter(|(kind, _)| *kind == wanted);
@@ -111,15 +111,15 @@ impl JobReader {
 
     /// Whether the files have been watched for long enough to tell which ranks still report.
     ///
-    /// A large job reports seldom. There it will do that one rank is seen to, and that the others'
-    /// last reports are not behind by more than their turn.
+    /// Ranks of a large job report seldom. There it is enough that one rank is seen to report, and
+    /// that no other rank's last report lags by more than the gap allowed between its reports.
     pub fn is_settled(&self) -> bool {
         let current = self.files.values().filter(|(kind, _)| *kind == FileKind::Rank);
         let current =
             current.filter_map(|(_, file)| Some((file, file.rank(|own| self.exit_of(own))?)));
         let (files, ranks): (Vec<_>, Vec<_>) = current.unzip();
         let is_large_and_live =
-            ranks.len() > MOST_PROVEN && files.iter().any(|file| file.has_changed());
+            ranks.len() > MAX_RANKS_TO_WAIT_FOR && files.iter().any(|file| file.has_changed());
         files.iter().zip(&ranks).zip(report_lags(&ranks)).all(|((file, rank), lag)| {
             !file.is_unproven(rank) || (is_large_and_live && lag <= rank.identity.report_gap())
         })
@@ -133,8 +133,8 @@ impl JobReader {
         })
     }
 
-    /// Reads the whole job, with what `exec` saw on its machines. The first call can take a few
-    /// seconds, until it is settled.
+    /// Reads the whole job, with the machine records from `exec`. The first call can take a few
+    /// seconds, until it is known which ranks report.
     pub fn read_whole(&mut self, skips: &Skips) -> io::Result<Option<Job>> {
         self.refresh(skips, &Heartbeat::default())?;
         while !self.is_settled() {

@@ -1,9 +1,9 @@
-//! What Python's fault handler appends to a rank's file as a signal kills it.
+//! Parses the traceback that Python's fault handler appends to a rank's file when a signal kills the rank.
 
 use crate::model::ranks::CodeLocation;
 use crate::secrets::redact;
 
-/// More than this holds no further frame of use.
+/// The most bytes read of a traceback. The rest holds no useful frame.
 pub const MAX_BYTES: usize = 16 * 1024;
 const MAX_FRAMES: usize = 24;
 const SIGTERM: i32 = 15;
@@ -16,7 +16,7 @@ const CRASHES: [(&str, i32); 5] = [
     ("Segmentation fault", 11),
 ];
 
-/// The signal, and where the rank stood. The handler names every signal but SIGTERM.
+/// The signal's number and the rank's stack. The handler names every signal but SIGTERM.
 pub fn parse(text: &str, standard_library: &str) -> (i32, CodeLocation) {
     let crash = text.split_once("Fatal Python error: ").map(|(_, rest)| rest);
     let signal = crash.and_then(|rest| CRASHES.iter().find(|(words, _)| rest.starts_with(words)));

@@ -28,11 +28,11 @@ use crate::model::ranks::Job;
 use crate::model::runs::Feed;
 use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
-/// When the folder is first listed, a run that was written to this lately is read to see if it is
-/// live. It is generous, since the filesystem's clock may be off.
+/// At the first listing, a run written within this long of the newest run is read to see if it is
+/// live. The margin is generous, since the file system's clock may be off.
 const RECENT_SECONDS: f64 = 3600.0;
 /// A job is shown for this long after it was last live, however many others have ended since.
-const AFTERMATH: Duration = Duration::from_secs(300);
+const KEEP_ENDED_FOR: Duration = Duration::from_secs(300);
 
 pub fn explain(root: &Path, error: &io::Error) -> String {
     format!(
@@ -46,7 +46,7 @@ pub struct RanksSource {
     root: PathBuf,
     config: RanksConfig,
     reach: Reach,
-    /// An exporter may well start before the first job has made the folder.
+    /// A missing folder is no error, because the exporter may start before the first job makes it.
     waits_for_folder: bool,
     catalog: Catalog,
     has_listed: bool,
@@ -59,7 +59,7 @@ pub struct RanksSource {
 
 struct FollowedJob {
     reader: JobReader,
-    /// It is known which of its ranks report, so it can be shown.
+    /// Whether it is known which of the job's ranks report, so that the job can be shown.
     is_settled: bool,
     is_live: bool,
     live_at: Option<Instant>,
@@ -119,7 +119,7 @@ impl RanksSource {
         self.jobs.retain(|path, followed| {
             let is_kept = kept.contains(path)
                 || !followed.is_settled
-                || followed.live_at.is_some_and(|time| time.elapsed() < AFTERMATH);
+                || followed.live_at.is_some_and(|time| time.elapsed() < KEEP_ENDED_FOR);
             if !is_kept {
                 self.runs.lock().remove(&followed.reader.folder.run_id());
             }
@@ -133,7 +133,7 @@ impl RanksSource {
             return;
         }
         let mut reader = JobReader::new(run.folder, self.reach);
-        // What is wrong with its files is told if it is followed.
+        // Skips are muted here, because bad files are reported once the job is followed.
         if reader.refresh(&self.skips.muted(), &self.heartbeat).is_ok()
             && reader.job().as_ref().is_some_and(Job::is_live)
         {
@@ -143,7 +143,8 @@ impl RanksSource {
         }
     }
 
-    /// A command reads only once, so the first reading waits to see which ranks report.
+    /// Updates the jobs. With `waits`, blocks until it is known which ranks report: a command reads
+    /// only once.
     fn settle_jobs(&mut self, waits: bool) {
         self.update_jobs();
         while waits && self.jobs.values().any(|followed| !followed.is_settled) {
@@ -162,7 +163,7 @@ impl RanksSource {
                     continue;
                 }
                 Ok(_) => followed.reader.job(),
-                // It has just been deleted.
+                // The run's folder has just been deleted.
                 Err(_) => None,
             };
             followed.is_live = job.as_ref().is_some_and(Job::is_live);
@@ -201,7 +202,7 @@ impl Follower for RanksSource {
         })
     }
 
-    /// Counters that stand still would read as a job that does, so the runs go until they can be read.
+    /// Removes the runs until they can be read again, because frozen counters would look like a hung job.
     fn interrupted(&mut self) {
         (self.catalog, self.has_listed) = (Catalog::new(self.root.clone()), false);
         for followed in std::mem::take(&mut self.jobs).values() {

@@ -1,4 +1,4 @@
-//! A judged job as a run, with its state and its curve of step times.
+//! Writes a judged job to its run: its state and its curve of step times.
 
 use crate::metrics::clip;
 use crate::model::finding::Verdict;
@@ -12,7 +12,7 @@ pub fn publish(mut judged: Judged, run: &mut Run) {
     let progress = judged.job.ranks.iter().map(|rank| rank.written_at - rank.status.idle);
     run.last_progress_at = progress.reduce(f64::max);
     let curve = std::mem::take(&mut judged.curve);
-    // Rows have no clock, so their times are counted back from the last step.
+    // Rows have no timestamps, so their times are counted back from the last step.
     let (mut later, mut time) = (None, run.last_progress_at.unwrap_or(0.0));
     for &CurvePoint { step, seconds, .. } in
         curve.iter().rev().take_while(|point| Some(point.step as i64) > newest)

@@ -1,7 +1,7 @@
-//! Follows one rank's file, and tells whether its process lives.
+//! Follows one rank's file, and tells whether its process is alive.
 //!
-//! No file's time is compared with any clock. A rank on this machine holds a lock while it lives,
-//! and any other is seen to live by its file changing.
+//! File times are never compared with a clock. A rank on this machine holds a lock while it is
+//! alive, and any other rank counts as alive while its file changes.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -18,10 +18,10 @@ use crate::model::ranks::{Exit, Job, Life, Rank, RankIdentity, RankStatus, StepR
 use crate::secrets::redact;
 use crate::text::decode;
 
-/// The probe reports at least this often, so nothing is learnt by waiting for a file that says otherwise.
+/// The probe reports at least this often, so a file that claims a longer interval is not waited for.
 const LONGEST_INTERVAL_SECONDS: f64 = 10.0;
 
-/// As in the probe's `rank_file.py`.
+/// Ranks below this number keep their rows from earlier attempts, as in the probe's `rank_file.py`.
 const RANKS_WITH_HISTORY: u32 = 8;
 
 static BOOT_ID: LazyLock<Option<String>> = LazyLock::new(|| {
@@ -38,21 +38,21 @@ pub enum Reach {
 /// One file, with what was last read from it.
 pub struct RankReader {
     path: PathBuf,
-    /// As its file alone tells of it. `None` if it is out of reach or cannot be read.
+    /// The rank as its file alone describes it. `None` if `reach` excludes it or the file cannot be read.
     rank: Option<Rank>,
-    /// `None` where the lock says nothing.
+    /// Whether the rank holds its file's lock. `None` if the lock proves nothing, as on another machine.
     holds_lock: Option<bool>,
-    /// The number of the write that was read, and the count of steps then.
+    /// The write number and the step count at the last read.
     version: (u64, u64),
     inode: u64,
-    /// When it was last seen to change, or else first read.
+    /// When the file was last seen to change, or else first read.
     changed_at: Instant,
     has_changed: bool,
-    /// What is wrong with the file, and whether that is a lack of rights.
+    /// What is wrong with the file, and whether the cause may be its permissions.
     pub problem: Option<(String, bool)>,
 }
 
-/// A container has a name of its own, but its host's kernel.
+/// Compares boot ids where possible, because a container has its own host name but its host's kernel.
 fn shares_our_kernel(identity: &RankIdentity) -> bool {
     match &*BOOT_ID {
         Some(own) => identity.boot_id == *own,
@@ -60,7 +60,7 @@ fn shares_our_kernel(identity: &RankIdentity) -> bool {
     }
 }
 
-/// Fewer bytes where the file ends sooner.
+/// Reads `length` bytes at offset `at`, or fewer if the file ends sooner.
 fn read_at(mut file: &File, at: usize, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length);
     file.seek(SeekFrom::Start(at as u64))?;
@@ -68,7 +68,7 @@ fn read_at(mut file: &File, at: usize, length: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Each slot's write, place and length, the newer first.
+/// The write number, offset and length of each written slot, newest first.
 fn written_slots(file: &File, head: &RankFileHeader) -> io::Result<Vec<(u64, usize, usize)>> {
     let mut slots = Vec::new();
     for &at in &head.offsets()[..2] {
@@ -82,7 +82,7 @@ fn written_slots(file: &File, head: &RankFileHeader) -> io::Result<Vec<(u64, usi
     Ok(slots)
 }
 
-/// From the newer of the slots that is whole.
+/// Reads the newest slot that is intact.
 fn read_report(
     file: &File,
     head: &RankFileHeader,
@@ -90,7 +90,7 @@ fn read_report(
 ) -> io::Result<(RankStatus, Vec<StepRow>)> {
     for &(_, at, length) in slots {
         if let Some((mut status, rows)) = head.report(&read_at(file, at, length)?) {
-            // The probe of format 1 stored its errors as they came.
+            // The probe of format 1 stored errors without redacting them.
             status.error = redact(&status.error).into_owned();
             return Ok((status, rows));
         }
@@ -136,8 +136,8 @@ impl RankReader {
         self.has_changed
     }
 
-    /// For a rank of an earlier attempt, of which only the end still matters. The first few ranks
-    /// keep all, since they tell where that attempt's time went.
+    /// Trims the rows of a rank of an earlier attempt, where only the end matters. The first few
+    /// ranks keep all rows, since they show where that attempt's time went.
     pub fn keep_last_rows(&mut self, count: usize) {
         if let Some(rank) = self
             .rank
@@ -148,7 +148,7 @@ impl RankReader {
         }
     }
 
-    /// The rank as of now, with what others have seen of its end.
+    /// The rank's current state, with its exit as its launcher or `exec` recorded it.
     pub fn rank(&self, exit_of: impl Fn(&RankIdentity) -> Exit) -> Option<Rank> {
         let mut rank = self.rank.clone()?;
         rank.exit = exit_of(&rank.identity);
@@ -187,7 +187,7 @@ impl RankReader {
             self.rank = None;
             return Ok(());
         }
-        // Before the rest is read, so that a dead rank's last words are in it.
+        // The lock is tested before the rest is read, so that a dead rank's traceback is included.
         let holds_lock = (is_here && identity.is_locked).then(|| file.try_lock_shared().is_err());
         let is_original = identity.inode.is_none_or(|inode| inode == stamp.inode);
         self.holds_lock = holds_lock.filter(|&holds| holds || is_original);
@@ -209,7 +209,7 @@ impl RankReader {
                     if is_new { Default::default() } else { read_report(&file, &head, &slots)? };
                 if head.steps > status.steps && head.steps < 1 << 48 {
                     (status.steps, status.idle) = (head.steps, 0.0);
-                    // It has gone on since it stood there.
+                    // The rank has done more steps since this status, so its location and stage are stale.
                     (status.place, status.stage) = Default::default();
                 }
                 (self.changed_at, self.has_changed) = (Instant::now(), known.is_some());

@@ -17,7 +17,7 @@ pub enum FileKind {
     Rank,
     /// A rank's file from before the latest restart.
     Previous,
-    /// The same from before an earlier restart, which only the first few ranks keep.
+    /// A rank's file from before an earlier restart, which only the first few ranks keep.
     Past,
     Machine,
     /// How a launcher or `exec` saw its ranks end.
@@ -88,7 +88,8 @@ impl RunFolder {
         name_to_text(whole.file_name().unwrap_or_default()).into_owned()
     }
 
-    /// Follows no link and waits for no pipe. `exec` may have run as root, and its job as a user.
+    /// Opens a file of the folder's owner, without following links or blocking on pipes. Records
+    /// may also be root's, because `exec` may have run as root and its job as a user.
     pub fn open(&self, path: &Path) -> io::Result<(File, Metadata)> {
         let mut options = File::options();
         #[cfg(unix)]

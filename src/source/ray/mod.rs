@@ -35,7 +35,7 @@ impl Ray {
     }
 
     fn read(&mut self) -> Result<(), SourceError> {
-        // People also give RAY_TMPDIR, which is the folder above.
+        // Users also pass `RAY_TMPDIR`, which is the parent of Ray's folder.
         let folder = Some(self.folder.join("ray"))
             .filter(|below| below.is_dir())
             .unwrap_or(self.folder.clone());
@@ -53,7 +53,7 @@ impl Ray {
     }
 }
 
-/// Ray's link is absolute, and so is wrong where the folder is mounted elsewhere.
+/// The latest session's folder. Ray's link is absolute, and so wrong if the folder is mounted elsewhere.
 fn latest_session(folder: &Path) -> PathBuf {
     let link = folder.join(LATEST_SESSION);
     link.read_link().ok().and_then(|target| Some(folder.join(target.file_name()?))).unwrap_or(link)
@@ -93,7 +93,8 @@ fn discovered(folder: &Path, session: &Path) -> Result<Vec<HostPort>, String> {
         .collect())
 }
 
-/// Flower starts Ray without the dashboard, which is what writes the discovery file.
+/// Finds Ray's agents by their port files. Flower runs Ray without the dashboard, so with no
+/// discovery file.
 fn listening_agents(session: &Path) -> Result<Vec<HostPort>, String> {
     let entries = match session.read_dir() {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -106,7 +107,7 @@ fn listening_agents(session: &Path) -> Result<Vec<HostPort>, String> {
         .flatten()
         .filter(is_port_file)
         .filter_map(|entry| read_small_file(&entry.path()).ok()?.trim().parse().ok());
-    // Port files stay behind too. Connecting without a request tells a live one and erases nothing.
+    // Port files outlive Ray too. Connecting without a request finds the live ports and erases no gauges.
     let is_open = |&port: &u16| {
         TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(2))
             .is_ok()
@@ -122,7 +123,7 @@ impl Follower for Ray {
         Box::pin(async { self.read() })
     }
 
-    /// The last targets stay.
+    /// Keeps the last targets.
     fn interrupted(&mut self) {}
 
     fn heartbeat(&self) -> Option<Heartbeat> {

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-/// Beside the file, under a name that no `*.json` pattern matches. The name is fixed, so a killed
-/// exporter leaves at most one behind.
+/// The temporary file's path: beside `file`, under a name that no `*.json` pattern matches. The
+/// name is fixed, so a killed exporter leaves at most one behind.
 fn draft_of(file: &Path) -> PathBuf {
     file.with_file_name(format!(".{}.tmp", file.file_name().unwrap_or_default().display()))
 }
 
 fn create(draft: &Path) -> io::Result<File> {
-    // Never opened in place, because in a shared folder it could be someone's link.
+    // An existing file is removed and not opened, because in a shared folder it could be someone's link.
     fs::remove_file(draft).ok();
     File::create_new(draft)
 }

@@ -23,17 +23,17 @@ use crate::metrics::Skips;
 use crate::model::runs::Feed;
 use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 
-/// Input that was already waiting in a pipe is a backlog.
+/// A pipe's input is live if a read had to wait this long for it. Otherwise it is a backlog.
 const LIVE_AFTER: Duration = Duration::from_millis(20);
 
-/// How long the log is going to be read.
+/// How much of the log is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReadMode {
-    /// Rounds may be still to come, so it is no fault that there are none.
+    /// Keeps following the log. Rounds may still come, so having none is no error.
     Onwards,
-    /// As it is now.
+    /// Reads what the log holds now.
     Check,
-    /// To its end, also if it is a pipe.
+    /// Reads to the end of the log, and waits for a pipe to close.
     Once,
 }
 
@@ -46,7 +46,7 @@ pub struct LogFollower {
     has_opened: bool,
     is_caught_up: bool,
     pipe: PipeState,
-    /// It has started over, and nothing of its new content has been read.
+    /// The file was truncated or replaced, and none of its new content has been read.
     is_new: bool,
     reading: ReadMode,
     log: Arc<Mutex<LogRuns>>,
@@ -157,7 +157,7 @@ impl LogFollower {
         let (mut log, before, read) = (self.log.lock(), tail.stamp(), tail.position());
         let was_caught_up = std::mem::take(&mut self.is_caught_up);
         let mut live_at = None;
-        // Whatever appears in a file that is missing now is written from now on.
+        // If the file is missing now, whatever appears in it later is live and not a backlog.
         let note_absence =
             |error: &io::Error| self.is_caught_up = error.kind() == io::ErrorKind::NotFound;
         if let Some(mut changed) = tail.open_if_changed().inspect_err(note_absence)? {
@@ -204,7 +204,7 @@ impl LogFollower {
     }
 }
 
-/// Reads what rotation has moved out of the file since `read`. Returns whether there was a copy.
+/// Reads the rotated copies of the log from position `read` on. Returns whether there were any.
 fn read_copies(
     path: &InputPath,
     mut read: Position,
@@ -240,8 +240,8 @@ fn read_pipe(path: Option<&Path>, log: &Mutex<LogRuns>) -> io::Result<()> {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             length => length?,
         };
-        // Lines come in bursts, so one that follows a live line closely is live too. A full read
-        // means that the writer is ahead of us.
+        // Lines come in bursts, so a line that closely follows a live line is live too. A read of 4
+        // KiB or more means that the writer is ahead, so it is a backlog.
         is_live = (is_live || waiting_since.elapsed() > LIVE_AFTER) && length < 4096;
         let (mut log, now) = (log.lock(), unix_now());
         match length {

@@ -26,10 +26,10 @@ pub enum LogContent {
     Rounds,
 }
 
-/// What has come from the file as it is now.
+/// What has been read from the current file, since it was last replaced or rotated.
 #[derive(Default)]
 struct FileProgress {
-    /// `None` if its first rounds carry on a run from before a rotation.
+    /// The number of the file's first run. `None` if the file continues a run from before a rotation.
     first_run: Option<u64>,
     round_lines: u64,
 }
@@ -43,7 +43,7 @@ struct Current {
     grammar: Grammar,
     contents: FileProgress,
     has_rounds: bool,
-    has_news: bool,
+    has_unpublished_lines: bool,
     quiet_at: Option<f64>,
     runs: Feed,
     skips: Skips,
@@ -60,7 +60,7 @@ impl LogRuns {
             grammar: Grammar::default(),
             contents: FileProgress::default(),
             has_rounds: false,
-            has_news: false,
+            has_unpublished_lines: false,
             quiet_at: None,
             runs,
             skips,
@@ -77,7 +77,9 @@ impl LogRuns {
         }
     }
 
-    /// Somewhere to read the file's new content, out of sight, if that may be the same log again.
+    /// A scratch reader for a rewritten file, whose runs are not exported. `None` unless the old
+    /// content began a run and had rounds, since only then can the new content be the same log
+    /// again.
     pub fn understudy(&self) -> Option<Self> {
         let Current { name, skips, contents, .. } = &self.current;
         contents.first_run.filter(|_| contents.round_lines > 0)?;
@@ -85,8 +87,9 @@ impl LogRuns {
         Some(Self::new(name.clone(), unseen, skips.clone()))
     }
 
-    /// New content that starts a run and at once goes as far as the old is a copy or a correction.
-    /// Its runs then take the place of the old ones, all at one moment.
+    /// Replaces the file's runs with the scratch reader's, atomically, if the new content starts a
+    /// run and has at least as many round lines: it is then a copy or a correction. Returns whether
+    /// it did.
     pub fn adopt(&mut self, mut other: Self) -> bool {
         let (old, new) = (&self.current, &mut other.current);
         let is_as_far = new.contents.first_run.is_some()
@@ -112,12 +115,12 @@ impl LogRuns {
         true
     }
 
-    /// What follows comes from another file, or from the start of this one.
+    /// Notes that the next input comes from another file, or from the start of this one.
     pub fn begin_file(&mut self) {
         self.current.contents = FileProgress::default();
     }
 
-    /// The same after a rotation, which may have cut a line in two.
+    /// Like `begin_file`, but after a rotation, which may have cut a line in two.
     pub fn continue_in_next_file(&mut self) {
         self.begin_file();
         self.lines.continue_in_next_file();
@@ -128,22 +131,23 @@ impl LogRuns {
         self.lines.feed(bytes, &mut |_, line| self.current.take(line, written_at));
     }
 
-    /// The input has ended, or starts over.
+    /// Processes an unfinished last line, when the input ends or starts over.
     pub fn end_input(&mut self, written_at: f64) {
         let lines = std::mem::take(&mut self.lines);
         lines.unfinished().inspect(|(_, line)| self.current.take(Some(line), written_at));
     }
 
-    /// `live_at` is when the lines since the last call were written, unless they were a backlog.
+    /// Publishes the lines since the last call. `live_at` is when they were written, or `None` for
+    /// a backlog.
     pub fn end_batch(&mut self, live_at: Option<f64>) {
-        if self.current.has_news || liveness::is_due(self.current.quiet_at) {
+        if self.current.has_unpublished_lines || liveness::is_due(self.current.quiet_at) {
             self.current.publish(live_at);
         }
     }
 
     pub fn withdraw_live(&mut self) {
         self.current.runs.lock().withdraw_live();
-        self.current.has_news = self.current.number > 0;
+        self.current.has_unpublished_lines = self.current.number > 0;
     }
 }
 
@@ -182,7 +186,7 @@ impl Current {
         }
         self.contents.round_lines += u64::from(line.is_of_a_round());
         self.has_rounds |= line.is_of_a_round();
-        self.has_news = true;
+        self.has_unpublished_lines = true;
         let mut runs = self.runs.lock();
         let run = runs.run(&self.id(self.number));
         self.log.apply(line, run);
@@ -211,7 +215,7 @@ impl Current {
         let mut runs = self.runs.lock();
         let run = runs.run(&self.id(self.number));
         self.log.end_batch(live_at, run);
-        (run.loading, self.has_news, self.quiet_at) = (false, false, None);
+        (run.loading, self.has_unpublished_lines, self.quiet_at) = (false, false, None);
         match self.log.ending {
             Some(state) => {
                 (run.status.state, run.status.stop_reason) = (Some(state), state.label());

@@ -12,10 +12,10 @@ use crate::io::literal::{self, Literal};
 use crate::metrics::{Skips, clip};
 use crate::model::runs::{Param, RequestFailure, Run, RunState};
 
-/// Less than this is a log being replayed: Flower itself polls no faster.
+/// A shorter round means that the log is being replayed: Flower itself polls no faster.
 const SHORTEST_ROUND_SECONDS: f64 = 0.05;
 const MAX_INITIAL_VALUES: usize = 10_000;
-/// The SuperLink answers under this id for a node that has gone.
+/// The node id under which the SuperLink replies for a node that has disconnected.
 const SUPERLINK_NODE: &str = "1";
 
 /// Turns one run's log lines into its rounds, values and participants.
@@ -25,11 +25,11 @@ pub struct RunLog {
     has_rounds: bool,
     progress_round: Option<i64>,
     phase: &'static str,
-    /// The untrained model's values wait for round 1: a run that fails to start has no rounds.
+    /// The untrained model's values, held until round 1 so that a run that fails to start has no rounds.
     initial: Option<Vec<(String, f64)>>,
     /// The phase whose summary is being printed, and its dict so far, which wraps over lines.
     history: Option<(&'static str, String)>,
-    /// This phase's nodes that failed, which both Flower and the opt-in may report.
+    /// The nodes that failed in this phase. Both Flower and `swarmscope_flower.py` may report a failure.
     failed_nodes: HashSet<String>,
     /// How many clients Flower has sampled for this phase.
     sampled: Option<u32>,
@@ -37,7 +37,7 @@ pub struct RunLog {
     requests: Vec<ClientRequest>,
     /// The newest round with timed requests, and when the first was sent and the last ended.
     sent_round: Option<(i64, f64, f64)>,
-    /// When the last step ended, which a step without a time of its own is taken to follow.
+    /// When the last step ended. A step without timestamps is assumed to start then.
     step_ended_at: f64,
     /// The strategy's summary is being printed.
     is_in_summary: bool,
@@ -69,7 +69,7 @@ impl RunLog {
         }
     }
 
-    /// Whether this line is of another run, in a log that may hold several.
+    /// Whether `line` begins another run, in a log that may hold several.
     pub fn is_left_by(&self, line: &FlowerLine) -> bool {
         match *line {
             FlowerLine::Start { .. }
@@ -203,10 +203,11 @@ impl RunLog {
         self.boundaries.push(ended_round);
     }
 
-    /// Most forms of line carry no time, so a round is timed by when its batches of lines were written. `None`
-    /// is a backlog. A batch that holds a whole round says nothing about any round in it.
+    /// Most log formats have no timestamps, so a round is timed by when its batches of lines were
+    /// written. `written_at` is `None` for a backlog. A batch that holds a whole round gives no
+    /// duration.
     pub fn end_batch(&mut self, written_at: Option<f64>, run: &mut Run) {
-        // The opt-in's times are more exact.
+        // The timestamps from `swarmscope_flower.py` are more exact, so they take priority.
         let written_at = written_at.filter(|_| self.sent_round.is_none());
         if let Some(time) = written_at {
             let rounds = self.boundaries.iter().flatten().chain([&self.round]);
@@ -293,7 +294,7 @@ impl RunLog {
     fn set_progress(&mut self, tuple: &Literal, run: &mut Run) {
         if let [Literal::Number(round, _), loss, metrics, ..] = tuple.items() {
             self.progress_round = Some(*round as i64);
-            // Where the debug level is left out, nothing else tells the round.
+            // In a log without debug lines, only this line gives the round number.
             if *round as i64 > self.round {
                 self.release_initial(run);
                 self.enter(*round as i64, TRAIN, run);

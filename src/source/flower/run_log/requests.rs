@@ -11,9 +11,9 @@ use crate::source::flower::grammar::{EVALUATE, TRAIN};
 pub const MAX_REQUESTS_IN_STEP: usize = 100_000;
 /// How often a SuperNode asks for requests, in seconds.
 const NODE_POLL_SECONDS: f64 = 3.0;
-/// A ClientApp's process is started by a poll each second, and its reply is found by another.
+/// Timing error: a poll each second starts a ClientApp's process, and another poll finds its reply.
 const START_NOISE_SECONDS: f64 = 1.5;
-/// A simulation hands requests to its workers ten times a second.
+/// Timing error in a simulation, which hands requests to its workers ten times a second.
 const SIMULATION_NOISE_SECONDS: f64 = 0.2;
 const WORK_NOISE_SECONDS: f64 = 0.1;
 
@@ -23,16 +23,16 @@ pub struct ClientRequest {
     outcome: RequestOutcome,
     error: String,
     sent_at: Option<f64>,
-    /// When the SuperLink saw that the client had all of it.
+    /// When the SuperLink saw that the client had downloaded the whole request.
     downloaded: Option<f64>,
-    /// When a simulation's worker took it.
+    /// When a simulation's worker picked up the request.
     started: Option<f64>,
     /// When the client began to upload its reply.
     listed: Option<f64>,
     ended: Option<f64>,
-    /// The seconds of the client's own code, from the mod `timed`.
+    /// Seconds spent in the client's own code, from the client mod `timed`.
     work: Option<f64>,
-    /// How far off the times from the SuperLink can be.
+    /// The largest error of the times from the SuperLink, in seconds.
     resolution: f64,
     is_simulated: bool,
     is_warm_up: bool,
@@ -64,10 +64,11 @@ impl ClientRequest {
         }
     }
 
-    /// `first_sent_at` is the start of its step, which is 0 on the turn's clock. `uses_work` says
-    /// that every client has the mod, since exact and inexact compute cannot be compared.
+    /// The request's timing, in seconds after `first_sent_at`, the start of its step. `uses_work`
+    /// means that every client has the mod `timed`: exact and estimated compute times cannot be
+    /// compared.
     fn turn(&self, first_sent_at: f64, uses_work: bool) -> ClientTurn<'_> {
-        // A legacy server has only so many threads, and each sends a request when it is free.
+        // A legacy server has a limited thread pool, so a request may wait before it is sent.
         let unsent = self.sent_at.map_or(0.0, |time| time - first_sent_at);
         let work = self.work.filter(|_| uses_work);
         let started =
@@ -161,7 +162,7 @@ impl RunLog {
         let expected = match number("of") {
             Some(together) if together > 1.0 => together as usize,
             Some(_) => self.sampled.unwrap_or(1) as usize,
-            // Then only the next step shows that this one is over.
+            // Without either count, the step ends only when the next one begins.
             None => self.sampled.map_or(usize::MAX, |count| count as usize),
         };
         if self.requests.len() >= expected.min(MAX_REQUESTS_IN_STEP) {
@@ -169,7 +170,7 @@ impl RunLog {
         }
     }
 
-    /// The requests so far are all of one step.
+    /// Records the pending requests as one step.
     pub(super) fn end_step(&mut self, run: &mut Run) {
         let requests = std::mem::take(&mut self.requests);
         if requests.is_empty() {

@@ -3,7 +3,7 @@
 use crate::io::literal::Literal;
 use crate::model::runs::{Param, Run};
 
-/// Flower rounds the first two, and the rest say nothing about the training.
+/// Summary lines to skip. Flower prints the first two rounded, and the rest are not about the training.
 const LEFT_OUT: [&str; 5] =
     ["Fraction", "ArrayRecord", "ConfigRecord key", "Weighted by", "Minimum"];
 
@@ -30,7 +30,7 @@ pub fn add_from_summary(text: &str, run: &mut Run) {
     }
 }
 
-/// The opt-in's line with the run config.
+/// Adds the run config that `swarmscope_flower.py` prints.
 pub fn add_from_opt_in(values: &Literal, run: &mut Run) {
     for (name, value) in values.entries() {
         let Some(text) = value.text() else { continue };

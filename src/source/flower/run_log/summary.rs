@@ -1,4 +1,4 @@
-//! The summary that a legacy strategy logs at its end, which alone has the clients' aggregated values.
+//! The summary that a legacy strategy logs at its end: the only source of the clients' aggregated values.
 
 use super::RunLog;
 use crate::io::literal::Literal;
@@ -8,7 +8,7 @@ use crate::model::runs::Run;
 const MAX_HISTORY_BYTES: usize = 8 << 20;
 
 impl RunLog {
-    /// The Message API's own final table is never read: it is cut to five digits.
+    /// Reads one line of the summary. The Message API's final table is ignored, as it has only five digits.
     pub(super) fn continue_history(&mut self, text: &str, run: &mut Run) {
         let Some((phase, mut dict)) = self.history.take().filter(|_| !text.is_empty()) else {
             return;

@@ -1,4 +1,4 @@
-//! One AMD GPU, which is left alone while it sleeps.
+//! One AMD GPU. Its sensors are not read while it is suspended.
 
 use std::io::ErrorKind;
 
@@ -13,10 +13,10 @@ const PERCENT: f64 = 100.0;
 /// In GT/s, from the first generation on.
 const PCIE_SPEEDS: [f64; 6] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0];
 
-/// A card's PCI folder, and what hangs off it.
+/// A card's PCI folder in sysfs, with its sensors and compute nodes.
 pub struct AmdCard {
     device: SysfsFolder,
-    /// The end of the link to the mainboard.
+    /// The PCI device at the card's end of the link to the mainboard.
     uplink: SysfsFolder,
     sensors: Sensors,
     compute: Option<kfd::Nodes>,
@@ -24,7 +24,7 @@ pub struct AmdCard {
 
 impl AmdCard {
     pub fn new(device: SysfsFolder, compute: Option<kfd::Nodes>) -> Self {
-        // Many cards have bridges of their own, and the link between those is always at its best.
+        // Many cards have internal PCIe bridges, whose links always report full speed and width.
         let folders = device.0.ancestors().map(|path| SysfsFolder(path.into()));
         let on_card = folders.take_while(|at| at.text("vendor").as_deref() == Some(super::VENDOR));
         let uplink = on_card.last().unwrap_or_else(|| device.clone());
@@ -41,7 +41,7 @@ impl AmdCard {
     fn read_memory(&self, out: &mut GpuReading) {
         let bytes = |what: &str| {
             let own = self.device.count(&format!("mem_info_vram_{what}"))?;
-            // An APU's own share is small, and its programs take the rest from the host.
+            // An APU has little dedicated memory, and its programs take the rest from the host (GTT).
             let shared = || self.device.count(&format!("mem_info_gtt_{what}"));
             if self.sensors.is_apu { own.checked_add(shared()?) } else { Some(own) }
         };
@@ -51,7 +51,7 @@ impl AmdCard {
         out.processes = self.compute.as_ref().and_then(kfd::Nodes::processes);
     }
 
-    /// From lines such as `1: 2100Mhz *`.
+    /// The highest clock level in `file`, from lines such as `1: 2100Mhz *`.
     fn highest_hertz(&self, file: &str) -> Option<f64> {
         let levels = self.device.text(file)?.to_lowercase();
         let megahertz =
@@ -65,7 +65,7 @@ impl AmdCard {
         PCIE_SPEEDS.iter().position(|&known| known == speed).map(|at| at as f64 + 1.0)
     }
 
-    /// The MI300 has the second file in place of the first.
+    /// Reads the ECC counts. The MI300 has `aca_umc` in place of `umc_err_count`.
     fn read_memory_errors(&self, out: &mut GpuReading) {
         let files = ["ras/umc_err_count", "ras/aca_umc"];
         let counts = files.into_iter().find_map(|file| self.device.text(file)).unwrap_or_default();
@@ -102,7 +102,7 @@ impl Card for AmdCard {
             out.memory_utilization_ratio = self.device.scaled("mem_busy_percent", PERCENT);
             self.sensors.read(&mut out);
             let is_silent = out.utilization_ratio.or(out.temperature_celsius).is_none();
-            // A virtual function has no sensors, and says so. The card may also have just dozed off.
+            // A virtual function has no sensors, which is no fault. Nor is a card that has just suspended.
             let is_fault = |error: std::io::Error| {
                 use ErrorKind::{InvalidInput, NotFound, Unsupported};
                 !matches!(error.kind(), InvalidInput | NotFound | Unsupported) && !self.is_asleep()

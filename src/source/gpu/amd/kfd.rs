@@ -5,7 +5,7 @@ use crate::source::gpu::sysfs::{SysfsFolder, value_of};
 
 /// One card's nodes. A partitioned card has several.
 pub struct Nodes {
-    /// Their places in ROCm's list of GPUs.
+    /// The nodes' indexes in ROCm's list of GPUs.
     pub indexes: Vec<u32>,
     memory_files: Vec<String>,
     processes: SysfsFolder,
@@ -41,7 +41,7 @@ impl Nodes {
     }
 }
 
-/// The PCI address without its function, in whose place partitions have their number.
+/// The PCI address without its function number, because partitions put their own number there.
 fn slot(properties: &str) -> Option<String> {
     let number = |key| value_of(properties, key)?.parse::<u32>().ok();
     let (domain, location) = (number("domain ").unwrap_or(0), number("location_id ")?);

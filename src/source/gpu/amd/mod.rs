@@ -19,7 +19,7 @@ const VENDOR: &str = "0x1002";
 
 struct Amdgpu {
     sysfs: SysfsFolder,
-    /// As they were at the load, so that an index keeps its card when another one goes.
+    /// The cards found when the driver was loaded, so that indexes do not shift when a card disappears.
     cards: Vec<(String, SysfsFolder)>,
 }
 
@@ -47,7 +47,7 @@ fn find_cards(sysfs: &SysfsFolder) -> Vec<(String, SysfsFolder)> {
     let mut found: Vec<_> = cards
         .map(|card| card.below("device"))
         .filter(|device| device.text("vendor").as_deref() == Some(VENDOR))
-        // The older radeon driver has neither.
+        // Skips cards of the older radeon driver, which has neither file.
         .filter(|device| device.has("gpu_busy_percent") || device.has("mem_info_vram_total"))
         .filter_map(|device| {
             let device = SysfsFolder(device.0.canonicalize().ok()?);
@@ -70,7 +70,7 @@ impl Driver for Amdgpu {
         let compute = kfd::Nodes::of(&self.sysfs, address);
         let render_node = device.below("drm").children("renderD").pop().unwrap_or_default();
         let identity = GpuIdentity {
-            // The first is ROCm's spelling. The rules need the second to differ between machines.
+            // `GPU-` is ROCm's format. The fallback has the host name: the rules need unique ids.
             uuid: match device.text("unique_id") {
                 Some(id) => format!("GPU-{id}"),
                 None => format!("AMD-{}-{address}", hostname::own()),

@@ -7,7 +7,7 @@ const MILLI: f64 = 1e3;
 const MICRO: f64 = 1e6;
 const MI300A: &str = "0x74a0";
 const FULL_FAN: f64 = 255.0;
-/// A card that its limit holds back draws a little less than the limit.
+/// A power-capped card draws a little less than its limit, so this share of it counts as capped.
 const CAPPED_SHARE: f64 = 0.98;
 
 /// A card's sensors.
@@ -15,16 +15,16 @@ pub struct Sensors {
     hwmon: SysfsFolder,
     /// The power of a GPU that is part of the processor includes the CPU's.
     pub is_apu: bool,
-    /// The start of each sensor's file names. The chip's is its edge, or its junction if it has no other.
+    /// File name prefixes, such as `temp1`. `chip` is the edge sensor, or the junction if there is no edge.
     chip: Option<String>,
     junction: Option<String>,
     memory: Option<String>,
-    /// Where the junction and the memory are slowed down.
+    /// The slowdown temperatures of the junction and the memory, in °C.
     other_limits: [Option<f64>; 2],
 }
 
 impl Sensors {
-    /// Labels are the driver's constants, so this wakes no card.
+    /// Finds the sensors by their labels. Those are constants in the driver, so this wakes no card.
     pub fn of(device: &SysfsFolder) -> Self {
         let hwmon = device.below("hwmon").children("hwmon").pop();
         let hwmon = hwmon.unwrap_or_else(|| device.below("hwmon"));
@@ -63,7 +63,7 @@ impl Sensors {
         let hwmon = &self.hwmon;
         out.temperature_celsius = self.celsius(&self.chip, "input");
         out.memory_temperature_celsius = self.celsius(&self.memory, "input");
-        // Most cards have only one of the two.
+        // Most cards have only one of these two files.
         let watts =
             hwmon.scaled("power1_average", MICRO).or_else(|| hwmon.scaled("power1_input", MICRO));
         if self.is_apu {
@@ -75,7 +75,8 @@ impl Sensors {
         out.clock_hertz.memory = hwmon.scaled("freq2_input", 1.0);
         out.fan_speed_ratios = vec![hwmon.scaled("pwm1", FULL_FAN)];
 
-        // The driver's own flags are in a binary file whose layout differs from card to card.
+        // Throttling is inferred, because the driver's flags are in a binary file whose layout
+        // varies by card.
         let heat = [
             out.temperature_celsius.zip(out.slowdown_celsius),
             self.celsius(&self.junction, "input").zip(self.other_limits[0]),

@@ -1,7 +1,7 @@
 //! dcgm-exporter's default families.
 
-/// Puts the labels that they all have before a family's own. dcgm-exporter has spelt the host's
-/// name in both ways. Prometheus drops the labels of MIG and of pods where they are empty.
+/// Declares families with the common labels before their own. dcgm-exporter has used both
+/// `Hostname` and `hostname`. Prometheus drops the MIG and pod labels where they are empty.
 macro_rules! dcgm_families {
     ($($id:ident: $kind:ident $name:literal [$($own:ident)?] $help:literal;)*) => {
         crate::metrics::families! {

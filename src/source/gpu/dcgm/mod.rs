@@ -39,7 +39,8 @@ impl DcgmView {
         let GpuIdentity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
         let (number, device) = (index.to_string(), format!("nvidia{index}"));
         let whole = [&number, uuid, pci_bus_id, &device, name, host, host, driver_version];
-        // Of several that share a GPU, dcgm-exporter names one too. A series for each would spoil sums.
+        // Like dcgm-exporter, this names one of the containers that share a GPU. One series each
+        // would break sums.
         let holder = |gpu_instance| {
             let found = containers.iter().find(|one| one.gpu_instance == gpu_instance);
             found.map_or([""; 3], |one| [&*one.container, &one.namespace, &one.pod])
@@ -76,7 +77,7 @@ impl DcgmView {
 }
 
 fn memory(used: Option<u64>, free: Option<u64>, total: Option<u64>) -> [DcgmValue; 3] {
-    // Old drivers count what they reserve as used, which leaves nothing over.
+    // Old drivers count reserved memory as used, so the remainder is 0 and is left out.
     let reserved = || total?.checked_sub(used?)?.checked_sub(free?).filter(|&bytes| bytes > 0);
     [(&f::MEMORY_USED, used), (&f::MEMORY_FREE, free), (&f::MEMORY_RESERVED, reserved())]
         .map(|(family, bytes)| (family, bytes.map(|bytes| (bytes >> 20) as f64)))

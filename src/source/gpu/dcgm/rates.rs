@@ -1,4 +1,4 @@
-//! dcgm-exporter gives rates where NVML counts bytes.
+//! Turns NVML's byte counters into the rates that dcgm-exporter gives.
 
 use std::time::Instant;
 

@@ -7,7 +7,7 @@ use crate::source::gpu::reading::GpuReading;
 use crate::source::gpu::sysfs::SysfsFolder;
 
 const MILLI: f64 = 1e3;
-/// What a zone reads while its part of the chip is switched off.
+/// The value of a thermal zone whose part of the chip is switched off.
 const OFFLINE_CELSIUS: f64 = -256.0;
 
 /// The GPU's folder, and the board's sensors.
@@ -23,7 +23,7 @@ impl JetsonCard {
         Self { sysfs, devfreq, zone: None, rails: Vec::new() }
     }
 
-    /// The highest, because lower ones only warn of a hot surface.
+    /// The highest trip point of this kind, because lower ones only warn of a hot surface.
     fn trip_celsius(&self, kind: &str) -> Option<f64> {
         let zone = self.zone.as_ref()?;
         let trips = (0..).map_while(|at| Some((at, zone.text(&format!("trip_point_{at}_type"))?)));
@@ -34,7 +34,7 @@ impl JetsonCard {
 }
 
 impl Card for JetsonCard {
-    /// Sensors are looked for again, because their drivers can load after the GPU's.
+    /// Also searches for the sensors again, because their drivers can load after the GPU's.
     fn read_steady(&mut self) -> GpuReading {
         self.rails = rails::find(&self.sysfs);
         self.zone = (self.sysfs.below("class/thermal").children("thermal_zone").into_iter())
@@ -56,7 +56,7 @@ impl Card for JetsonCard {
         out.clock_hertz.graphics = self.devfreq.scaled("cur_freq", 1.0);
         let celsius = self.zone.as_ref().and_then(|zone| zone.scaled("temp", MILLI));
         out.temperature_celsius = celsius.filter(|&celsius| celsius > OFFLINE_CELSIUS);
-        // The kernel lowers the clocks from that point on.
+        // The kernel lowers the clocks at and above the passive trip point.
         out.throttled.sw_thermal =
             out.temperature_celsius.zip(out.slowdown_celsius).map(|(now, limit)| now >= limit);
         for rail in &self.rails {

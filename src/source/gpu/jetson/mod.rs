@@ -37,14 +37,14 @@ pub fn explain(fault: DriverError) -> &'static str {
     }
 }
 
-/// The chip tells from the boot on, while the GPU's folder can appear after we start.
+/// Checks the chip in the device tree first, because the GPU's folder can appear after swarmscope starts.
 pub fn is_this_board(paths: &Paths) -> bool {
     let sysfs = SysfsFolder(paths.sysfs.clone());
     let compatible = sysfs.below(DEVICE_TREE).text("compatible").unwrap_or_default();
     compatible.split('\0').any(|chip| CHIPS.contains(&chip)) || find_gpu(&sysfs).is_some()
 }
 
-/// Other makers' boards have a node named `gpu` too, but no load beside it.
+/// Finds the GPU's devfreq folder. Other makers' boards have a `gpu` node too, but no `load` file.
 fn find_gpu(sysfs: &SysfsFolder) -> Option<SysfsFolder> {
     let all = sysfs.below("class/devfreq");
     let is_thor = all.has("gpu-gpc-0");
@@ -63,7 +63,7 @@ impl Driver for JetsonBoard {
         let tree = self.sysfs.below(DEVICE_TREE);
         let serial = tree.text("serial-number");
         let identity = GpuIdentity {
-            // The rules need it to differ between machines.
+            // The Prometheus rules need ids that differ between machines.
             uuid: format!("JETSON-{}", serial.clone().unwrap_or_else(hostname::own)),
             name: tree.text("model").unwrap_or_else(|| "NVIDIA Jetson".into()),
             serial: serial.unwrap_or_default(),

@@ -2,14 +2,14 @@
 
 use crate::source::gpu::sysfs::SysfsFolder;
 
-/// Orin has none of these: its GPU shares a rail with other parts.
+/// Rails that feed only the GPU. Orin has none: its GPU shares a rail with other parts.
 const GPU_RAILS: [&str; 4] = ["VDD_GPU", "VDD_SYS_GPU", "POM_5V_GPU", "GPU"];
 
 /// One measured supply.
 pub struct Rail {
     pub name: String,
     chip: SysfsFolder,
-    /// Files in thousandths, whose product is the power.
+    /// Files in milli-units (mV and mA, or mW), whose product is the power.
     factors: Vec<String>,
 }
 

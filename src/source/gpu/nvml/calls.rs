@@ -1,10 +1,10 @@
-//! The verdict on whether a GPU answered at all.
+//! Decides from the results of a reading's NVML calls whether the GPU answered at all.
 
 use nvml_wrapper::error::NvmlError;
 
 use crate::source::gpu::fault::DriverError;
 
-/// How the calls of one reading have gone.
+/// The outcome of one reading's NVML calls so far.
 #[derive(Default)]
 pub struct Calls {
     answered: bool,
@@ -12,7 +12,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// A failed call costs only its own value.
+    /// Records a call's outcome and returns its value. One failed call does not fail the reading.
     pub fn get<T>(&mut self, result: Result<T, NvmlError>) -> Option<T> {
         match &result {
             Ok(_) => self.answered = true,

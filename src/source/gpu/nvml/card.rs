@@ -1,4 +1,4 @@
-//! One NVIDIA GPU: who it is, and the order of the calls in a reading.
+//! One NVIDIA GPU: its identity, and the order of the calls in a reading.
 
 use std::sync::Arc;
 
@@ -23,14 +23,14 @@ self_cell::self_cell! {
     }
 }
 
-/// What borrows from the library, and what one reading leaves for the next.
+/// The handles that borrow from the library, and the state kept between readings.
 struct Handles<'nvml> {
     device: Device<'nvml>,
-    /// `None` with a driver that cannot count them.
+    /// The number of fans. `None` if the driver cannot count them.
     fans: Option<u32>,
     fields: Fields,
     activity: ActivitySampler<'nvml>,
-    /// As last asked; `Some(None)` for a GPU without MIG.
+    /// The cached MIG mode. `Some(None)` for a GPU without MIG.
     is_in_mig_mode: Option<Option<bool>>,
     xids: XidQueue<'nvml>,
 }
@@ -80,7 +80,7 @@ impl Handles<'_> {
         out.processes = processes::read(&self.device, calls);
     }
 
-    /// A GPU in MIG mode has no utilisation, so while it has one its mode need not be asked again.
+    /// A GPU in MIG mode reports no utilisation, so the mode is not queried again while utilisation works.
     fn read_load(&mut self, calls: &mut Calls, out: &mut GpuReading) {
         let utilization = self.device.utilization_rates();
         if utilization.is_err() || self.is_in_mig_mode.is_none_or(|mode| mode == Some(true)) {

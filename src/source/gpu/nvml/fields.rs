@@ -10,9 +10,9 @@ use super::links;
 use super::raw::{self, ALL_LINKS, FieldValue};
 use crate::source::gpu::reading::{GpuReading, Traffic};
 
-/// As long as nvidia-smi samples for.
+/// The time over which PCIe traffic is sampled, the same as in nvidia-smi.
 const PCIE_WINDOW: Duration = Duration::from_millis(20);
-/// At 64 GB/s, a 32-bit counter goes right round in 67 ms.
+/// A longer sample is discarded: at 64 GB/s, a 32-bit counter wraps in 67 ms.
 const PCIE_LONGEST_WINDOW: Duration = Duration::from_millis(60);
 
 /// Id, scope, and how the value goes into the reading.
@@ -49,7 +49,7 @@ static STEADY: [NvmlField; 13] = [
 /// Transmitted and received.
 const PCIE: [u32; 2] = [id::NVML_FI_DEV_PCIE_COUNT_TX_BYTES, id::NVML_FI_DEV_PCIE_COUNT_RX_BYTES];
 
-/// Remembers what the GPU has, so that a reading is usually one call.
+/// Reads the live fields. Remembers whether the PCIe counters are 32-bit and so must be sampled.
 #[derive(Default)]
 pub struct Fields {
     pcie_wraps: bool,
@@ -83,7 +83,7 @@ fn ids(table: &[NvmlField]) -> impl Iterator<Item = (u32, u32)> {
     table.iter().map(|&(id, scope, _)| (id, scope))
 }
 
-/// Returns the values that come after the table's.
+/// Stores the table's values in `out`, and returns the values after them.
 fn store<'a>(
     table: &[NvmlField],
     values: &'a [Option<FieldValue>],

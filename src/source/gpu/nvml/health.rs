@@ -24,7 +24,7 @@ fn get<T, E>(device: &Device, call: &Result<Getter<T>, E>, mut answer: T) -> Opt
 
 pub fn fabric(device: &Device) -> Option<Fabric> {
     let library = device.nvml().lib();
-    // The second version is the start of the third, and more drivers know it.
+    // Version 2 of the struct is a prefix of version 3, and more drivers support it.
     let versions =
         [version::<sys::nvmlGpuFabricInfo_v2_t>(2), version::<sys::nvmlGpuFabricInfo_v3_t>(3)];
     let versioned = versions.into_iter().find_map(|version| {
@@ -62,8 +62,8 @@ pub fn is_repair_pending(device: &Device) -> Option<bool> {
     Some(status.bChannelRepairPending != 0 || status.bTpcRepairPending != 0)
 }
 
-/// In °C. The driver gives the margin to the highest working temperature, and the margin at which the
-/// GPU slows down, which is negative.
+/// Degrees Celsius left until the GPU slows down. The driver gives the margin to the highest
+/// working temperature, and the (negative) margin at which the GPU slows down.
 pub fn heat_margin(device: &Device) -> Option<f64> {
     let version = version::<sys::nvmlMarginTemperature_t>(1);
     let empty = sys::nvmlMarginTemperature_t { version, marginTemperature: 0 };

@@ -29,7 +29,7 @@ use crate::config::Paths;
 struct Library(Arc<Nvml>);
 
 pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
-    // There NVML lists the GPU too, but tells almost nothing about it.
+    // On a Jetson, NVML lists the GPU too, but reports almost nothing about it.
     if jetson::is_this_board(paths) {
         return Err(DriverError::NoLibrary);
     }

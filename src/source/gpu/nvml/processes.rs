@@ -20,7 +20,8 @@ pub fn read(device: &Device, calls: &mut Calls) -> Option<Vec<GpuProcess>> {
     if lists.iter().all(Option::is_none) {
         return None;
     }
-    // The clients of MPS have a list of their own. Their server is among those that compute.
+    // MPS clients have a list of their own. There can be some only if a compute process, their
+    // server, runs.
     let may_have_mps = has_v3 && lists[0].as_ref().is_some_and(|computing| !computing.is_empty());
     let mps_clients = may_have_mps.then(|| device.mps_running_compute_processes().ok()).flatten();
     // The lists give the same figure for a process that is in several.

@@ -76,7 +76,7 @@ pub fn memory(device: &Device) -> Result<GpuMemory, NvmlError> {
     Ok(GpuMemory { used: memory.used, free: memory.free, total: memory.total })
 }
 
-/// The first fan, for drivers that cannot count fans.
+/// The first fan's speed in percent, for drivers that cannot count fans.
 pub fn only_fan_speed(device: &Device) -> Result<u32, NvmlError> {
     read_u32(device, nvml_sym(device.nvml().lib().nvmlDeviceGetFanSpeed.as_ref())?)
 }

@@ -94,7 +94,7 @@ fn read_clocks(device: &Device, calls: &mut Calls, out: &mut GpuReading) {
         state.filter(|&state| state <= SLOWEST_PERFORMANCE_STATE).map(f64::from);
     let active = calls.get(device.current_throttle_reasons());
     let holds = |reason| active.as_ref().map(|active| active.contains(reason));
-    // Being idle also lowers the clocks, but holds nothing back.
+    // The idle reason is left out: it lowers the clocks, but slows no work.
     out.throttled = Throttles {
         clock_setting: holds(ThrottleReasons::APPLICATIONS_CLOCKS_SETTING),
         sw_power_cap: holds(ThrottleReasons::SW_POWER_CAP),

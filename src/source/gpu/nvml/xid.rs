@@ -6,14 +6,15 @@ use super::raw;
 
 /// An error storm must not keep the reading from finishing. The rest wait for the next one.
 const MAX_EVENTS_PER_READING: usize = 256;
-/// These end all work on the GPU. The driver announces one of them once for each open channel.
+/// Xids that end all work on the GPU. The driver repeats them for each open channel, so they count once.
 const GPU_UNAVAILABLE: [u64; 3] = [79, 119, 120];
 
 /// A GPU's waiting Xids. One set per GPU, because a failed registration frees the whole set.
 pub struct XidQueue<'nvml>(Option<EventSet<'nvml>>);
 
 impl<'nvml> XidQueue<'nvml> {
-    /// A failure of the GPU's firmware comes only as "GPU unavailable", which older drivers refuse.
+    /// Registers for Xids, and for "GPU unavailable" where the driver has it: only that shows a
+    /// firmware failure.
     #[cfg(target_os = "linux")]
     pub fn open(device: &Device<'nvml>) -> Self {
         use nvml_wrapper::bitmasks::event::EventTypes;

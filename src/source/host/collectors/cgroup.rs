@@ -26,7 +26,7 @@ families! {
         "Time that the quota held that cgroup back.";
 }
 
-/// A number in a file: all that it holds, or the word after a key.
+/// A number in a cgroup file: the whole content, or the word after `key`.
 struct CgroupValue {
     file: KernelFile,
     key: Option<&'static str>,
@@ -192,7 +192,7 @@ impl Collector for CgroupCollector {
 /// This process's folder in one hierarchy, then its parents up to the mount. Never empty.
 fn levels(mount: &Path, membership: &str, controller: &str) -> Vec<PathBuf> {
     let own = parse_membership(membership, controller);
-    // A container may be told the host's path while its own group is mounted as the root.
+    // A container may see the host's path in `/proc/self/cgroup` while its own group is the mount's root.
     let own = own.filter(|path| mount.join(path).is_dir()).unwrap_or(Path::new(""));
     own.ancestors().map(|level| mount.join(level)).collect()
 }

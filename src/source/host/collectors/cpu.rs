@@ -69,7 +69,7 @@ struct Totals {
 /// Parses the CPU lines, and remembers enough to keep their counters from falling.
 #[derive(Default)]
 pub struct CpuTimes {
-    /// The highest ticks seen so far, by the number in the line: offline CPUs have no line.
+    /// The highest ticks seen so far, by CPU number. Positions would not do: offline CPUs have no line.
     highest: BTreeMap<u16, [u64; 10]>,
     totals: Totals,
 }

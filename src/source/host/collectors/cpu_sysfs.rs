@@ -22,7 +22,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     from_fn(move |reader, out| {
         let cpus = reader.numbered(&root, "cpu")?;
         let isolated = reader.attribute(&root, "isolated").unwrap_or_default();
-        // Where the first CPU cannot be unplugged, node_exporter gives this for none.
+        // Like node_exporter, exports `node_cpu_online` only if the first CPU has an `online` file.
         let has_online = reader.number(&root, "cpu0/online").is_some();
         let mut seen = HashSet::new();
         for (cpu, folder) in &cpus {
@@ -38,7 +38,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     })
 }
 
-/// The threads of a core repeat its count, and the cores of a package that of the package.
+/// Exports each count once: a core's threads repeat its count, and a package's cores repeat the package's.
 fn read_throttles(
     folder: &Path,
     seen: &mut HashSet<(String, Option<String>)>,
@@ -60,7 +60,7 @@ fn read_throttles(
     }
 }
 
-/// The list is as in `2-5,8`.
+/// Whether `cpu` is in a list such as `2-5,8`.
 fn is_listed(cpu: &str, list: &str) -> bool {
     list.split(',').any(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

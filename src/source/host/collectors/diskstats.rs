@@ -44,7 +44,7 @@ families! {
 
 /// Disks are rarely renamed or reformatted, so udev's files are not read at every scrape.
 const IDENTITY_LIFETIME: Duration = Duration::from_secs(60);
-/// Kept among udev's properties, though it comes from `/sys`.
+/// The key under which `queue/rotational` from `/sys` is stored among udev's properties.
 const ROTATIONAL: &str = "rotational";
 const SECTOR_BYTES: f64 = 512.0;
 const MILLISECOND: f64 = 0.001;

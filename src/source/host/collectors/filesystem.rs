@@ -1,4 +1,4 @@
-//! Space and inodes of each mount, without ever waiting on a dead one twice.
+//! Space and inodes of each mount. A hung mount gets no second call while the first is pending.
 //!
 //! The mount table is read as bytes: a mount point need not be UTF-8.
 
@@ -35,13 +35,13 @@ families! {
         "A mount's device numbers.";
 }
 
-/// Mounts are given up this long before the collector would be, so that the others still show.
+/// Mounts time out this long before the collector's deadline, so that the healthy ones are still reported.
 const TIME_TO_REPORT: Duration = Duration::from_millis(200);
 
 /// One line of the mount table.
 #[derive(Debug)]
 pub struct Mount {
-    /// What to ask the kernel about: the raw bytes, below `--path.rootfs`.
+    /// The path for `statvfs`: the mount point's raw bytes, below `--path.rootfs`.
     pub path: PathBuf,
     pub device: String,
     pub fstype: String,
@@ -65,7 +65,8 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
 }
 
 struct Filesystem {
-    /// PID 1's comes first, because a sandboxed service sees every mount as read-only.
+    /// Mount tables in order of preference. PID 1's is first: a sandboxed service sees all mounts
+    /// read-only.
     tables: [KernelFile; 5],
     options: Arc<CollectorOptions>,
     rootfs: PathBuf,
@@ -98,7 +99,7 @@ impl Collector for Filesystem {
 
 type Statvfs = fn(&Path) -> io::Result<FilesystemUsage>;
 
-/// The question to one mount, and its last answer.
+/// The `statvfs` call for one mount, and its last result.
 struct Probe {
     path: PathBuf,
     statvfs: Statvfs,
@@ -119,7 +120,7 @@ struct Mounts {
     batch: DeadlineBatch<Probe>,
     statvfs: Statvfs,
     present: Vec<(Mount, TaskHandle<Probe>, MountHistory)>,
-    /// Kept while stuck, so that mounting the same dead server again sends no second call.
+    /// Stuck calls for mounts that have gone, kept so that remounting a dead server starts no second call.
     departed: HashMap<PathBuf, TaskHandle<Probe>>,
     faults: Vec<HardwareFault>,
     is_in_doubt: bool,
@@ -215,7 +216,7 @@ pub fn parse(table: &[u8], rootfs: &Path, options: &CollectorOptions) -> Vec<Mou
     mounts
 }
 
-/// Of `mountinfo`, where a lone `-` ends the optional fields, or of `mounts`.
+/// Parses a line of `mountinfo`, where a lone `-` ends the optional fields, or of `mounts`.
 fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
     let fields: Vec<_> = line.split(|&byte| byte == b' ').collect();
     let (numbers, places) = match fields.iter().skip(6).position(|&field| field == b"-") {
@@ -233,7 +234,7 @@ fn parse_line(line: &[u8], rootfs: &Path) -> Option<Mount> {
     let point = system_calls::path_from(unescape(point?));
     let inside = point.strip_prefix(rootfs).or_else(|_| point.strip_prefix("/")).ok()?;
     let mut device = String::from_utf8_lossy(&unescape(device?)).into_owned();
-    // A WebDAV or FUSE mount's device can be a URL with a login. Any other keeps its full length.
+    // A WebDAV or FUSE device can be a URL with a login, which is redacted. Others are left whole.
     if redact(&device) != device {
         device = clip(&device).into_owned();
     }

@@ -37,7 +37,7 @@ type SensorFiles = BTreeMap<String, String>;
 
 struct Chip {
     folder: PathBuf,
-    /// Its device's place, which stays the same from boot to boot.
+    /// The `chip` label: the device's bus and address, which are stable across reboots.
     id: String,
     driver: String,
 }
@@ -111,7 +111,7 @@ fn read_chip(chip: &Chip, id: &str, filter: &Filter, reader: &mut Reader, out: &
         for (property, text) in properties.iter().filter(|(property, _)| *property != "label") {
             let Ok(value) = text.parse::<f64>() else { continue };
             let (family, key, per_unit) = series(kind, property, properties.contains_key(""));
-            // A clock goes by its label, and has no series without one.
+            // A frequency is named by its label, and has no series without one.
             let sensor = if key == "freq_freq_mhz" {
                 label.map(|label| clean(label))
             } else {

@@ -155,7 +155,7 @@ fn is_interface_off(device: &Path, reader: &mut Reader) -> bool {
     flags.any(|flags| flags as u64 & IFF_UP == 0)
 }
 
-/// As in `4: ACTIVE`.
+/// Parses the number in a text such as `4: ACTIVE`.
 pub fn parse_leading_number(text: &str) -> Option<f64> {
     text.split([':', ' ']).next()?.parse().ok().filter(|number: &f64| number.is_finite())
 }

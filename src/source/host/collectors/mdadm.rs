@@ -30,7 +30,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
         parse(&reader.text(&mut mdstat)?, out);
         for (device, folder) in reader.folders(&block, "md").unwrap_or_default() {
             let Some(level) = reader.attribute(&folder, "md/level") else { continue };
-            // During a reshape it is `5 (4)`.
+            // During a reshape, the file holds a text such as `5 (4)`.
             let disks = reader
                 .attribute(&folder, "md/raid_disks")
                 .and_then(|text| count(text.split(' ').next()?));
@@ -83,7 +83,7 @@ fn parse_array(device: &str, members: &str, status: &str, progress: &[&str], out
     out.push(&DISKS, &[device, "spare"], marked("(S)"));
 
     let blocks = status.split_ascii_whitespace().next().and_then(count);
-    // Work that is still waiting its turn has no fraction.
+    // A delayed or pending sync has no fraction.
     let synced = activity.map(|(_, line)| fraction(line, ['(', ')']).map_or(0.0, |(done, _)| done));
     out.push_some(&BLOCKS, &[device], blocks);
     out.push_some(&SYNCED, &[device], synced.or(blocks));

@@ -1,4 +1,4 @@
-//! Memory by NUMA node, and how often it came from the wrong one.
+//! Memory by NUMA node, and how often allocations missed the preferred node.
 
 use crate::metrics::{Samples, families};
 use crate::source::host::collector::{Collector, CollectorSetup, from_fn};

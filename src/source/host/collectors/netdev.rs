@@ -41,7 +41,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
 
 pub fn parse(text: &str, cached_filter: &mut CachedFilter, out: &mut Samples) {
     cached_filter.rewind();
-    // Two names that differ only in invalid bytes have become one.
+    // Names that differ only in invalid UTF-8 bytes are equal after decoding, so duplicates are dropped.
     let mut seen = HashSet::new();
     for (device, columns) in lines(text).filter_map(|line| line.rsplit_once(':')) {
         let device = device.trim_ascii();

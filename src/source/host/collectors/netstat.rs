@@ -35,7 +35,7 @@ pub struct Tables {
     headers: Vec<Header>,
 }
 
-/// A line of names. Matching its hundreds of columns anew would cost more than the whole scrape.
+/// A cached line of column names. Filtering its hundreds of columns again would cost more than the scrape.
 #[derive(Default)]
 struct Header {
     line: String,
@@ -79,7 +79,7 @@ impl Header {
     }
 }
 
-/// Here each line has a name such as `Ip6InOctets`, and its value.
+/// Parses `net/snmp6`, where each line has a name such as `Ip6InOctets`, and its value.
 pub fn parse_snmp6(text: &str, cached_filter: &mut CachedFilter, out: &mut Samples) {
     cached_filter.rewind();
     for line in lines(text) {
@@ -91,7 +91,7 @@ pub fn parse_snmp6(text: &str, cached_filter: &mut CachedFilter, out: &mut Sampl
     }
 }
 
-/// `Tcp_MaxConn` is -1.
+/// Also accepts negative values, because `Tcp_MaxConn` is -1.
 fn push(key: &str, word: &str, out: &mut Samples) {
     if let Some(value) = count(word).or_else(|| word.parse::<i32>().ok().map(f64::from)) {
         out.push_keyed(&NETSTAT, key, &[], value);

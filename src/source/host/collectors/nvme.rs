@@ -37,7 +37,7 @@ fn read_namespace(labels: [&str; 2], folder: &Path, reader: &mut Reader, out: &m
     let state = reader.attribute(folder, "ana_state");
     out.push(&NAMESPACE, &[labels[0], labels[1], state.as_deref().unwrap_or("unknown")], 1.0);
     let Some(block) = reader.number(folder, "queue/logical_block_size") else { return };
-    // `size` counts 512 bytes whatever the block, but these are node_exporter's values.
+    // `size` is in 512-byte sectors whatever the block size. It is scaled by blocks to match node_exporter.
     let [size, used] = ["size", "nuse"].map(|name| reader.number(folder, name));
     for (key, blocks) in
         [("logical_block_size", Some(1.0)), ("size", size), ("capacity", size), ("used", used)]

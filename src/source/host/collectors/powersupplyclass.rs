@@ -13,7 +13,7 @@ families! {
     READING: Gauge "node_power_supply_*" [power_supply] "From class/power_supply.";
 }
 
-/// Files by how many of their units make one. `file=key` is one that node_exporter renames.
+/// Files, grouped by the divisor that gives the base unit. `file=key` is a file that node_exporter renames.
 const FILES: [(f64, &str); 3] = [
     (
         1.0,

@@ -49,7 +49,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     })
 }
 
-/// Its state, and its process's number of threads.
+/// The task's state, and the number of threads in its process.
 fn read_task(folder: &Path, reader: &mut Reader) -> Option<(String, f64)> {
     let stat = reader.attribute(folder, "stat")?;
     let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();

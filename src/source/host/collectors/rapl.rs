@@ -47,7 +47,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     })
 }
 
-/// `package-1` has its index in its name. The others, such as `dram`, are counted.
+/// A zone such as `package-1` has its index in its name. Others, such as `dram`, are numbered in order.
 fn find_zones(class: &Path, folders: &[String], reader: &mut Reader) -> Vec<Zone> {
     let (mut zones, mut next_index) = (Vec::new(), HashMap::new());
     for folder in folders.iter().map(|folder| class.join(folder)) {

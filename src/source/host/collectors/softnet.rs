@@ -24,7 +24,7 @@ static COLUMNS: [(usize, &Family); 7] = [
     (10, &FLOW_LIMITED),
     (11, &BACKLOG),
 ];
-/// Since Linux 5.10. Before that, a CPU is known only by its line.
+/// The column with the CPU's number, since Linux 5.10. Before that, the line's position is used.
 const CPU_COLUMN: usize = 12;
 
 pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {

@@ -1,4 +1,4 @@
-//! TCP segments sent and sent again, which tell of a lossy network.
+//! TCP segments sent and retransmitted, which show a lossy network.
 
 use crate::metrics::{Samples, families};
 use crate::source::host::collector::{Collector, CollectorSetup, from_fn};

@@ -1,4 +1,4 @@
-//! Series that other programs leave in `*.prom` files. A bad file costs only itself.
+//! Series that other programs leave in `*.prom` files. A bad file is skipped, and the rest are served.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -21,7 +21,7 @@ families! {
 const MAX_FILES: usize = 1_000;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_TOTAL_BYTES: usize = 16 << 20;
-/// Series of these names can appear at any time, so no file may have one.
+/// Name prefixes that no file may use, because swarmscope may export such series at any time.
 const RESERVED: [&str; 4] = [
     "swarmscope_",
     "node_scrape_collector_",
@@ -48,13 +48,13 @@ struct Textfiles {
     skips: Skips,
     files: BTreeMap<PathBuf, Textfile>,
     unreadable: Faults,
-    /// `None` once a file has changed.
+    /// The cached merge of all files. `None` once a file has changed.
     merged: Option<Merged>,
     reported: Faults,
 }
 
 struct Textfile {
-    /// Kept to see a change, which a time stamp can be too coarse for.
+    /// The content, kept to detect a change that the modification time is too coarse to show.
     bytes: Vec<u8>,
     modified: Option<f64>,
     parsed: Result<Exposition, String>,
@@ -63,7 +63,7 @@ struct Textfile {
 struct Merged {
     text: Arc<str>,
     refused: Faults,
-    /// The files that had a name of swarmscope's own, which can change while the files do not.
+    /// The files that use one of swarmscope's own metric names. This can change while the files do not.
     clashes: Faults,
 }
 

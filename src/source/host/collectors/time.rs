@@ -37,7 +37,7 @@ pub fn open(setup: &CollectorSetup, reader: &mut Reader) -> Box<dyn Collector> {
 
 struct Time {
     clock: TimeCollector,
-    /// Each file lists names, with the number of its device.
+    /// Each file lists clock sources, and is paired with its family and its device's number.
     sources: Vec<(&'static Family, String, KernelFile)>,
 }
 

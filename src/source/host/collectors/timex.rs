@@ -9,7 +9,7 @@ use crate::source::host::system_calls;
 families! {
     SYNCHRONISED: Gauge "node_timex_sync_status" [] "1 if the clock is synchronised.";
     STATE: Gauge "node_timex_*" [] "From adjtimex.";
-    HEARTBEATS: Counter "node_timex_pps_*_total" [] "From adjtimex.";
+    PPS_EVENTS: Counter "node_timex_pps_*_total" [] "From adjtimex.";
 }
 
 pub fn open(_: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
@@ -39,10 +39,10 @@ fn read(out: &mut Samples) -> Result<(), ReadError> {
         (&STATE, "pps_jitter_seconds", clock.jitter as f64 / fine),
         (&STATE, "pps_shift_seconds", clock.shift.into()),
         (&STATE, "pps_stability_hertz", clock.stabil as f64 / SCALED_PPM),
-        (&HEARTBEATS, "jitter", clock.jitcnt as f64),
-        (&HEARTBEATS, "calibration", clock.calcnt as f64),
-        (&HEARTBEATS, "error", clock.errcnt as f64),
-        (&HEARTBEATS, "stability_exceeded", clock.stbcnt as f64),
+        (&PPS_EVENTS, "jitter", clock.jitcnt as f64),
+        (&PPS_EVENTS, "calibration", clock.calcnt as f64),
+        (&PPS_EVENTS, "error", clock.errcnt as f64),
+        (&PPS_EVENTS, "stability_exceeded", clock.stbcnt as f64),
     ] {
         out.push_keyed(family, key, &[], value);
     }

@@ -10,7 +10,7 @@ families! {
 }
 
 pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
-    // The kernel walks its whole table of ports for these, which makes them the dearest files.
+    // The kernel walks its whole table of ports for these, which makes them the most expensive files.
     let file = |name| KernelFile::new(setup.net_file(name));
     let [mut v4, mut v6] = ["udp", "udp6"].map(file);
     from_fn(move |reader, out| {

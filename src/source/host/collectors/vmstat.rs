@@ -26,9 +26,10 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
 struct Vmstat {
     file: KernelFile,
     cached_filter: CachedFilter,
-    /// Those of the first reading have no time, and may be months old.
+    /// The kernel's count at the last reading. The first count raises no fault: its kills may be
+    /// months old.
     oom_kills: Option<f64>,
-    /// How many have come in close succession, and when the last did.
+    /// The number of recent kills, and the Unix time of the last one.
     recent_kills: Option<(f64, f64)>,
 }
 
@@ -52,7 +53,7 @@ impl Collector for Vmstat {
     }
 }
 
-/// Apart from the series, which a filter may leave out.
+/// Reads `oom_kill` separately from the series, because the filter may leave it out.
 fn oom_kills(text: &str) -> Option<f64> {
     const KEY: &str = "oom_kill ";
     let at = memchr::memmem::find(text.as_bytes(), KEY.as_bytes())?;

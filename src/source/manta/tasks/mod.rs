@@ -16,7 +16,7 @@ const MAX_NODES: usize = 100_000;
 const MAX_TASKS: usize = 10_000;
 const MAX_TASK_PLACEMENTS: usize = 500_000;
 const MAX_FAILURES: usize = 500_000;
-/// 48 MiB. Rounds past this in one listing are timed by the next.
+/// 48 MiB of rows. Rounds that do not fit in one listing are timed by the next.
 const MAX_OPEN_ROWS: usize = 1 << 21;
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
@@ -26,7 +26,7 @@ enum TaskState {
     Completed,
     Failed,
     Aborted,
-    /// Not a status: a result came at this time, by our clock.
+    /// Not a status: a result arrived at this time, by the local clock.
     Arrival,
 }
 
@@ -51,7 +51,7 @@ impl TaskRow {
     }
 }
 
-/// When a round ended, by the manager's clock with the task that ended it, and by ours.
+/// When a round ended: by the manager's clock, with the last task, and by the local clock.
 #[derive(Clone, Copy)]
 struct RoundEnd {
     round: u32,
@@ -59,7 +59,7 @@ struct RoundEnd {
     by_arrival: Option<f64>,
 }
 
-/// Where the swarm stood just before a listing.
+/// The swarm's progress just before its task statuses were listed.
 pub struct SwarmProgress {
     pub round: u32,
     pub started_at: Option<f64>,
@@ -189,8 +189,8 @@ impl TaskLog {
         true
     }
 
-    /// Writes a complete listing's news to the run, and returns the tasks that newly completed in the
-    /// rounds that have been watched.
+    /// Applies a complete listing to the run. Returns the tasks that have newly completed, from the
+    /// first watched round on.
     pub fn end_listing(&mut self, progress: &SwarmProgress, run: &mut Run) -> Vec<ResultKey> {
         self.running.clear();
         for (_, row) in self.listed.drain().filter(|(_, row)| row.kind == TaskState::Running) {
@@ -199,7 +199,7 @@ impl TaskLog {
                 *current = row;
             }
         }
-        // Before their first report, so that the first round's cost is counted.
+        // Nodes become members before their first report, so that the first round's cost is counted.
         for (node, ()) in self.nodes.iter() {
             run.member_mut(node);
         }
@@ -334,9 +334,9 @@ impl TaskLog {
                 .filter(|row| matches!(row.kind, TaskState::Completed | TaskState::Arrival))
         };
         let failed = || statuses.iter().filter(|row| row.kind == TaskState::Failed);
-        let is_news = (finished().nth(1).is_some() || failed().next().is_some())
+        let is_new_step = (finished().nth(1).is_some() || failed().next().is_some())
             && self.timed_steps.insert((rows[0].round, rows[0].task));
-        if !is_news {
+        if !is_new_step {
             return;
         }
         let starts = Vec::from_iter(finished().map(|row| self.start_of(row)));
@@ -353,7 +353,7 @@ impl TaskLog {
             }),
             ..ClientTurn::default()
         });
-        // Arrivals are by our clock, and statuses by the manager's.
+        // Arrivals use the local clock and statuses the manager's, so the two cannot be mixed.
         let has_one_clock = finished().all(|row| row.kind == TaskState::Completed);
         let failures = failed().map(|row| ClientTurn {
             participant: name(row),
