@@ -207,7 +207,7 @@ proptest! {
             let mut reader = (format.open)(Input { path, is_named: true, skips: root.skips().clone(), ..Input::found(folder.path()) });
             reader.set_files(files.into_iter().map(|name| root.join(name)).collect());
             reader.catch_up(&Heartbeat::default());
-            // A refusal loses nothing in silence.
+            // A reader that refuses the log reports a problem, so nothing is lost silently.
             if let Some(problem) = reader.problem() {
                 prop_assert!(matches!(problem, LogProblem::Unclear(_)), "{problem}");
                 continue;

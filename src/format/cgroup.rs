@@ -1,12 +1,12 @@
 //! The figures in a cgroup's files, in version 1 and 2.
 
-/// The names that one version gives to the memory figures.
+/// The file names and keys under which one cgroup version reports memory.
 pub struct MemoryNames {
-    /// A file. The figure includes page cache.
+    /// The file with the memory usage in bytes, including page cache.
     pub charged: &'static str,
-    /// A key of `memory.stat`.
+    /// The key in `memory.stat` for the page cache that can be reclaimed first.
     pub inactive_cache: &'static str,
-    /// A file.
+    /// The file with the memory limit in bytes.
     pub limit: &'static str,
 }
 
@@ -18,13 +18,13 @@ pub const VERSION_1: MemoryNames = MemoryNames {
 pub const VERSION_2: MemoryNames =
     MemoryNames { charged: "memory.current", inactive_cache: "inactive_file", limit: "memory.max" };
 
-/// A file of one number. No limit gives none: it is written as `max`, as `-1`, or in version 1 as
-/// the largest multiple of the page size.
+/// Parses a file that holds one number. `None` for "no limit", which is written as `max`, as `-1`, or in
+/// version 1 as the largest multiple of the page size.
 pub fn number(text: &str) -> Option<u64> {
     text.trim().parse().ok().filter(|&number| number < 1 << 62)
 }
 
-/// In a list such as `0-3,8`.
+/// Counts the CPUs in a list such as `0-3,8`.
 pub fn count_cpus(list: &str) -> Option<f64> {
     let length = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -22,7 +22,7 @@ fn claim(listing: &mut Unclaimed) -> Vec<Claim> {
         && listing.path.join(METRICS).files_below().0.iter().any(is_table);
     if is_run {
         listing.keep_out_of(&["plots"]);
-        // It repeats each metric's last value.
+        // `metrics.json` only repeats each metric's last value.
         listing.files.remove("metrics.json");
     }
     Claim::of_folder(is_run, Vec::new())

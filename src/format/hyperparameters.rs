@@ -10,7 +10,7 @@ use serde::de::{
 use crate::metrics::{clip, excerpt};
 use crate::model::runs::{MAX_PARAMS, Param, Params};
 
-/// Also ends a walk through an object that refers to itself.
+/// The nesting limit. It also stops the recursion through an object that refers to itself.
 pub const MAX_DEPTH: usize = 8;
 /// Aliases can make a small file stand for any number of values.
 const MAX_VALUES: usize = 20 * MAX_PARAMS;
@@ -33,7 +33,7 @@ pub fn parse(text: &str) -> Result<Hyperparameters, String> {
 #[derive(Debug, Default)]
 pub struct Hyperparameters {
     pub params: Params,
-    /// Some were too many, or lay too deep.
+    /// Some values were dropped, because there were too many or they were nested too deep.
     pub is_cut: bool,
     values: usize,
 }

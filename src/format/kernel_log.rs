@@ -3,7 +3,7 @@
 /// What one line reports.
 #[derive(Debug, PartialEq)]
 pub enum Message {
-    /// `address` is the GPU's on the PCI bus, less its function, as in `0000:3b:00`.
+    /// `address` is the GPU's PCI address without the function number, as in `0000:3b:00`.
     Xid {
         address: String,
         code: u64,
@@ -16,7 +16,7 @@ pub enum Message {
     DriverLoaded,
 }
 
-/// A record of `/dev/kmsg`, such as `4,812,5140900,-;TEXT`. Gives the seconds since the boot too.
+/// Parses a `/dev/kmsg` record such as `4,812,5140900,-;TEXT` into seconds since boot and the message.
 pub fn parse_record(line: &str) -> Option<(f64, Message)> {
     let (head, text) = line.split_once(';')?;
     let message = parse_text(text)?;

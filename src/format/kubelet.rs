@@ -15,11 +15,11 @@ mod api {
     tonic::include_proto!("v1");
 }
 
-const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
-/// A relay renews its copy every few seconds.
-const COPY_LASTS: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// A relay rewrites its copy every few seconds, so a copy older than this is stale.
+const MAX_COPY_AGE: Duration = Duration::from_secs(60);
 
-/// It blocks for some seconds at most.
+/// Lists the pods and their devices. A call to the socket blocks for at most [`REQUEST_TIMEOUT`].
 pub fn list_pods(path: &Path) -> io::Result<PodList> {
     let found = path.metadata()?;
     if found.file_type().is_socket() {
@@ -28,7 +28,7 @@ pub fn list_pods(path: &Path) -> io::Result<PodList> {
     if !found.is_file() {
         return Err(io::Error::other("it is neither a socket nor a file"));
     }
-    if found.modified()?.elapsed().is_ok_and(|age| age > COPY_LASTS) {
+    if found.modified()?.elapsed().is_ok_and(|age| age > MAX_COPY_AGE) {
         return Err(io::Error::other("the relay has stopped renewing it"));
     }
     PodList::decode(&*std::fs::read(path)?).map_err(io::Error::other)
@@ -43,7 +43,7 @@ fn ask(socket: &Path) -> io::Result<PodList> {
         Ok(answer.map_err(|status| io::Error::other(status.message()))?.into_inner())
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(async { tokio::time::timeout(ANSWER_DEADLINE, call).await? })
+    runtime.block_on(async { tokio::time::timeout(REQUEST_TIMEOUT, call).await? })
 }
 
 /// tonic's own message is only "transport error".

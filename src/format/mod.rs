@@ -25,7 +25,7 @@ mod words;
 
 use self::reader::LogFormat;
 
-/// Every format of training logs. Each gets its turn at a folder, and at a file, in this order.
+/// Every training log format, in the order in which they are tried on a folder or a file.
 pub static FORMATS: [&LogFormat; 12] = [
     &nvflare::FORMAT,
     &mlflow::RUN_FOLDER,

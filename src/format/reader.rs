@@ -1,4 +1,4 @@
-//! What a format promises: how its files are found, and how they are followed.
+//! The interface of a log format: how its files are found, and how they are followed.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,18 +12,18 @@ use crate::model::runs::Run;
 
 /// Follows the files of one log.
 pub trait RunReader: Send {
-    /// For a log of several files: all of them, whenever their folder has been listed.
+    /// Gives a log of several files its full file list, each time their folder has been listed.
     fn set_files(&mut self, _files: Vec<InputPath>) {}
 
     /// Reads what is new, and returns whether the runs may have changed.
     fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool;
 
-    /// A settled copy of each run, with what tells it from the log's others. That is empty for the
-    /// only one. The time of its last progress is set, and so is its end if the log marks one.
+    /// A settled copy of each run, with a name that is unique within the log, and empty if there is only one
+    /// run. Each run has its last progress time set, and its end if the log records one.
     fn runs(&mut self) -> Vec<(String, Run)>;
 
-    /// For a log of so many runs that [`Self::runs`] gives only those that have changed: those that
-    /// have gone since the last call.
+    /// The names of the runs removed since the last call. `Some` only for a log with so many runs that
+    /// [`Self::runs`] returns just the changed ones.
     fn gone_runs(&mut self) -> Option<Vec<String>> {
         None
     }
@@ -33,13 +33,13 @@ pub trait RunReader: Send {
         None
     }
 
-    /// Whether its end is held back for a moment, in case it is half written.
+    /// Whether the log's last line is being held back briefly, in case it is half written.
     fn is_waiting(&self) -> bool {
         false
     }
 }
 
-/// For a log with at most one run.
+/// The result of [`RunReader::runs`] for a log with at most one run.
 pub fn only_run(run: Option<&mut Run>) -> Vec<(String, Run)> {
     Vec::from_iter(run.map(|run| (String::new(), run.settled_copy())))
 }
@@ -47,9 +47,9 @@ pub fn only_run(run: Option<&mut Run>) -> Vec<(String, Run)> {
 /// Why a log gives no rounds, or not its newest. Each holds a whole message, with the file's path.
 #[derive(Clone, Debug)]
 pub enum LogProblem {
-    /// Nothing in it numbers rounds, as in a data set.
+    /// Nothing in the file numbers rounds, as in a data set.
     NoLog(String),
-    /// It is a log, but any reading of it would be a guess.
+    /// The file is a log, but is ambiguous: any reading would be a guess.
     Unclear(String),
     Unreadable(String),
 }
@@ -74,15 +74,15 @@ pub struct LogFormat {
     pub origin: Origin,
     /// Whether [`Self::claim`] needs to see a file of this name.
     pub wants: fn(&str) -> bool,
-    /// Takes its logs out of a folder's listing.
+    /// Removes this format's logs from a folder's listing, and returns them.
     pub claim: fn(&mut Unclaimed) -> Vec<Claim>,
-    /// Judges a file that no format has claimed.
+    /// Decides from its content whether an unclaimed file has this format.
     pub recognise: fn(&FileSample) -> Fit,
     pub open: fn(Input) -> Box<dyn RunReader>,
 }
 
 impl LogFormat {
-    /// The parts of a row that a format has no use for.
+    /// A format that wants, claims and recognises nothing. Each format overrides the hooks that it needs.
     pub const fn new(
         name: &'static str,
         origin: Origin,
@@ -92,8 +92,8 @@ impl LogFormat {
     }
 }
 
-/// What kind of log a format writes, which decides whether it may be one run with another. Of two
-/// that are, the one that comes first here gives the names and digits.
+/// The kind of log, which decides whether it may be merged with another into one run. In a merge, the kind
+/// listed first supplies the metric names and the values.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Origin {
     Trainer,
@@ -101,7 +101,8 @@ pub enum Origin {
     Events,
     /// A document or a printed log, which often repeats what a log beside it has.
     Text,
-    /// The rest make runs of their own. MLflow's may repeat one from another folder.
+    /// This kind and those below are not merged within a folder. An MLflow run may duplicate a run in another
+    /// folder.
     Mlflow,
     /// One start of a run, which may resume an earlier one.
     Wandb,
@@ -111,9 +112,9 @@ pub enum Origin {
 /// One folder's files and folders that no format has claimed yet.
 pub struct Unclaimed<'a> {
     pub path: &'a InputPath,
-    /// By name.
+    /// The files, by name.
     pub files: BTreeMap<String, InputPath>,
-    /// The walk keeps out of those that are taken from here.
+    /// The sub-folders. The walker does not enter those that are removed from this list.
     pub folders: &'a mut Vec<OsString>,
 }
 
@@ -133,7 +134,7 @@ impl Unclaimed<'_> {
 
 /// One log in a folder.
 pub struct Claim {
-    /// Its file, where a folder can hold several such logs. Empty if the log is the folder's.
+    /// The log's file name, where a folder can hold several such logs. Empty if the whole folder is the log.
     pub name: String,
     pub files: Vec<InputPath>,
 }
@@ -145,16 +146,16 @@ impl Claim {
     }
 }
 
-/// What a reader is opened on.
+/// The path and options that a reader is opened with.
 #[derive(Clone)]
 pub struct Input {
     /// The log's file, or its folder.
     pub path: InputPath,
-    /// Nothing above the root is read.
+    /// `path` is the root that the user gave, so nothing above it may be read.
     pub is_root: bool,
     /// The user has named this file, and so says that it is a log.
     pub is_named: bool,
-    /// Rotated copies of it may lie beside it.
+    /// Rotated copies of the file may lie beside it.
     pub is_rotated: bool,
     pub columns: NamedColumns,
     pub skips: Skips,
@@ -166,25 +167,26 @@ pub struct FileSample<'a> {
     pub input: &'a Input,
     pub bytes: &'a [u8],
     pub text: &'a str,
-    /// The file has no more than this.
+    /// The sample is the whole file.
     pub is_whole: bool,
-    /// It begins with NULs, which are not in the sample.
+    /// The file begins with NUL bytes, which are left out of the sample.
     pub has_hole: bool,
-    /// It lies below a folder such as `data`.
+    /// The file lies below a folder such as `data`.
     pub is_among_data: bool,
-    /// Its name has a word such as `log` or `history`.
+    /// The file's name has a word such as `log` or `history`.
     pub is_named_like_log: bool,
 }
 
-/// What a format makes of a file.
+/// How well a file matches a format.
 pub enum Fit {
     Yes,
-    /// Its reader is to try, unless another format is sure. The file is judged again as it grows.
+    /// Use this format unless an earlier one refused the file or another says `Yes`. The file is classified
+    /// again as it grows.
     Perhaps,
     No,
-    /// It has this format's form, and is no log for this reason, which follows the file's path.
+    /// The file has this format's syntax but is not a log. Holds the reason, which is printed after the path.
     Refused(String),
-    /// The same, where it plainly was a log, so that its owner is told at once.
+    /// Like `Refused`, for a file that clearly was a log, so a warning is logged at once.
     Damaged(String),
 }
 

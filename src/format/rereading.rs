@@ -1,16 +1,17 @@
-//! Paces a reader that has to make its runs anew at each change.
+//! Rate-limits a reader that has to rebuild its runs at each change.
 
 use std::time::{Duration, Instant};
 
 use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 
-/// It rests this many times as long as it took, so a long live log costs a small share of a CPU.
-const REST_FACTOR: u32 = 50;
-/// Quicker work needs no rest.
+/// After a rebuild, the reader waits this many times as long as it took, so that a long live log costs a
+/// small share of a CPU.
+const BACKOFF_FACTOR: u32 = 50;
+/// A rebuild that is faster than this needs no wait.
 const NEGLIGIBLE: Duration = Duration::from_millis(20);
 
-/// When the work may next be done.
+/// A backoff: the earliest time for the next rebuild.
 #[derive(Default)]
 pub struct Rest(Option<Instant>);
 
@@ -19,10 +20,10 @@ impl Rest {
         self.0.is_none_or(|time| time <= Instant::now())
     }
 
-    /// Begins after work that started then.
+    /// The backoff after work that began at `started` and has just ended.
     pub fn after(started: Instant) -> Self {
         let took = started.elapsed();
-        Self((took > NEGLIGIBLE).then(|| Instant::now() + took * REST_FACTOR))
+        Self((took > NEGLIGIBLE).then(|| Instant::now() + took * BACKOFF_FACTOR))
     }
 }
 
@@ -34,7 +35,8 @@ pub struct Rereading {
 }
 
 impl Rereading {
-    /// Calls `read` with the time of the latest write, if it is time to. Returns whether it was.
+    /// Calls `read` with the latest modification time, if a file has changed and the backoff is over. Returns
+    /// whether it did.
     pub fn if_changed<'a>(
         &mut self,
         files: impl IntoIterator<Item = &'a InputPath>,

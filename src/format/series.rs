@@ -27,8 +27,8 @@ pub fn record(run: &mut Run, name: &str, writers: impl IntoIterator<Item = Vec<P
     run.set_aside(Reason::Restarted, dropped);
 }
 
-/// A restart goes back to a round that has a value, and then through the old rounds again. Rounds in
-/// any other order are only late.
+/// Drops the points that a restart abandoned. A restart goes back to a round that has a value, and then
+/// repeats the old rounds. Any other out-of-order point is only late, and is kept.
 fn without_abandoned(points: &[Point]) -> Vec<Point> {
     let (mut kept, mut late) = (Vec::<Point>::with_capacity(points.len()), Vec::new());
     for (at, &(round, value)) in points.iter().enumerate() {

@@ -27,7 +27,7 @@ impl DataSplit {
         phases.into_iter().find_map(|(list, phase)| is_listed(list, word).then_some(phase))
     }
 
-    /// The first that a name has.
+    /// The first split that a word of the name stands for.
     pub fn of_name(name: &str) -> Option<Self> {
         words(name).find_map(Self::of_word)
     }
@@ -37,7 +37,7 @@ impl DataSplit {
     }
 }
 
-/// Whether a list with spaces between its words has this one, in either case.
+/// Whether a space-separated list contains this word, ignoring case.
 pub fn is_listed(list: &str, word: &str) -> bool {
     let (list, word) = (list.as_bytes(), word.as_bytes());
     let Some(first) = word.first() else { return false };
@@ -56,7 +56,7 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
     name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-/// Also in the plural, and before a number as in `acc1`.
+/// Whether a word of `name` is in the list, also in the plural or with a number appended, as in `acc1`.
 fn has_word(list: &str, name: &str) -> bool {
     words(name).any(|word| {
         let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -66,7 +66,7 @@ fn has_word(list: &str, name: &str) -> bool {
     })
 }
 
-/// Whether it names a loss, an accuracy or the like.
+/// Whether this is the name of a loss, an accuracy or the like.
 pub fn is_result(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     RESULT_PARTS.iter().any(|part| lower.contains(part))
@@ -74,7 +74,7 @@ pub fn is_result(name: &str) -> bool {
         || name.contains("Acc")
 }
 
-/// Whether it names a result, or how the training is steered.
+/// Whether this is the name of a result, or of an optimizer value such as the learning rate.
 pub fn is_measure(name: &str) -> bool {
     is_result(name) || has_word(SCHEDULE_WORDS, name)
 }

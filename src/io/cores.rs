@@ -1,4 +1,4 @@
-//! Spreads slow work over the machine's cores. No thread outlives it.
+//! Spreads slow work over the machine's cores. No thread outlives the call.
 
 use std::num::NonZero;
 use std::thread;
@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// Each thread has buffers and a heap of its own, and a disk keeps few of them busy.
+/// Each thread needs its own buffers and heap, and one disk cannot keep many threads busy.
 const MAX_THREADS: usize = 16;
 
-/// Does the work for each item, in no order. Other threads join in once it has taken `alone_for`.
+/// Runs `work` on each item, in any order. It starts on the calling thread, and spawns more threads only if
+/// items remain after `alone_for`.
 pub fn on_all_cores<T: Send>(
     mut items: &mut [T],
     alone_for: Duration,
@@ -27,12 +28,12 @@ pub fn on_all_cores<T: Send>(
     };
     let waiting = Mutex::new(items.iter_mut());
     let next = || waiting.lock().next();
-    let take_turns = || std::iter::from_fn(next).for_each(&work);
+    let drain_queue = || std::iter::from_fn(next).for_each(&work);
     thread::scope(|scope| {
         for _ in 1..threads.min(MAX_THREADS) {
-            // If no thread is to be had, this one does it all.
-            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+            // If no thread can be spawned, the calling thread does all the work.
+            let _ = thread::Builder::new().spawn_scoped(scope, drain_queue);
         }
-        take_turns();
+        drain_queue();
     });
 }

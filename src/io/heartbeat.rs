@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Shows that a long read is still making progress.
 #[derive(Clone, Default)]
@@ -16,13 +16,13 @@ impl Heartbeat {
         *self.0.lock() = Some(Instant::now());
     }
 
-    /// Silence is expected until the next beat.
+    /// Turns off stall detection until the next beat.
     pub fn rest(&self) {
         *self.0.lock() = None;
     }
 
-    /// How long the thread has been stuck. Each stall is told once.
+    /// How long the thread has been stuck, if over [`STALL_TIMEOUT`]. Each stall is returned once.
     pub fn take_stall(&self) -> Option<Duration> {
-        self.0.lock().take_if(|beat| beat.elapsed() > LONGEST_SILENCE).map(|beat| beat.elapsed())
+        self.0.lock().take_if(|beat| beat.elapsed() > STALL_TIMEOUT).map(|beat| beat.elapsed())
     }
 }

@@ -25,7 +25,7 @@ use tokio_rustls::TlsConnector;
 use crate::config::{ClientTls, Endpoint};
 use crate::text::root_cause;
 
-const DEADLINE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// What should be at an address, and the remedies for when it is not.
@@ -33,7 +33,7 @@ pub struct Service {
     /// Ends the sentence "it does not serve ...".
     pub serves: &'static str,
     pub if_unreachable: &'static str,
-    /// For when something else answers there.
+    /// The remedy for when a different service answers at the address.
     pub if_other: &'static str,
 }
 
@@ -51,13 +51,14 @@ impl HttpClient {
         Ok(Self { tls: endpoint.tls.as_ref().map(connector).transpose()?, endpoint, service })
     }
 
-    /// A service's error message may quote the token.
+    /// Replaces the token in a message, since a service's error may quote it.
     pub fn redact(&self, message: &str) -> String {
         let token = self.endpoint.token.read().ok().flatten();
         token.map_or(message.to_owned(), |token| message.replace(token.expose(), "<token>"))
     }
 
-    /// Returns once the reply's head is in. The token is read each time, so it can be replaced.
+    /// Returns once the response headers have arrived. The token is reread for each request, so it can be
+    /// rotated.
     pub async fn send(
         &self,
         method: Method,
@@ -91,7 +92,7 @@ impl HttpClient {
             let stream = tls.connect(name.map_err(|error| self.unreachable(&error))?, stream).await;
             self.exchange(stream.map_err(|error| self.unreachable(&error))?, request).await
         };
-        timeout(DEADLINE, exchange).await.map_err(|_| self.late())?
+        timeout(TIMEOUT, exchange).await.map_err(|_| self.late())?
     }
 
     async fn exchange(
@@ -107,7 +108,7 @@ impl HttpClient {
 
     pub async fn whole_body(&self, reply: Response<Incoming>) -> Result<Bytes, String> {
         let body = Limited::new(reply.into_body(), MAX_REPLY_BYTES).collect();
-        let body = timeout(DEADLINE, body).await.map_err(|_| self.late())?;
+        let body = timeout(TIMEOUT, body).await.map_err(|_| self.late())?;
         Ok(body.map_err(|error| self.unreachable(&*error))?.to_bytes())
     }
 
@@ -117,7 +118,7 @@ impl HttpClient {
         format!("cannot read {address}: {}; {remedy}", root_cause(error))
     }
 
-    /// The message for a deadline that has passed.
+    /// The message for a timeout.
     pub fn late(&self) -> String {
         self.unreachable(&io::Error::other("no answer in time"))
     }

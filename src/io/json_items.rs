@@ -1,6 +1,6 @@
 //! Finds the objects of a JSON array as its bytes come in, however it is broken into lines.
 
-/// How far the start of a file has shown it to be an array of objects, and where in it we are.
+/// The scanner's state: whether the file has proved to be an array of objects, and the position within it.
 #[derive(Clone, Copy, Default)]
 pub enum Items {
     #[default]
@@ -14,7 +14,7 @@ pub enum Items {
     },
 }
 
-/// What one byte of the array is to its objects.
+/// Where a byte lies relative to the array's objects.
 #[derive(PartialEq)]
 pub enum BytePosition {
     Between,

@@ -8,7 +8,7 @@ use super::json_items::{BytePosition, Items};
 use super::names::escape_bytes;
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
-const LONGEST_MARK: usize = 3;
+const MAX_BOM_BYTES: usize = 3;
 
 /// A line without a terminal's colours, which many programs write to a pipe too, and without the
 /// no-break spaces of a log that was copied from a web page.
@@ -32,7 +32,8 @@ pub struct Lines {
     after_return: bool,
     count: u64,
     has_bad_bytes: bool,
-    /// A file has had more than NULs. See [`super::rotated::skip_hole`] for where those come from.
+    /// A byte other than NUL has been seen. See [`super::rotated::skip_hole`] for where leading NULs come
+    /// from.
     is_past_hole: bool,
     items: Items,
     /// How many lines the unfinished object of an array has gone on for.
@@ -40,7 +41,7 @@ pub struct Lines {
 }
 
 enum Encoding {
-    /// With the first bytes, while they are too few to tell.
+    /// Holds the first bytes, while they are too few to show a byte order mark.
     Unknown(Vec<u8>),
     Bytes,
     Utf16(Decoder),
@@ -53,7 +54,7 @@ impl Default for Encoding {
 }
 
 impl Lines {
-    /// Each object of a JSON array counts as a line.
+    /// A splitter that also treats each object of a JSON array as a line.
     pub fn for_tables() -> Self {
         Self { items: Items::BeforeBracket, ..Self::default() }
     }
@@ -68,7 +69,7 @@ impl Lines {
         self.has_bad_bytes
     }
 
-    /// Hands over each complete line with its number, or `None` for one that is too long.
+    /// Passes each complete line to `take` with its number, or `None` for a line that is too long.
     pub fn feed(&mut self, mut bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
         if !self.is_past_hole {
             bytes = &bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..];
@@ -83,7 +84,7 @@ impl Lines {
             }
             Encoding::Unknown(start) => {
                 start.extend(bytes);
-                if start.len() >= LONGEST_MARK {
+                if start.len() >= MAX_BOM_BYTES {
                     let start = std::mem::take(start);
                     let (encoding, mark) =
                         encoding_rs::Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
@@ -112,7 +113,7 @@ impl Lines {
                 self.partial.push(byte);
             }
             if part == BytePosition::Last {
-                self.hand_over(self.next_number(), take);
+                self.emit_line(self.next_number(), take);
             }
         }
     }
@@ -132,12 +133,12 @@ impl Lines {
             }
             if is_whole {
                 self.count += 1;
-                self.hand_over(self.count, take);
+                self.emit_line(self.count, take);
             }
         }
     }
 
-    fn hand_over(&mut self, number: u64, take: &mut impl FnMut(u64, Option<&str>)) {
+    fn emit_line(&mut self, number: u64, take: &mut impl FnMut(u64, Option<&str>)) {
         let text = (!self.is_too_long).then(|| escape_bytes(&self.partial));
         self.has_bad_bytes |= matches!(text, Some(Cow::Owned(_)));
         take(number, text.as_deref());
@@ -160,13 +161,13 @@ impl Lines {
         self.is_too_long.then(|| self.next_number())
     }
 
-    /// Once it has been dealt with.
+    /// Clears the unfinished line after the caller has read it, and notes whether it was UTF-8.
     pub fn drop_unfinished(&mut self) {
         self.has_bad_bytes |= !self.is_too_long && str::from_utf8(&self.partial).is_err();
         self.forget_unfinished();
     }
 
-    /// For a line that is not going to be read.
+    /// Clears an unfinished line that is not going to be read.
     pub fn forget_unfinished(&mut self) {
         self.partial.clear();
         (self.is_too_long, self.item_lines) = (false, 0);

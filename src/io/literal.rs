@@ -8,12 +8,13 @@ use crate::metrics::clip;
 const MAX_DEPTH: usize = 16;
 const MAX_LIST_ITEMS: usize = 1_000;
 const MAX_VALUES: usize = 10_000;
+/// Describes, for messages, what [`Literal::flatten`] leaves out.
 pub const CUT: &str = "a list of over 1000 items, or numbers past the first 10,000";
 
 /// A value as JSON or Python writes it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal<'a> {
-    /// With its digits, since an id can have more of them than a float holds.
+    /// A number with its original text, since an id can have more digits than a float holds.
     Number(f64, &'a str),
     Text(Cow<'a, str>),
     /// A list, tuple or set.
@@ -70,7 +71,7 @@ impl Literal<'_> {
         if out.len() >= MAX_VALUES {
             return false;
         }
-        // At every level, or a long key would be copied for each number below it.
+        // The name is clipped at every level, or a long key would be copied for each number below it.
         let name = &*clip(name);
         let mut below = |key: &str, value: &Self| value.flatten(&format!("{name}/{key}"), out);
         match self {

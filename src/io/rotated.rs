@@ -9,7 +9,7 @@ use super::input::InputPath;
 use super::names::name_to_text;
 use super::tail::{Position, Stamp, read_chunks};
 
-/// A longer number is a date.
+/// A rotation suffix with more digits than this is a date, not a count.
 const MAX_COUNT_DIGITS: usize = 4;
 /// How many rotations may have passed since a log was last read.
 const MAX_MISSED_ROTATIONS: usize = 8;
@@ -71,7 +71,7 @@ pub fn copies_since(log: &InputPath, read: Position, heartbeat: &Heartbeat) -> V
 }
 
 impl RotatedCopy {
-    /// Its bytes, decompressed if need be.
+    /// Opens the copy, and decompresses it if its name ends in `.gz`.
     pub fn open(&self) -> io::Result<Box<dyn Read>> {
         let file = self.path.open()?;
         Ok(match self.path.name().ends_with(".gz") {
@@ -89,7 +89,7 @@ impl RotatedCopy {
         if reached == read { Ok(input) } else { Err(io::Error::other("it has been rewritten")) }
     }
 
-    /// Says that it could not be read to its end. The log itself is still worth reading.
+    /// Reports that the copy could not be read to its end. The log itself is still worth reading.
     pub fn report(&self, error: &io::Error) {
         if self.path.is_unreported(error) {
             let path = self.path.display();
@@ -98,7 +98,7 @@ impl RotatedCopy {
         }
     }
 
-    /// In Unix seconds.
+    /// The copy's modification time in Unix seconds, or 0 if it is unknown.
     pub fn modified_at(&self) -> f64 {
         self.path.stamp().as_ref().map_or(0.0, Stamp::modified_at)
     }

@@ -12,9 +12,10 @@ use super::Heartbeat;
 use super::input::InputPath;
 use crate::clock::unix_now;
 
-/// This much of the start, and of what was last read, tells one file from another.
+/// This many bytes at each end of the part already read make up a file's fingerprint.
 const FINGERPRINT_BYTES: u64 = 256;
-/// The rate at which a growing file is read again. One that is no longer is compared at each change.
+/// The rate limit for rereading a growing file to compare it in full. A file up to this size is compared in
+/// full whenever it changes.
 const COMPARED_BYTES_PER_SECOND: u64 = 256 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -23,10 +24,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub struct Stamp {
     pub inode: u64,
     pub length: u64,
-    /// For a folder on most file systems, this follows the number of folders inside.
+    /// The hard link count. For a folder on most file systems, it tracks the number of sub-folders.
     pub links: u64,
     modified: Option<SystemTime>,
-    /// Shows a write after which the time was set back, as `cp -p` does.
+    /// The ctime, which reveals a write whose mtime was set back afterwards, as `cp -p` does.
     status_changed: (i64, i64),
 }
 
@@ -43,7 +44,7 @@ impl Stamp {
         Self { inode, length: metadata.len(), links, modified, status_changed }
     }
 
-    /// In Unix seconds, and never in the future.
+    /// The modification time in Unix seconds, capped at the present.
     pub fn modified_at(&self) -> f64 {
         let since = self.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         since.map_or(f64::INFINITY, |since| since.as_secs_f64()).min(unix_now())
@@ -65,16 +66,16 @@ impl Position {
     }
 }
 
-/// How far a file has been read, and how to know that file again.
+/// How far a file has been read, and the checksums that show whether it is still the same file.
 pub struct Tail {
     path: InputPath,
     offset: u64,
     fingerprint: u32,
-    /// Of all that was read.
+    /// The checksum of all bytes read so far.
     digest: u32,
     stamp: Option<Stamp>,
-    /// It has changed since all of it was compared.
-    is_in_doubt: bool,
+    /// The file has changed since it was last compared in full.
+    needs_full_comparison: bool,
     next_comparison: Option<Instant>,
 }
 
@@ -82,7 +83,7 @@ pub struct Tail {
 pub struct Changed {
     pub file: File,
     pub stamp: Stamp,
-    /// It no longer holds what was read, so reading starts over.
+    /// The file no longer holds what was read, so reading starts over.
     pub is_other: bool,
 }
 
@@ -94,7 +95,7 @@ impl Tail {
             fingerprint: 0,
             digest: 0,
             stamp: None,
-            is_in_doubt: false,
+            needs_full_comparison: false,
             next_comparison: None,
         }
     }
@@ -115,7 +116,7 @@ impl Tail {
         Position { offset: self.offset, digest: self.digest }
     }
 
-    /// As it was when last read.
+    /// The file's stamp when it was last read.
     pub fn stamp(&self) -> Option<Stamp> {
         self.stamp
     }
@@ -124,12 +125,14 @@ impl Tail {
         *self = Self::new(self.path.clone());
     }
 
-    /// An unchanged file costs one `stat`. A longer copy of the same file counts as that file.
+    /// Opens the file if it has changed. An unchanged file costs one `stat`. A longer copy of the same file
+    /// counts as that file.
     pub fn open_if_changed(&mut self) -> io::Result<Option<Changed>> {
         self.open_if_changed_by(|file, length| checksum(file, 0, 0..length))
     }
 
-    /// For a format with a digest of its own, which `digest_of` takes of the file's first bytes.
+    /// Like [`Self::open_if_changed`], for a format with its own digest. `digest_of` computes that over the
+    /// given number of bytes at the file's start.
     pub fn open_if_changed_by(
         &mut self,
         digest_of: impl FnOnce(&mut File, u64) -> io::Result<u32>,
@@ -137,7 +140,7 @@ impl Tail {
         let current = self.path.stamp()?;
         let is_due = self.offset <= COMPARED_BYTES_PER_SECOND
             || self.next_comparison.is_none_or(|time| time <= Instant::now());
-        if self.stamp == Some(current) && !(self.is_in_doubt && is_due) {
+        if self.stamp == Some(current) && !(self.needs_full_comparison && is_due) {
             return Ok(None);
         }
         let mut file = self.path.open()?;
@@ -147,11 +150,12 @@ impl Tail {
                 || fingerprint(&mut file, self.offset)? != self.fingerprint);
         let has_grown =
             self.stamp.is_none_or(|old| old.inode == stamp.inode && old.length < stamp.length);
-        self.is_in_doubt = self.offset > 0;
-        if self.is_in_doubt && !is_other && (is_due || !has_grown) {
+        self.needs_full_comparison = self.offset > 0;
+        if self.needs_full_comparison && !is_other && (is_due || !has_grown) {
             is_other = digest_of(&mut file, self.offset)? != self.digest;
             let pause = comparison_pause(self.offset);
-            (self.is_in_doubt, self.next_comparison) = (false, Some(Instant::now() + pause));
+            (self.needs_full_comparison, self.next_comparison) =
+                (false, Some(Instant::now() + pause));
         }
         if is_other {
             self.forget();
@@ -169,7 +173,7 @@ impl Tail {
         self.advance_by(changed, offset, digest)
     }
 
-    /// The same, given the digest of everything before `offset`.
+    /// Like [`Self::advance`], given the digest of everything before `offset`.
     pub fn advance_by(
         &mut self,
         changed: &mut Changed,
@@ -182,7 +186,7 @@ impl Tail {
         changed.file.seek(SeekFrom::Start(offset)).map(drop)
     }
 
-    /// Hands over the new bytes, up to the length that the file had when it was opened.
+    /// Passes the new bytes to `take`, up to the length that the file had when it was opened.
     pub fn read(
         &mut self,
         changed: &mut Changed,
@@ -223,7 +227,7 @@ pub fn read_chunks(
     }
 }
 
-/// Carries a checksum on over these bytes of the file.
+/// Extends the checksum `sum` over this byte range of the file.
 fn checksum(file: &mut File, mut sum: u32, bytes: Range<u64>) -> io::Result<u32> {
     file.seek(SeekFrom::Start(bytes.start))?;
     read_chunks(file.take(bytes.end - bytes.start), &Heartbeat::default(), &mut 0, |chunk| {

@@ -1,4 +1,5 @@
-//! Decides what numbers a log's rounds, by what its counters do on the lines of its main loss.
+//! Chooses the counter that numbers a log's rounds, from how the counters move on its main lines. A main line
+//! is one that prints the main metric, usually the training loss.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -8,15 +9,15 @@ use super::line::{CounterValue, Level};
 
 /// A log that starts over more often than this has an outer loop that it does not print.
 const MOST_TRAININGS: usize = 32;
-/// Up to this many lines of one kind in an epoch are ranks' or phases'. More are batches'.
+/// Up to this many main lines per epoch are taken for one per rank or phase, and more for one per batch.
 const MOST_LINES_IN_EPOCH: usize = 4;
 
-/// What numbers the rounds.
+/// The counter that numbers a log's rounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RoundCounter {
     Round,
     Epoch,
-    /// A step that counts on.
+    /// A global step, which keeps rising across epochs.
     Step,
     /// A step or batch that starts again in each epoch, with the epochs before it added.
     StepInEpoch,
@@ -75,7 +76,7 @@ impl CounterTrend {
     }
 }
 
-/// The places and states of the main lines. With several writers, only the first one's count.
+/// The index and counters of each main line. With several writers, only the first writer's lines are used.
 fn main_states(
     entries: &[ConsoleEntry],
     is_main: &impl Fn(&ConsoleEntry) -> bool,
@@ -101,7 +102,7 @@ pub fn choose(entries: &[ConsoleEntry], is_main: &impl Fn(&ConsoleEntry) -> bool
     }
     let steps = main.len().saturating_sub(1);
     let has_own_fine = entries.iter().any(|entry| is_main(entry) && entry.fine_count().is_some());
-    // With one line an epoch, a step that does not count on is that epoch's length.
+    // With one line per epoch, a step that does not keep rising is the epoch's length.
     let is_length =
         epoch.changes() > 0 && 10 * epoch.changes() >= 9 * steps && fine.rises < epoch.rises;
     let is_whole = main.iter().all(|own| own.epoch.is_none_or(|epoch| epoch.fract() == 0.0));
@@ -131,9 +132,9 @@ pub fn choose(entries: &[ConsoleEntry], is_main: &impl Fn(&ConsoleEntry) -> bool
     }
 }
 
-/// The entries of each training in a log. Another begins where the outermost counter is back at its start,
-/// or goes back on a line of another form, since a resumed training prints as it did before.
-/// `None` if there are too many.
+/// Splits a log into trainings. A new one begins where the outermost counter returns to its start, or goes
+/// back on a line of another form (a resumed training prints as it did before). `None` if there are over
+/// [`MOST_TRAININGS`].
 pub fn trainings(
     entries: &[ConsoleEntry],
     is_main: &impl Fn(&ConsoleEntry) -> bool,
@@ -175,7 +176,8 @@ pub fn trainings(
         .then(|| starts.windows(2).map(|pair| pair[0]..pair[1]).collect())
 }
 
-/// The round of each entry that says one. `kind_of` tells lines of one kind, and is `None` for a heading.
+/// The round of each entry that states one. `kind_of` gives lines of one kind the same number, and `None` for
+/// a heading.
 pub fn marks(
     entries: &[ConsoleEntry],
     axis: RoundCounter,

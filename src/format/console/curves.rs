@@ -20,12 +20,13 @@ const FEWEST_PLAIN_ROUNDS: usize = 3;
 struct Stream {
     name: u32,
     has_step: bool,
-    /// See [`Subjects`].
+    /// This field and `subject` are set only if [`Subjects`] says that they tell lines apart.
     section: Option<u32>,
     subject: Option<u32>,
 }
 
-/// What tells lines apart in a log without counters, where only the same line again is a further round.
+/// Which text separates the curves of a log without counters. In such a log, a new round begins only when the
+/// same line is printed again.
 #[derive(Clone, Copy, Default)]
 struct Subjects {
     by_section: bool,
@@ -50,8 +51,8 @@ struct Training<'a> {
     subjects: Subjects,
 }
 
-/// Each training's run. The first has no name, and the others their number. Without `is_named`, only
-/// a result such as a loss makes a run.
+/// Builds a run for each training in the log. The first has an empty name, and the others their number.
+/// Unless the user named the file (`is_named`), a run needs a result such as a loss.
 pub fn runs(
     all: &Entries,
     path: &InputPath,
@@ -143,7 +144,8 @@ impl Training<'_> {
         self.values(entry).any(|(own, _)| own == stream)
     }
 
-    /// `None` if each main line is about something else, as in a report of final results.
+    /// Decides which text separates the curves. `None` if each main line is about something else, as in a
+    /// report of final results.
     fn subjects(&self, main: Stream) -> Option<Subjects> {
         let start = self.entries.iter().position(|entry| self.has(entry, main))?;
         if self.entries[start.saturating_sub(1)..].iter().any(ConsoleEntry::has_counter) {
@@ -160,7 +162,7 @@ impl Training<'_> {
         })
     }
 
-    /// The training's most frequent result. It must come twice, or with a counter.
+    /// Picks the main metric: the training's most frequent result. It must occur twice, or with a counter.
     fn main_stream(&self, is_named: bool) -> Option<Stream> {
         let mut counts = HashMap::<Stream, (usize, bool)>::new();
         let mut is_below_heading = false;
@@ -283,7 +285,7 @@ impl Training<'_> {
                 );
             }
         }
-        // These repeat the counters, and are none of the log's values.
+        // These curves are derived from the counters, so they do not count among the log's values.
         for (name, points) in counters.into_iter().filter(|_| !streams.is_empty()) {
             if let Some(metric) =
                 run.metrics.find(name).is_none().then(|| run.metric(name)).flatten()
@@ -341,7 +343,7 @@ impl Training<'_> {
                 && count == distinct
                 && !(ends_in_heading && self.opens_rounds(last_at))
         };
-        // What is measured before the first round is the untrained model's.
+        // Values before the first round are from the untrained model.
         let mut current =
             if first == 0 && !matches!(axis, RoundCounter::Round | RoundCounter::Epoch) {
                 0
@@ -359,7 +361,7 @@ impl Training<'_> {
         self.entries.iter().enumerate().map(round).collect()
     }
 
-    /// Whether a heading does not say that its round is over.
+    /// Whether this heading starts its round, unlike one such as `Epoch 1 done`.
     fn opens_rounds(&self, at: usize) -> bool {
         let label = self.all.labels.get(self.entries[at].label).to_ascii_lowercase();
         !["done", "finish", "complet", "end", "took"].iter().any(|word| label.contains(word))
@@ -386,7 +388,7 @@ impl Training<'_> {
         self.entries.iter().filter(|entry| !entry.values.is_empty()).count() == placed.len()
     }
 
-    /// The name as it is written, with what it takes to tell it from the other streams'.
+    /// The metric's name as printed, plus the phase, unit or label that sets it apart from other streams.
     fn metric_name(&self, stream: Stream, all: &[Stream], axis: RoundCounter) -> String {
         let ValueName { text, unit, phase, namesakes } = self.name(stream);
         let rivals = Vec::from_iter(
@@ -417,14 +419,14 @@ impl Training<'_> {
             name += &format!(" ({unit})");
         }
         for label in [stream.subject, stream.section].into_iter().flatten() {
-            let words = self.telling_words(label, all);
+            let words = self.distinguishing_words(label, all);
             name = if words.is_empty() { name } else { format!("{words}/{name}") };
         }
         if *namesakes > 0 { format!("{name} #{}", namesakes + 1) } else { name }
     }
 
-    /// A stream's subject or section, without the first words if all have them, as they do a logger's name.
-    fn telling_words(&self, label: u32, all: &[Stream]) -> String {
+    /// A stream's subject or section, without leading words that all streams share, such as a logger's name.
+    fn distinguishing_words(&self, label: u32, all: &[Stream]) -> String {
         let words = |label: u32| self.all.labels.get(label).split(' ');
         let labels = || all.iter().flat_map(|own| [own.subject, own.section]).flatten();
         let is_shared =
@@ -433,7 +435,8 @@ impl Training<'_> {
             .join(" ")
     }
 
-    /// Splits a stream that has a few values in each round, with what goes before and after each part's name.
+    /// Splits a stream that has a few values per round into separate curves. Returns each curve's name
+    /// prefix, name suffix and values.
     fn kinds(
         &self,
         placed: &[PlacedEntry],
@@ -463,8 +466,8 @@ impl Training<'_> {
                 .collect();
         }
         let rounds = || placed.chunk_by(|a, b| (a.round, a.writer) == (b.round, b.writer));
-        // Lines with the same step are ranks', unless text always sets them apart, as `Evaluating`
-        // does. Within a round they are clients'.
+        // Lines with the same step come from different ranks, unless text such as `Evaluating` always
+        // separates them. Lines within one federated round come from different clients.
         let is_set_apart = || rounds().all(|own| own[1..].iter().all(|later| later.follows_text));
         let is_numbered_apart = is_shared
             && axis != RoundCounter::Round
@@ -484,7 +487,7 @@ impl Training<'_> {
     }
 }
 
-/// Two streams never share a curve.
+/// Appends ` #2`, ` #3` and so on to a name that is taken, so that two streams never share a curve.
 fn unused_name(run: &Run, name: String) -> String {
     let numbered = (2..).map(|number| format!("{name} #{number}"));
     [name.clone()]

@@ -17,7 +17,7 @@ const MAX_SECTION_WORDS: usize = 4;
 /// Keras writes one of these into each line of its progress.
 const KERAS_MARKS: [&str; 5] = ["s/step", "s/epoch", "s/sample", "ETA:", "s - "];
 
-/// What a value is called in its line.
+/// A value's name, unit and phase, as printed in its line.
 #[derive(Clone, Eq, Hash, PartialEq)]
 pub struct ValueName {
     pub text: String,
@@ -32,17 +32,17 @@ pub struct ValueName {
 pub struct ConsoleEntry {
     counts: [Option<CounterValue>; 4],
     pub writer: Option<i64>,
-    /// Its other words, or for a line without a counter those of the text above it.
+    /// The id of the line's other words, or for a line without a counter those of the text above it.
     pub label: u32,
-    /// The words before its first value, which may say what it is about, as in `PERSON: recall: 0.9`.
+    /// The id of the words before the first value, which may name a subject, as in `PERSON: recall: 0.9`.
     pub subject: u32,
-    /// The latest heading above it that names a phase, such as `Evaluating on dev`.
+    /// The id of the latest heading above the line that names a phase, such as `Evaluating on dev`.
     pub section: u32,
     /// A hash of the letters of the latest line above it that has no value.
     pub text_above: u32,
     /// Whether a short line of text stands between it and the line of values before it.
     pub follows_text: bool,
-    /// Its place in [`ConsoleLog::values`].
+    /// The entry's range in [`ConsoleLog::values`].
     pub values: Range<usize>,
 }
 
@@ -51,7 +51,7 @@ impl ConsoleEntry {
         self.counts[level as usize]
     }
 
-    /// Its step, or else its batch.
+    /// The entry's step, or else its batch.
     pub fn fine_count(&self) -> Option<(Level, CounterValue)> {
         [Level::Step, Level::Batch].into_iter().find_map(|level| Some((level, self.count(level)?)))
     }
@@ -61,15 +61,15 @@ impl ConsoleEntry {
     }
 }
 
-/// Entries in their order.
+/// Entries in the order in which they were printed.
 #[derive(Default)]
 pub struct ConsoleLog {
     pub entries: Vec<ConsoleEntry>,
-    /// Each with the number of its name.
+    /// Each value with the id of its name in [`Entries::names`].
     pub values: Vec<(u32, f64)>,
 }
 
-/// Gives each different item a number.
+/// An interner: gives each distinct item a numeric id.
 pub struct Numbered<T> {
     items: Vec<T>,
     numbers: HashMap<T, u32>,
@@ -99,7 +99,7 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
     }
 }
 
-/// All that is kept of a file.
+/// Everything that is kept of one printed log.
 #[derive(Default)]
 pub struct Entries {
     pub printed: ConsoleLog,
@@ -107,7 +107,8 @@ pub struct Entries {
     pub bars: ConsoleLog,
     pub names: Numbered<ValueName>,
     pub labels: Numbered<String>,
-    /// Values that are not kept.
+    /// Counts of dropped values: intermediate states of progress bars, numbers without a name, and values
+    /// whose name is past [`MAX_NAMES`].
     pub passing: usize,
     pub unnamed: usize,
     pub past_limit: usize,
@@ -115,7 +116,7 @@ pub struct Entries {
     context: String,
     section: String,
     text_above: u32,
-    /// The batches of Keras's last whole bar, and its entry's place.
+    /// The batch count of Keras's last finished progress bar, and the index of its entry.
     keras: Option<(f64, usize)>,
 }
 
@@ -205,7 +206,7 @@ impl Entries {
         self.bars.entries.push(entry);
     }
 
-    /// Of an epoch's bar, the last state counts. A bar of another length is `evaluate`'s.
+    /// Keeps only the last state of an epoch's progress bar. A bar of another length is from `evaluate`.
     fn add_keras(&mut self, mut line: ConsoleLine, done: f64, total: f64) {
         if done < total || line.pairs.is_empty() {
             return self.passing += line.pairs.len();

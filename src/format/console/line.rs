@@ -1,4 +1,4 @@
-//! What one printed line says: its counters, and its pairs of name and value.
+//! Parses one printed line into counters and name-value pairs.
 
 use super::tokens::{self, NumberToken, Token};
 use crate::format::words::{DataSplit, is_listed, is_measure, is_result};
@@ -12,22 +12,25 @@ const STEPS: &str = "step steps iter iteration itr it global_step globalstep glo
 const BATCHES: &str = "batch batch_idx batch_id minibatch mini-batch";
 /// These are as often a setting as a count, so they count only beside a result.
 const PLURALS: &str = "steps global_steps updates num_updates timesteps total_timesteps";
-/// They may follow a counter's name, as in `Round number: 3`.
+/// Words that may follow a counter's name, as in `Round number: 3`.
 const AFTER_COUNTER: &str = "number num no idx id index";
-/// Before a counter's name, they make it something else, as in `time per step`.
+/// After one of these words, a counter's name is not a counter, as in `time per step`.
 const BEFORE_OTHER: &str = "total max maximum num per every each warmup start starting_at last next sec secs seconds time ms \
     accumulation save log logging remaining";
+/// Words whose number identifies the rank or client that a line is about.
 const WRITERS: &str = "client client_id cid rank local_rank global_rank worker node gpu site user process party agent";
+/// Words whose number is not a metric, and is ignored.
 const LABELS: &str = "fold seed v_num cuda run trial pid eta line";
 /// From such a word on, a line is about something other than the present round.
 const ASIDES: &str = "saving saved improved improve improvement decreased increased loading loaded resuming resumed \
     restoring restored reducing stopping earlystopping warning userwarning futurewarning traceback namespace";
+/// Stop words, which mark text as prose.
 const FILLERS: &str = "a an the of to from at in on with by for and or than after before is was are were be has have \
     this that we it as if not will";
-/// They may stand between a name and its value, as in `loss is 0.5`.
+/// Words that may stand between a name and its value, as in `loss is 0.5`.
 const LINKS: &str = "is was of";
 const MAX_NAME_WORDS: usize = 12;
-/// For a name without a colon, or without a word such as `loss`.
+/// The word limit for a name without a colon, or without a word such as `loss`.
 const MAX_SHORT_NAME_WORDS: usize = 5;
 const MAX_PAIRS: usize = 500;
 
@@ -37,11 +40,11 @@ pub enum Level {
     Round,
     Epoch,
     Step,
-    /// Within an epoch. A fraction without a name is taken for one.
+    /// A position within an epoch. An unnamed fraction such as `50/1583` is read as one.
     Batch,
 }
 
-/// A counter's value, and what it goes up to if the line says.
+/// A counter's value, and its total if the line gives one, as in `3/10`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CounterValue {
     pub value: f64,
@@ -53,7 +56,7 @@ pub struct CounterValue {
 pub struct NamedNumber {
     pub name: String,
     pub unit: String,
-    /// As the line says apart from the name.
+    /// The phase that the line states outside the name.
     pub phase: Option<DataSplit>,
     pub value: f64,
     /// No colon or equals sign ties it to its name, and the name says nothing of training.
@@ -65,18 +68,18 @@ pub struct NamedNumber {
 pub struct ConsoleLine {
     pub counts: [Option<CounterValue>; 4],
     pub pairs: Vec<NamedNumber>,
-    /// The rank or client that it is about.
+    /// The rank or client that the line is about.
     pub writer: Option<i64>,
-    /// Its words that are neither a name nor a counter.
+    /// The words that are neither a name nor a counter.
     pub label: Vec<String>,
-    /// How many of those stand before its first value.
+    /// How many words of `label` come before the first value.
     pub leading_words: usize,
     pub unnamed_numbers: usize,
-    /// The fraction that it begins with.
+    /// The fraction that the line begins with, as in Keras's `50/100 [====]`.
     pub progress: Option<(f64, f64)>,
 }
 
-/// The state within one line.
+/// The parser's state within one line.
 #[derive(Default)]
 struct LineParser<'a> {
     line: ConsoleLine,
@@ -158,7 +161,7 @@ impl ConsoleLine {
 }
 
 impl<'a> LineParser<'a> {
-    /// Returns false if the line has turned to an aside.
+    /// Returns false if it stopped at one of the [`ASIDES`].
     fn read(&mut self, text: &'a str) -> bool {
         let mut tokens = tokens::split(text);
         self.read_opening(&mut tokens);
@@ -204,7 +207,7 @@ impl<'a> LineParser<'a> {
         true
     }
 
-    /// Forms that only the start of a line has.
+    /// Parses the forms that occur only at the start of a line.
     fn read_opening(&mut self, tokens: &mut Vec<Token<'a>>) {
         let whole = |token: &Token| match *token {
             Token::Number(NumberToken { value, is_whole: true, unit: "" }) => {
@@ -273,7 +276,7 @@ impl<'a> LineParser<'a> {
         }
     }
 
-    /// The words so far name nothing.
+    /// Moves the pending words to the label, since they name no value.
     fn end_phrase(&mut self) {
         for word in std::mem::take(&mut self.words) {
             self.phase = DataSplit::of_name(word).or(self.phase);
@@ -388,7 +391,7 @@ impl<'a> LineParser<'a> {
     fn add_pair(&mut self, number: NumberToken, is_loose: bool) {
         let name = std::mem::take(&mut self.words).join(" ");
         (self.has_equals, self.has_inner_number) = (false, false);
-        // What comes before the first counter or measure is a logger's prefix, such as `train:77`.
+        // A whole number before the first counter or metric is part of a logger's prefix, such as `train:77`.
         let is_prefix = number.is_whole
             && !is_measure(&name)
             && !self.line.has_counter()
@@ -425,8 +428,8 @@ impl<'a> LineParser<'a> {
             !pair.is_loose
                 || (has_result && (is_after_sure || (has_counter && pair.value.fract() != 0.0)))
         });
-        // In `Train loss: 1 acc: 2, Val loss: 3 acc: 4`, each `acc` has the phase that was named before it.
-        // So it has in `val Loss: 3 Acc: 4`, where the phase is a word of its own that opens the line.
+        // In `Train loss: 1 acc: 2, Val loss: 3 acc: 4`, each `acc` takes the phase named before it. The same
+        // holds in `val Loss: 3 Acc: 4`, where the phase is a separate word that opens the line.
         let is_opened_by_phase = !has_counter
             && pairs
                 .first()

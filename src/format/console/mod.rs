@@ -1,5 +1,5 @@
-//! What a training script prints: lines with a step and pairs of name and value, Keras's progress,
-//! and values below a heading for each round, among any other output.
+//! Console logs of training scripts: lines with a step and name-value pairs, Keras's progress bars, and
+//! values below a heading for each round, among any other output.
 //!
 //! `tokens` and `line` read one line, `entries` keeps those that have a counter or a value, `axis`
 //! decides what numbers the rounds, and `curves` names the values and records them.
@@ -26,13 +26,13 @@ use crate::io::lines::Lines;
 use crate::io::tail::{Tail, read_chunks};
 use crate::model::runs::Run;
 
-/// In a file that nobody named, the training must show within this much.
+/// In a file that the user did not name, training output must appear within this many bytes.
 const SEARCHED_BYTES: u64 = 16 << 20;
-/// A last line without its end is read once the file has been quiet for this many seconds, or for far
-/// longer if it has been seen to grow.
+/// A last line without a newline is read once the file has been unchanged for this many seconds. The second,
+/// longer timeout applies to a file that has been seen to grow.
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
-/// The lines of a file that is this many seconds old are not kept for its next change.
+/// After this many seconds without a write, a file's parsed lines are dropped to save memory.
 const FINISHED_SECONDS: f64 = 3600.0;
 const NO_VALUES: &str = "has no repeated line with a name and a value, such as `step 5 | loss 0.3`";
 
@@ -76,13 +76,13 @@ fn open(input: Input) -> Box<dyn RunReader> {
     Box::new(PrintedLog::new(input))
 }
 
-/// Follows one file. What a line means depends on all the others, so each change makes the runs anew.
+/// Follows one file. A line's meaning depends on all other lines, so each change rebuilds the runs.
 struct PrintedLog {
     input: Input,
     tail: Tail,
     lines: Lines,
     entries: Entries,
-    /// The entries cannot be added to, so the next change has the file read from its start.
+    /// The entries cannot be appended to, so the next change rereads the file from its start.
     is_closed: bool,
     has_grown: bool,
     written_at: f64,
@@ -138,8 +138,8 @@ impl PrintedLog {
             })?;
             self.written_at = changed.stamp.modified_at();
         }
-        let patience = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
-        if self.lines.unfinished().is_some() && unix_now() - self.written_at >= patience {
+        let quiet_seconds = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
+        if self.lines.unfinished().is_some() && unix_now() - self.written_at >= quiet_seconds {
             self.take_last_line();
             has_changed = true;
         }

@@ -5,7 +5,7 @@ use crate::format::words::is_listed;
 /// These count as a number's unit even after a space.
 const UNITS: &str = "% s ms us µs ns sec secs second seconds min mins minute minutes h hr hrs hour hours kb mb gb kib mib gib \
     db it/s s/it tok/s tokens/s tokens/sec img/s imgs/s images/s samples/s samples/sec examples/s ms/step s/step ms/batch s/batch";
-/// They stand for the number in their brackets, as in `tensor(0.5)`.
+/// Type names that wrap a number, as in `tensor(0.5)`.
 const WRAPPERS: &str = "tensor array np.float16 np.float32 np.float64 np.int64 tf.tensor";
 const MAX_UNIT_BYTES: usize = 12;
 const MAX_NOTE_BYTES: usize = 24;
@@ -13,10 +13,10 @@ const MAX_NOTE_BYTES: usize = 24;
 /// One part of a line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
-    /// Also a note in brackets that follows a word, such as `(ms)`.
+    /// A word, or a note in brackets that follows a word, such as `(ms)`.
     Word(&'a str),
     Number(NumberToken<'a>),
-    /// As in `3/10` and `3 of 10`.
+    /// A count and its total, as in `3/10` and `3 of 10`.
     Fraction(f64, f64),
     /// A colon or an equals sign.
     Equals,
@@ -31,7 +31,7 @@ pub enum Token<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NumberToken<'a> {
     pub value: f64,
-    /// It is written without a point or an exponent.
+    /// The number is written without a decimal point or an exponent.
     pub is_whole: bool,
     pub unit: &'a str,
 }
@@ -110,7 +110,7 @@ fn word(text: &str) -> (Option<Token<'_>>, &str) {
             is_whole: false,
             unit: "",
         }),
-        // With its line number.
+        // A file name is skipped together with its line number.
         _ if is_source => {
             return (
                 Some(Token::Break),

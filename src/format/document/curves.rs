@@ -9,7 +9,7 @@ use crate::io::literal::Literal;
 use crate::metrics::clip;
 use crate::model::runs::{Param, Point, Reason, Run};
 
-/// What lies below these keys is hyperparameters.
+/// Keys whose contents are hyperparameters.
 const SETTINGS: &str = "config cfg args arguments params parameters hparams hyperparameters hyperparams settings \
     configuration options opt run_config";
 /// These keys hold the values of the metric that the key above them names.
@@ -21,7 +21,7 @@ const MAX_CURVES: usize = 10_000;
 /// A document's numbers.
 #[derive(Default)]
 pub struct Curves<'a> {
-    /// Each with its keys from the top.
+    /// Each curve with its path of keys from the document's root.
     curves: Vec<(Vec<String>, DocumentCurve)>,
     places: HashMap<Vec<String>, usize>,
     settings: Vec<(String, &'a str)>,
@@ -34,7 +34,7 @@ pub struct Curves<'a> {
 #[derive(Default)]
 struct DocumentCurve {
     points: Vec<Point>,
-    /// The document gives their rounds.
+    /// The document states the points' rounds. Otherwise they are numbered by position.
     is_numbered: bool,
 }
 
@@ -102,7 +102,8 @@ impl<'a> Curves<'a> {
         Self { curves: kept, ..curves }
     }
 
-    /// One that nobody named must have a result over several rounds.
+    /// Whether the document is a training log. Unless the user named the file, it needs a result such as a
+    /// loss over several rounds.
     pub fn is_log(&self, is_named: bool) -> bool {
         let is_telling = |(path, curve): &(Vec<String>, DocumentCurve)| {
             let is_by_class =
@@ -244,7 +245,7 @@ impl<'a> Curves<'a> {
         }
     }
 
-    /// Every number in `row` belongs to one round, but that of the key `round_key`.
+    /// Adds every number in `row` to one round, except the number under `round_key`.
     fn add_row(
         &mut self,
         path: &[String],
@@ -275,7 +276,7 @@ impl<'a> Curves<'a> {
     }
 
     pub fn record(self, run: &mut Run) {
-        // Keys that are above every curve, such as `history`, say nothing.
+        // Keys that all curves share, such as `history`, are left out of the names.
         let first = self.curves.first().map(|(path, _)| path.clone()).unwrap_or_default();
         let is_shared = |at: &usize| {
             !is_measure(&first[*at])

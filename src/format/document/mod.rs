@@ -17,9 +17,10 @@ use crate::io::literal::{self, Literal};
 use crate::model::runs::Run;
 
 pub const MAX_BYTES: u64 = 256 << 20;
-/// A document that nobody named is read only up to this size. Larger ones are data sets' labels.
+/// A document that the user did not name is read only up to this size. Larger ones are taken for a data set's
+/// labels.
 const MAX_FOUND_BYTES: u64 = 32 << 20;
-/// The file is written in place, so one that is this young may only be unfinished.
+/// The file is written in place, so a parse error is not reported until this long after the last write.
 const WRITING_SECONDS: f64 = 10.0;
 const NO_CURVES: &str =
     "is valid JSON, but has no list of a metric's values and no rows with numbers";
@@ -27,7 +28,7 @@ const NO_CURVES: &str =
 pub static FORMAT: LogFormat =
     LogFormat { recognise, ..LogFormat::new("JSON documents", Origin::Text, open) };
 
-/// Without comments above it, and without a Markdown fence around it.
+/// Strips leading comments and a surrounding Markdown code fence.
 fn bare(text: &str) -> &str {
     let mut rest = text.trim_start();
     while ["//", "#", "```"].iter().any(|mark| rest.starts_with(mark)) {
@@ -44,7 +45,7 @@ fn recognise(sample: &FileSample) -> Fit {
     let has_rounds = first_row.is_some_and(|(row, _)| {
         row.entries().any(|(key, value)| value.number().is_some() && round_rank(key).is_some())
     });
-    // Lines of objects, and arrays of rows with rounds, are a table's or a console's.
+    // JSON Lines and arrays of rows with rounds are left to the table and console readers.
     if !opens
         || has_rounds
         || input.path.name().ends_with("jsonl")
@@ -95,7 +96,7 @@ struct Document {
     path: InputPath,
     rereading: Rereading,
     run: Option<Run>,
-    /// With when the file was written.
+    /// The problem, and the file's modification time in Unix seconds.
     problem: Option<(LogProblem, f64)>,
 }
 

@@ -5,8 +5,8 @@ pub fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
-/// The crate is made for long inputs. A scalar's record has some 40 bytes, and aligning those takes
-/// it longer than all the rest of the reading.
+/// The `crc32c` crate is tuned for long inputs. A scalar's record has about 40 bytes, and the crate's
+/// alignment step would cost more than all the rest of the reading.
 #[inline(always)]
 #[allow(unsafe_code)]
 fn crc(bytes: &[u8]) -> u32 {

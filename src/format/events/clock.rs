@@ -2,11 +2,11 @@
 
 use crate::model::runs::Run;
 
-/// Follows the highest step.
+/// Derives step times and durations from when each new highest step was first written.
 #[derive(Default)]
 pub struct StepClock {
     highest: Option<i64>,
-    /// When it was first written, unless the training has been paused since.
+    /// When the highest step was first written, in Unix seconds. `None` after a pause in training.
     since: Option<f64>,
 }
 
@@ -22,19 +22,20 @@ impl StepClock {
         }
     }
 
-    /// For a step that comes out of turn, and so has no duration.
+    /// Records the time of an out-of-order step, which gets no duration.
     pub fn note_late(step: i64, time: f64, run: &mut Run) {
         if time > 0.0 && run.times.get(step).is_none() {
             run.set_time(step, time);
         }
     }
 
-    /// The time between two writers is no round's duration.
+    /// Keeps the gap between two writers from counting as a round's duration.
     pub fn pause(&mut self) {
         self.since = None;
     }
 
-    /// A tag that had come to this step goes back. So does the clock, unless the tag counts on its own.
+    /// Resets the clock when a tag that had reached step `last` is rewound, unless that tag has a step count
+    /// of its own.
     pub fn note_cut(&mut self, last: Option<i64>) {
         if self.since.is_none() || self.highest <= last {
             *self = Self::default();

@@ -1,4 +1,4 @@
-//! A run in the making: takes each event to the part that it concerns.
+//! Builds a draft run from events: scalars go to the curves, and `hparams` events to the session.
 
 use prost::Message;
 
@@ -12,14 +12,14 @@ use crate::model::runs::{Reason, Repeats, Run};
 
 const SESSION_START: i32 = 1;
 
-/// A run, and what its events so far mean for the next.
+/// A draft run, and the state that is needed to interpret its next events.
 pub struct EventsDraft {
     pub run: Run,
     pub history: CurveState,
     pub session: HparamsSession,
     tensor_tags: TensorTags,
-    /// Tags come in the same order step after step. By metric, the tag that last followed it,
-    /// and its metric.
+    /// A lookup cache, since tags come in the same order at every step. For each metric, it holds the tag
+    /// that last followed it, and that tag's metric.
     successors: Vec<Option<(Box<[u8]>, usize)>>,
     previous: usize,
 }
@@ -113,7 +113,7 @@ impl EventsDraft {
     }
 }
 
-/// Most tags fit two words, which are compared sooner than `memcmp` is called.
+/// Most tags fit two machine words, and comparing those is faster than calling `memcmp`.
 #[inline(always)]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     match (a.len() == b.len(), a.len()) {

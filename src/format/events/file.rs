@@ -17,11 +17,11 @@ const MAX_OPEN_FILES: usize = 16;
 /// How far one writer's file has been read.
 pub struct EventFile {
     tail: Tail,
-    /// So that a lasting fault is counted once.
+    /// A read error has been reported, so that a lasting one is counted only once.
     is_reported: bool,
 }
 
-/// What has become of a file since it was last read.
+/// How a file has changed since it was last read. `Other` means that it was replaced or rewritten.
 pub enum News {
     None,
     More(Box<Unread>),
@@ -35,10 +35,10 @@ pub struct Unread {
     file: Option<File>,
 }
 
-/// What became of one record's payload.
+/// The outcome of handling one record's payload.
 pub enum Taken {
     Yes,
-    /// Another file's events come first. This one was written at that time.
+    /// Another file's events come first. Holds this event's wall time.
     NotYet(f64),
     NoEvent,
 }
@@ -56,7 +56,7 @@ impl EventFile {
         self.tail.forget();
     }
 
-    /// `others` is how many of the run's files have been found changed so far.
+    /// Checks the file for changes. `others` is how many of the run's files have been found changed so far.
     pub fn look(&mut self, others: usize, skips: &Skips, heartbeat: &Heartbeat) -> News {
         let digest_of = |file: &mut File, length| {
             let mut records = Records::new(0, 0, length);
@@ -81,8 +81,8 @@ impl EventFile {
         }
     }
 
-    /// Offers payloads until one has to wait, and returns its time. `None` at the end.
-    /// `files` is how many are being read side by side.
+    /// Passes payloads to `take` until one has to wait, and returns that one's wall time, or `None` at the
+    /// end of the file. `files` is how many files are being read side by side.
     pub fn offer(
         &mut self,
         unread: &mut Unread,

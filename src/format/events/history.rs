@@ -21,11 +21,12 @@ pub struct LoggedScalar {
 #[derive(Clone, Default)]
 pub struct EventWriter {
     pub opened_at: Option<f64>,
-    /// The time of its latest value.
+    /// The wall time of the writer's latest value, in Unix seconds.
     pub last_at: Option<f64>,
-    /// The step and time of a `purge_step`. It waits for a value, which an idle rank never logs.
+    /// The step and time of a pending `purge_step`. It is applied at the writer's next value, so that an idle
+    /// rank purges nothing.
     pub purge: Option<(i64, f64)>,
-    /// Another writer has replaced values of this one, which was taken to have ended.
+    /// This writer was assumed to have ended, and another has replaced some of its values.
     is_replaced: bool,
     is_from_scratch: bool,
 }
@@ -38,7 +39,8 @@ struct Tag {
     batch: Vec<Point>,
     /// A value whose step went back, and those after it, until it is clear what that meant.
     held: Vec<LoggedScalar>,
-    /// Whose curve another writer cut, from which step, and the curve as it was.
+    /// An undo record for when another writer truncated the curve: the former writer, the step of the cut,
+    /// and the curve before it.
     replaced: Option<Box<(usize, i64, Curve)>>,
 }
 
@@ -46,10 +48,10 @@ struct Tag {
 #[derive(Default)]
 pub struct CurveState {
     pub writers: Vec<EventWriter>,
-    /// By the metric's number.
+    /// Indexed by metric number.
     tags: Vec<Tag>,
     clock: StepClock,
-    /// The curves that show a guess at what their held values mean, as they were without it.
+    /// Backups of the tags and curves whose held values are shown by a guess. [`Self::resume`] restores them.
     guessed: Vec<(usize, Tag, Curve)>,
 }
 
@@ -58,7 +60,7 @@ impl CurveState {
     pub fn add(&mut self, metric: usize, logged: LoggedScalar, run: &mut Run) {
         let writer = &self.writers[logged.writer];
         if writer.last_at.is_none() || writer.purge.is_some() || writer.is_replaced {
-            self.hear_from(logged, run);
+            self.activate_writer(logged, run);
         }
         self.writers[logged.writer].last_at = Some(logged.time);
         if metric >= self.tags.len() {
@@ -114,14 +116,15 @@ impl CurveState {
         }
     }
 
-    /// Whether the writer had logged its last value by then.
+    /// Whether the writer had logged its last value by `time`.
     fn had_ended(&self, writer: usize, time: Option<f64>) -> bool {
         self.writers[writer].last_at <= time
     }
 
-    /// Deals with a writer's first value, or its first after a `purge_step` or a silence.
+    /// Handles a writer's first value, or its first after a `purge_step` or after it was assumed to have
+    /// ended.
     #[cold]
-    fn hear_from(
+    fn activate_writer(
         &mut self,
         LoggedScalar { writer: number, time, .. }: LoggedScalar,
         run: &mut Run,
@@ -152,7 +155,8 @@ impl CurveState {
         }
     }
 
-    /// Places the tag's held values as far as their meaning is clear, or all of them by a guess.
+    /// Records the tag's held values as far as their meaning is clear. With `guesses`, it records all of
+    /// them.
     #[cold]
     fn decide(&mut self, metric: usize, guesses: bool, run: &mut Run) {
         self.tags[metric].flush(metric, run);
@@ -205,7 +209,8 @@ impl CurveState {
         judge(&run.metrics[metric].value, held[0].step, &next, is_new)
     }
 
-    /// Drops the tag's values from this step on. Another writer's are kept in case it goes on.
+    /// Drops the tag's values from this step on. Another writer's values are backed up in case that writer is
+    /// still running.
     fn cut(&mut self, metric: usize, step: i64, by: usize, run: &mut Run) {
         let tag = &mut self.tags[metric];
         tag.flush(metric, run);
@@ -232,7 +237,7 @@ impl Tag {
         self.last = curve.last().map(|(last, _)| last);
     }
 
-    /// Gives back what was cut from a writer that turns out to be at work still.
+    /// Restores the values that were cut from a writer that turns out to be still running.
     fn restore(&mut self, writer: usize, metric: usize, run: &mut Run) {
         let Some(replaced) = self.replaced.take_if(|old| old.0 == writer) else { return };
         let (_, from, old) = *replaced;

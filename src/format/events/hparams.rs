@@ -1,4 +1,4 @@
-//! What the `hparams` plugin says of a run: its hyperparameters, and its end.
+//! Reads a run's hyperparameters and end state from the events of the `hparams` plugin.
 
 use std::collections::HashSet;
 

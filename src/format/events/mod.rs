@@ -29,7 +29,7 @@ use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::Run;
 
-/// How often one file's late events may have the run read again. A wrong clock makes all of them late.
+/// How often one file's late events may cause the run to be reread. With a wrong clock, all of them are late.
 const MAX_REREADS: u8 = 8;
 
 pub static FORMAT: LogFormat = LogFormat {
@@ -50,7 +50,7 @@ fn open(input: Input) -> Box<dyn RunReader> {
 
 /// Follows the event files of one folder, and fills a draft run.
 pub struct EventFiles {
-    /// By the writer's number, each with how often it had the run read again.
+    /// Indexed by writer. Each file comes with the number of rereads that it has caused.
     files: Vec<(EventFile, u8)>,
     draft: EventsDraft,
     has_started_over: bool,
@@ -58,7 +58,7 @@ pub struct EventFiles {
 }
 
 impl EventFiles {
-    /// A hidden one is a copy in progress, or macOS's notes on a file.
+    /// Whether this is an event file's name. A hidden file is a copy in progress, or macOS metadata.
     pub fn wants(name: &str) -> bool {
         name.contains("tfevents") && !name.starts_with('.') && !name.ends_with(".profile-empty")
     }
@@ -73,7 +73,7 @@ impl EventFiles {
         }
     }
 
-    /// A folder is no run until it has a scalar.
+    /// `None` until the folder has a scalar.
     pub fn run(&mut self) -> Option<&mut Run> {
         Some(&mut self.draft.run).filter(|run| run.metrics.iter().next().is_some())
     }
@@ -105,7 +105,7 @@ impl EventFiles {
         let EventsDraft { history, run, .. } = &mut self.draft;
         history.writers.resize_with(self.files.len(), Default::default);
         history.resume(run);
-        // Times are never negative, so their bits are in their order.
+        // Times are never negative, so their bit patterns sort in the same order.
         let mut waiting = BinaryHeap::new();
         for (at, (writer, unread)) in changed.iter_mut().enumerate() {
             if let Some(time) = self.read_until(-1.0, *writer, unread, count, heartbeat) {
@@ -143,8 +143,8 @@ impl EventFiles {
         self.files[writer].0.offer(unread, files, (&self.skips, heartbeat), take)
     }
 
-    /// Whether an event comes too late to tell who followed whom. A writer buffers for minutes,
-    /// and a copy brings files in any order.
+    /// Whether an event is too old to be ordered correctly against those already read. A writer buffers for
+    /// minutes, and a copy delivers files in any order.
     fn is_late(&self, writer: usize, time: f64) -> bool {
         let writers = &self.draft.history.writers;
         let is_first = writers[writer].last_at.is_none();

@@ -11,11 +11,11 @@ const FOOTER_BYTES: u64 = 4;
 /// One record's payload, or the reason that it has none.
 pub enum EventRecord<'a> {
     Payload(&'a [u8]),
-    /// Its checksum is wrong, but its length is sound, so the next record can be found.
+    /// The payload's checksum is wrong, but its length is valid, so the next record can be found.
     Damaged,
     /// An image or a graph, passed over without being read.
     TooLarge,
-    /// Its length cannot be trusted, and nothing marks where the next record starts.
+    /// The length's checksum is wrong, and nothing marks where the next record starts.
     Unframed,
 }
 
@@ -28,11 +28,11 @@ pub struct Records {
     buffer_offset: u64,
     /// How many bytes the next record is known to have.
     wanted: u64,
-    /// Lengths that came lately, with their checksums. A file has few different ones.
+    /// A cache of recent record lengths and their checksums. A file has few distinct lengths.
     lengths: [(u64, [u8; 4]); 16],
 }
 
-/// The start of the first record that has not been handed over.
+/// The start of the first record that has not been returned yet.
 #[derive(Clone, Copy)]
 pub struct RecordPosition {
     pub offset: u64,
@@ -40,7 +40,7 @@ pub struct RecordPosition {
 }
 
 impl Records {
-    /// Goes on at `offset`, with the digest of the records before it.
+    /// Resumes at `offset`, given the digest of the records before it.
     pub fn new(offset: u64, digest: u32, file_length: u64) -> Self {
         let (place, wanted) = (RecordPosition { offset, digest }, HEADER_BYTES + FOOTER_BYTES);
         let lengths = [(0, checksum(&[0; 8])); 16];
@@ -52,12 +52,12 @@ impl Records {
         self.place
     }
 
-    /// Only to a place since the last [`Self::fill`].
+    /// Rewinds to `place`, which must have been taken since the last [`Self::fill`].
     pub fn go_back(&mut self, place: RecordPosition) {
         self.place = place;
     }
 
-    /// Stands for all the records that have been handed over.
+    /// A hash of all the records returned so far.
     pub fn digest(&self) -> u32 {
         self.place.digest
     }
@@ -74,7 +74,7 @@ impl Records {
         input.read_exact(&mut self.buffer).map(|()| true)
     }
 
-    /// `None` when it is time to fill the buffer.
+    /// The next record, or `None` when the buffer needs refilling.
     #[inline(always)]
     pub fn next(&mut self) -> Option<EventRecord<'_>> {
         self.wanted = HEADER_BYTES + FOOTER_BYTES;

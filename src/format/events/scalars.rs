@@ -10,8 +10,8 @@ use crate::model::runs::Run;
 
 const MAX_TENSOR_TAGS: usize = 4_000;
 
-/// The time, step, tag and value of an event laid out as the usual writers do a single-precision
-/// scalar, which nearly all are. Reading those in place takes a fraction of the time of decoding them.
+/// The fast path: the time, step, tag and value of a float32 scalar in the byte layout that the usual writers
+/// use. Nearly all events match, and reading them in place is much faster than decoding them.
 #[inline(always)]
 pub fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &[u8], f32)> {
     let [0x09, rest @ ..] = payload else { return None };
@@ -64,7 +64,7 @@ impl TensorTags {
         if !self.0.contains(&value.tag) {
             match value.metadata.as_ref().and_then(|metadata| metadata.plugin.as_ref()) {
                 Some(plugin) if plugin.name == "scalars" => {}
-                // Its first event was read in place.
+                // The tag's first event took the fast path, `plain_scalar`.
                 None if run.metrics.find(&escape_bytes(&value.tag)).is_some() => {}
                 _ => return None,
             }
@@ -93,7 +93,7 @@ fn only_number(tensor: &wire::Tensor) -> Option<f64> {
         only(&tensor.half_bits, content, |bytes| u16::from_le_bytes(bytes).into())
             .map(|bits| bits as u16)
     };
-    // TensorFlow's numbers for its types.
+    // The values of TensorFlow's `DataType` enum.
     Some(match tensor.dtype {
         1 => only(&tensor.floats, content, f32::from_le_bytes)?.into(),
         2 => only(&tensor.doubles, content, f64::from_le_bytes)?,
@@ -108,7 +108,7 @@ fn only_number(tensor: &wire::Tensor) -> Option<f64> {
     })
 }
 
-/// Whatever is read in place must be what the decoder gives.
+/// Asserts that the fast path and the protobuf decoder give the same result.
 #[cfg(any(test, fuzzing))]
 pub fn assert_both_ways_agree(payload: &[u8]) {
     let Some((wall_time, step, tag, number)) = plain_scalar(payload) else { return };

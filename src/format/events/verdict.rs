@@ -1,15 +1,15 @@
-//! What it means when a tag's step goes back.
+//! Decides whether a tag's step that goes back is a restart or a single stray value.
 
 use crate::model::runs::{Curve, Points};
 
 /// What a value at an earlier step does to its curve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StepBack {
-    /// It replaces everything from its step on.
+    /// A restart: the value replaces everything from its step on.
     Restart,
-    /// It touches no other step.
+    /// A stray value, which affects no other step.
     Lone,
-    /// The tag's next values will tell. Meanwhile, it is shown as a restart or not.
+    /// Undecided until the tag's next values arrive. Until then, `looks_like_restart` says how it is shown.
     Open { looks_like_restart: bool },
 }
 

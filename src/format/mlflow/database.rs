@@ -14,16 +14,16 @@ use crate::io::input::InputPath;
 use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
 
-/// Deleting an experiment marks its runs too.
+/// Deleting an experiment also marks its runs as deleted, so the `experiments` table is not needed.
 const RUNS: &str = "SELECT rowid, run_uuid, experiment_id, name, status, start_time, end_time, \
                     lifecycle_stage FROM runs WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
-/// Listing all runs rests this many times as long as it took. Meanwhile only new runs and lately
-/// active ones are looked at, so that one live run among many costs little.
-const LISTING_REST_FACTOR: u32 = 500;
+/// After a full listing of runs, the next waits this many times as long as it took. Meanwhile only new and
+/// recently active runs are queried, so that one live run among many is cheap.
+const LISTING_BACKOFF_FACTOR: u32 = 500;
 /// A database of up to this many runs is listed at every change.
 const FEW_RUNS: usize = 500;
-/// A table that other programs' databases do not have.
-const MARK: &str =
+/// Checks for a table that only MLflow's databases have.
+const MLFLOW_TABLE_CHECK: &str =
     "SELECT rowid FROM sqlite_master WHERE name = 'latest_metrics' AND rowid >= ?1 LIMIT ?2";
 const METRICS: &str = "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics \
                        WHERE rowid >= ?1 ORDER BY rowid LIMIT ?2";
@@ -37,40 +37,42 @@ pub struct Database {
     runs: Runs,
     /// The last row that was read of the metrics and of the parameters, which only grow.
     last_rows: [Option<SqlRow>; 2],
-    /// The last row of the runs, when they may next all be listed, and whether that is owed.
+    /// The last row read from `runs`, the earliest time for the next full listing, and whether one is
+    /// pending.
     last_run: Option<SqlRow>,
     next_listing: Instant,
     owes_listing: bool,
-    /// Our name of each run that has been handed over, by MLflow's id.
+    /// The name under which each run was last returned, by MLflow's run id.
     handed: BTreeMap<String, String>,
     gone: Vec<String>,
     problem: Option<String>,
 }
 
 struct Runs {
-    /// By MLflow's id. A deleted one is `None`, so that its values are not kept.
+    /// Runs by MLflow's id. A deleted run is `None`, so that its values are not kept.
     all: BTreeMap<String, Option<Stored>>,
-    /// The ids of those that have changed or gone since they were last asked for.
+    /// The ids of the runs that have changed or gone since the last call to [`RunReader::runs`].
     changed: BTreeSet<String>,
-    /// The rows of the runs that have changed since all were listed, and have not ended.
+    /// The `rowid` of each unfinished run that has changed since the last full listing.
     active: BTreeSet<i64>,
     skips: Skips,
 }
 
 struct Stored {
-    /// With its experiment. A value may be read before its run's row is.
+    /// The experiment id and the run's metadata. `None` while only its values have been read.
     info: Option<(String, Info)>,
     row: Option<i64>,
     record: MlflowDraft,
 }
 
 impl Database {
-    /// People name it as they like, so its tables decide.
+    /// Matches any SQLite file name. Users name the database freely, so its tables decide whether it is
+    /// MLflow's.
     pub fn wants(name: &str) -> bool {
         [".db", ".sqlite", ".sqlite3"].iter().any(|end| name.ends_with(end))
     }
 
-    /// Whether its name alone says that it is MLflow's.
+    /// Whether the file name alone shows that the database is MLflow's.
     pub fn is_surely(name: &str) -> bool {
         name.contains("mlflow") || name.contains("mlruns")
     }
@@ -98,19 +100,23 @@ impl Database {
         Some((&info.as_ref()?.0, record.shown()?))
     }
 
-    /// Returns false if what was read before no longer holds, as after `mlflow gc`. The ends are
-    /// read before the values, so that a run which has ended has them all.
+    /// Returns false if what was read before is no longer valid, as after `mlflow gc`. Run states are read
+    /// before values, so that a run shown as ended has all of its values.
     fn read(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
-        if self.runs.all.is_empty() && self.sqlite.rows(MARK, 0, heartbeat)?.is_empty() {
+        if self.runs.all.is_empty()
+            && self.sqlite.rows(MLFLOW_TABLE_CHECK, 0, heartbeat)?.is_empty()
+        {
             return Ok(true);
         }
         let is_current = self.list_runs(heartbeat)?;
         let Self { sqlite, runs, last_rows: [metric, param], .. } = self;
         Ok(is_current
-            && read_on(sqlite, METRICS, metric, heartbeat, |row| {
+            && read_new_rows(sqlite, METRICS, metric, heartbeat, |row| {
                 runs.add_value(row).unwrap_or(())
             })?
-            && read_on(sqlite, PARAMS, param, heartbeat, |row| runs.add_param(row).unwrap_or(()))?)
+            && read_new_rows(sqlite, PARAMS, param, heartbeat, |row| {
+                runs.add_param(row).unwrap_or(())
+            })?)
     }
 
     fn list_runs(&mut self, heartbeat: &Heartbeat) -> io::Result<bool> {
@@ -123,16 +129,17 @@ impl Database {
         } else if !self.runs.active.is_empty() {
             let rows = Vec::from_iter(self.runs.active.iter().map(i64::to_string)).join(",");
             let query = RUNS.replace("WHERE", &format!("WHERE rowid IN ({rows}) AND"));
-            read_on(&mut self.sqlite, &query, &mut None, heartbeat, |row| {
+            read_new_rows(&mut self.sqlite, &query, &mut None, heartbeat, |row| {
                 listed.push(row.clone())
             })?;
         }
-        let is_same = read_on(&mut self.sqlite, RUNS, &mut self.last_run, heartbeat, |row| {
-            listed.push(row.clone())
-        })?;
+        let is_same =
+            read_new_rows(&mut self.sqlite, RUNS, &mut self.last_run, heartbeat, |row| {
+                listed.push(row.clone())
+            })?;
         if !self.owes_listing {
             self.runs.active.clear();
-            self.next_listing = Instant::now() + started.elapsed() * LISTING_REST_FACTOR;
+            self.next_listing = Instant::now() + started.elapsed() * LISTING_BACKOFF_FACTOR;
         }
         Ok(is_same && self.runs.describe(&listed, !self.owes_listing))
     }
@@ -165,7 +172,7 @@ impl RunReader for Database {
         false
     }
 
-    /// Each is named `EXPERIMENT_ID/RUN_ID`.
+    /// Returns the changed runs, each named `EXPERIMENT_ID/RUN_ID`.
     fn runs(&mut self) -> Vec<(String, Run)> {
         let mut runs = Vec::new();
         for id in std::mem::take(&mut self.runs.changed) {
@@ -184,7 +191,8 @@ impl RunReader for Database {
         Some(std::mem::take(&mut self.gone))
     }
 
-    /// Other programs' files end in `.db` too, so one that is not SQLite's needs MLflow in its name.
+    /// Other programs' files end in `.db` too, so a file that is not SQLite is reported only if it has MLflow
+    /// in its name.
     fn problem(&self) -> Option<LogProblem> {
         let may_be_mlflows = self.seen.as_ref().is_some_and(Version::is_sqlite)
             || Self::is_surely(&self.sqlite.path().name());
@@ -192,8 +200,8 @@ impl RunReader for Database {
     }
 }
 
-/// Hands over the rows after `last`. Returns false if that row is no longer the same.
-fn read_on(
+/// Passes the rows after `last` to `take`. Returns false if the row `last` is no longer the same.
+fn read_new_rows(
     sqlite: &mut Sqlite,
     query: &str,
     last: &mut Option<SqlRow>,
@@ -203,7 +211,7 @@ fn read_on(
     loop {
         let from = last.as_ref().and_then(|row| whole(&row[0])).unwrap_or(i64::MIN);
         let mut rows = sqlite.rows(query, from, heartbeat)?;
-        // A run's row changes as it ends, so only what names a row is compared.
+        // A run's row changes as it ends, so only the columns that identify a row are compared.
         if last.as_ref().is_some_and(|last| rows.first().is_none_or(|row| row[..3] != last[..3])) {
             return Ok(false);
         }
@@ -217,7 +225,7 @@ fn read_on(
 }
 
 impl Runs {
-    /// `None` for a deleted run.
+    /// Marks a run as changed and returns it. `None` for a deleted run.
     fn changing(&mut self, id: &str) -> Option<&mut Stored> {
         if !self.all.contains_key(id) {
             let record = MlflowDraft::new(id.into(), self.skips.clone());
@@ -231,8 +239,8 @@ impl Runs {
         Some(stored)
     }
 
-    /// Returns false if a deleted run is back, whose values were not kept, or one has been purged.
-    /// `is_whole` says that these are all rows.
+    /// Applies rows of the `runs` table, which are all of them if `is_whole`. Returns false if a reread is
+    /// needed: a deleted run was restored, whose values were not kept, or a run was purged.
     fn describe(&mut self, rows: &[SqlRow], is_whole: bool) -> bool {
         let ids: BTreeSet<_> = rows.iter().filter_map(|row| text(&row[1])).collect();
         let was_listed = |stored: &Option<Stored>| stored.as_ref().is_none_or(|s| s.info.is_some());

@@ -20,7 +20,7 @@ use rusqlite::ffi;
 /// The open files of one database.
 struct Loan {
     name: Vec<u8>,
-    /// Each with what its name adds to the database's.
+    /// Each file with the suffix that it adds to the database's name, such as `-wal`.
     files: Vec<(&'static str, File)>,
 }
 

@@ -23,7 +23,7 @@ pub struct MetricFile {
 }
 
 impl MetricFile {
-    /// Whether a file that begins with this line is one.
+    /// Whether a file that begins with this line is an MLflow metric file.
     pub fn begins_with(line: &str) -> bool {
         parse(line).is_some_and(|logged| USUAL_TIMES.contains(&logged.milliseconds))
     }
@@ -71,12 +71,12 @@ pub struct MetricLog {
     name: String,
     tail: Tail,
     lines: Lines,
-    /// A last line without its end was taken as whole, so more bytes mean reading it all again.
-    took_loose_end: bool,
+    /// A last line without a newline was read as complete, so more bytes mean rereading the file.
+    took_unterminated_line: bool,
     reported_up_to: u64,
     /// The data set of its first value, which is empty if that names none.
     first_data_set: Option<String>,
-    /// It has values for several data sets, and each is a curve of its own.
+    /// The metric has values for several data sets, and each data set gets its own curve.
     is_split: bool,
 }
 
@@ -87,7 +87,7 @@ impl MetricLog {
             name,
             tail,
             lines,
-            took_loose_end: false,
+            took_unterminated_line: false,
             reported_up_to: 0,
             first_data_set: None,
             is_split: false,
@@ -96,7 +96,7 @@ impl MetricLog {
 
     pub fn start_over(&mut self) {
         self.tail.forget();
-        (self.lines, self.took_loose_end) = (Lines::default(), false);
+        (self.lines, self.took_unterminated_line) = (Lines::default(), false);
     }
 
     /// Returns whether anything was new, or `None` if what was read before no longer holds.
@@ -106,10 +106,17 @@ impl MetricLog {
         skips: &Skips,
         heartbeat: &Heartbeat,
     ) -> io::Result<Option<bool>> {
-        let Self { name, tail, lines, took_loose_end, reported_up_to, first_data_set, is_split } =
-            self;
+        let Self {
+            name,
+            tail,
+            lines,
+            took_unterminated_line,
+            reported_up_to,
+            first_data_set,
+            is_split,
+        } = self;
         let Some(mut changed) = tail.open_if_changed()? else { return Ok(Some(false)) };
-        if changed.is_other || *took_loose_end {
+        if changed.is_other || *took_unterminated_line {
             return Ok(None);
         }
         let path = tail.path().clone();
@@ -137,7 +144,7 @@ impl MetricLog {
             && let Some(logged) = parse(&line)
         {
             add(&line, logged);
-            *took_loose_end = true;
+            *took_unterminated_line = true;
         }
         Ok((*is_split == was_split).then_some(true))
     }

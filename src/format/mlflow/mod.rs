@@ -17,7 +17,7 @@ pub use self::metric_file::fuzz;
 use self::run_folder::{META_FILE, MlflowRunFolder};
 use super::reader::{Claim, FileSample, Fit, LogFormat, Origin, Unclaimed};
 
-/// Beside an experiment's runs. A logged model repeats its run's metrics.
+/// Folders beside an experiment's runs that are skipped. A logged model only repeats its run's metrics.
 const EXPERIMENT_FOLDERS: [&str; 4] = ["models", "traces", "datasets", "tags"];
 const MAX_DATABASES: usize = 1_000;
 
@@ -83,7 +83,7 @@ fn claim_databases(listing: &mut Unclaimed) -> Vec<Claim> {
         .collect()
 }
 
-/// In a folder, such a file is read as a part of its run.
+/// Accepts only a file that the user named. In a folder, a metric file is read as part of its run.
 fn recognise_metric(sample: &FileSample) -> Fit {
     let first_line = sample.text.trim_start().lines().next().unwrap_or("");
     if sample.input.is_named && MetricFile::begins_with(first_line) { Fit::Yes } else { Fit::No }

@@ -1,4 +1,4 @@
-//! What either store holds of one run, and how that becomes a draft.
+//! Builds a draft run from the values and metadata in either of MLflow's stores.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use crate::model::runs::{Param, Reason, Repeats, Run, RunState};
 /// MLflow's own readings of the machine. Their steps count samples, not rounds.
 const SYSTEM_METRICS: [&str; 5] = ["cpu_", "system_memory_", "disk_", "network_", "gpu_"];
 
-/// What a store says of a run as a whole. Times are Unix milliseconds.
+/// A run's metadata. Times are Unix milliseconds.
 #[derive(Clone, PartialEq)]
 pub struct Info {
     pub name: String,
@@ -28,7 +28,7 @@ pub struct MlflowValue {
 /// One run's values, in the order in which each metric's were logged.
 pub struct MlflowDraft {
     pub run: Run,
-    /// By the metric's number in the run.
+    /// Keyed by the metric's number in the run.
     series: HashMap<usize, MlflowSeries>,
     /// The highest step, and when it was first logged.
     frontier: Option<(i64, f64)>,
@@ -36,7 +36,7 @@ pub struct MlflowDraft {
 
 #[derive(Default)]
 struct MlflowSeries {
-    /// The place of the latest value, while all have come without a step.
+    /// The index of the latest value, as long as all have been logged without a step.
     unnumbered: i64,
     /// The step of the last value, if it replaced one before the curve's end.
     went_back_to: Option<i64>,
@@ -51,7 +51,8 @@ impl MlflowDraft {
         Self { run, series: HashMap::new(), frontier: None }
     }
 
-    /// One without values is shown only if it failed, since a sweep's parent never has any.
+    /// The run, if it is to be shown. A run without values is shown only if it failed, since a sweep's parent
+    /// run never has any.
     pub fn shown(&mut self) -> Option<&mut Run> {
         let has_failed = self.run.status.state == Some(RunState::Failed);
         Some(&mut self.run).filter(|run| has_failed || run.metrics.iter().next().is_some())

@@ -16,8 +16,8 @@ use crate::metrics::Skips;
 use crate::model::runs::{Run, RunState};
 
 pub const META_FILE: &str = "meta.yaml";
-/// Values can be added to a run that has ended, but seldom are.
-const LONGEST_REST: Duration = Duration::from_secs(300);
+/// The longest interval between scans of an ended run. Values can still be added to one, but seldom are.
+const MAX_RESCAN_INTERVAL: Duration = Duration::from_secs(300);
 
 #[derive(Deserialize)]
 struct Meta {
@@ -35,7 +35,7 @@ pub struct MlflowRunFolder {
     /// `None` for a deleted run.
     info: Option<Info>,
     metrics: BTreeMap<String, MetricLog>,
-    /// Each as it was when last read.
+    /// The stamp of each parameter's file when it was last read.
     params: BTreeMap<String, Stamp>,
     record: MlflowDraft,
     changed_at: Instant,
@@ -80,7 +80,7 @@ impl MlflowRunFolder {
     fn read_meta(&mut self) -> bool {
         let path = self.path.join(META_FILE);
         let stamp = path.stamp().ok();
-        // It is emptied before it is written.
+        // MLflow truncates `meta.yaml` before rewriting it, so an empty file is ignored.
         if std::mem::replace(&mut self.meta, stamp) == stamp
             || stamp.is_none_or(|stamp| stamp.length == 0)
         {
@@ -118,7 +118,7 @@ impl MlflowRunFolder {
         if known < self.metrics.len() {
             return None;
         }
-        // The longest has the most steps, so it gives the rounds their times.
+        // The longest file has the most steps, so it is read first and gives the rounds their times.
         files.sort_by_key(|(.., stamp)| std::cmp::Reverse(stamp.length));
         let (mut changed, mut is_stale) = (false, false);
         for (name, path, _) in files {
@@ -126,7 +126,7 @@ impl MlflowRunFolder {
             let log = self.metrics.entry(name.clone()).or_insert_with(new);
             match log.read(&mut self.record, &self.skips, heartbeat) {
                 Ok(Some(read)) => changed |= read,
-                // The others are read too, so that one more pass is enough for all.
+                // The other files are still read, so that one more pass is enough for all.
                 Ok(None) => is_stale = true,
                 Err(error) => note(&mut self.problem, &path, &error),
             }
@@ -164,10 +164,10 @@ impl MlflowRunFolder {
 impl RunReader for MlflowRunFolder {
     /// A run that has ended mostly costs one `stat`.
     fn catch_up(&mut self, heartbeat: &Heartbeat) -> bool {
-        // The end is read before the values, so that a run which has ended has them all.
+        // The run's state is read before its values, so that a run shown as ended has all of them.
         let mut changed = self.read_meta();
         let Some(info) = &self.info else { return changed };
-        let rest = (self.scanned_at - self.changed_at).min(LONGEST_REST);
+        let rest = (self.scanned_at - self.changed_at).min(MAX_RESCAN_INTERVAL);
         if changed || info.end.is_none() || self.scanned_at.elapsed() >= rest {
             changed |= self.read_metrics(heartbeat).unwrap_or_else(|| {
                 self.start_over();

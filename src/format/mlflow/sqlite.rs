@@ -22,17 +22,17 @@ use crate::io::tail::Stamp;
 const MAGIC: &[u8] = b"SQLite format 3\0";
 const MOST_ROWS: usize = 8_192;
 const FEWEST_ROWS: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_millis(1);
 
 /// A row, whose first value is its `rowid`.
 pub type SqlRow = Vec<Value>;
 
-/// Differs after any commit.
+/// A snapshot of the database's file state, which differs after any commit.
 #[derive(Clone, PartialEq)]
 pub struct Version {
     file: Stamp,
-    /// It ends with the count of commits.
+    /// The start of the database header, which ends with SQLite's file change counter.
     header: [u8; 28],
     log: Option<Stamp>,
     /// The header of the log's index. A commit is written to the log and synced, and counts only
@@ -50,7 +50,7 @@ impl Version {
 /// A database that another program may be writing.
 pub struct Sqlite {
     path: InputPath,
-    /// Fewer while commits keep overlapping the reads.
+    /// The batch size in rows. It is halved whenever a commit overlaps a read.
     rows_at_once: usize,
 }
 
@@ -73,8 +73,8 @@ impl Sqlite {
         Ok(Version { file: stamp, header, log, log_index, is_committing: self.is_committing()? })
     }
 
-    /// The next few rows of a query that takes the first `rowid` and their number. A table that has
-    /// not been made yet has none.
+    /// Runs a query whose parameters are the first `rowid` and the batch size, and retries if a commit
+    /// overlaps it. A table that does not exist yet gives no rows.
     pub fn rows(
         &mut self,
         query: &str,
@@ -92,7 +92,7 @@ impl Sqlite {
                     ));
                 }
                 match self.select("readonly_shm=1", query, from) {
-                    Err(_) if self.version()? != before && started.elapsed() < PATIENCE => {}
+                    Err(_) if self.version()? != before && started.elapsed() < RETRY_TIMEOUT => {}
                     rows => return rows,
                 }
             } else if !before.is_committing {
@@ -104,7 +104,7 @@ impl Sqlite {
                 }
                 self.rows_at_once = (self.rows_at_once / 2).max(FEWEST_ROWS);
             }
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > RETRY_TIMEOUT {
                 return Err(io::Error::new(
                     ErrorKind::TimedOut,
                     "a write to it does not end; if its writer was killed, open it once with MLflow",
@@ -140,7 +140,7 @@ impl Sqlite {
             let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
             let connection =
                 Connection::open_with_flags(format!("file:{escaped}?{option}"), flags)?;
-            // A view is a program of the file's author, and need never end.
+            // Views are disabled: a view is a query written by the file's author, and may never finish.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
             let mut statement = connection.prepare(query)?;
             let columns = statement.column_count();

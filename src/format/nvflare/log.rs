@@ -10,7 +10,7 @@ use crate::model::runs::{
 };
 
 const MAX_SITES: usize = 100_000;
-/// A site asks for a task this often, in seconds, and its script's result is found twice a second.
+/// A site polls the server for a task every 2 s, and its script for a result every 0.5 s.
 const TASK_POLL_SECONDS: f64 = 2.0;
 const RESULT_POLL_SECONDS: f64 = 0.5;
 /// The end of an upload is logged at most this many seconds before its result.
@@ -20,10 +20,10 @@ const UPLOAD_LINE_SECONDS: f64 = 0.2;
 #[derive(Default)]
 pub struct JobLog {
     is_simulated: bool,
-    /// Of the first line, and of the latest that has one.
+    /// The timestamps of the first line and of the latest line that has one, in seconds on the log's clock.
     first_time: Option<f64>,
     time: f64,
-    /// What turns the log's times into Unix seconds.
+    /// Seconds to add to the log's times to get Unix time.
     offset: Option<f64>,
     /// The current round and its start.
     round: Option<(i64, f64)>,
@@ -34,7 +34,7 @@ pub struct JobLog {
     is_finalizing: bool,
     /// All workflows are over. The server then asks itself to abort, however they ended.
     is_ending: bool,
-    /// How the job is going to end, if not well.
+    /// The state that the job will end in, if it has failed or been stopped.
     trouble: Option<RunState>,
     end: Option<(RunState, f64)>,
 }
@@ -49,7 +49,7 @@ struct SentTask {
     awaiting_download: Vec<String>,
     /// The site of each download, by its id.
     downloads: BTreeMap<String, String>,
-    /// The time and seconds of uploads that no result has followed yet.
+    /// The log time and the duration in seconds of each upload that no result has followed yet.
     uploads: Vec<(f64, f64)>,
 }
 
@@ -258,7 +258,8 @@ impl SentTask {
 }
 
 impl SiteTask {
-    /// Compute is what the transfers leave, so it is unknown unless both were logged.
+    /// Splits a site's time into phases. Compute is the remainder after download and upload, so it is unknown
+    /// unless both were logged.
     fn split(&self, wait: Option<f64>) -> Split {
         Split::from_fn(|part| match part {
             ClientPhase::Download => self.download,

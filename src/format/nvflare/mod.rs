@@ -72,12 +72,12 @@ struct LineFile {
     lines: Lines,
 }
 
-/// What a look at a file found.
+/// How a file has changed since the last poll.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum FileChange {
     Nothing,
     Grown,
-    /// It no longer holds what was read, as when the simulator runs the job again.
+    /// The file no longer holds what was read, as when the simulator runs the job again.
     Replaced,
 }
 
@@ -102,7 +102,7 @@ impl NvflareJob {
     fn read(&mut self, heartbeat: &Heartbeat) -> FileChange {
         let Self { path, log, run, .. } = self;
         self.is_described = self.is_described || config::describe(path, run);
-        // The end is read before the values, so that a run which has ended has them all.
+        // The job's end is read before its values, so that a run shown as ended has all of them.
         let had_summary = self.has_summary;
         self.has_summary = had_summary || exists(&path.join(SUMMARY_FILE));
         if self.log_file.is_none() {
@@ -141,7 +141,8 @@ impl NvflareJob {
             if self.log_file.is_none() && self.has_summary {
                 run.status.mark_end(Some(RunState::Completed), run.last_progress_at);
             }
-            // Sites count the steps of their event files as they please.
+            // Each site numbers the steps in its event files in its own way, so they do not give the current
+            // round.
             run.stated_round = run.report_counts.last().map(|(round, _)| round);
         }
         change

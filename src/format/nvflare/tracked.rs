@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 4;
 /// Follows each folder of event files below [`FOLDER`].
 pub struct TrackedSites {
     path: InputPath,
-    /// By their paths below it, which begin with the site's name.
+    /// Keyed by the path below [`FOLDER`], which begins with the site's name.
     folders: BTreeMap<String, SiteFolder>,
 }
 
@@ -49,13 +49,13 @@ impl TrackedSites {
         change
     }
 
-    /// Each folder that has event files, with them.
+    /// Lists each folder that has event files, with those files.
     fn list(&self) -> Vec<(String, Vec<InputPath>)> {
         let top = exists(&self.path).then(|| (String::new(), self.path.clone(), 0));
         let (mut unseen, mut found) = (Vec::from_iter(top), Vec::new());
         while let Some((name, folder, depth)) = unseen.pop() {
             let mut files = Vec::new();
-            // The path reports why it cannot be listed.
+            // `InputPath` itself reports a folder that cannot be listed.
             let _ = folder.list(|own, kind| {
                 let (path, own) = (folder.join(&own), name_to_text(&own));
                 if kind == EntryKind::Folder && depth < MAX_DEPTH {
@@ -75,7 +75,7 @@ impl TrackedSites {
 }
 
 impl SiteFolder {
-    /// Hands over the points that are new.
+    /// Adds the new points to the run, as the site's reports.
     fn report(&mut self, folder: &str, run: &mut Run) -> FileChange {
         let Some(events) = self.events.run().map(Run::settled_copy) else {
             return if self.reported.is_empty() {

@@ -3,11 +3,12 @@
 
 use foldhash::HashMap;
 
-/// Later rounds of a participant are taken to be known, up to its newest.
+/// How many rounds are remembered per participant. Later ones, up to its newest, are assumed to have been
+/// reported.
 const MAX_KEPT_ROUNDS: usize = 1 << 12;
 
-/// For a kind of row and one participant, or all: before which row, which rounds were abandoned.
-/// Both rise along each list.
+/// The restarts found, by row kind and participant (`None` for all). A cut `(row, round)` abandons the
+/// earlier rows from that round on. Both numbers rise along each list.
 #[derive(Clone, Default, PartialEq)]
 pub struct Cuts(HashMap<(u64, Option<u64>), Vec<Cut>>);
 
@@ -83,7 +84,8 @@ impl Attempts {
             rounds.push(round);
             self.cuts.add(kind, Some(who), row, round);
         }
-        // Where all went round by round, a second one to go back shows that the whole run did.
+        // If the rounds had only risen so far, a second participant going back shows that the whole run
+        // restarted.
         series.repeaters += u32::from(is_first_since_descent);
         if series.descents == 1 && series.repeaters == 2 {
             let (since, from) = series.descent;

@@ -11,7 +11,8 @@ use crate::metrics::clip;
 struct ColumnState {
     name: Arc<ColumnName>,
     is_passed_over: bool,
-    /// Numbers less text so far: above 0, text in this column is a fault.
+    /// The count of numeric cells minus text cells so far. Above 0, text in this column is reported as an
+    /// error.
     numeric_lead: i64,
     /// The line and the problem of text that came before the column proved numeric.
     early_text: Option<(u64, String)>,
@@ -85,7 +86,7 @@ impl Columns {
         }
     }
 
-    /// With whether they showed something new about decimal marks.
+    /// Parses a row's cells. Also returns whether they showed something new about decimal marks.
     pub fn parse(&mut self, cells: &[String]) -> (Vec<Parsed>, bool) {
         let parsed: Vec<_> = cells.iter().map(|cell| numbers::parse(cell)).collect();
         let (before, mut has_learnt) = (self.marks, false);
@@ -131,7 +132,7 @@ impl Columns {
         at != self.roles.round && Some(at) != self.roles.participant && !self.all[at].is_passed_over
     }
 
-    /// A cell that cannot be read costs only itself.
+    /// Passes one row to `out`. A cell that cannot be read is left out, and the rest of the row is kept.
     pub fn read(
         &mut self,
         line: u64,
@@ -209,7 +210,8 @@ impl Columns {
     }
 }
 
-/// As in `6.2 s` or `310MB/s`. A column of these would otherwise pass for one of text.
+/// Whether a cell is a number with a unit, as in `6.2 s` or `310MB/s`. A column of these would otherwise pass
+/// for text.
 fn has_unit(text: &str) -> bool {
     let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
     let unit_letters = text[number.len()..].chars().count();

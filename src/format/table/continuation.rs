@@ -52,18 +52,18 @@ impl TableProgress {
 /// The start of a file that has taken the place of what was read.
 pub struct ReplacementStart {
     pub bytes: Vec<u8>,
-    /// NULs came before these bytes, so its writer is still the same.
+    /// NUL bytes came before these, so the same writer is still writing at its old offset.
     pub has_hole: bool,
     /// A rotated copy holds what was read.
     pub has_copy: bool,
-    /// Its last line is not going to be completed.
+    /// The file's last line is not going to be completed.
     pub is_final: bool,
 }
 
-/// What the new file is to the rows that were read before it.
+/// How the new file relates to the rows that were read before it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sequel {
-    /// It has no row yet.
+    /// The new file has no row yet.
     TooEarly {
         has_unfinished_line: bool,
     },
@@ -74,7 +74,7 @@ pub enum Sequel {
 /// What becomes of a last line without a line end, when the table continues in the next file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CutLine {
-    /// The next file begins with its rest.
+    /// The next file begins with the rest of the line.
     Joined,
     /// The next file begins with a header, so the line was whole.
     Whole,

@@ -32,7 +32,7 @@ impl ColumnTrend {
         }
     }
 
-    /// Returns whether it has risen.
+    /// Returns whether the column's value has risen.
     fn add(&mut self, value: f64, has_round_risen: bool) -> bool {
         let previous = std::mem::replace(&mut self.previous, value);
         self.rows += 1;
@@ -73,7 +73,7 @@ impl CounterColumns {
         }
     }
 
-    /// The column that counts on where the round repeats, or goes up and down as a length does.
+    /// A column that keeps rising while the round column repeats, or goes up and down as a length does.
     pub fn counting_on(&self) -> Option<&str> {
         let round = self.round.as_ref().filter(|_| !self.has_participants)?;
         let counts_on = |own: &&ColumnTrend| {

@@ -13,7 +13,7 @@ use crate::format::words::is_result;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A quoted cell may span lines. Past this many, the quote was a stray one.
 pub const MAX_LINES_PER_ROW: usize = 20;
-/// A spreadsheet may save all of its 16,384.
+/// Generous, since a spreadsheet may save all of its 16,384 columns.
 const MAX_COLUMNS: usize = 100_000;
 const MAX_UNDECIDED_ROWS: usize = 1_000;
 
@@ -21,12 +21,12 @@ const MAX_UNDECIDED_ROWS: usize = 1_000;
 pub struct DelimitedTable {
     delimiter: u8,
     splitter: Box<Reader>,
-    /// The newest, as it was written.
+    /// The latest header line, as it was written.
     pub header: String,
     columns: Columns,
-    /// Lines that begin with an open quote.
+    /// Buffered lines, from one that opens a quote that is not closed yet.
     open: VecDeque<(u64, String)>,
-    /// Rows with a number such as `1,234`, until another shows which mark is the decimal one.
+    /// Rows with a number such as `1,234`, buffered until another row shows which mark is the decimal one.
     undecided: Vec<(u64, Vec<String>)>,
 }
 
@@ -112,7 +112,7 @@ impl DelimitedTable {
         self.resolve_open(false, names, out);
     }
 
-    /// The file ends here for now, so what waits for later lines is decided or reported.
+    /// Reads or reports the buffered lines and rows, since the file ends here for now.
     pub fn flush(&mut self, names: &mut ColumnNames, out: &mut impl Output) {
         self.resolve_open(true, names, out);
         self.read_undecided(true, names, out);

@@ -18,16 +18,17 @@ pub struct TableDraft {
     highest: (Option<i64>, u32),
     /// When the newest round was seen to be written.
     newest_at: Option<f64>,
-    /// Whether its rows say when they were written.
+    /// Whether the rows have timestamps.
     has_clock: bool,
-    /// Curves as they were before the row that took them back, in case that was a stray one.
+    /// Backups of curves from before a row rewound them, in case that row was a stray and not a restart.
     abandoned: HashMap<usize, Curve>,
-    /// The round of a row that only said again what an earlier one had.
+    /// The previous row's round, if that row repeated an earlier round.
     echo: Option<i64>,
     /// The latest rows for earlier rounds that had no value, by their first measure. `None` once
     /// such rows have come in no order.
     late: HashMap<usize, Option<Vec<Kept>>>,
-    /// By participant, where rows are numbered: the newest number, its epoch and its measures.
+    /// By participant, when rows are numbered in place of fractional epochs: the latest number, its epoch and
+    /// its metric names.
     numbered: HashMap<String, (i64, i64, Vec<String>)>,
 }
 
@@ -52,8 +53,9 @@ impl TableDraft {
         }
     }
 
-    /// A row shares the number of the one before if it has the same epoch and other measures, as an
-    /// evaluation does. Also returns whether its epoch fails to go on.
+    /// Numbers a row. It shares the previous row's number if it has the same epoch and other metrics, as an
+    /// evaluation does. Also returns whether it collides: its epoch went back, or repeats with the same
+    /// metric.
     pub fn number_row(
         &mut self,
         participant: &str,
@@ -79,8 +81,8 @@ impl TableDraft {
         self.run.set_time(round, time);
     }
 
-    /// Each metric may count on its own, so going back is judged by the row's own measures.
-    /// Returns whether one of them had already reached this round.
+    /// Records a row. Each metric may have its own step count, so a restart is judged by the row's own
+    /// metrics. Returns whether one of them had already reached this round.
     pub fn set(&mut self, round: i64, values: &[RowValue]) -> bool {
         let (mut has_reached, mut has_repeat, mut has_other) = (false, false, false);
         for value in values.iter().filter(|value| value.is_measure) {
@@ -118,7 +120,7 @@ impl TableDraft {
         (self.echo, self.highest.0, self.newest_at) = (None, Some(round), None);
     }
 
-    /// The rows of a new attempt, once this one shows that they were not just late.
+    /// Returns the buffered rows once this row shows that they are a restart, and were not just late.
     fn interleaved(
         &mut self,
         round: i64,

@@ -10,7 +10,7 @@ use crate::format::words::is_listed;
 const RAY_BOOKKEEPING: &str = "done pid timestamp shouldcheckpoint timesincerestore \
     timestepssincerestore iterationssincerestore warmuptime trialid experimentid experimenttag";
 
-/// What a column that tells rows apart stands for.
+/// What a key column's value selects: a participant, a prefix for metric names, or a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyRole {
     Participant,
@@ -21,7 +21,7 @@ pub enum KeyRole {
 /// How a file's rows are told apart, beyond their round and a usual column of participants.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
-    /// A column that counts on where the usual one does not.
+    /// The column to use as the round, where the usual one does not keep rising.
     pub round: Option<String>,
     pub keys: Vec<(String, KeyRole)>,
     /// The round is an epoch with fractions, so the rows are numbered in its place.
@@ -44,7 +44,7 @@ pub struct PlacedRow<'a> {
 pub struct RowValue<'a> {
     pub name: Cow<'a, str>,
     pub number: f64,
-    /// As opposed to a counter or a clock that goes along with the measures.
+    /// The number is a metric, and not a counter or a clock that accompanies the metrics.
     pub is_measure: bool,
 }
 

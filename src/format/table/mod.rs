@@ -40,11 +40,11 @@ use crate::io::rotated::{self, skip_hole};
 use crate::io::tail::{Stamp, Tail, read_chunks};
 use crate::model::runs::Run;
 
-/// A last line without a line end may be half written. It is read once the file has been quiet for
-/// this long, or for far longer if it has been seen to grow.
+/// A last line without a newline may be half written, so it is read once the file has been unchanged for this
+/// many seconds. The second, longer timeout applies to a file that has been seen to grow.
 const QUIET_SECONDS: f64 = 1.0;
 const QUIET_SECONDS_WHEN_GROWING: f64 = 300.0;
-/// A file that nobody named must show within this much, or within two lines, that it is a log.
+/// A file that the user did not name must look like a log within this many bytes, or within two lines.
 const PROBE_BYTES: usize = 64 << 10;
 
 pub static FORMAT: LogFormat = LogFormat {
@@ -64,14 +64,14 @@ pub struct TableFile {
     written_at: f64,
     has_grown: bool,
     is_log: bool,
-    /// What its start showed, while it is not known to be a log.
+    /// The cached result of probing the file's start, while the file is not known to be a log.
     probed: Option<(Stamp, Option<LogProblem>)>,
     problem: Option<LogProblem>,
 }
 
 impl TableFile {
-    /// Unless the start of a file that nobody named shows a log, the rest is not read and nothing is
-    /// reported. Where such a file lacks the named columns, the usual names hold.
+    /// A file that the user did not name is read past its start only if that looks like a log, and nothing is
+    /// reported otherwise. If such a file lacks the configured columns, the usual column names apply.
     fn open(Input { path, is_named, is_rotated, columns, skips, heartbeat, .. }: Input) -> Self {
         let (names, reads_copies) = (ColumnNames::new(columns, is_named), is_named || is_rotated);
         let is_log = names.is_strict;
@@ -92,7 +92,7 @@ impl TableFile {
 
     /// Reads what is new, and returns whether the runs have changed. A problem is returned at every
     /// call while it lasts. An unchanged file costs one `stat`.
-    fn read_news(&mut self) -> Result<bool, LogProblem> {
+    fn read_and_check(&mut self) -> Result<bool, LogProblem> {
         let outcome = self.read();
         let path = self.tail.path();
         let has_changed = outcome.map_err(|error| LogProblem::unreadable(path, &error))?;
@@ -100,7 +100,7 @@ impl TableFile {
             path.report_encoding(self.reading.sink.reporter.skips());
             self.is_encoding_reported = true;
         }
-        // This is a rotated copy while the file itself has no row.
+        // This path is a rotated copy's while the file itself has no row.
         let path = &self.reading.sink.reporter.path;
         if let Some((_, problem)) = &self.probed {
             return problem.clone().map_or(Ok(false), Err);
@@ -128,12 +128,12 @@ impl TableFile {
         if self.handover.is_some() {
             return Ok(has_changed);
         }
-        let patience = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
+        let quiet_seconds = if self.has_grown { QUIET_SECONDS_WHEN_GROWING } else { QUIET_SECONDS };
         if has_changed {
             self.written_at = self.tail.stamp().map_or(0.0, |stamp| stamp.modified_at());
             self.reading.parser.pause(&mut self.reading.sink);
         }
-        if self.reading.parser.is_waiting() && unix_now() - self.written_at >= patience {
+        if self.reading.parser.is_waiting() && unix_now() - self.written_at >= quiet_seconds {
             self.reading.finish();
             has_changed = true;
         }
@@ -216,7 +216,8 @@ impl TableFile {
         Ok(true)
     }
 
-    /// If the file is emptied while it is read again, everything is read anew, with its copies.
+    /// Rereads the file if its layout is in doubt. If the file is truncated meanwhile, reading starts over,
+    /// with its rotated copies.
     fn review(&mut self) -> io::Result<()> {
         let (tail, heartbeat) = (&self.tail, &self.heartbeat);
         let reviewed = self.reading.review(&|take| {
@@ -238,7 +239,7 @@ impl TableFile {
 
 impl RunReader for TableFile {
     fn catch_up(&mut self, _: &Heartbeat) -> bool {
-        let outcome = self.read_news();
+        let outcome = self.read_and_check();
         self.problem = outcome.as_ref().err().cloned();
         outcome.unwrap_or(false)
     }

@@ -1,4 +1,4 @@
-//! What the name of a column or key says of it.
+//! Classifies a column or JSON key by its name.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use crate::config::NamedColumns;
 use crate::format::words::{self, is_listed};
 use crate::metrics::clip;
 
-/// Names are compared in lower case, by their letters and digits alone. The earlier one wins.
+/// Names of the round column, in order of priority. All names here are compared in lower case, by their
+/// letters and digits alone.
 const ROUNDS: &str = "round globalround serverround communicationround commround flround fedround \
     federatedround currentround roundnumber roundnum roundno roundid roundidx roundindex rnd \
     step globalstep trainerglobalstep trainglobalstep currentsteps currentstep trainingiteration \
@@ -28,23 +29,24 @@ const PREFIXES: &str = "phase split stage mode subset metric metricname tag key 
 const RUNS: &str = "method algorithm algo strategy model modelname experiment experimentid \
     experimentname exp run runid runname trial trialid seed fold dataset scenario optimizer";
 const VALUES: &str = "value metricvalue";
-/// Any one word of the name.
+/// A column is a clock if any one word of its name is listed here.
 const CLOCKS: &str = "time timestamp walltime runtime elapsed duration date datetime eta pid";
-const MAX_KEPT: usize = 10_000;
+const MAX_CACHED_NAMES: usize = 10_000;
 
 pub const LOOKED_FOR: &str = "round, step, epoch, iteration or the like";
 
-/// What a column may be, going by its name. Most matter only once rows collide.
+/// What a column may be, going by its name. Most kinds matter only once rows collide, that is, give one
+/// metric two values for a round.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum ColumnKind {
     Participant,
     Host,
-    /// Its text goes before the names of the row's metrics.
+    /// The column's text becomes a prefix of the row's metric names.
     Prefix,
     Run,
     Counter,
     Clock,
-    /// The number of a row that names its metric in another column.
+    /// The value column of a long-format table, whose metric name is in another column.
     Value,
     Plain,
 }
@@ -53,7 +55,7 @@ pub enum ColumnKind {
 #[derive(Debug)]
 pub struct ColumnName {
     pub text: String,
-    /// Its letters and digits, in lower case.
+    /// The name's letters and digits, in lower case.
     pub key: String,
     pub kind: ColumnKind,
     round_rank: Option<usize>,
@@ -64,7 +66,8 @@ pub struct ColumnName {
 }
 
 impl ColumnName {
-    /// Rows of all kinds carry such a column, so it does not show which rows belong together.
+    /// Whether this is a counter or a clock. Rows of all kinds have those, so they do not show which rows
+    /// belong together.
     pub fn is_incidental(&self) -> bool {
         matches!(self.kind, ColumnKind::Counter | ColumnKind::Clock)
     }
@@ -81,11 +84,11 @@ pub struct Roles {
     pub participant: Option<usize>,
 }
 
-/// Works out each name once.
+/// Classifies column names, and caches the results.
 #[derive(Clone, Default)]
 pub struct ColumnNames {
     pub wanted: NamedColumns,
-    /// No usual name stands in for a wanted one.
+    /// A column that the user named is required, with no fallback to the usual names.
     pub is_strict: bool,
     known: HashMap<String, Arc<ColumnName>>,
 }
@@ -100,14 +103,14 @@ impl ColumnNames {
         if let Some(name) = self.known.get(text) {
             return name.clone();
         }
-        let name = Arc::new(self.work_out(text));
-        if self.known.len() < MAX_KEPT {
+        let name = Arc::new(self.classify(text));
+        if self.known.len() < MAX_CACHED_NAMES {
             self.known.insert(text.to_owned(), name.clone());
         }
         name
     }
 
-    fn work_out(&self, text: &str) -> ColumnName {
+    fn classify(&self, text: &str) -> ColumnName {
         let parts = || text.split(|c: char| !c.is_alphanumeric());
         let key = parts().collect::<String>().to_lowercase();
         let place = |list: &str| list.split(' ').position(|own| own == key);
@@ -158,12 +161,12 @@ impl ColumnNames {
     }
 }
 
-/// Whether a key can number rounds, and if so its place among those that can.
+/// The key's priority as a round column, where lower is better. `None` if it cannot number rounds.
 pub fn round_rank(key: &str) -> Option<usize> {
-    ColumnNames::default().work_out(key).round_rank
+    ColumnNames::default().classify(key).round_rank
 }
 
-/// `None` if no name is a round's.
+/// Finds the round and participant columns. `None` if there is no round column.
 pub fn find_roles(names: &[Arc<ColumnName>]) -> Option<Result<Roles, String>> {
     // pandas saves its index first, under no name.
     let first = names.iter().position(|name| !name.key.is_empty());

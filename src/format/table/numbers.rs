@@ -5,9 +5,9 @@
 pub enum Parsed {
     Empty,
     Text,
-    /// With the decimal mark that it proves, if any.
+    /// A number, with the decimal mark that it proves, if any.
     Number(f64, Option<char>),
-    /// Such as `1,234`: its mark, and its value if that is the decimal mark.
+    /// An ambiguous number such as `1,234`: its mark, and its value if that is the decimal mark.
     Either(char, f64),
 }
 
@@ -83,7 +83,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// Returns whether that was new.
+    /// Records the decimal mark that a cell proves. Returns whether the mark is new.
     pub fn learn(&mut self, parsed: Parsed) -> bool {
         let before = *self;
         self.point |= matches!(parsed, Parsed::Number(_, Some('.')));
@@ -91,7 +91,7 @@ impl Marks {
         *self != before
     }
 
-    /// Reads a number that could be either, or `None` if the file does not settle it.
+    /// Resolves an ambiguous number such as `1,234`. `None` if the file does not settle it.
     pub fn decide(self, mark: char, as_decimal: f64, delimiter: u8) -> Option<f64> {
         let is_decimal = match (self.point, self.comma) {
             (true, false) => mark == '.',

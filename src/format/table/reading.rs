@@ -1,5 +1,5 @@
-//! One reading of a file from its start. It assumes the simplest layout, and if rows collide, it
-//! samples the file and reads it again.
+//! One pass over a file from its start. It assumes the simplest layout. If rows collide (give one metric two
+//! values for a round), it samples the file to find a better layout and reads it again.
 
 use std::io;
 
@@ -13,13 +13,13 @@ use super::sample::RowSample;
 use super::sink::{BadLineReporter, RowSink};
 use super::survey::{self, CollisionCause};
 
-/// Past these, a file is sampled again only once it has grown by a share, so that following it
-/// stays linear.
+/// Past this many rows or doubtful rows, a file is resampled only once that count has grown by a factor, so
+/// that following it takes linear time.
 const FEW_ROWS: u64 = 500;
 const FEW_DOUBTS: u64 = 64;
 const MAX_LAYOUTS: usize = 3;
 
-/// Hands over again all the bytes that have been read.
+/// Feeds all the bytes read so far to a callback again.
 pub type Replay<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8])) -> io::Result<()>;
 
 /// The parser and the runs of one pass.
@@ -35,7 +35,7 @@ pub struct TablePass {
     /// The end was taken as final, so anything appended means reading it all again.
     pub was_finished: bool,
     pub unclear: Option<String>,
-    /// The rows and the doubts at the last sampling.
+    /// The counts of rows and of doubtful rows at the last sampling.
     sampled_at: (u64, u64),
     has_warned: bool,
 }
@@ -60,7 +60,7 @@ impl TablePass {
         self.earlier.is_some()
     }
 
-    /// For the next file, or for new content under the same name.
+    /// Starts on the next file, or on new content under the same name.
     pub fn begin_file(&mut self, path: String, sequel: Sequel) {
         self.former_header = self.newest_header();
         (self.earlier, self.cut_line) = (None, Vec::new());
@@ -82,7 +82,7 @@ impl TablePass {
         self.start_over();
     }
 
-    /// For another pass over the same file. The old layout is the best first guess.
+    /// Starts another pass over the same file. The old layout is the best first guess.
     pub fn start_over(&mut self) {
         let layout = Layout { keys: self.sink.layout.keys.clone(), ..self.earlier_layout() };
         self.parser = self.new_parser(layout.round.as_ref());
@@ -94,7 +94,8 @@ impl TablePass {
         self.parser_with(round, self.former_header.clone(), &self.cut_line)
     }
 
-    /// For a trial reading of a file that may continue this one, after the start of a line.
+    /// A parser for a trial read of a file that may continue this one. `cut_line` is this file's unfinished
+    /// last line.
     pub fn parser_for_next_file(&self, cut_line: &[u8]) -> TableParser {
         self.parser_with(self.sink.layout.round.as_ref(), self.newest_header(), cut_line)
     }
@@ -133,7 +134,8 @@ impl TablePass {
         self.was_finished = true;
     }
 
-    /// Must follow every read, before the runs are shown.
+    /// Rereads the file if its layout was wrong or a restart was found. Call after every read, before the
+    /// runs are shown.
     pub fn review(&mut self, replay: Replay) -> io::Result<()> {
         if self.is_sampling_due() {
             // A new layout can bring to light collisions that the old one hid.

@@ -11,10 +11,10 @@ use crate::io::rotated;
 use crate::text::decode;
 
 const HEAD_BYTES: usize = 4 << 10;
-/// A heading, a comment and a last line that is half written.
+/// A file of up to this many lines may have no row yet: only a header, a comment and a half-written line.
 const SPARE_LINES: u64 = 3;
 
-/// Judges by a trial reading of the sample, so a file's verdict does not change with its size.
+/// Classifies a file by parsing only the sample, so that the result does not change with the file's size.
 pub fn recognise(sample: &FileSample) -> Fit {
     let Input { path, is_named, is_rotated, .. } = sample.input;
     let mut trial = trial_reading(sample);

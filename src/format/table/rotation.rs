@@ -16,11 +16,11 @@ use crate::io::tail::{Changed, Position, Stamp, comparison_pause, read_chunks};
 /// Enough for a header and a row.
 const HEAD_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
 
-/// The file does not hold the rows that were read last, and has not shown yet whether it continues
-/// them. Until it does, those rows stay.
+/// The state while a file no longer holds the rows that were read, and it is not yet clear whether it
+/// continues them. Until that is clear, those rows stay.
 #[derive(Clone, Default)]
 pub struct Handover {
-    /// How much was read of the previous file. Nothing, if all copies are still to be read.
+    /// How much of the previous file was read. Zero if all copies are still to be read.
     read: Position,
     /// The newest copy, as it was when it was read.
     copy: Option<(InputPath, Option<Stamp>)>,
@@ -65,7 +65,7 @@ impl TableFile {
         let sequel = judge(&self.reading, &head);
         if let Sequel::TooEarly { has_unfinished_line } = sequel {
             self.handover = Some(Handover { is_waiting: has_unfinished_line, ..handover });
-            // Without a stamp, the file is looked at again in the next poll.
+            // Not advancing leaves the stamp unset, so the next poll checks the file again.
             return if has_unfinished_line { Ok(()) } else { self.tail.advance(changed, 0) };
         }
         let had_earlier_files = self.reading.has_earlier_files();

@@ -12,7 +12,7 @@ const EVERYONE: &str = "global server aggregate aggregated avg average mean all 
 pub struct TableRow<'a> {
     pub line: u64,
     pub round: i64,
-    /// The same with its fraction, which only an epoch may have.
+    /// The round with its fraction, which only an epoch may have.
     pub exact_round: f64,
     /// The column that gave the round.
     pub axis: &'a Arc<ColumnName>,
@@ -23,7 +23,7 @@ pub struct TableRow<'a> {
 /// A cell, or one number from a list or an object in a cell.
 pub struct RowField<'a> {
     pub name: Arc<ColumnName>,
-    /// As it was written. Empty for a number from inside a cell.
+    /// The cell's text as written. Empty for a number from inside a cell.
     pub text: &'a str,
     pub number: Option<f64>,
 }
@@ -43,8 +43,8 @@ impl RowField<'_> {
 }
 
 impl TableRow<'_> {
-    /// When it was written, if a clock column has Unix seconds or milliseconds. A smaller number may
-    /// be the round's duration as well as the run's.
+    /// The row's time in Unix seconds, if a clock column has Unix seconds or milliseconds. A smaller number
+    /// is ignored, since it may be the duration of either the round or the run.
     pub fn time(&self) -> Option<f64> {
         let clocks = self.fields.iter().filter(|field| field.name.kind == ColumnKind::Clock);
         clocks.filter_map(|field| field.number).find_map(|number| match number {
@@ -54,12 +54,13 @@ impl TableRow<'_> {
         })
     }
 
-    /// Its round in millionths, by which rows with fractional epochs are compared.
+    /// The round in millionths, by which rows with fractional epochs are compared.
     pub fn fine_round(&self) -> i64 {
         (self.exact_round * 1e6).round() as i64
     }
 
-    /// Whether a field is one of the numbers that the row was written for.
+    /// Returns a test for whether a field is a metric. Counters and clocks count only in a row with no other
+    /// number.
     pub fn is_measure(&self) -> impl Fn(&RowField) -> bool + use<> {
         let is_proper = |field: &RowField| field.number.is_some() && !field.name.is_incidental();
         let has_proper = self.fields.iter().any(is_proper);

@@ -13,7 +13,7 @@ use crate::format::words::is_listed;
 
 const FIRST_ROUNDS: usize = 16;
 const MAX_CELLS: usize = 400_000;
-/// Of a row's cells with no telling name, since a few show a collision as well as all.
+/// How many ordinary numeric cells are sampled per row. A few show a collision as well as all would.
 const MAX_PLAIN_CELLS: usize = 48;
 const PHASES: &str = "train training fit val valid validation validate dev eval evaluate \
     evaluation test testing";
@@ -31,10 +31,10 @@ pub struct SampledColumn {
     pub name: Arc<ColumnName>,
     pub has_text: bool,
     pub has_fraction: bool,
-    /// Of its numbers.
+    /// The minimum and maximum of the column's numbers.
     pub range: (f64, f64),
     pub has_phase: bool,
-    /// Such as `12:30:05`.
+    /// The column has a time of day, such as `12:30:05`.
     pub has_time: bool,
     /// For each value, the first and the last round that has it.
     pub spans: HashMap<u64, (i64, i64)>,
@@ -68,19 +68,19 @@ impl Sampled {
     }
 }
 
-/// The rows of the file's first rounds, and of those in which something was amiss.
+/// The rows of the file's first rounds, and of the doubtful rounds, in which the layout seemed wrong.
 #[derive(Default)]
 pub struct RowSample {
     doubtful: Vec<i64>,
-    /// How many rows each has.
+    /// The number of rows in each sampled round.
     pub rounds: HashMap<i64, usize>,
     rows: Vec<Sampled>,
     pub columns: Vec<SampledColumn>,
     places: HashMap<String, usize>,
     pub axis: Option<Arc<ColumnName>>,
-    /// Among the first rounds, and among the doubtful ones.
+    /// The number of cells sampled from the first rounds, and from the doubtful ones.
     cells: [usize; 2],
-    /// These two are of all rows.
+    /// This field and `has_fractions` cover all rows, not only the sampled ones.
     pub counters: CounterColumns,
     pub has_fractions: bool,
     /// Rounds are compared with their fractions.

@@ -1,4 +1,4 @@
-//! Where a file's rows and problems go.
+//! Records a table's rows in draft runs, and reports its bad lines.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ impl BadLineReporter {
         Self { reported_up_to: self.newest, ..self.clone() }
     }
 
-    /// For a file whose lines are numbered anew.
+    /// A reporter for another file, whose line numbers start again.
     pub fn for_file(&self, path: String) -> Self {
         Self::new(path, self.skips.clone())
     }
@@ -64,11 +64,12 @@ impl BadLineReporter {
 pub struct RowSink {
     pub reporter: BadLineReporter,
     pub layout: Layout,
-    /// As an earlier pass found them.
+    /// The restarts that an earlier pass found.
     pub cuts: Cuts,
     pub attempts: Attempts,
     pub drafts: BTreeMap<String, TableDraft>,
     pub rows: u64,
+    /// The number of rows which suggest that the layout is wrong, such as rows that collide.
     pub doubts: u64,
     pub doubtful_rounds: Vec<i64>,
     /// The last text of each column that might have to tell rows apart.
@@ -76,7 +77,7 @@ pub struct RowSink {
     spellings: Spellings,
     /// The first row's round column.
     pub axis: Option<String>,
-    /// Of the rows with that round column.
+    /// How the rounds have advanced in the rows with that round column.
     pub progress: Option<TableProgress>,
     /// Whether each metric of rows with another round column has had to be renamed.
     other_axes: HashMap<String, bool>,
@@ -118,7 +119,7 @@ impl RowSink {
         }
     }
 
-    /// For a row that belongs to no run.
+    /// Counts the values of a row that belongs to no run as set aside in the first run.
     fn set_aside(&mut self, reason: Reason, count: usize) {
         self.drafts.values_mut().take(1).for_each(|draft| draft.run.set_aside(reason, count));
     }

@@ -8,12 +8,12 @@ const MAX_KEPT: usize = 2_000;
 #[derive(Default)]
 pub struct Spellings {
     seen: HashSet<String>,
-    /// By its form in lower case.
+    /// The first spelling of each label, keyed by its lower-case form.
     first: HashMap<String, String>,
 }
 
 impl Spellings {
-    /// The problem, for a new label that is an earlier one but for its case or a full stop.
+    /// Returns a warning if a new label differs from an earlier one only in case or in a trailing full stop.
     pub fn check(&mut self, label: &str) -> Option<String> {
         if self.seen.contains(label) || self.seen.len() >= MAX_KEPT {
             return None;

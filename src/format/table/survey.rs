@@ -1,11 +1,11 @@
-//! Decides from a sample why rows collide: a column tells them apart, training restarted, or
-//! nobody can say.
+//! Decides from a sample why rows collide: a column tells them apart, training restarted, or the cause is
+//! unclear.
 
 use super::layout::KeyRole;
 use super::names::ColumnKind;
 use super::sample::{RowSample, SampledColumn};
 
-/// Each try costs a walk through the sample.
+/// The limit on key columns to try, since each costs a pass over the sample.
 const MAX_CANDIDATES: usize = 24;
 const MAX_KEYS: usize = 8;
 /// Fewer rounds than this that come twice in a row are put down to restarts.
@@ -13,13 +13,13 @@ const FEWEST_REPEATS: usize = 3;
 
 /// What explains a file's colliding rows.
 pub enum CollisionCause {
-    /// With a warning, if most rounds still have several rows.
+    /// The columns that tell the rows apart, with a warning if most rounds still have several rows.
     Keys {
         keys: Vec<(String, KeyRole)>,
         keeps_last_row: bool,
         warning: Option<String>,
     },
-    /// The round does not count on, and this column does.
+    /// The round column does not keep rising, and the named column does.
     OtherRound(String),
     Unclear(String),
 }
@@ -30,6 +30,7 @@ struct TableSurvey<'a> {
     widest: usize,
     keys: Vec<usize>,
     roles: Vec<(String, KeyRole)>,
+    /// The number of colliding rows that the adopted keys do not explain.
     left: usize,
     has_inner_counter: bool,
 }
@@ -60,7 +61,7 @@ pub fn judge(sample: &RowSample, is_round_named: bool) -> CollisionCause {
         survey.adopt_regular(|column| column.has_text);
         return CollisionCause::Keys { keys: survey.roles, keeps_last_row: false, warning: None };
     }
-    // Before the counters, since one that numbers the rows would seem to explain everything.
+    // Tried before the counters, since a counter that numbers the rows would seem to explain every collision.
     survey.adopt_regular(|column| column.has_text || !column.takes_turns());
     let outer = survey.outer_counters();
     let counts_on = |column: &&&SampledColumn| {
@@ -97,12 +98,12 @@ impl<'a> TableSurvey<'a> {
         found
     }
 
-    fn left_with(&self, column: usize, allows_restarts: bool) -> usize {
+    fn collisions_with(&self, column: usize, allows_restarts: bool) -> usize {
         self.sample.collisions(&[&self.keys[..], &[column]].concat(), allows_restarts).len()
     }
 
     fn adopt(&mut self, column: usize, role: Option<KeyRole>) {
-        self.left = self.left_with(column, false);
+        self.left = self.collisions_with(column, false);
         self.keys.push(column);
         self.roles.extend(role.map(|role| (self.sample.columns[column].name.text.clone(), role)));
     }
@@ -112,11 +113,11 @@ impl<'a> TableSurvey<'a> {
         column.has_phase || column.spans.len() <= self.widest.max(column.count * 3 / 4)
     }
 
-    /// Columns whose name or words say what they are.
+    /// Adopts as keys the columns whose name or values show their role.
     fn adopt_known(&mut self) {
         for (at, column) in self.candidates(|column| known_role(column).is_some()) {
             let role = known_role(column);
-            let explains = || self.is_label(column) && self.left_with(at, false) < self.left;
+            let explains = || self.is_label(column) && self.collisions_with(at, false) < self.left;
             // Curves can be mixed up without ever meeting in one round.
             let is_mixed = match role {
                 Some(KeyRole::Prefix) => {
@@ -146,10 +147,11 @@ impl<'a> TableSurvey<'a> {
         self.keys.iter().all(|&key| changes(key) != changes(column))
     }
 
-    /// Counters inside a round leave its last row, and those around it are returned.
+    /// Adopts the counters that run within a round, whose last row then counts. Returns the counters that run
+    /// outside the rounds.
     fn outer_counters(&mut self) -> Vec<&'a SampledColumn> {
         let mut helpful = self.candidates(|column| column.name.kind == ColumnKind::Counter);
-        helpful.retain(|&(at, _)| self.left_with(at, false) < self.left);
+        helpful.retain(|&(at, _)| self.collisions_with(at, false) < self.left);
         let (outer, inner): (Vec<_>, Vec<_>) =
             helpful.into_iter().partition(|&(at, _)| self.sample.rises_going_back(&self.keys, at));
         self.has_inner_counter = !inner.is_empty();
@@ -157,12 +159,14 @@ impl<'a> TableSurvey<'a> {
         outer.into_iter().map(|(_, column)| column).collect()
     }
 
-    /// Any other column whose values each have the rounds from the start. A run for each loses nothing.
+    /// Adopts any other column in which most values cover the rounds from the first one on. Making a run for
+    /// each value loses no data.
     fn adopt_regular(&mut self, fits: fn(&SampledColumn) -> bool) {
         while self.left > 0 && self.keys.len() < MAX_KEYS {
             let candidates = self.candidates(|column| fits(column) && self.is_regular(column));
-            let tried =
-                candidates.into_iter().map(|(at, column)| (self.left_with(at, false), at, column));
+            let tried = candidates
+                .into_iter()
+                .map(|(at, column)| (self.collisions_with(at, false), at, column));
             let Some((_, at, column)) =
                 tried.min_by_key(|&(left, ..)| left).filter(|&(left, ..)| left < self.left)
             else {
@@ -207,7 +211,7 @@ impl<'a> TableSurvey<'a> {
                 && column.name.kind != ColumnKind::Value
                 && (column.has_text || !column.has_fraction)
         });
-        suspects.retain(|&(at, _)| 2 * self.left_with(at, true) <= left);
+        suspects.retain(|&(at, _)| 2 * self.collisions_with(at, true) <= left);
         let names: Vec<_> =
             suspects.iter().map(|(_, column)| format!("`{}`", column.name.text)).collect();
         let problem = format!("several rows have `{axis}` {round}");
@@ -229,7 +233,8 @@ impl<'a> TableSurvey<'a> {
 fn known_role(column: &SampledColumn) -> Option<KeyRole> {
     match column.name.kind {
         _ if column.has_phase => Some(KeyRole::Prefix),
-        // Ranks are counted through. A sweep over a low-rank adapter's `rank` is not.
+        // Process ranks start at 0, or run from 1 without gaps. A sweep over a low-rank adapter's `rank` does
+        // neither.
         ColumnKind::Participant
             if column.name.key == "rank"
                 && column.range.0 != 0.0

@@ -7,7 +7,7 @@ use crate::metrics::Skips;
 
 /// Each curve as `run:metric round=value...`, or the problem.
 pub fn shown(table: &mut TableFile) -> String {
-    if let Err(problem) = table.read_news() {
+    if let Err(problem) = table.read_and_check() {
         return format!("{problem:?}");
     }
     let mut curves = Vec::new();

@@ -1,4 +1,4 @@
-//! What one `trainer_state.json` says.
+//! Parses one `trainer_state.json`, and turns its history into a run.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use crate::model::runs::{Param, Params, Reason, Run, RunState};
 /// The settings that the file has. The rest are in a pickle, which is never opened.
 const SETTINGS: [&str; 2] = ["train_batch_size", "num_train_epochs"];
 
-/// A whole file.
+/// One parsed `trainer_state.json`.
 pub struct TrainerHistory<'a>(Literal<'a>);
 
 impl<'a> TrainerHistory<'a> {
-    /// `None` if it is cut short, or is another kind of file.
+    /// `None` if the text is truncated, or is another kind of file.
     pub fn parse(text: &'a str) -> Option<Self> {
         let state = literal::parse(text)?;
         matches!(state.get("log_history")?, Literal::List(_)).then_some(Self(state))
@@ -38,7 +38,7 @@ impl<'a> TrainerHistory<'a> {
         self.entries().len() >= other.entries().len() && self.agrees_with(other)
     }
 
-    /// Whether one's entries begin with all of the other's.
+    /// Whether either history is a prefix of the other.
     fn agrees_with(&self, other: &Self) -> bool {
         // Numbers are compared as written, since NaN equals nothing.
         let is_same = |(a, b): (&Literal, &Literal)| {

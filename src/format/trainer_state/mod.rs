@@ -21,9 +21,10 @@ use crate::model::runs::Run;
 
 pub const FILE_NAME: &str = "trainer_state.json";
 const MAX_BYTES: u64 = 256 << 20;
-/// The file is written in place, so one that is this young may only be unfinished.
+/// The file is written in place, so one that fails to parse this soon after a write may only be unfinished.
 const WRITING_SECONDS: f64 = 10.0;
-/// Saves this far apart set the run's pace, or it would seem to have stopped between them.
+/// A longer gap between saves is recorded as the step's duration. Otherwise the run would seem to have
+/// stopped between saves.
 const LONG_PAUSE_SECONDS: f64 = 600.0;
 
 pub static FORMAT: LogFormat = LogFormat {
@@ -49,7 +50,7 @@ fn recognise(sample: &FileSample) -> Fit {
 
 /// Follows the state files of one training, and fills a draft run from the one that is current.
 pub struct TrainerState {
-    /// Each with how it was when last read. The highest checkpoint comes first.
+    /// Each state file with its stamp when last read. The highest checkpoint comes first.
     files: Vec<(InputPath, Option<Stamp>)>,
     draft: Option<Run>,
     earlier: Vec<(String, Run)>,
@@ -72,13 +73,13 @@ impl TrainerState {
         Self { files, draft, earlier, problem, read_again_at, skips }
     }
 
-    /// The time of its last progress is set, and so is its end if it has one.
+    /// The current run, if it has values. Its last progress time is set, and so is its end if it has one.
     pub fn run(&mut self) -> Option<&mut Run> {
         self.draft.as_mut().filter(|run| run.metrics.iter().next().is_some())
     }
 
-    /// The newest file counts, since higher checkpoints are stale once training has gone back to an
-    /// earlier one. But copying mixes up the times, so one that continues its history beats it.
+    /// Reads the most recently written state, since higher checkpoints are stale once training resumes from
+    /// an earlier one. Copying mixes up file times, so a state that continues the newest one's history wins.
     fn read(&mut self, heartbeat: &Heartbeat) {
         let present = self.files.iter().filter_map(|(path, stamp)| Some((path, (*stamp)?)));
         let mut by_age: Vec<_> = present.clone().collect();
@@ -130,7 +131,7 @@ impl TrainerState {
 }
 
 impl RunReader for TrainerState {
-    /// In any order. A checkpoint's file need not be there yet.
+    /// The paths may come in any order. A checkpoint's file need not exist yet.
     fn set_files(&mut self, mut paths: Vec<InputPath>) {
         paths.sort_by_cached_key(|path| {
             std::cmp::Reverse((checkpoint_number(&path.parent().name()), path.as_path().to_owned()))

@@ -30,8 +30,9 @@ pub struct Blocks {
     offset: u64,
     /// The fragments so far of a record that goes on.
     record: Option<Vec<u8>>,
-    /// The rest of a damaged block is passed over up to here.
+    /// The file offset up to which a damaged block is skipped.
     damaged_until: u64,
+    /// The file does not begin with [`MAGIC`].
     is_foreign: bool,
 }
 
@@ -40,7 +41,7 @@ impl Blocks {
         self.is_foreign
     }
 
-    /// Hands over each record, and `None` for each place where some are lost.
+    /// Passes each record to `take`, and `None` for each place where records were lost.
     pub fn feed(&mut self, bytes: &[u8], take: &mut impl FnMut(Option<&[u8]>)) {
         let mut unread = std::mem::take(&mut self.unread);
         unread.extend_from_slice(bytes);

@@ -98,7 +98,7 @@ impl RunReader for WandbFile {
         outcome.unwrap_or(false)
     }
 
-    /// One without values is shown only if it failed.
+    /// A run without values is shown only if it failed.
     fn runs(&mut self) -> Vec<(String, Run)> {
         only_run(
             Some(&mut self.draft.run)

@@ -1,4 +1,4 @@
-//! What a run's records say: its history, its config, its name and its end.
+//! Reads a run's history, config, name and end state from its records.
 //!
 //! Most of a file is records that are of no use here, and most of the rest is short strings. So the
 //! protobuf fields are read in place, which takes a fraction of the time of decoding messages.
@@ -106,7 +106,7 @@ fn numbers_in(name: &str, value: &Literal, out: &mut Vec<(String, f64)>) {
     }
 }
 
-/// A run, and what its records so far mean for the next.
+/// A draft run, and the state that is needed to interpret its next records.
 pub struct WandbDraft {
     pub run: Run,
     /// By metric, the points that its curve does not have yet.

@@ -1,8 +1,8 @@
 //! The one way to open the files and folders of runs.
 //!
-//! Other users may write in a folder of runs, and the exporter may read what they cannot. So a link
-//! is followed only as far as its owner may go, nothing is opened in a way that can wait, and
-//! whatever cannot be opened is reported here, whichever reader asked for it.
+//! Other users may write in a folder of runs, and the exporter may be able to read what they cannot. So a
+//! symlink is followed only where its owner has access, no open can block, and whatever cannot be opened is
+//! reported here, whichever reader asked for it.
 
 #[cfg_attr(not(unix), path = "portable.rs")]
 mod open;
@@ -32,7 +32,7 @@ const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 pub struct InputPath {
     root: Arc<Root>,
     path: PathBuf,
-    /// Is added to the file's name once links are resolved.
+    /// A suffix such as `-wal`, added to the file's name after symlinks are resolved.
     suffix: &'static str,
     /// The user gave this very path. Its links are followed, and its errors are left to the caller.
     is_named: bool,
@@ -86,7 +86,8 @@ impl InputPath {
         Self { suffix, is_named: false, ..self.clone() }
     }
 
-    /// For comparing and for messages. It must not be opened.
+    /// The raw path, for comparisons and messages. It must not be opened, as that would bypass the symlink
+    /// checks.
     pub fn as_path(&self) -> &Path {
         &self.path
     }
@@ -95,7 +96,7 @@ impl InputPath {
         format!("{}{}", escape_bytes(self.path.as_os_str().as_encoded_bytes()), self.suffix)
     }
 
-    /// Different names give different texts, so it can be part of an id.
+    /// The file name as text. Different names give different texts, so it can be part of an id.
     pub fn name(&self) -> Cow<'_, str> {
         name_to_text(self.path.file_name().unwrap_or(self.path.as_os_str()))
     }
@@ -106,25 +107,28 @@ impl InputPath {
             true => Ok(Stamp::of(&metadata)),
             false => Err(refusals::not_a_file()),
         });
-        self.noting(Expected::File, stamp)
+        self.report_refusal(Expected::File, stamp)
     }
 
-    /// The same for a folder.
+    /// Like [`Self::stamp`], for a folder.
     pub fn folder_stamp(&self) -> io::Result<Stamp> {
-        self.noting(Expected::Folder, self.path.metadata().map(|metadata| Stamp::of(&metadata)))
+        self.report_refusal(
+            Expected::Folder,
+            self.path.metadata().map(|metadata| Stamp::of(&metadata)),
+        )
     }
 
     /// Opens a plain file for reading.
     pub fn open(&self) -> io::Result<File> {
-        self.noting(Expected::File, self.open_unreported())
+        self.report_refusal(Expected::File, self.open_unreported())
     }
 
-    /// Hands over the name and kind of each entry of a folder.
+    /// Calls `take` with the name and kind of each entry of a folder.
     pub fn list(&self, mut take: impl FnMut(OsString, EntryKind)) -> io::Result<()> {
         let listed = open::folder(self.root_path(), self.below()).and_then(|entries| {
             entries.into_iter().try_for_each(|entry| entry.map(|(name, kind)| take(name, kind)))
         });
-        self.noting(Expected::Folder, listed)
+        self.report_refusal(Expected::Folder, listed)
     }
 
     /// Whether this is a folder that may be listed. Nothing is reported.
@@ -132,8 +136,8 @@ impl InputPath {
         open::folder(self.root_path(), self.below()).is_ok()
     }
 
-    /// Each file below a folder that is not hidden, with its path from there and its stamp. Also returns
-    /// whether a limit has left some out. The path reports why a folder cannot be listed.
+    /// Lists the non-hidden files below a folder, each with its relative name, path and stamp. Also returns
+    /// whether a limit left some out. A folder that cannot be listed is reported, and skipped.
     pub fn files_below(&self) -> (Vec<(String, Self, Stamp)>, bool) {
         let (mut unseen, mut files) = (vec![(String::new(), self.clone(), 0)], Vec::new());
         let (mut entries, mut is_cut) = (0, false);
@@ -158,7 +162,7 @@ impl InputPath {
         (files, is_cut)
     }
 
-    /// The text of a file of settings.
+    /// Reads a small text file, such as a config, of at most 1 MiB.
     pub fn read_small(&self) -> io::Result<String> {
         self.read_text(MAX_SMALL_FILE_BYTES)
     }
@@ -179,19 +183,19 @@ impl InputPath {
         }))
     }
 
-    /// Says that the file has bytes that are not UTF-8.
+    /// Reports that the file has bytes that are not UTF-8.
     pub fn report_encoding(&self, skips: &Skips) {
         let effect = "so some of its text shows with escapes such as \\xe9; save it as UTF-8";
         skips.add("bad_encoding", format_args!("{} is not UTF-8, {effect}", self.display()));
     }
 
-    /// Where this path's trouble is counted.
+    /// The counters for this path's problems.
     pub fn skips(&self) -> &Skips {
         &self.root.refusals.skips
     }
 
-    /// Whether a reader has to report this error. A file that has gone needs no report, and one that
-    /// cannot be opened has had it.
+    /// Whether the caller still has to report this error. A deleted file needs no report, and a file that
+    /// cannot be opened has been reported already.
     pub fn is_unreported(&self, error: &io::Error) -> bool {
         !refusals::is_gone(error) && !self.is_refused()
     }
@@ -228,7 +232,7 @@ impl InputPath {
         self.path.strip_prefix(&self.root.path).unwrap_or(&self.path)
     }
 
-    fn noting<T>(&self, expected: Expected, outcome: io::Result<T>) -> io::Result<T> {
+    fn report_refusal<T>(&self, expected: Expected, outcome: io::Result<T>) -> io::Result<T> {
         if let Err(error) = &outcome
             && !self.is_named
             && let Some(refused) = Refused::new(&self.display(), error)

@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use super::refusals::{Rule, not_a_file};
 use super::{EntryKind, Expected};
 
-/// As many as Linux follows.
+/// The limit on symlinks in one path, the same as Linux's.
 const MAX_LINKS: usize = 40;
 const OTHERS_READ: u32 = 0o004;
 const OTHERS_SEARCH: u32 = 0o001;
@@ -60,7 +60,7 @@ pub fn folder(
     Ok(described.filter(|entry| !entry.as_ref().is_ok_and(|(name, _)| name == "." || name == "..")))
 }
 
-/// What is left to do for a path.
+/// One remaining step in resolving a path.
 enum PathStep {
     Name(OsString),
     /// The target of a link with this owner has been reached.
@@ -80,7 +80,7 @@ struct Resolver {
     metadata: Metadata,
     /// How many levels `current` lies below the root. `None` outside it.
     depth: Option<usize>,
-    /// The next step is the last item.
+    /// A stack of the remaining steps.
     steps: Vec<PathStep>,
     link_owners: Vec<LinkOwner>,
     links: usize,
@@ -175,7 +175,7 @@ impl Resolver {
     }
 }
 
-/// Last name first. An absolute path begins with the name `/`.
+/// A path's components in reverse order, for the stack. An absolute path's first component is `/`.
 fn steps_of(path: &Path) -> impl Iterator<Item = PathStep> {
     path.iter().rev().map(|name| PathStep::Name(name.to_owned()))
 }
@@ -200,7 +200,8 @@ fn read_link(folder: &File, name: &OsStr) -> io::Result<(u32, OsString)> {
     Ok((link.metadata()?.uid(), OsStr::from_bytes(target.as_bytes()).to_owned()))
 }
 
-/// A link's owner and target. A link cannot be opened here, but moving one changes its time.
+/// A link's owner and target. Without `O_PATH` a link cannot be opened, so a swap is detected by comparing
+/// its inode and ctime before and after.
 #[cfg(not(target_os = "linux"))]
 fn read_link(folder: &File, name: &OsStr) -> io::Result<(u32, OsString)> {
     let identity = || {

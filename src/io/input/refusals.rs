@@ -18,7 +18,7 @@ const MAX_LISTED: usize = 20;
 #[derive(Debug)]
 pub(super) enum Rule {
     NotAFile,
-    /// With the uid of the link's owner.
+    /// A symlink leads to something that its owner may not access. Holds the owner's uid.
     #[cfg(unix)]
     ForeignLink(u32),
 }
@@ -50,7 +50,7 @@ pub struct Refused {
     reason: &'static str,
     /// The path, the cause and the remedy.
     pub message: String,
-    /// The system refused it, so runs that should be shown may be missing.
+    /// The operating system refused the path, so runs that should be shown may be missing.
     pub is_failure: bool,
 }
 
@@ -107,8 +107,8 @@ impl RefusedPaths {
         self.paths.lock().contains_key(path)
     }
 
-    /// Tries the paths again, and forgets those that are mended or gone. It stops once enough
-    /// of a kind are found, so that a tree with thousands stays cheap.
+    /// Retries the paths, forgets those that now open or are gone, and returns the rest. It stops at
+    /// [`MAX_LISTED`] of each kind, so that a tree with thousands stays cheap.
     pub fn remaining(
         &self,
         retry: impl Fn(&Path, &'static str, Expected) -> Option<Refused>,

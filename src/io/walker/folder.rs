@@ -18,26 +18,27 @@ use crate::io::tail::Stamp;
 const MAX_FILES: usize = 10_000;
 /// Only root may read it, and it lies at the top of every ext4 file system.
 const LOST_AND_FOUND: &str = "lost+found";
+/// How long a folder is polled more often after it was found or its files changed.
 const ACTIVE_FOR: Duration = Duration::from_secs(300);
-/// Some mounts give folders no times, so each is listed this often whatever its time says.
+/// Some mounts keep no folder mtimes, so each folder is relisted this often even if it looks unchanged.
 const RELIST_AFTER: Duration = Duration::from_secs(300);
-/// A folder's time is too coarse to show a change made this soon after the last.
+/// A folder's mtime is too coarse to show a change made this soon after the last.
 const TIME_GRAIN_SECONDS: f64 = 2.0;
 /// A large folder that keeps changing, such as a data set being written, is listed at this rate.
 const ENTRIES_PER_SECOND: usize = 2_500;
-/// The rate when it has gained or lost a folder, which may be a run.
+/// The listing rate for a folder that has gained or lost a sub-folder, which may be a run.
 const URGENT_ENTRIES_PER_SECOND: usize = 100_000;
-/// The rate at which one folder's files are looked at while none of them changes.
+/// The rate at which one folder's files are polled while none of them changes.
 const IDLE_FILES_PER_SECOND: usize = 500;
 
 /// A folder that is followed.
 pub struct WalkedFolder<C> {
-    /// Its real path, which keeps a loop of links from being followed.
+    /// The canonical path, which keeps a symlink loop from being followed.
     pub real: PathBuf,
     pub turn: PollSlot,
     pub contents: C,
     listing: Option<Listing>,
-    /// `None` if it was there from the start.
+    /// When the folder appeared. `None` if it was there at the first walk.
     found_at: Option<Instant>,
     read_at: Instant,
     changed_at: Option<Instant>,
@@ -51,7 +52,7 @@ struct Listing {
     made_at: Instant,
     entries: usize,
     files: usize,
-    /// Stands for the names of the folders inside that are followed. 0 if there are none.
+    /// A hash of the names of the sub-folders that are followed, or 0 if there are none.
     inside: u64,
 }
 
@@ -85,7 +86,7 @@ impl<C: FolderState> WalkedFolder<C> {
         }
     }
 
-    /// The `stat` calls of a visit.
+    /// The number of `stat` calls that one visit costs.
     pub fn calls(&self) -> usize {
         1 + self.listing.as_ref().map_or(0, |found| found.files)
     }
@@ -94,7 +95,8 @@ impl<C: FolderState> WalkedFolder<C> {
         self.listing = None;
     }
 
-    /// Returns the folders inside, if they may have changed.
+    /// Lists the folder and reads its files, as far as either is due. Returns the sub-folders if they may
+    /// have changed.
     pub fn visit(
         &mut self,
         path: &InputPath,
@@ -109,7 +111,7 @@ impl<C: FolderState> WalkedFolder<C> {
             {
                 return Err(Gone);
             }
-            // The path has reported it, and it is tried again at the next visit.
+            // `InputPath` has reported the error, and the next visit retries.
             Err(_) => None,
         };
         let is_due = self.listing.is_none_or(|found| {
@@ -124,7 +126,7 @@ impl<C: FolderState> WalkedFolder<C> {
         Ok(inside)
     }
 
-    /// Hands over the folder's files if it is time to list it.
+    /// Lists the folder if that is due, and passes its files to the [`FolderState`].
     fn relist(
         &mut self,
         path: &InputPath,
@@ -191,7 +193,7 @@ impl Listing {
     }
 }
 
-/// In whole seconds, so a small folder has none.
+/// The wait that keeps to a rate of `per_second`. It is rounded down to seconds, so a small folder has none.
 fn pause(items: usize, per_second: usize) -> Duration {
     Duration::from_secs((items / per_second) as u64)
 }

@@ -1,7 +1,7 @@
 //! Follows a tree of folders as they appear, change and go.
 //!
-//! It polls, because change notices miss what other machines write to a network mount. Folders that
-//! changed lately are looked at in every walk, and the others take turns.
+//! It polls, because change notices miss what other machines write to a network mount. Recently changed
+//! folders are polled in every walk, and the others every few walks.
 
 mod folder;
 mod turns;
@@ -22,8 +22,8 @@ use super::names::name_to_text;
 use crate::metrics::Skips;
 
 const MAX_FOLDERS: usize = 50_000;
-/// A walk that finds nothing to read is over by then, and starts no threads.
-const ALONE_FOR: Duration = Duration::from_millis(20);
+/// A walk stays on one thread for this long, so that a walk with nothing to read starts no threads.
+const SINGLE_THREADED_FOR: Duration = Duration::from_millis(20);
 
 /// What a source keeps for the files that lie directly in one folder. Several folders are dealt
 /// with at once, each on one thread, and a new folder only after its parent.
@@ -37,15 +37,15 @@ pub trait FolderState: Send {
     /// Whether a file of this name is to be followed.
     fn wants(name: &str, context: &Self::Context) -> bool;
 
-    /// Whether a wanted file may as well be one of a data set. Those have a limit of their own, so
-    /// that they crowd out no other.
+    /// Whether a wanted file may well belong to a data set. Such files have a separate limit, so that they
+    /// cannot crowd out the others.
     fn is_doubtful(_name: &str) -> bool {
         false
     }
 
-    /// The folder has been listed, and these are all its wanted files, in no order. `folders` has
-    /// the names of the folders inside. The walk keeps out of those that are taken from it, and
-    /// any of them that it had entered are [`Self::gone`]. Returns how many files it follows.
+    /// Receives all of the folder's wanted files after a listing, in any order, and returns how many it
+    /// follows. The walk skips the sub-folders that are removed from `folders`, and any of them that it had
+    /// entered are [`Self::gone`].
     fn listed(
         &mut self,
         path: &InputPath,
@@ -66,7 +66,7 @@ pub struct Walk<'a, Context> {
     pub context: &'a Context,
     pub skips: &'a Skips,
     pub heartbeat: &'a Heartbeat,
-    /// What it finds may be old, so it makes no folder count as active.
+    /// This is the first walk. What it finds may be old, so it marks no folder as active.
     pub is_backlog: bool,
 }
 
@@ -75,10 +75,10 @@ pub struct Walker<C> {
     root: InputPath,
     /// The flag that names the root, for remedies.
     flag: &'static str,
-    /// By path below the root.
+    /// The followed folders, by their path below the root.
     folders: BTreeMap<PathBuf, WalkedFolder<C>>,
     real_paths: HashSet<PathBuf>,
-    /// As of the last walk.
+    /// The cost of polling each lane, as of the last walk.
     load: Load,
 }
 
@@ -110,12 +110,12 @@ impl<C: FolderState> Walker<C> {
                 due.push((path, folder));
             }
         }
-        let mut news = visit_all(&self.root, due, ALONE_FOR, walk);
-        while !news.is_empty() {
-            // What has gone is forgotten first, since it may be back under a new name.
-            news.sort_by_key(|(_, inside)| inside.is_ok());
+        let mut changes = visit_all(&self.root, due, SINGLE_THREADED_FOR, walk);
+        while !changes.is_empty() {
+            // Removed folders are forgotten first, since they may reappear under a new name.
+            changes.sort_by_key(|(_, inside)| inside.is_ok());
             let mut found = Vec::new();
-            for (path, inside) in news {
+            for (path, inside) in changes {
                 match inside {
                     Ok(inside) => found.extend(self.enter(&path, inside, walk)),
                     Err(Gone) => self.forget(&path, walk.context),
@@ -124,7 +124,7 @@ impl<C: FolderState> Walker<C> {
             let mut found: Vec<_> =
                 found.iter().filter_map(|path| self.folders.remove_entry(path)).collect();
             let due = found.iter_mut().map(|(path, folder)| (&*path, folder)).collect();
-            news = visit_all(&self.root, due, Duration::ZERO, walk);
+            changes = visit_all(&self.root, due, Duration::ZERO, walk);
             for (path, folder) in found {
                 self.load.add(folder.lane(now), folder.calls());
                 self.folders.insert(path, folder);
@@ -174,7 +174,7 @@ impl<C: FolderState> Walker<C> {
         }
     }
 
-    /// Follows just these of the folders inside. Returns the new ones.
+    /// Follows exactly these sub-folders of `path`, and forgets its others. Returns the new ones.
     fn enter(
         &mut self,
         path: &Path,
@@ -210,7 +210,8 @@ impl<C: FolderState> Walker<C> {
     }
 }
 
-/// Returns the folders that have gone, and those whose folders inside may have changed.
+/// Visits the folders in parallel. Returns those that have gone, and those whose sub-folders may have
+/// changed.
 fn visit_all<C: FolderState>(
     root: &InputPath,
     due: Vec<(&PathBuf, &mut WalkedFolder<C>)>,
@@ -218,10 +219,13 @@ fn visit_all<C: FolderState>(
     walk: &Walk<C::Context>,
 ) -> Vec<(PathBuf, Result<Vec<OsString>, Gone>)> {
     let mut visits: Vec<_> = due.into_iter().map(|(path, folder)| (path, folder, None)).collect();
-    on_all_cores(&mut visits, alone_for, |(path, folder, news)| {
-        *news = folder.visit(&root.join(path), walk).transpose();
+    on_all_cores(&mut visits, alone_for, |(path, folder, changes)| {
+        *changes = folder.visit(&root.join(path), walk).transpose();
     });
-    visits.into_iter().filter_map(|(path, _, news)| news.map(|news| (path.clone(), news))).collect()
+    visits
+        .into_iter()
+        .filter_map(|(path, _, changes)| changes.map(|changes| (path.clone(), changes)))
+        .collect()
 }
 
 #[cfg(all(test, unix))]

@@ -1,25 +1,26 @@
-//! How often each folder is looked at, so that a large tree that lies idle costs little.
+//! How often each folder is polled, so that a large idle tree costs little.
 //!
 //! Work is counted in `stat` calls: one for a folder, and one for each file that is followed in it.
 
-/// A tree that takes no more calls than this is looked at whole in each walk.
+/// A lane that needs at most this many calls is polled in full in each walk.
 const FEW_CALLS: usize = 200;
 const MANY_CALLS: usize = 500;
-/// A larger tree takes more walks up to this many, then more calls in each, then more walks again.
+/// A larger lane is spread over up to this many walks. Beyond that, each walk makes up to [`MANY_CALLS`]
+/// calls, and beyond that the period grows again, up to [`MOST_WALKS`].
 const USUAL_WALKS: usize = 20;
 const MOST_WALKS: usize = 60;
 
-/// How likely a folder is to have news.
+/// A folder's polling priority, by how likely it is to change.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lane {
-    /// The root, and those whose files changed lately.
+    /// The root, and folders whose files changed recently.
     Active,
     /// Where a new run would show: folders of folders, and empty or new ones.
     Watched,
     Quiet,
 }
 
-/// The calls that it takes to look at every folder of a lane.
+/// The number of `stat` calls that it takes to poll every folder of each lane.
 #[derive(Clone, Copy, Default)]
 pub struct Load {
     watched: usize,
@@ -35,7 +36,7 @@ impl Load {
         }
     }
 
-    /// How many walks lie between a folder's turns.
+    /// The lane's polling period, in walks.
     pub fn period(&self, lane: Lane) -> usize {
         let calls = match lane {
             Lane::Active => 0,
@@ -47,7 +48,7 @@ impl Load {
     }
 }
 
-/// One folder's place in the rota.
+/// One folder's offset in the polling schedule.
 pub struct PollSlot {
     /// Counts walks, from a start that spreads the folders evenly.
     count: usize,
@@ -59,7 +60,7 @@ impl PollSlot {
         Self { count: number, waited: 0 }
     }
 
-    /// Is asked once in each walk.
+    /// Whether the folder is due in this walk. Call it once per walk.
     pub fn has_come(&mut self, period: usize) -> bool {
         (self.count, self.waited) = (self.count + 1, self.waited + 1);
         let has_come = self.count.is_multiple_of(period) || self.waited >= period;

@@ -11,16 +11,16 @@ use crate::model::runs::Run;
 
 /// A job's output is watched for this many seconds after each write, since it may be about to train.
 const STARTING_SECONDS: f64 = 600.0;
-/// A log whose format is in doubt is judged again at each change, until it has this many bytes.
+/// A log whose format is uncertain is reclassified at each change, until it has this many bytes.
 const SETTLED_BYTES: u64 = 1 << 20;
 
 /// One file, with its reader if it is a log.
 pub struct Candidate {
     path: InputPath,
     pub is_rotated: bool,
-    /// The file as it was when it was last judged.
-    judged: Option<Stamp>,
-    /// It is to be judged again at its next change, and not only now and then.
+    /// The file's stamp when it was last classified.
+    classified_stamp: Option<Stamp>,
+    /// The file is reclassified at its next change, and not only at the occasional recheck.
     is_watched: bool,
     log: Option<RecognisedLog>,
     problem: Option<LogProblem>,
@@ -41,7 +41,7 @@ impl Candidate {
         Self {
             path,
             is_rotated,
-            judged: None,
+            classified_stamp: None,
             is_watched: true,
             log: None,
             problem: None,
@@ -58,7 +58,7 @@ impl Candidate {
         self.log.is_some()
     }
 
-    /// Whether it is no log, and is not expected to become one.
+    /// Whether the file is not a log, and is not expected to become one.
     pub fn is_data(&self) -> bool {
         self.log.is_none() && !self.is_watched
     }
@@ -76,9 +76,9 @@ impl Candidate {
         self.problem.as_ref()
     }
 
-    /// Has it judged again, although it has not changed.
+    /// Forces the file to be reclassified, even if it has not changed.
     pub fn forget_verdict(&mut self) {
-        (self.judged, self.is_watched) = (None, true);
+        (self.classified_stamp, self.is_watched) = (None, true);
     }
 
     pub fn runs(&mut self) -> Option<(&'static LogFormat, Vec<(String, Run)>)> {
@@ -86,11 +86,12 @@ impl Candidate {
         self.log.as_mut().filter(|_| has_runs).map(|log| (log.format, log.reader.runs()))
     }
 
-    /// Returns whether its runs may have changed. With `sees_data`, a file that is no log is looked at too.
-    pub fn catch_up(&mut self, sees_data: bool, folder: &str, context: &FilesContext) -> bool {
+    /// Reads what is new, and returns whether the runs may have changed. With `rechecks_data`, a file that is
+    /// not a log is checked again too.
+    pub fn catch_up(&mut self, rechecks_data: bool, folder: &str, context: &FilesContext) -> bool {
         let had_runs = self.has_runs();
-        let mut changed =
-            (self.is_watched || (sees_data && self.log.is_none())) && self.judge(folder, context);
+        let mut changed = (self.is_watched || (rechecks_data && self.log.is_none()))
+            && self.reclassify(folder, context);
         let Some(log) = &mut self.log else { return had_runs };
         if log.reader.catch_up(&context.heartbeat) {
             changed = true;
@@ -98,9 +99,9 @@ impl Candidate {
         }
         self.problem = match log.reader.problem() {
             Some(LogProblem::NoLog(why)) => {
-                // It may have been replaced by a log of another format.
+                // The file may have been replaced by a log of another format.
                 if std::mem::take(&mut log.is_sure) {
-                    self.judged = None;
+                    self.classified_stamp = None;
                 }
                 (log.has_runs, self.is_watched) = (false, true);
                 Some(LogProblem::NoLog(
@@ -114,22 +115,22 @@ impl Candidate {
         changed || had_runs != self.has_runs()
     }
 
-    /// Returns whether it has a new reader.
-    fn judge(&mut self, folder: &str, context: &FilesContext) -> bool {
+    /// Classifies the file if it has changed. Returns whether that gave it a new reader.
+    fn reclassify(&mut self, folder: &str, context: &FilesContext) -> bool {
         let stamp = self.path.as_path().metadata().ok().map(|metadata| Stamp::of(&metadata));
         let is_starting = |stamp: Stamp| {
             names::may_be_printed(&self.path.name())
                 && unix_now() - stamp.modified_at() < STARTING_SECONDS
         };
         let is_starting = stamp.is_some_and(is_starting);
-        if stamp.is_some() && stamp == self.judged {
+        if stamp.is_some() && stamp == self.classified_stamp {
             return false;
         }
         context.heartbeat.beat();
         let input = Input { is_rotated: self.is_rotated, ..context.input(self.path.clone()) };
         let verdict = classify(&input, folder);
-        self.judged = stamp.filter(|_| verdict.is_ok());
-        // A log that has been emptied or renamed is still its reader's to follow.
+        self.classified_stamp = stamp.filter(|_| verdict.is_ok());
+        // A log that has been truncated or renamed keeps its reader.
         let is_followed = self.log.as_ref().is_some_and(|log| log.has_runs);
         (self.problem, self.is_watched) = match verdict {
             Ok(Classification::Log { format, is_sure, doubt }) => {
@@ -164,7 +165,7 @@ impl Candidate {
         false
     }
 
-    /// For a file in a folder, whose trouble is its own.
+    /// Reports the problem of a file that was found in a folder. Such a problem does not fail the source.
     pub fn report(&mut self, context: &FilesContext) {
         let (listed, logged) = match &self.problem {
             None => (None, None),

@@ -9,31 +9,31 @@ use crate::format::reader::LogFormat;
 use crate::io::input::InputPath;
 use crate::model::runs::Run;
 
-/// After this many files that are no logs, for each that is, the rest are taken for a data set.
+/// After this many files that are not logs, per log found, the rest are taken for a data set.
 const MOST_MISSES: usize = 1_000;
-/// The same below a folder such as `data`.
+/// The same limit below a folder such as `data`.
 const MOST_MISSES_AMONG_DATA: usize = 20;
-/// A file that is no log seldom becomes one, so it is looked at ever more rarely.
-const LONGEST_REST: Duration = Duration::from_secs(300);
+/// A file that is not a log seldom becomes one, so its rechecks back off up to this interval.
+const MAX_RECHECK_INTERVAL: Duration = Duration::from_secs(300);
 
 /// Follows the logs among a folder's other files.
 pub struct Candidates {
-    /// By name.
+    /// The files that have been opened, by name.
     files: BTreeMap<String, Candidate>,
-    /// Not opened, unless a file that is empty now turns out to be a log.
+    /// Files not opened yet. Past the limit, they are opened only if another file turns out to be a log.
     spare: Vec<(String, InputPath)>,
     /// The names of the files that have rotated copies.
     rotated: HashSet<String>,
     is_limit_counted: bool,
-    /// How many files gave runs when those were last gone through.
+    /// How many files had runs when `spare` was last gone through.
     logs_when_opened: Option<usize>,
     made_at: Instant,
-    data_seen_at: Instant,
+    data_checked_at: Instant,
 }
 
 impl Default for Candidates {
     fn default() -> Self {
-        let (made_at, data_seen_at) = (Instant::now(), Instant::now());
+        let (made_at, data_checked_at) = (Instant::now(), Instant::now());
         Self {
             files: BTreeMap::new(),
             spare: Vec::new(),
@@ -41,7 +41,7 @@ impl Default for Candidates {
             is_limit_counted: false,
             logs_when_opened: None,
             made_at,
-            data_seen_at,
+            data_checked_at,
         }
     }
 }
@@ -91,14 +91,14 @@ impl Candidates {
 
     /// Returns whether any run may have changed.
     pub fn catch_up(&mut self, folder: &str, context: &FilesContext) -> bool {
-        let rest = (self.data_seen_at - self.made_at).min(LONGEST_REST);
-        let sees_data = self.data_seen_at.elapsed() >= rest;
-        if sees_data {
-            self.data_seen_at = Instant::now();
+        let rest = (self.data_checked_at - self.made_at).min(MAX_RECHECK_INTERVAL);
+        let rechecks_data = self.data_checked_at.elapsed() >= rest;
+        if rechecks_data {
+            self.data_checked_at = Instant::now();
         }
         let mut changed = false;
         for file in self.files.values_mut() {
-            changed |= follow(file, sees_data, folder, context);
+            changed |= follow(file, rechecks_data, folder, context);
         }
         if !self.spare.is_empty() {
             changed |= self.open_spare(folder, context);
@@ -141,7 +141,7 @@ impl Candidates {
         changed
     }
 
-    /// Whether the end of a file is held back for a moment.
+    /// Whether some file's last line is being held back briefly, in case it is half written.
     pub fn is_waiting(&self) -> bool {
         self.files.values().any(Candidate::is_waiting)
     }
@@ -154,8 +154,8 @@ impl Candidates {
     }
 }
 
-fn follow(file: &mut Candidate, sees_data: bool, folder: &str, context: &FilesContext) -> bool {
-    let changed = file.catch_up(sees_data, folder, context);
+fn follow(file: &mut Candidate, rechecks_data: bool, folder: &str, context: &FilesContext) -> bool {
+    let changed = file.catch_up(rechecks_data, folder, context);
     file.report(context);
     changed
 }

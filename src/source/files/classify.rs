@@ -9,9 +9,9 @@ use crate::io::rotated::skip_hole;
 use crate::text::decode;
 
 const SAMPLE_BYTES: u64 = 64 << 10;
-/// A heading, a comment and a last line that is half written.
+/// A file of up to this many lines may have no row yet: only a header, a comment and a half-written line.
 const SPARE_LINES: usize = 3;
-/// What a file that begins with these bytes is, and what to do about it.
+/// The magic bytes of unsupported formats, each with a message that names the format and the remedy.
 const FOREIGN_KINDS: [(&[u8], &str); 9] = [
     (b"PK\x03\x04", "is a workbook or another ZIP archive; save the sheet as CSV, or unpack it"),
     (b"\xd0\xcf\x11\xe0", "is a workbook; save the sheet as CSV"),
@@ -29,13 +29,13 @@ const FOREIGN_KINDS: [(&[u8], &str); 9] = [
 
 /// What a file is taken for. Each message begins with the file's path.
 pub enum Classification {
-    /// With why another format has refused it, unless this one is sure.
+    /// A log. Unless `is_sure`, `doubt` may hold the reason why another format refused the file.
     Log {
         format: &'static LogFormat,
         is_sure: bool,
         doubt: Option<String>,
     },
-    /// With the reason, if it might be one. A file that is still short may become one soon.
+    /// Not a log. `why` is set if the file looked like one. A file that is still short may become one soon.
     NoLog {
         why: Option<String>,
         is_short: bool,
@@ -43,7 +43,7 @@ pub enum Classification {
     Damaged(String),
 }
 
-/// `folder` is its folder's path below the root.
+/// `folder` is the path of the file's folder below the root.
 pub fn classify(input: &Input, folder: &str) -> io::Result<Classification> {
     let (path, name) = (&input.path, input.path.name());
     // A pipe with a log's name holds nothing that could be lost, so it is not reported.

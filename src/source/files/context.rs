@@ -41,7 +41,7 @@ impl Scope {
     }
 }
 
-/// Several threads use it at once.
+/// The settings and outputs that all readers of one path share. Several threads use it at once.
 pub struct FilesContext {
     pub scope: Scope,
     pub root: InputPath,
@@ -88,7 +88,7 @@ impl FilesContext {
         }
     }
 
-    /// Reports a file's problem when it begins. `reported` is kept for that file.
+    /// Reports a file's problem once, when it first appears. `reported` is that file's flag.
     pub fn report(&self, problem: Option<&str>, reported: &mut bool) {
         let was_reported = std::mem::replace(reported, problem.is_some());
         if let Some(problem) = problem.filter(|_| !was_reported) {
@@ -99,7 +99,7 @@ impl FilesContext {
         }
     }
 
-    /// Notes why a file that might be a log gives no run, or with `None` that this is over.
+    /// Records why a file that might be a log gives no run. `None` clears the record.
     pub fn pass_over(&self, path: &InputPath, why: Option<String>) {
         let mut all = self.passed_over.lock();
         match why {

@@ -1,5 +1,5 @@
-//! Runs that are written to two folders. A guest's values are shown as part of its host, as
-//! long as none of them differs from the host's.
+//! Merges runs that are logged to two folders. The secondary log (the guest) is shown as part of the primary
+//! log (the host), as long as none of their values differ.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,13 +7,13 @@ use super::merge::{LogRelation, join};
 use super::names::{below, last_part, parent};
 use crate::model::runs::{Param, Run, RunStatus};
 
-/// More runs than this that begin alike are repeats with one seed, and cannot be paired.
+/// If more runs than this share a loss fingerprint, they are repeats with one seed and cannot be paired.
 const MOST_ALIKE: usize = 16;
 /// How long after a tracker's end the same run may still write its table, or save its state.
 const TABLE_LAG_SECONDS: f64 = 5.0;
 const SAVING_LAG_SECONDS: f64 = 600.0;
 
-/// What a run may have to do with one in another folder.
+/// How a run may be related to a run in another folder.
 #[derive(Clone, Copy, PartialEq)]
 pub enum DuplicateRole {
     Alone,
@@ -21,65 +21,66 @@ pub enum DuplicateRole {
     Events,
     /// One start of a W&B run.
     Start,
-    /// A host: Trainer's state.
+    /// Trainer's state, into which other logs may be merged.
     Trainer,
-    /// A host: a checkpoint's state that the newest state beside it does not continue.
+    /// Like `Trainer`, for a checkpoint's state that the newest state beside it does not continue.
     EarlierTrainer,
-    /// A host: Lightning's table.
+    /// Lightning's table, into which other logs may be merged.
     Lightning,
-    /// A guest of a Trainer run two folders up, since Trainer writes its event files in `runs/NAME`.
+    /// Event files in `runs/NAME`, which belong to the Trainer run two folders up.
     TrainersEvents,
-    /// A guest from anywhere: MLflow's run, or Lightning's event files.
+    /// An MLflow run or Lightning's event files, which may duplicate a run in any folder.
     Tracker,
 }
 
-/// The first three points of a run's first loss, which chance does not repeat.
+/// The name and first three points of a run's earliest loss. Two runs do not share these by chance.
 type LossFingerprint = (String, [(i64, u32); 3]);
 
 struct DuplicateCandidate {
     role: DuplicateRole,
     run: Run,
-    opening: Option<LossFingerprint>,
+    fingerprint: Option<LossFingerprint>,
 }
 
-/// The runs that are not sure to be alone.
+/// The runs that may be duplicates of each other.
 #[derive(Default)]
 pub struct DuplicateRuns {
     parts: BTreeMap<String, DuplicateCandidate>,
-    by_opening: HashMap<LossFingerprint, BTreeSet<String>>,
-    /// The host of each guest. A guest that contradicts it or a later guest is still shown alone.
+    by_fingerprint: HashMap<LossFingerprint, BTreeSet<String>>,
+    /// For each secondary run, the id of its primary run. A secondary run that contradicts the primary or a
+    /// later secondary is still shown separately.
     hosts: HashMap<String, String>,
-    /// Those that have changed, or whose relatives have.
+    /// The ids of the runs to merge again, because they or a related run have changed.
     unsettled: BTreeSet<String>,
 }
 
 impl DuplicateRuns {
     pub fn insert(&mut self, id: &str, role: DuplicateRole, run: Run) {
-        let opening = opening_of(&run).filter(|_| role != DuplicateRole::TrainersEvents);
-        let is_same = |old: &DuplicateCandidate| old.role == role && old.opening == opening;
+        let fingerprint = fingerprint_of(&run).filter(|_| role != DuplicateRole::TrainersEvents);
+        let is_same = |old: &DuplicateCandidate| old.role == role && old.fingerprint == fingerprint;
         if !self.parts.get(id).is_some_and(is_same) {
             self.remove(id);
         }
-        if let Some(opening) = &opening {
-            self.by_opening.entry(opening.clone()).or_default().insert(id.to_owned());
+        if let Some(fingerprint) = &fingerprint {
+            self.by_fingerprint.entry(fingerprint.clone()).or_default().insert(id.to_owned());
         }
-        self.parts.insert(id.to_owned(), DuplicateCandidate { role, run, opening });
+        self.parts.insert(id.to_owned(), DuplicateCandidate { role, run, fingerprint });
         self.unsettle(id);
     }
 
     pub fn remove(&mut self, id: &str) {
         self.unsettle(id);
         self.hosts.remove(id);
-        if let Some(opening) = self.parts.remove(id).and_then(|part| part.opening)
-            && let Some(alike) = self.by_opening.get_mut(&opening)
+        if let Some(fingerprint) = self.parts.remove(id).and_then(|part| part.fingerprint)
+            && let Some(alike) = self.by_fingerprint.get_mut(&fingerprint)
             && alike.remove(id)
             && alike.is_empty()
         {
-            self.by_opening.remove(&opening);
+            self.by_fingerprint.remove(&fingerprint);
         }
     }
 
-    /// Hands over each run that has changed, and `None` for one that is now part of another.
+    /// Calls `publish` with each run that has changed, and with `None` for a run that is now part of another.
     pub fn settle(&mut self, mut publish: impl FnMut(&str, DuplicateRole, Option<Run>)) {
         let mut unsettled = std::mem::take(&mut self.unsettled);
         for id in unsettled.clone() {
@@ -116,7 +117,10 @@ impl DuplicateRuns {
     }
 
     fn alike(&self, id: &str) -> impl Iterator<Item = &String> {
-        let all = self.parts[id].opening.as_ref().and_then(|opening| self.by_opening.get(opening));
+        let all = self.parts[id]
+            .fingerprint
+            .as_ref()
+            .and_then(|fingerprint| self.by_fingerprint.get(fingerprint));
         all.filter(|all| all.len() <= MOST_ALIKE).into_iter().flatten()
     }
 
@@ -136,13 +140,15 @@ impl DuplicateRuns {
         events.into_iter().flatten().map(|(own, _)| own)
     }
 
-    /// The one that was written last comes first.
+    /// The secondary runs of `id`, the most recently written first.
     fn guests(&self, id: &str) -> Vec<(&String, &DuplicateCandidate)> {
         let is_guest = |own: &&String| self.hosts.get(*own).is_some_and(|host| host == id);
-        // Not `alike`, since a pair stays one however many runs come to begin like it.
-        let opening = self.parts[id].opening.as_ref();
-        let trackers =
-            opening.and_then(|opening| self.by_opening.get(opening)).into_iter().flatten();
+        // `alike` is not used, since a pair stays merged however many runs later share its fingerprint.
+        let fingerprint = self.parts[id].fingerprint.as_ref();
+        let trackers = fingerprint
+            .and_then(|fingerprint| self.by_fingerprint.get(fingerprint))
+            .into_iter()
+            .flatten();
         let guests = self.event_logs(id).chain(trackers).filter(is_guest);
         let mut guests: Vec<_> = guests.map(|own| (own, &self.parts[own])).collect();
         let written_at = |part: &DuplicateCandidate| part.run.last_progress_at.unwrap_or(0.0);
@@ -179,9 +185,9 @@ impl DuplicateRuns {
                 chosen.or(states.first()).map(|(id, _)| (*id).clone())
             }
             DuplicateRole::Tracker => {
-                // A pair stays one, although either may be written later than the other.
+                // A pair stays merged, even if one of the two is written to later.
                 let old = self.hosts.get(id).filter(|&old| {
-                    self.parts.get(old).is_some_and(|host| host.opening == guest.opening)
+                    self.parts.get(old).is_some_and(|host| host.fingerprint == guest.fingerprint)
                 });
                 let mut fitting =
                     self.alike(id).filter(|own| fits(own, &self.parts[*own], &guest.run));
@@ -192,8 +198,8 @@ impl DuplicateRuns {
     }
 }
 
-/// `run` is the host with the guests so far, and `has_events` says whether a later attempt's event
-/// files are among them. `None` if the guest is a run of its own.
+/// Merges `guest` into `run`, the primary run with those merged so far. `has_events` says whether a later
+/// attempt's event files are among them. `None` if `guest` is a separate run.
 fn with_guest(
     run: &Run,
     host: &DuplicateCandidate,
@@ -224,7 +230,7 @@ fn with_guest(
     Some(joined.run)
 }
 
-fn opening_of(run: &Run) -> Option<LossFingerprint> {
+fn fingerprint_of(run: &Run) -> Option<LossFingerprint> {
     let losses = run.metrics.iter().filter(|(name, _)| name.to_ascii_lowercase().contains("loss"));
     let starts = losses.filter_map(|(name, metric)| {
         let points = metric.value.points();
@@ -236,7 +242,8 @@ fn opening_of(run: &Run) -> Option<LossFingerprint> {
     (first[0].1 != first[2].1).then(|| (name.to_owned(), first))
 }
 
-/// One seed gives the same losses again, so both must also have been written at the same time.
+/// Whether a tracker's run can be the same run as `host`. One seed gives the same losses again, so both must
+/// also have been written at the same time.
 fn fits(id: &str, host: &DuplicateCandidate, guest: &Run) -> bool {
     let lag = match (host.role, guest.params.get("output_dir")) {
         (DuplicateRole::Lightning, _) => TABLE_LAG_SECONDS,

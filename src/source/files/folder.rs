@@ -21,7 +21,7 @@ pub struct FolderReaders {
     id: String,
     /// Logs that make runs of their own, each with the ids that it has shown.
     own: Vec<(ClaimedLog, BTreeSet<String>)>,
-    /// Logs that may be one run with each other.
+    /// Logs that may be merged with each other into one run.
     logs: Option<Box<FolderLogs>>,
     shown: BTreeSet<String>,
 }
@@ -154,7 +154,7 @@ impl FolderState for FolderReaders {
             && logs.catch_up(&self.id, context)
         {
             let mut runs = logs.runs(&self.id, context);
-            // A log of the folder's own has the folder's id.
+            // A log that is the whole folder already has the folder's id, so this run goes below it.
             let is_taken = self.own.iter().any(|(log, _)| log.name.is_empty());
             for (id, ..) in runs.iter_mut().filter(|(id, ..)| is_taken && *id == self.id) {
                 *id = names::below(id, "logs");

@@ -1,4 +1,4 @@
-//! Which of one folder's logs are one run, what each run is called, and what its layout adds.
+//! Merges one folder's logs into runs, names the runs, and adds what the other files in the folder say.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,12 +30,12 @@ struct LogGroup<'a> {
     run: Run,
 }
 
-/// What lies beside the logs.
+/// The folder's id and the files beside its logs: hyperparameters and Ray Tune's markers.
 pub struct Surroundings<'a> {
     pub id: &'a str,
     pub settings: &'a Settings,
     pub trial: &'a Trial,
-    /// The trial's event file has an end.
+    /// The trial's event file records an end.
     pub is_closed: bool,
 }
 
@@ -46,12 +46,12 @@ impl LogFile<'_> {
 }
 
 impl Surroundings<'_> {
-    /// Each run with its id. The logs come with the most exact first.
+    /// Merges the logs into runs, and returns each with its id. `logs` must have the most exact format first.
     pub fn group(&self, logs: Vec<(LogFile, Run)>) -> Vec<(String, DuplicateRole, Run)> {
         let (mut groups, mut by_stem) = (Vec::<LogGroup>::new(), HashMap::new());
         for (file, mut run) in logs {
             if file == LogFile::Events {
-                see_trainers_end(&mut run);
+                mark_trainer_end(&mut run);
             }
             if run.newest_round().is_none() {
                 continue;
@@ -87,8 +87,8 @@ impl Surroundings<'_> {
         named.collect()
     }
 
-    /// The one that takes the folder's name. Of two plain tables, neither does, and a printed log or a
-    /// document only where there is nothing else.
+    /// Picks the group that is named after the folder. Of two generically named tables, neither is picked. A
+    /// printed log or a document is picked only if there is nothing else.
     fn main_group(&self, groups: &[LogGroup]) -> Option<usize> {
         let texts =
             groups.iter().filter(|group| matches!(group.files[0], LogFile::Text(_))).count();
@@ -190,8 +190,8 @@ impl Surroundings<'_> {
     }
 }
 
-/// Trainer logs its runtime once, as it ends.
-fn see_trainers_end(run: &mut Run) {
+/// Marks the run as completed if its newest step has `train_runtime`, which Trainer logs once, as it ends.
+fn mark_trainer_end(run: &mut Run) {
     let closed_at = run.curve("train/train_runtime").and_then(|curve| Some(curve.last()?.0));
     if closed_at.is_some() && closed_at == run.newest_round() {
         run.status.mark_end(Some(RunState::Completed), run.last_progress_at);

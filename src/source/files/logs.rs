@@ -1,4 +1,4 @@
-//! The logs of one folder that may be one run with each other.
+//! The logs of one folder that may be merged into one run.
 
 use std::collections::HashSet;
 
@@ -65,14 +65,14 @@ impl ClaimedLog {
     }
 }
 
-/// Follows them, and makes runs of them.
+/// Follows a folder's mergeable logs, and builds runs from them.
 #[derive(Default)]
 pub struct FolderLogs {
     claimed: Vec<ClaimedLog>,
     candidates: Candidates,
     settings: Settings,
     trial: Trial,
-    /// Its event files then tell only whether it has ended.
+    /// The folder is a Ray Tune trial, so its event files are used only to see whether it has ended.
     is_trial: bool,
     is_listed_anew: bool,
     has_changed: bool,

@@ -35,7 +35,7 @@ use crate::supervisor::{FailedPart, Follower, Polled, SourceError};
 pub struct Files {
     logs: WatchedLogs,
     context: FilesContext,
-    /// Then runs may yet come, so finding none is no failure.
+    /// The process keeps running as an exporter, so runs may still appear and finding none is not a failure.
     serves: bool,
     is_loaded: bool,
     has_answered: bool,

@@ -7,7 +7,7 @@ const DATA_FOLDERS: [&str; 7] =
     ["data", "dataset", "datasets", "raw", "processed", "input", "inputs"];
 const TABLE_ENDINGS: [&str; 4] = ["csv", "tsv", "jsonl", "ndjson"];
 const PRINTED_ENDINGS: [&str; 5] = ["log", "out", "err", "stdout", "stderr"];
-/// These cannot be read, but one that is named like a log is worth a word.
+/// Binary formats that cannot be read. Such a file is still reported if it is named like a log.
 const BINARY_ENDINGS: [&str; 7] = ["xlsx", "xls", "pkl", "pickle", "npy", "npz", "parquet"];
 /// A `.json` or `.txt` file with one of these in its name is no log, unless its name says so too.
 const OTHER_WORDS: [&str; 14] = [
@@ -26,9 +26,9 @@ const OTHER_WORDS: [&str; 14] = [
     "readme",
     "metadata",
 ];
-/// Data sets have thousands of these.
+/// Extensions that data sets use for thousands of files.
 const COMMON_ENDINGS: [&str; 2] = ["json", "txt"];
-/// They have an epoch, but are no logs.
+/// Trainer's summary files, which have an epoch but are not logs.
 const TRAINERS_SUMMARIES: [&str; 5] = [
     "all_results.json",
     "train_results.json",
@@ -62,7 +62,7 @@ pub fn is_passed_over(folder: &str) -> bool {
             .any(|start| folder.strip_prefix(start).is_some_and(is_number))
 }
 
-/// By a folder's path below the root.
+/// Whether a folder is, or lies below, a folder such as `data`. `id` is its path below the root.
 pub fn is_among_data(id: &str) -> bool {
     id.split('/').any(|part| is_one_of(part, &DATA_FOLDERS))
 }
@@ -78,7 +78,7 @@ pub fn is_candidate(file: &str) -> bool {
             || (is_one_of(ending(file), &BINARY_ENDINGS) && may_be_log(file)))
 }
 
-/// As Slurm, PBS (`job.o123`), `nohup` and loggers name it.
+/// Whether a file is named like captured output, as from Slurm, PBS (`job.o123`), `nohup` or a logger.
 fn is_output(file: &str) -> bool {
     let has_job_number =
         ending(file).strip_prefix(['o', 'e']).is_some_and(|own| own.parse::<u64>().is_ok());
@@ -106,7 +106,8 @@ fn says_log(file: &str) -> bool {
     words(stem(file)).any(|word| is_one_of(word, &LOG_WORDS))
 }
 
-/// Data sets have files of results too.
+/// Whether the name has a word such as `log` or `result`. That is only a hint, since data sets have files of
+/// results too.
 pub fn may_be_log(file: &str) -> bool {
     says_log(file) || words(stem(file)).any(|word| is_one_of(word, &["result"]))
 }
@@ -121,7 +122,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty())
 }
 
-/// In either case, and also in the plural.
+/// Whether `word` is one of `known`, ignoring case and a plural `s`.
 pub fn is_one_of(word: &str, known: &[&str]) -> bool {
     let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
     known.iter().any(|one| word.eq_ignore_ascii_case(one) || singular.eq_ignore_ascii_case(one))

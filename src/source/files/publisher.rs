@@ -1,4 +1,4 @@
-//! Where the folders put their runs: it shows them, and notices when one has gone quiet.
+//! Publishes the runs that the folders' readers produce, and notices when a run has gone quiet.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub struct Publisher {
 struct PublishedRun {
     /// Each run, with when it will count as stopped if nothing more is written.
     quiet_at: BTreeMap<String, Option<f64>>,
-    /// No later than the earliest of those times.
+    /// A lower bound on the times in `quiet_at`, in Unix seconds.
     next_quiet_at: Option<f64>,
 }
 
@@ -57,7 +57,8 @@ impl Publisher {
         self.feed.lock().is_empty()
     }
 
-    /// Follows each walk. It does nothing for a run that has not changed and is not due.
+    /// Merges and publishes pending runs, and updates liveness. Call it after each walk. It does nothing for
+    /// a run that has not changed and is not due.
     pub fn settle(&self, heartbeat: &Heartbeat) {
         self.duplicates.lock().settle(|id, role, run| {
             heartbeat.beat();

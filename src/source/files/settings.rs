@@ -22,7 +22,7 @@ pub fn wants(name: &str) -> bool {
 /// The hyperparameters of one folder.
 #[derive(Default)]
 pub struct Settings {
-    /// Where two give one name, the later counts.
+    /// The settings files. Where two define one name, the later file wins.
     paths: Vec<InputPath>,
     stamps: Vec<Option<Stamp>>,
     is_reported: bool,
@@ -39,7 +39,7 @@ impl Settings {
         self.paths.iter().any(|path| path.as_path().ends_with(name))
     }
 
-    /// Returns whether they may have changed.
+    /// Rereads the files if any has changed, and returns whether it did.
     pub fn catch_up(&mut self, context: &FilesContext) -> bool {
         let stamps: Vec<_> = self.paths.iter().map(|path| path.stamp().ok()).collect();
         if stamps == self.stamps {

@@ -10,7 +10,7 @@ use crate::model::runs::Run;
 
 const PHASE_FOLDERS: [&str; 6] = ["train", "validation", "val", "valid", "eval", "test"];
 
-/// What a folder is to its run.
+/// The role of a sub-folder in its run.
 #[derive(Clone, Copy, PartialEq)]
 enum SubfolderRole {
     Phase,
@@ -30,13 +30,13 @@ struct RunWithSubfolders {
 /// The runs that are parts of another, and the runs that have such parts.
 #[derive(Default)]
 pub struct Subfolders {
-    /// By the id that the whole is shown under. For W&B, that is a key which no run has.
+    /// Keyed by the id under which the merged run is shown. For W&B, the key is not the id of any run.
     families: HashMap<String, RunWithSubfolders>,
     family_of: HashMap<String, String>,
     unsettled: BTreeSet<String>,
 }
 
-/// What a run is a part of, if it looks like one.
+/// The key of the run that this run is a part of, and its role there, if it looks like a part.
 fn family_key(id: &str, role: DuplicateRole, run: &Run) -> Option<(String, SubfolderRole)> {
     let (above, name) = (parent(id), last_part(id));
     let is_time = name
@@ -54,7 +54,7 @@ fn family_key(id: &str, role: DuplicateRole, run: &Run) -> Option<(String, Subfo
             if last_part(above) == "runs"
                 && has_all(&["train/epoch", "train/learning_rate", "train/loss"]) =>
         {
-            // Scripts of people's own write into `runs` too, under names of their choice.
+            // Custom scripts write into `runs` too, under any name.
             let is_trainers = name
                 .get(5..)
                 .is_some_and(|rest| rest.starts_with('_') && rest.matches('-').count() >= 2);
@@ -70,8 +70,8 @@ fn family_key(id: &str, role: DuplicateRole, run: &Run) -> Option<(String, Subfo
 }
 
 impl Subfolders {
-    /// Returns the run, or `None` for one that has gone, unless it is kept until [`Self::settle`].
-    /// `shown` gives the run that now has an id.
+    /// Returns `None` if the update is held until [`Self::settle`]. Otherwise returns `Some(run)` to publish
+    /// now, where an inner `None` removes the run. `shown` looks up a published run by id.
     pub fn take(
         &mut self,
         id: &str,
@@ -103,7 +103,7 @@ impl Subfolders {
         None
     }
 
-    /// Hands over each run that has changed, and `None` for one that is now part of another.
+    /// Calls `publish` with each run that has changed, and with `None` for a run that is now part of another.
     pub fn settle(&mut self, mut publish: impl FnMut(&str, Option<Run>)) {
         for key in std::mem::take(&mut self.unsettled) {
             let Some(family) = self.families.get(&key) else { continue };
@@ -133,7 +133,7 @@ impl RunWithSubfolders {
     }
 }
 
-/// A start that goes on where the one before it ended is shown as a part of that.
+/// Merges each W&B start that resumes where the previous one ended into that previous one.
 fn join_starts<'a>(family: &'a RunWithSubfolders, alone: &mut BTreeMap<&'a str, Run>) {
     let mut starts = family.of_kind(SubfolderRole::Start);
     starts.sort_by(|a, b| {

@@ -31,7 +31,7 @@ enum TableSyntax {
     Unknown,
     Json,
     Table(u64, DelimitedTable),
-    /// No header came in time.
+    /// No header was found within [`MAX_LINES_ABOVE_HEADER`] lines.
     Headless,
     NotText,
     Unusable(u64, String),
@@ -99,7 +99,7 @@ impl TableParser {
         self.lines.unfinished_bytes()
     }
 
-    /// Leaves that line out, and returns its number.
+    /// Drops the unfinished last line, and returns its number.
     pub fn drop_unfinished(&mut self) -> Option<u64> {
         let number = self.lines.unfinished().map(|(number, _)| number);
         self.lines.forget_unfinished();
@@ -120,7 +120,8 @@ impl TableParser {
         self.lines.feed(bytes, &mut |number, line| self.content.line(number, line, out));
     }
 
-    /// For the end of a read. A JSON object shows its own end, so it needs no line end.
+    /// Call at the end of each read. It parses a last line without a newline if that is a complete JSON
+    /// object.
     pub fn pause(&mut self, out: &mut impl Output) {
         if matches!(self.content.format, TableSyntax::Unknown | TableSyntax::Json)
             && let Some((number, line)) = self.lines.unfinished()
@@ -131,13 +132,13 @@ impl TableParser {
         }
     }
 
-    /// Whether the end is held back, in case it is still being written.
+    /// Whether the last lines are held back, in case they are still being written.
     pub fn is_waiting(&self) -> bool {
         self.lines.unfinished().is_some()
             || matches!(&self.content.format, TableSyntax::Table(_, table) if table.is_waiting())
     }
 
-    /// Takes the end as final.
+    /// Parses whatever is held back, as at the end of the file.
     pub fn finish(&mut self, out: &mut impl Output) {
         if let Some((number, line)) = self.lines.unfinished() {
             self.content.line(number, Some(&line), out);
@@ -169,7 +170,7 @@ impl TableParser {
         self.content.tally.has_numbers
     }
 
-    /// Whether its objects come after a line that is neither one nor a comment.
+    /// Whether the JSON objects come after a line that is neither an object nor a comment.
     pub fn is_json_after_text(&self) -> bool {
         matches!(self.content.format, TableSyntax::Json) && self.content.has_text_above
     }

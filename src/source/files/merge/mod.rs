@@ -1,5 +1,5 @@
-//! Makes one run of two logs, unless that would lose a value. Every value is compared each time, so
-//! logs that agree at first are two runs again as soon as they part.
+//! Merges two logs into one run, unless that would lose a value. Every value is compared each time, so logs
+//! that agree at first become two runs again as soon as they diverge.
 
 mod rounding;
 #[cfg(test)]
@@ -18,19 +18,20 @@ const MEAN_TOLERANCE: f64 = 1e-6;
 /// Metrics with these words describe the schedule. Two logs of one run may both have them.
 const SCHEDULE_WORDS: [&str; 5] = ["epoch", "step", "iteration", "lr", "learning"];
 
-/// What two logs are. The host is the one whose names and digits are shown.
+/// The formats of two logs to be merged. The first is the primary log (the host), whose names and values are
+/// shown. The second (the guest) only adds what the first lacks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LogRelation {
     /// Two tables of one type, which write equal numbers with equal digits.
     SameFormat,
     /// Any other two whose metrics have the same names.
     OtherFormat,
-    /// A table as the host, and event files.
+    /// A table as the primary log, and event files.
     TableAndEvents,
-    /// Ultralytics's `results.csv` as the host, and its event files.
+    /// Ultralytics's `results.csv` as the primary log, and its event files.
     Ultralytics,
     TrainerAndEvents,
-    /// Trainer's state as the host, and a table or an MLflow run.
+    /// Trainer's state as the primary log, and a table or an MLflow run.
     TrainerAndTracker,
 }
 
@@ -51,12 +52,12 @@ struct JoinedCurve {
     /// The first value that both have, and whether another such value differs from it.
     first_shared: Option<f64>,
     varies: bool,
-    /// The guest's points that measure something for a second time, with another result.
+    /// The secondary log's points that measure a round for a second time, with another result.
     repeated: Vec<Point>,
 }
 
 impl LogRelation {
-    /// The host's name for a metric of the guest.
+    /// The primary log's name for a metric of the secondary log.
     pub fn host_name(self, name: &str) -> Cow<'_, str> {
         match (self, name.split_once('/')) {
             (Self::TrainerAndEvents, Some(("train", rest))) => rest.into(),
@@ -68,12 +69,12 @@ impl LogRelation {
         }
     }
 
-    /// Whether one run can give two values for a round of this metric. `is_at_an_end` is true for
-    /// the guest's first and last point.
+    /// Whether one run can give two values for a round of this metric. `is_at_an_end` is true for the
+    /// secondary log's first and last point.
     fn may_repeat(self, name: &str, is_at_an_end: bool) -> bool {
         match self {
             Self::SameFormat => false,
-            // It writes the best model's results over the last epoch's, but only in event files.
+            // Ultralytics writes the best model's results over the last epoch's, but only in event files.
             Self::Ultralytics => true,
             // A step at the border of two epochs can be logged with either.
             _ if name == "epoch" => true,
@@ -86,7 +87,8 @@ impl LogRelation {
     }
 }
 
-/// The host with all that only the guest has. `None` if they differ in a value, and so are two runs.
+/// Returns `host` plus everything that only `guest` has. `None` if they differ in a value, and so are two
+/// runs.
 pub fn join(host: &Run, guest: &Run, pair: LogRelation) -> Option<JoinedLogs> {
     let mut joined = JoinedLogs {
         run: host.clone(),
@@ -203,7 +205,7 @@ fn is_alias(own: &Curve, other: &Curve) -> bool {
         && own.iter().zip(other.iter()).all(is_same)
 }
 
-/// Adds the guest's times, hyperparameters and state. `reached` is the host's own newest round.
+/// Adds the secondary log's times, hyperparameters and state. `reached` is the primary log's newest round.
 fn add_description(run: &mut Run, guest: &Run, reached: Option<i64>) {
     for (own, other) in [(&mut run.times, &guest.times), (&mut run.durations, &guest.durations)] {
         if own.points().len() < other.points().len() {

@@ -1,4 +1,4 @@
-//! Whether two formats hold one number. Event files keep 32 bits, and tables are often rounded.
+//! Decides whether two logs hold the same number. Event files keep 32 bits, and tables are often rounded.
 
 use std::cell::OnceCell;
 
@@ -6,7 +6,8 @@ use crate::model::runs::{Curve, Run};
 
 /// A curve whose values show this many significant digits may be a rounded copy of any other.
 const ENOUGH_DIGITS: i32 = 4;
-/// With one digit fewer, or in a log of fixed decimals, it may be a copy of one that shows this many.
+/// A curve with one digit fewer, or in a log with fixed decimals, may be a rounded copy only of a curve that
+/// shows this many digits.
 const UNROUNDED_DIGITS: i32 = 6;
 
 pub fn is_identical(a: f64, b: f64) -> bool {
@@ -52,8 +53,8 @@ impl Digits {
         })
     }
 
-    /// The last digit's worth in a number of this size. A writer keeps either so many decimals or so
-    /// many significant digits.
+    /// The place value of the last digit in a number of this size. A writer keeps a fixed number of either
+    /// decimals or significant digits.
     fn unit(self, size: f64) -> f64 {
         let by_significance = size.abs().log10().floor() + f64::from(1 - self.significant);
         10f64.powf(by_significance.max(-f64::from(self.decimals)))
