@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-/// The first that applies.
+/// The overall outcome of a run. Where several apply, the first in this order wins.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Failed,
     Hung,
-    /// From outside.
+    /// Stopped from outside, as by a user or a scheduler.
     Stopped,
     Diverged,
     Slow,
@@ -23,13 +23,13 @@ impl Verdict {
     }
 }
 
-/// One cause of trouble, with its place.
+/// One cause of trouble, with the participants and the line of code behind it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
     pub cause: String,
-    /// Those at fault. Empty where the cause is the whole run's, or the evidence cannot tell.
+    /// The participants at fault. Empty if the cause affects the whole run, or the evidence cannot tell.
     pub participants: Vec<String>,
-    /// The part of the run's time that mending it would save.
+    /// The share of the run's time, from 0 to 1, that fixing the cause would save.
     pub share: Option<f64>,
     /// A line of the job's own code, as `train.py:77 in get_batch`.
     pub line: Option<String>,
@@ -39,7 +39,7 @@ pub struct Finding {
     pub detail: String,
     /// What to try.
     pub advice: String,
-    /// With the innermost frame last.
+    /// The stack trace, with the innermost frame last.
     pub stack: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl Finding {
         Self { share: share.is_finite().then(|| share.clamp(0.0, 1.0)), ..self }
     }
 
-    /// An empty text is an unknown one.
+    /// Sets the line and its source text. An empty string means unknown.
     pub fn at(self, line: &str, source: &str) -> Self {
         let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         Self { line: known(line), source: known(source), ..self }

@@ -1,4 +1,4 @@
-//! The few figures of a reading that people look at directly.
+//! The main hardware figures of one reading, for display outside Prometheus.
 
 use std::time::Instant;
 
@@ -11,17 +11,17 @@ use super::faults::HardwareFault;
 pub struct Hardware {
     pub hostname: Option<String>,
     pub cpus: usize,
-    /// Since the previous reading, so only the monitor can give it.
+    /// CPU utilisation from 0 to 1 since the previous reading, so only the monitor can set it.
     pub cpu_ratio: Option<f64>,
     pub memory_used_bytes: Option<f64>,
     pub memory_total_bytes: Option<f64>,
     pub gpus: Vec<GpuFigures>,
     pub warnings: Vec<String>,
     pub faults: Vec<HardwareFault>,
-    /// Whether a reading in a few seconds may find a fault that this one cannot be sure of.
+    /// A fault is suspected, and another reading in a few seconds may confirm it.
     #[serde(skip)]
     pub is_in_doubt: bool,
-    /// Busy and total.
+    /// The busy and the total CPU seconds.
     #[serde(skip)]
     pub cpu_seconds: (f64, f64),
     #[serde(skip)]
@@ -36,7 +36,7 @@ pub struct OwnCgroup {
     pub memory_used_bytes: Option<f64>,
 }
 
-/// One GPU's headline figures, whoever made it.
+/// One GPU's main figures, for any vendor.
 #[derive(Clone, Default, Serialize)]
 pub struct GpuFigures {
     pub index: u32,
@@ -49,36 +49,36 @@ pub struct GpuFigures {
     pub memory_total_bytes: Option<u64>,
     pub temperature_celsius: Option<f64>,
     pub power_watts: Option<f64>,
-    /// A running total, summed from the power where there is no counter. `energy_since` gives its rise.
+    /// A running total, integrated from the power if the GPU has no energy counter. See `energy_since`.
     #[serde(skip)]
     pub energy_joules: Option<f64>,
     #[serde(skip)]
     pub mig_uuids: Vec<String>,
-    /// The GPU instance of each of those MIG devices.
+    /// The GPU instance id of each device in `mig_uuids`.
     #[serde(skip)]
     pub mig_instances: Vec<u32>,
-    /// The number of its device file.
+    /// The minor number of the GPU's device file.
     #[serde(skip)]
     pub minor: Option<u32>,
     #[serde(skip)]
     pub pci_address: Option<String>,
-    /// Those that were given it come first.
+    /// The containers that hold the GPU. Those that it was allocated to come first.
     #[serde(skip)]
     pub containers: Vec<GpuContainer>,
     #[serde(skip)]
     pub runtime: Runtime,
-    /// Its numbers in the runtime's own list: several for a partitioned card, and none for one that
-    /// the runtime cannot use.
+    /// The GPU's indexes in the runtime's device list: several for a partitioned card, and none for
+    /// a card that the runtime cannot use.
     #[serde(skip)]
     pub runtime_indexes: Vec<u32>,
-    /// All of them, each once. `None` where the driver cannot tell.
+    /// Every process that uses the GPU, without duplicates. `None` if the driver cannot tell.
     #[serde(skip)]
     pub processes: Option<Vec<GpuProcess>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<GpuJob>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub processes_outside_jobs: Vec<LoneProcess>,
-    /// How long it has been idle, as far as it was watched. Only the monitor can give it.
+    /// How long the GPU has been idle while swarmscope watched. Only the monitor can set it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle: Option<Idleness>,
 }
@@ -86,13 +86,13 @@ pub struct GpuFigures {
 /// Below this utilisation a GPU is idle, as in the alert `JobGpuIdle`.
 pub const IDLE_BELOW: f64 = 0.02;
 
-/// A GPU's present idle spell.
+/// A GPU's current idle period.
 #[derive(Clone, Copy, Serialize)]
 pub struct Idleness {
     #[serde(skip)]
     pub since: Instant,
     pub seconds: u64,
-    /// It was seen at work before then. Otherwise it may have been idle for longer.
+    /// The GPU was seen busy before `since`. If not, it may have been idle for longer than `seconds`.
     pub was_seen_busy: bool,
 }
 
@@ -100,7 +100,7 @@ pub struct Idleness {
 #[derive(Clone, Serialize)]
 pub struct LoneProcess {
     pub pid: u32,
-    /// The program's name. This and the user are `None` for a process that is out of sight.
+    /// The program's name. This and `user` are `None` for a process that swarmscope cannot see.
     pub name: Option<String>,
     pub user: Option<String>,
     pub memory_bytes: Option<u64>,
@@ -144,7 +144,7 @@ pub struct GpuProcess {
 }
 
 impl GpuFigures {
-    /// The joules since `counter` was read, which it then moves on.
+    /// Returns the joules used since the value in `counter`, and updates `counter`.
     pub fn energy_since(&self, counter: &mut Option<f64>) -> Option<f64> {
         let now = self.energy_joules?;
         // The counter falls when the driver is reloaded.

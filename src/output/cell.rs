@@ -1,4 +1,5 @@
-//! Cells, whose outside text stays text in a terminal, in a spreadsheet and in JSON.
+//! Table cells. Untrusted text is escaped, so that it stays plain text in a terminal, a spreadsheet
+//! and JSON.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -52,7 +53,7 @@ impl Serialize for MetricValues<'_> {
 }
 
 impl Cell<'_> {
-    /// Every digit, and a quote before text that a spreadsheet would run as a formula.
+    /// The CSV form: full precision, and a `'` before text that a spreadsheet would run as a formula.
     fn for_csv(self) -> String {
         match self {
             Self::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {

@@ -21,7 +21,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// Each table's part, less the blank line after it.
+    /// The screen for one of `tables` stacked tables: an equal share of the height, less a blank line.
     pub fn shared_by(self, tables: usize) -> Self {
         Self { height: (self.height / tables.max(1)).saturating_sub(1), ..self }
     }
@@ -29,10 +29,10 @@ impl Screen {
 
 #[derive(Clone, Copy, Default)]
 struct ColumnWidth {
-    /// `None` stands for the columns that are left out.
+    /// The column's index in a row. `None` is the ellipsis that replaces the columns left out.
     index: Option<usize>,
     width: usize,
-    /// Of its widest number, which is never shortened.
+    /// The width of the column's widest number, since numbers are never shortened.
     number_width: usize,
 }
 
@@ -113,7 +113,7 @@ fn fit(columns: &mut Vec<ColumnWidth>, width: usize) {
     if excess(columns) == 0 {
         return;
     }
-    // The first two columns say which row it is, so they go last.
+    // The first two columns identify the row, so they are dropped last.
     let mut at = (columns.len() / 2).max(2).min(columns.len() - 1);
     columns[at] = ColumnWidth { index: None, width: 1, number_width: 0 };
     while excess(columns) > 0 && columns.len() > 2 {

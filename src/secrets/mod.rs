@@ -1,4 +1,4 @@
-//! Finds secrets in outside text, by their own shape and by the name that they are given.
+//! Finds secrets in untrusted text, by their own pattern and by the name that they are assigned to.
 //!
 //! The rank probe applies the same rules in Python, in `redaction.py`. Both are tested on
 //! `tests/fixtures/secrets.txt`.
@@ -16,7 +16,7 @@ use regex_lite::Captures;
 use self::names::Grade;
 use self::rules::{RULES, Trigger};
 
-/// A value is judged by this many bytes, so that a text of many names takes linear time.
+/// Only this many bytes of a value are checked, so that a text with many names takes linear time.
 const JUDGED_BYTES: usize = 128;
 
 /// `text` with `***` in place of each secret. Call it before the text is cut short, since half a
@@ -37,12 +37,12 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     Cow::Owned(out + &text[shown_from..])
 }
 
-/// Whether all of `value` is a secret, for a name and a value that come apart, as in a YAML file.
+/// Whether all of `value` is a secret, for a name and a value that are already separate, as in a YAML file.
 pub fn is_secret(name: &str, value: &str) -> bool {
     names::grade(name).is_some_and(|grade| is_hidden(grade, head(value)))
 }
 
-/// Where the secrets lie. They may overlap.
+/// The byte ranges of the secrets. They may overlap.
 fn find(text: &str) -> Vec<Range<usize>> {
     let (mut secrets, mut hinted_shapes) = (Vec::<Range<usize>>::new(), Vec::new());
     let (mut has_name, mut has_separator) = (false, false);
@@ -121,7 +121,7 @@ fn head(value: &str) -> &str {
     &value[..value.floor_char_boundary(JUDGED_BYTES)]
 }
 
-/// Each alternative of a pattern has one group, and this is where the matching one lies.
+/// The range of the capture group that matched. Each alternative of a pattern has exactly one group.
 fn captured(found: &Captures) -> Range<usize> {
     found.iter().flatten().last().map_or(0..0, |group| group.range())
 }

@@ -18,7 +18,8 @@ pub enum Grade {
     Certain,
 }
 
-/// `None` for a name that suggests no secret. No section clears a name, as in `dataset/token`.
+/// Grades a name, or returns `None` if it suggests no secret. The last level is also graded alone,
+/// so that a harmless prefix cannot hide it, as in `dataset/token`.
 pub fn grade(name: &str) -> Option<Grade> {
     let last_level = name.rsplit_once(['/', '.']).and_then(|(_, last)| grade_by_words(last));
     grade_by_words(name).max(last_level)

@@ -63,19 +63,19 @@ pub struct Assignment {
 /// The words by which a name is graded.
 #[derive(Deserialize)]
 pub struct Words {
-    /// These count also as the end of a longer word, as in `PGPASSWORD`.
+    /// Words that always mark a secret, also at the end of a longer word, as in `PGPASSWORD`.
     pub certain: WordSet,
     pub likely: WordSet,
     pub possible: WordSet,
     /// The likely and possible words that have an innocent meaning in training.
     pub ordinary: WordSet,
-    /// Before a likely or possible word, these make it certain: `api_key`.
+    /// Words that make a following likely or possible word certain, as in `api_key`.
     pub secret_qualifiers: WordSet,
-    /// Before an ordinary word, these clear it: `sort_key`.
+    /// Words that make a following ordinary word harmless, as in `sort_key`.
     pub innocent_qualifiers: WordSet,
-    /// These name something about a secret, and not the secret: `password_file`.
+    /// Words that describe a secret and are not the secret itself, as in `password_file`.
     pub descriptions: WordSet,
-    /// At the end of a name, these add nothing: `token_value`.
+    /// Words that are ignored at the end of a name, as in `token_value`.
     pub fillers: WordSet,
 }
 
@@ -124,7 +124,7 @@ impl Rules {
         Self { triggers, second_bytes, ..self }
     }
 
-    /// A quick test that spares most of a text the comparison with each trigger.
+    /// A fast prefilter on two bytes, so that most positions in a text are not compared with any trigger.
     pub fn may_start_trigger(&self, first: u8, second: u8) -> bool {
         self.second_bytes[usize::from(first)] & byte_bit(second) != 0
     }

@@ -1,4 +1,4 @@
-//! What `why` says about a run, wherever it was learnt. This is the shape of its JSON.
+//! The report that `why` gives on a run, from any source. These structs define its JSON.
 
 use serde::{Serialize, Serializer};
 
@@ -6,7 +6,9 @@ use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::{Phases, SaveInterval, TimeUse, Uses};
 use crate::model::runs::{Delay, DelayCause, Split, median};
 
+/// The cause given to a straggler whose machine looks no different from its peers'.
 pub const UNEXPLAINED: &str = "unexplained";
+/// The cause given to a straggler that cannot be matched to one scraped machine.
 pub const UNMATCHED: &str = "unmatched";
 
 /// What `why` says about a run. An unknown figure is `None`.
@@ -18,7 +20,7 @@ pub struct Account {
     pub verdict: Verdict,
     /// The worst first.
     pub findings: Vec<Finding>,
-    /// What was looked for. A verdict of healthy claims no more.
+    /// The checks that were made. A verdict of healthy claims no more than these.
     pub checked: Vec<String>,
     pub timed_rounds: Option<u64>,
     pub round_seconds: Option<f64>,
@@ -26,7 +28,7 @@ pub struct Account {
     pub wait_seconds: Option<f64>,
     pub participants: Option<u64>,
     pub unmatched_participants: Option<u64>,
-    /// How much of the run the costs cover.
+    /// The seconds of the run that the energy and GPU-hour figures cover.
     pub counted_seconds: Option<f64>,
     pub gpu_energy_joules: Option<f64>,
     pub gpu_energy_joules_per_round: Option<f64>,
@@ -61,9 +63,10 @@ pub struct Account {
     pub has_non_finite_participant: bool,
     #[serde(skip)]
     pub is_flower: bool,
-    /// The rest is for a job with ranks. Seconds a step, for the typical one.
+    /// The typical rank's seconds per step. This and the fields down to `first_failure` are for
+    /// jobs with ranks.
     pub phases: Option<Phases>,
-    /// The same for each rank, by its number.
+    /// Each rank's seconds per step, by its number.
     #[serde(serialize_with = "as_map")]
     pub rank_phases: Vec<(u32, Phases)>,
     /// Seconds by use over all attempts, and the share of them in steps that were kept.
@@ -77,12 +80,12 @@ pub struct Account {
     pub bottleneck: Option<&'static str>,
     pub hang: Option<HangSummary>,
     pub first_failure: Option<FirstFailure>,
-    /// Sentences on what accuses nobody, and on what the evidence cannot tell.
+    /// Observations that blame nobody, and what the evidence cannot tell, as sentences.
     pub remarks: Vec<String>,
-    /// Set if it comes from a manager alone, which knows nothing of the machines.
+    /// Set if the account comes from a manager alone, which knows nothing of the machines.
     #[serde(skip)]
     pub is_timing_only: bool,
-    /// Set if it is a job whose ranks Prometheus has joined.
+    /// Set for a job whose ranks on several machines were joined by the Prometheus rules.
     #[serde(skip)]
     pub is_joined_job: bool,
 }
@@ -95,7 +98,8 @@ impl Account {
         self.typical_seconds = Split::from_fn(|part| {
             let mut all = Vec::from_iter(splits.iter().filter_map(|(_, split)| split[part]));
             all.sort_by(f64::total_cmp);
-            // Without the longest, as in each round, so that one of two is not its own measure.
+            // Leave out the longest, as in each round, so that with two participants the slow one
+            // is not the baseline.
             median(&all[..all.len().saturating_sub(1)]).or(median(&all))
         });
         self.splits = splits;
@@ -108,7 +112,7 @@ impl Account {
         })
     }
 
-    /// The part of the run's time that these seconds are. NaN if either is unknown.
+    /// These seconds as a share of the run's time. NaN if either is unknown.
     pub(super) fn share(&self, seconds: Option<f64>) -> f64 {
         seconds.zip(self.run_seconds).map_or(f64::NAN, |(own, all)| own / all)
     }
@@ -122,7 +126,7 @@ fn as_map<S: Serializer>(pairs: &[(u32, Phases)], out: S) -> Result<S::Ok, S::Er
 #[derive(Default, Serialize)]
 pub struct Straggler {
     pub participant: String,
-    /// What sentences call it: its own name, a host name that is only its own, or its id.
+    /// The display name: the participant's own name, a host name that no other has, or its id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub hostname: Option<String>,
@@ -165,18 +169,18 @@ impl Dropout {
     }
 }
 
-/// A job in which no rank moves.
+/// A job in which no rank makes progress.
 #[derive(Default, Serialize)]
 pub struct HangSummary {
     /// The ranks that have not arrived. Empty where the evidence cannot tell.
     pub participants: Vec<String>,
-    /// This and the rest are the first one's.
+    /// The host of the first of those ranks. The step, the line and the stack are also that rank's.
     pub hostname: Option<String>,
     pub step: u64,
     pub seconds: f64,
     /// The innermost frame of the job's own code.
     pub line: Option<String>,
-    /// With the innermost frame last.
+    /// The stack trace, with the innermost frame last.
     pub stack: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use crate::model::finding::Finding;
 use crate::model::runs::{ClientPhase, Delay, DelayCause};
 use crate::units::{counted, duration, figure, percent, short_duration};
 
-/// Further participants of a finding are only listed.
+/// A finding describes this many participants in full, and only lists the rest.
 pub(super) const MOST_DESCRIBED: usize = 3;
 
 /// One finding for each cause that stragglers have.
@@ -52,7 +52,7 @@ pub(super) fn lateness(straggler: &Straggler) -> String {
 pub(super) fn seen(cause: DelayCause, straggler: &Straggler, account: &Account) -> Option<String> {
     let against = |part: ClientPhase| {
         let times = straggler.seconds[part].zip(account.typical_seconds[part]);
-        // Its recent rounds say nothing of a time that has passed.
+        // The recent rounds of a straggler that has recovered do not show why it was late.
         let (own, typical) =
             times.filter(|(own, typical)| own > typical && !straggler.has_recovered)?;
         Some(format!("{} a round, against {}", short_duration(own), short_duration(typical)))
@@ -109,7 +109,7 @@ pub(super) fn advice(cause: DelayCause, account: &Account) -> &'static str {
     }
 }
 
-/// The causes that are nobody's in particular.
+/// Findings for the causes that affect the whole run, and no participant in particular.
 pub(super) fn of_run(account: &Account) -> Vec<Finding> {
     let finding = |&Delay { cause, seconds, .. }: &Delay| {
         let typical = |part: ClientPhase| {

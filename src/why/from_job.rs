@@ -9,7 +9,8 @@ use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::evidence::lateness::LateRank;
 use crate::model::ranks::{Job, Judged, Rank, TimeUse, Work};
 
-/// Stands in for the peers of a lone machine. Loader workers keep any training node a little busy.
+/// The baseline for host signals when a machine has no peers. Loader workers keep any training node
+/// a little busy.
 const USUAL_HOST_SIGNAL: f64 = 0.05;
 
 impl Account {
@@ -108,7 +109,7 @@ pub(super) fn setting_apart(stragglers: &[Straggler]) -> impl Iterator<Item = Fi
     })
 }
 
-/// Where all ranks wait for data or for saves, what their machine shows by itself can say why.
+/// If all ranks wait for data or checkpoints, looks for the reason in the first rank's host signals.
 fn slow_storage(Judged { job, evidence, .. }: &Judged) -> Vec<Finding> {
     let uses_storage = evidence
         .bottlenecks
@@ -161,7 +162,7 @@ fn machine_causes(
 ) -> Vec<&'static MachineCause> {
     // Nothing on a GPU can delay loading or saving.
     let gpu = job.gpu_of(rank).filter(|_| late.kinds.contains(&Work::Compute));
-    // What all ranks of a machine share sets none of them apart from the rest.
+    // If all ranks are on one machine, its host signals cannot explain why only one is late.
     let is_shared = job.ranks.iter().all(|one| one.identity.hostname == rank.identity.hostname);
     let own = job
         .machine_of(rank)

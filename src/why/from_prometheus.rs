@@ -9,13 +9,13 @@ use super::{joined_ranks, recorded_delays};
 use crate::model::runs::{Run, RunState, choose_runs};
 
 pub(super) const LOOKBACK: &str = "90d";
-/// Two readers of one file may have seen its latest value this far apart.
+/// The tolerance for timestamps, since two readers of one file may see its latest value this far apart.
 const SAME_TIME_SECONDS: f64 = 5.0;
 const HOUR: f64 = 3600.0;
 const LONGEST_EVALUATION_INTERVAL: f64 = 60.0;
-/// One that has recovered is named if it straggled for this share of the run.
+/// A straggler that has recovered is still named if it was late for this share of the run.
 pub(super) const NOTABLE_SHARE: f64 = 0.1;
-/// A cause that has passed is named if it held for this share of the straggling.
+/// A past cause is still named if it held for this share of the time that the participant was late.
 const LASTING_SHARE: f64 = 0.2;
 
 pub(super) fn over_time(function: &str, name: &str, matchers: &str) -> String {
@@ -26,8 +26,9 @@ pub(super) fn last(name: &str, matchers: &str) -> String {
     over_time("last", name, matchers)
 }
 
-/// A recorded total is one evaluation old, which is much of a young run, so `rate` covers the rest.
-/// It is one query, or an evaluation between two would count the same seconds twice.
+/// PromQL for a recorded total, extended by `rate` since the last rule evaluation, which matters in
+/// a young run. It is a single query, since an evaluation between two queries would count the same
+/// seconds twice.
 fn total(name: &str, rate: &str, of_run: &str) -> String {
     let name = format!("swarmscope:run:{name}:total");
     let until = format!("max(swarmscope_run_end_timestamp_seconds{{{of_run}}}) or vector(time())");
@@ -126,7 +127,7 @@ impl Account {
                 .all(|row| own.is_some_and(|own| (own - row.value).abs() <= SAME_TIME_SECONDS))
         };
         let values = latest("swarmscope_run_value").await?;
-        let is_level = latest("swarmscope_run_round")
+        let is_same_round = latest("swarmscope_run_round")
             .await?
             .iter()
             .all(|row| Some(row.value as i64) == run.newest_round());
@@ -136,7 +137,7 @@ impl Account {
                 latest("swarmscope_run_start_timestamp_seconds").await?,
                 run.status.started_at,
             )
-            && (!is_level
+            && (!is_same_round
                 || are_near(
                     latest("swarmscope_run_last_progress_timestamp_seconds").await?,
                     run.last_progress_at,
@@ -175,7 +176,8 @@ async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String
     })
 }
 
-/// `named_lags` are the lags of those that the exporter named when it was last scraped.
+/// The run's stragglers, costliest first. `named_lags` holds those that the exporter named at its
+/// last scrape.
 pub(super) async fn stragglers(
     prometheus: &Prometheus,
     of_run: &str,
@@ -238,7 +240,7 @@ pub(super) async fn stragglers(
     Ok(stragglers)
 }
 
-/// What the judge makes of each present straggler's machine.
+/// The causes that each current straggler's machine shows, by participant.
 async fn current_causes(
     prometheus: &Prometheus,
     of_run: &str,
@@ -263,7 +265,7 @@ async fn current_causes(
     Ok(prometheus.rows(&late).await?.iter().map(judged).collect())
 }
 
-/// `held` gives the share of the straggling that each cause held for.
+/// The causes worth naming. `held` gives the share of the participant's late time that each cause held for.
 fn lasting_causes(held: &BTreeMap<&str, f64>) -> Vec<String> {
     let is_evidence = |cause: &str| ![UNEXPLAINED, UNMATCHED].contains(&cause);
     let lasting =

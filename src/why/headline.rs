@@ -7,7 +7,7 @@ use super::{job_wording, wording};
 use crate::model::finding::Verdict;
 use crate::model::ranks::Judged;
 
-/// What there is to say about what holds a run back.
+/// The main sentence on what holds a run back, with its details.
 #[derive(Serialize)]
 pub struct Headline {
     sentence: String,

@@ -20,7 +20,8 @@ const KINDS: [(TroubleKind, Verdict); 6] = [
     (TroubleKind::Warning, Verdict::Unknown),
 ];
 
-/// Replaces what the run's state alone has suggested. `evaluations` counts those that compared its ranks.
+/// Sets the verdict and findings, replacing those from the run's state alone. `evaluations` is the
+/// number of rule evaluations that compared the job's ranks.
 pub async fn conclude(
     prometheus: &Prometheus,
     account: &mut Account,
@@ -32,7 +33,7 @@ pub async fn conclude(
     let Some(time) = judged_at(prometheus, &of_run).await? else { return Ok(()) };
     let then = |name: &str| format!("{name}{{{of_run}}} @ {time:.3}");
 
-    // One exporter may have had all ranks, and then its word is the judge's own.
+    // If one exporter had all the ranks, its own verdict is used.
     let whole = prometheus.by("verdict", &then("swarmscope:run:verdict")).await?;
     let mut query = then(FINDING);
     if whole.is_empty() {
@@ -79,8 +80,8 @@ pub async fn conclude(
     Ok(())
 }
 
-/// The evaluation that counts. Exporters forget an ended job one by one, so that is the last in
-/// which all of them had it, unless it has run again since.
+/// The time of the rule evaluation to read. Exporters forget an ended job one by one, so this is
+/// the last in which all of them had it, unless the job has run again since.
 async fn judged_at(prometheus: &Prometheus, of_run: &str) -> Result<Option<f64>, String> {
     let times = last("swarmscope:run:judged_timestamp_seconds", of_run);
     let times = prometheus.by("state", &times).await?;

@@ -10,7 +10,7 @@ const NOT_COMPARED: &str = "Its ranks have not been compared. That needs prometh
     every rank scraped, warmed up and making steps.";
 const IN_DOUBT: &str = "The series of its machines do not rule out that it is held back. \
     `swarmscope why --ranks.dir DIR` can tell more, given all its ranks' files in one folder.";
-/// A hang this close to a job's failure is what it ended in.
+/// A hang within this time before a job's failure counts as the way that the job ended.
 const BEFORE_THE_END: &str = "2m";
 
 /// Adds the findings, if the run is a job with ranks.
@@ -46,7 +46,7 @@ async fn stragglers(
 ) -> Result<Vec<Straggler>, String> {
     const LAG: &str = "swarmscope:rank:straggler";
     let (now, counts) = (format!("{LAG}{{{of_run}}}"), over_time("count", LAG, of_run));
-    // One that is not late now is told with the cause that it had longest.
+    // A rank that is no longer late is reported with the cause that it had longest.
     let notable = format!("sum by (rank) ({counts}) >= {}", NOTABLE_SHARE * evaluations);
     let earlier = format!("topk by (rank) (1, {counts}) and on (rank) ({notable})");
     let lags = format!("{now} or on (rank) ({} and ({earlier}))", over_time("avg", LAG, of_run));

@@ -10,7 +10,8 @@ const MOST_LISTED: usize = 16;
 const LOOK_CLOSER: &str =
     "`swarmscope why --ranks.dir DIR` on its machines has the errors, the stacks and the figures.";
 
-/// Each cause, what it means, and what to try. A series has no room for the judge's own sentences.
+/// Each cause, what it means, and what to try. The exporters' full sentences do not fit in a
+/// series' labels.
 #[rustfmt::skip]
 const CAUSES: &[(&str, &str, &str)] = &[
     ("data_loading", "Loading data holds the job back", "load further ahead with more workers, use cheaper transforms, or a faster disk"),

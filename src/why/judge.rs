@@ -15,8 +15,8 @@ pub fn key(cause: &str, signal: &str) -> String {
     format!("{cause}/{signal}")
 }
 
-/// How many times the peers' median a signal must exceed as well. A host's pressure cannot be set
-/// against its busy time, so it must stand out by more.
+/// The multiple of the peers' median that a signal must also exceed. It is higher for a host, whose
+/// pressure cannot be normalised by busy time as a GPU's throttling can.
 pub fn factor(part: Component) -> f64 {
     match part {
         Component::Gpu => 1.5,
@@ -31,8 +31,8 @@ pub fn evidence(slow: &Readings, peers: &[&Readings]) -> Vec<&'static MachineCau
         let mut theirs: Vec<_> = peers.iter().filter_map(|peer| peer.get(&key).copied()).collect();
         theirs.sort_by(f64::total_cmp);
         let usual = median(&theirs).or(cause.is_never_normal.then_some(0.0));
-        let bar = usual.map(|usual| NOTABLE + factor(cause.part) * usual.max(0.0));
-        slow.get(&key).zip(bar).is_some_and(|(&own, bar)| own > bar)
+        let threshold = usual.map(|usual| NOTABLE + factor(cause.part) * usual.max(0.0));
+        slow.get(&key).zip(threshold).is_some_and(|(&own, threshold)| own > threshold)
     };
     let mut causes: Vec<_> = SIGNALS.iter().filter(stands_out).map(|signal| signal.cause).collect();
     causes.dedup();

@@ -61,12 +61,12 @@ impl Prometheus {
         &self.0.endpoint.address
     }
 
-    /// Leaves out values that are not finite.
+    /// Runs an instant query. Series whose value is not finite are left out.
     pub async fn rows(&self, query: &str) -> Result<Vec<QuerySeries>, String> {
         Ok(self.results(query).await?.into_iter().filter_map(row).collect())
     }
 
-    /// For a range of raw samples: each series' Unix seconds and values.
+    /// Runs a query for a range vector, and returns each series' samples as Unix seconds and values.
     pub async fn histories(&self, query: &str) -> Result<Vec<Vec<(f64, f64)>>, String> {
         let sample = |(time, value): (f64, String)| Some((time, value.parse().ok()?));
         let samples =

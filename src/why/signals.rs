@@ -16,7 +16,7 @@ pub enum Component {
 pub struct MachineCause {
     pub name: &'static str,
     pub part: Component,
-    /// Then it needs no peer to be compared with.
+    /// The cause is abnormal in itself, so it counts even without a peer to compare with.
     pub is_never_normal: bool,
     pub seen: &'static str,
     pub advice: &'static str,
@@ -29,7 +29,7 @@ pub struct Signal {
     /// PromQL that gives it for each `instance`. `deriv` stands in for `rate`, which reads low until
     /// a series is as old as the window.
     pub query: &'static str,
-    /// The same from direct readings, for the host or for one GPU.
+    /// Computes the signal from local readings instead, for the host or for one GPU.
     pub read: fn(WindowView) -> Option<f64>,
 }
 
@@ -90,7 +90,7 @@ static NETWORK: MachineCause = MachineCause {
     advice: "check its link",
 };
 
-/// Those of one cause stand together.
+/// Every signal. Those of one cause must be adjacent, since `causes` groups them.
 pub static SIGNALS: &[Signal] = &[
     Signal {
         cause: &GPU_THERMAL,
@@ -258,7 +258,8 @@ pub fn causes() -> impl Iterator<Item = &'static MachineCause> {
 const HOT: &[&str] = &["sw_thermal", "hw_thermal"];
 const CAPPED: &[&str] = &["sw_power_cap", "hw_power_brake"];
 
-/// The share of the time that throttling is set against. A GPU that is idle and not throttled has none.
+/// The GPU's busy share, by which throttled time is divided. `None` for a GPU that is idle and not
+/// throttled.
 fn busy(gpu: WindowView) -> Option<f64> {
     let is_throttled = gpu.last("swarmscope_gpu_throttled", &[HOT, CAPPED].concat()) == Some(1.0);
     match gpu.mean("swarmscope_gpu_utilization_ratio", &[]) {

@@ -86,7 +86,7 @@ impl Account {
         findings
     }
 
-    /// What accuses nobody, but keeps the run from being called healthy.
+    /// Remarks that blame nobody, but keep the run from being called healthy.
     fn doubts(&self) -> Vec<String> {
         let server = self.server_share.filter(|&share| share >= NOTABLE_SERVER_SHARE).map(|share| {
             format!(

@@ -25,7 +25,7 @@ type TimedValues = Vec<(f64, f64)>;
 
 impl Window {
     pub fn add(&mut self, time: f64, parts: Vec<Arc<Samples>>) {
-        // The newest gives way to a newer one until it is far enough from the one before.
+        // The newest reading is overwritten until it is `LEAST_SPACING_SECONDS` after the one before.
         if let [.., (before, _), (newest, _)] = &*self.0.make_contiguous()
             && newest - before < LEAST_SPACING_SECONDS
         {
@@ -81,7 +81,7 @@ impl WindowView<'_> {
         self.histories(name, kinds).filter_map(|history| figure(&history)).reduce(f64::max)
     }
 
-    /// The rise a second of the series that rose most.
+    /// The highest per-second rate among the matching series.
     pub fn rate(self, name: &str, kinds: &[&str]) -> Option<f64> {
         self.highest(name, kinds, |history| match history[..] {
             [(from, first), .., (to, last)] => Some((last - first).max(0.0) / (to - from)),

@@ -9,10 +9,10 @@ use crate::metrics::{Budget, Family, Samples};
 
 const MAX_OWNERS_PER_SCHEDD: usize = 100;
 const OTHER_OWNERS: &str = "(other)";
-/// These are 0 when there is none, so that a rise from nothing shows.
+/// States that are exported as 0 when no job is in them, so that a rise from zero shows.
 const USUAL_STATES: [JobState; 3] = [JobState::Idle, JobState::Running, JobState::Held];
 
-/// The series, and how many the limit left out. Totals come first, and single workers last.
+/// Returns the series, and how many the limit dropped. Totals are written first, per-worker series last.
 pub fn export(
     pool: Option<&CondorPool>,
     dask: Option<&DaskCluster>,

@@ -9,7 +9,7 @@ use super::model::{CondorJob, CondorPool, DaskCluster, DaskWorker, JobState};
 pub enum WorkerStage {
     Queued,
     Held,
-    /// Its job runs, but the scheduler does not list it, or cannot be asked.
+    /// The worker's job runs, but the scheduler does not list the worker or is unreachable.
     Started,
     Connected,
 }
@@ -25,14 +25,14 @@ impl WorkerStage {
     }
 }
 
-/// A connected worker, or a job's workers that are still to come, or another job that is waiting.
+/// A connected worker, a job's workers that have not connected yet, or a waiting job that is not Dask's.
 pub struct Placement<'a> {
     pub stage: WorkerStage,
-    /// The Dask scheduler that it is for.
+    /// The address of the Dask scheduler that the workers are for.
     pub cluster: Option<&'a str>,
     pub count: u32,
     pub worker: Option<&'a DaskWorker>,
-    /// With its schedd.
+    /// The schedd's name, and the job.
     pub job: Option<(&'a str, &'a CondorJob)>,
 }
 
@@ -102,8 +102,8 @@ pub fn placements<'a>(
     placements
 }
 
-/// Jobs may know the scheduler by a name where it gives an IP address. The port then decides, if
-/// only one cluster has it.
+/// The scheduler's address as the jobs write it. They may use a host name where the scheduler
+/// reports an IP address; the two are then matched by port, if only one cluster has that port.
 fn address_in_jobs<'a>(scheduler: &'a str, jobs: &[(&str, &'a CondorJob)]) -> &'a str {
     let port = |address: &'a str| address.rsplit(':').next();
     let addresses = jobs.iter().filter_map(|(_, job)| Some(job.dask.as_ref()?.scheduler.as_str()));

@@ -16,15 +16,15 @@ pub use model::{
 
 use crate::metrics::Samples;
 
-/// What the batch sources write to. A reader takes a copy, which is cheap, and lets go of the lock.
+/// The state that the batch sources write to. A reader clones it, which is cheap, and releases the lock.
 pub type SharedBatch = Arc<Mutex<Batch>>;
 
-/// A pool and a Dask scheduler. A side is `None` while its source is off or down.
+/// An HTCondor pool and a Dask scheduler. Each is `None` while its source is off or down.
 #[derive(Clone, Default)]
 pub struct Batch {
     pool: Option<Arc<CondorPool>>,
     dask: Option<Arc<DaskCluster>>,
-    /// Reused until a side changes.
+    /// The cached series, cleared when the pool or the scheduler changes.
     exported: Option<Arc<Samples>>,
     over_limit_logged: bool,
 }

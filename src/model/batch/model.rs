@@ -1,4 +1,4 @@
-//! What the two sources report. Times are Unix seconds by this machine's clock.
+//! What the HTCondor and Dask sources report. Times are Unix seconds by this machine's clock.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    /// What nobody has reported stays absent.
+    /// Adds field by field. A field that neither side has stays `None`.
     pub fn add(&mut self, other: Self) {
         let sum = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
         self.cpus = sum(self.cpus, other.cpus);
@@ -55,9 +55,9 @@ pub struct CondorJob {
     pub owner: String,
     pub batch_name: String,
     pub state: JobState,
-    /// The code and its name.
+    /// The hold reason's code and name.
     pub hold: Option<(u32, &'static str)>,
-    /// Why it is held or idle, in HTCondor's words. It holds paths, so it is never a label.
+    /// Why the job is held or idle, in HTCondor's words. The text contains paths, so it is never a label.
     pub explanation: String,
     pub host: String,
     pub submitted_at: Option<f64>,
@@ -101,7 +101,7 @@ pub struct DaskWorker {
     pub threads: Option<f64>,
     pub memory_bytes: Option<f64>,
     pub memory_limit_bytes: Option<f64>,
-    /// Unknown for one that was there before swarmscope looked.
+    /// When the worker connected. `None` if it was already connected at swarmscope's first poll.
     pub connected_at: Option<f64>,
 }
 

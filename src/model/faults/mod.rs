@@ -15,10 +15,10 @@ families! {
     COUNT: Gauge "swarmscope_hardware_faults" [] "How many hardware faults are present.";
 }
 
-/// How long an event that leaves no damage stays a fault.
+/// How long a transient event, which leaves no damage, is still reported as a fault.
 pub const EVENT_SECONDS: f64 = 900.0;
 
-/// The worst comes first.
+/// How serious a fault is, ordered from the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -35,7 +35,7 @@ pub enum Audience {
     User,
 }
 
-/// A row of the table.
+/// One kind of fault: a row of `table::KINDS`.
 #[derive(Debug, Serialize)]
 pub struct FaultKind {
     /// The `fault` label.
@@ -44,7 +44,7 @@ pub struct FaultKind {
     pub alert: &'static str,
     pub severity: Severity,
     pub audience: Audience,
-    /// How long it must last to be worth an alert.
+    /// How long the fault must last before its alert fires.
     pub alert_after_minutes: u32,
     pub meaning: &'static str,
     pub remedy: &'static str,
@@ -77,7 +77,7 @@ impl FaultKind {
         }
     }
 
-    /// The source that finds it.
+    /// The name of the source that detects this fault.
     pub fn source(&self) -> &'static str {
         if self.name.starts_with("gpu") { "gpu" } else { "host" }
     }
@@ -119,7 +119,7 @@ impl std::fmt::Display for HardwareFault {
     }
 }
 
-/// The rows with these names.
+/// Checks that each name is a known fault, and returns the table's own strings.
 pub fn named(names: &[String]) -> Result<Vec<&'static str>, String> {
     let known = || table::KINDS.iter().map(|kind| kind.name);
     let find = |name: &String| {

@@ -4,7 +4,7 @@
 use super::FaultKind;
 use super::table::{XID_HARDWARE, XID_NOTICE, XID_OTHER, XID_PROGRAM};
 
-/// The fault that a code stands for, and a few words on the common ones.
+/// The kind of fault for an Xid code, with a short description if the code is common.
 pub fn class_of_xid(code: u64) -> (&'static FaultKind, Option<&'static str>) {
     let kind = match code {
         // The GPU or the node must be reset, or the hardware be looked at.
@@ -12,9 +12,9 @@ pub fn class_of_xid(code: u64) -> (&'static FaultKind, Option<&'static str>) {
         | 155 | 156 | 158 => &XID_HARDWARE,
         // The catalogue lists no action for these, but their names say that they are fatal.
         167 | 169 | 171..=173 => &XID_HARDWARE,
-        // The search begins in the program.
+        // Most likely caused by the program, so debugging starts there.
         11 | 13 | 25 | 31 | 32 | 43 | 69 | 80 => &XID_PROGRAM,
-        // No action, or that of the Xid or the recovery action that it comes with.
+        // These need no action of their own; any action comes with another Xid or a recovery action.
         14 | 37 | 38 | 44 | 45 | 63 | 66 | 67 | 92 | 93 | 106..=108 | 121 | 137 | 141 => {
             &XID_NOTICE
         }

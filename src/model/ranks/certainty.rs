@@ -6,8 +6,8 @@ use super::{Judged, Phase, Rank};
 use crate::model::finding::Verdict;
 
 impl Judged {
-    /// Whether the job hangs, and none of its ranks can still be getting on with something.
-    /// `is_suspended` tells whether a rank's process is stopped by a signal.
+    /// Whether the job hangs, and none of its ranks can still be making progress. `is_suspended`
+    /// tells whether a rank's process is stopped by a signal.
     pub fn hangs_for_certain(&self, is_suspended: impl Fn(&Rank) -> bool) -> bool {
         // A script that has ended has done its work, and one of its threads may be saving that.
         let is_done = self.findings.first().is_some_and(|finding| finding.cause == "at_exit");
@@ -28,7 +28,7 @@ impl Rank {
             || status.is_compiling
             || functions.into_iter().any(has_slow_name);
         match self.state(hang_after) {
-            // Its last report may be from before it began a long call that holds the interpreter.
+            // The last report may predate a long call that holds the GIL.
             _ if self.is_mute() || has_good_reason => true,
             Stall::Waiting | Stall::OnDevice | Stall::Spinning => false,
             // A busy loop looks the same as a long computation, and a download sleeps in many functions.

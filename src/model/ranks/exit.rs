@@ -2,27 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What a rank's parent and `exec` saw of it. Each fills in what it knows.
+/// What a rank's parent process and `exec` saw of its end. Each fills in the fields that it knows.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Exit {
     pub token: String,
-    /// Its exit status, or the number of the signal that killed it with a minus.
+    /// The rank's exit status, or the negated number of the signal that killed it.
     pub status: Option<i32>,
-    /// Its launcher was stopping its ranks.
+    /// The launcher was already stopping its ranks when this one ended.
     pub was_asked: bool,
-    /// No other of its launcher's ranks had failed before.
+    /// No other rank of the same launcher had failed before.
     pub is_first: bool,
-    /// Its launcher takes such an end for a failure.
+    /// The launcher treats this kind of end as a failure.
     pub is_failure: bool,
-    /// The count in its `kills_file` afterwards.
+    /// The OOM kill count in the rank's `kills_file` after it ended.
     pub kills: Option<u64>,
     /// The exit status of the command that `exec` ran.
     pub command_status: Option<i32>,
     /// The signal that told `exec` to stop, and whether the rank lived until then.
     pub stop_signal: Option<i32>,
     pub was_alive_at_stop: bool,
-    /// `exec` ended it, since its job hung.
+    /// `exec` ended the rank because the job hung.
     pub was_hung: bool,
     /// How long `exec`'s attempt took, if this job was all that it ran.
     pub command_seconds: Option<f64>,
@@ -32,10 +32,10 @@ pub struct Exit {
 /// A hardware fault that arose on a rank's GPU or machine.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct FaultRecord {
-    /// When, by the rank's own clock.
+    /// When the fault arose, in seconds on the rank's own clock.
     pub seconds: f64,
     pub is_on_gpu: bool,
-    /// False for one that a program causes, such as most Xids.
+    /// False for a fault that a program causes, such as most Xids.
     pub is_hardware: bool,
     pub text: String,
     pub remedy: String,

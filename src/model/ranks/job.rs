@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::life::SIGKILL;
 use super::{Life, Phase, Rank, RankEnding, Reading};
 
-/// On top of three missed reports, for a filesystem that is slow.
+/// The grace period after three missed reports, which allows for a slow filesystem.
 const SILENT_AFTER_SECONDS: f64 = 15.0;
 
-/// What `exec` saw on one machine while the job ran. Signals are by `cause/signal`.
+/// What `exec` measured on one machine while the job ran. `signals` is keyed by `cause/signal`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct MachineRecord {
@@ -20,7 +20,7 @@ pub struct MachineRecord {
     pub gpus: BTreeMap<String, GpuRecord>,
 }
 
-/// The same for one GPU.
+/// What `exec` measured on one GPU while the job ran.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct GpuRecord {
@@ -36,7 +36,7 @@ pub struct Job {
     pub run: String,
     /// Ascending by number, and never empty.
     pub ranks: Vec<Rank>,
-    /// Those of the attempt before the latest restart.
+    /// The ranks of the attempt before the latest restart.
     pub earlier: Vec<Rank>,
     /// The first few ranks of each attempt before that.
     pub history: Vec<Rank>,
@@ -45,9 +45,9 @@ pub struct Job {
 
 /// For each rank, how many seconds its last report lies before the latest of all.
 ///
-/// Each rank has its own clock. They are set side by side at a step that all have finished, which
-/// they did together. Before any step, ranks of one machine have the times at which they made their
-/// files, and others only their starts.
+/// Each rank has its own clock, so the clocks are aligned at a step that all ranks finished
+/// together. Before the first step, ranks on one machine are aligned by their files' creation
+/// times, and others by their starts.
 pub fn report_lags(ranks: &[Rank]) -> Vec<f64> {
     let last_steps = ranks.iter().map(|rank| rank.rows.last().map(|row| row.steps));
     let shared_step = last_steps.min().flatten();
@@ -69,7 +69,8 @@ pub fn report_lags(ranks: &[Rank]) -> Vec<f64> {
 }
 
 impl Job {
-    /// Sorts out the files that a restart has not replaced, as when it left fewer ranks.
+    /// Builds a job from its rank files. Files that a restart did not replace, as when it has fewer
+    /// ranks, go to the earlier attempt.
     pub fn new(run: String, files: Vec<Rank>, mut earlier: Vec<Rank>) -> Self {
         let attempt = files.iter().map(|rank| rank.identity.attempt).max().unwrap_or(0);
         let restarted = files.iter().filter(|rank| rank.identity.attempt == attempt);
@@ -91,12 +92,12 @@ impl Job {
         }
         let mut job = Self { run, ranks, earlier, ..Self::default() };
         job.extend_silences();
-        job.accept_wordless_success();
+        job.accept_kills_after_success();
         job
     }
 
-    /// A reader knows only for how long it has seen a file unchanged. The other ranks' reports show
-    /// how long that has gone on before.
+    /// Lengthens each rank's `silence` using the other ranks' reports. A reader knows only how long
+    /// it has itself seen a file unchanged, which may be much less.
     fn extend_silences(&mut self) {
         let lags = report_lags(&self.ranks);
         for (rank, lag) in self.ranks.iter_mut().zip(lags) {
@@ -109,7 +110,7 @@ impl Job {
                 rank.silence = rank.silence.max(lag);
             }
         }
-        // Beside ranks that report, a short silence may be a slow filesystem's.
+        // While other ranks still report, a short silence may be due to a slow filesystem.
         let reports = self.ranks.iter().any(|rank| rank.is_alive() && !rank.is_mute());
         for rank in self.ranks.iter_mut().filter(|rank| rank.life == Life::Silent) {
             if reports && rank.silence <= Self::silent_after(rank) {
@@ -123,15 +124,15 @@ impl Job {
         SILENT_AFTER_SECONDS + 3.0 * rank.identity.interval
     }
 
-    /// Some launchers end their ranks without letting them exit, once they have finished.
-    fn accept_wordless_success(&mut self) {
-        let is_wordless = |rank: &Rank| {
+    /// Treats killed ranks as exited if the command succeeded, since some launchers kill finished ranks.
+    fn accept_kills_after_success(&mut self) {
+        let is_harmless_kill = |rank: &Rank| {
             let is_killed =
                 rank.life == Life::Vanished && rank.signal().is_none_or(|one| one == SIGKILL);
             is_killed && !rank.exit.is_failure && !rank.was_killed_for_memory()
         };
         let is_done =
-            |rank: &Rank| is_wordless(rank) || rank.life == Life::Ended(RankEnding::Exited);
+            |rank: &Rank| is_harmless_kill(rank) || rank.life == Life::Ended(RankEnding::Exited);
         let has_succeeded = self.ranks.iter().any(|rank| rank.exit.command_status == Some(0));
         if has_succeeded && self.world() > 1 && self.ranks.iter().all(is_done) {
             self.ranks.iter_mut().for_each(|rank| rank.life = Life::Ended(RankEnding::Exited));
@@ -191,7 +192,7 @@ impl Job {
         })
     }
 
-    /// In all, and while waiting for other ranks. `None` for a job on CPUs.
+    /// Total GPU-hours, and those spent waiting for other ranks. `None` for a job on CPUs.
     pub fn gpu_hours(&self) -> Option<(f64, f64)> {
         let each = self
             .on_each_gpu()

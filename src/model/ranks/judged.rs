@@ -8,7 +8,8 @@ use super::timeline::{CurvePoint, Timeline};
 use super::{Job, Life, Phase, Rank, RankEnding, Work};
 use crate::model::finding::{Finding, Verdict};
 
-/// A job is not called healthy if this share of a step, and this long, is not the model's.
+/// A job is not called healthy if this share of a step, and `UNEXPLAINED_SECONDS`, is spent outside
+/// the model.
 const UNEXPLAINED_SHARE: f64 = 0.6;
 const UNEXPLAINED_SECONDS: f64 = 0.02;
 
@@ -19,11 +20,11 @@ pub struct Judged {
     pub verdict: Verdict,
     /// The worst first.
     pub findings: Vec<Finding>,
-    /// Of each finding.
+    /// The kind of each finding, in the same order.
     pub kinds: Vec<TroubleKind>,
-    /// For each span of steps: the number of its last, its median phases and its seconds a step.
+    /// One point for each span of steps.
     pub curve: Vec<CurvePoint>,
-    /// The least seconds without progress that can be a hang.
+    /// The shortest time without progress, in seconds, that can count as a hang.
     pub hang_after: f64,
 }
 
@@ -52,7 +53,7 @@ impl Job {
                 .remarks
                 .push(Remark::MissingRanks { present: self.ranks.len(), world: self.world() });
         }
-        // A hang or an end is the answer, however young the job.
+        // A hang or a death is the answer however young the job is, so drop the weaker remarks.
         if has(TroubleKind::Death) || has(TroubleKind::Hang) {
             evidence.remarks.retain(|remark| {
                 *remark != Remark::TooEarly && remark.standstill_seconds().is_none()
@@ -99,7 +100,7 @@ impl Job {
     }
 }
 
-/// Each cause has a bar of its own, and several that stay below theirs can still take most of a step.
+/// A remark for when most of a step is outside the model, although every cause is below its own threshold.
 fn unexplained(job: &Job, evidence: &Evidence) -> Option<Remark> {
     let phases = evidence.pace.as_ref().filter(|_| !job.is_pipeline())?.phases;
     let seconds = phases.total() - phases.of(Work::Compute);
@@ -113,7 +114,7 @@ impl Judged {
         self.evidence.remarks.iter().map(Remark::sentence).collect()
     }
 
-    /// Whether it hangs, or has stood still for longer than any usual pause.
+    /// Whether a live job hangs, or has made no progress for longer than any usual pause.
     pub fn stands_still(&self) -> bool {
         let mut seconds = self.evidence.remarks.iter().filter_map(Remark::standstill_seconds);
         let longest = self.job.ranks.iter().map(|rank| rank.deadline(self.hang_after));
@@ -121,7 +122,7 @@ impl Judged {
         self.job.is_live() && (self.evidence.hang.is_some() || seconds.any(|own| own > longest))
     }
 
-    /// What a verdict of healthy rests on.
+    /// The checks that could run on this job, which are all that a verdict of healthy claims.
     pub fn checked(&self) -> Vec<&'static str> {
         let (job, first) = (&self.job, &self.job.ranks[0]);
         let is_format_2 = !first.identity.measures.is_empty();

@@ -9,7 +9,7 @@ pub const SIGTERM: i32 = 15;
 /// SIGHUP, SIGINT, SIGQUIT and SIGTERM.
 const STOP_SIGNALS: [i32; 4] = [1, 2, 3, SIGTERM];
 
-/// What a rank's error says when another rank has gone or has not come.
+/// Phrases in a rank's error when a peer has died or never arrived.
 const PEER_ERRORS: &[&str] = &[
     "timed out",
     "timeout",
@@ -26,7 +26,7 @@ const PEER_ERRORS: &[&str] = &[
 const COLLECTIVE_LIBRARIES: &[&str] = &["gloo", "nccl", "torch.distributed.dist"];
 /// A process that is still there this long after its script has ended hangs on its way out.
 const LINGERING_SECONDS: f64 = 2.0;
-/// The same once its reporter has ended too. torch takes a few seconds to unload.
+/// The longer limit for when the probe's reporter has ended too, since torch takes a few seconds to unload.
 const SILENT_LINGERING_SECONDS: f64 = 15.0;
 
 /// Whether a rank's process is still there.
@@ -34,25 +34,26 @@ const SILENT_LINGERING_SECONDS: f64 = 15.0;
 pub enum Life {
     #[default]
     Alive,
-    /// It no longer reports, and no lock says whether it lives: it is on another machine, or its
-    /// file is a copy.
+    /// The rank no longer reports, and no file lock shows whether it lives: it is on another
+    /// machine, or its file is a copy.
     Silent,
-    /// Gone without a word, as after SIGKILL.
+    /// The process is gone and did not report its end, as after SIGKILL.
     Vanished,
     Ended(RankEnding),
 }
 
 impl Rank {
-    /// The signal that killed it, if anybody saw.
+    /// The signal that killed the rank, if its launcher or its own handler recorded one.
     pub fn signal(&self) -> Option<i32> {
         let seen = self.exit.status.filter(|&status| status < 0).map(i32::saturating_neg);
-        // A library may catch a signal that was noted, and go on.
+        // A library may catch a signal that the probe recorded, and carry on.
         let has_survived = self.exit.status.is_some();
         seen.or(self.last_words.as_ref().map(|(signal, _)| *signal).filter(|_| !has_survived))
     }
 
-    /// `holds_lock` is `None` where the lock says nothing. A rank that may live is `Alive` here,
-    /// since only its silence beside the other ranks' reports can tell more.
+    /// Works out the rank's `Life`. `holds_lock` is `None` if the file lock cannot be checked. A
+    /// rank that may be alive is `Alive` here, since only a comparison with the other ranks'
+    /// reports can tell more.
     pub fn life_by(&self, holds_lock: Option<bool>) -> Life {
         let (status, exit, signal) = (&self.status, &self.exit, self.signal());
         let lingers = status.stage == RankStage::Exiting && status.idle >= LINGERING_SECONDS;
@@ -90,7 +91,7 @@ impl Rank {
         })
     }
 
-    /// Whether its error is what another rank's end or hang looks like from here.
+    /// Whether the rank's error is just the result of another rank's death or hang.
     fn is_abandoned(&self) -> bool {
         let status = &self.status;
         if status.ending == Some(RankEnding::Abandoned) {
@@ -100,7 +101,7 @@ impl Rank {
         is_in_collective && status.error_has(PEER_ERRORS)
     }
 
-    /// Whether it failed by an error of its own, even if its process has not gone yet.
+    /// Whether the rank failed with an error of its own, even if its process is still there.
     pub fn has_raised(&self) -> bool {
         let status = &self.status;
         // A `finally` that destroys the process group may keep the error from ever being printed.
@@ -116,13 +117,13 @@ impl Rank {
         self.exit.was_alive_at_stop && self.status.idle < LINGERING_SECONDS
     }
 
-    /// Whether it has come to the end of its work, and not by an error.
+    /// Whether the rank has reached the end of its work without an error.
     pub fn is_leaving(&self) -> bool {
         matches!(self.status.stage, RankStage::Leaving | RankStage::Exiting)
             && self.status.error.is_empty()
     }
 
-    /// Whether the kernel counted such a kill in its cgroup as the rank ended.
+    /// Whether the OOM kill count of the rank's cgroup rose as the rank ended.
     pub fn was_killed_for_memory(&self) -> bool {
         let memory = &self.status.memory;
         memory.earlier_kills.is_some() && self.exit.kills.max(memory.kills) > memory.earlier_kills

@@ -73,7 +73,7 @@ impl Work {
 #[serde(from = "StoredPhases")]
 pub struct Phases(pub [f64; 8]);
 
-/// Format 1 gives them in order, and later formats by name.
+/// Phases as a rank file stores them: a list in format 1, and a map by name in later formats.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredPhases {
@@ -109,7 +109,7 @@ impl Phases {
         Self(self.0.map(|seconds| seconds * factor))
     }
 
-    /// The seven public phases.
+    /// The seven phases of the JSON and `/metrics`, in which evaluation is a part of `other`.
     pub fn public(self) -> impl Iterator<Item = (&'static str, f64)> {
         let (all, phases) = (self.with_evaluation_in_other(), Phase::ALL.into_iter());
         phases
@@ -153,7 +153,7 @@ impl Serialize for Phases {
     }
 }
 
-/// A measure other than a phase. Each is a running total, but for the two of memory.
+/// A measure other than a phase. All are running totals except `Memory` and `GpuMemory`.
 #[derive(Clone, Copy, Debug)]
 pub enum Reading {
     /// On a GPU, the seconds that the host spent in these phases.
@@ -176,7 +176,7 @@ pub enum Reading {
 }
 
 impl Reading {
-    /// As a rank's file names them.
+    /// The name of each reading in a rank's file.
     pub const NAMES: [&str; 12] = [
         "host_data",
         "host_forward",
@@ -199,7 +199,7 @@ impl Reading {
     }
 }
 
-/// The measures after this many steps. One that the file does not have is 0 throughout.
+/// A rank's running totals after `steps` steps. A measure that its file lacks is always 0.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StepRow {
     pub steps: u64,

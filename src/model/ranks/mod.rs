@@ -1,7 +1,7 @@
 //! The ranks of one job, and what their measures show. No I/O.
 //!
-//! `evidence` works out who is late, who stands still and who went first. Each file of `causes`
-//! tests that evidence for one cause, and `judged` makes a verdict of their findings.
+//! `evidence` works out which ranks are late, which are stalled and which died first. Each file of
+//! `causes` tests that evidence for one cause, and `judged` turns their findings into a verdict.
 
 pub mod causes;
 mod certainty;

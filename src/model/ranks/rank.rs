@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{CodeLocation, Exit, Life, RankStatus, StepRow};
 
-/// What a rank says once, when it starts.
+/// The header that a rank writes once, when it starts.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct RankIdentity {
     pub rank: u32,
@@ -16,7 +16,7 @@ pub struct RankIdentity {
     pub script: String,
     /// How many times this rank was started before, in this folder.
     pub attempt: u32,
-    /// Unix seconds by the filesystem's clock.
+    /// When the rank's file was created, in Unix seconds by the filesystem's clock.
     pub created: f64,
     /// Seconds between two reports.
     pub interval: f64,
@@ -24,10 +24,10 @@ pub struct RankIdentity {
     pub is_locked: bool,
     #[serde(default)]
     pub pid: u32,
-    /// The rest is absent in format 1. This tells the process from any other.
+    /// A unique id for the process. This and the fields below are absent in format 1.
     #[serde(default)]
     pub token: String,
-    /// The file's own, which a copy does not have.
+    /// The inode of the original file, by which a copy is recognised.
     #[serde(default)]
     pub inode: Option<u64>,
     /// One launcher on this machine starts all the ranks.
@@ -36,12 +36,13 @@ pub struct RankIdentity {
     /// The folder of its Python's standard library.
     #[serde(default)]
     pub standard_library: String,
-    /// How long before its file was made the process had started, and `exec`'s attempt.
+    /// The process's age in seconds when its file was created. `exec_seconds` is the same for
+    /// `exec`'s attempt.
     #[serde(default)]
     pub process_seconds: f64,
     #[serde(default)]
     pub exec_seconds: Option<f64>,
-    /// The names of a row's figures.
+    /// The names of the columns in each row.
     #[serde(default)]
     pub measures: Vec<String>,
 }
@@ -66,13 +67,14 @@ impl RankIdentity {
 pub struct Rank {
     pub identity: Arc<RankIdentity>,
     pub status: Arc<RankStatus>,
-    /// Ascending.
+    /// Running totals, in ascending order of steps.
     pub rows: Arc<[StepRow]>,
     pub exit: Exit,
-    /// The signal that it noted as it died, and where it stood then.
+    /// The fatal signal that the rank recorded as it died, and its code location then.
     pub last_words: Option<(i32, Arc<CodeLocation>)>,
     pub life: Life,
-    /// When its file last changed. That is shown as the run's time, and no verdict rests on it.
+    /// When the rank's file last changed, in Unix seconds. It is shown as the run's time; no
+    /// verdict uses it.
     pub written_at: f64,
     /// Seconds without a report: until now, or until SIGTERM ended it. 0 after any other end.
     pub silence: f64,
@@ -87,31 +89,31 @@ impl Rank {
         self.life == Life::Alive
     }
 
-    /// The share of its time that it waited for a CPU, in the steps that are judged.
+    /// The share of its time after the warm-up that the rank waited for a CPU.
     pub fn cpu_wait_share(&self) -> f64 {
         let status = &self.status;
         let seconds = (status.seconds - status.warm_up_seconds).max(f64::MIN_POSITIVE);
         ((status.cpu_wait - status.warm_up_cpu_wait) / seconds).clamp(0.0, 1.0)
     }
 
-    /// A pipeline's stages send to each other, and all but the last have no loss. Ranks that
-    /// exchange in a ring each have one.
+    /// Whether the rank is a pipeline stage other than the last: it sends to its peers and has no
+    /// loss. Ranks that exchange data in a ring also send, but each has a loss.
     pub fn is_stage(&self) -> bool {
         let status = &self.status;
         status.transfers > status.steps / 2 && status.losses.unwrap_or(0) <= status.steps / 2
     }
 
-    /// Its steps replay a CUDA graph, and so do the collectives within it.
+    /// Whether the rank's steps replay a CUDA graph, which hides the collectives inside it.
     pub fn replays_graph(&self) -> bool {
         self.status.replays > self.status.steps / 2
     }
 
-    /// Whether its own time can be told from its waits for other ranks.
+    /// Whether the rank's own work can be told from its waits for other ranks.
     pub fn shows_waits(&self) -> bool {
         !self.replays_graph() && self.status.untimed_device.is_none()
     }
 
-    /// Where it stands, or stood when a signal killed it. `None` if its last report is too old.
+    /// The rank's code location now, or when a signal killed it. `None` if its last report is too old.
     pub fn place(&self) -> Option<&CodeLocation> {
         let noted = self.last_words.as_ref().map(|(_, place)| &**place);
         let reported =

@@ -1,10 +1,10 @@
-//! What a job shows that accuses nobody, and where the evidence cannot tell.
+//! Remarks: observations that blame no rank, and reasons why the evidence cannot tell.
 
 use super::words::{at, listed};
 use super::{Phase, Work};
 use crate::units::{counted, duration, percent};
 
-/// Something worth knowing that accuses nobody, or a reason why the evidence cannot tell.
+/// An observation that blames no rank, or a reason why the evidence cannot tell.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remark {
     TooEarly,
@@ -16,7 +16,7 @@ pub enum Remark {
         kind: String,
     },
     HiddenWaits,
-    /// Late among the ranks here, while it waits for others itself.
+    /// The rank is the last of the local ranks, but itself waits for ranks on other machines.
     LateOnlyHere {
         rank: u32,
     },
@@ -24,7 +24,7 @@ pub enum Remark {
     Unsteady {
         share: f64,
     },
-    /// Late, but by little more than it waited for a CPU.
+    /// The rank is late, but by little more than it waited for a CPU.
     Crowded {
         rank: u32,
     },
@@ -73,7 +73,7 @@ pub enum Remark {
     EndedWithoutWord {
         ranks: usize,
     },
-    /// This many ranks have not come to their end, and nothing says yet what became of the job.
+    /// This many ranks ended abnormally or fell silent, and the job's outcome is not known yet.
     PartlyEnded {
         ranks: usize,
     },
@@ -89,7 +89,7 @@ impl Work {
 }
 
 impl Remark {
-    /// Whether it keeps a job from being called healthy.
+    /// Whether the remark keeps a job from being called healthy.
     pub fn is_doubt(&self) -> bool {
         !matches!(
             self,
@@ -97,7 +97,7 @@ impl Remark {
         )
     }
 
-    /// For how long the job has made no progress, if it says so.
+    /// For how long the job has made no progress, if the remark is about that.
     pub fn standstill_seconds(&self) -> Option<f64> {
         match self {
             Self::StandsStill { seconds, .. } | Self::NoReports { seconds, .. } => Some(*seconds),

@@ -1,32 +1,34 @@
-//! Whether one rank has stood still for too long, and what it is doing.
+//! Whether one rank has made no progress for too long, and what it is doing.
 
 use super::evidence::lines::is_read_from_gpu;
 use super::timeline::WARM_UP_STEPS;
 use super::{Phase, Rank, RankStage};
 
-/// A pause may be this many times the longest that the rank has come out of.
+/// A pause counts as a stall only beyond this multiple of the longest that the rank has recovered from.
 const PAUSE_MARGIN: f64 = 3.0;
-/// Starting up, saving, evaluating and computing take long for good reasons.
+/// The multiple of `hang_after` allowed for start-up, checkpoints, evaluation and long computations.
 pub const GOOD_REASON_MARGIN: f64 = 5.0;
-/// A hang is told by this share of the collectives' timeout, so before the job dies of it.
+/// A hang is reported by this share of the collectives' timeout at the latest, before the job dies of it.
 const TIMEOUT_SHARE: f64 = 0.8;
 /// NCCL's default, for a rank that does not report its own.
 const USUAL_TIMEOUT_SECONDS: f64 = 600.0;
-/// A busy rank that is found in more functions than this works, and does not spin.
+/// A busy rank that was sampled in more functions than this is working, and not in a busy loop.
 pub const SPINNING_FUNCTIONS: u32 = 6;
 
-/// What a rank that stands still is doing.
+/// What a stalled rank is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stall {
-    /// For other ranks.
+    /// Waiting for other ranks.
     Waiting,
     /// Asleep outside a collective.
     Stuck,
-    /// In a busy loop, mute, or asleep where that is usual. It is at fault only if others wait.
+    /// In a busy loop, not reporting, or asleep where that is usual. The rank is at fault only if
+    /// others wait.
     Computing,
-    /// Busy beside a GPU. It may wait for that GPU, which may wait for another rank's.
+    /// Busy on the CPU while it uses a GPU. It may be waiting for that GPU, which may be waiting
+    /// for another rank's.
     Spinning,
-    /// It has spun for long in a call that waits for its GPU.
+    /// Busy-waiting for a long time in a call that waits for the GPU.
     OnDevice,
     /// Compiling, or busy in many functions, which is no hang.
     Working,
@@ -39,7 +41,7 @@ impl Stall {
 }
 
 impl Rank {
-    /// Its reports have stopped, as when C code holds the interpreter or the process is suspended.
+    /// Whether the rank's reports have stopped, as when C code holds the GIL or the process is suspended.
     pub fn is_mute(&self) -> bool {
         self.silence > self.identity.report_gap()
     }
@@ -48,13 +50,13 @@ impl Rank {
         self.status.idle + if self.is_mute() { self.silence } else { 0.0 }
     }
 
-    /// How many of its collectives are under way. gloo's threads can record their ends out of
-    /// order, but on a CPU the host itself waits.
+    /// How many of the rank's collectives are in flight on its GPU. `None` on a CPU, where gloo's
+    /// threads can record completions out of order, and the host itself waits anyway.
     pub fn unfinished(&self) -> Option<u64> {
         self.status.unfinished.filter(|_| self.status.gpu.is_some())
     }
 
-    /// The name of what it waits for other ranks in.
+    /// The name of the call in which the rank waits for other ranks, if it does.
     pub fn waits_in(&self) -> Option<&str> {
         let status = &self.status;
         let innermost = status.place.stack.last().map_or("", String::as_str);
@@ -78,14 +80,14 @@ impl Rank {
         }
     }
 
-    /// How many collectives it has begun with all other ranks.
+    /// How many collectives the rank has started in the default process group.
     pub fn begun_with_all(&self) -> Option<u64> {
         let status = &self.status;
         let default_group = status.begun.get("0@0").copied();
         default_group.or(status.collectives).filter(|_| !self.is_mute() && status.transfers == 0)
     }
 
-    /// The seconds after which its collectives are about to give up.
+    /// The seconds of waiting after which the rank's collectives are about to time out.
     pub fn deadline(&self, hang_after: f64) -> f64 {
         match self.status.timeout {
             _ if self.identity.world == 1 => f64::INFINITY,
@@ -93,16 +95,16 @@ impl Rank {
             None if self.status.longest_pause < USUAL_TIMEOUT_SECONDS => {
                 (TIMEOUT_SHARE * USUAL_TIMEOUT_SECONDS).max(hang_after)
             }
-            // It has lived through a longer pause, so that timeout is not the one that counts.
+            // The rank has survived a longer pause, so that timeout is not the one that applies.
             _ => f64::INFINITY,
         }
     }
 
-    /// What it is doing, however briefly it has stood still.
+    /// What the rank is doing, however short its stall has been.
     pub fn state(&self, hang_after: f64) -> Stall {
         let status = &self.status;
         let is_long =
-            self.idle_seconds() > self.patience(GOOD_REASON_MARGIN * hang_after, hang_after);
+            self.idle_seconds() > self.allowed_pause(GOOD_REASON_MARGIN * hang_after, hang_after);
         if self.is_mute() {
             Stall::Computing
         } else if self.waits_in().is_some() {
@@ -125,11 +127,11 @@ impl Rank {
         }
     }
 
-    fn patience(&self, least: f64, hang_after: f64) -> f64 {
+    fn allowed_pause(&self, least: f64, hang_after: f64) -> f64 {
         least.max(PAUSE_MARGIN * self.status.longest_pause).min(self.deadline(hang_after))
     }
 
-    /// `None` until it has stood still for longer than a pause can explain.
+    /// The rank's state, once it has been stalled for longer than a pause can explain.
     pub fn stall(&self, hang_after: f64) -> Option<Stall> {
         let (status, state, idle) = (&self.status, self.state(hang_after), self.idle_seconds());
         let has_good_reason = (status.steps < WARM_UP_STEPS && status.stage != RankStage::Exiting)
@@ -137,10 +139,11 @@ impl Rank {
             || status.is_saving
             || (status.is_busy && matches!(state, Stall::Computing | Stall::Working));
         let least = if has_good_reason { GOOD_REASON_MARGIN * hang_after } else { hang_after };
-        if idle <= self.patience(least, hang_after) {
+        if idle <= self.allowed_pause(least, hang_after) {
             return None;
         }
-        // A timeout shortens patience only for a rank that others wait for.
+        // A stall that counts early only because a timeout is near is `Computing`, so it is blamed
+        // only if others wait.
         let is_early = idle <= least.max(PAUSE_MARGIN * status.longest_pause);
         let is_excused = is_early && (has_good_reason || idle <= hang_after);
         Some(if state == Stall::Stuck && is_excused { Stall::Computing } else { state })

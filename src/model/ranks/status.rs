@@ -10,24 +10,24 @@ use super::{Phase, Phases};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct RankStatus {
-    /// Steps finished, which is also the number of the step that it is in.
+    /// Steps finished, which is also the number of the current step.
     pub steps: u64,
-    /// Since it started.
+    /// Seconds since the rank started.
     pub seconds: f64,
     pub totals: Phases,
     pub stage: RankStage,
     pub phase: Phase,
-    /// Seconds since it last went from one phase to another.
+    /// Seconds since the rank last changed phase.
     pub idle: f64,
-    /// The longest such time that it has come out of, once it had made a step.
+    /// The longest `idle` time that the rank has recovered from, after its first step.
     pub longest_pause: f64,
-    /// The longest such time that it did not spend waiting for other ranks.
+    /// The longest `idle` time that was not a wait for other ranks.
     pub pause: Option<Pause>,
     /// Seconds that it waited for other ranks before it began to train.
     pub start_wait: Option<f64>,
     /// Seconds that its training thread was ready to run but had no CPU.
     pub cpu_wait: f64,
-    /// The same before it became a rank.
+    /// Seconds that the process waited for a CPU before it became a rank.
     pub earlier_cpu_wait: f64,
     /// How much of `seconds` and `cpu_wait` went by until the end of the warm-up.
     pub warm_up_seconds: f64,
@@ -42,13 +42,13 @@ pub struct RankStatus {
 
     /// How many worker processes its loader has.
     pub workers: u32,
-    /// Seconds that one of them has spent on batches. Zero where none was timed.
+    /// Seconds that one loader worker has spent on batches. Zero if none was timed.
     pub worker_seconds: f64,
     /// Batches that it took from a `DataLoader` for training.
     pub batches: u64,
     pub has_loader_ended: bool,
     pub backwards: u64,
-    /// Backward passes that began at a single number. `None` in format 1.
+    /// Backward passes that began at a scalar, which is taken to be a loss. `None` in format 1.
     pub losses: Option<u64>,
     pub non_finite: Option<NonFinite>,
     /// Replays of a CUDA graph outside any model.
@@ -59,9 +59,9 @@ pub struct RankStatus {
     pub collective: String,
     /// The evenly spaced process groups that it belongs to.
     pub groups: Vec<ProcessGroup>,
-    /// Seconds after which the least patient of its groups gives up a collective.
+    /// The shortest collective timeout among the rank's process groups, in seconds.
     pub timeout: Option<f64>,
-    /// It has destroyed its process group.
+    /// The rank has called `destroy_process_group`.
     pub has_left: bool,
 
     pub saves: Option<Saves>,
@@ -73,20 +73,21 @@ pub struct RankStatus {
     /// The share of the time in which some thread waited for room in a queue.
     pub full_queue_share: f64,
 
-    /// The rest is known only while it stands still, or once it has ended.
+    /// The rank's code location. This and the fields below are known only while it is stalled, or
+    /// after it ended.
     #[serde(flatten)]
     pub place: CodeLocation,
     pub is_busy: bool,
     pub is_compiling: bool,
     /// A save goes on in the background.
     pub is_saving: bool,
-    /// How many different functions it has lately been found in.
+    /// In how many different functions the rank was recently sampled.
     pub functions: u32,
-    /// How many collectives it has begun with all other ranks, in format 1.
+    /// In format 1, how many collectives the rank has started with all other ranks.
     pub collectives: Option<u64>,
-    /// The same for each of its groups, by the group's name.
+    /// How many collectives the rank has started in each process group, by the group's name.
     pub begun: BTreeMap<String, u64>,
-    /// How many of them have not ended, by torch's flight recorder.
+    /// How many started collectives have not finished, according to torch's flight recorder.
     pub unfinished: Option<u64>,
     /// The loader's worker that has been at its batch for longest.
     pub worker: Option<LoaderWorker>,
@@ -94,7 +95,7 @@ pub struct RankStatus {
     pub open_threads: Vec<OtherThread>,
     pub ending: Option<RankEnding>,
     pub error: String,
-    /// The errors that led to it, the nearest first.
+    /// The chain of errors that led to `error`, the nearest first.
     pub error_causes: Vec<String>,
     /// The error came out of a wait for other ranks.
     pub has_failed_waiting: bool,
@@ -126,31 +127,31 @@ pub enum RankStage {
 #[serde(rename_all = "lowercase")]
 pub enum RankEnding {
     Exited,
-    /// Of an error of its own.
+    /// Failed with an error of its own.
     Failed,
-    /// Of an error in a collective, which another rank's end or hang causes.
+    /// Failed in a collective, because another rank died or hung.
     Abandoned,
     /// By Ctrl-C or SIGTERM.
     Stopped,
 }
 
-/// Where a thread stands, or where it failed.
+/// Where a thread is in the code, or where it failed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct CodeLocation {
-    /// With the innermost frame last.
+    /// The stack trace, with the innermost frame last.
     pub stack: Vec<String>,
     /// The innermost frame of the job's own code, and its text.
     pub line: String,
     pub source: String,
 }
 
-/// A rank's finished saves. Those after one step count as one.
+/// A rank's finished checkpoint saves. Several saves after the same step count as one.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Saves {
     pub count: u64,
     pub seconds: f64,
-    /// How many steps it had made at the last, and at the one before.
+    /// The rank's step count at the latest save. `earlier_step` is that at the save before.
     pub step: u64,
     pub earlier_step: u64,
 }
@@ -172,7 +173,7 @@ pub struct RankMemory {
     pub limit: Option<f64>,
     /// The file that counts the processes killed for lack of memory.
     pub kills_file: String,
-    /// That count now, and some seconds ago.
+    /// The count in `kills_file` now. `earlier_kills` is the count some seconds ago.
     pub kills: Option<u64>,
     pub earlier_kills: Option<u64>,
 }
@@ -184,7 +185,7 @@ pub struct RankGpu {
     pub index: u32,
     /// Empty where torch does not say.
     pub uuid: String,
-    /// Its size in bytes.
+    /// The GPU's total memory in bytes.
     #[serde(default)]
     pub memory: Option<f64>,
     #[serde(default)]
@@ -227,7 +228,7 @@ pub struct HotLine {
     pub callee: String,
     /// The innermost function of a library other than torch.
     pub inside: String,
-    /// It was within a call of compiled code, and within the compiler.
+    /// The sample was inside compiled code. `is_compiling` means inside the compiler.
     pub is_compiled: bool,
     pub is_compiling: bool,
 }
@@ -235,7 +236,7 @@ pub struct HotLine {
 /// One of a loader's worker processes.
 #[derive(Clone, Debug, Deserialize)]
 pub struct LoaderWorker {
-    /// On its present batch.
+    /// Seconds spent on the current batch.
     pub seconds: f64,
     #[serde(flatten)]
     pub place: CodeLocation,
@@ -250,7 +251,7 @@ pub struct OtherThread {
 }
 
 impl RankStatus {
-    /// Whether its error, or one that led to it, has any of these words, which are in lower case.
+    /// Whether the error or one of its causes contains any of `words`, which must be in lower case.
     pub fn error_has(&self, words: &[&str]) -> bool {
         let mut texts = self.error_causes.iter().chain([&self.error]).map(|one| one.to_lowercase());
         texts.any(|text| words.iter().any(|word| text.contains(word)))

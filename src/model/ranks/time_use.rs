@@ -1,6 +1,6 @@
 //! Where a job's wall time went over all its attempts, and how often it should save.
 //!
-//! Each attempt is told by one rank, on that rank's own clock: the one that saves, or else the first.
+//! Each attempt is measured on the clock of one rank: the one that saves, or else the first.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ pub struct Uses {
     pub evaluation: f64,
     pub waiting: f64,
     pub hung: f64,
-    /// In steps after an attempt's last save, which the next attempt has to make again.
+    /// Time in steps after an attempt's last save, which the next attempt has to repeat.
     pub lost: f64,
     /// From one attempt's last work to the next one's start.
     pub restart: f64,
@@ -66,19 +66,20 @@ pub struct TimeUse {
 pub struct SaveInterval {
     pub seconds: f64,
     pub steps: Option<u64>,
-    /// What it rests on: the time of one save, and the mean time from one failure to the next.
+    /// The inputs: the time of one save, and the mean time between failures.
     pub save_seconds: f64,
     pub seconds_between_failures: f64,
 }
 
-/// One attempt as its chosen rank tells it.
+/// One attempt, as measured by its chosen rank.
 struct Attempt<'a> {
     rank: &'a Rank,
     has_hung: bool,
 }
 
 impl TimeUse {
-    /// `hangs` is whether the latest attempt does or did. `None` if an attempt has no file here.
+    /// `hangs` says whether the latest attempt hangs or hung. Returns `None` if an attempt has no
+    /// file here.
     pub fn of(job: &Job, hangs: bool, hang_after: f64) -> Option<Self> {
         let mut by_number = BTreeMap::<u32, Vec<&Rank>>::new();
         for rank in job.history.iter().chain(&job.earlier).chain(&job.ranks) {
@@ -107,15 +108,15 @@ impl TimeUse {
             let created = attempt.rank.identity.created;
             // The gap between two attempts is the only time that is read from the files' own times.
             let gap = previous_end.map(|end: f64| (created - end).max(0.0));
-            let lead = attempt.lead(gap);
-            time.uses.restart += gap.map_or(0.0, |gap| gap - lead);
-            time.uses.start_up += lead;
+            let start_up_seconds = attempt.start_up_seconds(gap);
+            time.uses.restart += gap.map_or(0.0, |gap| gap - start_up_seconds);
+            time.uses.start_up += start_up_seconds;
             previous_end = Some(created + time.add(&attempt, number < latest));
         }
         Some(time)
     }
 
-    /// Adds an attempt from the making of its rank's file on, and returns those seconds.
+    /// Adds an attempt's time since its rank's file was created, and returns those seconds.
     fn add(&mut self, attempt: &Attempt, is_restarted: bool) -> f64 {
         let (rank, status) = (attempt.rank, &attempt.rank.status);
         let (usual, end) = (attempt.usual_step(), attempt.end());
@@ -125,7 +126,7 @@ impl TimeUse {
         let steps_end = attempt.clock(&last).min(end);
         let in_steps = |own: Phases| own.total() - own[Phase::Checkpoint] - own[Phase::Evaluation];
 
-        // What it did after its last whole step.
+        // The time after the last complete step.
         let tail = status.totals - last.totals;
         let saving = status.saves.map_or(0.0, |own| own.seconds - last.totals[Phase::Checkpoint]);
         let (saving, evaluating) =
@@ -173,8 +174,9 @@ impl TimeUse {
         Some(self.kept_seconds / self.uses.total()).filter(|share| share.is_finite())
     }
 
-    /// By Young's rule, which balances the time spent saving against the work that a failure loses.
-    /// `has_failed` is whether the latest attempt has. `None` without a failure or a save.
+    /// The best interval by Young's formula, which balances time spent saving against work lost in
+    /// a failure. `has_failed` says whether the latest attempt failed. `None` without a failure or
+    /// a save.
     pub fn save_interval(&self, has_failed: bool) -> Option<SaveInterval> {
         let failures = (self.attempts - 1 + u64::from(has_failed)) as f64;
         let save_seconds = self.uses.checkpoint / self.saves as f64;
@@ -210,8 +212,9 @@ impl Rank {
 }
 
 impl Attempt<'_> {
-    /// The seconds before its rank's file was made, of the `gap` since the previous attempt's end.
-    fn lead(&self, gap: Option<f64>) -> f64 {
+    /// The start-up seconds before the rank's file was created, at most the `gap` since the
+    /// previous attempt.
+    fn start_up_seconds(&self, gap: Option<f64>) -> f64 {
         let (identity, room) = (&self.rank.identity, gap.unwrap_or(f64::INFINITY));
         // A command may run several jobs, and a launcher may restart its ranks within one command.
         let by_exec =
@@ -219,7 +222,7 @@ impl Attempt<'_> {
         by_exec.unwrap_or(identity.process_seconds).min(room).max(0.0)
     }
 
-    /// This and the other times are seconds since its rank's file was made.
+    /// When the attempt ended. Like the other times, it is in seconds since the rank's file was created.
     fn end(&self) -> f64 {
         let (rank, identity) = (self.rank, &self.rank.identity);
         let by_exec =
@@ -229,7 +232,7 @@ impl Attempt<'_> {
         by_exec.map_or(reported, |own| own.max(reported))
     }
 
-    /// When a row's last step ended. Format 1 does not say, and began to count with the training.
+    /// When a row's last step ended. Format 1 has no clock, so the sum of the phases stands in for it.
     fn clock(&self, row: &StepRow) -> f64 {
         row[Reading::Clock].max(row.totals.total())
     }
@@ -242,7 +245,7 @@ impl Attempt<'_> {
         }))
     }
 
-    /// The phases of this many steps, without the start-up that is in the first.
+    /// The phase totals of the first `steps` steps, without the start-up time within the first step.
     fn totals_after(&self, steps: u64) -> Phases {
         let rows = &self.rank.rows;
         let Some(first) = rows.first().filter(|_| steps > 0) else { return Phases::default() };

@@ -6,16 +6,17 @@ use std::ops::Range;
 
 use super::{Phase, Phases, Rank, Reading, StepRow};
 
-/// Imports, compiling and starting workers make these slow and uneven.
+/// The first steps are not judged, since imports, compiling and starting workers make them slow and uneven.
 pub const WARM_UP_STEPS: u64 = 3;
 /// Fewer spans after the warm-up show nothing for certain.
 pub const FEWEST_SPANS: usize = 6;
 
-/// A *span* is the steps between two such rows: one step lately, and many long ago.
+/// The ranks' measures, cut into spans. A *span* is the steps between two rows that all ranks have:
+/// a single step for recent rows, and many steps for old ones.
 pub struct Timeline {
     /// Steps done at each edge of a span.
     edges: Vec<u64>,
-    /// By rank, the place in its rows of each edge after the first.
+    /// By rank, the index in its rows of each edge after the first.
     places: Vec<Vec<u16>>,
     rows: Vec<std::sync::Arc<[StepRow]>>,
     /// By span, each phase's lower median over the ranks.
@@ -64,7 +65,7 @@ impl Timeline {
         self.edges[spans.end] - self.edges[spans.start]
     }
 
-    /// Of the rank at this place in the job. `None` before the first step.
+    /// The row at a span's edge, for the rank with this index in the job. `None` before the first step.
     fn row(&self, rank: usize, edge: usize) -> Option<&StepRow> {
         Some(&self.rows[rank][usize::from(self.places[rank][edge.checked_sub(1)?])])
     }
@@ -74,7 +75,7 @@ impl Timeline {
         totals(spans.end) - totals(spans.start)
     }
 
-    /// Where a span begins.
+    /// A reading's value at the start of a span.
     pub fn reading(&self, rank: usize, reading: Reading, span: usize) -> f64 {
         self.row(rank, span).map_or(0.0, |row| row[reading])
     }
@@ -89,8 +90,8 @@ impl Timeline {
         spent.total() - spent[Phase::Waiting]
     }
 
-    /// The latest spans after the warm-up that are one step each. What happens to a different rank
-    /// in each step evens out in longer ones.
+    /// The latest spans after the warm-up that are one step each. Longer spans average out delays
+    /// that hit a different rank in each step.
     pub fn single_steps(&self) -> Range<usize> {
         let warm = self.warm();
         let count = warm.clone().rev().take_while(|&span| self.steps(span..span + 1) == 1).count();
@@ -114,8 +115,8 @@ impl Timeline {
         }))
     }
 
-    /// Of the rank with the median wait, or of two the one that waits more. Its phases add up to
-    /// a step, which medians would not.
+    /// The phases of the rank with the median wait (the upper median). Unlike per-phase medians,
+    /// they add up to a whole step.
     pub fn typical(&self, spans: Range<usize>) -> Phases {
         let mut each: Vec<_> = self.ranks().map(|rank| self.spent(rank, spans.clone())).collect();
         let middle = each.len() / 2;
@@ -124,7 +125,7 @@ impl Timeline {
             .1
     }
 
-    /// How long they took, which is nearly the same on every rank.
+    /// The duration of these spans, which is nearly the same on every rank.
     pub fn seconds(&self, spans: Range<usize>) -> f64 {
         self.spent(0, spans).total()
     }
@@ -148,30 +149,30 @@ impl Timeline {
     }
 }
 
-/// One span of a job's steps. Its times are for one step.
+/// One span of a job's steps. Times are seconds per step.
 #[derive(Clone, Copy)]
 pub struct CurvePoint {
-    /// The span's last.
+    /// The number of the span's last step.
     pub step: u64,
-    /// Of each phase over the ranks.
+    /// Each phase's median over the ranks.
     pub median: Phases,
     pub highest: Phases,
     pub seconds: f64,
 }
 
-/// The value at this place, were they sorted.
+/// The value at this index in sorted order.
 pub fn nth(values: impl Iterator<Item = f64>, place: usize) -> f64 {
     *Vec::from_iter(values).select_nth_unstable_by(place, f64::total_cmp).1
 }
 
-/// The lower median, or 0 of nothing.
+/// The lower median, or 0 if there are no values.
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     let values = Vec::from_iter(values);
     values.len().checked_sub(1).map_or(0.0, |last| nth(values.into_iter(), last / 2))
 }
 
-/// Whether `held` is at least `share` of the time throughout, and not by one long pause. Each pair
-/// is a span's seconds of it, and the span's length.
+/// Whether a delay takes at least `share` of the time throughout, and not through one long pause.
+/// Each pair in `held` is a span's seconds of delay and the span's length.
 pub fn persists(held: &[(f64, f64)], share: f64) -> bool {
     let excess = |spans: &[(f64, f64)], share: f64| {
         spans.iter().map(|(own, all)| own - share * all).sum::<f64>()

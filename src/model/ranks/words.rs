@@ -59,13 +59,14 @@ pub fn signal_name(number: i32) -> String {
 }
 
 impl Finding {
-    /// Names these ranks, unless they are all of the job's, whose cause it is then.
+    /// Names these ranks, unless they are all of the job's ranks, in which case the cause is the
+    /// whole job's.
     pub(super) fn blaming(self, job: &Job, ranks: &[&Rank]) -> Self {
         let is_whole_job = job.world() > 1 && ranks.len() >= job.world() as usize;
         if is_whole_job { self } else { self.naming(numbers(ranks)) }
     }
 
-    /// For a rank whose place says nothing of the cause.
+    /// Clears the code location, for when it says nothing about the cause.
     pub(super) fn without_place(self) -> Self {
         Self { stack: Vec::new(), line: None, source: None, ..self }
     }

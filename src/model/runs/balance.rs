@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use super::run::Run;
 
-/// A run says so once this share of its values is set aside for reasons that can hide results.
+/// A run gets a remark once this share of its values is set aside for reasons that can hide results.
 const NOTABLE_SHARE: f64 = 0.1;
 const FEWEST_NOTABLE: u64 = 3;
 
@@ -61,7 +61,7 @@ impl SetAside {
         self.0[reason as usize] += count as u64;
     }
 
-    /// For values that are shown after all.
+    /// Undoes `add`, for values that are shown after all.
     pub fn take_back(&mut self, reason: Reason, count: usize) {
         self.0[reason as usize] = self.0[reason as usize].saturating_sub(count as u64);
     }
@@ -75,11 +75,11 @@ impl SetAside {
     }
 }
 
-/// The values of one curve, one run or several.
+/// How many values were read, shown and set aside, for a curve, a run or several runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Balance {
     pub read: u64,
-    /// As a point of a curve, or as a part of a round's mean.
+    /// Values shown as a point of a curve, or as a part of a round's mean.
     pub shown: u64,
     pub set_aside: SetAside,
 }
@@ -136,12 +136,12 @@ impl fmt::Display for Balance {
 }
 
 impl Run {
-    /// Counts values that a reader does not hand on.
+    /// Counts values that a reader discards before they reach a curve.
     pub fn set_aside(&mut self, reason: Reason, count: usize) {
         self.outside_curves += Balance::of_set_aside(reason, count);
     }
 
-    /// The run must be settled.
+    /// The counts for the whole run. Call `settle` first.
     pub fn balance(&self) -> Balance {
         self.joined_balance.as_deref().copied().unwrap_or_else(|| {
             let mut balance = self.outside_curves;
@@ -150,14 +150,15 @@ impl Run {
         })
     }
 
-    /// For a run that holds all that these logs show. A value that two of them have counts in each.
+    /// Sets the balance of a run that was merged from two logs. A value that both have counts twice.
     pub fn take_balances_of(&mut self, logs: [&Run; 2]) {
         let mut balance = logs[0].balance();
         balance += logs[1].balance();
         self.joined_balance = Some(balance.into());
     }
 
-    /// See [`Balance::remark`]. A manager's reports are replaced as a matter of course.
+    /// See [`Balance::remark`]. Only for runs read from files, since a manager routinely replaces
+    /// its reports.
     pub fn set_aside_remark(&self) -> Option<String> {
         self.is_log.then(|| self.balance().remark())?
     }

@@ -1,7 +1,7 @@
-//! What `--run` means.
+//! Finds the runs that `--run` selects.
 
-/// By id, else by name, else by the start of the id, else by the id without its source in front, else
-/// by an id or name without its first levels, if that fits only one.
+/// Matches `wanted` against, in order: the id, the name, a prefix of the id, and the id without
+/// `source:`. Last, it tries the final path components of an id or name, which must be unambiguous.
 pub fn choose_runs<'a, R>(
     runs: &[&'a R],
     wanted: &str,

@@ -6,16 +6,16 @@ use std::sync::OnceLock;
 use super::extremes::Extremes;
 use super::points::Point;
 
-/// The extremes of this many points are remembered, for about 0.7 bytes a point.
+/// Extremes are cached for each block of this many points, which costs about 0.7 bytes per point.
 const BLOCK: usize = 64;
 
-/// Takes 4 bytes a point for single-precision values at even rounds, and 16 at worst.
+/// Consecutive points. Each takes 4 bytes for an `f32` value at evenly spaced rounds, and 16 at worst.
 #[derive(Clone)]
 pub struct Chunk {
     first: i64,
     offsets: Offsets,
     values: ChunkValues,
-    /// Made by the first reader that needs it, so that reading a file pays nothing.
+    /// Cached extremes, computed on first use so that loading a file does not pay for them.
     summary: OnceLock<Box<ChunkSummary>>,
 }
 
@@ -41,7 +41,7 @@ enum ChunkValues {
 }
 
 impl Chunk {
-    /// An empty one, whose first point will have this round.
+    /// An empty chunk, whose first point will have this round.
     pub fn new(first: i64) -> Self {
         let (offsets, values) = (Offsets::Even { stride: 0 }, ChunkValues::Single(Vec::new()));
         Self { first, offsets, values, summary: OnceLock::new() }
@@ -74,7 +74,8 @@ impl Chunk {
         }
     }
 
-    /// Looks at no more than two blocks' worth of single points.
+    /// The extremes in this range. Whole blocks come from the cache, so at most two blocks of
+    /// points are scanned.
     pub fn extremes(&self, places: Range<usize>) -> Extremes {
         let blocks = places.start.div_ceil(BLOCK)..places.end / BLOCK;
         if blocks.is_empty() {
@@ -107,7 +108,7 @@ impl Chunk {
         ChunkSummary { whole, blocks }
     }
 
-    /// Must come before any change.
+    /// Clears the cached extremes. Call it before any change.
     pub fn forget_summary(&mut self) {
         self.summary.take();
     }
@@ -128,7 +129,7 @@ impl Chunk {
         }
     }
 
-    /// Keeps this many points, and no room for more.
+    /// Truncates to this many points, and frees the spare capacity.
     pub fn cut_to(&mut self, length: usize) {
         fn cut<T>(list: &mut Vec<T>, length: usize) {
             list.truncate(length);

@@ -6,19 +6,19 @@ use super::balance::Reason;
 use super::points::{Point, Points};
 use super::recording::ValueCounts;
 
-/// A curve of this many points is never halved.
+/// A curve of up to this many points is never halved.
 const SHORT: usize = 1_024;
-/// The pace of a run is judged by its newest points, so halving leaves them as they are.
+/// Halving keeps this many of the newest points, since a run's pace is measured from them.
 const NEWEST: usize = 32;
 
 /// One value for each round, which may arrive in any order.
 #[derive(Clone, Default)]
 pub struct Curve {
     points: Points,
-    /// Rounds that belong in the middle. Merging them in bulk keeps any order of arrival linear.
+    /// A buffer for points that arrive out of order. `settle` merges them in bulk, to avoid quadratic time.
     late: BTreeMap<i64, f64>,
     is_halved: bool,
-    /// How many of a log's values it has been given.
+    /// How many values from a log were given to this curve.
     pub(super) recorded: u64,
     pub(super) tally: Option<Box<ValueCounts>>,
 }
@@ -57,8 +57,8 @@ impl Curve {
         }
     }
 
-    /// Gives up half of the points or more for good, but no stride's extremes. A stride's first round
-    /// stays too, because `/metrics` has series for it.
+    /// Permanently drops at least half of the points, but keeps each stride's extremes. A stride's
+    /// first round stays too, because `/metrics` has series for it.
     pub fn halve(&mut self) {
         self.settle();
         let (points, count) = (&self.points, self.points.len());
@@ -79,7 +79,7 @@ impl Curve {
         self.note_dropped(Reason::Limit, count - kept.len(), None);
     }
 
-    /// Must come between writing and reading.
+    /// Merges the out-of-order points. Call it after writing and before reading.
     pub fn settle(&mut self) {
         if let Some((&first, _)) = self.late.first_key_value() {
             let mut rest = self.points.split_off(self.position(first).unwrap_or_else(|at| at));
@@ -107,7 +107,7 @@ impl Curve {
         self.points.last()
     }
 
-    /// False once points have been given up, after which a missing round says nothing.
+    /// False once points have been dropped, after which a missing round does not mean that it had no value.
     pub fn is_whole(&self) -> bool {
         !self.is_halved
     }

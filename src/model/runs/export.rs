@@ -1,7 +1,7 @@
 //! Runs as series, within the series limit.
 //!
-//! Active runs and the rosters are served first, and finished runs get what those leave. Within each
-//! of the two, curves get thinner before any series is left out.
+//! Active runs and the lists of participants are written first, and finished runs get the remaining
+//! budget. Within each of the two, curves are thinned before any series is dropped.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use crate::hostname;
 use crate::metrics::{Budget, Samples, clip};
 use crate::model::ranks::{self, Phase};
 
-/// What `/metrics` shows of the store.
+/// Renders the store as series for `/metrics`, and caches the result.
 pub struct RunExporter {
     store: RunStore,
-    /// With the revision and the limit that it was made for.
+    /// The cached series, keyed by the store's revision and the series limit.
     latest: Option<((u64, usize), Arc<Samples>)>,
     is_cut_logged: bool,
 }
@@ -44,7 +44,7 @@ impl RunExporter {
     }
 }
 
-/// The series, and whether the limit took any.
+/// Returns the series, and whether the limit thinned or dropped any.
 fn export(all: &Snapshot, limit: usize) -> (Samples, bool) {
     if all.runs.is_empty() && all.rosters.iter().all(Option::is_none) {
         return (Samples::default(), false);
@@ -73,7 +73,7 @@ impl SeriesWriter {
         Self { out: Budget::new(limit), detail: None }
     }
 
-    /// Writes with as much of the curves of `runs` as there is room for, and returns that.
+    /// Calls `write` with the most curve detail that fits the budget, and returns that detail.
     fn write_to_fit(&mut self, runs: &[Arc<Run>], write: impl Fn(&mut Self)) -> Detail {
         let mut counter = Self::new(0);
         write(&mut counter);
@@ -216,7 +216,7 @@ impl SeriesWriter {
                 self.out.push(&f::PARTICIPANT_VALUE, &labels, value);
             }
         }
-        // These get only what the curves leave, so that they never make those thinner.
+        // The splits come last and are not counted beforehand, so that they never thin the curves.
         if self.detail.is_some() {
             timing_series::write_splits(run, &mut self.out);
         }

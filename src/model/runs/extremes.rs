@@ -1,19 +1,19 @@
 //! What must survive when some consecutive points are thinned to a few.
 
-/// The notable values among some points, and their places. Those of two neighbouring stretches
-/// join into those of both, so they are worked out once for each block of a curve.
+/// The lowest, highest and non-finite values in a range of points, with their indexes. Adjacent
+/// ranges can be merged, so this is computed once for each block of a curve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extremes {
     /// The lowest and the highest finite value.
     range: [f64; 2],
-    /// Where those first occur.
+    /// The index at which each of those two first occurs.
     finite_at: [u32; 2],
-    /// The first NaN, the first `+Inf` and the first `-Inf`.
+    /// The indexes of the first NaN, the first `+Inf` and the first `-Inf`.
     non_finite_at: [u32; 3],
     not_positive: u32,
 }
 
-/// Stands for a place where there is no such value. No curve is that long.
+/// The index that means "no such value". No curve is that long.
 const NOWHERE: u32 = u32::MAX;
 
 fn found(at: u32) -> Option<usize> {
@@ -28,7 +28,7 @@ impl Extremes {
         not_positive: 0,
     };
 
-    /// Places must ascend.
+    /// Adds one point. Indexes must ascend from call to call.
     #[inline(always)]
     pub(super) fn add(&mut self, place: usize, value: f64) {
         if !value.is_finite() {
@@ -45,7 +45,7 @@ impl Extremes {
         self.not_positive += u32::from(value <= 0.0);
     }
 
-    /// Adds those of later points, whose places count from `start`.
+    /// Merges in the extremes of later points, whose indexes count from `start`.
     #[inline]
     pub(super) fn join(&mut self, later: &Self, start: usize) {
         let moved = |at: u32| at.saturating_add(start as u32);
@@ -71,12 +71,12 @@ impl Extremes {
         found(self.finite_at[1]).map(|_| self.range[1])
     }
 
-    /// The place of the first value of each kind.
+    /// The indexes of the first NaN, `+Inf` and `-Inf`, where they occur.
     pub fn non_finite_places(&self) -> impl Iterator<Item = usize> + use<> {
         self.non_finite_at.into_iter().filter_map(found)
     }
 
-    /// The places that thinning keeps, in no order.
+    /// The indexes that thinning keeps, unsorted.
     pub fn places(&self) -> impl Iterator<Item = usize> + use<> {
         self.finite_at.into_iter().filter_map(found).chain(self.non_finite_places())
     }

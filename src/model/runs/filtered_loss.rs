@@ -13,7 +13,7 @@ struct TrainerMetricNames {
     mean_loss: &'static str,
 }
 
-/// As in `trainer_state.json` and MLflow, and as in event files.
+/// The names in `trainer_state.json` and MLflow, and then the names in event files.
 const NAMES: [TrainerMetricNames; 2] = [
     TrainerMetricNames {
         loss: "loss",
@@ -30,8 +30,9 @@ const NAMES: [TrainerMetricNames; 2] = [
 ];
 
 impl Run {
-    /// Turns each 0 that stands for a NaN loss back into NaN. It is for the copy that is shown,
-    /// since a later entry can change the verdict and two logs are compared as they were written.
+    /// Turns each 0 that stands for a NaN loss back into NaN. Call it only on the copy that is
+    /// shown, since a later entry can change the result, and two logs are compared as they were
+    /// written.
     pub(super) fn restore_filtered_losses(&mut self) {
         if self.is_table {
             return;

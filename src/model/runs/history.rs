@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 /// Past this many values (64 to 128 MiB), the oldest rounds are dropped.
 pub const MAX_VALUES: usize = 8_000_000;
-/// A round takes as much memory as this many values, besides its own.
+/// A round's fixed memory overhead, counted in values.
 const ROUND_OVERHEAD: usize = 12;
 /// A block holds 256 rounds. A change copies one block's pointers, however long the run is.
 const BLOCK_BITS: u32 = 8;
@@ -16,7 +16,7 @@ pub type SeriesKey = (u32, u16);
 /// One round's values, ordered by key.
 #[derive(Clone, Default)]
 pub struct RoundValues {
-    /// Shared with the round before where they are the same, which they usually are.
+    /// Shared with the previous round if they are the same, which they usually are.
     keys: Arc<[SeriesKey]>,
     values: Arc<[f64]>,
 }
@@ -30,7 +30,7 @@ impl RoundValues {
         Some(self.values[self.keys.binary_search(&key).ok()?])
     }
 
-    /// Each with its metric.
+    /// One participant's values, each with its metric's number.
     pub fn of_participant(&self, participant: u32) -> impl Iterator<Item = (u16, f64)> {
         let from = self.keys.partition_point(|&(own, _)| own < participant);
         let pairs = self.keys[from..].iter().zip(&self.values[from..]);
@@ -48,7 +48,7 @@ impl RoundValues {
 pub struct RoundHistory {
     blocks: BTreeMap<i64, Arc<BTreeMap<i64, RoundValues>>>,
     size: usize,
-    /// The limit has taken rounds.
+    /// Old rounds were dropped to stay within `MAX_VALUES`.
     pub is_cut: bool,
 }
 
@@ -62,7 +62,7 @@ impl RoundHistory {
         self.blocks.values().flat_map(|block| block.keys().copied())
     }
 
-    /// Drops the values of `removed`, and then sets these. Returns the round as it is now.
+    /// Removes the keys in `removed`, and then sets `values`. Returns the updated round.
     pub fn set(
         &mut self,
         round: i64,

@@ -11,9 +11,9 @@ use super::reports::{Added, MAX_ORIGINS, ReportedValue, Reporter, RoundReports};
 use super::run::{Metric, Run};
 use super::weights::weighted_means;
 
-/// Past this many values (8 MiB), the oldest rounds keep only their totals.
+/// Past this many values (8 MiB), the oldest rounds are sealed: they keep only their totals.
 const MAX_OPEN_CELLS: usize = 1 << 19;
-/// Past this many reports (8 bytes each), the oldest rounds take no further report.
+/// Past this many sealed reports (8 bytes each), the oldest rounds accept no further report.
 const MAX_SEALED_REPORTS: usize = MAX_VALUES;
 const SETTLE_AFTER_CELLS: usize = 1 << 15;
 const LATE_REWRITE: &str = "late_rewrite";
@@ -29,7 +29,7 @@ pub struct Intake {
     open: BTreeSet<i64>,
     /// Sealed reports whose latest version is not the one that the curves show.
     outdated: BTreeSet<(i64, Reporter)>,
-    /// For each metric, the count of examples that weighs it.
+    /// For each metric, the number of the example-count metric that gives its weights.
     weighing: Vec<Option<u16>>,
     unsettled_cells: usize,
     /// The cells and sealed reports that the changed rounds held before they changed.
@@ -58,7 +58,7 @@ impl Default for Intake {
 }
 
 impl Intake {
-    /// Has the round summed up again, if it has reports.
+    /// Marks the round to be summarised again, if it has reports.
     pub fn note_change(&mut self, round: i64) {
         if self.rounds.contains_key(&round) {
             self.changed.insert(round);
@@ -117,20 +117,22 @@ impl Run {
         if added != Added::Yes {
             return self.note_sealed(round, reporter, added == Added::TooLate);
         }
-        // Summing up a round costs as much as it holds, so a large one waits for more. So do many
-        // rounds that each gain little, as when a file has one participant after another.
+        // Summarising a round takes time in proportion to its size, so large rounds are batched for
+        // longer. So are many rounds that each gain little, as when a file lists one participant
+        // after another.
         if self.intake.changed.insert(round) {
             self.intake.changed_size += size - cells.len();
         }
-        let patience = SETTLE_AFTER_CELLS.max(size / 3 * 2).max(self.intake.changed_size / 4);
+        let batch_size = SETTLE_AFTER_CELLS.max(size / 3 * 2).max(self.intake.changed_size / 4);
         self.intake.open_cells += cells.len();
         self.intake.unsettled_cells += cells.len();
-        if self.intake.unsettled_cells >= patience {
+        if self.intake.unsettled_cells >= batch_size {
             self.summarise_changed();
         }
     }
 
-    /// A history that is read again brings a report's earlier versions too, so only the last counts.
+    /// Tracks whether a sealed report was rewritten. Rereading a history replays a report's earlier
+    /// versions too, so only the last version counts.
     fn note_sealed(&mut self, round: i64, reporter: Reporter, differs: bool) {
         let outdated = &mut self.intake.outdated;
         if differs && outdated.insert((round, reporter)) {

@@ -1,4 +1,4 @@
-//! What people call a run's participants.
+//! Display names for a run's participants.
 
 use std::collections::HashMap;
 
@@ -30,8 +30,8 @@ impl<'a> ParticipantLabels<'a> {
         self.hostnames.get(id).copied().filter(|name| !name.is_empty())
     }
 
-    /// Its own name, else its host's, else its id. A name that is another's too gets the id added,
-    /// as when a restarted node has a new id.
+    /// The participant's own name, else its host name, else its id. A duplicate name gets the id
+    /// appended, as when a restarted node has a new id.
     pub fn of(&self, id: &str) -> String {
         let name = self.run.members.find(id).map_or("", |at| &self.run.members[at].name);
         let is_unique = |name: &str| self.uses.get(name).is_none_or(|&uses| uses == 1);

@@ -4,19 +4,21 @@ use super::status::IDLE;
 use super::{Run, RunState};
 use crate::clock::unix_now;
 
+/// A run counts as stopped after this long without a write, or after `QUIET_ROUNDS` typical rounds
+/// if longer.
 const LEAST_QUIET_SECONDS: f64 = 1800.0;
 const QUIET_ROUNDS: f64 = 20.0;
 
-/// Calls the run running while it is being written to, and stopped once it has long been quiet.
-/// An end that its files mark stays. Returns when to ask again if nothing more is written.
+/// Marks the run as running while it is written to, and as stopped after a long silence, unless its
+/// files record an end. Returns the Unix time at which to check again if nothing more is written.
 pub fn judge(run: &mut Run) -> Option<f64> {
     if run.status.marked_end().is_some() {
         return None;
     }
     let written_at = run.last_progress_at?;
-    let patience =
+    let timeout =
         LEAST_QUIET_SECONDS.max(QUIET_ROUNDS * run.typical_round_seconds().unwrap_or(0.0));
-    let quiet_at = Some(written_at + patience).filter(|&time| time > unix_now());
+    let quiet_at = Some(written_at + timeout).filter(|&time| time > unix_now());
     let status = &mut run.status;
     (status.state, status.stop_reason, status.ended_at) = match quiet_at {
         Some(_) => (Some(RunState::Running), "", None),

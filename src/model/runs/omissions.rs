@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::curve::Curve;
 use super::run::Run;
 
-/// A run with more values than this is thinned for good. A value takes 4 to 16 bytes.
+/// A run with more values than this is permanently thinned. A value takes 4 to 16 bytes.
 pub const MAX_VALUES: usize = 100_000_000;
 /// A value may bring seven more points: its time, duration, count of reports, extremes and means.
 const POINTS_FOR_A_VALUE: usize = 8;
@@ -20,7 +20,8 @@ pub(super) const METRIC_LIMIT: &str = "metric_limit";
 pub struct Omissions(BTreeMap<&'static str, String>);
 
 impl Omissions {
-    /// `explanation` completes the sentence "The run is incomplete: ...". A reason's first one stays.
+    /// `explanation` completes the sentence "The run is incomplete: ...". Only the first for each
+    /// reason is kept.
     pub fn add(&mut self, reason: &'static str, explanation: impl Display) {
         self.0.entry(reason).or_insert_with(|| explanation.to_string());
     }
@@ -33,12 +34,12 @@ impl Omissions {
         self.0.remove(reason);
     }
 
-    /// `None` for a whole run.
+    /// The first explanation, or `None` if nothing was left out.
     pub fn first(&self) -> Option<&str> {
         self.0.values().next().map(String::as_str)
     }
 
-    /// The same for the metrics that the run has, which lose nothing when others are left out.
+    /// Like `first`, but ignores the limit on metrics, which does not affect the metrics that were kept.
     pub fn first_in_kept_metrics(&self) -> Option<&str> {
         let (_, explanation) = self.0.iter().find(|(reason, _)| **reason != METRIC_LIMIT)?;
         Some(explanation)
@@ -62,7 +63,7 @@ impl Run {
         self.leave_out(reason, explanation);
     }
 
-    /// Thins each curve that is longer than this, for a source that is not owed every round.
+    /// Halves each curve with more than `points` points, for a source whose every round need not be kept.
     pub fn thin_beyond(&mut self, points: usize) {
         let long = self.curves_mut().filter(|curve| curve.points().len() > points);
         if long.map(Curve::halve).count() > 0 {
@@ -71,7 +72,7 @@ impl Run {
         }
     }
 
-    /// Must follow each addition to the curves. It thins the run once that is past its limit.
+    /// Call this after each addition to the curves. It thins the run once the run is past its limit.
     pub(super) fn count_points(&mut self, added: usize) {
         self.points_until_count = self.points_until_count.saturating_sub(added);
         if self.points_until_count > 0 {

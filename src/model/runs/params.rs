@@ -10,10 +10,10 @@ pub const MAX_PARAMS: usize = 1_000;
 const ENTRY_KEYS: [(&str, &str); 4] =
     [("name", "value"), ("key", "value"), ("Name", "Value"), ("Key", "Value")];
 
-/// By name, with `/` between the levels of a nested one.
+/// Hyperparameters by name, with `/` between the levels of a nested one.
 pub type Params = BTreeMap<String, Param>;
 
-/// One hyperparameter's value. A list is its text.
+/// One hyperparameter's value. A list is stored as text.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Param {
     Number(f64),
@@ -32,7 +32,7 @@ impl std::fmt::Display for Param {
 }
 
 impl Param {
-    /// From a format that keeps every value as text.
+    /// Parses a value from a format that stores every value as text.
     pub fn from_text(text: &str) -> Self {
         match text {
             "True" | "true" => Self::Switch(true),
@@ -44,8 +44,8 @@ impl Param {
         }
     }
 
-    /// It stays as it was written where a float would lose digits, as of a seed, or JSON has no
-    /// number for it.
+    /// Keeps the number as text if a float would lose digits, as with a seed, or if it is not
+    /// finite, which JSON cannot express.
     pub fn from_number(number: f64, written: &str) -> Self {
         let is_long = number.abs() > (1u64 << 53) as f64 && !written.contains(['.', 'e', 'E']);
         if number.is_finite() && !is_long {
@@ -55,8 +55,8 @@ impl Param {
         }
     }
 
-    /// Adds it without the secrets in it, since anyone who can open the page would see them. One
-    /// that is a secret by its name is left out.
+    /// Adds the value with secrets redacted, since anyone who can open the page would see them. A
+    /// value whose name marks it as a secret is left out.
     pub fn add_to(self, params: &mut Params, name: &str) {
         let name = &*clip(name);
         // An entry's name and its value come in either order.

@@ -1,4 +1,4 @@
-//! A list of points whose copies share their memory, so that a reader of a long curve holds up nobody.
+//! A copy-on-write list of points, so that a reader of a long curve does not block its writer.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ const CHUNK: usize = 1 << 10;
 /// Ascending by round. Changing a copy copies only the chunk that changes.
 #[derive(Clone, Default)]
 pub struct Points {
-    /// None is empty, and all but the last are full.
+    /// No chunk is empty, and all but the last are full.
     chunks: Vec<Arc<Chunk>>,
 }
 
@@ -23,7 +23,7 @@ impl Points {
         self.chunks.last().map_or(0, |last| (self.chunks.len() - 1) * CHUNK + last.len())
     }
 
-    /// The point in this place, which must be below the length.
+    /// The point at this index, which must be below the length.
     #[inline]
     pub fn at(&self, place: usize) -> Point {
         self.chunks[place / CHUNK].get(place % CHUNK)
@@ -50,14 +50,14 @@ impl Points {
         self.pieces(places).for_each(|(chunk, _, own)| chunk.each_value(own, &mut visit));
     }
 
-    /// Its cost grows with the number of chunks, once each has been looked at.
+    /// The extremes in this range. Once they are cached, the cost depends only on the number of chunks.
     pub fn extremes(&self, places: Range<usize>) -> Extremes {
         let mut all = Extremes::NONE;
         self.pieces(places).for_each(|(chunk, start, own)| all.join(&chunk.extremes(own), start));
         all
     }
 
-    /// Each chunk that holds some of these places, with where it starts and which of its own they are.
+    /// Each chunk that overlaps the range, with its start index and the overlap in the chunk's own indexes.
     fn pieces(&self, places: Range<usize>) -> impl Iterator<Item = (&Chunk, usize, Range<usize>)> {
         (places.start / CHUNK..places.end.div_ceil(CHUNK)).map(move |number| {
             let start = number * CHUNK;
@@ -66,7 +66,7 @@ impl Points {
         })
     }
 
-    /// The first place in `within` whose round is not below `round`, or else the end of `within`.
+    /// The first index in `within` whose round is not below `round`, or else the end of `within`.
     pub fn first_from(&self, round: i64, mut within: Range<usize>) -> usize {
         while !within.is_empty() {
             let middle = within.start.midpoint(within.end);
@@ -100,7 +100,7 @@ impl Points {
         writable(&mut self.chunks[at / CHUNK]).set_value(at % CHUNK, value);
     }
 
-    /// Removes the points from this place on.
+    /// Removes the points from this index on.
     pub(super) fn truncate(&mut self, at: usize) {
         self.chunks.truncate(at.div_ceil(CHUNK));
         if let Some(cut) = self.chunks.get_mut(at / CHUNK) {
@@ -108,7 +108,7 @@ impl Points {
         }
     }
 
-    /// Removes and returns the points from this place on.
+    /// Removes and returns the points from this index on.
     pub(super) fn split_off(&mut self, at: usize) -> Vec<Point> {
         let tail = self.range(at..self.len()).collect();
         self.truncate(at);
@@ -116,11 +116,11 @@ impl Points {
     }
 }
 
-/// Looks up ascending rounds, with no search as long as they follow the points' own.
+/// Looks up rounds in ascending order, without a binary search as long as no points are skipped.
 #[derive(Clone)]
 pub struct Cursor<'a> {
     points: &'a Points,
-    /// Every point before this place has a round that has been passed.
+    /// Every point before this index has a lower round than was last asked for.
     place: usize,
 }
 

@@ -1,15 +1,15 @@
-//! Puts a log's values on their curve: what becomes of several for one round, and the count of all
-//! that the curve does not show.
+//! Records a log's values on a curve, handles several values for one round, and counts those not shown.
 
 use super::balance::{Balance, Reason, SetAside};
 use super::curve::Curve;
 use super::points::Point;
 
-/// From this many further values on, a metric is taken to have several in a round by design. Fewer
-/// come from a restart or a second evaluation, where the later one is meant.
+/// From this many repeated values on, a metric is assumed to have several per round by design, and
+/// is averaged. Fewer come from a restart or a second evaluation, where the later value is the
+/// right one.
 const FEWEST_FOR_A_MEAN: usize = 3;
 
-/// What a further value for a curve's newest round does.
+/// How a second value for a curve's newest round is handled.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Repeats {
     #[default]
@@ -20,16 +20,17 @@ pub enum Repeats {
     Mean,
 }
 
-/// What a curve knows beyond its points. Most curves have none of it.
+/// A curve's bookkeeping for repeated and discarded values. Most curves need none.
 #[derive(Clone, Default)]
 pub struct ValueCounts {
     set_aside: SetAside,
-    /// Values that are shown through another's point: equal to it, or as a part of its mean.
+    /// Values that have no point of their own, but equal an existing point or are a part of its mean.
     folded: u64,
-    /// Points that are no values of the log's own, such as means of participants' reports.
+    /// Points that were computed and not logged, such as means of participants' reports.
     derived: u64,
     newest: Option<Repeat>,
-    /// Rounds whose last value is shown, as long as too few have had several.
+    /// Rounds with several values. Each shows its last value until there are enough repeats to
+    /// average them.
     undecided: Vec<Repeat>,
     is_averaged: bool,
     lowest: Curve,
@@ -141,14 +142,14 @@ impl Curve {
         self.tally().set_aside.take_back(reason, count);
     }
 
-    /// Goes back to an earlier state of itself. What it was given since then is set aside.
+    /// Rolls the curve back to an earlier copy. The values recorded since then are set aside.
     pub fn restore(&mut self, earlier: Self, reason: Reason) {
         let since = self.recorded - earlier.recorded;
         *self = earlier;
         self.set_aside(reason, since as usize);
     }
 
-    /// Counts points that it has dropped. `from` is the round from which on all are gone, if one is.
+    /// Counts dropped points. `from` is set if every point from that round on was dropped.
     pub(super) fn note_dropped(&mut self, reason: Reason, count: usize, from: Option<i64>) {
         if self.recorded == 0 || count == 0 {
             return;
@@ -164,7 +165,7 @@ impl Curve {
         }
     }
 
-    /// Must come before a mean of reports first takes a round, and with `false` when it leaves one.
+    /// Call this before a mean of reports is first set for a round, and with `false` when it is removed.
     pub(super) fn note_derived(&mut self, round: i64, is_added: bool) {
         let is_taken = self.get(round).is_some();
         let tally = self.tally();
@@ -172,7 +173,7 @@ impl Curve {
         tally.set_aside.add(Reason::Replaced, usize::from(is_added && is_taken));
     }
 
-    /// Sets a point that is none of the log's values.
+    /// Sets a point that was computed and not logged.
     pub fn derive(&mut self, round: i64, value: f64) {
         let is_new = self.get(round).is_none();
         self.tally().derived += u64::from(is_new);
@@ -183,13 +184,13 @@ impl Curve {
         self.tally.as_ref().is_some_and(|tally| tally.is_averaged)
     }
 
-    /// Its values in order, if several different ones have all come with round 0.
+    /// The curve's values in order, if several different ones have all come with round 0.
     fn unnumbered(&self) -> Option<&[f64]> {
         let tally = self.tally.as_ref().filter(|_| self.points().len() == 1)?;
         (tally.at_zero.len() > 1 && tally.lowest.last().is_some()).then_some(&tally.at_zero[..])
     }
 
-    /// Turns it into what is shown, and returns the lowest and highest values of rounds with several.
+    /// Finalises the curve for display. Returns the lowest and highest values of rounds that had several.
     pub(super) fn finish_recording(&mut self) -> Option<(Curve, Curve)> {
         if let Some(values) = self.unnumbered() {
             let (balance, points) =

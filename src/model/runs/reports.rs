@@ -38,7 +38,7 @@ pub struct RoundSummary {
     pub metric: u16,
     sum: f64,
     count: u32,
-    /// These two pass over NaN, so the healthy participants still show when one has diverged.
+    /// `min` and `max` ignore NaN, so the healthy participants still show when one has diverged.
     pub min: f64,
     pub max: f64,
 }
@@ -59,17 +59,17 @@ pub struct RoundReports {
     sealed: Vec<RoundSummary>,
 }
 
-/// What became of a report.
+/// The result of adding a report.
 #[derive(PartialEq)]
 pub enum Added {
     Yes,
-    /// It equals a sealed report.
+    /// The report equals a sealed one.
     Repeat,
-    /// It differs from a sealed report, which can no longer be replaced.
+    /// The report differs from a sealed one, which can no longer be replaced.
     TooLate,
 }
 
-/// The same for any order of the cells.
+/// A checksum of a report that does not depend on the order of its values.
 fn checksum(report: &[ReportedValue]) -> u32 {
     let hash =
         |cell: &ReportedValue| FixedState::default().hash_one((cell.metric, cell.value.to_bits()));
@@ -172,8 +172,8 @@ impl RoundReports {
         self.reporters().chunk_by(|a, b| a.participant() == b.participant()).count()
     }
 
-    /// Trades the values for their totals. Reports that are still missing can be added later.
-    /// Valid after [`Self::drop_replaced`].
+    /// Replaces the values with their totals, to save memory. Missing reports can still be added
+    /// later. Call [`Self::drop_replaced`] first.
     pub fn seal(&mut self) {
         self.sealed = self.summarise(self.participant_values());
         self.sealed.shrink_to_fit();

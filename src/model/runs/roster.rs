@@ -9,7 +9,7 @@ pub struct Participant {
     pub activity: ParticipantActivity,
 }
 
-/// What holds only while the source is up.
+/// A participant's live state, which is cleared when its source goes down.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ParticipantActivity {
     pub available: Option<bool>,

@@ -9,7 +9,7 @@ use crate::model::ranks;
 /// How much of each curve is shown.
 #[derive(Clone, Copy)]
 pub struct Detail {
-    /// The most rounds.
+    /// The most rounds exported for each curve.
     pub points: usize,
     /// The most strides whose extremes are given, for a curve with more rounds than that.
     pub strides: usize,
@@ -19,7 +19,8 @@ impl Detail {
     pub const FULL: Self = Self { points: 256, strides: 256 };
     const FEWEST_POINTS: usize = 8;
 
-    /// The most that fits. Extremes get coarser first, since even one stride loses none of them.
+    /// The most detail that fits in `room` series. Strides are reduced first, since even one keeps
+    /// the overall extremes.
     pub fn fitting(curves: &[ExportedCurve], room: usize) -> Self {
         let fits = |detail| curves.iter().map(|curve| curve.series(detail)).sum::<usize>() <= room;
         let mut points = Self::FULL.points;
@@ -34,7 +35,7 @@ impl Detail {
     }
 }
 
-/// A family for one extreme of each stride, and how to get that.
+/// The metric family for one extreme of each stride, and the function that reads that extreme.
 type Bound = (&'static Family, fn(&Extremes) -> Option<f64>);
 
 const OF_VALUES: &[Bound] =
@@ -54,7 +55,7 @@ pub struct ExportedCurve<'a> {
     non_finite_kinds: usize,
 }
 
-/// The most wanted first.
+/// A run's curves, the most important first.
 pub fn curves(run: &Run) -> impl Iterator<Item = ExportedCurve<'_>> {
     let shown = move |family, between, curve, bounds| ExportedCurve {
         run,
@@ -105,7 +106,7 @@ pub fn curves(run: &Run) -> impl Iterator<Item = ExportedCurve<'_>> {
 }
 
 impl ExportedCurve<'_> {
-    /// At least as many as it writes.
+    /// An upper bound on the number of series that `write` produces.
     fn series(&self, detail: Detail) -> usize {
         match self.points.len() {
             all if all <= detail.points => all,
@@ -123,7 +124,8 @@ impl ExportedCurve<'_> {
         };
         if self.points.len() > detail.points && !self.bounds.is_empty() {
             for stride in self.points.strides(detail.strides) {
-                // The round of an extreme changes as its stride fills, and each would be a new series.
+                // Label by the stride's first round. An extreme's own round changes as the stride
+                // fills, and each change would start a new series.
                 let (first, _) = self.points.at(stride.start);
                 let extremes = self.points.extremes(stride);
                 self.bounds.iter().for_each(|(family, of)| push(family, first, of(&extremes)));

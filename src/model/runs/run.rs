@@ -30,14 +30,14 @@ pub struct Metric {
     pub mean: Curve,
     /// The mean weighted by participants' counts of examples, where they give those.
     pub weighted_mean: Curve,
-    /// Its `value` is the plain mean even in a run that has its own aggregates.
+    /// `value` is the plain mean, even in a run that has its own aggregates.
     pub is_averaged: bool,
 }
 
 /// A participant within one run.
 #[derive(Clone, Default)]
 pub struct RunParticipant {
-    /// What it calls itself, such as its partition. Empty if it gives no name.
+    /// The name that the participant gives itself, such as its partition. Empty if it gives none.
     pub name: String,
     pub newest_round: Option<i64>,
     /// Round and value, by metric.
@@ -65,18 +65,18 @@ pub struct Run {
     pub params: Arc<Params>,
     /// Set for a PyTorch job, whose participants are its ranks.
     pub ranks: Option<Arc<Judged>>,
-    /// Hides the run until its history is in, so that no half-read mean is ever scraped.
+    /// Hides the run until its history has loaded, so that no partial mean is ever scraped.
     pub loading: bool,
     /// Set by a source that gives each round's value and count itself. Reports then give only the
     /// spread and the participants' own values.
     pub has_own_aggregates: bool,
     /// Set for a run from a table, whose columns may mean anything. Other formats may be Trainer's.
     pub is_table: bool,
-    /// Set where a log calls what it counts rounds, as a federated run's does.
+    /// Set if the log calls its steps rounds, as a federated run's does.
     pub says_rounds: bool,
-    /// Set for a run that is read from files, and so has a [`Self::balance`] worth telling.
+    /// Set for a run that is read from files. Only such a run reports its [`Self::balance`].
     pub is_log: bool,
-    /// What a further value for a metric's newest round does.
+    /// How a second value for a metric's newest round is handled.
     pub repeats: Repeats,
     pub omissions: Omissions,
     pub last_progress_at: Option<f64>,
@@ -101,9 +101,9 @@ pub struct Run {
     pub wait_seconds: Option<f64>,
     pub timed_rounds: u64,
     pub timing: RunTiming,
-    /// Participants' reports, and what was set aside before it reached a curve.
+    /// The counts of participants' reported values, and of values set aside before they reached a curve.
     pub(super) outside_curves: Balance,
-    /// Set once it is made of several logs.
+    /// The combined balance, for a run that was merged from several logs.
     pub(super) joined_balance: Option<Box<Balance>>,
     pub(super) max_values: usize,
     /// How many more points may be added before the run's size has to be counted.
@@ -181,13 +181,13 @@ impl Run {
         self.skips.source()
     }
 
-    /// Its id without the source, which is put in front where two runs have the same.
+    /// The id without the `source:` prefix, which is added when two runs have the same id.
     pub fn own_id(&self) -> &str {
         let rest = self.id.strip_prefix(self.source()).and_then(|rest| rest.strip_prefix(':'));
         rest.unwrap_or(&self.id)
     }
 
-    /// Whether people would call its rounds so, and not steps.
+    /// Whether to say "rounds" for this run, and not "steps".
     pub fn counts_rounds(&self) -> bool {
         self.says_rounds || (!self.is_table && (self.members.len() > 0 || self.has_own_aggregates))
     }
@@ -196,7 +196,7 @@ impl Run {
         self.status.state.is_some_and(RunState::has_ended)
     }
 
-    /// Also while its source is down, since the training may well go on.
+    /// Whether the run is running, or may be: training can go on while its source is down.
     pub fn uses_its_machines(&self) -> bool {
         self.status.state.is_none_or(|state| state == RunState::Running)
     }
@@ -270,14 +270,15 @@ impl Run {
         }
     }
 
-    /// The same for a metric by its number.
+    /// Like [`Self::set_value`], for a metric given by its number.
     pub fn record(&mut self, metric: usize, round: i64, value: f64, repeats: Repeats) {
         self.metrics[metric].value.record(round, value, repeats);
         self.intake.note_change(round);
         self.count_points(1);
     }
 
-    /// A step at the border of two epochs can be logged with either, and their mean is neither.
+    /// How a metric's repeated values are handled. `epoch` is never averaged: a step between two
+    /// epochs can be logged with either, and their mean is neither.
     pub fn repeats_of(&self, metric: usize) -> Repeats {
         match self.members.len() > 0 || self.metrics.name(metric).ends_with("epoch") {
             true => Repeats::Replace,
@@ -285,8 +286,9 @@ impl Run {
         }
     }
 
-    /// A settled copy with what only the whole log can tell: the numbers of values that came without
-    /// a step, the extremes of rounds with several, and the NaN losses that Trainer logs as 0.
+    /// A copy for display, with the fixes that need the whole log: steps for values that came
+    /// without one, the extremes of rounds with several values, and the NaN losses that Trainer
+    /// logs as 0.
     pub fn shown_copy(&mut self) -> Self {
         let mut copy = self.settled_copy();
         for metric in copy.metrics.values_mut() {

@@ -1,6 +1,6 @@
 //! What a source says about a run as a whole.
 
-/// Why a run counts as stopped when nothing says so.
+/// The stop reason for a run that has only gone quiet, without recording an end.
 pub(super) const IDLE: &str = "idle";
 
 /// Where a run is in its life.
@@ -49,7 +49,7 @@ impl RunStatus {
         self.ended_at = end.and(time);
     }
 
-    /// How it ended, unless that was only judged from its silence.
+    /// How the run ended, unless the end was only inferred from its silence.
     pub fn marked_end(&self) -> Option<RunState> {
         self.state.filter(|state| state.has_ended() && self.stop_reason != IDLE)
     }

@@ -20,7 +20,7 @@ pub struct Feed {
     number: usize,
 }
 
-/// A feed while it is being written to.
+/// A locked feed, for writing.
 pub struct OpenFeed<'a> {
     state: MutexGuard<'a, StoreState>,
     number: usize,
@@ -29,9 +29,9 @@ pub struct OpenFeed<'a> {
 /// The store at one moment.
 #[derive(Default)]
 pub struct Snapshot {
-    /// Those that are ready to show: active ones first, then the newest first.
+    /// The runs that have finished loading: active ones first, then the newest first.
     pub runs: Vec<Arc<Run>>,
-    /// By feed. `None` for a source that lists no nodes.
+    /// Each feed's list of nodes. `None` for a source that lists no nodes.
     pub rosters: Vec<Option<Arc<[Participant]>>>,
 }
 
@@ -55,7 +55,7 @@ struct FeedState {
 
 struct StoredRun {
     run: Arc<Run>,
-    /// Kept out of the run while readers may hold it, so that it is never copied.
+    /// The run's intake, moved out while readers may hold the run, so that it is never copied.
     parked: Option<Intake>,
     is_shown: bool,
 }
@@ -89,12 +89,12 @@ impl RunStore {
         Feed { store: self.clone(), number: feeds.len() - 1 }
     }
 
-    /// Changes whenever a snapshot may.
+    /// A counter that rises with every write, so that a reader can cache what it derives from a snapshot.
     pub fn revision(&self) -> u64 {
         self.0.lock().revision
     }
 
-    /// Costs a pointer for each run, however long the runs are.
+    /// Takes a snapshot. It copies one pointer for each run, however long the runs are.
     pub fn snapshot(&self) -> Snapshot {
         let mut state = self.0.lock();
         state.name_new_runs();
@@ -154,12 +154,12 @@ impl StoreState {
 }
 
 impl Feed {
-    /// Scrapes wait meanwhile, so nothing slow may be done while it is held.
+    /// Locks the store. Scrapes block meanwhile, so do nothing slow while holding the lock.
     pub fn lock(&self) -> OpenFeed<'_> {
         OpenFeed { state: self.store.0.lock(), number: self.number }
     }
 
-    /// Shows a draft as it is now, in place of what had this id. Readers never see a part of it.
+    /// Replaces the run with this id by a copy of the draft, atomically for readers.
     pub fn publish(&self, own_id: &str, draft: &mut Run) {
         let mut copy = draft.shown_copy();
         copy.status.name = clip(&copy.status.name).into_owned();
@@ -221,7 +221,7 @@ impl OpenFeed<'_> {
         }
     }
 
-    /// Forgets what only a live source can vouch for.
+    /// Clears the participants' activity and the unfinished runs' state, for when the source is down.
     pub fn withdraw_live(&mut self) {
         let feed = self.changed();
         for participant in feed.roster.iter_mut().flat_map(Arc::make_mut) {
@@ -242,7 +242,7 @@ impl Snapshot {
         })
     }
 
-    /// By its id. One that was given its source in front is also found without it.
+    /// Finds a run by its id, with or without the `source:` prefix.
     pub fn find(&self, id: &str) -> Option<&Arc<Run>> {
         let exact = self.runs.iter().find(|run| run.id == id);
         exact.or_else(|| self.runs.iter().find(|run| run.own_id() == id))

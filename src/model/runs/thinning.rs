@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::points::{Point, Points};
 
 impl Points {
-    /// The places that stand for these buckets, ascending: each one's lowest and highest value, its
-    /// first non-finite value of each kind, and whatever is in `also`.
+    /// The indexes to keep for these buckets, ascending: each bucket's lowest and highest value,
+    /// its first non-finite value of each kind, and those in `also`.
     pub fn thinned(
         &self,
         buckets: impl IntoIterator<Item = Range<usize>>,
@@ -37,7 +37,8 @@ impl Points {
             return self.iter().collect();
         }
         let mut chosen = self.smallest_fitting(Pick::Divisible, cap, has_ended);
-        // Steps such as 49, 99, 149 are never divisible.
+        // Steps such as 49, 99, 149 are never divisible, so a wide gap falls back to each stride's
+        // first point.
         let edges = || chosen.iter().copied().chain([self.len()]);
         let widest_gap =
             edges().zip([0].into_iter().chain(edges())).map(|(to, from)| to - from).max();
@@ -66,7 +67,7 @@ impl Points {
                 chosen.push(at);
             }
             let Some(next) = (round - round.rem_euclid(stride)).checked_add(stride) else { break };
-            // Rounds are distinct, so the next candidate is at most `stride` places on.
+            // Rounds are distinct, so the next candidate is at most `stride` points ahead.
             let ahead = (count - at).min(usize::try_from(stride).unwrap_or(usize::MAX));
             at = self.first_from(next, at..at + ahead);
         }

@@ -9,7 +9,7 @@ use crate::metrics::Budget;
 
 const MOST_DELAYS: usize = 100;
 
-/// What `why` and the alerts need, which comes before any curve.
+/// Writes the series that `why` and the alerts need. They get the series budget before any curve.
 pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
     let (id, timing) = (&*run.id, &run.timing);
     let if_any = |count: u64| (count > 0).then_some(count as f64);

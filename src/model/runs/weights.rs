@@ -28,7 +28,8 @@ impl Run {
         COUNT_NAMES.iter().find_map(find).map(|number| number as u16)
     }
 
-    /// For each metric, the count that weighs it: the nearest one above it in its name's levels.
+    /// For each metric, the example-count metric that gives its weights: the one with the longest
+    /// shared prefix.
     pub(super) fn weighing_metrics(&self) -> Vec<Option<u16>> {
         let mut by_prefix = BTreeMap::new();
         let weighing = self.metrics.iter().zip(0..).map(|((name, _), own)| {
@@ -42,14 +43,15 @@ impl Run {
     }
 }
 
-/// Each weighed metric's mean. It is `None` unless everybody who gave the metric gave a count too.
+/// Each weighted metric's mean. It is `None` unless every participant that gave the metric gave a
+/// count too.
 pub fn weighted_means(values: &RoundValues, weighing: &[Option<u16>]) -> Vec<(u16, Option<f64>)> {
     let mut sums = BTreeMap::<u16, Option<(f64, f64)>>::new();
     for ((participant, metric), value) in values.iter() {
         let Some(count) = weighing[usize::from(metric)] else { continue };
         let weight = values.get((participant, count)).filter(|own| (0.0..f64::MAX).contains(own));
         let sum = sums.entry(metric).or_insert(Some((0.0, 0.0)));
-        // A participant without examples has no say, even if its value is NaN.
+        // A participant without examples contributes nothing, even if its value is NaN.
         let term = |weight: f64| if weight == 0.0 { 0.0 } else { weight * value };
         *sum = sum.zip(weight).map(|((total, weights), own)| (total + term(own), weights + own));
     }

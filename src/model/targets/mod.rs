@@ -76,7 +76,7 @@ impl Discovery {
         announcer
     }
 
-    /// In the format of both file_sd and http_sd, and the same bytes for the same targets.
+    /// The target list as JSON for both file_sd and http_sd. The same targets always give the same bytes.
     pub fn json(&self) -> Bytes {
         let DiscoveryState { by_source, json } = &mut *self.state.lock();
         json.get_or_insert_with(|| render(by_source)).clone()
@@ -99,11 +99,12 @@ fn render(by_source: &BTreeMap<&'static str, BTreeSet<Target>>) -> Bytes {
     format!("{:#}\n", serde_json::json!(groups)).into()
 }
 
-/// A source announces only after a good read, so its last list outlives its outages.
+/// A source's handle on the target list. A source announces only after a successful read, so its
+/// last list stays in place while it is down.
 pub struct Announcer {
     discovery: Arc<Discovery>,
     skips: Skips,
-    /// So that a refused name is counted once, not at every poll.
+    /// The host names refused last time, so that each is counted once and not at every poll.
     refused: BTreeSet<String>,
 }
 
@@ -121,7 +122,8 @@ impl Announcer {
         self.announce_nodes(all.iter().map(String::as_str));
     }
 
-    /// Machines that may run swarmscope, under names that they chose themselves.
+    /// Replaces this source's nodes: machines that may run swarmscope. They chose these host names
+    /// themselves, so the names are screened.
     pub fn announce_nodes<'a>(&mut self, hostnames: impl Iterator<Item = &'a str>) {
         if !self.wants_nodes() {
             return;

@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use crate::config::{HostPattern, is_host};
 
-/// Why the host is refused. `host` is in lower case.
+/// Checks a host name, which must be in lower case. The error says why it is refused.
 pub fn check(host: &str, allow: &[HostPattern]) -> Result<(), &'static str> {
     let host = host.strip_suffix('.').unwrap_or(host);
     if !is_host(host) || is_disguised_address(host) {
         return Err("is not a valid host name");
     }
     let mut matching = allow.iter().filter(|pattern| pattern.matches(host));
-    if is_special(host) && !matching.clone().any(HostPattern::is_exact) {
+    if is_local_or_metadata(host) && !matching.clone().any(HostPattern::is_exact) {
         return Err(
             "is a loopback, link-local or metadata address; name it in --sd.allow to scrape it",
         );
@@ -29,8 +29,9 @@ fn is_disguised_address(host: &str) -> bool {
     is_number && host.parse::<IpAddr>().is_err()
 }
 
-/// Would reach Prometheus's own machine, or its cloud provider, instead of a node.
-fn is_special(host: &str) -> bool {
+/// Whether the host would reach Prometheus's own machine, or its cloud's metadata service, instead
+/// of a node.
+fn is_local_or_metadata(host: &str) -> bool {
     match host.parse().map(|address: IpAddr| address.to_canonical()) {
         Ok(address)
             if address.is_loopback() || address.is_unspecified() || address.is_multicast() =>

@@ -20,12 +20,13 @@ use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{percent, short_duration};
 
-/// A change counts from this share of a step on, and from this many standard errors.
+/// A change counts if it is at least this share of a step, and at least `LEAST_ERRORS` standard errors.
 const LEAST_CHANGE: f64 = 0.05;
 const LEAST_ERRORS: f64 = 3.0;
 /// A cause is named if it makes up this share of the change.
 const NOTABLE_PART: f64 = 0.2;
-/// The first rounds or spans of steps hold the start-up, and so say nothing of the noise.
+/// The first `1 / WARM_UP_PART` of the rounds includes the start-up, so it is left out of the noise
+/// estimate.
 const WARM_UP_PART: usize = 5;
 
 /// One of the two runs.
@@ -88,7 +89,7 @@ impl TimeChange {
         seconds >= NOTABLE_PART * self.seconds()
     }
 
-    /// What undoing a part of the change would save.
+    /// The share of the new run's time that undoing `seconds` of the change would save.
     fn share(self, seconds: f64) -> f64 {
         seconds.min(self.seconds()) / self.new
     }

@@ -7,7 +7,7 @@ use crate::units::duration;
 use crate::why::account::Account;
 use crate::why::delay_findings::advice;
 
-/// For the typical participant. One that has become a straggler is among the new run's own findings.
+/// Findings for the typical participant. A new straggler is already among the new run's own findings.
 pub fn findings(new: &Account, old: &Account, change: TimeChange) -> Vec<Finding> {
     let finding = |(part, now): (ClientPhase, f64)| {
         let before =

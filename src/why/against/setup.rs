@@ -10,16 +10,16 @@ use crate::secrets::redact;
 
 const MOST_LISTED: usize = 8;
 
-/// Values by their names.
+/// The values that a run was started with, by name.
 #[derive(Default)]
 pub struct RunSetup {
-    /// What every run of its kind records.
+    /// The values that every run of this kind records, such as its number of ranks.
     facts: BTreeMap<String, String>,
     /// Its arguments, variables or hyperparameters. Empty if they were not recorded.
     settings: BTreeMap<String, String>,
 }
 
-/// A value that is `None` was not set in that run.
+/// One setting that differs between the runs. `None` means that it was not set in that run.
 #[derive(Serialize)]
 pub struct Difference {
     pub name: String,
@@ -85,7 +85,7 @@ fn options(arguments: &str) -> BTreeMap<String, String> {
     options.into_iter().map(|(name, values)| (name.to_owned(), text(values))).collect()
 }
 
-/// What one of the runs has not recorded is no difference.
+/// The values that differ. Anything that one of the runs did not record is skipped.
 pub fn differences(new: &RunSetup, old: &RunSetup) -> Vec<Difference> {
     let difference = |name: &String, old: Option<&String>, new: Option<&String>| {
         (old != new).then(|| Difference {

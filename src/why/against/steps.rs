@@ -7,7 +7,7 @@ use crate::model::finding::Finding;
 use crate::model::ranks::{HotLine, Phase, Phases, Work, listed};
 use crate::units::short_duration;
 
-/// A rank has a part in a change if it has grown by this share of the largest growth.
+/// A rank counts as affected if its time grew by at least this share of the largest growth.
 const AFFECTED_SHARE: f64 = 0.5;
 /// A line is named if it makes up this share of its phase's growth.
 const LINE_SHARE: f64 = 0.3;
@@ -103,7 +103,8 @@ fn grown_work(
     Some(line.iter().fold(finding, |finding, (_, line)| finding.at(&line.line, &line.source)))
 }
 
-/// The rank that comes last waits for nobody, so its wait is the collectives' own time.
+/// A finding if the collectives themselves got slower. The last rank to arrive waits for nobody, so
+/// its wait is the collectives' own time.
 fn longer_wait(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Option<Finding> {
     let least = |own: &ComparedRun| {
         own.account.rank_phases.iter().map(|(_, phases)| phases[Phase::Waiting]).reduce(f64::min)

@@ -6,7 +6,7 @@ use crate::units::{counted, percent};
 
 /// Scrapes miss short peaks, so the advice leaves this much room above the highest that was seen.
 const HEADROOM: f64 = 1.25;
-/// Less is advised only if it is at most this share of what was asked for.
+/// A smaller request is advised only if it is at most this share of the current one.
 const WORTHWHILE_SHARE: f64 = 0.75;
 /// A job this close to its memory limit is told to ask for more.
 const TIGHT_SHARE: f64 = 0.95;
@@ -14,7 +14,7 @@ const AFTER_KILL_FACTOR: f64 = 2.0;
 /// A GPU that is idle for this share of the time was not used.
 const UNUSED_SHARE: f64 = 0.98;
 const OFTEN_IDLE_SHARE: f64 = 0.5;
-/// In fewer seconds, a job's use says little of its needs.
+/// A job that ran for less time than this says little about what it needs.
 const LEAST_SECONDS: f64 = 10.0;
 const MIB: f64 = 1024.0 * 1024.0;
 

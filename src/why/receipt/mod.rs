@@ -18,7 +18,7 @@ pub struct Receipt {
     /// Unix seconds of the first and the last scrape that had it.
     first_seen: f64,
     last_seen: f64,
-    /// Without the time between two of its runs, if it was requeued.
+    /// The job's run time, without the gaps between its runs if it was requeued.
     seconds: f64,
     /// The sums over all its machines.
     #[serde(flatten)]
@@ -39,9 +39,9 @@ pub struct Receipt {
 struct ReceiptUsage {
     cpu_limit_cores: Option<f64>,
     cpu_seconds: Option<f64>,
-    /// Between the first and the last scrape.
+    /// The mean between the first and the last scrape.
     mean_cpu_cores: Option<f64>,
-    /// In its busiest five minutes.
+    /// The mean over the job's busiest five minutes.
     peak_cpu_cores: Option<f64>,
     memory_limit_bytes: Option<f64>,
     peak_memory_bytes: Option<f64>,

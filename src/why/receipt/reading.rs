@@ -19,18 +19,18 @@ const UNSEEN_CPU_SECONDS: f64 = 120.0;
 /// Figures by their series' `instance` and `uuid`, which is empty for a machine's own.
 type Figures = BTreeMap<(String, String), f64>;
 
-/// Asks about one job.
+/// Runs queries about one job.
 struct Queries<'a> {
     prometheus: &'a Prometheus,
     of_job: String,
 }
 
-/// What a counter's samples tell. It starts again from 0 when a job is requeued, and a GPU's also
+/// A counter's total across resets. A counter resets when its job is requeued, and a GPU's also
 /// when the exporter restarts.
 #[derive(Debug, Default, PartialEq)]
 struct CounterIncrease {
     total: f64,
-    /// From the first sample to the last, without the pause before each new start.
+    /// The time from the first sample to the last, without the gap before each reset.
     seconds: f64,
 }
 
@@ -67,7 +67,7 @@ impl Queries<'_> {
         self.figures(&over_time(function, name, &self.of_job)).await
     }
 
-    /// Those of the longest series, if a target is scraped twice.
+    /// The raw samples of one series. If a target is scraped twice, the longest series is used.
     async fn samples(
         &self,
         name: &str,
@@ -88,7 +88,8 @@ impl Queries<'_> {
             .unwrap_or_default())
     }
 
-    /// `increase` would guess at both ends, and leave out what came before the first scrape.
+    /// Each counter's total. PromQL's `increase` would extrapolate at both ends, and miss what came
+    /// before the first scrape.
     async fn totals(&self, name: &str) -> Result<Figures, String> {
         let mut totals = self.over_time("max", name).await?;
         let restarted =

@@ -11,16 +11,17 @@ use crate::model::ranks::words::{at_place, listed, numbers};
 
 const CAUSE: &str = "collective_mismatch";
 const ADVICE: &str = "find the branch that only some ranks take: all must call the same collectives in the same order";
-const MOST_TOLD: usize = 4;
+const MOST_LISTED: usize = 4;
 
 fn name_of(rank: &Rank) -> &str {
     rank.waits_in().unwrap_or(&rank.status.collective)
 }
 
-/// Whether two ranks' latest collectives are the ones that they wait in, and should have met.
+/// Whether two ranks wait in their latest collectives, and those should have matched each other.
 ///
-/// A host runs ahead of a GPU that hangs, so there they may be anywhere behind one and the same.
-fn should_have_met(a: &Rank, b: &Rank) -> bool {
+/// A host keeps queueing collectives while its GPU hangs, so on GPUs two ranks can be in different
+/// calls even though the same earlier collective blocks both.
+fn should_have_matched(a: &Rank, b: &Rank) -> bool {
     let finished = |rank: &Rank| {
         Some(rank.status.begun.values().sum::<u64>().saturating_sub(rank.unfinished()?))
     };
@@ -33,8 +34,8 @@ fn should_have_met(a: &Rank, b: &Rank) -> bool {
     }
 }
 
-/// Each has begun a collective in a group in which the other has not.
-fn cross(a: &Rank, b: &Rank) -> bool {
+/// Whether each rank is ahead of the other in some process group, which is a deadlock.
+fn are_deadlocked(a: &Rank, b: &Rank) -> bool {
     let is_ahead = |a: &Rank, b: &Rank| {
         a.status
             .begun
@@ -55,15 +56,15 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     waiting.iter().for_each(|&rank| by_name.entry(name_of(rank)).or_default().push(rank));
     let mut sides: Vec<_> = by_name.into_values().collect();
-    // The odd ones out come first: the fewest, or else those outside the usual step.
+    // The outliers come first: the smallest group, or in a tie the one outside the gradients' all-reduce.
     sides.sort_by_key(|side| (side.len(), name_of(side[0]) == "gradients"));
     let (odd, usual) = (sides.first()?[0], sides.last()?[0]);
     let is_deadlock = (name_of(odd) == "recv" && sides.len() == 1 && !case.job.is_pipeline())
-        || waiting.iter().any(|rank| cross(odd, rank));
+        || waiting.iter().any(|rank| are_deadlocked(odd, rank));
     // The stages of a pipeline are in different calls whatever has stopped it.
     let differ = sides.len() > 1
         && !case.job.is_pipeline()
-        && (should_have_met(odd, usual) || should_have_met(usual, odd));
+        && (should_have_matched(odd, usual) || should_have_matched(usual, odd));
     if !differ && !is_deadlock {
         return None;
     }
@@ -76,7 +77,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
             at_place(side[0].place())
         )
     };
-    let places = sides.iter().take(MOST_TOLD).map(tell).collect::<Vec<_>>().join("; ");
+    let places = sides.iter().take(MOST_LISTED).map(tell).collect::<Vec<_>>().join("; ");
     let opening = if differ {
         "The ranks are in different collectives"
     } else {
@@ -84,8 +85,9 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     };
     let mut what = format!("{opening}: {places}.");
     let has_skipped = |rank: &&Rank| {
-        let is_level = rank.status.batches >= usual.status.batches && rank.status.has_loader_ended;
-        is_level && rank.status.backwards < usual.status.backwards
+        let has_all_batches =
+            rank.status.batches >= usual.status.batches && rank.status.has_loader_ended;
+        has_all_batches && rank.status.backwards < usual.status.backwards
     };
     let skipped: Vec<_> = waiting.iter().copied().filter(has_skipped).collect();
     if let Some(rank) = skipped.first() {
@@ -106,7 +108,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let stands_out =
         sides.len() == 2 && (sides[0].len() < sides[1].len() || name_of(usual) == "gradients");
     let finding = case.hung(hang, CAUSE, &what, ADVICE);
-    // Those in the usual step are not at fault for being few.
+    // Ranks in the gradients' all-reduce are where they should be, even if they are the minority.
     let odd = if name_of(odd) == "gradients" { &sides[sides.len() - 1] } else { &sides[0] };
     Some(if differ && stands_out {
         finding.naming(numbers(odd)).with_stack(odd[0].place())

@@ -6,12 +6,13 @@ use crate::model::ranks::timeline::persists;
 use crate::model::ranks::{Phase, Rank};
 use crate::units::{percent, short_duration};
 
+/// The share of the time in collectives from which a job on GPUs is bound by communication.
 const SHARE_ON_GPUS: f64 = 0.35;
-/// On CPUs the collectives' threads share the processors with the training.
+/// The threshold is higher on CPUs, where the collectives' threads compete with the training.
 const SHARE_ON_CPUS: f64 = 0.5;
-/// What must be left of that share without the time that ranks waited for a CPU.
+/// The share that must remain after subtracting the time that ranks waited for a CPU.
 const OWN_SHARE: f64 = 0.3;
-/// Less than this a step is any collective's latency.
+/// A shorter wait per step is just the normal latency of a collective.
 const LEAST_SECONDS: f64 = 0.01;
 
 pub fn find(case: &Case) -> Vec<Finding> {
@@ -30,8 +31,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let held: Vec<_> = warm.clone().map(least_wait).collect();
     let seconds: f64 = held.iter().map(|(wait, _)| wait).sum();
     let (share, each) = (seconds / case.seconds(), seconds / timeline.steps(warm) as f64);
-    let bar = if job.ranks[0].status.gpu.is_some() { SHARE_ON_GPUS } else { SHARE_ON_CPUS };
-    if !persists(&held, bar.max(OWN_SHARE + case.crowding()))
+    let threshold = if job.ranks[0].status.gpu.is_some() { SHARE_ON_GPUS } else { SHARE_ON_CPUS };
+    if !persists(&held, threshold.max(OWN_SHARE + case.crowding()))
         || each * (1.0 - case.crowding()) < LEAST_SECONDS
     {
         return Vec::new();

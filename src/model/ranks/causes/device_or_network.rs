@@ -14,9 +14,9 @@ const ADVICE: &str =
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let waiting = case.ranks(&hang.waiting);
     let rank = waiting.first().filter(|_| hang.ranks.is_empty() && !hang.is_unclear)?;
-    // Format 1 does not say what a rank waits in, so there they may be in different collectives.
+    // A rank file of format 1 does not name the collective, so a mismatch cannot be ruled out.
     let is_known = waiting.iter().all(|rank| !rank.identity.measures.is_empty());
-    // One that failed because another had timed out may have been the late one.
+    // A rank that failed only because another timed out may itself have been the late one.
     let may_have_been_late = waiting.iter().any(|rank| {
         rank.life == Life::Ended(RankEnding::Abandoned)
             && !rank.status.error_has(&["timed out", "timeout"])
@@ -46,7 +46,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     Some(case.hung(hang, CAUSE, &what, ADVICE))
 }
 
-/// Ranks lost each other although none had gone.
+/// Ranks lost their connection to each other although none had died.
 pub fn of_broken_connection(case: &Case) -> Option<(TroubleKind, Finding)> {
     let (job, evidence) = (case.job, case.evidence);
     let is_unexplained =

@@ -7,9 +7,9 @@ use crate::model::ranks::evidence::deaths::Death;
 use crate::text::in_binary_units;
 
 const WORDS: &[&str] = &["no space left on device", "disk quota exceeded", "disk is full"];
-/// What torch.save says of any write that failed.
+/// The errors that torch.save raises for any failed write, whatever the reason.
 const FAILED_WRITE: &[&str] = &["file write failed", "unexpected pos", "iostream error"];
-/// A filesystem refuses writes a little before it has no block left.
+/// A disk with fewer free bytes counts as full, since writes fail a little before the last block is used.
 pub const FULL_BYTES: f64 = 1024.0 * 1024.0;
 
 pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {

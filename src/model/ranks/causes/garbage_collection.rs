@@ -8,15 +8,18 @@ use crate::model::ranks::Reading;
 use crate::model::ranks::words::who;
 use crate::units::{counted, duration, percent};
 
+/// The share of the time that the pauses must cost to be a finding.
 const SHARE: f64 = 0.08;
-/// A job's first full collections come once, as it builds its model.
+/// Every job has a few full collections as it builds its model, so fewer pauses are ignored.
 const FEWEST_PAUSES: usize = 3;
 const LEAST_PAUSE_SECONDS: f64 = 0.005;
-/// One rank is named if it has this part of the pauses' time, in this many of them.
+/// A single rank is blamed if it has this share of the pause time, over at least
+/// `FEWEST_PAUSES_OF_ONE` pauses.
 const ONE_RANKS_PART: f64 = 0.95;
 const FEWEST_PAUSES_OF_ONE: usize = 10;
 
-/// Single steps show pauses that fall to different ranks, and the whole run those that are rare.
+/// Tries the recent single steps first, which show pauses that hit a different rank each time, and
+/// then the whole run, which shows rare pauses.
 pub fn find(case: &Case) -> Vec<Finding> {
     let windows = [case.timeline.single_steps(), case.timeline.warm()];
     windows.into_iter().find_map(|spans| within(case, spans)).into_iter().collect()

@@ -10,11 +10,12 @@ use crate::model::ranks::{FaultRecord, Rank};
 const CAUSE: &str = "hardware";
 /// A fault this long before the trouble began is not its cause.
 const SECONDS_BEFORE: f64 = 60.0;
-/// An error that a broken GPU, link or disk can cause.
+/// Words in the errors that a broken GPU, link or disk can cause.
 const SYMPTOMS: &[&str] =
     &["cuda", "hip ", "nccl", "cublas", "cudnn", "ecc", "oserror", "ioerror", "input/output"];
 
-/// With the ranks whose own GPU it is on. A machine's fault is no one rank's.
+/// A recent hardware fault, a rank that recorded it, and the ranks whose own GPU had a fault. That
+/// list is empty if only the machine had one.
 fn fault_of<'a>(ranks: &[&'a Rank]) -> Option<(&'a FaultRecord, &'a Rank, Vec<&'a Rank>)> {
     let recent = |rank: &'a Rank| {
         let since = rank.status.seconds - rank.status.idle - SECONDS_BEFORE;
@@ -33,7 +34,7 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     {
         return None;
     }
-    // The rank on the broken GPU may hang, so that another one goes first.
+    // The rank on the broken GPU may hang, so that another rank dies first.
     let attempt = if death.was_restarted { &case.job.earlier } else { &case.job.ranks };
     let (fault, rank, on_gpu) =
         fault_of(&Vec::from_iter(&death.ranks)).or_else(|| fault_of(&Vec::from_iter(attempt)))?;

@@ -15,7 +15,7 @@ const QUOTE: &str = "Original Traceback (most recent call last): ";
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let ranks = case.ranks(&hang.ranks);
     let rank = ranks.first()?;
-    // A worker that has begun a batch since is not what the rank waits for.
+    // A worker that began its batch long after the rank stalled is not what the rank waits for.
     let worker =
         rank.status.worker.as_ref().filter(|worker| worker.seconds >= rank.status.idle / 2.0)?;
     let what = format!(

@@ -10,9 +10,9 @@ use crate::units::duration;
 
 /// Allocators and caches grow by less than this before they settle.
 const LEAST_BYTES: f64 = 100.0 * 1024.0 * 1024.0;
-/// Memory that lasts longer than this is no trouble ahead.
+/// Growth is not reported if the limit is further away than this.
 const HORIZON_SECONDS: f64 = 7.0 * 86_400.0;
-/// Each third of the run must have at least this part of its even share of the growth.
+/// Growth is steady if each third of the run has at least this fraction of a third of the growth.
 const STEADINESS: f64 = 0.4;
 
 /// How a rank's memory has grown, in bytes.
@@ -47,7 +47,7 @@ impl Growth {
         })
     }
 
-    /// As in "its memory ...".
+    /// Completes the sentence "Its memory ...".
     pub fn phrase(&self) -> String {
         format!("grew by {} a step, to {}", in_binary_units(self.a_step), in_binary_units(self.now))
     }

@@ -38,12 +38,12 @@ use super::timeline::Timeline;
 use super::{Job, Rank, Work};
 use crate::model::finding::Finding;
 
-/// What the tests read.
+/// The input to each cause's test.
 pub struct Case<'a> {
     pub job: &'a Job,
     pub timeline: &'a Timeline,
     pub evidence: &'a Evidence,
-    /// Whether waits for a CPU raise the bar for a finding, since they can look like other causes.
+    /// Whether waits for a CPU raise the threshold for a finding, since they can look like other causes.
     pub discounts_cpu_waits: bool,
 }
 
@@ -55,9 +55,9 @@ pub enum TroubleKind {
     Stop,
     Divergence,
     Slowdown,
-    /// Trouble ahead, or a NaN that has passed.
+    /// A problem that is still to come, or a NaN loss that has recovered.
     Warning,
-    /// What ended an earlier attempt.
+    /// The failure that ended an earlier attempt.
     Past,
 }
 
@@ -67,7 +67,7 @@ impl TroubleKind {
     }
 }
 
-/// The first that fits is the cause of a death.
+/// The tests for a rank's death, in order of priority. The first match is the cause.
 const DEATHS: &[fn(&Case, &Death) -> Option<Finding>] = &[
     hardware::of_death,
     host_memory::of_death,
@@ -80,7 +80,7 @@ const DEATHS: &[fn(&Case, &Death) -> Option<Finding>] = &[
     signal::of_death,
 ];
 
-/// The first that fits is the cause of a hang.
+/// The tests for a hang, in order of priority. The first match is the cause.
 const HANGS: &[fn(&Case, &Hang) -> Option<Finding>] = &[
     hardware::of_hang,
     out_of_data::of_hang,
@@ -93,7 +93,7 @@ const HANGS: &[fn(&Case, &Hang) -> Option<Finding>] = &[
     stuck::of_hang,
 ];
 
-/// Any number of these can hold. They need steps after the warm-up.
+/// The tests for slowdowns. Several can match, and all need steps after the warm-up.
 const SLOWDOWNS: &[fn(&Case) -> Vec<Finding>] = &[
     data_loading::find,
     compute::find,
@@ -110,7 +110,7 @@ const SLOWDOWNS: &[fn(&Case) -> Vec<Finding>] = &[
 
 type KindTest = fn(&Case) -> Option<(TroubleKind, Finding)>;
 
-/// These decide their own kind.
+/// The tests that return their own `TroubleKind`.
 const OTHERS: &[KindTest] = &[
     signal::of_stop,
     device_or_network::of_broken_connection,
@@ -119,7 +119,7 @@ const OTHERS: &[KindTest] = &[
     start_up::of_late_start,
 ];
 
-/// The findings, the worst first, and what was too doubtful to be one.
+/// Returns the findings, worst first, and a remark on anything too uncertain to be a finding.
 pub fn find(case: &Case) -> (Vec<(TroubleKind, Finding)>, Option<Remark>) {
     let Evidence { death, earlier_death, hang, .. } = case.evidence;
     let explain = |death: &Death| DEATHS.iter().find_map(|test| test(case, death));
@@ -146,7 +146,8 @@ pub fn find(case: &Case) -> (Vec<(TroubleKind, Finding)>, Option<Remark>) {
     (found, is_timed.then(doubt).flatten())
 }
 
-/// A cause that only the ranks' waits for a CPU keep from being a finding. Such a job is not known to be healthy.
+/// A remark on a cause that would be a finding if CPU waits did not raise its threshold. The remark
+/// keeps the job from being called healthy.
 fn hidden_by_cpu_waits(case: &Case, has_slowdown: bool) -> Option<Remark> {
     if has_slowdown {
         return None;
@@ -167,7 +168,7 @@ impl<'a> Case<'a> {
         numbers.iter().filter_map(|&number| self.job.rank(number)).collect()
     }
 
-    /// The seconds that the steps after the warm-up took, of which each `share` is a part.
+    /// The total seconds of the steps after the warm-up: the denominator of each finding's `share`.
     fn seconds(&self) -> f64 {
         self.timeline.seconds(self.timeline.warm())
     }

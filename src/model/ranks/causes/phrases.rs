@@ -1,4 +1,4 @@
-//! The sentences that causes of one kind begin with.
+//! Builds the findings for late ranks, bottlenecks, deaths and hangs, whose wording many causes share.
 
 use super::Case;
 use crate::model::finding::Finding;
@@ -28,7 +28,7 @@ fn place_of(line: Option<&HotLine>) -> String {
 }
 
 impl Case<'_> {
-    /// One finding for all the ranks that are late in this work, told by the costliest.
+    /// One finding for all the ranks that are late in this work. Its text describes the costliest rank.
     pub(super) fn late_in(&self, work: Work, advice: &str) -> Option<Finding> {
         let all = Vec::from_iter(self.evidence.late.iter().filter(|late| late.kinds[0] == work));
         let late = *all.first()?;
@@ -89,7 +89,7 @@ impl Case<'_> {
         Some(on_line(finding, found.line.as_ref()))
     }
 
-    /// `what` goes on from "Rank 1 went first, in step 20: ".
+    /// A finding for a death. `what` completes a sentence such as "Rank 1 went first, in step 20: ...".
     pub(super) fn died(&self, death: &Death, cause: &str, what: &str, advice: &str) -> Finding {
         let (ranks, first) = (Vec::from_iter(&death.ranks), &death.ranks[0]);
         let when = match death.step {
@@ -107,17 +107,17 @@ impl Case<'_> {
             ),
         };
         let past = if death.was_restarted { "Before the last restart: " } else { "" };
-        // A fault that a program causes is no cause, but confirms its error.
+        // A fault that the program itself triggered is not the cause, but it confirms the program's error.
         let faults = first.exit.faults.last().filter(|_| cause != "hardware");
         let fault =
             faults.map(|fault| format!(" While it ran, its machine reported: {}.", fault.text));
         let what = what.trim_end_matches('.');
         let detail = format!("{past}{opening}: {what}.{}", fault.unwrap_or_default());
-        // The last report of a rank that was killed as it moved has no place.
+        // A rank that was killed while making progress has no code location in its last report.
         Finding::new(cause, detail, advice).blaming(self.job, &ranks).with_stack(first.place())
     }
 
-    /// `what` is whole sentences.
+    /// A finding for a hang. `what` is one or more whole sentences.
     pub(super) fn hung(&self, hang: &Hang, cause: &str, what: &str, advice: &str) -> Finding {
         let is_exiting = cause == "at_exit";
         let place = match hang.step {
@@ -137,7 +137,7 @@ impl Case<'_> {
     }
 }
 
-/// A sentence on the ranks that wait for those of a hang, with a space before it.
+/// A sentence on the ranks that wait for the hung ones, with a leading space.
 pub fn others_wait(hang: &Hang) -> String {
     match (hang.waiting.len(), hang.ranks.len()) {
         (0, _) => String::new(),

@@ -8,6 +8,7 @@ use crate::model::ranks::words::{likewise, who};
 use crate::model::ranks::{Phase, Rank, Work};
 use crate::units::{percent, short_duration};
 
+/// The share of the time that the busiest stage must cost to be a finding.
 const SHARE: f64 = 0.15;
 /// Ranks with this much of the busiest one's work are the same stage of other replicas.
 const ALIKE: f64 = 0.9;
@@ -24,7 +25,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let busiest = by_work[0];
     let (slow, rest) =
         by_work.split_at(by_work.partition_point(|&at| work(at) >= ALIKE * work(busiest)));
-    // The next busiest stage would limit the job in its turn.
+    // The saving is measured against the next busiest stage, which would become the limit.
     let Some(&next) = rest.first() else { return Vec::new() };
     let excess = |span: usize| {
         let one = || span..span + 1;

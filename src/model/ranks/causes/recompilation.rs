@@ -6,8 +6,9 @@ use crate::model::ranks::words::{at, listed, numbers};
 use crate::model::ranks::{Phase, Reading};
 use crate::units::{counted, percent};
 
+/// The share of the time that compiling must take to be a finding.
 const SHARE: f64 = 0.1;
-/// A healthy job compiles again for evaluation, and once for a last batch of another size.
+/// Fewer new graphs are normal: a job compiles again for evaluation, and for a last batch of another size.
 const FEWEST_GRAPHS: f64 = 4.0;
 const FEWEST_SPANS: usize = 3;
 

@@ -22,7 +22,7 @@ const WORDS: &[&str] = &[
 ];
 const LACK: &[&str] =
     &["no space left", "bus error", "unable to allocate", "unable to write", "insufficient"];
-/// A batch is hardly smaller than this.
+/// /dev/shm counts as full below this many free bytes, since few batches are smaller.
 const FULL_BYTES: f64 = 4.0 * 1024.0 * 1024.0;
 
 pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {

@@ -10,10 +10,10 @@ use crate::model::ranks::{Phase, Reading};
 use crate::units::{percent, short_duration};
 
 pub const FEWEST_SPANS_FOR_A_TREND: usize = 24;
-/// How many times as long a step must have become, and by how many seconds.
+/// A step counts as slower once it has grown by this factor, and by `LEAST_SECONDS`.
 const FACTOR: f64 = 1.25;
 const LEAST_SECONDS: f64 = 0.008;
-/// It must have cost this share of the run, or have gone on for this long.
+/// A slowdown is reported if it has cost this share of the run, or is still going after `LASTING_SECONDS`.
 const SHARE: f64 = 0.08;
 const LASTING_SECONDS: f64 = 60.0;
 
@@ -41,10 +41,10 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let early = warm.start..warm.start + (warm.len() / 5).clamp(6, 16);
     // Where steps differ anyway, the slow ones must be slower than nearly all early ones.
     let nearly_slowest = nth(lengths[early.clone()].iter().copied(), early.len() - 2);
-    let bar = (FACTOR * typical(early.clone()))
+    let threshold = (FACTOR * typical(early.clone()))
         .max(1.1 * nearly_slowest)
         .max(typical(early.clone()) + LEAST_SECONDS);
-    let Some(mut slow) = steadiest(early.end..warm.end, |span| lengths[span] > bar) else {
+    let Some(mut slow) = steadiest(early.end..warm.end, |span| lengths[span] > threshold) else {
         return Vec::new();
     };
 

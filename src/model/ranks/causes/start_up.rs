@@ -11,6 +11,7 @@ use crate::units::{duration, percent};
 
 const CAUSE: &str = "start_up";
 const ADVICE: &str = "check what that line waits for, such as a file server or a download";
+/// A late start is reported from this many seconds, if that is also `LATE_SHARE` of the run.
 const LATE_SECONDS: f64 = 10.0;
 const LATE_SHARE: f64 = 0.25;
 
@@ -44,7 +45,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         };
         return Some(case.hung(hang, CAUSE, &what, advice).naming(&hang.ranks));
     };
-    // A mute rank's last report may be from before the steps that it has made since.
+    // A rank that has stopped reporting may have made steps since its last report.
     if rank.status.steps > 0 || (rank.is_mute() && job.steps() > 1) {
         return None;
     }
@@ -83,7 +84,7 @@ pub fn of_late_start(case: &Case) -> Option<(TroubleKind, Finding)> {
     let pause =
         rank.status.pause.as_ref().filter(|pause| pause.step == 0 && pause.seconds >= late / 2.0);
     let place = pause.map(|pause| pause.place.clone()).unwrap_or_default();
-    // It is no fault to have been kept from a CPU for longer than the others.
+    // Time that the rank waited for a CPU, beyond what the others waited, is not its fault.
     let cpu_wait = |rank: &Rank| rank.status.warm_up_cpu_wait + rank.status.earlier_cpu_wait;
     let own = late - (cpu_wait(rank) - median(job.ranks.iter().map(cpu_wait))).max(0.0);
     (own >= LATE_SECONDS && own >= LATE_SHARE * job.seconds()).then(|| {

@@ -1,4 +1,4 @@
-//! A rank stands in its own code while the others wait. Any hang that fits nothing else ends here.
+//! A rank is stuck in its own code while the others wait. Also the fallback for any other hang.
 
 use std::collections::BTreeMap;
 

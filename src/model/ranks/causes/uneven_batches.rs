@@ -8,15 +8,15 @@ use crate::model::ranks::timeline::persists;
 use crate::model::ranks::{Phase, Phases, Rank, Reading, Work};
 use crate::units::{percent, short_duration};
 
-/// The share of the time that evening out must save.
+/// The share of the time that evening out the batches must save for this to be a finding.
 const SHARE: f64 = 0.12;
-/// Fewer steps differ that much by chance.
+/// Over fewer steps than this, such differences occur by chance.
 const FEWEST_STEPS: usize = 14;
 const LEAST_SECONDS: f64 = 0.003;
-/// If one rank has more of the lost time than this, they do not take turns.
+/// If one rank causes more than this share of the lost time, the ranks are not late by turns.
 const ONE_RANKS_PART: f64 = 0.85;
 
-/// What is lost because the ranks' work differs within each step.
+/// The time lost because the ranks' work differs within each step.
 struct Loss {
     share: f64,
     seconds_a_step: f64,
@@ -36,7 +36,7 @@ fn loss(case: &Case) -> Option<Loss> {
         (Vec::new(), vec![0.0; job.ranks.len()], Phases::default());
     for span in steps.clone() {
         let one = || span..span + 1;
-        // Evaluating, saving, collecting and compiling are not a batch's work.
+        // Evaluation, checkpoints, garbage collection and compilation do not depend on the batch.
         let work = |at: usize| {
             let spent = timeline.spent(at, one());
             let pauses = [Reading::GarbageCollection, Reading::Compilation]
@@ -91,7 +91,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     vec![Finding::new(cause, detail, advice).saving(loss.share)]
 }
 
-/// One rank had nearly all the slow steps, but too few of them to be named.
+/// A remark for when one rank had nearly all the slow steps, but too few of them to be blamed.
 pub fn doubt(case: &Case) -> Option<Remark> {
     loss(case).filter(|loss| !loss.takes_turns).map(|loss| Remark::Unsteady { share: loss.share })
 }

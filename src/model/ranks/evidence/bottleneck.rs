@@ -6,17 +6,18 @@ use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::{Timeline, median, nth, persists};
 use crate::model::ranks::{Job, Phase, Rank, Reading, Work};
 
-/// Trouble that began within this many spans shows even in a long run.
+/// The latest spans are also tested alone, so that a new bottleneck shows even in a long run.
 const RECENT_SPANS: usize = 32;
-/// Work on all ranks in a job's first steps often passes, as when caches fill. So a job that goes
-/// on has no bottleneck before this many spans.
+/// A live job reports no bottleneck before this many spans, since early slowness often passes as
+/// caches fill.
 pub const SETTLING_SPANS: usize = 12;
 /// The share of a step from which data, saving or one function is a bottleneck.
 pub const SHARE: f64 = 0.2;
-/// Other code holds the loss and a framework's own work, so it needs more where no function stands out.
+/// The higher thresholds for a top-level line, and for other code in which no line stands out. That
+/// phase also contains the loss and the framework's own work.
 const BARE_LINE_SHARE: f64 = 0.4;
 const UNNAMED_SHARE: f64 = 0.6;
-/// Less than this a step is a toy's overhead.
+/// A cost below this many seconds per step is ordinary overhead, which only a toy model would notice.
 const LEAST_SECONDS: f64 = 0.002;
 const LEAST_OTHER_SECONDS: f64 = 0.01;
 
@@ -24,12 +25,12 @@ const LEAST_OTHER_SECONDS: f64 = 0.01;
 #[derive(Clone, Debug)]
 pub struct Bottleneck {
     pub work: Work,
-    /// Of a step.
+    /// Seconds per step.
     pub seconds: f64,
     pub share: f64,
     pub line: Option<HotLine>,
     pub seen: SeenOn,
-    /// On a crowded machine any phase can be long, without being the cause.
+    /// The ranks' waits for a CPU could explain it, since they lengthen any phase.
     pub is_doubtful: bool,
 }
 
@@ -39,9 +40,9 @@ pub enum SeenOn {
     OnAll,
     /// This rank loads the data for all.
     OnLoader(u32),
-    /// The others do the same work while they wait for this rank, which hides it.
+    /// All ranks do the slow work, but the others do it while they wait for this rank, which hides it.
     OnSlowest(u32),
-    /// It is one of these ranks, which wait for each other where the probe cannot see it.
+    /// One of these ranks is slow, but they wait for each other where the probe cannot see it.
     InGroup(Vec<u32>),
 }
 
@@ -50,14 +51,14 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
     let recent = warm.end.saturating_sub(RECENT_SPANS).max(warm.start)..warm.end;
     let crowding = median(job.ranks.iter().map(Rank::cpu_wait_share));
     // `seconds` gives a rank's seconds of the work in a span.
-    let search = |work, bar: f64, least: f64, seconds: &dyn Fn(usize, usize) -> f64| {
+    let search = |work, threshold: f64, least: f64, seconds: &dyn Fn(usize, usize) -> f64| {
         [&warm, &recent].into_iter().find_map(|spans| {
             let held = held_by_all(timeline, spans.clone(), seconds);
             let all: f64 = held.iter().map(|(own, _)| own).sum();
             let share = all / timeline.seconds(spans.clone());
             let seconds = all / timeline.steps(spans.clone()) as f64;
-            let is_held = persists(&held, bar) && seconds >= least;
-            let is_doubtful = share * (1.0 - crowding) < bar;
+            let is_held = persists(&held, threshold) && seconds >= least;
+            let is_doubtful = share * (1.0 - crowding) < threshold;
             is_held.then_some(Bottleneck {
                 work,
                 seconds,
@@ -68,7 +69,7 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
             })
         })
     };
-    // The collector and the compiler run within any phase, and are causes of their own.
+    // Garbage collection and compilation run within any phase, and are reported as separate causes.
     let spent = |rank: usize, span: usize, phase: Phase| {
         let (own, one) = (timeline.spent(rank, span..span + 1), span..span + 1);
         let pauses = [Reading::GarbageCollection, Reading::Compilation];
@@ -98,9 +99,9 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
     let line = first.hottest(suspects.filter(|own| !own.is_model_work()));
     let named = line.and_then(|line| {
         let parts: Vec<_> = job.ranks.iter().map(|rank| part_of_other(rank, line)).collect();
-        let bar = if line.is_bare() { BARE_LINE_SHARE } else { SHARE };
+        let threshold = if line.is_bare() { BARE_LINE_SHARE } else { SHARE };
         let seconds = |rank: usize, span| parts[rank] * spent(rank, span, Phase::Other);
-        let found = search(Work::OtherCode, bar, LEAST_OTHER_SECONDS, &seconds)?;
+        let found = search(Work::OtherCode, threshold, LEAST_OTHER_SECONDS, &seconds)?;
         Some(Bottleneck { line: Some(line.clone()), ..found })
     });
     let rest = |rank, span| spent(rank, span, Phase::Other) - own_loading(rank, span);
@@ -112,11 +113,11 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
     found
 }
 
-/// The phase that a rank's own loading code is booked in, and its part of that phase.
+/// The phase in which a rank's own data-loading code is counted, and that code's share of the phase.
 fn own_loading(job: &Job, timeline: &Timeline, at: usize) -> (Phase, f64) {
     let (rank, spent) = (&job.ranks[at], timeline.spent(at, timeline.warm()));
     let share = |phase: Phase| spent[phase] / spent.total();
-    // Where no module is seen, all that comes before backward counts as forward.
+    // If the probe sees no `nn.Module` call, everything before backward counts as forward.
     let sees_module =
         rank.lines_in(&[Phase::Forward]).next().is_some() || rank.status.gpu.is_some();
     if !sees_module && share(Phase::Other) < rank.own_loading_share() / 2.0 {
@@ -135,7 +136,7 @@ fn part_of_other(rank: &Rank, line: &HotLine) -> f64 {
     (rank.share_on(line) / sampled.max(measured / 2.0).max(f64::MIN_POSITIVE)).min(1.0)
 }
 
-/// For each span, the seconds that nine ranks in ten spent at least, and its length.
+/// For each span: the seconds that at least 90% of the ranks spent on the work, and the span's length.
 fn held_by_all(
     timeline: &Timeline,
     spans: Range<usize>,

@@ -1,4 +1,4 @@
-//! Each rank's lateness in each span, against a choice of ranks that are taken to be on time.
+//! Each rank's lateness in each span, against a baseline of ranks that are assumed to be on time.
 //!
 //! A step takes all ranks equally long, and the longest forward or backward may be a victim's. The
 //! late rank is the one that works longer than the others *and* waits less.
@@ -11,37 +11,39 @@ use crate::model::ranks::{Phase, Phases, Reading, Work};
 
 /// The share of the time that a rank must cost the others to be named.
 pub const LATE_SHARE: f64 = 0.1;
-/// Less for saves, whose time is no matter of chance.
+/// The lower threshold for checkpoints, whose time does not vary by chance.
 pub const SAVING_SHARE: f64 = 0.05;
 /// A part of the run is judged alone if a rank costs this share of nearly every span in it.
 const STRETCH_SHARE: f64 = 0.2;
+/// The score that such a stretch needs. A late span adds 1, and any other subtracts `ON_TIME_PENALTY`.
 const SHORTEST_STRETCH: i32 = 12;
 const ON_TIME_PENALTY: i32 = 4;
 /// A rank that has recovered is named if it cost this share of the whole run.
 const RECOVERED_SHARE: f64 = 0.05;
 const LEAST_LAG_SECONDS: f64 = 0.001;
-/// The spans of single steps that a rank keeps, near enough.
+/// Roughly how many recent steps a rank keeps one row each for.
 const LATEST_SPANS: usize = 120;
 /// By how many standard deviations a rank must be later than the others, if they are late too.
 const DEVIATIONS: f64 = 3.5;
-/// How many ranks show how late a rank is by chance.
+/// The most peers sampled to estimate how late a rank is by chance.
 const MOST_PEERS: usize = 32;
 
 /// Each rank's lateness in each span.
 pub struct RankComparison<'a> {
     timeline: &'a Timeline,
-    /// The places in the job of the ranks that the others are set against.
+    /// The baseline ranks, as indexes into `Job::ranks`.
     pub on_time: Vec<usize>,
-    /// By rank and span, the seconds by which it kept the typical such rank waiting.
+    /// By rank and span, the seconds for which that rank kept the median baseline rank waiting.
     pub late: Vec<Vec<f32>>,
-    /// By span, each phase's lower median over those ranks.
+    /// By span, each phase's lower median over the baseline ranks.
     usual: Vec<Phases>,
     lengths: Vec<f64>,
-    /// False where only some ranks evaluate, which is by design.
+    /// Whether evaluation can make a rank late. False if only some ranks evaluate, which is by design.
     counts_evaluation: bool,
 }
 
-/// Gives the median of the values, without the one that is passed if it says that it is among them.
+/// Returns a function `(value, is_among)` that gives the median of `values`, leaving out `value` if
+/// `is_among` says that it is one of them.
 fn median_without(values: &[f64]) -> impl Fn(f64, bool) -> f64 + use<> {
     let (count, at) = (values.len(), |place: usize| nth(values.iter().copied(), place));
     let whole = (at((count - 1) / 2) + at(count / 2)) / 2.0;
@@ -66,7 +68,7 @@ impl<'a> RankComparison<'a> {
             let split = |rank: usize| {
                 let own = timeline.spent(rank, span..span + 1);
                 let by_design = if counts_evaluation { 0.0 } else { own[Phase::Evaluation] };
-                // The collector and the compiler are causes of their own.
+                // Garbage collection and compilation are reported as separate causes.
                 let paused = timeline.rise(rank, Reading::GarbageCollection, span..span + 1)
                     + timeline.rise(rank, Reading::Compilation, span..span + 1);
                 let work = own.total() - own[Phase::Waiting] - by_design - paused;
@@ -79,7 +81,7 @@ impl<'a> RankComparison<'a> {
             for (rank, (&work, &wait)) in works.iter().zip(&waits).enumerate() {
                 let worked = work - their_work(work, is_on_time[rank]);
                 let spared = their_wait(wait, is_on_time[rank]) - wait;
-                // Both measures must agree, so the one nearer to nothing counts.
+                // Extra work and shorter waiting must agree, so the one nearer to zero counts.
                 late[rank].push(0f64.clamp(worked.min(spared), worked.max(spared)) as f32);
             }
             if on_time.len() < late.len() {
@@ -103,25 +105,27 @@ impl<'a> RankComparison<'a> {
         self.timeline.ranks().max_by(by_lateness).unwrap_or(0)
     }
 
-    /// `crowding` is the share of its time that the rank waited for a CPU, which excuses as much.
+    /// The rank's lateness, if it is large enough to report. `crowding` is the share of its time
+    /// that the rank waited for a CPU, and raises the threshold by as much.
     pub fn find(&self, rank: usize, crowding: f64) -> Option<LateRank> {
         let (timeline, warm) = (self.timeline, self.timeline.warm());
-        let excuse = |spans: &Range<usize>| {
+        let cpu_wait_allowance = |spans: &Range<usize>| {
             let waited = timeline.rise(rank, Reading::CpuWait, spans.clone());
             crowding.max(waited / timeline.seconds(spans.clone()))
         };
         let latest = warm.end.saturating_sub(LATEST_SPANS).max(warm.start)..warm.end;
         let throughout = [warm.clone(), latest].into_iter().find_map(|spans| {
-            let is_late = persists(&self.held(rank, spans.clone()), LATE_SHARE + excuse(&spans));
+            let is_late =
+                persists(&self.held(rank, spans.clone()), LATE_SHARE + cpu_wait_allowance(&spans));
             let late = is_late.then(|| self.describe(rank, spans.clone()))?;
             self.is_beyond_chance(rank, spans, late.kinds[0]).then_some(late)
         });
         let stretch = self.stretch(rank).and_then(|spans| {
             let late = self.describe(rank, spans.clone());
             let is_notable = late.cost_seconds >= RECOVERED_SHARE * timeline.seconds(warm.clone());
-            // A burst of other work can be worse than its mean, so a part is excused twice as much.
+            // CPU contention comes in bursts above its mean, so for a stretch it counts twice.
             let is_certain = throughout.is_some()
-                || (late.share >= STRETCH_SHARE + 2.0 * excuse(&spans)
+                || (late.share >= STRETCH_SHARE + 2.0 * cpu_wait_allowance(&spans)
                     && self.stands_out(rank, spans));
             let is_all_of_it =
                 throughout.as_ref().is_none_or(|all| late.cost_seconds >= 0.8 * all.cost_seconds);
@@ -131,7 +135,7 @@ impl<'a> RankComparison<'a> {
         (late.lag_seconds >= LEAST_LAG_SECONDS).then_some(late)
     }
 
-    /// Whether it would be named, and by a wide margin, if its waits for a CPU excused nothing.
+    /// Whether the rank would be late by a wide margin if its waits for a CPU did not raise the threshold.
     pub fn is_late_but_for_excuses(&self, rank: usize) -> bool {
         persists(&self.held(rank, self.timeline.warm()), 1.5 * LATE_SHARE)
     }
@@ -148,8 +152,8 @@ impl<'a> RankComparison<'a> {
         median(peers.map(|&peer| self.late_seconds(peer, spans.clone()))).max(early.sum())
     }
 
-    /// Where batches differ, some rank has a run of long ones by chance. Then the others are late
-    /// in the rest of the run, and by as much.
+    /// Whether a late stretch is more than chance. With uneven batches some rank gets a run of long
+    /// ones, but then the others are just as late in the rest of the run.
     fn stands_out(&self, rank: usize, stretch: Range<usize>) -> bool {
         let warm = self.timeline.warm();
         let per_step = |seconds: f64, spans| seconds / self.timeline.steps(spans) as f64;
@@ -174,12 +178,13 @@ impl<'a> RankComparison<'a> {
         let gaps: Vec<_> = late.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let regular = gaps.windows(2).filter(|pair| pair[0] == pair[1]).count();
         let is_periodic = regular >= 2 && 2 * regular >= gaps.len();
-        // A few long batches may all fall to one rank, but hardly at equal distances.
-        let is_habit = work != Work::Compute || is_periodic || 4 * late.len() >= 3 * spans.len();
-        is_habit && chance <= 0.15 * own
+        // A few long batches may all fall to one rank, but hardly at regular intervals.
+        let is_systematic =
+            work != Work::Compute || is_periodic || 4 * late.len() >= 3 * spans.len();
+        is_systematic && chance <= 0.15 * own
     }
 
-    /// The spans in a row in which the rank is late most steadily.
+    /// The consecutive spans in which the rank is late most steadily.
     fn stretch(&self, rank: usize) -> Option<Range<usize>> {
         let is_late =
             |span: usize| f64::from(self.late[rank][span]) >= STRETCH_SHARE * self.lengths[span];
@@ -209,7 +214,7 @@ impl<'a> RankComparison<'a> {
         })
     }
 
-    /// What the rank spent beyond the usual, in each phase that can make it late.
+    /// The rank's seconds above the baseline, in each phase that can make it late.
     pub fn excess(&self, rank: usize, spans: Range<usize>) -> Phases {
         let usual = self.usual[spans.clone()].iter().fold(Phases::default(), |sum, &one| sum + one);
         let mut excess = self.timeline.spent(rank, spans) - usual;
@@ -226,8 +231,8 @@ impl<'a> RankComparison<'a> {
         let cost_seconds: f64 = self.held(rank, spans.clone()).iter().map(|(late, _)| late).sum();
         let (steps, seconds) = (timeline.steps(spans.clone()), timeline.seconds(spans.clone()));
         let mut kinds = largest_first(&excess);
-        let (first, bar) = (kinds[0], (excess.of(kinds[0]) / 2.0).max(LATE_SHARE * seconds));
-        kinds.retain(|&work| work == first || excess.of(work) >= bar);
+        let (first, threshold) = (kinds[0], (excess.of(kinds[0]) / 2.0).max(LATE_SHARE * seconds));
+        kinds.retain(|&work| work == first || excess.of(work) >= threshold);
         let phase = first.phases().iter().copied().max_by(|&a, &b| excess[a].total_cmp(&excess[b]));
         let is_part = (steps as f64) < 0.8 * timeline.steps(warm.clone()) as f64;
         LateRank {
@@ -247,7 +252,7 @@ impl<'a> RankComparison<'a> {
     }
 }
 
-/// The longest run of spans in which `holds` nearly always does, if it is long enough to be no chance.
+/// The longest run of spans in which `holds` is nearly always true, if it is too long to be chance.
 pub fn steadiest(spans: Range<usize>, holds: impl Fn(usize) -> bool) -> Option<Range<usize>> {
     let (mut best, mut score, mut start) = ((0, 0..0), 0, spans.start);
     for span in spans {

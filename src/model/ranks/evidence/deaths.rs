@@ -1,7 +1,7 @@
-//! Which rank went first.
+//! Which rank died first.
 //!
-//! The others soon follow, by an error in a collective or by their launcher's SIGTERM. So it is how
-//! a rank ended that tells, and times only part what lies seconds apart.
+//! The others soon follow, by an error in a collective or by their launcher's SIGTERM. So the way
+//! that a rank ended decides, and times only order deaths that are seconds apart.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use crate::model::ranks::life::SIGABRT;
 use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::{Job, Life, Phase, Rank, RankEnding};
 
-/// The ranks whose end brought the job down. Several went at once.
+/// The rank whose death brought the job down, or several if they died together.
 #[derive(Clone)]
 pub struct Death {
     /// Never empty.
@@ -26,9 +26,9 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
         let step = last_step(ranks.first()?, all);
         Some(Death { ranks: ranks.into_iter().cloned().collect(), step, was_restarted })
     };
-    evidence.earlier_death = death(first_to_go(&job.earlier, hang_after), &job.earlier, true);
-    let mut first = first_to_go(&job.ranks, hang_after);
-    // Whoever ends a job that hangs is not the cause of anything.
+    evidence.earlier_death = death(first_to_fail(&job.earlier, hang_after), &job.earlier, true);
+    let mut first = first_to_fail(&job.ranks, hang_after);
+    // Ranks that were killed to end a hang are not the cause of anything.
     if evidence.hang.as_ref().is_some_and(|hang| hang.has_timed_out || !job.is_live()) {
         let lags = job.ranks.iter().zip(report_lags(&job.ranks));
         let died_before = lags
@@ -39,9 +39,9 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
     // A copy of a live job's files, and a launcher that kills finished ranks, look the same.
     let is_unexplained = |rank: &&Rank| {
         let has_failed = rank.exit.command_status.is_some_and(|status| status != 0);
-        let is_wordless =
+        let has_no_known_end =
             matches!(rank.life, Life::Vanished | Life::Silent) && rank.signal().is_none();
-        is_wordless && !has_failed && !rank.was_killed_for_memory()
+        has_no_known_end && !has_failed && !rank.was_killed_for_memory()
     };
     if first.len() == job.ranks.len() && first.iter().all(is_unexplained) {
         if first.iter().any(|rank| rank.life == Life::Vanished) {
@@ -49,24 +49,25 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
         }
         return;
     }
-    if !(job.is_live() && awaits_witness(job, &first)) {
+    if !(job.is_live() && awaits_exit_status(job, &first)) {
         evidence.death = death(first, &job.ranks, false);
     }
 }
 
-/// Whether these ranks have only just gone, so that their launcher may be about to say how.
-fn awaits_witness(job: &Job, first: &[&Rank]) -> bool {
+/// Whether these ranks have only just died, so that their launcher may still report their exit status.
+fn awaits_exit_status(job: &Job, first: &[&Rank]) -> bool {
     let lags = job.ranks.iter().zip(report_lags(&job.ranks));
     let is_fresh = |(rank, lag): &(&Rank, f64)| *lag <= rank.identity.report_gap();
     let fresh: HashSet<_> = lags.filter(is_fresh).map(|(rank, _)| rank.number()).collect();
     first.iter().all(|rank| {
-        let can_be_witnessed = !rank.identity.token.is_empty() && rank.identity.is_launch_local;
+        let has_local_launcher = !rank.identity.token.is_empty() && rank.identity.is_launch_local;
         let is_open = rank.exit.status.is_none() && rank.status.error.is_empty();
-        can_be_witnessed && is_open && fresh.contains(&rank.number())
+        has_local_launcher && is_open && fresh.contains(&rank.number())
     })
 }
 
-/// A rank that is killed may not have told its last few steps, but those that waited for it have.
+/// The step in which a rank died. A killed rank may not have reported its last few steps, but the
+/// ranks that waited for it have.
 fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
     let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(RankEnding::Abandoned));
     let theirs =
@@ -74,19 +75,20 @@ fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
     rank.status.steps.max(theirs.unwrap_or(0))
 }
 
-/// Empty if nothing failed by itself.
-fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
+/// The ranks that failed first. Empty if none failed by itself.
+fn first_to_fail(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     let is_down = |rank: &Rank| {
         rank.has_raised() || !matches!(rank.life, Life::Alive | Life::Ended(RankEnding::Exited))
     };
     let has_dead = ranks.iter().any(|rank| is_down(rank) && rank.life != Life::Silent);
-    // Silence alone may be a slow filesystem's.
+    // Missing reports alone may be due to a slow filesystem.
     if !has_dead && ranks.iter().any(Rank::is_alive) {
         return Vec::new();
     }
     let lags = report_lags(ranks);
     let with_lags = || ranks.iter().zip(lags.iter().copied());
-    // A rank that was mute ended later than its last report.
+    // A rank that had stopped reporting ended some time after its last report, so that report
+    // cannot date it.
     let dated = with_lags()
         .filter(|(rank, _)| is_down(rank) && (rank.life == Life::Silent || !rank.is_mute()));
     let earliest = dated.map(|(_, lag)| lag).fold(0.0, f64::max);
@@ -109,7 +111,7 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
             && !rank.has_timed_out(hang_after)
             && (is_followed || has_left_early || rank.signal().is_some())
     });
-    // NCCL's watchdog aborts the ranks whose peer has gone. Each launcher has a first of its own.
+    // NCCL's watchdog aborts the ranks whose peer has died. Each launcher marks its own first failure.
     let is_aborted = |rank: &&Rank| rank.signal() == Some(SIGABRT);
     if !lost.iter().all(is_aborted) {
         lost.retain(|rank| !is_aborted(rank));
@@ -146,7 +148,7 @@ fn first_to_go(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     if was_needed && !exited.is_empty() {
         return exited;
     }
-    // Its launcher saw it die of SIGTERM, which came neither from there nor through `exec`.
+    // Ranks whose launcher saw them die of a SIGTERM that neither the launcher nor `exec` sent.
     let terminated = early(&|rank| {
         let exit = &rank.exit;
         exit.is_first

@@ -10,7 +10,7 @@ use crate::model::ranks::timeline::Timeline;
 use crate::model::ranks::{Job, Phase, Rank, Work};
 
 const LEAST_PAUSE_SECONDS: f64 = 2.0;
-/// A smaller share of its time waiting for a CPU cannot be all that keeps a rank from being named.
+/// CPU waits below this share of a rank's time cannot be the only reason that it is not reported as late.
 const LEAST_EXCUSE: f64 = 0.05;
 /// Each comparison leaves out the late ranks that the one before has found.
 const MOST_COMPARISONS: usize = 3;
@@ -18,21 +18,22 @@ const MOST_COMPARISONS: usize = 3;
 /// A rank that keeps the others waiting.
 #[derive(Clone, Debug)]
 pub struct LateRank {
-    /// Its place in the job, and its number.
+    /// The rank's index in `Job::ranks`. `rank` is its number.
     pub at: usize,
     pub rank: u32,
-    /// Mean lag in seconds a step, over the steps in which it was late.
+    /// Mean lag in seconds per step, over the steps in which this rank was late.
     pub lag_seconds: f64,
+    /// The total seconds that the others waited for this rank.
     pub cost_seconds: f64,
-    /// Of the time while it was late.
+    /// `cost_seconds` as a share of the time during which the rank was late.
     pub share: f64,
-    /// The largest first.
+    /// The kinds of work that make the rank late, largest first.
     pub kinds: Vec<Work>,
-    /// The phase that it is furthest behind in, and the line that it is slower on than the others.
+    /// The phase in which the rank is furthest behind. `line` is where it is slower than the others.
     pub phase: Phase,
     pub line: Option<HotLine>,
     pub spans: Range<usize>,
-    /// Set if it was late for only a part of the run.
+    /// The steps in which the rank was late, if that was only a part of the run.
     pub steps: Option<Range<u64>>,
     pub has_recovered: bool,
 }
@@ -67,7 +68,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     let (mut comparison, mut found) = search(timeline.ranks().collect());
     let lost = |span| f64::from(comparison.late[comparison.last_to_arrive(span)][span]).max(0.0);
     evidence.lost_seconds = Some(warm.clone().map(lost).sum());
-    // Where most ranks are slow, the typical one is no measure. Those that wait most are.
+    // If most ranks are slow, the median is a bad baseline, so use the ranks that wait most.
     if found.is_empty() && job.ranks.len() >= 4 {
         let mut quickest: Vec<_> = timeline.ranks().collect();
         quickest.sort_by(|&a, &b| waits(b).total_cmp(&waits(a)));

@@ -29,9 +29,9 @@ const LOADING_WORDS: &[&str] = &[
     "transform",
     "transforms",
 ];
-/// So does one with "batch" after one of these. `run_batch` does not.
+/// A function also loads data if its name has "batch" and one of these verbs. `run_batch` does not.
 const BATCH_VERBS: &[&str] = &["build", "draw", "get", "make", "prepare", "sample"];
-/// With one of these it does something else, whatever other words it has.
+/// A function with one of these words in its name does not load data, whatever other words it has.
 const OTHER_WORDS: &[&str] = &[
     "checkpoint",
     "ckpt",
@@ -73,7 +73,7 @@ const SLOW_WORDS: &[&str] = &[
     "validate",
     "validation",
 ];
-/// With one of these as well, it is the whole loop, as `train_and_evaluate` is.
+/// A name that also has one of these words is the whole training loop, as `train_and_evaluate` is.
 const LOOP_WORDS: &[&str] = &["fit", "train", "training"];
 const LOSS_WORDS: &[&str] = &["criterion", "loss"];
 /// Calls that make the host wait until its GPU has caught up.
@@ -81,7 +81,7 @@ const GPU_READS: &[&str] =
     &["item", "cpu", "tolist", "numpy", "synchronize", "to", "cuda", "float"];
 const TOP_LEVEL: &str = "<module>";
 
-/// In lower case, split at anything but a letter and where a capital follows a small letter.
+/// Splits a name into lower-case words, at non-letters and at camelCase boundaries.
 fn words(text: &str) -> Vec<String> {
     let (mut spaced, mut follows_small) = (String::new(), false);
     for letter in text.chars() {
@@ -124,13 +124,13 @@ impl HotLine {
         function_of(&self.line)
     }
 
-    /// It waits for a thread or a process that loads ahead.
+    /// Whether the line waits for a prefetching thread or process.
     pub fn is_prefetched(&self) -> bool {
         ["queue.py get", "queues.py get", "_base.py result"].contains(&&*self.callee)
             || self.function().contains("prefetch")
     }
 
-    /// Whether it loads data, going by the innermost name that says anything.
+    /// Whether the line loads data, judged by the innermost function whose name gives a hint.
     pub fn is_loading(&self) -> bool {
         let outward = self.callers.iter().rev().map(String::as_str);
         let said = [&*self.callee, self.function()].into_iter().chain(outward).find_map(|name| {
@@ -147,7 +147,7 @@ impl HotLine {
         self.callee.starts_with("torch/") || has_any(&words(self.function()), LOSS_WORDS)
     }
 
-    /// It is a statement of the loop itself, and calls no function.
+    /// Whether the line is at the script's top level and calls no library function.
     pub fn is_bare(&self) -> bool {
         self.function() == TOP_LEVEL && self.callee.is_empty()
     }
@@ -159,8 +159,8 @@ impl HotLine {
 }
 
 impl Rank {
-    /// The lines on which its host worked in these phases. On a GPU, the host also stands on the
-    /// lines that wait for the GPU, and their time is not their own.
+    /// The rank's hot lines in these phases. On a GPU, lines that only wait for the GPU are left
+    /// out, since their time is the GPU's.
     pub fn lines_in<'a>(
         &'a self,
         phases: &'a [Phase],
@@ -169,7 +169,7 @@ impl Rank {
         self.status.hot_lines.iter().filter(move |own| phases.contains(&own.phase) && !waits(own))
     }
 
-    /// The share of its time on the piece of work that this line belongs to.
+    /// The share of the rank's time in the piece of work (see `key`) that this line belongs to.
     pub fn share_on(&self, line: &HotLine) -> f64 {
         let alike = |own: &&HotLine| own.phase == line.phase && own.key() == line.key();
         self.status.hot_lines.iter().filter(alike).map(|own| own.share).sum()
@@ -182,13 +182,13 @@ impl Rank {
         })
     }
 
-    /// The share of its time in code of its own that loads data.
+    /// The share of the rank's time in the job's own data-loading code, outside a `DataLoader`.
     pub fn own_loading_share(&self) -> f64 {
         let lines = self.lines_in(&[Phase::Other]).filter(|own| own.is_loading());
         lines.fold(0.0, |sum, own| sum + own.share)
     }
 
-    /// The part of its `other` phase that is such code.
+    /// The share of the rank's `other` phase that is the job's own data-loading code.
     pub fn loading_part_of_other(&self) -> f64 {
         let all: f64 = self.lines_in(&[Phase::Other]).map(|own| own.share).sum();
         if all > 0.0 { self.own_loading_share() / all } else { 0.0 }

@@ -22,7 +22,7 @@ use super::timeline::{FEWEST_SPANS, Timeline};
 #[derive(Clone, Default)]
 pub struct Evidence {
     pub pace: Option<MeanStep>,
-    /// It has enough steps, on a device that can be timed, for them to be judged.
+    /// The job has enough steps to judge, on a device that the probe can time.
     pub has_timed_steps: bool,
     /// The largest first.
     pub bottlenecks: Vec<Bottleneck>,
@@ -32,7 +32,7 @@ pub struct Evidence {
     pub lost_seconds: Option<f64>,
     pub hang: Option<Hang>,
     pub death: Option<Death>,
-    /// What ended the attempt before the latest restart.
+    /// The death that ended the attempt before the latest restart.
     pub earlier_death: Option<Death>,
     pub remarks: Vec<Remark>,
 }
@@ -73,7 +73,7 @@ impl Evidence {
         evidence
     }
 
-    /// The one rank that brought this attempt down, or else the last one.
+    /// The death that ended this attempt, or else the previous attempt, if a single rank caused it.
     pub fn first_failure(&self) -> Option<&Death> {
         self.death.as_ref().or(self.earlier_death.as_ref()).filter(|death| death.ranks.len() == 1)
     }

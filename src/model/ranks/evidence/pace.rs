@@ -10,11 +10,11 @@ const LONG_STEP_SHARE: f64 = 0.3;
 /// A mean step, after the warm-up if the job has come that far.
 #[derive(Clone)]
 pub struct MeanStep {
-    /// The typical rank's.
+    /// The typical rank's seconds per step.
     pub phases: Phases,
-    /// Each rank's, in the job's order.
+    /// Each rank's seconds per step, in the order of `Job::ranks`.
     pub by_rank: Vec<Phases>,
-    /// How many steps that is the mean of.
+    /// The number of steps that were averaged.
     pub steps: u64,
 }
 

@@ -8,11 +8,11 @@ use crate::model::ranks::remarks::Remark;
 use crate::model::ranks::stall::Stall;
 use crate::model::ranks::{Job, Life, Rank, RankEnding, RankStage};
 
-/// A job that has not moved for this long, and for this many steps' time, is not called healthy.
+/// A job without progress for this long, and for `STANDING_STEPS` mean steps, is not called healthy.
 const STANDING_SECONDS: f64 = 5.0;
 const STANDING_STEPS: f64 = 3.0;
 
-/// A job in which no rank moves, or in which some gave up waiting.
+/// A job in which no rank makes progress, or in which some timed out waiting.
 #[derive(Clone, Debug, Default)]
 pub struct Hang {
     /// The ranks that have not arrived. Empty where all wait, or the evidence cannot tell.
@@ -28,7 +28,8 @@ pub struct Hang {
 }
 
 impl Rank {
-    /// Whether it died of waiting too long. gloo raises an error then, and NCCL's watchdog aborts.
+    /// Whether the rank died of a collective's timeout. gloo raises an error then, and NCCL's
+    /// watchdog aborts.
     pub fn has_timed_out(&self, hang_after: f64) -> bool {
         let was_aborted =
             self.signal().map_or(self.status.gpu.is_some(), |signal| signal == SIGABRT);
@@ -47,7 +48,8 @@ impl Rank {
         }
     }
 
-    /// Its counts of collectives, by group. A pipeline's sends are counted too, and differ by design.
+    /// The rank's counts of started collectives, by process group. Empty for a rank with
+    /// point-to-point transfers, since those are counted too and differ between pipeline stages.
     fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
         let status = &self.status;
         let by_group = status.begun.iter().map(|(group, &count)| (group.as_str(), count));
@@ -57,7 +59,8 @@ impl Rank {
 }
 
 pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
-    // Where nobody reports, the filesystem may be down or the files copies. The last reports count.
+    // If no rank reports, the filesystem may be down or the files may be copies, so judge by the
+    // last reports.
     let reporting = job.ranks.iter().filter(|rank| matches!(rank.life, Life::Alive | Life::Silent));
     let is_quiet = reporting.clone().next().is_some() && reporting.clone().all(Rank::is_mute);
     let latest = job.ranks.iter().map(|rank| rank.silence).fold(f64::INFINITY, f64::min);
@@ -101,10 +104,11 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
 
 /// An ended job is judged by its ranks' last reports, which show a hang that it was stopped in.
 fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
-    // Where all went without a word, the job was killed or the files are copies.
-    let is_wordless =
+    // If all ranks vanished with no signal recorded, the job was killed or the files are copies.
+    let have_all_vanished =
         ranks.iter().all(|rank| rank.life == Life::Vanished && rank.signal().is_none());
-    let has_timed_out = !is_wordless && ranks.iter().any(|rank| rank.has_timed_out(hang_after));
+    let has_timed_out =
+        !have_all_vanished && ranks.iter().any(|rank| rank.has_timed_out(hang_after));
     let (mut stalled, mut gone, mut gave_up) = (Vec::new(), Vec::new(), Vec::new());
     for rank in ranks {
         match rank.life {
@@ -112,7 +116,7 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
             _ if has_timed_out && rank.has_timed_out(hang_after) => gave_up.push(rank),
             Life::Ended(RankEnding::Exited | RankEnding::Failed) => gone.push(rank),
             Life::Ended(_) | Life::Vanished if job.is_live() && !has_timed_out => gone.push(rank),
-            // Once a collective has given up, patience is beside the point.
+            // Once a collective has timed out, a stall counts however short it is.
             _ if has_timed_out => stalled.push((rank, rank.state(hang_after))),
             _ => stalled.push((rank, rank.stall(hang_after)?)),
         }
@@ -131,7 +135,7 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
         fewest.entry(group).and_modify(|own: &mut u64| *own = count.min(*own)).or_insert(count);
     }
     let is_ahead = |rank: &Rank| rank.counts().any(|(group, count)| count > fewest[group]);
-    // Beside a rank that sleeps, one that spins on a GPU waits for it.
+    // If some rank is stuck asleep, a rank that spins on its GPU is waiting for that one.
     let has_sleeper = stalled.iter().any(|&(rank, stall)| stall == Stall::Stuck && !is_ahead(rank));
     let (waiting, mut absent): (Vec<_>, Vec<_>) =
         stalled.iter().copied().partition(|&(rank, stall)| {
@@ -165,14 +169,15 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
             .then(|| Hang { ranks: gone.iter().map(|rank| rank.number()).collect(), ..found });
     }
     if !job.is_whole() && !has_sleeper && absent.len() != 1 {
-        // The rank that they wait for may be at work, for all that is known here. But one that
-        // this machine's launcher started would have a file by now.
+        // A rank without a file here may be working on another machine. But if this machine's
+        // launcher started it, it would have a file by now.
         let is_unstarted = |rank: &Rank| rank.identity.is_launch_local && rank.status.steps == 0;
         let missing = (0..job.world()).filter(|&number| job.rank(number).is_none());
         return (absent.is_empty() && ranks.iter().all(is_unstarted))
             .then(|| Hang { ranks: missing.collect(), ..found });
     }
-    // Of several, some may only wait where the probe cannot see it, unless all sleep on one line.
+    // If several ranks seem absent, some may be waiting where the probe cannot see it. They are
+    // blamed only if all are stuck on the same line or still starting.
     let is_alike = |&(rank, stall): &(&Rank, Stall)| {
         rank.status.stage == RankStage::Starting
             || (stall == Stall::Stuck && rank.status.place.stack == absent[0].0.status.place.stack)

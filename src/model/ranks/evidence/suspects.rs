@@ -1,4 +1,4 @@
-//! A rank can be last without being at fault. This sorts out those that only seem to be.
+//! A rank can be last without being at fault. This module separates real stragglers from such ranks.
 
 use std::collections::HashMap;
 
@@ -10,11 +10,11 @@ use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::{Timeline, median};
 use crate::model::ranks::{Job, Phase, Rank, Reading, Work};
 
-/// Work that takes the others this share of the late rank's time is as slow there.
+/// The other ranks count as equally slow if the work takes them this share of the late rank's time.
 const EQUALLY_SLOW_SHARE: f64 = 0.75;
 /// A producer that waits for room in its queue this much of the time has time to spare.
 const SPARE_SHARE: f64 = 0.2;
-/// How many ranks on time a late one is set against.
+/// The most on-time ranks that a late rank is compared with.
 const MOST_PEERS: usize = 32;
 
 struct Peers<'a> {
@@ -95,7 +95,8 @@ impl Peers<'_> {
         let rank = &self.job.ranks[late.at];
         let excess =
             |line: &HotLine| rank.share_on(line) - self.median(|_, peer| peer.share_on(line));
-        // A GPU's time is not where its host stands. Where no module is seen, forward is sampled as other.
+        // Host samples do not show where a GPU's time goes. If the probe sees no `nn.Module` call,
+        // forward is sampled as other.
         let phases: &[Phase] = match late.phase {
             _ if rank.status.gpu.is_some() && late.kinds[0] == Work::Compute => &[],
             Phase::Forward => &[Phase::Forward, Phase::Other],
@@ -103,7 +104,7 @@ impl Peers<'_> {
             Phase::Other => &[Phase::Other],
             _ => late.kinds[0].phases(),
         };
-        // Time in C code that keeps the interpreter is sampled at the next call, often the model's.
+        // Time in C code that holds the GIL is sampled at the next call, often the model's.
         let is_misplaced = |line: &&HotLine| {
             late.phase == Phase::Other && line.callee.starts_with("torch/nn/modules/")
         };
@@ -117,7 +118,7 @@ impl Peers<'_> {
         (excess >= whole_share / 3.0 || self.share_line(late, line)).then_some(line)
     }
 
-    /// Whether the others' hosts stand on this line about as long as the late rank's.
+    /// Whether the other ranks' hosts spend about as long on this line as the late rank's.
     fn share_line(&self, late: &LateRank, line: &HotLine) -> bool {
         let (rank, theirs) = (&self.job.ranks[late.at], self.median(|_, peer| peer.share_on(line)));
         rank.status.gpu.is_some()
@@ -125,9 +126,9 @@ impl Peers<'_> {
                 >= EQUALLY_SLOW_SHARE * rank.share_on(line).max(late.share).max(bottleneck::SHARE)
     }
 
-    /// Workers and prefetch threads load ahead while their rank waits, and a host runs ahead of a
-    /// GPU that waits. So where all are slow, only the slowest shows it, and mending that one alone
-    /// would gain nothing.
+    /// Whether the other ranks are as slow at the same work. Loaders prefetch while their rank
+    /// waits, and a host runs ahead of a waiting GPU, so only the slowest rank shows it. Fixing
+    /// that rank alone would gain nothing.
     fn are_as_slow(&self, late: &LateRank) -> bool {
         let (timeline, spans, rank) = (self.timeline, late.spans.clone(), &self.job.ranks[late.at]);
         let own = timeline.spent(late.at, spans.clone());
@@ -162,14 +163,16 @@ impl Peers<'_> {
         };
         let (host, theirs) = (rise(late.at, on_host), self.median(|at, _| rise(at, on_host)));
         let is_alike = |a: f64, b: f64| a.min(b) >= EQUALLY_SLOW_SHARE * a.max(b);
-        // A host's time in the model also holds its waits for the GPU, so there all must agree.
+        // A host's time in the model includes its waits for the GPU, so there it must also match
+        // the GPU's time.
         let is_host_bound = late.phase == Phase::Data || is_alike(host, own[late.phase]);
         host > late.cost_seconds / 2.0 && is_host_bound && is_alike(host, theirs)
     }
 }
 
 /// Waits within compiled code cannot be seen, so a slow rank's tensor-parallel peers seem as slow.
-/// Keeps those of a wholly late group that are slow outside such code. If none is, it is the group.
+/// Where a whole group is late, this keeps only the ranks that are slow outside compiled code. If
+/// there are none, it returns the group as a bottleneck.
 fn without_compiled_waits(job: &Job, found: &mut Vec<LateRank>) -> Vec<Bottleneck> {
     let by_number: HashMap<u32, LateRank> =
         found.iter().map(|late| (late.rank, late.clone())).collect();

@@ -43,11 +43,11 @@ fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
     let findings = judged.findings.iter().zip(&judged.kinds);
     for (finding, kind) in findings.filter(|(_, kind)| **kind != TroubleKind::Past) {
         let ranks = match &finding.participants[..] {
-            // All ranks here recompile, which those of other machines need not.
+            // Every local rank recompiles, but those on other machines may not, so name the local ones.
             [] if finding.cause == "recompilation" && !job.is_whole() => {
                 job.ranks.iter().map(|rank| rank.number().to_string()).collect()
             }
-            // The rules find which of all machines' ranks had it first.
+            // Name the local ranks; the Prometheus rules find which rank of all machines had the NaN first.
             [] if finding.cause == "non_finite_loss" && !job.is_whole() => {
                 let having = job.ranks.iter().filter(|rank| rank.status.non_finite.is_some());
                 having.map(|rank| rank.number().to_string()).collect()
@@ -67,7 +67,7 @@ fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
 
 fn export_verdict(run: &str, judged: &Judged, out: &mut Budget) {
     out.push(&f::VERDICT, &[run, judged.verdict.label()], judged.job.is_whole().then_some(1.0));
-    // The rules see to it that no rank is missing.
+    // Missing ranks are no doubt here, since the Prometheus rules check for them across machines.
     let is_doubt = |one: &Remark| one.is_doubt() && !matches!(one, Remark::MissingRanks { .. });
     let has_trouble = judged.kinds.iter().any(|&kind| kind != TroubleKind::Past);
     if !has_trouble && !judged.evidence.remarks.iter().any(is_doubt) {

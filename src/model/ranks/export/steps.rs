@@ -6,10 +6,10 @@ use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::{FEWEST_SPANS, WARM_UP_STEPS};
 use crate::model::ranks::{Job, Phase, Phases, Rank, Reading, StepRow, Work, families as f};
 
-/// How many ranks show how uneven the steps are, and from how many steps on.
+/// The most ranks sampled to measure uneven steps. Each needs `FEWEST_UNEVEN_STEPS` steps.
 const MOST_SAMPLED: usize = 32;
 const FEWEST_UNEVEN_STEPS: usize = 24;
-/// A rank's longest steps are one in this many.
+/// A rank's "longest steps" are the top `1 / LONGEST_PART` of its steps.
 const LONGEST_PART: usize = 8;
 
 pub fn export_rank([run, number]: [&str; 2], rank: &Rank, out: &mut Budget) {
@@ -54,7 +54,8 @@ fn paused(row: &StepRow) -> f64 {
     row[Reading::GarbageCollection] + row[Reading::Compilation]
 }
 
-/// The shares of its time that show whether work which is hidden on a waiting rank is as slow there.
+/// Shares of the rank's sampled time, from which the rules tell whether a waiting rank is as slow
+/// as the late one.
 fn sampled(rank: &Rank) -> [(&'static str, f64); 3] {
     let loads = |own: &&HotLine| own.phase == Phase::Data || own.is_loading();
     let loading = rank.lines_in(&[Phase::Data, Phase::Other]).filter(loads);
@@ -68,7 +69,7 @@ fn sampled(rank: &Rank) -> [(&'static str, f64); 3] {
     ]
 }
 
-/// Counters even out what differs from step to step, so these two figures come from single steps.
+/// Exports the least wait and the unevenness. Both come from single steps, since counters average them out.
 pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
     let live = || job.ranks.iter().filter(|rank| rank.is_alive());
     let least_wait = |rank: &Rank| {
@@ -90,7 +91,8 @@ pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
 /// One step of one rank.
 struct RankStep {
     spent: Phases,
-    /// Seconds on its batch, so without waiting, evaluating, saving, collecting and compiling.
+    /// Seconds of work on the batch, without waiting, evaluation, checkpoints, garbage collection
+    /// and compilation.
     work: f64,
 }
 
@@ -110,7 +112,7 @@ fn single_steps(rank: &Rank) -> Vec<RankStep> {
 }
 
 /// The seconds by which a rank both works more and waits less in its longest steps than on average.
-/// It waits that long in a mean step for ranks whose turn it is, so evening out saves at least that.
+/// In a mean step it waits that long for whichever rank is late, so even batches would save at least that.
 fn unevenness(rank: &Rank) -> Option<(Work, f64)> {
     let mut steps = Some(single_steps(rank)).filter(|own| own.len() >= FEWEST_UNEVEN_STEPS)?;
     steps.sort_by(|a, b| b.work.total_cmp(&a.work));

@@ -1,4 +1,4 @@
-//! Ranks that stand still or have ended, as the rules need them to tell the cause from its victims.
+//! Series for stalled and ended ranks, from which the Prometheus rules tell the cause from its victims.
 
 use crate::metrics::{Budget, clip};
 use crate::model::ranks::life::SIGABRT;
@@ -21,13 +21,13 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
         }
     }
     let Some(stall) = rank.stall(hang_after).filter(|_| rank.is_alive()) else { return };
-    // A worker that has begun a batch since is not what the rank waits for.
+    // A worker that began its batch long after the rank stalled is not what the rank waits for.
     let worker = status.worker.as_ref().filter(|worker| worker.seconds >= status.idle / 2.0);
     let place = worker.map(|worker| &worker.place).or(rank.place());
     let line = clip(place.map_or("", |place| &place.line));
     out.push(&f::STALLED, &[run, number, stall.label(), &line], rank.idle_seconds());
     out.push(&f::COLLECTIVES, &[run, number], rank.begun_with_all().map(|count| count as f64));
-    // Format 1 has none of the rest.
+    // A rank file of format 1 has none of the fields below.
     if rank.identity.measures.is_empty() {
         return;
     }
@@ -43,7 +43,7 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
     for (of, count) in progress(rank) {
         out.push(&f::PROGRESS, &[run, number, of], count.map(|count| count as f64));
     }
-    // A pipeline's sends are counted too, and differ by design.
+    // Skipped for pipelines, whose sends are counted too and differ between stages.
     for (group, &count) in status.begun.iter().filter(|_| !rank.is_mute() && status.transfers == 0)
     {
         out.push(&f::GROUP_COLLECTIVES, &[run, number, &clip(group)], count as f64);
@@ -78,7 +78,8 @@ fn stage_of(rank: &Rank) -> &'static str {
     }
 }
 
-/// The same for ranks that hold a job up together: those asleep in one place, or not yet started.
+/// The `stack` label. It is equal for ranks that hold a job up together: stuck in one place, or
+/// still starting.
 fn stack_of(rank: &Rank, stall: Stall) -> String {
     match (rank.status.stage, stall) {
         (RankStage::Starting, _) => "starting".into(),

@@ -1,4 +1,4 @@
-//! Sets the replies of one step against each other: who held it up, with what, and at what cost.
+//! Compares the replies of one step: which participant delayed it, in which phase, and at what cost.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,20 +6,20 @@ use std::collections::BinaryHeap;
 use super::step::{ClientPhase, ClientTurn, Precision, Split};
 use super::{median, sorted, to_microseconds};
 
-/// A part is long if it exceeds the typical one by this share, as well as by the source's noise.
+/// A phase is long if it exceeds the typical one by this share, as well as by the source's noise.
 const NOTABLE_EXCESS: f64 = 0.1;
-/// The same among participants that share a machine's workers.
+/// The higher threshold for participants that share a machine's workers.
 const NOTABLE_SHARED_EXCESS: f64 = 0.25;
 /// Exactly measured work that exceeds the typical by this share leaves no doubt.
 const CLEAR_EXCESS: f64 = 0.5;
-/// Side by side, a turn holds the step up only if its delay is this share of the longest delay.
+/// When turns run in parallel, one delays the step only if its delay is this share of the longest delay.
 const HOLDING_SHARE: f64 = 0.5;
 
 /// Seconds beyond the typical participant's.
 #[derive(Clone, Copy, Default)]
 pub struct Excess {
     pub parts: [f64; 4],
-    /// Of turns whose parts were not measured.
+    /// The excess of turns whose phases were not measured.
     pub unsplit: f64,
 }
 
@@ -37,12 +37,12 @@ impl Excess {
 /// How one turn held its step up.
 #[derive(Clone, Copy)]
 pub struct Holdup {
-    /// Seconds by which it was late, beyond noise.
+    /// Seconds by which the turn was late, beyond noise.
     pub delay: f64,
     pub excess: Excess,
-    /// Its share of the seconds by which the step would be shorter without any holdup.
+    /// The turn's share of the seconds by which the step would be shorter without any holdup.
     pub saving: f64,
-    /// Exact measurement confirms it.
+    /// An exact measurement of the compute time confirms the delay.
     pub is_clear: bool,
 }
 
@@ -53,13 +53,13 @@ pub struct ReplyComparison {
     pub others: f64,
     pub longest: f64,
     pub last_end: f64,
-    /// The same median for each part.
+    /// The median without the longest, for each phase.
     pub typical: Split,
     /// Seconds by which the step would be shorter if nobody took longer than `others`.
     pub wait: f64,
-    /// Seconds by which it would be shorter if everybody had a worker at once.
+    /// Seconds by which the step would be shorter if nobody had to wait for a worker.
     pub queue: f64,
-    /// In the order of the turns.
+    /// Each turn's holdup, in the order of the turns.
     pub holdups: Vec<Option<Holdup>>,
 }
 
@@ -84,11 +84,11 @@ impl ReplyComparison {
             median_without_highest(&sorted(turns.iter().filter_map(|turn| own_part(turn, part))))
         });
         let workers = workers(turns, precision);
-        let takes_turns = workers < turns.len();
+        let has_queue = workers < turns.len();
         let mut holdups: Vec<_> =
             turns.iter().map(|turn| holdup(turn, others, typical, precision)).collect();
         let worst = holdups.iter().flatten().map(|one| one.delay).fold(0.0, f64::max);
-        for one in holdups.iter_mut().filter(|_| !takes_turns) {
+        for one in holdups.iter_mut().filter(|_| !has_queue) {
             *one = one.filter(|one| one.delay >= HOLDING_SHARE * worst);
         }
 
@@ -96,8 +96,9 @@ impl ReplyComparison {
         let length = |times: Vec<f64>| step_length(&times, workers);
         let delays = || holdups.iter().map(|one| one.map_or(0.0, |one| one.delay));
         let actual = length(own_times().collect());
-        let mended = length(own_times().zip(delays()).map(|(own, late)| own - late).collect());
-        let saving_a_second = (actual - mended).max(0.0) / delays().sum::<f64>();
+        let without_delays =
+            length(own_times().zip(delays()).map(|(own, late)| own - late).collect());
+        let saving_a_second = (actual - without_delays).max(0.0) / delays().sum::<f64>();
         holdups.iter_mut().flatten().for_each(|one| one.saving = one.delay * saving_a_second);
 
         let wait = actual - length(own_times().map(|own| own.min(others)).collect());
@@ -110,7 +111,7 @@ impl ReplyComparison {
             last_end,
             typical,
             wait: to_microseconds(wait.max(0.0)),
-            queue: if takes_turns && queue > precision.finish { queue } else { 0.0 },
+            queue: if has_queue && queue > precision.finish { queue } else { 0.0 },
             holdups,
         })
     }
@@ -137,7 +138,7 @@ fn holdup(turn: &ClientTurn, others: f64, typical: Split, precision: &Precision)
         excess.parts[start] -= knock_on;
         excess.parts[ClientPhase::Download as usize] += knock_on;
     }
-    // A long part does no harm where short ones make up for it.
+    // A long phase does no harm if shorter ones make up for it.
     let delay = excess.total().min(late + precision.finish);
     let is_clear = precision.is_compute_exact
         && beyond(ClientPhase::Compute).is_some_and(|(more, usual)| more >= CLEAR_EXCESS * usual)
@@ -151,7 +152,7 @@ fn workers(turns: &[&ClientTurn], precision: &Precision) -> usize {
     if waits.fold(0.0, f64::max) - turns[0].worker_wait <= precision.finish {
         return turns.len();
     }
-    // The margins keep a turn that begins just as another ends from counting as beside it.
+    // The 10% margins keep a turn that begins just as another ends from counting as overlapping it.
     let edges = turns.iter().flat_map(|turn| {
         let (end, own) = (turn.ended_at.unwrap_or(0.0), own_time(turn).max(0.0));
         [(end - 0.9 * own, 1), (end - 0.1 * own, -1)]

@@ -1,4 +1,4 @@
-//! The causes of a run's waiting, each with whose it is and what it has cost.
+//! The causes of a run's waiting, each with the participant responsible and its cost.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use super::step::{ClientPhase, RequestFailure};
 use super::{median, sorted, to_microseconds};
 use crate::model::runs::{Run, RunParticipant};
 
-/// A cause of the whole run's is named from this share of the run's time on.
+/// A cause that affects the whole run is reported once it costs this share of the run's time.
 const NOTABLE_SHARE: f64 = 0.15;
 /// A participant that is no straggler any more is named if it was one for this share of the
 /// rounds, and has cost this share of the time.
@@ -24,7 +24,7 @@ pub enum DelayCause {
     Upload,
     Queued,
     Dropout,
-    /// A participant is late, and the source does not tell with what.
+    /// A participant is late, and the source does not say in which phase.
     Unexplained,
 }
 
@@ -55,13 +55,14 @@ pub struct Delay {
 }
 
 impl Run {
-    /// From its start to its end or latest progress, or else the span of its timed steps.
+    /// The run's duration: from its start to its end or latest progress, or else the span of its
+    /// timed steps.
     pub fn seconds(&self) -> Option<f64> {
         let span = self.status.ended_at.or(self.last_progress_at).zip(self.status.started_at);
         span.map(|(to, from)| to - from).filter(|&seconds| seconds > 0.0).or(self.timing.seconds())
     }
 
-    /// The costliest first.
+    /// The run's delays, the costliest first.
     pub fn delays(&self) -> Vec<Delay> {
         let whole = self.seconds().unwrap_or(f64::INFINITY);
         let (mut delays, mut of_run) = (Vec::new(), BTreeMap::<DelayCause, f64>::new());
@@ -107,7 +108,7 @@ impl Run {
         delays
     }
 
-    /// How many times the median participant's examples a late one has, where it was latest.
+    /// A late participant's example count divided by the median, in the phase of its longest delay.
     pub fn examples_ratio(&self, member: &RunParticipant) -> Option<f64> {
         self.examples_ratio_with(member, &mut BTreeMap::new())
     }
@@ -163,7 +164,7 @@ impl Run {
 fn causes(lateness: &Lateness, examples_ratio: Option<f64>) -> Vec<(DelayCause, f64)> {
     let excess = lateness.excess;
     let measured = excess.total() - excess.unsplit;
-    // Manta's starts are seen only now and then, so a few measured steps speak for the rest.
+    // Manta's start times are only sometimes observed, so a few measured steps stand for the rest.
     if measured < SECOND_CAUSE_SHARE * excess.total() {
         return vec![(DelayCause::Unexplained, lateness.saving)];
     }

@@ -6,19 +6,20 @@ use super::{median, sorted};
 use crate::metrics::excerpt;
 use crate::model::runs::Run;
 
-/// A turn that waited for a worker and then timed out is at fault past this many typical turns.
+/// A turn that queued for a worker and then timed out is still at fault if its own time exceeds
+/// this multiple of the typical turn's.
 const OVERLONG_FACTOR: f64 = 2.0;
 
 /// One participant's failed requests.
 #[derive(Clone, Default)]
 pub struct Dropouts {
-    /// For each [`RequestFailure`].
+    /// The count for each [`RequestFailure`].
     pub counts: [u64; 3],
     /// How long the run waited for them after the last good reply. `None` if they were not timed.
     pub seconds: Option<f64>,
-    /// The newest one's round and kind.
+    /// The round and kind of the latest failure.
     pub latest: Option<(i64, RequestFailure)>,
-    /// The newest text of an error.
+    /// The text of the latest error.
     pub error: String,
 }
 
@@ -60,13 +61,13 @@ impl Run {
             return 0.0;
         }
         let typical = median(&sorted(good.iter().map(|turn| own_time(turn))));
-        let (excused, guilty): (Vec<_>, Vec<_>) =
+        let (excused, at_fault): (Vec<_>, Vec<_>) =
             bad.into_iter().partition(|turn| is_excused(turn, typical, step));
         self.timing.excused += excused.len() as u64;
-        if guilty.is_empty() && self.timing.overdue.is_empty() {
+        if at_fault.is_empty() && self.timing.overdue.is_empty() {
             self.timing.crowded_out += excused.len() as u64;
         }
-        for turn in &guilty {
+        for turn in &at_fault {
             if let RequestOutcome::Failed(kind) = turn.outcome {
                 self.count_failure(step.round, turn.participant, kind, turn.error);
             }
@@ -75,7 +76,7 @@ impl Run {
         let blocked = self.charge_blocked_workers(step);
         let free_at = step.began_at.map(|_| blocked);
         let done_at = good.iter().filter_map(|turn| turn.ended_at).reduce(f64::max).or(free_at);
-        let overruns = guilty.iter().filter_map(|turn| {
+        let overruns = at_fault.iter().filter_map(|turn| {
             let overrun = turn.ended_at? - done_at?;
             Some((turn.participant, if overrun > step.precision.finish { overrun } else { 0.0 }))
         });
@@ -87,7 +88,7 @@ impl Run {
         }
 
         if step.turns.iter().any(|turn| turn.outcome != RequestOutcome::NeverStarted) {
-            let timed_out = guilty
+            let timed_out = at_fault
                 .iter()
                 .filter(|turn| turn.outcome == RequestOutcome::Failed(RequestFailure::Timeout));
             self.timing.overdue = timed_out.map(|turn| turn.participant.to_owned()).collect();

@@ -1,7 +1,8 @@
 //! Where participants' time goes, who finishes late, and what that costs the run.
 //!
-//! A source describes each [`Step`]. `comparison` and `dropouts` set its turns against each other,
-//! `recording` adds the results to the run and to each `participant`, and `delays` names the causes.
+//! A source describes each [`Step`]. `comparison` and `dropouts` compare its participants' turns,
+//! `recording` adds the results to the run and to each `participant`, and `delays` names the
+//! causes.
 
 mod comparison;
 mod delays;
@@ -27,7 +28,7 @@ fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
     values
 }
 
-/// A difference of two Unix times holds nothing finer than this.
+/// Rounds to microseconds, which is all the precision that a difference of two Unix times has.
 pub fn to_microseconds(seconds: f64) -> f64 {
     (seconds * 1e6).round() / 1e6
 }

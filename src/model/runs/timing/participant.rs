@@ -4,12 +4,12 @@ use super::comparison::{Excess, Holdup, ReplyComparison, own_time};
 use super::step::{ClientPhase, ClientTurn, Split, Step};
 use super::to_microseconds;
 
-/// A verdict rests on at most this many of a participant's rounds, and at least the fewest.
+/// A participant is judged on at most this many recent rounds, and on at least `FEWEST_ROUNDS`.
 pub const RECENT_ROUNDS: usize = 10;
 pub const FEWEST_ROUNDS: usize = 3;
 /// A participant is late in a round if it held the round up for this share of it.
 const LATE_SHARE: f64 = 0.1;
-/// The same where exact measurement of its work confirms it.
+/// The lower threshold for when an exact measurement of its work confirms the delay.
 const CLEARLY_LATE_SHARE: f64 = 0.05;
 /// A straggler is late in this share of its recent rounds.
 const PERSISTENCE: f64 = 0.75;
@@ -18,18 +18,19 @@ const PERSISTENCE: f64 = 0.75;
 #[derive(Clone, Copy, Default)]
 struct TimedRound {
     round: i64,
-    /// Of the step where it was latest. `None` if no step was compared.
+    /// The participant's largest lag behind the median in any step. `None` if no step was compared.
     lag: Option<f64>,
-    /// How long it held steps up.
+    /// How long the participant delayed the round's steps.
     delay: f32,
     /// How long it waited for the last finisher.
     waiting: f32,
-    /// 0 where the source does not say when steps began.
+    /// The total length of the steps. 0 if the source does not say when they began.
     length: f32,
     parts: [f32; 4],
     has_part: [bool; 4],
     is_clear: bool,
-    /// One of its steps failed or was not compared, so the round cannot clear it.
+    /// One of the steps failed or was not compared, so the round cannot show that the participant
+    /// was on time.
     is_partial: bool,
 }
 
@@ -44,7 +45,7 @@ pub struct Lateness {
     pub is_compute_exact: bool,
     /// The phase of the step with its longest delay, and that delay.
     pub worst_step: (&'static str, f64),
-    /// Rounds at whose end it was a straggler.
+    /// The number of rounds at whose end the participant was a straggler.
     pub straggling_rounds: u64,
     /// Its mean lag at the end of the last of those.
     pub straggling_lag: Option<f64>,
@@ -53,19 +54,19 @@ pub struct Lateness {
 /// One participant's record of finishing early or late.
 #[derive(Clone, Default)]
 pub struct Timing {
-    /// These two count a round once it is over, since a later step can change who was last.
+    /// This and `finished_last` count a round once it is over, since a later step can change who was last.
     pub rounds: u64,
     pub finished_last: u64,
     pub waited_for_seconds: f64,
     /// Boxed, because most participants never hold anything up.
     pub(super) lateness: Option<Box<Lateness>>,
-    /// Ascending.
+    /// The latest rounds, in ascending order.
     recent: Vec<TimedRound>,
 }
 
 /// What a participant's recent rounds show.
 pub struct StragglerRecord {
-    /// Its mean lag, if it is a straggler.
+    /// The participant's mean lag in seconds, if it is a straggler.
     pub straggler_lag: Option<f64>,
     pub waiting_ratio: f64,
 }
@@ -110,7 +111,7 @@ impl Timing {
         is_first
     }
 
-    /// Its mean lag when it was last a straggler.
+    /// The participant's mean lag in seconds when it was last a straggler.
     pub fn straggling_lag(&self) -> Option<f64> {
         self.lateness.as_ref()?.straggling_lag
     }
@@ -119,8 +120,8 @@ impl Timing {
         self.recent.iter().rev().find_map(|timed| timed.lag)
     }
 
-    /// Its mean seconds in a recent round. `open_round` still lacks steps. That round and partial
-    /// ones count only where there is no other.
+    /// The participant's mean seconds per phase over its recent rounds. The unfinished `open_round`
+    /// and partial rounds count only if there is no other.
     pub(super) fn split(&self, open_round: Option<i64>) -> Split {
         let is_whole = |timed: &TimedRound| !timed.is_partial && Some(timed.round) != open_round;
         let has_whole = self.recent.iter().any(is_whole);
@@ -134,8 +135,8 @@ impl Timing {
         })
     }
 
-    /// `None` while no round's length is known, and once the participant has been missing for
-    /// longer than the rounds that the verdict would rest on.
+    /// Judges the participant's recent rounds. `None` while no round's length is known, and once
+    /// the participant has been absent for more rounds than its record covers.
     pub(super) fn verdict(
         &self,
         run_round: i64,

@@ -22,13 +22,13 @@ pub struct RunTiming {
     pub server_seconds: f64,
     /// The part of the span in which workers were starting.
     pub(super) start_up_seconds: f64,
-    /// What waiting for shared workers has cost.
+    /// The time lost to waiting for shared workers.
     pub(super) queue_seconds: f64,
     /// The typical participant's downloads and uploads beyond the source's noise, by [`ClientPhase`].
     pub(super) transfer_seconds: [f64; 4],
     /// Requests that timed out through no fault of their own.
     pub(super) excused: u64,
-    /// Those of them that only the queue is to blame for.
+    /// The excused requests that timed out only because they queued for a worker.
     pub crowded_out: u64,
     /// Participants that may still be at work on a request that timed out.
     pub(super) overdue: BTreeSet<String>,
@@ -48,7 +48,7 @@ struct OpenRound {
     round: i64,
     /// The participants that have been compared in it.
     members: Vec<usize>,
-    /// The last finisher of the step where that one was waited for longest, with those seconds.
+    /// The member that finished last in the step with the longest wait, and that wait in seconds.
     last: Option<(usize, f64)>,
     is_split: bool,
 }
@@ -130,7 +130,7 @@ impl Run {
         self.timing.span = Some((from.min(began_at), to.max(began_at + length)));
     }
 
-    /// The round that was last recorded has no further step.
+    /// Finishes the round that was last recorded. Call it once that round can have no further step.
     pub fn close_round(&mut self) {
         let Some(open) = self.timing.open.take() else { return };
         self.timing.split_rounds += u64::from(open.is_split);

@@ -84,23 +84,23 @@ pub enum RequestOutcome {
     #[default]
     Replied,
     Failed(RequestFailure),
-    /// The server stopped waiting before a worker was free for it.
+    /// The request timed out before a worker was free for it.
     NeverStarted,
 }
 
-/// One participant's share of a step.
+/// One participant's *turn*: its request and reply within a step.
 #[derive(Clone, Debug, Default)]
 pub struct ClientTurn<'a> {
     pub participant: &'a str,
     pub outcome: RequestOutcome,
     /// The text of its error, if any.
     pub error: &'a str,
-    /// When its reply was whole or was given up on, in seconds after the step began. If that is
-    /// unknown, the turns' times may count from any one moment.
+    /// When the reply was complete or was given up on, in seconds after the step began. If the
+    /// step's start is unknown, the turns' times may count from any common moment.
     pub ended_at: Option<f64>,
-    /// Seconds that it waited for a worker which it shares with the others. That is not its fault.
+    /// Seconds that the participant queued for a shared worker, which is not its fault.
     pub worker_wait: f64,
-    /// Its time includes the start of its worker, so it is not compared with the others'.
+    /// The turn's time includes its worker's start-up, so it is not compared with the others.
     pub is_warm_up: bool,
     /// [`ClientPhase::Queue`] includes `worker_wait`.
     pub split: Split,
@@ -109,15 +109,15 @@ pub struct ClientTurn<'a> {
 /// How much a source's times can differ between equal participants. A smaller difference is noise.
 #[derive(Clone, Copy, Default)]
 pub struct Precision {
-    /// Seconds, for a turn's end.
+    /// The noise in a turn's end, in seconds.
     pub finish: f64,
-    /// Seconds, for each [`ClientPhase`].
+    /// The noise in each [`ClientPhase`], in seconds.
     pub parts: [f64; 4],
     /// Participants take turns on the workers of one machine, where they also slow each other.
     pub shares_workers: bool,
     /// [`ClientPhase::Compute`] is the participant's own work and nothing else.
     pub is_compute_exact: bool,
-    /// A participant looks for its download with growing pauses, so a slow one delays its start too.
+    /// Participants poll for their download with backoff, so a slow download also delays their start.
     pub polls_for_download: bool,
 }
 
@@ -125,9 +125,9 @@ pub struct Precision {
 #[derive(Default)]
 pub struct Step<'a> {
     pub round: i64,
-    /// What the names of this step's metrics begin with, before a `/`. It may be empty.
+    /// The prefix of this step's metric names, before a `/`. It may be empty.
     pub phase: &'static str,
-    /// In seconds, on one clock for all the run's steps.
+    /// When the step began, in seconds on one clock for all the run's steps.
     pub began_at: Option<f64>,
     pub turns: Vec<ClientTurn<'a>>,
     pub precision: Precision,
