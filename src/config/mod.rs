@@ -19,6 +19,7 @@ mod settings;
 mod value;
 mod web;
 mod yaml;
+mod yaml_events;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
