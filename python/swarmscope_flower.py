@@ -40,7 +40,7 @@ _CLOCK_TOLERANCE_SECONDS = 0.5
 # A poll that takes longer than this has waited for somebody's upload.
 _BLOCKED_POLL_SECONDS = 1.5
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.4, 3.0
-# The run config goes into the log, so only short plain values without such a name are printed.
+# The run config is logged, so only short plain values whose names do not match this are printed.
 _PRIVATE_NAME = re.compile(r"key|token|secret|pass|pw|auth|cred|cookie|salt|(?<![a-z])pin", re.I)
 _PLAIN_VALUE = re.compile(r"[\w.+-]{0,24}(/[\w.+-]{1,24})?")
 
@@ -69,7 +69,7 @@ def timed(message: Any, context: Any, call_next: Callable[[Any, Any], Any]) -> A
 
 
 def _name(context: Any) -> dict[str, str]:
-    """Node ids are new in each simulation and at each start of a SuperNode. These names last."""
+    """The client's name from its config. It is stable, while node ids change at each start."""
     config = context.node_config
     if "name" in config:
         return {"name": str(config["name"])}
@@ -107,10 +107,10 @@ class _Exchange:
         with contextlib.suppress(Exception):
             self.requests = [(message.metadata, _describe_request(message)) for message in messages]
         self.sent_at = self.polled_at = time.time()
-        # By the reply's identity: the two polls between which it came.
+        # By `id(reply)`: the times of the two polls between which the reply arrived.
         self.polls: dict[int, tuple[float, float]] = {}
         self.was_blocked = False
-        # By the request's id.
+        # Keyed by request id.
         self.transfers: dict[str, _Transfer] = {}
 
     def note_poll(self, began_at: float, replies: list[Any]) -> None:
@@ -120,7 +120,7 @@ class _Exchange:
         self.polled_at = began_at
 
     def polled_seconds(self, replies: list[Any]) -> dict[int, float]:
-        """The clients' own times are finer than the polls, and count only where those allow."""
+        """Seconds until each reply. Uses the clients' finer timestamps where the polls agree."""
         whole_wait = (self.sent_at, time.time())
         times = {
             id(reply): (reply.metadata.created_at, *self.polls.get(id(reply), whole_wait))
@@ -137,7 +137,7 @@ class _Exchange:
 
 
 class _Observer:
-    """Stands between a strategy and its grid."""
+    """Wraps a grid's methods, to observe what a strategy sends and receives."""
 
     def __init__(self, grid: Any) -> None:
         self.send_and_receive = grid.send_and_receive
@@ -182,7 +182,7 @@ class _Observer:
     def report(self, exchange: _Exchange, replies: list[Any]) -> None:
         figures = {id(reply): _take_timed_record(reply) for reply in replies}
         polled, waited = exchange.polled_seconds(replies), time.time() - exchange.sent_at
-        # The SuperLink answers for a dead node under its own id, so the request's id comes first.
+        # The SuperLink answers for a dead node under its own id, so match by request id first.
         by_request = {getattr(r.metadata, "reply_to_message_id", ""): r for r in replies}
         by_node = {str(reply.metadata.src_node_id): reply for reply in replies}
         for metadata, request in exchange.requests:
@@ -204,7 +204,7 @@ class _Observer:
 
 @dataclass
 class _Moment:
-    """When something happened, as far as repeated asking tells."""
+    """The time of an event, bounded by the polls before and after it."""
 
     after: float
     before: float | None = None
@@ -218,7 +218,7 @@ class _Moment:
 
 @dataclass
 class _Transfer:
-    """The way of one request to its client, and of the reply back."""
+    """The timeline of one request: its download, its reply's listing, and the reply's upload."""
 
     downloaded: _Moment
     listed: _Moment
@@ -261,7 +261,7 @@ class _LinkWatcher:
         self.current = current
         self.changed = threading.Condition()
         self.transfers: dict[str, _Transfer] = {}
-        # The ids of requests whose replies a call is asking for right now.
+        # The ids of the requests whose replies are being polled right now.
         self.asking: set[str] = set()
         # What Flower has not taken yet: replies by their request's id, and objects by their own.
         self.replies: dict[str, list[tuple[Any, Any]]] = {}
@@ -291,7 +291,7 @@ class _LinkWatcher:
         return self.fetch(request, *args, **kwargs) if kept is None else kept
 
     def watch(self, request: Any, exchange: _Exchange) -> None:
-        """Flower's first poll tells the ids of the requests that it has sent."""
+        """Starts tracking the requests whose ids are in Flower's first poll."""
         if exchange.transfers:
             return
         with self.changed:
@@ -322,7 +322,7 @@ class _LinkWatcher:
             began_at = time.time()
             with contextlib.suppress(Exception):
                 look()
-            # A busy SuperLink is asked less often.
+            # Back off when the SuperLink answers slowly.
             pause = max(_SHORTEST_PAUSE_SECONDS, 4 * (time.time() - began_at))
             time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
 
@@ -540,7 +540,7 @@ def _describe_reply(reply: Any) -> Row:
 
 
 def _describe_error(reason: object) -> Row:
-    """Ray puts a traceback before the client's own error."""
+    """An error row with the last line of `reason`, since Ray puts a traceback before it."""
     text = str(reason or "").strip().removesuffix("'>").strip()
     return {"status": "error", "error": text.rsplit("\n", 1)[-1][:_MAX_ERROR_CHARACTERS]}
 
@@ -552,7 +552,7 @@ def _is_metric(value: object) -> bool:
 
 
 def _payload_bytes(content: Any) -> int:
-    """Arrays, and raw bytes in a ConfigRecord, which is how a masked model travels."""
+    """Bytes of arrays, plus raw bytes in ConfigRecords, where SecAgg+ sends a masked model."""
     values = (value for record in content.config_records.values() for value in record.values())
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     raw = sum(len(item) for item in items if isinstance(item, bytes))

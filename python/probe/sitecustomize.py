@@ -1,4 +1,4 @@
-"""Starts the rank probe in a new interpreter, then steps aside for the user's own sitecustomize."""
+"""Starts the rank probe in a new interpreter, then imports the user's own sitecustomize."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ def _start() -> None:
     try:
         import swarmscope_probe  # noqa: F401
     except Exception:
-        # A Python too old for the probe. `exec` says so if no rank turns up.
+        # This Python is too old for the probe. `swarmscope exec` warns if no rank reports.
         pass
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
     own = sys.modules.pop(__name__)

@@ -1,9 +1,9 @@
-//! What a stack says that its thread is doing.
+//! Classifies a stack: its training phase, and what its thread waits for.
 
 use super::stacks::Frame;
 use crate::model::ranks::{HotLine, Phase, has_slow_name};
 
-/// Libraries in which a thread that sleeps waits for other ranks.
+/// Library files in which a sleeping thread is waiting for other ranks.
 const COLLECTIVE_FILES: [&str; 11] = [
     "torch/distributed/distributed_c10d.py",
     "torch/distributed/c10d_logger.py",
@@ -20,12 +20,12 @@ const COLLECTIVE_FILES: [&str; 11] = [
 /// Calls that go straight into C, and so show only in the text of the job's own line.
 const COLLECTIVE_CALLS: [&str; 5] =
     ["block_until_ready(", ".Allreduce(", ".allreduce(", ".Barrier(", ".Bcast("];
-/// On a GPU, these wait for all its work, and so for any collective among that.
+/// Calls that synchronise with the GPU, and so also wait for any collective queued on it.
 const GPU_READS: [&str; 5] = [".item(", ".cpu(", ".tolist(", "synchronize(", "float("];
-/// Calls in which a thread waits for something other than its fellow ranks.
+/// Calls in which a thread waits for something other than another rank.
 const OWN_WAITS: [&str; 7] =
     ["sleep(", ".acquire(", "open(", ".read(", ".recv(", "input(", "with "];
-/// Where a process waits for work from a server.
+/// Library files in which a process waits for work from a server.
 const IDLE_FILES: [&str; 5] =
     ["flwr/", "grpc/", "ray/_private/worker.py", "distributed/worker.py", "ipykernel/"];
 const CHECKPOINT_FILES: [&str; 4] =
@@ -37,20 +37,20 @@ const COMPILER_FILES: [&str; 4] = [
     "triton/compiler/",
 ];
 
-/// What one stack shows.
+/// What a thread is doing, judged from one stack.
 #[derive(Clone, Default)]
 pub struct StackActivity {
-    /// What it does unless it is waiting.
+    /// The phase that applies unless the thread is waiting.
     pub phase: Phase,
-    /// The call in which it waits for other ranks, if its thread is asleep or has a GPU.
+    /// The collective in the stack. Counts as waiting only if the thread is asleep or has a GPU.
     pub collective: Option<String>,
-    /// It is in a wait of its own, such as a sleep, a lock or a file.
+    /// The thread waits for something local, such as a sleep, a lock or a file.
     pub is_own_wait: bool,
-    /// It waits for a batch from a loader's worker.
+    /// The thread waits for a batch from a data loader worker.
     pub awaits_worker: bool,
-    /// It waits for a server to give it work.
+    /// The thread waits for work from a server.
     pub is_idle: bool,
-    /// What it does that can take long for a good reason, as in "it is saving".
+    /// An activity that can legitimately take long, such as "compiling". Completes "it is ...".
     pub excuse: Option<&'static str>,
 }
 
@@ -63,13 +63,13 @@ pub fn is_worker_loop(frame: &Frame) -> bool {
     is_in(frame, &["torch/utils/data/_utils/worker.py"])
 }
 
-/// The frames below the innermost one of the job's own, or all if it has none.
+/// The frames called from the innermost frame of the job's code, or all frames if there is none.
 fn called(stack: &[Frame]) -> &[Frame] {
     &stack[stack.iter().rposition(Frame::is_own).map_or(0, |at| at + 1)..]
 }
 
 impl StackActivity {
-    /// `source` is the text of the innermost line of the job's own.
+    /// `source` is the text of the innermost line of the job's own code.
     pub fn of(stack: &[Frame], source: &str, has_gpu: bool) -> Self {
         let has = |files: &[&str]| stack.iter().any(|frame| is_in(frame, files));
         let called = called(stack);
@@ -89,7 +89,7 @@ impl StackActivity {
         };
         let is_importing = stack.iter().any(|frame| frame.path.starts_with("<frozen importlib"));
         let is_compiling = has(&COMPILER_FILES);
-        // A library's file is on the stack while it is imported too, and then does none of its work.
+        // During an import, a library's frames say nothing about the phase.
         let phase = if is_importing { Phase::Other } else { phase(stack) };
         let has_slow_name =
             stack.iter().any(|frame| frame.is_own() && has_slow_name(&frame.function));
@@ -110,7 +110,7 @@ impl StackActivity {
     }
 }
 
-/// torch's public function if there is one, such as `all_reduce`.
+/// The name of torch's public function, such as `all_reduce`. Empty if the stack does not show it.
 fn collective_name(called: &[Frame], innermost: &Frame) -> String {
     let public = called.iter().find(|frame| is_in(frame, &COLLECTIVE_FILES[..1]));
     match public {

@@ -1,4 +1,4 @@
-//! Which processes are one job: its launcher, its ranks and their loader workers.
+//! Groups processes into jobs: a launcher, its ranks and their loader workers.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -7,9 +7,9 @@ use super::process::{self, Process};
 use super::sockets::{self, Connection};
 use crate::secrets::redact;
 
-/// A process that has loaded one of these trains, or launches processes that do.
+/// A process that has mapped one of these libraries trains, or launches processes that do.
 const FRAMEWORKS: [&str; 4] = ["libtorch_python", "/jaxlib/", "_pywrap_tensorflow", "/flwr/"];
-/// What libraries start beside a rank, by a part of its command line.
+/// Command line fragments of the helper processes that libraries start beside a rank.
 const HELPERS: [&str; 12] = [
     "resource_tracker",
     "semaphore_tracker",
@@ -24,7 +24,7 @@ const HELPERS: [&str; 12] = [
     "/ray/_private/log_monitor",
     "/ray/_private/runtime_env/",
 ];
-/// Python programs that only start others, by a part of their command line.
+/// Command line fragments of Python programs that only launch other processes.
 const LAUNCHERS: [&str; 8] = [
     "torchrun",
     "torch.distributed.run",
@@ -47,7 +47,7 @@ const LAUNCH_VARIABLES: [&str; 7] = [
     "SLURM_STEP_ID",
     "PMIX_NAMESPACE",
 ];
-/// Lower ports are those of services that unrelated jobs share, such as HTTPS.
+/// Lower ports belong to services that unrelated jobs share, such as HTTPS.
 const FIRST_OWN_PORT: u16 = 1024;
 
 /// The processes of one job on this machine.
@@ -55,16 +55,16 @@ pub struct FoundJob {
     pub launcher: Option<Process>,
     /// Never empty.
     pub ranks: Vec<FoundRank>,
-    /// How many ranks it has on all machines, if a launcher says.
+    /// The number of ranks on all machines, if the launcher gives it.
     pub world: Option<usize>,
 }
 
 /// One rank's process.
 pub struct FoundRank {
     pub process: Process,
-    /// `None` where neither its variables nor its command line tell.
+    /// `None` if neither the environment nor the command line gives the rank number.
     pub number: Option<u32>,
-    /// Its Python descendants, of which the stacks show which are loader workers.
+    /// The rank's Python descendants. Their stacks show which are loader workers.
     pub children: Vec<Process>,
 }
 
@@ -76,13 +76,13 @@ struct ProcessTable {
 
 impl Process {
     fn runs_any(&self, parts: &[&str]) -> bool {
-        // The script's own options come later, and may hold any word.
+        // Match only the program, since the script's own options may contain any word.
         let is_inline = self.arguments.iter().any(|argument| argument == "-c");
         let program = if is_inline { self.arguments.join(" ") } else { self.program().to_owned() };
         parts.iter().any(|part| program.contains(part))
     }
 
-    /// Its script or module, the code given with `-c`, or the title that it has set itself.
+    /// The script or module, the code given with `-c`, or the title that the process set for itself.
     fn program(&self) -> &str {
         let mut rest = self.arguments.iter().skip(1).map(String::as_str);
         let title = || self.arguments[0].split('.').next().unwrap_or("");
@@ -97,7 +97,7 @@ impl Process {
         self.name == LOADER_NAME
     }
 
-    /// Its program without the folders, and without any secret.
+    /// The program's file name, with secrets redacted.
     pub fn title(&self) -> String {
         let program = self.program().lines().next().unwrap_or("");
         redact(program.rsplit('/').next().unwrap_or("")).chars().take(60).collect()
@@ -105,7 +105,7 @@ impl Process {
 }
 
 impl FoundJob {
-    /// The process that stands for it.
+    /// The process that identifies the job: its launcher, or else its first rank.
     pub fn leader(&self) -> &Process {
         self.launcher.as_ref().unwrap_or(&self.ranks[0].process)
     }
@@ -185,7 +185,7 @@ impl ProcessTable {
         children.flat_map(|child| [child].into_iter().chain(self.descendants(child))).collect()
     }
 
-    /// Below a launcher, the first processes that are none.
+    /// The nearest Python descendants of a launcher that are not launchers themselves.
     fn launched(&self, launcher: &Process) -> Vec<&Process> {
         let children = self.python_children(launcher).into_iter();
         let is_launcher =
@@ -202,7 +202,7 @@ impl ProcessTable {
         connections.flat_map(|own| [own.local_port, own.remote_port]).collect()
     }
 
-    /// Whether it is a copy or a worker of its parent that has no part in the job's collectives.
+    /// Whether the process is a fork or worker of its parent that takes no part in collectives.
     fn is_worker(&self, process: &Process) -> bool {
         let Some(parent) = self.parent(process).filter(|one| one.is_python()) else { return false };
         let is_own =
@@ -227,7 +227,7 @@ impl ProcessTable {
         let is_rays = |one: &&Process| one.name.starts_with("ray::");
         let ranks = match group {
             Some(ranks) if launcher_rank(&given.environment()).is_none() || !is_python => ranks,
-            // A Ray driver's work may be its own or a task's.
+            // A Ray job may train in the driver or in its tasks, so all of them count as ranks.
             _ if is_python && below.iter().any(is_rays) => {
                 [given].into_iter().chain(below.into_iter().filter(is_rays)).collect()
             }
@@ -242,7 +242,7 @@ impl ProcessTable {
         Some(self.describe(ranks))
     }
 
-    /// The ranks of the job that this process is a rank of, with itself.
+    /// All ranks of the job that `rank` belongs to, including itself.
     fn peers<'a>(&'a self, rank: &'a Process) -> Vec<&'a Process> {
         let environment = rank.environment();
         let launch =
@@ -254,12 +254,12 @@ impl ProcessTable {
                 other.user == rank.user && other.program() == rank.program() && other.is_python();
             let shares_launch = || {
                 let own = other.environment();
-                // Containers with networks of their own can all use one address.
+                // Jobs in separate network namespaces can have the same master address.
                 launcher_rank(&own).is_some()
                     && launch(&own) == launch(&environment)
                     && other.network() == rank.network()
             };
-            // Without a launcher's word, only a connection tells a job from a sweep of single runs.
+            // Without launcher variables, only a shared connection tells a job from a sweep of single runs.
             let is_connected = || !self.ports(other).is_disjoint(&ports);
             other.pid == rank.pid
                 || (is_alike

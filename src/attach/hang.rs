@@ -1,4 +1,4 @@
-//! Whether a watched job stands still, and which ranks the others wait for.
+//! Decides whether a watched job hangs, and which ranks the others wait for.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,22 +8,22 @@ use crate::model::finding::Finding;
 use crate::model::ranks::{CodeLocation, Phase};
 use crate::units::duration;
 
-/// A rank that is found in more functions than this is at work, and does not spin.
+/// A rank seen in more functions than this is working, not spinning.
 const SPINNING_FUNCTIONS: usize = 3;
-/// A job is called still once it has not moved for this many seconds.
-const LEAST_STANDSTILL: f64 = 1.5;
-/// Below this many seconds, a finding says that a long pause would look the same.
+/// A job counts as stalled after this many seconds without progress.
+const MIN_STALL_SECONDS: f64 = 1.5;
+/// For a stall of fewer seconds than this, the finding warns that it could be just a pause.
 const CERTAIN_SECONDS: f64 = 60.0;
 const MOST_LISTED: usize = 16;
 
-/// The seconds of standstill that make a hang.
+/// Seconds without progress after which a job counts as hung, by situation.
 #[derive(Clone, Copy)]
 pub struct Patience {
-    /// Where some ranks sleep in code of their own and all others wait for them.
+    /// Applies if some ranks sleep in their own code and all others wait for them.
     clear: f64,
-    /// Where a rank keeps a CPU busy, or all ranks do the same.
+    /// Applies if a rank keeps a CPU busy, or all ranks do the same thing.
     unclear: f64,
-    /// Where a rank saves, evaluates, compiles or imports.
+    /// Applies if a rank is saving, evaluating, compiling or importing.
     excused: f64,
 }
 
@@ -35,20 +35,20 @@ impl Patience {
         }
     }
 
-    /// In seconds. A rank that polls needs longest to show that it stands still.
+    /// The longest time to watch, in seconds. A polling rank takes longest to show that it is stalled.
     pub fn longest_watch(self) -> f64 {
         self.unclear + 1.0
     }
 }
 
-/// A job that does not move.
+/// A job that makes no progress.
 pub struct Standstill {
     pub seconds: f64,
-    /// Set if it is a hang.
+    /// Set if the stall counts as a hang.
     pub finding: Option<Finding>,
-    /// What there is to say if it is none.
+    /// The text to show if the stall is not a hang.
     pub remark: String,
-    /// Watching a little longer can settle it.
+    /// Watching a little longer could turn the stall into a hang.
     pub may_become_hang: bool,
 }
 
@@ -79,7 +79,7 @@ fn is_waiting(rank: &WatchedRank) -> bool {
     2 * recent.clone().filter(|sample| sample.phase == Phase::Waiting).count() > recent.count()
 }
 
-/// The ranks that wait for others, and the rest.
+/// Splits the ranks into those that wait for other ranks, and the rest.
 fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
     let is_stopped =
         |rank: &WatchedRank| rank.thread.is_some_and(|(_, latest)| latest.state == 'T');
@@ -88,13 +88,13 @@ fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
     if !waiting.is_empty() {
         return (waiting, others);
     }
-    // A process that waits for work, or for another's result, holds nobody up.
+    // An idle process, waiting for work or for a result, blocks nobody.
     let mut others = others;
     if others.iter().any(|(_, spot)| !spot.activity.is_idle) {
         others.retain(|(_, spot)| !spot.activity.is_idle);
     }
-    // A compiled function waits without a frame of its own. It shows beside a rank that plainly
-    // waits for something else.
+    // A collective in a compiled function has no frame. Infer it when ranks sleep on one line while another
+    // rank is clearly in a local wait.
     let (own, unknown): (StillRanks, StillRanks) =
         others.into_iter().partition(|(rank, spot)| spot.activity.is_own_wait || is_stopped(rank));
     let is_one_wait = unknown
@@ -107,7 +107,7 @@ fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
     }
 }
 
-/// `None` while the job moves, and where a rank's stack is unknown.
+/// Returns `None` if the job makes progress, or if a rank's stack is unknown.
 pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<Standstill> {
     let living = watched.ranks.iter().filter(|rank| !rank.has_ended);
     let (waiting, absent) =
@@ -116,13 +116,13 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
         ranks.iter().map(|(rank, _)| seconds(rank)).reduce(f64::min)
     };
     let asleep = least(&absent, WatchedRank::asleep_seconds).unwrap_or(0.0);
-    // Ranks that spin on their GPUs show no age, but the rank that they wait for may.
+    // Ranks that busy-wait on a GPU have no sleep time, so use that of the ranks they wait for.
     let is_steady = waiting.iter().all(|(rank, _)| rank.spots.len() == 1);
     let seconds = match least(&waiting, WatchedRank::still_seconds) {
         Some(seconds) => seconds.max(if is_steady { asleep } else { 0.0 }),
         None => least(&absent, WatchedRank::still_seconds)?,
     };
-    if seconds < LEAST_STANDSTILL.min(patience.clear) {
+    if seconds < MIN_STALL_SECONDS.min(patience.clear) {
         return None;
     }
 
@@ -145,7 +145,7 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
         _ if absent.is_empty() && by_call(&waiting).len() == 1 => patience.unclear,
         _ => patience.clear,
     };
-    // Only samples over some time show that a busy rank stays in its few functions.
+    // A busy rank must be sampled for a while to show that it stays in a few functions.
     let is_seen =
         absent.iter().all(|(rank, _)| !rank.is_busy() || rank.watched_seconds() >= patience.clear);
     let doing = match excuse {
@@ -173,7 +173,7 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
     })
 }
 
-/// Waiting ranks by their collective and their line.
+/// Groups the waiting ranks by collective and line.
 fn by_call<'a>(waiting: &StillRanks<'a>) -> BTreeMap<(&'a str, &'a str), StillRanks<'a>> {
     let mut groups = BTreeMap::<_, StillRanks>::new();
     for &(rank, spot) in waiting {
@@ -222,7 +222,7 @@ fn some_absent(
 ) -> (Finding, CodeLocation) {
     let (rank, spot) = absent[0];
     let is_alike = absent.iter().all(|(_, own)| own.place.line == spot.place.line);
-    // Of several that stand in different places, some may only wait where no stack shows it.
+    // Blame nobody if the ranks are on different lines: some may be in a wait that no stack shows.
     let is_named = is_alike && (!waiting.is_empty() || absent.len() == 1);
     let blamed = absent.iter().filter(|_| is_named).map(|(rank, _)| &rank.id);
     if !is_alike {

@@ -20,13 +20,14 @@ pub use self::discovery::{FoundJob, own_jobs};
 pub use self::report::AttachReport;
 use self::watching::Watched;
 
-/// A job that moves is sampled for this long.
+/// How long a job that makes progress is sampled.
 const SAMPLING_TIME: Duration = Duration::from_secs(3);
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(15);
 /// Nothing is concluded from fewer samples.
 const FEWEST_SAMPLES: usize = 4;
 
-/// `hang_after` replaces the usual seconds of standstill that make a hang.
+/// Samples the job of process `pid` and reports on it. `hang_after` overrides the seconds without progress
+/// that count as a hang.
 pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<AttachReport, String> {
     let job = discovery::job_of(pid)?;
     let patience = hang::Patience::new(hang_after);
@@ -51,8 +52,8 @@ pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<AttachReport, String
                 return Ok(AttachReport::new(&job, &watched, standstill));
             }
         }
-        // The random part keeps the samples from falling in step with the job. A large job's
-        // samples are spaced by their cost, so that they leave it most of a CPU.
+        // Jitter keeps the samples from locking onto the step period. Sleeping twice the cost of a sample
+        // leaves a large job most of a CPU.
         let pause = SAMPLE_INTERVAL.mul_f64(0.5 + fastrand::f64());
         std::thread::sleep(if samples < FEWEST_SAMPLES {
             pause

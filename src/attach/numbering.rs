@@ -1,4 +1,4 @@
-//! Which rank a process is. A guess could name an innocent one, so where nothing tells, it has no number.
+//! Finds each process's rank number. Without evidence it gets none, as a guess could blame the wrong rank.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,12 +13,12 @@ const SIZE_VARIABLES: [&str; 5] =
 /// A variable of the job's own with one of these in its name may number its processes.
 const NUMBER_WORDS: [&str; 4] = ["RANK", "PROC", "PID", "INDEX"];
 
-/// The number that a launcher has given it.
+/// The rank number that a launcher put in the environment.
 pub fn launcher_rank(variables: &Variables) -> Option<u32> {
     let number = |name: &str| variables.get(name)?.parse::<u32>().ok();
-    // Lightning gives only these two.
+    // Lightning sets only `LOCAL_RANK` and `NODE_RANK`.
     let on_first_node = || number("LOCAL_RANK").filter(|_| number("NODE_RANK").unwrap_or(0) == 0);
-    // Slurm also numbers a batch script, and all that it starts.
+    // Slurm also sets `SLURM_PROCID` for a batch script and its children, which are not ranks.
     let is_given =
         |name: &&&str| **name != "SLURM_PROCID" || number("SLURM_STEP_NUM_TASKS") > Some(1);
     number("RANK")
@@ -30,7 +30,7 @@ pub fn world_size(variables: &Variables) -> Option<usize> {
     SIZE_VARIABLES.iter().find_map(|name| variables.get(*name)?.parse().ok())
 }
 
-/// The numbers, if each process has one and they follow each other.
+/// The parsed numbers, if every process has one and together they form a range without gaps.
 pub fn if_consecutive(texts: impl Iterator<Item = Option<impl AsRef<str>>>) -> Option<Vec<u32>> {
     let numbers: Vec<u32> = texts.map(|text| text?.as_ref().parse().ok()).collect::<Option<_>>()?;
     let distinct = BTreeSet::from_iter(&numbers);
@@ -39,7 +39,7 @@ pub fn if_consecutive(texts: impl Iterator<Item = Option<impl AsRef<str>>>) -> O
     is_run.then_some(numbers)
 }
 
-/// From the ranks' variables and command lines.
+/// Rank numbers from the processes' environments and command lines.
 pub fn from_outside(ranks: &[&Process], variables: &[Variables]) -> Vec<Option<u32>> {
     let mut given = Vec::from_iter(variables.iter().map(launcher_rank));
     // Lightning's first rank has no variables of its own.
@@ -58,7 +58,7 @@ pub fn from_outside(ranks: &[&Process], variables: &[Variables]) -> Vec<Option<u
     let by_argument = (1..ranks[0].arguments.len()).map(|at| {
         if_consecutive(ranks.iter().map(|rank| rank.arguments.get(at)?.rsplit('=').next()))
     });
-    // Other counts follow each other too, such as those of ports and of file descriptors.
+    // Require a 0, since ports and file descriptors can be consecutive too.
     let mut candidates = by_variable.chain(by_argument).flatten().filter(|own| own.contains(&0));
     let agreed = candidates.next().filter(|first| candidates.all(|other| other == *first));
     agreed.map_or(vec![None; ranks.len()], |numbers| numbers.into_iter().map(Some).collect())

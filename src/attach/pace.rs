@@ -1,4 +1,4 @@
-//! Where the time of a job that moves goes, and whether one rank keeps the others waiting.
+//! Finds stragglers and data loading bottlenecks in a job that makes progress.
 
 use std::collections::HashMap;
 
@@ -10,11 +10,11 @@ use crate::model::ranks::{CodeLocation, Phase, Phases, Work};
 use crate::model::runs::median;
 use crate::units::percent;
 
-/// A rank is slow if it works for this share of the time more than the others, who wait as much.
+/// A rank is slow if it works this share of the time more than the others, and they wait that much more.
 const SLOW_SHARE: f64 = 0.3;
 /// All ranks are held back if each spends this share of the time loading data.
 const STARVED_SHARE: f64 = 0.4;
-/// A finding must hold in each of this many parts of the samples, so that one pause makes none.
+/// A finding must hold in each of this many slices of the samples, so a single pause cannot cause one.
 const PARTS: usize = 3;
 const FEWEST_SAMPLES: usize = 10 * PARTS;
 
@@ -25,7 +25,7 @@ pub fn shares(samples: &[StackSample]) -> Phases {
     counts.per(samples.len() as u64)
 }
 
-/// The line of the job's own on which a rank was found most often in these phases.
+/// The line of the job's own code that was sampled most often in these phases.
 pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a CodeLocation> {
     let mut counts = HashMap::<&str, (usize, usize)>::new();
     for sample in rank.samples.iter().filter(|sample| phases.contains(&sample.phase)) {
@@ -39,7 +39,7 @@ fn parts(rank: &WatchedRank) -> impl Iterator<Item = &[StackSample]> {
     (0..PARTS).map(move |at| &rank.samples[at * count / PARTS..(at + 1) * count / PARTS])
 }
 
-fn typical(values: impl Iterator<Item = f64>) -> f64 {
+fn median_of(values: impl Iterator<Item = f64>) -> f64 {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);
     median(&values).unwrap_or(0.0)
@@ -54,7 +54,7 @@ pub fn findings(watched: &Watched) -> Vec<Finding> {
 }
 
 fn slow_ranks(ranks: &[WatchedRank]) -> Option<Finding> {
-    // A rank that wakes in each part has made steps, and has not sat through one pause.
+    // A rank that wakes in every slice is making steps, not sitting in one long pause.
     let makes_steps = |rank: &WatchedRank| {
         parts(rank).all(|part| {
             part.iter().any(|sample| {
@@ -80,10 +80,10 @@ fn slow_ranks(ranks: &[WatchedRank]) -> Option<Finding> {
         .filter(|_| slow.len() <= others.len() && others.iter().all(|(one, _)| makes_steps(one)))?;
     let own = shares(&rank.samples);
     let excess = |work: Work| {
-        own.of(work) - typical(others.iter().map(|(one, _)| shares(&one.samples).of(work)))
+        own.of(work) - median_of(others.iter().map(|(one, _)| shares(&one.samples).of(work)))
     };
     let work = Work::ALL.into_iter().max_by(|&a, &b| excess(a).total_cmp(&excess(b)))?;
-    // A host's stack does not show its GPU's work.
+    // A host stack does not show GPU work, so a GPU rank is never blamed for compute.
     if excess(work) < SLOW_SHARE || (rank.has_gpu && work == Work::Compute) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! What `/proc` tells of a process and its threads. None of it needs the right to ptrace.
+//! Reads processes and threads from `/proc`. None of this needs ptrace permission.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -15,22 +15,22 @@ pub struct Process {
     pub pid: u32,
     pub parent: u32,
     pub user: u32,
-    /// The kernel's short name for it.
+    /// The kernel's short name (`comm`).
     pub name: String,
     pub arguments: Vec<String>,
-    /// In clock ticks since the machine's start. It tells the process from a later one with its id.
+    /// In clock ticks since boot. Distinguishes the process from a later one with the same pid.
     pub start_time: u64,
 }
 
 /// One reading of a thread.
 #[derive(Clone, Copy, Default)]
 pub struct ThreadState {
-    /// `R` while it runs or could, `S` asleep, `D` in the kernel's I/O and `T` stopped.
+    /// `R` running or runnable, `S` asleep, `D` in uninterruptible I/O, `T` stopped.
     pub state: char,
-    /// Seconds on a CPU, and ready for one.
+    /// Seconds on a CPU (`ran`) and in the run queue (`waited`).
     pub ran: f64,
     pub waited: f64,
-    /// How often it has been given a CPU.
+    /// The number of time slices that the thread has run.
     pub turns: u64,
 }
 
@@ -38,7 +38,7 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
     fs::read(path).ok().map(|bytes| decode(&bytes))
 }
 
-/// The name in a `stat` file, which can hold anything, and the fields from the third on.
+/// Splits a `stat` file into the name, which can hold any character, and the fields from the third on.
 fn stat_fields(stat: &str) -> Option<(&str, Vec<&str>)> {
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
     Some((name, rest.split_ascii_whitespace().collect()))
@@ -51,14 +51,14 @@ pub fn all() -> BTreeMap<u32, Process> {
     pids.filter_map(|pid| Some((pid, Process::read(pid)?))).collect()
 }
 
-/// The process of a thread, whose id `top -H` shows.
+/// The pid of the process that owns a thread id, such as one from `top -H`.
 pub fn owner_of_thread(id: u32) -> Option<u32> {
     let status = read(format!("/proc/{id}/status"))?;
     status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
 }
 
 impl Process {
-    /// `None` once it has ended, also if nobody has waited for it yet.
+    /// Returns `None` if the process has ended, including a zombie.
     fn read(pid: u32) -> Option<Self> {
         let stat = read(format!("/proc/{pid}/stat"))?;
         let (name, fields) =
@@ -86,26 +86,26 @@ impl Process {
         let is_named = |path: &Path| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
         };
-        // Another user's program cannot be seen, and Ray's workers rewrite their command lines.
+        // Another user's `exe` link is unreadable, and Ray's workers rewrite their command lines.
         fs::read_link(self.path("exe")).map_or_else(
             |_| is_named(Path::new(&self.arguments[0])) || self.name.starts_with("ray::"),
             |program| is_named(&program),
         )
     }
 
-    /// Whether it has loaded a file with one of these in its path.
+    /// Whether the process has mapped a file whose path contains one of `parts`.
     pub fn maps_any(&self, parts: &[&str]) -> bool {
         read(self.path("maps")).is_some_and(|maps| parts.iter().any(|part| maps.contains(part)))
     }
 
-    /// As it was started with. Empty if this user may not read it.
+    /// The environment at process start. Empty if this user may not read it.
     pub fn environment(&self) -> BTreeMap<String, String> {
         let text = read(self.path("environ")).unwrap_or_default();
         let pairs = text.split('\0').filter_map(|entry| entry.split_once('='));
         pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
-    /// The inodes of its sockets, and whether it has a GPU open.
+    /// The inodes of the process's sockets, and whether it has a GPU device open.
     pub fn open_files(&self) -> (HashSet<u32>, bool) {
         let (mut sockets, mut has_gpu) = (HashSet::new(), false);
         for entry in fs::read_dir(self.path("fd")).into_iter().flatten().flatten() {
@@ -119,7 +119,7 @@ impl Process {
         (sockets, has_gpu)
     }
 
-    /// Its network namespace.
+    /// The process's network namespace.
     pub fn network(&self) -> Option<PathBuf> {
         fs::read_link(self.path("ns/net")).ok()
     }
@@ -129,7 +129,7 @@ impl Process {
         Some(pages * rustix::param::page_size() as u64)
     }
 
-    /// The path of a file as this process sees it, perhaps in a container.
+    /// Resolves `path` as the process sees it, which may be inside a container.
     pub fn own_path(&self, path: &str) -> PathBuf {
         match path.strip_prefix('/') {
             Some(below_root) => self.path("root").join(below_root),
@@ -157,7 +157,7 @@ impl Process {
         let stat = read(self.path(&format!("task/{id}/stat")))?;
         let cpu: usize =
             stat_fields(&stat)?.1.get(36)?.parse().ok().filter(|&own| own < CpuSet::MAX_CPU)?;
-        // Each CPU has a clock of its own, so the present is read on the same one.
+        // Each CPU has its own scheduler clock, so read the current time on the thread's CPU.
         let read_clock = move || {
             let mut only = CpuSet::new();
             only.set(cpu);

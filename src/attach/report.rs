@@ -1,4 +1,4 @@
-//! What `why --pid` says, as text and as JSON.
+//! The report of `why --pid`, as text and as JSON.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -23,14 +23,14 @@ const DENIED: &str = "This user may not read the job's stacks, which takes the r
 const MOST_FRAMES: usize = 6;
 const MOST_GROUPS: usize = 6;
 
-/// The account of a job that was read from outside.
+/// The report on a job that was sampled from outside, without the probe.
 #[derive(Serialize)]
 pub struct AttachReport {
     #[serde(flatten)]
     account: Account,
     launcher: Option<u32>,
     ranks: Vec<RankReport>,
-    /// The ranks with equal stacks at the last look, the fewest first.
+    /// The ranks grouped by their latest stack, smallest group first.
     stacks: Vec<StackGroup>,
     #[serde(skip)]
     stands_still: bool,
@@ -40,16 +40,16 @@ pub struct AttachReport {
 struct RankReport {
     participant: String,
     pid: u32,
-    /// Its loader workers and other Python children.
+    /// Pids of the rank's loader workers and other Python children.
     workers: Vec<u32>,
-    /// Of its training thread.
+    /// The state of the training thread.
     state: &'static str,
     cpu_ratio: Option<f64>,
     asleep_seconds: f64,
     memory_bytes: Option<u64>,
-    /// The share of its time in each phase. `None` if its stacks cannot be read.
+    /// The share of time in each phase. `None` if the stacks cannot be read.
     shares: Option<Phases>,
-    /// The line of the job's own on which it was found most often.
+    /// The most sampled line of the job's own code.
     line: Option<String>,
 }
 
@@ -155,11 +155,11 @@ impl AttachReport {
             self.launcher.map(|pid| format!(", launched by process {pid}")).unwrap_or_default(),
             verdict.label()
         );
-        // The finding has shown its own stack.
-        let is_news = |group: &&StackGroup| {
+        // Skip a stack that a finding has already shown.
+        let is_not_yet_shown = |group: &&StackGroup| {
             self.stands_still && findings.iter().all(|own| own.stack != group.stack)
         };
-        let stacks = self.stacks.iter().filter(is_news).take(MOST_GROUPS).map(|group| {
+        let stacks = self.stacks.iter().filter(is_not_yet_shown).take(MOST_GROUPS).map(|group| {
             let frames = &group.stack[group.stack.len().saturating_sub(MOST_FRAMES)..];
             let title = format!("The stack of {}:", listed(&group.participants));
             [title].into_iter().chain(frames.iter().map(|frame| format!("    {frame}"))).collect()
@@ -227,7 +227,7 @@ impl AttachReport {
     }
 }
 
-/// What could not be read.
+/// Remarks about the ranks that could not be read.
 fn gaps(watched: &Watched) -> Vec<String> {
     let living = || watched.ranks.iter().filter(|rank| !rank.has_ended);
     let denied = living().any(|rank| rank.unreadable == Some(Unreadable::Denied));

@@ -22,11 +22,11 @@ const LAST_RECEIVED_AT: usize = 52;
 pub struct Connection {
     pub local_port: u16,
     pub remote_port: u16,
-    /// Since it last sent or received data.
+    /// Seconds since the connection last sent or received data.
     pub idle_seconds: f64,
 }
 
-/// By their sockets' inodes. Empty where the kernel does not tell.
+/// The established connections by socket inode. Empty if the kernel does not list them.
 pub fn connections() -> HashMap<u32, Connection> {
     let mut found = HashMap::new();
     for family in [libc::AF_INET, libc::AF_INET6] {

@@ -15,7 +15,7 @@ use crate::text::decode;
 const LIBRARY_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
 const MOST_FRAMES: usize = 24;
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
-/// A stack that changes while it is copied is torn, and is read again.
+/// How often to try reading a stack, since one that changes during the copy is inconsistent.
 const ATTEMPTS: usize = 3;
 
 /// One call in a stack.
@@ -23,15 +23,15 @@ const ATTEMPTS: usize = 3;
 pub struct Frame {
     pub path: String,
     pub line: u32,
-    /// Without its class.
+    /// The function's name, without its class.
     pub function: String,
 }
 
-/// With the innermost frame last.
+/// A call stack, with the innermost frame last.
 pub type Stack = Vec<Frame>;
 
 impl Frame {
-    /// Its path within an installed package.
+    /// The file's path within an installed package, if it is in one.
     pub fn library(&self) -> Option<&str> {
         LIBRARY_FOLDERS.iter().find_map(|folder| Some(self.path.rsplit_once(folder)?.1))
     }
@@ -41,7 +41,7 @@ impl Frame {
             && (self.path.contains("/lib/python3") || self.path.starts_with("<frozen"))
     }
 
-    /// Whether it is the job's own code, and neither a library's nor generated.
+    /// Whether the frame is the job's own code, and not library or generated code.
     pub fn is_own(&self) -> bool {
         match self.path.starts_with('<') {
             true => {
@@ -67,9 +67,9 @@ impl Frame {
 
 /// One of a process's Python threads.
 pub struct PythonThread {
-    /// Python's id for it.
+    /// Python's thread id.
     pub id: u64,
-    /// The kernel's, where it is known.
+    /// The kernel's thread id, if known.
     pub native_id: Option<u32>,
     pub stack: Stack,
 }
@@ -86,7 +86,7 @@ pub struct StackReader(PythonSpy);
 
 impl StackReader {
     pub fn open(process: &Process) -> Result<Self, Unreadable> {
-        // Opening this file takes the same right as reading the process's memory does.
+        // Opening this file needs the same permission as reading the process's memory.
         let memory = std::fs::File::open(format!("/proc/{}/mem", process.pid));
         if memory.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
             return Err(Unreadable::Denied);
@@ -98,7 +98,7 @@ impl StackReader {
         };
         let spy = PythonSpy::retry_new(process.pid as py_spy::Pid, &config, ATTEMPTS as u64);
         spy.map(Self).map_err(|error| match format!("{error:#}") {
-            // A container's seccomp profile refuses only the call itself.
+            // A container's seccomp profile may allow the open above and still refuse the read call.
             text if text.contains("Operation not permitted")
                 || text.contains("Permission denied") =>
             {
@@ -112,7 +112,7 @@ impl StackReader {
         (0..ATTEMPTS).find_map(|_| self.0.get_stack_traces().ok()).unwrap_or_default()
     }
 
-    /// The main thread is the last. Empty if every attempt was torn.
+    /// The process's threads, with the main thread last. Empty if every attempt failed.
     pub fn threads(&mut self) -> Vec<PythonThread> {
         let thread = |trace: StackTrace| PythonThread {
             id: trace.thread_id,
@@ -126,8 +126,8 @@ impl StackReader {
         self.traces().into_iter().map(thread).collect()
     }
 
-    /// The whole numbers among the variables of the job's own functions, by their names. An outer
-    /// function's variable hides an inner one's.
+    /// The integer locals of the job's own functions, by name. An outer function's variable hides an inner
+    /// one's.
     pub fn own_numbers(&mut self) -> BTreeMap<String, String> {
         self.0.config.dump_locals = 1;
         let frames = self.traces().into_iter().flat_map(|trace| trace.frames);
@@ -141,7 +141,7 @@ impl StackReader {
     }
 }
 
-/// The text of the job's own files, as one process sees them.
+/// A cache of the job's source files, as one process sees them.
 #[derive(Default)]
 pub struct Sources(HashMap<String, String>);
 
@@ -168,7 +168,7 @@ impl Sources {
     }
 }
 
-/// A process can name any path as its source. So root reads only what that process's user may.
+/// A process can name any path as its source, so read only files that its user owns or anyone may read.
 fn read_source(path: &str, process: &Process) -> Option<String> {
     let path = process.own_path(path);
     let is_allowed = |found: std::fs::Metadata| {

@@ -1,4 +1,4 @@
-//! Samples a job's ranks, and keeps what each has been seen to do.
+//! Samples the stacks and thread states of a job's ranks.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -11,29 +11,29 @@ use super::sockets;
 use super::stacks::{Frame, PythonThread, Sources, Stack, StackReader, Unreadable};
 use crate::model::ranks::{CodeLocation, Phase};
 
-/// What a rank's own functions call its number, where no launcher has said it.
+/// Names of local variables that may hold the rank number, for when no launcher gives it.
 const RANK_NAMES: [&str; 7] =
     ["rank", "global_rank", "world_rank", "process_id", "process_index", "local_rank", "gpu"];
 /// A thread that is ready to run for this share of the time is busy.
 const BUSY_SHARE: f64 = 0.5;
-/// A thread that wakes but runs for less than this share of the time only polls.
+/// A thread that wakes, but runs for less than this share of the time, is only polling.
 const POLLING_SHARE: f64 = 0.002;
-/// Such a thread may also make rare short steps, so its standstill counts only by this share.
-const POLLING_CREDIT: f64 = 0.3;
-/// Without stacks, processes are watched this long for their use of CPUs.
+/// A polling thread may also make rare short steps, so only this share of its stall time counts.
+const POLLING_STALL_WEIGHT: f64 = 0.3;
+/// If no stacks can be read, CPU use is measured for this long.
 const UNREADABLE_TIME: Duration = Duration::from_secs(1);
 
-/// A stack that a rank was found in.
+/// A distinct stack that a rank was seen in.
 pub struct Spot {
     pub activity: StackActivity,
     pub place: CodeLocation,
     pub stack: Stack,
 }
 
-/// One look at a rank.
+/// One sample of a rank's stack and thread state.
 #[derive(Clone, Copy)]
 pub struct StackSample {
-    /// Its place among the rank's spots.
+    /// An index into `WatchedRank::spots`.
     pub spot: usize,
     pub phase: Phase,
     pub thread: ThreadState,
@@ -41,7 +41,7 @@ pub struct StackSample {
 
 /// One rank with its samples.
 pub struct WatchedRank {
-    /// Its number, or else `pid:` and its process id.
+    /// The rank number, or else `pid:` and the process id.
     pub id: String,
     pub process: Process,
     pub has_gpu: bool,
@@ -49,29 +49,29 @@ pub struct WatchedRank {
     pub unreadable: Option<Unreadable>,
     pub spots: Vec<Spot>,
     pub samples: Vec<StackSample>,
-    /// The first and the latest reading of its thread, also where its stacks cannot be read.
+    /// The first and the latest state of the training thread. Available even without stacks.
     pub thread: Option<(ThreadState, ThreadState)>,
-    /// Since its connections to other ranks last carried data.
+    /// Seconds since the connections to other ranks last carried data.
     traffic_idle: Option<f64>,
     reader: Option<StackReader>,
-    /// Python's and the kernel's id of the thread that trains.
+    /// Python's and the kernel's id of the training thread.
     thread_ids: (Option<u64>, Option<u32>),
     sockets: HashSet<u32>,
     known: HashMap<Stack, usize>,
     sources: Sources,
     watched_from: Instant,
     stack_changed_at: Instant,
-    /// When its thread last ran, at the latest.
+    /// The latest time at which the training thread can have last run.
     ran_at: Instant,
 }
 
-/// A job's ranks, in its order.
+/// A job's ranks, in the order of `FoundJob::ranks`.
 pub struct Watched {
     pub ranks: Vec<WatchedRank>,
 }
 
-/// Does the work for each item, on all CPUs.
-fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+/// Maps `work` over the items on all CPUs, keeping their order.
+fn parallel_map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let cpus = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let chunks = items.chunks(items.len().div_ceil(cpus).max(1));
@@ -87,7 +87,7 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) ->
 
 impl Watched {
     pub fn attach(job: &FoundJob) -> Self {
-        let mut ranks = side_by_side(&job.ranks, WatchedRank::attach);
+        let mut ranks = parallel_map(&job.ranks, WatchedRank::attach);
         if job.ranks.iter().any(|rank| rank.number.is_none()) {
             let own = |rank: &mut WatchedRank| {
                 rank.reader.as_mut().map(StackReader::own_numbers).unwrap_or_default()
@@ -113,7 +113,7 @@ impl Watched {
         let ends: HashSet<_> =
             connections.iter().flatten().map(|own| (own.local_port, own.remote_port)).collect();
         for (rank, own) in self.ranks.iter_mut().zip(connections) {
-            // GPUs talk by other ways than these sockets.
+            // GPU collectives bypass these sockets, so their idle time says nothing about a GPU rank.
             let to_ranks = own
                 .iter()
                 .filter(|one| ends.contains(&(one.remote_port, one.local_port)) && !rank.has_gpu);
@@ -160,7 +160,7 @@ impl WatchedRank {
         };
         let threads = reader.as_mut().map(StackReader::threads).unwrap_or_default();
         let thread_ids = match training_thread(&threads).zip(threads.last()) {
-            // In a container, Python has another number for a thread than we do.
+            // In a container, Python's native thread ids belong to another PID namespace.
             Some((own, main)) if own.id != main.id => {
                 (Some(own.id), own.native_id.filter(|_| main.native_id == Some(process.pid)))
             }
@@ -211,7 +211,7 @@ impl WatchedRank {
             self.stack_changed_at = Instant::now();
         }
         let (activity, thread) = (&self.spots[spot].activity, state.unwrap_or_default());
-        // On a CPU, a thread that runs in such a call computes. With a GPU it spins while it waits.
+        // A CPU thread that runs inside a collective is computing. A GPU rank busy-waits there.
         let waits = activity.collective.is_some() && (thread.state != 'R' || self.has_gpu);
         self.samples.push(StackSample {
             spot,
@@ -233,7 +233,7 @@ impl WatchedRank {
         Some(&self.spots[self.samples.last()?.spot])
     }
 
-    /// The shares of the watched time in which its thread ran, and was ready to but had no CPU.
+    /// The shares of the watched time in which the thread ran, and in which it waited for a CPU.
     pub fn cpu_shares(&self) -> Option<(f64, f64)> {
         let ((first, latest), seconds) = (self.thread?, self.watched_seconds());
         Some(((latest.ran - first.ran) / seconds, (latest.waited - first.waited) / seconds))
@@ -248,28 +248,28 @@ impl WatchedRank {
         running as f64 > BUSY_SHARE * self.samples.len() as f64
     }
 
-    /// Since its thread last ran. 0 where that is unknown.
+    /// Seconds since the thread last ran, or 0 if unknown.
     pub fn asleep_seconds(&self) -> f64 {
         self.thread.map_or(0.0, |_| self.ran_at.elapsed().as_secs_f64())
     }
 
-    /// For how long it is known to have made no progress.
+    /// Seconds for which the rank is known to have made no progress.
     pub fn still_seconds(&self) -> f64 {
         let unchanged = self.stack_changed_at.elapsed().as_secs_f64();
         let by_stack = match self.cpu_shares() {
             _ if self.is_busy() => unchanged,
             Some((ran, _)) if ran >= POLLING_SHARE => 0.0,
-            _ => POLLING_CREDIT * unchanged,
+            _ => POLLING_STALL_WEIGHT * unchanged,
         };
-        // A rank sends data as it enters a collective, so its wait there is at least this old.
+        // A rank sends data as it enters a collective, so it has waited at least since the last traffic.
         let waits = self.samples.iter().all(|sample| sample.phase == Phase::Waiting);
         let by_traffic =
             self.traffic_idle.filter(|_| waits && self.spots.len() == 1).unwrap_or(0.0);
         self.asleep_seconds().max(by_stack).max(by_traffic)
     }
 
-    /// The loader's workers among these children that are at work on a batch: each one's place,
-    /// and for how long it has not run.
+    /// The loader workers among `children` that are working on a batch, each with its location and the
+    /// seconds since it last ran. The longest asleep comes first.
     pub fn busy_workers(&self, children: &[Process]) -> Vec<(CodeLocation, f64)> {
         let read = |child: &Process| {
             let stack = StackReader::open(child).ok()?.threads().pop()?.stack;
@@ -281,7 +281,7 @@ impl WatchedRank {
             let asleep = child.seconds_since_run(child.pid).unwrap_or(0.0);
             is_at_work.then(|| (Sources::default().place(own, child), asleep))
         };
-        let mut workers = Vec::from_iter(side_by_side(children, read).into_iter().flatten());
+        let mut workers = Vec::from_iter(parallel_map(children, read).into_iter().flatten());
         workers.sort_by(|a, b| b.1.total_cmp(&a.1));
         workers
     }

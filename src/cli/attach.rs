@@ -1,4 +1,4 @@
-//! `swarmscope why --pid`, and `why` where only this machine's processes are left to ask.
+//! `swarmscope why --pid`, and the fallback of `why` to this machine's processes.
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -68,7 +68,7 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
     Ok(status)
 }
 
-/// The values of all these runs, and then each run that sets much aside.
+/// A line with the value counts of all runs, then one for each run that has many values set aside.
 fn balance<'a>(runs: impl Iterator<Item = &'a Arc<Run>>) -> Vec<String> {
     let (mut total, mut count, mut remarks) = (Balance::default(), 0, Vec::new());
     for run in runs {

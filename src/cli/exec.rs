@@ -70,7 +70,7 @@ pub fn run(mut config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure
     let url = TokenSource::file_or_variable(config.notify_url_file.as_deref(), URL_VARIABLE);
     let webhook = Webhook::new(&url.unwrap_or(TokenSource::None)).map_err(Failure::Settings)?;
     let probes = explains || ends_hangs || ranks.folder.is_some() || webhook.is_some();
-    // The command's own use of the host is measured by process, so only evidence needs the rest.
+    // The command is measured by process. Host metrics are needed only as evidence for the probe's findings.
     config.host.disabled |= !probes;
     let mut gatherer = App::new(config, Purpose::Hardware)?.gatherer();
     let reading = gatherer.read_hardware_once_started();

@@ -1,4 +1,4 @@
-//! Asks the exporter that runs with the same settings.
+//! The client by which commands query a running exporter that has the same settings.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -23,7 +23,7 @@ const EXPORTER: Service = Service {
     if_other: "check --web.listen-address",
 };
 const RETRY_AFTER: Duration = Duration::from_millis(200);
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A client for the exporter at `--web.listen-address`, without TLS or a login.
 pub struct Exporter {
@@ -33,7 +33,7 @@ pub struct Exporter {
 
 /// Why the exporter gave no printout.
 pub enum PrintoutError {
-    /// There is no exporter to ask, or it has nothing of the kind.
+    /// No exporter answers, or it cannot give this kind of printout.
     Unavailable(String),
     BadRequest(String),
 }
@@ -59,7 +59,7 @@ impl Exporter {
         Ok(Self { client, runtime })
     }
 
-    /// Waits while the exporter reads its sources for the first time.
+    /// Requests a printout, and retries while the exporter is still reading its sources for the first time.
     pub fn ask(&self, request: &PrintoutRequest) -> Result<PrintoutReply, PrintoutError> {
         let query = serde_urlencoded::to_string(request).expect("it holds only plain values");
         let path = format!("/api/v1/printout?{query}");
@@ -97,7 +97,7 @@ impl Exporter {
         serde_json::from_slice::<HashMap<String, String>>(&body).ok()?.remove("error")
     }
 
-    /// The inner error is the output's, and the outer one the exporter's.
+    /// Copies the reply's body to `out`. The outer error is from the exporter, the inner one from `out`.
     pub fn copy(
         &self,
         mut reply: PrintoutReply,
@@ -105,11 +105,11 @@ impl Exporter {
     ) -> Result<io::Result<()>, String> {
         loop {
             let frame =
-                self.runtime.block_on(async { timeout(LONGEST_SILENCE, reply.body.frame()).await });
+                self.runtime.block_on(async { timeout(READ_TIMEOUT, reply.body.frame()).await });
             let Some(frame) = frame.map_err(|_| self.client.late())? else { return Ok(Ok(())) };
             let frame = frame.map_err(|error| self.client.unreachable(&error))?;
             let mut text = frame.into_data().unwrap_or_default().to_vec();
-            // Any user's program may hold the port, so none gets to control the terminal.
+            // Strip control characters, since any user's program could be listening on the port.
             text.retain(|byte| !byte.is_ascii_control() || *byte == b'\n');
             if let Err(error) = out.write_all(&text) {
                 return Ok(Err(error));

@@ -11,7 +11,7 @@ use crate::app::Failure;
 use crate::config::Config;
 use crate::io::http_client::HttpClient;
 
-/// Shorter than the image's own limit for a health check.
+/// Shorter than the timeout of the image's `HEALTHCHECK`.
 const DEADLINE: Duration = Duration::from_secs(5);
 
 pub fn run(config: &Config) -> Result<ExitCode, Failure> {

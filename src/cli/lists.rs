@@ -102,7 +102,7 @@ fn sized(request: &PrintoutRequest, screen: Option<Screen>) -> PrintoutRequest {
     }
 }
 
-/// What there is to say besides the list.
+/// The error and the warnings that accompany a list.
 #[derive(Default)]
 struct ListNotices {
     error: Option<Failure>,
@@ -178,7 +178,7 @@ fn show(
 fn redraw(
     draw: impl Fn(&mut dyn Write, Option<Screen>) -> io::Result<ListNotices>,
 ) -> Result<ExitCode, Failure> {
-    // Without a source or an exporter from the start, there is nothing to wait for.
+    // Fail at once if there is neither a source nor an exporter to watch.
     if let Some(error @ Failure::Settings(_)) = draw(&mut io::sink(), terminal::screen())?.error {
         return Err(error);
     }
@@ -189,7 +189,7 @@ fn redraw(
             |own: Screen| Screen { height: own.height.saturating_sub(trouble_lines), ..own };
         let ListNotices { error, warnings } = draw(&mut list, screen.map(shorter))?;
         if screen.is_some() {
-            // On a screen that is redrawn, the log's lines would be drawn over.
+            // Log lines would be overwritten by the next redraw, so print these as part of the frame.
             let error = error.map(|(Failure::Runtime(why) | Failure::Settings(why))| why);
             let lines = Vec::from_iter(error.into_iter().chain(warnings));
             trouble_lines = lines.len();

@@ -14,7 +14,7 @@ use crate::secrets::redact;
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
-/// Each write is one whole line of the log.
+/// Redacts secrets on their way to stderr. Each write must be one whole log line.
 struct RedactedStderr {
     is_json: bool,
 }
@@ -32,7 +32,7 @@ impl Write for RedactedStderr {
     }
 }
 
-/// Field by field, since a secret's end in the encoded line could be one of JSON's own quotes.
+/// Redacts field by field, since a match in the encoded line could swallow one of JSON's quotes.
 fn redact_json(line: &str) -> io::Result<String> {
     let mut fields: Map<String, Value> = serde_json::from_str(line)?;
     for field in fields.values_mut() {
@@ -43,7 +43,7 @@ fn redact_json(line: &str) -> io::Result<String> {
     Ok(Value::Object(fields).to_string())
 }
 
-/// `quiet` are the targets of lines that the command reports in its own way.
+/// Starts logging. The targets in `quiet` log only errors, since the command reports them itself.
 pub fn start(config: &Config, quiet: &[&'static str]) {
     // Only our own lines: libraries log request headers, tokens included.
     let own = Targets::new().with_target("swarmscope", config.log.level.unwrap_or(Level::INFO));
@@ -62,7 +62,7 @@ pub fn start(config: &Config, quiet: &[&'static str]) {
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }
 
-/// Keeps a JSON log valid to its last line. Returns false if the log is not JSON.
+/// Logs a fatal error as JSON, so that a JSON log stays valid. Returns false if the log is not JSON.
 pub fn log_fatal_as_json(message: &str) -> bool {
     let is_json = IS_JSON.load(Ordering::Relaxed);
     if is_json {

@@ -1,4 +1,4 @@
-//! Arguments in, exit status out.
+//! The command line: parses the arguments, runs a subcommand and returns the exit status.
 
 #[cfg(target_os = "linux")]
 mod attach;
@@ -93,7 +93,7 @@ fn run() -> Result<ExitCode, Failure> {
         return done;
     }
     let config: Config = config::load(&levels, None).map_err(Failure::Settings)?;
-    // `exec` runs in the job's pod, whose ranks go by that pod's host name.
+    // `exec` keeps the host name, since it runs in the job's pod and its ranks report the pod's name.
     if let Some(node) = config.node_name.as_ref().filter(|_| name != "exec") {
         crate::hostname::set(node);
     }

@@ -32,7 +32,7 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
         let latest = gatherer.monitor.latest();
         return watch::repeat(|out, screen| {
             write(out, &Resources::of(&gatherer.read_hardware_once_started()), format, screen)?;
-            // On a screen, the log's lines are drawn over.
+            // Log lines would be overwritten by the next redraw, so print the warnings in the frame.
             let warnings = screen.map(|_| latest.lock().warnings.clone()).unwrap_or_default();
             warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {warning}"))
         });

@@ -1,4 +1,4 @@
-//! What differs when the output is a terminal.
+//! Terminal detection and escape sequences.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -12,7 +12,7 @@ fn takes_escapes(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
 }
 
-/// `None` for a pipe or a file, which get plain and complete output.
+/// The terminal's size, or `None` for a pipe or a file, which get plain and complete output.
 pub fn screen() -> Option<Screen> {
     let (Width(width), Height(height)) =
         terminal_size_of(io::stdout()).filter(|_| takes_escapes(&io::stdout()))?;
@@ -28,11 +28,11 @@ pub fn in_place(frame: &str, screen: Screen) -> String {
         .take(screen.height)
         .map(|line| format!("{CLEAR_TO_LINE_END}{line}\n"))
         .collect();
-    // Wrapping is off meanwhile, so that a long line cannot push the rest down.
+    // Line wrapping is off while drawing, so that a long line cannot push the rest down.
     format!("\x1b[H\x1b[?7l{lines}\x1b[?7h\x1b[J")
 }
 
-/// One line on stderr that the next call replaces.
+/// Shows a progress line on stderr, replacing the previous one.
 pub fn show_progress(text: &str) {
     if takes_escapes(&io::stderr()) {
         write!(io::stderr(), "\r{text}{CLEAR_TO_LINE_END}").ok();

@@ -1,4 +1,4 @@
-//! A mistake on the command line, said in one line.
+//! Formats a command line error as one line.
 
 use std::error::Error as _;
 

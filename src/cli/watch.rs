@@ -1,4 +1,4 @@
-//! Prints a view once, or again and again.
+//! `--watch`, which reprints a view until interrupted, and the wait for the first reading.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -45,13 +45,13 @@ pub fn repeat(
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// Shows the progress meanwhile, if it takes long.
+/// Waits until the sources have been read once, and shows progress if that takes long.
 pub fn wait_for_first_reading(sources: &Following) {
     let started = Instant::now();
     while sources.is_starting() {
         let is_long = started.elapsed() > PROGRESS_AFTER;
         if is_long {
-            // Files are read into drafts, which cannot be counted until they are whole.
+            // A file's rounds are counted only once it has been read completely, so this can stay at 0.
             let so_far = match sources.runs.rounds_read() {
                 0 => String::new(),
                 rounds => format!("{rounds} rounds so far, "),

@@ -37,13 +37,13 @@ pub fn format_arg() -> Arg {
 
 enum Explanation {
     Job(Arc<Judged>),
-    /// With the run as its source gives it, unless only Prometheus was asked.
+    /// The account, and the run from its source unless only Prometheus was asked.
     Run(Box<Account>, Option<Arc<Run>>),
 }
 
 /// Why there is no answer.
 enum NoAnswer {
-    /// No source was given, and the default Prometheus had none.
+    /// No source was given, and the default Prometheus gave no answer.
     NothingToAsk(String),
     Failed(Failure),
 }
@@ -107,8 +107,8 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     }
 }
 
-/// A Prometheus that is named is asked. Otherwise ranks come first, and then the other sources, whose
-/// run the default Prometheus may know more of.
+/// Uses only Prometheus if its address is given. Otherwise tries the ranks folder, then the other sources,
+/// and prefers the default Prometheus's account of the same run.
 fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, NoAnswer> {
     let from_prometheus = |config: &Config| {
         let account =
@@ -141,7 +141,8 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, 
                 failure => failure.into(),
             }),
         },
-        // A manager drops old runs, and its ids are unique. A file's id may be any other file's.
+        // A manager drops old runs but has unique ids, so Prometheus can be asked by id. File run ids may
+        // collide.
         Err(failure) => {
             let is_manager = ["manta.address", "flower.address"]
                 .iter()
@@ -156,7 +157,7 @@ fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<Judg
     let mut catalog = Catalog::new(root.to_owned());
     catalog.refresh(&Heartbeat::default()).map_err(|error| ranks::explain(root, &error))?;
     let mut runs: Vec<_> = catalog.runs().map(|run| (run.folder.run_id(), run)).collect();
-    // Anybody can add a run to a shared folder, so a user's own come first. Root asks about all.
+    // Anybody can add a run to a shared folder, so the user's own runs come first, except for root.
     let user = ranks::own_user();
     runs.sort_by_key(|(_, run)| (user != 0 && run.folder.owner != user, !run.is_locked));
     let mut runs: Vec<_> = runs.iter().collect();

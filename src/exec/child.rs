@@ -1,4 +1,4 @@
-//! Starts the command, and stands between it and the signals.
+//! Starts the command, waits for it, and relays signals to it.
 
 use std::ffi::OsString;
 use std::io;
@@ -17,7 +17,7 @@ use super::signals::{self, STOP_SIGNALS, is_time_limit};
 use super::{Plan, placement, say, survivors, webhook};
 
 const SIGNAL_BASE: i32 = 128;
-/// The status of an attempt that was ended for a hang, as `timeout` gives it.
+/// The exit status of an attempt that was ended for a hang. `timeout` uses the same.
 const HUNG_STATUS: i32 = 124;
 
 /// How an attempt ended.
@@ -28,9 +28,9 @@ pub struct AttemptEnding {
     pub is_worth_retrying: bool,
     /// The command's process id.
     pub pid: Option<u32>,
-    /// The signal that told us to stop meanwhile.
+    /// The stop signal that `exec` received during the attempt.
     pub stop_signal: Option<i32>,
-    /// How long the attempt took.
+    /// The attempt's wall time.
     pub seconds: Option<f64>,
 }
 
@@ -39,25 +39,25 @@ impl AttemptEnding {
         Self { signal: Some(signal), ..Self::by_code(SIGNAL_BASE + signal, may_retry) }
     }
 
-    /// A shell turns its command's signal into a status.
+    /// A code above 128 is treated as a signal, since that is how a shell reports one.
     fn by_code(code: i32, may_retry: bool) -> Self {
-        // Somebody wants the command to end, or no longer reads its output. Neither is its own failure.
+        // A stop signal or a closed pipe is not the command's own failure, so it is not retried.
         let signal = code - SIGNAL_BASE;
         let is_stopped = STOP_SIGNALS.contains(&signal) || signal == SIGPIPE;
         Self { code, is_worth_retrying: may_retry && code != 0 && !is_stopped, ..Self::default() }
     }
 }
 
-/// Runs one attempt after another, and receives our signals meanwhile.
+/// Runs the attempts, and handles the signals that `exec` receives.
 pub struct Runner(Receiver<Event>, Sender<Event>);
 
 enum Event {
     Signal(Origin),
-    /// The attempt of this number hangs for certain.
+    /// The attempt with this number is certainly hung.
     Hang(u32),
 }
 
-/// Has the runner end an attempt.
+/// Tells the runner, from another thread, to end a hung attempt.
 pub struct HangAlarm(Sender<Event>);
 
 impl HangAlarm {
@@ -136,7 +136,8 @@ impl Runner {
                 exit = exit.or((pid.as_raw_pid() == child).then_some(status));
             }
             if let Some(status) = exit {
-                // A command may take a time limit's signal for a warning, and go on.
+                // A time limit's signal counts only if it killed the command, which may treat it as a
+                // warning.
                 let has_died_of = |&signal: &i32| {
                     status.terminating_signal() == Some(signal)
                         || status.exit_status() == Some(SIGNAL_BASE + signal)
@@ -155,7 +156,7 @@ impl Runner {
         unreachable!("the thread that receives signals never ends")
     }
 
-    /// Between attempts, takes the orphans that have ended off the list of processes.
+    /// Reaps the orphans that have ended. Call only while no attempt is being waited for.
     pub fn reap_orphans(&self) {
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }

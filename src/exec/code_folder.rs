@@ -1,5 +1,5 @@
-//! Where the probe's code may lie. A job runs whatever is at that path, now or days later, so
-//! nobody but its user and root may be able to put anything there, even once the code is deleted.
+//! Chooses a safe folder for the probe's code. A job runs whatever is at that path, perhaps days later, so
+//! only its user and root may be able to write there, even after the code is deleted.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,13 +17,13 @@ fn mode_if_trusted(folder: &Path) -> Option<u32> {
     (found.is_dir() && [0, geteuid().as_raw()].contains(&found.uid())).then(|| found.mode())
 }
 
-/// Whether only this user and root can write in this one folder.
+/// Whether only this user and root can write to this folder. Its ancestors are not checked.
 pub fn is_closed(folder: &Path) -> bool {
     mode_if_trusted(folder).is_some_and(|mode| mode & WRITABLE_BY_OTHERS == 0)
 }
 
-/// The folder without links, if it and all above it are closed. `may_be_below_tmp` also lets a
-/// folder pass in which others can add names but not replace ours.
+/// The canonical path, if the folder and all its ancestors pass `is_closed`. `may_be_below_tmp` also accepts
+/// sticky ancestors, in which others can add names but not replace ours.
 fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
     let real = folder.canonicalize().ok()?;
     let is_sticky = |above: &Path| {
@@ -33,8 +33,8 @@ fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
         .then_some(real)
 }
 
-/// The best first. The ranks folder is seen by all of a job's machines, and so is the home folder
-/// on most clusters. A home folder below /tmp will do, since Python runs code from there anyway.
+/// Persistent places for the code: the ranks folder, which all of a job's machines see, or else a cache
+/// folder. A home folder below /tmp is accepted, since Python runs code from there anyway.
 pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
     let variable =
         |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -59,12 +59,12 @@ pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// For a user without a home: a ranks folder of their own below /tmp.
+/// The fallback for a user without a home: their own ranks folder below /tmp.
 pub fn temporary(ranks_folder: &Path) -> Vec<PathBuf> {
     checked(ranks_folder, true).into_iter().collect()
 }
 
-/// A temporary folder that is named by our descriptor of it, so that its name cannot be taken over.
+/// A temporary folder that is addressed through `/proc/PID/fd`, so that nobody can take over its path.
 pub struct HeldFolder {
     pub path: PathBuf,
     named: PathBuf,

@@ -5,20 +5,20 @@ use std::path::Path;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// A process below ours. It may have ended without having been waited for.
+/// A descendant of this process. It may be a zombie.
 #[derive(Clone, Copy)]
 pub struct Descendant {
     pub pid: u32,
     pub resident_bytes: u64,
     pub cpu_seconds: f64,
-    /// Tells it from a later process with the same id.
+    /// Distinguishes the process from a later one with the same pid.
     start_time: u64,
 }
 
 /// Our descendants, apart from those that we had before the command.
 #[derive(Clone)]
 pub struct Descendants {
-    /// A shell leaves us its own children when it becomes us, such as the `tee` of `> >(tee log)`.
+    /// Children inherited from a shell that exec'd us, such as the `tee` of `> >(tee log)`.
     inherited: HashSet<(u32, u64)>,
     find_children: fn() -> ChildrenOf,
 }
@@ -26,7 +26,7 @@ pub struct Descendants {
 type ChildrenOf = Box<dyn FnMut(u32) -> Vec<Descendant>>;
 
 impl Descendants {
-    /// To be called before the command starts.
+    /// Call this before the command starts.
     pub fn from_now_on() -> Self {
         let own = std::process::id().to_string();
         let has_foreign_ids =
@@ -54,7 +54,7 @@ impl Descendants {
         let mut parents = vec![std::process::id()];
         while let Some(parent) = parents.pop() {
             for child in children_of(parent) {
-                // One that changes its parent during the walk can be met twice.
+                // A process that is reparented during the walk can appear twice.
                 if !self.inherited.contains(&(child.pid, child.start_time))
                     && seen.insert(child.pid)
                 {
@@ -67,7 +67,7 @@ impl Descendants {
     }
 }
 
-/// Linux lists a child under the thread that started it. The machine's other processes cost nothing.
+/// Reads the `children` file of each thread of `parent`, which avoids scanning all processes.
 fn children_in_procfs(parent: u32) -> Vec<Descendant> {
     let threads = std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let lists = threads.filter_map(|one| std::fs::read_to_string(one.path().join("children")).ok());
@@ -83,7 +83,7 @@ fn read_process(pid: u32) -> Option<Descendant> {
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
     // User and system time, its own and that of the children it has waited for.
     let ticks: u64 = (14..=17).filter_map(field).sum();
-    // The figure in `stat` is rougher, the more so the more CPUs there are.
+    // RSS comes from `statm`. The value in `stat` is approximate, more so with many CPUs.
     let statm = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
     let pages: u64 = statm.split_ascii_whitespace().nth(1)?.parse().ok()?;
     Some(Descendant {

@@ -15,7 +15,7 @@ use crate::text::read_small_file;
 const FAULT_DELAY: Duration = Duration::from_secs(10);
 const MAX_FAULTS: usize = 8;
 
-/// Tells the faults that are new from those that the machine had before.
+/// Separates new hardware faults from those in the previous reading.
 #[derive(Default)]
 pub struct FaultWatch(Option<HashSet<FaultKey>>);
 
@@ -34,7 +34,7 @@ impl FaultWatch {
     }
 }
 
-/// One job's entries, by token, each with when its rank was last known to live.
+/// One job's exit records by rank token, each with the time when the rank was last seen alive.
 #[derive(Default)]
 pub struct ExitLog {
     entries: BTreeMap<String, (Exit, Instant)>,
@@ -57,7 +57,7 @@ impl ExitLog {
             } else if exit.kills.is_none() {
                 exit.kills = oom_kills(Path::new(&rank.status.memory.kills_file));
             }
-            // A rank that has not trained yet has not said which GPU is its own.
+            // A rank that has not trained yet has not reported its GPU, so any GPU fault may concern it.
             let is_its_own = |fault: &&&Fault| match (&fault.uuid, &rank.status.gpu) {
                 (Some(uuid), Some(gpu)) => gpu.uuid.is_empty() || gpu.uuid == *uuid,
                 (_, None) if fault.kind.source() == "gpu" => rank.status.steps == 0,
@@ -77,7 +77,7 @@ impl ExitLog {
         }
     }
 
-    /// For the moment at which `exec` is told to stop.
+    /// Records which ranks were alive when `exec` was told to stop.
     pub fn note_stop(&mut self, job: &Job) {
         for rank in job.ranks.iter().filter(|rank| rank.is_alive() && rank.status.ending.is_none())
         {
@@ -85,7 +85,7 @@ impl ExitLog {
         }
     }
 
-    /// For the end of an attempt. A rank that outlives its launcher ends in a way of its own.
+    /// Records how an attempt ended. A rank that outlives its launcher does not get the command's status.
     pub fn note_ending(&mut self, job: &Job, ending: &AttemptEnding) {
         for rank in &job.ranks {
             let (exit, _) = self.entry(rank);
@@ -102,7 +102,7 @@ impl ExitLog {
         }
     }
 
-    /// All that there is to tell, if that has changed since the last call.
+    /// All non-empty exit records, if they have changed since the last call.
     pub fn take_news(&mut self) -> Option<&[Exit]> {
         let is_empty = |exit: &Exit| *exit == Exit { token: exit.token.clone(), ..Exit::default() };
         let exits: Vec<_> = self
@@ -119,14 +119,14 @@ impl ExitLog {
     }
 }
 
-/// Whether it can kill or hang a job, and is no program's own doing.
+/// Whether the fault can kill or hang a job, and is not caused by a program.
 fn is_fatal(fault: &Fault) -> bool {
     let is_driver_error = fault.kind.name == "gpu_xid";
     matches!(fault.kind.audience, Audience::Operator)
         && (fault.kind.severity == Severity::Critical || is_driver_error)
 }
 
-/// The path comes from a rank's file, so nothing is read outside the kernel's own.
+/// The path comes from a rank's file, so only cgroup files and `/proc/vmstat` are read.
 fn oom_kills(path: &Path) -> Option<u64> {
     let real = path
         .canonicalize()

@@ -1,4 +1,4 @@
-//! What the command's GPUs did while it ran. The figures are the whole GPU's.
+//! Measures the command's GPUs while it runs. The figures cover the whole GPU, not just the command.
 
 use std::fmt;
 use std::io;
@@ -29,8 +29,8 @@ pub struct GpuUse {
 }
 
 impl GpuUse {
-    /// The last reading comes after the command has ended, and only `share` of the time since the
-    /// one before is the command's.
+    /// Adds a reading. `share` is set for the last one, which is taken after the command has ended: it is the
+    /// fraction of that interval in which the command still ran.
     fn add(&mut self, gpu: &GpuFigures, share: Option<f64>) {
         if let Some(ratio) = gpu.utilization_ratio.filter(|_| share.is_none() || self.samples == 0)
         {
@@ -95,7 +95,7 @@ impl GpuMeter {
                         .filter(|own| own.uuid == gpu.uuid)
                         .for_each(|own| own.add(gpu, share));
                 }
-                // A watcher that is behind misses a reading, and holds nothing up.
+                // If the watcher's queue is full, drop the reading and do not block.
                 watcher.as_ref().map(|watcher| watcher.try_send(Cue::Reading(reading.into())).ok());
                 if is_last {
                     return uses;

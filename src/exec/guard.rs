@@ -1,4 +1,4 @@
-//! Marks a job that hangs for certain, so that every machine ends its ranks.
+//! Marks a job that is certainly hung, so that every machine ends its ranks.
 
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub fn mark_if_certain(judged: &Judged, folder: &RunFolder) -> bool {
     let marks = Vec::from_iter(
         living.map(|rank| json!({"token": rank.identity.token(), "was_hung": true})),
     );
-    // This machine's ranks are ended even if the folder has no room for these.
+    // Errors are ignored, since this machine's ranks are ended even if the disk is full.
     records::write(folder, &format!("exits-hang-{}.json", judged.job.restarts()), &marks).ok();
     records::write(folder, PROBES_FILE, &marks).ok();
     true

@@ -1,4 +1,4 @@
-//! What this machine shows while a job trains, kept beside its ranks' files for `why`.
+//! Records this machine's readings during a job, beside the ranks' files, as evidence for `why`.
 
 use std::collections::BTreeMap;
 use std::io;

@@ -109,7 +109,7 @@ pub fn say(message: &str) {
     writeln!(io::stderr(), "swarmscope: {}", printable(message)).ok();
 }
 
-/// `faults` are those that the machine had beforehand.
+/// Runs the plan. `faults` are the hardware faults that the machine had before the command.
 pub fn run(
     plan: &Plan,
     mut visible: Vec<GpuFigures>,
@@ -195,10 +195,10 @@ impl ExecReport {
         self.gpus.iter().fold(own, |line, gpu| format!("{line}; {gpu}"))
     }
 
-    /// Dies of the command's signal if it had one, so that a shell's loop stops on Ctrl-C.
+    /// Re-raises the signal that killed the command, if any, so that a shell loop stops on Ctrl-C.
     pub fn pass_on_exit(&self) -> ExitCode {
         if let Some(signal) = self.signal {
-            // The core worth having is the command's.
+            // Do not dump our own core, which could overwrite the command's.
             setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
             signals::die_of(signal);
         }

@@ -1,4 +1,4 @@
-//! What is posted about a job, and by which of its machines.
+//! Decides which job events are posted to the webhook, and by which of the job's machines.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ const MOST_CHARACTERS: usize = 3000;
 /// Posts each event of one command once.
 pub struct Notices {
     webhook: Arc<Webhook>,
-    /// What the command is called where it has started no job that the probe sees.
+    /// The name used in posts if the probe has seen no job.
     title: String,
     posted: HashSet<String>,
 }
@@ -39,7 +39,7 @@ impl Notices {
         Self { webhook, title, posted: HashSet::new() }
     }
 
-    /// Posts the job's hang, death and first NaN, as far as it has them and nobody has posted them.
+    /// Posts the job's hang, death and first NaN, unless they have been posted already.
     pub fn post_trouble(&mut self, subject: Subject) {
         let Judged { job, findings, kinds, .. } = subject.judged;
         for (finding, kind) in findings.iter().zip(kinds) {
@@ -52,7 +52,8 @@ impl Notices {
                 TroubleKind::Past => ("death", job.restarts().saturating_sub(1), "has failed"),
                 _ => continue,
             };
-            // Without a shared folder, each machine sees a part, and the one with the culprit speaks.
+            // Without a shared folder each machine sees only its own ranks, so the one with the culprit
+            // posts.
             let is_ours = job.is_whole()
                 || finding
                     .participants
@@ -70,8 +71,8 @@ impl Notices {
         }
     }
 
-    /// Posts what `exec` or a launcher does. `what` goes on from the job's name, and `attempt` is
-    /// `exec`'s own count.
+    /// Posts an action of `exec` or a launcher. `what` is the text after the job's name, and `attempt` is
+    /// `exec`'s own attempt number.
     pub fn post_event(
         &mut self,
         event: &'static str,
@@ -114,11 +115,11 @@ impl Notices {
     }
 }
 
-/// A block of code, in which neither Slack nor Mattermost makes a link or a mention of a job's text.
+/// Wraps the text in a code block, so that Slack and Mattermost make no links or mentions from it.
 fn as_chat_text(lines: &[String]) -> String {
     let text = Vec::from_iter(lines.iter().map(|line| printable(&redact(line)))).join("\n");
     let text = String::from_iter(text.chars().take(MOST_CHARACTERS));
-    // Slack's markup for a mention or a link begins so, also in such a block.
+    // Slack parses `<...>` as a mention or a link even inside a code block.
     let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("```\n{}\n```", escaped.replace("```", "'''"))
 }

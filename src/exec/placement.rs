@@ -1,4 +1,4 @@
-//! Which cores and GPUs the command gets. A wrong one is refused before anything starts.
+//! Chooses the command's cores and GPUs. An invalid choice is refused before anything starts.
 
 use std::io;
 

@@ -54,11 +54,12 @@ const FILES: &[(&str, &str)] = files![
 /// The probe, ready for a job.
 pub struct Installed {
     pub variables: Vec<(OsString, OsString)>,
-    /// Set where the code is there only for as long as this is kept.
+    /// A temporary folder with the code, which is removed when this is dropped.
     _held: Option<HeldFolder>,
 }
 
-/// `stays` says whether this process lives as long as the job.
+/// Writes the probe's code and returns its variables. `stays` is true if this process lives as long as the
+/// job.
 pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
     let refuse = |why: io::Error| {
         format!(
@@ -70,7 +71,8 @@ pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
     fs::create_dir_all(&folder).map_err(refuse)?;
     let in_one_of = |places: Vec<PathBuf>| places.iter().find_map(|place| write_code(place).ok());
     let held = || {
-        // Root could follow the same path into another user's process, once ours has ended.
+        // Not as root: once our pid is reused, root could follow the `/proc` path into another user's
+        // process.
         let is_safe = stays && !rustix::process::geteuid().is_root();
         let held = is_safe.then(HeldFolder::new)?.ok()?;
         Some((write_code(&held.path).ok()?, Some(held)))
@@ -94,13 +96,13 @@ pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
     Ok(Installed { variables, _held: held })
 }
 
-/// For a volume that only one pod sees, whose containers may all run as different users.
+/// Copies the probe into a volume private to one pod, whose containers may run as different users.
 pub fn copy_into(folder: &Path) -> Result<(), String> {
     let is_ours = |name: OsString| FILES.iter().any(|(path, _)| Path::new(path).starts_with(&name));
     let copy = || {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
         fs::create_dir_all(folder)?;
-        // A job runs whatever lies there, so the folder must be for the probe alone.
+        // A job runs whatever is in the folder, so it must hold nothing but the probe.
         let mut names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
         if !names.all(|name| name == "__pycache__" || is_ours(name)) {
             return Err(io::Error::other("it holds other files"));
@@ -123,12 +125,13 @@ pub fn copy_into(folder: &Path) -> Result<(), String> {
     })
 }
 
-/// Each version has a copy of its own, which is never changed under a running job.
+/// Writes the code to a folder named by its checksum, so that an upgrade never changes it under a running
+/// job.
 fn write_code(place: &Path) -> io::Result<PathBuf> {
     let sum = FILES.iter().fold(0, |sum, (_, text)| crc32c::crc32c_append(sum, text.as_bytes()));
     let code = place.join(format!(".probe-{}-{sum:08x}", rustix::process::geteuid().as_raw()));
     std::env::join_paths([&code]).map_err(io::Error::other)?;
-    // The last file to be written is the one that Python starts with.
+    // In reverse, so that `sitecustomize.py`, which Python loads first, is written last.
     for (name, text) in FILES.iter().rev() {
         let path = code.join(name);
         let folder = path.parent().unwrap_or(&code);
@@ -140,11 +143,11 @@ fn write_code(place: &Path) -> io::Result<PathBuf> {
         {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        // A cleaner of caches may have taken some of the files.
+        // Check each file, since a cache cleaner may have deleted some.
         if fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
             continue;
         }
-        // Whole or not at all, since the job's other machines do the same at the same time.
+        // Write atomically, since the job's other machines do the same at the same time.
         let draft = folder.join(format!(".draft-{:016x}", fastrand::u64(..)));
         let mut file = fs::File::options().write(true).create_new(true).mode(0o644).open(&draft)?;
         let written = file.write_all(text.as_bytes()).and_then(|()| fs::rename(&draft, &path));

@@ -1,4 +1,4 @@
-//! Writes `exec`'s own files into a run's folder, which lies where other users can write too.
+//! Writes `exec`'s own files into a run's folder, whose parent other users may be able to write to.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use crate::source::ranks::RunFolder;
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 const NEW_FILE: OFlags = NO_LINK.union(OFlags::WRONLY).union(OFlags::CREATE).union(OFlags::EXCL);
 
-/// Follows no link, and writes into no file that is there already.
+/// Writes a JSON file atomically, without following links or writing into an existing file.
 pub fn write(folder: &RunFolder, name: &str, record: &impl Serialize) -> io::Result<()> {
     let opened = open_own(folder)?;
     let draft = format!(".draft-{:016x}", fastrand::u64(..));
@@ -25,7 +25,7 @@ pub fn write(folder: &RunFolder, name: &str, record: &impl Serialize) -> io::Res
     placed
 }
 
-/// Whether this process is the first to claim the name. If the folder cannot tell, it is.
+/// Creates a marker file. Returns false only if it exists already, so any other error counts as a claim.
 pub fn claim(folder: &RunFolder, name: &str) -> bool {
     let claimed =
         open_own(folder).and_then(|opened| Ok(openat(&opened, name, NEW_FILE, Mode::from(0o644))?));

@@ -1,4 +1,4 @@
-//! Where the report goes, which can be where the command's own output goes.
+//! The file of `--report`, which can be the same as the command's stdout or stderr.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -12,7 +12,7 @@ use super::ExecReport;
 pub struct ReportFile(File);
 
 impl ReportFile {
-    /// Empties the file, unless it is a stream that we were started with.
+    /// Truncates the file, unless it is a descriptor that this process inherited.
     pub fn open(path: &Path) -> io::Result<Self> {
         let names_descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd");
         match own_stream(path) {
@@ -23,16 +23,16 @@ impl ReportFile {
         .map(Self)
     }
 
-    /// Writes after whatever the file holds by now.
+    /// Appends the report to the file.
     pub fn write(mut self, report: &ExecReport) -> io::Result<()> {
-        // A pipe or a terminal has no end to go to.
+        // Seeking fails on a pipe or a terminal, which is harmless.
         self.0.seek(SeekFrom::End(0)).ok();
         self.0.write_all(format!("{:#}\n", serde_json::json!(report)).as_bytes())
     }
 }
 
-/// A copy of our stdout or stderr, if that is the file. It shares their position, so what the
-/// shell writes next does not overwrite the report.
+/// A duplicate of our stdout or stderr, if `path` is that file. The offset is shared, so the shell's next
+/// write does not overwrite the report.
 fn own_stream(path: &Path) -> Option<File> {
     let wanted = path.metadata().ok()?;
     let is_wanted = |stream: &File| {

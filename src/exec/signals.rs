@@ -1,5 +1,5 @@
-//! The signals that `exec` passes on. It takes every one that would kill it, since its command
-//! would otherwise be left running.
+//! The signals that `exec` relays. It catches every signal that would kill it, since the command would
+//! otherwise be left running.
 
 use libc::{
     SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGQUIT, SIGSYS, SIGTERM, SIGTRAP,
@@ -18,7 +18,7 @@ pub fn is_time_limit(signal: i32) -> bool {
     matches!(signal, SIGALRM | SIGXCPU)
 }
 
-/// One that we were started ignoring, as by nohup, must stay ignored for the command.
+/// The signals to catch. Any that were ignored at start, as under nohup, must stay ignored for the command.
 pub fn relayed() -> impl Iterator<Item = i32> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = |line: &str| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok();
@@ -29,8 +29,8 @@ pub fn relayed() -> impl Iterator<Item = i32> {
     all.filter(move |signal| ignored >> (signal - 1) & 1 == 0)
 }
 
-/// What the terminal sends has already reached the command, which shares our group, and the kernel
-/// sends it its own limits' signals. An alarm that was set before we started goes off only here.
+/// Whether to relay a signal. The terminal and the kernel signal the command directly, so only signals from
+/// other processes are relayed, and SIGALRM, since an inherited alarm fires only here.
 pub fn is_for_command(origin: &Origin) -> bool {
     let is_from_outside =
         origin.process.as_ref().is_some_and(|sender| sender.pid as u32 != std::process::id());
@@ -43,7 +43,7 @@ pub fn send(pid: i32, signal: i32) {
     unsafe { libc::kill(pid, signal) };
 }
 
-/// Returns only if the signal does not kill.
+/// Raises `signal` with its default action. Returns only if that does not kill.
 #[allow(unsafe_code, reason = "no safe call takes the real-time signals")]
 pub fn die_of(signal: i32) {
     // SAFETY: The default action runs no code of ours, so there is no handler that could be unsound.

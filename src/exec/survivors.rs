@@ -9,19 +9,19 @@ use super::child::Runner;
 use super::descendants::{Descendant, Descendants};
 use super::say;
 
-/// How long they get after SIGTERM, and again after SIGKILL.
+/// How long to wait after SIGTERM, and again after SIGKILL.
 const GRACE: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_NAMED: usize = 8;
 
-/// Ends them, so that the next attempt finds their GPUs and ports free. Returns the signal that
-/// asked us to stop meanwhile, if one did; it cuts the grace short. `whose` ends the message.
+/// Ends the remaining processes, to free their GPUs and ports for the next attempt. `whose` completes the
+/// message. Returns any stop signal received meanwhile, which also cuts the grace period short.
 pub fn end(descendants: &Descendants, runner: &Runner, whose: &str) -> Option<i32> {
-    let look = || {
+    let list_remaining = || {
         runner.reap_orphans();
         descendants.list()
     };
-    let mut left = look();
+    let mut left = list_remaining();
     if left.is_empty() {
         return None;
     }
@@ -32,14 +32,14 @@ pub fn end(descendants: &Descendants, runner: &Runner, whose: &str) -> Option<i3
     let (started, mut stop) = (Instant::now(), None);
     while !left.is_empty() && stop.is_none() && started.elapsed() < GRACE {
         stop = runner.sleep(POLL_INTERVAL);
-        left = look();
+        left = list_remaining();
     }
     let started = Instant::now();
     while !left.is_empty() && started.elapsed() < GRACE {
-        // Each time, because one of them may have started another.
+        // Signal again on each poll, because a process may have forked.
         send(Signal::SIGKILL, &left);
         stop = stop.or(runner.sleep(POLL_INTERVAL));
-        left = look();
+        left = list_remaining();
     }
     if !left.is_empty() {
         say(&format!("cannot end {}: stuck in the kernel, or another user's", describe(&left)));
@@ -47,7 +47,8 @@ pub fn end(descendants: &Descendants, runner: &Runner, whose: &str) -> Option<i3
     stop
 }
 
-/// After the last attempt they are left alone, since one may be a daemon or be saving its work.
+/// Reports the processes left after the last attempt. They are not killed: one may be a daemon or still
+/// saving.
 pub fn mention(descendants: &Descendants) {
     let left = descendants.list();
     if !left.is_empty() {

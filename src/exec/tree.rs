@@ -12,14 +12,14 @@ use super::descendants::Descendants;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// Sampling takes one part in this many of a CPU, as far as the longest pause allows.
-const DUTY: u32 = 50;
+/// The pause is this multiple of a sample's CPU time, so sampling takes 2% of a CPU, up to `LONGEST_PAUSE`.
+const PAUSE_FACTOR: u32 = 50;
 const MAXRSS_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
 /// Samples the tree on a thread of its own.
 pub struct TreeMeter {
     stop: Sender<()>,
-    /// Gives the CPU seconds of the processes still running, and the highest sum of memory.
+    /// Returns the CPU seconds of the processes still running, and the peak of their summed RSS in bytes.
     thread: JoinHandle<(f64, u64)>,
 }
 
@@ -41,7 +41,7 @@ impl TreeMeter {
         Ok(Self { stop, thread })
     }
 
-    /// CPU seconds and peak bytes. The kernel's own accounts cover what ended between samples.
+    /// Returns CPU seconds and peak bytes. `getrusage` covers the processes that ended between samples.
     pub fn finish(self) -> io::Result<(f64, u64)> {
         drop(self.stop);
         let (running_seconds, sampled_peak) = self.thread.join().unwrap_or_default();
@@ -53,7 +53,7 @@ impl TreeMeter {
     }
 }
 
-/// The cost is CPU time. On a busy machine, the time that passes is mostly a wait for a CPU.
+/// Runs `work` and measures its CPU time. On a busy machine, wall time is mostly waiting for a CPU.
 fn with_cost<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let used = || getrusage(UsageWho::RUSAGE_SELF).map(cpu_time).unwrap_or_default();
     let before = used();
@@ -61,7 +61,7 @@ fn with_cost<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 }
 
 fn pause_after(cost: Duration) -> Duration {
-    (cost * DUTY).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    (cost * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 
 fn cpu_time(usage: Usage) -> Duration {

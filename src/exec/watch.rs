@@ -1,4 +1,4 @@
-//! Puts the probe into the command, and passes news of the command on to the watching thread.
+//! Injects the probe into the command, and sends the command's events to the watcher thread.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
@@ -19,21 +19,21 @@ pub const ATTEMPT_VARIABLE: &str = "SWARMSCOPE_EXEC_ATTEMPT";
 /// When the attempt began, in Unix seconds, so that a rank can tell how long it took to start.
 pub const STARTED_VARIABLE: &str = "SWARMSCOPE_EXEC_STARTED";
 const ID_VARIABLE: &str = "SWARMSCOPE_EXEC_ID";
-/// How long the command's signal, or its next attempt, waits for the ranks to be looked at.
-const LOOK_DEADLINE: Duration = Duration::from_secs(2);
-/// The folder may be on a mount that hangs, which must not keep the command's status from its caller.
-const LAST_WORDS_DEADLINE: Duration = Duration::from_secs(30);
+/// How long a stop signal or the next attempt is held back while the watcher reads the ranks.
+const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Timeout for the watcher's final report, so that a hung mount cannot keep `exec` from exiting.
+const FINAL_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The probe in one command, and the thread that watches its files.
 pub struct Watch {
     pub probe: Installed,
-    /// Takes readings of this machine, each of which is also the cue for a look at the ranks.
+    /// The watcher's queue. Each hardware reading sent here also makes it poll the ranks.
     pub readings: SyncSender<Cue>,
     done: Receiver<()>,
 }
 
 impl Watch {
-    /// `None` if the probe cannot be put in, which it then says. The command runs all the same.
+    /// Returns `None`, with a message, if the probe cannot be installed. The command still runs.
     pub fn start(config: &RanksConfig, duties: Duties, faults: &[Fault]) -> Option<Self> {
         Self::try_start(config, duties, faults)
             .inspect_err(|why| say(&format!("{why}. The command runs without it")))
@@ -79,7 +79,7 @@ impl Watch {
         Ok(Self { probe, readings, done })
     }
 
-    /// From a thread of its own, since the watcher may be stuck on a mount with its queue full.
+    /// Sends from a new thread, since the watcher may be stuck on a mount with its queue full.
     fn cue(&self, cue: Cue) {
         let cues = self.readings.clone();
         std::thread::Builder::new().spawn(move || cues.send(cue).ok()).ok();
@@ -88,7 +88,7 @@ impl Watch {
     fn cue_and_wait(&self, cue: impl FnOnce(Sender<()>) -> Cue) {
         let (sender, acted) = mpsc::channel();
         self.cue(cue(sender));
-        acted.recv_timeout(LOOK_DEADLINE).ok();
+        acted.recv_timeout(ACKNOWLEDGE_TIMEOUT).ok();
     }
 
     pub fn note_stop(&self) {
@@ -105,7 +105,7 @@ impl Watch {
 
     pub fn finish(self, status: i32) {
         self.cue(Cue::End(status));
-        if self.done.recv_timeout(LAST_WORDS_DEADLINE) == Err(mpsc::RecvTimeoutError::Timeout) {
+        if self.done.recv_timeout(FINAL_REPORT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
             say("the ranks' files do not answer; check the mount that they are on");
         }
     }

@@ -1,4 +1,4 @@
-//! One job under `exec`: its records, and what is said when it stands still and goes on again.
+//! One job under `exec`: saves its records, and reports when it stalls and resumes.
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -14,37 +14,38 @@ use crate::source::ranks::{JobReader, Reach, RunFolder};
 use crate::units::duration;
 use crate::why;
 
-/// Each save makes every reader list the run's folder again.
+/// The longest interval between saves. Saves are rare, since each makes every reader list the folder again.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
-/// A young job is saved more often, so that `why` soon has its machine's evidence.
+/// The first interval, which then doubles, so that `why` soon has evidence from this machine.
 const FIRST_SAVE_AFTER: Duration = Duration::from_secs(1);
 
 /// One run that the command has started.
 pub struct WatchedJob {
-    /// Reads the ranks of this machine, and those of all.
+    /// `local` reads the ranks of this machine, and `whole` those of all machines.
     pub local: JobReader,
     whole: JobReader,
     machine: MachineLog,
     pub exits: ExitLog,
-    /// When the machine's record was last saved, and how long the next save waits.
+    /// When the machine's record was last saved, and the interval until the next save.
     saved: Option<(Instant, Duration)>,
-    /// Reading every machine's ranks can take long, so it is spaced by its cost.
+    /// The earliest time to read all machines' ranks again. The delay grows with the time that a read takes.
     whole_due_at: Instant,
     told: Option<ToldHang>,
     pub has_ended: bool,
     /// `exec`'s attempt has ended, and the next has not replaced the ranks' files yet.
     pub awaits_restart: bool,
-    /// The job's count of restarts at the last look, and when a rank first had a NaN since then.
+    /// The job's restart count at the last poll. `nan_seen_at` is when a NaN was first seen since that
+    /// restart.
     restarts: Option<u32>,
     nan_seen_at: Option<Instant>,
     is_nan_judged: bool,
     has_launcher_restarted: bool,
 }
 
-/// The standstill that was last told of.
+/// The stall that was last reported.
 struct ToldHang {
     restarts: u32,
-    /// A standstill of unknown cause is told again once it turns out to be a hang.
+    /// A stall of unknown cause is reported again once it is known to be a hang.
     is_certain: bool,
     began_at: Instant,
 }
@@ -124,7 +125,8 @@ impl WatchedJob {
         waited >= rank.identity.report_gap() && !std::mem::replace(&mut self.is_nan_judged, true)
     }
 
-    /// Returns the whole job while it stands still. With `tells`, it says so when that begins and ends.
+    /// Returns the whole job's verdict while it is stalled. If `tells` is set, prints when a stall begins and
+    /// ends.
     pub fn follow_standstill(
         &mut self,
         local: &Job,
@@ -135,7 +137,7 @@ impl WatchedJob {
         self.notice_restart(local);
         let living = || local.ranks.iter().filter(|rank| rank.is_alive());
         self.told.take_if(|told| told.restarts != local.restarts());
-        // A rank that fails moves too, as it leaves its collective.
+        // Require all ranks to be alive, since a failing rank also moves when it leaves its collective.
         let has_gone_on = |told: &mut ToldHang| {
             let moves = |rank: &Rank| {
                 rank.idle_seconds() + 1.0 < told.began_at.elapsed().as_secs_f64() / 2.0
@@ -152,7 +154,7 @@ impl WatchedJob {
                 local.run
             ));
         }
-        // While all ranks here move, the job does not hang, and no other machine's files are read.
+        // While all local ranks make progress the job cannot be hung, so skip the other machines' files.
         let stands = |rank: &Rank| rank.stall(hang_after).is_some();
         if !living().any(stands) || Instant::now() < self.whole_due_at {
             return None;
@@ -175,7 +177,7 @@ impl WatchedJob {
     }
 }
 
-/// In one write, so that the job's own lines do not fall into it.
+/// Prints the verdict in one write, so that the job's own output is not interleaved with it.
 pub fn tell(judged: &Judged) {
     let mut text = b"\nswarmscope: ".to_vec();
     why::write_job(&mut text, judged, None).ok();

@@ -1,4 +1,4 @@
-//! The thread that follows the ranks which the command starts: it explains, guards and notifies.
+//! The thread that follows the command's ranks. It reports stalls, ends hung attempts and posts events.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,34 +18,34 @@ use crate::model::ranks::{Job, Judged, Life, Rank, RankEnding};
 use crate::source::ranks::RunFolder;
 
 /// Long enough for a rank on another machine to count as gone.
-const NEWS_DEADLINE: Duration = Duration::from_secs(20);
-const NOT_IN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
+const REMOTE_RANK_TIMEOUT: Duration = Duration::from_secs(20);
+const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
     needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that containers and other \
     machines see too. `swarmscope probe` is another way in";
 
-/// What the watching thread is told. It drops a sender once it has acted.
+/// A message to the watcher thread. The thread acknowledges one that has a `Sender` by dropping it.
 pub enum Cue {
     Reading(Box<Gathered>),
     Stop(Sender<()>),
     AttemptEnded(CommandEnding, Sender<()>),
-    /// With the wait before the next attempt.
+    /// Holds the delay before the next attempt.
     Retry(Duration),
-    /// With the exit status.
+    /// Holds the command's exit status.
     End(i32),
 }
 
-/// What is to be done about the job, besides keeping its files.
+/// What the watcher does besides writing the job's records.
 #[derive(Default)]
 pub struct Duties {
     pub explains: bool,
-    /// The user has asked for the probe, and so is told if it saw nothing.
+    /// The user asked for the probe, and so gets a warning if it saw no training.
     pub expects_training: bool,
     /// Set if a certain hang ends the attempt.
     pub alarm: Option<HangAlarm>,
     pub notices: Option<Notices>,
 }
 
-/// The state of that thread.
+/// The state of the watcher thread.
 pub struct Watcher {
     pub root: PathBuf,
     pub is_temporary: bool,
@@ -81,7 +81,8 @@ impl Watcher {
         }
     }
 
-    /// The folder in which each of our ranks notes its run. Nobody else knows its name beforehand.
+    /// The folder in which the command's ranks record their runs. Its name is random, so it cannot be
+    /// planted.
     fn notes(&self) -> PathBuf {
         self.root.join(format!(".exec-{}", self.id))
     }
@@ -159,10 +160,10 @@ impl Watcher {
         }
     }
 
-    /// Returns the jobs, if they are to be posted about.
+    /// Records the end of an attempt. Returns the jobs' verdicts if there is a webhook to post them to.
     fn end_attempt(&mut self, ending: &CommandEnding) -> Vec<(Judged, RunFolder)> {
         self.ended_attempts += 1;
-        // The command's time is a job's only if it has started no other.
+        // The command's wall time counts as the job's only if the command started a single job.
         let ending = CommandEnding {
             seconds: ending.seconds.filter(|_| self.jobs.len() == 1),
             ..ending.clone()
@@ -190,7 +191,7 @@ impl Watcher {
         jobs.iter().for_each(|(judged, folder)| notices.post_trouble(Subject { judged, folder }));
     }
 
-    /// An event of the whole command is told with its newest job.
+    /// Posts an event of the whole command, under the name of its newest job.
     fn post_event(&mut self, event: &'static str, what: &str, jobs: &[(Judged, RunFolder)]) {
         let Some(notices) = &mut self.duties.notices else { return };
         let newest = jobs.iter().max_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
@@ -207,7 +208,9 @@ impl Watcher {
                 continue;
             }
             let mut judged = watched.judge(self.hang_after, &self.skips);
-            while ended.elapsed() < NEWS_DEADLINE && judged.as_ref().is_some_and(awaits_news) {
+            while ended.elapsed() < REMOTE_RANK_TIMEOUT
+                && judged.as_ref().is_some_and(awaits_remote_cause)
+            {
                 std::thread::sleep(Duration::from_millis(250));
                 judged = watched.judge(self.hang_after, &self.skips);
             }
@@ -219,7 +222,7 @@ impl Watcher {
         };
         if self.duties.expects_training && jobs.is_empty() && !self.jobs.values_mut().any(has_files)
         {
-            say(NOT_IN);
+            say(NO_TRAINING_SEEN);
         }
         jobs.sort_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
         self.post_troubles(&jobs);
@@ -239,8 +242,8 @@ impl Drop for Watcher {
     }
 }
 
-/// Ranks have been brought down, perhaps by one on another machine that does not count as gone yet.
-fn awaits_news(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
+/// Whether to wait for a cause: ranks were brought down, perhaps by a remote rank not yet known to be dead.
+fn awaits_remote_cause(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
     let was_brought_down =
         |rank: &Rank| matches!(rank.life, Life::Ended(RankEnding::Abandoned | RankEnding::Stopped));
     let is_explained =

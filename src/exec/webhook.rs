@@ -12,12 +12,12 @@ use crate::io::http_client::{HttpClient, Service};
 
 pub const URL_VARIABLE: &str = "SWARMSCOPE_NOTIFY_URL";
 const RECEIVER: Service = Service { serves: "", if_unreachable: "", if_other: "" };
-/// A post waits this long for the one before it, so that they arrive in order.
-const ORDER_PATIENCE: Duration = Duration::from_millis(500);
-/// After the command has ended, the last posts get this long.
-const LAST_PATIENCE: Duration = Duration::from_secs(3);
+/// A post waits up to this long for the previous one, so that they arrive in order.
+const ORDER_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long to wait for pending posts after the command has ended.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Where posts go.
+/// An HTTP client for the notify URL.
 pub struct Webhook {
     client: HttpClient,
     path: String,
@@ -28,7 +28,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// No error shows any part of the URL.
+    /// Returns `None` if no URL is set. Errors never contain any part of the URL.
     pub fn new(source: &TokenSource) -> Result<Option<Self>, String> {
         let Some(url) = source.read()? else { return Ok(None) };
         let refused = || {
@@ -61,14 +61,14 @@ impl Webhook {
         }))
     }
 
-    /// Returns at once. `event` names the post in the message about its failure.
+    /// Posts in the background. `event` names the post in the error message if it fails.
     pub fn post(&self, event: &'static str, body: &serde_json::Value) {
         let (client, path, body) = (self.client.clone(), self.path.clone(), body.to_string());
         let (answered, latest) = mpsc::channel::<()>();
         let (previous, open) = (self.latest.lock().replace(latest), self.open.lock().0.clone());
         let work = move || {
             let _held = (answered, open);
-            previous.map(|own| own.recv_timeout(ORDER_PATIENCE));
+            previous.map(|own| own.recv_timeout(ORDER_TIMEOUT));
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
             let send = client.send(Method::POST, &path, Some(("application/json", body.into())));
             let problem = match runtime.and_then(|runtime| runtime.block_on(send).ok()) {
@@ -84,8 +84,8 @@ impl Webhook {
     pub fn finish(&self) {
         let (started, (sender, all_answered)) = (Instant::now(), &mut *self.open.lock());
         *sender = None;
-        all_answered.recv_timeout(LAST_PATIENCE).ok();
-        if started.elapsed() >= LAST_PATIENCE {
+        all_answered.recv_timeout(FLUSH_TIMEOUT).ok();
+        if started.elapsed() >= FLUSH_TIMEOUT {
             say("the notify URL has not answered in time, so the last posts may be lost");
         }
     }

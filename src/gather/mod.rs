@@ -19,7 +19,7 @@ use crate::model::runs::RunExporter;
 use crate::source::machine::Machine;
 use crate::supervisor::{Health, Healths, LocalSource, SourceError, health};
 
-const LONGEST_DOUBT: Duration = Duration::from_secs(10);
+const SLOW_MOUNT_WAIT: Duration = Duration::from_secs(10);
 
 /// A source that is read at the scrape, with its health.
 pub struct Local {
@@ -86,7 +86,7 @@ impl Gatherer {
         Gathered { parts, origins, hardware, is_starting }
     }
 
-    /// Waits for NVML to load.
+    /// Reads this machine, retrying while a source is still starting, as when NVML loads.
     pub fn read_hardware_once_started(&mut self) -> Hardware {
         loop {
             match self.read_hardware() {
@@ -98,10 +98,10 @@ impl Gatherer {
         }
     }
 
-    /// Waits to see whether a silent mount is only slow.
+    /// The current faults. Waits up to `SLOW_MOUNT_WAIT` to see whether an unresponsive mount is only slow.
     pub fn find_faults(&mut self) -> Vec<HardwareFault> {
         let (mut hardware, started) = (self.read_hardware_once_started(), Instant::now());
-        while hardware.is_in_doubt && started.elapsed() < LONGEST_DOUBT {
+        while hardware.is_in_doubt && started.elapsed() < SLOW_MOUNT_WAIT {
             std::thread::sleep(Duration::from_millis(500));
             hardware = self.read_hardware().hardware;
         }
@@ -116,7 +116,7 @@ impl Gatherer {
         own.push(&health::BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
         // Health first: a source that shows as up has then already published what it read.
         self.healths.export(&mut own);
-        // Jobs and workers have few series and no way to thin them, so runs get what they leave.
+        // Batch jobs and workers have few series and cannot be thinned, so runs get the rest of the limit.
         let batch = self.batch.lock().export(self.series_limit);
         let runs = self.runs.export(self.series_limit.saturating_sub(batch.len()));
         parts.extend([own.into(), batch, runs]);

@@ -9,7 +9,7 @@ use crate::metrics::{Samples, clip};
 /// The name for all that is not hardware: runs, workers and the sources' health.
 const THE_REST: &str = "swarmscope";
 
-/// Which source gave each of a reading's parts, from the first on.
+/// Each source's name, with the index at which its parts of a reading end.
 #[derive(Default)]
 pub struct Origins(pub(super) Vec<(&'static str, usize)>);
 
@@ -55,7 +55,7 @@ impl Selection {
         let sources = origins.0.iter().map(|&(source, _)| source).chain([THE_REST]);
         let running: BTreeSet<_> =
             parts.iter().filter_map(|part| part.collector).chain(sources).collect();
-        // Leaving out what is not there is harmless, and node_exporter allows it.
+        // Excluding an unknown collector is harmless, and node_exporter allows it.
         if let Some(name) =
             self.names.iter().find(|name| self.keeps_them && !running.contains(name.as_str()))
         {
@@ -71,7 +71,7 @@ impl Selection {
                 .into_iter()
                 .chain([origins.of(*at)])
                 .any(|name| self.names.contains(name));
-            // node_exporter gives its `process_` series with every choice.
+            // node_exporter includes its `process_` series whichever collectors are chosen.
             is_named == self.keeps_them || (self.keeps_them && part.collector == Some(OWN_PROCESS))
         };
         Ok(parts.iter().enumerate().filter(is_wanted).map(|(_, part)| part.clone()).collect())

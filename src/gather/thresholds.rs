@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use crate::config::Thresholds;
 use crate::model::hardware::{Hardware, IDLE_BELOW, Idleness};
 
-/// The target of the lines about thresholds, which some commands leave out.
+/// The log target of the threshold messages, which some commands silence.
 pub const THRESHOLD_LOG: &str = "swarmscope::threshold";
 /// CPU time comes in hundredths of a second, so a shorter span would be mostly noise.
 const SHORTEST_SPAN: Duration = Duration::from_millis(900);
-/// Use must fall this share below its threshold, so that hovering there does not fill the log.
+/// Use must fall this fraction below the threshold to recover, so that flapping does not fill the log.
 const RECOVERY_MARGIN: f64 = 0.02;
 
 /// Watches the readings of this machine for the page and the log.
@@ -74,7 +74,7 @@ impl Monitor {
         *latest = now;
     }
 
-    /// Without a reading, nothing has changed as far as is known.
+    /// Logs when `ratio` crosses the threshold or recovers. Without a reading, the state stays as it is.
     fn check(&mut self, what: &str, ratio: Option<f64>, threshold: f64) {
         let Some(ratio) = ratio else { return };
         let (percent, limit) = (ratio * 100.0, (threshold * 1e4).round() / 100.0);

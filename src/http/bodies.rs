@@ -10,11 +10,11 @@ use flate2::{Compress, Compression, FlushCompress, Status};
 
 /// Metrics repeat within a few lines, so an 8 KiB window compresses them as well as the usual 32 KiB.
 const WINDOW_BITS: u8 = 13;
-/// While this much is still being sent, the next reading waits a little, so that more scrapers share it.
+/// While more than this is being sent, the next reading is delayed so that more scrapers share it.
 const MAX_SENDING_BYTES: usize = 8 << 20;
 const LONGEST_SENDING_WAIT: Duration = Duration::from_millis(500);
 
-/// A body that counts as being sent until its last scraper has it.
+/// A body whose bytes count as being sent until the last reference to it is dropped.
 struct Body {
     bytes: Vec<u8>,
     sending: Arc<AtomicUsize>,
@@ -35,7 +35,7 @@ impl Drop for Body {
 /// Makes the bodies of `/metrics`, and counts the bytes that are still being sent.
 #[derive(Default)]
 pub struct Bodies {
-    /// Reused, because setting one up costs as much as a small scrape.
+    /// Reused, because creating a compressor costs as much as a small scrape.
     compressor: Option<Compress>,
     sending: Arc<AtomicUsize>,
 }

@@ -1,4 +1,4 @@
-//! The open connections. At a limit, the one that least deserves its place is closed.
+//! Tracks the open connections. At a limit it closes the oldest, beginning with those never admitted.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,11 +10,11 @@ use tokio::task::AbortHandle;
 
 /// Below the usual limit of 1,024 descriptors, which the sources need some of.
 const MAX_CONNECTIONS: usize = 900;
-/// Replies that clients have left unread for longer than the grace may hold this much memory.
+/// The memory limit for replies that clients have left unread for longer than `READING_GRACE`.
 const MAX_UNREAD_BYTES: usize = 32 << 20;
 const READING_GRACE: Duration = Duration::from_secs(1);
 
-/// In the order in which they are closed.
+/// A connection's state. At the limit, earlier variants are closed first.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub enum ConnectionStage {
     /// No request has been admitted yet.
@@ -41,7 +41,7 @@ struct ConnectionTable {
 #[derive(Clone, Default)]
 pub struct Connections(Arc<Mutex<ConnectionTable>>);
 
-/// A connection's own view of its entry.
+/// A connection's handle to its entry in the table.
 #[derive(Clone)]
 pub struct ConnectionHandle {
     all: Connections,
@@ -53,7 +53,7 @@ impl Connections {
         self.0.lock().entries.len() >= MAX_CONNECTIONS
     }
 
-    /// Returns false if every connection is waiting for its answer.
+    /// Closes the connection with the lowest priority. Returns false if all have a request in progress.
     pub fn close_one(&self) -> bool {
         let mut table = self.0.lock();
         let closable =
@@ -99,7 +99,7 @@ impl ConnectionHandle {
         self.with_entry(|entry| entry.stage) == Some(ConnectionStage::Unproven)
     }
 
-    /// Counts a large reply until it is sent, and makes room for it among the unread ones.
+    /// Tracks a large reply until it is sent, and closes slow readers if unread replies exceed the limit.
     pub fn hold(&self, reply: Bytes) -> Bytes {
         self.with_entry(|entry| entry.unsent = Some((reply.as_ptr().addr(), reply.len())));
         let mut table = self.all.0.lock();
@@ -120,13 +120,13 @@ impl ConnectionHandle {
                 entry.task.abort();
             }
         }
-        Bytes::from_owner(Held { reply, place: self.clone() })
+        Bytes::from_owner(Held { reply, connection: self.clone() })
     }
 }
 
 struct Held {
     reply: Bytes,
-    place: ConnectionHandle,
+    connection: ConnectionHandle,
 }
 
 impl AsRef<[u8]> for Held {
@@ -137,6 +137,6 @@ impl AsRef<[u8]> for Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.place.with_entry(|entry| entry.unsent = None);
+        self.connection.with_entry(|entry| entry.unsent = None);
     }
 }

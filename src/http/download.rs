@@ -1,4 +1,4 @@
-//! A long reply, which is written only as fast as its client reads it.
+//! Streams a long reply, only as fast as its client reads it.
 
 use std::io::{self, BufWriter, Write};
 use std::pin::Pin;
@@ -14,16 +14,16 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 const PIECE_BYTES: usize = 32 << 10;
 const MOST_AT_ONCE: usize = 8;
-/// A client that reads nothing for this long gives up its turn.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A download is aborted if its client reads nothing for this long.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The right to one of the few threads that write downloads.
+/// A permit for one of the few threads that write downloads.
 pub struct DownloadPermit(SemaphorePermit<'static>);
 
 impl DownloadPermit {
     pub async fn take() -> Self {
-        static TURNS: Semaphore = Semaphore::const_new(MOST_AT_ONCE);
-        Self(TURNS.acquire().await.expect("it is never closed"))
+        static PERMITS: Semaphore = Semaphore::const_new(MOST_AT_ONCE);
+        Self(PERMITS.acquire().await.expect("it is never closed"))
     }
 
     pub fn stream(
@@ -33,18 +33,18 @@ impl DownloadPermit {
         let (sender, receiver) = mpsc::channel(1);
         let pipe = DownloadWriter { sender, runtime: Handle::current() };
         let work = move || {
-            let (_turn, mut out) = (self.0, BufWriter::with_capacity(PIECE_BYTES, pipe));
+            let (_permit, mut out) = (self.0, BufWriter::with_capacity(PIECE_BYTES, pipe));
             let written = write(&mut out).and_then(|()| out.flush());
             let (pipe, _) = out.into_parts();
             written.and_then(|()| pipe.send(None))
         };
-        // Without a thread the pipe is dropped, which breaks the reply off.
+        // If the thread cannot start, the pipe is dropped, which aborts the reply.
         std::thread::Builder::new().name("download".into()).spawn(work).ok();
         Body::new(Pieces(receiver))
     }
 }
 
-/// `None` says that the reply is whole.
+/// `None` marks the end of a complete reply.
 type Piece = Option<Bytes>;
 
 struct DownloadWriter {
@@ -54,7 +54,7 @@ struct DownloadWriter {
 
 impl DownloadWriter {
     fn send(&self, piece: Piece) -> io::Result<()> {
-        let sent = self.runtime.block_on(self.sender.send_timeout(piece, PATIENCE));
+        let sent = self.runtime.block_on(self.sender.send_timeout(piece, WRITE_TIMEOUT));
         sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
@@ -81,7 +81,7 @@ impl HttpBody for Pieces {
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         Poll::Ready(match ready!(self.0.poll_recv(task)) {
             Some(piece) => piece.map(|bytes| Ok(Frame::data(bytes))),
-            // An error, or the client would take a part for the whole.
+            // The writer failed. Return an error, so the client does not take a truncated reply for complete.
             None => Some(Err(io::ErrorKind::UnexpectedEof.into())),
         })
     }

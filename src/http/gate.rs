@@ -1,4 +1,4 @@
-//! Who gets an answer.
+//! Access control for HTTP requests.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ pub struct HttpPeer {
 
 impl Gate {
     pub async fn refusal(&self, request: &Parts, client: HttpPeer) -> Option<Response> {
-        // They show no data, and `swarmscope health` has no certificate or password.
+        // Health paths are exempt: they show no data, and `swarmscope health` has no certificate or password.
         let is_health = HEALTH_PATHS.contains(&request.uri.path());
         if !client.uses_tls
             && self.policy.tls().is_some()
@@ -65,7 +65,8 @@ impl Gate {
             Some(header) if passwords.accept(header.as_bytes(), client.address).await => None,
             _ => {
                 let body = "give a user and password from swarmscope's --web.config.file\n";
-                // A browser hides a challenged request from the page, which would see only silence.
+                // The page gets no challenge, since the browser would hold back the 401 and the page would
+                // time out.
                 let is_from_page =
                     request.headers.get("x-requested-with").is_some_and(|by| by == "swarmscope");
                 let challenge = (!is_from_page).then_some([(WWW_AUTHENTICATE, CHALLENGE)]);
@@ -74,7 +75,7 @@ impl Gate {
         }
     }
 
-    /// A web page can point its own name at loopback, and so read a port that trusts the machine.
+    /// Checks the `Host` header against DNS rebinding, by which a web page could read a loopback port.
     fn answers_to(&self, header: &str) -> bool {
         if self.allowed_hosts.iter().any(|name| name == "*") {
             return true;

@@ -20,7 +20,7 @@ pub fn bind(address: &HostPort) -> Result<std::net::TcpListener, String> {
     })
 }
 
-/// Where a browser on this machine finds the server: not all of them open an unspecified address.
+/// An address for a browser on this machine, since not all browsers open an unspecified address.
 pub fn browsable(address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         (Ipv4Addr::LOCALHOST, address.port()).into()

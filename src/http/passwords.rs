@@ -1,7 +1,7 @@
-//! Basic auth, without making bcrypt the cost of a scrape or a way to starve one.
+//! Basic auth that keeps bcrypt off the path of a scrape, and lets no client starve one.
 //!
-//! Once a user's password has been seen, comparing digests settles every later attempt, right or
-//! wrong. Until then checks run one at a time, and clients' addresses take turns.
+//! Once a user's correct password has been seen, a digest comparison decides every later attempt. Until then
+//! bcrypt checks run one at a time, shared fairly among the clients' addresses.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
@@ -14,15 +14,16 @@ use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
 use ring::hmac;
 use ring::rand::SystemRandom;
-use tokio::sync::{Mutex as Turn, Semaphore};
+use tokio::sync::{Mutex as AsyncMutex, Semaphore};
 
 const LANES: usize = 64;
 const MAX_WAITING_IN_A_LANE: usize = 512;
-/// So that a scraper with an outdated password costs one check.
+/// Wrong passwords cached per user, so that a scraper with an outdated one costs a single bcrypt check.
 const REMEMBERED_FAILURES: usize = 16;
-/// Longer than a check at the usual costs, so that the time of a refusal does not show who exists.
+/// Every refusal takes this long, more than a usual bcrypt check, so timing does not reveal which users
+/// exist.
 const REFUSAL_TIME: Duration = Duration::from_millis(500);
-/// bcrypt reads no further.
+/// bcrypt ignores any bytes after these.
 const MAX_PASSWORD_BYTES: usize = 72;
 
 type Digest = Vec<u8>;
@@ -39,7 +40,8 @@ struct User {
 }
 
 impl User {
-    /// Digests are keyed with a secret, so the time that comparing them takes tells nothing.
+    /// The cached result for a digest, if any. Digests are keyed with a secret, so comparing them leaks
+    /// nothing.
     fn recall(&self, digest: &Digest) -> Option<bool> {
         let known = self.known.lock();
         let was_wrong = || known.wrong.contains(digest).then_some(false);
@@ -64,9 +66,9 @@ pub struct Passwords {
     users: HashMap<Vec<u8>, Arc<User>>,
     key: hmac::Key,
     hasher: RandomState,
-    /// Room to wait, and the turn among the addresses that share the lane.
-    lanes: [(Semaphore, Turn<()>); LANES],
-    checker: Turn<()>,
+    /// Queues chosen by a hash of the address. Each has a limit on waiters, and a lock that lets one through.
+    lanes: [(Semaphore, AsyncMutex<()>); LANES],
+    checker: AsyncMutex<()>,
 }
 
 impl Passwords {
@@ -77,8 +79,10 @@ impl Passwords {
             key: hmac::Key::generate(hmac::HMAC_SHA256, &SystemRandom::new())
                 .map_err(|_| "the system gives no random numbers; allow the getrandom call")?,
             hasher: RandomState::new(),
-            lanes: std::array::from_fn(|_| (Semaphore::new(MAX_WAITING_IN_A_LANE), Turn::new(()))),
-            checker: Turn::new(()),
+            lanes: std::array::from_fn(|_| {
+                (Semaphore::new(MAX_WAITING_IN_A_LANE), AsyncMutex::new(()))
+            }),
+            checker: AsyncMutex::new(()),
         })
     }
 
@@ -99,10 +103,10 @@ impl Passwords {
             return Some(is_right);
         }
         let this = self.clone();
-        // A task of its own, so that a scraper that gives up waiting still gets in the next time.
+        // A separate task, so that the result is cached even if the scraper times out.
         let checked = tokio::spawn(async move {
             let (room, lane) = &this.lanes[this.hasher.hash_one(client) as usize % LANES];
-            let _turns = (room.try_acquire().ok()?, lane.lock().await, this.checker.lock().await);
+            let _guards = (room.try_acquire().ok()?, lane.lock().await, this.checker.lock().await);
             match user.recall(&digest) {
                 None => {
                     tokio::task::spawn_blocking(move || user.verify(&password, digest)).await.ok()

@@ -1,4 +1,4 @@
-//! The web configuration in force, which follows its files.
+//! The current web configuration, reloaded when its files change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ impl Policy {
         if config == current.config {
             return Ok(false);
         }
-        // A file that is being written is empty for a moment, and must not open the port.
+        // A file that is being rewritten is briefly empty, which must not remove TLS or the login.
         let mut protections = current.config.protections().into_iter().zip(config.protections());
         if protections.any(|(had, has)| had && !has) {
             return Err(located(
@@ -70,7 +70,7 @@ impl Policy {
         Ok(true)
     }
 
-    /// On a thread of its own, because the files may be on a mount that hangs.
+    /// Polls the files on a separate thread, because they may be on a mount that hangs.
     pub fn follow_files(self: Arc<Self>) -> std::io::Result<()> {
         if self.file.is_none() {
             return Ok(());

@@ -1,4 +1,4 @@
-//! What each path answers.
+//! The routes, and the handlers of `/metrics` and the health paths.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {
         .nest("/api/v1", api.routes())
         .route("/metrics", get(metrics))
         .route("/sd", get(async move || ([(CONTENT_TYPE, "application/json")], discovery.json())))
-        // A source that is down is news for Prometheus, not a reason to restart or drain us.
+        // Health ignores the sources: one that is down calls for an alert, not for a restart.
         .route(HEALTH_PATHS[0], health("swarmscope is healthy.\n"))
         .route(HEALTH_PATHS[1], health("swarmscope is ready.\n"))
         .fallback((StatusCode::NOT_FOUND, "no such page; the metrics are at /metrics\n"))

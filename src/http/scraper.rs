@@ -14,19 +14,21 @@ use crate::gather::{Gathered, Gatherer, Selection};
 use crate::metrics::Encoder;
 
 const STARTING_POLL: Duration = Duration::from_millis(500);
-/// Thresholds are checked at each reading. With nobody scraping, readings are taken for them alone.
+/// After this long without a scrape, readings are taken every `UNSCRAPED_POLL` so thresholds are still
+/// checked.
 const UNSCRAPED_AFTER: Duration = Duration::from_secs(70);
 const UNSCRAPED_POLL: Duration = Duration::from_secs(5);
-/// The page is given a reading of this age as it is.
+/// The page reuses a reading up to this age.
 const FRESH_FOR: Duration = Duration::from_millis(200);
-/// Far longer than all the deadlines of a reading together.
+/// A reading that takes this long counts as stuck. It is far longer than all of a reading's timeouts
+/// together.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
     Plain,
     Gzip,
-    /// A reading for the monitor, with no body.
+    /// A reading for the page and the thresholds, with no body.
     Hardware,
 }
 
@@ -47,7 +49,7 @@ enum Doing {
 #[derive(Clone)]
 pub struct Scraper {
     scrapes: Sender<Scrape>,
-    /// The thread owns it, so it is gone when the thread is.
+    /// Owned by the thread, so upgrading fails once the thread has died.
     doing: Weak<Mutex<Doing>>,
 }
 
@@ -60,7 +62,7 @@ impl Scraper {
         thread.spawn(move || serve(gatherer, &scrapes, &doing)).map(|_| handle)
     }
 
-    /// `None` if the thread has died, and an error if the selection names what is not there.
+    /// Returns `None` if the thread has died, and an error if the selection names an unknown collector.
     pub async fn scrape(
         &self,
         wants_gzip: bool,
@@ -74,7 +76,7 @@ impl Scraper {
         self.ask(Wanted::Hardware, None).await;
     }
 
-    /// The same, unless one has just been taken.
+    /// Like `read_hardware`, but returns at once if a reading has just been taken.
     pub async fn refresh_hardware(&self) {
         if !matches!(self.doing(), Some(Doing::RestingSince(time)) if time.elapsed() < FRESH_FOR) {
             self.read_hardware().await;
@@ -105,13 +107,13 @@ impl Scraper {
 
 fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing>) {
     let (mut encoder, mut bodies) = (Encoder::default(), Bodies::default());
-    // Apart, so that a scrape of a few collectors does not cost the full one its template.
+    // A second encoder, so that a partial scrape does not evict the full scrape's template.
     let mut selection_encoder = Encoder::default();
-    // Reading before any scrape asks loads NVML, and so starts the driver's queue of Xids.
-    let mut unasked_at = Instant::now();
+    // Take the first reading at once. It loads NVML, which starts the driver's queue of Xid errors.
+    let mut next_poll_at = Instant::now();
     loop {
-        let patience = unasked_at.saturating_duration_since(Instant::now());
-        let mut waiting = match scrapes.recv_timeout(patience) {
+        let timeout = next_poll_at.saturating_duration_since(Instant::now());
+        let mut waiting = match scrapes.recv_timeout(timeout) {
             Err(RecvTimeoutError::Disconnected) => return,
             received => Vec::from_iter(received),
         };
@@ -121,13 +123,13 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
             bodies.wait_for_room();
         }
         let Gathered { parts, origins, is_starting, .. } = gatherer.read_hardware();
-        // A scrape that came during a reading for the page takes that one, and waits for no other.
+        // Scrapes that arrived during this reading share it, and do not wait for another.
         waiting.extend(scrapes.try_iter());
         let is_scraped = waiting.iter().any(wants_body);
         if is_scraped {
             let parts = gatherer.complete(parts);
             let is_whole = |scrape: &Scrape| wants_body(scrape) && scrape.selection.is_none();
-            // Collected first: a scraper that comes straight back must not get this reading again.
+            // Drain the queue before replying, so that a scraper that returns at once gets a new reading.
             waiting.extend(scrapes.try_iter());
             let whole = match waiting.iter().any(is_whole) {
                 true => encoder.encode(parts.clone()),
@@ -140,7 +142,7 @@ fn serve(mut gatherer: Gatherer, scrapes: &Receiver<Scrape>, doing: &Mutex<Doing
         }
         *doing.lock() = Doing::RestingSince(Instant::now());
         let unscraped = if is_scraped { UNSCRAPED_AFTER } else { UNSCRAPED_POLL };
-        unasked_at = Instant::now() + if is_starting { STARTING_POLL } else { unscraped };
+        next_poll_at = Instant::now() + if is_starting { STARTING_POLL } else { unscraped };
     }
 }
 

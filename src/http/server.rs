@@ -22,9 +22,9 @@ use tokio::time::{sleep, timeout};
 use super::connections::{ConnectionHandle, ConnectionStage, Connections};
 use super::gate::{Gate, HttpPeer};
 
-/// For the TLS handshake and a first request that is admitted.
+/// The timeout for the TLS handshake and the first admitted request together.
 const FIRST_REQUEST_DEADLINE: Duration = Duration::from_secs(10);
-/// Also how long a connection may idle, so it is above the usual scrape intervals.
+/// This is also the idle timeout of a connection, so it is above the usual scrape intervals.
 const HEADER_DEADLINE: Duration = Duration::from_secs(75);
 const MAX_HEADER_BYTES: usize = 32 << 10;
 /// A smaller reply fits the kernel's buffer, whether or not the client reads it.
@@ -54,7 +54,7 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate) {
                 stream.into_std().and_then(|mut stream| stream.write_all(BUSY)).ok();
                 continue;
             }
-            // Lets the closed connection give back its descriptor.
+            // Lets the aborted connection release its descriptor.
             tokio::task::yield_now().await;
         }
         let (server, address) = (server.clone(), peer.ip().to_canonical());
@@ -64,9 +64,11 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate) {
             is_on_this_machine: is_own || address.is_loopback(),
             uses_tls: false,
         };
-        connections.spawn(async move |place| {
-            let mut served = pin!(server.open(stream, client, &place));
-            if timeout(FIRST_REQUEST_DEADLINE, &mut served).await.is_err() && !place.is_unproven() {
+        connections.spawn(async move |connection| {
+            let mut served = pin!(server.open(stream, client, &connection));
+            if timeout(FIRST_REQUEST_DEADLINE, &mut served).await.is_err()
+                && !connection.is_unproven()
+            {
                 served.await;
             }
         });
@@ -74,17 +76,22 @@ pub async fn serve(listener: TcpListener, router: Router, gate: Gate) {
 }
 
 impl Server {
-    async fn open(&self, stream: TcpStream, client: HttpPeer, place: &ConnectionHandle) {
+    async fn open(&self, stream: TcpStream, client: HttpPeer, connection: &ConnectionHandle) {
         stream.set_nodelay(true).ok();
         let mut first = [0];
         match self.gate.policy.tls() {
-            // Plain HTTP is served too, so that it can be told what is wrong.
+            // Plain HTTP is accepted on a TLS port too, so that the client can be told to use https.
             Some(tls) if stream.peek(&mut first).await.is_ok() && first == [TLS_HANDSHAKE] => {
-                // Boxed, or every plain connection would carry room for the TLS state.
+                // Boxed, or the future of every plain connection would include the large TLS state.
                 Box::pin(async {
                     match tls.accept(stream).await {
                         Ok(stream) => {
-                            self.talk(stream, HttpPeer { uses_tls: true, ..client }, place).await
+                            self.serve_http(
+                                stream,
+                                HttpPeer { uses_tls: true, ..client },
+                                connection,
+                            )
+                            .await
                         }
                         Err(error) => {
                             tracing::debug!("web: no TLS with {}: {error}", client.address)
@@ -93,17 +100,17 @@ impl Server {
                 })
                 .await;
             }
-            _ => self.talk(stream, client, place).await,
+            _ => self.serve_http(stream, client, connection).await,
         }
     }
 
-    async fn talk(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         client: HttpPeer,
-        place: &ConnectionHandle,
+        connection: &ConnectionHandle,
     ) {
-        let answer = service_fn(|request| self.answer(request, client, place));
+        let answer = service_fn(|request| self.answer(request, client, connection));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(HEADER_DEADLINE)
@@ -116,18 +123,18 @@ impl Server {
         &self,
         request: Request<Incoming>,
         client: HttpPeer,
-        place: &ConnectionHandle,
+        connection: &ConnectionHandle,
     ) -> Result<Response, Infallible> {
         let (head, _) = request.into_parts();
         if let Some(refusal) = self.gate.refusal(&head, client).await {
             return Ok(refusal);
         }
-        place.enter(ConnectionStage::Working);
+        connection.enter(ConnectionStage::Working);
         let (head, mut body) =
             self.routes.call(Request::from_parts(head, Body::empty())).await?.into_parts();
-        place.enter(ConnectionStage::Idle);
+        connection.enter(ConnectionStage::Idle);
         if body.size_hint().lower() > LARGE_REPLY_BYTES {
-            body = place.hold(to_bytes(body, usize::MAX).await.unwrap_or_default()).into();
+            body = connection.hold(to_bytes(body, usize::MAX).await.unwrap_or_default()).into();
         }
         Ok(Response::from_parts(head, body))
     }

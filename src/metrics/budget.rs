@@ -14,12 +14,12 @@ impl Budget {
         Self { samples: Samples::default(), dropped: 0, limit }
     }
 
-    /// How many more series it takes.
+    /// How many more series fit under the limit.
     pub fn room(&self) -> usize {
         self.limit - self.samples.len()
     }
 
-    /// `None` gives no series.
+    /// Adds a series, or counts it as dropped at the limit. A value of `None` adds nothing.
     pub fn push(
         &mut self,
         family: &'static Family,

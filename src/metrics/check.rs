@@ -1,4 +1,4 @@
-//! What every fuzz target demands of the series that its input gave.
+//! The check that every fuzz target applies to the series made from its input.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Prometheus text that another program wrote. It is checked, because one bad line fails a scrape.
+//! Parses Prometheus text from another program. It is validated, because one bad line fails a whole scrape.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
@@ -12,17 +12,17 @@ const BLANKS: [char; 2] = [' ', '\t'];
 #[derive(Default)]
 pub struct Exposition {
     pub(super) families: BTreeMap<String, Written>,
-    /// Of families and of series, which differ for histograms and summaries.
+    /// The names of families and of series, which differ for histograms and summaries.
     names: BTreeSet<String>,
 }
 
 /// One family as a file gives it.
 #[derive(Default)]
 pub struct Written {
-    /// Escaped.
+    /// The help text, already escaped.
     pub help: Option<String>,
     declared_type: Option<&'static str>,
-    /// Each name with its labels, in one spelling so that repeats can be seen, and its value.
+    /// Each series as `name{labels}`, normalised so that duplicates compare equal, and its value.
     pub series: Vec<(String, f64)>,
 }
 
@@ -31,7 +31,7 @@ impl Written {
         self.declared_type.unwrap_or("untyped")
     }
 
-    /// What its series may add to its name.
+    /// The suffixes that the family's series add to its name.
     pub fn suffixes(&self) -> &'static [&'static str] {
         match self.kind() {
             "histogram" => &["_bucket", "_sum", "_count"],
@@ -49,7 +49,7 @@ impl Exposition {
         for (at, line) in text.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate() {
             match line.trim_ascii() {
                 "" => Ok(()),
-                // Half of a number is a number too.
+                // A truncated number would still parse, so the last line must be complete.
                 _ if !line.ends_with('\n') => {
                     Err("it has no line end, so it may be cut short; end the file with one"
                         .to_owned())
@@ -75,7 +75,7 @@ impl Exposition {
         Ok(parsed)
     }
 
-    /// Every name that it takes up.
+    /// Every family and series name that the file uses.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str)
     }
@@ -143,7 +143,7 @@ impl Exposition {
             spelled = spell_number(parse_number(text)?);
             labels.insert(bound, &spelled);
         }
-        let series = spell_series(name, &labels);
+        let series = format_series(name, &labels);
         if !seen.insert(series.clone()) {
             return Err(format!("{} is repeated; write each series once", clip(&series)));
         }
@@ -214,8 +214,8 @@ fn parse_number(word: &str) -> Result<f64, String> {
     word.parse().map_err(|_| format!("`{}` is no number; write one such as 1.5 or 2e6", clip(word)))
 }
 
-/// To Prometheus, an empty label is the same as none.
-fn spell_series(name: &str, labels: &BTreeMap<&str, &str>) -> String {
+/// A series in canonical form. Empty labels are dropped, since Prometheus treats them as absent.
+fn format_series(name: &str, labels: &BTreeMap<&str, &str>) -> String {
     let (mut series, mut separator) = (name.to_owned(), '{');
     for (label, value) in labels.iter().filter(|(_, value)| !value.is_empty()) {
         write!(series, "{separator}{label}=\"{value}\"").expect("writing to a String cannot fail");
@@ -224,7 +224,7 @@ fn spell_series(name: &str, labels: &BTreeMap<&str, &str>) -> String {
     series + if separator == ',' { "}" } else { "" }
 }
 
-/// As node_exporter does, so that a bucket keeps its `le` when swarmscope takes over.
+/// Formats a number as node_exporter does, so that a bucket keeps its `le` after a switch to swarmscope.
 pub fn spell_number(value: f64) -> String {
     if value.is_infinite() {
         return if value > 0.0 { "+Inf" } else { "-Inf" }.to_owned();

@@ -1,15 +1,15 @@
-//! What is kept of text from outside: no secret, and no more than a label's length.
+//! Makes external text safe for a label: redacts secrets and limits the length.
 
 use std::borrow::Cow;
 
 use crate::secrets::redact;
 
 const MAX_LABEL_BYTES: usize = 256;
-/// Secrets are sought well past the part that is kept, since half a secret has no shape.
+/// Redaction scans well past the part that is kept, since a truncated secret would not be recognised.
 const SEARCHED_BYTES: usize = 8 * MAX_LABEL_BYTES;
 
-/// A name or a label's value, without its secrets and shortened if overlong. One that was changed
-/// ends in a hash of the whole, so distinct values stay distinct, also across restarts.
+/// A name or label value with secrets redacted, and shortened if too long. A changed value ends in a hash of
+/// the original, so distinct values stay distinct, also across restarts.
 pub fn clip(text: &str) -> Cow<'_, str> {
     match redact(&text[..text.floor_char_boundary(SEARCHED_BYTES)]) {
         Cow::Borrowed(_) if text.len() <= MAX_LABEL_BYTES => Cow::Borrowed(text),
@@ -17,8 +17,8 @@ pub fn clip(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Like [`clip`], for text that identifies nothing, such as a message. Its secrets leave no hash,
-/// against which a guess could be tried.
+/// Like [`clip`], for text that is not an identifier, such as a message. The hash excludes the redacted
+/// secrets, so it cannot be used to test a guess.
 pub fn excerpt(text: &str) -> Cow<'_, str> {
     let (searched, rest) = text.split_at(text.floor_char_boundary(SEARCHED_BYTES));
     match redact(searched) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::clip;
 use super::exposition::{Exposition, Written, spell_number};
 
-/// The files that agree with each other so far.
+/// Accumulates files, and rejects one that conflicts with an earlier file.
 #[derive(Default)]
 pub struct Merger<'a> {
     families: BTreeMap<&'a str, Vec<&'a Written>>,

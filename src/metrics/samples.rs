@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Family;
 
-/// In place of a label that a series does not have.
+/// Marks a label that a series does not have.
 const NO_LABEL: Range<u32> = u32::MAX..u32::MAX;
 
 /// The series of one reading, with their labels and values.
@@ -17,9 +17,9 @@ pub struct Samples {
     labels: Vec<Range<u32>>,
     groups: Vec<SeriesGroup>,
     rows: Vec<SampleRow>,
-    /// Whole families from another program, checked and written already.
+    /// Whole families from another program, already validated and encoded.
     verbatim: Option<Arc<str>>,
-    /// The host collector that they are from, by which a scrape can choose them.
+    /// The host collector that produced the series, by which a scrape can select them.
     pub collector: Option<&'static str>,
 }
 
@@ -39,7 +39,7 @@ struct SampleRow {
     next_row: Option<u32>,
 }
 
-/// How much a [`Samples`] holds, so that the next can be made in one go.
+/// The sizes of a [`Samples`]' buffers, for preallocating the next one.
 #[derive(Clone, Copy, Default)]
 pub struct Room {
     text: usize,
@@ -49,7 +49,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// With one short label each.
+    /// Adds capacity for two series with one short label each.
     pub fn and_two_series(self) -> Self {
         let Self { text, labels, groups, rows } = self;
         Self { text: text + 32, labels: labels + 2, groups: groups + 2, rows: rows + 2 }
@@ -91,7 +91,7 @@ impl Samples {
         }
     }
 
-    /// Absent is absent: `None` gives no series.
+    /// Like `push`, but `None` adds no series.
     pub fn push_some(&mut self, family: &'static Family, labels: &[&str], value: Option<f64>) {
         if let Some(value) = value {
             self.push(family, labels, value);
@@ -167,7 +167,7 @@ impl Samples {
         &self.text[range.start as usize..range.end as usize]
     }
 
-    /// An empty collection with room for as much as `self` holds.
+    /// An empty collection with capacity for as much as `self` holds.
     pub fn with_same_room(&self) -> Self {
         Self::with_room(self.size())
     }
@@ -195,7 +195,7 @@ impl Samples {
         self.rows[row].value
     }
 
-    /// Whether they differ in their values at most.
+    /// Whether both have the same names and labels in the same order. Values may differ.
     pub(super) fn has_same_series(&self, other: &Self) -> bool {
         let group = |one: &SeriesGroup| {
             (std::ptr::from_ref(one.family), one.expanded_name.clone(), one.first_row)

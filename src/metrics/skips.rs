@@ -1,4 +1,4 @@
-//! What a bound or bad input leaves out is counted, and logged once per reason.
+//! Counts the items skipped because of a limit or bad input, and logs the first for each reason.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -23,7 +23,7 @@ const LONGEST_MESSAGE: usize = 1000;
 pub struct Skipped {
     reason: &'static str,
     count: u64,
-    /// About the first.
+    /// The explanation of the first skipped item.
     message: String,
 }
 
@@ -40,7 +40,7 @@ impl Skips {
         Self { source, counts: Arc::default(), is_muted: false }
     }
 
-    /// For a trial reading, whose trouble is neither logged nor added to these counts.
+    /// A separate, silent counter for a trial read, whose skips are neither logged nor added to these counts.
     pub fn muted(&self) -> Self {
         Self { is_muted: true, ..Self::new(self.source) }
     }

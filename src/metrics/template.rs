@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Samples;
 use super::encode::{as_integer, encode, sorted_names};
 
-/// Above this, a second copy of the text would cost more memory than the time is worth.
+/// With more series the template is not reused, since a second copy of the text costs too much memory.
 const MAX_SERIES: usize = 20_000;
 
 struct ValueSlot {
@@ -22,9 +22,9 @@ struct ValueSlot {
 #[derive(Default)]
 pub struct Encoder {
     template: String,
-    /// Where the text of other programs begins in it, which is not reused.
+    /// The offset in `template` of the text from other programs, which is not reused.
     verbatim_start: usize,
-    /// What the template was made from. Empty if it is not to be reused.
+    /// The samples that the template was made from. Empty if it is not to be reused.
     parts: Vec<Arc<Samples>>,
     slots: Vec<ValueSlot>,
     filled: String,
@@ -74,7 +74,8 @@ impl Encoder {
         }));
     }
 
-    /// Returns false at a NaN or an infinity, whose spelling is left to the library.
+    /// Writes the new values into `filled`. Returns false at a NaN or infinity, which only the library
+    /// formats.
     fn fill(&mut self, parts: &[Arc<Samples>]) -> bool {
         self.filled.clear();
         let mut copied = 0;

@@ -1,4 +1,4 @@
-//! What a metric's name tells: whether lower or higher is better, and how well it sums a run up.
+//! Infers from a metric's name whether lower or higher is better, and how well it summarises a run.
 
 use serde::Serialize;
 
@@ -15,15 +15,16 @@ const ERRORS: &str =
     "error err mse rmse mae mape smape msle perplexity ppl wer cer fid bpc bpb ece";
 const SCORES: &str = "accuracy acc auc auroc auprc fscore precision recall map iou miou dice bleu \
     sacrebleu rouge rougel psnr ssim ndcg mrr mcc reward rew return";
-/// These make it another quantity, as in `loss_scale` and `accuracy_std`, or one side of a contest.
-const DOUBTS: &str = "scale scaler weight weights coef coeff lambda factor lr std stdev stddev var \
+/// Words that leave the goal unknown: they name another quantity (`loss_scale`) or one side of a GAN or an
+/// attack.
+const AMBIGUOUS_WORDS: &str = "scale scaler weight weights coef coeff lambda factor lr std stdev stddev var \
     variance gap diff delta drop change ratio improvement neg negative threshold norm grad count \
     num len length time seconds runtime size patience mixed rejected code policy actor entropy \
     g d gen disc generator discriminator gan adv adversarial attack backdoor";
 const VALIDATION: &str = "val valid validation eval evaluate evaluation dev";
 const TEST: &str = "test central centralized";
 
-/// In lower case and without digits: `valLoss` has `val` and `loss`, and `mAP50` has `map`.
+/// Splits a name into lower-case words without digits: `valLoss` gives `val` and `loss`, `mAP50` gives `map`.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut lower_run) = (String::new(), 0);
     for character in name.replace("F1", "Fscore ").replace("f1", "fscore ").chars() {
@@ -46,9 +47,9 @@ fn has_any(words: &[String], list: &str) -> bool {
 }
 
 impl Goal {
-    /// `None` unless the name leaves no doubt.
+    /// The goal of a metric, or `None` if its name is ambiguous.
     pub fn of(name: &str) -> Option<Self> {
-        if has_any(&words(name), DOUBTS) {
+        if has_any(&words(name), AMBIGUOUS_WORDS) {
             return None;
         }
         // `Loss/accuracy` is an accuracy in a group of charts.
@@ -69,7 +70,7 @@ pub fn is_loss(name: &str) -> bool {
     has_any(&words(name), LOSSES) && Goal::of(name) == Some(Goal::Min)
 }
 
-/// The lowest comes first: a validation loss, any other loss, a score, and then the rest.
+/// A sort key for metrics, lowest first: a validation loss, any other loss, a score, and then the rest.
 pub fn precedence(name: &str) -> (u8, u8) {
     let words = words(name);
     let kind = match Goal::of(name) {
@@ -81,7 +82,7 @@ pub fn precedence(name: &str) -> (u8, u8) {
         None => 4,
     };
     let split = [VALIDATION, TEST].iter().position(|list| has_any(&words, list)).unwrap_or(2);
-    // Lightning's `val_loss_step` is one batch's, beside `val_loss_epoch`.
+    // Lightning's `val_loss_step` covers a single batch, so it comes after `val_loss_epoch`.
     (kind, 2 * split as u8 + u8::from(has_any(&words, "step batch")))
 }
 

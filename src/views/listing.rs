@@ -1,10 +1,10 @@
-//! What the page's long lists share: the words to search for, the order of names, and one page.
+//! Search, natural ordering and paging for the page's long lists.
 
 use std::cmp::Ordering;
 
 /// Which part of a list is wanted.
 pub struct Paging {
-    /// In lower case. Each must match.
+    /// The search words in lower case. All must match.
     pub(super) words: Vec<String>,
     offset: usize,
     limit: usize,

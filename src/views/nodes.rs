@@ -16,10 +16,10 @@ use crate::output::{Cell, Format, Screen, write_csv, write_table};
 #[derive(Default, Serialize)]
 pub struct Node {
     pub(super) participant: String,
-    /// Only where the id alone does not say who it is.
+    /// Set only where the id alone is ambiguous.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
-    /// What it calls itself, such as its partition.
+    /// The name that the participant gives itself, such as its partition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) name: Option<String>,
     pub(super) hostname: Option<String>,
@@ -27,16 +27,16 @@ pub struct Node {
     pub(super) state: Option<&'static str>,
     pub(super) job: Option<String>,
     pub(super) reason: Option<String>,
-    /// These are from the most recent run that has timed it, or seen it fail.
+    /// This and the following fields come from the most recent run that has timed the node or seen it fail.
     pub(super) lag_seconds: Option<f64>,
     timed_rounds: Option<u64>,
     finished_last: Option<u64>,
     waited_for_seconds: Option<f64>,
     pub(super) is_straggler: bool,
-    /// Its mean seconds in a recent round.
+    /// Mean seconds in each phase of a recent round.
     #[serde(skip_serializing_if = "Split::is_empty")]
     seconds: Split,
-    /// Its requests that brought no result. `reason` has the last one.
+    /// The number of requests that brought no result. `reason` describes the last one.
     failures: u64,
 }
 
@@ -46,7 +46,7 @@ pub fn list(runs: &Snapshot, batch: &SharedBatch) -> Vec<Node> {
     nodes
 }
 
-/// Only those that take part in the snapshot's runs.
+/// The participants and ranks that take part in the snapshot's runs.
 pub fn of_runs(runs: &Snapshot) -> Vec<Node> {
     let mut nodes = participants(runs);
     let takes_part = |id: &str| runs.runs.iter().any(|run| run.members.find(id).is_some());
@@ -79,7 +79,7 @@ fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-/// An id stands for one participant in all the runs of one feed, and for another in another feed.
+/// All participants and ranks. A participant's id is unique within one feed, but not across feeds.
 fn participants(all: &Snapshot) -> Vec<Node> {
     let (mut nodes, mut places) = (Vec::new(), HashMap::new());
     for (feed, one) in all.participants() {
@@ -106,7 +106,7 @@ fn participants(all: &Snapshot) -> Vec<Node> {
     nodes
 }
 
-/// A rank's number means something only within its job.
+/// A job's ranks. Each names its run, since a rank number is unique only within its job.
 pub(super) fn ranks(run: &Run) -> Vec<Node> {
     let Some(Judged { job, evidence, .. }) = run.ranks.as_deref() else { return Vec::new() };
     let late: HashMap<_, _> = evidence.late.iter().map(|late| (late.rank, late)).collect();

@@ -51,8 +51,8 @@ struct Spread<'a> {
     values: HashSet<ParamKey<'a>, RandomState>,
 }
 
-/// The settings that were varied come first. Then come those that only some runs have, and last
-/// those that only repeat which run it is, such as its folder.
+/// The names of the hyperparameters that differ. Varied settings come first, then those that only some runs
+/// have, and last those that merely identify the run, such as its folder.
 pub fn differing<'a>(all: impl Iterator<Item = &'a Params>) -> Vec<&'a str> {
     let (mut spreads, mut runs) = (HashMap::<&str, Spread, RandomState>::default(), 0);
     for params in all.filter(|params| !params.is_empty()) {
@@ -72,13 +72,13 @@ pub fn differing<'a>(all: impl Iterator<Item = &'a Params>) -> Vec<&'a str> {
     names.sort_by_cached_key(|&name| {
         let Spread { runs, values } = &spreads[name];
         let is_text = values.iter().any(|value| matches!(value, ParamKey::Text(_)));
-        let is_label = is_text && values.len() == *runs && is_a_place(name);
+        let is_label = is_text && values.len() == *runs && identifies_run(name);
         (is_label, values.len() == 1, Reverse(*runs), Reverse(values.len()), name)
     });
     names
 }
 
-fn is_a_place(name: &str) -> bool {
+fn identifies_run(name: &str) -> bool {
     let last = name.rsplit(['/', '_', '-', '.']).next().unwrap_or(name);
     ["dir", "logdir", "folder", "id", "project"].contains(&last)
         || name == "name"

@@ -13,7 +13,7 @@ use crate::model::runs::history::MAX_VALUES;
 use crate::model::runs::{Run, Snapshot, choose_runs};
 use crate::output::{Format, Screen};
 
-/// The lines that one run's rounds need at least on a screen that is redrawn.
+/// The minimum number of lines for one run's rounds under `--watch`.
 const LINES_FOR_A_RUN: usize = 7;
 const MOST_REMARKS: usize = 5;
 
@@ -35,16 +35,16 @@ pub struct PrintoutRequest {
     pub format: Format,
     pub run: Option<String>,
     pub sort: Option<String>,
-    /// Hyperparameters' names, with commas between them.
+    /// Comma-separated hyperparameter names.
     pub group_by: Option<String>,
     pub target: Option<String>,
     /// Runs that a limit has thinned or cut are printed too.
     #[serde(default)]
     pub partial: bool,
-    /// It is drawn again and again.
+    /// The printout is redrawn, as with `--watch`.
     #[serde(default)]
     pub watch: bool,
-    /// Of the terminal, if there is one.
+    /// The terminal's size in characters, if there is one.
     pub width: Option<usize>,
     pub height: Option<usize>,
 }
@@ -57,19 +57,19 @@ impl PrintoutRequest {
     }
 }
 
-/// A request with what it is to show.
+/// A request together with the data to print.
 pub struct Printout {
     request: PrintoutRequest,
     all: Snapshot,
     nodes: Vec<Node>,
-    /// Why each run that lacks values does.
+    /// For each run that lacks values, the reason.
     incomplete: Vec<String>,
-    /// The same for runs of which much is set aside, and which are printed all the same.
+    /// A remark for each run that has many values set aside. Such runs are still printed.
     remarks: Vec<String>,
 }
 
 impl Printout {
-    /// Fails if an option names nothing.
+    /// Fails if an option names an unknown run, metric or hyperparameter.
     pub fn new(
         request: PrintoutRequest,
         mut all: Snapshot,
@@ -90,7 +90,7 @@ impl Printout {
             ListKind::Nodes => nodes = nodes::list(&all, batch),
             ListKind::Rounds | ListKind::Participants | ListKind::Spread => {
                 if let Some(height) = request.height.filter(|_| request.watch) {
-                    // Active runs come first.
+                    // Active runs come first, so they are the ones kept.
                     all.runs.truncate((height / LINES_FOR_A_RUN).max(1));
                 }
                 all.runs.retain(|run| {
@@ -115,7 +115,7 @@ impl Printout {
         }
     }
 
-    /// What a reader should know of the values that are not printed.
+    /// Warnings about the values that are not printed.
     pub fn warnings(&self) -> Vec<String> {
         let more = self
             .remarks

@@ -36,7 +36,7 @@ impl Resources {
         }
     }
 
-    /// The one with the most free memory, and of equals the first.
+    /// The GPU with the most free memory, or the first one in a tie.
     pub fn best_gpu(&self) -> Result<&GpuFigures, String> {
         self.gpus.iter().rev().max_by_key(|gpu| gpu.memory_free_bytes).ok_or_else(|| {
             "no GPU can be used here; see `swarmscope check`, and CUDA_VISIBLE_DEVICES or \

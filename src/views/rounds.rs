@@ -19,7 +19,7 @@ const FIXED: [&str; 3] = ["run", "round", "reports"];
 const BYTES: [(&str, &str); 2] =
     [("sent", "round_bytes_sent"), ("received", "round_bytes_received")];
 
-/// Of more hyperparameters than this, a CSV file has only those that differ among its runs.
+/// With more hyperparameters than this, a CSV file has only those that differ among its runs.
 const MOST_SHARED_PARAMS: usize = 50;
 
 #[derive(Serialize)]
@@ -28,17 +28,17 @@ struct RoundRow<'a> {
     round: i64,
     reports: Option<u64>,
     values: MetricValues<'a>,
-    /// By direction, where the source counts them.
+    /// Bytes by direction, if the source counts them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     bytes: BTreeMap<&'static str, u64>,
 }
 
 /// Which of the runs' values are wanted.
 pub struct RoundFilter<'a> {
-    /// None stands for all.
+    /// Empty means all metrics.
     pub metrics: HashSet<&'a str>,
     pub window: AxisRange,
-    /// A CSV file also gets each run's name and hyperparameters, and the seconds if those are its x.
+    /// Adds each run's name and hyperparameters to a CSV file, and the seconds if the axis is time.
     pub is_described: bool,
 }
 
@@ -102,11 +102,11 @@ struct Listed<'a> {
     has_bytes: bool,
 }
 
-/// The rounds that any of some curves has, ascending. They are found one by one, so that writing a
-/// long run takes no more memory than writing a short one.
+/// The union of some curves' rounds, ascending. It is lazy, so that writing a long run takes no more memory
+/// than writing a short one.
 #[derive(Clone)]
 struct Rounds<'a> {
-    /// Each with the rounds that are wanted of it.
+    /// Each curve's cursor, with the range of rounds wanted from it.
     curves: Vec<(Cursor<'a>, RangeInclusive<i64>)>,
     from: Option<i64>,
 }
@@ -135,7 +135,7 @@ fn metric_names<'a>(runs: &[Listed<'a>]) -> Vec<&'a str> {
         .collect()
 }
 
-/// A metric with the name of a fixed column gets `values/` in front, as it is found in JSON.
+/// The column headings. A metric named like a fixed column gets the prefix `values/`, its path in JSON.
 pub(super) fn headings(fixed: &[&str], names: &[&str]) -> Vec<String> {
     let own = |name: &&str| {
         let mut heading = name.to_string();
@@ -177,7 +177,7 @@ fn rows<'a>(
     std::iter::once(heading.collect()).chain(body)
 }
 
-/// The usual columns, with what a figure needs between the fixed ones and the metrics.
+/// Writes CSV with the seconds, name and hyperparameters between the fixed columns and the metrics.
 fn write_described(out: &mut dyn Write, runs: &[Listed], axis: Axis) -> io::Result<()> {
     let all_params = || runs.iter().map(|listed| &*listed.run.params);
     let mut params = Vec::from_iter(BTreeSet::from_iter(

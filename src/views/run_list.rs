@@ -19,9 +19,10 @@ const NAMES_IN_MESSAGE: usize = 20;
 
 /// Some runs, compared.
 pub struct RunList<'a> {
-    /// What the runs are compared by. Unless it was asked for, a run without it shows its own.
+    /// The metric that runs are compared by. Unless it was requested, a run without it shows its own main
+    /// metric.
     pub metric: Option<&'a str>,
-    /// The hyperparameters that differ, the most telling first.
+    /// The hyperparameters that differ, most informative first.
     pub differing: Vec<&'a str>,
     pub rows: Vec<RunRow<'a>>,
 }
@@ -34,14 +35,14 @@ pub struct RunRow<'a> {
     #[serde(flatten)]
     summary: RunSummary<'a>,
     pub seconds_left: Option<f64>,
-    /// Its last value of `metric` or of a loss is NaN or infinite.
+    /// The last value of `metric` or of a loss is NaN or infinite.
     pub diverged: bool,
     pub metric: Option<&'a str>,
     pub goal: Option<Goal>,
     pub best: Option<f64>,
     pub best_round: Option<i64>,
     pub last: Option<Number>,
-    /// A run with participants has `Unknown` until a caller that can judge it has done so.
+    /// `Unknown` for a run with participants, until the caller fills it in.
     #[serde(skip)]
     pub verdict: Verdict,
     #[serde(flatten)]
@@ -49,7 +50,7 @@ pub struct RunRow<'a> {
     params: AsJson<'a>,
 }
 
-/// What is known of one metric's name. It is worked out once, however many runs have it.
+/// Facts about one metric name, computed once for all the runs that have it.
 struct MetricFacts {
     runs: usize,
     precedence: (u8, u8),
@@ -62,7 +63,7 @@ type FactsByMetric<'a> = HashMap<&'a str, MetricFacts, foldhash::fast::RandomSta
 /// Runs in the order given, each with its values of one metric.
 pub struct RunComparison<'a> {
     pub metric: Option<&'a str>,
-    /// All that they could be compared by, the most telling first.
+    /// All metrics that the runs could be compared by, most informative first.
     pub metrics: Vec<&'a str>,
     pub rows: Vec<RunRow<'a>>,
 }
@@ -70,8 +71,8 @@ pub struct RunComparison<'a> {
 /// Gives [`best_point`] for the run's metric with this number.
 pub type FindBest<'a> = dyn FnMut(&Arc<Run>, usize, Goal) -> Option<Point> + 'a;
 
-/// In the order given, or best first by `sort`: a metric's name, which may end in `:min` or `:max`.
-/// `target` is such a name, `=` and a value. Without `sort`, its metric is the list's.
+/// Lists the runs in the order given, or best first by `sort`: a metric's name, which may end in `:min` or
+/// `:max`. `target` is `METRIC=VALUE`, and also sets the list's metric if there is no `sort`.
 pub fn list<'a>(
     runs: &'a [Arc<Run>],
     sort: Option<&str>,
@@ -142,8 +143,8 @@ fn gradient_norms(run: &Run) -> Vec<&Curve> {
     norms.map(|(_, metric)| &metric.value).collect()
 }
 
-/// Whether a loss is 0 beside a gradient that is not finite. Trainer logs a NaN loss as 0. In its own
-/// formats the run shows NaN again, but a table made from them keeps its numbers.
+/// Whether a loss is 0 while a gradient norm is not finite. Trainer logs a NaN loss as 0. The readers of its
+/// own formats restore the NaN, but a table exported from them still has the 0.
 fn stands_for_nan((round, loss): Point, norms: &[&Curve]) -> bool {
     loss == 0.0 && norms.iter().any(|norm| norm.get(round).is_some_and(|norm| !norm.is_finite()))
 }
@@ -274,8 +275,8 @@ impl<'a> RunRow<'a> {
         own_group.cmp(&other_group).then(own.total_cmp(&other))
     }
 
-    /// The lowest is the best. Diverged runs follow the sound ones, and those without a value end
-    /// the list. With no goal there is no best value, so the last one counts.
+    /// A sort key, lowest best: normal runs, then diverged ones, then those without a value. Without a goal
+    /// there is no best value, so the last one is used.
     fn standing(&self) -> (u8, f64) {
         let Some(Number(last)) = self.last else { return (2, 0.0) };
         let value = match self.goal {
@@ -290,8 +291,8 @@ fn cost(value: f64, goal: Goal) -> f64 {
     if goal == Goal::Min { value } else { -value }
 }
 
-/// At the recent pace. A duration reaches back to the round logged before it, which may be many
-/// steps earlier.
+/// Estimates the seconds left at the recent pace. Each duration covers the span since the previous logged
+/// round, which may be many steps earlier.
 fn seconds_left(run: &Run) -> Option<f64> {
     let planned = run.status.planned_rounds.filter(|_| run.status.state == Some(RunState::Running));
     let to_go = planned? as f64 - run.newest_round()? as f64;

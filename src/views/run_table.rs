@@ -11,7 +11,7 @@ use crate::model::runs::{Param, RunState};
 use crate::output::{Cell, Format, Screen, write_csv, write_json_rows, write_table};
 use crate::text::printable;
 
-/// The room that text is left on a screen when hyperparameters want the rest.
+/// The widths in characters reserved for the run and other text columns, before hyperparameters are fitted.
 const RUN_WIDTH: usize = 24;
 const TEXT_WIDTH: usize = 16;
 const GAP: usize = 2;
@@ -19,7 +19,7 @@ const GAP: usize = 2;
 /// A row, with the text that only a table needs.
 struct RunTableRow<'a> {
     row: &'a RunRow<'a>,
-    /// Its name, unless that is empty or another run's too.
+    /// The run's name, or its id if the name is empty or not unique.
     label: &'a str,
     progress: String,
     left: String,
@@ -107,7 +107,7 @@ fn last<'a>(line: &'a RunTableRow<'a>) -> Cell<'a> {
     line.row.last.map(|last| last.0).into()
 }
 
-/// With `--target`, under these headings.
+/// The three `--target` columns under these headings, or none without that flag.
 fn target_columns<'a>(
     list: &RunList,
     headings: [&str; 3],
@@ -151,7 +151,7 @@ fn csv_columns<'a>(list: &RunList<'a>) -> Vec<RunColumn<'a>> {
     own.into_iter().chain(incomplete).chain(target).chain(params).collect()
 }
 
-/// Those that any run has something for.
+/// The table's columns, without those that are empty for every run.
 fn table_columns(
     list: &RunList,
     lines: &[RunTableRow],

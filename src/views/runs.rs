@@ -18,7 +18,7 @@ pub struct RunSummary<'a> {
     reports: Option<u64>,
     round_seconds: Option<f64>,
     wait_seconds: Option<f64>,
-    /// Only a job whose ranks say which GPUs they have can know it.
+    /// Known only for a job whose ranks report their GPUs.
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu_hours: Option<f64>,
     /// Why the run lacks values that its source has.

@@ -13,7 +13,7 @@ pub struct SourceState {
     message: Option<String>,
     last_success: Option<f64>,
     gives_runs: bool,
-    /// About parts of it that fail while the rest works.
+    /// Messages about parts of the source that fail while the rest works.
     warnings: Vec<String>,
     skipped: Vec<Skipped>,
 }

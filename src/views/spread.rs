@@ -32,11 +32,11 @@ struct SpreadRow<'a> {
     reports: usize,
     mean: Number,
     weighted_mean: Option<Number>,
-    /// The standard deviation among the participants themselves, so divided by their count.
+    /// The population standard deviation over the participants (divided by n).
     deviation: Number,
     min: Number,
     max: Number,
-    /// These are `None` where the metric's name does not say which way is better.
+    /// The `worst` fields are `None` if the metric's name does not say which way is better.
     worst: Option<Number>,
     worst_participant: Option<&'a str>,
     worst_name: Option<&'a str>,
@@ -86,7 +86,7 @@ pub fn write(
 fn rows<'a>(run: &'a Run, round: i64, goals: &[Option<Goal>]) -> Vec<SpreadRow<'a>> {
     let mut values =
         Vec::from_iter(run.history.round(round).into_iter().flat_map(|all| all.iter()));
-    // In order of size, as the run's own mean is added up, so that the two have the same digits.
+    // Sort by value, the order in which the run's own mean is summed, so that both round the same way.
     values.sort_by(|((_, a), x), ((_, b), y)| a.cmp(b).then(x.total_cmp(y)));
     let row = |same: &[((u32, u16), f64)]| {
         let metric = usize::from(same[0].0.1);

@@ -18,9 +18,9 @@ pub struct MetricTarget<'a> {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Reached {
     pub target_round: Option<i64>,
-    /// Since the run's start, where its source has times.
+    /// Seconds since the run's start, if the source has times.
     pub target_seconds: Option<f64>,
-    /// Sent and received by the server, where its source counts them.
+    /// Bytes sent and received by the server, if the source counts them.
     pub target_bytes: Option<u64>,
 }
 

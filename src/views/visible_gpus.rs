@@ -6,15 +6,15 @@ use crate::model::hardware::{GpuFigures, Runtime};
 
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
-/// It picks among the GPUs that `ROCR` leaves. Where it is not set, `CUDA` does that.
+/// Selects among the GPUs that `ROCR` leaves visible. If it is unset, ROCm reads `CUDA` instead.
 const HIP: &str = "HIP_VISIBLE_DEVICES";
 
-/// By swarmscope's index, or by the start of its own or a MIG device's UUID.
+/// Finds a GPU by swarmscope's index, or by a prefix of its UUID or of a MIG device's.
 pub fn find_gpu<'a>(gpus: &'a [GpuFigures], name: &str) -> Option<&'a GpuFigures> {
     only(gpus.iter().filter(|gpu| name.parse() == Ok(gpu.index) || has_uuid(gpu, name)))
 }
 
-/// Every maker's UUIDs have a dash after their first word, and an index has none.
+/// A prefix must contain a dash, as every vendor's UUIDs do, so an index is never taken for one.
 fn has_uuid(gpu: &GpuFigures, start: &str) -> bool {
     start.contains('-') && gpu.mig_uuids.iter().chain([&gpu.uuid]).any(|id| id.starts_with(start))
 }
@@ -23,7 +23,7 @@ fn only<T>(mut matching: impl Iterator<Item = T>) -> Option<T> {
     matching.next().filter(|_| matching.next().is_none())
 }
 
-/// The GPUs that are up and that the variables leave.
+/// The GPUs that are up and that the variables leave visible.
 pub fn visible(gpus: &[GpuFigures], variable: impl Fn(&str) -> Option<String>) -> Vec<GpuFigures> {
     let cuda = narrow(devices(gpus, Runtime::Cuda), variable(CUDA));
     let rocm = narrow(devices(gpus, Runtime::Rocm), variable(ROCR));
@@ -55,7 +55,7 @@ fn narrow(devices: Vec<Device<'_>>, list: Option<String>) -> Vec<Device<'_>> {
     list.split(',').map(str::trim).map_while(find).collect()
 }
 
-/// The variables that leave a command only the `chosen` UUIDs among `gpus`.
+/// The variables that restrict a command to the `chosen` UUIDs among `gpus`.
 pub fn confining_to(
     chosen: &[String],
     gpus: &[GpuFigures],
@@ -74,7 +74,7 @@ pub fn confining_to(
     }
     let rocm = names(Runtime::Rocm);
     if !rocm.is_empty() {
-        // An earlier choice would now pick among the wrong GPUs.
+        // Override `HIP`, since an inherited selection would now index into the wrong GPUs.
         let all = (0..rocm.len()).map(|number| number.to_string()).collect::<Vec<_>>().join(",");
         if is_set(HIP) || is_set(CUDA) || !variables.is_empty() {
             variables.push((HIP, all));
@@ -84,7 +84,7 @@ pub fn confining_to(
     variables
 }
 
-/// The UUID where the runtime knows it, because its order can differ from the driver's.
+/// The runtime's names for a GPU: the UUID if it accepts one, since its indexes can differ from the driver's.
 fn runtime_names(uuid: &str, gpu: &GpuFigures) -> Vec<String> {
     if (uuid.starts_with("GPU-") || uuid.starts_with("MIG-")) && gpu.runtime_indexes.len() == 1 {
         return vec![uuid.to_owned()];

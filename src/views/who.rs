@@ -13,21 +13,21 @@ use crate::model::runs::{ParticipantLabels, Run, RunParticipant, Snapshot, media
 use crate::output::Number;
 
 const MOST_METRICS: usize = 8;
-/// A loss of this many times the median is pointed out.
-const FAR_ABOVE: f64 = 10.0;
+/// A loss above this multiple of the median is marked as high.
+const HIGH_LOSS_FACTOR: f64 = 10.0;
 const RANK_COLUMNS: [&str; 3] = ["work_seconds", "data_seconds", "waiting_seconds"];
 
 /// One page of a run's participants.
 #[derive(Serialize)]
 pub struct Who<'a> {
     has_ranks: bool,
-    /// What each row's `values` are.
+    /// The names of the entries in each row's `values`.
     columns: Vec<&'a str>,
     #[serde(flatten)]
     page: Page<ParticipantRow>,
 }
 
-/// Why a row comes early, the gravest first.
+/// A flag that moves a row to the top, most serious first.
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
 enum Mark {
     Hung,
@@ -42,12 +42,12 @@ enum Mark {
 struct ParticipantRow {
     #[serde(flatten)]
     node: Node,
-    /// What `why` calls it.
+    /// The name that `why` uses for the participant.
     label: String,
     marks: Vec<Mark>,
     round: Option<i64>,
     values: Vec<Option<Number>>,
-    /// A rank's seconds a step.
+    /// A rank's seconds per step in each phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     phases: Option<Phases>,
 }
@@ -75,7 +75,7 @@ pub fn of_run<'a>(run: &'a Run, all: &Snapshot, part: &Paging) -> Who<'a> {
     Who { has_ranks: run.ranks.is_some(), columns, page: part.of(total, lines) }
 }
 
-/// Workers, waiting jobs, and the listed nodes that have no part in `run`. Those in trouble lead.
+/// Workers, waiting jobs, and the listed nodes that have no part in `run`. Those in trouble come first.
 pub fn others(run: Option<&Run>, all: &Snapshot, batch: &SharedBatch, part: &Paging) -> Page<Node> {
     let is_member =
         |feed, id| run.is_some_and(|run| run.feed == feed && run.members.find(id).is_some());
@@ -104,7 +104,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<ParticipantRo
     let mut metrics = Vec::from_iter(reported);
     metrics.sort_by_cached_key(|&metric| (precedence(name(metric)), name(metric)));
     let losses: Vec<_> = metrics.iter().copied().filter(|&metric| is_loss(name(metric))).collect();
-    let bars: Vec<_> = losses.iter().map(|&loss| high_losses(run, loss)).collect();
+    let thresholds: Vec<_> = losses.iter().map(|&loss| high_loss_thresholds(run, loss)).collect();
     metrics.truncate(MOST_METRICS);
     let listed = all.participants().filter(|(feed, _)| *feed == run.feed);
     let listed: HashMap<_, _> = listed.map(|(_, one)| (&*one.id, one)).collect();
@@ -113,11 +113,15 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<ParticipantRo
         let mut node = listed.get(id).map_or_else(|| Node::named(id), |one| Node::listed(one));
         node.take_timing(run, member);
         let own = || {
-            losses.iter().zip(&bars).filter_map(|(at, bars)| Some((member.latest.get(at)?, bars)))
+            losses
+                .iter()
+                .zip(&thresholds)
+                .filter_map(|(at, thresholds)| Some((member.latest.get(at)?, thresholds)))
         };
         let has_diverged = own().any(|((_, loss), _)| !loss.is_finite());
-        let is_high =
-            own().any(|((round, loss), bars)| bars.get(round).is_some_and(|bar| loss > bar));
+        let is_high = own().any(|((round, loss), thresholds)| {
+            thresholds.get(round).is_some_and(|threshold| loss > threshold)
+        });
         let marks = marks([
             (Mark::Diverged, has_diverged),
             (Mark::Straggler, node.is_straggler),
@@ -131,19 +135,19 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<ParticipantRo
     (metrics.into_iter().map(name).collect(), lines)
 }
 
-/// Where a loss begins to be high, by round. One that was last sampled long ago is not set against
-/// those that have trained since.
-fn high_losses(run: &Run, metric: u16) -> HashMap<i64, f64> {
+/// The threshold for a high loss in each round. It is per round, so that a participant last sampled long ago
+/// is not compared with those that have trained since.
+fn high_loss_thresholds(run: &Run, metric: u16) -> HashMap<i64, f64> {
     let latest = run.members.iter().filter_map(|(_, member)| member.latest.get(&metric).copied());
     let mut by_round = HashMap::<_, Vec<_>>::new();
     for (round, loss) in latest.filter(|(_, loss)| loss.is_finite()) {
         by_round.entry(round).or_default().push(loss);
     }
-    let bar = |(round, mut losses): (i64, Vec<f64>)| {
+    let threshold = |(round, mut losses): (i64, Vec<f64>)| {
         losses.sort_unstable_by(f64::total_cmp);
-        Some((round, FAR_ABOVE * median(&losses).filter(|&usual| usual > 0.0)?))
+        Some((round, HIGH_LOSS_FACTOR * median(&losses).filter(|&usual| usual > 0.0)?))
     };
-    by_round.into_iter().filter_map(bar).collect()
+    by_round.into_iter().filter_map(threshold).collect()
 }
 
 fn marks<const N: usize>(all: [(Mark, bool); N]) -> Vec<Mark> {
@@ -169,7 +173,7 @@ fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<ParticipantRow
     nodes::ranks(run).into_iter().zip(&job.ranks).enumerate().map(line).collect()
 }
 
-/// The [`RANK_COLUMNS`] of a mean step in the later half of its rows, which is past the warm-up.
+/// The [`RANK_COLUMNS`] in seconds per step, averaged over the later half of the rank's rows to skip warm-up.
 fn recent_step(rank: &Rank) -> Option<[f64; 3]> {
     let (to, from) = (rank.rows.last()?, rank.rows[(rank.rows.len().checked_sub(1)?) / 2]);
     let steps = to.steps.checked_sub(from.steps).filter(|&steps| steps > 0)? as f64;
@@ -178,8 +182,8 @@ fn recent_step(rank: &Rank) -> Option<[f64; 3]> {
     Some([spent.total() - waiting, data, waiting].map(|seconds| seconds / steps))
 }
 
-/// The marks take turns, so that forty that diverged do not push the one straggler off the screen.
-/// The others follow by their first value.
+/// Sorts marked rows first, interleaving the marks so that forty diverged rows do not push the one straggler
+/// off the screen. Unmarked rows follow, ordered by their first value.
 fn worst_first(
     mut lines: Vec<ParticipantRow>,
     goal: Option<Goal>,

@@ -1,4 +1,4 @@
-"""A clock turns the marks at which phases ended into a ledger's seconds. This is the host's."""
+"""Clocks turn the timestamps of phase changes into ledger totals. `HostClock` uses host time."""
 
 from __future__ import annotations
 
@@ -10,30 +10,32 @@ from typing import Any, Protocol
 
 from .ledger import Ledger
 
-# When a phase ended, and which it was. None is a moment that could not be stamped.
+# The timestamp at which a phase ended, and that phase. The timestamp is None if it could not be
+# taken.
 Mark = tuple[Any, int]
 
-# With more steps than this unbooked, the reporter is stuck on a disk.
+# A longer queue of steps means that the reporter thread is blocked on disk, so the training thread
+# adds them to the ledger itself.
 MOST_PENDING = 8192
 
 
 class Clock(Protocol):
     @property
     def stamp(self) -> Callable[[], Any]:
-        """Gives the present moment, and raises nothing."""
+        """A function that returns a timestamp for now, and never raises."""
 
     def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
-        """`readings` is given if the marks end a step."""
+        """Queues marks for the ledger. `readings` is given if the marks end a step."""
 
     def catch_up(self) -> None:
-        """Books what can be booked from any thread."""
+        """Adds the queued marks to the ledger, as far as that is safe from any thread."""
 
     def start_over(self) -> None:
-        """Steps count from 0 again."""
+        """Resets the step count to 0."""
 
 
 class HostClock:
-    """Leaves the adding up to the reporter's thread, which does many steps at once."""
+    """Queues the marks, which the reporter thread adds up many steps at a time."""
 
     __slots__ = ("ledger", "lock", "pending", "previous", "stamp")
 
@@ -42,7 +44,7 @@ class HostClock:
         self.stamp = time.perf_counter
         self.previous = self.stamp()
         self.pending: deque[tuple[list[Mark], list[float] | None]] = deque()
-        # A signal's handler may come back in here on the thread that holds it.
+        # Reentrant, because a signal handler may call in on the thread that holds the lock.
         self.lock = threading.RLock()
 
     def settle(self, marks: list[Mark], readings: list[float] | None) -> None:

@@ -1,4 +1,4 @@
-"""What a rank says of its own end: its error, or the stack at the signal that kills it."""
+"""Records how a rank ended: its exception, or its stack when a signal killed it."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from . import machine, stacks
 from .rank_file import RankFile
 from .redaction import redact
 
-# An error that wraps another has its cause at the end, so a long text keeps both its ends.
+# A long message keeps its head and its tail, since a wrapping error has its cause at the end.
 HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
 MOST_CAUSES = 2
 ERROR_FIELDS = ("error", "error_causes", "has_failed_waiting", "line", "source", "stack")
 COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
-# Python's fault handler takes SIGFPE too. It hands that on to the handler that some libraries set.
+# faulthandler also handles SIGFPE, but passes it on to the handler that some libraries install.
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)
 
 
@@ -70,10 +70,11 @@ def point_nowhere(descriptor: int) -> None:
 
 
 class SignalNotes:
-    """Has the stack appended to the rank's file when a signal kills the process.
+    """Appends the stack to the rank's file when a signal kills the process.
 
-    The handlers are in C and hand the signal on, so the process dies as it would have. They never
-    replace one of the job's. They write to one descriptor, which follows the rank's file.
+    The handlers are in C and re-raise the signal, so the process dies as it would have. They never
+    replace a handler of the job. They write to one descriptor, which is redirected with `dup2` when
+    the rank's file changes.
     """
 
     def __init__(self) -> None:
@@ -89,11 +90,11 @@ class SignalNotes:
             faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
 
     def note_crashes_too(self) -> None:
-        """For once a job trains. Before, it may want to enable Python's fault handler itself."""
+        """Call this once training starts. Before that, the job may enable faulthandler itself."""
         if self.descriptor is not None and not any(map(machine.has_handler, FATAL_SIGNALS)):
             faulthandler.enable(self.descriptor, all_threads=False)
 
     def stop(self) -> None:
-        # To unregister would also remove a handler that the job has set since.
+        # Unregistering would also remove a handler that the job has installed since.
         if self.descriptor is not None:
             point_nowhere(self.descriptor)

@@ -1,4 +1,4 @@
-"""Keeps the probe's errors from the job, and the probe out of the job's errors."""
+"""Keeps probe errors away from the job, and probe frames out of the job's tracebacks."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 
 
 def say_off(error: BaseException) -> None:
-    """The one line that the probe may add to the job's output."""
+    """Reports on stderr that the probe is off. The probe prints nothing else."""
     cause = " ".join(f"{type(error).__name__}: {error}".split())
     line = f"swarmscope: the probe is off in process {os.getpid()} ({cause}); the job goes on\n"
     try:
@@ -16,13 +16,16 @@ def say_off(error: BaseException) -> None:
 
 
 def hide_caller(error: BaseException) -> None:
-    """Takes our frame out of the traceback, so that the job's errors read as they did."""
+    """Removes the wrapper's frame, so the traceback is the same as without the probe."""
     if error.__traceback__ is not None:
         error.__traceback__ = error.__traceback__.tb_next
 
 
 def is_from_signal_handler(error: BaseException) -> bool:
-    """Python may run a job's handler within our code, and passes it the frame that was running."""
+    """Whether a signal handler of the job raised `error` while probe code was running.
+
+    A handler is recognised by its argument, which is the interrupted frame.
+    """
     link = error.__traceback__
     while link is not None and link.tb_next is not None:
         for value in link.tb_next.tb_frame.f_locals.values():

@@ -11,7 +11,7 @@ import os
 import stat
 
 MOST_NOTE_BYTES = 65536
-# Names that are tried for a folder, since another user may have taken some.
+# How many numbered names to try for a folder, since other users may have taken some.
 MOST_NAMES = 1000
 WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
@@ -23,7 +23,7 @@ class Folder:
     @classmethod
     def open_root(cls, path: str) -> Folder:
         os.makedirs(path, exist_ok=True)
-        # O_PATH needs no right to list it, which a folder of mode 1733 does not give.
+        # O_PATH works without read permission, which a folder of mode 1733 does not give.
         return cls(path, os.open(path, getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY))
 
     def __enter__(self) -> Folder:
@@ -54,7 +54,7 @@ class Folder:
         return True
 
     def own_child(self, name: str) -> Folder | None:
-        """Makes it if need be. None if the name is taken by anything but a folder of our own."""
+        """Opens a subfolder, creating it if needed. None if the name is not a folder of ours."""
         with contextlib.suppress(FileExistsError):
             os.mkdir(name, 0o755, dir_fd=self.descriptor)
         try:
@@ -73,7 +73,7 @@ class Folder:
     def is_own(self, found: os.stat_result) -> bool:
         if found.st_uid == os.geteuid() and not found.st_mode & WRITABLE_BY_OTHERS:
             return True
-        # Some mounts map owners or keep no modes. A new file shows what ours look like there.
+        # Some mounts remap owners or ignore modes, so compare with a file that we create there.
         name, descriptor = self.create_draft(0o600)
         own = os.fstat(descriptor)
         os.close(descriptor)
@@ -81,7 +81,7 @@ class Folder:
         return found.st_uid == own.st_uid and not found.st_mode & WRITABLE_BY_OTHERS & ~own.st_mode
 
     def read(self, name: str, most_bytes: int = MOST_NOTE_BYTES) -> str:
-        """The end of a note, or nothing if there is none."""
+        """The last `most_bytes` of a file, or an empty string if it cannot be read."""
         try:
             with open(self.open(name, os.O_RDONLY), "rb") as file:
                 file.seek(max(os.fstat(file.fileno()).st_size - most_bytes, 0))
@@ -90,7 +90,7 @@ class Folder:
             return ""
 
     def write(self, name: str, text: str) -> None:
-        """Readers see the old note or the new one, and never a part."""
+        """Replaces a file atomically, so readers never see a partial one."""
         draft, descriptor = self.create_draft()
         try:
             with open(descriptor, "w", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""What the probe asks of a training framework. These answers hold until one is imported."""
+"""The probe's interface to a training framework. The defaults apply until one is imported."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from .stacks import Frame
 
 
 class Framework:
-    """The reporter's thread makes these calls, so none may touch a GPU."""
+    """The reporter thread calls these methods, so they must not touch a GPU."""
 
     def update(self, readings: list[float]) -> None:
         """Fills in the readings that only the framework knows."""
 
     def describe(self) -> dict[str, Any]:
-        """Fields for every report."""
+        """Extra fields for every status report."""
         return {}
 
     def describe_standstill(self) -> dict[str, Any]:
-        """Fields for a rank that has stopped moving."""
+        """Extra fields for the report of a rank that makes no progress."""
         return {}
 
     def busiest_worker(self) -> tuple[float, list[Frame]] | None:
-        """The seconds that a loader's worker has spent on its present batch, and its stack."""
+        """Seconds that the slowest loader worker has spent on its current batch, and its stack."""
         return None

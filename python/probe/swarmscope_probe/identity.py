@@ -1,4 +1,4 @@
-"""Who this rank is, and what launched it."""
+"""A rank's number, command line and launcher."""
 
 from __future__ import annotations
 
@@ -27,22 +27,22 @@ def command_line() -> list[str]:
     command = list(getattr(sys, "argv", None) or ["python"])
     original = getattr(sys, "orig_argv", [])
     if command[0] == "-m" and len(original) > len(command):
-        # Python puts the module's file there only once it has found it.
+        # Python puts the module's file in `argv[0]` only after it has found the module.
         command[0] = original[-len(command)].rpartition(".")[2] + ".py"
     return command
 
 
 class Identity:
-    """Is made by the training thread, and reads nothing that could block."""
+    """Identifies a rank. The training thread creates it, so it reads nothing that could block."""
 
     def __init__(self, rank: int = 0, world: int = 1, address: str = "") -> None:
         variable = os.environ.get
         self.rank, self.world = rank, world
-        # Where the ranks meet.
+        # The rendezvous address.
         self.address = address or f"{variable('MASTER_ADDR', '')}:{variable('MASTER_PORT', '')}"
         self.command = command_line()
         self.script = redact(os.path.basename(self.command[0]))[:128]
-        # Process ids come again, so what others see of this process's end is filed under this.
+        # A unique id for this process. Its exit is recorded under it, since pids are reused.
         self.token = os.urandom(8).hex()
         self.parent = machine.process_key(os.getppid())
         self.process_seconds = machine.process_seconds()
@@ -75,22 +75,22 @@ class Identity:
         return f"{script}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
     def launcher(self) -> object:
-        """The same for the ranks that one launcher starts, also through a wrapper script."""
+        """A key shared by all ranks of one launcher, even if a wrapper script starts them."""
         folder, found, _ = os.environ.get("TORCHELASTIC_ERROR_FILE", "").partition("/attempt_")
         return (machine.boot_id(), folder) if found else self.parent
 
     def meeting_key(self) -> str:
-        """The same for all ranks of a launch, before they have met."""
+        """A key shared by all ranks of a launch, known before their rendezvous."""
         launcher = self.launcher() if self.is_launch_local else None
         return digest(self.address, self.world, self.script, launcher)
 
     def restart_keys(self) -> dict[str, tuple[str, bool]]:
-        """For each thing that may start this job again: its key, and whether it may have."""
+        """For each tool that can restart the job: the job's key, and if this may be a restart."""
         variable, keys = os.environ.get, {}
         # Without a process group, each of a launcher's processes is a job of its own.
         alone = self.world == 1 and (variable("RANK"), variable("SLURM_PROCID"))
         if variable("TORCHELASTIC_RUN_ID"):
-            # torchrun's own id is often just "none", so its process stands for it.
+            # torchrun's run id is often just "none", so the key is based on its process instead.
             keys["torchrun"] = (digest(self.launcher(), self.script, alone), True)
         if variable("SWARMSCOPE_EXEC_ID"):
             is_retry = variable("SWARMSCOPE_EXEC_ATTEMPT", "1") != "1"

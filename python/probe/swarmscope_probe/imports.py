@@ -30,7 +30,7 @@ RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
 
 
 class Watcher:
-    """A finder that leaves the finding to the others, and sets the hooks once a module has run."""
+    """An import finder that delegates to the others, and installs hooks once a module has run."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -45,7 +45,7 @@ class Watcher:
     ) -> ModuleSpec | None:
         if name not in WATCHED or name in self.finding or self.is_off:
             return None
-        # Another tool's finder may pass the question back to us.
+        # Guards against recursion, since another tool's finder may delegate back to this one.
         self.finding.add(name)
         try:
             finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
@@ -88,7 +88,7 @@ class Watcher:
 
 
 class Loader:
-    """Stands in for a module's own loader until the module runs, and leaves no trace."""
+    """Wraps a module's loader, and restores the original just before the module runs."""
 
     def __init__(self, spec: ModuleSpec, watcher: Watcher) -> None:
         self.spec, self.watcher = spec, watcher

@@ -1,4 +1,4 @@
-"""A rank's measures, with their values at a bounded choice of steps."""
+"""A rank's cumulative measures, with snapshots at a bounded number of steps."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ CLOCK, COLLECTING, COMPILING, GRAPHS, CPU_WAIT, WORKERS, MEMORY, GPU_MEMORY = ra
 ROW = struct.Struct(f"<Q{len(MEASURES)}d")
 RECENT_ROWS = 129
 OLDER_ROWS = 64
-# These are always kept, so that a reader can leave out the steps in which a job warms up.
+# The first steps are always kept, so that a reader can subtract the warm-up.
 FIRST_ROWS = 4
 
 
 class Ledger:
-    """Keeps each recent step, and of older ones every nth. All ranks choose the same steps."""
+    """Keeps a row for each recent step and every nth older one. All ranks keep the same steps."""
 
     def __init__(self) -> None:
         self.totals = [0.0] * (len(PHASES) + len(HOST_PHASES))
@@ -70,7 +70,7 @@ class Ledger:
                 }
 
     def rows(self) -> bytes:
-        """Ascending. Safe from another thread, since each copy is one step of the interpreter."""
+        """The packed rows in step order. Thread-safe, since each `copy` is atomic."""
         recent, older = self.recent.copy(), self.older.copy()
         first = ROW.unpack(recent[0])[0] if recent else 0
         return b"".join([*(row for at, row in older.items() if at < first), *recent])

@@ -1,4 +1,4 @@
-"""What Linux says of this process and its cgroup. Elsewhere, each figure is absent."""
+"""Reads this process's figures from /proc and its cgroup. They are absent outside Linux."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ NO_LIMIT = 1 << 62
 
 
 def figures_of(path: str) -> list[bytes]:
-    """The words of a file of one short line. It is read often, so with as few calls as can be."""
+    """The fields of a short one-line file, read with few system calls since it is polled often."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:
@@ -26,7 +26,7 @@ def figures_of(path: str) -> list[bytes]:
 
 
 def text_of(path: str) -> str:
-    """Empty if there is no such file."""
+    """The file's text, or an empty string if it cannot be read."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read().decode(errors="replace")
@@ -44,7 +44,7 @@ def boot_id() -> str:
 
 
 def process_key(pid: int) -> tuple[str, str, int, list[str]]:
-    """Tells a process from any other, on any machine and at any time."""
+    """A key that identifies a process across machines and reboots."""
     start_time = text_of(f"/proc/{pid}/stat").rpartition(")")[2].split()[19:20]
     return boot_id(), os.uname().nodename, pid, start_time
 
@@ -63,7 +63,7 @@ def has_handler(number: int) -> bool:
 
 
 def thread_seconds(native_id: int) -> tuple[float, float]:
-    """How long the thread has run, and how long it has waited for a CPU."""
+    """Seconds that the thread has run, and seconds that it has waited for a CPU."""
     ran, waited, *_ = figures_of(f"/proc/self/task/{native_id}/schedstat") or [b"0"] * 2
     return int(ran) / 1e9, int(waited) / 1e9
 
@@ -83,12 +83,12 @@ def free_bytes_on(path: str) -> int | None:
 
 
 def cgroup_folders(controller: str) -> Iterator[str]:
-    """Our own cgroup and those above it, in version 1 if that has the controller."""
+    """This process's cgroup folder and its ancestors, in cgroup v1 if that has the controller."""
     entries = [line.split(":", 2) for line in text_of("/proc/self/cgroup").splitlines()]
     paths = {name: path for _, names, path in entries for name in names.split(",")}
     top = f"{CGROUPS}/{controller}" if controller in paths else CGROUPS
     parts = paths.get(controller, paths.get("", "")).strip("/").split("/")
-    # A container may have only the last of these mounted, as the top.
+    # A container may mount only its own cgroup, at the top, so some of these do not exist.
     folders = (os.path.join(top, *parts[:depth]) for depth in range(len(parts), -1, -1))
     return filter(os.path.isdir, folders)
 
@@ -104,7 +104,7 @@ def usable_cpus() -> float:
 
 
 class Memory:
-    """The memory that is left, and the count of processes that were killed for lack of it."""
+    """Free memory and the count of OOM kills, from the cgroup or else the machine."""
 
     def __init__(self) -> None:
         folders = list(cgroup_folders("memory"))

@@ -1,4 +1,4 @@
-"""Watches the training thread from the reporter's thread, and puts what it sees into a status."""
+"""Samples the training thread from the reporter thread, and builds the rank's status."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from .sampler import Place, Sampler, innermost_frames, is_queue_full, place_of
 from .tracker import WARM_UP_STEPS, Tracker
 
 READING_SECONDS, ROOM_SECONDS = 0.1, 5.0
-# A rank that has not changed phase for this long reports where it stands.
+# A rank that has not changed phase for this long reports its stack.
 STANDSTILL_SECONDS = 0.4
-# A kill for lack of memory this long ago can still be what a rank dies of.
+# An OOM kill up to this many seconds ago can still be the cause of a rank's death.
 RECENT_KILL_SECONDS = 20.0
 MOST_PLACES, MOST_THREADS = 64, 3
-# The count of places that a rank has visited covers between one and two such periods.
+# The count of distinct functions seen during a standstill covers one to two such periods.
 PLACES_SECONDS = 30.0
 
 
@@ -74,7 +74,7 @@ class Observer:
         if moves != self.moves:
             self.note_move(now)
             self.moves = moves
-        # Without the global lock, the frames of a thread that runs cannot be read safely.
+        # Without the GIL, the frames of a running thread cannot be read safely.
         has_lock = getattr(sys, "_is_gil_enabled", lambda: True)()
         if has_lock or now - self.moved_at > STANDSTILL_SECONDS:
             self.sample(now, seconds)
@@ -82,7 +82,7 @@ class Observer:
     def note_move(self, now: float) -> None:
         seconds = now - self.moved_at
         self.sampler.commit()
-        # The first step's pauses are those of starting up, which do not come again.
+        # Pauses before the first step are start-up costs and do not recur, so they are left out.
         if self.steps_at_move > 0:
             self.longest_pause = max(self.longest_pause, seconds)
         if self.places and seconds > max(self.pause["seconds"] if self.pause else 0, 1):
@@ -104,7 +104,7 @@ class Observer:
 
     def sample(self, now: float, seconds: float) -> None:
         threads, phase = sys._current_frames(), self.phase()
-        # This frame is among them, and would keep the job's frames and their tensors alive.
+        # Drop this thread's frame: the cycle would keep the job's frames and tensors alive.
         del threads[threading.get_ident()]
         frames = innermost_frames(threads.get(self.thread))
         has_full_queue = any(map(is_queue_full, threads.values()))
@@ -170,10 +170,10 @@ class Observer:
         return {**status, **self.facts}
 
     def notice_exit(self) -> None:
-        """Python waits for other threads before it runs `atexit`, and says so only by this flag."""
+        """Detects a shutdown by a `threading` flag, since Python joins threads before `atexit`."""
         is_main = self.thread == threading.main_thread().ident
         if is_main and getattr(threading, "_SHUTTING_DOWN", False) and self.tracker.phase == OTHER:
-            # An interactive session keeps its last error there too, but goes on after it.
+            # An interactive interpreter also sets `sys.last_value`, but keeps running.
             if (error := getattr(sys, "last_value", None)) and not hasattr(sys, "ps1"):
                 self.note_ending(error)
             elif self.stage != "starting":
@@ -194,7 +194,7 @@ class Observer:
         }
         if self.stage == "exiting":
             status["open_threads"] = open_threads()
-        # A group that is being destroyed must not be left to this thread to free.
+        # Skip a group that is being destroyed, or this thread could be the one to free it.
         elif asks_framework and self.stage != "leaving":
             status.update(self.framework.describe_standstill())
         if self.tracker.phase == DATA and (worker := self.framework.busiest_worker()):

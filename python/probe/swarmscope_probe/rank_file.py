@@ -18,9 +18,9 @@ MAGIC, VERSION = b"SWSCRANK", 2
 HEAD = struct.Struct("<8sIIQ")
 STEPS, STEPS_AT = struct.Struct("<Q"), 16
 HEAD_BYTES, SLOT_BYTES = 2048, 57344
-# These keep the file of each attempt, which tells where its time went. One of them usually saves.
+# The lowest ranks keep every attempt's file, for goodput. One of them usually saves checkpoints.
 RANKS_WITH_HISTORY = 8
-# On these a write lands in memory. On any other, it could wait for a server.
+# Filesystems where a write goes to the page cache. On others, it could wait for a server.
 LOCAL = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
 
@@ -47,7 +47,7 @@ def is_local(path: str) -> bool:
 
 
 class RankFile:
-    """Has a fixed size. Two slots take turns, so one is whole whenever the file is read."""
+    """A file of fixed size. Writes alternate between two slots, so one is always complete."""
 
     def __init__(self, folder: Folder, identity: dict[str, Any]) -> None:
         self.folder = folder
@@ -66,7 +66,8 @@ class RankFile:
                     # By the filesystem's clock, which all machines share.
                     "created": made.st_mtime,
                     "is_locked": self.lock(),
-                    # A copy of the file has no lock, and must not pass for a rank that has died.
+                    # A copy of the file has no lock. The inode keeps it from looking like a dead
+                    # rank.
                     "inode": made.st_ino,
                     "measures": MEASURES,
                 }
@@ -84,7 +85,7 @@ class RankFile:
             raise
 
     def lock(self) -> bool:
-        """The lock ends with the process, which tells a reader on this machine that it has died."""
+        """Locks the file until the process ends, so a local reader can tell that it has died."""
         try:
             fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
@@ -107,11 +108,11 @@ class RankFile:
             raise ValueError("the status outgrew its slot")
         self.put(slot, HEAD_BYTES + self.writes % 2 * SLOT_BYTES)
         if not self.is_local:
-            # Or other machines would see it only half a minute later.
+            # Without this, other machines could see the write up to 30 s later.
             os.fsync(self.descriptor)
 
     def remove(self) -> None:
-        """Leaves the folder as it was found. Its descriptor stays open for whoever still has it."""
+        """Removes the file and restores the previous attempt's. The descriptor stays open."""
         with contextlib.suppress(OSError):
             if self.is_restart:
                 self.folder.rename(self.previous, self.name)

@@ -111,7 +111,7 @@ def _words(name: str) -> list[str]:
 
 
 def _grade(name: str) -> int | None:
-    """How strongly `name` suggests a secret. No section clears a name: `dataset.token`."""
+    """How strongly `name` suggests a secret. A section, as in `dataset.token`, never lowers it."""
     grades = map(_grade_by_words, (name, name.rpartition(".")[2]))
     return max((grade for grade in grades if grade is not None), default=None)
 

@@ -1,4 +1,4 @@
-"""Keeps the rank's file current from a thread of its own, so that no disk can hold up training."""
+"""Updates the rank's file from a background thread, so a slow disk cannot block training."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ YOUNG_STEPS = 200
 # A large job writes less often, to spare a shared filesystem.
 WRITES_PER_SECOND = 400
 LONGEST_INTERVAL_SECONDS = 10
-# A young run is sampled often, so that even a short one shows its lines. Each sample takes the
-# interpreter from the job for a moment, so later ones are further apart.
+# Sampling starts fast, so that a short run still shows its hot lines. Each sample takes the GIL
+# from the job for a moment, so the interval then grows.
 FIRST_SAMPLE_SECONDS, LAST_SAMPLE_SECONDS, SAMPLE_GROWTH = 0.01, 0.25, 1.008
 START_SAMPLE_SECONDS = 0.05
-# Steps this quick would feel the samples, and have no line that is slow enough to be named.
+# Steps this fast are sampled rarely: sampling would slow them, and no line is worth reporting.
 QUICK_STEP_SECONDS = 0.015
 # Spreads the samples evenly over a step of any length, with no use of the job's random numbers.
 GOLDEN_RATIO = 0.6180339887
-# How long the job waits for the file to be opened, and for a write that must not be lost.
+# Timeout for opening the file, and for a write that must not be lost.
 PATIENCE_SECONDS = 5
-# `exec --on-hang end` lists a hung job's ranks in this file of the run's folder. The machine's own
-# `exec` gets this many seconds to end a rank, before the rank ends itself.
+# `exec --on-hang end` lists a hung job's ranks in this file of the run's folder. The local `exec`
+# gets this many seconds to end a rank, after which the rank kills itself.
 END_FILE, END_FILE_BYTES, END_GRACE_SECONDS = "end.json", 1 << 22, 3.0
 
 
@@ -52,7 +52,8 @@ class Reporter:
         self.run_name = ""
         self.steps_file: int | None = None
         self.tasks: deque[tuple[Callable[[], None], threading.Event]] = deque()
-        # Is released to wake the thread. A bare lock costs a fraction of an event to wait on.
+        # Released to wake the reporter thread. Waiting on a bare lock is much cheaper than on an
+        # Event.
         self.alarm = _thread.allocate_lock()
         self.is_stopped = self.has_ended = False
         self.marked_at: float | None = None
@@ -63,20 +64,20 @@ class Reporter:
         self.ask(self.open)
 
     def ask(self, task: Callable[[], None] = lambda: None) -> None:
-        """Has the reporter's thread do this and then report, and waits a while for both."""
+        """Runs `task` on the reporter thread, then reports. Waits for both, with a timeout."""
         done = self.tell(task)
         if not self.has_ended:
             done.wait(PATIENCE_SECONDS)
 
     def tell(self, task: Callable[[], None] = lambda: None) -> threading.Event:
-        """The same without waiting."""
+        """Like `ask`, but does not wait. The returned event is set when both are done."""
         self.tasks.append((task, done := threading.Event()))
         with contextlib.suppress(RuntimeError):
             self.alarm.release()
         return done
 
     def note_step(self, steps: int) -> None:
-        """At once, so that a rank that is killed has told its step."""
+        """Writes the step count immediately, so that it survives if the rank is killed."""
         if steps == WARM_UP_STEPS:
             self.observer.note_warm_up()
         if self.steps_file is not None:
@@ -84,7 +85,8 @@ class Reporter:
 
     def leave_to_parent(self) -> None:
         if self.file is not None:
-            # Or a worker that outlives the rank would keep its lock.
+            # In a forked child, drop the file: a worker that outlives the rank would keep it
+            # locked.
             point_nowhere(self.file.descriptor)
 
     def run(self) -> None:
@@ -95,7 +97,7 @@ class Reporter:
         except Exception as error:
             self.tracker.switch_off(error)
         if self.tracker.is_off:
-            # A file that falls silent would read as a rank that has died.
+            # Remove the file, since one that stops updating would look like a dead rank.
             self.withdraw()
         self.has_ended = True
         while self.tasks:
@@ -136,7 +138,8 @@ class Reporter:
         self.is_stopped = True
 
     def end_if_marked(self, now: float) -> None:
-        """Only the job's user can write to its folder, and only a rank that stands still looks."""
+        """Kills this rank if it is stalled and listed in END_FILE, which only its user can
+        write."""
         if self.file is None or now - self.observer.moved_at < REPORT_SECONDS:
             self.marked_at = None
         elif self.marked_at is None:
@@ -146,7 +149,7 @@ class Reporter:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def report_until_stopped(self) -> None:
-        # The ranks of a large job take turns, so that a reader soon sees one of them write.
+        # Ranks stagger their writes over the interval, so a reader soon sees one of them.
         due_at = time.monotonic() + self.interval * self.identity.rank / self.identity.world
         pause, turn, earlier, earlier_steps = FIRST_SAMPLE_SECONDS, 0.0, time.monotonic(), 0
         pace = 0.0
@@ -172,7 +175,7 @@ class Reporter:
                 seconds = START_SAMPLE_SECONDS
             else:
                 pause = min(pause * SAMPLE_GROWTH, LAST_SAMPLE_SECONDS)
-                # Steps a second, over the last second or so.
+                # `pace` is a moving average of steps per second, over about one second.
                 weight = min((now - earlier) / REPORT_SECONDS, 1.0)
                 pace += (steps - earlier_steps) / max(now - earlier, REPORT_SECONDS) - weight * pace
                 spared = REPORT_SECONDS * min(pace * QUICK_STEP_SECONDS, 1.0) ** 4

@@ -1,7 +1,8 @@
-"""Which run a rank belongs to.
+"""Decides which run a rank belongs to.
 
-Ranks name their run before they can talk to each other, through notes in the ranks folder. A note
-holds a run's name, and is named for what the ranks have in common, such as their launcher.
+Ranks name their run before they can talk to each other, through notes: small files in the ranks
+folder. A note holds a run's name, and its file name is a key that the ranks share, such as their
+launcher.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from .folders import Folder
 from .identity import Identity, as_name, digest
 
 MOST_LAUNCHES = 1000
-# How long a rank waits for another to fill the note that it has just made.
+# How long a rank waits for the rank that created a note to write its content.
 NOTE_SECONDS = 2.0
 
 
@@ -26,7 +27,7 @@ def launches_name() -> str:
 
 @contextlib.contextmanager
 def notes_in(root: Folder, kind: str = "") -> Iterator[Folder | None]:
-    """`exec` has a folder of notes for each of its commands. All others go in one for each user."""
+    """Opens the folder of notes: one for each `exec` command, otherwise one for each user."""
     if kind == "exec":
         notes = root.own_child(f".exec-{as_name(os.environ['SWARMSCOPE_EXEC_ID'])}")
     else:
@@ -40,7 +41,7 @@ def parent_note(parent: object) -> str:
 
 
 def propose(root: Folder, identity: Identity) -> str:
-    """The run that this launch continues, or else the one that its first rank has named."""
+    """The name of the run that this launch resumes, or else the name chosen by its first rank."""
     for kind, (key, may_be_restart) in identity.restart_keys().items():
         with notes_in(root, kind) as notes:
             if notes and may_be_restart and (name := as_name(notes.read(f"{kind}-{key}"))):
@@ -51,14 +52,15 @@ def propose(root: Folder, identity: Identity) -> str:
     with notes_in(root) as notes:
         for launch in range(MOST_LAUNCHES):
             name = claim(notes, f"meeting-{identity.meeting_key()}-{launch}", new) if notes else new
-            # A run that has this rank already is from an earlier launch, which never met.
+            # If the run already has this rank, it is from an earlier launch that failed before
+            # rendezvous.
             if not root.has(f"{name}/rank-{identity.rank}.bin"):
                 return name
     return new
 
 
 def claim(notes: Folder, note: str, name: str) -> str:
-    """The first to come gets its way."""
+    """Writes `name` to the note unless another rank was first. Returns the name that won."""
     with contextlib.suppress(FileExistsError):
         notes.append(note, name, only_if_new=True)
         return name
@@ -89,7 +91,7 @@ def open_run(root: Folder, name: str, identity: Identity, kills_file: str) -> Fo
 
 
 def forget_meeting(root: Folder, identity: Identity) -> None:
-    """Once the ranks have met, a later launch at the same address must not find their notes."""
+    """Removes the rendezvous notes, so a later launch at the same address does not reuse them."""
     with notes_in(root) as notes:
         for launch in range(MOST_LAUNCHES):
             note = f"meeting-{identity.meeting_key()}-{launch}"

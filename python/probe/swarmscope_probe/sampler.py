@@ -1,4 +1,4 @@
-"""Looks at the training thread from another thread, to learn which lines its time goes to."""
+"""A sampling profiler that finds the lines on which the training thread spends its time."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .ledger import PHASES, WAITING
 from .stacks import Frame
 
 MOST_PLACES, MOST_REPORTED, MOST_CALLERS = 512, 10, 3
-# Old samples count half after this many seconds, so that the present shows in a long run.
+# Sample weights are halved after this many seconds, so recent behaviour dominates a long run.
 HALF_LIFE_SECONDS = 60.0
 COMPILER_FILES = ("_dynamo/convert_frame.py", "_inductor/compile_fx.py", "/graph_compile.py")
 COMPILED_FILES = ("_dynamo/eval_frame.py", "_aot_autograd/runtime_wrappers.py")
@@ -20,7 +20,7 @@ OWN, PROBE, COMPILER, COMPILED, FRAMEWORK, LIBRARY = range(6)
 
 
 class Place(NamedTuple):
-    """Where the job's own code stands."""
+    """A location in the job's own code."""
 
     frame: Frame
     # The functions of the job that led here, and the library's function that it has called.
@@ -52,7 +52,7 @@ def function_label(path: str, function: str) -> str:
 
 
 def innermost_frames(frame: FrameType | None) -> tuple[Frame, ...]:
-    """As many as `place_of` reads. A line's number is costly, so not all frames get one."""
+    """The innermost frames that `place_of` needs. Line numbers are slow, so most are left 0."""
     frames, own = [], 0
     while frame is not None and own <= MOST_CALLERS:
         code = frame.f_code
@@ -66,7 +66,7 @@ def innermost_frames(frame: FrameType | None) -> tuple[Frame, ...]:
 
 @functools.lru_cache(maxsize=256)
 def place_of(frames: tuple[Frame, ...]) -> Place | None:
-    """`frames` come with the innermost last."""
+    """The innermost location in the job's own code. `frames` has the innermost last."""
     kinds = [kind_of(frame[0]) for frame in frames]
     own = [at for at, kind in enumerate(kinds) if kind == OWN]
     # A job that is installed as a package has no code of its own.
@@ -84,7 +84,7 @@ def place_of(frames: tuple[Frame, ...]) -> Place | None:
 
 
 def is_queue_full(frame: FrameType) -> bool:
-    """Whether this thread is a producer that waits for room, and so has time to spare."""
+    """Whether the thread is blocked in `Queue.put`: a producer that is ahead of its consumer."""
     caller = frame.f_back
     return caller is not None and caller.f_code.co_name == "put" and frame.f_code.co_name == "wait"
 
@@ -101,7 +101,7 @@ class Sampler:
             self.pending[key] = self.pending.get(key, 0.0) + seconds
 
     def commit(self) -> None:
-        """Counts the pending samples once the rank moves on, so a hang is no part of its steps."""
+        """Counts the pending samples once the rank makes progress, so a hang's are left out."""
         for (phase, place, has_full_queue), seconds in self.pending.items():
             self.seconds += seconds
             self.full_queue_seconds += seconds * has_full_queue

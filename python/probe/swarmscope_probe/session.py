@@ -23,9 +23,9 @@ from .observer import Observer
 from .reporter import Reporter
 from .tracker import Tracker
 
-# Holds a rank's number and process id, so that its helper processes do not take it for theirs.
+# Holds a rank's number and pid, so that its child processes do not take themselves for the rank.
 RANK_PROCESS = "SWARMSCOPE_RANK_PROCESS"
-# Quicker saves may come with each step, and so are reported at once only once a second.
+# Faster saves may happen in every step, so they trigger a report at most once a second.
 NOTABLE_SAVE_SECONDS = 0.02
 
 
@@ -39,7 +39,7 @@ class Session:
         self.has_group = self.is_timing_garbage = False
         self.joining_since = self.saved_at = 0.0
         self.on_fork: Callable[[], None] = lambda: None
-        # Is asked whether an error that ends a process that is no rank yet is worth a file.
+        # Decides whether a fatal error in a process that is not yet a rank should be recorded.
         self.is_failed_job: Callable[[BaseException], bool] = lambda _: False
         os.register_at_fork(after_in_child=self.leave_to_parent)
         atexit.register(self.finish_at_exit)
@@ -53,7 +53,7 @@ class Session:
         rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
         owner_rank, _, owner = os.environ.get(RANK_PROCESS, "").partition(":")
         if rank < world and (owner_rank != str(rank) or owner == str(os.getpid())):
-            # Only now is there no other thread that could be reading the environment.
+            # Safe only now, before any other thread could be reading the environment.
             os.environ[RANK_PROCESS] = f"{rank}:{os.getpid()}"
             self.become(Identity(rank, world))
 
@@ -62,7 +62,7 @@ class Session:
         return RANK_PROCESS in os.environ and self.reporter is None
 
     def become(self, identity: Identity) -> Reporter:
-        """What it did as any other rank was a trial, and no job of its own."""
+        """Makes this process the given rank. Anything recorded as another rank is discarded."""
         known = self.reporter
         if known is not None:
             if (known.identity.rank, known.identity.world) == (identity.rank, identity.world):
@@ -96,7 +96,7 @@ class Session:
             self.reporter.observer.stage = stage
 
     def begin_joining(self, identity: Identity | None) -> None:
-        """`identity` is None where only the process group will tell."""
+        """Enters the joining stage. `identity` is None if only the process group will know it."""
         if identity is not None:
             self.become(identity)
         self.joining_since = time.monotonic()
@@ -132,7 +132,7 @@ class Session:
             garbage.time_collections(tracker.readings)
 
     def note_save(self, seconds: float) -> None:
-        """Reported at once, or the steps before it would count as lost if the job died now."""
+        """Reports a save at once, or the steps before it would count as lost if the job died."""
         if self.reporter is None or self.tracker.steps == 0:
             return
         facts, step = self.reporter.observer.facts, self.tracker.steps
@@ -150,7 +150,7 @@ class Session:
                 self.reporter.tell()
 
     def begin_leaving(self, error: BaseException | None) -> None:
-        """An `except` may leave the group with an error that nothing else will show."""
+        """Records `error`, since a job may destroy its group in an `except` and hide the error."""
         if self.reporter is not None and isinstance(error, Exception):
             was_waiting = self.tracker.has_failed_waiting
             self.reporter.observer.facts.update(
@@ -159,7 +159,7 @@ class Session:
         self.enter_stage("leaving")
 
     def leave_group(self) -> None:
-        """Written at once, since some launchers kill their ranks as soon as they have left."""
+        """Reports at once, since some launchers kill a rank as soon as it has left its group."""
         self.has_group = False
         if self.reporter is not None:
             self.enter_stage("setting_up" if self.tracker.may_start else "training")
@@ -171,7 +171,7 @@ class Session:
         self.finish(error, is_last=True)
 
     def finish(self, error: BaseException | None, is_last: bool = False) -> None:
-        """Until `is_last`, the reporter goes on, since the process may yet hang on its way out."""
+        """Records the ending. The reporter runs until `is_last`, since the exit itself may hang."""
         try:
             failure = error if isinstance(error, (Exception, KeyboardInterrupt)) else None
             if self.reporter is None and failure is not None and self.is_failed_job(failure):
@@ -190,7 +190,8 @@ class Session:
             # Counts what came after the last step, such as a final evaluation.
             self.tracker.spill()
         observer.note_ending(error)
-        # Or a long wait for other threads would read as a hang that never ended.
+        # Count this as progress, or a long wait for other threads would look like an unresolved
+        # hang.
         observer.moves = None
         reporter.ask(reporter.stop if is_last else lambda: None)
 

@@ -1,4 +1,4 @@
-"""Where a thread stands, or where it failed, as text that is free of secrets."""
+"""Formats stacks and tracebacks as text, with secrets redacted."""
 
 from __future__ import annotations
 
@@ -21,19 +21,19 @@ PROBE = os.path.dirname(__file__) + os.sep
 
 
 def clip(text: str, most_bytes: int) -> str:
-    """One printable line. Secrets go first, since a cut one may no longer be recognised."""
+    """Cuts text to one printable line. Redacts first, since a cut secret may not be recognised."""
     shown = redact(text[: 8 * most_bytes])[:most_bytes]
     printable = "".join(letter if letter.isprintable() else " " for letter in shown)
     return printable.encode(errors="replace")[:most_bytes].decode(errors="ignore")
 
 
 def library_path(path: str) -> str:
-    """The path within an installed package, or nothing for any other file."""
+    """The path within an installed package, or an empty string for any other file."""
     return next((path.rpartition(mark)[2] for mark in LIBRARIES if mark in path), "")
 
 
 def is_own(path: str) -> bool:
-    """Whether it is the job's own code, and neither a library's nor generated."""
+    """Whether the file is the job's own code, and not library or generated code."""
     if path.startswith("<"):
         return path.startswith(("<string>", "<stdin>", "<ipython"))
     is_foreign = path.startswith((STANDARD_LIBRARY, PROBE)) or "torchinductor" in path

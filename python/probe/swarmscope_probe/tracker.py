@@ -1,4 +1,4 @@
-"""Which phase the training thread is in, and where its steps end. No error of its own escapes."""
+"""Tracks the training thread's phase and step boundaries. Its own errors never reach the job."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ from .ledger import (
 
 MOST_MARKS = 512
 MOST_OPTIMIZERS = 64
-# A reader leaves these steps out, and so must know how crowded the machine was without them.
+# Readers skip the warm-up steps, so their time and CPU wait are reported separately.
 WARM_UP_STEPS = 3
-# Writing the count of steps costs more than all the rest, so quicker steps share one write.
+# Writing the step count is the main cost of a step, so faster steps write it every NOTE_SECONDS.
 SLOW_STEP_SECONDS, NOTE_SECONDS = 0.005, 0.1
 TRAINING = (FORWARD, BACKWARD, OPTIMIZER)
 
@@ -50,7 +50,7 @@ class Tracker:
         self.on_step: Callable[[], None] = do_nothing
         self.on_off: Callable[[], None] = do_nothing
         self.is_off = False
-        # Whether every module's calls are being looked at, to find the outermost ones.
+        # Whether all module calls are being intercepted, to find the outermost modules.
         self.is_searching = False
         self.backward_depth = 0
         # Other threads and the garbage collector write here, so it stays the same list.
@@ -61,14 +61,14 @@ class Tracker:
         # The training thread. None before it is known, and once the probe is off.
         self.thread: int | None = None
         self.may_start = not self.is_off
-        # Called with the count of steps, after each step that is worth a write.
+        # Called with the step count, after each step that is due to be written.
         self.note_step: Callable[[int], None] = do_nothing
         self.world = 1
         self.started_at = monotonic()
         self.stepped_at = self.noted_at = 0.0
         self.clear_times()
         self.phase = OTHER
-        # What the time between phases counts as.
+        # The phase that time between phases counts as: OTHER or EVALUATION.
         self.gap = OTHER
         self.settled = self.steps = 0
         self.batches = self.backwards = self.losses = self.replays = self.transfers = 0
@@ -77,7 +77,7 @@ class Tracker:
         self.has_loader_ended = False
         # The name of the latest collective.
         self.collective = ""
-        # The first and the last step whose loss was NaN or infinite, and how many losses were.
+        # The first and last step whose loss was NaN or infinite, and the count of such losses.
         self.non_finite: list[int] = []
         # The optimizer whose calls are steps, and the others that have been called since.
         # Not their ids, which a later optimizer may get on some ranks and not on others.
@@ -101,7 +101,7 @@ class Tracker:
             say_off(error)
 
     def enter(self, phase: int) -> int:
-        """Returns the phase that it leaves."""
+        """Switches to `phase` and returns the previous phase."""
         left = self.phase
         if phase != left:
             self.phase = phase
@@ -109,7 +109,7 @@ class Tracker:
         return left
 
     def spill(self) -> None:
-        """For when the calls go on and on without a step."""
+        """Hands the marks to the clock without ending a step, which bounds their number."""
         if get_ident() == self.thread:
             try:
                 marks, self.marks = self.marks, []
@@ -119,7 +119,7 @@ class Tracker:
                 self.switch_off(error)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        """cloudpickle copies our wrappers with a script's own classes, but not this."""
+        """Pickles as None, for when cloudpickle copies the wrappers with a script's classes."""
         return type(None), ()
 
     def note_failure(self) -> None:
@@ -130,7 +130,7 @@ class Tracker:
         self.non_finite = [first, step, count + 1]
 
     def before_fetch(self, has_gradients: bool) -> None:
-        """Only now is it known that the last batch was fetched for no training."""
+        """Relabels the previous fetches as evaluation if no training followed them."""
         if self.gap == EVALUATION:
             for at in reversed(range(len(self.marks))):
                 stamp, phase = self.marks[at]
@@ -146,7 +146,7 @@ class Tracker:
         self.clock.start_over()
 
     def after_other_optimizer(self, optimizer: ref[Any]) -> None:
-        """With several optimizers one counts, until another is called twice without it."""
+        """Only the lead optimizer ends steps. One that is called twice without it takes over."""
         if optimizer in self.followers:
             self.lead = optimizer
             self.end_step()

@@ -1,4 +1,4 @@
-"""Notes how a launcher's ranks end. Only a process's parent learns which signal killed it."""
+"""Records a launcher's rank exits, since only the parent learns which signal killed a rank."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .identity import as_name, digest
 
 # How long a launcher waits for the note to be written.
 PATIENCE_SECONDS = 2
-# A launcher that sees a child end within one of these functions has asked it to.
+# A child that is reaped inside one of these functions was stopped by the launcher.
 STOPPING = {"close", "_close", "shutdown", "_shutdown", "_stop_workers", "sigkill_handler"}
 
 
@@ -28,18 +28,18 @@ class Witness:
         self.lock = threading.Lock()
 
     def forget(self) -> None:
-        """For a forked child, which has no children yet."""
+        """Clears the state in a forked child, which has no children yet."""
         self.seen, self.exits, self.lock = WeakSet(), {}, threading.Lock()
 
     def note(self, child: Any) -> None:
-        """Its `returncode` is the exit status, or the signal's number with a minus."""
+        """Records a child's exit. `returncode` is the status, or the negated signal number."""
         if child in self.seen:
             return
         self.seen.add(child)
         pid, status = child.pid, child.returncode
         frames = stacks.frames_of(sys._getframe())
         was_asked = sys.exc_info()[1] is not None or any(one[2] in STOPPING for one in frames)
-        # Other launchers may kill their ranks once these have finished.
+        # Only under torchrun is a bad status a failure. Other launchers may kill finished ranks.
         is_failure = status != 0 and any("distributed/elastic" in one[0] for one in frames)
         seen = {"status": status, "was_asked": was_asked, "is_failure": is_failure}
         # In a thread, since the folder may be on a mount that hangs.
@@ -49,7 +49,7 @@ class Witness:
             writer.join(PATIENCE_SECONDS)
 
     def write(self, pid: int, seen: dict[str, Any]) -> None:
-        # Where no rank has ever started, nothing is made.
+        # Create no files where no rank has ever started.
         if not os.path.lexists(os.path.join(self.root, runs.launches_name())):
             return
         own = machine.process_key(os.getpid())

@@ -1,4 +1,4 @@
-//! What an earlier `init` and its user left in the folder, which a new one builds on.
+//! Reads the settings and nodes in an existing bundle, so that `init --force` keeps them.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    /// Fails on a file that is there and cannot be understood, since going on would drop its content.
+    /// Fails if a file exists but cannot be parsed, since continuing would drop its content.
     pub fn read(folder: &Path) -> Result<Self, String> {
         let file = folder.join(settings::PATH);
         let settings_file = read_if_present(&file)?.map(|_| file);
@@ -33,7 +33,7 @@ impl Earlier {
         Ok(Self { folder: folder.to_owned(), settings_file, config, nodes })
     }
 
-    /// Its settings with these flags on top. Targets add up, since that is how a node is added.
+    /// The earlier settings, overridden by `flags`. Targets are merged, since that is how a node is added.
     pub fn beneath(&self, flags: &[&ArgMatches]) -> Result<Config, String> {
         let mut config = config::load(flags, self.settings_file.as_deref())?;
         let targets = &mut config.discovery.targets;
@@ -50,7 +50,8 @@ impl Earlier {
         Ok(config)
     }
 
-    /// Keeps the user's list of nodes in `files`. Returns the files in which no edit would be lost.
+    /// Keeps the user's list of nodes in `files`. Returns the old files that can be replaced without losing
+    /// an edit.
     pub fn keep_targets(
         &self,
         config: &Config,
@@ -69,7 +70,7 @@ impl Earlier {
     }
 }
 
-/// `init` writes no empty file, so an empty one is what a failed write left of the real one.
+/// `init` never writes an empty file, so an empty one is an error: a failed write has truncated it.
 fn read_if_present(file: &Path) -> Result<Option<String>, String> {
     let shown = file.display();
     match read_small_file(file) {

@@ -12,7 +12,7 @@ use crate::bundle::BundleFile;
 /// The folder that a bundle is written to.
 pub struct BundleFolder {
     path: PathBuf,
-    /// Below the folder, and outside those that Prometheus and Grafana search.
+    /// Relative to the bundle's folder, and outside the folders that Prometheus and Grafana scan.
     pub backup: PathBuf,
 }
 
@@ -23,7 +23,7 @@ pub struct Replaced<'a> {
     content: Option<Vec<u8>>,
 }
 
-/// A file that is written, but not yet in its place.
+/// A temporary file that is written, but not yet renamed to its target.
 struct StagedFile {
     path: PathBuf,
     target: PathBuf,
@@ -90,7 +90,7 @@ impl StagedFile {
         backup: Option<PathBuf>,
         created: &mut Vec<PathBuf>,
     ) -> io::Result<Self> {
-        // Prometheus and Grafana pass over this name. It is fixed, so leftovers do not pile up.
+        // Prometheus and Grafana ignore this name. It is fixed, so leftovers do not pile up.
         let name = target.file_name().unwrap_or_default().display();
         let path = target.with_file_name(format!(".{name}.tmp"));
         create_parents(&path, created)?;
@@ -140,7 +140,7 @@ fn create_parents(path: &Path, created: &mut Vec<PathBuf>) -> io::Result<()> {
     })
 }
 
-/// Prometheus and Grafana run as other users, whatever this user's umask.
+/// Overrides the umask, because Prometheus and Grafana run as other users.
 fn set_mode(_path: &Path, _mode: u32) -> io::Result<()> {
     #[cfg(unix)]
     fs::set_permissions(_path, std::os::unix::fs::PermissionsExt::from_mode(_mode))?;

@@ -29,7 +29,7 @@ pub fn args() -> [Arg; 2] {
     ]
 }
 
-/// `levels` are the flags that `config` was made from.
+/// `levels` are the flags before and after the subcommand, from which `config` was loaded.
 pub fn run(
     mut config: Config,
     levels: &[&ArgMatches],

@@ -11,7 +11,7 @@ use crate::views::board::{self, BoardRequest, Memo, SortColumn};
 use crate::views::listing::Paging;
 use crate::why::Account;
 
-const USUAL_ROWS: usize = 50;
+const DEFAULT_ROWS: usize = 50;
 const MOST_ROWS: usize = 1_000;
 /// As many as fit into the page's search box.
 const MOST_WORDS: usize = 250;
@@ -52,5 +52,5 @@ pub(super) fn part(query: &Query) -> Result<Paging, Refusal> {
             format!("`search` takes at most {MOST_WORDS} words"),
         ));
     }
-    Ok(Paging::new(search, number("offset", 0)?, number("limit", USUAL_ROWS)?.min(MOST_ROWS)))
+    Ok(Paging::new(search, number("offset", 0)?, number("limit", DEFAULT_ROWS)?.min(MOST_ROWS)))
 }

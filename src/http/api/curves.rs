@@ -43,7 +43,7 @@ pub fn bands(api: &Api, query: &Query) -> JsonReply {
     as_json(groups.iter().map(band).collect::<Result<Vec<_>, Refusal>>()?)
 }
 
-/// `runs` are to be read, and give this many `lines`.
+/// Parses a request that reads `runs` runs and returns `lines` curves.
 fn request(query: &Query, runs: usize, lines: usize) -> Result<CurveRequest<'_>, Refusal> {
     let metric = required(query, "metric")?;
     if runs > MOST_RUNS {

@@ -16,7 +16,7 @@ use crate::output::Format;
 use crate::views::curves::AxisRange;
 use crate::views::rounds::{self, RoundFilter};
 
-/// File systems take 255 bytes, and a name is read by people.
+/// In bytes. File systems allow 255, but people have to read the name.
 const LONGEST_NAME: usize = 100;
 const MOST_NAMED_RUNS: usize = 3;
 
@@ -32,7 +32,7 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         let (window, ids) = (window(&query)?, query.all("run").to_vec());
         let (takes_partial, is_described) =
             (switch(&query, "partial")?, switch(&query, "describe")?);
-        let turn = download::DownloadPermit::take().await;
+        let permit = download::DownloadPermit::take().await;
         let runs = off_thread(move || choose(api.runs.snapshot(), &ids)).await?;
         let wanted = part(&query, window, is_described);
         let ending = match runs.iter().find_map(|run| wanted.why_incomplete(run)) {
@@ -47,7 +47,7 @@ pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         };
         let titles = Vec::from_iter(runs.iter().map(|run| title(run)));
         let disposition = [(CONTENT_DISPOSITION, disposition(&titles, &ending))];
-        let body = turn.stream(move |out| {
+        let body = permit.stream(move |out| {
             let runs = Vec::from_iter(runs.iter().map(|run| &**run));
             rounds::write(out, &runs, &part(&query, window, is_described), format, None)
         });
@@ -64,7 +64,7 @@ fn part(query: &Query, window: AxisRange, is_described: bool) -> RoundFilter<'_>
     }
 }
 
-/// Each once, or all of them if none is named.
+/// The named runs without duplicates, or all runs if none is named.
 fn choose(all: Snapshot, ids: &[String]) -> Result<Vec<Arc<Run>>, Refusal> {
     let mut runs = ids.iter().map(|id| find(&all, id)).collect::<Result<Vec<_>, _>>()?;
     runs.sort_by(|a, b| a.id.cmp(&b.id));
@@ -72,7 +72,7 @@ fn choose(all: Snapshot, ids: &[String]) -> Result<Vec<Arc<Run>>, Refusal> {
     Ok(if ids.is_empty() { all.runs } else { runs })
 }
 
-/// An id that is a path or a word says more than a name, and one that is a long number says less.
+/// The run's part of a file name: its id, or for a UUID-like id its name and the start of the id.
 fn title(run: &Run) -> String {
     let is_opaque = run.id.len() > 16 && run.id.chars().rev().take(16).all(is_in_a_uuid);
     match &*run.status.name {
@@ -90,8 +90,8 @@ fn is_in_a_uuid(character: char) -> bool {
     character.is_ascii_hexdigit() || character == '-'
 }
 
-/// Inline, so that a link to JSON still opens in the browser. Only letters and digits are taken from
-/// the runs, so a name can be neither a path nor the end of the header.
+/// The `Content-Disposition` value. It is inline, so a link to JSON opens in the browser. Only letters,
+/// digits and `_` are taken from the titles, so they cannot inject a path or a header.
 fn disposition(titles: &[String], ending: &str) -> String {
     let plain = |title: &String| {
         let words = title.split(|character: char| !character.is_alphanumeric() && character != '_');

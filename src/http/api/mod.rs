@@ -40,18 +40,18 @@ pub struct Api {
 impl Api {
     pub fn routes<S>(self) -> Router<S> {
         Router::new()
-            .route("/runs", in_turn(runs))
-            .route("/nodes", in_turn(nodes))
-            .route("/board", in_turn(board::table))
-            .route("/picked", in_turn(board::picked))
-            .route("/why", in_turn(why::why))
-            .route("/workers", in_turn(why::workers))
-            .route("/curve", in_turn(curves::curve))
-            .route("/curves", in_turn(curves::curves))
-            .route("/bands", in_turn(curves::bands))
+            .route("/runs", get_off_thread(runs))
+            .route("/nodes", get_off_thread(nodes))
+            .route("/board", get_off_thread(board::table))
+            .route("/picked", get_off_thread(board::picked))
+            .route("/why", get_off_thread(why::why))
+            .route("/workers", get_off_thread(why::workers))
+            .route("/curve", get_off_thread(curves::curve))
+            .route("/curves", get_off_thread(curves::curves))
+            .route("/bands", get_off_thread(curves::bands))
             .route("/rounds", get(downloads::rounds))
             .route("/printout", get(printout::printout))
-            .route("/sources", in_turn(|api, _| as_json(views::sources::list(&api.healths))))
+            .route("/sources", get_off_thread(|api, _| as_json(views::sources::list(&api.healths))))
             .route("/hardware", get(hardware))
             .with_state(Arc::new(self))
     }
@@ -71,21 +71,22 @@ async fn hardware(State(api): State<Arc<Api>>, request: HeaderMap) -> Response {
     respond(as_json(latest), &request)
 }
 
-fn in_turn(answer: fn(&Api, &Query) -> JsonReply) -> MethodRouter<Arc<Api>> {
+fn get_off_thread(answer: fn(&Api, &Query) -> JsonReply) -> MethodRouter<Arc<Api>> {
     get(async move |State(api): State<Arc<Api>>, uri: Uri, request: HeaderMap| {
         let work = move || Ok(respond(answer(&api, &parse_query(&uri)), &request));
         off_thread(work).await.unwrap_or_else(refuse)
     })
 }
 
-/// One at a time, which leaves a CPU for scrapes, and a thread for the check of a scraper's password.
+/// Runs `work` on a blocking thread, one at a time, to leave a CPU for scrapes and a thread for password
+/// checks.
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    static TURN: Semaphore = Semaphore::const_new(1);
-    let turn = TURN.acquire().await;
-    // The turn goes with the work, which goes on if the client hangs up.
-    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    static PERMITS: Semaphore = Semaphore::const_new(1);
+    let permit = PERMITS.acquire().await;
+    // The task holds the permit, because it keeps running if the client disconnects.
+    let done = tokio::task::spawn_blocking(move || (work(), permit).0).await;
     done.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "internal error".into())))
 }
 

@@ -14,7 +14,7 @@ use crate::output::Screen;
 use crate::supervisor::SourceError;
 use crate::views::printout::{ListKind, Printout, PrintoutRequest};
 
-/// Holds `error` and `warning` as a form does, since they go with a body that is not JSON.
+/// A header with form-encoded `error` and `warning` fields, since the body is not JSON.
 pub const TROUBLE_HEADER: &str = "swarmscope-trouble";
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -25,27 +25,27 @@ pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         let size = request.width.zip(request.height);
         let screen = size.map(|(width, height)| Screen { width, height, has_colour: false });
         let failure = source_failure(&api, request.view)?;
-        let turn = download::DownloadPermit::take().await;
+        let permit = download::DownloadPermit::take().await;
         let make = move || {
             let printout = Printout::new(request, api.runs.snapshot(), &api.batch);
             printout.map_err(|why| (StatusCode::NOT_FOUND, why))
         };
         let printout = off_thread(make).await?;
         let error = failure.or(printout.shortfall());
-        let body_is_moot = error.is_some() && printout.is_empty();
+        let has_no_body = error.is_some() && printout.is_empty();
         let warnings = printout.warnings();
         let trouble = [("error", error.as_ref()), ("warning", warnings.first())];
         let trouble = serde_urlencoded::to_string(trouble).expect("any text can be encoded");
-        let body = match body_is_moot {
+        let body = match has_no_body {
             true => Body::empty(),
-            false => turn.stream(move |out| printout.write(out, screen)),
+            false => permit.stream(move |out| printout.write(out, screen)),
         };
         Ok(([(TROUBLE_HEADER, trouble)], streamed(TEXT, body)).into_response())
     };
     answer.await.unwrap_or_else(refuse)
 }
 
-/// The trouble of a source that the view rests on. It refuses while there is nothing to go by.
+/// The error of a source that the view depends on. Refuses if there is no source, or one is still starting.
 fn source_failure(api: &Api, view: ListKind) -> Result<Option<String>, Refusal> {
     api.healths.notice_stalls();
     let gives_workers = |source| view == ListKind::Nodes && ["dask", "condor"].contains(&source);

@@ -1,4 +1,4 @@
-//! How an answer travels: not at all if the client has it already, and compressed if the client asks.
+//! Builds API replies, with ETag revalidation and gzip.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Read;
@@ -17,10 +17,10 @@ use serde::Serialize;
 use crate::http::routes::accepts_gzip;
 
 pub const JSON: &str = "application/json";
-/// A shorter reply fits into one packet as it is.
+/// In bytes. A shorter reply fits into one packet uncompressed.
 const SHORTEST_COMPRESSED: usize = 1024;
 
-/// The status and the reason.
+/// An error reply's status and message.
 pub type Refusal = (StatusCode, String);
 /// The text of a JSON value.
 pub type JsonReply = Result<Vec<u8>, Refusal>;
@@ -59,7 +59,7 @@ pub fn refuse((status, why): Refusal) -> Response {
     (status, streamed(JSON, serde_json::json!({"error": why}).to_string().into())).into_response()
 }
 
-/// A reply that nobody keeps.
+/// A reply that must not be cached.
 pub fn streamed(content_type: &'static str, body: Body) -> Response {
     let headers = [
         (CONTENT_TYPE, content_type),

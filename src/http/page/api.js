@@ -1,4 +1,4 @@
-// Asks the API, and keeps track of whether it answers.
+// The API client, with polling and the state of the connection.
 
 /** @typedef {Record<string, string | number | string[] | null | undefined>} Query */
 
@@ -19,7 +19,7 @@ export class ApiError extends Error {
   }
 }
 
-/** @type {Map<unknown, ApiError>} By poll, so that one that works does not hide one that fails. */
+/** @type {Map<unknown, ApiError>} Keyed by poll, so that a success cannot hide a failure. */
 const failures = new Map();
 /** @type {number | null} */
 let lastGoodAt = null;
@@ -28,7 +28,7 @@ const listeners = [];
 /** @type {Map<string, {url: string, tag: string, value: unknown}>} Each route's latest reply. */
 const replies = new Map();
 
-/** What keeps the figures from being current, and how old they are. */
+/** The error that keeps the figures from being current, if any, and their age in seconds. */
 export const connection = () => ({
   error: /** @type {ApiError | null} */ ([...failures.values()][0] ?? null),
   ageSeconds: lastGoodAt === null ? null : (Date.now() - lastGoodAt) / 1000,
@@ -52,7 +52,7 @@ async function refusal(reply) {
 }
 
 /**
- * Gives the very same object as last time if the reply has not changed. Throws an ApiError.
+ * Returns the same object as last time if the reply has not changed. Throws an ApiError.
  * @type {(route: string, query?: Query) => Promise<any>}
  */
 export async function get(route, query) {
@@ -79,10 +79,10 @@ export async function get(route, query) {
 }
 
 /**
- * Does the work now, and every 2 s while the page is visible, never twice at once. An ApiError
- * that it throws shows in `connection`.
+ * Runs `work` now, and every 2 s while the page is visible, never twice at once. An ApiError that it throws
+ * shows in `connection`.
  * @param {() => Promise<void>} work
- * @returns {() => void} Does the work again as soon as possible.
+ * @returns {() => void} Runs `work` again as soon as possible.
  */
 export function poll(work) {
   let timer = 0;

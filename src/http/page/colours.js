@@ -1,6 +1,6 @@
-// The colours of runs and groups. Each reads on light and on dark.
+// The colours of runs and groups. Each is legible on light and dark backgrounds.
 
-/** Lightness, chroma and hue. No two are of one family, so any few of them are easy to tell apart. */
+/** OKLCH lightness, chroma and hue. The hues differ widely, so any few are easy to tell apart. */
 const DISTINCT = [
   [0.62, 0.18, 255],
   [0.7, 0.18, 55],
@@ -12,7 +12,7 @@ const DISTINCT = [
   [0.52, 0.11, 75],
 ];
 export const DISTINCT_COLOURS = DISTINCT.length;
-/** Further hues are this many degrees apart, which never brings one back. */
+/** Further hues are this many degrees apart, so that none repeats. */
 const GOLDEN_ANGLE = 137.508;
 const FURTHER_LIGHTNESSES = [0.74, 0.55, 0.65];
 
@@ -23,7 +23,7 @@ const swatch = /** @type {OffscreenCanvasRenderingContext2D} */ (
 const known = new Map();
 
 /**
- * As `#rrggbb`, which every program that opens an SVG file knows, and a canvas strokes fastest.
+ * The slot's colour as `#rrggbb`, which every SVG viewer supports and a canvas strokes fastest.
  * @param {number} slot
  */
 export function colourIn(slot) {

@@ -8,7 +8,7 @@ const isPresent = (child) => child !== null && child !== undefined && child !== 
 
 /** @type {(node: Element, name: string, value: string) => void} */
 function setAttribute(node, name, value) {
-  // The page's policy forbids the attribute, but not the property.
+  // The Content Security Policy forbids the `style` attribute, but not the property.
   if (name === "style") /** @type {HTMLElement} */ (node).style.cssText = value;
   else node.setAttribute(name, value);
 }
@@ -36,14 +36,13 @@ export const svg = (tag, attributes = {}, ...children) =>
 /** @param {string} selector */
 export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** @type {Map<Element, Node[]> | null} The updates that wait for a click to end. */
+/** @type {Map<Element, Node[]> | null} Updates deferred until the click ends. */
 let held = null;
 
 /**
- * Makes the parent's content equal to the children by changing the nodes that are there, so that the
- * focus, a selection and scroll positions stay. Give rows a `data-key`, and listen on the parent, since
- * the given nodes may only serve as a pattern. A node that is already in the parent stays as it is.
- * Nothing moves between the press and the release of a click.
+ * Updates the parent's existing nodes to match `children`, which keeps the focus, selection and scroll
+ * positions. Give rows a `data-key`, and listen on the parent, since the given nodes may only serve as
+ * templates. A node already in the parent is left as it is. Updates are deferred during a click.
  * @type {(parent: Element, ...children: Child[]) => void}
  */
 export function show(parent, ...children) {
@@ -89,7 +88,7 @@ function update(old, pattern) {
     if (old.nodeValue !== pattern.nodeValue) old.nodeValue = pattern.nodeValue;
     return;
   }
-  // Whether details are open is the reader's choice.
+  // Keep a `details` element open or closed as the user left it.
   if (old instanceof HTMLDetailsElement) pattern.toggleAttribute("open", old.open);
   for (const name of old.getAttributeNames()) if (!pattern.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of pattern.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
@@ -112,7 +111,7 @@ function release() {
 addEventListener("pointerdown", () => (held ??= new Map()), true);
 // The click follows the release in the same task.
 addEventListener("pointerup", () => setTimeout(release), true);
-// A press that scrolls, slides or opens a menu is no click, and its release may never be told.
+// A press that scrolls, drags a slider or opens a menu may never get a `pointerup`.
 for (const type of ["pointercancel", "scroll", "input", "contextmenu", "keydown"]) {
   addEventListener(type, () => setTimeout(release), true);
 }

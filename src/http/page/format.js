@@ -5,7 +5,8 @@
 const CONTEXT_CHARACTERS = 8;
 
 /**
- * Rounds only what follows the decimal point, and takes an exponent where digits would run long.
+ * Rounds to `digits` significant digits but keeps the integer part. Very large or small values get an
+ * exponent.
  * @type {(value: Value, digits?: number) => string}
  */
 export function formatNumber(value, digits = 5) {
@@ -52,7 +53,7 @@ export function formatSpread(mean, deviation) {
 }
 
 /**
- * Shortens long names by the start and the end that they all share, so that what differs stays in view.
+ * Shortens long names by cutting their common prefix and suffix, so that the differences stay visible.
  * @type {(names: string[], most: number) => string[]}
  */
 export function tellApart(names, most) {

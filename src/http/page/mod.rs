@@ -1,4 +1,4 @@
-//! The built-in page. It loads nothing from elsewhere, and its policy tells the browser so.
+//! The built-in page. It loads nothing from other hosts, which its Content Security Policy enforces.
 
 use axum::Router;
 use axum::http::header::{

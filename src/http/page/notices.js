@@ -11,7 +11,7 @@ const LOOKS = {
   warning: { tone: "warn", sign: "▲", word: "Warning" },
   info: { tone: "muted", sign: "ⓘ", word: "Note" },
 };
-/** More would push the runs off a phone's screen. */
+/** With many notices only this many are expanded, since more would push the runs off a phone's screen. */
 const MOST_OPEN = 2;
 
 /** @type {Record<"connection" | "runs" | "picks" | "hardware" | "sources", Notice[]>} */
@@ -26,7 +26,7 @@ export function marked(severity, text) {
   return html("b", { class: `marked ${tone}` }, html("span", { role: "img", "aria-label": word }, sign), " ", text);
 }
 
-/** Sets what stands between backticks as code. @param {string} text */
+/** Renders text between backticks as code. @param {string} text */
 export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
 
 /** @param {number} seconds */
@@ -57,7 +57,7 @@ export function post(part, notices) {
   show(find("#problems"), ...all.map(line), rest[0] && html("details", {}, summary(rest[0]), ...rest.map(line)));
 }
 
-/** @param {string} section Its selector. This is not a link, because the address holds the view. */
+/** @param {string} section A selector. Not an anchor link, because the URL's fragment holds the view. */
 export const details = (section) => ({ text: "Details", act: () => find(section).scrollIntoView() });
 
 find("#problems").addEventListener("click", ({ target }) => {

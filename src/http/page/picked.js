@@ -6,7 +6,7 @@ import * as view from "./view.js";
  * @typedef {object} PickedRun
  * @property {string} run Its id.
  * @property {string} key A short stand-in for the id.
- * @property {string} title What people call it.
+ * @property {string} title Its display name.
  * @property {string[]} metrics
  * @property {string | number} revision Changes when the run's data do.
  * @property {"step" | "round"} unit
@@ -15,7 +15,7 @@ import * as view from "./view.js";
  * @property {string} [group] Its group's name, if runs are grouped.
  * @property {string} [incomplete] Why it lacks values that its source has.
  * @typedef {{key: string, title: string, isGroup: boolean, runs: PickedRun[]}} Entry
- *   What has one colour and one place in the legend: a group, or else a run.
+ *   One colour and one legend item: a group, or else a run.
  */
 
 /** @type {PickedRun[]} */
@@ -26,7 +26,9 @@ let entries = [];
 const listeners = [];
 /** @type {Map<string, number>} The colour of every entry that has been picked. */
 const slots = new Map();
-/** The runs and colours that this page last put into the URL. Any others came from a link, or from Back. */
+/**
+ * The `colours` value that this page last wrote to the URL. Any other value came from a link or from Back.
+ */
 let written = "";
 
 export const pickedRuns = () => runs;
@@ -72,8 +74,8 @@ function readSlots() {
 }
 
 /**
- * An entry keeps its colour, and one that is picked again gets it back if it is free. But while few are
- * picked, they all have the distinct colours.
+ * Assigns colour slots. An entry keeps its slot, and gets it back when picked again if it is free. While few
+ * entries are picked, they are all moved to the distinct colours.
  * @param {Set<string>} staying
  */
 function assignSlots(staying) {
@@ -91,7 +93,7 @@ function assignSlots(staying) {
 function writeSlots() {
   const keys = new Map(runs.map((run) => [run.run, entryKeyOf(run)]));
   const named = view.getAll("run").filter(Boolean);
-  // A run that a link names may not have been read yet, and is to get the link's colour when it has.
+  // Keep a link's colours until all the runs that it names have been loaded.
   if (!hasOwnColours() && named.some((run) => !keys.has(run))) return;
   written = named.map((run) => slots.get(keys.get(run) ?? "") ?? "").join(".");
   if (!hasOwnColours()) view.set({ colours: written });

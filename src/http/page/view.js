@@ -1,7 +1,7 @@
-// The whole view lives in the URL, so that a reload or a link brings it back. It follows the `#`,
-// which the browser keeps to itself, so its length never meets a server's limit.
+// The whole view state is in the URL, so that a reload or a link restores it. It is in the fragment, which is
+// never sent to the server, so no server's limit on URL length applies.
 
-/** @typedef {string | string[] | null} Setting Null, "" and [] leave the URL. */
+/** @typedef {string | string[] | null} Setting Null, "" and [] remove the key from the URL. */
 
 // Safari refuses more than 100 changes of the URL in 10 s, which a slider would make.
 const WRITE_MILLISECONDS = 150;
@@ -12,8 +12,8 @@ const subscribers = [];
 let isResting = false;
 let isUnwritten = false;
 /**
- * Whether the page chooses the runs. It writes them into the URL, so that a link keeps showing them.
- * This flag is in the tab's history instead, which a reload keeps and a link does not.
+ * Whether the page picks the runs itself. It still writes them into the URL, so that a link shows the same
+ * runs. This flag is in `history.state` instead, which a reload keeps and a link does not.
  */
 export let followsSuggestions = true;
 
@@ -35,7 +35,7 @@ export function set(changes) {
 }
 
 /**
- * The same, as a step that the browser's Back undoes. One that names runs ends the page's own choice.
+ * Like `set`, but adds a history entry that Back undoes. Changing `run` turns off the automatic pick.
  * @param {Record<string, Setting>} changes
  */
 export function go(changes) {

@@ -28,7 +28,7 @@ pub enum ColumnValue<'a> {
     Text(&'a str),
 }
 
-/// Trouble takes the place of the run's state. A slow run has `slow` beside it.
+/// A run's state labels. Failed, hung or diverged replaces the state, and `slow` is added beside it.
 pub fn states(row: &RunRow) -> impl Iterator<Item = &'static str> + use<> {
     let main = match row.verdict {
         Verdict::Failed | Verdict::Hung | Verdict::Diverged => Some(row.verdict.label()),
@@ -74,7 +74,7 @@ impl SortColumn {
     }
 }
 
-/// Values of different metrics are never set against each other: those of `metric` come first.
+/// Sorts best first, without comparing values of different metrics. Rows that have `metric` come first.
 pub fn sort_by_standing(rows: &mut [&RunRow], metric: Option<&str>, is_reversed: bool) {
     rows.sort_by(|a, b| {
         let order = if is_reversed { b.by_standing(a) } else { a.by_standing(b) };
@@ -86,7 +86,7 @@ fn group<'a>(row: &RunRow<'a>, metric: Option<&str>) -> impl Ord + use<'a> {
     (row.metric.is_none(), row.metric != metric, row.metric)
 }
 
-/// Rows without a value end the list either way, and equal ones keep their order.
+/// Sorts by a column. Rows without a value come last in both directions, and ties keep their ranking.
 pub fn sort(
     rows: &mut Vec<&RunRow>,
     column: &SortColumn,
@@ -128,7 +128,7 @@ fn order(a: ColumnValue, b: ColumnValue) -> Ordering {
     }
 }
 
-/// The groups come best first.
+/// Sorts groups by a column. They must be passed in best first.
 pub fn sort_groups(groups: &mut [RunGroup], column: &SortColumn, is_reversed: bool) {
     fn value<'a>(group: &'a RunGroup, column: &SortColumn) -> Option<ColumnValue<'a>> {
         match column {

@@ -1,4 +1,4 @@
-//! What the page calls runs.
+//! The labels and keys by which the page refers to runs.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -16,7 +16,7 @@ pub fn key_of(run: &Run) -> String {
     format!("{:012x}", FixedState::default().hash_one(&run.id) >> 16)
 }
 
-/// What to call each run, so that no two are called the same.
+/// Gives each run a unique display label. Holds the number of runs with each name.
 pub struct Labels<'a>(HashMap<&'a str, usize>);
 
 impl<'a> Labels<'a> {
@@ -28,7 +28,7 @@ impl<'a> Labels<'a> {
 
     pub fn of<'b>(&self, run: &'b Run) -> Cow<'b, str> {
         let (id, name) = (&*run.id, &*run.status.name);
-        // A job's name is only its script's, with which its id begins.
+        // A job's name is just its script's name, which its id already begins with.
         if name.is_empty() || run.ranks.is_some() {
             return id.into();
         }

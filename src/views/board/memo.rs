@@ -1,4 +1,4 @@
-//! What takes a pass over a run's points, kept until the run is written to.
+//! Caches the results that need a pass over a run's points, until the run changes.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -14,11 +14,11 @@ use crate::views::goal::Goal;
 use crate::views::params::differing;
 use crate::views::run_list::best_point;
 
-/// Enough for a few open pages that rank by different metrics.
+/// Best points cached per run. Enough for a few open pages that rank by different metrics.
 const BESTS_KEPT: usize = 4;
 
-/// The store moves a run that others point to, even weakly, before it writes to it. So a run at the
-/// same address is the same in every respect.
+/// A cache keyed by each run's address. The store moves a run that has other references, even weak ones,
+/// before it writes to it, so a run at the same address is unchanged.
 #[derive(Default)]
 pub struct Memo {
     by_address: HashMap<usize, CachedRun, RandomState>,
@@ -27,7 +27,7 @@ pub struct Memo {
 }
 
 struct CachedRun {
-    /// Keeps the address from being used again.
+    /// Keeps the address from being reused.
     run: Weak<Run>,
     bests: Vec<((usize, Goal), Option<Point>)>,
     revision: Option<u64>,
@@ -84,8 +84,8 @@ impl Memo {
     }
 }
 
-/// Of all that a chart is drawn from. A count of writes would also change when a source writes the
-/// same again, and could repeat after a restart.
+/// A hash of everything that a chart is drawn from. A write counter would also change when a source rewrites
+/// the same data, and could repeat after a restart.
 fn digest(run: &Run) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     run.has_ended().hash(&mut hasher);

@@ -32,24 +32,24 @@ use crate::output::Number;
 const MOST_PARAMS: usize = 24;
 const MOST_GROUPABLE: usize = 200;
 const MOST_METRICS: usize = 200;
-/// About as many lines as one can tell apart in a chart.
+/// How many runs or groups are suggested: about as many lines as one can tell apart in a chart.
 const SUGGESTED: usize = 8;
-/// As many as the page can pick.
+/// The page's limit on picked runs.
 const MOST_SUGGESTED_RUNS: usize = 200;
 /// A run that has ended in trouble gets a notice for this long.
-const NEWS_SECONDS: f64 = 86_400.0;
+const NOTICE_SECONDS: f64 = 86_400.0;
 const NAMED_IN_NOTICE: usize = 3;
 
 /// What a page asks for.
 pub struct BoardRequest<'a> {
     pub part: Paging,
-    /// A metric's name, which may end in `:min` or `:max`. One that no run has is passed over.
+    /// A metric's name, which may end in `:min` or `:max`. Ignored if no run has it.
     pub metric: Option<String>,
     pub sort: SortColumn,
     pub is_reversed: bool,
     /// If there are any, only the runs with these ids match.
     pub only: Vec<String>,
-    /// Hyperparameters' names. Those that no run has are passed over.
+    /// Hyperparameter names. Any that no run has are ignored.
     pub group_by: &'a [String],
     /// Gives the verdict on a run with participants.
     pub judge: &'a dyn Fn(&Run) -> Verdict,
@@ -63,17 +63,17 @@ pub struct Board<'a> {
     metrics: Vec<&'a str>,
     /// The hyperparameters that differ among the matching runs.
     params: Vec<String>,
-    /// The same, up to a higher limit, to choose a grouping from.
+    /// Like `params` but with a higher limit, for the menu of groupings.
     groupable: Vec<String>,
     /// How many of all runs are in each state.
     states: BTreeMap<&'static str, usize>,
-    /// What to show to one who has picked nothing.
+    /// The runs to show while the user has picked none.
     suggested: Vec<&'a str>,
     /// The hung, failed and slow runs among those that are live or have just ended.
     troubles: Vec<TroubledRuns<'a>>,
     /// What the rounds are called: `step`, or `round` if all matching runs are federated.
     unit: &'static str,
-    /// How the search was understood.
+    /// A note on how the search was interpreted.
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
     /// With `group_by`, these take the place of the rows.
@@ -87,7 +87,7 @@ pub struct Board<'a> {
 struct TroubledRuns<'a> {
     verdict: Verdict,
     count: usize,
-    /// The first few, each with its id and its label.
+    /// The id and label of the first few runs.
     runs: Vec<(&'a str, Cow<'a, str>)>,
 }
 
@@ -148,7 +148,7 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut Memo) 
             && terms.iter().all(|term| search::matches(row, term))
     };
     let mut matching: Vec<_> = rows.iter().filter(matches).collect();
-    // One run differs from nothing, so it is set against all.
+    // A single match has nothing to differ from, so then the hyperparameters of all runs are compared.
     let compared = match matching.len() > 1 && only.is_empty() {
         true => matching.iter().map(|row| &row.run.params).collect(),
         false => Vec::from_iter(runs.iter().map(|run| &run.params)),
@@ -196,13 +196,13 @@ fn grouping<'a>(names: &[String], runs: &'a [Arc<Run>]) -> Option<Grouping<'a>> 
 }
 
 fn troubles<'a>(rows: &[RunRow<'a>], labels: &Labels) -> Vec<TroubledRuns<'a>> {
-    let is_news = |run: &Run| {
+    let is_recent = |run: &Run| {
         let ended_at = run.status.ended_at.or(run.last_progress_at);
-        !run.has_ended() || ended_at.is_some_and(|time| unix_now() - time < NEWS_SECONDS)
+        !run.has_ended() || ended_at.is_some_and(|time| unix_now() - time < NOTICE_SECONDS)
     };
     let trouble = |verdict| {
         let all =
-            Vec::from_iter(rows.iter().filter(|row| row.verdict == verdict && is_news(row.run)));
+            Vec::from_iter(rows.iter().filter(|row| row.verdict == verdict && is_recent(row.run)));
         let named = all.iter().take(NAMED_IN_NOTICE).map(|row| (&*row.run.id, labels.of(row.run)));
         (!all.is_empty()).then(|| TroubledRuns { verdict, count: all.len(), runs: named.collect() })
     };
@@ -233,7 +233,7 @@ fn line<'a>(row: &RunRow<'a>, params: &[String], labels: &Labels, upsets: Upsets
     }
 }
 
-/// The best of those that have not ended, and then of the others. A hung one leads.
+/// The ids of the runs to suggest: live before ended, hung ones first in each, and otherwise best first.
 fn suggested<'a>(rows: &[RunRow<'a>], metric: Option<&str>) -> Vec<&'a str> {
     let mut rows = Vec::from_iter(rows);
     columns::sort_by_standing(&mut rows, metric, false);
@@ -241,7 +241,7 @@ fn suggested<'a>(rows: &[RunRow<'a>], metric: Option<&str>) -> Vec<&'a str> {
     rows.into_iter().take(SUGGESTED).map(|row| &*row.run.id).collect()
 }
 
-/// Whole groups only, since a part of one would have another mean than the table shows.
+/// The runs of the best groups. Groups are taken whole, or a chart's mean would differ from the table's.
 fn runs_of_best_groups<'a>(groups: &[RunGroup<'a>]) -> Vec<&'a str> {
     let mut runs = Vec::new();
     for group in groups.iter().take(SUGGESTED) {
@@ -252,7 +252,7 @@ fn runs_of_best_groups<'a>(groups: &[RunGroup<'a>]) -> Vec<&'a str> {
     runs
 }
 
-/// Those of the ids that a run has, in the order given.
+/// Describes the runs with these ids, in the order given. Unknown ids are skipped.
 pub fn picked<'a>(
     runs: &'a [Arc<Run>],
     ids: &[String],

@@ -11,14 +11,14 @@ use crate::views::run_list::{RunRow, best_point};
 const OPERATORS: [char; 4] = ['=', '<', '>', '!'];
 const ROUND_NAMES: [&str; 5] = ["step", "steps", "rounds", "epoch", "iteration"];
 
-/// A word such as `lr<=0.01`, taken apart.
+/// A parsed comparison, such as `lr<=0.01`.
 struct Condition<'a> {
     name: &'a str,
     holds: fn(Ordering) -> bool,
     wanted: &'a str,
 }
 
-/// The words, with those that an operator links joined into one.
+/// Joins the words around an operator into one term, so `lr < 0.01` becomes `lr<0.01`.
 pub fn terms(words: &[String]) -> Vec<String> {
     let mut terms = Vec::<String>::new();
     for word in words {
@@ -49,7 +49,7 @@ pub fn matches(row: &RunRow, term: &str) -> bool {
     compared.unwrap_or_else(|| texts.any(|text| has_word(text, term)))
 }
 
-/// What a reader should know of how these terms were taken.
+/// A note for the user on how a comparison was interpreted, or why it matches nothing.
 pub fn hint(rows: &[RunRow], terms: &[String], has_matches: bool) -> Option<String> {
     terms.iter().find_map(|term| {
         let Condition { name, wanted, .. } = Condition::parse(term)?;
@@ -71,7 +71,7 @@ pub fn hint(rows: &[RunRow], terms: &[String], has_matches: bool) -> Option<Stri
     })
 }
 
-/// The first that has this name in any letter case, or else the first whose last level has it.
+/// The first item with this name, ignoring case, or else the first whose last `/` segment is this name.
 fn named<'a, T>(all: impl Iterator<Item = (&'a str, T)> + Clone, name: &str) -> Option<T> {
     let fits = |own: &str| own.eq_ignore_ascii_case(name);
     let by_end = || all.clone().find(|(own, _)| own.rsplit('/').next().is_some_and(fits));
@@ -82,7 +82,7 @@ fn metric(run: &Run, name: &str) -> Option<usize> {
     named((0..run.metrics.len()).map(|at| (run.metrics.name(at), at)), name)
 }
 
-/// Of a column or a hyperparameter.
+/// The value of the column or hyperparameter with this name.
 fn plain_value<'a>(row: &RunRow<'a>, name: &str) -> Option<ColumnValue<'a>> {
     let of_params =
         || named(row.run.params.iter().map(|(own, value)| (&**own, value)), name).map(param);
@@ -121,7 +121,7 @@ impl<'a> Condition<'a> {
         Some(Self { name, holds, wanted })
     }
 
-    /// `None` unless it compares something that this run has.
+    /// Whether the comparison holds. `None` if the run has no such value, or it cannot be compared.
     fn holds_for(&self, row: &RunRow) -> Option<bool> {
         if self.name == "state" && states(row).any(|state| state == self.wanted) {
             return Some((self.holds)(Ordering::Equal));

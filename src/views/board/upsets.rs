@@ -1,4 +1,4 @@
-//! NaNs and spikes that a loss has had on its way, which its last value does not show.
+//! Finds earlier NaNs and spikes in a run's losses, which the last value does not show.
 
 use serde::Serialize;
 
@@ -23,7 +23,7 @@ pub struct Upset {
     first_round: i64,
 }
 
-/// Each is of the loss that has the most.
+/// A run's NaNs and spikes, each counted in the loss that has the most.
 #[derive(Clone, Default, Serialize)]
 pub struct Upsets {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +63,7 @@ impl UpsetCount {
     }
 }
 
-/// The values that are not finite, and the spikes that have passed.
+/// Counts the non-finite values, and the spikes from which the loss has come back down.
 fn scan(points: &Points) -> [UpsetCount; 2] {
     let [mut non_finite, mut spikes] = [UpsetCount::default(); 2];
     let (mut first, mut level, mut scatter, mut usual_values) = (0.0, 0.0, 0.0, 0);

@@ -12,7 +12,7 @@ pub enum Axis {
     Time,
 }
 
-/// A part of an axis, with both ends.
+/// An inclusive range on an axis.
 #[derive(Clone, Copy)]
 pub struct AxisRange {
     pub axis: Axis,
@@ -23,9 +23,9 @@ pub struct AxisRange {
 impl AxisRange {
     pub const WHOLE: Self = Self { axis: Axis::Step, from: f64::NEG_INFINITY, to: f64::INFINITY };
 
-    /// From the first to the last round at which it shows one of these points of the run.
+    /// The first and the last round of the run's `points` that lie in this range.
     pub fn rounds(&self, run: &Run, points: &Points) -> Option<RangeInclusive<i64>> {
-        // A chart without times shows nothing, but a download of nothing helps nobody.
+        // An unzoomed or untimed curve gives all rounds, since an empty download is useless.
         let is_zoomed = self.from.is_finite() || self.to.is_finite();
         let inside = match self.axis == Axis::Step || (is_zoomed && is_timed(run, points)) {
             true => Positions::new(run, points, self.axis).within(self),
@@ -35,13 +35,13 @@ impl AxisRange {
     }
 }
 
-/// Whether the run's times span most of these points. Those of a file that was followed only for
-/// its last rounds do not.
+/// Whether the run's times cover at least half of these points. They do not if only the last rounds of a file
+/// were timed as they were written.
 pub fn is_timed(run: &Run, points: &Points) -> bool {
     run.times.last().is_some() && 2 * timed_places(run, points).len() >= points.len()
 }
 
-/// The points from the run's first timed round to its last.
+/// The indexes of the points from the run's first timed round to its last.
 fn timed_places(run: &Run, points: &Points) -> Range<usize> {
     let times = run.times.points();
     let Some(((first, _), (last, _))) = times.iter().next().zip(times.last()) else { return 0..0 };
@@ -94,15 +94,15 @@ fn time_between((from, start): Point, (to, end): Point, round: i64) -> f64 {
     start + (end - start) * (round.abs_diff(from) as f64 / to.abs_diff(from) as f64)
 }
 
-/// They are all that Unix seconds hold. A time before the origin becomes 0.
+/// Rounds to microseconds, the precision of a Unix time in an `f64`. A negative time becomes 0.
 fn whole_microseconds(seconds: f64) -> f64 {
     (seconds * 1e6 + 0.5) as u64 as f64 / 1e6
 }
 
-/// Each point's x, which never falls.
+/// Each point's x, in non-decreasing order.
 pub enum Positions<'a> {
     Rounds(&'a Points),
-    /// With the places that have a time. Those before and after them are not on the axis.
+    /// Each point's seconds, and the range of indexes that have a time. Other points are not on the axis.
     Seconds(Vec<f64>, Range<usize>),
 }
 
@@ -116,7 +116,7 @@ impl<'a> Positions<'a> {
         }
     }
 
-    /// The places that have an x.
+    /// The indexes of the points that have an x.
     pub fn placed(&self) -> Range<usize> {
         match self {
             Self::Rounds(points) => 0..points.len(),
@@ -131,7 +131,7 @@ impl<'a> Positions<'a> {
         }
     }
 
-    /// The first of these places whose x is not before something, or else their end.
+    /// Binary search for the first index whose x fails `is_before`. Returns the range's end if there is none.
     fn first(&self, mut places: Range<usize>, is_before: impl Fn(f64) -> bool) -> usize {
         while !places.is_empty() {
             let middle = places.start.midpoint(places.end);
@@ -149,7 +149,7 @@ impl<'a> Positions<'a> {
         start..self.first(start..end, |x| x <= window.to)
     }
 
-    /// Cuts these places, of which there must be some, into parts of one width.
+    /// Splits a non-empty range of indexes into `count` buckets of equal width in x.
     pub fn buckets(&self, places: Range<usize>, count: usize) -> Vec<Range<usize>> {
         let (left, right) = (self.at(places.start), self.at(places.end - 1));
         let (width, mut start) = ((right - left) / count as f64, places.start);
@@ -162,7 +162,8 @@ impl<'a> Positions<'a> {
     }
 }
 
-/// A round without a time lies in proportion between its timed neighbours, or at the only one.
+/// Each point's seconds since the origin. An untimed round is interpolated, or takes the nearest time at the
+/// ends.
 fn seconds(times: &Points, points: &Points) -> Vec<f64> {
     let origin = origin(times);
     let mut ahead = times.iter();
@@ -175,7 +176,7 @@ fn seconds(times: &Points, points: &Points) -> Vec<f64> {
             (Some(before), Some(after)) if after.0 > round => time_between(before, after, round),
             _ => after.or(before).map_or(origin, |(_, time)| time),
         };
-        // A clock can be set back.
+        // Keep the times monotonic, since a clock can be set back.
         latest = latest.max(whole_microseconds(time - origin));
         latest
     };

@@ -1,7 +1,7 @@
 //! The mean and the deviation of one metric over several runs.
 //!
-//! Between two of its own points a run counts with the straight line that joins them. Before its first
-//! point and after its last it does not count, and `count` shows that.
+//! Each run is interpolated linearly between its points. Before its first point and after its last it is left
+//! out, which `count` shows.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -25,11 +25,11 @@ pub struct Band {
     value: Vec<Number>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     smoothed: Vec<Number>,
-    /// Of the runs' smoothed values, if smoothing is asked for.
+    /// The standard deviation over the runs, of their smoothed values if smoothing is requested.
     deviation: Vec<Option<Number>>,
-    /// How many runs each point is of.
+    /// How many runs contribute to each point.
     count: Vec<usize>,
-    /// These three count every point in the window.
+    /// This and the next two fields count all points in the window, before thinning.
     points: usize,
     not_positive: usize,
     non_finite: usize,
@@ -57,7 +57,7 @@ struct CurveWalker<'a> {
     after: Option<RunPoint>,
 }
 
-/// The runs together at one x.
+/// The runs' mean and deviation at one x.
 #[derive(Clone, Copy)]
 struct Mean {
     x: f64,
@@ -74,7 +74,7 @@ impl<'a> CurveWalker<'a> {
         Self { points, positions, unread, average, before: None, after: None }
     }
 
-    /// The place of its last point before this x, or else of its first.
+    /// The index of the last point before `x`, or else of the first unread point.
     fn place_before(&self, x: f64) -> usize {
         let onward = self.positions.within(&AxisRange { from: x, ..AxisRange::WHOLE });
         onward.start.saturating_sub(1).max(self.unread.start)
@@ -89,7 +89,7 @@ impl<'a> CurveWalker<'a> {
         self.before = std::mem::replace(&mut self.after, next);
     }
 
-    /// No later call may ask for a lower x.
+    /// The interpolated point at `x`. Calls must have non-decreasing `x`.
     fn sample_at(&mut self, x: f64) -> Option<RunPoint> {
         while self.after.is_some_and(|after| after.x <= x) {
             self.step();
@@ -109,7 +109,7 @@ impl<'a> CurveWalker<'a> {
     }
 }
 
-/// The mean at each x, ascending. The tracks must be in falling order of length.
+/// The mean at each x, ascending. `tracks` must be sorted longest first.
 fn means(mut tracks: Vec<CurveWalker>, is_smoothed: bool) -> impl Iterator<Item = Mean> {
     let is_union =
         tracks.iter().map(|own| own.points.len()).sum::<usize>() <= MOST_POINTS_FOR_UNION;
@@ -130,7 +130,7 @@ fn means(mut tracks: Vec<CurveWalker>, is_smoothed: bool) -> impl Iterator<Item 
     })
 }
 
-/// Passes over the points that the means from just before `from` on do not need.
+/// Skips the points that are not needed for the means from just before `from` onwards.
 fn start_near(tracks: &mut [CurveWalker], from: f64) {
     let going_on = tracks.iter().filter(|own| own.positions.at(own.unread.end - 1) >= from);
     let earliest =
@@ -162,8 +162,8 @@ pub fn band(runs: &[&Run], request: &CurveRequest) -> Band {
     let (from, to) = (request.window.from.max(first), request.window.to.min(last));
     let bucket_of = |x: f64| ((x - from) / (to - from) * request.buckets as f64) as usize;
 
-    // Of each bucket, the lowest mean stays, the highest, and the first that is not finite. So do the
-    // points on either side of the window's edges, and of a change in the count.
+    // Keep each bucket's lowest, highest and first non-finite mean. Also keep the points on both sides of the
+    // window's edges, and of each change in the count.
     let (mut kept, mut notable) = (Vec::new(), [None::<Mean>; 3]);
     let mut previous: Option<Mean> = None;
     for mean in means(tracks, request.smoothing.is_some()) {

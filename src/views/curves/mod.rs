@@ -15,7 +15,7 @@ pub use self::band::band;
 use crate::model::runs::{Curve, Points, Run};
 use crate::output::Number;
 
-/// With two points for each, about as many as a chart has pixels.
+/// The default bucket count. At two points per bucket, that is about one point per pixel.
 pub const USUAL_BUCKETS: usize = 512;
 
 /// What a chart asks for.
@@ -23,9 +23,9 @@ pub struct CurveRequest<'a> {
     pub metric: &'a str,
     pub window: AxisRange,
     pub buckets: usize,
-    /// How much of its weight a value keeps at each later one, from 0 to 1.
+    /// The decay of the exponential moving average, from 0 to 1.
     pub smoothing: Option<f64>,
-    /// The highest of the participants' or ranks' values is wanted, in place of the run's.
+    /// Use the highest of the participants' or ranks' values, instead of the run's value.
     pub is_highest: bool,
 }
 
@@ -38,10 +38,10 @@ pub struct ChartLine<'a> {
     value: Vec<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
     smoothed: Option<Vec<Number>>,
-    /// Round, reports, and how many were to be expected.
+    /// Each partial round, with its actual and expected number of reports.
     partial: Vec<(i64, u64, u64)>,
     gaps: Vec<i64>,
-    /// These three count every point in the window.
+    /// This and the next two fields count all points in the window, before thinning.
     points: usize,
     not_positive: usize,
     non_finite: usize,
@@ -110,7 +110,7 @@ pub fn pairs(run: &Run, metric: &str) -> Vec<(i64, Option<Number>)> {
     pairs
 }
 
-/// The places to draw, with the nearest on either side so that the line reaches the chart's edges.
+/// The indexes of the points to draw, plus one on each side so that the line reaches the chart's edges.
 fn choose(points: &Points, x: &Positions, inside: Range<usize>, buckets: usize) -> Vec<usize> {
     let placed = x.placed();
     let around = inside.start.saturating_sub(1).max(placed.start)..placed.end.min(inside.end + 1);
@@ -148,7 +148,7 @@ impl Average {
     }
 }
 
-/// The average over every point, at these places.
+/// The moving average of all points, sampled at the indexes in `places`.
 fn smoothed(points: &Points, places: &[usize], weight: f64) -> Vec<Number> {
     let all = points.extremes(0..points.len());
     let (mut average, mut next) = (Average::new(weight), 0);
@@ -156,7 +156,7 @@ fn smoothed(points: &Points, places: &[usize], weight: f64) -> Vec<Number> {
         points.each_value(next..at, |value| average.take(value));
         next = at + 1;
         Number(match (average.add(points.at(at).1), all.lowest().zip(all.highest())) {
-            // Rounding would make a constant wobble, and a chart would scale that up.
+            // Clamp, since rounding error would make a constant wobble and the chart would magnify that.
             (value, Some((low, high))) if points.at(at).1.is_finite() => value.clamp(low, high),
             (value, _) => value,
         })

@@ -2,10 +2,10 @@
 
 use crate::model::runs::Run;
 
-/// A round is compared with the fullest of this many before it.
+/// A round's report count is compared with the highest of this many rounds before it.
 const RECENT: usize = 10;
 
-/// Round, reports and how many were to be expected, for the partial ones among these rounds.
+/// The partial rounds among `rounds`, each with its actual and expected number of reports.
 pub fn find(run: &Run, metric: usize, rounds: &[i64]) -> Vec<(i64, u64, u64)> {
     let counts = run.report_counts.points();
     if counts.last().is_none() {
@@ -18,7 +18,7 @@ pub fn find(run: &Run, metric: usize, rounds: &[i64]) -> Vec<(i64, u64, u64)> {
     let partial = |&round: &i64| {
         let reports = run.report_counts.get(round).filter(|_| is_from_participants(round))?;
         let at = counts.first_from(round, 0..counts.len());
-        // The first round has only the second to go by.
+        // The first round has no predecessor, so it is compared with the second.
         let nearby = at.saturating_sub(RECENT)..counts.len().min(at.max(1) + 1);
         let expected = counts.extremes(nearby).highest()? as u64;
         let (reports, expected) = match still_arriving(run, metric, round) {
@@ -32,8 +32,8 @@ pub fn find(run: &Run, metric: usize, rounds: &[i64]) -> Vec<(i64, u64, u64)> {
     rounds.iter().filter_map(partial).collect()
 }
 
-/// For a metric's newest round: who has sent it, and who last sent it the time before. A round's own
-/// count is full once all have trained, while their evaluations may still be coming.
+/// For a metric's newest round: how many participants have sent it, and how many are still at the round
+/// before. The round's report count is full once all have trained, while evaluations may still be coming.
 fn still_arriving(run: &Run, metric: usize, round: i64) -> Option<(u64, u64)> {
     let mut newest = run.metrics[metric].value.points().iter().rev().map(|(round, _)| round);
     if run.has_own_aggregates || newest.next() != Some(round) {

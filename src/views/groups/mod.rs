@@ -1,4 +1,4 @@
-//! Runs grouped by hyperparameters, as the seeds of one setting are.
+//! Groups runs by hyperparameters, for example to average over the seeds of one setting.
 
 pub mod table;
 
@@ -16,19 +16,19 @@ use crate::model::runs::{Param, Run};
 
 const NAMES_IN_MESSAGE: usize = 30;
 
-/// The whole names of the hyperparameters that runs are grouped by.
+/// The full names of the hyperparameters that runs are grouped by.
 pub struct Grouping<'a>(pub Vec<&'a str>);
 
 /// The runs that share their values of those hyperparameters.
 #[derive(Serialize)]
 pub struct RunGroup<'a> {
-    /// As `lr=0.01, batch=32`.
+    /// The group's label, such as `lr=0.01, batch=32`.
     pub group: String,
     pub params: BTreeMap<&'a str, ParamJson<'a>>,
     pub runs: Vec<&'a str>,
-    /// These are in none of the figures, since their values would make the group look better or be NaN.
+    /// Diverged runs are left out of the statistics, which they would flatter or turn into NaN.
     pub diverged: Vec<&'a str>,
-    /// How many runs the figures are of: those that have the metric, and have not diverged.
+    /// The number of runs in the statistics: those that have the metric and have not diverged.
     pub count: usize,
     pub metric: Option<&'a str>,
     pub goal: Option<Goal>,
@@ -36,14 +36,14 @@ pub struct RunGroup<'a> {
     pub best_std: Option<f64>,
     pub last_mean: Option<f64>,
     pub last_std: Option<f64>,
-    /// The rounds of the earliest and the latest last value, which differ if the runs' lengths do.
+    /// The last rounds of the shortest and the longest run.
     pub shortest_round: Option<i64>,
     pub longest_round: Option<i64>,
     #[serde(flatten)]
     pub target: Option<TargetCosts>,
 }
 
-/// Of the group's runs that reached the target, diverged or not.
+/// What it took to reach the target, over the group's runs that reached it, diverged or not.
 #[derive(Serialize)]
 pub struct TargetCosts {
     pub reached: usize,
@@ -56,7 +56,7 @@ pub struct TargetCosts {
 }
 
 impl<'a> Grouping<'a> {
-    /// A name may leave out its upper levels where only one hyperparameter fits.
+    /// Resolves the names. The last `/` segment of a name is enough if it matches only one hyperparameter.
     pub fn new<'b>(
         wanted: impl IntoIterator<Item = &'b str>,
         runs: impl Iterator<Item = &'a Run>,
@@ -108,7 +108,7 @@ impl<'a> Grouping<'a> {
         Vec::from_iter(self.0.iter().map(part)).join(", ")
     }
 
-    /// The best first. Groups with a diverged run follow the sound ones, as such runs do.
+    /// The groups, best first. Those with a diverged run come after the others.
     pub fn groups(&self, rows: &[&RunRow<'a>], metric: Option<&'a str>) -> Vec<RunGroup<'a>> {
         let mut members = HashMap::<String, Vec<&RunRow>>::new();
         rows.iter().for_each(|row| members.entry(self.label(row.run)).or_default().push(row));
@@ -166,7 +166,7 @@ impl<'a> Grouping<'a> {
 impl TargetCosts {
     fn of(mut runs: Vec<Reached>) -> Self {
         runs.retain(|run| run.target_round.is_some());
-        // The mean of only some runs' times would pass for the group's.
+        // Give no mean if any run lacks the value, since a partial mean would look like the whole group's.
         let of_all = |cost: fn(&Reached) -> Option<f64>| {
             MeanAndDeviation::of(
                 &runs.iter().map(cost).collect::<Option<Vec<_>>>().unwrap_or_default(),

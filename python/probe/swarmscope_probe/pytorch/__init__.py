@@ -1,1 +1,1 @@
-"""Everything that knows PyTorch. The rest of the probe imports nothing from here."""
+"""All PyTorch-specific code. Outside this package, only `imports` loads it."""

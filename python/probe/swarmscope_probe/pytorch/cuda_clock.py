@@ -18,22 +18,22 @@ Loss = tuple[int, Any]
 
 
 def is_from_gpu(error: Exception) -> bool:
-    """A failed kernel fails every later call. The job will meet it too, and that is to be told."""
+    """Whether this is a GPU fault. The job's next call fails too, and the probe reports that."""
     return isinstance(error, RuntimeError) and str(error).startswith(("CUDA error", "HIP error"))
 
 
 class CudaClock:
-    """Events in the training stream show when the GPU got to each mark.
+    """Records CUDA events in the training stream, to learn when the GPU reached each mark.
 
-    They are read once it has passed them, by the training thread alone and never during a graph's
-    capture. A stamp is such an event and the host's time.
+    Only the training thread reads the events, after they complete and never during a graph capture.
+    A stamp is a pair of an event and the host time.
     """
 
     def __init__(self, tracker: Tracker, torch: Any, device: Any) -> None:
         self.ledger, self.cuda, self.device = tracker.ledger, torch.cuda, device
         self.tracker = tracker
-        # Freeing a CUDA object in a forked child aborts it. So the clock holds every one that it
-        # has made, and has one reference that nobody ever gives back, not even at the child's exit.
+        # Freeing a CUDA object in a forked child aborts it. So the clock keeps every object that it
+        # creates, and leaks a reference to itself so that even the child's exit does not free them.
         self.owned: list[Any] = []
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self.stream = self.cuda.current_stream(device)
@@ -59,7 +59,7 @@ class CudaClock:
         return event, time.perf_counter()
 
     def copy_loss(self, loss: Any, step: int) -> None:
-        """Starts a copy to pinned memory, which is read once a later event has been passed."""
+        """Starts an async copy of the loss to pinned memory, read once a later event completes."""
         try:
             if self.cuda.is_current_stream_capturing():
                 return
@@ -117,7 +117,7 @@ class CudaClock:
             self.ledger.end_step(readings)
 
     def catch_up(self) -> None:
-        """Another thread's query of an event could spoil a graph's capture."""
+        """Does nothing: querying an event from another thread could break a graph capture."""
 
     def start_over(self) -> None:
         self.unfinished = deque((marks, losses, None) for marks, losses, _ in self.unfinished)

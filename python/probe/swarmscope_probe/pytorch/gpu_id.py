@@ -1,4 +1,4 @@
-"""Which of the exporter's GPUs a rank is on."""
+"""Maps a rank's device to the GPU UUID that the exporter uses."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 
 
 def exporters_uuid(properties: Any, hip_version: str | None) -> str:
-    """The UUID that the exporter gives this device, or nothing where the rank cannot tell."""
+    """The exporter's UUID for this device, or an empty string if it cannot be derived."""
     uuid = str(getattr(properties, "uuid", ""))
     if hip_version:
         # ROCm fills the UUID's bytes with the digits of the card's id, if the card has one.
         digits = bytes.fromhex(uuid.replace("-", "")).decode("latin-1")
         return f"GPU-{digits}" if re.fullmatch("[0-9a-f]{16}", digits) else ""
-    # Before Thor, a Jetson's files do not hold CUDA's UUID.
+    # On a Jetson older than Thor, the files that the exporter reads do not hold CUDA's UUID.
     is_jetson = getattr(properties, "is_integrated", False) and properties.major < 10
     return f"GPU-{uuid}" if uuid and not is_jetson else ""

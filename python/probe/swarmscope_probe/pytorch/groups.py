@@ -1,4 +1,4 @@
-"""What torch's process groups say: who is in them, how patient they are, and who waits."""
+"""Reads torch's process groups: their members, timeouts and collective counts."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from ..identity import Identity
 
 STORE_KEY = "swarmscope/run"
 MOST_GROUPS = 16
-# What a group may answer when its back end lacks a feature, or when it has just been destroyed.
+# Errors that a group raises if its backend lacks a feature or it has just been destroyed.
 UNSUPPORTED = (AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 RECORDERS = ("_dump_nccl_trace_json", "_dump_fr_trace_json")
 
 
 def intended_identity(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Identity | None:
-    """From the arguments of `init_process_group`, if they or the variables say who this is."""
+    """The identity in `init_process_group`'s arguments or the environment, if they give one."""
     given = {
         **dict(zip(("backend", "init_method", "timeout", "world_size", "rank"), args)),
         **kwargs,
@@ -39,7 +39,7 @@ class Groups:
     def __init__(self, torch: Any) -> None:
         self.torch, distributed = torch, torch.distributed
         self.c10d = distributed.distributed_c10d if distributed.is_available() else None
-        # torch's table of process groups, which is quicker to look at than any call.
+        # torch's table of process groups. Reading it is faster than any function call.
         self.table: dict[Any, Any] = self.c10d._pg_map if self.c10d else {}
         self.described: list[dict[str, Any]] = []
         self.timeout: float | None = None
@@ -49,7 +49,7 @@ class Groups:
         return bool(self.c10d and self.c10d.is_initialized())
 
     def identity(self) -> tuple[Identity, Callable[[str], str]]:
-        """With the function by which the ranks vote on their run's name."""
+        """This rank's identity, and a function by which the ranks agree on the run's name."""
         distributed = self.torch.distributed
         store = distributed.distributed_c10d._get_default_store()
 
@@ -61,12 +61,12 @@ class Groups:
         return Identity(distributed.get_rank(), distributed.get_world_size()), vote
 
     def update(self) -> None:
-        """For the training thread, so that no other thread can be the last to hold a group."""
+        """Call only on the training thread, so no other thread holds a group's last reference."""
         groups, timeouts = list(self.table)[:MOST_GROUPS], []
         if len(self.table) != self.described_count:
             self.described_count = len(self.table)
             self.described = list(filter(None, map(self.describe, groups)))
-        # Each time, since some trainers shorten it once they have warmed up.
+        # Re-read the timeout each time, since some trainers shorten it after warm-up.
         for group in groups:
             with contextlib.suppress(*UNSUPPORTED):
                 backend = group._get_backend(group._device_types[0])
@@ -74,7 +74,7 @@ class Groups:
         self.timeout = min(timeouts, default=self.timeout)
 
     def describe(self, group: Any) -> dict[str, Any] | None:
-        """A mesh's groups are evenly spaced, so three numbers give their members."""
+        """A group as first rank, stride and size. None unless evenly spaced, as in a mesh."""
         with contextlib.suppress(*UNSUPPORTED):
             members = sorted(self.torch.distributed.get_process_group_ranks(group))
             stride = members[1] - members[0]

@@ -94,7 +94,7 @@ class Hooks:
         self.wrap(torch.autograd, "backward", timing.backward)
         self.wrap(torch.serialization, "save", self.lifecycle.saving)
         self.replace(torch, "save", torch.serialization.save)
-        # TorchScript knows its built-in functions by their identity.
+        # TorchScript looks up built-in functions by identity, so register the wrappers too.
         torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
         torch.jit._builtins._register_builtin(torch.save, "aten::save")
         loaders = torch.utils.data.dataloader
@@ -122,7 +122,8 @@ class Hooks:
         own_wrapper = base.profile_hook_step
 
         def with_timing(step: Function) -> Function:
-            # From here on it is plain that this rank trains, so its first step is timed too.
+            # Creating an optimizer shows that this rank trains. Start now, to time the first step
+            # too.
             if self.training.groups.exist():
                 self.training.start()
             return self.timing.optimizer_step(own_wrapper(step))
@@ -175,7 +176,7 @@ class Hooks:
             self.replace(variable, "_execution_engine", TimedEngine())
 
     def on_epoch(self, _: Any) -> bool:
-        """Another loader may be for another model, such as an average that is only evaluated."""
+        """Restarts the model search, since a new loader may feed another model, such as an EMA."""
         self.models.search()
         self.tracker.before_fetch(self.timing.has_gradients())
         return True
@@ -187,7 +188,7 @@ def subclasses(base: type) -> set[type]:
 
 
 def own_code() -> Iterator[CodeType]:
-    """Of every function that may run within a call that torch.compile watches."""
+    """The code objects of the probe's functions, which torch.compile must skip."""
     package = __name__.partition(".")[0]
     modules = [module for name, module in list(sys.modules.items()) if name.startswith(package)]
     owners: list[object] = [*modules]

@@ -86,7 +86,7 @@ class Lifecycle:
         return self.around(original, before, after)
 
     def saving(self, original: Function) -> Function:
-        """torch's own error does not say that the disk is full, so the room on it is noted."""
+        """Times a save. If it fails, records the free disk space, which torch's error omits."""
 
         def failed(arguments: Arguments) -> None:
             args, kwargs = arguments
@@ -105,7 +105,7 @@ class Lifecycle:
 
         @functools.wraps(original)
         def save(*args: Any, **kwargs: Any) -> Any:
-            # A save within another is a part of that, and torch also saves a tensor to pickle it.
+            # Do not count nested saves, or the saves that torch makes to pickle a tensor.
             is_own = not is_compiling() and self.tracker.phase != CHECKPOINT and not is_pickling()
             began_at = time.monotonic() if is_own else 0.0
             try:
@@ -120,7 +120,7 @@ class Lifecycle:
         return save
 
     def saving_in_background(self, original: Function) -> Function:
-        """To wait for such a save is time spent saving too."""
+        """Times an async save. Waiting for its result also counts as checkpoint time."""
 
         def after(_: Arguments, result: Any) -> None:
             future = getattr(result, "upload_completion", result)
@@ -132,13 +132,14 @@ class Lifecycle:
         return self.around(self.counted(original), after=after)
 
     def reaping(self, original: Function) -> Function:
-        """For a method by which a process learns that its child has ended."""
+        """Wraps a method that reaps a child process, to record the child's exit status."""
 
         def after(arguments: Arguments, _: Any) -> None:
             child = arguments[0][0]
             if child.returncode is None:
                 return
-            # A rank's children are mostly helpers, and it must not wait for a disk because of them.
+            # A rank's children are mostly helpers. Record only those killed by a signal, to avoid
+            # blocking the rank on disk.
             if self.session.reporter is None or child.returncode < 0:
                 self.witness.note(child)
 

@@ -20,12 +20,12 @@ OUTSIDE = (OTHER, OPTIMIZER)
 
 
 class Models:
-    """Every module's calls are looked at only while searching, which lasts until a step ends."""
+    """Finds the outermost modules by intercepting all module calls until a step ends."""
 
     def __init__(self, timing: Timing) -> None:
         self.timing, self.tracker = timing, timing.tracker
         self.base = timing.torch.nn.Module
-        # A torch without it fails here.
+        # Raises if this version of torch lacks the attribute.
         getattr(self.base, CALL)
         self.search_at = 0
         # Whether the latest module, and the one that was last trained, were in training mode.
@@ -47,7 +47,7 @@ class Models:
     def on_step(self) -> None:
         if not self.tracker.has_forward:
             steps = self.tracker.steps
-            # Perhaps it trains in evaluation mode, or has gone on to another model.
+            # The step had no forward pass. The job may train in eval mode, or use a new model.
             self.trained_mode = self.mode
             if steps >= self.search_at:
                 self.search_at = 2 * steps
@@ -64,7 +64,7 @@ class Models:
                 self.adopt(module._modules[name])
 
     def is_model(self, module: Any) -> bool:
-        """A loss has no parameters."""
+        """Whether the module has parameters, unlike a loss. If so, its class is hooked."""
         try:
             if not any(len(one._parameters) for one in self.base.modules(module)):
                 return False
@@ -74,7 +74,7 @@ class Models:
         return True
 
     def make_call(self) -> Function:
-        """cloudpickle copies this with a script's own model, as it does the optimizer's wrapper."""
+        """Builds the `Module` call wrapper. cloudpickle may copy it, with `tracker` as None."""
         tracker, is_compiling = self.tracker, self.timing.is_compiling
         has_gradients = self.timing.has_gradients
 

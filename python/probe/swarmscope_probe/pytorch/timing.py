@@ -23,7 +23,7 @@ from ..tracker import MOST_MARKS
 from .training import Training
 
 Function = Callable[..., Any]
-# What a rank is said to be in once its last gradient is done.
+# The name reported as the collective while a rank waits after its last gradient.
 GRADIENTS = "gradients"
 
 
@@ -42,7 +42,7 @@ class Timing:
     def timed(
         self, original: Function, phase: int, applies: Callable[..., bool] | None = None
     ) -> Function:
-        """`applies` is asked with the call's first argument, and may pass over the call."""
+        """Times calls as `phase`, unless `applies`, given the first argument, returns False."""
         tracker, is_compiling = self.tracker, self.is_compiling
         is_training_thread = self.training.is_training_thread
 
@@ -100,7 +100,7 @@ class Timing:
         return fetch
 
     def collective(self, original: Function, name: str, is_transfer: bool = False) -> Function:
-        """A transfer goes from one rank to one other, as between a pipeline's stages."""
+        """Times a collective as waiting. A transfer is a send or recv, as in a pipeline."""
         tracker = self.tracker
 
         def note(*_: Any) -> bool:
@@ -159,7 +159,8 @@ class Timing:
                 if type(loss) is not tensor and isinstance(loss, (tuple, list)) and loss:
                     loss = loss[0]
                 if tracker.backward_depth == 0:
-                    # The usual loss is read in place, at a third of what `item` costs.
+                    # Read a float32 CPU loss straight from memory, at a third of the cost of
+                    # `item`.
                     if (
                         tracker.has_forward
                         and (session.has_group or not groups)
@@ -172,7 +173,7 @@ class Timing:
                         try:
                             address = loss.data_ptr()
                         except RuntimeError:
-                            # A transform's wrapper has no memory of its own.
+                            # A tensor wrapped by a function transform has no storage.
                             address = 0
                         if address and not isfinite(read_float(address).value):
                             tracker.note_non_finite(tracker.steps)
@@ -197,7 +198,8 @@ class Timing:
                     tracker.backward_depth -= 1
                     tracker.marks.append((tracker.stamp(), tracker.phase))
                     tracker.phase = outer
-                    # Until an optimizer shows up, as none does in a compiled step, this is a step.
+                    # Until an optimizer is seen (never, in a compiled step), each backward is a
+                    # step.
                     if tracker.lead is None and tracker.backward_depth == 0:
                         tracker.end_step()
                         tracker.has_worked = True
@@ -207,10 +209,11 @@ class Timing:
         return backward
 
     def last_gradient_hook(self) -> Callable[[Any], None]:
-        """Gives a function that has a loss's backward pass turn to waiting after its last gradient.
+        """Returns a function that hooks a loss, so time after its last gradient counts as
+        waiting.
 
         The engine runs its callbacks in order once all gradients are done. Ours is queued first,
-        and DDP's and FSDP's wait for the other ranks. So one hook does, whatever the model's size.
+        and DDP's and FSDP's wait for the other ranks. So one hook is enough for any model size.
         """
         tracker, queue_callback, modules = self.tracker, self.queue_callback, sys.modules
 
@@ -224,7 +227,7 @@ class Timing:
             if tracker.backward_depth:
                 queue_callback(begin_wait)
 
-        # This is how a tensor's hooks get onto a node. It makes no handle, which is what costs.
+        # `_register_hook_dict` attaches this tensor's hooks to a node without the cost of a handle.
         holder = self.torch.empty((), device="cpu")
         holder._backward_hooks = OrderedDict(wait=queue_wait)
 
@@ -240,9 +243,9 @@ class Timing:
         return watch
 
     def optimizer_step(self, original: Function) -> Function:
-        """cloudpickle copies this with a script's own optimizer. So it names nothing of ours but
-        `self` and the tracker, which are None in the copy.
-        """
+        """Times an optimizer's `step`. cloudpickle may copy the wrapper with a script's
+        optimizer, so it uses no probe objects except `self` and `tracker`, which are None in the
+        copy."""
         tracker, is_compiling = self.tracker, self.is_compiling
 
         @functools.wraps(original)

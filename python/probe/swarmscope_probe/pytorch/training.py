@@ -1,4 +1,4 @@
-"""The rank as torch sees it: when it starts to train, on which device, and what it reports."""
+"""The PyTorch `Framework`: detects the start of training and the device, and reports both."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Training(Framework):
         self.gpu_memory_read_at = 0.0
 
     def is_failed_job(self, error: BaseException) -> bool:
-        """A script that has imported torch and fails by itself is a job that died early."""
+        """Whether an error before training means a failed job, and not a launcher or helper."""
         is_launcher = type(error).__module__.startswith(LAUNCHER_MODULES)
         is_interactive = hasattr(sys, "ps1") or "IPython" in sys.modules
         is_helper = self.tracker.is_off or self.session.is_helper()
@@ -55,7 +55,7 @@ class Training(Framework):
         self.groups.update()
 
     def start(self) -> None:
-        """Called by a thread that evidently trains."""
+        """Starts timing. Called from a thread that has been seen to train."""
         tracker = self.tracker
         try:
             if tracker.may_start and self.torch.utils.data.get_worker_info() is not None:
@@ -80,12 +80,12 @@ class Training(Framework):
             tracker.switch_off(error)
 
     def take_over(self) -> bool:
-        """Whether this thread, which calls backward, is the training thread from now on."""
+        """Makes the caller of backward the training thread if it can be. Returns whether it is."""
         tracker, trainer = self.tracker, self.session.trainer
         if tracker.may_start:
             self.start()
         elif tracker.thread is not None and trainer is not None:
-            # The other thread only made the optimizer, or has ended.
+            # The current training thread only created the optimizer, or has ended.
             is_vacant = tracker.steps == 0 or not trainer.is_alive()
             if is_vacant and tracker.phase == OTHER and self.graph_task() == -1:
                 self.session.follow_this_thread()
@@ -112,7 +112,7 @@ class Training(Framework):
                 self.tracker.readings[GPU_MEMORY] = self.torch.cuda.memory_allocated(clock.device)
 
     def prepare_backward(self, loss: Any) -> None:
-        """What only some calls of backward need."""
+        """The slow path before a backward pass: joins the group, picks a clock, checks the loss."""
         tracker = self.tracker
         try:
             if self.groups.table and not self.session.has_group and self.groups.exist():
@@ -139,7 +139,7 @@ class Training(Framework):
         tracker.losses += 1
         # A distributed tensor's own part can be read without a collective.
         loss = getattr(loss, "_local_tensor", loss)
-        # Tracers' tensors have no value, and would record the reading.
+        # A tracer's tensors have no value, and reading one would be recorded in the trace.
         is_traced = type(loss).__torch_dispatch__ is not tensor.__torch_dispatch__
         if is_traced or self.torch._C._len_torch_dispatch_stack() or not loss.is_floating_point():
             return

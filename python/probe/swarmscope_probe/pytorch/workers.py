@@ -1,7 +1,7 @@
-"""How long a loader's worker processes take over their batches, and where they stand.
+"""Measures the time that data loader workers spend on batches, and samples their stacks.
 
-Workers load ahead while their rank waits for the others. So where all loaders are too slow, only
-the slowest one's rank is seen to wait for data, and nothing else would show the rest.
+Workers prefetch while their rank waits for other ranks. So if all loaders are too slow, only the
+slowest rank is seen to wait for data, and only these times show the others.
 """
 
 from __future__ import annotations
@@ -30,10 +30,10 @@ MEMORY = "/dev/shm/swarmscope-workers-of-"
 # The shared memory holds each worker's seconds, and then a slot for each worker's stack.
 COUNTERS, SLOTS, SLOT_BYTES = 256, 32, 2048
 MEMORY_BYTES = 8 * COUNTERS + SLOTS * SLOT_BYTES
-# When the stack was taken and when its batch was begun, by the machine's clock, and its length.
+# A slot's header: monotonic times of the sample and of the batch's start, and the stack's length.
 SLOT_HEAD = struct.Struct("<ddI")
 LOOK_SECONDS = 0.2
-# The stack of a worker that has gone on, or has died, is this old at most when it is shown.
+# Older stack samples are ignored, since the worker has finished its batch or died.
 STALE_SECONDS = 1.0
 
 
@@ -41,7 +41,7 @@ def new_memory() -> mmap.mmap:
     path = f"{MEMORY}{os.getpid()}-{os.urandom(4).hex()}"
     with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b") as file:
         os.unlink(path)
-        # Written now, since a full filesystem would later answer a store with SIGBUS.
+        # Allocate the pages now. On a full filesystem, a later store would raise SIGBUS.
         file.write(bytes(MEMORY_BYTES))
         file.flush()
         # The mapping keeps a descriptor of its own, by which a worker finds it.
@@ -58,7 +58,7 @@ def memory_of(rank: int | None) -> mmap.mmap | None:
 
 
 class Workers:
-    """The rank's side. Workers write to memory that they share with it, which needs Linux."""
+    """Reads, in the rank, what its workers write to shared memory. Works only on Linux."""
 
     def __init__(self, torch: Any) -> None:
         self.worker_info = torch.utils.data.get_worker_info
@@ -70,7 +70,7 @@ class Workers:
         return self.memory if self.owner == os.getpid() else None
 
     def seconds(self) -> float:
-        """Each loader's are divided by its number of workers."""
+        """Total seconds spent on batches, with each loader's divided by its worker count."""
         memory = self.own_memory()
         return float(sum(struct.unpack_from(f"{COUNTERS}d", memory))) if memory else 0.0
 
@@ -89,7 +89,7 @@ class Workers:
         return None
 
     def starting(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        """For the start of any kind of loader's iterator, which comes before its workers'."""
+        """Wraps a loader iterator's `__init__`, to create the shared memory before the workers."""
 
         @functools.wraps(original)
         def start(iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
@@ -106,7 +106,7 @@ class Workers:
         return start
 
     def making_fetcher(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        """Every kind of worker makes a fetcher, whether it was forked or spawned."""
+        """Wraps `create_fetcher`, which every worker calls, whether forked or spawned."""
 
         @functools.wraps(original)
         def make(*args: Any, **kwargs: Any) -> Any:
@@ -133,7 +133,7 @@ class Workers:
 
 
 class Worker:
-    """A worker's side."""
+    """Runs in a worker process, and writes its batch times and stack to the shared memory."""
 
     def __init__(self, memory: mmap.mmap, number: int, count: int) -> None:
         self.memory, self.number, self.count = memory, number, count

@@ -1,4 +1,4 @@
-// Where values lie on the axes, and how ticks read.
+// Axis scales, ticks and tick labels.
 import { formatCount, formatNumber } from "../format.js";
 
 /**
@@ -28,7 +28,7 @@ function roundTicks(low, high, count, leastStep = 0) {
   return Array.from({ length }, (_, at) => (first + at) * step);
 }
 
-/** @type {(low: number, high: number, count: number) => number[]} The ends are powers of ten. */
+/** @type {(low: number, high: number, count: number) => number[]} `low` and `high` are base-10 exponents. */
 function logTicks(low, high, count) {
   if (high - low < 1) return roundTicks(10 ** low, 10 ** high, count);
   if (high - low > count / 2) return roundTicks(low, high, count, 1).map((power) => 10 ** power);
@@ -40,7 +40,7 @@ function logTicks(low, high, count) {
 
 /** @type {(least: number, most: number, isLog: boolean, count: number) => ValueAxis} */
 export function valueAxis(least, most, isLog, count) {
-  // Halved, so that the distance between any two numbers is finite.
+  // Linear values are halved, so that the difference of any two stays finite.
   const scaled = isLog ? Math.log10 : (/** @type {number} */ value) => value / 2;
   const [a, b] = [scaled(least), scaled(most)];
   const isFlat = b - a <= Math.max(Math.abs(a), isLog ? 1 : 0) * 1e-12;

@@ -24,7 +24,7 @@ export class Chart {
   #area;
   #size = { width: 0, height: 0 };
   #isOnScreen = false;
-  /** @type {unknown[]} All that the canvas depends on, as last drawn. */
+  /** @type {unknown[]} The inputs of the last draw, to skip an identical one. */
   #drawn = [];
   /** @type {string | null} */
   #refusal = null;
@@ -74,7 +74,7 @@ export class Chart {
     });
   }
 
-  /** Apart from drawing, so that the browser lays the page out once for all charts. */
+  /** Reads the chart's size. Separate from drawing, so that the browser does one layout for all charts. */
   measure() {
     this.#size = { width: this.#area.clientWidth, height: this.#area.clientHeight };
     const { top, bottom } = this.#area.getBoundingClientRect();
@@ -91,7 +91,7 @@ export class Chart {
     }
   }
 
-  /** @param {boolean} mayWait Then a chart off the screen is only marked as busy. Returns whether it waits. */
+  /** @param {boolean} mayWait Defer drawing if the chart is off screen. Returns whether it was deferred. */
   draw(mayWait = false) {
     const all = this.#series();
     const curves = this.#held(all);

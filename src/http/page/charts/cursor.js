@@ -8,7 +8,7 @@ import { PathText, trace } from "./trace.js";
  * @typedef {import("./scene.js").Line} Line
  * @typedef {import("./trace.js").Frame} Frame
  * @typedef {{x: number | null, run: string | null, metric: string | null}} Cursor
- *   Where it stands, the key of the line that stands out, and the chart that has the tooltip.
+ *   The position, the key of the highlighted line, and the chart that has the tooltip.
  */
 
 /** @type {Cursor} */
@@ -19,14 +19,14 @@ const listeners = [];
 /** @param {() => void} listener */
 export const onCursor = (listener) => void listeners.push(listener);
 
-/** @param {Partial<Cursor>} place What it leaves out is unset. */
+/** @param {Partial<Cursor>} place Omitted fields are reset to null. */
 export function moveCursor({ x = null, run = null, metric = null }) {
   if (x === cursor.x && run === cursor.run && metric === cursor.metric) return;
   cursor = { x, run, metric };
   for (const listener of listeners) listener();
 }
 
-/** @type {(line: Pick<Line, "curve">, x: number) => number} The point nearest to x, in a line that has any. */
+/** @type {(line: Pick<Line, "curve">, x: number) => number} Index of the point nearest to x. Needs a point. */
 export function nearest({ curve }, x) {
   const after = Math.min(countBelow(curve.x, x), curve.x.length - 1);
   return after > 0 && x - curve.x[after - 1] <= curve.x[after] - x ? after - 1 : after;

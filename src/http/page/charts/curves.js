@@ -13,7 +13,7 @@ import * as settings from "./settings.js";
  * @typedef {{curve: Curve, wish: Wish, stamp: string}} Held
  */
 
-/** Up to so many lines get a bucket for each pixel. A coarser bucket still keeps its extremes. */
+/** Up to this many lines get one bucket per pixel. A coarser bucket still keeps its extremes. */
 const FINEST_LINES = 8;
 const FEWEST_BUCKETS = 64;
 const MOST_BUCKETS = 2048;
@@ -21,7 +21,7 @@ const MOST_BUCKETS = 2048;
 /** @type {(pixels: number, lines: number) => Wish} */
 export function wishFor(pixels, lines) {
   const wanted = Math.min(pixels, MOST_BUCKETS) * Math.min(1, FINEST_LINES / lines);
-  // In coarse steps, so that a resized window or one more run seldom fetches everything again.
+  // Quantised, so that a resized window or one more run seldom refetches everything.
   const buckets = Math.max(FEWEST_BUCKETS, Math.round(2 ** (Math.round(2 * Math.log2(wanted)) / 2)));
   const x = settings.isByTime() ? "time" : "step";
   return { x, ...settings.zoom(), buckets, smoothing: settings.smoothing() || undefined };
@@ -96,7 +96,7 @@ export class Curves {
   }
 
   /**
-   * The curve as wished, or until that arrives, the finest one that covers the same stretch.
+   * The requested curve or, until that arrives, the finest cached one that covers the same range.
    * @type {(series: Series, wish: Wish) => Curve | undefined}
    */
   best(series, { x, from = -Infinity, to = Infinity }) {
@@ -107,7 +107,7 @@ export class Curves {
     return ([zoomed, this.#whole.get(id)].find(covers) ?? (zoomed?.wish.x === x ? zoomed : undefined))?.curve;
   }
 
-  /** From the first point to the last, if the whole curves are at hand. */
+  /** The x range of all points, or null if no whole curve is cached. */
   extent() {
     const ends = [...this.#whole.values()].flatMap(({ curve: { x }, wish }) =>
       x.length && (wish.x === "time") === settings.isByTime() ? [x[0], x[x.length - 1]] : [],

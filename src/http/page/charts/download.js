@@ -12,7 +12,7 @@ export function downloadButton(metric) {
 }
 
 /**
- * Takes several files if the names do not fit into one request.
+ * Downloads these metrics of the picked runs, as several files if the names do not fit into one URL.
  * @param {string[]} metrics
  */
 export function download(metrics) {

@@ -16,7 +16,7 @@ import { BAND_OPACITY, PARTIAL_DASH, PathText, RAW_OPACITY, frameOf, trace, trac
  *   In CSS pixels, 96 to the inch, from the plotting area's top left corner.
  */
 
-/** 3.5 inches, and 8 points. */
+/** In CSS pixels: the figure is 3.5 inches wide, and its font is 8 points. */
 const WIDTH = 336;
 export const FONT_PIXELS = 32 / 3;
 export const FONT_FAMILY = "Helvetica, Arial, sans-serif";
@@ -114,7 +114,7 @@ function addLegend({ shapes, texts, area }, lines, top) {
   return y + ROW;
 }
 
-/** @type {(scene: Scene, name: string) => Figure} `name` is the y axis's. */
+/** @type {(scene: Scene, name: string) => Figure} `name` labels the y axis. */
 export function figureOf(scene, name) {
   const lines = scene.lines.filter(({ curve }) => curve.x.length > 0);
   const nameRows = wrapped(name, PLOT_HEIGHT);
@@ -145,7 +145,7 @@ export function figureOf(scene, name) {
   const { texts } = figure;
   for (const x of xs) {
     const text = formatX(x, scene.isByTime);
-    // Half a number would read as another number.
+    // Skip a label that would be cut off, since it would read as another number.
     if (left + frame.x(x) + widthOf(text) / 2 <= WIDTH) texts.push({ text, x: frame.x(x), y: area.height + ROW - 2, anchor: "middle" });
   }
   ys.forEach((y, at) => texts.push({ text: scene.axis.labels[at], x: -5, y, anchor: "end" }));

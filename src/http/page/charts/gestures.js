@@ -11,7 +11,7 @@ import * as settings from "./settings.js";
 export const KEYS_HINT =
   "Left and right move the cursor, or with Shift the view. Up and down choose a run. Plus and minus zoom, and 0 shows all.";
 const LEAST_DRAG_PIXELS = 6;
-/** A hand that drags sideways also drifts up or down a little. */
+/** Larger than the horizontal threshold, since a sideways drag also drifts up or down a little. */
 const LEAST_UPRIGHT_DRAG_PIXELS = 20;
 /** How far to the side the cursor jumps to meet a point, so that a spike is easy to hit. */
 const REACH_PIXELS = 6;
@@ -86,7 +86,7 @@ function zoomTo(metric, plot, from, to) {
   if (isAcross) settings.setZoom({ from: Math.min(from.x, to.x), to: Math.max(from.x, to.x) });
 }
 
-/** @type {(target: Target, plot: Plot, event: KeyboardEvent) => boolean} Whether the key has a meaning. */
+/** @type {(target: Target, plot: Plot, event: KeyboardEvent) => boolean} Returns whether the key was handled. */
 function press(target, { scene: { lines: all, span } }, { key, shiftKey }) {
   const lines = all.filter(({ start, end }) => start < end);
   const chosen = Math.max(0, lines.findIndex(({ series }) => series.key === cursor.run));
@@ -144,7 +144,7 @@ export function listen(element, target) {
     letGo(plot);
     moveCursor({});
   });
-  // A finger leaves as it lifts, and its tooltip has yet to be read.
+  // Mouse only: a touch leaves when the finger lifts, before the tooltip has been read.
   on("pointerleave", (_, event) => event.pointerType === "mouse" && moveCursor({}));
   on("blur", () => cursor.metric === target.metric && moveCursor({}));
   on("dblclick", () => showAll(target));

@@ -3,14 +3,14 @@ import * as view from "../view.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** @param {string} metric Lower is earlier: loss itself, then whatever has it in its name. */
+/** @param {string} metric A sort key: "loss" first, then names that contain it. */
 const urgency = (metric) => (/(^|\/)loss$/i.test(metric) ? 0 : /loss/i.test(metric) ? 1 : 2);
 
 /** @param {string} metric */
 const prefixOf = (metric) => metric.slice(0, metric.indexOf("/") + 1);
 
 /**
- * The metrics that match the filter, which holds alternatives between bars.
+ * The sorted metrics that match the filter, whose alternatives are separated by `|`.
  * @param {Iterable<string>} metrics
  */
 export function matching(metrics) {
@@ -23,7 +23,7 @@ export const sorted = (metrics) =>
   [...metrics].sort((a, b) => urgency(a) - urgency(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
 
 /**
- * By prefix, in the order of each group's first metric. Metrics without a prefix are under "/".
+ * Groups metrics by prefix, in the order of each group's first metric. Those without one go under "/".
  * @param {string[]} metrics
  */
 export function grouped(metrics) {

@@ -14,7 +14,7 @@ import { showToolbar, toolbar } from "./toolbar.js";
 const MOST_CHARTS = 1000;
 const LEAST_CHART_PIXELS = 380;
 const NEAR_PIXELS = 300;
-/** The server answers one at a time. A second request keeps it busy while the first is drawn. */
+/** The server answers one request at a time. A second one keeps it busy while the first is drawn. */
 const REQUESTS_AT_ONCE = 2;
 
 const grid = html("div", { id: "grid" });
@@ -24,7 +24,7 @@ let charts = new Map();
 let groups = new Map();
 /** @type {Set<Element>} */
 const near = new Set();
-/** @type {string[]} Those that match the filter, in groups that are open. */
+/** @type {string[]} The metrics that match the filter and are in open groups. */
 let shownMetrics = [];
 let layoutStamp = "";
 
@@ -51,7 +51,7 @@ const fetchSoon = poll(async () => {
   await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, work));
 });
 
-/** Draws with the curves at hand, the screen's charts first, and asks for those that are missing. */
+/** Draws the cached curves, on-screen charts first, and fetches the missing ones. */
 function draw() {
   const shown = nearCharts().filter(({ element }) => element.offsetParent);
   for (const chart of shown) chart.measure();
@@ -125,7 +125,7 @@ export function start(section) {
   new ResizeObserver(() => requestAnimationFrame(update)).observe(grid);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
   onCursor(() => nearCharts().forEach((chart) => chart.showCursor()));
-  // Not a link, because the address holds the view.
+  // A button and not an anchor link, because the URL's fragment holds the view.
   find("#skip").addEventListener("click", () => /** @type {HTMLElement | null} */ (grid.querySelector(".plot"))?.focus());
   addEventListener("scroll", () => moveCursor({}));
   section.addEventListener("click", ({ target }) => {

@@ -1,4 +1,4 @@
-// What a reader of a chart has to be told besides its lines.
+// The notes below a chart, such as on NaNs and omitted values.
 import { formatCount, plural } from "../format.js";
 import { pickedUnit } from "../picked.js";
 import { formatX } from "./axes.js";

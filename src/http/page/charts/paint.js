@@ -10,13 +10,13 @@ import { BAND_OPACITY, PARTIAL_DASH, RAW_OPACITY, trace, traceBand } from "./tra
  */
 
 export const FONT = "11px system-ui, sans-serif";
-/** Above the plotting area, for the marks of values that have no height. */
+/** The height of the strip above the plotting area, where NaN and infinite values are marked. */
 export const LANE_PIXELS = 16;
 const DOT_SPACING_PIXELS = 7;
 const ARROW_SPACING_PIXELS = 10;
-/** Past this length of all lines, in pixels, they are hairlines, which a canvas paints many times faster. */
+/** If all lines together are longer than this, they are drawn as hairlines, which is many times faster. */
 const MOST_THICK_PIXELS = 20000;
-/** More spikes than this in one chart are its texture, and need no pointing out. */
+/** With more spikes than this, a chart is just noisy, and they are not marked. */
 const MOST_SPIKES = 6;
 
 /** @param {string} name A colour of the page's style. */
@@ -144,7 +144,7 @@ export class Painter {
       const y = frame.y(value);
       const share = kind !== "group" && partial.get(curve.round[at]);
       if (y < 0 || y > frame.height) {
-        // A run that has left the chart for good would otherwise fill its edge with arrows.
+        // Space the arrows out, or a run that stays off the chart would fill its edge with them.
         if (x - arrowX < ARROW_SPACING_PIXELS) continue;
         arrowX = x;
         this.#arrow(x, y < 0 ? 0 : frame.height, Math.sign(y), colour);
@@ -187,7 +187,7 @@ export class Painter {
     this.canvas.fill(new Path2D(`M${x},${y + 3 * direction}l4,${-7 * direction}h-8z`));
   }
 
-  /** @type {(text: string, x: number, y: number, colour: string) => void} Gives way to earlier labels. */
+  /** @type {(text: string, x: number, y: number, colour: string) => void} Skipped if it overlaps another. */
   #label(text, x, y, colour) {
     const { width } = this.canvas.measureText(text);
     const left = Math.max(Math.min(x - width / 2, this.frame.width + 6 - width), 0);

@@ -23,7 +23,7 @@ export class Plot {
       ...size,
       padding: [LANE_PIXELS, RIGHT_PIXELS, 0, 0],
       legend: { show: false },
-      // Its cursor knows only the mouse.
+      // uPlot's own cursor supports only the mouse.
       cursor: { show: false },
       scales: {
         x: { time: false, range: () => [this.scene.span.from, this.scene.span.to] },
@@ -79,7 +79,7 @@ export class Plot {
         size: 22,
         incrs: () => (this.scene.isByTime ? TIME_TICKS : STEP_TICKS),
         space: (_, __, from, to) => 22 + Math.max(24, widthOf(label(to - from > 10 ? Math.round(to) : to))),
-        // Half a number would read as another number.
+        // Skip a label that would be cut off, since it would read as another number.
         values: (plot, ticks) => ticks.map((x) => (fits(plot, x) ? label(x) : null)),
       },
       {

@@ -9,7 +9,7 @@ import * as settings from "./settings.js";
 
 /** The share of a line's points at either end that may lie off a chart with clipped outliers. */
 const OUTLIERS = 0.02;
-/** A whole line is an outlier if it lies this many times the usual line's extent from that line. */
+/** A whole line is an outlier if it is further from the median line than this many times that line's size. */
 const FAR_EXTENTS = 10;
 
 /** @type {(line: Line, span: Scene["span"], isDrawn: Scene["isDrawn"]) => number[]} */
@@ -47,7 +47,7 @@ function withoutOutliers(values) {
   return [near[0], near[near.length - 1]];
 }
 
-/** @type {(ranges: Range[]) => Range[]} Without those of runs that have exploded. */
+/** @type {(ranges: Range[]) => Range[]} Drops the ranges of runs whose values exploded. */
 function usualRanges(ranges) {
   const size = (/** @type {Range} */ [least, most]) => Math.max(most - least, Math.abs(most), Math.abs(least));
   const usual = [...ranges].sort((a, b) => size(a) - size(b))[(ranges.length - 1) >> 1];

@@ -10,7 +10,7 @@ import { FONT_FAMILY, FONT_PIXELS } from "./figure.js";
 const PIXELS_PER_INCH = 96;
 /** 576 dots to the inch at a column's width. */
 const PNG_SCALE = 6;
-/** From a line's middle down to its base. Not every program that reads SVG can align text by its middle. */
+/** The offset from a line's middle to its baseline, since not all SVG viewers can centre text vertically. */
 const BASELINE = 0.35 * FONT_PIXELS;
 
 /** @param {Figure} figure */

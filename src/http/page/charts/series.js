@@ -9,11 +9,11 @@ import { colourOf, pickedEntries } from "../picked.js";
  * @property {string} colour
  * @property {number[]} dash
  * @property {string} metric
- * @property {"run" | "highest" | "group"} kind "highest" is of a job's ranks.
+ * @property {"run" | "highest" | "group"} kind "highest" is the maximum over a job's ranks.
  * @property {PickedRun[]} runs
  */
 
-/** For the metrics of one chart, in turn. */
+/** Dash patterns for the metrics of one chart, used in rotation. */
 const DASHES = [[], [7, 3], [2, 2], [8, 3, 2, 3]];
 const DOTTED = [2, 2];
 const STEP_METRIC = "step_seconds";

@@ -1,4 +1,4 @@
-// What the URL says about the charts.
+// The chart settings, which are stored in the URL.
 import * as view from "../view.js";
 
 /** @typedef {{from: number, to: number}} Span A stretch of the x axis. */
@@ -40,7 +40,7 @@ const listsIn = (key) =>
 /** @type {(key: "y" | "merge", lists: unknown[][]) => void} */
 const setLists = (key, lists) => view.set({ [key]: lists.map((list) => JSON.stringify(list)) });
 
-/** @type {(metric: string) => unknown[]} The least and the most that its y axis is to show, where they are numbers. */
+/** @type {(metric: string) => unknown[]} The y axis's lower and upper limit. A non-number is unset. */
 export function valueLimits(metric) {
   const [, least, most] = listsIn("y").find(([own]) => own === metric) ?? [];
   return [least, most];
@@ -57,7 +57,7 @@ export const hasValueLimits = () => view.get("y") !== null;
 /** @type {(metric: string) => string[]} All metrics of the chart that shows this one. The first names the chart. */
 export const chartMetrics = (metric) => listsIn("merge").find((list) => list.includes(metric))?.map(String) ?? [metric];
 
-/** @type {(metric: string, others: string[]) => void} Takes the others from any chart that they were on. */
+/** @type {(metric: string, others: string[]) => void} Moves `others` here from any other chart. */
 export function setChartMetrics(metric, others) {
   const rest = listsIn("merge").filter((list) => !list.includes(metric)).map((list) => list.filter((own) => !others.includes(String(own))));
   setLists("merge", [...rest, [metric, ...others]].filter((list) => list.length > 1));

@@ -21,7 +21,7 @@ const ACTIONS = {
   legend: () => ((isLegendOpen = !isLegendOpen), showToolbar()),
 };
 
-/** About as many characters of names as fill two lines of the legend, for each pixel of its width. */
+/** Characters of names that fit into two lines of the legend, per pixel of its width. */
 const LEGEND_CHARACTERS_PER_PIXEL = 0.25;
 const LONGEST_NAME = 48;
 let isLegendOpen = false;

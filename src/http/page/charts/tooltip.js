@@ -1,4 +1,4 @@
-// The tooltip: every line's own value where the cursor stands.
+// The tooltip, which shows each line's value at the cursor.
 import { ApiError } from "../api.js";
 import { html } from "../dom.js";
 import { capital, formatCount, formatNumber, formatSpread, tellApart } from "../format.js";
@@ -12,7 +12,7 @@ import { partialRounds } from "./scene.js";
  * @typedef {import("./scene.js").Scene} Scene
  * @typedef {import("./series.js").Series} Series
  * @typedef {import("./curves.js").Curve} Curve
- * @typedef {{scene: Scene, area: DOMRect, left: number}} Anchor `left` is the cursor's, on the screen.
+ * @typedef {{scene: Scene, area: DOMRect, left: number}} Anchor `left` is the cursor's screen position.
  */
 
 const ROW_PIXELS = 17;
@@ -46,7 +46,7 @@ async function fetchExact(scene, x, wanted) {
   try {
     curves = await fetchCurves(wanted, { ...wishFor(1, 1), from: x, to: x });
   } catch (error) {
-    // The page's own polls report it.
+    // The page's regular polls report API errors.
     if (!(error instanceof ApiError)) throw error;
   } finally {
     [exact, isFetching] = [{ scene, x, curves }, false];
@@ -62,7 +62,7 @@ function draw() {
   const present = drawn.filter(({ curve }) => curve.x[0] <= x && x <= curve.x[curve.x.length - 1]);
   const fetched = exact?.scene === scene && exact.x === x ? exact.curves : null;
   const points = present.map((line) => {
-    // A thinned curve has only its buckets' extremes, which are of other steps and are not typical.
+    // A thinned curve holds only each bucket's extremes, so the exact value may have to be fetched.
     const isKnown = line.curve.points <= line.end - line.start || line.curve.x[nearest(line, x)] === x;
     const curve = isKnown ? line.curve : fetched?.get(line.series);
     return { series: line.series, curve, at: curve?.x.length ? nearest({ curve }, x) : -1 };
@@ -93,7 +93,7 @@ function draw() {
     points.length > shown.length && `and ${formatCount(points.length - shown.length)} with values further off`,
     drawn.length > present.length && `${formatCount(drawn.length - present.length)} had ended or not begun`,
   ];
-  // Not through `show`, which waits while a finger is down. The tooltip would be placed before it had its size.
+  // Bypasses `show`, which defers updates during a press. The tooltip needs its size before it is placed.
   tooltip.replaceChildren(
     html("table", {}, html("tr", {}, ...["Run", ...used.map((at) => headings[at])].map((text) => html("th", {}, text))), ...rows),
     ...remarks.flatMap((text) => (text ? html("div", { class: "muted" }, text) : [])),

@@ -18,7 +18,7 @@ export const frameOf = ({ span, axis }, width, height) => ({
   width,
   height,
   x: (x) => ((x - span.from) / (span.to - span.from)) * width,
-  // A canvas drops a line to a point that is too far off.
+  // Clamped, because a canvas drops a line to a point that is too far away.
   y: (value) => Math.min(Math.max(1 - axis.height(value), -1e3), 1e3) * height,
 });
 
@@ -38,8 +38,8 @@ export class PathText {
 }
 
 /**
- * Leads the pen along the values, to one point past either edge. A stretch that touches a partial
- * round goes to the second pen. Returns the points that have no neighbour.
+ * Draws the values with `pen`, up to one point past either edge. A segment that touches a partial round is
+ * drawn with `partialPen`. Returns the indexes of isolated points.
  * @type {(scene: Scene, frame: Frame, line: Line, values: unknown[], pen: Pen, partialPen?: Pen) => number[]}
  */
 export function trace({ isDrawn }, frame, { curve, start, end, partial }, values, pen, partialPen = pen) {
@@ -72,7 +72,7 @@ export function trace({ isDrawn }, frame, { curve, start, end, partial }, values
 }
 
 /**
- * Leads the pen around each stretch in which a group's mean has a deviation.
+ * Outlines the deviation band around a group's mean, wherever it has one.
  * @type {(scene: Scene, frame: Frame, line: Line, pen: Pen) => void}
  */
 export function traceBand({ isDrawn }, frame, { curve, start, end }, pen) {

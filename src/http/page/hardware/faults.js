@@ -1,4 +1,4 @@
-// Hardware faults, worded by the exporter's table.
+// Shows hardware faults. Their texts come from the exporter.
 import { html } from "../dom.js";
 import { ago, details, marked, withCode } from "../notices.js";
 
@@ -21,7 +21,7 @@ export const faultBlock = (fault) =>
     html("div", { class: "remedy" }, ...withCode(fault.remedy)),
   );
 
-/** @param {Fault[]} alike Each has its own figure or action, and those that have the same share it. */
+/** @param {Fault[]} alike Faults of one kind. Equal details are shown once, with their GPUs. */
 function eachDetail(alike) {
   const texts = [...new Set(alike.map(detailOf))];
   /** @param {string} text */

@@ -18,7 +18,7 @@ import { faultBlock, faultNotices } from "./faults.js";
 
 const HISTORY_POINTS = 60;
 const MOST_HOLDERS = 6;
-/** A GPU rests for shorter than this between the steps of a healthy job. */
+/** Shorter idle times are normal between the steps of a healthy job, and are not shown. */
 const SHORTEST_IDLE_SECONDS = 3;
 /** @type {Map<string, (number | null)[]>} */
 const histories = new Map();

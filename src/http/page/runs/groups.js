@@ -26,7 +26,7 @@ export function groupControls(groupable) {
 
 /** @param {HTMLElement} section */
 export function listenToGrouping(section) {
-  // The colours were those of other lines.
+  // Reset the colours, since they belonged to the previous grouping's lines.
   const regroup = (/** @type {string[]} */ group) => view.go({ group, row: null, colours: null });
   section.addEventListener("change", ({ target }) => {
     if (target instanceof HTMLSelectElement && target.id === "group-by") regroup([...view.getAll("group"), target.value]);

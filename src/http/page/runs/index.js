@@ -1,4 +1,4 @@
-// The runs, to search, sort and pick from. The server does the first two, and sends one page.
+// The table of runs, to search, sort and pick from. The server searches, sorts and sends one page.
 import { get, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatCount, plural } from "../format.js";
@@ -55,7 +55,7 @@ function footer(board) {
 }
 
 /**
- * Keeps the rows that are shown in their places. Those that have left the page are asked for by name.
+ * Updates the visible rows without reordering them. Rows that have left the page are fetched by id.
  * @type {(shown: Board, fresh: Board) => Promise<Board>}
  */
 async function keptStill(shown, fresh) {

@@ -1,4 +1,4 @@
-// What the long lists share: pages, a search box, states, and rows that keep still while in use.
+// Helpers for the long lists: paging, search, states, and rows that keep their order while in use.
 import { html } from "../dom.js";
 import { formatCount } from "../format.js";
 import * as view from "../view.js";
@@ -16,10 +16,10 @@ const BAD = ["diverged", "failed", "offline", "held", "hung", "killed"];
 /** @param {string | null} state */
 export const toneOf = (state) => (GOOD.includes(state ?? "") ? "good" : BAD.includes(state ?? "") ? "bad" : state === "slow" ? "warn" : "muted");
 
-/** @param {number} row Only the first row is a stop of Tab, and the arrow keys lead to the others. */
+/** @param {number} row Only the first row is a tab stop. The arrow keys reach the others. */
 export const tabIndexOf = (row) => (row === 0 ? 0 : -1);
 
-/** @param {string} key Of the view's setting for the first row. */
+/** @param {string} key The view setting that holds the offset of the first row. */
 export const pageQuery = (key) => ({ offset: view.get(key)?.match(/^\d{1,9}$/)?.[0], limit: PAGE_ROWS });
 
 /** @type {(page: Page<unknown>, key: string) => Element | false} */
@@ -45,7 +45,7 @@ export const searchBox = (key, label, placeholder) =>
   html("input", { type: "search", name: key, value: view.get(key) ?? "", "aria-label": label, placeholder, maxlength: 500 });
 
 /**
- * Lets named fields, and buttons with `data-set`, change the view. A change begins at the first page.
+ * Lets named fields, and buttons with `data-set`, change the view. A change resets to the first page.
  * @type {(section: HTMLElement, pageKeys: string[]) => void}
  */
 export function bindControls(section, pageKeys) {
@@ -72,13 +72,13 @@ export function bindControls(section, pageKeys) {
 export function watchUse(section) {
   let touchedAt = -Infinity;
   section.addEventListener("touchstart", () => (touchedAt = performance.now()), { passive: true });
-  // On a touch screen, what was last tapped counts as hovered for ever.
+  // On a touch screen, the last tapped element keeps `:hover`, so hover is ignored there.
   const inUse = matchMedia("(hover: none)").matches ? "tbody :focus-visible" : "tbody:hover, tbody :focus-visible";
   return () => performance.now() - touchedAt < TOUCH_MILLISECONDS || section.querySelector(inUse) !== null;
 }
 
 /**
- * The rows that are shown, in their places, with their new values. New ones fill the page's end.
+ * The visible rows in their current order, with fresh values. New rows are added at the end.
  * @type {<Row>(shown: Row[], fresh: Row[], keyOf: (row: Row) => string) => Row[]}
  */
 export function inPlace(shown, fresh, keyOf) {

@@ -21,13 +21,13 @@ export const focusedId = () => view.get("focus") ?? pickedIds()[0];
 /** Picks these runs, as long as the reader has picked none. @param {string[]} ids */
 export function suggest(ids) {
   const shown = pickedIds();
-  // Runs that only change places keep theirs, or the focus would hop between them.
+  // Keep the order of runs that are already picked, or the focus would jump between them.
   const run = [...new Set([...ids.filter((id) => !shown.includes(id)), ...shown.filter((id) => ids.includes(id))])];
   if (view.followsSuggestions && JSON.stringify(run) !== JSON.stringify(shown)) view.set({ run });
 }
 
 /**
- * An empty name tells a pick of nothing from no pick.
+ * Picks these runs. An empty pick is stored as one empty id, to distinguish it from never having picked.
  * @type {(ids: string[], focus?: string | null) => void}
  */
 export function pick(ids, focus = view.get("focus")) {
@@ -66,10 +66,10 @@ function tellOfGone() {
   post("picks", titles.length > 0 ? [{ key: "gone", severity: "warning", title, text, action: { text: "Forget", act: forget } }] : []);
 }
 
-/** Tells the charts of the picked runs, if anything about them has changed. */
+/** Fetches the picked runs, and publishes them to the charts if anything has changed. */
 export async function refreshPicked() {
   const [ids, group] = [pickedIds(), view.getAll("group")];
-  // The page's own choice drops a deleted run at once, so those that it last showed are asked for too.
+  // Also ask for the runs last shown, since the suggestions drop a deleted run before it can be reported.
   const titles = new Map([...ids.map((id) => /** @type {const} */ ([id, id])), ...gone, ...pickedRuns().map(({ run, title }) => /** @type {const} */ ([run, title]))]);
   /** @type {(Omit<import("../picked.js").PickedRun, "title"> & {label: string})[][]} */
   const replies = await Promise.all(batches([...titles.keys()]).map((run) => get("picked", { run, group })));

@@ -1,4 +1,4 @@
-// The sources, what they left out, and what keeps the figures from being current.
+// The sources' states and skipped items, and the notice about a failing connection.
 import { connection, get, onConnection, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatCount, plural } from "../format.js";

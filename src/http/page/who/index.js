@@ -1,4 +1,4 @@
-// Who and why: what holds the run in focus back, who takes part in it, and the nodes outside it.
+// "Who and why": the focused run's verdict and participants, and the nodes outside that run.
 import { ApiError, get, poll } from "../api.js";
 import { html, show } from "../dom.js";
 import { formatNumber, plural } from "../format.js";
@@ -21,7 +21,7 @@ const MOST_ROWS = 1000;
 const getWhy = (query) =>
   get("why", query).catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
 
-/** @type {(shown: Why | null, fresh: Why | null) => boolean} Whether somebody has got a mark, such as `diverged`. */
+/** @type {(shown: Why | null, fresh: Why | null) => boolean} Whether a row has gained a mark. */
 function hasNewMarks(shown, fresh) {
   const marks = (/** @type {Why | null} */ why) => why?.rows.flatMap((row) => row.marks.map((mark) => `${keyOf(row)} ${mark}`)) ?? [];
   const known = new Set(marks(shown));
@@ -74,7 +74,7 @@ export function start(section) {
     ]);
     if (why === shown?.why && workers === shown.workers) return;
     if (asked === shown?.asked && isInUse() && !hasNewMarks(shown.why, why)) {
-      // Those that are shown may have left the page, and need their new values all the same.
+      // Visible rows may have moved to another page, so fetch more rows to get their new values.
       const wider = why && why.matching > why.rows.length ? await getWhy({ ...query, limit: MOST_ROWS }) : null;
       why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], [...why.rows, ...(wider?.rows ?? [])], keyOf) };
       workers = { ...workers, rows: inPlace(shown.workers.rows, workers.rows, keyOf) };

@@ -47,7 +47,7 @@ export function verdictOf({ verdict, findings, finding }) {
   return [html("p", { class: "verdict" }, mark, ...withCode(sentence ?? "")), ...blocks];
 }
 
-/** @param {Why} why The lesser findings, and what accuses nobody. */
+/** @param {Why} why Shows the minor findings and the notes. */
 export function notesOf({ findings, finding, notes }) {
   const lesser = findings.slice(MOST_OPEN).map((own) => block(own, true));
   const texts = notes.filter((text) => findings.length > 0 || text !== finding?.sentence).map((text) => html("p", {}, ...withCode(text)));
