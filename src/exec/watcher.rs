@@ -19,9 +19,9 @@ use crate::source::ranks::RunFolder;
 
 /// Long enough for a rank on another machine to count as gone.
 const REMOTE_RANK_TIMEOUT: Duration = Duration::from_secs(20);
-const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If there was some, the probe did not get in: it \
-    needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that containers and other \
-    machines see too. `swarmscope probe` is another way in";
+const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If there was some, the probe \
+    did not get in: it needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that \
+    containers and other machines see too. `swarmscope probe` is another way in";
 
 /// A message to the watcher thread. The thread acknowledges one that has a `Sender` by dropping it.
 pub enum Cue {
