@@ -1,6 +1,6 @@
 """Gives swarmscope each Flower client's values, bytes and use of time.
 
-Copy this file into your app, and make this the first line of the ServerApp's main function:
+Import `observe`, and make this the first line of the ServerApp's main function:
 
     observe(grid)
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::discovery::FoundJob;
-use super::watching::{Spot, Watched, WatchedRank};
+use super::watching::{SeenStack, Watched, WatchedRank};
 use crate::model::finding::Finding;
 use crate::model::ranks::{CodeLocation, Phase};
 use crate::units::duration;
@@ -18,7 +18,7 @@ const MOST_LISTED: usize = 16;
 
 /// Seconds without progress after which a job counts as hung, by situation.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct HangThresholds {
     /// Applies if some ranks sleep in their own code and all others wait for them.
     clear: f64,
     /// Applies if a rank keeps a CPU busy, or all ranks do the same thing.
@@ -27,7 +27,7 @@ pub struct Patience {
     excused: f64,
 }
 
-impl Patience {
+impl HangThresholds {
     pub fn new(hang_after: Option<f64>) -> Self {
         match hang_after {
             Some(seconds) => Self { clear: seconds, unclear: seconds, excused: 5.0 * seconds },
@@ -36,7 +36,7 @@ impl Patience {
     }
 
     /// The longest time to watch, in seconds. A polling rank takes longest to show that it is stalled.
-    pub fn longest_watch(self) -> f64 {
+    pub fn max_watch_seconds(self) -> f64 {
         self.unclear + 1.0
     }
 }
@@ -52,7 +52,7 @@ pub struct Standstill {
     pub may_become_hang: bool,
 }
 
-type StillRanks<'a> = Vec<(&'a WatchedRank, &'a Spot)>;
+type StillRanks<'a> = Vec<(&'a WatchedRank, &'a SeenStack)>;
 
 pub fn listed(ranks: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let ids = Vec::from_iter(ranks);
@@ -65,7 +65,7 @@ pub fn listed(ranks: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("rank{} {shown}{more}", if ids.len() == 1 { "" } else { "s" })
 }
 
-fn names(ranks: &[(&WatchedRank, &Spot)]) -> String {
+fn names(ranks: &[(&WatchedRank, &SeenStack)]) -> String {
     listed(ranks.iter().map(|(rank, _)| &rank.id))
 }
 
@@ -108,7 +108,7 @@ fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
 }
 
 /// Returns `None` if the job makes progress, or if a rank's stack is unknown.
-pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<Standstill> {
+pub fn judge(watched: &Watched, job: &FoundJob, patience: HangThresholds) -> Option<Standstill> {
     let living = watched.ranks.iter().filter(|rank| !rank.has_ended);
     let (waiting, absent) =
         split(living.map(|rank| Some((rank, rank.latest()?))).collect::<Option<_>>()?);
@@ -169,7 +169,7 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: Patience) -> Option<St
         finding: (seconds >= needed && is_seen)
             .then(|| explain(watched, job, &waiting, &absent, seconds)),
         remark: format!("{remark} That may pass, so ask again later."),
-        may_become_hang: needed - seconds < patience.longest_watch(),
+        may_become_hang: needed - seconds < patience.max_watch_seconds(),
     })
 }
 
@@ -265,7 +265,7 @@ fn some_absent(
             "look there for a wait that cannot end, or a branch that only some ranks take",
         ),
     };
-    let is_joining = |(_, own): &(&WatchedRank, &Spot)| {
+    let is_joining = |(_, own): &(&WatchedRank, &SeenStack)| {
         own.activity.collective.as_deref() == Some("init_process_group")
     };
     let cause = if waiting.iter().any(is_joining) { "start_up" } else { "stuck" };

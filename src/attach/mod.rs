@@ -30,7 +30,7 @@ const FEWEST_SAMPLES: usize = 4;
 /// that count as a hang.
 pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<AttachReport, String> {
     let job = discovery::job_of(pid)?;
-    let patience = hang::Patience::new(hang_after);
+    let patience = hang::HangThresholds::new(hang_after);
     let mut watched = Watched::attach(&job);
     let started = Instant::now();
     for samples in 1.. {
@@ -46,7 +46,7 @@ pub fn explain(pid: u32, hang_after: Option<f64>) -> Result<AttachReport, String
             let is_sampled = started.elapsed() >= SAMPLING_TIME;
             let standstill = hang::judge(&watched, &job, patience);
             let may_become_hang = standstill.as_ref().is_some_and(|own| own.may_become_hang)
-                && started.elapsed().as_secs_f64() < patience.longest_watch();
+                && started.elapsed().as_secs_f64() < patience.max_watch_seconds();
             let is_hang = standstill.as_ref().is_some_and(|own| own.finding.is_some());
             if is_hang || (is_sampled && !may_become_hang) || watched.is_unreadable_for_long() {
                 return Ok(AttachReport::new(&job, &watched, standstill));

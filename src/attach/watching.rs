@@ -24,7 +24,7 @@ const POLLING_STALL_WEIGHT: f64 = 0.3;
 const UNREADABLE_TIME: Duration = Duration::from_secs(1);
 
 /// A distinct stack that a rank was seen in.
-pub struct Spot {
+pub struct SeenStack {
     pub activity: StackActivity,
     pub place: CodeLocation,
     pub stack: Stack,
@@ -47,7 +47,7 @@ pub struct WatchedRank {
     pub has_gpu: bool,
     pub has_ended: bool,
     pub unreadable: Option<Unreadable>,
-    pub spots: Vec<Spot>,
+    pub spots: Vec<SeenStack>,
     pub samples: Vec<StackSample>,
     /// The first and the latest state of the training thread. Available even without stacks.
     pub thread: Option<(ThreadState, ThreadState)>,
@@ -224,12 +224,12 @@ impl WatchedRank {
         *self.known.entry(stack).or_insert_with_key(|stack| {
             let place = self.sources.place(stack, &self.process);
             let activity = StackActivity::of(stack, &place.source, self.has_gpu);
-            self.spots.push(Spot { activity, place, stack: stack.clone() });
+            self.spots.push(SeenStack { activity, place, stack: stack.clone() });
             self.spots.len() - 1
         })
     }
 
-    pub fn latest(&self) -> Option<&Spot> {
+    pub fn latest(&self) -> Option<&SeenStack> {
         Some(&self.spots[self.samples.last()?.spot])
     }
 

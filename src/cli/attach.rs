@@ -28,21 +28,18 @@ pub fn explain(config: &Config, pid: u32, matches: &ArgMatches) -> Result<ExitCo
     stdout::json_or_text(matches, &report, |out, screen| report.write(out, screen))
 }
 
-/// `refusal` says why Prometheus gave no answer.
+/// `None` if the user has no training job on this machine.
 pub fn explain_own_jobs(
     config: &Config,
-    refusal: &str,
     matches: &ArgMatches,
-) -> Result<ExitCode, Failure> {
+) -> Result<Option<ExitCode>, Failure> {
     let listed = |job: attach::FoundJob| ListedJob {
         pid: job.leader().pid,
         script: job.script(),
         ranks: job.ranks.len(),
     };
-    match &Vec::from_iter(attach::own_jobs().into_iter().map(listed))[..] {
-        [] => Err(Failure::Runtime(format!(
-            "no training job of yours runs on this machine, and {refusal}. `why --pid PID` explains any Python process"
-        ))),
+    let status = match &Vec::from_iter(attach::own_jobs().into_iter().map(listed))[..] {
+        [] => return Ok(None),
         [only] => {
             writeln!(
                 std::io::stderr(),
@@ -71,5 +68,6 @@ pub fn explain_own_jobs(
                 screen,
             )
         }),
-    }
+    };
+    status.map(Some)
 }

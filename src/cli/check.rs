@@ -9,7 +9,7 @@ use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
 use crate::gather::THRESHOLD_LOG;
 use crate::model::faults::Severity;
-use crate::model::runs::{Balance, Run};
+use crate::model::runs::{Run, ValueTally};
 use crate::secrets::redact;
 use crate::supervisor::{HEALTH_LOG, SourceError};
 use crate::text::printable;
@@ -70,7 +70,7 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
 
 /// A line with the value counts of all runs, then one for each run that has many values set aside.
 fn balance<'a>(runs: impl Iterator<Item = &'a Arc<Run>>) -> Vec<String> {
-    let (mut total, mut count, mut remarks) = (Balance::default(), 0, Vec::new());
+    let (mut total, mut count, mut remarks) = (ValueTally::default(), 0, Vec::new());
     for run in runs {
         total += run.balance();
         count += 1;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::{Method, Response, StatusCode};
+use serde::Serialize;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use super::terminal;
 use crate::app::Failure;
 use crate::config::{Config, Endpoint, TokenSource};
-use crate::http::TROUBLE_HEADER;
+use crate::http::{TROUBLE_HEADER, WhyRequest};
 use crate::io::http_client::{HttpClient, Service};
 use crate::views::printout::PrintoutRequest;
 
@@ -61,8 +62,21 @@ impl Exporter {
 
     /// Requests a printout, and retries while the exporter is still reading its sources for the first time.
     pub fn ask(&self, request: &PrintoutRequest) -> Result<PrintoutReply, PrintoutError> {
+        self.ask_at("printout", request)
+    }
+
+    /// Requests what `why` prints.
+    pub fn ask_why(&self, request: &WhyRequest) -> Result<PrintoutReply, PrintoutError> {
+        self.ask_at("printout/why", request)
+    }
+
+    fn ask_at(
+        &self,
+        route: &str,
+        request: &impl Serialize,
+    ) -> Result<PrintoutReply, PrintoutError> {
         let query = serde_urlencoded::to_string(request).expect("it holds only plain values");
-        let path = format!("/api/v1/printout?{query}");
+        let path = format!("/api/v1/{route}?{query}");
         let address = &self.client.endpoint.address;
         loop {
             let reply = self.runtime.block_on(self.client.send(Method::GET, &path, None));

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use clap::{Arg, ArgMatches};
 
-use super::{logging, stdout, watch};
+use super::exporter::{Exporter, PrintoutError};
+use super::{logging, stdout, terminal, watch};
 use crate::app::{App, Failure, Purpose};
 use crate::config::Config;
+use crate::http::WhyRequest;
 use crate::io::Heartbeat;
 use crate::metrics::Skips;
-use crate::model::ranks::Judged;
+use crate::model::ranks::JobDiagnosis;
 use crate::model::runs::{Run, choose_runs};
 use crate::source::ranks::{self, Catalog, JobReader, Reach};
 use crate::supervisor::HEALTH_LOG;
@@ -36,7 +38,7 @@ pub fn format_arg() -> Arg {
 }
 
 enum Explanation {
-    Job(Arc<Judged>),
+    Job(Arc<JobDiagnosis>),
     /// The account, and the run from its source unless only Prometheus was asked.
     Run(Box<Account>, Option<Arc<Run>>),
 }
@@ -81,9 +83,8 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let [wanted, against] =
         ["run", "against"].map(|name| matches.get_one::<String>(name).map(String::as_str));
     let answer = match find_answer(config.clone(), wanted) {
-        #[cfg(target_os = "linux")]
-        Err(NoAnswer::NothingToAsk(why)) if wanted.or(against).is_none() => {
-            return super::attach::explain_own_jobs(&config, &why, matches);
+        Err(NoAnswer::NothingToAsk(why)) if against.is_none() => {
+            return explain_without_prometheus(&config, wanted, why, matches);
         }
         answer => answer?,
     };
@@ -105,6 +106,42 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
             stdout::json_or_text(matches, &account, |out, screen| why::write(out, &account, screen))
         }
     }
+}
+
+/// Tries the user's own jobs on this machine, and then a running exporter. `refusal` is Prometheus's.
+fn explain_without_prometheus(
+    config: &Config,
+    wanted: Option<&str>,
+    mut refusal: String,
+    matches: &ArgMatches,
+) -> Result<ExitCode, Failure> {
+    #[cfg(target_os = "linux")]
+    if wanted.is_none() {
+        if let Some(status) = super::attach::explain_own_jobs(config, matches)? {
+            return Ok(status);
+        }
+        refusal = format!(
+            "no training job of yours runs on this machine, and {refusal}. `why --pid PID` explains any Python process"
+        );
+    }
+    let exporter = Exporter::new(config)?;
+    let request = WhyRequest {
+        format: stdout::format(matches),
+        run: wanted.map(str::to_owned),
+        width: terminal::screen().map(|screen| screen.width),
+    };
+    let mut reply = exporter.ask_why(&request).map_err(|error| match error {
+        PrintoutError::Unavailable(_) => Failure::Runtime(refusal),
+        PrintoutError::BadRequest(why) => Failure::Runtime(why),
+    })?;
+    let mut error = reply.error.take();
+    stdout::to_stdout(|out| {
+        exporter.copy(reply, out).unwrap_or_else(|why| {
+            error = Some(why);
+            Ok(())
+        })
+    })?;
+    error.map_or(Ok(ExitCode::SUCCESS), |why| Err(Failure::Runtime(why)))
 }
 
 /// Uses only Prometheus if its address is given. Otherwise tries the ranks folder, then the other sources,
@@ -153,7 +190,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, 
     }
 }
 
-fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<Judged, String> {
+fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<JobDiagnosis, String> {
     let mut catalog = Catalog::new(root.to_owned());
     catalog.refresh(&Heartbeat::default()).map_err(|error| ranks::explain(root, &error))?;
     let mut runs: Vec<_> = catalog.runs().map(|run| (run.folder.run_id(), run)).collect();

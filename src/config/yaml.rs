@@ -95,11 +95,15 @@ fn parse(text: &str) -> Result<YamlNode, YamlError> {
     loop {
         match builder.next_event()? {
             YamlEvent::DocumentStart if root.is_some() => {
-                return Err(builder.error("a second document begins; keep one YAML document in the file"));
+                return Err(
+                    builder.error("a second document begins; keep one YAML document in the file")
+                );
             }
             YamlEvent::DocumentStart => root = builder.node(0)?,
             YamlEvent::StreamEnd => {
-                return Ok(root.map_or(YamlNode { line: 1, content: YamlValue::Nothing }, unset_if_null));
+                return Ok(
+                    root.map_or(YamlNode { line: 1, content: YamlValue::Nothing }, unset_if_null)
+                );
             }
             _ => {}
         }
@@ -235,7 +239,8 @@ mod tests {
             YamlValue::Text(text) => format!("'{text}'"),
             YamlValue::List(items) => items.iter().map(shown).collect::<Vec<_>>().join(" "),
             YamlValue::Map(entries) => {
-                let entry = |(key, value): &(YamlKey, _)| format!("{}=({})", key.name, shown(value));
+                let entry =
+                    |(key, value): &(YamlKey, _)| format!("{}=({})", key.name, shown(value));
                 entries.iter().map(entry).collect::<Vec<_>>().join(" ")
             }
         }
@@ -268,7 +273,7 @@ mod tests {
         for (text, cause) in [
             (&*doubling, "repeats too much"),
             ("a: &a [*a]", "no anchor"),
-("a: [!x, y]", "`!` tag"),
+            ("a: [!x, y]", "`!` tag"),
             (&format!("{}x", "- ".repeat(100)), "too deeply"),
         ] {
             assert!(read(text, |_| Ok(())).unwrap_err().contains(cause), "{text}");

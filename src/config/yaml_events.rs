@@ -11,10 +11,21 @@ use libyaml_rs as sys;
 /// One step through a YAML file. An empty anchor or tag means that there is none.
 pub enum YamlEvent {
     DocumentStart,
-    Scalar { text: String, is_quoted: bool, anchor: String, tag: String },
-    ListStart { anchor: String },
-    MapStart { anchor: String },
-    Alias { anchor: String },
+    Scalar {
+        text: String,
+        is_quoted: bool,
+        anchor: String,
+        tag: String,
+    },
+    ListStart {
+        anchor: String,
+    },
+    MapStart {
+        anchor: String,
+    },
+    Alias {
+        anchor: String,
+    },
     StreamEnd,
     /// The start of the stream, or the end of a list, a map or a document.
     Other,
@@ -33,7 +44,11 @@ impl<'a> YamlEvents<'a> {
         // SAFETY: the parser is initialised before its input is set, and `text` outlives it.
         unsafe {
             assert!(sys::yaml_parser_initialize(parser.as_mut_ptr()).ok);
-            sys::yaml_parser_set_input_string(parser.as_mut_ptr(), text.as_ptr(), text.len() as u64);
+            sys::yaml_parser_set_input_string(
+                parser.as_mut_ptr(),
+                text.as_ptr(),
+                text.len() as u64,
+            );
         }
         Self { parser, text: PhantomData }
     }
@@ -55,7 +70,8 @@ impl<'a> YamlEvents<'a> {
             let copied = match event.type_ {
                 sys::YAML_DOCUMENT_START_EVENT => YamlEvent::DocumentStart,
                 sys::YAML_SCALAR_EVENT => {
-                    let bytes = std::slice::from_raw_parts(data.scalar.value, data.scalar.length as usize);
+                    let bytes =
+                        std::slice::from_raw_parts(data.scalar.value, data.scalar.length as usize);
                     YamlEvent::Scalar {
                         text: String::from_utf8_lossy(bytes).into_owned(),
                         is_quoted: data.scalar.style != sys::YAML_PLAIN_SCALAR_STYLE,
@@ -63,8 +79,12 @@ impl<'a> YamlEvents<'a> {
                         tag: copy(data.scalar.tag),
                     }
                 }
-                sys::YAML_SEQUENCE_START_EVENT => YamlEvent::ListStart { anchor: copy(data.sequence_start.anchor) },
-                sys::YAML_MAPPING_START_EVENT => YamlEvent::MapStart { anchor: copy(data.mapping_start.anchor) },
+                sys::YAML_SEQUENCE_START_EVENT => {
+                    YamlEvent::ListStart { anchor: copy(data.sequence_start.anchor) }
+                }
+                sys::YAML_MAPPING_START_EVENT => {
+                    YamlEvent::MapStart { anchor: copy(data.mapping_start.anchor) }
+                }
                 sys::YAML_ALIAS_EVENT => YamlEvent::Alias { anchor: copy(data.alias.anchor) },
                 sys::YAML_STREAM_END_EVENT | sys::YAML_NO_EVENT => YamlEvent::StreamEnd,
                 _ => YamlEvent::Other,

@@ -103,7 +103,7 @@ impl ExitLog {
     }
 
     /// All non-empty exit records, if they have changed since the last call.
-    pub fn take_news(&mut self) -> Option<&[Exit]> {
+    pub fn take_changed(&mut self) -> Option<&[Exit]> {
         let is_empty = |exit: &Exit| *exit == Exit { token: exit.token.clone(), ..Exit::default() };
         let exits: Vec<_> = self
             .entries

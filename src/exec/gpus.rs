@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::watcher::Cue;
+use super::watcher::WatcherMessage;
 use crate::gather::Gatherer;
 use crate::model::hardware::GpuFigures;
 use crate::source::gpu::MIN_INTERVAL;
@@ -66,7 +66,7 @@ impl GpuMeter {
     pub fn start(
         gpus: Vec<GpuFigures>,
         mut gatherer: Gatherer,
-        watcher: Option<SyncSender<Cue>>,
+        watcher: Option<SyncSender<WatcherMessage>>,
     ) -> io::Result<Self> {
         if gpus.is_empty() && watcher.is_none() {
             return Ok(Self(None));
@@ -96,7 +96,9 @@ impl GpuMeter {
                         .for_each(|own| own.add(gpu, share));
                 }
                 // If the watcher's queue is full, drop the reading and do not block.
-                watcher.as_ref().map(|watcher| watcher.try_send(Cue::Reading(reading.into())).ok());
+                watcher
+                    .as_ref()
+                    .map(|watcher| watcher.try_send(WatcherMessage::Reading(reading.into())).ok());
                 if is_last {
                     return uses;
                 }

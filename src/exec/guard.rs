@@ -4,14 +4,14 @@ use serde_json::json;
 
 use super::records;
 use crate::hostname;
-use crate::model::ranks::{Judged, Life, Rank};
+use crate::model::ranks::{JobDiagnosis, Life, Rank};
 use crate::source::ranks::RunFolder;
 
 /// A rank that finds its token in this file ends itself, on a machine that has no `exec` to do so.
 const PROBES_FILE: &str = "end.json";
 
 /// Returns whether the job is to be ended.
-pub fn mark_if_certain(judged: &Judged, folder: &RunFolder) -> bool {
+pub fn mark_if_certain(judged: &JobDiagnosis, folder: &RunFolder) -> bool {
     if !judged.hangs_for_certain(is_suspended) {
         return false;
     }
@@ -29,7 +29,7 @@ pub fn mark_if_certain(judged: &Judged, folder: &RunFolder) -> bool {
 fn is_suspended(rank: &Rank) -> bool {
     let stat =
         || std::fs::read_to_string(format!("/proc/{}/stat", rank.identity.pid)).unwrap_or_default();
-    rank.is_mute()
+    rank.has_missed_reports()
         && rank.identity.hostname == hostname::own()
         && stat().rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
 }

@@ -39,7 +39,7 @@ pub use self::placement::{choose_cpus, choose_gpus};
 pub use self::report_file::ReportFile;
 use self::tree::TreeMeter;
 use self::watch::Watch;
-use self::watcher::Duties;
+use self::watcher::WatcherOptions;
 pub use self::webhook::{URL_VARIABLE, Webhook};
 use crate::clock::unix_now;
 use crate::config::RanksConfig;
@@ -83,7 +83,7 @@ impl Plan {
     }
 
     fn watch(&self, runner: &Runner, faults: &[Fault]) -> Option<Watch> {
-        let duties = Duties {
+        let duties = WatcherOptions {
             explains: self.explains,
             expects_training: self.asks_for_probe(),
             alarm: self.ends_hangs.then(|| runner.alarm()),

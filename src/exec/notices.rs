@@ -8,7 +8,7 @@ use serde_json::json;
 use super::records;
 use super::webhook::Webhook;
 use crate::model::finding::Finding;
-use crate::model::ranks::Judged;
+use crate::model::ranks::JobDiagnosis;
 use crate::model::ranks::causes::TroubleKind;
 use crate::secrets::redact;
 use crate::source::ranks::RunFolder;
@@ -30,7 +30,7 @@ pub struct Notices {
 /// A job with the folder through which its machines agree on who posts.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
-    pub judged: &'a Judged,
+    pub judged: &'a JobDiagnosis,
     pub folder: &'a RunFolder,
 }
 
@@ -41,7 +41,7 @@ impl Notices {
 
     /// Posts the job's hang, death and first NaN, unless they have been posted already.
     pub fn post_trouble(&mut self, subject: Subject) {
-        let Judged { job, findings, kinds, .. } = subject.judged;
+        let JobDiagnosis { job, findings, kinds, .. } = subject.judged;
         for (finding, kind) in findings.iter().zip(kinds) {
             let (event, attempt, what) = match kind {
                 _ if finding.cause == "non_finite_loss" => {
@@ -98,7 +98,7 @@ impl Notices {
         &self,
         event: &'static str,
         headline: &str,
-        judged: Option<&Judged>,
+        judged: Option<&JobDiagnosis>,
         finding: Option<&Finding>,
     ) {
         let mut account = judged.map(Account::of_job);

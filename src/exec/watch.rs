@@ -9,7 +9,7 @@ use super::child::AttemptEnding as CommandEnding;
 use super::exit_log::FaultWatch;
 use super::probe::{self, Installed};
 use super::say;
-use super::watcher::{Cue, Duties, Watcher};
+use super::watcher::{Watcher, WatcherMessage, WatcherOptions};
 use crate::config::RanksConfig;
 use crate::metrics::Skips;
 use crate::model::faults::HardwareFault as Fault;
@@ -28,19 +28,23 @@ const FINAL_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Watch {
     pub probe: Installed,
     /// The watcher's queue. Each hardware reading sent here also makes it poll the ranks.
-    pub readings: SyncSender<Cue>,
+    pub readings: SyncSender<WatcherMessage>,
     done: Receiver<()>,
 }
 
 impl Watch {
     /// Returns `None`, with a message, if the probe cannot be installed. The command still runs.
-    pub fn start(config: &RanksConfig, duties: Duties, faults: &[Fault]) -> Option<Self> {
+    pub fn start(config: &RanksConfig, duties: WatcherOptions, faults: &[Fault]) -> Option<Self> {
         Self::try_start(config, duties, faults)
             .inspect_err(|why| say(&format!("{why}. The command runs without it")))
             .ok()
     }
 
-    fn try_start(config: &RanksConfig, duties: Duties, faults: &[Fault]) -> Result<Self, String> {
+    fn try_start(
+        config: &RanksConfig,
+        duties: WatcherOptions,
+        faults: &[Fault],
+    ) -> Result<Self, String> {
         let id = format!("{:016x}", fastrand::u64(..));
         let root = config
             .folder
@@ -80,31 +84,31 @@ impl Watch {
     }
 
     /// Sends from a new thread, since the watcher may be stuck on a mount with its queue full.
-    fn cue(&self, cue: Cue) {
+    fn cue(&self, cue: WatcherMessage) {
         let cues = self.readings.clone();
         std::thread::Builder::new().spawn(move || cues.send(cue).ok()).ok();
     }
 
-    fn cue_and_wait(&self, cue: impl FnOnce(Sender<()>) -> Cue) {
+    fn cue_and_wait(&self, cue: impl FnOnce(Sender<()>) -> WatcherMessage) {
         let (sender, acted) = mpsc::channel();
         self.cue(cue(sender));
         acted.recv_timeout(ACKNOWLEDGE_TIMEOUT).ok();
     }
 
     pub fn note_stop(&self) {
-        self.cue_and_wait(Cue::Stop);
+        self.cue_and_wait(WatcherMessage::Stop);
     }
 
     pub fn note_ending(&self, ending: &CommandEnding) {
-        self.cue_and_wait(|acted| Cue::AttemptEnded(ending.clone(), acted));
+        self.cue_and_wait(|acted| WatcherMessage::AttemptEnded(ending.clone(), acted));
     }
 
     pub fn note_retry(&self, delay: Duration) {
-        self.cue(Cue::Retry(delay));
+        self.cue(WatcherMessage::Retry(delay));
     }
 
     pub fn finish(self, status: i32) {
-        self.cue(Cue::End(status));
+        self.cue(WatcherMessage::End(status));
         if self.done.recv_timeout(FINAL_REPORT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
             say("the ranks' files do not answer; check the mount that they are on");
         }

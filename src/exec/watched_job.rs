@@ -9,7 +9,7 @@ use super::{records, say};
 use crate::gather::Gathered;
 use crate::io::Heartbeat;
 use crate::metrics::Skips;
-use crate::model::ranks::{Job, Judged, Rank};
+use crate::model::ranks::{Job, JobDiagnosis, Rank};
 use crate::source::ranks::{JobReader, Reach, RunFolder};
 use crate::units::duration;
 use crate::why;
@@ -69,12 +69,12 @@ impl WatchedJob {
         }
     }
 
-    pub fn judge(&mut self, hang_after: f64, skips: &Skips) -> Option<Judged> {
+    pub fn judge(&mut self, hang_after: f64, skips: &Skips) -> Option<JobDiagnosis> {
         Some(self.whole.read_whole(skips).ok()??.judge(hang_after))
     }
 
     pub fn save_exits(&mut self, id: &str) {
-        if let Some(exits) = self.exits.take_news() {
+        if let Some(exits) = self.exits.take_changed() {
             records::write(&self.local.folder, &format!("exits-{id}.json"), &exits).ok();
         }
     }
@@ -133,7 +133,7 @@ impl WatchedJob {
         hang_after: f64,
         tells: bool,
         skips: &Skips,
-    ) -> Option<Judged> {
+    ) -> Option<JobDiagnosis> {
         self.notice_restart(local);
         let living = || local.ranks.iter().filter(|rank| rank.is_alive());
         self.told.take_if(|told| told.restarts != local.restarts());
@@ -162,7 +162,7 @@ impl WatchedJob {
         let started = Instant::now();
         self.whole.refresh(skips, &Heartbeat::default()).ok();
         self.whole_due_at = Instant::now() + started.elapsed() * 20;
-        let judged = self.judge(hang_after, skips).filter(Judged::stands_still)?;
+        let judged = self.judge(hang_after, skips).filter(JobDiagnosis::stands_still)?;
         let is_certain = judged.evidence.hang.is_some();
         if self.told.as_ref().is_none_or(|told| is_certain && !told.is_certain) {
             let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
@@ -178,7 +178,7 @@ impl WatchedJob {
 }
 
 /// Prints the verdict in one write, so that the job's own output is not interleaved with it.
-pub fn tell(judged: &Judged) {
+pub fn tell(judged: &JobDiagnosis) {
     let mut text = b"\nswarmscope: ".to_vec();
     why::write_job(&mut text, judged, None).ok();
     text.push(b'\n');

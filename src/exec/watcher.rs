@@ -14,7 +14,7 @@ use crate::gather::Gathered;
 use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::finding::Verdict;
-use crate::model::ranks::{Job, Judged, Life, Rank, RankEnding};
+use crate::model::ranks::{Job, JobDiagnosis, Life, Rank, RankEnding};
 use crate::source::ranks::RunFolder;
 
 /// Long enough for a rank on another machine to count as gone.
@@ -24,7 +24,7 @@ const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If there was 
     containers and other machines see too. `swarmscope probe` is another way in";
 
 /// A message to the watcher thread. The thread acknowledges one that has a `Sender` by dropping it.
-pub enum Cue {
+pub enum WatcherMessage {
     Reading(Box<Gathered>),
     Stop(Sender<()>),
     AttemptEnded(CommandEnding, Sender<()>),
@@ -36,7 +36,7 @@ pub enum Cue {
 
 /// What the watcher does besides writing the job's records.
 #[derive(Default)]
-pub struct Duties {
+pub struct WatcherOptions {
     pub explains: bool,
     /// The user asked for the probe, and so gets a warning if it saw no training.
     pub expects_training: bool,
@@ -51,7 +51,7 @@ pub struct Watcher {
     pub is_temporary: bool,
     pub id: String,
     pub hang_after: f64,
-    pub duties: Duties,
+    pub duties: WatcherOptions,
     pub faults: FaultWatch,
     pub jobs: BTreeMap<PathBuf, WatchedJob>,
     /// How many attempts have ended.
@@ -60,23 +60,23 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn run(mut self, cues: &Receiver<Cue>) {
+    pub fn run(mut self, cues: &Receiver<WatcherMessage>) {
         // The jobs as they were when the latest attempt ended, before a new one replaces their files.
         let mut ended = Vec::new();
         for cue in cues {
             self.find_runs();
             match cue {
-                Cue::Reading(reading) => self.look(&reading),
-                Cue::Stop(_acted) => self.note(ExitLog::note_stop),
-                Cue::AttemptEnded(ending, _acted) => ended = self.end_attempt(&ending),
-                Cue::Retry(delay) => {
+                WatcherMessage::Reading(reading) => self.look(&reading),
+                WatcherMessage::Stop(_acted) => self.note(ExitLog::note_stop),
+                WatcherMessage::AttemptEnded(ending, _acted) => ended = self.end_attempt(&ending),
+                WatcherMessage::Retry(delay) => {
                     let what = format!(
                         "is started again in {delay:?}, as attempt {}.",
                         self.ended_attempts + 1
                     );
                     self.post_event("retry", &what, &ended);
                 }
-                Cue::End(status) => return self.conclude(status),
+                WatcherMessage::End(status) => return self.conclude(status),
             }
         }
     }
@@ -120,7 +120,7 @@ impl Watcher {
 
     fn look(&mut self, reading: &Gathered) {
         let faults = self.faults.new_among(&reading.hardware.faults);
-        let (Duties { explains, alarm, notices, .. }, attempt) =
+        let (WatcherOptions { explains, alarm, notices, .. }, attempt) =
             (&mut self.duties, self.ended_attempts + 1);
         for watched in self.jobs.values_mut() {
             let has_changed =
@@ -161,7 +161,7 @@ impl Watcher {
     }
 
     /// Records the end of an attempt. Returns the jobs' verdicts if there is a webhook to post them to.
-    fn end_attempt(&mut self, ending: &CommandEnding) -> Vec<(Judged, RunFolder)> {
+    fn end_attempt(&mut self, ending: &CommandEnding) -> Vec<(JobDiagnosis, RunFolder)> {
         self.ended_attempts += 1;
         // The command's wall time counts as the job's only if the command started a single job.
         let ending = CommandEnding {
@@ -186,13 +186,13 @@ impl Watcher {
         jobs
     }
 
-    fn post_troubles(&mut self, jobs: &[(Judged, RunFolder)]) {
+    fn post_troubles(&mut self, jobs: &[(JobDiagnosis, RunFolder)]) {
         let Some(notices) = &mut self.duties.notices else { return };
         jobs.iter().for_each(|(judged, folder)| notices.post_trouble(Subject { judged, folder }));
     }
 
     /// Posts an event of the whole command, under the name of its newest job.
-    fn post_event(&mut self, event: &'static str, what: &str, jobs: &[(Judged, RunFolder)]) {
+    fn post_event(&mut self, event: &'static str, what: &str, jobs: &[(JobDiagnosis, RunFolder)]) {
         let Some(notices) = &mut self.duties.notices else { return };
         let newest = jobs.iter().max_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
         let subject = newest.map(|(judged, folder)| Subject { judged, folder });
@@ -231,7 +231,7 @@ impl Watcher {
     }
 }
 
-fn started_at(judged: &Judged) -> f64 {
+fn started_at(judged: &JobDiagnosis) -> f64 {
     judged.job.ranks[0].identity.created
 }
 
@@ -243,7 +243,7 @@ impl Drop for Watcher {
 }
 
 /// Whether to wait for a cause: ranks were brought down, perhaps by a remote rank not yet known to be dead.
-fn awaits_remote_cause(Judged { job, evidence, verdict, .. }: &Judged) -> bool {
+fn awaits_remote_cause(JobDiagnosis { job, evidence, verdict, .. }: &JobDiagnosis) -> bool {
     let was_brought_down =
         |rank: &Rank| matches!(rank.life, Life::Ended(RankEnding::Abandoned | RankEnding::Stopped));
     let is_explained =

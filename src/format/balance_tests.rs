@@ -14,7 +14,7 @@ use super::{
 use crate::io::Heartbeat;
 use crate::io::input::InputPath;
 use crate::metrics::Skips;
-use crate::model::runs::Balance;
+use crate::model::runs::ValueTally;
 use crate::testing::write_tree;
 
 /// A value of `loss` or of `val_loss`, from one of two writers.
@@ -212,7 +212,7 @@ proptest! {
                 prop_assert!(matches!(problem, LogProblem::Unclear(_)), "{problem}");
                 continue;
             }
-            let mut balance = Balance::default();
+            let mut balance = ValueTally::default();
             reader.runs().iter_mut().for_each(|(_, run)| balance += run.shown_copy().balance());
             prop_assert_eq!((balance.read, balance.missing()), (history.len() as u64, 0), "{}: {}", format.name, balance);
             prop_assert!(balance.shown > 0);

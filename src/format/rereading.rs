@@ -13,9 +13,9 @@ const NEGLIGIBLE: Duration = Duration::from_millis(20);
 
 /// A backoff: the earliest time for the next rebuild.
 #[derive(Default)]
-pub struct Rest(Option<Instant>);
+pub struct RereadDelay(Option<Instant>);
 
-impl Rest {
+impl RereadDelay {
     pub fn is_over(&self) -> bool {
         self.0.is_none_or(|time| time <= Instant::now())
     }
@@ -31,7 +31,7 @@ impl Rest {
 #[derive(Default)]
 pub struct Rereading {
     stamps: Option<Vec<Option<Stamp>>>,
-    rest: Rest,
+    rest: RereadDelay,
 }
 
 impl Rereading {
@@ -51,7 +51,7 @@ impl Rereading {
         }
         let started = Instant::now();
         read(stamps.iter().flatten().map(Stamp::modified_at).fold(0.0, f64::max));
-        (self.stamps, self.rest) = (Some(stamps), Rest::after(started));
+        (self.stamps, self.rest) = (Some(stamps), RereadDelay::after(started));
         true
     }
 }

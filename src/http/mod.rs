@@ -16,7 +16,7 @@ mod scraper;
 mod server;
 mod tls;
 
-pub use api::{Api, TROUBLE_HEADER};
+pub use api::{Api, TROUBLE_HEADER, WhyRequest};
 pub use gate::Gate;
 pub use listen::{bind, browsable};
 pub use policy::Policy;

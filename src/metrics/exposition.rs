@@ -11,14 +11,14 @@ const BLANKS: [char; 2] = [' ', '\t'];
 /// The families of one file.
 #[derive(Default)]
 pub struct Exposition {
-    pub(super) families: BTreeMap<String, Written>,
+    pub(super) families: BTreeMap<String, ParsedFamily>,
     /// The names of families and of series, which differ for histograms and summaries.
     names: BTreeSet<String>,
 }
 
 /// One family as a file gives it.
 #[derive(Default)]
-pub struct Written {
+pub struct ParsedFamily {
     /// The help text, already escaped.
     pub help: Option<String>,
     declared_type: Option<&'static str>,
@@ -26,7 +26,7 @@ pub struct Written {
     pub series: Vec<(String, f64)>,
 }
 
-impl Written {
+impl ParsedFamily {
     pub fn kind(&self) -> &'static str {
         self.declared_type.unwrap_or("untyped")
     }
@@ -140,7 +140,7 @@ impl Exposition {
             let text = labels
                 .get(bound)
                 .ok_or_else(|| format!("the label `{bound}` is missing; add it"))?;
-            spelled = spell_number(parse_number(text)?);
+            spelled = format_number(parse_number(text)?);
             labels.insert(bound, &spelled);
         }
         let series = format_series(name, &labels);
@@ -225,7 +225,7 @@ fn format_series(name: &str, labels: &BTreeMap<&str, &str>) -> String {
 }
 
 /// Formats a number as node_exporter does, so that a bucket keeps its `le` after a switch to swarmscope.
-pub fn spell_number(value: f64) -> String {
+pub fn format_number(value: f64) -> String {
     if value.is_infinite() {
         return if value > 0.0 { "+Inf" } else { "-Inf" }.to_owned();
     }

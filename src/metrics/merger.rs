@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::clip;
-use super::exposition::{Exposition, Written, spell_number};
+use super::exposition::{Exposition, ParsedFamily, format_number};
 
 /// Accumulates files, and rejects one that conflicts with an earlier file.
 #[derive(Default)]
 pub struct Merger<'a> {
-    families: BTreeMap<&'a str, Vec<&'a Written>>,
+    families: BTreeMap<&'a str, Vec<&'a ParsedFamily>>,
     names: HashSet<&'a str>,
     series: HashSet<&'a str>,
 }
@@ -25,7 +25,7 @@ impl<'a> Merger<'a> {
         Ok(())
     }
 
-    fn check(&self, name: &str, family: &Written) -> Result<(), String> {
+    fn check(&self, name: &str, family: &ParsedFamily) -> Result<(), String> {
         let is_taken = |suffix: &&str| self.names.contains(&*format!("{name}{suffix}"));
         let disagrees = match self.families.get(name) {
             Some(earlier) => earlier[0].kind() != family.kind(),
@@ -62,7 +62,7 @@ impl<'a> Merger<'a> {
                 "\n",
             ]);
             for (series, value) in parts.iter().flat_map(|part| &part.series) {
-                text.extend([series, " ", &spell_number(*value), "\n"]);
+                text.extend([series, " ", &format_number(*value), "\n"]);
             }
         }
         text

@@ -19,7 +19,7 @@ pub(crate) use family::families;
 pub use family::{Family, FamilyKind};
 pub use label::{clip, excerpt};
 pub use merger::Merger;
-pub use samples::{Named, Room, Samples, Series};
+pub use samples::{Capacity, Named, Samples, Series};
 pub use skips::{Skipped, Skips};
 pub use template::Encoder;
 

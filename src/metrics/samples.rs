@@ -41,14 +41,14 @@ struct SampleRow {
 
 /// The sizes of a [`Samples`]' buffers, for preallocating the next one.
 #[derive(Clone, Copy, Default)]
-pub struct Room {
+pub struct Capacity {
     text: usize,
     labels: usize,
     groups: usize,
     rows: usize,
 }
 
-impl Room {
+impl Capacity {
     /// Adds capacity for two series with one short label each.
     pub fn and_two_series(self) -> Self {
         let Self { text, labels, groups, rows } = self;
@@ -168,12 +168,12 @@ impl Samples {
     }
 
     /// An empty collection with capacity for as much as `self` holds.
-    pub fn with_same_room(&self) -> Self {
-        Self::with_room(self.size())
+    pub fn with_same_capacity(&self) -> Self {
+        Self::with_capacity(self.size())
     }
 
-    pub fn size(&self) -> Room {
-        Room {
+    pub fn size(&self) -> Capacity {
+        Capacity {
             text: self.text.len(),
             labels: self.labels.len(),
             groups: self.groups.len(),
@@ -181,7 +181,7 @@ impl Samples {
         }
     }
 
-    pub fn with_room(room: Room) -> Self {
+    pub fn with_capacity(room: Capacity) -> Self {
         Self {
             text: String::with_capacity(room.text),
             labels: Vec::with_capacity(room.labels),

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::model::batch::{Placement, SharedBatch, WorkerStage};
-use crate::model::ranks::{Judged, Life, Rank, RankEnding};
+use crate::model::ranks::{JobDiagnosis, Life, Rank, RankEnding};
 use crate::model::runs::{
     ClientPhase, Participant, RequestFailure, Run, RunParticipant, Snapshot, Split,
 };
@@ -108,7 +108,7 @@ fn participants(all: &Snapshot) -> Vec<Node> {
 
 /// A job's ranks. Each names its run, since a rank number is unique only within its job.
 pub(super) fn ranks(run: &Run) -> Vec<Node> {
-    let Some(Judged { job, evidence, .. }) = run.ranks.as_deref() else { return Vec::new() };
+    let Some(JobDiagnosis { job, evidence, .. }) = run.ranks.as_deref() else { return Vec::new() };
     let late: HashMap<_, _> = evidence.late.iter().map(|late| (late.rank, late)).collect();
     let hung: HashSet<_> = evidence.hang.iter().flat_map(|hang| &hang.ranks).collect();
     let node = |rank: &Rank| {

@@ -8,7 +8,7 @@ use super::goal::{Goal, is_loss, precedence};
 use super::listing::{Page, Paging, has_word, natural_order};
 use super::nodes::{self, Node};
 use crate::model::batch::SharedBatch;
-use crate::model::ranks::{Judged, Phase, Phases, Rank};
+use crate::model::ranks::{JobDiagnosis, Phase, Phases, Rank};
 use crate::model::runs::{ParticipantLabels, Run, RunParticipant, Snapshot, median};
 use crate::output::Number;
 
@@ -154,7 +154,7 @@ fn marks<const N: usize>(all: [(Mark, bool); N]) -> Vec<Mark> {
     all.into_iter().filter_map(|(mark, holds)| holds.then_some(mark)).collect()
 }
 
-fn ranks(run: &Run, Judged { job, evidence, .. }: &Judged) -> Vec<ParticipantRow> {
+fn ranks(run: &Run, JobDiagnosis { job, evidence, .. }: &JobDiagnosis) -> Vec<ParticipantRow> {
     let death = evidence.first_failure().filter(|death| !death.was_restarted && job.world() > 1);
     let first = death.map(|death| death.ranks[0].number());
     let line = |(at, (node, rank)): (usize, (Node, &Rank))| ParticipantRow {

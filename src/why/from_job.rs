@@ -7,15 +7,15 @@ use super::judge::{self, Readings};
 use super::signals::{Component, MachineCause, SIGNALS, causes};
 use crate::model::finding::{Finding, Verdict};
 use crate::model::ranks::evidence::lateness::LateRank;
-use crate::model::ranks::{Job, Judged, Rank, TimeUse, Work};
+use crate::model::ranks::{Job, JobDiagnosis, Rank, TimeUse, Work};
 
 /// The baseline for host signals when a machine has no peers. Loader workers keep any training node
 /// a little busy.
 const USUAL_HOST_SIGNAL: f64 = 0.05;
 
 impl Account {
-    pub fn of_job(judged: &Judged) -> Self {
-        let Judged { job, evidence, .. } = judged;
+    pub fn of_job(judged: &JobDiagnosis) -> Self {
+        let JobDiagnosis { job, evidence, .. } = judged;
         let (hours, energy, peers) = (job.gpu_hours(), energy_joules(job), peers(judged));
         let straggler = |late: &LateRank| {
             let rank = &job.ranks[late.at];
@@ -110,7 +110,7 @@ pub(super) fn setting_apart(stragglers: &[Straggler]) -> impl Iterator<Item = Fi
 }
 
 /// If all ranks wait for data or checkpoints, looks for the reason in the first rank's host signals.
-fn slow_storage(Judged { job, evidence, .. }: &Judged) -> Vec<Finding> {
+fn slow_storage(JobDiagnosis { job, evidence, .. }: &JobDiagnosis) -> Vec<Finding> {
     let uses_storage = evidence
         .bottlenecks
         .iter()
@@ -144,7 +144,7 @@ fn energy_joules(job: &Job) -> Option<f64> {
 }
 
 /// The signals of the GPUs that are on time, and of the machines that have no late rank.
-fn peers(Judged { job, evidence, .. }: &Judged) -> Vec<&Readings> {
+fn peers(JobDiagnosis { job, evidence, .. }: &JobDiagnosis) -> Vec<&Readings> {
     let late: HashSet<_> = evidence.late.iter().map(|late| late.rank).collect();
     let (late, on_time): (Vec<_>, Vec<_>) =
         job.ranks.iter().partition(|rank| late.contains(&rank.number()));

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::account::Account;
 use super::{job_wording, wording};
 use crate::model::finding::Verdict;
-use crate::model::ranks::Judged;
+use crate::model::ranks::JobDiagnosis;
 
 /// The main sentence on what holds a run back, with its details.
 #[derive(Serialize)]
@@ -19,7 +19,7 @@ pub struct Headline {
 
 impl Headline {
     /// `None` for a run that has no ranks, timed participants or failures.
-    pub fn of(account: &Account, job: Option<&Judged>) -> Option<Self> {
+    pub fn of(account: &Account, job: Option<&JobDiagnosis>) -> Option<Self> {
         match job {
             Some(judged) => Some(Self::of_job(judged, account)),
             None => {
@@ -41,7 +41,7 @@ impl Headline {
         Self { sentence, is_trouble, details: details.map(|own| own.join(" ")).collect() }
     }
 
-    fn of_job(judged: &Judged, account: &Account) -> Self {
+    fn of_job(judged: &JobDiagnosis, account: &Account) -> Self {
         let summary = job_wording::summary(judged, account);
         let mut paragraphs = job_wording::paragraphs(account);
         let is_trouble = !account.findings.is_empty() || account.verdict == Verdict::Failed;
@@ -57,7 +57,7 @@ impl Headline {
 
 impl Account {
     /// The summary, and the paragraphs that are about no finding.
-    pub fn notes(&self, job: Option<&Judged>) -> Vec<String> {
+    pub fn notes(&self, job: Option<&JobDiagnosis>) -> Vec<String> {
         let Some(judged) = job else {
             let has_timing = self.wait_seconds.is_some();
             let summary = has_timing.then(|| wording::summary(self));

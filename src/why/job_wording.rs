@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::account::Account;
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::{Judged, Life, Phase, Phases, RankEnding};
+use crate::model::ranks::{JobDiagnosis, Life, Phase, Phases, RankEnding};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{counted, duration, energy, figure, percent, short_duration};
@@ -13,7 +13,7 @@ const MOST_FRAMES: usize = 8;
 /// A larger job's table has the ranks that are named and those that wait least. The JSON has all.
 const MOST_ROWS: usize = 16;
 
-pub fn write(out: &mut dyn Write, judged: &Judged, screen: Option<Screen>) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, judged: &JobDiagnosis, screen: Option<Screen>) -> io::Result<()> {
     let account = Account::of_job(judged);
     writeln!(out, "{}", printable(&summary(judged, &account)))?;
     for lines in paragraphs(&account) {
@@ -56,7 +56,7 @@ pub fn lines_of(finding: &Finding) -> Vec<String> {
     lines
 }
 
-pub fn summary(Judged { job, .. }: &Judged, account: &Account) -> String {
+pub fn summary(JobDiagnosis { job, .. }: &JobDiagnosis, account: &Account) -> String {
     let has_ended_well = job.ranks.iter().all(|rank| rank.life == Life::Ended(RankEnding::Exited));
     let state = match (job.is_live(), has_ended_well) {
         (true, _) => "has made",

@@ -95,10 +95,10 @@ pub(super) fn summary(account: &Account) -> Vec<String> {
     let Some((wait, rounds)) = account.wait_seconds.zip(account.timed_rounds) else {
         sentences.push(match account.is_flower {
             true => "No round has been timed for each participant. `observe(grid)` from \
-                     swarmscope_flower.py would add each client's download, compute and upload time, \
+                     swarmscope_flower would add each client's download, compute and upload time, \
                      name those that drop out, and give what each costs.",
             false => "No round has been timed for each participant: that needs a finished round from \
-                      Manta or NVFlare, or from Flower with swarmscope_flower.py.",
+                      Manta or NVFlare, or from Flower with swarmscope_flower.",
         }.into());
         return sentences;
     };

@@ -3,7 +3,7 @@
 use rmpv::Value;
 use tonic::Code;
 
-use crate::support::exporter::{Exporter, swarmscope};
+use crate::support::exporter::{Exporter, finish, swarmscope};
 use crate::support::manager::wire::task_error::SplitId;
 use crate::support::manager::wire::task_status::State::{Completed, Failed, Running};
 use crate::support::manager::wire::{Node, Swarm, TaskError, node, swarm};
@@ -253,5 +253,14 @@ fn the_demo_really_learns_and_has_a_slow_node() {
     assert!(loss(2) < loss(1) && loss(1) < loss(0));
     assert!(metrics.get("swarmscope_participant_lag_seconds participant=demo-node-3") > Some(0.5));
     assert!(metrics.labels("swarmscope_run_info", "name")[0].starts_with("demo: "));
+
+    // With no source and no Prometheus, `why` asks the exporter.
+    let why = |run| {
+        finish(&mut swarmscope(&["why", "--run", run, "--web.listen-address", &exporter.address]))
+    };
+    let run = metrics.labels("swarmscope_run_info", "run")[0].to_string();
+    let done = why(&*run);
+    assert!(done.status == 0 && done.stdout.starts_with("Run demo: "), "{}", done.stderr);
+    assert!(why("another").stderr.contains("another"));
     metrics.assert("swarmscope_participant_cpu_usage_ratio absent");
 }

@@ -123,7 +123,9 @@ fn pods_have_their_names_containers_and_gpus_from_the_socket_and_through_a_relay
              DCGM_FI_DEV_GPU_TEMP GPU_I_ID=2 pod=on-mig 35
              DCGM_FI_DEV_GPU_TEMP GPU_I_ID=1 pod=on-mig absent",
         );
-        assert_eq!(metrics.labels("DCGM_FI_DEV_GPU_TEMP", "gpu"), ["0", "1", "2", "3", "3"]);
+        let mut gpus = metrics.labels("DCGM_FI_DEV_GPU_TEMP", "gpu");
+        gpus.sort();
+        assert_eq!(gpus, ["0", "1", "2", "3", "3"]);
     }
 }
 

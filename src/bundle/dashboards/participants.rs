@@ -4,7 +4,7 @@ use super::queries::{highest, labelled};
 use super::run::{NO_PARTICIPANTS, RUN, of_metric, of_run, titled, with_host};
 use crate::bundle::grafana::Panel;
 
-const NOT_SPLIT: &str = "Needs Manta, NVFlare, or Flower with swarmscope_flower.py";
+const NOT_SPLIT: &str = "Needs Manta, NVFlare, or Flower with swarmscope_flower";
 
 /// Where participants' time goes, and how their values and traffic differ.
 pub(super) fn time_and_values() -> [Panel; 6] {
@@ -77,7 +77,7 @@ pub(super) fn time_and_values() -> [Panel; 6] {
             "Model bytes that the server sent and received.",
             &by_line(of_run("round_bytes"), "direction"),
         )
-        .when_empty("Needs swarmscope_flower.py")
+        .when_empty("Needs swarmscope_flower")
         .id(152),
     ]
 }
@@ -197,7 +197,7 @@ pub(super) fn flower() -> [Panel; 3] {
             "who",
             "direction",
         )
-        .when_empty("Needs swarmscope_flower.py")
+        .when_empty("Needs swarmscope_flower")
         .id(136),
     ]
     .map(Panel::third)

@@ -17,7 +17,7 @@ use std::time::Instant;
 
 use self::entries::Entries;
 use super::reader::{FileSample, Fit, Input, LogFormat, LogProblem, Origin, RunReader};
-use super::rereading::Rest;
+use super::rereading::RereadDelay;
 use super::words;
 use crate::clock::unix_now;
 use crate::io::Heartbeat;
@@ -87,7 +87,7 @@ struct PrintedLog {
     has_grown: bool,
     written_at: f64,
     runs: Vec<(String, Run)>,
-    rest: Rest,
+    rest: RereadDelay,
     problem: Option<LogProblem>,
 }
 
@@ -162,7 +162,7 @@ impl RunReader for PrintedLog {
             Instant::now(),
             curves::runs(&self.entries, path, self.written_at, self.input.is_named),
         );
-        self.rest = Rest::after(started);
+        self.rest = RereadDelay::after(started);
         // A file that was emptied keeps its old values until it has new ones.
         let has_runs = !runs.is_empty();
         let has_odd_name = |run: &Run| run.metrics.iter().any(|(name, _)| name.contains("\\x"));

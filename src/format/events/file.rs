@@ -22,7 +22,7 @@ pub struct EventFile {
 }
 
 /// How a file has changed since it was last read. `Other` means that it was replaced or rewritten.
-pub enum News {
+pub enum FileUpdate {
     None,
     More(Box<Unread>),
     Other,
@@ -57,7 +57,7 @@ impl EventFile {
     }
 
     /// Checks the file for changes. `others` is how many of the run's files have been found changed so far.
-    pub fn look(&mut self, others: usize, skips: &Skips, heartbeat: &Heartbeat) -> News {
+    pub fn look(&mut self, others: usize, skips: &Skips, heartbeat: &Heartbeat) -> FileUpdate {
         let digest_of = |file: &mut File, length| {
             let mut records = Records::new(0, 0, length);
             while records.fill(file, BUFFER_BYTES)? {
@@ -67,16 +67,16 @@ impl EventFile {
             Ok(records.digest())
         };
         match self.tail.open_if_changed_by(digest_of) {
-            Ok(None) => News::None,
-            Ok(Some(Changed { is_other: true, .. })) => News::Other,
+            Ok(None) => FileUpdate::None,
+            Ok(Some(Changed { is_other: true, .. })) => FileUpdate::Other,
             Ok(Some(Changed { file, stamp, .. })) => {
                 let records = Records::new(self.tail.offset(), self.tail.digest(), stamp.length);
                 let file = (others < MAX_OPEN_FILES).then_some(file);
-                News::More(Unread { records, stamp, file }.into())
+                FileUpdate::More(Unread { records, stamp, file }.into())
             }
             Err(error) => {
                 self.report(&error, skips);
-                News::None
+                FileUpdate::None
             }
         }
     }

@@ -22,7 +22,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use self::draft::EventsDraft;
-use self::file::{EventFile, News, Unread};
+use self::file::{EventFile, FileUpdate, Unread};
 use super::reader::{Claim, Fit, Input, LogFormat, Origin, RunReader, only_run};
 use crate::io::Heartbeat;
 use crate::io::input::InputPath;
@@ -93,9 +93,9 @@ impl EventFiles {
         for (writer, (file, _)) in self.files.iter_mut().enumerate() {
             heartbeat.beat();
             match file.look(changed.len(), &self.skips, heartbeat) {
-                News::None => {}
-                News::More(unread) => changed.push((writer, unread)),
-                News::Other => return None,
+                FileUpdate::None => {}
+                FileUpdate::More(unread) => changed.push((writer, unread)),
+                FileUpdate::Other => return None,
             }
         }
         let count = changed.len();

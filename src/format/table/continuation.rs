@@ -62,7 +62,7 @@ pub struct ReplacementStart {
 
 /// How the new file relates to the rows that were read before it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sequel {
+pub enum Continuation {
     /// The new file has no row yet.
     TooEarly {
         has_unfinished_line: bool,
@@ -97,11 +97,11 @@ impl Output for FirstRow<'_> {
     }
 }
 
-pub fn judge(reading: &TablePass, head: &ReplacementStart) -> Sequel {
+pub fn judge(reading: &TablePass, head: &ReplacementStart) -> Continuation {
     let (Some(progress), Some(axis), None) =
         (reading.sink.progress, &reading.sink.axis, &reading.unclear)
     else {
-        return Sequel::NewRun;
+        return Continuation::NewRun;
     };
     let (parser, alone) = first_row(reading, axis, b"", head);
     let cut = reading.parser.unfinished_bytes();
@@ -114,14 +114,14 @@ pub fn judge(reading: &TablePass, head: &ReplacementStart) -> Sequel {
     if joined.is_some_and(|(_, round)| progress.is_followed_by(round, head.has_copy))
         || joined.is_some_and(|(_, round)| round == progress.last)
     {
-        return Sequel::Continues(CutLine::Joined);
+        return Continuation::Continues(CutLine::Joined);
     }
     let Some((_, round)) = alone.line_and_round else {
         // One line that makes no sense may be the rest of a line that was cut.
         let is_other = alone.has_any_row || (parser.lines_read() > 1 && parser.fault().is_some());
         return match is_other {
-            true => Sequel::NewRun,
-            false => Sequel::TooEarly { has_unfinished_line: parser.is_waiting() },
+            true => Continuation::NewRun,
+            false => Continuation::TooEarly { has_unfinished_line: parser.is_waiting() },
         };
     };
     let has_own_header = parser.header().is_some() && !parser.uses_former_header();
@@ -140,9 +140,9 @@ pub fn judge(reading: &TablePass, head: &ReplacementStart) -> Sequel {
         progress.is_followed_by(round, head.has_copy)
     };
     match continues {
-        true if has_own_header => Sequel::Continues(CutLine::Whole),
-        true => Sequel::Continues(CutLine::Lost),
-        false => Sequel::NewRun,
+        true if has_own_header => Continuation::Continues(CutLine::Whole),
+        true => Continuation::Continues(CutLine::Lost),
+        false => Continuation::NewRun,
     }
 }
 

@@ -24,7 +24,7 @@ mod survey;
 
 use std::io::{self, Read};
 
-use self::continuation::Sequel;
+use self::continuation::Continuation;
 use self::names::ColumnNames;
 pub use self::names::round_rank;
 use self::parser::TableParser;
@@ -230,7 +230,7 @@ impl TableFile {
         });
         if reviewed.is_err() {
             self.tail.forget();
-            self.reading.begin_file(self.tail.path().display(), Sequel::NewRun);
+            self.reading.begin_file(self.tail.path().display(), Continuation::NewRun);
             self.handover = Some(Handover::default());
         }
         reviewed

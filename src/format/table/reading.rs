@@ -4,7 +4,7 @@
 use std::io;
 
 use super::attempts::Cuts;
-use super::continuation::{CutLine, Sequel};
+use super::continuation::{Continuation, CutLine};
 use super::layout::Layout;
 use super::names::ColumnNames;
 use super::parser::TableParser;
@@ -61,11 +61,11 @@ impl TablePass {
     }
 
     /// Starts on the next file, or on new content under the same name.
-    pub fn begin_file(&mut self, path: String, sequel: Sequel) {
+    pub fn begin_file(&mut self, path: String, sequel: Continuation) {
         self.former_header = self.newest_header();
         (self.earlier, self.cut_line) = (None, Vec::new());
         let reporter = self.sink.reporter.for_file(path);
-        if let Sequel::Continues(cut) = sequel {
+        if let Continuation::Continues(cut) = sequel {
             if cut == CutLine::Joined {
                 self.cut_line = self.parser.unfinished_bytes().to_vec();
             }

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek};
 use std::time::Instant;
 
-use super::continuation::{ReplacementStart, Sequel, judge};
+use super::continuation::{Continuation, ReplacementStart, judge};
 use super::reading::TablePass;
 use super::{QUIET_SECONDS, TableFile};
 use crate::clock::unix_now;
@@ -63,18 +63,18 @@ impl TableFile {
         let head = head(&mut changed.file, handover.copy.is_some(), is_final, &self.heartbeat)?;
         changed.file.rewind()?;
         let sequel = judge(&self.reading, &head);
-        if let Sequel::TooEarly { has_unfinished_line } = sequel {
+        if let Continuation::TooEarly { has_unfinished_line } = sequel {
             self.handover = Some(Handover { is_waiting: has_unfinished_line, ..handover });
             // Not advancing leaves the stamp unset, so the next poll checks the file again.
             return if has_unfinished_line { Ok(()) } else { self.tail.advance(changed, 0) };
         }
         let had_earlier_files = self.reading.has_earlier_files();
         self.reading.begin_file(self.tail.path().display(), sequel);
-        if sequel == Sequel::NewRun && had_earlier_files && handover.is_live {
+        if sequel == Continuation::NewRun && had_earlier_files && handover.is_live {
             // Only the part since the last rotation may have been rewritten.
             return self.hand_over(Handover::default(), changed);
         }
-        self.has_grown = handover.is_live && sequel != Sequel::NewRun;
+        self.has_grown = handover.is_live && sequel != Continuation::NewRun;
         self.handover = None;
         Ok(())
     }
@@ -106,7 +106,7 @@ fn read_copy(
 ) -> io::Result<()> {
     if !is_begun {
         match judge(reading, &head(copy.open()?, true, true, heartbeat)?) {
-            Sequel::TooEarly { .. } => return Ok(()),
+            Continuation::TooEarly { .. } => return Ok(()),
             sequel => reading.begin_file(copy.path.display(), sequel),
         }
         handover.read = Position::default();

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::reply::{JsonReply, Refusal, as_json};
 use super::{Api, Query};
-use crate::views::board::{self, BoardRequest, Memo, SortColumn};
+use crate::views::board::{self, BoardCache, BoardRequest, SortColumn};
 use crate::views::listing::Paging;
 use crate::why::Account;
 
@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 1_000;
 /// As many as fit into the page's search box.
 const MOST_WORDS: usize = 250;
 
-static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
+static MEMO: LazyLock<Mutex<BoardCache>> = LazyLock::new(Mutex::default);
 
 pub(super) fn table(api: &Api, query: &Query) -> JsonReply {
     let sort = query.get("sort").unwrap_or("best");

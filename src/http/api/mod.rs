@@ -19,7 +19,7 @@ use axum::routing::{MethodRouter, get};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub use self::printout::TROUBLE_HEADER;
+pub use self::printout::{TROUBLE_HEADER, WhyRequest};
 use self::reply::{JsonReply, Refusal, as_json, refuse, respond};
 use super::Scraper;
 use crate::model::batch::SharedBatch;
@@ -51,6 +51,7 @@ impl Api {
             .route("/bands", get_off_thread(curves::bands))
             .route("/rounds", get(downloads::rounds))
             .route("/printout", get(printout::printout))
+            .route("/printout/why", get(printout::why))
             .route("/sources", get_off_thread(|api, _| as_json(views::sources::list(&api.healths))))
             .route("/hardware", get(hardware))
             .with_state(Arc::new(self))

@@ -1,18 +1,22 @@
-//! The output of `runs`, `rounds` and `nodes`, for a command that was given no source of its own.
+//! The output of `runs`, `rounds`, `nodes` and `why`, for a command that was given no source of its own.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
 
 use super::reply::{Refusal, streamed};
 use super::{Api, off_thread, refuse};
 use crate::http::download;
-use crate::output::Screen;
+use crate::model::runs::choose_runs;
+use crate::output::{Format, Screen};
 use crate::supervisor::SourceError;
 use crate::views::printout::{ListKind, Printout, PrintoutRequest};
+use crate::why::{self, Account};
 
 /// A header with form-encoded `error` and `warning` fields, since the body is not JSON.
 pub const TROUBLE_HEADER: &str = "swarmscope-trouble";
@@ -43,6 +47,51 @@ pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
         Ok(([(TROUBLE_HEADER, trouble)], streamed(TEXT, body)).into_response())
     };
     answer.await.unwrap_or_else(refuse)
+}
+
+/// The options of `why`, which are also the parameters of `/api/v1/printout/why`.
+#[derive(Deserialize, Serialize)]
+pub struct WhyRequest {
+    pub format: Format,
+    pub run: Option<String>,
+    /// The terminal's width in columns.
+    pub width: Option<usize>,
+}
+
+pub async fn why(State(api): State<Arc<Api>>, uri: Uri) -> Response {
+    let answer = async {
+        let request: WhyRequest = serde_urlencoded::from_str(uri.query().unwrap_or(""))
+            .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        // A source that is down may have left a stale run, which must not pass for healthy.
+        let trouble = [("error", source_failure(&api, ListKind::Rounds)?)];
+        let trouble = serde_urlencoded::to_string(trouble).expect("any text can be encoded");
+        let text = off_thread(move || explain(&api, &request)).await?;
+        Ok(([(TROUBLE_HEADER, trouble)], streamed(TEXT, text.into())).into_response())
+    };
+    answer.await.unwrap_or_else(refuse)
+}
+
+fn explain(api: &Api, request: &WhyRequest) -> Result<Vec<u8>, Refusal> {
+    let all = api.runs.snapshot();
+    let mut runs = Vec::from_iter(&all.runs);
+    if runs.is_empty() {
+        return Err((StatusCode::CONFLICT, "it has no run".into()));
+    }
+    if let Some(wanted) = &request.run {
+        runs = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))
+            .map_err(|why| (StatusCode::NOT_FOUND, why))?;
+    }
+    let job = runs[0].ranks.as_deref();
+    let account = job.map_or_else(|| Account::of_run(runs[0], &all), Account::of_job);
+    let screen = request.width.map(|width| Screen { width, height: usize::MAX, has_colour: false });
+    let mut text = Vec::new();
+    match (request.format, job) {
+        (Format::Json, _) => writeln!(text, "{:#}", serde_json::json!(account)),
+        (_, Some(job)) => why::write_job(&mut text, job, screen),
+        (_, None) => why::write(&mut text, &account, screen),
+    }
+    .expect("writing to memory cannot fail");
+    Ok(text)
 }
 
 /// The error of a source that the view depends on. Refuses if there is no source, or one is still starting.

@@ -106,7 +106,7 @@ impl<C: FolderState> Walker<C> {
         for (path, folder) in &mut self.folders {
             let lane = if path.as_os_str().is_empty() { Lane::Active } else { folder.lane(now) };
             self.load.add(lane, folder.calls());
-            if folder.turn.has_come(load.period(lane)) {
+            if folder.turn.is_due(load.period(lane)) {
                 due.push((path, folder));
             }
         }

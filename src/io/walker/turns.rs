@@ -61,13 +61,13 @@ impl PollSlot {
     }
 
     /// Whether the folder is due in this walk. Call it once per walk.
-    pub fn has_come(&mut self, period: usize) -> bool {
+    pub fn is_due(&mut self, period: usize) -> bool {
         (self.count, self.waited) = (self.count + 1, self.waited + 1);
-        let has_come = self.count.is_multiple_of(period) || self.waited >= period;
-        if has_come {
+        let is_due = self.count.is_multiple_of(period) || self.waited >= period;
+        if is_due {
             self.waited = 0;
         }
-        has_come
+        is_due
     }
 }
 
@@ -83,7 +83,7 @@ mod tests {
         let mut visits = vec![0; turns.len()];
         for _ in 0..80 {
             let period = load.period(Lane::Quiet);
-            let due = Vec::from_iter((0..turns.len()).filter(|&at| turns[at].has_come(period)));
+            let due = Vec::from_iter((0..turns.len()).filter(|&at| turns[at].is_due(period)));
             assert_eq!(due.len(), 250);
             due.into_iter().for_each(|at| visits[at] += 1);
         }

@@ -2,10 +2,10 @@
 
 use super::evidence::lines::has_slow_name;
 use super::stall::{SPINNING_FUNCTIONS, Stall};
-use super::{Judged, Phase, Rank};
+use super::{JobDiagnosis, Phase, Rank};
 use crate::model::finding::Verdict;
 
-impl Judged {
+impl JobDiagnosis {
     /// Whether the job hangs, and none of its ranks can still be making progress. `is_suspended`
     /// tells whether a rank's process is stopped by a signal.
     pub fn hangs_for_certain(&self, is_suspended: impl Fn(&Rank) -> bool) -> bool {
@@ -29,7 +29,7 @@ impl Rank {
             || functions.into_iter().any(has_slow_name);
         match self.state(hang_after) {
             // The last report may predate a long call that holds the GIL.
-            _ if self.is_mute() || has_good_reason => true,
+            _ if self.has_missed_reports() || has_good_reason => true,
             Stall::Waiting | Stall::OnDevice | Stall::Spinning => false,
             // A busy loop looks the same as a long computation, and a download sleeps in many functions.
             Stall::Stuck | Stall::Computing => {

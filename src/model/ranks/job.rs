@@ -105,13 +105,14 @@ impl Job {
             let was_terminated = rank.life == Life::Ended(RankEnding::Stopped)
                 && rank.status.ending.is_none()
                 && !went_first;
-            if was_terminated || (matches!(rank.life, Life::Alive | Life::Silent) && rank.is_mute())
+            if was_terminated
+                || (matches!(rank.life, Life::Alive | Life::Silent) && rank.has_missed_reports())
             {
                 rank.silence = rank.silence.max(lag);
             }
         }
         // While other ranks still report, a short silence may be due to a slow filesystem.
-        let reports = self.ranks.iter().any(|rank| rank.is_alive() && !rank.is_mute());
+        let reports = self.ranks.iter().any(|rank| rank.is_alive() && !rank.has_missed_reports());
         for rank in self.ranks.iter_mut().filter(|rank| rank.life == Life::Silent) {
             if reports && rank.silence <= Self::silent_after(rank) {
                 rank.life = Life::Alive;

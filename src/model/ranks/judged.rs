@@ -14,7 +14,7 @@ const UNEXPLAINED_SHARE: f64 = 0.6;
 const UNEXPLAINED_SECONDS: f64 = 0.02;
 
 /// A job with what is concluded from it.
-pub struct Judged {
+pub struct JobDiagnosis {
     pub job: Job,
     pub evidence: Evidence,
     pub verdict: Verdict,
@@ -29,7 +29,7 @@ pub struct Judged {
 }
 
 impl Job {
-    pub fn judge(self, hang_after: f64) -> Judged {
+    pub fn judge(self, hang_after: f64) -> JobDiagnosis {
         let timeline = Timeline::of(&self.ranks);
         let mut evidence = Evidence::of(&self, &timeline, hang_after);
         let (found, remarks) = causes::find(&Case {
@@ -88,7 +88,7 @@ impl Job {
             verdicts.into_iter().find_map(|(verdict, applies)| applies.then_some(verdict));
         let (kinds, findings) = found.into_iter().unzip();
         let curve = timeline.curve();
-        Judged {
+        JobDiagnosis {
             job: self,
             evidence,
             verdict: verdict.unwrap_or_default(),
@@ -109,7 +109,7 @@ fn unexplained(job: &Job, evidence: &Evidence) -> Option<Remark> {
         .then_some(Remark::Unexplained { share })
 }
 
-impl Judged {
+impl JobDiagnosis {
     pub fn remarks(&self) -> Vec<String> {
         self.evidence.remarks.iter().map(Remark::sentence).collect()
     }

@@ -27,7 +27,7 @@ pub use evidence::lines::has_slow_name;
 pub use exit::{Exit, FaultRecord};
 pub use export::export;
 pub use job::{GpuRecord, Job, MachineRecord, report_lags};
-pub use judged::Judged;
+pub use judged::JobDiagnosis;
 pub use life::Life;
 pub use measures::{Phase, Phases, Reading, StepRow, Work};
 pub use rank::{Rank, RankIdentity};

@@ -116,8 +116,8 @@ impl Rank {
     /// The rank's code location now, or when a signal killed it. `None` if its last report is too old.
     pub fn place(&self) -> Option<&CodeLocation> {
         let noted = self.last_words.as_ref().map(|(_, place)| &**place);
-        let reported =
-            Some(&self.status.place).filter(|own| !self.is_mute() && !own.stack.is_empty());
+        let reported = Some(&self.status.place)
+            .filter(|own| !self.has_missed_reports() && !own.stack.is_empty());
         match self.life {
             Life::Vanished if noted.is_some() => noted,
             _ => reported.or(noted),

@@ -42,12 +42,12 @@ impl Stall {
 
 impl Rank {
     /// Whether the rank's reports have stopped, as when C code holds the GIL or the process is suspended.
-    pub fn is_mute(&self) -> bool {
+    pub fn has_missed_reports(&self) -> bool {
         self.silence > self.identity.report_gap()
     }
 
     pub fn idle_seconds(&self) -> f64 {
-        self.status.idle + if self.is_mute() { self.silence } else { 0.0 }
+        self.status.idle + if self.has_missed_reports() { self.silence } else { 0.0 }
     }
 
     /// How many of the rank's collectives are in flight on its GPU. `None` on a CPU, where gloo's
@@ -61,7 +61,7 @@ impl Rank {
         let status = &self.status;
         let innermost = status.place.stack.last().map_or("", String::as_str);
         let is_own_gpu = status.collective == "synchronize" && self.unfinished() == Some(0);
-        if self.is_mute() {
+        if self.has_missed_reports() {
             None
         } else if status.stage == RankStage::Joining
             || (status.has_failed_waiting && status.start_wait.is_none())
@@ -84,7 +84,9 @@ impl Rank {
     pub fn begun_with_all(&self) -> Option<u64> {
         let status = &self.status;
         let default_group = status.begun.get("0@0").copied();
-        default_group.or(status.collectives).filter(|_| !self.is_mute() && status.transfers == 0)
+        default_group
+            .or(status.collectives)
+            .filter(|_| !self.has_missed_reports() && status.transfers == 0)
     }
 
     /// The seconds of waiting after which the rank's collectives are about to time out.
@@ -105,7 +107,7 @@ impl Rank {
         let status = &self.status;
         let is_long =
             self.idle_seconds() > self.allowed_pause(GOOD_REASON_MARGIN * hang_after, hang_after);
-        if self.is_mute() {
+        if self.has_missed_reports() {
             Stall::Computing
         } else if self.waits_in().is_some() {
             Stall::Waiting

@@ -436,7 +436,8 @@ fn a_restart_with_fewer_ranks_keeps_the_failure_and_drops_the_old_rank() {
         (identity.attempt, identity.created) = (1, 110.0);
     }
     files.extend(before.pop());
-    let Judged { job, evidence, .. } = Job::new("run".into(), files, before).judge(HANG_AFTER);
+    let JobDiagnosis { job, evidence, .. } =
+        Job::new("run".into(), files, before).judge(HANG_AFTER);
     let failure = evidence.first_failure().unwrap();
     assert_eq!(failure.step, 40);
     assert_eq!(

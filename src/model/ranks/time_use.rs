@@ -228,7 +228,7 @@ impl Attempt<'_> {
         let by_exec =
             rank.exit.command_seconds.zip(identity.exec_seconds).map(|(all, before)| all - before);
         let reported = rank.status.seconds
-            + if rank.is_alive() && rank.is_mute() { rank.silence } else { 0.0 };
+            + if rank.is_alive() && rank.has_missed_reports() { rank.silence } else { 0.0 };
         by_exec.map_or(reported, |own| own.max(reported))
     }
 

@@ -77,14 +77,14 @@ impl SetAside {
 
 /// How many values were read, shown and set aside, for a curve, a run or several runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Balance {
+pub struct ValueTally {
     pub read: u64,
     /// Values shown as a point of a curve, or as a part of a round's mean.
     pub shown: u64,
     pub set_aside: SetAside,
 }
 
-impl Balance {
+impl ValueTally {
     pub fn of_set_aside(reason: Reason, count: usize) -> Self {
         let mut balance = Self { read: count as u64, ..Self::default() };
         balance.set_aside.add(reason, count);
@@ -111,7 +111,7 @@ impl Balance {
     }
 }
 
-impl AddAssign for Balance {
+impl AddAssign for ValueTally {
     fn add_assign(&mut self, other: Self) {
         self.read += other.read;
         self.shown += other.shown;
@@ -122,7 +122,7 @@ impl AddAssign for Balance {
     }
 }
 
-impl fmt::Display for Balance {
+impl fmt::Display for ValueTally {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} values read: {} shown", self.read, self.shown)?;
         self.set_aside
@@ -138,11 +138,11 @@ impl fmt::Display for Balance {
 impl Run {
     /// Counts values that a reader discards before they reach a curve.
     pub fn set_aside(&mut self, reason: Reason, count: usize) {
-        self.outside_curves += Balance::of_set_aside(reason, count);
+        self.outside_curves += ValueTally::of_set_aside(reason, count);
     }
 
     /// The counts for the whole run. Call `settle` first.
-    pub fn balance(&self) -> Balance {
+    pub fn balance(&self) -> ValueTally {
         self.joined_balance.as_deref().copied().unwrap_or_else(|| {
             let mut balance = self.outside_curves;
             self.metrics.iter().for_each(|(_, metric)| balance += metric.value.balance());
@@ -157,7 +157,7 @@ impl Run {
         self.joined_balance = Some(balance.into());
     }
 
-    /// See [`Balance::remark`]. Only for runs read from files, since a manager routinely replaces
+    /// See [`ValueTally::remark`]. Only for runs read from files, since a manager routinely replaces
     /// its reports.
     pub fn set_aside_remark(&self) -> Option<String> {
         self.is_log.then(|| self.balance().remark())?

@@ -28,7 +28,7 @@ mod timing;
 mod timing_series;
 mod weights;
 
-pub use balance::{Balance, Reason};
+pub use balance::{Reason, ValueTally};
 pub use choice::choose_runs;
 pub use curve::Curve;
 pub use export::RunExporter;

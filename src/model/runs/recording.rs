@@ -1,6 +1,6 @@
 //! Records a log's values on a curve, handles several values for one round, and counts those not shown.
 
-use super::balance::{Balance, Reason, SetAside};
+use super::balance::{Reason, SetAside, ValueTally};
 use super::curve::Curve;
 use super::points::Point;
 
@@ -215,12 +215,12 @@ impl Curve {
         Some((std::mem::take(&mut tally.lowest), std::mem::take(&mut tally.highest)))
     }
 
-    pub(super) fn balance(&self) -> Balance {
+    pub(super) fn balance(&self) -> ValueTally {
         let points = self.points().len() as u64;
         let Some(tally) = &self.tally else {
-            return Balance { read: self.recorded, shown: points, ..Balance::default() };
+            return ValueTally { read: self.recorded, shown: points, ..ValueTally::default() };
         };
-        let mut balance = Balance {
+        let mut balance = ValueTally {
             read: self.recorded,
             shown: (points + tally.folded).saturating_sub(tally.derived),
             set_aside: tally.set_aside,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::balance::{Balance, Reason};
+use super::balance::{Reason, ValueTally};
 use super::curve::Curve;
 use super::history::RoundHistory;
 use super::intake::Intake;
@@ -16,7 +16,7 @@ use super::reports::MAX_PARTICIPANTS;
 use super::status::{RunState, RunStatus};
 use super::timing::{Dropouts, RECENT_ROUNDS, RunTiming, Timing, median, to_microseconds};
 use crate::metrics::Skips;
-use crate::model::ranks::Judged;
+use crate::model::ranks::JobDiagnosis;
 
 const MAX_METRICS: usize = 2_000;
 
@@ -64,7 +64,7 @@ pub struct Run {
     pub status: RunStatus,
     pub params: Arc<Params>,
     /// Set for a PyTorch job, whose participants are its ranks.
-    pub ranks: Option<Arc<Judged>>,
+    pub ranks: Option<Arc<JobDiagnosis>>,
     /// Hides the run until its history has loaded, so that no partial mean is ever scraped.
     pub loading: bool,
     /// Set by a source that gives each round's value and count itself. Reports then give only the
@@ -102,9 +102,9 @@ pub struct Run {
     pub timed_rounds: u64,
     pub timing: RunTiming,
     /// The counts of participants' reported values, and of values set aside before they reached a curve.
-    pub(super) outside_curves: Balance,
+    pub(super) outside_curves: ValueTally,
     /// The combined balance, for a run that was merged from several logs.
-    pub(super) joined_balance: Option<Box<Balance>>,
+    pub(super) joined_balance: Option<Box<ValueTally>>,
     pub(super) max_values: usize,
     /// How many more points may be added before the run's size has to be counted.
     pub(super) points_until_count: usize,
@@ -141,7 +141,7 @@ impl Run {
             is_log: false,
             says_rounds: false,
             repeats: Repeats::default(),
-            outside_curves: Balance::default(),
+            outside_curves: ValueTally::default(),
             joined_balance: None,
             omissions: Omissions::default(),
             last_progress_at: None,

@@ -31,7 +31,7 @@ struct LogGroup<'a> {
 }
 
 /// The folder's id and the files beside its logs: hyperparameters and Ray Tune's markers.
-pub struct Surroundings<'a> {
+pub struct FolderContext<'a> {
     pub id: &'a str,
     pub settings: &'a Settings,
     pub trial: &'a Trial,
@@ -45,7 +45,7 @@ impl LogFile<'_> {
     }
 }
 
-impl Surroundings<'_> {
+impl FolderContext<'_> {
     /// Merges the logs into runs, and returns each with its id. `logs` must have the most exact format first.
     pub fn group(&self, logs: Vec<(LogFile, Run)>) -> Vec<(String, DuplicateRole, Run)> {
         let (mut groups, mut by_stem) = (Vec::<LogGroup>::new(), HashMap::new());

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::candidates::Candidates;
 use super::duplicates::DuplicateRole;
-use super::grouping::{LogFile, Surroundings};
+use super::grouping::{FolderContext, LogFile};
 use super::names::{self, below};
 use super::settings::{self, Settings};
 use super::trial::{self, Trial};
@@ -165,7 +165,7 @@ impl FolderLogs {
         let is_closed =
             events.flat_map(|(.., runs)| runs).filter(|(_, run)| run.has_ended()).count() > 0;
         let surroundings =
-            Surroundings { id, settings: &self.settings, trial: &self.trial, is_closed };
+            FolderContext { id, settings: &self.settings, trial: &self.trial, is_closed };
         let (mut logs, mut runs) = (Vec::new(), Vec::new());
         for (name, format, own) in found {
             for (part, mut run) in own {

@@ -14,13 +14,13 @@ pub struct Publisher {
     feed: Feed,
     duplicates: Mutex<DuplicateRuns>,
     subfolders: Mutex<Subfolders>,
-    shown: Mutex<PublishedRun>,
+    shown: Mutex<LivenessTimers>,
     /// What a run in the root is called, since its id is only a dot.
     root_name: String,
 }
 
 #[derive(Default)]
-struct PublishedRun {
+struct LivenessTimers {
     /// Each run, with when it will count as stopped if nothing more is written.
     quiet_at: BTreeMap<String, Option<f64>>,
     /// A lower bound on the times in `quiet_at`, in Unix seconds.
@@ -68,7 +68,7 @@ impl Publisher {
             heartbeat.beat();
             self.publish(id, run);
         });
-        let PublishedRun { quiet_at, next_quiet_at } = &mut *self.shown.lock();
+        let LivenessTimers { quiet_at, next_quiet_at } = &mut *self.shown.lock();
         if liveness::is_due(*next_quiet_at) {
             let is_withdrawn = *next_quiet_at == Some(0.0);
             for (id, time) in quiet_at.iter_mut() {
@@ -114,7 +114,7 @@ impl Publisher {
         }
         let time = liveness::judge(&mut run);
         self.feed.publish(id, &mut run);
-        let PublishedRun { quiet_at, next_quiet_at } = &mut *self.shown.lock();
+        let LivenessTimers { quiet_at, next_quiet_at } = &mut *self.shown.lock();
         quiet_at.insert(id.to_owned(), time);
         *next_quiet_at = next_quiet_at.iter().copied().chain(time).reduce(f64::min);
     }

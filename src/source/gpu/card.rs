@@ -9,7 +9,7 @@ use super::diagnosis::{self, LinkHistory};
 use super::driver::{Card, Driver};
 use super::energy::Energy;
 use super::fault::DriverError;
-use super::inventory::{Inventory, Seat};
+use super::inventory::{IndexedGpu, Inventory};
 use super::processes;
 use super::reading::GpuReading;
 use super::series::GpuSeries;
@@ -28,7 +28,7 @@ pub struct CardContext {
 
 /// A GPU's reading, and the series made from it.
 pub struct CardReading {
-    pub seat: Arc<Seat>,
+    pub seat: Arc<IndexedGpu>,
     pub reading: GpuReading,
     pub links: LinkHistory,
     pub samples: Arc<Samples>,
@@ -57,7 +57,7 @@ pub fn worker(
 
 struct OpenCard {
     card: Box<dyn Card>,
-    seat: Arc<Seat>,
+    seat: Arc<IndexedGpu>,
     steady: Steady,
     slot_width: Option<f64>,
     links: LinkHistory,
@@ -67,7 +67,7 @@ struct OpenCard {
 impl OpenCard {
     fn open(driver: &dyn Driver, index: u32, shared: &CardContext) -> Result<Self, DriverError> {
         let (identity, card) = driver.open(index)?;
-        let seat = Arc::new(Seat { index, identity });
+        let seat = Arc::new(IndexedGpu { index, identity });
         shared.inventory.lock().remember(&seat);
         let slot_width = diagnosis::slot_width(&shared.paths.sysfs, &seat.identity);
         let (steady, links, next_samples) = Default::default();
@@ -102,7 +102,7 @@ impl OpenCard {
         series.push_reading(&reading);
         let running = reading.processes.as_deref().unwrap_or_default();
         processes::push_largest(running, &shared.paths.procfs, &shared.skips, &mut series);
-        self.next_samples = samples.with_same_room();
+        self.next_samples = samples.with_same_capacity();
 
         shared.inventory.lock().remember(&self.seat).answered_at = Some(Instant::now());
         Ok(CardReading {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fault::DriverError;
+use super::fault::{DriverAdvice, DriverError};
 use super::reading::{GpuIdentity, GpuReading};
 use crate::config::Paths;
 
@@ -15,7 +15,7 @@ pub struct Maker {
     /// Loads the driver. Retried with back-off while none of the maker's GPUs answers.
     pub load: fn(&Paths) -> Result<Arc<dyn Driver>, DriverError>,
     /// The cause and the remedy, in terms of the maker's own tools.
-    pub explain: fn(DriverError) -> &'static str,
+    pub explain: fn(DriverError) -> DriverAdvice,
 }
 
 /// A maker's loaded driver. Dropping it and its cards releases the GPUs.

@@ -1,7 +1,28 @@
 //! Why a GPU or its driver cannot be read.
 
-pub const STARVED: &str = "swarmscope waited too long for a CPU to read the GPUs in time; give it a CPU \
-    request and no CPU limit";
+use std::fmt;
+
+pub const STARVED: DriverAdvice = DriverAdvice {
+    cause: "swarmscope waited too long for a CPU to read the GPUs in time",
+    remedy: "give it a CPU request and no CPU limit",
+};
+
+/// A [`DriverError`] in words, with the maker's own tools in the remedy.
+#[derive(Clone, Copy)]
+pub struct DriverAdvice {
+    pub cause: &'static str,
+    /// Empty if there is nothing to do.
+    pub remedy: &'static str,
+}
+
+impl fmt::Display for DriverAdvice {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.remedy {
+            "" => out.write_str(self.cause),
+            remedy => write!(out, "{}; {remedy}", self.cause),
+        }
+    }
+}
 
 /// A cause of failure that any maker's driver can have. The maker words the remedy.
 #[derive(Clone, Copy, Debug, PartialEq)]

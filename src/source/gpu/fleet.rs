@@ -189,7 +189,7 @@ impl Fleet {
         match self.status {
             _ if self.seen() > 0 => None,
             DriverStatus::Failed(fault @ DriverError::NoLibrary) => {
-                Some((self.maker.explain)(fault).into())
+                Some((self.maker.explain)(fault).to_string())
             }
             DriverStatus::NoGpus => Some(format!("the {} driver lists no GPU", self.maker.name)),
             _ => None,
@@ -216,7 +216,7 @@ impl Fleet {
 
     /// Without the maker's remedy, since the table of faults has one.
     fn cause(&self, fault: DriverError) -> &'static str {
-        (self.maker.explain)(fault).split(';').next().unwrap_or_default()
+        (self.maker.explain)(fault).cause
     }
 
     /// Says who each GPU is, whether it is up and what is wrong with it, in `out` and in `hardware`.

@@ -12,13 +12,13 @@ const MAX_REMEMBERED_GPUS: usize = 256;
 
 /// A GPU's identity, and its index in its driver's list.
 #[derive(Default)]
-pub struct Seat {
+pub struct IndexedGpu {
     pub index: u32,
     /// Empty for a GPU that has never answered.
     pub identity: GpuIdentity,
 }
 
-impl Seat {
+impl IndexedGpu {
     /// Indexes shift when a GPU disappears, so the UUID decides.
     pub fn has_same_gpu(&self, other: &Self) -> bool {
         let uuid = &self.identity.uuid;
@@ -28,27 +28,27 @@ impl Seat {
 
 /// A GPU that has been seen, whether or not it still answers.
 #[derive(Default)]
-pub struct Remembered {
-    pub seat: Arc<Seat>,
+pub struct KnownGpu {
+    pub seat: Arc<IndexedGpu>,
     pub answered_at: Option<Instant>,
     pub xids: Xids,
 }
 
 /// All the GPUs of one maker that have been seen.
 #[derive(Default)]
-pub struct Inventory(pub Vec<Remembered>);
+pub struct Inventory(pub Vec<KnownGpu>);
 
 impl Inventory {
-    pub fn remember(&mut self, seat: &Arc<Seat>) -> &mut Remembered {
-        let is_own = |gpu: &Remembered| gpu.seat.has_same_gpu(seat);
+    pub fn remember(&mut self, seat: &Arc<IndexedGpu>) -> &mut KnownGpu {
+        let is_own = |gpu: &KnownGpu| gpu.seat.has_same_gpu(seat);
         let is_nameless_duplicate =
-            |gpu: &Seat| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
+            |gpu: &IndexedGpu| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
         self.0.retain(|gpu| is_own(gpu) || !is_nameless_duplicate(&gpu.seat));
         let at = self.0.iter().position(is_own).unwrap_or_else(|| {
             if self.0.len() == MAX_REMEMBERED_GPUS {
                 self.0.remove(0);
             }
-            self.0.push(Remembered::default());
+            self.0.push(KnownGpu::default());
             self.0.len() - 1
         });
         self.0[at].seat = seat.clone();
@@ -61,7 +61,7 @@ impl Inventory {
         if !self.0.iter().any(|gpu| gpu.seat.index == index) {
             // The placeholder keeps its index in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
             let identity = GpuIdentity { runtime_indexes: vec![index], ..GpuIdentity::default() };
-            self.remember(&Arc::new(Seat { index, identity }));
+            self.remember(&Arc::new(IndexedGpu { index, identity }));
         }
     }
 
@@ -71,7 +71,7 @@ impl Inventory {
     }
 }
 
-impl Remembered {
+impl KnownGpu {
     pub fn export(&self, series: &mut GpuSeries) {
         let GpuIdentity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
             &self.seat.identity;

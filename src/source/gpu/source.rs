@@ -102,7 +102,7 @@ impl LocalSource for GpuSource {
             return Err(SourceError::Absent(reasons.join("; ")));
         };
         let failed = |fault: DriverError| {
-            (fault.label(), Err(SourceError::Failed((maker.explain)(fault).into())))
+            (fault.label(), Err(SourceError::Failed((maker.explain)(fault).to_string())))
         };
         let released = || SourceError::Absent("let go of the GPUs; SIGUSR2 resumes".into());
         let (label, outcome) = match status {

@@ -40,14 +40,20 @@ const ACME: Maker = Maker {
     name: "Acme",
     is_nvml: false,
     load: |_| Ok(Arc::new(Tiny("acme", &[Ok(10.0), Err(DriverError::Lost)]))),
-    explain: |_| "ask Acme",
+    explain: |_| super::fault::DriverAdvice { cause: "ask Acme", remedy: "" },
 };
 const BOLT: Maker = Maker { load: |_| Ok(Arc::new(Tiny("bolt", &[Ok(20.0)]))), ..ACME };
-const BROKEN: Maker =
-    Maker { load: |_| Err(DriverError::NoPermission), explain: |_| "denied", ..ACME };
+const BROKEN: Maker = Maker {
+    load: |_| Err(DriverError::NoPermission),
+    explain: |_| super::fault::DriverAdvice { cause: "denied", remedy: "" },
+    ..ACME
+};
 const NO_GPUS: Maker = Maker { load: |_| Ok(Arc::new(Tiny("", &[]))), ..ACME };
-const NO_LIBRARY: Maker =
-    Maker { load: |_| Err(DriverError::NoLibrary), explain: |_| "none", ..ACME };
+const NO_LIBRARY: Maker = Maker {
+    load: |_| Err(DriverError::NoLibrary),
+    explain: |_| super::fault::DriverAdvice { cause: "none", remedy: "" },
+    ..ACME
+};
 
 struct GpuScrape {
     outcome: Result<(), SourceError>,

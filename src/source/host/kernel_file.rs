@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Records the file to blame if the next call hangs. The reading methods do this themselves.
-    pub fn turn_to(&self, path: Arc<Path>) {
+    pub fn set_current_file(&self, path: Arc<Path>) {
         *self.place.0.lock() = Some(path);
     }
 
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn bytes(&mut self, file: &mut KernelFile) -> Result<&[u8], ReadError> {
-        self.turn_to(file.path.clone());
+        self.set_current_file(file.path.clone());
         let is_due =
             file.remembered.as_ref().is_some_and(|(_, at)| self.deadline >= *at + CYCLE.period);
         if is_due || (file.announces_changes && file.kept_open.as_ref().is_some_and(has_changed)) {
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
     /// device's state, so `None` is no fault. The read is not retried, even on `EAGAIN`.
     pub fn attribute(&mut self, folder: &Path, name: &str) -> Option<String> {
         let path = Arc::<Path>::from(folder.join(name));
-        self.turn_to(path.clone());
+        self.set_current_file(path.clone());
         if self.buffer.len() < ATTRIBUTE_BYTES {
             self.buffer.resize(ATTRIBUTE_BYTES, 0);
         }
@@ -228,7 +228,7 @@ impl<'a> Reader<'a> {
         call: impl FnOnce() -> io::Result<T>,
     ) -> Result<T, ReadError> {
         let path = Arc::<Path>::from(path);
-        self.turn_to(path.clone());
+        self.set_current_file(path.clone());
         call().map_err(|error| ReadError::of(&path, &error))
     }
 }
@@ -264,7 +264,7 @@ impl SharedFile {
 
     pub fn parse(&self, reader: &mut Reader, parse: impl FnOnce(&str)) -> Result<(), ReadError> {
         // The lock is held for as long as another collector is stuck on the file.
-        reader.turn_to(self.path.clone());
+        reader.set_current_file(self.path.clone());
         let latest = &mut *self.latest.lock();
         if latest.scrape != Some(reader.deadline) {
             (*reader.text(&mut latest.file)?).clone_into(&mut latest.text);

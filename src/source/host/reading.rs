@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::collector::{Collector, CollectorSetup, CollectorSpec, Need};
 use super::fault::ReadError;
 use super::kernel_file::{CurrentFile, Reader};
-use crate::metrics::{Room, Samples};
+use crate::metrics::{Capacity, Samples};
 use crate::supervisor::deadline_batch::Task;
 
 /// What one reading of a collector gave.
@@ -34,7 +34,7 @@ pub struct CollectorTask {
     /// Created at the first reading, because creating it may hang too.
     pub collector: Option<Box<dyn Collector>>,
     /// The capacity to reserve: the last reading's size, plus the two health series.
-    room: Room,
+    room: Capacity,
 }
 
 impl CollectorTask {
@@ -43,7 +43,7 @@ impl CollectorTask {
         setup: Arc<CollectorSetup>,
         mailbox: Arc<Mailbox>,
     ) -> Self {
-        Self { row, setup, mailbox, collector: None, room: Room::default() }
+        Self { row, setup, mailbox, collector: None, room: Capacity::default() }
     }
 }
 
@@ -52,7 +52,7 @@ impl Task for CollectorTask {
         let (started, mut reader) = (Instant::now(), Reader::new(&self.mailbox.place, deadline));
         let collector =
             self.collector.get_or_insert_with(|| (self.row.open)(&self.setup, &mut reader));
-        let mut samples = Samples::with_room(self.room);
+        let mut samples = Samples::with_capacity(self.room);
         let mut fault = collector.read(&mut reader, &mut samples).err();
         if self.row.need == Need::Core && samples.len() == 0 {
             fault.get_or_insert_with(|| reader.found_nothing());

@@ -9,24 +9,24 @@ use super::families as f;
 use super::holders::Holders;
 use super::job_table::NodeJob;
 use super::ledger::Ledger;
-use super::oddities::Oddities;
 use super::pod_grants::PodGrant;
+use super::problem_log::ProblemLog;
 use super::prolog::Grant;
 use super::slurm_gpus::SlurmGpus;
-use super::survey::{GpuHolders, Owner};
+use super::survey::{JobSurvey, Owner};
 use crate::metrics::Samples;
 use crate::model::hardware::{GpuContainer, GpuFigures, GpuJob};
 
 /// A ledger for each GPU, by its UUID.
 #[derive(Default)]
-pub struct GpuBooks {
+pub struct GpuLedgers {
     ledgers: BTreeMap<String, Ledger>,
     /// The GPU processes that were not visible in `/proc` at the last reading.
     unseen: BTreeSet<u32>,
     slurm: SlurmGpus,
 }
 
-impl GpuBooks {
+impl GpuLedgers {
     pub fn close_accounts(&mut self, job: &str) {
         self.ledgers.retain(|_, ledger| {
             ledger.accounts.remove(job);
@@ -39,12 +39,13 @@ impl GpuBooks {
         &mut self,
         pids: &[u32],
         owners: &HashMap<u32, Owner>,
-        oddities: &mut Oddities,
+        problem_log: &mut ProblemLog,
     ) {
         let unseen = pids.iter().copied().filter(|pid| !owners.contains_key(pid)).collect();
         for pid in std::mem::replace(&mut self.unseen, unseen).intersection(&self.unseen) {
             let remedy = "run swarmscope in the host's PID namespace, and exempt it from hidepid";
-            oddities.note("unseen_process", format!("cannot see the GPU process {pid}; {remedy}"));
+            problem_log
+                .note("unseen_process", format!("cannot see the GPU process {pid}; {remedy}"));
         }
     }
 
@@ -53,10 +54,10 @@ impl GpuBooks {
         &mut self,
         gpus: &mut [GpuFigures],
         claims: &Claims<'a>,
-        oddities: &mut Oddities,
+        problem_log: &mut ProblemLog,
     ) -> Vec<BTreeSet<&'a str>> {
         let mut given = vec![BTreeSet::new(); gpus.len()];
-        let placed = self.slurm.place(gpus, claims.grants, &claims.survey.owners, oddities);
+        let placed = self.slurm.place(gpus, claims.grants, &claims.survey.owners, problem_log);
         for (at, job) in placed.given {
             given[at].insert(job);
         }
@@ -69,7 +70,7 @@ impl GpuBooks {
         for &(job, grant) in claims.pod_grants {
             let Some((at, gpu_instance)) = grant.place(gpus) else {
                 let PodGrant { namespace, pod, device, .. } = grant;
-                oddities.note("unknown_gpu", format!(
+                problem_log.note("unknown_gpu", format!(
                     "the pod {namespace}/{pod} has the GPU {device}, which swarmscope does not see; if it \
                      sees no GPU at all, run it with NVIDIA's runtime class"
                 ));
@@ -89,10 +90,10 @@ impl GpuBooks {
         gpus: &mut [GpuFigures],
         claims: Claims,
         shown: &HashMap<&str, GpuJob>,
-        oddities: &mut Oddities,
+        problem_log: &mut ProblemLog,
         out: &mut Samples,
     ) {
-        let (given, now) = (self.place_grants(gpus, &claims, oddities), Instant::now());
+        let (given, now) = (self.place_grants(gpus, &claims, problem_log), Instant::now());
         for (gpu, given) in gpus.iter_mut().zip(&given).filter(|(gpu, _)| !gpu.uuid.is_empty()) {
             let holders = Holders::of(gpu, given, &claims.survey.owners);
             add_containers_with_processes(gpu, &claims);
@@ -158,6 +159,6 @@ fn add_containers_with_processes(gpu: &mut GpuFigures, Claims { survey, jobs, ..
 pub struct Claims<'a> {
     pub grants: &'a [(&'a str, &'a Grant)],
     pub pod_grants: &'a [(&'a str, &'a PodGrant)],
-    pub survey: &'a GpuHolders,
+    pub survey: &'a JobSurvey,
     pub jobs: &'a BTreeMap<String, NodeJob>,
 }

@@ -7,11 +7,11 @@ use std::time::Instant;
 use super::containers::ContainerUsage;
 use super::hot_file::make_room;
 use super::identity::JobIdentity;
-use super::meter::{CROWD, JobMeter, JobUsage, MeterContext, Moment};
+use super::meter::{JobMeter, JobUsage, MANY_JOBS, MeterContext, ScrapeState};
 use super::names::JobKind;
-use super::oddities::Oddities;
 use super::pod_grants::PodGrant;
 use super::pod_names::{Pod, Pods};
+use super::problem_log::ProblemLog;
 use super::prolog::Grant;
 use super::search::{FoundJobs, JobLocation};
 use crate::config::Paths;
@@ -109,13 +109,18 @@ impl JobTable {
         }
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.jobs.len() > CROWD
+    pub fn has_many_jobs(&self) -> bool {
+        self.jobs.len() > MANY_JOBS
     }
 
-    pub fn read(&mut self, oom_kills: Option<u64>, deadline: Instant, oddities: &mut Oddities) {
-        let room = if self.is_crowded() { make_room() } else { 0 };
-        *self.context.now.lock() = Moment { jobs: self.jobs.len(), oom_kills, room };
+    pub fn read(
+        &mut self,
+        oom_kills: Option<u64>,
+        deadline: Instant,
+        problem_log: &mut ProblemLog,
+    ) {
+        let room = if self.has_many_jobs() { make_room() } else { 0 };
+        *self.context.now.lock() = ScrapeState { jobs: self.jobs.len(), oom_kills, room };
         self.batch.run(self.jobs.values().map(|job| &job.meter), deadline);
         for (name, job) in &mut self.jobs {
             let meter = job.meter.finished();
@@ -127,7 +132,7 @@ impl JobTable {
                     job.identity = meter.identity.clone()
                 }
                 Some(_) => {}
-                None => oddities
+                None => problem_log
                     .note("file_timeout", format!("the files of the cgroup {name} do not answer")),
             }
             // A requeued job's number stays with the old folder until that has gone.

@@ -15,7 +15,7 @@ use crate::config::Paths;
 use crate::supervisor::deadline_batch::Task;
 
 /// With more jobs than this, slow-changing values are not read at every scrape.
-pub const CROWD: usize = 50;
+pub const MANY_JOBS: usize = 50;
 /// How often slow-changing values are then read. Each job draws a random time from this range.
 const SLOW_CYCLE_MILLISECONDS: std::ops::Range<u64> = 12_000..15_000;
 /// For this long after a job is found, a user of root is looked up again.
@@ -26,12 +26,12 @@ const NOTABLE_CHANGE: f64 = 0.01;
 /// What every meter needs to know of the machine.
 pub struct MeterContext {
     pub paths: Paths,
-    pub now: Mutex<Moment>,
+    pub now: Mutex<ScrapeState>,
 }
 
 /// The machine-wide values of one scrape.
 #[derive(Clone, Copy, Default)]
-pub struct Moment {
+pub struct ScrapeState {
     pub jobs: usize,
     pub oom_kills: Option<u64>,
     /// How many file descriptors may stay open.
@@ -103,14 +103,15 @@ impl JobMeter {
 impl Task for JobMeter {
     fn run(&mut self, _: Instant) {
         let (moment, now) = (*self.context.now.lock(), Instant::now());
-        let is_all_due = moment.jobs <= CROWD || now >= self.slow_due;
+        let is_all_due = moment.jobs <= MANY_JOBS || now >= self.slow_due;
         let cpu_seconds = self.cgroups.cpu_seconds(moment.room);
         let has_run = std::mem::replace(&mut self.usage.cpu_seconds, cpu_seconds) != cpu_seconds;
         self.usage.memory_bytes = self.memory_bytes(is_all_due, moment.room);
 
         let has_killed = moment.oom_kills != self.machine_kills_seen;
         if is_all_due || has_killed {
-            let may_have_risen = has_killed || moment.oom_kills.is_none() || moment.jobs <= CROWD;
+            let may_have_risen =
+                has_killed || moment.oom_kills.is_none() || moment.jobs <= MANY_JOBS;
             self.usage.oom_kills = self.cgroups.oom_kills(may_have_risen);
             self.machine_kills_seen = moment.oom_kills;
         }

@@ -15,9 +15,9 @@ mod ledger;
 mod membership;
 mod meter;
 mod names;
-mod oddities;
 mod pod_grants;
 mod pod_names;
+mod problem_log;
 mod prolog;
 mod search;
 mod slurm_gpus;
@@ -32,11 +32,11 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use self::families as f;
-use self::gpus::{Claims, GpuBooks};
+use self::gpus::{Claims, GpuLedgers};
 use self::job_table::{JobTable, NodeJob};
-use self::oddities::Oddities;
 use self::pod_grants::PodGrants;
-use self::survey::{GpuHolders, Owner, Surveyor};
+use self::problem_log::ProblemLog;
+use self::survey::{JobSurvey, Owner, Surveyor};
 use self::users::Users;
 use crate::config::Paths;
 use crate::metrics::{Samples, Skips, clip};
@@ -51,16 +51,16 @@ const SEARCH_INTERVAL: Duration = Duration::from_secs(4);
 
 /// This machine's jobs, read at each scrape. The GPU source must be read first.
 pub struct JobsSource {
-    surveyor: Worker<Vec<u32>, GpuHolders>,
+    surveyor: Worker<Vec<u32>, JobSurvey>,
     job_table: JobTable,
     users: Users,
-    books: GpuBooks,
-    oddities: Oddities,
+    books: GpuLedgers,
+    problem_log: ProblemLog,
     pod_resources: PathBuf,
     /// Created when the first pod is found.
     pod_grants: Option<PodGrants>,
     failed_parts: Vec<FailedPart>,
-    survey: GpuHolders,
+    survey: JobSurvey,
     surveyed_pids: Vec<u32>,
     has_seen_a_job: bool,
     next_search_at: Instant,
@@ -74,12 +74,12 @@ impl JobsSource {
             surveyor: Worker::new(&pool, move |pids| surveyor.survey(pids)),
             job_table: JobTable::new(paths.clone()),
             users: Users::new(&pool, paths.rootfs.clone()),
-            books: GpuBooks::default(),
-            oddities: Oddities::new(skips),
+            books: GpuLedgers::default(),
+            problem_log: ProblemLog::new(skips),
             pod_resources: paths.pod_resources(),
             pod_grants: None,
             failed_parts: Vec::new(),
-            survey: GpuHolders::default(),
+            survey: JobSurvey::default(),
             surveyed_pids: Vec::new(),
             has_seen_a_job: false,
             next_search_at: Instant::now(),
@@ -100,10 +100,10 @@ impl JobsSource {
         if let Some(Ok(pods)) = &self.survey.pods {
             self.job_table.name_pods(pods);
         }
-        self.oddities.begin_reading();
+        self.problem_log.begin_reading();
         if !self.job_table.jobs.is_empty() {
             self.has_seen_a_job = true;
-            self.books.note_unseen(&self.surveyed_pids, &self.survey.owners, &mut self.oddities);
+            self.books.note_unseen(&self.surveyed_pids, &self.survey.owners, &mut self.problem_log);
         }
         Ok(())
     }
@@ -123,7 +123,7 @@ impl JobsSource {
             [("unnamed_pods", of_names, true), ("unreadable_pod_resources", of_grants, false)]
         {
             if let Some(why) = why {
-                self.oddities.note(reason, why.clone());
+                self.problem_log.note(reason, why.clone());
                 self.failed_parts.push(FailedPart { why, fails_check });
             }
         }
@@ -161,7 +161,7 @@ impl JobsSource {
         let of_programs = self.survey.programs.values().map(|&(uid, _)| uid);
         self.users.follow(live.iter().filter_map(|&(.., uid)| uid).chain(of_programs).collect());
 
-        let (mut out, mut shown) = (self.last.with_same_room(), HashMap::default());
+        let (mut out, mut shown) = (self.last.with_same_capacity(), HashMap::default());
         for (name, job, usage, uid) in live {
             let (id, scheduler) = (clip(&job.id), job.found.kind.scheduler());
             let user = uid.map(|uid| self.users.name(uid));
@@ -195,7 +195,7 @@ impl JobsSource {
             survey: &self.survey,
             jobs: &self.job_table.jobs,
         };
-        self.books.export(&mut hardware.gpus, claims, &shown, &mut self.oddities, &mut out);
+        self.books.export(&mut hardware.gpus, claims, &shown, &mut self.problem_log, &mut out);
         out
     }
 }
@@ -225,7 +225,7 @@ impl LocalSource for JobsSource {
         let mut pids: Vec<_> = processes.map(|process| process.pid).collect();
         pids.sort_unstable();
         pids.dedup();
-        let may_skip_search = !self.has_seen_a_job || self.job_table.is_crowded();
+        let may_skip_search = !self.has_seen_a_job || self.job_table.has_many_jobs();
         if !may_skip_search || started >= self.next_search_at || pids != self.surveyed_pids {
             self.next_search_at = started;
             self.search(pids)?;
@@ -236,7 +236,7 @@ impl LocalSource for JobsSource {
             self.name_lone_processes(hardware);
             return Err(SourceError::Absent("no job, pod or container so far".into()));
         }
-        self.job_table.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.oddities);
+        self.job_table.read(self.survey.oom_kills, started + READ_DEADLINE, &mut self.problem_log);
         self.read_pods(!hardware.gpus.is_empty());
         self.last = self.export(hardware).into();
         self.name_lone_processes(hardware);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::files;
 use super::names::{is_number, is_sluid};
-use super::oddities::Oddities;
+use super::problem_log::ProblemLog;
 
 pub const FOLDER: &str = "run/gpustat";
 const MAX_FILES: usize = 1024;
@@ -17,7 +17,7 @@ pub struct Grant {
     pub uid: Option<u32>,
 }
 
-pub fn read(folder: &Path, oddities: &mut Oddities) -> Vec<Grant> {
+pub fn read(folder: &Path, problem_log: &mut ProblemLog) -> Vec<Grant> {
     let mut grants = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten().take(MAX_FILES) {
         let device = entry.file_name().to_string_lossy().into_owned();
@@ -30,7 +30,7 @@ pub fn read(folder: &Path, oddities: &mut Oddities) -> Vec<Grant> {
             Some(grant) => grants.push(grant),
             // No error if a prolog is still writing the file, or an epilog has just removed it.
             None if text.map_or_else(|| !path.exists(), |text| text.is_empty()) => {}
-            None => oddities.note(
+            None => problem_log.note(
                 "bad_prolog_file",
                 format!("{} must be readable, and hold a job's number and a uid", path.display()),
             ),

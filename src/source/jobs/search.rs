@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::names::{CgroupRole, JobKind, classify};
-use super::oddities::Oddities;
+use super::problem_log::ProblemLog;
 
 const MAX_JOBS: usize = 2000;
 const MAX_LISTINGS: usize = 5000;
@@ -83,9 +83,9 @@ impl Search {
         }
     }
 
-    pub fn run(&mut self, mounts: &Path, oddities: &mut Oddities) -> FoundJobs {
+    pub fn run(&mut self, mounts: &Path, problem_log: &mut ProblemLog) -> FoundJobs {
         let mut walk =
-            CgroupSearch { jobs: FoundJobs::default(), listed: BTreeSet::new(), oddities };
+            CgroupSearch { jobs: FoundJobs::default(), listed: BTreeSet::new(), problem_log };
         for (tree, top) in trees(mounts) {
             walk.list(JobsParent { tree, top: top.clone(), below_top: PathBuf::new() }, MAX_DEPTH);
             self.learnt.retain(|(own, below_top)| {
@@ -94,7 +94,7 @@ impl Search {
             });
         }
         if walk.jobs.len() > MAX_JOBS {
-            walk.oddities.note("job_limit", format!("only the {MAX_JOBS} oldest jobs are read"));
+            walk.problem_log.note("job_limit", format!("only the {MAX_JOBS} oldest jobs are read"));
             let mut jobs: Vec<_> = walk.jobs.into_iter().collect();
             jobs.sort_unstable_by_key(|(_, found)| found.cgroups[0].inode);
             return jobs.into_iter().take(MAX_JOBS).collect();
@@ -122,7 +122,7 @@ fn trees(mounts: &Path) -> Vec<(Tree, PathBuf)> {
 struct CgroupSearch<'a> {
     jobs: FoundJobs,
     listed: BTreeSet<PathBuf>,
-    oddities: &'a mut Oddities,
+    problem_log: &'a mut ProblemLog,
 }
 
 impl CgroupSearch<'_> {
@@ -130,7 +130,8 @@ impl CgroupSearch<'_> {
     fn list(&mut self, place: JobsParent, levels_left: usize) -> bool {
         let (path, place) = (place.top.join(&place.below_top), Arc::new(place));
         if self.listed.len() == MAX_LISTINGS {
-            self.oddities.note("folder_limit", format!("only {MAX_LISTINGS} cgroups are searched"));
+            self.problem_log
+                .note("folder_limit", format!("only {MAX_LISTINGS} cgroups are searched"));
             return false;
         }
         if !self.listed.insert(path.clone()) {
@@ -142,7 +143,7 @@ impl CgroupSearch<'_> {
                 if error.kind() == ErrorKind::PermissionDenied {
                     let explanation =
                         format!("cannot look for jobs in {}: {error}", path.display());
-                    self.oddities.note("unreadable_cgroup", explanation);
+                    self.problem_log.note("unreadable_cgroup", explanation);
                 }
                 return false;
             }
@@ -163,7 +164,7 @@ impl CgroupSearch<'_> {
                     let path = place.below_top.join(name);
                     let explanation =
                         format!("the cgroup {} is no known kind of job", path.display());
-                    self.oddities.note("unknown_cgroup", explanation);
+                    self.problem_log.note("unknown_cgroup", explanation);
                 }
                 _ => {}
             }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::names::is_number;
-use super::oddities::Oddities;
+use super::problem_log::ProblemLog;
 use super::prolog::Grant;
 use super::survey::Owner;
 use crate::model::hardware::GpuFigures;
@@ -36,7 +36,7 @@ impl SlurmGpus {
         gpus: &[GpuFigures],
         grants: &[(&'a str, &Grant)],
         owners: &HashMap<u32, Owner>,
-        oddities: &mut Oddities,
+        problem_log: &mut ProblemLog,
     ) -> PlacedGrants<'a> {
         let (mut placed, mut numbered) = (PlacedGrants::default(), BTreeMap::<_, Vec<_>>::new());
         for &(job, Grant { device, .. }) in grants.iter().filter(|_| !gpus.is_empty()) {
@@ -51,7 +51,7 @@ impl SlurmGpus {
                     .map(|at| placed.given.push((at, job))),
             };
             if is_placed.is_none() {
-                oddities
+                problem_log
                     .note("unknown_gpu", format!("cannot tell which GPU the prolog's {device} is"));
             }
         }
@@ -62,7 +62,7 @@ impl SlurmGpus {
                     placed.given.push((at, job));
                 } else {
                     placed.doubted.push((at, job));
-                    oddities.note("doubtful_gpu", format!(
+                    problem_log.note("doubtful_gpu", format!(
                         "Slurm's GPU {number} may not be the driver's, so only processes show who holds \
                          it; this happens when gres.conf leaves a GPU out"
                     ));

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::names::{JobKind, container_id_in};
-use super::oddities::Oddities;
 use super::pod_names::{PodNames, Pods};
+use super::problem_log::ProblemLog;
 use super::prolog::{self, Grant};
 use super::search::{FoundJobs, Search, Tree};
 use super::{files, membership};
@@ -30,7 +30,7 @@ pub enum Owner {
 
 /// The result of one survey.
 #[derive(Default)]
-pub struct GpuHolders {
+pub struct JobSurvey {
     pub jobs: FoundJobs,
     pub owners: HashMap<u32, Owner>,
     /// The user and the program of each GPU process that is in no job.
@@ -51,21 +51,28 @@ pub struct Surveyor {
     pod_names: PodNames,
     memberships: HashMap<u32, (Instant, String)>,
     programs: HashMap<u32, (u32, String)>,
-    oddities: Oddities,
+    problem_log: ProblemLog,
 }
 
 impl Surveyor {
     pub fn new(paths: Paths, skips: Skips) -> Self {
         let (search, memberships, programs) = Default::default();
         let pod_names = PodNames::new(&paths.rootfs);
-        Self { paths, search, pod_names, memberships, programs, oddities: Oddities::new(skips) }
+        Self {
+            paths,
+            search,
+            pod_names,
+            memberships,
+            programs,
+            problem_log: ProblemLog::new(skips),
+        }
     }
 
-    pub fn survey(&mut self, gpu_pids: Vec<u32>) -> GpuHolders {
-        self.oddities.begin_reading();
+    pub fn survey(&mut self, gpu_pids: Vec<u32>) -> JobSurvey {
+        self.problem_log.begin_reading();
         self.read_memberships(&gpu_pids);
-        let jobs = self.search.run(&mounts(&self.paths), &mut self.oddities);
-        let mut survey = GpuHolders { jobs, ..GpuHolders::default() };
+        let jobs = self.search.run(&mounts(&self.paths), &mut self.problem_log);
+        let mut survey = JobSurvey { jobs, ..JobSurvey::default() };
         let is_alone = |text: &str| membership::job_of(text, &survey.jobs).is_none();
         let alone =
             self.memberships.iter().filter(|(_, (_, text))| is_alone(text)).map(|(&pid, _)| pid);
@@ -86,7 +93,8 @@ impl Surveyor {
         survey.pods = has_pods.then(|| self.pod_names.read());
         // Processes outside jobs are not cached, because a scheduler may be about to move them into one.
         self.memberships.retain(|pid, _| matches!(survey.owners[pid], Owner::Job(_)));
-        survey.grants = prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.oddities);
+        survey.grants =
+            prolog::read(&self.paths.rootfs.join(prolog::FOLDER), &mut self.problem_log);
         if survey.jobs.values().any(|found| found.cgroups[0].place.tree == Tree::Memory) {
             let vmstat = std::fs::read_to_string(self.paths.procfs.join("vmstat"));
             survey.oom_kills = vmstat.ok().and_then(|text| keyed(&text, "oom_kill"));
@@ -97,7 +105,7 @@ impl Surveyor {
     fn read_memberships(&mut self, pids: &[u32]) {
         if pids.len() > MAX_PROCESSES {
             let explanation = format!("only {MAX_PROCESSES} of the GPUs' processes are looked up");
-            self.oddities.note("process_limit", explanation);
+            self.problem_log.note("process_limit", explanation);
         }
         let mut known = std::mem::take(&mut self.memberships);
         for &pid in pids.iter().take(MAX_PROCESSES) {

@@ -2,12 +2,12 @@
 
 use crate::metrics::clip;
 use crate::model::finding::Verdict;
-use crate::model::ranks::{CurvePoint, Judged, Life, RankEnding, STEP_METRIC};
+use crate::model::ranks::{CurvePoint, JobDiagnosis, Life, RankEnding, STEP_METRIC};
 use crate::model::runs::{Run, RunState};
 
 const MAX_CURVE_POINTS: usize = 131_072;
 
-pub fn publish(mut judged: Judged, run: &mut Run) {
+pub fn publish(mut judged: JobDiagnosis, run: &mut Run) {
     let newest = run.newest_round();
     let progress = judged.job.ranks.iter().map(|rank| rank.written_at - rank.status.idle);
     run.last_progress_at = progress.reduce(f64::max);

@@ -129,7 +129,7 @@ impl RankReader {
     pub fn is_unproven(&self, rank: &Rank) -> bool {
         let is_due =
             rank.identity.interval <= LONGEST_INTERVAL_SECONDS && rank.status.ending.is_none();
-        rank.is_alive() && is_due && !self.has_changed && !rank.is_mute()
+        rank.is_alive() && is_due && !self.has_changed && !rank.has_missed_reports()
     }
 
     pub fn has_changed(&self) -> bool {

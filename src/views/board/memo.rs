@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 
-use super::upsets::Upsets;
+use super::upsets::LossAnomalies;
 use crate::model::finding::Verdict;
 use crate::model::runs::{Params, Point, Run};
 use crate::views::goal::Goal;
@@ -20,7 +20,7 @@ const BESTS_KEPT: usize = 4;
 /// A cache keyed by each run's address. The store moves a run that has other references, even weak ones,
 /// before it writes to it, so a run at the same address is unchanged.
 #[derive(Default)]
-pub struct Memo {
+pub struct BoardCache {
     by_address: HashMap<usize, CachedRun, RandomState>,
     compared: Vec<Arc<Params>>,
     differing: Vec<String>,
@@ -32,11 +32,11 @@ struct CachedRun {
     bests: Vec<((usize, Goal), Option<Point>)>,
     revision: Option<u64>,
     verdict: Option<Verdict>,
-    upsets: Option<Upsets>,
+    upsets: Option<LossAnomalies>,
 }
 
-impl Memo {
-    pub(super) fn forget_the_changed(&mut self) {
+impl BoardCache {
+    pub(super) fn evict_stale(&mut self) {
         self.by_address.retain(|_, known| known.run.strong_count() > 0);
     }
 
@@ -70,8 +70,8 @@ impl Memo {
         *self.known(run).verdict.get_or_insert_with(|| judge(run))
     }
 
-    pub(super) fn upsets(&mut self, run: &Arc<Run>) -> Upsets {
-        self.known(run).upsets.get_or_insert_with(|| Upsets::of(run)).clone()
+    pub(super) fn upsets(&mut self, run: &Arc<Run>) -> LossAnomalies {
+        self.known(run).upsets.get_or_insert_with(|| LossAnomalies::of(run)).clone()
     }
 
     pub(super) fn differing(&mut self, all: &[&Arc<Params>]) -> &[String] {

@@ -17,8 +17,8 @@ use serde::Serialize;
 
 pub use self::columns::SortColumn;
 pub use self::labels::{Labels, key_of};
-pub use self::memo::Memo;
-use self::upsets::Upsets;
+pub use self::memo::BoardCache;
+use self::upsets::LossAnomalies;
 use super::goal::{Goal, is_loss};
 use super::groups::{Grouping, RunGroup};
 use super::listing::{Page, Paging};
@@ -100,7 +100,7 @@ struct BoardRow<'a> {
     diverged: bool,
     verdict: Verdict,
     #[serde(flatten)]
-    upsets: Upsets,
+    upsets: LossAnomalies,
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,8 +132,8 @@ pub struct Picked<'a> {
     incomplete: Option<&'a str>,
 }
 
-pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut Memo) -> Board<'a> {
-    memo.forget_the_changed();
+pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut BoardCache) -> Board<'a> {
+    memo.evict_stale();
     let mut by = |metric| compare(runs, metric, &mut |run, at, goal| memo.best(run, at, goal));
     let RunComparison { metric, mut metrics, mut rows } =
         by(request.metric.as_deref()).or_else(|_| by(None)).expect("only a name can be wrong");
@@ -209,7 +209,12 @@ fn troubles<'a>(rows: &[RunRow<'a>], labels: &Labels) -> Vec<TroubledRuns<'a>> {
     [Verdict::Hung, Verdict::Failed, Verdict::Slow].into_iter().filter_map(trouble).collect()
 }
 
-fn line<'a>(row: &RunRow<'a>, params: &[String], labels: &Labels, upsets: Upsets) -> BoardRow<'a> {
+fn line<'a>(
+    row: &RunRow<'a>,
+    params: &[String],
+    labels: &Labels,
+    upsets: LossAnomalies,
+) -> BoardRow<'a> {
     let RunRow { run, diverged, verdict, seconds_left, metric, best, best_round, last, .. } = *row;
     let params = params.iter().filter_map(|name| run.params.get_key_value(name));
     BoardRow {
@@ -257,10 +262,10 @@ pub fn picked<'a>(
     runs: &'a [Arc<Run>],
     ids: &[String],
     group_by: &[String],
-    memo: &mut Memo,
+    memo: &mut BoardCache,
 ) -> Vec<Picked<'a>> {
     let grouping = grouping(group_by, runs);
-    memo.forget_the_changed();
+    memo.evict_stale();
     let labels = Labels::new(runs);
     let by_id: HashMap<_, _> = runs.iter().map(|run| (&*run.id, run)).collect();
     let describe = |&run: &&'a Arc<Run>| {

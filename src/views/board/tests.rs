@@ -24,7 +24,7 @@ fn store() -> (RunStore, Feed) {
     (store, feed)
 }
 
-fn ask(store: &RunStore, memo: &mut Memo, search: &str, sort: &str) -> Value {
+fn ask(store: &RunStore, memo: &mut BoardCache, search: &str, sort: &str) -> Value {
     let request = BoardRequest {
         part: Paging::new(search, 0, 10),
         metric: Some("gone".into()),
@@ -38,7 +38,7 @@ fn ask(store: &RunStore, memo: &mut Memo, search: &str, sort: &str) -> Value {
 }
 
 fn ids(search: &str, sort: &str) -> String {
-    let board = ask(&store().0, &mut Memo::default(), search, sort);
+    let board = ask(&store().0, &mut BoardCache::default(), search, sort);
     let rows = board["rows"].as_array().unwrap().iter();
     Vec::from_iter(rows.map(|row| row["run"].as_str().unwrap())).join(" ")
 }
@@ -74,14 +74,14 @@ fn a_search_takes_words_and_comparisons() {
         ("lr<small", "with a number"),
         ("val_loss<0.3", "best value"),
     ] {
-        let board = ask(&store().0, &mut Memo::default(), search, "best");
+        let board = ask(&store().0, &mut BoardCache::default(), search, "best");
         assert!(board["hint"].as_str().unwrap().contains(hint), "{board}");
     }
 }
 
 #[test]
 fn live_runs_are_suggested_first_and_only_what_differs_is_sent() {
-    let board = ask(&store().0, &mut Memo::default(), "run_9", "best");
+    let board = ask(&store().0, &mut BoardCache::default(), "run_9", "best");
     assert_eq!(board["suggested"], json!(["run_9", "run_10", "lr=7", "other"]));
     assert_eq!(board["rows"][0]["params"], json!({"optimizer/lr": 0.1}));
     assert_eq!(board["states"], json!({"diverged": 1, "running": 1, "stopped": 2}));
@@ -89,7 +89,7 @@ fn live_runs_are_suggested_first_and_only_what_differs_is_sent() {
 
 #[test]
 fn what_is_remembered_changes_with_the_data_and_only_then() {
-    let ((store, feed), mut memo) = (store(), Memo::default());
+    let ((store, feed), mut memo) = (store(), BoardCache::default());
     let mut after = |first_loss| {
         feed.lock().run("run_9").set_value(0, "val_loss", first_loss);
         let best = ask(&store, &mut memo, "run_9", "best")["rows"][0]["best"].as_f64();

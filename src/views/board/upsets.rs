@@ -17,7 +17,7 @@ const LONGEST_SPIKE: usize = 100;
 
 /// How often something happened to one loss.
 #[derive(Clone, Serialize)]
-pub struct Upset {
+pub struct LossAnomaly {
     metric: String,
     count: usize,
     first_round: i64,
@@ -25,14 +25,14 @@ pub struct Upset {
 
 /// A run's NaNs and spikes, each counted in the loss that has the most.
 #[derive(Clone, Default, Serialize)]
-pub struct Upsets {
+pub struct LossAnomalies {
     #[serde(skip_serializing_if = "Option::is_none")]
-    non_finite: Option<Upset>,
+    non_finite: Option<LossAnomaly>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    spikes: Option<Upset>,
+    spikes: Option<LossAnomaly>,
 }
 
-impl Upsets {
+impl LossAnomalies {
     pub fn of(run: &Run) -> Self {
         let mut all = Self::default();
         for (name, metric) in run.metrics.iter().filter(|(name, _)| is_loss(name)) {
@@ -42,7 +42,8 @@ impl Upsets {
             {
                 if found.count > most.as_ref().map_or(0, |own| own.count) {
                     let first_round = points.at(found.first_place).0;
-                    *most = Some(Upset { metric: name.into(), count: found.count, first_round });
+                    *most =
+                        Some(LossAnomaly { metric: name.into(), count: found.count, first_round });
                 }
             }
         }
@@ -51,12 +52,12 @@ impl Upsets {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct UpsetCount {
+struct AnomalyCount {
     count: usize,
     first_place: usize,
 }
 
-impl UpsetCount {
+impl AnomalyCount {
     fn add(&mut self, place: usize) {
         self.first_place = if self.count == 0 { place } else { self.first_place };
         self.count += 1;
@@ -64,8 +65,8 @@ impl UpsetCount {
 }
 
 /// Counts the non-finite values, and the spikes from which the loss has come back down.
-fn scan(points: &Points) -> [UpsetCount; 2] {
-    let [mut non_finite, mut spikes] = [UpsetCount::default(); 2];
+fn scan(points: &Points) -> [AnomalyCount; 2] {
+    let [mut non_finite, mut spikes] = [AnomalyCount::default(); 2];
     let (mut first, mut level, mut scatter, mut usual_values) = (0.0, 0.0, 0.0, 0);
     let (mut next_place, mut rise_began) = (0, None);
     points.each_value(0..points.len(), |value| {

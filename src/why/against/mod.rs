@@ -14,7 +14,7 @@ use self::setup::{Difference, RunSetup};
 use super::account::Account;
 use super::job_wording::lines_of;
 use crate::model::finding::{Finding, Verdict};
-use crate::model::ranks::{Judged, Phase};
+use crate::model::ranks::{JobDiagnosis, Phase};
 use crate::model::runs::Run;
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
@@ -32,14 +32,14 @@ const WARM_UP_PART: usize = 5;
 /// One of the two runs.
 pub struct ComparedRun {
     account: Account,
-    job: Option<Arc<Judged>>,
+    job: Option<Arc<JobDiagnosis>>,
     setup: RunSetup,
     /// The standard error of its seconds a round. `None` where single rounds are unknown.
     error: Option<f64>,
 }
 
 impl ComparedRun {
-    pub fn of_job(judged: Arc<Judged>) -> Self {
+    pub fn of_job(judged: Arc<JobDiagnosis>) -> Self {
         Self {
             account: Account::of_job(&judged),
             setup: setup::of_job(&judged.job),

@@ -7,9 +7,9 @@ import { tabIndexOf, toneOf } from "./listing.js";
 import { focusedId, pickedIds } from "./pick.js";
 
 /**
- * @typedef {{metric: string, count: number, first_round: number}} Upset
+ * @typedef {{metric: string, count: number, first_round: number}} LossAnomaly
  * @typedef {{run: string, label: string, state: string | null, reason: string, diverged: boolean, verdict: string,
- *   incomplete?: string, set_aside?: string, non_finite?: Upset, spikes?: Upset,
+ *   incomplete?: string, set_aside?: string, non_finite?: LossAnomaly, spikes?: LossAnomaly,
  *   round: number | null, planned_rounds: number | null, seconds_left: number | null,
  *   metric: string | null, best: number | null, best_round: number | null, last: number | string | null,
  *   params: Record<string, number | string | boolean>}} Row
@@ -30,7 +30,7 @@ export const mark = (tone, text, title) => html("span", { class: `mark ${tone}`,
 /** @type {(row: Row, unit: string) => Element | null} */
 function state({ state, reason, diverged, verdict, incomplete, set_aside: setAside, non_finite: nonFinite, spikes }, unit) {
   const trouble = ["hung", "failed", "diverged"].includes(verdict) ? verdict : diverged && "diverged";
-  /** @type {(upset: Upset | undefined, noun: string) => Element | undefined} */
+  /** @type {(upset: LossAnomaly | undefined, noun: string) => Element | undefined} */
   const counted = (upset, noun) =>
     upset && mark("warn", plural(upset.count, noun), `In ${upset.metric}, first at ${unit} ${formatCount(upset.first_round)}`);
   const plain = reason && reason !== state ? `${state} (${reason})` : state;

@@ -46,7 +46,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         return Some(case.hung(hang, CAUSE, &what, advice).naming(&hang.ranks));
     };
     // A rank that has stopped reporting may have made steps since its last report.
-    if rank.status.steps > 0 || (rank.is_mute() && job.steps() > 1) {
+    if rank.status.steps > 0 || (rank.has_missed_reports() && job.steps() > 1) {
         return None;
     }
     let progress = match rank.status.stage {

@@ -18,7 +18,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let (status, place) = (&rank.status, at_place(rank.place()));
     let (what, advice) = if job.is_live() && !matches!(rank.life, Life::Alive | Life::Silent) {
         ("has ended".to_owned(), "stop the job, since it cannot go on")
-    } else if rank.is_mute() {
+    } else if rank.has_missed_reports() {
         let what = format!(
             "has not arrived, and no longer reports{place}: it is suspended, cut off, or in C code that holds \
              the interpreter"

@@ -136,7 +136,7 @@ impl<'a> RankComparison<'a> {
     }
 
     /// Whether the rank would be late by a wide margin if its waits for a CPU did not raise the threshold.
-    pub fn is_late_but_for_excuses(&self, rank: usize) -> bool {
+    pub fn is_late_ignoring_cpu_waits(&self, rank: usize) -> bool {
         persists(&self.held(rank, self.timeline.warm()), 1.5 * LATE_SHARE)
     }
 

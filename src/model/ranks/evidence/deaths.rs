@@ -89,8 +89,9 @@ fn first_to_fail(ranks: &[Rank], hang_after: f64) -> Vec<&Rank> {
     let with_lags = || ranks.iter().zip(lags.iter().copied());
     // A rank that had stopped reporting ended some time after its last report, so that report
     // cannot date it.
-    let dated = with_lags()
-        .filter(|(rank, _)| is_down(rank) && (rank.life == Life::Silent || !rank.is_mute()));
+    let dated = with_lags().filter(|(rank, _)| {
+        is_down(rank) && (rank.life == Life::Silent || !rank.has_missed_reports())
+    });
     let earliest = dated.map(|(_, lag)| lag).fold(0.0, f64::max);
     let early = |wanted: &dyn Fn(&Rank) -> bool| {
         let is_early = |(rank, lag): &(&Rank, f64)| *lag >= earliest - rank.identity.report_gap();

@@ -93,7 +93,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     if !is_anybody_late {
         let is_excused = |&at: &usize| {
             let may_be = job.ranks[at].cpu_wait_share() >= LEAST_EXCUSE;
-            may_be && comparison.is_late_but_for_excuses(at)
+            may_be && comparison.is_late_ignoring_cpu_waits(at)
         };
         let excused = timeline
             .ranks()

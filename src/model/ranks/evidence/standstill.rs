@@ -54,7 +54,7 @@ impl Rank {
         let status = &self.status;
         let by_group = status.begun.iter().map(|(group, &count)| (group.as_str(), count));
         let all = by_group.chain(status.collectives.map(|count| ("", count)));
-        all.filter(|_| !self.is_mute() && status.transfers == 0)
+        all.filter(|_| !self.has_missed_reports() && status.transfers == 0)
     }
 }
 
@@ -62,7 +62,8 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
     // If no rank reports, the filesystem may be down or the files may be copies, so judge by the
     // last reports.
     let reporting = job.ranks.iter().filter(|rank| matches!(rank.life, Life::Alive | Life::Silent));
-    let is_quiet = reporting.clone().next().is_some() && reporting.clone().all(Rank::is_mute);
+    let is_quiet =
+        reporting.clone().next().is_some() && reporting.clone().all(Rank::has_missed_reports);
     let latest = job.ranks.iter().map(|rank| rank.silence).fold(f64::INFINITY, f64::min);
     let as_reported: Vec<_> = match is_quiet {
         true => job
@@ -139,7 +140,7 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
     let has_sleeper = stalled.iter().any(|&(rank, stall)| stall == Stall::Stuck && !is_ahead(rank));
     let (waiting, mut absent): (Vec<_>, Vec<_>) =
         stalled.iter().copied().partition(|&(rank, stall)| {
-            let is_mute_beside_gpu = rank.is_mute() && rank.status.gpu.is_some();
+            let is_mute_beside_gpu = rank.has_missed_reports() && rank.status.gpu.is_some();
             matches!(stall, Stall::Waiting | Stall::OnDevice)
                 || is_ahead(rank)
                 || (has_sleeper && (stall == Stall::Spinning || is_mute_beside_gpu))

@@ -7,11 +7,11 @@ use std::collections::HashSet;
 
 use super::causes::TroubleKind;
 use super::remarks::Remark;
-use super::{Judged, families as f};
+use super::{JobDiagnosis, families as f};
 use crate::metrics::{Budget, clip};
 
-pub fn export(run: &str, judged: &Judged, out: &mut Budget) {
-    let Judged { job, hang_after, .. } = judged;
+pub fn export(run: &str, judged: &JobDiagnosis, out: &mut Budget) {
+    let JobDiagnosis { job, hang_after, .. } = judged;
     out.push(&f::WORLD_SIZE, &[run], f64::from(job.world()));
     export_findings(run, judged, out);
     export_verdict(run, judged, out);
@@ -38,7 +38,7 @@ pub fn export(run: &str, judged: &Judged, out: &mut Budget) {
     }
 }
 
-fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
+fn export_findings(run: &str, judged: &JobDiagnosis, out: &mut Budget) {
     let (job, mut seen) = (&judged.job, HashSet::new());
     let findings = judged.findings.iter().zip(&judged.kinds);
     for (finding, kind) in findings.filter(|(_, kind)| **kind != TroubleKind::Past) {
@@ -65,7 +65,7 @@ fn export_findings(run: &str, judged: &Judged, out: &mut Budget) {
     }
 }
 
-fn export_verdict(run: &str, judged: &Judged, out: &mut Budget) {
+fn export_verdict(run: &str, judged: &JobDiagnosis, out: &mut Budget) {
     out.push(&f::VERDICT, &[run, judged.verdict.label()], judged.job.is_whole().then_some(1.0));
     // Missing ranks are no doubt here, since the Prometheus rules check for them across machines.
     let is_doubt = |one: &Remark| one.is_doubt() && !matches!(one, Remark::MissingRanks { .. });

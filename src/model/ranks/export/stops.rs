@@ -32,7 +32,7 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
         return;
     }
     let signs = [
-        ("mute_beside_gpu", rank.is_mute() && status.gpu.is_some()),
+        ("mute_beside_gpu", rank.has_missed_reports() && status.gpu.is_some()),
         ("loader_worker", worker.is_some()),
         ("loader_ended", status.has_loader_ended),
     ];
@@ -44,7 +44,8 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
         out.push(&f::PROGRESS, &[run, number, of], count.map(|count| count as f64));
     }
     // Skipped for pipelines, whose sends are counted too and differ between stages.
-    for (group, &count) in status.begun.iter().filter(|_| !rank.is_mute() && status.transfers == 0)
+    for (group, &count) in
+        status.begun.iter().filter(|_| !rank.has_missed_reports() && status.transfers == 0)
     {
         out.push(&f::GROUP_COLLECTIVES, &[run, number, &clip(group)], count as f64);
     }

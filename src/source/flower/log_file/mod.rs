@@ -178,7 +178,7 @@ impl LogFollower {
             let starts_over = self.is_new && changed.stamp.length > 0;
             let mut is_adopted = false;
             if starts_over {
-                if let Some(mut again) = log.understudy() {
+                if let Some(mut again) = log.scratch_reader() {
                     tail.read(&mut changed, &self.heartbeat, |chunk| {
                         again.feed(chunk, written_at)
                     })?;

@@ -80,7 +80,7 @@ impl LogRuns {
     /// A scratch reader for a rewritten file, whose runs are not exported. `None` unless the old
     /// content began a run and had rounds, since only then can the new content be the same log
     /// again.
-    pub fn understudy(&self) -> Option<Self> {
+    pub fn scratch_reader(&self) -> Option<Self> {
         let Current { name, skips, contents, .. } = &self.current;
         contents.first_run.filter(|_| contents.round_lines > 0)?;
         let unseen = RunStore::default().feed(String::new(), skips.clone());
@@ -171,7 +171,7 @@ impl Current {
         if is_other && self.number == 0 {
             return;
         }
-        if self.number == 0 || self.log.is_left_by(&line) {
+        if self.number == 0 || self.log.starts_another_run(&line) {
             self.begin_run(written_at);
         }
         let starts = matches!(

@@ -70,7 +70,7 @@ impl RunLog {
     }
 
     /// Whether `line` begins another run, in a log that may hold several.
-    pub fn is_left_by(&self, line: &FlowerLine) -> bool {
+    pub fn starts_another_run(&self, line: &FlowerLine) -> bool {
         match *line {
             FlowerLine::Start { .. }
             | FlowerLine::Strategy(_)

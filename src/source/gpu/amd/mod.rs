@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::card::AmdCard;
 use super::driver::{Card, Driver};
-use super::fault::DriverError;
+use super::fault::{DriverAdvice, DriverError};
 use super::reading::GpuIdentity;
 use super::sysfs::{SysfsFolder, value_of};
 use crate::config::Paths;
@@ -31,12 +31,23 @@ pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
     }
 }
 
-pub fn explain(fault: DriverError) -> &'static str {
+pub fn explain(fault: DriverError) -> DriverAdvice {
     match fault {
-        DriverError::NoLibrary => "the amdgpu driver has no card",
-        DriverError::Lost => "the AMD GPU has left the bus; look for amdgpu in dmesg",
-        DriverError::Hung => "a file of the amdgpu driver does not answer; check amd-smi and dmesg",
-        _ => "the AMD GPU's sensors give errors, as they do during a reset; check dmesg",
+        DriverError::NoLibrary => {
+            DriverAdvice { cause: "the amdgpu driver has no card", remedy: "" }
+        }
+        DriverError::Lost => DriverAdvice {
+            cause: "the AMD GPU has left the bus",
+            remedy: "look for amdgpu in dmesg",
+        },
+        DriverError::Hung => DriverAdvice {
+            cause: "a file of the amdgpu driver does not answer",
+            remedy: "check amd-smi and dmesg",
+        },
+        _ => DriverAdvice {
+            cause: "the AMD GPU's sensors give errors, as they do during a reset",
+            remedy: "check dmesg",
+        },
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use self::families as f;
 use self::rates::LinkRates;
 use super::card::CardReading;
-use super::inventory::Remembered;
+use super::inventory::KnownGpu;
 use super::reading::{GpuIdentity, GpuReading, MigMemory};
 use crate::metrics::{Family, Samples};
 use crate::model::hardware::GpuContainer;
@@ -30,7 +30,7 @@ impl DcgmView {
     /// A GPU that is down keeps its last Xid, which often tells why.
     pub fn push(
         &mut self,
-        gpu: &Remembered,
+        gpu: &KnownGpu,
         answer: Option<&CardReading>,
         containers: &[GpuContainer],
         out: &mut Samples,

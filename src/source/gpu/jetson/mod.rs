@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use self::card::JetsonCard;
 use super::driver::{Card, Driver};
-use super::fault::DriverError;
+use super::fault::{DriverAdvice, DriverError};
 use super::reading::GpuIdentity;
 use super::sysfs::SysfsFolder;
 use crate::config::Paths;
@@ -29,11 +29,17 @@ pub fn load(paths: &Paths) -> Result<Arc<dyn Driver>, DriverError> {
     Ok(Arc::new(JetsonBoard { devfreq: find_gpu(&sysfs).ok_or(DriverError::NoLibrary)?, sysfs }))
 }
 
-pub fn explain(fault: DriverError) -> &'static str {
+pub fn explain(fault: DriverError) -> DriverAdvice {
     match fault {
-        DriverError::NoLibrary => "there is no Jetson GPU",
-        DriverError::Hung => "a file of the Jetson's GPU or sensors does not answer; check dmesg",
-        _ => "the Jetson's GPU cannot be read; check tegrastats, and look for nvgpu in dmesg",
+        DriverError::NoLibrary => DriverAdvice { cause: "there is no Jetson GPU", remedy: "" },
+        DriverError::Hung => DriverAdvice {
+            cause: "a file of the Jetson's GPU or sensors does not answer",
+            remedy: "check dmesg",
+        },
+        _ => DriverAdvice {
+            cause: "the Jetson's GPU cannot be read",
+            remedy: "check tegrastats, and look for nvgpu in dmesg",
+        },
     }
 }
 

@@ -2,7 +2,7 @@
 
 use nvml_wrapper::error::NvmlError;
 
-use crate::source::gpu::fault::{DriverError, STARVED};
+use crate::source::gpu::fault::{DriverAdvice, DriverError, STARVED};
 
 impl From<&NvmlError> for DriverError {
     fn from(error: &NvmlError) -> Self {
@@ -25,27 +25,37 @@ impl From<NvmlError> for DriverError {
     }
 }
 
-pub fn explain(fault: DriverError) -> &'static str {
+pub fn explain(fault: DriverError) -> DriverAdvice {
     match fault {
-        DriverError::NoLibrary => "the NVIDIA driver's library is not installed",
-        DriverError::DriverNotLoaded => {
-            "the NVIDIA driver is not loaded; load it, or pass --no-collector.gpu on a machine \
-             without GPUs"
+        DriverError::NoLibrary => {
+            DriverAdvice { cause: "the NVIDIA driver's library is not installed", remedy: "" }
         }
-        DriverError::VersionMismatch => {
-            "the NVIDIA library and kernel module have different versions; reload the driver or \
-             reboot"
+        DriverError::DriverNotLoaded => DriverAdvice {
+            cause: "the NVIDIA driver is not loaded",
+            remedy: "load it, or pass --no-collector.gpu on a machine without GPUs",
+        },
+        DriverError::VersionMismatch => DriverAdvice {
+            cause: "the NVIDIA library and kernel module have different versions",
+            remedy: "reload the driver or reboot",
+        },
+        DriverError::NoPermission => {
+            DriverAdvice { cause: "access was denied", remedy: "let this user open /dev/nvidia*" }
         }
-        DriverError::NoPermission => "access was denied; let this user open /dev/nvidia*",
-        DriverError::Lost => "the GPU has left the bus; look for Xid 79 in dmesg, then reboot",
-        DriverError::ResetRequired => "the GPU needs a reset; see nvidia-smi --gpu-reset",
-        DriverError::Hung => {
-            "a call into the NVIDIA driver does not return; check nvidia-smi and dmesg"
+        DriverError::Lost => DriverAdvice {
+            cause: "the GPU has left the bus",
+            remedy: "look for Xid 79 in dmesg, then reboot",
+        },
+        DriverError::ResetRequired => {
+            DriverAdvice { cause: "the GPU needs a reset", remedy: "see nvidia-smi --gpu-reset" }
         }
+        DriverError::Hung => DriverAdvice {
+            cause: "a call into the NVIDIA driver does not return",
+            remedy: "check nvidia-smi and dmesg",
+        },
         DriverError::Starved => STARVED,
-        DriverError::Unknown => {
-            "NVML reports an unknown error; check nvidia-smi and dmesg, and in a container \
-             restart it"
-        }
+        DriverError::Unknown => DriverAdvice {
+            cause: "NVML reports an unknown error",
+            remedy: "check nvidia-smi and dmesg, and in a container restart it",
+        },
     }
 }

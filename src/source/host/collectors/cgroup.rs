@@ -104,7 +104,7 @@ impl CgroupCollector {
         // In a container, the membership is a path below the container's own mount, not the host's.
         let is_mounted = File::open(&paths.sysfs).is_ok_and(|folder| is_generated(&folder));
         let root = if is_mounted { Path::new("/sys") } else { &paths.sysfs }.join("fs/cgroup");
-        reader.turn_to(root.as_path().into());
+        reader.set_current_file(root.as_path().into());
         let levels = |controller: &str| levels(&root.join(controller), &membership, controller);
         if root.join("memory").is_dir() {
             Self::version_1(&levels("memory"), &levels("cpu"), &levels("cpuacct")[0])

@@ -72,7 +72,7 @@ impl Collector for Textfiles {
         self.unreadable.clear();
         let (mut earlier, mut room) = (std::mem::take(&mut self.files), MAX_TOTAL_BYTES);
         for path in self.find_files(reader) {
-            reader.turn_to(path.as_path().into());
+            reader.set_current_file(path.as_path().into());
             let (bytes, modified) = match read_file(&path, room) {
                 Ok(read) => read,
                 Err(why) => {
@@ -125,7 +125,7 @@ impl Textfiles {
     fn find_files(&mut self, reader: &mut Reader) -> BTreeSet<PathBuf> {
         let mut files = BTreeSet::new();
         for pattern in &self.patterns {
-            reader.turn_to(pattern.as_path().into());
+            reader.set_current_file(pattern.as_path().into());
             let matches = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten();
             let mut folders: Vec<_> = matches.filter(|folder| folder.is_dir()).collect();
             if folders.is_empty() {

@@ -7,13 +7,13 @@ use crate::metrics::Skips;
 const MAX_REMEMBERED: usize = 1000;
 
 /// The problems found in this reading and in the previous one.
-pub struct Oddities {
+pub struct ProblemLog {
     skips: Skips,
     before: BTreeSet<String>,
     now: BTreeSet<String>,
 }
 
-impl Oddities {
+impl ProblemLog {
     pub fn new(skips: Skips) -> Self {
         Self { skips, before: BTreeSet::new(), now: BTreeSet::new() }
     }
