@@ -1,0 +1,1 @@
+../../../python/swarmscope_flower.py
