@@ -11,7 +11,7 @@ if [[ ${1:-} != --inside ]]; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
   fi
-  tests/interop/install_current.sh
+  tests/interop/unpack_debs.sh
   [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install -q --disable-pip-version-check -r benches/requirements.txt
   [[ -x $tools/cargo/bin/all-smi ]] || cargo install -q --locked --root "$tools/cargo" all-smi@0.22.0

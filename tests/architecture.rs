@@ -1,6 +1,6 @@
 //! The rules of `docs/architecture.md`, checked on the source.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -148,4 +148,20 @@ fn the_readers_of_runs_open_files_only_through_input_path() {
             && opens.is_match(before_tests)
     });
     assert_eq!(Vec::from_iter(wrong.into_iter().map(|(file, _)| file)), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn no_two_files_define_a_type_of_the_same_name() {
+    let definition =
+        Regex::new(r"(?m)^(?:pub(?:\(\w+\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
+    let (mut first_in, mut repeated) = (HashMap::new(), Vec::new());
+    for (file, text) in sources() {
+        for name in definition.captures_iter(&text).map(|found| found[1].to_owned()) {
+            let first = first_in.entry(name.clone()).or_insert_with(|| file.clone());
+            if *first != file {
+                repeated.push(format!("{name}: {} and {}", first.display(), file.display()));
+            }
+        }
+    }
+    assert!(first_in.contains_key("Config") && repeated.is_empty(), "{repeated:#?}");
 }

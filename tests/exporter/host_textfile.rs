@@ -50,11 +50,11 @@ fn series_follow_their_files_through_a_glob() {
     let exporter = Exporter::start(swarmscope(&FLAGS).arg(folder.path().join("*")));
     exporter.wait_for("node_textfile_scrape_error", 1.0);
     for value in [1.0, 2.0] {
-        write(&file, format!("node_reboot_required {value}\n"));
-        exporter.wait_for("node_reboot_required", value).assert("node_textfile_scrape_error 0");
+        write(&file, format!("host_reboot_required {value}\n"));
+        exporter.wait_for("host_reboot_required", value).assert("node_textfile_scrape_error 0");
     }
     std::fs::remove_file(&file).unwrap();
-    exporter.scrape_until(|metrics| metrics.count("node_reboot_required") == 0);
+    exporter.scrape_until(|metrics| metrics.count("host_reboot_required") == 0);
 
     write(&file, "a 1,5\n");
     let done = finish(swarmscope(&["check"]).args(FLAGS).arg(folder.path().join("one")));

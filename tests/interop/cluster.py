@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from harness import BINARY
+from harness import BINARY, UNSHARE
 
 WATTS = 600
 GPUS = 2
@@ -12,7 +12,7 @@ HOT = "throttle = 0x44\nviolation_ns.1 = 0+700000000/s\n"
 
 def named(hostname):
     """Put before a command, to run it under its own host name."""
-    return ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', hostname]
+    return [*UNSHARE, "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', hostname]
 
 
 def node(lab, hostname, *arguments, state="", port=None):

@@ -1,5 +1,4 @@
 import os
-import re
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from harness import Lab
 from page_lab import browser, page  # noqa: F401
 
 PLAIN_SHARES, TIMED_SHARES, SCRAPE_SHARES = 1024, 3072, 16384
+# run.sh makes this cgroup for the whole suite, in which more tests run at once than there are CPUs.
+CPU_GROUP = os.environ.get("CPU_GROUP")
 
 
 def pytest_configure(config):
@@ -34,8 +35,9 @@ def cpu_group():
     Nice values would not do: the kernel shares the CPU among sessions first, and torchrun makes a
     session for each rank.
     """
-    own = re.search(r"^\d+:cpu:(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[1]
-    group = new_cgroup(f"/sys/fs/cgroup/cpu{own}")
+    if not CPU_GROUP:
+        return None
+    group = new_cgroup(CPU_GROUP)
     (group / "cgroup.procs").write_text(str(os.getpid()))
     return group
 
@@ -43,7 +45,9 @@ def cpu_group():
 @pytest.fixture(scope="session")
 def scrape_group(cpu_group):
     """A cgroup that gets the processor first. A scrape here fails after a second, not after ten."""
-    group = new_cgroup(cpu_group.parent)
+    if not cpu_group:
+        return None
+    group = new_cgroup(CPU_GROUP)
     (group / "cpu.shares").write_text(str(SCRAPE_SHARES))
     return group
 
@@ -51,7 +55,8 @@ def scrape_group(cpu_group):
 @pytest.fixture(autouse=True)
 def cpu_share(request, cpu_group):
     is_timed = request.node.get_closest_marker("timed")
-    (cpu_group / "cpu.shares").write_text(str(TIMED_SHARES if is_timed else PLAIN_SHARES))
+    if cpu_group:
+        (cpu_group / "cpu.shares").write_text(str(TIMED_SHARES if is_timed else PLAIN_SHARES))
 
 
 @pytest.fixture

@@ -18,29 +18,56 @@ ROOT = Path(__file__).resolve().parents[2]
 RIGS = ROOT / "tests/rigs"
 BINARY = ROOT / "target/debug/swarmscope"
 FLOWER_BIN = ROOT / "target/interop/flower/bin"
-# Prometheus 3 and its promtool. Those on the PATH are Debian 12's, of version 2.
+# Prometheus 3 and its promtool. Those on the PATH are of version 2.
 CURRENT_BIN = ROOT / "target/interop/prometheus3/usr/bin"
 SHIPPED_SECONDS = 15
+# Put before `--uts`, `--mount` and the like. An ordinary user needs a user namespace for them.
+UNSHARE = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
 TOKEN = "stand-in-token"
 
 
 def eventually(attempt, seconds=90):
-    """Returns the first true result. A failed assertion or connection is tried again."""
+    """Returns the first true result. It retries a failed connection, but no failed assertion."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             if result := attempt():
                 return result
             assert time.monotonic() < deadline, f"gave up waiting; last result: {result!r}"
-        except (AssertionError, OSError):
+        except OSError:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.2)
 
 
+def settles(attempt, seconds=90, hold=3):
+    """Returns a result that has stayed true for `hold` seconds. Use it for verdicts and alerts.
+
+    Until then, a failed assertion counts as a false result. A true one may turn false once, as a
+    missed scrape on a busy machine makes it. A second time, it is flapping, and the test fails.
+    """
+    deadline, true_since, relapses = time.monotonic() + seconds, None, 0
+    while True:
+        began, failure = time.monotonic(), None
+        try:
+            result = attempt()
+        except (AssertionError, OSError) as error:
+            result, failure = None, error
+        if result:
+            true_since = true_since or began
+            if began - true_since >= hold:
+                return result
+        else:
+            relapses, true_since = relapses + bool(true_since), None
+            if relapses > 1 or began > deadline:
+                trouble = "it flaps" if relapses > 1 else "gave up waiting"
+                raise AssertionError(f"{trouble}; last result: {failure or result!r}") from failure
+        time.sleep(0.2)
+
+
 def eventually_passes(check, *arguments, seconds=90):
-    """Waits until none of a function's assertions fails."""
-    eventually(lambda: check(*arguments) or True, seconds)
+    """Waits until none of a function's assertions fails, and that lasts."""
+    settles(lambda: check(*arguments) or True, seconds)
 
 
 def get(url):

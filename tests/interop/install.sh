@@ -1,30 +1,44 @@
 #!/usr/bin/env bash
-# Installs what the linters and the interop tests need: Debian's packages, and the rest in target/
-# and /opt/swarmscope-interop. The steps run side by side, because most wait for the network.
+# Installs what the linters and the interop tests need, at the versions in pins/. The steps run side by
+# side, because most wait for the network.
+#
+#   install.sh                         all of it, on Debian 12 and as root
+#   install.sh probe|rules|page|lint   what that one needs, into target/ and without root
+#
+# To renew the pins, remove target/interop and /opt/swarmscope-interop, and run it with PIN=1. It then
+# installs the newest versions that requirements/ allows, and writes them to pins/.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
-tools=$PWD/target/interop
+cd "$(dirname "$0")"
+tools=$(realpath -m ../../target/interop)
 # The pool and its workers run as an ordinary user, who may not be able to enter this checkout.
 pool=/opt/swarmscope-interop
+uv=("$tools/conda/bin/uv" -q --no-python-downloads)
 
-# conda_environment NAME PACKAGE...
+# conda_environment NAME
 conda_environment() {
-  local folder=$tools/$1
-  [[ -e $folder/packages && $(<"$folder/packages") == "${*:2}" ]] && return
-  micromamba create -q -y -p "$folder" -c conda-forge "${@:2}"
-  echo "${*:2}" >"$folder/packages"
+  local folder=$tools/$1 specs=(-f "requirements/$1.conda") pins=pins/$1.conda
+  [[ -z ${PIN:-} ]] && cmp -s "$folder/packages" <(cat "requirements/$1.conda" "$pins") && return
+  [[ -n ${PIN:-} ]] || specs+=(-f "$pins")
+  micromamba create -q -y -p "$folder" -c conda-forge "${specs[@]}"
+  [[ -z ${PIN:-} ]] || find "$folder/conda-meta" -name '*.json' -printf '%f\n' |
+    sed -E 's/-([^-]+)-[^-]+$/==\1/' | LC_ALL=C sort >"$pins"
+  cat "requirements/$1.conda" "$pins" >"$folder/packages"
 }
 
-# python_environment FOLDER PYTHON REQUIREMENTS [FLAG...]
+# python_environment FOLDER PYTHON [FLAG...]. The folder's name is that of its requirements.
 python_environment() {
-  local uv=("$tools/conda/bin/uv" -q --no-python-downloads)
+  local name=${1##*/} versions=()
+  [[ -n ${PIN:-} ]] || versions=(-c "pins/$name.txt")
   [[ -d $1 ]] || "${uv[@]}" venv --python "$2" "$1"
-  "${uv[@]}" pip install --python "$1" -r "tests/interop/$3" "${@:4}"
+  "${uv[@]}" pip install --python "$1" -r "requirements/$name.txt" "${versions[@]}" "${@:3}"
+  # What conda installed is listed with a path in place of a version, and has its own pin.
+  [[ -z ${PIN:-} ]] || "${uv[@]}" pip freeze --python "$1" | grep == >"pins/$name.txt"
 }
 
+# Debian 12 is a stable release, so its packages get only fixes.
 debian_packages() {
   local packages=(busybox chromium docker.io fish fonts-dejavu-core iproute2 iptables openssl
-    patchelf prometheus prometheus-alertmanager python3 shellcheck slurm-client slurmctld slurmd
+    patchelf prometheus prometheus-alertmanager python3 rpm shellcheck slurm-client slurmctld slurmd
     systemd-container victoria-metrics)
   dpkg -s "${packages[@]}" >/dev/null 2>&1 && return
   apt-get update -qq
@@ -33,18 +47,20 @@ debian_packages() {
 
 batch_pool() {
   debian_packages
-  tests/interop/install_current.sh
+  # After apt has its lists, from which this takes the mirror's address.
+  ./unpack_debs.sh
   if [[ ! -e $pool/condor/fetched ]]; then
-    tests/rigs/condor_pool.sh fetch $pool/condor
+    ../rigs/condor_pool.sh fetch $pool/condor
     touch $pool/condor/fetched
   fi
   # Byte-compiled now, because the pool's user cannot write here and would compile at every start.
-  python_environment $pool/dask /usr/bin/python3 requirements-dask.txt --compile-bytecode
+  python_environment $pool/dask /usr/bin/python3 --compile-bytecode
 }
 
 pytorch() {
-  conda_environment torch python=3.11 pip numpy 'pytorch=2.13.0=cpu_generic*'
-  python_environment "$tools/torch" python3 requirements-torch.txt
+  conda_environment torch
+  python_environment "$tools/torch" python3
+  conda_environment torch-oldest
 }
 
 cargo_tools() {
@@ -56,23 +72,38 @@ cargo_tools() {
       nice cargo install -q --locked --no-default-features --root "$tools/cargo" cargo-deb@3.8.0
 }
 
-grafana_types() {
-  [[ -d tests/interop/grafana/node_modules ]] ||
-    npm ci --silent --ignore-scripts --no-audit --prefix tests/interop/grafana
+linters() {
+  conda_environment lint
+  [[ -d grafana/node_modules ]] || npm ci --silent --ignore-scripts --no-audit --prefix grafana
 }
 
-cargo_tools & steps=($!)
-grafana_types & steps+=($!)
+steps=()
+start() {
+  "$@" &
+  steps+=($!)
+}
+
 # Not in the background, because the steps below use uv.
-conda_environment conda docker-compose uv
-batch_pool & steps+=($!)
-pytorch & steps+=($!)
-conda_environment kubernetes kubernetes-helm=4.2.0 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 & steps+=($!)
-python_environment "$tools/venv" python3 requirements.txt & steps+=($!)
-# Byte-compiled now, because Ray gives its agent only 15 s to start.
-python_environment "$tools/flower" python3 requirements-flower.txt --compile-bytecode & steps+=($!)
-python_environment "$tools/nvflare" python3 requirements-nvflare.txt & steps+=($!)
-python_environment "$tools/wandb" python3 requirements-wandb.txt & steps+=($!)
+conda_environment conda
+start python_environment "$tools/venv" python3
+case ${1:-all} in
+  page) ;;
+  probe) start pytorch ;;
+  rules) start ./unpack_debs.sh ;;
+  lint) start linters ;;
+  all)
+    start cargo_tools
+    start linters
+    start batch_pool
+    start pytorch
+    start conda_environment kubernetes
+    # Byte-compiled now, because Ray gives its agent only 15 s to start.
+    start python_environment "$tools/flower" python3 --compile-bytecode
+    start python_environment "$tools/nvflare" python3
+    start python_environment "$tools/wandb" python3
+    ;;
+  *) echo "install.sh: $1 is none of probe, rules, page and lint" >&2 && exit 2 ;;
+esac
 
 status=0
 for step in "${steps[@]}"; do wait "$step" || status=1; done

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from flower_lab import offline_environment
-from harness import BINARY, FLOWER_BIN, RIGS, eventually, free_port
+from harness import BINARY, FLOWER_BIN, RIGS, eventually, free_port, settles
 from torch_lab import finish, start, torchrun
 
 pytestmark = pytest.mark.timed
@@ -44,7 +44,7 @@ def wait_until_moving(pid):
         ranks = answer(pid)["ranks"]
         return len(ranks) == 2 and all((one["shares"] or {}).get("forward") for one in ranks)
 
-    eventually(is_training, 180)
+    settles(is_training, 180, hold=0)
 
 
 def check_finding(found, cause, rank, line, source):
@@ -102,7 +102,7 @@ def test_a_healthy_job_is_not_accused_and_is_found_by_bare_why(lab):
 
 def test_a_slow_rank_of_a_moving_job_is_named_with_its_line(lab):
     job = start(lab, *torchrun(f"{FOREVER} --fault data --delay 0.2"))
-    found = eventually(lambda: (own := answer(job.pid))["findings"] and own, 180)
+    found = settles(lambda: (own := answer(job.pid))["findings"] and own, 180)
     check_finding(found, "data_loading", "1", "in __getitem__", "time.sleep")
 
 

@@ -59,6 +59,7 @@ def test_the_package_runs_under_systemd(lab, outside_address):
     for name, revision in (("first", 1), ("second", 2)):
         flags = ["--offline", "--no-build", "--profile=dev", "--fast", f"--deb-revision={revision}"]
         run("cargo", "deb", *flags, "--output", folder / f"{name}.deb")
+        run("packaging/rpm_from_deb.sh", folder / f"{name}.deb", os.uname().machine, folder)
     boot(lab, folder, "in_systemd.sh")
 
 
@@ -80,45 +81,39 @@ def test_a_hub_made_by_init_reads_every_source_from_its_sandbox(lab, pool):
     boot(lab, folder, "hub_in_systemd.sh", f"--bind-ro={TOOLS}")
 
 
-def from_package(folder):
-    run("cargo", "package", "--offline", "--locked", "--no-verify", "--allow-dirty")
-    crate = max((ROOT / "target/package").glob("swarmscope-*.crate"), key=os.path.getmtime)
-    run("tar", "-xmf", crate, "-C", folder)
-    return ["--path", folder / crate.stem]
-
-
-def from_git(folder):
+def commit_work_tree(folder):
     """A repository with what git tracks here, as it is in the work tree."""
     files = subprocess.check_output(
         ["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=ROOT
     )
-    run("xargs", "-0", "cp", "--parents", "-t", folder, input=files)
+    run("xargs", "-0", "cp", "-P", "--parents", "-t", folder, input=files)
     run("git", "init", "-q", cwd=folder)
     run("git", "add", "-A", cwd=folder)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     run("git", *identity, "commit", "-qm", "Test", cwd=folder)
-    source = ["--git", f"file://{folder}"]
-    # Offline, Cargo will not clone even from a file. This call clones, then finds no such package.
-    done = subprocess.run(["cargo", "install", *source, "absent"], capture_output=True, text=True)
-    assert "could not find `absent`" in done.stderr, done.stderr
-    return [*source, "swarmscope"]
 
 
 @in_turn
 @pytest.mark.long
-@pytest.mark.parametrize("prepare", [from_package, from_git])
-def test_cargo_install_gives_a_program_that_needs_no_checkout(lab, build_folder, prepare):
-    source, clones = lab.folder / "source", CARGO_HOME / "git"
+def test_pip_gives_the_program_and_the_module_from_a_git_url(lab, build_folder):
+    source, prefix = lab.folder / "source", lab.folder / "prefix"
     source.mkdir()
-    clones.mkdir(exist_ok=True)
-    # Cargo's clone goes with this mount, so the program cannot lean on it.
-    run("mount", "-t", "tmpfs", "tmpfs", clones)
-    flags = ["--offline", "--locked", "--debug", "--root", lab.folder, "--target-dir", build_folder]
-    run("cargo", "install", *flags, *prepare(source))
-    run("umount", clones)
+    commit_work_tree(source)
+    build = {
+        "MATURIN_PEP517_ARGS": "--profile dev --offline",
+        "CARGO_TARGET_DIR": str(build_folder),
+    }
+    flags = ["--no-index", "--no-build-isolation", "--no-cache-dir", "--prefix", prefix]
+    run("pip", "install", *flags, f"git+file://{source}", env={**os.environ, **build})
     shutil.rmtree(source)
 
-    program = lab.folder / "bin/swarmscope"
+    (module,) = prefix.glob("lib/*/site-packages/swarmscope_flower.py")
+    assert module.read_text() == (ROOT / "python/swarmscope_flower.py").read_text()
+    (record,) = module.parent.glob("swarmscope-*.dist-info")
+    said = subprocess.check_output([prefix / "bin/swarmscope", "--version"], text=True)
+    assert said.split() == record.stem.split("-")
+
+    program = prefix / "bin/swarmscope"
     run(program, "init", "bundle", cwd=lab.folder)
     bundle = lab.folder / "bundle"
     run("promtool", "check", "config", bundle / "prometheus/prometheus.yml")

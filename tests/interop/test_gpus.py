@@ -6,7 +6,7 @@ import uuid
 from types import SimpleNamespace
 
 import dashboards
-from harness import RIGS, ROOT, eventually
+from harness import RIGS, ROOT, eventually, settles
 
 PANELS = ("GPUs", "Utilisation", "Temperature", "Power", "Graphics clock", "GPUs throttled")
 # The families that dcgm-exporter's own dashboard draws, each by instance and gpu.
@@ -49,7 +49,7 @@ def test_dashboards_and_rules_work_for_amd_jetson_and_dcgm_names(lab):
     watts = 'swarmscope:gpu:power_watts{uuid=~"GPU-(1111|3333).*"}'
     eventually(lambda: sorted(prometheus.table(watts, "uuid").values()) == [250, 745])
     alerts = f'ALERTS{{instance="{amd}", gpu="1"}}'
-    eventually(lambda: {"GpuHot", "GpuUncorrectedEcc"} <= {*prometheus.table(alerts, "alertname")})
+    settles(lambda: {"GpuHot", "GpuUncorrectedEcc"} <= {*prometheus.table(alerts, "alertname")})
     for name in DCGM_PANELS.split():
         query = f'DCGM_FI_{name}{{instance=~"{nvidia}", gpu=~".*"}}'
         eventually(lambda query=query: len(prometheus.table(query, "gpu")) == 8)

@@ -5,7 +5,7 @@ import subprocess
 import uuid
 
 import pytest
-from harness import RIGS, eventually, free_port
+from harness import RIGS, UNSHARE, eventually, free_port, settles
 from torch_lab import findings, finish, runs, start, start_probed, torchrun, why
 
 # The judge excuses a rank for the time that it waited for a CPU.
@@ -57,7 +57,7 @@ def test_slow_data_is_found_across_machines_whose_clocks_disagree(lab):
     for node, (zone, ahead) in enumerate([("UTC", 0), ("UTC-9", 86400)]):
         (boot_id := lab.folder / f"boot-{node}").write_text(f"{uuid.uuid4()}\n")
         become = f"hostname node-{node}; mount --bind {boot_id} /proc/sys/kernel/random/boot_id"
-        machine = ["unshare", "--uts", "--mount", "--time", f"--monotonic={ahead}", "--fork"]
+        machine = [*UNSHARE, "--uts", "--mount", "--time", f"--monotonic={ahead}", "--fork"]
         machine += ["--kill-child", "sh", "-ec", f'{become}; exec "$@"', "sh"]
         flags = ["--nnodes=2", "--nproc-per-node=1", f"--node-rank={node}", f"--master-port={port}"]
         command = torchrun("--fault data --delay 0.15 --steps 20", *flags)
@@ -84,7 +84,7 @@ def test_hang_is_explained_while_it_lasts(lab):
     job = start_probed(lab, *command, flags=patience)
     line = f"ddp_job.py:{line_of('time.sleep(0.1)')} in between_steps"
     eventually(lambda: line in job.log.read_text(), 300)
-    hang = eventually(lambda: why(lab, *patience)["hang"])
+    hang = settles(lambda: why(lab, *patience)["hang"])
     assert (hang["participants"], hang["step"]) == (["1"], 20)
     assert any(frame.endswith("in between_steps") for frame in hang["stack"])
     assert "        time.sleep(0.1)\n" in job.log.read_text()

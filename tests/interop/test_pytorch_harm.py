@@ -3,7 +3,7 @@
 import ast
 import re
 
-from harness import RIGS, ROOT
+from harness import RIGS, ROOT, UNSHARE
 from torch_lab import finish, outputs, run_cases, runs, start, start_probed
 
 # The one trace that the probe leaves: torch takes another branch into a model's `_call_impl`.
@@ -26,7 +26,7 @@ def test_output_errors_signals_and_copies_are_the_same(lab):
 
 
 def test_its_own_trouble_switches_it_off_with_one_line(lab):
-    finish(start(lab, "unshare", "--mount", "python", RIGS / "torch_troubles.py", lab.folder))
+    finish(start(lab, *UNSHARE, "--mount", "python", RIGS / "torch_troubles.py", lab.folder))
     printed = outputs(lab.folder)
     untroubled = printed.pop("no_trouble")
     assert re.fullmatch(r"loss \S+\nstatus 0\n", untroubled)

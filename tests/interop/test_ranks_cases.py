@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from cluster import why
-from harness import BINARY, CURRENT_BIN, ROOT, Lab, eventually, get, hurry, parse_metrics
+from harness import BINARY, CURRENT_BIN, ROOT, Lab, eventually, get, hurry, parse_metrics, settles
 from made_up_jobs import Export
 from rank_cases import CASES, HANGS
 
@@ -242,8 +242,7 @@ def test_why_gives_the_same_verdict_from_prometheus(jobs, lab):
             return accounts
 
         try:
-            eventually(agrees, seconds=180)
-            accounts = agrees()
+            accounts = settles(agrees, seconds=180)
         finally:
             server.shutdown()
     claimed, checked = (set(one["checked"]) for one in (accounts["healthy"], jobs["healthy"][0]))

@@ -7,7 +7,7 @@ import subprocess
 import dashboards
 import pytest
 from cluster import named, node, why
-from harness import BINARY, RIGS, ROOT, eventually, free_port, hurry
+from harness import BINARY, RIGS, ROOT, eventually, free_port, hurry, settles
 
 TORCHRUN = ROOT / "target/interop/torch/bin/torchrun"
 PATIENCE = ("--ranks.hang-after", "3s")
@@ -72,25 +72,25 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
     (folder / "targets/job.json").write_text(json.dumps(groups))
     prometheus = lab.prometheus(folder)
 
-    alert = eventually(lambda: firing(prometheus).get("RankStraggler"), seconds=300)
+    alert = settles(lambda: firing(prometheus).get("RankStraggler"), seconds=300)
     assert (alert["rank"], alert["hostname"], alert["cause"]) == ("1", "node-1", "data_loading")
     run = alert["run"]
     accounts = (lambda: why_from_files(lab, run), lambda: why(prometheus, "--format=json"))
     expected = [("1", "node-1", "data_loading", pytest.approx(DELAY, rel=0.3))]
     for account in accounts:
-        eventually(lambda account=account: stragglers(account()) == expected)
-        eventually(lambda account=account: worst(account()) == ("slow", "data_loading", ["1"]))
-    eventually(lambda: "Rank 1 on node-1 is slow in loading data" in why(prometheus))
+        settles(lambda account=account: stragglers(account()) == expected)
+        settles(lambda account=account: worst(account()) == ("slow", "data_loading", ["1"]))
+    settles(lambda: "Rank 1 on node-1 is slow in loading data" in why(prometheus))
 
     hang_file.touch()
-    alert = eventually(lambda: firing(prometheus).get("RunHung"))
+    alert = settles(lambda: firing(prometheus).get("RunHung"))
     assert (alert["rank"], alert["hostname"], alert["cause"]) == ("1", "node-1", "stuck")
     assert re.search(r"ddp_job\.py:\d+ in between_steps", alert["line"])
     for account in accounts:
-        hang = eventually(lambda account=account: account()["hang"])
+        hang = settles(lambda account=account: account()["hang"])
         assert hang["participants"] == ["1"] and "between_steps" in hang["line"]
-        eventually(lambda account=account: worst(account()) == ("hung", "stuck", ["1"]))
-    eventually(lambda: set(firing(prometheus)) == {"RunHung"})
+        settles(lambda account=account: worst(account()) == ("hung", "stuck", ["1"]))
+    settles(lambda: set(firing(prometheus)) == {"RunHung"})
 
     row = dashboards.row("run", "Ranks") + dashboards.titled("run", "Stragglers")
     eventually(lambda: dashboards.empty_queries(prometheus, row, run=run) == [])
@@ -108,7 +108,7 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
 
     for launcher in launchers:
         launcher.terminate()
-    eventually(lambda: why(prometheus, "--format=json")["has_ended"])
-    eventually(lambda: "RunHung" not in firing(prometheus))
+    settles(lambda: why(prometheus, "--format=json")["has_ended"])
+    settles(lambda: "RunHung" not in firing(prometheus))
     assert why(prometheus, "--format=json")["hang"]["participants"] == ["1"]
     assert worst(why(prometheus, "--format=json"))[1:] == ("stuck", ["1"])

@@ -5,7 +5,7 @@ import time
 import dashboards
 import pytest
 from cluster import GPUS, HOT, WATTS, causes, node, why
-from harness import Prometheus, eventually, eventually_passes, free_port, get
+from harness import Prometheus, eventually, eventually_passes, free_port, get, settles
 
 AGENT = "--enable-feature=agent"
 STORE = "  - url: http://store.example:8428/api/v1/write\n"
@@ -73,7 +73,7 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
     scraper("agent", "node-2", ("127.0.0.1:21900", hidden))
 
     for store in stores:
-        eventually(lambda store=store: causes(store) == {"node-2": ["gpu_thermal"]}, seconds=180)
+        settles(lambda store=store: causes(store) == {"node-2": ["gpu_thermal"]}, seconds=180)
 
     def each_node_is_scraped_once(store):
         instances = [*reachable, "127.0.0.1:21900", "this-node.example"]
@@ -108,6 +108,7 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         for answer in answers:
             lines = [tuple({**row["metric"], "shard": ""}.items()) for row in answer]
             assert len(set(lines)) == len(lines), panel["title"]
+        return answers
 
     def values_are_right(store):
         (hosts_up,) = dashboards.titled("ganglia", "Hosts up")[0]["targets"]
@@ -119,10 +120,15 @@ def test_queries_and_rules_are_right_across_shards_and_an_agent(lab):
         assert first == [("0", pytest.approx(2.191565))]
 
     # The stores get each scrape at different moments, so a failed one sets them apart for a while.
+    empty = set()
     for name in sorted(file.stem for file in dashboards.FOLDER.glob("*.json")):
         for panel in dashboards.panels(name):
             for target in panel["targets"]:
-                eventually_passes(stores_agree, panel, target)
+                rows = settles(lambda p=panel, t=target: stores_agree(p, t), hold=0)
+                if not rows[0]:
+                    empty.add((name, panel["title"]))
+    print("EMPTY", sorted(empty))
+    assert not empty
     for store in stores:
         eventually_passes(values_are_right, store)
     for evaluator in (central, vmalert):

@@ -7,7 +7,7 @@ import time
 import dashboards
 import pytest
 from cluster import GPUS, HOT, WATTS, causes, node, why
-from harness import BINARY, CURRENT_BIN, eventually, get, parse_metrics
+from harness import BINARY, CURRENT_BIN, eventually, get, parse_metrics, settles
 
 # Node 1's exporter is restarted, and node 3 has none.
 NAMES = ["node-0", "NODE-1", "Node-2.Lab.example"]
@@ -29,7 +29,7 @@ def test_the_slow_node_its_cause_and_the_energy_are_named(lab):
     address, truth = lab.manager("--rounds 0 --live-rounds 300 --round-seconds 4 --straggler 2")
     lab.swarmscope("--manta.address", address, port=21900)
     hub = lab.processes[-1]
-    eventually(lambda: causes(prometheus) == {"node-2": ["gpu_thermal"]}, seconds=60)
+    settles(lambda: causes(prometheus) == {"node-2": ["gpu_thermal"]}, seconds=60)
     restarted.kill()
     restarted.wait()
     node(lab, NAMES[1], port=nodes[1].split(":")[1])

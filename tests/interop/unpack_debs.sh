@@ -1,29 +1,23 @@
 #!/usr/bin/env bash
-# Unpacks current programs from Debian's later suites into target/. Debian 12's own are years old.
+# Unpacks the builds of Prometheus and node_exporter that pins/debs.txt names into target/interop.
+# Needs no root. DEBIAN_MIRROR is the address of a Debian mirror, and defaults to the one that apt uses.
 set -euo pipefail
-tools=$(dirname "$0")/../../target/interop
+cd "$(dirname "$0")"
+tools=../../target/interop
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
 
-# unpack FOLDER SUITE PACKAGE...
-unpack() (
-  [[ -d $tools/$1/usr/bin ]] && exit
-  target=$(realpath -m "$tools/$1")
-  # With lists of its own, so that this machine's packages stay as they are.
-  state=$(mktemp -d)
-  trap 'rm -r "$state"' EXIT
-  cd "$state"
-  mkdir -p lists/partial "$target"
+grep -v '^#' pins/debs.txt | while read -r folder file checksum; do
+  [[ -e $tools/$folder/$checksum ]] && continue
   # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" >sources.list
-  apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Dir::State::status=/dev/null
-    -o APT::Sandbox::User=root -o Acquire::IndexTargets::deb::DEP-11::DefaultEnabled=false)
-  "${apt[@]}" update
-  "${apt[@]}" download "${@:3}"
-  for package in *.deb; do dpkg-deb -x "$package" unpacked; done
-  mv unpacked/usr "$target"
-)
-
-unpack node_exporter testing prometheus-node-exporter
-unpack node_exporter_12 bookworm prometheus-node-exporter
-unpack prometheus3 unstable prometheus promtool
+  : "${DEBIAN_MIRROR:=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p)}"
+  : "${DEBIAN_MIRROR:?apt knows no Debian mirror here; set this variable to the address of one}"
+  if ! curl -fsSL --retry 3 -o "$work/deb" "${DEBIAN_MIRROR%/}/pool/main/$file"; then
+    echo "Cannot download $file. If Debian has replaced it, name its successor in tests/interop/pins/debs.txt." >&2
+    exit 1
+  fi
+  sha256sum --quiet -c <<<"$checksum $work/deb"
+  mkdir -p "$tools/$folder"
+  ar p "$work/deb" data.tar.xz | tar -C "$tools/$folder" -xJ ./usr
+  touch "$tools/$folder/$checksum"
+done

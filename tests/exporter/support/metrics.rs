@@ -21,13 +21,16 @@ impl Metrics {
     }
 
     fn select<'a>(&'a self, selector: &'a str) -> impl Iterator<Item = &'a (String, Labels, f64)> {
-        self.series.iter().filter(move |(name, labels, _)| {
+        let matching = self.series.iter().filter(move |(name, labels, _)| {
             let mut words = selector.split(' ');
             words.next() == Some(name)
                 && words
                     .map(|word| word.split_once('=').unwrap())
                     .all(|(k, v)| labels.get(k).is_some_and(|own| own == v))
-        })
+        });
+        let is_known = matching.clone().next().is_some() || can_exist(selector);
+        assert!(is_known, "docs/metrics.md has no such series or label: {selector}");
+        matching
     }
 
     #[track_caller]
@@ -56,6 +59,35 @@ impl Metrics {
             };
             assert!(got.zip(expected).map_or(got == expected, same), "{line}, but got {got:?}");
         }
+    }
+}
+
+/// Whether the exporter could give such a series. A misspelt one would always seem absent. Names
+/// without one of our prefixes come from a test's own textfiles.
+fn can_exist(selector: &str) -> bool {
+    let mut words = selector.split(' ');
+    let name = words.next().unwrap();
+    if !["swarm", "node_", "process_", "DCGM_"].iter().any(|prefix| name.starts_with(prefix)) {
+        return true;
+    }
+    let labels = Vec::from_iter(words.map(|word| word.split('=').next().unwrap()));
+    let rows = include_str!("../../../docs/metrics.md").lines();
+    rows.filter_map(|row| row.strip_prefix("| `")?.split_once("` |")).any(|(family, rest)| {
+        let is_named = match family.split_once('*') {
+            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+            None => name == family,
+        };
+        let declared = rest.split('|').nth(1).unwrap();
+        is_named && labels.iter().all(|label| declared.contains(&format!("`{label}`")))
+    })
+}
+
+#[test]
+fn a_misspelt_series_or_label_cannot_pass_for_absent() {
+    let metrics = Metrics::parse(String::new());
+    metrics.assert("swarmscope_gpu_power_watts gpu=0 absent");
+    for typo in ["swarmscope_gpu_power_watt absent", "swarmscope_gpu_power_watts gup=0 absent"] {
+        assert!(std::panic::catch_unwind(|| metrics.assert(typo)).is_err(), "{typo}");
     }
 }
 

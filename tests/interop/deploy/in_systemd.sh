@@ -105,7 +105,23 @@ eventually page_is_local
 dpkg --purge swarmscope
 [[ $(property ActiveState) == inactive && ! -e /usr/bin/swarmscope && ! -e $settings ]]
 
-: The script does the same without dpkg
+: The RPM starts it too, keeps the settings in an upgrade, and stops it when removed
+# This machine has glibc from dpkg, so rpm does not know of it.
+rpm=(rpm --dbpath /test/rpm-database --nodeps)
+"${rpm[@]}" -i ./swarmscope-*-1.*.rpm
+systemctl is-enabled swarmscope
+eventually serves 'swarmscope_gpus_working 8'
+echo '# from the RPM' >>$settings
+before=$(property MainPID)
+"${rpm[@]}" -U ./swarmscope-*-2.*.rpm
+grep '# from the RPM' $settings
+systemctl is-active swarmscope
+[[ $(property MainPID) != "$before" ]]
+"${rpm[@]}" -e swarmscope
+[[ $(property ActiveState) == inactive && ! -e /usr/bin/swarmscope ]]
+rm $settings.rpmsave
+
+: The script does the same without a package
 bundle/systemd/install.sh bundle/image/swarmscope
 eventually serves 'swarmscope_gpus_working 8'
 page_is_local
