@@ -14,6 +14,7 @@ import jobs
 import logs
 import page
 import peers
+import pod
 import probe
 import ranks
 import readers
@@ -23,7 +24,7 @@ from measure import MISSED
 
 PEERS = [peers.host, peers.host256, peers.gpu, peers.manta, peers.tensorboard]
 SCALE = [growth.growth, hub.hub, hub.clients, hub.series, ranks.ranks, jobs.jobs]
-SCALE += [rules.rules, rules.rules2]
+SCALE += [pod.pod, rules.rules, rules.rules2]
 READERS = [readers.downloads, readers.finished, folders.folders, page.page]
 READERS += [logs.wandb, logs.tables, logs.mlflow]
 PYTORCH = [probe.probe, diagnosis.diagnosis, attaching.attach]

@@ -4,6 +4,7 @@
 #
 #   install.sh                         all of it, on Debian 12 and as root
 #   install.sh probe|rules|page|lint   what that one needs, into target/ and without root
+#   install.sh release                 what packaging/check.sh needs besides
 #
 # To renew the pins, remove target/interop and /opt/swarmscope-interop, and run it with PIN=1. It then
 # installs the newest versions that requirements/ allows, and writes them to pins/.
@@ -91,6 +92,10 @@ case ${1:-all} in
   probe) start pytorch ;;
   rules) start ./unpack_debs.sh ;;
   lint) start linters ;;
+  release)
+    start conda_environment old-glibc
+    start apt-get install -y -qq --no-install-recommends qemu-user
+    ;;
   all)
     start cargo_tools
     start linters
@@ -102,7 +107,7 @@ case ${1:-all} in
     start python_environment "$tools/nvflare" python3
     start python_environment "$tools/wandb" python3
     ;;
-  *) echo "install.sh: $1 is none of probe, rules, page and lint" >&2 && exit 2 ;;
+  *) echo "install.sh: $1 is none of probe, rules, page, lint and release" >&2 && exit 2 ;;
 esac
 
 status=0
