@@ -18,7 +18,7 @@ profile() {
     "$binary" "--web.listen-address=127.0.0.1:$2" 2>/dev/null &
   for _ in {1..12}; do
     sleep 1
-    curl -fsS --compressed --retry 60 --retry-connrefused -o /dev/null "http://127.0.0.1:$2/metrics" 2>/dev/null
+    curl -fsS --compressed --retry 30 --retry-delay 1 --retry-connrefused -o /dev/null "http://127.0.0.1:$2/metrics" 2>/dev/null
   done
   kill $!
   wait $!
