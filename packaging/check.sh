@@ -14,4 +14,4 @@ if [[ ! -e $tools/$earlier.deb ]]; then
   git archive $earlier | tar -C "$work" -x
   (cd "$work" && "$tools/cargo/bin/cargo-deb" --locked --profile=dev --fast -o "$tools/$earlier.deb")
 fi
-EARLIER_DEB=$tools/$earlier.deb PREPARED=1 tests/interop/run.sh tests/interop/on_demand_release.py "$@"
+EARLIER_DEB=$tools/$earlier.deb PREPARED=1 WORKERS=1 tests/interop/run.sh tests/interop/on_demand_release.py "$@"

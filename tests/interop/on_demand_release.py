@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -97,6 +98,25 @@ def test_the_wheel_explains_a_pytorch_job_where_there_is_no_rust(lab):
     job = [RIGS / "ddp_job.py", "--fault=data", "--delay=0.15", "--steps=40"]
     process = lab.start(tools / "swarmscope", "exec", "--why", "--", *torchrun, *job, env=env)
     assert "is slow in loading data" in finish(process)
+
+
+@pytest.mark.parametrize(
+    "guide, phrases",
+    [
+        ("slow-job", ["is slow in loading data", "Verdict: hung", "exit status 124"]),
+        ("compare-runs", ["lr0.01_seed1", "0.22267 ± 0.00378", "180 values read: 180 shown"]),
+        ("federated", ["demo-node-3", "Its uploads take 25.0 s", "site-2"]),
+        ("cluster", ["[gpus_missing]", "swarmscope_hardware_faults 0", 'job="swarmscope"} => 1']),
+    ],
+)
+def test_a_guides_commands_work_in_a_fresh_clone(lab, guide, phrases):
+    clone, prefix = lab.folder / "clone", lab.folder / "prefix"
+    output("git", "clone", "-q", ROOT, clone)
+    output("pip", "install", "--no-index", "--prefix", prefix, wheel("x86_64"))
+    blocks = re.findall(r"```sh\n([^`]*)```", (clone / f"docs/guide-{guide}.md").read_text())
+    env = {"PATH": f"{prefix}/bin:{TORCH_BIN}:{os.environ['PATH']}"}
+    printed = finish(lab.start("bash", "-e", "-c", "".join(blocks), env=env, cwd=clone))
+    assert [phrase for phrase in phrases if phrase not in printed] == []
 
 
 def test_upgrading_an_earlier_deb_keeps_its_settings(lab):
