@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from subprocess import Popen
 
-from harness import Lab, eventually
+from harness import Lab, eventually, settles
 
 MISSED: list[str] = []
 ONLY_SOURCES = ["--no-collector.host", "--no-collector.gpu"]
@@ -33,7 +33,7 @@ class Exporter:
     def __init__(self, process: Popen, address: str) -> None:
         self.process, self.address = process, address
         self.connection = http.client.HTTPConnection(address, timeout=60)
-        eventually(self.scrape)
+        settles(self.scrape, hold=0)
 
     def scrape(self) -> bytes:
         try:

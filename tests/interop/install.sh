@@ -73,8 +73,7 @@ cargo_tools() {
       nice cargo install -q --locked --no-default-features --root "$tools/cargo" cargo-deb@3.8.0
 }
 
-linters() {
-  conda_environment lint
+grafana_types() {
   [[ -d grafana/node_modules ]] || npm ci --silent --ignore-scripts --no-audit --prefix grafana
 }
 
@@ -90,15 +89,22 @@ start python_environment "$tools/venv" python3
 case ${1:-all} in
   page) ;;
   probe) start pytorch ;;
-  rules) start ./unpack_debs.sh ;;
-  lint) start linters ;;
+  rules)
+    start ./unpack_debs.sh
+    start grafana_types
+    ;;
+  lint)
+    start conda_environment lint
+    start grafana_types
+    ;;
   release)
     start conda_environment old-glibc
     start apt-get install -y -qq --no-install-recommends qemu-user
     ;;
   all)
     start cargo_tools
-    start linters
+    start conda_environment lint
+    start grafana_types
     start batch_pool
     start pytorch
     start conda_environment kubernetes

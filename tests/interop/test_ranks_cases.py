@@ -69,10 +69,9 @@ def scrape(url, folders):
             run, moment, view = labels.pop("run").split(".")
             pairs = "".join(f',{key}="{own}"' for key, own in sorted(labels.items()))
             by_run[run][int(moment), view][name, pairs] = value
-    assert sum(map(len, by_run.values())) == folders
+    is_whole = sum(map(len, by_run.values())) == folders
     # That rank counts as mute only once the exporter has watched it for a second.
-    assert "mute_beside_gpu" in str(by_run["a-mute-rank"])
-    return by_run
+    return is_whole and "mute_beside_gpu" in str(by_run["a-mute-rank"]) and by_run
 
 
 def causes(account):

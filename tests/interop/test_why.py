@@ -75,8 +75,8 @@ def test_the_counters_miss_no_round_that_is_faster_than_the_polls(lab, flags):
         own = frozenset({("run", truth()["swarm_id"]), ("participant", truth()["straggler"])})
         last = series.get(("swarmscope_participant_finished_last_total", own), 0)
         ended = [int(dict(key[1])["round"]) for key in series if key[0] == DURATIONS]
-        assert last >= least and ("swarmscope_straggler_lag_seconds", own) in series
-        return last, max(ended)
+        is_ready = last >= least and ("swarmscope_straggler_lag_seconds", own) in series
+        return is_ready and (last, max(ended))
 
     first = eventually(lambda: counts(5))
     later = eventually(lambda: counts(first[0] + 20))
