@@ -87,7 +87,7 @@ start() {
 conda_environment conda
 start python_environment "$tools/venv" python3
 case ${1:-all} in
-  page) ;;
+  page) start grafana_types ;;
   probe) start pytorch ;;
   rules)
     start ./unpack_debs.sh
