@@ -33,6 +33,23 @@ fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
         .then_some(real)
 }
 
+/// As `checked`, for a home or cache folder, which the user's own environment names.
+///
+/// In a user namespace, as under Apptainer or rootless Podman, root cannot be told from other users: all
+/// appear as one unmapped owner, who also owns /proc. Such ancestors are accepted here, since Python runs
+/// code from the home folder anyway.
+fn checked_home(folder: &Path) -> Option<PathBuf> {
+    let real = folder.canonicalize().ok()?;
+    let owners = [0, geteuid().as_raw(), fs::metadata("/proc").map_or(0, |proc| proc.uid())];
+    let is_safe = |above: &Path| {
+        above.symlink_metadata().is_ok_and(|found| {
+            owners.contains(&found.uid())
+                && (found.mode() & WRITABLE_BY_OTHERS == 0 || found.mode() & STICKY != 0)
+        })
+    };
+    (is_closed(&real) && real.ancestors().all(is_safe)).then_some(real)
+}
+
 /// Persistent places for the code: the ranks folder, which all of a job's machines see, or else a cache
 /// folder. A home folder below /tmp is accepted, since Python runs code from there anyway.
 pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
@@ -42,12 +59,12 @@ pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
     let in_home = [variable("HOME"), listed_home]
         .into_iter()
         .flatten()
-        .filter_map(|home| checked(&home, true));
+        .filter_map(|home| checked_home(&home));
     let caches =
         variable("XDG_CACHE_HOME").into_iter().chain(in_home.map(|home| home.join(".cache")));
     let caches = caches.chain(variable("XDG_RUNTIME_DIR")).filter_map(|cache| {
         fs::DirBuilder::new().mode(0o700).create(&cache).ok();
-        Some(checked(&cache, true)?.join("swarmscope"))
+        Some(checked_home(&cache)?.join("swarmscope"))
     });
     let is_usable = |own: &PathBuf| {
         fs::DirBuilder::new().mode(0o755).create(own).ok();

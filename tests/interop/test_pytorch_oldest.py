@@ -1,4 +1,7 @@
-"""The probe's tests again, on the oldest PyTorch and Python that it supports."""
+"""The probe's tests again, on the oldest PyTorch and Python that it supports.
+
+The elastic restart is left out, because that version's torchrun fails it without the probe too.
+"""
 
 import os
 import subprocess
@@ -8,7 +11,6 @@ import torch_lab
 from harness import ROOT
 from test_pytorch import (  # noqa: F401
     test_data_that_starves_all_ranks_is_a_bottleneck_and_no_straggler,
-    test_elastic_restart_stays_in_its_run_and_tells_who_caused_it,
     test_hang_is_explained_while_it_lasts,
     test_healthy_job_has_no_finding_beside_busy_loops_and_keeps_its_losses,
     test_killed_rank_is_the_first_failure,
