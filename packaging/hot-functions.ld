@@ -649,7 +649,6 @@ SECTIONS { .text.hot : { *(
 .text*._ZN3std4sync6poison5mutex14Mutex?LT?T?GT?4lock17h*
 .text*._ZN3std4sync9once_lock17OnceLock?LT?T?GT?10initialize17h*
 .text*._ZN3std6thread5local17LocalKey?LT?T?GT?4with17h*
-.text*._ZN42_?LT??RF?T?u20?as?u20?core..fmt..Debug?GT?3fmt17h*
 .text*._ZN44_?LT??RF?T?u20?as?u20?core..fmt..Display?GT?3fmt17h*
 .text*._ZN4axum5boxed51BoxedIntoRoute?LT?S?C?core..convert..Infallible?GT?12from_handler17h*
 .text*._ZN4axum7routing10url_params17insert_url_params17h*
@@ -1064,8 +1063,6 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core5slice4sort6shared9smallsort12sort8_stable17h*
 .text*._ZN4core5slice4sort6shared9smallsort19bidirectional_merge17h*
 .text*._ZN4core5slice4sort6stable14driftsort_main17h*
-.text*._ZN4core5slice4sort6stable5drift4sort17h*
-.text*._ZN4core5slice4sort6stable9quicksort9quicksort17h*
 .text*._ZN4core5slice5index5range17h*
 .text*._ZN4core6result6Result2Ok17h*
 .text*._ZN4core9core_arch3x869pclmulqdq20_mm_clmulepi64_si12817h*
@@ -1130,14 +1127,11 @@ SECTIONS { .text.hot : { *(
 .text*._ZN5alloc11collections5btree3map25BTreeMap?LT?K?C?V?C?A?GT?6remove17h*
 .text*._ZN5alloc11collections5btree3map25IntoIter?LT?K?C?V?C?A?GT?10dying_next17h*
 .text*._ZN5alloc11collections5btree3map5entry28VacantEntry?LT?K?C?V?C?A?GT?12insert_entry17h*
-.text*._ZN5alloc11collections5btree3map5entry30OccupiedEntry?LT?K?C?V?C?A?GT?9remove_kv17h*
 .text*._ZN5alloc11collections5btree4node115NodeRef?LT?alloc..collections..btree..node..marker..Mut?C?K?C?V?C?alloc..collections..btree..node..marker..Leaf?GT?16push_with_handle17h*
 .text*._ZN5alloc11collections5btree4node119NodeRef?LT?alloc..collections..btree..node..marker..Mut?C?K?C?V?C?alloc..collections..btree..node..marker..Internal?GT?4push17h*
 .text*._ZN5alloc11collections5btree4node121NodeRef?LT?alloc..collections..btree..node..marker..Owned?C?K?C?V?C?alloc..collections..btree..node..marker..Internal?GT?12new_internal17h*
-.text*._ZN5alloc11collections5btree4node125NodeRef?LT?alloc..collections..btree..node..marker..Mut?C?K?C?V?C?alloc..collections..btree..node..marker..LeafOrInternal?GT?16choose_parent_kv17h*
 .text*._ZN5alloc11collections5btree4node210Handle?LT?alloc..collections..btree..node..NodeRef?LT?alloc..collections..btree..node..marker..Mut?C?K?C?V?C?alloc..collections..btree..node..marker..Leaf?GT??C?alloc..collections..btree..node..marker..Edge?GT?10insert_fit17h*
 .text*._ZN5alloc11collections5btree4node29BalancingContext?LT?K?C?V?GT?15bulk_steal_left17h*
-.text*._ZN5alloc11collections5btree6remove259_?LT?impl?u20?alloc..collections..btree..node..Handle?LT?alloc..collections..btree..node..NodeRef?LT?alloc..collections..btree..node..marker..Mut?C?K?C?V?C?alloc..collections..btree..node..marker..Leaf?GT??C?alloc..collections..btree..node..marker..KV?GT??GT?14remove_leaf_kv17h*
 .text*._ZN5alloc11collections9vec_deque21VecDeque?LT?T?C?A?GT?13push_back_mut17h*
 .text*._ZN5alloc11collections9vec_deque21VecDeque?LT?T?C?A?GT?4grow17h*
 .text*._ZN5alloc11collections9vec_deque21VecDeque?LT?T?C?A?GT?8truncate17h*
