@@ -20,7 +20,8 @@ conda_environment() {
   local folder=$tools/$1 specs=(-f "requirements/$1.conda") pins=pins/$1.conda
   [[ -z ${PIN:-} ]] && cmp -s "$folder/packages" <(cat "requirements/$1.conda" "$pins") && return
   [[ -n ${PIN:-} ]] || specs+=(-f "$pins")
-  micromamba create -q -y -p "$folder" -c conda-forge "${specs[@]}"
+  # Not --quiet, which hides its errors too.
+  micromamba create -y -p "$folder" -c conda-forge "${specs[@]}" >/dev/null
   [[ -z ${PIN:-} ]] || find "$folder/conda-meta" -name '*.json' -printf '%f\n' |
     sed -E 's/-([^-]+)-[^-]+$/==\1/' | LC_ALL=C sort >"$pins"
   cat "requirements/$1.conda" "$pins" >"$folder/packages"
@@ -74,7 +75,7 @@ cargo_tools() {
 }
 
 grafana_types() {
-  [[ -d grafana/node_modules ]] || npm ci --silent --ignore-scripts --no-audit --prefix grafana
+  [[ -d grafana/node_modules ]] || npm ci --loglevel=error --no-fund --ignore-scripts --no-audit --prefix grafana
 }
 
 steps=()
