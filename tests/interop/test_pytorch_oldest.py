@@ -4,9 +4,11 @@ The elastic restart is left out, because that version's torchrun fails it withou
 """
 
 import os
+import re
 import subprocess
 
 import pytest
+import test_pytorch_harm
 import torch_lab
 from harness import ROOT
 from test_pytorch import (  # noqa: F401
@@ -17,7 +19,6 @@ from test_pytorch import (  # noqa: F401
     test_rank_that_raises_is_the_first_failure,
     test_slow_rank_is_named_with_its_cause,
 )
-from test_pytorch_harm import test_output_errors_signals_and_copies_are_the_same  # noqa: F401
 
 pytestmark = pytest.mark.timed
 
@@ -26,6 +27,13 @@ pytestmark = pytest.mark.timed
 def oldest_pytorch(monkeypatch):
     path = f"{ROOT}/target/interop/torch-oldest/bin:{os.environ['PATH']}"
     monkeypatch.setitem(torch_lab.ENVIRONMENT, "PATH", path)
+
+
+def test_output_errors_signals_and_copies_are_the_same(lab, monkeypatch):
+    # Before Python 3.11, a traceback shows the probe's frames too.
+    traces = r'  File ".*/swarmscope_probe/.*\n.*\n|line \d+, in _wrapped_call_impl\n.*\n'
+    monkeypatch.setattr(test_pytorch_harm, "BRANCH", re.compile(traces))
+    test_pytorch_harm.test_output_errors_signals_and_copies_are_the_same(lab)
 
 
 def test_these_tests_get_the_oldest_versions():
