@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import functools
 import sys
+
+# Not `from weakref import ref`: on Python 3.9, cloudpickle cannot copy a wrapper that names it.
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable
 from ctypes import c_float
 from math import isfinite
 from threading import get_ident
 from typing import Any
-from weakref import ref
 
 from ..errors import hide_caller
 from ..ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
@@ -271,8 +273,8 @@ class Timing:
                 if outer is not None:
                     tracker.marks.append((tracker.stamp(), tracker.phase))
                     tracker.phase = outer
-                    if ref(args[0]) is not tracker.lead:
-                        tracker.after_other_optimizer(ref(args[0]))
+                    if weakref.ref(args[0]) is not tracker.lead:
+                        tracker.after_other_optimizer(weakref.ref(args[0]))
                     # DeepSpeed calls the optimizer once for each group of parameters.
                     elif tracker.has_worked or tracker.has_forward or not tracker.backwards:
                         tracker.end_step()
@@ -284,6 +286,6 @@ class Timing:
         if kwargs.get("closure") is not None:
             kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
         if self.tracker.lead is None:
-            self.tracker.count_steps_of(ref(optimizer))
+            self.tracker.count_steps_of(weakref.ref(optimizer))
             if not self.tracker.backwards and not kwargs.get("closure"):
                 self.on_missing_backward()
