@@ -56,7 +56,7 @@ for arch; do
     *) echo "release.sh: $arch is neither x86_64 nor aarch64" >&2 && exit 2 ;;
   esac
   build_wheel "$arch"
-  build_tarball "$arch" $debian_arch
+  build_tarball "$arch" "$debian_arch"
   deb=dist/swarmscope_$version-1_$debian_arch.deb
   cargo deb --locked --no-build --no-strip --variant release --target "$arch-unknown-linux-gnu" -o "$deb"
   packaging/rpm_from_deb.sh "$deb" "$arch" dist

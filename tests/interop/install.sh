@@ -34,7 +34,7 @@ python_environment() {
   [[ -d $1 ]] || "${uv[@]}" venv --python "$2" "$1"
   "${uv[@]}" pip install --python "$1" -r "requirements/$name.txt" "${versions[@]}" "${@:3}"
   # What conda installed is listed with a path in place of a version, and has its own pin.
-  [[ -z ${PIN:-} ]] || "${uv[@]}" pip freeze --python "$1" | grep == >"pins/$name.txt"
+  [[ -z ${PIN:-} ]] || "${uv[@]}" pip freeze --python "$1" | grep '==' >"pins/$name.txt"
 }
 
 # Debian 12 is a stable release, so its packages get only fixes.
