@@ -102,6 +102,8 @@ def test_a_healthy_job_is_not_accused_and_is_found_by_bare_why(lab):
 
 def test_a_slow_rank_of_a_moving_job_is_named_with_its_line(lab):
     job = start(lab, *torchrun(f"{FOREVER} --fault data --delay 0.2"))
+    # While the ranks start, all of them really do spend their time on the first batch.
+    wait_until_moving(job.pid)
     found = eventually(lambda: (own := answer(job.pid))["findings"] and own, 180)
     check_finding(found, "data_loading", "1", "in __getitem__", "time.sleep")
 

@@ -206,4 +206,5 @@ def test_the_example_job_gets_the_probe_and_its_ranks_match_their_node(lab):
         ("train-node-0-0", "gpu-1"),
         ("train-node-0-1", "gpu-1"),
     ]
-    assert prometheus.table("node:node_num_cpu:sum", "node") == {"gpu-1": os.cpu_count()}
+    cpus = eventually(lambda: prometheus.table("node:node_num_cpu:sum", "node"))
+    assert cpus == {"gpu-1": os.cpu_count()}

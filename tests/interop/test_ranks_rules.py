@@ -82,6 +82,12 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
         settles(lambda account=account: worst(account()) == ("slow", "data_loading", ["1"]))
     settles(lambda: "Rank 1 on node-1 is slow in loading data" in why(prometheus))
 
+    # The panels of a step's time go empty soon after the steps stop, so they are checked first.
+    row = dashboards.row("run", "Ranks") + dashboards.titled("run", "Stragglers")
+    of_hangs = dashboards.titled("run", "Hang", "Stalled ranks", "Where stalled ranks stand")
+    of_steps = [panel for panel in row if panel not in of_hangs]
+    eventually(lambda: dashboards.empty_queries(prometheus, of_steps, run=run) == [])
+
     hang_file.touch()
     alert = settles(lambda: firing(prometheus).get("RunHung"))
     assert (alert["rank"], alert["hostname"], alert["cause"]) == ("1", "node-1", "stuck")
@@ -92,8 +98,7 @@ def test_the_rules_and_why_name_the_same_slow_rank_and_then_the_same_hang(lab):
         settles(lambda account=account: worst(account()) == ("hung", "stuck", ["1"]))
     settles(lambda: set(firing(prometheus)) == {"RunHung"})
 
-    row = dashboards.row("run", "Ranks") + dashboards.titled("run", "Stragglers")
-    eventually(lambda: dashboards.empty_queries(prometheus, row, run=run) == [])
+    eventually(lambda: dashboards.empty_queries(prometheus, of_hangs, run=run) == [])
     for panel in dashboards.panels("run"):
         for target in panel["targets"]:
             # Prometheus refuses a join that meets the run once for each instance.
