@@ -165,6 +165,8 @@ def check_the_pod_itself():
 
 
 def compare_slurm():
+    # With huge pages, this Slurm's sstat gives twice the memory that a job has allocated.
+    Path("/sys/kernel/mm/transparent_hugepage/enabled").write_text("never")
     work = (
         "dd if=/dev/zero of=/dev/null bs=300M count=1; dd if=/dev/zero bs=64M count=1 | sleep 1000"
     )

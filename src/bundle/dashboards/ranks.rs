@@ -121,7 +121,7 @@ fn stalls() -> [Panel; 2] {
             "s",
             "Ranks that have made no step for too long, and what each is doing.",
             &format!(
-                "{stalled} * ignoring (state, line, hostname, gpu, uuid) group_left (hostname) \
+                "{stalled} * ignoring (state, line, hostname, gpu, uuid, boot) group_left (hostname) \
                  swarmscope_rank_info{{{RUN}}}"
             ),
             &["run", "rank", "hostname", "state", "line"],
