@@ -12,25 +12,28 @@ use nix::unistd::{User, geteuid};
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 
-fn mode_if_trusted(folder: &Path) -> Option<u32> {
+fn mode_if_owned(folder: &Path, owners: &[u32]) -> Option<u32> {
     let found = folder.symlink_metadata().ok()?;
-    (found.is_dir() && [0, geteuid().as_raw()].contains(&found.uid())).then(|| found.mode())
+    (found.is_dir() && owners.contains(&found.uid())).then(|| found.mode())
 }
 
 /// Whether only this user and root can write to this folder. Its ancestors are not checked.
 pub fn is_closed(folder: &Path) -> bool {
-    mode_if_trusted(folder).is_some_and(|mode| mode & WRITABLE_BY_OTHERS == 0)
+    mode_if_owned(folder, &[0, geteuid().as_raw()])
+        .is_some_and(|mode| mode & WRITABLE_BY_OTHERS == 0)
 }
 
-/// The canonical path, if the folder and all its ancestors pass `is_closed`. `may_be_below_tmp` also accepts
-/// sticky ancestors, in which others can add names but not replace ours.
-fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
+/// Whether one of `owners` owns the folder, and nobody else can replace what is in it. In a sticky folder
+/// such as /tmp, others can add names but not replace ours.
+fn is_closed_or_sticky(folder: &Path, owners: &[u32]) -> bool {
+    mode_if_owned(folder, owners)
+        .is_some_and(|mode| mode & WRITABLE_BY_OTHERS == 0 || mode & STICKY != 0)
+}
+
+/// The canonical path, if the folder passes `is_closed` and all its ancestors pass `is_safe`.
+fn checked(folder: &Path, is_safe: impl Fn(&Path) -> bool) -> Option<PathBuf> {
     let real = folder.canonicalize().ok()?;
-    let is_sticky = |above: &Path| {
-        may_be_below_tmp && mode_if_trusted(above).is_some_and(|mode| mode & STICKY != 0)
-    };
-    (is_closed(&real) && real.ancestors().all(|above| is_closed(above) || is_sticky(above)))
-        .then_some(real)
+    (is_closed(&real) && real.ancestors().all(is_safe)).then_some(real)
 }
 
 /// As `checked`, for a home or cache folder, which the user's own environment names.
@@ -39,15 +42,8 @@ fn checked(folder: &Path, may_be_below_tmp: bool) -> Option<PathBuf> {
 /// appear as one unmapped owner, who also owns /proc. Such ancestors are accepted here, since Python runs
 /// code from the home folder anyway.
 fn checked_home(folder: &Path) -> Option<PathBuf> {
-    let real = folder.canonicalize().ok()?;
     let owners = [0, geteuid().as_raw(), fs::metadata("/proc").map_or(0, |proc| proc.uid())];
-    let is_safe = |above: &Path| {
-        above.symlink_metadata().is_ok_and(|found| {
-            owners.contains(&found.uid())
-                && (found.mode() & WRITABLE_BY_OTHERS == 0 || found.mode() & STICKY != 0)
-        })
-    };
-    (is_closed(&real) && real.ancestors().all(is_safe)).then_some(real)
+    checked(folder, |above| is_closed_or_sticky(above, &owners))
 }
 
 /// Persistent places for the code: the ranks folder, which all of a job's machines see, or else a cache
@@ -70,7 +66,7 @@ pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
         fs::DirBuilder::new().mode(0o755).create(own).ok();
         is_closed(own)
     };
-    match checked(ranks_folder, false) {
+    match checked(ranks_folder, is_closed) {
         Some(own) if rustix::fs::access(&own, rustix::fs::Access::WRITE_OK).is_ok() => vec![own],
         _ => caches.filter(is_usable).take(1).collect(),
     }
@@ -78,7 +74,8 @@ pub fn lasting(ranks_folder: &Path) -> Vec<PathBuf> {
 
 /// The fallback for a user without a home: their own ranks folder below /tmp.
 pub fn temporary(ranks_folder: &Path) -> Vec<PathBuf> {
-    checked(ranks_folder, true).into_iter().collect()
+    let owners = [0, geteuid().as_raw()];
+    checked(ranks_folder, |above| is_closed_or_sticky(above, &owners)).into_iter().collect()
 }
 
 /// A temporary folder that is addressed through `/proc/PID/fd`, so that nobody can take over its path.
