@@ -1,4 +1,4 @@
-//! What `why` concludes about a run of any kind.
+//! The conclusions of `why` about a run of any kind.
 
 use serde::Serialize;
 
@@ -35,9 +35,9 @@ pub struct Finding {
     pub line: Option<String>,
     /// The text of that line.
     pub source: Option<String>,
-    /// What was seen, in sentences.
+    /// The evidence, in whole sentences.
     pub detail: String,
-    /// What to try.
+    /// The suggested remedy, which is printed after "Try:".
     pub advice: String,
     /// The stack trace, with the innermost frame last.
     pub stack: Vec<String>,

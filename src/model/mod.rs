@@ -1,4 +1,4 @@
-//! What the sources have read, as data without I/O.
+//! The data that the sources have read. Nothing here does I/O.
 
 pub mod batch;
 pub mod faults;

@@ -100,7 +100,9 @@ fn participants(all: &Snapshot) -> Vec<Node> {
     let mut namesakes = HashMap::<_, usize>::new();
     places.keys().for_each(|&(_, id)| *namesakes.entry(id).or_default() += 1);
     for node in &mut nodes {
-        node.run.take_if(|_| namesakes[&*node.participant] == 1);
+        if node.run.is_some() && namesakes[&*node.participant] == 1 {
+            node.run = None;
+        }
     }
     nodes.extend(all.runs.iter().flat_map(|run| ranks(run)));
     nodes

@@ -1,4 +1,4 @@
-//! What `runs`, `rounds` and `nodes` print. A command makes it from its own sources, or asks a
+//! The output of `runs`, `rounds` and `nodes`. A command builds it from its own sources, or asks a
 //! running exporter for it.
 
 use std::io::{self, Write};
@@ -51,7 +51,10 @@ pub struct PrintoutRequest {
 
 impl PrintoutRequest {
     fn grouping<'a>(&self, all: &'a Snapshot) -> Result<Option<Grouping<'a>>, String> {
-        let names = self.group_by.as_ref().filter(|_| !all.runs.is_empty());
+        if all.runs.is_empty() {
+            return Ok(None);
+        }
+        let names = self.group_by.as_ref();
         let runs = all.runs.iter().map(|run| &**run);
         names.map(|own| Grouping::new(own.split(',').map(str::trim), runs)).transpose()
     }
@@ -89,7 +92,9 @@ impl Printout {
             ListKind::Nodes if request.run.is_some() => nodes = nodes::of_runs(&all),
             ListKind::Nodes => nodes = nodes::list(&all, batch),
             ListKind::Rounds | ListKind::Participants | ListKind::Spread => {
-                if let Some(height) = request.height.filter(|_| request.watch) {
+                if let Some(height) = request.height
+                    && request.watch
+                {
                     // Active runs come first, so they are the ones kept.
                     all.runs.truncate((height / LINES_FOR_A_RUN).max(1));
                 }
@@ -121,7 +126,7 @@ impl Printout {
             .remarks
             .len()
             .checked_sub(MOST_REMARKS + 1)
-            .map(|count| format!("much is also set aside in {} more runs", count + 1));
+            .map(|count| format!("many values are also not shown in {} more runs", count + 1));
         self.incomplete
             .iter()
             .chain(self.remarks.iter().take(MOST_REMARKS))
@@ -132,7 +137,10 @@ impl Printout {
 
     /// The error that follows the printout if incomplete runs were left out of it.
     pub fn shortfall(&self) -> Option<String> {
-        let first = self.incomplete.iter().min().filter(|_| !self.request.partial)?;
+        if self.request.partial {
+            return None;
+        }
+        let first = self.incomplete.iter().min()?;
         let left_out = match self.incomplete.len() {
             1 => "It is not printed".to_owned(),
             count => format!("{count} such runs are not printed"),

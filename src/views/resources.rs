@@ -1,11 +1,11 @@
-//! What this process may really use, given its affinity, its cgroup and its environment.
+//! The resources that this process may really use, given its affinity, its cgroup and its environment.
 
 use serde::Serialize;
 
 use super::visible_gpus::visible;
 use crate::model::hardware::{GpuFigures, Hardware};
 
-/// What `swarmscope resources` shows.
+/// The output of `swarmscope resources`.
 #[derive(Serialize)]
 pub struct Resources {
     pub cpus: Vec<usize>,

@@ -93,7 +93,8 @@ pub fn list<'a>(
 
 /// Fails as [`list`] would, without reading any curve.
 pub fn check(runs: &[Arc<Run>], sort: Option<&str>, target: Option<&str>) -> Result<(), String> {
-    if let Some((name, value)) = target.map(target::parse).transpose()?.filter(|_| !runs.is_empty())
+    if let Some((name, value)) = target.map(target::parse).transpose()?
+        && !runs.is_empty()
     {
         find_target(runs, &name, value)?;
     }
@@ -169,8 +170,10 @@ pub fn compare<'a>(
     find_best: &mut FindBest,
 ) -> Result<RunComparison<'a>, String> {
     let names = names_of(runs);
-    let asked =
-        sort.filter(|_| !runs.is_empty()).map(|sort| find(sort, &names, "--sort")).transpose()?;
+    let asked = match sort {
+        Some(sort) if !runs.is_empty() => Some(find(sort, &names, "--sort")?),
+        _ => None,
+    };
     let metrics = ranked(&names);
     let metric = asked.map(|(name, _)| name).or(metrics.first().copied());
     let row = |run: &'a Arc<Run>| {
@@ -209,7 +212,8 @@ fn find<'a>(
     names: &FactsByMetric<'a>,
     flag: &str,
 ) -> Result<(&'a str, Option<Goal>), String> {
-    let (wanted, goal) = match sort.rsplit_once(':').filter(|_| !names.contains_key(sort)) {
+    let (wanted, goal) = match sort.rsplit_once(':') {
+        _ if names.contains_key(sort) => (sort, None),
         Some((name, "min")) => (name, Some(Goal::Min)),
         Some((name, "max")) => (name, Some(Goal::Max)),
         _ => (sort, None),
@@ -294,8 +298,10 @@ fn cost(value: f64, goal: Goal) -> f64 {
 /// Estimates the seconds left at the recent pace. Each duration covers the span since the previous logged
 /// round, which may be many steps earlier.
 fn seconds_left(run: &Run) -> Option<f64> {
-    let planned = run.status.planned_rounds.filter(|_| run.status.state == Some(RunState::Running));
-    let to_go = planned? as f64 - run.newest_round()? as f64;
+    if run.status.state != Some(RunState::Running) {
+        return None;
+    }
+    let to_go = run.status.planned_rounds? as f64 - run.newest_round()? as f64;
     let logged_before = |round: i64| {
         let curves =
             run.metrics.iter().map(|(_, metric)| &metric.value).chain([&run.report_counts]);

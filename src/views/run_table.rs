@@ -159,9 +159,9 @@ fn table_columns(
 ) -> Vec<RunColumn<'static>> {
     let is_mixed = list.rows.iter().any(|row| row.metric.is_some() && row.metric != list.metric);
     let has_best = list.rows.iter().any(|row| row.best.is_some());
-    let titled = |word: &str| match list.metric.filter(|_| !is_mixed) {
-        Some(metric) => format!("{word} {metric}"),
-        None => word.to_owned(),
+    let titled = |word: &str| match list.metric {
+        Some(metric) if !is_mixed => format!("{word} {metric}"),
+        _ => word.to_owned(),
     };
     let columns = [
         is_screen.then(|| column("run", |line| Cell::Text(line.label))),

@@ -1,4 +1,4 @@
-//! What a run took to reach a value of a metric.
+//! A run's cost of reaching a target value of a metric.
 
 use serde::Serialize;
 

@@ -20,7 +20,8 @@ fn has_uuid(gpu: &GpuFigures, start: &str) -> bool {
 }
 
 fn only<T>(mut matching: impl Iterator<Item = T>) -> Option<T> {
-    matching.next().filter(|_| matching.next().is_none())
+    let first = matching.next()?;
+    matching.next().is_none().then_some(first)
 }
 
 /// The GPUs that are up and that the variables leave visible.

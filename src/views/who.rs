@@ -197,8 +197,14 @@ fn worst_first(
         });
         let lag = line.node.lag_seconds;
         let is_late = matches!(line.marks.first(), Some(Mark::Straggler | Mark::WasSlow));
-        (if is_late { lag } else { value.or(lag.filter(|_| line.values.is_empty())) })
-            .unwrap_or(f64::NEG_INFINITY)
+        let key = if is_late {
+            lag
+        } else if line.values.is_empty() {
+            value.or(lag)
+        } else {
+            value
+        };
+        key.unwrap_or(f64::NEG_INFINITY)
     };
     let is_gone = |line: &ParticipantRow| match line.node.state {
         Some("offline") => !has_ended,

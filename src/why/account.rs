@@ -11,7 +11,7 @@ pub const UNEXPLAINED: &str = "unexplained";
 /// The cause given to a straggler that cannot be matched to one scraped machine.
 pub const UNMATCHED: &str = "unmatched";
 
-/// What `why` says about a run. An unknown figure is `None`.
+/// The report of `why` on a run. An unknown figure is `None`.
 #[derive(Default, Serialize)]
 pub struct Account {
     pub run: String,
@@ -137,10 +137,10 @@ pub struct Straggler {
     pub timed_rounds: Option<u64>,
     pub finished_last: Option<u64>,
     pub waited_for_seconds: Option<f64>,
-    /// Its mean seconds in a recent round.
+    /// The straggler's mean seconds in each phase of a recent round.
     #[serde(skip_serializing_if = "Split::is_empty")]
     pub seconds: Split,
-    /// Its count of examples, divided by the typical participant's.
+    /// The straggler's count of examples, divided by the typical participant's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub examples_ratio: Option<f64>,
     /// A rank's GPU: its UUID, or else CUDA's number for it.

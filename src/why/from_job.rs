@@ -115,7 +115,10 @@ fn slow_storage(JobDiagnosis { job, evidence, .. }: &JobDiagnosis) -> Vec<Findin
         .bottlenecks
         .iter()
         .any(|one| matches!(one.work, Work::DataLoading | Work::Checkpoint));
-    let Some(machine) = job.machine_of(&job.ranks[0]).filter(|_| uses_storage) else {
+    if !uses_storage {
+        return Vec::new();
+    }
+    let Some(machine) = job.machine_of(&job.ranks[0]) else {
         return Vec::new();
     };
     let of_host = SIGNALS.iter().filter(|signal| signal.cause.part == Component::Host);
@@ -161,14 +164,11 @@ fn machine_causes(
     peers: &[&Readings],
 ) -> Vec<&'static MachineCause> {
     // Nothing on a GPU can delay loading or saving.
-    let gpu = job.gpu_of(rank).filter(|_| late.kinds.contains(&Work::Compute));
+    let gpu = if late.kinds.contains(&Work::Compute) { job.gpu_of(rank) } else { None };
     // If all ranks are on one machine, its host signals cannot explain why only one is late.
     let is_shared = job.ranks.iter().all(|one| one.identity.hostname == rank.identity.hostname);
-    let own = job
-        .machine_of(rank)
-        .filter(|_| !is_shared)
-        .map(|machine| &machine.signals)
-        .into_iter()
-        .chain(gpu.map(|gpu| &gpu.signals));
+    let machine = if is_shared { None } else { job.machine_of(rank) };
+    let own =
+        machine.map(|machine| &machine.signals).into_iter().chain(gpu.map(|gpu| &gpu.signals));
     judge::evidence(&own.flatten().map(|(key, value)| (key.clone(), *value)).collect(), peers)
 }

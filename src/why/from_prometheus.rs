@@ -1,4 +1,4 @@
-//! What Prometheus knows about one run, live or finished.
+//! Builds the account of one run, live or finished, from Prometheus's data.
 
 use std::collections::BTreeMap;
 
@@ -64,7 +64,8 @@ impl Account {
         let is_live =
             format!("swarmscope_run_state{{{of_run}, state=~\"pending|running|paused\"}}");
         let has_ended = ended_at.is_some() && prometheus.value(&is_live).await?.is_none();
-        let until = match ended_at.filter(|_| has_ended) {
+        let ended_at = if has_ended { ended_at } else { None };
+        let until = match ended_at {
             None => get("swarmscope_run_last_progress_timestamp_seconds").await?,
             time => time,
         };
@@ -105,7 +106,7 @@ impl Account {
         let end =
             [RunState::Failed, RunState::Stopped, RunState::Completed].into_iter().find(has_state);
         account.conclude(end, not_finite.keys().map(|name| (name.as_str(), f64::NAN)));
-        joined_ranks::add(prometheus, &mut account, ended_at.filter(|_| has_ended)).await?;
+        joined_ranks::add(prometheus, &mut account, ended_at).await?;
         Ok(account)
     }
 
@@ -165,12 +166,14 @@ async fn choose(prometheus: &Prometheus, wanted: Option<&str>) -> Result<(String
     };
     runs.sort_by_key(|row| std::cmp::Reverse(recency(row)));
     let mut runs: Vec<_> = runs.iter().collect();
-    if let Some(wanted) = wanted.filter(|_| !runs.is_empty()) {
+    if let Some(wanted) = wanted
+        && !runs.is_empty()
+    {
         runs = choose_runs(&runs, wanted, |row| (row.label("run"), row.label("name")))?;
     }
     runs.first().map(|row| (row.label("run").into(), row.label("name").into())).ok_or_else(|| {
         format!(
-            "{} knows no run; check that it scrapes the swarmscope that follows your manager",
+            "{} has no data on any run; check that it scrapes the swarmscope that follows your manager",
             prometheus.address()
         )
     })

@@ -1,4 +1,4 @@
-//! What `why` says of a run from its source alone, with the main sentence set apart for the page.
+//! The report of `why` on a run from its source alone, with the main sentence set apart for the page.
 
 use serde::Serialize;
 

@@ -35,7 +35,7 @@ pub(super) fn paragraphs(account: &Account) -> Vec<Vec<String>> {
     account.findings.iter().map(lines_of).chain(rest).collect()
 }
 
-/// What was seen, the stack with the text of the job's own line, and the advice.
+/// A finding's lines: its detail, the stack with the text of the job's own line, and the advice.
 pub fn lines_of(finding: &Finding) -> Vec<String> {
     let own = finding.stack.iter().rposition(|frame| Some(frame) == finding.line.as_ref());
     // The job's own line is shown even where many of a library's frames lie below it.
@@ -48,9 +48,9 @@ pub fn lines_of(finding: &Finding) -> Vec<String> {
     let mut lines = vec![finding.detail.clone()];
     for (frame, is_own) in frames {
         lines.push(format!("    {frame}"));
-        lines.extend(
-            finding.source.iter().filter(|_| is_own).map(|source| format!("        {source}")),
-        );
+        if is_own {
+            lines.extend(finding.source.iter().map(|source| format!("        {source}")));
+        }
     }
     lines.push(format!("Try: {}.", finding.advice));
     lines
@@ -73,7 +73,9 @@ pub fn summary(JobDiagnosis { job, .. }: &JobDiagnosis, account: &Account) -> St
         account.round_seconds.map(|step| format!("; a step takes {}", short_duration(step))),
     );
     text += &format!(". Verdict: {}.", account.verdict.label());
-    if let Some(phases) = account.phases.filter(|_| account.verdict == Verdict::Healthy) {
+    if let Some(phases) = account.phases
+        && account.verdict == Verdict::Healthy
+    {
         let largest = Phase::ALL
             .into_iter()
             .max_by(|&a, &b| phases[a].total_cmp(&phases[b]))

@@ -1,4 +1,4 @@
-//! What the rules in `prometheus/rules/ranks.yml` found among the ranks of all a job's machines.
+//! Reads the findings of `prometheus/rules/ranks.yml`, which compares the ranks of all a job's machines.
 
 use super::account::{Account, HangSummary, Straggler};
 use super::from_prometheus::{NOTABLE_SHARE, last, over_time};
@@ -8,7 +8,7 @@ use crate::model::finding::Verdict;
 
 const NOT_COMPARED: &str = "Its ranks have not been compared. That needs prometheus/rules/ranks.yml, and \
     every rank scraped, warmed up and making steps.";
-const IN_DOUBT: &str = "The series of its machines do not rule out that it is held back. \
+const IN_DOUBT: &str = "Prometheus's data cannot rule out that something slows the job down. \
     `swarmscope why --ranks.dir DIR` can tell more, given all its ranks' files in one folder.";
 /// A hang within this time before a job's failure counts as the way that the job ended.
 const BEFORE_THE_END: &str = "2m";

@@ -1,4 +1,4 @@
-//! What Prometheus found among a job's ranks, in plain sentences.
+//! Puts Prometheus's findings about a job's ranks into plain sentences.
 
 use super::account::{Account, HangSummary, Straggler};
 use crate::model::finding::{Finding, Verdict};
@@ -27,14 +27,14 @@ const CAUSES: &[(&str, &str, &str)] = &[
     ("slowdown", "Steps take longer than they did", "look for what has changed, or for something that grows each step"),
     ("memory_growth", "Memory grows toward its limit", "look for what the loop keeps of each step, such as a loss that is stored without .item()"),
     ("non_finite_loss", "A loss became NaN or infinite", "look at the batch of that step, then at the learning rate; resume from a checkpoint before it"),
-    ("stuck", "Not every rank has arrived", "look where the ranks stand for a wait that cannot end, or a branch that only some take"),
+    ("stuck", "Not every rank has arrived", "check the lines where the ranks are stuck for a wait that cannot end, or a branch that only some take"),
     ("loader_worker", "A loader's worker has stopped or failed", "check the sample and the storage that it reads; num_workers=0 shows the trouble in the rank itself"),
     ("out_of_data", "A loop ended before the others'", "give all ranks the same number of batches, as DistributedSampler does, or train within model.join()"),
     ("collective_mismatch", "The ranks wait in different collectives", "find the branch that only some ranks take: all must call the same collectives in the same order"),
     ("start_up", "The job is held up before its first step", "check what start-up waits for, such as a file server, a download, MASTER_ADDR or a firewall"),
     ("at_exit", "The work is done, but a process does not end", "look for a thread, an exit handler or a destroy_process_group that waits"),
     ("device_or_network", "No host holds the others up, so a GPU or the network is at fault", "run `swarmscope check` and read `dmesg` on each machine, and look at the links between them"),
-    ("exception", "An error ended the job", "mend that error; any that other ranks show only follow from it"),
+    ("exception", "An error ended the job", "fix that error; any errors on other ranks are only its consequences"),
     ("signal", "A signal ended the job", "read the scheduler's log and `dmesg` there"),
     ("host_memory", "The host's memory ran out", "look for what the loop keeps of each step, or else ask for more memory"),
     ("gpu_memory", "A GPU's memory ran out", "look for tensors that the loop keeps of each step, or else use smaller batches"),
@@ -73,7 +73,7 @@ pub fn in_words(finding: Finding, kind: TroubleKind, account: &Account) -> Findi
     };
     let work = Work::ALL.into_iter().find(|work| work.label() == cause);
     let work = work.filter(|_| !participants.is_empty());
-    let hang = account.hang.as_ref().filter(|_| kind == TroubleKind::Hang);
+    let hang = if kind == TroubleKind::Hang { account.hang.as_ref() } else { None };
     let mut sentences = Vec::from_iter(hang.map(|hang| describe_hang(hang, account.has_ended)));
     sentences.push(format!(
         "{meaning}{}{}.",

@@ -215,7 +215,10 @@ pub static SIGNALS: &[Signal] = &[
 unless on (instance) node_pressure_io_waiting_seconds_total",
         read: |host| {
             let has_pressure = host.count("node_pressure_io_waiting_seconds_total", &[]) > 0.0;
-            Some(host.mean("node_procs_blocked", &[]).filter(|_| !has_pressure)? / 10.0)
+            if has_pressure {
+                return None;
+            }
+            Some(host.mean("node_procs_blocked", &[])? / 10.0)
         },
     },
     Signal {

@@ -64,7 +64,7 @@ impl Account {
         self.findings = diverged.into_iter().chain(slowdowns).collect();
     }
 
-    /// What sets a straggler's machine apart comes first, since it is the more specific.
+    /// The stragglers' findings. Evidence from a straggler's machine comes first, since it is more specific.
     fn straggler_findings(&self) -> Vec<Finding> {
         let mut findings = Vec::from_iter(setting_apart(&self.stragglers));
         let mut measured = delay_findings::of_stragglers(self);

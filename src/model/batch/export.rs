@@ -143,8 +143,9 @@ fn write_funnels(
     let mut clusters = grouped(with_job.filter_map(|one| Some((one.cluster?, one))));
     let followed = dask.map(|dask| dask.scheduler.as_str());
     // With a schedd down, finding no job does not mean that there is none.
-    if let Some(cluster) =
-        followed.filter(|_| !pool.schedds.is_empty() && pool.schedds.values().all(Option::is_some))
+    if let Some(cluster) = followed
+        && !pool.schedds.is_empty()
+        && pool.schedds.values().all(Option::is_some)
     {
         clusters.entry(cluster).or_default();
     }

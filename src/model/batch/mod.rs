@@ -48,7 +48,8 @@ impl Batch {
         }
         let (samples, dropped) =
             export::export(self.pool.as_deref(), self.dask.as_deref(), series_limit);
-        if dropped > 0 && !std::mem::replace(&mut self.over_limit_logged, true) {
+        if dropped > 0 && !self.over_limit_logged {
+            self.over_limit_logged = true;
             tracing::warn!(
                 "{dropped} series of jobs and workers are left out; raise --limits.series"
             );

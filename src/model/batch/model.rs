@@ -1,4 +1,4 @@
-//! What the HTCondor and Dask sources report. Times are Unix seconds by this machine's clock.
+//! The data that the HTCondor and Dask sources report. Times are Unix seconds by this machine's clock.
 
 use std::collections::BTreeMap;
 

@@ -59,7 +59,7 @@ pub struct HardwareFault {
     pub uuid: Option<String>,
     /// A mount point, a port or an Xid's code.
     pub part: Option<String>,
-    /// What was seen, with its figures.
+    /// A description of the fault, with its figures.
     pub detail: String,
     /// When an event last happened, in Unix seconds.
     pub time: Option<f64>,

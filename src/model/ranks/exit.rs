@@ -1,8 +1,8 @@
-//! What others saw of a rank's end, as the `exits` files of a run's folder hold it.
+//! A rank's exit as other processes saw it, from the `exits` files in a run's folder.
 
 use serde::{Deserialize, Serialize};
 
-/// What a rank's parent process and `exec` saw of its end. Each fills in the fields that it knows.
+/// A rank's exit, as its parent process and `exec` saw it. Each fills in the fields that it knows.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Exit {

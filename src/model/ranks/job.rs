@@ -10,7 +10,7 @@ use super::{Life, Phase, Rank, RankEnding, Reading};
 /// The grace period after three missed reports, which allows for a slow filesystem.
 const SILENT_AFTER_SECONDS: f64 = 15.0;
 
-/// What `exec` measured on one machine while the job ran. `signals` is keyed by `cause/signal`.
+/// The measurements that `exec` took on one machine while the job ran. `signals` is keyed by `cause/signal`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct MachineRecord {
@@ -20,7 +20,7 @@ pub struct MachineRecord {
     pub gpus: BTreeMap<String, GpuRecord>,
 }
 
-/// What `exec` measured on one GPU while the job ran.
+/// The measurements that `exec` took on one GPU while the job ran.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct GpuRecord {
@@ -180,7 +180,7 @@ impl Job {
     pub fn gpu_of(&self, rank: &Rank) -> Option<&GpuRecord> {
         let (gpus, uuid) = (&self.machine_of(rank)?.gpus, &rank.status.gpu.as_ref()?.uuid);
         // A rank on a Jetson knows no id for its GPU, but there is only one.
-        let only = gpus.values().next().filter(|_| uuid.is_empty() && gpus.len() == 1);
+        let only = if uuid.is_empty() && gpus.len() == 1 { gpus.values().next() } else { None };
         gpus.get(uuid).or(only)
     }
 

@@ -102,7 +102,10 @@ impl Job {
 
 /// A remark for when most of a step is outside the model, although every cause is below its own threshold.
 fn unexplained(job: &Job, evidence: &Evidence) -> Option<Remark> {
-    let phases = evidence.pace.as_ref().filter(|_| !job.is_pipeline())?.phases;
+    if job.is_pipeline() {
+        return None;
+    }
+    let phases = evidence.pace.as_ref()?.phases;
     let seconds = phases.total() - phases.of(Work::Compute);
     let share = seconds / phases.total();
     (share >= UNEXPLAINED_SHARE && seconds >= UNEXPLAINED_SECONDS)

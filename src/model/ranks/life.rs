@@ -24,7 +24,7 @@ const PEER_ERRORS: &[&str] = &[
     "was aborted",
 ];
 const COLLECTIVE_LIBRARIES: &[&str] = &["gloo", "nccl", "torch.distributed.dist"];
-/// A process that is still there this long after its script has ended hangs on its way out.
+/// A process that is still there this long after its script has ended counts as hung while exiting.
 const LINGERING_SECONDS: f64 = 2.0;
 /// The longer limit for when the probe's reporter has ended too, since torch takes a few seconds to unload.
 const SILENT_LINGERING_SECONDS: f64 = 15.0;
@@ -45,10 +45,11 @@ pub enum Life {
 impl Rank {
     /// The signal that killed the rank, if its launcher or its own handler recorded one.
     pub fn signal(&self) -> Option<i32> {
-        let seen = self.exit.status.filter(|&status| status < 0).map(i32::saturating_neg);
-        // A library may catch a signal that the probe recorded, and carry on.
-        let has_survived = self.exit.status.is_some();
-        seen.or(self.last_words.as_ref().map(|(signal, _)| *signal).filter(|_| !has_survived))
+        // The exit status decides, since a library may catch a signal that the probe recorded, and carry on.
+        match self.exit.status {
+            Some(status) => (status < 0).then_some(status.saturating_neg()),
+            None => self.fatal_signal.as_ref().map(|(signal, _)| *signal),
+        }
     }
 
     /// Works out the rank's `Life`. `holds_lock` is `None` if the file lock cannot be checked. A

@@ -1,4 +1,4 @@
-//! What a rank measures in each step: the seconds of its phases, and further readings.
+//! A rank's measurements in each step: the seconds of its phases, and further readings.
 
 use std::collections::HashMap;
 use std::ops::{Add, Index, Sub};

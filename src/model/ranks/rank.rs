@@ -71,7 +71,7 @@ pub struct Rank {
     pub rows: Arc<[StepRow]>,
     pub exit: Exit,
     /// The fatal signal that the rank recorded as it died, and its code location then.
-    pub last_words: Option<(i32, Arc<CodeLocation>)>,
+    pub fatal_signal: Option<(i32, Arc<CodeLocation>)>,
     pub life: Life,
     /// When the rank's file last changed, in Unix seconds. It is shown as the run's time; no
     /// verdict uses it.
@@ -115,7 +115,7 @@ impl Rank {
 
     /// The rank's code location now, or when a signal killed it. `None` if its last report is too old.
     pub fn place(&self) -> Option<&CodeLocation> {
-        let noted = self.last_words.as_ref().map(|(_, place)| &**place);
+        let noted = self.fatal_signal.as_ref().map(|(_, place)| &**place);
         let reported = Some(&self.status.place)
             .filter(|own| !self.has_missed_reports() && !own.stack.is_empty());
         match self.life {

@@ -25,16 +25,16 @@ pub enum Remark {
         share: f64,
     },
     /// The rank is late, but by little more than it waited for a CPU.
-    Crowded {
+    LateWithCpuWait {
         rank: u32,
     },
     /// Work that would be a bottleneck, but for the ranks' waits for a CPU.
-    CrowdedWork {
+    WorkWithCpuWait {
         work: Work,
         share: f64,
     },
     /// A cause that would be a finding, but for the ranks' waits for a CPU.
-    CrowdedCause {
+    CauseWithCpuWait {
         cause: String,
         share: f64,
     },
@@ -70,7 +70,8 @@ pub enum Remark {
         seconds: f64,
         is_alive: bool,
     },
-    EndedWithoutWord {
+    /// This many ranks ended without recording an error or an exit.
+    EndedUnexplained {
         ranks: usize,
     },
     /// This many ranks ended abnormally or fell silent, and the job's outcome is not known yet.
@@ -82,7 +83,7 @@ pub enum Remark {
 }
 
 impl Work {
-    /// What a rank is doing, as in "it is slow in ...".
+    /// The name of this work in a sentence, as in "it is slow in ...".
     pub fn activity(self) -> &'static str {
         ["loading data", "computing", "saving checkpoints", "other code"][self as usize]
     }
@@ -113,8 +114,8 @@ impl Remark {
                  Give all machines one shared --ranks.dir, or let Prometheus join them."
             ),
             Self::UntimedDevice { kind } => format!(
-                "It trains on a device of the kind `{kind}`, whose work the probe cannot time. The phases \
-                 are the host's, and show nothing for certain."
+                "It trains on a device of the kind `{kind}`, whose work the probe cannot time. The phase \
+                 times are measured on the host, so they may be misleading."
             ),
             Self::HiddenWaits => "The ranks' waits for each other cannot be seen, as when a CUDA graph \
                 holds the collectives. So the evidence cannot tell whether one rank is slow."
@@ -126,17 +127,17 @@ impl Remark {
                 "A few slow steps cost {} of the time. They are too few to tell a slow rank from chance.",
                 percent(*share)
             ),
-            Self::Crowded { rank } => format!(
+            Self::LateWithCpuWait { rank } => format!(
                 "Rank {rank} is often last, but by little more than it waits for a CPU, so it may not be at \
                  fault. Try: move other work off that machine, and run it again."
             ),
-            Self::CrowdedWork { work, share } => format!(
+            Self::WorkWithCpuWait { work, share } => format!(
                 "The ranks spend {} of the time {}, but they also wait for a CPU, which may be why. Try: \
                  move other work off their machines, and run it again.",
                 percent(*share),
                 if *work == Work::OtherCode { "in other code" } else { work.activity() }
             ),
-            Self::CrowdedCause { cause, share } => format!(
+            Self::CauseWithCpuWait { cause, share } => format!(
                 "The cause `{cause}` may cost {} of the time, but the ranks also wait for a CPU, which can \
                  look the same. Try: move other work off their machines, and run it again.",
                 percent(*share),
@@ -183,9 +184,9 @@ impl Remark {
             Self::NoReports { .. } => "No rank reports any more, and none has said that it ended. These files \
                 are a copy, the filesystem is down, or the job was killed. The rest is from the last reports."
                 .into(),
-            Self::EndedWithoutWord { ranks } => format!(
-                "{} ended without a word, and nothing saw how. Run the job under `swarmscope exec` to learn \
-                 that, or look in the scheduler's log.",
+            Self::EndedUnexplained { ranks } => format!(
+                "{} ended without recording an error or an exit, so the cause is unknown. Run the job under \
+                 `swarmscope exec` to record it, or look in the scheduler's log.",
                 counted(*ranks as u64, "rank")
             ),
             Self::PartlyEnded { ranks } => format!(

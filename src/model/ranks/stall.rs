@@ -15,7 +15,7 @@ const USUAL_TIMEOUT_SECONDS: f64 = 600.0;
 /// A busy rank that was sampled in more functions than this is working, and not in a busy loop.
 pub const SPINNING_FUNCTIONS: u32 = 6;
 
-/// What a stalled rank is doing.
+/// The state of a stalled rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stall {
     /// Waiting for other ranks.
@@ -53,7 +53,7 @@ impl Rank {
     /// How many of the rank's collectives are in flight on its GPU. `None` on a CPU, where gloo's
     /// threads can record completions out of order, and the host itself waits anyway.
     pub fn unfinished(&self) -> Option<u64> {
-        self.status.unfinished.filter(|_| self.status.gpu.is_some())
+        if self.status.gpu.is_some() { self.status.unfinished } else { None }
     }
 
     /// The name of the call in which the rank waits for other ranks, if it does.
@@ -83,10 +83,11 @@ impl Rank {
     /// How many collectives the rank has started in the default process group.
     pub fn begun_with_all(&self) -> Option<u64> {
         let status = &self.status;
+        if self.has_missed_reports() || status.transfers != 0 {
+            return None;
+        }
         let default_group = status.begun.get("0@0").copied();
-        default_group
-            .or(status.collectives)
-            .filter(|_| !self.has_missed_reports() && status.transfers == 0)
+        default_group.or(status.collectives)
     }
 
     /// The seconds of waiting after which the rank's collectives are about to time out.
@@ -102,7 +103,7 @@ impl Rank {
         }
     }
 
-    /// What the rank is doing, however short its stall has been.
+    /// The rank's state, however short its stall has been.
     pub fn state(&self, hang_after: f64) -> Stall {
         let status = &self.status;
         let is_long =

@@ -65,7 +65,7 @@ pub struct RankStatus {
     pub has_left: bool,
 
     pub saves: Option<Saves>,
-    /// What the first rank was started with, such as its arguments and versions, by name.
+    /// The first rank's set-up, such as its arguments and versions, by name.
     pub setup: BTreeMap<String, String>,
 
     /// Where the training thread was most often found, outside waits for other ranks.
@@ -115,7 +115,7 @@ pub enum RankStage {
     SettingUp,
     /// In `destroy_process_group`.
     Leaving,
-    /// Its script has ended.
+    /// The rank's script has ended.
     Exiting,
     #[default]
     #[serde(other)]

@@ -200,7 +200,7 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     let slow = || simulated(3, 50, |rank, _| (rank == 1).then_some((Phase::Forward, 0.01)));
     let (mut crowded, mut pipeline) = (slow(), slow());
     status(&mut crowded, 1).cpu_wait = 0.5;
-    assert_eq!(only_remarks(crowded), [Remark::Crowded { rank: 1 }]);
+    assert_eq!(only_remarks(crowded), [Remark::LateWithCpuWait { rank: 1 }]);
     status(&mut pipeline, 0).transfers = 100;
     assert_eq!(causes(pipeline), ["pipeline_stage 1"]);
     let mut crowded_pipeline = slow();
@@ -208,7 +208,7 @@ fn no_rank_is_accused_of_what_is_by_design_or_by_chance() {
     status(&mut crowded_pipeline, 1).cpu_wait = 0.5;
     let remarks = only_remarks(crowded_pipeline);
     assert!(
-        matches!(&remarks[..], [Remark::CrowdedCause { cause, .. }] if cause == "pipeline_stage"),
+        matches!(&remarks[..], [Remark::CauseWithCpuWait { cause, .. }] if cause == "pipeline_stage"),
         "{remarks:?}"
     );
     let mut half =

@@ -248,7 +248,10 @@ impl Attempt<'_> {
     /// The phase totals of the first `steps` steps, without the start-up time within the first step.
     fn totals_after(&self, steps: u64) -> Phases {
         let rows = &self.rank.rows;
-        let Some(first) = rows.first().filter(|_| steps > 0) else { return Phases::default() };
+        if steps == 0 {
+            return Phases::default();
+        }
+        let Some(first) = rows.first() else { return Phases::default() };
         let at = rows.partition_point(|row| row.steps < steps).min(rows.len() - 1);
         let (from, to) = (at.checked_sub(1).map(|own| rows[own]).unwrap_or_default(), rows[at]);
         let part = (steps - from.steps) as f64 / (to.steps - from.steps).max(1) as f64;

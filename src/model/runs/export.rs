@@ -29,10 +29,13 @@ impl RunExporter {
 
     pub fn export(&mut self, limit: usize) -> Arc<Samples> {
         let key = (self.store.revision(), limit);
-        self.latest.take_if(|(own, _)| *own != key);
+        if self.latest.as_ref().is_some_and(|(own, _)| *own != key) {
+            self.latest = None;
+        }
         let (_, samples) = self.latest.get_or_insert_with(|| {
             let (samples, was_cut) = export(&self.store.snapshot(), limit);
-            if was_cut && !std::mem::replace(&mut self.is_cut_logged, true) {
+            if was_cut && !self.is_cut_logged {
+                self.is_cut_logged = true;
                 tracing::warn!(
                     "training series reached the limit of {limit}, so curves are thinner or series \
                      are left out; raise --limits.series to keep more"

@@ -1,4 +1,4 @@
-//! What must survive when some consecutive points are thinned to a few.
+//! The extreme values that must be kept when consecutive points are thinned to a few.
 
 /// The lowest, highest and non-finite values in a range of points, with their indexes. Adjacent
 /// ranges can be merged, so this is computed once for each block of a curve.

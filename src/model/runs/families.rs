@@ -102,7 +102,7 @@ crate::metrics::families! {
     STRAGGLER_LAG: Gauge "swarmscope_straggler_lag_seconds" [run, participant]
         "A straggler's mean lag in its last 10 rounds. Other participants have no series.";
     RECOVERED_LAG: Gauge "swarmscope_recovered_straggler_lag_seconds" [run, participant]
-        "The same for one that is no straggler any more, from when it last was one.";
+        "A recovered straggler's mean lag, from when it last was a straggler.";
     STRAGGLER_EXAMPLES: Gauge "swarmscope_straggler_examples_ratio" [run, participant]
         "A straggler's count of examples, divided by the typical participant's.";
     PARTICIPANT_DROPOUTS: Counter "swarmscope_participant_dropouts_total" [run, participant, kind]

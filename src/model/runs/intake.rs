@@ -85,8 +85,8 @@ impl Run {
             return self.leave_out(
                 "report_limit",
                 format_args!(
-                    "it has over {MAX_SEALED_REPORTS} reports, so its oldest rounds take no \
-                     further one; write reports in the order of their rounds"
+                    "it has over {MAX_SEALED_REPORTS} reports, so further reports for its oldest \
+                     rounds are skipped; write reports in the order of their rounds"
                 ),
             );
         }

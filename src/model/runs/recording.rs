@@ -186,7 +186,10 @@ impl Curve {
 
     /// The curve's values in order, if several different ones have all come with round 0.
     fn unnumbered(&self) -> Option<&[f64]> {
-        let tally = self.tally.as_ref().filter(|_| self.points().len() == 1)?;
+        let tally = self.tally.as_ref()?;
+        if self.points().len() != 1 {
+            return None;
+        }
         (tally.at_zero.len() > 1 && tally.lowest.last().is_some()).then_some(&tally.at_zero[..])
     }
 

@@ -54,7 +54,7 @@ impl RoundSummary {
 pub struct RoundReports {
     /// In order of arrival, until [`Self::drop_replaced`] sorts them.
     cells: Vec<ReportedValue>,
-    /// What remains of sealed reports: each one's writer and checksum, sorted, and totals by metric.
+    /// The remains of sealed reports: each one's writer and checksum, sorted, and totals by metric.
     sealed_reporters: Vec<(Reporter, u32)>,
     sealed: Vec<RoundSummary>,
 }

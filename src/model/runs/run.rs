@@ -292,8 +292,8 @@ impl Run {
     pub fn shown_copy(&mut self) -> Self {
         let mut copy = self.settled_copy();
         for metric in copy.metrics.values_mut() {
-            if let Some(extremes) =
-                metric.value.finish_recording().filter(|_| metric.min.last().is_none())
+            if let Some(extremes) = metric.value.finish_recording()
+                && metric.min.last().is_none()
             {
                 (metric.min, metric.max) = extremes;
             }

@@ -1,4 +1,4 @@
-//! What a source says about a run as a whole.
+//! A run's overall status, as its source reports it.
 
 /// The stop reason for a run that has only gone quiet, without recording an end.
 pub(super) const IDLE: &str = "idle";

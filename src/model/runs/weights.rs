@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::history::RoundValues;
 use super::run::Run;
 
-/// What a count of examples is called, in the order of preference. The last is NVFlare's weight.
+/// The names for a count of examples, in the order of preference. The last is NVFlare's weight.
 const COUNT_NAMES: [&str; 10] = [
     "num-examples",
     "num_examples",

@@ -9,7 +9,7 @@ use crate::views::groups::RunGroup;
 use crate::views::listing::natural_order;
 use crate::views::run_list::RunRow;
 
-/// What the table can be sorted by.
+/// A column that the table can be sorted by.
 #[derive(Clone, PartialEq)]
 pub enum SortColumn {
     Best,
@@ -21,7 +21,7 @@ pub enum SortColumn {
     Param(String),
 }
 
-/// What a run has in a column.
+/// A run's value in a column.
 #[derive(Clone, Copy)]
 pub enum ColumnValue<'a> {
     Number(f64),

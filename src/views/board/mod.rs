@@ -40,7 +40,7 @@ const MOST_SUGGESTED_RUNS: usize = 200;
 const NOTICE_SECONDS: f64 = 86_400.0;
 const NAMED_IN_NOTICE: usize = 3;
 
-/// What a page asks for.
+/// A request for one page of the table.
 pub struct BoardRequest<'a> {
     pub part: Paging,
     /// A metric's name, which may end in `:min` or `:max`. Ignored if no run has it.
@@ -71,7 +71,7 @@ pub struct Board<'a> {
     suggested: Vec<&'a str>,
     /// The hung, failed and slow runs among those that are live or have just ended.
     troubles: Vec<TroubledRuns<'a>>,
-    /// What the rounds are called: `step`, or `round` if all matching runs are federated.
+    /// The word for a round: `step`, or `round` if all matching runs are federated.
     unit: &'static str,
     /// A note on how the search was interpreted.
     #[serde(skip_serializing_if = "Option::is_none")]

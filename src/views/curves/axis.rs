@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use crate::model::runs::{Point, Points, Run};
 
-/// What a curve's x is.
+/// The quantity on a curve's x axis.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Axis {
     Step,

@@ -17,7 +17,10 @@ const MAX_REFERENCE_CURVES: usize = 8;
 /// before the hole.
 pub fn find(run: &Run, curve: &Curve, places: &mut Vec<usize>) -> Vec<i64> {
     let points = curve.points();
-    let Some(interval) = interval(points).filter(|_| curve.is_whole()) else { return Vec::new() };
+    if !curve.is_whole() {
+        return Vec::new();
+    }
+    let Some(interval) = interval(points) else { return Vec::new() };
     let holes = |places| Holes { points, interval, places };
     let first = holes(0..points.len() - 1).take(SAMPLE).map(|at| points.at(at).0);
     let first: Vec<_> = first.collect();

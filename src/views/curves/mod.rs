@@ -18,7 +18,7 @@ use crate::output::Number;
 /// The default bucket count. At two points per bucket, that is about one point per pixel.
 pub const USUAL_BUCKETS: usize = 512;
 
-/// What a chart asks for.
+/// A chart's request for a curve.
 pub struct CurveRequest<'a> {
     pub metric: &'a str,
     pub window: AxisRange,

@@ -16,7 +16,10 @@ pub fn find(run: &Run, metric: usize, rounds: &[i64]) -> Vec<(i64, u64, u64)> {
         false => run.metrics[metric].min.get(round).is_some(),
     };
     let partial = |&round: &i64| {
-        let reports = run.report_counts.get(round).filter(|_| is_from_participants(round))?;
+        let reports = run.report_counts.get(round)?;
+        if !is_from_participants(round) {
+            return None;
+        }
         let at = counts.first_from(round, 0..counts.len());
         // The first round has no predecessor, so it is compared with the second.
         let nearby = at.saturating_sub(RECENT)..counts.len().min(at.max(1) + 1);

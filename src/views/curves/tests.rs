@@ -39,7 +39,10 @@ fn drawn(line: &ChartLine) -> Vec<Point> {
 fn scraped(samples: &Samples) -> Vec<(String, Point)> {
     let mut all = Vec::new();
     for named in samples.names() {
-        for series in named.series().filter(|_| named.name.starts_with("swarmscope_round_")) {
+        if !named.name.starts_with("swarmscope_round_") {
+            continue;
+        }
+        for series in named.series() {
             let (_, round) = series.labels().last().unwrap();
             all.push((named.name.to_string(), (round.parse().unwrap(), series.value)));
         }

@@ -43,7 +43,7 @@ pub struct RunGroup<'a> {
     pub target: Option<TargetCosts>,
 }
 
-/// What it took to reach the target, over the group's runs that reached it, diverged or not.
+/// The cost of reaching the target, over the group's runs that reached it, diverged or not.
 #[derive(Serialize)]
 pub struct TargetCosts {
     pub reached: usize,

@@ -236,7 +236,7 @@ fn summary(
     };
     let size = percent(change.seconds().abs() / change.old);
     let judgement = match (is_clear, change.seconds() > 0.0) {
-        (false, _) => "That is no clear difference".to_owned(),
+        (false, _) => "That is not a clear difference".to_owned(),
         (_, true) => format!("That is {size} longer"),
         (_, false) => format!("That is {size} shorter"),
     };

@@ -1,4 +1,4 @@
-//! What a run was started with, and how that differs between two.
+//! A run's set-up, and the differences between two runs' set-ups.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ const MOST_LISTED: usize = 8;
 pub struct RunSetup {
     /// The values that every run of this kind records, such as its number of ranks.
     facts: BTreeMap<String, String>,
-    /// Its arguments, variables or hyperparameters. Empty if they were not recorded.
+    /// The run's arguments, variables or hyperparameters. Empty if they were not recorded.
     settings: BTreeMap<String, String>,
 }
 

@@ -21,10 +21,10 @@ pub fn findings(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Vec
     };
     let deeper = Vec::from_iter(new.account.findings.iter().filter(is_deeper).cloned());
     let grown = Work::ALL.into_iter().filter_map(|work| grown_work(new, old, work, change));
-    // A phase that such a cause has lengthened is no cause of its own.
+    // A phase that such a cause has lengthened is not a cause of its own.
     let explained = deeper.iter().filter_map(|own| own.share).fold(0.0, f64::max);
     let grown = grown.filter(|own| own.share > Some(explained / AFFECTED_SHARE));
-    let waiting = longer_wait(new, old, change).filter(|_| deeper.is_empty());
+    let waiting = if deeper.is_empty() { longer_wait(new, old, change) } else { None };
     grown.chain(waiting).chain(deeper).collect()
 }
 

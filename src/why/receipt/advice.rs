@@ -1,4 +1,4 @@
-//! What a job should ask for next time.
+//! Advice on the resources that a job should ask for next time.
 
 use super::{Receipt, ReceiptGpu, ReceiptUsage};
 use crate::text::in_binary_units;
@@ -61,7 +61,7 @@ pub fn next_time(receipt: &Receipt) -> Vec<String> {
         (enough <= WORTHWHILE_SHARE * limit)
             .then(|| format!("Ask for {}{each}, since {why}.", counted(enough as u64, "CPU")))
     });
-    let gpus = gpus(receipt).filter(|_| receipt.seconds >= LEAST_SECONDS);
+    let gpus = if receipt.seconds >= LEAST_SECONDS { gpus(receipt) } else { None };
     [gpus, memory, cpus].into_iter().flatten().collect()
 }
 

@@ -6,7 +6,7 @@ mod wording;
 
 use serde::Serialize;
 
-/// What `swarmscope job` says. This is the shape of its JSON, in which an unknown figure is `None`.
+/// The report of `swarmscope job`. This is the shape of its JSON, in which an unknown figure is `None`.
 #[derive(Default, Serialize)]
 pub struct Receipt {
     job_id: String,
@@ -29,7 +29,7 @@ pub struct Receipt {
     machines: Vec<ReceiptMachine>,
     gpus: Vec<ReceiptGpu>,
     faults: Vec<ReceiptFault>,
-    /// What to ask for next time, in sentences.
+    /// Advice on the resources to ask for next time, in sentences.
     advice: Vec<String>,
     /// Sentences on what the figures leave out.
     remarks: Vec<String>,

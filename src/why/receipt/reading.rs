@@ -197,7 +197,7 @@ impl Receipt {
             .is_some_and(|(_, used)| *used > UNSEEN_CPU_SECONDS * cores.fold(1.0, f64::max))
         {
             receipt.remarks.push(
-                "It began before Prometheus first saw it, so only its CPU time is whole.".into(),
+                "It began before Prometheus first saw it, so only its CPU time covers the whole job.".into(),
             );
         }
         receipt.advice = advice::next_time(&receipt);
@@ -264,9 +264,10 @@ impl Receipt {
         let mut seen = BTreeSet::new();
         for row in queries.prometheus.rows(&query).await? {
             let key = (row.label("instance").to_owned(), row.label("uuid").to_owned());
-            let Some(hostname) = hostnames.get(&key.0).filter(|_| seen.insert(key.clone())) else {
+            let Some(hostname) = hostnames.get(&key.0) else { continue };
+            if !seen.insert(key.clone()) {
                 continue;
-            };
+            }
             self.gpus.push(ReceiptGpu {
                 hostname: hostname.clone(),
                 gpu: row.label("gpu").to_owned(),

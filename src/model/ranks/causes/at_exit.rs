@@ -8,12 +8,14 @@ use crate::model::ranks::words::{at, at_place, likewise, numbers, who};
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let ranks = case.ranks(if hang.ranks.is_empty() { &hang.waiting } else { &hang.ranks });
-    let rank =
-        ranks.first().filter(|_| ranks.iter().all(|rank| rank.is_leaving()) && !hang.is_unclear)?;
+    if hang.is_unclear || !ranks.iter().all(|rank| rank.is_leaving()) {
+        return None;
+    }
+    let rank = ranks.first()?;
     let thread = rank.status.open_threads.first();
     let (what, advice) = match thread {
         _ if rank.status.stage == RankStage::Leaving => (
-            format!("stands in `destroy_process_group`{}", at_place(rank.place())),
+            format!("is stuck in `destroy_process_group`{}", at_place(rank.place())),
             "let every rank call it, once its collectives have ended and its CUDA graphs are deleted",
         ),
         Some(thread) => (

@@ -12,8 +12,11 @@ const ADVICE: &str =
     "run `swarmscope check` and read `dmesg` on each machine, and look at the links between them";
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
+    if hang.is_unclear || !hang.ranks.is_empty() {
+        return None;
+    }
     let waiting = case.ranks(&hang.waiting);
-    let rank = waiting.first().filter(|_| hang.ranks.is_empty() && !hang.is_unclear)?;
+    let rank = waiting.first()?;
     // A rank file of format 1 does not name the collective, so a mismatch cannot be ruled out.
     let is_known = waiting.iter().all(|rank| !rank.identity.measures.is_empty());
     // A rank that failed only because another timed out may itself have been the late one.
@@ -56,9 +59,12 @@ pub fn of_broken_connection(case: &Case) -> Option<(TroubleKind, Finding)> {
     let was_first = abandoned().count() == job.ranks.len()
         || abandoned().any(|rank| rank.exit.is_first && !rank.exit.was_asked);
     let was_stopped = job.ranks.iter().any(|rank| rank.exit.stop_signal.is_some());
-    let rank = abandoned().next().filter(|_| is_unexplained && was_first && !was_stopped)?;
+    if !is_unexplained || !was_first || was_stopped {
+        return None;
+    }
+    let rank = abandoned().next()?;
     let detail = format!(
-        "Ranks failed in a collective in step {}, and none had gone before. Rank {} raised {}",
+        "Ranks failed in a collective in step {}, and no rank had ended before that. Rank {} raised {}",
         rank.status.steps,
         rank.number(),
         rank.status.error

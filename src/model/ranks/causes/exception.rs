@@ -14,15 +14,15 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     let status = &rank.status;
     if status.error.is_empty() {
         let what = format!("it exited with status {}", rank.exit.status.unwrap_or(1));
-        let finding = case.died(death, "exception", &what, "read its log, just before that");
+        let finding = case.died(death, "exception", &what, "read the last lines of its log");
         return Some(finding.without_place());
     }
     let cause = status
         .error_causes
         .last()
-        .map(|cause| format!(". That came of {cause}"))
+        .map(|cause| format!(". That was caused by {cause}"))
         .unwrap_or_default();
-    let lingers = if rank.is_alive() { ". Its process hangs on its way out" } else { "" };
+    let lingers = if rank.is_alive() { ". Its process hangs while exiting" } else { "" };
     let what = format!(
         "{}it raised {}{cause}{lingers}",
         match at_place(rank.place()).trim_start() {
@@ -35,8 +35,8 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
         true => {
             "run with CUDA_LAUNCH_BLOCKING=1, since a GPU's error shows later than the line that caused it"
         }
-        false if rank.identity.world == 1 => "mend that error",
-        false => "mend that error; any that other ranks show only follow from it",
+        false if rank.identity.world == 1 => "fix that error",
+        false => "fix that error; any errors on other ranks are only its consequences",
     };
     Some(case.died(death, "exception", &what, advice))
 }

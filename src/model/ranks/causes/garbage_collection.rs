@@ -57,8 +57,11 @@ fn within(case: &Case, steps: Range<usize>) -> Option<Finding> {
     let all: f64 = totals.iter().sum();
     let is_alone =
         |&at: &usize| totals[at] >= ONE_RANKS_PART * all && pauses.len() >= FEWEST_PAUSES_OF_ONE;
-    let alone =
-        timeline.ranks().find(is_alone).filter(|_| totals.len() > 1).map(|at| &job.ranks[at]);
+    let alone = if totals.len() > 1 {
+        timeline.ranks().find(is_alone).map(|at| &job.ranks[at])
+    } else {
+        None
+    };
     let detail = format!(
         "{} in Python's garbage collector, in at least {} of the last {}, for {} in all. That costs {} of the time.",
         alone.map_or("Ranks pause".into(), |rank| format!("{} pauses", who(job, rank))),

@@ -57,8 +57,11 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let absent = case.ranks(&hang.ranks);
     let suspects = if absent.is_empty() { Vec::from_iter(&case.job.ranks) } else { absent.clone() };
     let (fault, rank, on_gpu) = fault_of(&suspects)?;
-    let what =
-        format!("{} had a hardware fault as that began: {}.", who(case.job, rank), fault.text);
+    let what = format!(
+        "{} had a hardware fault when the hang began: {}.",
+        who(case.job, rank),
+        fault.text
+    );
     let finding = case.hung(hang, CAUSE, &what, fault.remedy.trim_end_matches('.'));
     Some(
         finding

@@ -9,7 +9,7 @@ use crate::model::ranks::evidence::standstill::Hang;
 use crate::model::ranks::words::{at, likewise, numbers, who};
 
 const CAUSE: &str = "loader_worker";
-/// What torch puts before the error that a worker raised.
+/// The text that torch puts before the error that a worker raised.
 const QUOTE: &str = "Original Traceback (most recent call last): ";
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
@@ -19,9 +19,9 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let worker =
         rank.status.worker.as_ref().filter(|worker| worker.seconds >= rank.status.idle / 2.0)?;
     let what = format!(
-        "{} waits for a batch, and its loader's worker stands{}.{}{}",
+        "{} waits for a batch, and its loader's worker is stuck{}.{}{}",
         who(case.job, rank),
-        if worker.place.line.is_empty() { " still".into() } else { at(&worker.place.line) },
+        at(&worker.place.line),
         likewise(numbers(&ranks)),
         others_wait(hang)
     );
@@ -51,7 +51,7 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
             death,
             CAUSE,
             &what,
-            "mend or skip that sample; num_workers=0 raises the error in the rank itself",
+            "fix or skip that sample; num_workers=0 raises the error in the rank itself",
         ));
     }
     was_worker_killed(rank).then(|| {

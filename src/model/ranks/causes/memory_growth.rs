@@ -27,10 +27,10 @@ impl Growth {
         let warm = &rank.rows[rank.rows.partition_point(|row| row.steps < WARM_UP_STEPS)..];
         // Growth may have begun late, so the later half is tried too.
         [warm, &warm[warm.len() / 2..]].into_iter().find_map(|rows| {
-            let (first, last) = rows
-                .first()
-                .zip(rows.last())
-                .filter(|_| 2 * rows.len() >= FEWEST_SPANS_FOR_A_TREND)?;
+            if 2 * rows.len() < FEWEST_SPANS_FOR_A_TREND {
+                return None;
+            }
+            let (first, last) = (rows.first()?, rows.last()?);
             let (grown, steps) =
                 (last[reading] - first[reading], (last.steps - first.steps) as f64);
             let at_third = |third: u64| {

@@ -47,7 +47,7 @@ pub struct Case<'a> {
     pub discounts_cpu_waits: bool,
 }
 
-/// What a finding means for the verdict, the worst first.
+/// A finding's effect on the verdict. The worst comes first.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum TroubleKind {
     Death,
@@ -126,7 +126,9 @@ pub fn find(case: &Case) -> (Vec<(TroubleKind, Finding)>, Option<Remark>) {
     let mut found =
         Vec::from_iter(death.iter().filter_map(explain).map(|one| (TroubleKind::Death, one)));
     // Ranks that wait for one that has died add nothing to its death.
-    if let Some(hang) = hang.as_ref().filter(|_| death.is_none()) {
+    if let Some(hang) = hang.as_ref()
+        && death.is_none()
+    {
         found.extend(
             HANGS.iter().find_map(|test| test(case, hang)).map(|one| (TroubleKind::Hang, one)),
         );
@@ -154,10 +156,10 @@ fn hidden_by_cpu_waits(case: &Case, has_slowdown: bool) -> Option<Remark> {
     }
     let undiscounted = Case { discounts_cpu_waits: false, ..*case };
     let finding = SLOWDOWNS.iter().flat_map(|test| test(&undiscounted)).next()?;
-    Some(Remark::CrowdedCause { cause: finding.cause.to_string(), share: finding.share? })
+    Some(Remark::CauseWithCpuWait { cause: finding.cause.to_string(), share: finding.share? })
 }
 
-/// What to try for one rank that is late in this work.
+/// The advice for one rank that is late in this work.
 pub fn advice_for_one_rank(work: Work) -> &'static str {
     [data_loading::ONE_RANK, compute::ONE_RANK, checkpoint::ADVICE, other_code::ONE_RANK]
         [work as usize]

@@ -52,7 +52,10 @@ fn by_own_check(case: &Case) -> Option<(TroubleKind, Finding)> {
     let has_word =
         |wanted| error.split(|letter: char| !letter.is_alphabetic()).any(|word| word == wanted);
     (has_word("loss") && ["nan", "inf", "finite"].into_iter().any(has_word)).then(|| {
-        let detail = format!("By its own error, the loss was not finite in step {}.", death.step);
+        let detail = format!(
+            "The job's error message says that the loss was not finite in step {}.",
+            death.step
+        );
         (
             TroubleKind::Divergence,
             Finding::new(CAUSE, detail, ADVICE).blaming(case.job, &Vec::from_iter(&death.ranks)),

@@ -13,10 +13,11 @@ pub fn find(case: &Case) -> Vec<Finding> {
         Some(_) => "do that work less often, or in a thread of its own",
         None => "profile the loop outside the model, where no one line stands out",
     };
-    let found = [
-        case.late_in(Work::OtherCode, ONE_RANK),
-        case.held_back_by(Work::OtherCode, advice)
-            .filter(|_| !cpu_contention::has_too_many_threads(case)),
-    ];
-    found.into_iter().flatten().collect()
+    let mut found = Vec::from_iter(case.late_in(Work::OtherCode, ONE_RANK));
+    if let Some(finding) = case.held_back_by(Work::OtherCode, advice)
+        && !cpu_contention::has_too_many_threads(case)
+    {
+        found.push(finding);
+    }
+    found
 }

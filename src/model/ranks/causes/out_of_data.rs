@@ -23,7 +23,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let (job, most) = (case.job, most_batches(case));
     let has_finished =
         |rank: &Rank| rank.is_leaving() || rank.life == Life::Ended(RankEnding::Exited);
-    // One that sleeps in its own code after its last batch is stuck there, whatever else holds.
+    // A rank that sleeps in its own code after its last batch is stuck there, whatever else holds.
     let is_done = |rank: &&Rank| {
         has_finished(rank)
             || (has_run_out(case, rank, most) && !hang.ranks.contains(&rank.number()))
@@ -34,10 +34,10 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
             && rank.status.backwards > 0
             && !rank.status.has_loader_ended
     };
-    let (rank, other) = done
-        .first()
-        .zip(others.first())
-        .filter(|_| !hang.is_unclear && others.iter().all(is_training))?;
+    if hang.is_unclear || !others.iter().all(is_training) {
+        return None;
+    }
+    let (rank, other) = (done.first()?, others.first()?);
     let reason = match has_run_out(case, rank, most) {
         true => format!(
             "ran out of batches after {}, while others have {most} or more",

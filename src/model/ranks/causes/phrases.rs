@@ -100,7 +100,7 @@ impl Case<'_> {
             (_, 1) => format!("{} ended {when}", who(self.job, first)),
             (1, _) => format!("{} went first, {when}", who(self.job, first)),
             _ => format!(
-                "{} went at once ({}), {when}. Of rank {}",
+                "{} ended at the same time ({}), {when}. Rank {}",
                 counted(ranks.len() as u64, "rank"),
                 listed(numbers(&ranks)),
                 first.number()
@@ -108,7 +108,7 @@ impl Case<'_> {
         };
         let past = if death.was_restarted { "Before the last restart: " } else { "" };
         // A fault that the program itself triggered is not the cause, but it confirms the program's error.
-        let faults = first.exit.faults.last().filter(|_| cause != "hardware");
+        let faults = if cause == "hardware" { None } else { first.exit.faults.last() };
         let fault =
             faults.map(|fault| format!(" While it ran, its machine reported: {}.", fault.text));
         let what = what.trim_end_matches('.');
@@ -121,7 +121,7 @@ impl Case<'_> {
     pub(super) fn hung(&self, hang: &Hang, cause: &str, what: &str, advice: &str) -> Finding {
         let is_exiting = cause == "at_exit";
         let place = match hang.step {
-            _ if is_exiting => "on its way out".to_owned(),
+            _ if is_exiting => "while exiting".to_owned(),
             0 => "before its first step".to_owned(),
             step => format!("in step {step}"),
         };
@@ -148,7 +148,7 @@ pub fn others_wait(hang: &Hang) -> String {
     }
 }
 
-/// What a rank waits in, as in "rank 1 is in `barrier`".
+/// The collective that a rank waits in, as in "rank 1 is in `barrier`".
 pub fn collective_of(rank: &Rank) -> String {
     match rank.waits_in().unwrap_or(&rank.status.collective) {
         "" => "a collective".into(),

@@ -15,7 +15,8 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
     let is_counted = rank.status.memory.earlier_kills.is_some() && rank.exit.kills.is_some();
     let (mut what, advice) = match rank.signal() {
         None => (
-            "it left no word, as after SIGKILL, and nothing saw the signal".to_owned(),
+            "it recorded no error or exit, as happens with SIGKILL, and the signal is unknown"
+                .to_owned(),
             "read the scheduler's log and `dmesg` there",
         ),
         Some(SIGKILL) if is_counted => (
@@ -27,12 +28,12 @@ pub fn of_death(case: &Case, death: &Death) -> Option<Finding> {
             format!("it was killed by {}", signal_name(signal)),
             "read the scheduler's log and `dmesg` there",
         ),
-        Some(signal) if rank.last_words.is_some() => (
+        Some(signal) if rank.fatal_signal.is_some() => (
             format!("it crashed with {}{}", signal_name(signal), at_place(rank.place())),
-            "look at the C extension that this line calls, and at its log just before",
+            "look at the C extension that this line calls, and at the last lines of its log",
         ),
         Some(signal) => {
-            (format!("it was killed by {}", signal_name(signal)), "read its log, just before that")
+            (format!("it was killed by {}", signal_name(signal)), "read the last lines of its log")
         }
     };
     if let Some(growth) = Growth::of(rank, Reading::Memory) {
@@ -54,7 +55,10 @@ pub fn of_stop(case: &Case) -> Option<(TroubleKind, Finding)> {
     let is_consequence = evidence.death.is_some()
         || evidence.hang.is_some()
         || (told.is_none() && job.ranks.iter().any(has_failed_first));
-    let rank = stopped().next().filter(|_| !is_consequence && !job.is_live())?;
+    if is_consequence || job.is_live() {
+        return None;
+    }
+    let rank = stopped().next()?;
     let name = match told.or_else(|| stopped().find_map(Rank::signal)) {
         Some(signal) => signal_name(signal),
         None if rank.status.error.starts_with("KeyboardInterrupt") => "SIGINT".to_owned(),

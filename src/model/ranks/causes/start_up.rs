@@ -58,13 +58,9 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         .first()
         .map(|other| format!(" Rank {} is in {}.", other.number(), collective_of(other)));
     let what = format!(
-        "{} {progress}: it stands{}.{}{}{}",
+        "{} {progress}: it is stuck{}.{}{}{}",
         who(job, rank),
-        if rank.place().is_some_and(|place| !place.line.is_empty()) {
-            at_place(rank.place())
-        } else {
-            " still".into()
-        },
+        at_place(rank.place()),
         likewise(numbers(&ranks)),
         others_wait(hang),
         theirs.unwrap_or_default()
@@ -74,10 +70,12 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
 
 pub fn of_late_start(case: &Case) -> Option<(TroubleKind, Finding)> {
     let job = case.job;
+    if !job.is_whole() {
+        return None;
+    }
     let waited =
         |rank: &Rank| Some(rank.status.start_wait? + rank.rows.first()?.totals[Phase::Waiting]);
-    let waits: Vec<_> =
-        job.ranks.iter().map(waited).collect::<Option<_>>().filter(|_| job.is_whole())?;
+    let waits: Vec<_> = job.ranks.iter().map(waited).collect::<Option<_>>()?;
     let (at_place, least) = waits.iter().copied().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let others = waits.iter().enumerate().filter(|&(at, _)| at != at_place).map(|(_, &wait)| wait);
     let (rank, late) = (&job.ranks[at_place], median(others) - least);

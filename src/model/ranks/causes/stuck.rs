@@ -38,7 +38,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
         )
     } else {
         let arrived = if hang.waiting.is_empty() { "" } else { "has not arrived: it " };
-        let verb = if status.is_busy { "keeps a CPU busy" } else { "stands" };
+        let verb = if status.is_busy { "keeps a CPU busy" } else { "is stuck" };
         let advice = match status.phase {
             Phase::Data => "check the storage that it reads from",
             _ if status.phase == Phase::Checkpoint || status.is_saving => {
@@ -60,7 +60,7 @@ fn unclear(case: &Case, hang: &Hang) -> Finding {
     }
     let known = places.into_iter().filter(|(place, _)| !place.is_empty()).take(MOST_PLACES);
     let places: String =
-        known.map(|(place, ranks)| format!(" It has {}{place}.", listed(ranks))).collect();
+        known.map(|(place, ranks)| format!(" Last seen{place}: {}.", listed(ranks))).collect();
     let what = format!("The evidence cannot tell who holds whom up.{places}");
     let advice = "check that all ranks call the same collectives in the same order (TORCH_DISTRIBUTED_DEBUG=DETAIL), and the network";
     case.hung(hang, CAUSE, &what, advice)

@@ -145,7 +145,7 @@ impl<'a> RankComparison<'a> {
         self.late[rank][spans].iter().map(|&late| f64::from(late.max(0.0))).sum()
     }
 
-    /// What the rank's late seconds would be if it were like the others.
+    /// The seconds by which the rank would be late if it were like the others.
     fn by_chance(&self, rank: usize, spans: Range<usize>) -> f64 {
         let peers = self.on_time.iter().filter(|&&peer| peer != rank).take(MOST_PEERS);
         let early = self.late[rank][spans.clone()].iter().map(|&late| f64::from(-late.min(0.0)));

@@ -45,7 +45,7 @@ pub fn find(job: &Job, hang_after: f64, evidence: &mut Evidence) {
     };
     if first.len() == job.ranks.len() && first.iter().all(is_unexplained) {
         if first.iter().any(|rank| rank.life == Life::Vanished) {
-            evidence.remarks.push(Remark::EndedWithoutWord { ranks: first.len() });
+            evidence.remarks.push(Remark::EndedUnexplained { ranks: first.len() });
         }
         return;
     }
@@ -70,8 +70,11 @@ fn awaits_exit_status(job: &Job, first: &[&Rank]) -> bool {
 /// ranks that waited for it have.
 fn last_step(rank: &Rank, peers: &[Rank]) -> u64 {
     let abandoned = peers.iter().filter(|peer| peer.life == Life::Ended(RankEnding::Abandoned));
-    let theirs =
-        abandoned.map(|peer| peer.status.steps).min().filter(|_| rank.status.ending.is_none());
+    let theirs = if rank.status.ending.is_none() {
+        abandoned.map(|peer| peer.status.steps).min()
+    } else {
+        None
+    };
     rank.status.steps.max(theirs.unwrap_or(0))
 }
 

@@ -98,7 +98,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
         let excused = timeline
             .ranks()
             .find(is_excused)
-            .map(|at| Remark::Crowded { rank: job.ranks[at].number() });
+            .map(|at| Remark::LateWithCpuWait { rank: job.ranks[at].number() });
         evidence.remarks.extend(excused.or_else(|| one_pause(job, timeline, &comparison)));
     }
 }

@@ -1,4 +1,4 @@
-//! What the ranks' measures show, before any of it is put into words.
+//! The evidence in the ranks' measures, before any of it is put into words.
 
 pub mod bottleneck;
 pub mod comparison;
@@ -18,7 +18,7 @@ use super::Job;
 use super::remarks::Remark;
 use super::timeline::{FEWEST_SPANS, Timeline};
 
-/// What a job's ranks show.
+/// The evidence from a job's ranks.
 #[derive(Clone, Default)]
 pub struct Evidence {
     pub pace: Option<MeanStep>,
@@ -58,9 +58,9 @@ impl Evidence {
             let is_open =
                 |one: &Bottleneck| evidence.bottlenecks.iter().all(|own| own.work != one.work);
             let doubt = doubtful.into_iter().find(is_open);
-            evidence
-                .remarks
-                .extend(doubt.map(|one| Remark::CrowdedWork { work: one.work, share: one.share }));
+            evidence.remarks.extend(
+                doubt.map(|one| Remark::WorkWithCpuWait { work: one.work, share: one.share }),
+            );
             if evidence.remarks.is_empty()
                 && evidence.late.is_empty()
                 && evidence.bottlenecks.is_empty()

@@ -184,6 +184,10 @@ fn hang(job: &Job, ranks: &[Rank], hang_after: f64) -> Option<Hang> {
             || (stall == Stall::Stuck && rank.status.place.stack == absent[0].0.status.place.stack)
     };
     let is_unclear = absent.len() > 1 && !absent.iter().all(is_alike);
-    let ranks = absent.iter().filter(|_| !is_unclear).map(|(rank, _)| rank.number()).collect();
+    let ranks = if is_unclear {
+        Vec::new()
+    } else {
+        absent.iter().map(|(rank, _)| rank.number()).collect()
+    };
     Some(Hang { ranks, is_unclear, ..found })
 }

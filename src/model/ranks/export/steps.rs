@@ -28,11 +28,16 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, out: &mut Budget) {
     let has_warmed_up = status.steps >= WARM_UP_STEPS && rank.shows_waits();
     out.push(&f::COMPARABLE, &labels, f64::from(has_warmed_up && !rank.is_stage()));
     out.push(&f::STAGE, &labels, (has_warmed_up && rank.is_stage()).then_some(1.0));
-    let Some(row) = rank.rows.last().filter(|_| !rank.identity.measures.is_empty()) else { return };
+    if rank.identity.measures.is_empty() {
+        return;
+    }
+    let Some(row) = rank.rows.last() else { return };
     out.push(&f::PAUSED, &labels, paused(row));
-    for phase in Phase::ALL.into_iter().filter(|_| status.gpu.is_some()) {
-        let seconds = Reading::on_host(phase).map(|reading| row[reading]);
-        out.push(&f::HOST, &[run, number, phase.label()], seconds);
+    if status.gpu.is_some() {
+        for phase in Phase::ALL {
+            let seconds = Reading::on_host(phase).map(|reading| row[reading]);
+            out.push(&f::HOST, &[run, number, phase.label()], seconds);
+        }
     }
     let has_untimed_workers = status.workers > 0 && status.worker_seconds == 0.0;
     out.push(&f::UNTIMED_WORKERS, &labels, has_untimed_workers.then_some(status.workers.into()));
@@ -41,7 +46,10 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, out: &mut Budget) {
         out.push(&f::SAMPLED, &[run, number, within], positive(share));
     }
     let compiles = row[Reading::Graphs] > 0.0;
-    let mut groups = Vec::from_iter(status.groups.iter().filter(|_| compiles));
+    if !compiles {
+        return;
+    }
+    let mut groups = Vec::from_iter(status.groups.iter());
     groups.sort_by_key(|group| (group.first, group.stride, group.size));
     groups.dedup();
     for group in groups.into_iter().filter(|group| group.size < rank.identity.world) {
@@ -75,7 +83,7 @@ pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
     let least_wait = |rank: &Rank| {
         let steps = single_steps(rank);
         let waits = steps.iter().map(|step| step.spent[Phase::Waiting]);
-        waits.reduce(f64::min).filter(|_| steps.len() >= FEWEST_SPANS)
+        if steps.len() >= FEWEST_SPANS { waits.reduce(f64::min) } else { None }
     };
     let waits: Option<Vec<_>> = live().map(least_wait).collect();
     out.push(&f::LEAST_WAIT, &[run], waits.and_then(|all| all.into_iter().reduce(f64::min)));

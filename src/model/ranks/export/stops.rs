@@ -20,7 +20,10 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
             out.push(&f::PROGRESS, &[run, number, "backwards"], status.backwards as f64);
         }
     }
-    let Some(stall) = rank.stall(hang_after).filter(|_| rank.is_alive()) else { return };
+    if !rank.is_alive() {
+        return;
+    }
+    let Some(stall) = rank.stall(hang_after) else { return };
     // A worker that began its batch long after the rank stalled is not what the rank waits for.
     let worker = status.worker.as_ref().filter(|worker| worker.seconds >= status.idle / 2.0);
     let place = worker.map(|worker| &worker.place).or(rank.place());
@@ -44,10 +47,10 @@ pub fn export_rank([run, number]: [&str; 2], rank: &Rank, hang_after: f64, out: 
         out.push(&f::PROGRESS, &[run, number, of], count.map(|count| count as f64));
     }
     // Skipped for pipelines, whose sends are counted too and differ between stages.
-    for (group, &count) in
-        status.begun.iter().filter(|_| !rank.has_missed_reports() && status.transfers == 0)
-    {
-        out.push(&f::GROUP_COLLECTIVES, &[run, number, &clip(group)], count as f64);
+    if !rank.has_missed_reports() && status.transfers == 0 {
+        for (group, &count) in &status.begun {
+            out.push(&f::GROUP_COLLECTIVES, &[run, number, &clip(group)], count as f64);
+        }
     }
 }
 
@@ -105,7 +108,7 @@ fn progress(rank: &Rank) -> [(&'static str, Option<u64>); 4] {
     };
     [
         // A pipeline's stages take different numbers of batches by design.
-        ("batches", Some(status.batches).filter(|_| !rank.is_stage())),
+        ("batches", (!rank.is_stage()).then_some(status.batches)),
         ("backwards", Some(status.backwards)),
         ("unfinished", unfinished),
         ("finished", finished),

@@ -46,7 +46,7 @@ pub struct Holdup {
     pub is_clear: bool,
 }
 
-/// What a step's replies show. A turn's own time is its end less its wait for a shared worker.
+/// A comparison of a step's replies. A turn's own time is its end less its wait for a shared worker.
 pub struct ReplyComparison {
     pub median: f64,
     /// The median own time without the longest. With two participants it is the shorter one.
@@ -88,8 +88,10 @@ impl ReplyComparison {
         let mut holdups: Vec<_> =
             turns.iter().map(|turn| holdup(turn, others, typical, precision)).collect();
         let worst = holdups.iter().flatten().map(|one| one.delay).fold(0.0, f64::max);
-        for one in holdups.iter_mut().filter(|_| !has_queue) {
-            *one = one.filter(|one| one.delay >= HOLDING_SHARE * worst);
+        if !has_queue {
+            for one in &mut holdups {
+                *one = one.filter(|one| one.delay >= HOLDING_SHARE * worst);
+            }
         }
 
         let own_times = || turns.iter().map(|turn| own_time(turn));

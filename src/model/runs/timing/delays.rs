@@ -9,7 +9,7 @@ use crate::model::runs::{Run, RunParticipant};
 
 /// A cause that affects the whole run is reported once it costs this share of the run's time.
 const NOTABLE_SHARE: f64 = 0.15;
-/// A participant that is no straggler any more is named if it was one for this share of the
+/// A participant that is no longer a straggler is named if it was one for this share of the
 /// rounds, and has cost this share of the time.
 const RECOVERED_SHARE: f64 = 0.1;
 /// A straggler's second cause is named if it makes up this share of its lateness.

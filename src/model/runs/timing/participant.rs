@@ -47,7 +47,7 @@ pub struct Lateness {
     pub worst_step: (&'static str, f64),
     /// The number of rounds at whose end the participant was a straggler.
     pub straggling_rounds: u64,
-    /// Its mean lag at the end of the last of those.
+    /// The participant's mean lag in seconds at the end of the last such round.
     pub straggling_lag: Option<f64>,
 }
 
@@ -64,7 +64,7 @@ pub struct Timing {
     recent: Vec<TimedRound>,
 }
 
-/// What a participant's recent rounds show.
+/// A summary of a participant's recent rounds.
 pub struct StragglerRecord {
     /// The participant's mean lag in seconds, if it is a straggler.
     pub straggler_lag: Option<f64>,

@@ -9,7 +9,7 @@ use super::to_microseconds;
 use crate::model::runs::history::RoundHistory;
 use crate::model::runs::{Run, RunParticipant};
 
-/// What a run's steps add up to, beyond its participants' own records. Times are seconds.
+/// Totals over a run's steps, beyond its participants' own records. Times are seconds.
 #[derive(Clone, Default)]
 pub struct RunTiming {
     /// Each participant's seconds in each round, by [`ClientPhase`].
@@ -141,7 +141,9 @@ impl Run {
             let lag = self.straggler_lag(&self.members[member]);
             let timing = &mut self.members[member].timing;
             timing.rounds += 1;
-            if let Some(lateness) = timing.lateness.as_mut().filter(|_| lag.is_some()) {
+            if let Some(lateness) = timing.lateness.as_mut()
+                && lag.is_some()
+            {
                 lateness.straggling_rounds += 1;
                 lateness.straggling_lag = lag;
             }

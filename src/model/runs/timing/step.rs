@@ -1,4 +1,4 @@
-//! What a source knows of one step of a round, such as its training or its evaluation.
+//! A source's timings for one step of a round, such as its training or its evaluation.
 
 use std::ops::{Index, IndexMut};
 

@@ -146,7 +146,7 @@ fn each_long_part_is_its_own_cause_and_costs_only_what_mending_it_saves() {
     assert_eq!(deployed(&[USUAL, [1.0, 2.0, 7.0, 0.0], [1.0, 2.0, 1.0, 25.0]]), ["c upload 76"]);
     assert_eq!(deployed(&[USUAL, USUAL, [1.0, 12.0, 1.0, 0.0]]), ["c queued 40"]);
     assert_eq!(deployed(&[USUAL, USUAL, [13.0, 2.0, 1.0, 8.0]]), ["c download 48", "c upload 32"]);
-    // Its process noticed the end of the download late.
+    // The last client's process noticed the end of the download late.
     assert_eq!(deployed(&[USUAL, USUAL, [13.0, 10.0, 1.0, 0.0]]), ["c download 80"]);
     assert_eq!(deployed(&[[1.0, 2.0, 1.0, 20.0]; 3]), ["run upload 72"]);
 }
