@@ -7,7 +7,7 @@ pub fn unix_now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |since| since.as_secs_f64())
 }
 
-/// On the clock of the kernel's log, which stands still while the machine sleeps.
+/// Seconds since boot on the kernel log's clock, which stops while the machine sleeps.
 #[cfg(unix)]
 pub fn seconds_since_boot() -> f64 {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);

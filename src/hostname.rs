@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 static GIVEN: OnceLock<String> = OnceLock::new();
 
-/// Takes `--node.name` for this machine's name, in all that this process says of itself.
+/// Makes `--node.name` this machine's name in everything that this process reports.
 pub fn set(name: &str) {
     GIVEN.get_or_init(|| name.to_owned());
 }
@@ -14,17 +14,19 @@ pub fn given() -> Option<String> {
     GIVEN.get().cloned()
 }
 
-/// This machine's, as `node_uname_info` has it.
+/// This machine's name, as `node_uname_info` has it.
 pub fn own() -> String {
     given().or_else(|| sysinfo::System::host_name().ok()).unwrap_or_default()
 }
 
-/// The first label and the rest, in lower case. An address is all host.
+/// Splits a name into host and domain, in lower case. An IP address is not split.
 pub fn split(name: &str) -> (String, String) {
     let name = name.trim().trim_end_matches('.').to_lowercase();
-    match name.split_once('.').filter(|_| name.parse::<IpAddr>().is_err()) {
-        Some((host, domain)) => (host.to_owned(), domain.to_owned()),
-        None => (name, String::new()),
+    match name.split_once('.') {
+        Some((host, domain)) if name.parse::<IpAddr>().is_err() => {
+            (host.to_owned(), domain.to_owned())
+        }
+        _ => (name, String::new()),
     }
 }
 

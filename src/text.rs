@@ -24,7 +24,7 @@ pub fn decode(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into_owned()
 }
 
-/// Spells out control characters, so that the text can neither break a line nor drive a terminal.
+/// Escapes control characters, so that the text can neither break a line nor drive a terminal.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for character in text.chars() {

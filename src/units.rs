@@ -1,4 +1,4 @@
-//! Figures as a sentence gives them.
+//! Formats numbers with their units, for use in sentences.
 
 const JOULES_PER_WATT_HOUR: f64 = 3600.0;
 
@@ -23,7 +23,7 @@ pub fn energy(joules: f64) -> String {
     }
 }
 
-/// The same, but in milliseconds below a second, as steps are spoken of.
+/// Like [`duration`], but in milliseconds below a second, which suits step times.
 pub fn short_duration(seconds: f64) -> String {
     if seconds < 1.0 { format!("{} ms", figure(seconds * 1e3)) } else { duration(seconds) }
 }

@@ -1,4 +1,4 @@
-//! What ends a running exporter, and the signals that it takes.
+//! Signal handling, exit conditions and systemd notifications for a running exporter.
 
 use std::io;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl Signals {
         Ok(Self([signal(stop[0])?, signal(stop[1])?, signal(gpus[0])?, signal(gpus[1])?]))
     }
 
-    /// SIGUSR1 lets go of the GPUs, for a driver change, and SIGUSR2 takes them up again.
+    /// Waits for a stop signal. SIGUSR1 releases the GPUs for a driver change, and SIGUSR2 reopens them.
     pub async fn until_stop(self, gpus_released: &AtomicBool, scraper: &Scraper) {
         let [mut terminate, mut interrupt, mut release, mut resume] = self.0;
         loop {
@@ -94,11 +94,11 @@ pub async fn report_to_systemd(scraper: Scraper) {
     use sd_notify::{NotifyState, notify};
 
     notify(&[NotifyState::Ready]).ok();
-    let Some(patience) = sd_notify::watchdog_enabled() else { return };
+    let Some(timeout) = sd_notify::watchdog_enabled() else { return };
     loop {
         if scraper.is_working() {
             notify(&[NotifyState::Watchdog]).ok();
         }
-        tokio::time::sleep(patience / 3).await;
+        tokio::time::sleep(timeout / 3).await;
     }
 }

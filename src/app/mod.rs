@@ -32,7 +32,7 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-/// What the sources are opened for.
+/// The kind of command that opens the sources, which decides the ones that are needed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Serve,
@@ -57,13 +57,13 @@ impl Purpose {
         }
     }
 
-    /// The flags that turn on the sources that it has a use for.
+    /// The flags that turn on the sources that this purpose needs.
     pub fn flags(self) -> Vec<&'static str> {
         let useful = SOURCES.iter().filter(|source| self.needs(source.feeds));
         useful.flat_map(|source| source.flags).copied().collect()
     }
 
-    /// Then standard input is read to its end.
+    /// Whether the command prints once and exits, in which case standard input is read to its end.
     fn reads_once(self) -> bool {
         matches!(self, Self::Rounds { watches: false } | Self::Nodes { watches: false })
     }
@@ -95,7 +95,7 @@ impl App {
 
     fn open(config: Config, purpose: Purpose, demo: Option<HostPort>) -> Result<Self, Failure> {
         let serves = matches!(purpose, Purpose::Serve | Purpose::Check);
-        let policy = Policy::load(config.web_config_file.clone().filter(|_| serves));
+        let policy = Policy::load(if serves { config.web_config_file.clone() } else { None });
         let policy = policy.map_err(Failure::Settings)?;
         let ignored_faults = faults::named(&config.ignored_faults)
             .map_err(|why| Failure::Settings(format!("faults.ignore: {why}")))?;
@@ -103,7 +103,7 @@ impl App {
         Ok(Self { config, opened, policy, ignored_faults })
     }
 
-    /// Starts following the sources that `purpose` has a use for. `None` if none is given.
+    /// Starts following the sources that `purpose` needs. `None` if none is given.
     pub fn follow_any(config: Config, purpose: Purpose) -> Result<Option<Following>, Failure> {
         let app = Self::new(config, purpose)?;
         (!app.opened.followed.is_empty()).then(|| app.follow_all()).transpose()

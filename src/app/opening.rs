@@ -1,4 +1,4 @@
-//! What a row of the table of sources is given, and where it puts what it opens.
+//! Opens the sources in the table, and gives each one the settings and the model to write to.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ pub struct Opened {
     pub locals: Vec<Local>,
 }
 
-/// One row's turn.
+/// The argument of a source's `open` function.
 pub struct SourceContext<'a> {
     pub config: &'a Config,
     pub purpose: Purpose,
@@ -36,7 +36,7 @@ pub struct SourceContext<'a> {
     opened: &'a mut Opened,
 }
 
-/// Opens each source that the settings ask for and the purpose has a use for.
+/// Opens each source that the settings ask for and the purpose needs.
 pub fn open(
     config: &Config,
     purpose: Purpose,
@@ -138,7 +138,7 @@ impl SourceContext<'_> {
     }
 }
 
-/// For each path, its shortest end that none of the others has.
+/// Each path's shortest suffix that no other path has.
 fn tell_apart(paths: &[PathBuf]) -> Vec<String> {
     let parts = |path: &PathBuf| -> Vec<String> {
         let whole = std::path::absolute(path).unwrap_or(path.to_owned());

@@ -15,7 +15,7 @@ use crate::source::ranks::RanksSource;
 use crate::source::ray::Ray;
 use crate::source::target_file::TargetFile;
 
-/// What a source has to offer. A command opens only the sources that feed what it shows.
+/// The kind of data that a source provides. A command opens only the sources whose data it shows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Feeds {
     Runs,

@@ -24,7 +24,8 @@ pub fn fresh(config: &Config) -> String {
 /// The user's `text`, with the targets that it lacks in a group of their own.
 pub fn extended(text: &str, earlier: &Config, config: &Config) -> Result<String, String> {
     let text = text.replace(&format!("- {}\n", hub(earlier)), &format!("- {}\n", hub(config)));
-    let known = listed(&text).map_err(|error| error.to_string())?;
+    let known =
+        listed(&text).map_err(|error| format!("not a valid list of target groups ({error})"))?;
     let wanted = config.discovery.targets.iter().map(ToString::to_string);
     let missing: Vec<_> =
         [hub(config)].into_iter().chain(wanted).filter(|it| !known.contains(it)).collect();
@@ -35,7 +36,7 @@ pub fn extended(text: &str, earlier: &Config, config: &Config) -> Result<String,
     match listed(&extended) {
         Ok(_) => Ok(extended),
         Err(_) => Err(format!(
-            "{} cannot be added to it unless each group begins a line with `- `",
+            "cannot add {} to the list, because its groups do not each start a line with `- `",
             excerpt(&missing.join(", "))
         )),
     }

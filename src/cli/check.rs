@@ -53,9 +53,8 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
             let verdict = if fails { "FAILED" } else { "warning" };
             print(&format!("{:<12} {verdict}: {}\n", health.source(), printable(&why)))?;
         }
-        let mut notes = Vec::from_iter(
-            health.passed_over.lock().iter().map(|why| format!("passed over: {why}")),
-        );
+        let mut notes =
+            Vec::from_iter(health.passed_over.lock().iter().map(|why| format!("skipped: {why}")));
         if healths.peek().is_none_or(|next| next.source() != health.source()) {
             notes.extend(balance(
                 runs.iter().filter(|run| run.is_log && run.source() == health.source()),

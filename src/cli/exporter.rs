@@ -98,9 +98,11 @@ impl Exporter {
                     continue;
                 }
                 (StatusCode::NOT_FOUND, Some(why)) => return Err(PrintoutError::BadRequest(why)),
-                (StatusCode::CONFLICT, Some(_)) => "follows none either",
-                (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => "wants a login",
-                _ => "wants TLS, or is an older version or another program",
+                (StatusCode::CONFLICT, Some(_)) => "has no source for this command",
+                (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
+                    "requires a login, which this command cannot send"
+                }
+                _ => "requires TLS, or is an older version or another program",
             };
             return Err(PrintoutError::Unavailable(format!("the exporter at {address} {why}")));
         }
@@ -120,7 +122,9 @@ impl Exporter {
         loop {
             let frame =
                 self.runtime.block_on(async { timeout(READ_TIMEOUT, reply.body.frame()).await });
-            let Some(frame) = frame.map_err(|_| self.client.late())? else { return Ok(Ok(())) };
+            let Some(frame) = frame.map_err(|_| self.client.timed_out())? else {
+                return Ok(Ok(()));
+            };
             let frame = frame.map_err(|error| self.client.unreachable(&error))?;
             let mut text = frame.into_data().unwrap_or_default().to_vec();
             // Strip control characters, since any user's program could be listening on the port.

@@ -22,7 +22,7 @@ pub fn run(config: &Config) -> Result<ExitCode, Failure> {
 
 async fn ask(client: &HttpClient) -> Result<(), String> {
     let reply = timeout(DEADLINE, client.send(Method::GET, "/-/healthy", None)).await;
-    match reply.map_err(|_| client.late())??.status() {
+    match reply.map_err(|_| client.timed_out())??.status() {
         StatusCode::OK => Ok(()),
         status => Err(format!("{} answered {status}; check its log", client.endpoint.address)),
     }

@@ -166,12 +166,12 @@ fn show(
     if watches {
         return redraw(draw);
     }
-    let mut trouble = ListNotices::default();
-    stdout::to_stdout(|out| draw(out, terminal::screen()).map(|found| trouble = found))?;
-    if let Some(error) = trouble.error {
+    let mut notices = ListNotices::default();
+    stdout::to_stdout(|out| draw(out, terminal::screen()).map(|found| notices = found))?;
+    if let Some(error) = notices.error {
         return Err(error);
     }
-    trouble.warnings.iter().for_each(|why| tracing::warn!("{}", printable(why)));
+    notices.warnings.iter().for_each(|why| tracing::warn!("{}", printable(why)));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -182,17 +182,17 @@ fn redraw(
     if let Some(error @ Failure::Settings(_)) = draw(&mut io::sink(), terminal::screen())?.error {
         return Err(error);
     }
-    let (mut logged, mut trouble_lines) = (BTreeSet::new(), 0);
+    let (mut logged, mut notice_lines) = (BTreeSet::new(), 0);
     watch::repeat(|out, screen| {
         let mut list = Vec::new();
         let shorter =
-            |own: Screen| Screen { height: own.height.saturating_sub(trouble_lines), ..own };
+            |own: Screen| Screen { height: own.height.saturating_sub(notice_lines), ..own };
         let ListNotices { error, warnings } = draw(&mut list, screen.map(shorter))?;
         if screen.is_some() {
             // Log lines would be overwritten by the next redraw, so print these as part of the frame.
             let error = error.map(|(Failure::Runtime(why) | Failure::Settings(why))| why);
             let lines = Vec::from_iter(error.into_iter().chain(warnings));
-            trouble_lines = lines.len();
+            notice_lines = lines.len();
             lines.iter().try_for_each(|why| writeln!(out, "{}", printable(why)))?;
         } else {
             let new = warnings.into_iter().filter(|why| logged.insert(why.clone()));

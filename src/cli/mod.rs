@@ -94,7 +94,9 @@ fn run() -> Result<ExitCode, Failure> {
     }
     let config: Config = config::load(&levels, None).map_err(Failure::Settings)?;
     // `exec` keeps the host name, since it runs in the job's pod and its ranks report the pod's name.
-    if let Some(node) = config.node_name.as_ref().filter(|_| name != "exec") {
+    if name != "exec"
+        && let Some(node) = &config.node_name
+    {
         crate::hostname::set(node);
     }
     match name {

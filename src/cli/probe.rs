@@ -27,8 +27,11 @@ pub fn run(config: &Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     if let Some(folder) = matches.get_one::<PathBuf>("into") {
         return probe::copy_into(folder).map(|()| ExitCode::SUCCESS).map_err(Failure::Runtime);
     }
-    let missing =
-        || Failure::Settings("give the folder for the probe and its files in --ranks.dir".into());
+    let missing = || {
+        Failure::Settings(
+            "--ranks.dir is missing; give the folder for the probe and its files".into(),
+        )
+    };
     let probe = probe::install(config.ranks.folder.as_ref().ok_or_else(missing)?, false)
         .map_err(Failure::Runtime)?;
     for (name, value) in probe.variables {

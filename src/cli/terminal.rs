@@ -14,8 +14,10 @@ fn takes_escapes(stream: &impl IsTerminal) -> bool {
 
 /// The terminal's size, or `None` for a pipe or a file, which get plain and complete output.
 pub fn screen() -> Option<Screen> {
-    let (Width(width), Height(height)) =
-        terminal_size_of(io::stdout()).filter(|_| takes_escapes(&io::stdout()))?;
+    if !takes_escapes(&io::stdout()) {
+        return None;
+    }
+    let (Width(width), Height(height)) = terminal_size_of(io::stdout())?;
     let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     // The last line is the prompt's.
     Some(Screen { width: width.into(), height: usize::from(height).saturating_sub(1), has_colour })

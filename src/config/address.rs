@@ -39,7 +39,7 @@ impl fmt::Display for HostPort {
 /// An address as typed, whose scheme and port may be missing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
-    /// What the scheme says, if there is one.
+    /// Whether the scheme asks for TLS. `None` without a scheme.
     pub tls: Option<bool>,
     pub host: String,
     pub port: Option<u16>,
@@ -71,11 +71,13 @@ impl Address {
             }
             _ => (authority, None),
         };
-        let port =
-            port.map(str::parse).transpose().map_err(|_| refuse("has no port from 0 to 65535"))?;
+        let port = port
+            .map(str::parse)
+            .transpose()
+            .map_err(|_| refuse("has a port that is not a number from 0 to 65535"))?;
         let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
         if !is_host(host) {
-            return Err(refuse("has no valid host name"));
+            return Err(refuse("does not have a valid host name"));
         }
         Ok(Self { tls, host: host.to_owned(), port, path: path.trim_end_matches('/').to_owned() })
     }
@@ -105,7 +107,7 @@ pub fn parse_host_name(text: &str) -> Result<String, String> {
 pub fn parse_dask_address(text: &str) -> Result<Address, String> {
     if text.starts_with("tcp://") || text.starts_with("tls://") {
         return Err(
-            "that is the scheduler's own port; give the dashboard's address, usually host:8787"
+            "a tcp:// or tls:// address is the scheduler's own port; give the dashboard's address, usually host:8787"
                 .into(),
         );
     }

@@ -1,6 +1,6 @@
 //! node_exporter's flags that choose host collectors and filter what they keep.
 //!
-//! They are so many that `--help` sums them up, and docs/settings.md lists them.
+//! `--help` only summarises these many flags, and docs/settings.md lists them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -42,7 +42,7 @@ impl Collectors {
     }
 }
 
-/// What the host collectors keep.
+/// The host collectors' filters and options.
 #[derive(Clone, Debug, Default)]
 pub struct CollectorOptions {
     pub textfile_directories: Vec<PathBuf>,

@@ -84,7 +84,7 @@ impl ConfigReader<'_> {
             _ => std::slice::from_ref(node),
         };
         let text = |item: &YamlNode| {
-            let nested = || item.fault(format_args!("{name} takes a value, not further keys"));
+            let nested = || item.fault(format_args!("{name} takes a value, not nested keys"));
             item.text().map(str::to_owned).ok_or_else(nested)
         };
         let items = nodes.iter().map(text).collect::<Result<Vec<_>, _>>()?;

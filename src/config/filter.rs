@@ -16,7 +16,9 @@ pub struct Filter {
 impl Filter {
     pub fn include(&mut self, pattern: &str) -> Result<(), String> {
         self.included = compile(pattern)?;
-        self.excluded_by_default.take_if(|_| !pattern.is_empty());
+        if !pattern.is_empty() {
+            self.excluded_by_default = None;
+        }
         Ok(())
     }
 
@@ -25,7 +27,7 @@ impl Filter {
         Ok(())
     }
 
-    /// The same, but for a setting's own default, which an inclusion sets aside.
+    /// Like `exclude`, but for a setting's default, which any `include` or `exclude` overrides.
     pub fn exclude_by_default(&mut self, pattern: &str) -> Result<(), String> {
         self.excluded_by_default = compile(pattern)?;
         Ok(())
@@ -38,7 +40,7 @@ impl Filter {
     }
 }
 
-/// An empty pattern is no pattern.
+/// Returns `None` for an empty pattern.
 fn compile(pattern: &str) -> Result<Option<Regex>, String> {
     let refuse = |error| {
         format!(

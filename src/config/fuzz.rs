@@ -17,11 +17,11 @@ pub fn run(data: &[u8]) {
     address::parse_host_name(&text).ok();
     address::parse_dask_address(&text).ok();
     address::parse_listen_address(&text).ok();
-    // It becomes an argument of HTCondor's tools.
+    // The pool becomes an argument of HTCondor's tools.
     assert!(address::parse_condor_pool(&text).ok().is_none_or(|pool| !pool.starts_with('-')));
     let targets = hosts::parse_targets(std::slice::from_ref(&text)).unwrap_or_default();
     assert!(targets.iter().all(|target| is_host(&target.host)));
-    // It becomes a header.
+    // The token becomes a header.
     assert!(
         Secret::from_pasted(&text).ok().is_none_or(|token| !token.expose().contains(['\r', '\n']))
     );

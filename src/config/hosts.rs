@@ -28,7 +28,8 @@ pub fn parse_targets(items: &[String]) -> Result<Vec<HostPort>, String> {
 /// Expands each `[1-3,7]`, as Slurm does. A leading zero sets the width.
 fn expand(text: &str, room: usize) -> Result<Vec<String>, String> {
     let refuse = |why: &str| format!("`{}` {why}", excerpt(text));
-    let too_many = || refuse(&format!("makes over {MAX_TARGETS} hosts in all; use smaller ranges"));
+    let too_many =
+        || refuse(&format!("takes the list over {MAX_TARGETS} hosts; use smaller ranges"));
     let too_long = || refuse("is too long; give one host or range in each item");
     if text.len() > 4096 {
         return Err(too_long());
@@ -92,7 +93,7 @@ impl HostPattern {
                 Ok(Self::Name(text.trim_end_matches('.').to_ascii_lowercase()))
             }
             Err(_) => Err(format!(
-                "`{}` is not valid; use a name such as gpu*.lab, or a network",
+                "`{}` is not valid; use a name such as gpu*.lab, or a network such as 10.0.0.0/24",
                 excerpt(&text)
             )),
         };

@@ -130,7 +130,7 @@ fn given_value(
 }
 
 fn mistyped_variables() -> Vec<String> {
-    // A secret has no flag, and so is no setting.
+    // A secret has no flag, and so is not in the table of settings.
     let known: Vec<_> =
         all_settings().map(Setting::variable).chain(["SWARMSCOPE_NOTIFY_URL".into()]).collect();
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());

@@ -82,9 +82,9 @@ pub struct Config {
     pub thresholds: Thresholds,
     pub ignored_faults: Vec<String>,
     pub series_limit: usize,
-    /// What the user set, by name, for `init` to write down.
+    /// The settings that the user gave, by name, for `init` to save.
     pub given: BTreeMap<&'static str, Given>,
-    /// Said once logging has been set up.
+    /// Warnings to log once logging has been set up.
     pub warnings: Vec<String>,
 }
 
@@ -121,7 +121,7 @@ pub struct HostConfig {
     pub options: CollectorOptions,
 }
 
-/// What host metrics are read through.
+/// The back end that reads host metrics.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum HostBackend {
     #[default]

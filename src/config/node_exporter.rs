@@ -1,4 +1,4 @@
-//! Answers for node_exporter's flags that are no setting of ours.
+//! Handles node_exporter's flags that swarmscope does not have.
 
 use super::collectors::{OPTIONS, SWITCHES};
 use super::settings::{all_settings, nearest};
@@ -31,7 +31,10 @@ const ADVICE: [(&str, &str); 13] = [
     ),
     ("collector.netdev.device-blacklist", "use --collector.netdev.device-exclude"),
     ("collector.netdev.device-whitelist", "use --collector.netdev.device-include"),
-    ("collector.filesystem.mount-timeout", "remove it: a mount is waited for once, for under 1 s"),
+    (
+        "collector.filesystem.mount-timeout",
+        "remove it: swarmscope waits for a hung mount only once, for under 1 s",
+    ),
     ("collector.filesystem.stat-workers", "remove it: a slow mount gets a thread of its own"),
     ("collector.cpu.guest", "remove it: guest time is always exported"),
     ("no-collector.cpu.guest", "remove it: guest time is always exported"),
@@ -45,13 +48,13 @@ fn is_missing_collector(name: &str) -> bool {
     MISSING_COLLECTORS.split(' ').any(|missing| missing == name)
 }
 
-/// Whether it switches off something that swarmscope does not have, and so can be accepted.
+/// Whether the flag switches off something that swarmscope does not have, and so can be accepted.
 pub fn changes_nothing(name: &str) -> bool {
     name.strip_prefix("no-collector.")
         .is_some_and(|rest| is_missing_collector(rest) || MISSING_OPTIONS.contains(&rest))
 }
 
-/// What to do about a flag or a key of node_exporter's, given without dashes.
+/// The error message for an unsupported node_exporter flag or key, named without dashes.
 pub fn advice(name: &str) -> Option<String> {
     if let Some((_, remedy)) = ADVICE.iter().find(|(flag, _)| *flag == name) {
         return Some(format!("swarmscope does not have node_exporter's --{name}; {remedy}"));
@@ -71,7 +74,7 @@ pub fn advice(name: &str) -> Option<String> {
     ))
 }
 
-/// The same, or the nearest name for a mistyped collector flag, which clap does not know of.
+/// The [`advice`] for a flag, or the nearest name for a mistyped collector flag, which clap does not know of.
 pub fn explain_flag(flag: &str) -> Option<String> {
     let name = flag.strip_prefix("--")?.split('=').next()?;
     advice(name).or_else(|| {

@@ -262,7 +262,7 @@ settings! { SETTINGS:
         |c, v| c.series_limit = v.count(1..=2_000_000)?;
 }
 
-/// With those of the host collectors, which `--help` does not list.
+/// All settings, including the host collectors', which `--help` does not list.
 pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
     SETTINGS.iter().chain(OPTIONS).chain(SWITCHES)
 }

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// What a flag, a variable or a key of the file gave for one setting.
+/// The text that a flag, a variable or a key of the file gave for one setting.
 pub struct SettingValue<'a> {
-    /// They differ only if the setting's values add up.
+    /// The given values. They can differ only for a setting that takes several.
     pub items: &'a [String],
-    /// What a relative path starts from: the config file's folder, or the working directory.
+    /// The base of relative paths: the config file's folder, or the working directory.
     pub base: &'a Path,
 }
 
@@ -47,7 +47,7 @@ impl SettingValue<'_> {
         })
     }
 
-    /// Below 1 it could be meant as a share, so that is refused unless it has the sign.
+    /// Returns a percentage as a fraction. A value between 0 and 1 is ambiguous, so it needs the `%` sign.
     pub fn percent(&self) -> Result<f64, String> {
         let number = self.text().trim_end_matches('%').trim().parse::<f64>().ok();
         let least = if self.text().ends_with('%') || number == Some(0.0) { 0.0 } else { 1.0 };

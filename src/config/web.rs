@@ -141,7 +141,7 @@ fn read_tls(section: &YamlNode, base: &Path) -> Result<ServerTls, YamlError> {
     })
 }
 
-/// What stands there instead is not quoted, because it may be a password.
+/// A section's entries. The error does not quote the offending value, which may be a password.
 fn entries<'a>(
     section: &'a YamlNode,
     example: &str,

@@ -13,7 +13,7 @@ pub struct YamlNode {
     pub content: YamlValue,
 }
 
-/// What kind of value a node is.
+/// A node's content.
 #[derive(Clone)]
 pub enum YamlValue {
     /// A key with nothing after it, as when its lines are commented out.
@@ -206,8 +206,11 @@ impl TreeBuilder<'_> {
                 self.aliased_bytes += bytes;
                 Ok(node.clone())
             }
-            Some(_) => Err(self.error("this `*` alias repeats too much; write its value out")),
-            None => Err(self.error("`*` refers to no anchor; put the value in quotes")),
+            Some(_) => Err(self
+                .error("the `*` aliases expand to over 1 MiB; write this value without an alias")),
+            None => Err(self.error(
+                "`*` starts an alias, but no anchor has that name; put the value in quotes",
+            )),
         }
     }
 
@@ -223,7 +226,9 @@ impl TreeBuilder<'_> {
             None => tag.is_empty(),
         };
         if !is_harmless {
-            return Err(self.error("not a plain value; remove the `!` tag, or put it in quotes"));
+            return Err(
+                self.error("this `!` tag is not supported; remove it, or put the value in quotes")
+            );
         }
         Ok(())
     }
@@ -271,7 +276,7 @@ mod tests {
         let doubling = (1..40).map(|n| format!("k{n}: &n{n} [*n{0}, *n{0}]\n", n - 1));
         let doubling = format!("k0: &n0 x\n{}", doubling.collect::<String>());
         for (text, cause) in [
-            (&*doubling, "repeats too much"),
+            (&*doubling, "expand to over 1 MiB"),
             ("a: &a [*a]", "no anchor"),
             ("a: [!x, y]", "`!` tag"),
             (&format!("{}x", "- ".repeat(100)), "too deeply"),

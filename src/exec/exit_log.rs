@@ -1,4 +1,4 @@
-//! What `exec` sees of its ranks from outside: how the command ended, kills for lack of memory,
+//! Records the events that `exec` sees from outside its ranks: how the command ended, OOM kills,
 //! and the hardware faults that arose while they ran.
 
 use std::collections::{BTreeMap, HashSet};
@@ -63,8 +63,10 @@ impl ExitLog {
                 (_, None) if fault.kind.source() == "gpu" => rank.status.steps == 0,
                 _ => true,
             };
-            let own =
-                new_faults.iter().filter(is_its_own).filter(|_| alive_at.elapsed() < FAULT_DELAY);
+            if alive_at.elapsed() >= FAULT_DELAY {
+                continue;
+            }
+            let own = new_faults.iter().filter(is_its_own);
             exit.faults.extend(own.map(|fault| FaultRecord {
                 seconds: rank.status.seconds,
                 is_on_gpu: fault.uuid.is_some()
@@ -94,7 +96,7 @@ impl ExitLog {
             }
             exit.stop_signal = ending.stop_signal;
             exit.command_seconds = exit.command_seconds.or(ending.seconds);
-            exit.command_status = Some(ending.code).filter(|_| !rank.is_alive());
+            exit.command_status = if rank.is_alive() { None } else { Some(ending.code) };
             if Some(rank.identity.pid) == ending.pid {
                 exit.status = Some(ending.signal.map_or(ending.code, |signal| -signal));
                 (exit.is_first, exit.is_failure) = (true, ending.code != 0);

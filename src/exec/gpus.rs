@@ -32,7 +32,8 @@ impl GpuUse {
     /// Adds a reading. `share` is set for the last one, which is taken after the command has ended: it is the
     /// fraction of that interval in which the command still ran.
     fn add(&mut self, gpu: &GpuFigures, share: Option<f64>) {
-        if let Some(ratio) = gpu.utilization_ratio.filter(|_| share.is_none() || self.samples == 0)
+        if let Some(ratio) = gpu.utilization_ratio
+            && (share.is_none() || self.samples == 0)
         {
             self.samples += 1;
             let mean = self.utilization_ratio.get_or_insert(0.0);

@@ -51,7 +51,7 @@ use crate::text::{in_binary_units, printable};
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(600);
 
-/// What to run, where, and how often.
+/// The command to run, with its CPUs, GPUs, retries and probe options.
 pub struct Plan {
     pub command: Vec<OsString>,
     /// Variables that the command gets on top of ours.
@@ -83,17 +83,17 @@ impl Plan {
     }
 
     fn watch(&self, runner: &Runner, faults: &[Fault]) -> Option<Watch> {
-        let duties = WatcherOptions {
+        let options = WatcherOptions {
             explains: self.explains,
             expects_training: self.asks_for_probe(),
             alarm: self.ends_hangs.then(|| runner.alarm()),
             notices: self.notices(),
         };
-        self.needs_probe().then(|| Watch::start(&self.ranks, duties, faults)).flatten()
+        self.needs_probe().then(|| Watch::start(&self.ranks, options, faults)).flatten()
     }
 }
 
-/// What the command used over all attempts, without the waits between them.
+/// The resources that the command used over all attempts, without the waits between them.
 #[derive(Serialize)]
 pub struct ExecReport {
     exit_code: i32,

@@ -35,7 +35,7 @@ fn listed_cpus(list: &str, allowed: &[usize]) -> Result<Vec<usize>, String> {
             .ok_or_else(|| format!("--cpus: `{part}` is not valid; use a list such as 0-3,8"))?;
         if let Some(cpu) = (first..=last).find(|cpu| !allowed.contains(cpu)) {
             return Err(format!(
-                "--cpus: this process may not use CPU {cpu}; `swarmscope resources` lists those it may"
+                "--cpus: this process may not use CPU {cpu}; `swarmscope resources` lists the allowed CPUs"
             ));
         }
         cpus.extend(first..=last);
@@ -46,12 +46,14 @@ fn listed_cpus(list: &str, allowed: &[usize]) -> Result<Vec<usize>, String> {
 fn idlest_cpus(count: usize, allowed: &[usize]) -> Result<Vec<usize>, String> {
     if !(1..=allowed.len()).contains(&count) {
         return Err(format!(
-            "--cores: {count} is not possible here; use a number from 1 to {}",
+            "--cores: {count} is out of range for this process; use a number from 1 to {}",
             allowed.len()
         ));
     }
     let mut cpus = allowed.to_vec();
-    if let Some(mut system) = System::new().ok().filter(|_| count < allowed.len()) {
+    if count < allowed.len()
+        && let Ok(mut system) = System::new()
+    {
         system.refresh_cpu_usage();
         std::thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
         system.refresh_cpu_usage();
@@ -73,7 +75,7 @@ pub fn choose_gpus(list: &str, resources: &Resources) -> Result<Vec<String>, Str
     for name in list.split(',').map(str::trim) {
         let unknown = || {
             format!(
-                "--gpus: `{name}` is no GPU that this process may use; `swarmscope resources` lists those it may"
+                "--gpus: `{name}` is not a GPU that this process may use; `swarmscope resources` lists the allowed GPUs"
             )
         };
         let gpu = if list == "best" {

@@ -82,13 +82,18 @@ pub fn install(ranks_folder: &Path, stays: bool) -> Result<Installed, String> {
         .or_else(held)
         .or_else(|| Some((in_one_of(code_folder::temporary(&folder))?, None)))
         .ok_or(
-            "found no folder for the probe's code that only this user can write to; set XDG_CACHE_HOME to one",
+            "found no folder for the probe's code that only this user can write to; set XDG_CACHE_HOME to such a folder",
         )?;
     let own = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
     let path =
         std::env::join_paths([code].into_iter().chain(own.iter().flat_map(std::env::split_paths)));
     let variables = vec![
-        ("PYTHONPATH".into(), path.map_err(|error| error.to_string())?),
+        (
+            "PYTHONPATH".into(),
+            path.map_err(|error| {
+                format!("cannot add the probe to PYTHONPATH: {error}; check that variable")
+            })?,
+        ),
         ("SWARMSCOPE_RANKS_DIR".into(), folder.clone().into()),
         // DeepSpeed's launcher passes on to other machines only variables with certain prefixes.
         ("PYTHON_SWARMSCOPE_RANKS_DIR".into(), folder.into()),

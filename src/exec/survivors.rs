@@ -42,7 +42,11 @@ pub fn end(descendants: &Descendants, runner: &Runner, whose: &str) -> Option<i3
         left = list_remaining();
     }
     if !left.is_empty() {
-        say(&format!("cannot end {}: stuck in the kernel, or another user's", describe(&left)));
+        say(&format!(
+            "cannot end {}: SIGKILL had no effect; check for a process that is \
+             stuck in the kernel or belongs to another user",
+            describe(&left)
+        ));
     }
     stop
 }

@@ -34,15 +34,15 @@ pub struct Watch {
 
 impl Watch {
     /// Returns `None`, with a message, if the probe cannot be installed. The command still runs.
-    pub fn start(config: &RanksConfig, duties: WatcherOptions, faults: &[Fault]) -> Option<Self> {
-        Self::try_start(config, duties, faults)
-            .inspect_err(|why| say(&format!("{why}. The command runs without it")))
+    pub fn start(config: &RanksConfig, options: WatcherOptions, faults: &[Fault]) -> Option<Self> {
+        Self::try_start(config, options, faults)
+            .inspect_err(|why| say(&format!("{why}. The command runs without the probe")))
             .ok()
     }
 
     fn try_start(
         config: &RanksConfig,
-        duties: WatcherOptions,
+        options: WatcherOptions,
         faults: &[Fault],
     ) -> Result<Self, String> {
         let id = format!("{:016x}", fastrand::u64(..));
@@ -53,7 +53,7 @@ impl Watch {
         if config.folder.is_none() {
             std::fs::DirBuilder::new().mode(0o700).create(&root).map_err(|error| {
                 format!(
-                    "cannot make {} for the probe: {error}; give --ranks.dir a folder",
+                    "cannot create {} for the probe: {error}; give --ranks.dir a writable folder",
                     root.display()
                 )
             })?;
@@ -62,7 +62,7 @@ impl Watch {
             root,
             is_temporary: config.folder.is_none(),
             id: id.clone(),
-            duties,
+            options,
             ended_attempts: 0,
             hang_after: config.hang_after.as_secs_f64(),
             jobs: BTreeMap::new(),
@@ -72,45 +72,47 @@ impl Watch {
         watcher.faults.new_among(faults);
         let mut probe = probe::install(&watcher.root, true)?;
         probe.variables.push((ID_VARIABLE.into(), id.into()));
-        let ((readings, cues), (finished, done)) = (mpsc::sync_channel(4), mpsc::channel());
+        let ((readings, queue), (finished, done)) = (mpsc::sync_channel(4), mpsc::channel());
         let work = move || {
-            watcher.run(&cues);
+            watcher.run(&queue);
             drop::<Sender<()>>(finished);
         };
         std::thread::Builder::new()
             .spawn(work)
-            .map_err(|error| format!("cannot watch the probe: {error}"))?;
+            .map_err(|error| { format!("cannot start a thread to watch the probe: {error}; check this process's limit on threads") })?;
         Ok(Self { probe, readings, done })
     }
 
     /// Sends from a new thread, since the watcher may be stuck on a mount with its queue full.
-    fn cue(&self, cue: WatcherMessage) {
-        let cues = self.readings.clone();
-        std::thread::Builder::new().spawn(move || cues.send(cue).ok()).ok();
+    fn send(&self, message: WatcherMessage) {
+        let queue = self.readings.clone();
+        std::thread::Builder::new().spawn(move || queue.send(message).ok()).ok();
     }
 
-    fn cue_and_wait(&self, cue: impl FnOnce(Sender<()>) -> WatcherMessage) {
+    fn send_and_wait(&self, message: impl FnOnce(Sender<()>) -> WatcherMessage) {
         let (sender, acted) = mpsc::channel();
-        self.cue(cue(sender));
+        self.send(message(sender));
         acted.recv_timeout(ACKNOWLEDGE_TIMEOUT).ok();
     }
 
     pub fn note_stop(&self) {
-        self.cue_and_wait(WatcherMessage::Stop);
+        self.send_and_wait(WatcherMessage::Stop);
     }
 
     pub fn note_ending(&self, ending: &CommandEnding) {
-        self.cue_and_wait(|acted| WatcherMessage::AttemptEnded(ending.clone(), acted));
+        self.send_and_wait(|acted| WatcherMessage::AttemptEnded(ending.clone(), acted));
     }
 
     pub fn note_retry(&self, delay: Duration) {
-        self.cue(WatcherMessage::Retry(delay));
+        self.send(WatcherMessage::Retry(delay));
     }
 
     pub fn finish(self, status: i32) {
-        self.cue(WatcherMessage::End(status));
+        self.send(WatcherMessage::End(status));
         if self.done.recv_timeout(FINAL_REPORT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
-            say("the ranks' files do not answer; check the mount that they are on");
+            say(
+                "reading the ranks' files timed out, so there is no final report; check the mount that they are on",
+            );
         }
     }
 }

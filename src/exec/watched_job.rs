@@ -30,7 +30,7 @@ pub struct WatchedJob {
     saved: Option<(Instant, Duration)>,
     /// The earliest time to read all machines' ranks again. The delay grows with the time that a read takes.
     whole_due_at: Instant,
-    told: Option<ToldHang>,
+    reported: Option<ReportedStall>,
     pub has_ended: bool,
     /// `exec`'s attempt has ended, and the next has not replaced the ranks' files yet.
     pub awaits_restart: bool,
@@ -43,7 +43,7 @@ pub struct WatchedJob {
 }
 
 /// The stall that was last reported.
-struct ToldHang {
+struct ReportedStall {
     restarts: u32,
     /// A stall of unknown cause is reported again once it is known to be a hang.
     is_certain: bool,
@@ -59,7 +59,7 @@ impl WatchedJob {
             exits: ExitLog::default(),
             saved: None,
             whole_due_at: Instant::now(),
-            told: None,
+            reported: None,
             has_ended: false,
             awaits_restart: false,
             restarts: None,
@@ -122,41 +122,47 @@ impl WatchedJob {
             return false;
         };
         let waited = self.nan_seen_at.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
-        waited >= rank.identity.report_gap() && !std::mem::replace(&mut self.is_nan_judged, true)
+        let is_new = waited >= rank.identity.report_gap() && !self.is_nan_judged;
+        self.is_nan_judged |= is_new;
+        is_new
     }
 
-    /// Returns the whole job's verdict while it is stalled. If `tells` is set, prints when a stall begins and
-    /// ends.
-    pub fn follow_standstill(
+    /// Returns the whole job's verdict while it is stalled. If `prints` is set, prints when a stall begins
+    /// and ends.
+    pub fn track_stall(
         &mut self,
         local: &Job,
         hang_after: f64,
-        tells: bool,
+        prints: bool,
         skips: &Skips,
     ) -> Option<JobDiagnosis> {
         self.notice_restart(local);
         let living = || local.ranks.iter().filter(|rank| rank.is_alive());
-        self.told.take_if(|told| told.restarts != local.restarts());
+        if self.reported.as_ref().is_some_and(|reported| reported.restarts != local.restarts()) {
+            self.reported = None;
+        }
         // Require all ranks to be alive, since a failing rank also moves when it leaves its collective.
-        let has_gone_on = |told: &mut ToldHang| {
+        let has_resumed = |reported: &ReportedStall| {
             let moves = |rank: &Rank| {
-                rank.idle_seconds() + 1.0 < told.began_at.elapsed().as_secs_f64() / 2.0
+                rank.idle_seconds() + 1.0 < reported.began_at.elapsed().as_secs_f64() / 2.0
             };
             local
                 .ranks
                 .iter()
                 .all(|rank| rank.is_alive() && rank.status.ending.is_none() && moves(rank))
         };
-        if let Some(told) = self.told.take_if(has_gone_on).filter(|_| tells) {
-            let length = duration(told.began_at.elapsed().as_secs_f64());
-            say(&format!(
-                "Run {} has gone on again, after standing still for about {length}.",
-                local.run
-            ));
+        if let Some(reported) = &self.reported
+            && has_resumed(reported)
+        {
+            if prints {
+                let length = duration(reported.began_at.elapsed().as_secs_f64());
+                say(&format!("Run {} has resumed, after stalling for about {length}.", local.run));
+            }
+            self.reported = None;
         }
         // While all local ranks make progress the job cannot be hung, so skip the other machines' files.
-        let stands = |rank: &Rank| rank.stall(hang_after).is_some();
-        if !living().any(stands) || Instant::now() < self.whole_due_at {
+        let is_stalled = |rank: &Rank| rank.stall(hang_after).is_some();
+        if !living().any(is_stalled) || Instant::now() < self.whole_due_at {
             return None;
         }
         let started = Instant::now();
@@ -164,13 +170,14 @@ impl WatchedJob {
         self.whole_due_at = Instant::now() + started.elapsed() * 20;
         let judged = self.judge(hang_after, skips).filter(JobDiagnosis::stands_still)?;
         let is_certain = judged.evidence.hang.is_some();
-        if self.told.as_ref().is_none_or(|told| is_certain && !told.is_certain) {
+        if self.reported.as_ref().is_none_or(|reported| is_certain && !reported.is_certain) {
             let idle = living().map(Rank::idle_seconds).fold(0.0, f64::max);
             let began_at =
                 Instant::now().checked_sub(Duration::from_secs_f64(idle)).unwrap_or(started);
-            self.told = Some(ToldHang { restarts: local.restarts(), is_certain, began_at });
-            if tells {
-                tell(&judged);
+            self.reported =
+                Some(ReportedStall { restarts: local.restarts(), is_certain, began_at });
+            if prints {
+                print_verdict(&judged);
             }
         }
         Some(judged)
@@ -178,7 +185,7 @@ impl WatchedJob {
 }
 
 /// Prints the verdict in one write, so that the job's own output is not interleaved with it.
-pub fn tell(judged: &JobDiagnosis) {
+pub fn print_verdict(judged: &JobDiagnosis) {
     let mut text = b"\nswarmscope: ".to_vec();
     why::write_job(&mut text, judged, None).ok();
     text.push(b'\n');

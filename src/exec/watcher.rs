@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::child::{AttemptEnding as CommandEnding, HangAlarm};
 use super::exit_log::{ExitLog, FaultWatch};
 use super::notices::{Notices, Subject};
-use super::watched_job::{WatchedJob, tell};
+use super::watched_job::{WatchedJob, print_verdict};
 use super::{guard, say};
 use crate::gather::Gathered;
 use crate::io::Heartbeat;
@@ -19,9 +19,10 @@ use crate::source::ranks::RunFolder;
 
 /// Long enough for a rank on another machine to count as gone.
 const REMOTE_RANK_TIMEOUT: Duration = Duration::from_secs(20);
-const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If there was some, the probe \
-    did not get in: it needs Python 3.9 without -I, -E or -S, our PYTHONPATH, and a --ranks.dir that \
-    containers and other machines see too. `swarmscope probe` is another way in";
+const NO_TRAINING_SEEN: &str = "the probe saw no PyTorch training. If the command did train, the probe \
+    was not loaded: it needs Python 3.9 or later without -I, -E or -S, the PYTHONPATH that `exec` sets, \
+    and a --ranks.dir that containers and other machines see too. If `exec` cannot pass PYTHONPATH to \
+    the job, use `swarmscope probe`";
 
 /// A message to the watcher thread. The thread acknowledges one that has a `Sender` by dropping it.
 pub enum WatcherMessage {
@@ -34,7 +35,7 @@ pub enum WatcherMessage {
     End(i32),
 }
 
-/// What the watcher does besides writing the job's records.
+/// The watcher's optional tasks, besides writing the job's records.
 #[derive(Default)]
 pub struct WatcherOptions {
     pub explains: bool,
@@ -51,7 +52,7 @@ pub struct Watcher {
     pub is_temporary: bool,
     pub id: String,
     pub hang_after: f64,
-    pub duties: WatcherOptions,
+    pub options: WatcherOptions,
     pub faults: FaultWatch,
     pub jobs: BTreeMap<PathBuf, WatchedJob>,
     /// How many attempts have ended.
@@ -60,18 +61,18 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn run(mut self, cues: &Receiver<WatcherMessage>) {
+    pub fn run(mut self, queue: &Receiver<WatcherMessage>) {
         // The jobs as they were when the latest attempt ended, before a new one replaces their files.
         let mut ended = Vec::new();
-        for cue in cues {
+        for message in queue {
             self.find_runs();
-            match cue {
+            match message {
                 WatcherMessage::Reading(reading) => self.look(&reading),
                 WatcherMessage::Stop(_acted) => self.note(ExitLog::note_stop),
                 WatcherMessage::AttemptEnded(ending, _acted) => ended = self.end_attempt(&ending),
                 WatcherMessage::Retry(delay) => {
                     let what = format!(
-                        "is started again in {delay:?}, as attempt {}.",
+                        "will be started again in {delay:?}, as attempt {}.",
                         self.ended_attempts + 1
                     );
                     self.post_event("retry", &what, &ended);
@@ -121,29 +122,31 @@ impl Watcher {
     fn look(&mut self, reading: &Gathered) {
         let faults = self.faults.new_among(&reading.hardware.faults);
         let (WatcherOptions { explains, alarm, notices, .. }, attempt) =
-            (&mut self.duties, self.ended_attempts + 1);
+            (&mut self.options, self.ended_attempts + 1);
         for watched in self.jobs.values_mut() {
             let has_changed =
                 watched.local.refresh(&self.skips, &Heartbeat::default()).unwrap_or(false);
-            let is_quiet = !has_changed && watched.has_ended && faults.is_empty();
-            let Some(local) = watched.local.job().filter(|_| !is_quiet) else { continue };
+            if !has_changed && watched.has_ended && faults.is_empty() {
+                continue;
+            }
+            let Some(local) = watched.local.job() else { continue };
             watched.exits.look(&local, &faults);
             watched.save_exits(&self.id);
             watched.log_machine(local.is_live(), reading);
             if !local.is_live() || !(*explains || alarm.is_some() || notices.is_some()) {
                 continue;
             }
-            let tells = *explains || alarm.is_some();
-            let standing = watched.follow_standstill(&local, self.hang_after, tells, &self.skips);
+            let prints = *explains || alarm.is_some();
+            let stalled = watched.track_stall(&local, self.hang_after, prints, &self.skips);
             let folder = watched.local.folder.clone();
             if let Some(notices) = notices {
                 let was_restarted = watched.take_launchers_restart();
                 let has_news = watched.has_new_nan(&local) || was_restarted;
                 let fresh = has_news.then(|| watched.judge(self.hang_after, &self.skips)).flatten();
-                for judged in standing.iter().chain(&fresh) {
+                for judged in stalled.iter().chain(&fresh) {
                     notices.post_trouble(Subject { judged, folder: &folder });
                 }
-                if let Some(judged) = fresh.as_ref().filter(|_| was_restarted) {
+                if was_restarted && let Some(judged) = &fresh {
                     let subject = Some(Subject { judged, folder: &folder });
                     notices.post_event("retry", "was started again by its launcher.", 0, subject);
                 }
@@ -153,7 +156,7 @@ impl Watcher {
             if let Some(alarm) = alarm
                 && !watched.awaits_restart
                 && (is_marked
-                    || standing.is_some_and(|judged| guard::mark_if_certain(&judged, &folder)))
+                    || stalled.is_some_and(|judged| guard::mark_if_certain(&judged, &folder)))
             {
                 alarm.raise(attempt);
             }
@@ -165,7 +168,7 @@ impl Watcher {
         self.ended_attempts += 1;
         // The command's wall time counts as the job's only if the command started a single job.
         let ending = CommandEnding {
-            seconds: ending.seconds.filter(|_| self.jobs.len() == 1),
+            seconds: if self.jobs.len() == 1 { ending.seconds } else { None },
             ..ending.clone()
         };
         self.note(|exits, job| exits.note_ending(job, &ending));
@@ -173,7 +176,7 @@ impl Watcher {
         for watched in self.jobs.values_mut() {
             watched.end_attempt();
             let judged = self
-                .duties
+                .options
                 .notices
                 .as_ref()
                 .and_then(|_| watched.judge(self.hang_after, &self.skips));
@@ -187,13 +190,13 @@ impl Watcher {
     }
 
     fn post_troubles(&mut self, jobs: &[(JobDiagnosis, RunFolder)]) {
-        let Some(notices) = &mut self.duties.notices else { return };
+        let Some(notices) = &mut self.options.notices else { return };
         jobs.iter().for_each(|(judged, folder)| notices.post_trouble(Subject { judged, folder }));
     }
 
     /// Posts an event of the whole command, under the name of its newest job.
     fn post_event(&mut self, event: &'static str, what: &str, jobs: &[(JobDiagnosis, RunFolder)]) {
-        let Some(notices) = &mut self.duties.notices else { return };
+        let Some(notices) = &mut self.options.notices else { return };
         let newest = jobs.iter().max_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
         let subject = newest.map(|(judged, folder)| Subject { judged, folder });
         notices.post_event(event, what, self.ended_attempts, subject);
@@ -201,7 +204,7 @@ impl Watcher {
 
     fn conclude(&mut self, status: i32) {
         let (mut jobs, ended) = (Vec::new(), Instant::now());
-        let needs_verdict = self.duties.explains || self.duties.notices.is_some();
+        let needs_verdict = self.options.explains || self.options.notices.is_some();
         for watched in self.jobs.values_mut() {
             watched.save_last_readings();
             if !needs_verdict {
@@ -220,14 +223,18 @@ impl Watcher {
             watched.local.refresh(&self.skips, &Heartbeat::default()).is_ok()
                 && watched.local.job().is_some()
         };
-        if self.duties.expects_training && jobs.is_empty() && !self.jobs.values_mut().any(has_files)
+        if self.options.expects_training
+            && jobs.is_empty()
+            && !self.jobs.values_mut().any(has_files)
         {
             say(NO_TRAINING_SEEN);
         }
         jobs.sort_by(|a, b| started_at(&a.0).total_cmp(&started_at(&b.0)));
         self.post_troubles(&jobs);
         self.post_event("end", &format!("has ended with status {status}."), &jobs);
-        jobs.iter().filter(|_| self.duties.explains).for_each(|(judged, _)| tell(judged));
+        if self.options.explains {
+            jobs.iter().for_each(|(judged, _)| print_verdict(judged));
+        }
     }
 }
 

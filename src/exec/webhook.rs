@@ -33,7 +33,7 @@ impl Webhook {
         let Some(url) = source.read()? else { return Ok(None) };
         let refused = || {
             format!(
-                "{source} holds no http:// or https:// URL without a user name; put the webhook's address there"
+                "{source} does not hold a usable URL; put the webhook's http:// or https:// URL there, without a user name"
             )
         };
         let url: Uri = url.expose().parse().map_err(|_| refused())?;
@@ -76,7 +76,9 @@ impl Webhook {
                 Some(reply) => format!("answered {}", reply.status()),
                 None => "cannot be reached, or does not answer".to_owned(),
             };
-            say(&format!("the {event} was not posted: the notify URL {problem}"));
+            say(&format!(
+                "the `{event}` event was not posted: the notify URL {problem}; check {URL_VARIABLE} or --notify.url-file"
+            ));
         };
         std::thread::Builder::new().spawn(work).ok();
     }

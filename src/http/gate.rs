@@ -14,7 +14,7 @@ use crate::config::{Address, PageAccess};
 use crate::hostname;
 
 const FOREIGN_HOST: &str = "swarmscope does not answer to this host name; use localhost, or add the name to --web.allowed-hosts\n";
-const LOCAL_PAGE: &str = "swarmscope gives its page and API only to its own machine (--web.page local); /metrics is open. \
+const LOCAL_PAGE: &str = "swarmscope serves its page and API only to its own machine (--web.page local); /metrics is open. \
     Use an SSH tunnel, or add a login with --web.config.file. To open them to all, set SWARMSCOPE_WEB_PAGE=everyone; \
     for the service, in /etc/swarmscope/environment\n";
 const NEEDS_TLS: &str = "this port uses TLS; use https://\n";
@@ -60,7 +60,10 @@ impl Gate {
         {
             return Some((StatusCode::FORBIDDEN, FOREIGN_HOST).into_response());
         }
-        let passwords = self.policy.passwords().filter(|_| !is_health)?;
+        if is_health {
+            return None;
+        }
+        let passwords = self.policy.passwords()?;
         match request.headers.get(AUTHORIZATION) {
             Some(header) if passwords.accept(header.as_bytes(), client.address).await => None,
             _ => {

@@ -59,7 +59,8 @@ impl Policy {
         let mut protections = current.config.protections().into_iter().zip(config.protections());
         if protections.any(|(had, has)| had && !has) {
             return Err(located(
-                "it drops TLS or a login; restart swarmscope if that is meant".into(),
+                "the new file turns off TLS or a login; if that is intended, restart swarmscope"
+                    .into(),
             ));
         }
         let tls = config.tls.as_ref().map(tls::acceptor).transpose().map_err(located)?;

@@ -14,7 +14,7 @@ use crate::gather::Selection;
 use crate::model::targets::Discovery;
 
 pub const HEALTH_PATHS: [&str; 2] = ["/-/healthy", "/-/ready"];
-/// What Prometheus reads. `--web.page` governs every path but these and the health paths.
+/// The paths that Prometheus reads. `--web.page` governs all but these and the health paths.
 pub const SCRAPE_PATHS: [&str; 2] = ["/metrics", "/sd"];
 
 pub fn router(scraper: Scraper, api: Api, discovery: Arc<Discovery>) -> Router {

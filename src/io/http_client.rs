@@ -28,7 +28,7 @@ use crate::text::root_cause;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// What should be at an address, and the remedies for when it is not.
+/// The service that is expected at an address, and the remedies for when it is not there.
 pub struct Service {
     /// Ends the sentence "it does not serve ...".
     pub serves: &'static str,
@@ -92,7 +92,7 @@ impl HttpClient {
             let stream = tls.connect(name.map_err(|error| self.unreachable(&error))?, stream).await;
             self.exchange(stream.map_err(|error| self.unreachable(&error))?, request).await
         };
-        timeout(TIMEOUT, exchange).await.map_err(|_| self.late())?
+        timeout(TIMEOUT, exchange).await.map_err(|_| self.timed_out())?
     }
 
     async fn exchange(
@@ -108,7 +108,7 @@ impl HttpClient {
 
     pub async fn whole_body(&self, reply: Response<Incoming>) -> Result<Bytes, String> {
         let body = Limited::new(reply.into_body(), MAX_REPLY_BYTES).collect();
-        let body = timeout(TIMEOUT, body).await.map_err(|_| self.late())?;
+        let body = timeout(TIMEOUT, body).await.map_err(|_| self.timed_out())?;
         Ok(body.map_err(|error| self.unreachable(&*error))?.to_bytes())
     }
 
@@ -119,7 +119,7 @@ impl HttpClient {
     }
 
     /// The message for a timeout.
-    pub fn late(&self) -> String {
+    pub fn timed_out(&self) -> String {
         self.unreachable(&io::Error::other("no answer in time"))
     }
 

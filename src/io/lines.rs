@@ -120,7 +120,9 @@ impl Lines {
 
     fn split_lines(&mut self, bytes: &[u8], take: &mut impl FnMut(u64, Option<&str>)) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
-            if std::mem::replace(&mut self.after_return, piece.ends_with(b"\r")) && piece == b"\n" {
+            let completes_crlf = self.after_return && piece == b"\n";
+            self.after_return = piece.ends_with(b"\r");
+            if completes_crlf {
                 continue;
             }
             let (content, is_whole) = match piece {

@@ -32,7 +32,8 @@ pub fn parse_start(text: &str) -> Option<(Literal<'_>, &str)> {
 /// `None` unless the text is exactly one value.
 pub fn parse(text: &str) -> Option<Literal<'_>> {
     let mut parser = LiteralParser { rest: text };
-    parser.value(0).filter(|_| parser.rest.trim().is_empty())
+    let value = parser.value(0)?;
+    parser.rest.trim().is_empty().then_some(value)
 }
 
 impl Literal<'_> {
@@ -125,7 +126,7 @@ impl<'a> LiteralParser<'a> {
             // As in `grad_fn=<MeanBackward0>`, and TensorFlow's `<tf.Tensor: shape=(), numpy=0.5>`.
             let (object, rest) = self.rest.split_once('>')?;
             self.rest = rest;
-            let tensor = object.split_once("numpy=").filter(|_| object.starts_with("tf."));
+            let tensor = if object.starts_with("tf.") { object.split_once("numpy=") } else { None };
             Some(
                 tensor
                     .and_then(|(_, value)| LiteralParser { rest: value }.value(depth + 1))
@@ -181,7 +182,7 @@ impl<'a> LiteralParser<'a> {
             .trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_');
         let Some(value) = after_name.strip_prefix('=') else { return self.value(depth) };
         self.rest = value;
-        // A bare name, as in `dtype=float32`, is no value but is passed over all the same.
+        // A bare name, as in `dtype=float32`, does not parse as a value, but is still consumed.
         self.value(depth);
         Some(Literal::Other)
     }

@@ -93,7 +93,9 @@ impl RotatedCopy {
     pub fn report(&self, error: &io::Error) {
         if self.path.is_unreported(error) {
             let path = self.path.display();
-            let message = format!("cannot read {path}: {error}; its later rounds are missing");
+            let message = format!(
+                "cannot read {path}: {error}; the rounds in the rest of this file are missing, so restore it if you have a backup"
+            );
             self.path.skips().add("unreadable_file", message);
         }
     }
@@ -104,7 +106,7 @@ impl RotatedCopy {
     }
 }
 
-/// Passes over the NULs at a file's start, and returns whether there were any. A writer that does
+/// Skips the NULs at a file's start, and returns whether there were any. A writer that does
 /// not append keeps its place when its file is emptied, which leaves such a hole.
 pub fn skip_hole<R: Read>(input: R, heartbeat: &Heartbeat) -> io::Result<(BufReader<R>, bool)> {
     let (mut input, mut has_hole) = (BufReader::new(input), false);

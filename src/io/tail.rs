@@ -19,7 +19,7 @@ const FINGERPRINT_BYTES: u64 = 256;
 const COMPARED_BYTES_PER_SECOND: u64 = 256 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// What one `stat` tells of a file, to see whether it has changed.
+/// The fields of a file's `stat` that show whether it has changed.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     pub inode: u64,

@@ -51,7 +51,7 @@ impl Exposition {
                 "" => Ok(()),
                 // A truncated number would still parse, so the last line must be complete.
                 _ if !line.ends_with('\n') => {
-                    Err("it has no line end, so it may be cut short; end the file with one"
+                    Err("it has no line end, so it may be truncated; end the file with a newline"
                         .to_owned())
                 }
                 line => match line.strip_prefix('#') {
@@ -66,7 +66,7 @@ impl Exposition {
             for suffix in [""].iter().chain(family.suffixes()) {
                 if !parsed.names.insert(format!("{name}{suffix}")) {
                     return Err(format!(
-                        "`{}{suffix}` belongs to two families; rename one",
+                        "`{}{suffix}` belongs to two metric families; rename one",
                         clip(name)
                     ));
                 }
@@ -98,11 +98,11 @@ impl Exposition {
         }
         let kind = TYPES.into_iter().find(|kind| kind.eq_ignore_ascii_case(rest));
         let kind = kind.ok_or_else(|| {
-            format!("`{}` is no type; use one of {}", clip(rest), TYPES.join(", "))
+            format!("`{}` is not a metric type; use one of {}", clip(rest), TYPES.join(", "))
         })?;
         if family.kind() != kind && (family.declared_type.is_some() || !family.series.is_empty()) {
             return Err(format!(
-                "`{}` has another type already; give one, before its series",
+                "`{}` has another type already; write one TYPE line, before its series",
                 clip(name)
             ));
         }
@@ -117,10 +117,12 @@ impl Exposition {
         let value = match split_word(rest) {
             (word, "") => parse_number(word)?,
             (_, more) if more.parse::<i64>().is_ok() => {
-                return Err("a series may have no timestamp; remove it".to_owned());
+                return Err(
+                    "the series has a timestamp, which is not supported; remove it".to_owned()
+                );
             }
             _ => {
-                return Err("there is more than a value after the name; remove the rest".to_owned());
+                return Err("there is extra text after the value; remove it".to_owned());
             }
         };
         let family_name = self.family_of(name);
@@ -128,7 +130,8 @@ impl Exposition {
         let bound = match (family.kind(), &name[family_name.len()..]) {
             ("histogram", "") => {
                 return Err(
-                    "a histogram's series end in _bucket, _sum or _count; rename it".to_owned()
+                    "a histogram's series must end in _bucket, _sum or _count; rename this one"
+                        .to_owned(),
                 );
             }
             ("histogram", "_bucket") => Some("le"),
@@ -169,7 +172,7 @@ fn checked_name<'a>(name: &'a str, signs: &str) -> Result<&'a str, String> {
     let is_fit = name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
     match is_fit && name.starts_with(|c: char| !c.is_ascii_digit()) {
         true => Ok(name),
-        false => Err(format!("`{}` is no valid name; use letters, digits and `_`", clip(name))),
+        false => Err(format!("`{}` is not a valid name; use letters, digits and `_`", clip(name))),
     }
 }
 
@@ -211,7 +214,8 @@ fn split_quoted(text: &str) -> Option<(&str, &str)> {
 }
 
 fn parse_number(word: &str) -> Result<f64, String> {
-    word.parse().map_err(|_| format!("`{}` is no number; write one such as 1.5 or 2e6", clip(word)))
+    word.parse()
+        .map_err(|_| format!("`{}` is not a number; write one such as 1.5 or 2e6", clip(word)))
 }
 
 /// A series in canonical form. Empty labels are dropped, since Prometheus treats them as absent.
@@ -247,11 +251,11 @@ mod tests {
     fn what_would_fail_a_scrape_is_refused_with_its_line_and_cause() {
         for (text, cause) in [
             ("a 1\nb 12", "line 2: it has no line end"),
-            ("a 1 1700000000000\n", "no timestamp"),
-            ("a 1,5\n", "`1,5` is no number"),
-            ("a\n", "is no number"),
-            ("a-b 1\n", "`a-b` is no valid name"),
-            ("{a=\"b\"} 1\n", "no valid name"),
+            ("a 1 1700000000000\n", "has a timestamp"),
+            ("a 1,5\n", "`1,5` is not a number"),
+            ("a\n", "is not a number"),
+            ("a-b 1\n", "`a-b` is not a valid name"),
+            ("{a=\"b\"} 1\n", "not a valid name"),
             ("a{b=c} 1\n", "malformed"),
             ("a{b=\"c\" d=\"e\"} 1\n", "malformed"),
             ("a{b=\"C:\\data\"} 1\n", "malformed"),
@@ -261,11 +265,11 @@ mod tests {
                 "a{x=\"1\",y=\"2\"} 1\na{y=\"2\",z=\"\",x=\"1\"} 2\n",
                 "line 2: a{x=\"1\",y=\"2\"} is repeated",
             ),
-            ("# TYPE a gage\n", "`gage` is no type"),
+            ("# TYPE a gage\n", "`gage` is not a metric type"),
             ("a 1\n# TYPE a gauge\n", "another type"),
             ("# TYPE a histogram\na_bucket 1\n", "`le` is missing"),
             ("# TYPE a histogram\na_bucket{le=\"1\"} 1\na_bucket{le=\"1.0\"} 1\n", "repeated"),
-            ("a_sum 1\n# TYPE a summary\na_count 1\n", "two families"),
+            ("a_sum 1\n# TYPE a summary\na_count 1\n", "two metric families"),
         ] {
             let why = Exposition::parse(text.as_bytes()).err().unwrap();
             assert!(why.contains(cause), "{text}: {why}");

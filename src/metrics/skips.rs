@@ -18,7 +18,7 @@ families! {
 
 const LONGEST_MESSAGE: usize = 1000;
 
-/// What was left out for one reason.
+/// The count of items skipped for one reason.
 #[derive(Clone, Serialize)]
 pub struct Skipped {
     reason: &'static str,

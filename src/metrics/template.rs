@@ -60,7 +60,10 @@ impl Encoder {
         let mut end = 0;
         let spans = self.template.split_terminator('\n').filter_map(|line| {
             end += line.len() + 1;
-            let (_, value) = line.rsplit_once(' ').filter(|_| !line.starts_with('#'))?;
+            if line.starts_with('#') {
+                return None;
+            }
+            let (_, value) = line.rsplit_once(' ')?;
             Some(end - 1 - value.len()..end - 1)
         });
         let series = sorted_names(parts)

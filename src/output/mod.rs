@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use cell::{Cell, MetricValues, Number, write_csv};
 pub use table::{Screen, write_table};
 
-/// What `--format` chooses.
+/// The output format that `--format` chooses.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {

@@ -1,4 +1,4 @@
-//! What a source promises the supervisor.
+//! The traits that a source implements for the supervisor.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub enum SourceError {
 }
 
 impl SourceError {
-    /// A folder is empty. A command fails, but a server may well start before the first run.
+    /// The error for an empty folder. A command fails, but a server may start before the first run.
     pub fn nothing_yet(why: String, serves: bool) -> Self {
         if serves { Self::Absent(why) } else { Self::Failed(why) }
     }
@@ -59,7 +59,7 @@ pub trait LocalSource: Send {
         None
     }
 
-    /// What failed in the last reading, whether or not that took the source down.
+    /// The parts that failed in the last reading, whether or not that took the source down.
     fn failed_parts(&self) -> Vec<FailedPart> {
         Vec::new()
     }
@@ -76,7 +76,7 @@ pub trait Follower: Send {
     /// Withdraws live gauges after a failed poll. Finished rounds stay.
     fn interrupted(&mut self);
 
-    /// What could not be read as of the last poll, although the source is up.
+    /// The parts that could not be read as of the last poll, although the source is up.
     fn failed_parts(&self) -> Vec<FailedPart> {
         Vec::new()
     }

@@ -1,4 +1,4 @@
-//! Polls a remote source on a thread and runtime of its own, so that its trouble stays its own.
+//! Polls a remote source on a thread and runtime of its own, so that it cannot block another.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -26,20 +26,20 @@ families! {
     ERRORS: Counter "swarmscope_source_errors_total" [source] "Failed reads.";
 }
 
-/// How one manager, file or folder is doing, or this machine's host or GPUs.
+/// The health of one input: a manager, a file, a folder, or this machine's host or GPUs.
 pub struct Health {
     skips: Skips,
     pub failed_parts: Mutex<Vec<FailedPart>>,
     pub passed_over: Mutex<Vec<String>>,
     state: Mutex<HealthState>,
     heartbeat: OnceLock<Heartbeat>,
-    /// Which file or folder it is, where its source has several.
+    /// The name of the file or folder, if the source has several.
     input: OnceLock<String>,
-    /// Where it writes its runs, if it has any.
+    /// The feed that the input writes its runs to, if it has any.
     feed: Option<Feed>,
 }
 
-/// A health at one moment.
+/// A snapshot of a [`Health`].
 #[derive(Clone)]
 pub struct HealthState {
     pub outcome: Result<(), SourceError>,
@@ -54,7 +54,7 @@ pub struct HealthState {
 pub struct Healths(Vec<Arc<Health>>);
 
 impl Healths {
-    /// For the source that `skips` belongs to.
+    /// Adds a health for the source that `skips` belongs to.
     pub fn add(&mut self, skips: Skips, feed: Option<Feed>) -> Arc<Health> {
         let state = Mutex::new(HealthState {
             outcome: Err(SourceError::Starting),
@@ -74,7 +74,7 @@ impl Healths {
         self.0.iter()
     }
 
-    /// Each source with the state of the input that is worst off.
+    /// Each source with the state of its least healthy input.
     pub fn by_source(&self) -> impl Iterator<Item = (&Skips, HealthState)> {
         self.0.chunk_by(|a, b| a.source() == b.source()).filter_map(|inputs| {
             let state = inputs.iter().map(|input| input.state()).reduce(HealthState::worse)?;
@@ -82,13 +82,13 @@ impl Healths {
         })
     }
 
-    /// Marks those as down whose thread is stuck, which that thread cannot do.
+    /// Marks each input whose thread is stuck as down, since that thread cannot do so itself.
     pub fn notice_stalls(&self) {
         for health in &self.0 {
             let Some(silence) = health.heartbeat.get().and_then(Heartbeat::take_stall) else {
                 continue;
             };
-            let message = "its files do not answer; check the mount that they are on";
+            let message = "reading its files has stalled; check the mount that they are on";
             health.feed.as_ref().inspect(|feed| feed.lock().withdraw_live());
             health.record(Err(SourceError::Failed(message.into())), silence);
         }

@@ -1,4 +1,4 @@
-//! Keeps one source's trouble its own: deadlines, back-off, health, and threads for calls that can hang.
+//! Isolates each source's failures: deadlines, back-off, health, and threads for calls that can hang.
 
 pub mod backoff;
 mod contract;

@@ -41,7 +41,8 @@ impl Pace {
     /// A call that stays slow takes a tenth of the time, however long a history makes it. One slow
     /// call may be a hiccup, and must not silence the source for minutes.
     fn wait_after(&mut self, cost: Duration) -> Duration {
-        let lasting = cost.min(std::mem::replace(&mut self.previous_cost, cost));
+        let lasting = cost.min(self.previous_cost);
+        self.previous_cost = cost;
         wait_after(cost).max(lasting * 9).max(self.least_wait)
     }
 }

@@ -18,9 +18,9 @@ type Call = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct PoolState {
-    /// Each with whether its thread is to end after it.
+    /// The waiting calls, each with whether its thread is to exit afterwards.
     queue: VecDeque<(Call, bool)>,
-    /// The last to rest is woken first, because its memory is still in the cache.
+    /// The parked threads. The latest is woken first, because its memory is still in the cache.
     resting: Vec<Thread>,
     awake: usize,
     /// The kernel's ids of the threads that are in a call.
@@ -60,7 +60,7 @@ impl Pool {
         Self { name, shared: Arc::default() }
     }
 
-    /// If the system refuses it, calls wait for the other threads or miss their deadline.
+    /// Starts a thread. If that fails, calls wait for the other threads or miss their deadline.
     pub fn add_thread(&self) {
         let (mut state, shared) = (self.shared.state.lock(), self.shared.clone());
         let spawned = thread::Builder::new().name(self.name.into()).spawn(move || work(&shared));

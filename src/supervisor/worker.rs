@@ -26,7 +26,7 @@ pub enum MissedDeadline {
 
 type Answerer<Question, Answer> = Arc<Mutex<dyn FnMut(Question) -> Answer + Send>>;
 
-/// Puts one question at a time to a call on a pool, and waits for its answer under a deadline.
+/// Runs one call at a time on a pool, and waits for its result until a deadline.
 pub struct Worker<Question: 'static, Answer: 'static> {
     pool: Pool,
     /// `None` only while it is being dropped.
@@ -37,14 +37,14 @@ pub struct Worker<Question: 'static, Answer: 'static> {
 }
 
 impl<Question: Send, Answer: Send> Worker<Question, Answer> {
-    /// Brings a thread to the pool, so that one is free however many other calls are stuck.
+    /// Adds a thread to the pool, so that one is free however many other calls are stuck.
     pub fn new(pool: &Pool, answer: impl FnMut(Question) -> Answer + Send + 'static) -> Self {
         pool.add_thread();
         let answerer: Answerer<Question, Answer> = Arc::new(Mutex::new(answer));
         Self { pool: pool.clone(), answerer: Some(answerer), outstanding: None, is_stuck: false }
     }
 
-    /// For state whose making may hang too. The first call makes it.
+    /// Like [`Self::new`], for state whose creation may hang too. The first call creates it.
     pub fn with_state<State: Send + 'static>(
         pool: &Pool,
         make: impl Fn() -> State + Send + 'static,
@@ -56,7 +56,9 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
 
     /// Starts a call, unless one is still running.
     pub fn ask(&mut self, question: Question) {
-        if let Some(answerer) = self.answerer.clone().filter(|_| !self.is_busy()) {
+        if let Some(answerer) = self.answerer.clone()
+            && !self.is_busy()
+        {
             let (reply, answer) = mpsc::sync_channel(1);
             (self.outstanding, self.is_stuck) = (Some((Instant::now(), answer)), false);
             self.pool.run(move || drop(reply.send(answerer.lock()(question))));
@@ -89,7 +91,7 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
         })
     }
 
-    /// For answers that tell their own age. It never waits beyond the deadline for a thread.
+    /// Like [`Self::answer`], for answers that carry their own age. Never waits past the deadline.
     pub fn answer_however_late(&mut self, deadline: Duration) -> Option<Answer> {
         let (asked_at, answer) = self.outstanding.as_ref()?;
         let received = answer.recv_timeout(deadline.saturating_sub(asked_at.elapsed()));
@@ -105,13 +107,16 @@ impl<Question: Send, Answer: Send> Worker<Question, Answer> {
 
     /// Whether a call is running. An answer that missed its deadline is stale, and is discarded.
     pub fn is_busy(&mut self) -> bool {
-        self.outstanding
-            .take_if(|(_, answer)| !matches!(answer.try_recv(), Err(TryRecvError::Empty)));
+        if let Some((_, answer)) = &self.outstanding
+            && !matches!(answer.try_recv(), Err(TryRecvError::Empty))
+        {
+            self.outstanding = None;
+        }
         self.outstanding.is_some()
     }
 }
 
-/// The state is dropped by the pool, because letting go of a device can hang as well.
+/// The state is dropped by the pool, because releasing a device can hang as well.
 impl<Question, Answer> Drop for Worker<Question, Answer> {
     fn drop(&mut self) {
         self.outstanding = None;

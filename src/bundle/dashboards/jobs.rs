@@ -177,7 +177,7 @@ fn by_job() -> [Panel; 6] {
         Panel::graph(title, unit, description).line("{{job_id}} {{user}}", &highest(query)).third()
     };
     let cpus = rate(&job("cpu_seconds_total"));
-    // A pod has no limit if one of its containers has none. The fullest container then speaks for it.
+    // A pod has no limit if one of its containers has none. Its fullest container is then shown.
     let of_limit = |used: &str, limit: &str| {
         let own = ratio(used, &job(limit));
         let of_containers = own.replace("swarmscope_job_", "swarmscope_job_container_");

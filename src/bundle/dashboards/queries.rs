@@ -5,12 +5,12 @@ use crate::bundle::grafana::{Panel, Variable};
 
 const NODES: &str = r#"__name__=~"node_uname_info|swarmscope_build_info""#;
 const CHOSEN: &str = r#"instance=~"$instance""#;
-/// Traffic on these never leaves the machine, or is counted again on a real interface.
+/// Interfaces whose traffic never leaves the machine, or is counted again on a real interface.
 const REAL_INTERFACES: &str =
     r#"device!~"lo[0-9]*|veth.*|docker.*|br-.*|virbr.*|cali.*|cni.*|flannel.*|bond.*|.+[.][0-9]+""#;
-/// Traffic on these is counted again on the disks beneath them.
+/// Devices whose traffic is counted again on the disks beneath them.
 const REAL_DISKS: &str = r#"device!~"dm-.*|md[0-9]+|zram.*""#;
-/// Memory is no disk, and a network share would be counted on every node.
+/// A tmpfs is not a disk, and a network share would be counted on every node.
 const LOCAL_FILESYSTEMS: &str =
     r#"fstype!~"tmpfs|ramfs|nfs.*|cifs|smb.*|lustre|gpfs|beegfs|ceph|fuse[.].*|9p|virtiofs""#;
 

@@ -3,7 +3,7 @@
 use super::queries::{cpus, matching, memory, network, of, rate, sum};
 use crate::bundle::grafana::Panel;
 
-/// Each dashboard has its own ids for them.
+/// Each dashboard has its own panel ids for the reports.
 pub fn reports([load_id, memory_id, cpu_id, bytes_id, packets_id]: [u32; 5]) -> [Panel; 5] {
     let traffic = |title, unit, description, what: &str| {
         Panel::graph(title, unit, description)

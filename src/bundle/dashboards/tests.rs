@@ -102,7 +102,7 @@ fn labels_of(name: &str) -> Option<BTreeSet<String>> {
     Some(labels)
 }
 
-/// What is wrong with the names in a query, and in text that refers to its labels.
+/// The invalid names in a query, and in text that refers to its labels.
 fn problems(query: &str, label_users: &[String]) -> Vec<String> {
     let (mut problems, mut known) = (Vec::new(), BTreeSet::new());
     let selector =
@@ -123,7 +123,7 @@ fn problems(query: &str, label_users: &[String]) -> Vec<String> {
         );
         known.extend(labels);
     }
-    // What label_replace, label_join and count_values make.
+    // The labels that label_replace, label_join and count_values create.
     known.extend(captures(r#"[^",], "(\w+)", ""#, query));
     known.extend(captures(r#"count_values[^"]*"(\w+)""#, query));
     let grouped = captures(r"(?:by|on|ignoring|without|group_left) \(([^)]*)\)", query);

@@ -32,7 +32,7 @@ impl Dashboard {
         Self { name, title, variables, panels: Vec::new(), bottom: 0, empty_text: "Not reported" }
     }
 
-    /// What an empty panel in the rows that follow says, unless it has a text of its own.
+    /// Sets the default text for empty panels in the rows that follow.
     pub fn when_empty(self, empty_text: &'static str) -> Self {
         Self { empty_text, ..self }
     }
@@ -56,7 +56,7 @@ impl Dashboard {
         self
     }
 
-    /// A row for a source that may not be in use. It asks Prometheus nothing until it is opened.
+    /// A row for a source that may not be in use. It runs no queries until it is opened.
     pub fn collapsed_row(
         self,
         id: u32,

@@ -1,4 +1,4 @@
-//! What a panel shows when its query finds nothing.
+//! The text that a panel shows when its query finds nothing.
 
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ pub(super) fn drop_empty_frames() -> Value {
 }
 
 impl Panel {
-    /// What to show in place of "No data".
+    /// Sets the text to show in place of "No data".
     pub fn when_empty(self, text: &str) -> Self {
         // Grafana would also put the text in each empty cell, and in the tooltip of each gap.
         let panel = if self.has_empty_text() || self.json["type"] == "stat" {

@@ -303,8 +303,8 @@ impl Panel {
         self.with("links", json!([{"title": "Open this host", "url": HOST_LINK}]))
     }
 
-    /// Every panel needs one. Saved links name it, so it never changes and is never used again.
-    /// Those below 100 are Ray's, whose dashboard embeds panels by id.
+    /// Sets the id, which every panel needs. Saved links name it, so it is never changed or reused.
+    /// Ids below 100 are Ray's, whose dashboard embeds panels by id.
     pub fn id(mut self, id: u32) -> Self {
         self.json["id"] = id.into();
         self

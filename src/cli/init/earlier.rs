@@ -10,7 +10,8 @@ use crate::config::{self, Config, Given};
 use crate::text::read_small_file;
 
 const TARGETS: &str = "sd.targets";
-const REMEDY: &str = "nothing was changed, so mend that file, or delete it to do without it";
+const REMEDY: &str =
+    "nothing was changed, so fix that file, or delete it to start from the defaults";
 
 /// The settings and the nodes that a bundle's folder already has.
 pub struct Earlier {

@@ -40,7 +40,9 @@ impl Replaced<'_> {
 impl BundleFolder {
     pub fn new(path: PathBuf) -> Self {
         let mut backups = (1..).map(|number| Path::new("backup").join(number.to_string()));
-        let backup = backups.find(|backup| !path.join(backup).exists()).expect("it has no end");
+        let backup = backups
+            .find(|backup| !path.join(backup).exists())
+            .expect("the range of numbers is endless");
         Self { path, backup }
     }
 
@@ -61,7 +63,7 @@ impl BundleFolder {
                         fs::remove_file(path).or_else(|_| fs::remove_dir(path)).ok();
                     }
                     let remedy = match is_out_of_room(&error) {
-                        true => "make room and run it again",
+                        true => "free some disk space and run `swarmscope init` again",
                         false => "give a folder that you may write to",
                     };
                     let path = target.display();
@@ -75,7 +77,7 @@ impl BundleFolder {
         for draft in drafts {
             draft.put_in_place().map_err(|error| {
                 let path = draft.target.display();
-                format!("cannot replace {path}: {error}; mend that, and run it again with --force")
+                format!("cannot replace {path}: {error}; fix the cause, and run `swarmscope init --force` again")
             })?;
         }
         Ok(replaced)

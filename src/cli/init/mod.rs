@@ -48,8 +48,8 @@ pub fn run(
     let mut files = bundle::files(&config, &path).map_err(Failure::Settings)?;
 
     // All are checked before any is written, so that a refusal changes nothing.
-    let paths = files.iter().map(|file| given.join(&file.path));
-    if let Some(path) = paths.filter(|_| !is_forced).find(|path| path.symlink_metadata().is_ok()) {
+    let mut paths = files.iter().map(|file| given.join(&file.path));
+    if !is_forced && let Some(path) = paths.find(|path| path.symlink_metadata().is_ok()) {
         return Err(Failure::Settings(format!(
             "{} exists; pass --force to overwrite it and keep a copy, or give another folder",
             path.display()
@@ -66,7 +66,7 @@ pub fn run(
         let backup = given.join(folder.backup);
         writeln!(
             notes,
-            "\nThese may hold edits of yours, which you can merge back from {}:\n\n  \
+            "\nThese files were replaced. If you had edited them, merge your edits back from {}:\n\n  \
              {list}",
             backup.display()
         )

@@ -36,8 +36,12 @@ pub fn bands(api: &Api, query: &Query) -> JsonReply {
     let by_key: HashMap<_, _> = all.runs.iter().map(|run| (key_of(run), &**run)).collect();
     let band = |keys: &String| {
         let runs: Option<Vec<_>> = keys.split('.').map(|key| by_key.get(key).copied()).collect();
-        let unknown =
-            || (StatusCode::NOT_FOUND, "no run has such a key; /api/v1/picked gives them".into());
+        let unknown = || {
+            (
+                StatusCode::NOT_FOUND,
+                "`keys` has a key that matches no run; /api/v1/picked lists the keys".into(),
+            )
+        };
         Ok(curves::band(&runs.ok_or_else(unknown)?, &request))
     };
     as_json(groups.iter().map(band).collect::<Result<Vec<_>, Refusal>>()?)

@@ -28,7 +28,7 @@ use crate::model::runs::{Run, RunStore, Snapshot};
 use crate::supervisor::Healths;
 use crate::views;
 
-/// What the API answers from.
+/// The shared state that the API's handlers read.
 pub struct Api {
     pub runs: RunStore,
     pub batch: SharedBatch,
@@ -88,7 +88,10 @@ async fn off_thread<T: Send + 'static>(
     let permit = PERMITS.acquire().await;
     // The task holds the permit, because it keeps running if the client disconnects.
     let done = tokio::task::spawn_blocking(move || (work(), permit).0).await;
-    done.unwrap_or(Err((StatusCode::INTERNAL_SERVER_ERROR, "internal error".into())))
+    done.unwrap_or(Err((
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "internal error; see swarmscope's log".into(),
+    )))
 }
 
 /// Each parameter's values, in the order given.

@@ -19,7 +19,7 @@ struct WhyReply<'a> {
     verdict: Verdict,
     findings: &'a [Finding],
     finding: Option<Headline>,
-    /// What `why` says besides the findings.
+    /// The remarks that `why` prints besides the findings.
     notes: Vec<String>,
     time: Option<Uses>,
     goodput: Option<f64>,

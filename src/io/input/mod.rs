@@ -44,14 +44,14 @@ struct Root {
     refusals: RefusedPaths,
 }
 
-/// What a path is expected to lead to.
+/// Whether a path should be a file or a folder.
 #[derive(Clone, Copy, PartialEq)]
 enum Expected {
     File,
     Folder,
 }
 
-/// What a folder's listing says that an entry is.
+/// An entry's type, as its folder's listing gives it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
     Folder,

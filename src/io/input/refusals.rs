@@ -1,5 +1,5 @@
 //! The paths below one root that could not be opened. Each is counted once, and is listed for as
-//! long as its trouble lasts.
+//! long as it cannot be opened.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -29,7 +29,7 @@ impl fmt::Display for Rule {
             Self::NotAFile => out.write_str("it is not a plain file"),
             #[cfg(unix)]
             Self::ForeignLink(uid) => {
-                write!(out, "a link of user {uid} leads to what is not that user's")
+                write!(out, "a symlink owned by user {uid} points to another user's file or folder")
             }
         }
     }
@@ -67,7 +67,7 @@ impl Refused {
             Some(Rule::NotAFile) => ("special_file", "remove or rename it"),
             #[cfg(unix)]
             Some(Rule::ForeignLink(_)) => {
-                ("foreign_link", "to show what it leads to, give that path to swarmscope itself")
+                ("foreign_link", "to show the link's target, give its path to swarmscope directly")
             }
         };
         let message = format!("cannot read {path}: {error}; {remedy}");

@@ -44,7 +44,7 @@ pub struct WalkedFolder<C> {
     changed_at: Option<Instant>,
 }
 
-/// What the last listing found.
+/// A summary of the folder's last listing.
 #[derive(Clone, Copy)]
 struct Listing {
     stamp: Stamp,
@@ -173,7 +173,7 @@ impl<C: FolderState> WalkedFolder<C> {
             files.truncate(MAX_FILES);
             let shown = path.display();
             walk.skips
-                .add("file_limit", format_args!("{shown} has over {MAX_FILES} files to follow"));
+                .add("file_limit", format_args!("{shown} has over {MAX_FILES} files to follow, so the rest are skipped; move some into sub-folders"));
         }
         files.append(&mut doubtful);
         let count = self.contents.listed(path, files, &mut folders, walk.context);

@@ -25,10 +25,10 @@ const MAX_FOLDERS: usize = 50_000;
 /// A walk stays on one thread for this long, so that a walk with nothing to read starts no threads.
 const SINGLE_THREADED_FOR: Duration = Duration::from_millis(20);
 
-/// What a source keeps for the files that lie directly in one folder. Several folders are dealt
-/// with at once, each on one thread, and a new folder only after its parent.
+/// A source's state for the files directly in one folder. Several folders are processed
+/// at once, each on one thread, and a new folder only after its parent.
 pub trait FolderState: Send {
-    /// What all folders share, such as where their data go.
+    /// The state that all folders share, such as the destination of their data.
     type Context: Sync;
 
     /// `id` is the folder's path below the root, with `/` between its parts. The root's is `.`.
@@ -61,7 +61,7 @@ pub trait FolderState: Send {
     fn gone(self, context: &Self::Context);
 }
 
-/// What one walk over the tree needs from its source.
+/// The arguments that a source passes to one walk over the tree.
 pub struct Walk<'a, Context> {
     pub context: &'a Context,
     pub skips: &'a Skips,
@@ -143,7 +143,7 @@ impl<C: FolderState> Walker<C> {
             walk.skips.add(
                 "folder_limit",
                 format_args!(
-                    "only {MAX_FOLDERS} folders are followed; give {flag} a folder further down"
+                    "only {MAX_FOLDERS} folders are followed, and the rest are skipped; give {flag} a sub-folder"
                 ),
             );
             return false;
@@ -168,7 +168,7 @@ impl<C: FolderState> Walker<C> {
             self.real_paths.remove(&folder.real);
             folder.contents.gone(context);
         }
-        // If it was renamed, its new name was passed over as the same folder.
+        // If it was renamed, its new name was skipped as a duplicate, so list the parent again.
         if let Some(parent) = path.parent().and_then(|parent| self.folders.get_mut(parent)) {
             parent.forget_listing();
         }
