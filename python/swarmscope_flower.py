@@ -27,7 +27,7 @@ from typing import Any, TypeVar
 Target = TypeVar("Target")
 Row = dict[str, Any]
 
-_MARK = "SWARMSCOPE "
+_LINE_PREFIX = "SWARMSCOPE "
 _TIMED_RECORD = "swarmscope.timed"
 # SecAgg+ keeps its keys, node ids and masked model in this record.
 _PROTOCOL_RECORD = "secaggplus_configs"
@@ -39,9 +39,9 @@ _UNAVAILABLE = (3, 4, 5)
 _CLOCK_TOLERANCE_SECONDS = 0.5
 # A poll that takes longer than this has waited for somebody's upload.
 _BLOCKED_POLL_SECONDS = 1.5
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.4, 3.0
+_MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.4, 3.0
 # The run config is logged, so only short plain values whose names do not match this are printed.
-_PRIVATE_NAME = re.compile(r"key|token|secret|pass|pw|auth|cred|cookie|salt|(?<![a-z])pin", re.I)
+_SECRET_NAME = re.compile(r"key|token|secret|pass|pw|auth|cred|cookie|salt|(?<![a-z])pin", re.I)
 _PLAIN_VALUE = re.compile(r"[\w.+-]{0,24}(/[\w.+-]{1,24})?")
 
 
@@ -62,8 +62,8 @@ def timed(message: Any, context: Any, call_next: Callable[[Any, Any], Any]) -> A
     seconds = time.perf_counter() - began_at
     with contextlib.suppress(Exception):
         # A second MetricRecord would stop the strategy's aggregation.
-        figures = {"work_s": seconds, **_name(context)}
-        record = importlib.import_module("flwr.app").ConfigRecord(figures)
+        timings = {"work_s": seconds, **_name(context)}
+        record = importlib.import_module("flwr.app").ConfigRecord(timings)
         reply.content = type(reply.content)({**reply.content, _TIMED_RECORD: record})
     return reply
 
@@ -91,11 +91,13 @@ def _observe_app(app: Any) -> None:
     app.__class__ = type(type(app).__name__, (type(app),), {"__call__": call})
 
 
-def _observe_grid(grid: Any, nearby: Iterable[Any]) -> None:
-    """`nearby` are the caller's variables, among which is its Context with the run config."""
+def _observe_grid(grid: Any, caller_locals: Iterable[Any]) -> None:
+    """`caller_locals` may include the Context, which has the run config."""
     if not isinstance(getattr(grid.send_and_receive, "__self__", None), _Observer):
         _Observer(grid)
-        for context in (value for value in nearby if type(value).__name__.endswith("Context")):
+        for context in (
+            value for value in caller_locals if type(value).__name__.endswith("Context")
+        ):
             _print_settings(getattr(context, "run_config", {}))
 
 
@@ -113,7 +115,7 @@ class _Exchange:
         # Keyed by request id.
         self.transfers: dict[str, _Transfer] = {}
 
-    def note_poll(self, began_at: float, replies: list[Any]) -> None:
+    def record_poll(self, began_at: float, replies: list[Any]) -> None:
         now = time.time()
         self.polls.update({id(reply): (self.polled_at, now) for reply in replies})
         self.was_blocked |= now - began_at > _BLOCKED_POLL_SECONDS
@@ -158,7 +160,7 @@ class _Observer:
         began_at = time.time()
         replies = list(self.pull_messages(*args, **kwargs))
         with contextlib.suppress(Exception):
-            self.current.exchange.note_poll(began_at, replies)
+            self.current.exchange.record_poll(began_at, replies)
         return replies
 
     def exchange(self, messages: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
@@ -175,12 +177,12 @@ class _Observer:
             return replies
         finally:
             self.current.exchange = None
-            _WORKERS.forget(exchange)
+            _WORKERS.unwatch(exchange)
             if self.link:
-                self.link.forget(exchange)
+                self.link.unwatch(exchange)
 
     def report(self, exchange: _Exchange, replies: list[Any]) -> None:
-        figures = {id(reply): _take_timed_record(reply) for reply in replies}
+        timings = {id(reply): _take_timed_record(reply) for reply in replies}
         polled, waited = exchange.polled_seconds(replies), time.time() - exchange.sent_at
         # The SuperLink answers for a dead node under its own id, so match by request id first.
         by_request = {getattr(r.metadata, "reply_to_message_id", ""): r for r in replies}
@@ -189,7 +191,7 @@ class _Observer:
             with contextlib.suppress(Exception):
                 request_id = getattr(metadata, "message_id", "")
                 reply = by_request.get(request_id) if request_id else by_node.get(request["node"])
-                row = {**request, **_describe_reply(reply), **figures.get(id(reply), {})}
+                row = {**request, **_describe_reply(reply), **timings.get(id(reply), {})}
                 if reply is None or not exchange.was_blocked:
                     row["reply_after_s"] = polled.get(id(reply), waited)
                 if self.is_simulation:
@@ -203,27 +205,27 @@ class _Observer:
 
 
 @dataclass
-class _Moment:
+class _EventTime:
     """The time of an event, bounded by the polls before and after it."""
 
     after: float
     before: float | None = None
 
-    def note(self, has_happened: bool, asked_at: float) -> None:
+    def update(self, has_happened: bool, queried_at: float) -> None:
         if not has_happened:
-            self.after, self.before = asked_at, None
+            self.after, self.before = queried_at, None
         elif self.before is None:
-            self.before = asked_at
+            self.before = queried_at
 
 
 @dataclass
 class _Transfer:
     """The timeline of one request: its download, its reply's listing, and the reply's upload."""
 
-    downloaded: _Moment
-    listed: _Moment
+    downloaded: _EventTime
+    listed: _EventTime
     # None unless a part of the reply was ever found missing.
-    uploaded: _Moment | None = None
+    uploaded: _EventTime | None = None
     missing_objects: set[str] = field(default_factory=set)
 
     def describe(self, sent_at: float) -> Row:
@@ -248,7 +250,7 @@ class _LinkWatcher:
     """Times transfers by asking the SuperLink, so that no client's clock is needed.
 
     The SuperLink drops a request once its client has all of it, and lists a reply before its
-    upload. Flower's own polls tell neither: they wait for one upload after another, with pauses of
+    upload. Flower's own polls show neither: they wait for one upload after another, with pauses of
     up to 10 s. A reply can be listed only once, so what is fetched here is kept for Flower.
     """
 
@@ -262,8 +264,8 @@ class _LinkWatcher:
         self.changed = threading.Condition()
         self.transfers: dict[str, _Transfer] = {}
         # The ids of the requests whose replies are being polled right now.
-        self.asking: set[str] = set()
-        # What Flower has not taken yet: replies by their request's id, and objects by their own.
+        self.polling: set[str] = set()
+        # Cached until Flower asks for them: replies by request id, and objects by object id.
         self.replies: dict[str, list[tuple[Any, Any]]] = {}
         self.objects: dict[str, Any] = {}
         self.uploading: dict[str, list[_Transfer]] = {}
@@ -275,20 +277,20 @@ class _LinkWatcher:
         with contextlib.suppress(Exception):
             self.watch(request, self.current.exchange)
         with self.changed:
-            self.changed.wait_for(lambda: self.asking.isdisjoint(ids))
+            self.changed.wait_for(lambda: self.polling.isdisjoint(ids))
             unlisted = [one for one in ids if one not in self.replies]
-            self.asking.update(unlisted)
+            self.polling.update(unlisted)
         response = self.list_replies(request, unlisted, *args, **kwargs)
         with self.changed:
-            kept = [pair for one in (*ids, "") for pair in self.replies.pop(one, [])]
+            cached = [pair for one in (*ids, "") for pair in self.replies.pop(one, [])]
         return type(response)(
-            messages_list=[message for message, _ in kept],
-            message_object_trees=[tree for _, tree in kept],
+            messages_list=[message for message, _ in cached],
+            message_object_trees=[tree for _, tree in cached],
         )
 
     def serve_object(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        kept = self.objects.pop(request.object_id, None)
-        return self.fetch(request, *args, **kwargs) if kept is None else kept
+        cached = self.objects.pop(request.object_id, None)
+        return self.fetch(request, *args, **kwargs) if cached is None else cached
 
     def watch(self, request: Any, exchange: _Exchange) -> None:
         """Starts tracking the requests whose ids are in Flower's first poll."""
@@ -297,51 +299,51 @@ class _LinkWatcher:
         with self.changed:
             for one in request.message_ids:
                 exchange.transfers[one] = _Transfer(
-                    downloaded=_Moment(exchange.sent_at), listed=_Moment(exchange.sent_at)
+                    downloaded=_EventTime(exchange.sent_at), listed=_EventTime(exchange.sent_at)
                 )
             self.transfers |= exchange.transfers
             self.list_request = request
             if not self.threads:
-                for look in (self.look_at_downloads, self.look_for_replies, self.look_at_uploads):
-                    thread = threading.Thread(target=self.repeat, args=[look], daemon=True)
+                for check in (self.check_downloads, self.check_replies, self.check_uploads):
+                    thread = threading.Thread(target=self.poll_forever, args=[check], daemon=True)
                     self.threads.append(thread)
                     thread.start()
             self.changed.notify_all()
 
-    def forget(self, exchange: _Exchange) -> None:
+    def unwatch(self, exchange: _Exchange) -> None:
         with self.changed:
             for one in exchange.transfers:
                 self.transfers.pop(one, None)
             if not self.transfers:
                 self.objects, self.uploading = {}, {}
 
-    def repeat(self, look: Callable[[], None]) -> None:
+    def poll_forever(self, check: Callable[[], None]) -> None:
         while True:
             with self.changed:
                 self.changed.wait_for(lambda: self.transfers)
             began_at = time.time()
             with contextlib.suppress(Exception):
-                look()
+                check()
             # Back off when the SuperLink answers slowly.
-            pause = max(_SHORTEST_PAUSE_SECONDS, 4 * (time.time() - began_at))
-            time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+            pause = max(_MIN_PAUSE_SECONDS, 4 * (time.time() - began_at))
+            time.sleep(min(pause, _MAX_PAUSE_SECONDS))
 
-    def look_at_downloads(self) -> None:
+    def check_downloads(self) -> None:
         for one, transfer in self.transfers.copy().items():
             if transfer.downloaded.before is None and transfer.listed.before is None:
-                asked_at = time.time()
+                queried_at = time.time()
                 is_dropped = not self.pull_object(self.request_for(one)).object_found
-                transfer.downloaded.note(is_dropped, time.time() if is_dropped else asked_at)
+                transfer.downloaded.update(is_dropped, time.time() if is_dropped else queried_at)
 
-    def look_for_replies(self) -> None:
+    def check_replies(self) -> None:
         with self.changed:
             ids = [one for one, own in self.transfers.items() if own.listed.before is None]
-            ids = [one for one in ids if one not in self.asking]
-            self.asking.update(ids)
+            ids = [one for one in ids if one not in self.polling]
+            self.polling.update(ids)
         if ids:
             self.list_replies(self.list_request, ids)
 
-    def look_at_uploads(self) -> None:
+    def check_uploads(self) -> None:
         for transfer in self.transfers.copy().values():
             for one in transfer.missing_objects.copy():
                 if one in transfer.missing_objects:
@@ -351,9 +353,9 @@ class _LinkWatcher:
                     self.objects[one] = response
 
     def list_replies(self, template: Any, ids: list[str], *args: Any, **kwargs: Any) -> Any:
-        """`ids` must be in `asking`, since the SuperLink fails a request that is listed twice."""
+        """`ids` must be in `polling`, since the SuperLink fails a request that is listed twice."""
         try:
-            request, asked_at = copy.copy(template), time.time()
+            request, queried_at = copy.copy(template), time.time()
             request.message_ids[:] = ids
             response = self.pull_messages(request, *args, **kwargs)
             with self.changed:
@@ -362,21 +364,21 @@ class _LinkWatcher:
                     one = message.metadata.reply_to_message_id
                     self.replies.setdefault(one, []).append((message, tree))
                     if transfer := self.transfers.get(one):
-                        transfer.listed.note(True, time.time())
+                        transfer.listed.update(True, time.time())
                         transfer.missing_objects = set(_object_ids(tree))
                         for object_id in transfer.missing_objects:
                             self.uploading.setdefault(object_id, []).append(transfer)
                 for one in ids:
                     if one in self.transfers and one not in self.replies:
-                        self.transfers[one].listed.note(False, asked_at)
+                        self.transfers[one].listed.update(False, queried_at)
             return response
         finally:
             with self.changed:
-                self.asking.difference_update(ids)
+                self.polling.difference_update(ids)
                 self.changed.notify_all()
 
     def fetch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        asked_at = time.time()
+        queried_at = time.time()
         response = self.pull_object(request, *args, **kwargs)
         is_awaited = response.object_found and not response.object_available
         with self.changed:
@@ -384,11 +386,11 @@ class _LinkWatcher:
                 if request.object_id not in transfer.missing_objects:
                     continue
                 if is_awaited:
-                    transfer.uploaded = _Moment(asked_at)
+                    transfer.uploaded = _EventTime(queried_at)
                 else:
                     transfer.missing_objects.discard(request.object_id)
                     if transfer.uploaded and not transfer.missing_objects:
-                        transfer.uploaded.note(True, asked_at)
+                        transfer.uploaded.update(True, queried_at)
         return response
 
     def request_for(self, object_id: str) -> Any:
@@ -427,7 +429,7 @@ class _WorkerWatcher:
                     self.install(backend)
                 self.is_installed = True
 
-    def forget(self, exchange: _Exchange) -> None:
+    def unwatch(self, exchange: _Exchange) -> None:
         with self.lock:
             self.tasks.pop(exchange, None)
 
@@ -471,7 +473,7 @@ _WORKERS = _WorkerWatcher()
 
 def _print(row: Row) -> None:
     # One write, so that another thread's output cannot land inside the line.
-    sys.stdout.write(f"{_MARK}{json.dumps(row)}\n")
+    sys.stdout.write(f"{_LINE_PREFIX}{json.dumps(row)}\n")
     sys.stdout.flush()
 
 
@@ -479,7 +481,7 @@ def _print_settings(settings: dict[str, Any]) -> None:
     plain = {
         name: value
         for name, value in settings.items()
-        if not _PRIVATE_NAME.search(name) and _PLAIN_VALUE.fullmatch(str(value))
+        if not _SECRET_NAME.search(name) and _PLAIN_VALUE.fullmatch(str(value))
     }
     if plain:
         _print({"src": "settings", "values": plain})

@@ -1,6 +1,6 @@
 """swarmscope's rank probe: times the phases of each training step, and changes nothing else.
 
-Importing it is all it takes, before or after torch. It does nothing without SWARMSCOPE_RANKS_DIR.
+Import this package before or after torch. The probe does nothing without SWARMSCOPE_RANKS_DIR.
 """
 
 import os

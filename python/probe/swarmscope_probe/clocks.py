@@ -16,7 +16,7 @@ Mark = tuple[Any, int]
 
 # A longer queue of steps means that the reporter thread is blocked on disk, so the training thread
 # adds them to the ledger itself.
-MOST_PENDING = 8192
+MAX_PENDING = 8192
 
 
 class Clock(Protocol):
@@ -24,13 +24,13 @@ class Clock(Protocol):
     def stamp(self) -> Callable[[], Any]:
         """A function that returns a timestamp for now, and never raises."""
 
-    def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
+    def add_marks(self, marks: list[Mark], readings: list[float] | None) -> None:
         """Queues marks for the ledger. `readings` is given if the marks end a step."""
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
         """Adds the queued marks to the ledger, as far as that is safe from any thread."""
 
-    def start_over(self) -> None:
+    def reset_steps(self) -> None:
         """Resets the step count to 0."""
 
 
@@ -47,12 +47,12 @@ class HostClock:
         # Reentrant, because a signal handler may call in on the thread that holds the lock.
         self.lock = threading.RLock()
 
-    def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
+    def add_marks(self, marks: list[Mark], readings: list[float] | None) -> None:
         self.pending.append((marks, readings and readings[:]))
-        if len(self.pending) > MOST_PENDING:
-            self.catch_up()
+        if len(self.pending) > MAX_PENDING:
+            self.flush()
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
         with self.lock:
             totals, previous, pending = self.ledger.totals, self.previous, self.pending
             while pending:
@@ -64,7 +64,7 @@ class HostClock:
                     self.ledger.end_step(readings)
             self.previous = previous
 
-    def start_over(self) -> None:
+    def reset_steps(self) -> None:
         with self.lock:
-            self.catch_up()
-            self.ledger.start_over()
+            self.flush()
+            self.ledger.reset_steps()

@@ -14,8 +14,8 @@ from .rank_file import RankFile
 from .redaction import redact
 
 # A long message keeps its head and its tail, since a wrapping error has its cause at the end.
-HEAD_BYTES, TAIL_BYTES, LONGEST_TEXT = 700, 500, 1 << 20
-MOST_CAUSES = 2
+HEAD_BYTES, TAIL_BYTES, MAX_TEXT_LENGTH = 700, 500, 1 << 20
+MAX_CAUSES = 2
 ERROR_FIELDS = ("error", "error_causes", "has_failed_waiting", "line", "source", "stack")
 COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*', re.MULTILINE)
@@ -23,11 +23,11 @@ QUOTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    .*\n)*',
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)
 
 
-def text_of(error: BaseException) -> str:
+def format_error(error: BaseException) -> str:
     kind = type(error)
     prefix = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
     try:
-        message = str(error)[:LONGEST_TEXT]
+        message = str(error)[:MAX_TEXT_LENGTH]
     except Exception:
         message = ""
     return f"{prefix}{kind.__qualname__}{': ' * bool(message)}{message}"
@@ -42,14 +42,14 @@ def shorten(text: str) -> str:
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
-    text, frames = text_of(error), stacks.frames_in(error.__traceback__)
+    text, frames = format_error(error), stacks.frames_in(error.__traceback__)
     # An error from another process, such as a loader's worker, quotes its traceback there.
     quoted = QUOTED_FRAME.findall(text + "\n")
     frames += [(path, int(number), function) for path, number, function in quoted]
     causes: list[str] = []
-    link = error
-    while (inner := link.__cause__ or link.__context__) and len(causes) < MOST_CAUSES:
-        causes.append(stacks.clip(text_of(link := inner), 300))
+    current = error
+    while (inner := current.__cause__ or current.__context__) and len(causes) < MAX_CAUSES:
+        causes.append(stacks.clip(format_error(current := inner), 300))
     return {
         **stacks.describe(frames),
         "error": shorten(QUOTED_FRAME.sub("", text + "\n")),
@@ -64,12 +64,12 @@ def describe_ending(error: BaseException | None, was_waiting: bool) -> dict[str,
     return {**describe_error(error), "ending": ending, "has_failed_waiting": was_waiting}
 
 
-def point_nowhere(descriptor: int) -> None:
-    with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), descriptor, inheritable=False)
+def redirect_to_devnull(descriptor: int) -> None:
+    with contextlib.suppress(OSError), open(os.devnull, "wb") as devnull:
+        os.dup2(devnull.fileno(), descriptor, inheritable=False)
 
 
-class SignalNotes:
+class SignalStackWriter:
     """Appends the stack to the rank's file when a signal kills the process.
 
     The handlers are in C and re-raise the signal, so the process dies as it would have. They never
@@ -89,7 +89,7 @@ class SignalNotes:
         if not machine.has_handler(signal.SIGTERM):
             faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
 
-    def note_crashes_too(self) -> None:
+    def enable_for_crashes(self) -> None:
         """Call this once training starts. Before that, the job may enable faulthandler itself."""
         if self.descriptor is not None and not any(map(machine.has_handler, FATAL_SIGNALS)):
             faulthandler.enable(self.descriptor, all_threads=False)
@@ -97,4 +97,4 @@ class SignalNotes:
     def stop(self) -> None:
         # Unregistering would also remove a handler that the job has installed since.
         if self.descriptor is not None:
-            point_nowhere(self.descriptor)
+            redirect_to_devnull(self.descriptor)

@@ -10,9 +10,9 @@ import contextlib
 import os
 import stat
 
-MOST_NOTE_BYTES = 65536
+MAX_NOTE_BYTES = 65536
 # How many numbered names to try for a folder, since other users may have taken some.
-MOST_NAMES = 1000
+MAX_NAMES = 1000
 WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -35,7 +35,7 @@ class Folder:
     def open(self, name: str, flags: int, mode: int = 0o644) -> int:
         return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=self.descriptor)
 
-    def create_draft(self, mode: int = 0o644) -> tuple[str, int]:
+    def create_temp_file(self, mode: int = 0o644) -> tuple[str, int]:
         name = f".draft-{os.urandom(8).hex()}"
         return name, self.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
 
@@ -53,7 +53,7 @@ class Folder:
             return False
         return True
 
-    def own_child(self, name: str) -> Folder | None:
+    def own_subfolder(self, name: str) -> Folder | None:
         """Opens a subfolder, creating it if needed. None if the name is not a folder of ours."""
         with contextlib.suppress(FileExistsError):
             os.mkdir(name, 0o755, dir_fd=self.descriptor)
@@ -66,38 +66,38 @@ class Folder:
         os.close(descriptor)
         return None
 
-    def first_own_child(self, name: str) -> Folder | None:
-        names = (f"{name}-{number}" if number else name for number in range(MOST_NAMES))
-        return next(filter(None, map(self.own_child, names)), None)
+    def first_own_subfolder(self, name: str) -> Folder | None:
+        names = (f"{name}-{number}" if number else name for number in range(MAX_NAMES))
+        return next(filter(None, map(self.own_subfolder, names)), None)
 
     def is_own(self, found: os.stat_result) -> bool:
         if found.st_uid == os.geteuid() and not found.st_mode & WRITABLE_BY_OTHERS:
             return True
         # Some mounts remap owners or ignore modes, so compare with a file that we create there.
-        name, descriptor = self.create_draft(0o600)
+        name, descriptor = self.create_temp_file(0o600)
         own = os.fstat(descriptor)
         os.close(descriptor)
         self.remove(name)
         return found.st_uid == own.st_uid and not found.st_mode & WRITABLE_BY_OTHERS & ~own.st_mode
 
-    def read(self, name: str, most_bytes: int = MOST_NOTE_BYTES) -> str:
-        """The last `most_bytes` of a file, or an empty string if it cannot be read."""
+    def read(self, name: str, max_bytes: int = MAX_NOTE_BYTES) -> str:
+        """The last `max_bytes` of a file, or an empty string if it cannot be read."""
         try:
             with open(self.open(name, os.O_RDONLY), "rb") as file:
-                file.seek(max(os.fstat(file.fileno()).st_size - most_bytes, 0))
-                return file.read(most_bytes).decode(errors="replace")
+                file.seek(max(os.fstat(file.fileno()).st_size - max_bytes, 0))
+                return file.read(max_bytes).decode(errors="replace")
         except OSError:
             return ""
 
     def write(self, name: str, text: str) -> None:
         """Replaces a file atomically, so readers never see a partial one."""
-        draft, descriptor = self.create_draft()
+        temp_name, descriptor = self.create_temp_file()
         try:
             with open(descriptor, "w", encoding="utf-8") as file:
                 file.write(text)
-            self.rename(draft, name)
+            self.rename(temp_name, name)
         except OSError:
-            self.remove(draft)
+            self.remove(temp_name)
             raise
 
     def append(self, name: str, text: str, only_if_new: bool = False) -> None:

@@ -17,7 +17,7 @@ class Framework:
         """Extra fields for every status report."""
         return {}
 
-    def describe_standstill(self) -> dict[str, Any]:
+    def describe_stall(self) -> dict[str, Any]:
         """Extra fields for the report of a rank that makes no progress."""
         return {}
 

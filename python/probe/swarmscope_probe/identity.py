@@ -15,7 +15,7 @@ from .redaction import redact
 LOOPBACK = re.compile(r"(\w+://)?(localhost|127\.|::1|\[::1|:|$)")
 
 
-def as_name(text: str) -> str:
+def safe_name(text: str) -> str:
     return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII).lstrip(".")[:64]
 
 
@@ -71,7 +71,7 @@ class Identity:
         }
 
     def new_run_name(self) -> str:
-        script = as_name(os.path.splitext(self.script)[0])[:32].strip("-") or "python"
+        script = safe_name(os.path.splitext(self.script)[0])[:32].strip("-") or "python"
         return f"{script}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
     def launcher(self) -> object:
@@ -79,7 +79,7 @@ class Identity:
         folder, found, _ = os.environ.get("TORCHELASTIC_ERROR_FILE", "").partition("/attempt_")
         return (machine.boot_id(), folder) if found else self.parent
 
-    def meeting_key(self) -> str:
+    def rendezvous_key(self) -> str:
         """A key shared by all ranks of a launch, known before their rendezvous."""
         launcher = self.launcher() if self.is_launch_local else None
         return digest(self.address, self.world, self.script, launcher)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .errors import hide_caller, say_off
+from .errors import drop_wrapper_frame, warn_disabled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ WATCHED = (
 RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
 
 
-class Watcher:
+class ImportWatcher:
     """An import finder that delegates to the others, and installs hooks once a module has run."""
 
     def __init__(self, folder: str) -> None:
@@ -38,12 +38,12 @@ class Watcher:
         self.hooks: Hooks | None = None
         self.unhooked: list[str] = []
         self.finding: set[str] = set()
-        self.is_off = False
+        self.is_disabled = False
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in WATCHED or name in self.finding or self.is_off:
+        if name not in WATCHED or name in self.finding or self.is_disabled:
             return None
         # Guards against recursion, since another tool's finder may delegate back to this one.
         self.finding.add(name)
@@ -64,7 +64,7 @@ class Watcher:
         return self.session
 
     def imported(self, name: str) -> None:
-        if self.is_off:
+        if self.is_disabled:
             return
         self.unhooked.append(name)
         try:
@@ -73,49 +73,49 @@ class Watcher:
 
                 self.hooks = Hooks(sys.modules["torch"], self.open_session())
             while self.hooks is not None and self.unhooked:
-                self.hooks.set_in(sys.modules[self.unhooked.pop()])
+                self.hooks.install(sys.modules[self.unhooked.pop()])
         except Exception as error:
-            self.switch_off(error)
+            self.disable(error)
 
-    def switch_off(self, error: Exception) -> None:
-        self.is_off = True
+    def disable(self, error: Exception) -> None:
+        self.is_disabled = True
         if self.hooks is not None:
-            self.hooks.take_out()
+            self.hooks.uninstall()
         if self.session is not None:
-            self.session.tracker.switch_off(error)
+            self.session.tracker.disable(error)
         else:
-            say_off(error)
+            warn_disabled(error)
 
 
 class Loader:
     """Wraps a module's loader, and restores the original just before the module runs."""
 
-    def __init__(self, spec: ModuleSpec, watcher: Watcher) -> None:
+    def __init__(self, spec: ModuleSpec, watcher: ImportWatcher) -> None:
         self.spec, self.watcher = spec, watcher
-        self.own: Any = spec.loader
+        self.original: Any = spec.loader
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.own, name)
+        return getattr(self.original, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        self.spec.loader = module.__loader__ = self.own
+        self.spec.loader = module.__loader__ = self.original
         try:
-            self.own.exec_module(module)
+            self.original.exec_module(module)
         except BaseException as error:
-            hide_caller(error)
+            drop_wrapper_frame(error)
             raise
         self.watcher.imported(self.spec.name)
 
 
 def watch(folder: str) -> None:
-    watcher = Watcher(folder)
+    watcher = ImportWatcher(folder)
     sys.meta_path.insert(0, watcher)
     if all(os.environ.get(name, "").isdecimal() for name in RANK_VARIABLES):
         # A rank can hang or die long before it imports torch.
         try:
             watcher.open_session().start_as_launched()
         except Exception as error:
-            watcher.switch_off(error)
+            watcher.disable(error)
     for name in WATCHED:
         if name in sys.modules:
             watcher.imported(name)

@@ -18,7 +18,7 @@ PHASES = (
 )
 # On a GPU, the seconds that the host spent in the first four phases.
 HOST_PHASES = tuple(f"host_{phase}" for phase in PHASES[:4])
-# Values read on the host when a step ends there. docs/probe.md says what each is.
+# Values read on the host when a step ends there. docs/probe.md describes each.
 READINGS = (
     "clock",
     "garbage_collection",
@@ -47,9 +47,9 @@ class Ledger:
 
     def __init__(self) -> None:
         self.totals = [0.0] * (len(PHASES) + len(HOST_PHASES))
-        self.start_over()
+        self.reset_steps()
 
-    def start_over(self) -> None:
+    def reset_steps(self) -> None:
         self.steps = 0
         self.stride = 16
         self.older: dict[int, bytes] = {}

@@ -12,7 +12,7 @@ from typing import Any
 
 from .folders import Folder
 from .ledger import MEASURES
-from .machine import text_of
+from .machine import read_text
 
 MAGIC, VERSION = b"SWSCRANK", 2
 HEAD = struct.Struct("<8sIIQ")
@@ -39,7 +39,7 @@ def attempt_in(folder: Folder, name: str) -> int | None:
 
 def is_local(path: str) -> bool:
     real, kind, longest = os.path.join(os.path.realpath(path), ""), "", 0
-    for _, point, own_kind, *_ in map(str.split, text_of("/proc/self/mounts").splitlines()):
+    for _, point, own_kind, *_ in map(str.split, read_text("/proc/self/mounts").splitlines()):
         point = os.path.join(point.replace("\\040", " "), "")
         if real.startswith(point) and len(point) >= longest:
             kind, longest = own_kind, len(point)
@@ -56,7 +56,7 @@ class RankFile:
         self.writes = 0
         earlier = attempt_in(folder, self.name)
         self.is_restart = earlier is not None
-        draft, self.descriptor = folder.create_draft()
+        temp_name, self.descriptor = folder.create_temp_file()
         try:
             made = os.fstat(self.descriptor)
             text = encode(
@@ -66,22 +66,22 @@ class RankFile:
                     # By the filesystem's clock, which all machines share.
                     "created": made.st_mtime,
                     "is_locked": self.lock(),
-                    # A copy of the file has no lock. The inode keeps it from looking like a dead
-                    # rank.
+                    # The inode tells the file from an unlocked copy, which would look like a
+                    # dead rank.
                     "inode": made.st_ino,
                     "measures": MEASURES,
                 }
             )
             head = HEAD.pack(MAGIC, VERSION, len(text), 0) + text
-            self.put(head.ljust(HEAD_BYTES + 2 * SLOT_BYTES, b"\0"), 0)
+            self.write_at(head.ljust(HEAD_BYTES + 2 * SLOT_BYTES, b"\0"), 0)
             older = attempt_in(folder, self.previous) if self.is_restart else None
             if older is not None and identity["rank"] < RANKS_WITH_HISTORY:
                 folder.rename(self.previous, f"rank-{identity['rank']}.attempt-{older}")
             if self.is_restart:
                 folder.rename(self.name, self.previous)
-            folder.rename(draft, self.name)
+            folder.rename(temp_name, self.name)
         except OSError:
-            folder.remove(draft)
+            folder.remove(temp_name)
             raise
 
     def lock(self) -> bool:
@@ -92,7 +92,7 @@ class RankFile:
             return False
         return True
 
-    def put(self, content: bytes, at: int) -> None:
+    def write_at(self, content: bytes, at: int) -> None:
         while content:
             written = os.pwrite(self.descriptor, content, at)
             content, at = content[written:], at + written
@@ -105,8 +105,8 @@ class RankFile:
         body = struct.pack("<QII", self.writes, len(text), len(rows)) + text + rows
         slot = struct.pack("<I", zlib.crc32(body)) + body
         if len(slot) > SLOT_BYTES:
-            raise ValueError("the status outgrew its slot")
-        self.put(slot, HEAD_BYTES + self.writes % 2 * SLOT_BYTES)
+            raise ValueError("the rank's status is too large for its file")
+        self.write_at(slot, HEAD_BYTES + self.writes % 2 * SLOT_BYTES)
         if not self.is_local:
             # Without this, other machines could see the write up to 30 s later.
             os.fsync(self.descriptor)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 GRADES = ("remote", "possible", "likely", "certain")
 REMOTE, POSSIBLE, LIKELY, CERTAIN = range(4)
 # A value is judged by this many characters, so that a text of many names takes linear time.
-JUDGED_LENGTH = 128
+CHECKED_LENGTH = 128
 # A token starts a word, or follows an escape such as `\n` or `%20`.
 TOKEN_BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[a-z])|(?<=%[0-9A-Za-z]{2}))"
 
@@ -65,7 +65,7 @@ def _by_shape(text: str) -> Iterator[tuple[int, int]]:
     for shape in _rules().shapes:
         for found in shape.finditer(text):
             start, end = _captured(found)
-            if not _rules().placeholder.match(text[start:end][:JUDGED_LENGTH]):
+            if not _rules().placeholder.match(text[start:end][:CHECKED_LENGTH]):
                 yield start, end
 
 
@@ -80,7 +80,7 @@ def _by_name(text: str) -> Iterator[tuple[int, int]]:
                 continue
             if is_prose:
                 grade = POSSIBLE if grade >= LIKELY else REMOTE
-            head = rules.value.match(text, found.end(), found.end() + JUDGED_LENGTH)
+            head = rules.value.match(text, found.end(), found.end() + CHECKED_LENGTH)
             if head and _is_hidden(grade, text[slice(*_captured(head))]):
                 start, position = _captured(rules.value.match(text, found.end()) or head)
                 yield start, position

@@ -11,7 +11,7 @@ from . import stacks
 from .ledger import PHASES, WAITING
 from .stacks import Frame
 
-MOST_PLACES, MOST_REPORTED, MOST_CALLERS = 512, 10, 3
+MAX_LOCATIONS, MAX_REPORTED, MAX_CALLERS = 512, 10, 3
 # Sample weights are halved after this many seconds, so recent behaviour dominates a long run.
 HALF_LIFE_SECONDS = 60.0
 COMPILER_FILES = ("_dynamo/convert_frame.py", "_inductor/compile_fx.py", "/graph_compile.py")
@@ -19,7 +19,7 @@ COMPILED_FILES = ("_dynamo/eval_frame.py", "_aot_autograd/runtime_wrappers.py")
 OWN, PROBE, COMPILER, COMPILED, FRAMEWORK, LIBRARY = range(6)
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A location in the job's own code."""
 
     frame: Frame
@@ -52,9 +52,9 @@ def function_label(path: str, function: str) -> str:
 
 
 def innermost_frames(frame: FrameType | None) -> tuple[Frame, ...]:
-    """The innermost frames that `place_of` needs. Line numbers are slow, so most are left 0."""
+    """The innermost frames that `locate` needs. Line numbers are slow, so most are left 0."""
     frames, own = [], 0
-    while frame is not None and own <= MOST_CALLERS:
+    while frame is not None and own <= MAX_CALLERS:
         code = frame.f_code
         kind = kind_of(code.co_filename)
         has_line = own == 0 and kind in (OWN, LIBRARY)
@@ -65,7 +65,7 @@ def innermost_frames(frame: FrameType | None) -> tuple[Frame, ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def place_of(frames: tuple[Frame, ...]) -> Place | None:
+def locate(frames: tuple[Frame, ...]) -> Location | None:
     """The innermost location in the job's own code. `frames` has the innermost last."""
     kinds = [kind_of(frame[0]) for frame in frames]
     own = [at for at, kind in enumerate(kinds) if kind == OWN]
@@ -79,8 +79,10 @@ def place_of(frames: tuple[Frame, ...]) -> Place | None:
         function_label(frames[found[end]][0], frames[found[end]][2]) if found else ""
         for found, end in ((below, 0), (inside, -1))
     )
-    callers = tuple(frames[at][2] for at in own[-1 - MOST_CALLERS : -1])
-    return Place(frames[own[-1]], callers, callee, innermost, COMPILED in kinds, COMPILER in kinds)
+    callers = tuple(frames[at][2] for at in own[-1 - MAX_CALLERS : -1])
+    return Location(
+        frames[own[-1]], callers, callee, innermost, COMPILED in kinds, COMPILER in kinds
+    )
 
 
 def is_queue_full(frame: FrameType) -> bool:
@@ -91,31 +93,35 @@ def is_queue_full(frame: FrameType) -> bool:
 
 class Sampler:
     def __init__(self) -> None:
-        self.seconds_at: dict[tuple[int, Place], float] = {}
-        self.pending: dict[tuple[int, Place | None, bool], float] = {}
+        self.seconds_at: dict[tuple[int, Location], float] = {}
+        self.pending: dict[tuple[int, Location | None, bool], float] = {}
         self.seconds = self.full_queue_seconds = self.since_halving = 0.0
 
-    def add(self, phase: int, place: Place | None, has_full_queue: bool, seconds: float) -> None:
-        key = (phase, place, has_full_queue)
-        if len(self.pending) < MOST_PLACES or key in self.pending:
+    def add(
+        self, phase: int, location: Location | None, has_full_queue: bool, seconds: float
+    ) -> None:
+        key = (phase, location, has_full_queue)
+        if len(self.pending) < MAX_LOCATIONS or key in self.pending:
             self.pending[key] = self.pending.get(key, 0.0) + seconds
 
     def commit(self) -> None:
         """Counts the pending samples once the rank makes progress, so a hang's are left out."""
-        for (phase, place, has_full_queue), seconds in self.pending.items():
+        for (phase, location, has_full_queue), seconds in self.pending.items():
             self.seconds += seconds
             self.full_queue_seconds += seconds * has_full_queue
             self.since_halving += seconds
-            if place is not None and phase != WAITING:
-                self.seconds_at[phase, place] = self.seconds_at.get((phase, place), 0.0) + seconds
+            if location is not None and phase != WAITING:
+                self.seconds_at[phase, location] = (
+                    self.seconds_at.get((phase, location), 0.0) + seconds
+                )
         self.pending.clear()
-        if self.since_halving > HALF_LIFE_SECONDS or len(self.seconds_at) > MOST_PLACES:
-            kept = self.hottest(MOST_PLACES // 2)
+        if self.since_halving > HALF_LIFE_SECONDS or len(self.seconds_at) > MAX_LOCATIONS:
+            kept = self.hottest(MAX_LOCATIONS // 2)
             self.seconds_at = {key: own / 2 for key, own in kept}
             self.seconds, self.full_queue_seconds = self.seconds / 2, self.full_queue_seconds / 2
             self.since_halving = 0.0
 
-    def hottest(self, count: int) -> list[tuple[tuple[int, Place], float]]:
+    def hottest(self, count: int) -> list[tuple[tuple[int, Location], float]]:
         return sorted(self.seconds_at.items(), key=lambda item: -item[1])[:count]
 
     def describe(self) -> dict[str, Any]:
@@ -125,14 +131,14 @@ class Sampler:
             {
                 "phase": PHASES[phase],
                 "share": round(seconds / self.seconds, 4),
-                "line": stacks.label(place.frame),
-                "source": stacks.source(place.frame),
-                "callers": [name[:40] for name in place.callers],
-                "callee": place.callee,
-                "inside": place.inside,
-                "is_compiled": place.is_compiled,
-                "is_compiling": place.is_compiling,
+                "line": stacks.label(location.frame),
+                "source": stacks.source(location.frame),
+                "callers": [name[:40] for name in location.callers],
+                "callee": location.callee,
+                "inside": location.inside,
+                "is_compiled": location.is_compiled,
+                "is_compiling": location.is_compiling,
             }
-            for (phase, place), seconds in self.hottest(MOST_REPORTED)
+            for (phase, location), seconds in self.hottest(MAX_REPORTED)
         ]
         return {"hot_lines": lines, "full_queue_share": self.full_queue_seconds / self.seconds}

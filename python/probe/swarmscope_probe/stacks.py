@@ -14,17 +14,17 @@ from .redaction import redact
 # A file, a line's number and a function's name.
 Frame = tuple[str, int, str]
 
-MOST_FRAMES = 24
+MAX_FRAMES = 24
 LIBRARIES = (os.sep + "site-packages" + os.sep, os.sep + "dist-packages" + os.sep)
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 PROBE = os.path.dirname(__file__) + os.sep
 
 
-def clip(text: str, most_bytes: int) -> str:
+def clip(text: str, max_bytes: int) -> str:
     """Cuts text to one printable line. Redacts first, since a cut secret may not be recognised."""
-    shown = redact(text[: 8 * most_bytes])[:most_bytes]
+    shown = redact(text[: 8 * max_bytes])[:max_bytes]
     printable = "".join(letter if letter.isprintable() else " " for letter in shown)
-    return printable.encode(errors="replace")[:most_bytes].decode(errors="ignore")
+    return printable.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 
 def library_path(path: str) -> str:
@@ -55,10 +55,10 @@ def source(frame: Frame) -> str:
 def describe(frames: list[Frame]) -> dict[str, Any]:
     """`frames` come with the innermost last. `line` is the innermost in the job's own code."""
     shown = [frame for frame in frames if not frame[0].startswith(PROBE)]
-    place: dict[str, Any] = {"stack": [label(frame) for frame in shown[-MOST_FRAMES:]]}
+    location: dict[str, Any] = {"stack": [label(frame) for frame in shown[-MAX_FRAMES:]]}
     if own := next((frame for frame in reversed(shown) if is_own(frame[0])), None):
-        place.update(line=label(own), source=source(own))
-    return place
+        location.update(line=label(own), source=source(own))
+    return location
 
 
 def frames_of(innermost: FrameType | None) -> list[Frame]:

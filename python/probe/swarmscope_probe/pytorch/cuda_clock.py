@@ -12,7 +12,7 @@ from ..clocks import Mark
 from ..ledger import FIRST_HOST_PHASE, HOST_PHASES
 from ..tracker import Tracker
 
-MOST_UNFINISHED = 4096
+MAX_UNFINISHED = 4096
 # A step's number, and the host's copy of its loss.
 Loss = tuple[int, Any]
 
@@ -45,7 +45,7 @@ class CudaClock:
 
     def stamp(self) -> tuple[Any, float] | None:
         try:
-            if self.tracker.is_off or self.cuda.is_current_stream_capturing():
+            if self.tracker.is_disabled or self.cuda.is_current_stream_capturing():
                 return None
             if not self.spare_events:
                 self.owned.append(self.cuda.Event(enable_timing=True))
@@ -54,7 +54,7 @@ class CudaClock:
             event.record(self.stream)
         except Exception as error:
             if not is_from_gpu(error):
-                self.tracker.switch_off(error)
+                self.tracker.disable(error)
             return None
         return event, time.perf_counter()
 
@@ -77,29 +77,31 @@ class CudaClock:
             if not is_from_gpu(error):
                 raise
 
-    def settle(self, marks: list[Mark], readings: list[float] | None) -> None:
+    def add_marks(self, marks: list[Mark], readings: list[float] | None) -> None:
         stamped, losses, self.losses = [one for one in marks if one[0]], self.losses, []
         self.unfinished.append((stamped, losses if stamped else [], readings and readings[:]))
-        if len(self.unfinished) > MOST_UNFINISHED:
-            raise RuntimeError("the GPU does not reach the probe's events")
+        if len(self.unfinished) > MAX_UNFINISHED:
+            raise RuntimeError("too many of the probe's CUDA timing events have not completed")
         try:
             if self.cuda.is_current_stream_capturing():
                 return
-            while self.unfinished and self.has_passed(self.unfinished[0][0]):
-                self.book(*self.unfinished.popleft())
+            while self.unfinished and self.is_complete(self.unfinished[0][0]):
+                self.add_to_ledger(*self.unfinished.popleft())
             if readings is not None:
                 self.stream = self.cuda.current_stream(self.device)
         except RuntimeError as error:
             if not is_from_gpu(error):
                 raise
 
-    def has_passed(self, marks: list[Mark]) -> bool:
+    def is_complete(self, marks: list[Mark]) -> bool:
         if not marks:
             return True
         # The previous event is in another stream if the job has changed streams.
         return bool(marks[-1][0][0].query() and (not self.previous or self.previous[0].query()))
 
-    def book(self, marks: list[Mark], losses: list[Loss], readings: list[float] | None) -> None:
+    def add_to_ledger(
+        self, marks: list[Mark], losses: list[Loss], readings: list[float] | None
+    ) -> None:
         totals = self.ledger.totals
         for stamp, phase in marks:
             if self.previous is not None:
@@ -111,14 +113,14 @@ class CudaClock:
             self.previous = stamp
         for step, copy in losses:
             if not math.isfinite(copy.item()):
-                self.tracker.note_non_finite(step)
+                self.tracker.record_non_finite(step)
             self.spare_copies.append(copy)
         if readings is not None:
             self.ledger.end_step(readings)
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
         """Does nothing: querying an event from another thread could break a graph capture."""
 
-    def start_over(self) -> None:
+    def reset_steps(self) -> None:
         self.unfinished = deque((marks, losses, None) for marks, losses, _ in self.unfinished)
-        self.ledger.start_over()
+        self.ledger.reset_steps()

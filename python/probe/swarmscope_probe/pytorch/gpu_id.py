@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 
-def exporters_uuid(properties: Any, hip_version: str | None) -> str:
+def exporter_uuid(properties: Any, hip_version: str | None) -> str:
     """The exporter's UUID for this device, or an empty string if it cannot be derived."""
     uuid = str(getattr(properties, "uuid", ""))
     if hip_version:

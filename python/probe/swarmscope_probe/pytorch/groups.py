@@ -11,7 +11,7 @@ from typing import Any
 from ..identity import Identity
 
 STORE_KEY = "swarmscope/run"
-MOST_GROUPS = 16
+MAX_GROUPS = 16
 # Errors that a group raises if its backend lacks a feature or it has just been destroyed.
 UNSUPPORTED = (AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 RECORDERS = ("_dump_nccl_trace_json", "_dump_fr_trace_json")
@@ -62,7 +62,7 @@ class Groups:
 
     def update(self) -> None:
         """Call only on the training thread, so no other thread holds a group's last reference."""
-        groups, timeouts = list(self.table)[:MOST_GROUPS], []
+        groups, timeouts = list(self.table)[:MAX_GROUPS], []
         if len(self.table) != self.described_count:
             self.described_count = len(self.table)
             self.described = list(filter(None, map(self.describe, groups)))
@@ -87,17 +87,17 @@ class Groups:
         counts: dict[str, int] = {}
         for group, name in list(self.c10d._world.pg_names.items()) if self.c10d else []:
             with contextlib.suppress(*UNSUPPORTED):
-                if group.size() > 1 and len(counts) < MOST_GROUPS:
+                if group.size() > 1 and len(counts) < MAX_GROUPS:
                     # Groups that one call splits off share their name, but not their members.
                     first = min(self.torch.distributed.get_process_group_ranks(group))
                     counts[f"{name[:40]}@{first}"] = group._get_sequence_number_for_group()
         return counts
 
     def unfinished(self) -> int | None:
-        """How many of its collectives are under way, by torch's flight recorder.
+        """How many of this rank's collectives are in flight, by torch's flight recorder.
 
-        It asks for the status alone. To list the entries would query CUDA events, which can spoil
-        a graph's capture.
+        Only the status is requested. Listing the entries would query CUDA events, which can break
+        a graph capture.
         """
         behind = []
         for name in RECORDERS:

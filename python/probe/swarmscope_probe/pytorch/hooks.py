@@ -1,4 +1,4 @@
-"""Which of torch's functions belong to which phase."""
+"""Patches torch's functions, and assigns each to a phase."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ class NativeMethod:
     pybind11 would take a wrapper for their override of it, and the two would call each other.
     """
 
-    def __init__(self, owner: type, own: Any, timed: Function) -> None:
-        self.owner, self.own, self.timed = owner, own, timed
+    def __init__(self, owner: type, original: Any, timed: Function) -> None:
+        self.owner, self.original, self.timed = owner, original, timed
 
     def __get__(self, instance: Any, kind: type | None = None) -> Any:
         if type(instance) is self.owner:
             return MethodType(self.timed, instance)
-        return self.own.__get__(instance, kind)
+        return self.original.__get__(instance, kind)
 
 
 class Hooks:
@@ -52,8 +52,8 @@ class Hooks:
         self.timing = Timing(torch, self.training)
         self.models, self.lifecycle = Models(self.timing), Lifecycle(self.timing)
         self.training.on_start, self.tracker.on_step = self.models.search, self.models.on_step
-        self.tracker.on_off = self.models.stop_searching
-        self.timing.on_missing_backward = self.set_in_engine
+        self.tracker.on_disable = self.models.stop_searching
+        self.timing.on_missing_backward = self.patch_engine
         self.replaced: list[tuple[Any, str, Any]] = []
         self.waiting = functools.partial(self.timing.timed, phase=WAITING)
 
@@ -68,31 +68,31 @@ class Hooks:
         timed = wrapper(getattr(owner, name))
         self.replace(owner, name, NativeMethod(owner, vars(owner)[name], timed))
 
-    def take_out(self) -> None:
+    def uninstall(self) -> None:
         while self.replaced:
             setattr(*self.replaced.pop())
 
-    def set_in(self, module: Any) -> None:
+    def install(self, module: Any) -> None:
         name = module.__name__
         if name == "torch":
-            self.set_in_torch()
+            self.patch_torch()
         elif name == "torch._dynamo.eval_frame":
-            # Or torch.compile would take our wrappers for the functions that it is to compile.
-            for code in own_code():
+            # Otherwise torch.compile would compile our wrappers in place of the job's functions.
+            for code in probe_code():
                 module.skip_code(code)
         elif name == "torch.distributed._functional_collectives":
             self.wrap(module, "wait_tensor", self.waiting)
         elif name == "torch.distributed.checkpoint.state_dict_saver":
-            self.wrap(module, "save", self.lifecycle.saving)
+            self.wrap(module, "save", self.lifecycle.wrap_save)
             if hasattr(module, "async_save"):
-                self.wrap(module, "async_save", self.lifecycle.saving_in_background)
+                self.wrap(module, "async_save", self.lifecycle.wrap_async_save)
         elif name == "safetensors.torch":
-            self.wrap(module, "save_file", self.lifecycle.saving)
+            self.wrap(module, "save_file", self.lifecycle.wrap_save)
 
-    def set_in_torch(self) -> None:
+    def patch_torch(self) -> None:
         torch, timing = self.torch, self.timing
         self.wrap(torch.autograd, "backward", timing.backward)
-        self.wrap(torch.serialization, "save", self.lifecycle.saving)
+        self.wrap(torch.serialization, "save", self.lifecycle.wrap_save)
         self.replace(torch, "save", torch.serialization.save)
         # TorchScript looks up built-in functions by identity, so register the wrappers too.
         torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
@@ -100,33 +100,35 @@ class Hooks:
         loaders = torch.utils.data.dataloader
         self.wrap(loaders._BaseDataLoaderIter, "__next__", timing.fetch)
         self.wrap(
-            loaders.DataLoader, "__iter__", lambda own: timing.timed(own, DATA, self.on_epoch)
+            loaders.DataLoader,
+            "__iter__",
+            lambda original: timing.timed(original, DATA, self.on_epoch),
         )
         workers, lifecycle = self.training.workers, self.lifecycle
-        self.wrap(loaders._BaseDataLoaderIter, "__init__", workers.starting)
-        make_fetcher = workers.making_fetcher(loaders._DatasetKind.create_fetcher)
+        self.wrap(loaders._BaseDataLoaderIter, "__init__", workers.wrap_iterator_init)
+        make_fetcher = workers.wrap_create_fetcher(loaders._DatasetKind.create_fetcher)
         self.replace(loaders._DatasetKind, "create_fetcher", staticmethod(make_fetcher))
         self.wrap(torch.cuda.Stream, "wait_event", timing.stream_wait)
         self.wrap(torch.cuda.Stream, "synchronize", timing.synchronize)
         self.wrap(torch.cuda, "synchronize", timing.synchronize)
         self.wrap(torch.cuda.CUDAGraph, "replay", timing.replay)
-        self.wrap(sys.modules["torch.multiprocessing.spawn"], "_wrap", lifecycle.spawned)
-        self.wrap(subprocess.Popen, "_handle_exitstatus", lifecycle.reaping)
-        self.wrap(multiprocessing.popen_fork.Popen, "poll", lifecycle.reaping)
-        self.set_in_optimizers(torch.optim.Optimizer)
+        self.wrap(sys.modules["torch.multiprocessing.spawn"], "_wrap", lifecycle.wrap_spawn)
+        self.wrap(subprocess.Popen, "_handle_exitstatus", lifecycle.wrap_reap)
+        self.wrap(multiprocessing.popen_fork.Popen, "poll", lifecycle.wrap_reap)
+        self.patch_optimizers(torch.optim.Optimizer)
         if torch.distributed.is_available():
-            self.set_in_distributed(torch.distributed)
+            self.patch_distributed(torch.distributed)
 
-    def set_in_optimizers(self, base: Any) -> None:
+    def patch_optimizers(self, base: Any) -> None:
         """torch wraps each class's `step` when the first optimizer of that class is made."""
-        own_wrapper = base.profile_hook_step
+        torch_wrapper = base.profile_hook_step
 
         def with_timing(step: Function) -> Function:
             # Creating an optimizer shows that this rank trains. Start now, to time the first step
             # too.
             if self.training.groups.exist():
                 self.training.start()
-            return self.timing.optimizer_step(own_wrapper(step))
+            return self.timing.optimizer_step(torch_wrapper(step))
 
         self.replace(base, "profile_hook_step", staticmethod(with_timing))
         # For a probe that is imported after an optimizer was made.
@@ -134,19 +136,19 @@ class Hooks:
             if getattr(kind.__dict__.get("step"), "hooked", False):
                 self.wrap(kind, "step", self.timing.optimizer_step)
 
-    def set_in_distributed(self, distributed: Any) -> None:
+    def patch_distributed(self, distributed: Any) -> None:
         def collective(name: str, is_transfer: bool = False) -> Callable[[Function], Function]:
-            return lambda own: self.timing.collective(own, name, is_transfer)
+            return lambda original: self.timing.collective(original, name, is_transfer)
 
         c10d = distributed.distributed_c10d
         for name, wrapper in [
-            ("init_process_group", self.lifecycle.joining),
-            ("destroy_process_group", self.lifecycle.leaving),
+            ("init_process_group", self.lifecycle.wrap_join),
+            ("destroy_process_group", self.lifecycle.wrap_leave),
         ]:
-            own = getattr(c10d, name)
-            timed = wrapper(own)
+            original = getattr(c10d, name)
+            timed = wrapper(original)
             for module in (c10d, distributed, sys.modules.get("torch.distributed.device_mesh")):
-                if module is not None and vars(module).get(name) is own:
+                if module is not None and vars(module).get(name) is original:
                     self.replace(module, name, timed)
         # Patching the methods catches every name that the functions have been imported under.
         self.wrap_native(distributed.Work, "wait", self.waiting)
@@ -161,7 +163,7 @@ class Hooks:
         for method in ("send", "recv", "recv_anysource"):
             self.wrap_native(group, method, collective(method[:4], is_transfer=True))
 
-    def set_in_engine(self) -> None:
+    def patch_engine(self) -> None:
         """Megatron-LM calls autograd's engine directly. Other jobs keep the engine as it is."""
         variable = self.torch.autograd.Variable
         engine = variable._execution_engine
@@ -184,10 +186,10 @@ class Hooks:
 
 def subclasses(base: type) -> set[type]:
     direct: list[type] = base.__subclasses__()
-    return {kind for own in direct for kind in (own, *subclasses(own))}
+    return {kind for original in direct for kind in (original, *subclasses(original))}
 
 
-def own_code() -> Iterator[CodeType]:
+def probe_code() -> Iterator[CodeType]:
     """The code objects of the probe's functions, which torch.compile must skip."""
     package = __name__.partition(".")[0]
     modules = [module for name, module in list(sys.modules.items()) if name.startswith(package)]

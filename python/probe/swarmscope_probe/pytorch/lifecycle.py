@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import machine
-from ..errors import hide_caller
+from ..child_exits import ExitRecorder
+from ..errors import drop_wrapper_frame
 from ..ledger import CHECKPOINT
-from ..witness import Witness
 from .groups import intended_identity
 from .timing import Function, Timing
 
@@ -20,7 +20,7 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def is_pickling() -> bool:
-    """Whether a tensor's storage is what has called the wrappers of `torch.save`."""
+    """Whether `torch.save` was called by a tensor's storage that is being pickled."""
     return sys._getframe(3).f_code.co_name == "__reduce__"
 
 
@@ -28,15 +28,15 @@ class Lifecycle:
     def __init__(self, timing: Timing) -> None:
         self.timing, self.training, self.tracker = timing, timing.training, timing.tracker
         self.session = timing.training.session
-        self.witness = Witness(self.session.root)
-        self.session.on_fork = self.witness.forget
+        self.exit_recorder = ExitRecorder(self.session.root)
+        self.session.on_fork = self.exit_recorder.reset
 
     def guarded(self, action: Callable[..., None] | None, *args: Any) -> None:
-        if action is not None and not self.tracker.is_off:
+        if action is not None and not self.tracker.is_disabled:
             try:
                 action(*args)
             except Exception as error:
-                self.tracker.switch_off(error)
+                self.tracker.disable(error)
 
     def around(
         self,
@@ -49,30 +49,30 @@ class Lifecycle:
 
         @functools.wraps(original)
         def call(*args: Any, **kwargs: Any) -> Any:
-            is_seen = not is_compiling()
-            if is_seen:
+            is_observed = not is_compiling()
+            if is_observed:
                 self.guarded(before, (args, kwargs))
             try:
                 result = original(*args, **kwargs)
             except BaseException as error:
-                if is_seen:
+                if is_observed:
                     self.guarded(failed, (args, kwargs))
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
-            if is_seen:
+            if is_observed:
                 self.guarded(after, (args, kwargs), result)
             return result
 
         return call
 
-    def joining(self, original: Function) -> Function:
+    def wrap_join(self, original: Function) -> Function:
         def before(arguments: Arguments) -> None:
             if not self.training.groups.exist():
                 self.session.begin_joining(intended_identity(*arguments))
 
         return self.around(original, before, lambda *_: self.training.join())
 
-    def leaving(self, original: Function) -> Function:
+    def wrap_leave(self, original: Function) -> Function:
         def before(arguments: Arguments) -> None:
             args, kwargs = arguments
             group = args[0] if args else kwargs.get("group")
@@ -85,7 +85,7 @@ class Lifecycle:
 
         return self.around(original, before, after)
 
-    def saving(self, original: Function) -> Function:
+    def wrap_save(self, original: Function) -> Function:
         """Times a save. If it fails, records the free disk space, which torch's error omits."""
 
         def failed(arguments: Arguments) -> None:
@@ -94,13 +94,13 @@ class Lifecycle:
                 path = given if isinstance(given, os.PathLike) else getattr(given, "name", given)
                 if isinstance(path, (str, os.PathLike)):
                     folder = os.path.dirname(os.path.abspath(path))
-                    self.training.facts["free_at_failed_save"] = machine.free_bytes_on(folder)
+                    self.training.fields["free_at_failed_save"] = machine.free_bytes_on(folder)
                     return
 
-        return self.around(self.counted(original), failed=failed)
+        return self.around(self.count_saves(original), failed=failed)
 
-    def counted(self, original: Function) -> Function:
-        """Times a save, and notes it once it has succeeded."""
+    def count_saves(self, original: Function) -> Function:
+        """Times a save, and records it once it has succeeded."""
         timed, is_compiling = self.timing.timed(original, CHECKPOINT), self.timing.is_compiling
 
         @functools.wraps(original)
@@ -111,15 +111,15 @@ class Lifecycle:
             try:
                 result = timed(*args, **kwargs)
             except BaseException as error:
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
             if is_own:
-                self.guarded(self.session.note_save, time.monotonic() - began_at)
+                self.guarded(self.session.record_save, time.monotonic() - began_at)
             return result
 
         return save
 
-    def saving_in_background(self, original: Function) -> Function:
+    def wrap_async_save(self, original: Function) -> Function:
         """Times an async save. Waiting for its result also counts as checkpoint time."""
 
         def after(_: Arguments, result: Any) -> None:
@@ -129,9 +129,9 @@ class Lifecycle:
                 saves = [one for one in self.training.saves if not one.done()]
                 self.training.saves = [*saves, future]
 
-        return self.around(self.counted(original), after=after)
+        return self.around(self.count_saves(original), after=after)
 
-    def reaping(self, original: Function) -> Function:
+    def wrap_reap(self, original: Function) -> Function:
         """Wraps a method that reaps a child process, to record the child's exit status."""
 
         def after(arguments: Arguments, _: Any) -> None:
@@ -141,11 +141,11 @@ class Lifecycle:
             # A rank's children are mostly helpers. Record only those killed by a signal, to avoid
             # blocking the rank on disk.
             if self.session.reporter is None or child.returncode < 0:
-                self.witness.note(child)
+                self.exit_recorder.record(child)
 
         return self.around(original, after=after)
 
-    def spawned(self, original: Function) -> Function:
+    def wrap_spawn(self, original: Function) -> Function:
         """`mp.spawn` catches a rank's error, and may end the process without `atexit`."""
 
         @functools.wraps(original)
@@ -155,7 +155,7 @@ class Lifecycle:
                 try:
                     return function(*args)
                 except BaseException as error:
-                    hide_caller(failure := error)
+                    drop_wrapper_frame(failure := error)
                     raise
                 finally:
                     self.session.finish(failure)

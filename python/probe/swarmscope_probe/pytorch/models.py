@@ -1,4 +1,4 @@
-"""Times the forward pass of the outermost modules, and costs the modules inside them nothing.
+"""Times the forward pass of the outermost modules, with no overhead for their submodules.
 
 `Module.__call__` defers to `_compiled_call_impl` if that is set. Setting it on a class needs no
 hook, which a saved model would carry along, and torch.compile does not look at it.
@@ -10,7 +10,7 @@ from threading import get_ident
 from typing import Any
 
 from ..ledger import EVALUATION, FORWARD, OPTIMIZER, OTHER
-from ..tracker import MOST_MARKS
+from ..tracker import MAX_MARKS
 from .timing import Function, Timing
 
 CALL = "_compiled_call_impl"
@@ -36,7 +36,7 @@ class Models:
         return type(None), ()
 
     def search(self) -> None:
-        if not self.tracker.is_searching and not self.tracker.is_off:
+        if not self.tracker.is_searching and not self.tracker.is_disabled:
             self.tracker.is_searching = True
             setattr(self.base, CALL, self.call)
 
@@ -55,22 +55,22 @@ class Models:
         if self.tracker.is_searching:
             self.stop_searching()
 
-    def adopt(self, module: Any) -> None:
+    def hook_class(self, module: Any) -> None:
         kind = type(module)
         if CALL not in vars(kind):
             setattr(kind, CALL, self.call)
         for name in WRAPPED:
             if name in module._modules and module._modules[name] is not None:
-                self.adopt(module._modules[name])
+                self.hook_class(module._modules[name])
 
     def is_model(self, module: Any) -> bool:
         """Whether the module has parameters, unlike a loss. If so, its class is hooked."""
         try:
             if not any(len(one._parameters) for one in self.base.modules(module)):
                 return False
-            self.adopt(module)
+            self.hook_class(module)
         except Exception as error:
-            self.tracker.switch_off(error)
+            self.tracker.disable(error)
         return True
 
     def make_call(self) -> Function:
@@ -86,12 +86,12 @@ class Models:
                 ):
                     mode = self.mode = module.training
                     outer = tracker.phase
-                    left = tracker.gap if outer == OTHER else outer
+                    left = tracker.gap_phase if outer == OTHER else outer
                     tracker.marks.append((tracker.stamp(), left))
                     if has_gradients() and (mode or not self.trained_mode):
-                        tracker.phase, tracker.gap, tracker.has_forward = FORWARD, OTHER, True
+                        tracker.phase, tracker.gap_phase, tracker.has_forward = FORWARD, OTHER, True
                     else:
-                        tracker.phase = tracker.gap = EVALUATION
+                        tracker.phase = tracker.gap_phase = EVALUATION
             try:
                 return module._call_impl(*args, **kwargs)
             except BaseException as error:
@@ -101,7 +101,7 @@ class Models:
                 if outer is not None:
                     tracker.marks.append((tracker.stamp(), tracker.phase))
                     tracker.phase = outer
-                    if len(tracker.marks) > MOST_MARKS:
-                        tracker.spill()
+                    if len(tracker.marks) > MAX_MARKS:
+                        tracker.submit_marks()
 
         return call

@@ -1,8 +1,8 @@
 """Wrappers that put a call's time in a phase.
 
-Each passes straight through while torch.compile traces it, since a clock would break the graph.
-Those that run in every step spell `Tracker.enter` out, because torch's work between them empties
-the processor's caches, and each call of a function then costs a microsecond.
+A wrapper does nothing while torch.compile traces it, since reading a clock would break the graph.
+The wrappers that run in every step inline `Tracker.enter`, because torch's work between them
+evicts the CPU caches, and each function call then costs a microsecond.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ from math import isfinite
 from threading import get_ident
 from typing import Any
 
-from ..errors import hide_caller
+from ..errors import drop_wrapper_frame
 from ..ledger import BACKWARD, DATA, FORWARD, OPTIMIZER, OTHER, WAITING
-from ..tracker import MOST_MARKS
+from ..tracker import MAX_MARKS
 from .training import Training
 
 Function = Callable[..., Any]
@@ -58,14 +58,14 @@ class Timing:
                 return original(*args, **kwargs)
             except BaseException as error:
                 if outer is not None:
-                    tracker.note_failure()
-                hide_caller(error)
+                    tracker.record_failure()
+                drop_wrapper_frame(error)
                 raise
             finally:
                 if outer is not None:
                     tracker.enter(outer)
-                    if len(tracker.marks) > MOST_MARKS:
-                        tracker.spill()
+                    if len(tracker.marks) > MAX_MARKS:
+                        tracker.submit_marks()
 
         return timed
 
@@ -76,28 +76,30 @@ class Timing:
         def fetch(batches: Any) -> Any:
             outer = None
             if not is_compiling() and get_ident() == tracker.thread and tracker.phase != DATA:
-                if tracker.gap != OTHER or not has_gradients():
+                if tracker.gap_phase != OTHER or not has_gradients():
                     tracker.before_fetch(has_gradients())
                 else:
                     tracker.batches += 1
                 tracker.has_worked, tracker.has_loader_ended = True, False
                 outer = tracker.phase
-                tracker.marks.append((tracker.stamp(), tracker.gap if outer == OTHER else outer))
+                tracker.marks.append(
+                    (tracker.stamp(), tracker.gap_phase if outer == OTHER else outer)
+                )
                 tracker.phase = DATA
             try:
                 return original(batches)
             except BaseException as error:
                 if outer is not None and isinstance(error, StopIteration):
-                    tracker.batches -= tracker.gap == OTHER
+                    tracker.batches -= tracker.gap_phase == OTHER
                     tracker.has_loader_ended = True
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
             finally:
                 if outer is not None:
                     tracker.marks.append((tracker.stamp(), tracker.phase))
                     tracker.phase = outer
-                    if len(tracker.marks) > MOST_MARKS:
-                        tracker.spill()
+                    if len(tracker.marks) > MAX_MARKS:
+                        tracker.submit_marks()
 
         return fetch
 
@@ -105,12 +107,12 @@ class Timing:
         """Times a collective as waiting. A transfer is a send or recv, as in a pipeline."""
         tracker = self.tracker
 
-        def note(*_: Any) -> bool:
+        def record(*_: Any) -> bool:
             tracker.collective = name
             tracker.transfers += is_transfer
             return True
 
-        return self.timed(original, WAITING, note)
+        return self.timed(original, WAITING, record)
 
     def stream_wait(self, original: Function) -> Function:
         """FSDP communicates in streams of its own, and has the training stream wait for them."""
@@ -178,11 +180,11 @@ class Timing:
                             # A tensor wrapped by a function transform has no storage.
                             address = 0
                         if address and not isfinite(read_float(address).value):
-                            tracker.note_non_finite(tracker.steps)
+                            tracker.record_non_finite(tracker.steps)
                     else:
                         training.prepare_backward(loss)
                     tracker.backwards += 1
-                tracker.gap, tracker.has_worked = OTHER, True
+                tracker.gap_phase, tracker.has_worked = OTHER, True
                 tracker.marks.append((tracker.stamp(), tracker.phase))
                 tracker.phase = BACKWARD
                 tracker.backward_depth += 1
@@ -192,8 +194,8 @@ class Timing:
                 return original(tensors, *args, **kwargs)
             except BaseException as error:
                 if outer is not None:
-                    tracker.note_failure()
-                hide_caller(error)
+                    tracker.record_failure()
+                drop_wrapper_frame(error)
                 raise
             finally:
                 if outer is not None:
@@ -202,11 +204,11 @@ class Timing:
                     tracker.phase = outer
                     # Until an optimizer is seen (never, in a compiled step), each backward is a
                     # step.
-                    if tracker.lead is None and tracker.backward_depth == 0:
+                    if tracker.lead_optimizer is None and tracker.backward_depth == 0:
                         tracker.end_step()
                         tracker.has_worked = True
-                    elif len(tracker.marks) > MOST_MARKS:
-                        tracker.spill()
+                    elif len(tracker.marks) > MAX_MARKS:
+                        tracker.submit_marks()
 
         return backward
 
@@ -240,7 +242,7 @@ class Timing:
                 if node is not None and not getattr(traced, "compiled_autograd_enabled", False):
                     node._register_hook_dict(holder)
             except Exception as error:
-                tracker.switch_off(error)
+                tracker.disable(error)
 
         return watch
 
@@ -258,10 +260,10 @@ class Timing:
                     self.training.start()
                 is_nested = tracker.phase == OPTIMIZER or tracker.backward_depth
                 if get_ident() == tracker.thread and not is_nested:
-                    if kwargs or tracker.lead is None:
+                    if kwargs or tracker.lead_optimizer is None:
                         self.prepare_step(args[0], kwargs)
                     outer = tracker.phase
-                    left = tracker.gap if outer == OTHER else outer
+                    left = tracker.gap_phase if outer == OTHER else outer
                     tracker.marks.append((tracker.stamp(), left))
                     tracker.phase = OPTIMIZER
             try:
@@ -273,7 +275,7 @@ class Timing:
                 if outer is not None:
                     tracker.marks.append((tracker.stamp(), tracker.phase))
                     tracker.phase = outer
-                    if weakref.ref(args[0]) is not tracker.lead:
+                    if weakref.ref(args[0]) is not tracker.lead_optimizer:
                         tracker.after_other_optimizer(weakref.ref(args[0]))
                     # DeepSpeed calls the optimizer once for each group of parameters.
                     elif tracker.has_worked or tracker.has_forward or not tracker.backwards:
@@ -285,7 +287,7 @@ class Timing:
         # Lightning runs the whole step in a closure, which is not the optimizer's time.
         if kwargs.get("closure") is not None:
             kwargs["closure"] = self.timed(kwargs["closure"], OTHER)
-        if self.tracker.lead is None:
+        if self.tracker.lead_optimizer is None:
             self.tracker.count_steps_of(weakref.ref(optimizer))
             if not self.tracker.backwards and not kwargs.get("closure"):
                 self.on_missing_backward()

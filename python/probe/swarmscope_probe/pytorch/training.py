@@ -14,12 +14,12 @@ from ..ledger import FORWARD, GPU_MEMORY, GRAPHS, OTHER, WORKERS
 from ..session import Session
 from ..stacks import Frame
 from .cuda_clock import CudaClock
-from .gpu_id import exporters_uuid
+from .gpu_id import exporter_uuid
 from .groups import Groups
 from .workers import Workers
 
 GPU_MEMORY_SECONDS = 0.25
-# What a launcher raises when one of its ranks has failed.
+# The modules whose errors a launcher raises when one of its ranks has failed.
 LAUNCHER_MODULES = ("torch.distributed.elastic", "torch.multiprocessing", "subprocess")
 
 
@@ -29,8 +29,8 @@ class Training(Framework):
         self.graph_task: Callable[[], int] = torch._C._current_graph_task_id
         self.groups, self.workers = Groups(torch), Workers(torch)
         self.on_start: Callable[[], None] = lambda: None
-        self.forget_device()
-        # The futures of saves that go on in the background.
+        self.reset_device()
+        # The futures of saves that continue in the background.
         self.saves: list[Any] = []
         session.use_framework(self)
         session.is_failed_job = self.is_failed_job
@@ -38,15 +38,15 @@ class Training(Framework):
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(None), ()
 
-    def forget_device(self) -> None:
-        self.facts: dict[str, Any] = {}
+    def reset_device(self) -> None:
+        self.fields: dict[str, Any] = {}
         self.gpu_memory_read_at = 0.0
 
     def is_failed_job(self, error: BaseException) -> bool:
         """Whether an error before training means a failed job, and not a launcher or helper."""
         is_launcher = type(error).__module__.startswith(LAUNCHER_MODULES)
         is_interactive = hasattr(sys, "ps1") or "IPython" in sys.modules
-        is_helper = self.tracker.is_off or self.session.is_helper()
+        is_helper = self.tracker.is_disabled or self.session.is_helper()
         return isinstance(error, Exception) and not (is_launcher or is_interactive or is_helper)
 
     def join(self) -> None:
@@ -65,19 +65,21 @@ class Training(Framework):
             if self.groups.exist() and not self.session.has_group:
                 self.join()
             built_with = {"torch": self.torch.__version__, "cuda": self.torch.version.cuda}
-            self.session.start_training({name: str(own) for name, own in built_with.items() if own})
-            self.forget_device()
+            self.session.start_training(
+                {name: str(value) for name, value in built_with.items() if value}
+            )
+            self.reset_device()
             self.read_settings()
-            note_in_file = tracker.note_step
+            write_step = tracker.record_step
 
-            def note_step(steps: int) -> None:
-                note_in_file(steps)
+            def record_step(steps: int) -> None:
+                write_step(steps)
                 self.after_step()
 
-            tracker.note_step = note_step
+            tracker.record_step = record_step
             self.on_start()
         except Exception as error:
-            tracker.switch_off(error)
+            tracker.disable(error)
 
     def take_over(self) -> bool:
         """Makes the caller of backward the training thread if it can be. Returns whether it is."""
@@ -86,8 +88,8 @@ class Training(Framework):
             self.start()
         elif tracker.thread is not None and trainer is not None:
             # The current training thread only created the optimizer, or has ended.
-            is_vacant = tracker.steps == 0 or not trainer.is_alive()
-            if is_vacant and tracker.phase == OTHER and self.graph_task() == -1:
+            is_replaceable = tracker.steps == 0 or not trainer.is_alive()
+            if is_replaceable and tracker.phase == OTHER and self.graph_task() == -1:
                 self.session.follow_this_thread()
         return tracker.thread == get_ident()
 
@@ -99,7 +101,7 @@ class Training(Framework):
         )
 
     def read_settings(self) -> None:
-        self.facts["threads"] = self.torch.get_num_threads()
+        self.fields["threads"] = self.torch.get_num_threads()
         self.groups.update()
 
     def after_step(self) -> None:
@@ -121,16 +123,16 @@ class Training(Framework):
             if not isinstance(loss, self.torch.Tensor):
                 pass
             elif loss.is_cuda:
-                if "gpu" not in self.facts:
+                if "gpu" not in self.fields:
                     self.use_cuda(loss.device)
             elif not loss.is_cpu:
-                self.facts["untimed_device"] = loss.device.type
+                self.fields["untimed_device"] = loss.device.type
             # A compiled function, or a direct call of `forward`, shows no module being called.
             if not tracker.has_forward and tracker.phase == OTHER:
                 tracker.phase = FORWARD
             self.check_loss(loss)
         except Exception as error:
-            tracker.switch_off(error)
+            tracker.disable(error)
 
     def check_loss(self, loss: Any) -> None:
         tracker, tensor = self.tracker, self.torch.Tensor
@@ -147,17 +149,17 @@ class Training(Framework):
             if isinstance(tracker.clock, CudaClock):
                 tracker.clock.copy_loss(loss, tracker.steps)
         elif loss.is_cpu and not math.isfinite(loss.item()):
-            tracker.note_non_finite(tracker.steps)
+            tracker.record_non_finite(tracker.steps)
 
     def use_cuda(self, device: Any) -> None:
         tracker, properties = self.tracker, self.torch.cuda.get_device_properties(device)
-        tracker.spill()
-        tracker.clock.catch_up()
+        tracker.submit_marks()
+        tracker.clock.flush()
         tracker.use_clock(CudaClock(tracker, self.torch, device))
-        uuid = exporters_uuid(properties, self.torch.version.hip)
+        uuid = exporter_uuid(properties, self.torch.version.hip)
         memory = getattr(properties, "total_memory", None)
-        self.facts["gpu"] = {"index": device.index, "uuid": uuid, "memory": memory}
-        self.facts["gpu"]["name"] = str(getattr(properties, "name", ""))[:64]
+        self.fields["gpu"] = {"index": device.index, "uuid": uuid, "memory": memory}
+        self.fields["gpu"]["name"] = str(getattr(properties, "name", ""))[:64]
 
     def update(self, readings: list[float]) -> None:
         readings[WORKERS] = self.workers.seconds()
@@ -166,14 +168,14 @@ class Training(Framework):
 
     def describe(self) -> dict[str, Any]:
         return {
-            **self.facts,
+            **self.fields,
             "worker_seconds": self.workers.seconds(),
             "workers": self.workers.count,
             "groups": self.groups.described,
             "timeout": self.groups.timeout,
         }
 
-    def describe_standstill(self) -> dict[str, Any]:
+    def describe_stall(self) -> dict[str, Any]:
         status: dict[str, Any] = {"is_saving": not all(one.done() for one in self.saves)}
         if self.session.has_group and self.tracker.world > 1:
             status.update(begun=self.groups.begun(), unfinished=self.groups.unfinished())

@@ -23,7 +23,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import stacks
-from ..errors import hide_caller
+from ..errors import drop_wrapper_frame
 from ..stacks import Frame
 
 MEMORY = "/dev/shm/swarmscope-workers-of-"
@@ -32,7 +32,7 @@ COUNTERS, SLOTS, SLOT_BYTES = 256, 32, 2048
 MEMORY_BYTES = 8 * COUNTERS + SLOTS * SLOT_BYTES
 # A slot's header: monotonic times of the sample and of the batch's start, and the stack's length.
 SLOT_HEAD = struct.Struct("<ddI")
-LOOK_SECONDS = 0.2
+SAMPLE_SECONDS = 0.2
 # Older stack samples are ignored, since the worker has finished its batch or died.
 STALE_SECONDS = 1.0
 
@@ -88,7 +88,7 @@ class Workers:
             return seconds, [(path, line, function) for path, line, function in json.loads(text)]
         return None
 
-    def starting(self, original: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap_iterator_init(self, original: Callable[..., Any]) -> Callable[..., Any]:
         """Wraps a loader iterator's `__init__`, to create the shared memory before the workers."""
 
         @functools.wraps(original)
@@ -100,12 +100,12 @@ class Workers:
             try:
                 return original(iterator, loader, *args, **kwargs)
             except BaseException as error:
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
 
         return start
 
-    def making_fetcher(self, original: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap_create_fetcher(self, original: Callable[..., Any]) -> Callable[..., Any]:
         """Wraps `create_fetcher`, which every worker calls, whether forked or spawned."""
 
         @functools.wraps(original)
@@ -113,7 +113,7 @@ class Workers:
             try:
                 fetcher = original(*args, **kwargs)
             except BaseException as error:
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
             with contextlib.suppress(AttributeError, OSError, RuntimeError):
                 self.watch(type(fetcher))
@@ -129,7 +129,7 @@ class Workers:
         if memory is not None:
             self.worker = Worker(memory, info.id, info.num_workers)
             fetcher_type.fetch = self.worker.timed(fetcher_type.fetch)
-            _thread.start_new_thread(self.worker.show_stack, ())
+            _thread.start_new_thread(self.worker.sample_stacks, ())
 
 
 class Worker:
@@ -148,7 +148,7 @@ class Worker:
             try:
                 return original(*args)
             except BaseException as error:
-                hide_caller(error)
+                drop_wrapper_frame(error)
                 raise
             finally:
                 self.counters[self.number % COUNTERS] += (time.monotonic() - begun_at) / self.count
@@ -156,11 +156,11 @@ class Worker:
 
         return fetch
 
-    def show_stack(self) -> None:
+    def sample_stacks(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         at = 8 * COUNTERS + self.number % SLOTS * SLOT_BYTES
         while True:
-            time.sleep(LOOK_SECONDS)
+            time.sleep(SAMPLE_SECONDS)
             # An idle worker writes nothing, since another loader's may have the same slot.
             if not (begun_at := self.begun_at):
                 continue

@@ -12,26 +12,26 @@ from weakref import WeakSet
 
 from . import machine, runs, stacks
 from .folders import Folder
-from .identity import as_name, digest
+from .identity import digest, safe_name
 
-# How long a launcher waits for the note to be written.
-PATIENCE_SECONDS = 2
+# How long a launcher waits for an exit to be written.
+TIMEOUT_SECONDS = 2
 # A child that is reaped inside one of these functions was stopped by the launcher.
 STOPPING = {"close", "_close", "shutdown", "_shutdown", "_stop_workers", "sigkill_handler"}
 
 
-class Witness:
+class ExitRecorder:
     def __init__(self, root: str) -> None:
         self.root = root
         self.seen: WeakSet[Any] = WeakSet()
         self.exits: dict[str, list[dict[str, Any]]] = {}
         self.lock = threading.Lock()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Clears the state in a forked child, which has no children yet."""
         self.seen, self.exits, self.lock = WeakSet(), {}, threading.Lock()
 
-    def note(self, child: Any) -> None:
+    def record(self, child: Any) -> None:
         """Records a child's exit. `returncode` is the status, or the negated signal number."""
         if child in self.seen:
             return
@@ -46,19 +46,19 @@ class Witness:
         with contextlib.suppress(RuntimeError):
             writer = threading.Thread(target=self.write, args=(pid, seen), daemon=True)
             writer.start()
-            writer.join(PATIENCE_SECONDS)
+            writer.join(TIMEOUT_SECONDS)
 
     def write(self, pid: int, seen: dict[str, Any]) -> None:
         # Create no files where no rank has ever started.
-        if not os.path.lexists(os.path.join(self.root, runs.launches_name())):
+        if not os.path.lexists(os.path.join(self.root, runs.launches_folder_name())):
             return
-        own = machine.process_key(os.getpid())
+        parent = machine.process_key(os.getpid())
         with contextlib.suppress(OSError, ValueError), self.lock:
             with Folder.open_root(self.root) as root, runs.notes_in(root) as notes:
-                lines = notes.read(runs.parent_note(own)).splitlines() if notes else []
+                lines = notes.read(runs.parent_note(parent)).splitlines() if notes else []
                 line = next((one for one in lines[::-1] if one.startswith(f'{{"pid": {pid},')), "")
                 child = json.loads(line)
-                if not root.has(name := as_name(child["run"])):
+                if not root.has(name := safe_name(child["run"])):
                     return
                 exits = self.exits.setdefault(name, [])
                 is_first = all(one["status"] == 0 for one in exits)
@@ -66,6 +66,6 @@ class Witness:
                 exits.append(
                     {**seen, "token": child["token"], "is_first": is_first, "kills": kills}
                 )
-                if run := root.own_child(name):
+                if run := root.own_subfolder(name):
                     with run:
-                        run.write(f"exits-{digest(own)}.json", json.dumps(exits))
+                        run.write(f"exits-{digest(parent)}.json", json.dumps(exits))
