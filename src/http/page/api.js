@@ -3,7 +3,7 @@
 /** @typedef {Record<string, string | number | string[] | null | undefined>} Query */
 
 const POLL_MILLISECONDS = 2000;
-const PATIENCE_MILLISECONDS = 15000;
+const TIMEOUT_MILLISECONDS = 15000;
 
 export class ApiError extends Error {
   /**
@@ -44,11 +44,11 @@ export function apiUrl(route, query = {}) {
 }
 
 /** @param {Response} reply */
-async function refusal(reply) {
+async function errorFrom(reply) {
   const { status } = reply;
-  const told = await reply.json().catch(() => null);
+  const body = await reply.json().catch(() => null);
   const kind = status === 401 || status === 403 ? "login" : status >= 500 || status === 429 ? "server" : "request";
-  return new ApiError(kind, told?.error ?? `status ${status}`, status);
+  return new ApiError(kind, body?.error ?? `status ${status}`, status);
 }
 
 /**
@@ -64,11 +64,11 @@ export async function get(route, query) {
     const reply = await fetch(new URL(url, location.origin + location.pathname), {
       cache: "no-store",
       headers: { "X-Requested-With": "swarmscope", ...(known && { "If-None-Match": known.tag }) },
-      signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
+      signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS),
     });
     if ((reply.ok || reply.status === 304) && failures.size === 0) lastGoodAt = Date.now();
     if (known && reply.status === 304) return known.value;
-    if (!reply.ok) throw await refusal(reply);
+    if (!reply.ok) throw await errorFrom(reply);
     const [value, tag] = [await reply.json(), reply.headers.get("ETag")];
     if (tag) replies.set(route, { url, tag, value });
     return value;
@@ -88,7 +88,7 @@ export function poll(work) {
   let timer = 0;
   let isBusy = false;
   let isDue = false;
-  async function turn() {
+  async function tick() {
     isDue = isBusy;
     if (isBusy || document.hidden) return;
     clearTimeout(timer);
@@ -101,10 +101,10 @@ export function poll(work) {
       else reportError(error);
     }
     isBusy = false;
-    timer = setTimeout(turn, isDue ? 0 : POLL_MILLISECONDS);
+    timer = setTimeout(tick, isDue ? 0 : POLL_MILLISECONDS);
     for (const listener of listeners) listener();
   }
-  document.addEventListener("visibilitychange", turn);
-  queueMicrotask(turn);
-  return turn;
+  document.addEventListener("visibilitychange", tick);
+  queueMicrotask(tick);
+  return tick;
 }

@@ -37,7 +37,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
 /** @type {Map<Element, Node[]> | null} Updates deferred until the click ends. */
-let held = null;
+let deferred = null;
 
 /**
  * Updates the parent's existing nodes to match `children`, which keeps the focus, selection and scroll
@@ -47,7 +47,7 @@ let held = null;
  */
 export function show(parent, ...children) {
   const nodes = children.filter(isPresent).map((child) => (child instanceof Node ? child : new Text(child)));
-  if (held) held.set(parent, nodes);
+  if (deferred) deferred.set(parent, nodes);
   else updateChildren(parent, nodes);
 }
 
@@ -82,33 +82,33 @@ function updateChildren(parent, wanted) {
   }
 }
 
-/** @type {(old: Node, pattern: Node) => void} */
-function update(old, pattern) {
-  if (!(old instanceof Element && pattern instanceof Element)) {
-    if (old.nodeValue !== pattern.nodeValue) old.nodeValue = pattern.nodeValue;
+/** @type {(old: Node, template: Node) => void} */
+function update(old, template) {
+  if (!(old instanceof Element && template instanceof Element)) {
+    if (old.nodeValue !== template.nodeValue) old.nodeValue = template.nodeValue;
     return;
   }
   // Keep a `details` element open or closed as the user left it.
-  if (old instanceof HTMLDetailsElement) pattern.toggleAttribute("open", old.open);
-  for (const name of old.getAttributeNames()) if (!pattern.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of pattern.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
-  if (old instanceof HTMLInputElement && pattern instanceof HTMLInputElement) {
-    old.checked = pattern.checked;
-    old.indeterminate = pattern.indeterminate;
-    if (old !== document.activeElement && old.value !== pattern.value) old.value = pattern.value;
+  if (old instanceof HTMLDetailsElement) template.toggleAttribute("open", old.open);
+  for (const name of old.getAttributeNames()) if (!template.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of template.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  if (old instanceof HTMLInputElement && template instanceof HTMLInputElement) {
+    old.checked = template.checked;
+    old.indeterminate = template.indeterminate;
+    if (old !== document.activeElement && old.value !== template.value) old.value = template.value;
   }
-  const chosen = pattern instanceof HTMLSelectElement ? pattern.value : null;
-  updateChildren(old, [...pattern.childNodes]);
+  const chosen = template instanceof HTMLSelectElement ? template.value : null;
+  updateChildren(old, [...template.childNodes]);
   if (old instanceof HTMLSelectElement && chosen !== null && old.value !== chosen) old.value = chosen;
 }
 
 function release() {
-  const updates = held ?? [];
-  held = null;
+  const updates = deferred ?? [];
+  deferred = null;
   for (const [parent, nodes] of updates) updateChildren(parent, nodes);
 }
 
-addEventListener("pointerdown", () => (held ??= new Map()), true);
+addEventListener("pointerdown", () => (deferred ??= new Map()), true);
 // The click follows the release in the same task.
 addEventListener("pointerup", () => setTimeout(release), true);
 // A press that scrolls, drags a slider or opens a menu may never get a `pointerup`.

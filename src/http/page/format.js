@@ -43,7 +43,7 @@ export function formatDuration(seconds) {
 }
 
 /** @param {string} word */
-export const capital = (word) => word[0].toUpperCase() + word.slice(1);
+export const capitalise = (word) => word[0].toUpperCase() + word.slice(1);
 
 /** @type {(mean: Value | null, deviation: Value | null | undefined) => string | null} The mean has digits to match the deviation's two. */
 export function formatSpread(mean, deviation) {
@@ -54,10 +54,10 @@ export function formatSpread(mean, deviation) {
 
 /**
  * Shortens long names by cutting their common prefix and suffix, so that the differences stay visible.
- * @type {(names: string[], most: number) => string[]}
+ * @type {(names: string[], maxLength: number) => string[]}
  */
-export function tellApart(names, most) {
-  const long = [...new Set(names.filter((name) => name.length > most))].map((name) => [...name]);
+export function shortenNames(names, maxLength) {
+  const long = [...new Set(names.filter((name) => name.length > maxLength))].map((name) => [...name]);
   /** @type {(at: (place: number) => number) => number} */
   const shared = (at) => Math.max(0, long[0].findIndex((_, place) => long.some((own) => own.at(at(place)) !== long[0].at(at(place)))));
   if (long.length < 2) return names;
@@ -65,7 +65,7 @@ export function tellApart(names, most) {
   const [start, end] = [shared((place) => place), shared((place) => -1 - place)].map((count) => Math.max(0, count - CONTEXT_CHARACTERS));
   return names.map((name) => {
     const own = [...name];
-    const isCut = name.length > most && start + end < own.length;
+    const isCut = name.length > maxLength && start + end < own.length;
     return isCut ? `${start ? "…" : ""}${own.slice(start, own.length - end).join("")}${end ? "…" : ""}` : name;
   });
 }

@@ -6,23 +6,23 @@ import { formatDuration } from "./format.js";
 /** @typedef {{key: string, severity: Severity, title: string, text?: string, remedy?: string,
  *   action?: {text: string, act: () => void}}} Notice */
 
-const LOOKS = {
+const STYLES = {
   critical: { tone: "bad", sign: "✖", word: "Critical" },
   warning: { tone: "warn", sign: "▲", word: "Warning" },
   info: { tone: "muted", sign: "ⓘ", word: "Note" },
 };
 /** With many notices only this many are expanded, since more would push the runs off a phone's screen. */
-const MOST_OPEN = 2;
+const MAX_OPEN = 2;
 
 /** @type {Record<"connection" | "runs" | "picks" | "hardware" | "sources", Notice[]>} */
 const posted = { connection: [], runs: [], picks: [], hardware: [], sources: [] };
 
 /** @param {Severity} severity */
-export const toneOf = (severity) => LOOKS[severity].tone;
+export const toneOf = (severity) => STYLES[severity].tone;
 
 /** @type {(severity: Severity, text: string) => Element} */
 export function marked(severity, text) {
-  const { tone, sign, word } = LOOKS[severity];
+  const { tone, sign, word } = STYLES[severity];
   return html("b", { class: `marked ${tone}` }, html("span", { role: "img", "aria-label": word }, sign), " ", text);
 }
 
@@ -50,9 +50,9 @@ const line = ({ key, severity, title, text, remedy, action }) =>
 /** Replaces one part's notices. @type {(part: keyof typeof posted, notices: Notice[]) => void} */
 export function post(part, notices) {
   posted[part] = notices;
-  const rank = (/** @type {Notice} */ notice) => Object.keys(LOOKS).indexOf(notice.severity);
+  const rank = (/** @type {Notice} */ notice) => Object.keys(STYLES).indexOf(notice.severity);
   const all = Object.values(posted).flat().sort((a, b) => rank(a) - rank(b));
-  const rest = all.length > MOST_OPEN + 1 ? all.splice(MOST_OPEN) : [];
+  const rest = all.length > MAX_OPEN + 1 ? all.splice(MAX_OPEN) : [];
   const summary = (/** @type {Notice} */ worst) => html("summary", {}, marked(worst.severity, `${rest.length} more`));
   show(find("#problems"), ...all.map(line), rest[0] && html("details", {}, summary(rest[0]), ...rest.map(line)));
 }

@@ -82,9 +82,9 @@ function assignSlots(staying) {
   const keys = entries.map(({ key }) => key).sort((a, b) => Number(staying.has(b)) - Number(staying.has(a)));
   const limit = keys.length <= DISTINCT_COLOURS ? DISTINCT_COLOURS : Infinity;
   const taken = new Set();
-  const homeless = keys.filter((key) => (slots.get(key) ?? Infinity) >= limit || taken.size === taken.add(slots.get(key)).size);
+  const unassigned = keys.filter((key) => (slots.get(key) ?? Infinity) >= limit || taken.size === taken.add(slots.get(key)).size);
   let free = 0;
-  for (const key of homeless) {
+  for (const key of unassigned) {
     while (taken.has(free)) free++;
     slots.set(key, free++);
   }

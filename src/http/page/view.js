@@ -9,8 +9,8 @@ const WRITE_MILLISECONDS = 150;
 let settings = new URLSearchParams();
 /** @type {{keys: string[], listener: () => void}[]} */
 const subscribers = [];
-let isResting = false;
-let isUnwritten = false;
+let isThrottled = false;
+let isPending = false;
 /**
  * Whether the page picks the runs itself. It still writes them into the URL, so that a link shows the same
  * runs. This flag is in `history.state` instead, which a reload keeps and a link does not.
@@ -65,13 +65,13 @@ const write = () =>
   history.replaceState({ followsSuggestions }, "", settings.size ? `#${settings}` : location.pathname + location.search);
 
 function writeSoon() {
-  isUnwritten = isResting;
-  if (isResting) return;
+  isPending = isThrottled;
+  if (isThrottled) return;
   write();
-  isResting = true;
+  isThrottled = true;
   setTimeout(() => {
-    isResting = false;
-    if (isUnwritten) writeSoon();
+    isThrottled = false;
+    if (isPending) writeSoon();
   }, WRITE_MILLISECONDS);
 }
 

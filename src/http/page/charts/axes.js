@@ -18,11 +18,11 @@ export const TIME_TICKS = [
   ...ROUND_NUMBERS.map((days) => days * 86400),
 ];
 
-/** @type {(low: number, high: number, count: number, leastStep?: number) => number[]} */
-function roundTicks(low, high, count, leastStep = 0) {
+/** @type {(low: number, high: number, count: number, minStep?: number) => number[]} */
+function roundTicks(low, high, count, minStep = 0) {
   const rough = high / count - low / count;
   const unit = 10 ** Math.floor(Math.log10(rough));
-  const step = Math.max(leastStep, unit * ([1, 2, 5].find((n) => n * unit >= rough) ?? 10));
+  const step = Math.max(minStep, unit * ([1, 2, 5].find((n) => n * unit >= rough) ?? 10));
   const first = Math.ceil(low / step);
   const length = Math.min(count + 1, Math.floor(high / step) - first + 1);
   return Array.from({ length }, (_, at) => (first + at) * step);

@@ -1,9 +1,9 @@
 // Splits a list of names so that each part fits into a URL.
 
 /** Two such lists stay below the 8 KiB at which proxies refuse a request. */
-const MOST_BYTES = 3800;
+const MAX_BYTES = 3800;
 /** The API's limit on the runs of one request. */
-const MOST_NAMES = 256;
+const MAX_NAMES = 256;
 
 /** @type {<T>(key: string, items: T[], nameOf: (item: T) => string) => T[][]} */
 export function batches(key, items, nameOf) {
@@ -12,7 +12,7 @@ export function batches(key, items, nameOf) {
   let bytes = Infinity;
   for (const item of items) {
     const size = String(new URLSearchParams({ [key]: nameOf(item) })).length + 1;
-    if (bytes + size > MOST_BYTES || all.at(-1)?.length === MOST_NAMES) {
+    if (bytes + size > MAX_BYTES || all.at(-1)?.length === MAX_NAMES) {
       all.push([]);
       bytes = 0;
     }

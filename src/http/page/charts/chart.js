@@ -1,14 +1,14 @@
-// One chart's card, named after its first metric. It holds curves and a canvas only while it is near the screen.
+// One chart's card, named after its first metric. A chart holds curves and a canvas only near the screen.
 import { ApiError } from "../api.js";
 import { html, show, svg } from "../dom.js";
 import { cursor, showCursor } from "./cursor.js";
-import { Curves, wishFor } from "./curves.js";
+import { Curves, queryFor } from "./curves.js";
 import { PLOT_HEIGHT, figureOf } from "./figure.js";
 import { KEYS_HINT, listen } from "./gestures.js";
-import { headOf, listenToOptions, optionsOf } from "./head.js";
+import { headerOf, listenToOptions, optionsOf } from "./header.js";
 import { Plot } from "./plot.js";
 import { saveFigure } from "./save.js";
-import { sceneOf } from "./scene.js";
+import { chartDataOf } from "./data.js";
 import { seriesOf } from "./series.js";
 import * as settings from "./settings.js";
 import { showTooltip } from "./tooltip.js";
@@ -17,7 +17,7 @@ export class Chart {
   /** @type {Plot | null} */
   plot = null;
   #curves = new Curves();
-  #head = html("div", { class: "chart-head" });
+  #header = html("div", { class: "chart-head" });
   #options = html("div", { class: "options controls", hidden: true });
   #notes = html("div", { class: "notes" });
   #layer = svg("svg", { "aria-hidden": "true" });
@@ -27,7 +27,7 @@ export class Chart {
   /** @type {unknown[]} The inputs of the last draw, to skip an identical one. */
   #drawn = [];
   /** @type {string | null} */
-  #refusal = null;
+  #errorMessage = null;
 
   /** @param {string} metric */
   constructor(metric) {
@@ -35,27 +35,27 @@ export class Chart {
     const description = { role: "application", "aria-label": `Chart of ${metric}`, "aria-description": KEYS_HINT };
     this.#area = html("div", { class: "plot", tabindex: 0, ...description });
     const attributes = { class: "chart", "data-key": metric, "aria-busy": "true" };
-    this.element = html("figure", attributes, this.#head, this.#options, this.#area, this.#notes);
+    this.element = html("figure", attributes, this.#header, this.#options, this.#area, this.#notes);
     listen(this.#area, this);
     listenToOptions(this.#options, metric);
-    this.#head.addEventListener("click", ({ target }) => {
+    this.#header.addEventListener("click", ({ target }) => {
       const { name } = /** @type {HTMLButtonElement} */ (target);
       if (name === "svg" || name === "png") this.#save(name);
       if (name !== "options") return;
       this.#options.hidden = !this.#options.hidden;
-      this.showHead();
+      this.showHeader();
     });
   }
 
   extent = () => this.#curves.extent();
   #series = () => seriesOf(settings.chartMetrics(this.metric));
-  #wish = (all = this.#series()) => wishFor(this.#size.width, all.length);
-  isOutdated = (all = this.#series()) => this.#curves.outdated(all, this.#wish(all)).length > 0;
+  #query = (all = this.#series()) => queryFor(this.#size.width, all.length);
+  isOutdated = (all = this.#series()) => this.#curves.outdated(all, this.#query(all)).length > 0;
 
-  showHead() {
+  showHeader() {
     const showsOptions = !this.#options.hidden;
     this.element.classList.toggle("wide", settings.lists("wide", this.metric));
-    show(this.#head, ...headOf(this.metric, showsOptions));
+    show(this.#header, ...headerOf(this.metric, showsOptions));
     show(this.#options, ...(showsOptions ? optionsOf(this.metric) : []));
   }
 
@@ -63,13 +63,13 @@ export class Chart {
   async #save(format) {
     await this.fetch();
     const name = settings.chartMetrics(this.metric).join(", ");
-    await saveFigure(figureOf(sceneOf(this.metric, this.#held(), PLOT_HEIGHT), name), name, format);
+    await saveFigure(figureOf(chartDataOf(this.metric, this.#cached(), PLOT_HEIGHT), name), name, format);
   }
 
-  #held(all = this.#series()) {
-    const wish = this.#wish(all);
+  #cached(all = this.#series()) {
+    const query = this.#query(all);
     return all.flatMap((series) => {
-      const curve = this.#curves.best(series, wish);
+      const curve = this.#curves.best(series, query);
       return curve ? { series, curve } : [];
     });
   }
@@ -83,21 +83,21 @@ export class Chart {
 
   async fetch() {
     try {
-      await this.#curves.fetch(this.#series(), this.#wish());
-      this.#refusal = null;
+      await this.#curves.fetch(this.#series(), this.#query());
+      this.#errorMessage = null;
     } catch (error) {
       if (!(error instanceof ApiError && error.kind === "request")) throw error;
-      this.#refusal = error.message;
+      this.#errorMessage = error.message;
     }
   }
 
   /** @param {boolean} mayWait Defer drawing if the chart is off screen. Returns whether it was deferred. */
   draw(mayWait = false) {
     const all = this.#series();
-    const curves = this.#held(all);
-    const looks = [settings.isLog(this.metric), settings.isClipped(), settings.valueLimits(this.metric)];
+    const curves = this.#cached(all);
+    const style = [settings.isLog(this.metric), settings.isClipped(), settings.valueLimits(this.metric)];
     const inputs = [
-      JSON.stringify([this.#wish(all), this.#size, looks, this.#refusal]),
+      JSON.stringify([this.#query(all), this.#size, style, this.#errorMessage]),
       matchMedia("(prefers-color-scheme: dark)").matches,
       ...curves.flatMap(({ series, curve }) => [series.title, series.colour, curve]),
     ];
@@ -108,14 +108,14 @@ export class Chart {
       return true;
     }
     this.#drawn = inputs;
-    const scene = sceneOf(this.metric, curves, this.#size.height);
-    const refusal = this.#refusal && { tone: "bad", text: `Cannot be read: ${this.#refusal}.` };
-    show(this.#notes, ...[refusal, ...scene.notes].map((note) => note && html("span", { class: note.tone }, `${note.text} `)));
+    const data = chartDataOf(this.metric, curves, this.#size.height);
+    const errorNote = this.#errorMessage && { tone: "bad", text: `Cannot load this chart: ${this.#errorMessage}.` };
+    show(this.#notes, ...[errorNote, ...data.notes].map((note) => note && html("span", { class: note.tone }, `${note.text} `)));
     if (this.plot) {
-      this.plot.update(scene, this.#size);
+      this.plot.update(data, this.#size);
       this.showCursor();
     } else if (curves.length > 0) {
-      this.plot = new Plot(this.#area, scene, this.#size);
+      this.plot = new Plot(this.#area, data, this.#size);
       this.plot.uPlot.over.append(this.#layer);
     }
     return false;
@@ -123,15 +123,15 @@ export class Chart {
 
   showCursor() {
     if (!this.plot) return;
-    const { scene, uPlot } = this.plot;
-    showCursor(this.#layer, scene, this.plot.frame());
+    const { data, uPlot } = this.plot;
+    showCursor(this.#layer, data, this.plot.frame());
     if (cursor.metric !== this.metric || cursor.x === null) return;
     const area = uPlot.over.getBoundingClientRect();
-    showTooltip({ scene, area, left: area.left + this.plot.frame().x(cursor.x) });
+    showTooltip({ data, area, left: area.left + this.plot.frame().x(cursor.x) });
   }
 
   /** Frees the canvas and the curves. */
-  rest() {
+  unload() {
     this.plot?.uPlot.destroy();
     this.plot = null;
     this.#drawn = [];

@@ -1,11 +1,11 @@
 // The cursor that all charts share.
 import { show, svg } from "../dom.js";
-import { countBelow } from "./scene.js";
+import { countBelow } from "./data.js";
 import { PathText, trace } from "./trace.js";
 
 /**
- * @typedef {import("./scene.js").Scene} Scene
- * @typedef {import("./scene.js").Line} Line
+ * @typedef {import("./data.js").ChartData} ChartData
+ * @typedef {import("./data.js").Line} Line
  * @typedef {import("./trace.js").Frame} Frame
  * @typedef {{x: number | null, run: string | null, metric: string | null}} Cursor
  *   The position, the key of the highlighted line, and the chart that has the tooltip.
@@ -32,34 +32,34 @@ export function nearest({ curve }, x) {
   return after > 0 && x - curve.x[after - 1] <= curve.x[after] - x ? after - 1 : after;
 }
 
-/** @type {(scene: Scene, frame: Frame, value: unknown) => number} A value off the chart is at its edge. */
-export const placeOf = (scene, frame, value) =>
-  scene.isDrawn(value) ? Math.min(Math.max(frame.y(value), 0), frame.height) : typeof value === "string" ? 0 : frame.height;
+/** @type {(data: ChartData, frame: Frame, value: unknown) => number} A value off the chart is at its edge. */
+export const clampedY = (data, frame, value) =>
+  data.isDrawn(value) ? Math.min(Math.max(frame.y(value), 0), frame.height) : typeof value === "string" ? 0 : frame.height;
 
 /** @type {WeakMap<Line, string>} */
 const outlines = new WeakMap();
 
-/** @type {(scene: Scene, frame: Frame, line: Line) => string} */
-function outline(scene, frame, line) {
+/** @type {(data: ChartData, frame: Frame, line: Line) => string} */
+function outline(data, frame, line) {
   const known = outlines.get(line);
   if (known !== undefined) return known;
   const path = new PathText();
-  trace(scene, frame, line, (scene.isSmoothed && line.curve.smoothed) || line.curve.value, path, new PathText());
+  trace(data, frame, line, (data.isSmoothed && line.curve.smoothed) || line.curve.value, path, new PathText());
   outlines.set(line, path.text);
   return path.text;
 }
 
-/** @type {(layer: Element, scene: Scene, frame: Frame) => void} */
-export function showCursor(layer, scene, frame) {
+/** @type {(layer: Element, data: ChartData, frame: Frame) => void} */
+export function showCursor(layer, data, frame) {
   const { x, run } = cursor;
-  const line = scene.lines.find((line) => line.series.key === run && line.curve.x.length > 0);
+  const line = data.lines.find((line) => line.series.key === run && line.curve.x.length > 0);
   const at = line && x !== null ? nearest(line, x) : -1;
-  const standsOut = line && scene.lines.length > 1;
+  const standsOut = line && data.lines.length > 1;
   layer.closest(".plot")?.classList.toggle("dimmed", Boolean(standsOut) && x === null);
   show(
     layer,
-    standsOut && svg("path", { class: "outline", stroke: line.series.colour, d: outline(scene, frame, line) }),
+    standsOut && svg("path", { class: "outline", stroke: line.series.colour, d: outline(data, frame, line) }),
     x !== null && svg("path", { class: "cursor", d: `M${frame.x(x)},0V${frame.height}` }),
-    line && at >= 0 && svg("circle", { cx: frame.x(line.curve.x[at]), cy: placeOf(scene, frame, line.curve.value[at]), r: 4, fill: line.series.colour }),
+    line && at >= 0 && svg("circle", { cx: frame.x(line.curve.x[at]), cy: clampedY(data, frame, line.curve.value[at]), r: 4, fill: line.series.colour }),
   );
 }

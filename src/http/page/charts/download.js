@@ -20,7 +20,7 @@ export function download(metrics) {
   const runs = pickedRuns().filter((run) => run.metrics.some((metric) => wanted.has(metric)));
   const isAll = runs.every((run) => run.metrics.every((metric) => wanted.has(metric)));
   const cut = runs.find((run) => run.incomplete);
-  if (cut && !confirm(`${cut.title} is incomplete: ${cut.incomplete}.\n\nSave what is left?`)) return;
+  if (cut && !confirm(`${cut.title} is incomplete: ${cut.incomplete}.\n\nDownload the remaining values anyway?`)) return;
   const partial = cut && "true";
   const window = { x: settings.isByTime() ? "time" : "step", ...settings.zoom() };
   for (const run of batches("run", runs.map(({ run }) => run), String)) {

@@ -1,10 +1,10 @@
-// Which metrics are shown, and in what order.
+// Filters, sorts and groups the metrics.
 import * as view from "../view.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** @param {string} metric A sort key: "loss" first, then names that contain it. */
-const urgency = (metric) => (/(^|\/)loss$/i.test(metric) ? 0 : /loss/i.test(metric) ? 1 : 2);
+const priority = (metric) => (/(^|\/)loss$/i.test(metric) ? 0 : /loss/i.test(metric) ? 1 : 2);
 
 /** @param {string} metric */
 const prefixOf = (metric) => metric.slice(0, metric.indexOf("/") + 1);
@@ -20,7 +20,7 @@ export function matching(metrics) {
 
 /** @param {Iterable<string>} metrics */
 export const sorted = (metrics) =>
-  [...metrics].sort((a, b) => urgency(a) - urgency(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
+  [...metrics].sort((a, b) => priority(a) - priority(b) || collator.compare(prefixOf(a), prefixOf(b)) || collator.compare(a, b));
 
 /**
  * Groups metrics by prefix, in the order of each group's first metric. Those without one go under "/".

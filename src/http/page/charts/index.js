@@ -11,8 +11,8 @@ import { grouped, matching } from "./groups.js";
 import * as settings from "./settings.js";
 import { showToolbar, toolbar } from "./toolbar.js";
 
-const MOST_CHARTS = 1000;
-const LEAST_CHART_PIXELS = 380;
+const MAX_CHARTS = 1000;
+const MIN_CHART_PIXELS = 380;
 const NEAR_PIXELS = 300;
 /** The server answers one request at a time. A second one keeps it busy while the first is drawn. */
 const REQUESTS_AT_ONCE = 2;
@@ -30,10 +30,10 @@ let layoutStamp = "";
 
 const nearCharts = () => [...charts.values()].filter(({ element }) => near.has(element));
 
-const watcher = new IntersectionObserver(
+const observer = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
-    for (const chart of charts.values()) if (chart.plot && !near.has(chart.element)) chart.rest();
+    for (const chart of charts.values()) if (chart.plot && !near.has(chart.element)) chart.unload();
     draw();
   },
   { rootMargin: `${NEAR_PIXELS}px` },
@@ -79,26 +79,26 @@ function showGroup(name, metrics, columns, isAlone) {
 
 function layOut() {
   const all = new Set(pickedRuns().flatMap(({ metrics }) => metrics));
-  const room = Math.max(1, Math.floor(grid.clientWidth / LEAST_CHART_PIXELS));
+  const room = Math.max(1, Math.floor(grid.clientWidth / MIN_CHART_PIXELS));
   const stamp = JSON.stringify([[...all], room, ["metrics", "log", "except", "y", "merge", "wide", "closed"].map(view.getAll)]);
   if (stamp === layoutStamp) return;
   layoutStamp = stamp;
 
   const matches = [...new Set(matching(all).map((metric) => settings.chartMetrics(metric)[0]))];
-  const byGroup = [...grouped(matches.slice(0, MOST_CHARTS))];
+  const byGroup = [...grouped(matches.slice(0, MAX_CHARTS))];
   shownMetrics = byGroup.flatMap(([name, metrics]) => (settings.lists("closed", name) ? [] : metrics));
   const old = charts;
   charts = new Map(shownMetrics.map((metric) => [metric, old.get(metric) ?? new Chart(metric)]));
   for (const [metric, chart] of old) {
     if (charts.has(metric)) continue;
-    watcher.unobserve(chart.element);
+    observer.unobserve(chart.element);
     near.delete(chart.element);
     chart.element.remove();
-    chart.rest();
+    chart.unload();
   }
   for (const chart of charts.values()) {
-    chart.showHead();
-    watcher.observe(chart.element);
+    chart.showHeader();
+    observer.observe(chart.element);
   }
   const columns = Math.max(1, Math.min(room, matches.length));
   grid.style.gridTemplateColumns = `repeat(${columns}, minmax(0, 1fr))`;
@@ -106,7 +106,7 @@ function layOut() {
   const note =
     all.size === 0 ? "The picked runs have no metric yet."
     : matches.length === 0 ? `None of ${plural(all.size, "metric")} matches the filter.`
-    : matches.length > MOST_CHARTS && `Filter to see the other ${plural(matches.length - MOST_CHARTS, "metric")}.`;
+    : matches.length > MAX_CHARTS && `Filter to see the other ${plural(matches.length - MAX_CHARTS, "metric")}.`;
   show(grid, ...groups.values(), note && html("div", { class: "empty" }, note));
 }
 

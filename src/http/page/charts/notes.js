@@ -5,13 +5,13 @@ import { formatX } from "./axes.js";
 
 /** @typedef {{tone: string, text: string}} Note */
 
-const MOST_NAMED = 2;
+const MAX_NAMED = 2;
 
 /** @param {string[]} items */
 const few = (items) =>
-  items.slice(0, MOST_NAMED).join(", ") + (items.length > MOST_NAMED ? ` and ${items.length - MOST_NAMED} more` : "");
+  items.slice(0, MAX_NAMED).join(", ") + (items.length > MAX_NAMED ? ` and ${items.length - MAX_NAMED} more` : "");
 
-/** @type {(line: import("./scene.js").Line, isByTime: boolean) => string[]} */
+/** @type {(line: import("./data.js").Line, isByTime: boolean) => string[]} */
 function nonFinite({ series, curve, start, end }, isByTime) {
   const at = curve.value.findIndex((value, at) => at >= start && at < end && typeof value === "string");
   if (at < 0) return [];
@@ -20,7 +20,7 @@ function nonFinite({ series, curve, start, end }, isByTime) {
   return [`${curve.value[at]} in ${series.title} at ${where}${more}`];
 }
 
-/** @type {(lines: import("./scene.js").Line[], isLog: boolean, isByTime: boolean) => Note[]} */
+/** @type {(lines: import("./data.js").Line[], isLog: boolean, isByTime: boolean) => Note[]} */
 export function notesOn(lines, isLog, isByTime) {
   /** @type {(holds: (line: (typeof lines)[0]) => unknown) => string[]} */
   const titles = (holds) => lines.filter(holds).map(({ series }) => series.title);
@@ -33,11 +33,11 @@ export function notesOn(lines, isLog, isByTime) {
   const notes = [
     broken.length > 0 && { tone: "bad", text: `${few(broken)}.` },
     leftOut > 0 && { tone: "warn", text: `Log scale leaves out ${plural(leftOut, "value")} of zero or less.` },
-    untimed.length > 0 && { tone: "warn", text: `Not drawn, for lack of times: ${few(untimed)}.` },
-    partlyTimed.length > 0 && { tone: "warn", text: `Values without a time are left out of ${few(partlyTimed)}, and 0 s is the first that has one.` },
+    untimed.length > 0 && { tone: "warn", text: `Not drawn, since their values have no times: ${few(untimed)}.` },
+    partlyTimed.length > 0 && { tone: "warn", text: `Values without a time are left out of ${few(partlyTimed)}, and 0 s is the first value that has a time.` },
     means.length > 0 && { tone: "muted", text: "Mean ± standard deviation." },
-    means.some(({ partial }) => partial.size > 0) && { tone: "muted", text: "Dashed where not all of a group's runs reach." },
-    means.length > 0 && others.length > 0 && { tone: "muted", text: "Diverged runs are dotted, and in no mean." },
+    means.some(({ partial }) => partial.size > 0) && { tone: "muted", text: "Dashed where not all of a group's runs have values." },
+    means.length > 0 && others.length > 0 && { tone: "muted", text: "Diverged runs are dotted, and left out of the means." },
     others.some(({ partial }) => partial.size > 0) && { tone: "muted", text: "○ Not everyone has reported." },
     others.some(({ series, curve }) => series.kind === "highest" && curve.x.length > 0) && { tone: "muted", text: "Solid: the median over the ranks. Dotted: the highest." },
     isEmpty && { tone: "muted", text: "No value was logged in this range." },

@@ -1,10 +1,10 @@
-// Paints a scene's lines, and marks what a line alone would hide.
+// Paints a chart's lines, and marks what a line alone would hide.
 import { formatNumber } from "../format.js";
 import { BAND_OPACITY, PARTIAL_DASH, RAW_OPACITY, trace, traceBand } from "./trace.js";
 
 /**
- * @typedef {import("./scene.js").Scene} Scene
- * @typedef {import("./scene.js").Line} Line
+ * @typedef {import("./data.js").ChartData} ChartData
+ * @typedef {import("./data.js").Line} Line
  * @typedef {import("./trace.js").Frame} Frame
  * @typedef {import("./trace.js").Pen} Pen
  */
@@ -15,9 +15,9 @@ export const LANE_PIXELS = 16;
 const DOT_SPACING_PIXELS = 7;
 const ARROW_SPACING_PIXELS = 10;
 /** If all lines together are longer than this, they are drawn as hairlines, which is many times faster. */
-const MOST_THICK_PIXELS = 20000;
+const MAX_THICK_PIXELS = 20000;
 /** With more spikes than this, a chart is just noisy, and they are not marked. */
-const MOST_SPIKES = 6;
+const MAX_SPIKES = 6;
 
 /** @param {string} name A colour of the page's style. */
 export const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -26,69 +26,69 @@ export class Painter {
   /** @type {{left: number, right: number, y: number}[]} */
   #labels = [];
 
-  /** @param {CanvasRenderingContext2D} canvas @param {Scene} scene @param {Frame} frame */
-  constructor(canvas, scene, frame) {
+  /** @param {CanvasRenderingContext2D} canvas @param {ChartData} data @param {Frame} frame */
+  constructor(canvas, data, frame) {
     this.canvas = canvas;
-    this.scene = scene;
+    this.data = data;
     this.frame = frame;
     this.background = themeColour("card");
   }
 
   paint() {
-    const { canvas, scene, frame } = this;
+    const { canvas, data, frame } = this;
     const hairline = 1 / devicePixelRatio;
-    const isNoisy = scene.lines.some(({ start, end }) => end - start > frame.width);
+    const isNoisy = data.lines.some(({ start, end }) => end - start > frame.width);
     canvas.save();
     canvas.beginPath();
     canvas.rect(0, 0, frame.width, frame.height);
     canvas.clip();
     canvas.lineJoin = "bevel";
     canvas.globalAlpha = BAND_OPACITY;
-    for (const line of scene.lines.filter(({ curve }) => curve.deviation)) {
+    for (const line of data.lines.filter(({ curve }) => curve.deviation)) {
       const band = new Path2D();
-      traceBand(scene, frame, line, band);
+      traceBand(data, frame, line, band);
       canvas.fillStyle = line.series.colour;
       canvas.fill(band);
     }
-    canvas.globalAlpha = scene.isSmoothed ? RAW_OPACITY : 1;
-    canvas.lineWidth = this.#isDense("value") ? hairline : isNoisy || scene.isSmoothed ? 1 : 1.75;
-    const lonely = scene.lines.map((line) => this.#stroke(line, line.curve.value));
+    canvas.globalAlpha = data.isSmoothed ? RAW_OPACITY : 1;
+    canvas.lineWidth = this.#isDense("value") ? hairline : isNoisy || data.isSmoothed ? 1 : 1.75;
+    const isolated = data.lines.map((line) => this.#stroke(line, line.curve.value));
     canvas.globalAlpha = 1;
     canvas.lineWidth = this.#isDense("smoothed") ? hairline : 1.5;
-    if (scene.isSmoothed) for (const line of scene.lines) this.#stroke(line, line.curve.smoothed ?? []);
+    if (data.isSmoothed) for (const line of data.lines) this.#stroke(line, line.curve.smoothed ?? []);
     canvas.restore();
 
     Object.assign(canvas, { font: FONT, textAlign: "left", textBaseline: "middle", lineWidth: 1.5 });
-    for (const line of scene.lines) this.#markNonFinite(line);
-    const spikes = scene.lines.flatMap((line, at) => this.#markPoints(line, new Set(lonely[at])));
-    if (spikes.length <= MOST_SPIKES) for (const { x, y, colour } of spikes) this.#dot(x, y, 2.5, colour);
+    for (const line of data.lines) this.#markNonFinite(line);
+    const spikes = data.lines.flatMap((line, at) => this.#markPoints(line, new Set(isolated[at])));
+    if (spikes.length <= MAX_SPIKES) for (const { x, y, colour } of spikes) this.#dot(x, y, 2.5, colour);
   }
 
   /** @param {"value" | "smoothed"} which */
   #isDense(which) {
     let [length, lastX, lastY] = [0, 0, 0];
     /** @type {Pen} */
-    const ruler = {
+    const measurer = {
       moveTo: (x, y) => void ([lastX, lastY] = [x, y]),
       lineTo(x, y) {
         length += Math.abs(x - lastX) + Math.abs(y - lastY);
-        ruler.moveTo(x, y);
+        measurer.moveTo(x, y);
       },
     };
-    return this.scene.lines.some((line) => {
-      trace(this.scene, this.frame, line, line.curve[which] ?? [], ruler);
-      return length > MOST_THICK_PIXELS;
+    return this.data.lines.some((line) => {
+      trace(this.data, this.frame, line, line.curve[which] ?? [], measurer);
+      return length > MAX_THICK_PIXELS;
     });
   }
 
   /** @type {(line: Line, values: unknown[]) => number[]} */
   #stroke(line, values) {
     const [solid, dashed] = [new Path2D(), new Path2D()];
-    const lonely = trace(this.scene, this.frame, line, values, solid, dashed);
+    const isolated = trace(this.data, this.frame, line, values, solid, dashed);
     this.canvas.strokeStyle = line.series.colour;
     this.#dash(solid, line.series.dash);
     if (line.partial.size > 0) this.#dash(dashed);
-    return lonely;
+    return isolated;
   }
 
   /** @param {Path2D} path */
@@ -124,9 +124,9 @@ export class Painter {
     }
   }
 
-  /** @type {(line: Line, lonely: Set<number>) => {x: number, y: number, colour: string}[]} Returns the spikes. */
-  #markPoints(line, lonely) {
-    const { scene, frame } = this;
+  /** @type {(line: Line, isolated: Set<number>) => {x: number, y: number, colour: string}[]} Returns the spikes. */
+  #markPoints(line, isolated) {
+    const { data, frame } = this;
     const { curve, start, end, partial } = line;
     const { colour, kind } = line.series;
     const length = frame.x(curve.x[end - 1]) - frame.x(curve.x[start]);
@@ -137,7 +137,7 @@ export class Painter {
       const value = curve.value[at];
       if (typeof value !== "number") continue;
       const x = frame.x(curve.x[at]);
-      if (!scene.isDrawn(value)) {
+      if (!data.isDrawn(value)) {
         this.#arrow(x, frame.height, 1, colour);
         continue;
       }
@@ -153,7 +153,7 @@ export class Painter {
         this.#dot(x, y, 4, colour);
         this.#dot(x, y, 2.5, this.background);
         if (isSparse || at === end - 1) this.#label(share, x, y < 20 ? y + 13 : y - 12, themeColour("text"));
-      } else if ((isSparse && kind !== "group") || lonely.has(at)) {
+      } else if ((isSparse && kind !== "group") || isolated.has(at)) {
         this.#dot(x, y, 2.5, colour);
       } else if (this.#isSpike(curve.value, at, y)) {
         spikes.push({ x, y, colour });
@@ -164,10 +164,10 @@ export class Painter {
 
   /** @type {(values: unknown[], at: number, y: number) => boolean} */
   #isSpike(values, at, y) {
-    const { scene, frame } = this;
+    const { data, frame } = this;
     const before = values[at - 1];
     const after = values[at + 1];
-    if (!scene.isDrawn(before) || !scene.isDrawn(after)) return false;
+    if (!data.isDrawn(before) || !data.isDrawn(after)) return false;
     const rise = frame.y(before) - y;
     const fall = frame.y(after) - y;
     return rise * fall > 0 && Math.min(Math.abs(rise), Math.abs(fall)) > frame.height / 3;

@@ -4,20 +4,20 @@ import { formatX, STEP_TICKS, TIME_TICKS } from "./axes.js";
 import { FONT, LANE_PIXELS, Painter, themeColour } from "./paint.js";
 import { frameOf } from "./trace.js";
 
-/** @typedef {import("./scene.js").Scene} Scene */
+/** @typedef {import("./data.js").ChartData} ChartData */
 
 const GAP_PIXELS = 5;
 const RIGHT_PIXELS = 10;
-const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
-ruler.font = FONT;
+const measurer = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+measurer.font = FONT;
 
 /** @param {string} text */
-const widthOf = (text) => ruler.measureText(text).width;
+const widthOf = (text) => measurer.measureText(text).width;
 
 export class Plot {
-  /** @param {HTMLElement} parent @param {Scene} scene @param {{width: number, height: number}} size */
-  constructor(parent, scene, size) {
-    this.scene = scene;
+  /** @param {HTMLElement} parent @param {ChartData} data @param {{width: number, height: number}} size */
+  constructor(parent, data, size) {
+    this.data = data;
     /** @type {uPlot.Options} */
     const options = {
       ...size,
@@ -26,7 +26,7 @@ export class Plot {
       // uPlot's own cursor supports only the mouse.
       cursor: { show: false },
       scales: {
-        x: { time: false, range: () => [this.scene.span.from, this.scene.span.to] },
+        x: { time: false, range: () => [this.data.span.from, this.data.span.to] },
         // In shares of the height, since uPlot's ticks end at 1e32 and a diverging loss does not.
         y: { range: [0, 1] },
       },
@@ -37,9 +37,9 @@ export class Plot {
     this.uPlot = new uPlot(options, this.#corners(), parent);
   }
 
-  /** @type {(scene: Scene, size: {width: number, height: number}) => void} */
-  update(scene, size) {
-    this.scene = scene;
+  /** @type {(data: ChartData, size: {width: number, height: number}) => void} */
+  update(data, size) {
+    this.data = data;
     this.uPlot.batch(() => {
       this.uPlot.setData(this.#corners());
       // Also lays the axes out again.
@@ -49,12 +49,12 @@ export class Plot {
   }
 
   frame({ bbox } = this.uPlot) {
-    return frameOf(this.scene, bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio);
+    return frameOf(this.data, bbox.width / uPlot.pxRatio, bbox.height / uPlot.pxRatio);
   }
 
   /** @returns {uPlot.AlignedData} */
   #corners() {
-    return [[this.scene.span.from, this.scene.span.to], [0, 1]];
+    return [[this.data.span.from, this.data.span.to], [0, 1]];
   }
 
   /** @returns {uPlot.Axis[]} */
@@ -67,7 +67,7 @@ export class Plot {
       ticks: { show: false },
     };
     /** @param {number} x */
-    const label = (x) => formatX(x, this.scene.isByTime);
+    const label = (x) => formatX(x, this.data.isByTime);
     /** @type {(plot: uPlot, x: number) => boolean} */
     const fits = (plot, x) => {
       const [middle, half] = [plot.valToPos(x, "x", true) / uPlot.pxRatio, widthOf(label(x)) / 2];
@@ -77,16 +77,16 @@ export class Plot {
       {
         ...style,
         size: 22,
-        incrs: () => (this.scene.isByTime ? TIME_TICKS : STEP_TICKS),
+        incrs: () => (this.data.isByTime ? TIME_TICKS : STEP_TICKS),
         space: (_, __, from, to) => 22 + Math.max(24, widthOf(label(to - from > 10 ? Math.round(to) : to))),
         // Skip a label that would be cut off, since it would read as another number.
         values: (plot, ticks) => ticks.map((x) => (fits(plot, x) ? label(x) : null)),
       },
       {
         ...style,
-        size: () => Math.max(24, ...this.scene.axis.labels.map(widthOf)) + GAP_PIXELS + 3,
-        splits: () => this.scene.axis.ticks.map(this.scene.axis.height),
-        values: () => this.scene.axis.labels,
+        size: () => Math.max(24, ...this.data.axis.labels.map(widthOf)) + GAP_PIXELS + 3,
+        splits: () => this.data.axis.ticks.map(this.data.axis.height),
+        values: () => this.data.axis.labels,
       },
     ];
   }
@@ -95,7 +95,7 @@ export class Plot {
   #paint(plot) {
     plot.ctx.save();
     plot.ctx.setTransform(uPlot.pxRatio, 0, 0, uPlot.pxRatio, plot.bbox.left, plot.bbox.top);
-    new Painter(plot.ctx, this.scene, this.frame(plot)).paint();
+    new Painter(plot.ctx, this.data, this.frame(plot)).paint();
     plot.ctx.restore();
   }
 }

@@ -1,9 +1,9 @@
-// Which values a chart's y axis spans.
+// Computes the range of a chart's y axis.
 import * as settings from "./settings.js";
 
 /**
- * @typedef {import("./scene.js").Line} Line
- * @typedef {import("./scene.js").Scene} Scene
+ * @typedef {import("./data.js").Line} Line
+ * @typedef {import("./data.js").ChartData} ChartData
  * @typedef {[least: number, most: number]} Range
  */
 
@@ -12,7 +12,7 @@ const OUTLIERS = 0.02;
 /** A whole line is an outlier if it is further from the median line than this many times that line's size. */
 const FAR_EXTENTS = 10;
 
-/** @type {(line: Line, span: Scene["span"], isDrawn: Scene["isDrawn"]) => number[]} */
+/** @type {(line: Line, span: ChartData["span"], isDrawn: ChartData["isDrawn"]) => number[]} */
 function valuesOf({ curve, start, end }, span, isDrawn) {
   const found = [];
   const middle = curve.smoothed ?? curve.value;
@@ -38,7 +38,7 @@ function valuesOf({ curve, start, end }, span, isDrawn) {
 /** @type {(values: number[]) => Range} */
 const extremes = (values) => [values.reduce((a, b) => (b < a ? b : a)), values.reduce((a, b) => (b > a ? b : a))];
 
-/** @type {(values: number[]) => Range} Only what lies far from the rest is an outlier. */
+/** @type {(values: number[]) => Range} Only values far from the rest are outliers. */
 function withoutOutliers(values) {
   const sorted = Float64Array.from(values).sort();
   const outliers = Math.floor(sorted.length * OUTLIERS);
@@ -58,7 +58,7 @@ function usualRanges(ranges) {
 /**
  * Null if there is no value to show. A diverged run that is drawn beside its group's mean is marked where
  * it leaves the chart, and does not flatten the means.
- * @type {(lines: Line[], span: Scene["span"], isDrawn: Scene["isDrawn"]) => Range | null}
+ * @type {(lines: Line[], span: ChartData["span"], isDrawn: ChartData["isDrawn"]) => Range | null}
  */
 export function valueRange(lines, span, isDrawn) {
   const means = lines.filter(({ series }) => series.kind === "group");

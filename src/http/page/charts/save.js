@@ -20,8 +20,8 @@ function asSvg({ width, height, area, clipped, shapes, texts }) {
     all.filter(({ path }) => path).map(({ path, stroke, fill, width, dash, opacity }) =>
       svg("path", { d: path, stroke, fill: fill ?? "none", "stroke-width": width, "stroke-dasharray": dash?.join(" ") || null, opacity }),
     );
-  const labels = texts.map(({ text, x, y, anchor, colour, isUpright }) => {
-    const place = isUpright ? { transform: `translate(${x + BASELINE},${y}) rotate(-90)` } : { x, y: y + BASELINE };
+  const labels = texts.map(({ text, x, y, anchor, colour, isVertical }) => {
+    const place = isVertical ? { transform: `translate(${x + BASELINE},${y}) rotate(-90)` } : { x, y: y + BASELINE };
     // XML has no way to write control characters.
     return svg("text", { ...place, "text-anchor": anchor, fill: colour }, text.replace(/[\0-\x1f\ufffe\uffff]/g, "\ufffd"));
   });
@@ -54,11 +54,11 @@ function asPng({ width, height, area, clipped, shapes, texts }) {
   clipped.forEach(paint);
   canvas.restore();
   shapes.forEach(paint);
-  for (const { text, x, y, anchor, colour, isUpright } of texts) {
+  for (const { text, x, y, anchor, colour, isVertical } of texts) {
     canvas.save();
     Object.assign(canvas, { font: `${FONT_PIXELS}px ${FONT_FAMILY}`, fillStyle: colour ?? "#000000", textAlign: anchor.replace("middle", "center") });
     canvas.translate(x, y);
-    canvas.rotate(isUpright ? -Math.PI / 2 : 0);
+    canvas.rotate(isVertical ? -Math.PI / 2 : 0);
     canvas.fillText(text, 0, BASELINE);
     canvas.restore();
   }

@@ -1,4 +1,4 @@
-// Which lines a chart has: one for each run, or a mean for each group, for each of its metrics.
+// A chart's series: one for each run, or a mean for each group, for each of its metrics.
 import { colourOf, pickedEntries } from "../picked.js";
 
 /**
@@ -35,9 +35,9 @@ export function seriesOf(metrics) {
         runs: members,
       });
       if (isGroup) {
-        const sound = runs.filter(({ diverged }) => !diverged);
+        const healthy = runs.filter(({ diverged }) => !diverged);
         const apart = runs.filter(({ diverged }) => diverged).map((run) => series("run", run.run, `${run.title} (diverged)`, [run], DOTTED));
-        return [...(sound.length > 0 ? [series("group", key, `${title} (n=${sound.length})`, sound)] : []), ...apart];
+        return [...(healthy.length > 0 ? [series("group", key, `${title} (n=${healthy.length})`, healthy)] : []), ...apart];
       }
       if (!runs[0].has_ranks || metric === STEP_METRIC) return [series("run", key, title, runs)];
       return [

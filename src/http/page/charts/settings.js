@@ -4,12 +4,12 @@ import * as view from "../view.js";
 /** @typedef {{from: number, to: number}} Span A stretch of the x axis. */
 
 export const KEYS = ["metrics", "smooth", "log", "except", "clip", "x", "from", "to", "y", "merge", "wide", "closed"];
-export const MOST_SMOOTHING = 0.999;
+export const MAX_SMOOTHING = 0.999;
 
 /** @param {string} key */
 const number = (key) => Number.parseFloat(view.get(key) ?? "");
 
-export const smoothing = () => Math.min(Math.max(number("smooth") || 0, 0), MOST_SMOOTHING);
+export const smoothing = () => Math.min(Math.max(number("smooth") || 0, 0), MAX_SMOOTHING);
 export const isByTime = () => view.get("x") === "time";
 export const isClipped = () => view.get("clip") === "1";
 export const isAllLog = () => view.get("log") === "1";

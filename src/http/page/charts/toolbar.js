@@ -1,6 +1,6 @@
 // The controls above the charts, and the legend.
 import { html, show } from "../dom.js";
-import { capital, formatCount, tellApart } from "../format.js";
+import { capitalise, formatCount, shortenNames } from "../format.js";
 import { colourOf, pickedEntries, pickedUnit } from "../picked.js";
 import * as view from "../view.js";
 import { formatX } from "./axes.js";
@@ -9,7 +9,7 @@ import { downloadButton } from "./download.js";
 import * as settings from "./settings.js";
 
 /** The slider's stops, which crowd towards 1 as the effect does. */
-const SMOOTHINGS = [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, settings.MOST_SMOOTHING];
+const SMOOTHINGS = [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, settings.MAX_SMOOTHING];
 
 /** @type {Record<string, () => void>} */
 const ACTIONS = {
@@ -23,14 +23,14 @@ const ACTIONS = {
 
 /** Characters of names that fit into two lines of the legend, per pixel of its width. */
 const LEGEND_CHARACTERS_PER_PIXEL = 0.25;
-const LONGEST_NAME = 48;
+const MAX_NAME_LENGTH = 48;
 let isLegendOpen = false;
 
 export const toolbar = html("div", { id: "toolbar" });
 
 function legend() {
   const entries = pickedEntries();
-  const titles = tellApart(entries.map(({ title, isGroup, runs }) => (isGroup ? `${title} (${runs.length})` : title)), LONGEST_NAME);
+  const titles = shortenNames(entries.map(({ title, isGroup, runs }) => (isGroup ? `${title} (${runs.length})` : title)), MAX_NAME_LENGTH);
   let room = innerWidth * LEGEND_CHARACTERS_PER_PIXEL;
   const fitting = Math.max(1, titles.filter((title) => (room -= title.length + 4) >= 0).length);
   const items = entries.slice(0, isLegendOpen ? undefined : fitting).map(({ key, title }, at) =>
@@ -60,7 +60,7 @@ export function showToolbar() {
       html(
         "span",
         { class: "joined", role: "group", "aria-label": "X axis" },
-        button("step", capital(pickedUnit()), !isByTime, "Steps or rounds as x"),
+        button("step", capitalise(pickedUnit()), !isByTime, "Steps or rounds as x"),
         button("time", "Time", isByTime, "Time since each run's start as x"),
       ),
       button("log", "Log scale", settings.isAllLog(), "For all charts"),

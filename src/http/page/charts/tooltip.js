@@ -1,28 +1,28 @@
 // The tooltip, which shows each line's value at the cursor.
 import { ApiError } from "../api.js";
 import { html } from "../dom.js";
-import { capital, formatCount, formatNumber, formatSpread, tellApart } from "../format.js";
+import { capitalise, formatCount, formatNumber, formatSpread, shortenNames } from "../format.js";
 import { pickedUnit } from "../picked.js";
 import { formatX } from "./axes.js";
 import { cursor, nearest, onCursor } from "./cursor.js";
-import { fetchCurves, wishFor } from "./curves.js";
-import { partialRounds } from "./scene.js";
+import { fetchCurves, queryFor } from "./curves.js";
+import { partialRounds } from "./data.js";
 
 /**
- * @typedef {import("./scene.js").Scene} Scene
+ * @typedef {import("./data.js").ChartData} ChartData
  * @typedef {import("./series.js").Series} Series
  * @typedef {import("./curves.js").Curve} Curve
- * @typedef {{scene: Scene, area: DOMRect, left: number}} Anchor `left` is the cursor's screen position.
+ * @typedef {{data: ChartData, area: DOMRect, left: number}} Anchor `left` is the cursor's screen position.
  */
 
 const ROW_PIXELS = 17;
 const MARGIN_PIXELS = 14;
-const LONGEST_NAME = 32;
+const MAX_NAME_LENGTH = 32;
 
 const tooltip = document.body.appendChild(html("div", { id: "tooltip", "aria-live": "polite", hidden: true }));
 /** @type {Anchor | null} */
 let anchor = null;
-/** @type {{scene: Scene, x: number, curves: Map<Series, Curve>} | null} The points around one x, unthinned. */
+/** @type {{data: ChartData, x: number, curves: Map<Series, Curve>} | null} The points around one x, unthinned. */
 let exact = null;
 let isFetching = false;
 
@@ -37,19 +37,19 @@ export function showTooltip(place) {
   draw();
 }
 
-/** @type {(scene: Scene, x: number, wanted: Series[]) => Promise<void>} One request at a time, however fast the pointer moves. */
-async function fetchExact(scene, x, wanted) {
+/** @type {(data: ChartData, x: number, wanted: Series[]) => Promise<void>} One request at a time, however fast the pointer moves. */
+async function fetchExact(data, x, wanted) {
   if (isFetching) return;
   isFetching = true;
   /** @type {Map<Series, Curve>} */
   let curves = new Map();
   try {
-    curves = await fetchCurves(wanted, { ...wishFor(1, 1), from: x, to: x });
+    curves = await fetchCurves(wanted, { ...queryFor(1, 1), from: x, to: x });
   } catch (error) {
     // The page's regular polls report API errors.
     if (!(error instanceof ApiError)) throw error;
   } finally {
-    [exact, isFetching] = [{ scene, x, curves }, false];
+    [exact, isFetching] = [{ data, x, curves }, false];
   }
   draw();
 }
@@ -57,10 +57,10 @@ async function fetchExact(scene, x, wanted) {
 function draw() {
   const { x, run } = cursor;
   if (!anchor || x === null) return;
-  const { scene } = anchor;
-  const drawn = scene.lines.filter(({ curve }) => curve.x.length > 0);
+  const { data } = anchor;
+  const drawn = data.lines.filter(({ curve }) => curve.x.length > 0);
   const present = drawn.filter(({ curve }) => curve.x[0] <= x && x <= curve.x[curve.x.length - 1]);
-  const fetched = exact?.scene === scene && exact.x === x ? exact.curves : null;
+  const fetched = exact?.data === data && exact.x === x ? exact.curves : null;
   const points = present.map((line) => {
     // A thinned curve holds only each bucket's extremes, so the exact value may have to be fetched.
     const isKnown = line.curve.points <= line.end - line.start || line.curve.x[nearest(line, x)] === x;
@@ -69,16 +69,16 @@ function draw() {
   });
   const unknown = points.filter(({ curve }) => !curve).map(({ series }) => series);
   const isWaiting = unknown.length > 0 && !fetched;
-  if (isWaiting) fetchExact(scene, x, unknown);
+  if (isWaiting) fetchExact(data, x, unknown);
   /** @param {(typeof points)[0]} point */
   const rank = ({ curve, at }) => (!curve ? -Number.MAX_VALUE : typeof curve.value[at] === "number" ? curve.value[at] : Number.MAX_VALUE);
   points.sort((a, b) => rank(b) - rank(a));
   const room = Math.max(3, Math.floor(innerHeight / ROW_PIXELS) - 6);
   const first = Math.max(0, Math.min(points.findIndex(({ series }) => series.key === run) - (room >> 1), points.length - room));
   const shown = points.slice(first, first + room);
-  const titles = tellApart(shown.map(({ series }) => series.title), LONGEST_NAME);
-  const cells = shown.map(({ series, curve, at }) => (curve && at >= 0 ? figures(scene, series, curve, at) : ["…"]));
-  const headings = ["Value", "Smoothed", capital(pickedUnit()), "Time", shown.some(({ series }) => series.kind === "group") ? "Runs" : "Reports"];
+  const titles = shortenNames(shown.map(({ series }) => series.title), MAX_NAME_LENGTH);
+  const cells = shown.map(({ series, curve, at }) => (curve && at >= 0 ? figures(data, series, curve, at) : ["…"]));
+  const headings = ["Value", "Smoothed", capitalise(pickedUnit()), "Time", shown.some(({ series }) => series.kind === "group") ? "Runs" : "Reports"];
   const used = headings.map((_, at) => at).filter((at) => cells.some((own) => own[at]));
   const tones = (/** @type {string | null} */ value) => [/^(NaN|[+-]Inf)$/.test(value ?? "") && "bad", false, "muted", "muted", "warn"];
   const rows = shown.map(({ series }, row) =>
@@ -90,8 +90,8 @@ function draw() {
     ),
   );
   const remarks = [
-    points.length > shown.length && `and ${formatCount(points.length - shown.length)} with values further off`,
-    drawn.length > present.length && `${formatCount(drawn.length - present.length)} had ended or not begun`,
+    points.length > shown.length && `and ${formatCount(points.length - shown.length)} more, with higher or lower values`,
+    drawn.length > present.length && `${formatCount(drawn.length - present.length)} had ended or not yet started`,
   ];
   // Bypasses `show`, which defers updates during a press. The tooltip needs its size before it is placed.
   tooltip.replaceChildren(
@@ -103,7 +103,7 @@ function draw() {
   place(anchor);
 }
 
-/** @type {(scene: Scene, series: Series, curve: Curve, at: number) => (string | null)[]} In the order of the headings. */
+/** @type {(data: ChartData, series: Series, curve: Curve, at: number) => (string | null)[]} In the order of the headings. */
 function figures({ isSmoothed, isByTime }, { kind }, curve, at) {
   const deviation = curve.deviation?.[at];
   return [

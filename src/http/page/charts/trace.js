@@ -1,9 +1,9 @@
 // The shapes of lines and bands, for a canvas and for SVG alike.
-import { countBelow } from "./scene.js";
+import { countBelow } from "./data.js";
 
 /**
- * @typedef {import("./scene.js").Scene} Scene
- * @typedef {import("./scene.js").Line} Line
+ * @typedef {import("./data.js").ChartData} ChartData
+ * @typedef {import("./data.js").Line} Line
  * @typedef {{width: number, height: number, x: (x: number) => number, y: (value: number) => number}} Frame
  *   The plotting area, in CSS pixels from its top left corner.
  * @typedef {{moveTo(x: number, y: number): void, lineTo(x: number, y: number): void}} Pen
@@ -13,7 +13,7 @@ export const RAW_OPACITY = 0.3;
 export const BAND_OPACITY = 0.18;
 export const PARTIAL_DASH = [3, 4];
 
-/** @type {(scene: Scene, width: number, height: number) => Frame} */
+/** @type {(data: ChartData, width: number, height: number) => Frame} */
 export const frameOf = ({ span, axis }, width, height) => ({
   width,
   height,
@@ -40,10 +40,10 @@ export class PathText {
 /**
  * Draws the values with `pen`, up to one point past either edge. A segment that touches a partial round is
  * drawn with `partialPen`. Returns the indexes of isolated points.
- * @type {(scene: Scene, frame: Frame, line: Line, values: unknown[], pen: Pen, partialPen?: Pen) => number[]}
+ * @type {(data: ChartData, frame: Frame, line: Line, values: unknown[], pen: Pen, partialPen?: Pen) => number[]}
  */
 export function trace({ isDrawn }, frame, { curve, start, end, partial }, values, pen, partialPen = pen) {
-  const lonely = [];
+  const isolated = [];
   let [lastX, lastY, stretch] = [0, 0, 0];
   /** @type {Pen | null} */
   let lastPen = null;
@@ -53,7 +53,7 @@ export function trace({ isDrawn }, frame, { curve, start, end, partial }, values
     const { gaps, round } = curve;
     const isAfterGap = gaps.length > 0 && countBelow(gaps, round[at]) > countBelow(gaps, round[at - 1]);
     if (isAfterGap || !isDrawn(value)) {
-      if (stretch === 1) lonely.push(at - 1);
+      if (stretch === 1) isolated.push(at - 1);
       [stretch, lastPen] = [0, null];
     }
     if (!isDrawn(value)) continue;
@@ -68,12 +68,12 @@ export function trace({ isDrawn }, frame, { curve, start, end, partial }, values
     lastX = x;
     lastY = y;
   }
-  return lonely;
+  return isolated;
 }
 
 /**
  * Outlines the deviation band around a group's mean, wherever it has one.
- * @type {(scene: Scene, frame: Frame, line: Line, pen: Pen) => void}
+ * @type {(data: ChartData, frame: Frame, line: Line, pen: Pen) => void}
  */
 export function traceBand({ isDrawn }, frame, { curve, start, end }, pen) {
   const [middle, deviations] = [curve.smoothed ?? curve.value, curve.deviation ?? []];

@@ -17,9 +17,9 @@ import { faultBlock, faultNotices } from "./faults.js";
  */
 
 const HISTORY_POINTS = 60;
-const MOST_HOLDERS = 6;
+const MAX_HOLDERS = 6;
 /** Shorter idle times are normal between the steps of a healthy job, and are not shown. */
-const SHORTEST_IDLE_SECONDS = 3;
+const MIN_IDLE_SECONDS = 3;
 /** @type {Map<string, (number | null)[]>} */
 const histories = new Map();
 
@@ -60,9 +60,9 @@ function holders({ jobs = [], processes_outside_jobs: processes = [], idle }) {
     ...processes.map((process) => ({ ...process, what: `${process.name ?? "process"} (pid ${process.pid})` })),
   ];
   const lines = all.map(({ what, user, memory_bytes: bytes }) => [what, user, bytes !== null && `${gibibytes(bytes)} GiB`].filter(Boolean).join(" · "));
-  if (lines.length > MOST_HOLDERS) lines.splice(MOST_HOLDERS - 1, Infinity, `and ${lines.length - MOST_HOLDERS + 1} more`);
+  if (lines.length > MAX_HOLDERS) lines.splice(MAX_HOLDERS - 1, Infinity, `and ${lines.length - MAX_HOLDERS + 1} more`);
   const elements = lines.map((text) => html("div", { class: "job" }, text));
-  if (idle && idle.seconds >= SHORTEST_IDLE_SECONDS) {
+  if (idle && idle.seconds >= MIN_IDLE_SECONDS) {
     const text = `${all.length > 0 ? "Held, but idle" : "Idle"} for ${idle.was_seen_busy ? "" : "at least "}${formatAge(idle.seconds)}`;
     elements.push(html("div", { class: `idle ${all.length > 0 ? "warn" : "muted"}` }, text));
   }

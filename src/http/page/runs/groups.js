@@ -1,6 +1,6 @@
 // Grouping the runs by hyperparameters: its controls, and the table of groups.
 import { html } from "../dom.js";
-import { capital, formatCount, formatSpread } from "../format.js";
+import { capitalise, formatCount, formatSpread } from "../format.js";
 import { colourOf, pickedEntries } from "../picked.js";
 import * as view from "../view.js";
 import { tabIndexOf } from "./listing.js";
@@ -40,7 +40,7 @@ export function listenToGrouping(section) {
 /** @param {Group} group */
 function count({ runs, count, diverged }) {
   const text = count === runs.length ? formatCount(count) : `${count} of ${runs.length}`;
-  return html("span", { class: "marks" }, text, diverged.length > 0 && mark("bad", `${diverged.length} diverged`, `In no mean: ${diverged.join(", ")}`));
+  return html("span", { class: "marks" }, text, diverged.length > 0 && mark("bad", `${diverged.length} diverged`, `Left out of the mean: ${diverged.join(", ")}`));
 }
 
 /** @param {Group} group */
@@ -56,7 +56,7 @@ export function groupsTable({ groups, unit }) {
     { sort: null, title: "Runs", cell: count },
     { sort: "best", title: "Best", cell: (group) => formatSpread(group.best_mean, group.best_std) },
     { sort: "last", title: "Last", cell: (group) => formatSpread(group.last_mean, group.last_std) },
-    { sort: "round", title: capital(unit), cell: rounds },
+    { sort: "round", title: capitalise(unit), cell: rounds },
   ];
   const columns = all.filter(({ cell }) => rows.some(cell));
   /** @type {(row: Group, at: number) => Element} */

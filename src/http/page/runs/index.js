@@ -7,7 +7,7 @@ import { onPicked } from "../picked.js";
 import * as view from "../view.js";
 import { groupControls, groupsTable, listenToGrouping } from "./groups.js";
 import { bindControls, inPlace, pageQuery, pager, searchBox, toneOf, watchUse } from "./listing.js";
-import { MOST_PICKED, batches, pick, pickedIds, refreshPicked, suggest } from "./pick.js";
+import { MAX_PICKED, batches, pick, pickedIds, refreshPicked, suggest } from "./pick.js";
 import { runsTable, sortKey } from "./table.js";
 import { postTroubles } from "./troubles.js";
 
@@ -42,7 +42,7 @@ function footer(board) {
     const attributes = { "data-key": state, "data-set": "q", value: isOn ? "" : `state=${state}`, "aria-pressed": String(isOn) };
     return html("button", { class: toneOf(state), ...attributes }, `${formatCount(states[state])} ${state}`);
   }
-  const all = matching > MOST_PICKED ? `Pick first ${MOST_PICKED}` : `Pick all ${matching}`;
+  const all = matching > MAX_PICKED ? `Pick first ${MAX_PICKED}` : `Pick all ${matching}`;
   return html(
     "div",
     { class: "foot controls" },
@@ -58,7 +58,7 @@ function footer(board) {
  * Updates the visible rows without reordering them. Rows that have left the page are fetched by id.
  * @type {(shown: Board, fresh: Board) => Promise<Board>}
  */
-async function keptStill(shown, fresh) {
+async function withStableOrder(shown, fresh) {
   if (shown.groups && fresh.groups) {
     return { ...fresh, groups: { ...fresh.groups, rows: inPlace(shown.groups.rows, fresh.groups.rows, ({ group }) => group) } };
   }
@@ -100,14 +100,14 @@ export function start(section) {
   const refresh = poll(async () => {
     if (isAllWanted) {
       /** @type {Board} */
-      const all = await get("board", { ...query(), group: null, offset: 0, limit: MOST_PICKED });
+      const all = await get("board", { ...query(), group: null, offset: 0, limit: MAX_PICKED });
       isAllWanted = false;
       pick(all.rows.map(({ run }) => run));
     }
     const asked = query();
     /** @type {Board} */
     const fresh = await get("board", asked);
-    const next = board && shownQuery === JSON.stringify(asked) && isInUse() ? await keptStill(board, fresh) : fresh;
+    const next = board && shownQuery === JSON.stringify(asked) && isInUse() ? await withStableOrder(board, fresh) : fresh;
     if (!isInUse() || pickedIds().length === 0) suggest(fresh.suggested);
     postTroubles(fresh.troubles);
     if (next === board) return;

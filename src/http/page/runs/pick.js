@@ -1,14 +1,14 @@
-// Which runs are picked, and which one is in focus.
+// Tracks the picked runs and the focused run.
 import { get } from "../api.js";
 import { plural } from "../format.js";
 import { post } from "../notices.js";
 import { hasOwnColours, pickedRuns, publishPicked } from "../picked.js";
 import * as view from "../view.js";
 
-export const MOST_PICKED = 200;
+export const MAX_PICKED = 200;
 /** Well below what the server and common proxies take in a URL. */
 const BATCH_CHARACTERS = 6000;
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 /** @type {Map<string, string>} The titles of runs that were shown or picked, and that the server does not have. */
 const gone = new Map();
@@ -31,7 +31,7 @@ export function suggest(ids) {
  * @type {(ids: string[], focus?: string | null) => void}
  */
 export function pick(ids, focus = view.get("focus")) {
-  const run = [...new Set(ids)].slice(0, MOST_PICKED);
+  const run = [...new Set(ids)].slice(0, MAX_PICKED);
   view.go({ run: run.length ? run : [""], focus: focus !== null && run.includes(focus) ? focus : null });
 }
 
@@ -52,14 +52,14 @@ export function batches(ids) {
   return all;
 }
 
-function tellOfGone() {
+function postMissingNotice() {
   const titles = [...gone.values()];
-  const names = titles.slice(0, MOST_NAMED).join(", ") + (titles.length > MOST_NAMED ? ", …" : "");
+  const names = titles.slice(0, MAX_NAMED).join(", ") + (titles.length > MAX_NAMED ? ", …" : "");
   function forget() {
     const staying = pickedIds().filter((id) => !gone.has(id));
     gone.clear();
     if (staying.length < pickedIds().length) pick(staying);
-    tellOfGone();
+    postMissingNotice();
   }
   const title = `${plural(titles.length, "run")} cannot be shown:`;
   const text = `${names}. ${titles.length > 1 ? "They were" : "It was"} deleted or renamed, or not read yet.`;
@@ -76,7 +76,7 @@ export async function refreshPicked() {
   if (JSON.stringify([ids, group]) !== JSON.stringify([pickedIds(), view.getAll("group")])) return;
   const found = new Map(replies.flat().map(({ label, ...rest }) => [rest.run, { title: label, ...rest }]));
   for (const [id, title] of titles) found.has(id) ? gone.delete(id) : gone.set(id, title);
-  tellOfGone();
+  postMissingNotice();
   const runs = ids.flatMap((id) => found.get(id) ?? []);
   if (JSON.stringify(runs) !== JSON.stringify(pickedRuns()) || !hasOwnColours()) publishPicked(runs);
 }

@@ -1,6 +1,6 @@
 // The rows and headings of the table of runs.
 import { html } from "../dom.js";
-import { capital, formatCount, formatDuration, formatNumber, plural, tellApart } from "../format.js";
+import { capitalise, formatCount, formatDuration, formatNumber, plural, shortenNames } from "../format.js";
 import { colourOf, pickedEntries } from "../picked.js";
 import * as view from "../view.js";
 import { tabIndexOf, toneOf } from "./listing.js";
@@ -20,7 +20,7 @@ import { focusedId, pickedIds } from "./pick.js";
  * @typedef {{sort: string, title: string, cell: (row: Row) => import("../dom.js").Child}} Column
  */
 
-const LONGEST_PARAM = 24;
+const MAX_PARAM_LENGTH = 24;
 
 export const sortKey = () => view.get("sort")?.match(/^-?(best|last|run|state|round|left|params\/.*)$/s)?.[0] ?? "best";
 
@@ -30,9 +30,9 @@ export const mark = (tone, text, title) => html("span", { class: `mark ${tone}`,
 /** @type {(row: Row, unit: string) => Element | null} */
 function state({ state, reason, diverged, verdict, incomplete, set_aside: setAside, non_finite: nonFinite, spikes }, unit) {
   const trouble = ["hung", "failed", "diverged"].includes(verdict) ? verdict : diverged && "diverged";
-  /** @type {(upset: LossAnomaly | undefined, noun: string) => Element | undefined} */
-  const counted = (upset, noun) =>
-    upset && mark("warn", plural(upset.count, noun), `In ${upset.metric}, first at ${unit} ${formatCount(upset.first_round)}`);
+  /** @type {(anomaly: LossAnomaly | undefined, noun: string) => Element | undefined} */
+  const counted = (anomaly, noun) =>
+    anomaly && mark("warn", plural(anomaly.count, noun), `In ${anomaly.metric}, first at ${unit} ${formatCount(anomaly.first_round)}`);
   const plain = reason && reason !== state ? `${state} (${reason})` : state;
   const marks = [
     trouble ? mark("bad", trouble, state) : state && html("span", { class: verdict === "slow" ? "muted" : toneOf(state) }, plain),
@@ -54,7 +54,7 @@ function progress({ round, planned_rounds: planned }) {
 /** @type {(rows: Row[], name: string) => Column["cell"]} */
 function param(rows, name) {
   const values = rows.flatMap(({ params }) => (Object.hasOwn(params, name) ? String(params[name]) : []));
-  const shortened = new Map(tellApart(values, LONGEST_PARAM).map((text, at) => [values[at], text]));
+  const shortened = new Map(shortenNames(values, MAX_PARAM_LENGTH).map((text, at) => [values[at], text]));
   return ({ params }) => {
     if (!Object.hasOwn(params, name)) return null;
     const value = params[name];
@@ -83,7 +83,7 @@ function columns({ metric, params, rows, unit }) {
     { sort: "state", title: "State", cell: (row) => state(row, unit) },
     { sort: "best", title: "Best", cell: (row) => value(row, row.best, `at ${unit} ${row.best_round}`) },
     { sort: "last", title: "Last", cell: (row) => value(row, row.last, null) },
-    { sort: "round", title: capital(unit), cell: progress },
+    { sort: "round", title: capitalise(unit), cell: progress },
     { sort: "left", title: "Left", cell: (row) => row.seconds_left !== null && formatDuration(row.seconds_left) },
     ...params.map((name) => ({ sort: `params/${name}`, title: short(name), cell: param(rows, name) })),
   ];

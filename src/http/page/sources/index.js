@@ -18,7 +18,7 @@ const STATES = { up: "✓ up", starting: "… starting", absent: "– nothing to
 
 /** @param {Source} source */
 const ageOf = ({ state, last_success }) =>
-  state === "down" && last_success !== null ? `Its figures are from ${ago(last_success)}.` : "";
+  state === "down" && last_success !== null ? `Its data was last read ${ago(last_success)}.` : "";
 
 /** @type {(source: Source) => Notice[]} */
 function noticesOf(source) {
@@ -37,7 +37,7 @@ function row(source) {
   const tone = state === "up" ? "good" : state === "down" ? "bad" : "muted";
   const details = [
     message !== null && html("div", {}, ...withCode(`${message}. ${ageOf(source)}`)),
-    ...warnings.map((warning) => html("div", {}, marked("warning", "In part:"), " ", warning)),
+    ...warnings.map((warning) => html("div", {}, marked("warning", "Partly failing:"), " ", warning)),
     ...skipped.map(({ reason, count, message: first }) =>
       html("div", {}, marked("warning", `${formatCount(count)} skipped (${reason.replaceAll("_", " ")}).`), " The first: ", ...withCode(first)),
     ),
@@ -48,12 +48,12 @@ function row(source) {
 
 /** The cause and the remedy. @type {(error: import("../api.js").ApiError) => [string, string]} */
 function explain({ kind, status, message }) {
-  if (status === 401) return ["swarmscope refuses this login.", "Reload the page, and give a user and password from its `--web.config.file`."];
+  if (status === 401) return ["swarmscope refuses this login.", "Reload the page, and enter a user and password from swarmscope's `--web.config.file`."];
   if (kind === "login") return ["Access is forbidden.", "Add this host name to `--web.allowed-hosts`, or check the proxy's rules."];
   if (kind === "silent") return ["swarmscope does not answer.", "Check that it is running, and the network or tunnel to it."];
-  if (status === 502 || status === 504) return [`A proxy cannot reach swarmscope (${message}).`, "Check that it is running."];
+  if (status === 502 || status === 504) return [`A proxy cannot reach swarmscope (${message}).`, "Check that swarmscope is running."];
   if (kind === "server") return [`The server answers with an error (${message}).`, "Read swarmscope's log, and the proxy's if there is one."];
-  return [`swarmscope refuses a request (${message}).`, "If it was upgraded, reload the page."];
+  return [`swarmscope refuses a request (${message}).`, "If swarmscope was upgraded, reload the page."];
 }
 
 function showConnection() {

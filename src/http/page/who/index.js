@@ -12,7 +12,7 @@ import { notesOf, verdictOf } from "./verdict.js";
 /** @typedef {import("./tables.js").Why} Why */
 /** @typedef {import("../runs/listing.js").Page<import("./tables.js").Worker>} Workers */
 
-const MOST_ROWS = 1000;
+const MAX_ROWS = 1000;
 
 /**
  * A run that a link names may be gone, or not read yet.
@@ -75,7 +75,7 @@ export function start(section) {
     if (why === shown?.why && workers === shown.workers) return;
     if (asked === shown?.asked && isInUse() && !hasNewMarks(shown.why, why)) {
       // Visible rows may have moved to another page, so fetch more rows to get their new values.
-      const wider = why && why.matching > why.rows.length ? await getWhy({ ...query, limit: MOST_ROWS }) : null;
+      const wider = why && why.matching > why.rows.length ? await getWhy({ ...query, limit: MAX_ROWS }) : null;
       why &&= { ...why, rows: inPlace(shown.why?.rows ?? [], [...why.rows, ...(wider?.rows ?? [])], keyOf) };
       workers = { ...workers, rows: inPlace(shown.workers.rows, workers.rows, keyOf) };
     }

@@ -1,6 +1,6 @@
 // The tables of a run's participants or ranks, and of the nodes outside it.
 import { html } from "../dom.js";
-import { formatCount, formatDuration, formatNumber, tellApart } from "../format.js";
+import { formatCount, formatDuration, formatNumber, shortenNames } from "../format.js";
 import { toneOf } from "../runs/listing.js";
 import { memberBars } from "./time.js";
 
@@ -22,7 +22,7 @@ import { memberBars } from "./time.js";
  */
 
 const MILD_MARKS = ["high loss", "was slow"];
-const LONGEST_NAME = 16;
+const MAX_NAME_LENGTH = 16;
 const PARTS = ["Download", "Queue", "Compute", "Upload"];
 
 /** @param {Worker} row */
@@ -45,7 +45,7 @@ const reason = ({ reason }) => reason && html("span", { class: "reason" }, reaso
  * @type {<Row extends Worker>(rows: Row[], columns: Column<Row>[]) => Element}
  */
 function table(rows, columns) {
-  if (rows.length === 0) return html("div", { class: "empty" }, "None matches.");
+  if (rows.length === 0) return html("div", { class: "empty" }, "Nothing matches the search.");
   const used = columns.filter(([, cell]) => rows.some(cell));
   const lines = rows.map((row) => html("tr", { "data-key": keyOf(row) }, ...used.map(([, cell]) => html("td", {}, cell(row)))));
   const headings = used.map(([title]) => html("th", {}, title));
@@ -54,7 +54,7 @@ function table(rows, columns) {
 
 /** @param {Why} why */
 export function membersTable({ rows, columns, has_ranks }) {
-  const labels = tellApart(rows.map(({ label }) => label), LONGEST_NAME);
+  const labels = shortenNames(rows.map(({ label }) => label), MAX_NAME_LENGTH);
   /** @param {Member} row */
   function name(row) {
     const { participant, marks } = row;

@@ -16,7 +16,7 @@ const SLOTS = {
 };
 /** @type {Record<string, string>} */
 const WORDS = { start_up: "start-up", checkpoint: "saving", lost: "lost steps", restart: "restarts" };
-const LEAST_NAMED_SHARE = 0.005;
+const MIN_NAMED_SHARE = 0.005;
 
 /** @param {string} part */
 const style = (part) => `color:${Object.hasOwn(SLOTS, part) ? colourIn(SLOTS[part]) : GREY}`;
@@ -63,7 +63,7 @@ export function timeOfRun({ time, goodput, attempts }) {
   const whole = sum(time);
   /** @param {number} share */
   const percent = (share) => `${Math.round(100 * share)}%`;
-  const named = Object.entries(time).filter(([, seconds]) => seconds / whole >= LEAST_NAMED_SHARE);
+  const named = Object.entries(time).filter(([, seconds]) => seconds / whole >= MIN_NAMED_SHARE);
   const title = `${formatDuration(whole)} in ${plural(attempts ?? 1, "attempt")}, with a goodput of ${percent(goodput)}`;
   return html("div", { class: "run-time" }, html("div", { class: "muted" }, title), bar(time, whole), legend(named.map(([part, seconds]) => [part, ` ${percent(seconds / whole)}`])));
 }

@@ -6,7 +6,7 @@ import { sorted } from "./groups.js";
 import * as settings from "./settings.js";
 
 /** @type {(metric: string, showsOptions: boolean) => Element[]} */
-export function headOf(metric, showsOptions) {
+export function headerOf(metric, showsOptions) {
   /** @type {(action: import("../dom.js").Attributes, text: string, label: string, isOn?: boolean) => Element} */
   const button = (action, text, label, isOn) =>
     html("button", { ...action, value: metric, "aria-label": `${label} for ${metric}`, title: label, "aria-pressed": isOn?.toString() }, text);

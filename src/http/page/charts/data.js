@@ -1,4 +1,4 @@
-// Works out what one chart shows: its lines, its ranges and its notes.
+// Computes a chart's data: its lines, its ranges and its notes.
 import { valueAxis } from "./axes.js";
 import { notesOn } from "./notes.js";
 import { valueRange } from "./range.js";
@@ -12,9 +12,9 @@ import * as settings from "./settings.js";
  * @property {Series} series
  * @property {Curve} curve
  * @property {number} start The first point in the span.
- * @property {number} end The first one past it.
+ * @property {number} end The first point past the span.
  * @property {Map<number, string>} partial By round, such as "3 of 4".
- * @typedef {object} Scene
+ * @typedef {object} ChartData
  * @property {Line[]} lines
  * @property {Span} span
  * @property {import("./axes.js").ValueAxis} axis
@@ -50,8 +50,8 @@ function extent(curves, isByTime) {
 /** @param {Curve} curve */
 export const partialRounds = (curve) => new Map(curve.partial.map(([round, reports, of]) => [round, `${reports} of ${of}`]));
 
-/** @type {(metric: string, curves: {series: Series, curve: Curve}[], pixelsHigh: number) => Scene} */
-export function sceneOf(metric, curves, pixelsHigh) {
+/** @type {(metric: string, curves: {series: Series, curve: Curve}[], pixelsHigh: number) => ChartData} */
+export function chartDataOf(metric, curves, pixelsHigh) {
   const [isLog, isByTime] = [settings.isLog(metric), settings.isByTime()];
   const span = settings.zoom() ?? extent(curves.map(({ curve }) => curve), isByTime);
   const lines = curves.map(({ series, curve }) => {
@@ -59,7 +59,7 @@ export function sceneOf(metric, curves, pixelsHigh) {
     while (curve.x[end] === span.to) end++;
     return { series, curve, start: countBelow(curve.x, span.from), end, partial: partialRounds(curve) };
   });
-  /** @type {Scene["isDrawn"]} */
+  /** @type {ChartData["isDrawn"]} */
   const isDrawn = /** @returns {value is number} */ (value) => Number.isFinite(value) && (!isLog || Number(value) > 0);
   const fitted = valueRange(lines, span, isDrawn);
   const [least, most] = settings.valueLimits(metric).map((limit, at) => (isDrawn(limit) ? limit : (fitted?.[at] ?? 1)));
