@@ -1,4 +1,4 @@
-//! No value is lost in silence: it is shown, or the user is told why not.
+//! No value is dropped silently: it is shown, or the user is told why not.
 
 use serde_json::Value;
 

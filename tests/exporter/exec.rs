@@ -93,7 +93,7 @@ fn peak_memory_adds_up_only_what_was_held_together() {
 #[test]
 fn peak_memory_counts_many_children_that_end_before_the_command() {
     let bench = Bench::new();
-    // They stay until `exec` has made enough reads for two whole samples.
+    // The 150 processes run until `exec` has made enough reads for two whole samples.
     let script = "mkdir held; for i in $(seq 150); do ./load 0 2 held/$i & done
         until [ $(ls held | wc -l) = 150 ]; do sleep 0.05; done
         reads() { sed -n 's/syscr: //p' /proc/$PPID/io; }
@@ -152,7 +152,7 @@ fn a_command_that_was_told_to_stop_is_not_retried_but_one_that_was_killed_is() {
         let number = signal.as_raw();
         assert_eq!(attempts(&format!("kill -{number} $$")), (expected, None, Some(number)));
     }
-    // How a shell ends after its command got SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM or SIGKILL.
+    // A shell's exit codes after its command got SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM or SIGKILL.
     for (code, expected) in [(129, 1), (130, 1), (131, 1), (141, 1), (143, 1), (137, 2)] {
         assert_eq!(attempts(&format!("exit {code}")), (expected, Some(code), None));
     }

@@ -1,4 +1,4 @@
-//! What the commands show of recorded Flower runs. Their causes are checked in
+//! The commands' output for recorded Flower runs. The runs' causes are checked in
 //! `tests/interop/test_flower_troubles.py`.
 
 use serde_json::{Value, json};

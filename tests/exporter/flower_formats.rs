@@ -50,7 +50,7 @@ const CONSOLE: &str = "\x1b[92mINFO \x1b[0m:      {}";
 const SOURCE_LINE: &str = "INFO flwr 2023-04-05 09:00:10,120 | server.py:104 | {}";
 const HYDRA: &str = "[2025-02-03 14:10:10,250][flwr][INFO] - {}";
 
-/// Each message in each of the forms.
+/// A log with each message in each of the formats.
 fn logged(messages: &str, forms: &[&str]) -> String {
     let in_forms = |message: &str| -> String {
         let level = if message.contains("_round") && !message.starts_with("Starting") {

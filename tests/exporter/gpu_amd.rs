@@ -15,7 +15,7 @@ const CHOICE: &str =
 fn each_kind_of_card_gives_what_it_has_in_base_units() {
     let sysfs = Sysfs::new(AMD_NODE);
     write(sysfs.path("proc/4243/comm"), "python\n");
-    // Reading it would take a second.
+    // Reading the real `pcie_bw` takes a second, so a FIFO catches any read.
     fifo(&sysfs.path(DESKTOP).join("pcie_bw"));
     let mut command = sysfs.command(&["--gpu.dcgm-names", "--no-collector.host", "--path.procfs"]);
     let exporter = Exporter::start(command.arg(sysfs.path("proc")));

@@ -1,4 +1,4 @@
-//! What is read at each scrape, what less often, and what no scrape waits for.
+//! GPU read intervals: values read at each scrape, less often, or in the background.
 
 use std::time::Instant;
 

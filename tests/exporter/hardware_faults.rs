@@ -246,7 +246,7 @@ fn a_host_has_faults_only_for_what_has_gone_wrong() {
     exporter.wait_for("node_vmstat_oom_kill", 7.0).assert(&format!("{FAULT} absent"));
     assert_eq!(finish(&mut command(&["check"])).status, 0);
 
-    // In place, because the exporter keeps these files open.
+    // Write in place, because the exporter keeps these files open.
     for (file, content) in [
         ("1/mountinfo", mounts("ro").replace("1/mountinfo = ", "").replace("\\n", "\n")),
         ("vmstat", "oom_kill 9".into()),

@@ -25,7 +25,7 @@ impl Tree {
         self.0.path().join(name)
     }
 
-    /// With every file that Linux always has, and nothing optional.
+    /// A tree with every file that Linux always has, and nothing optional.
     fn healthy() -> Self {
         let tree = Self::new();
         for name in ["stat", "meminfo", "vmstat", "diskstats", "net/dev"] {

@@ -122,7 +122,7 @@ fn jobs_on_one_gpu_share_its_energy_and_a_gpu_that_was_only_given_shows() {
     let node = Node::new(processes);
     node.slurm_job(1, 1000);
     node.slurm_job(2, 1001);
-    // As the exporter sees it from a container.
+    // The cgroup path as the exporter sees it from a container.
     node.write("proc/2/cgroup", "0::/../slurmstepd.scope/job_2/step_0/user/task_0\n");
     node.write("run/gpustat/0", "1 1000\n");
     node.write("run/gpustat/GPU-fa4e0000-0000-4000-8000-000000000002", "2 1001\n");

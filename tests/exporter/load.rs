@@ -10,7 +10,7 @@ use crate::support::exporter::{Exporter, swarmscope};
 use crate::support::nvml::{BUSY_NODE, Nvml};
 use crate::support::{PATIENCE, eventually, text, write};
 
-/// So that these tests do not use up each other's descriptors.
+/// Serialises these tests, so that they do not use up each other's file descriptors.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 fn send(exporter: &Exporter, request: &str, count: usize) -> Vec<TcpStream> {

@@ -1,4 +1,4 @@
-//! What the Manta source reads, and how it keeps up.
+//! The Manta source: its readings and their updates.
 
 use rmpv::Value;
 use tonic::Code;

@@ -12,7 +12,7 @@ use crate::support::nvml::Nvml;
 use crate::support::ranks::{COMPUTES, STEPS, WAITS, live_rank};
 use crate::support::{eventually, fifo, fixture, text, write};
 
-/// What the probe does to tell `exec` that `job` is its run.
+/// A shell line that writes the probe's note, to tell `exec` that `job` is its run.
 pub const NOTE_RUN: &str = r#"cd "$SWARMSCOPE_RANKS_DIR"; own=.exec-$SWARMSCOPE_EXEC_ID; mkdir $own; echo job > $own/note"#;
 
 pub fn why(folder: &Path, flags: &[&str]) -> Finished {

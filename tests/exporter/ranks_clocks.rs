@@ -30,7 +30,7 @@ fn verdict(run: &Path) -> Value {
     json!([answer["verdict"], answer["findings"][0]["participants"]])
 }
 
-/// While the ranks report, with the filesystem's clock at this time.
+/// The verdict while the ranks report, with the filesystem's clock at `time`.
 fn live_verdict(run: &Path, time: SystemTime) -> Value {
     let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {

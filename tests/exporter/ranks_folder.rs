@@ -29,7 +29,7 @@ fn live_runs_are_found_among_any_number_of_entries() {
     let start =
         |number: usize| live_rank(&root.join(format!("live-{number}")), 0, WAITS, json!({}));
     let mut live: Vec<_> = (0..30).map(start).collect();
-    // Its file is the oldest of all, as that of a job that was suspended.
+    // Make the live rank's file the oldest of all, like that of a suspended job.
     live[0].set_modified(SystemTime::now() - Duration::from_secs(1_000_000)).unwrap();
 
     let exporter = Exporter::start(&mut swarmscope(&["--ranks.dir", text(root)]));

@@ -99,7 +99,7 @@ fn a_line_still_being_written_waits_and_a_rewritten_file_replaces_the_run() {
     metrics.assert("swarmscope_skipped_total reason=bad_row 1");
     exporter.wait_for_log("m.csv, line 4: ");
 
-    // As Lightning does when a new column appears.
+    // Rewrite the file, as Lightning does when a new column appears.
     std::fs::write(&file, "step,loss,val\n1,0.5,\n2,0.25,\n2,,9\n2,,9\n").unwrap();
     exporter.wait_for("swarmscope_run_value metric=val", 9.0).assert("swarmscope_run_round 2");
 }

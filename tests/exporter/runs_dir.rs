@@ -1,4 +1,4 @@
-//! `--runs.dir`: finding runs, joining their formats, and passing over everything else.
+//! `--runs.dir`: finding runs, joining their formats, and skipping everything else.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -40,7 +40,7 @@ pub fn write_events(folder: &Path, time: f64, scalars: &[(u8, &str, f32)]) {
     write(folder.join("events.out.tfevents.1.host"), Vec::from_iter(records));
 }
 
-/// By id. Nothing may be logged.
+/// The runs under `root`, by id. Fails if the command logs anything.
 pub fn runs(root: &Path) -> BTreeMap<String, Value> {
     let done = finish(&mut swarmscope(&["runs", "--format=json", "--runs.dir", text(root)]));
     assert_eq!((done.status, &*done.stderr), (0, ""));

@@ -25,7 +25,7 @@ fn each_file_is_a_run_with_its_own_participants_and_its_own_trouble() {
 
     let exporter = Exporter::start(&mut swarmscope(&flags));
     exporter.wait_for("swarmscope_source_up source=rounds_file", 1.0);
-    // A bare "up" would speak for all three.
+    // A bare "up" would seem to cover all three files.
     exporter.wait_for_log("rounds_file: b/log.csv is up");
     std::fs::remove_file(&files[1]).unwrap();
     exporter.wait_for("swarmscope_source_up source=rounds_file", 0.0).assert(

@@ -105,7 +105,7 @@ fn a_kill_at_any_moment_leaves_a_whole_file_and_a_restart_gives_the_same_curves(
         let listed = || targets(&std::fs::read(&file).unwrap(), "swarmscope").len();
         let length = file.metadata().unwrap().len();
         let exporter = start(count);
-        // Aimed at the write itself, which a random moment would seldom hit.
+        // Wait for the write to begin, since a random moment would seldom hit it.
         while !draft.exists() && file.metadata().unwrap().len() == length {
             std::thread::yield_now();
         }

@@ -29,7 +29,7 @@ fn follow(folder: &Path) -> Exporter {
         "--tensorboard.logdir",
         text(folder),
     ]));
-    // It is up, or has found no runs yet.
+    // The source logs that it is up, or that it has found no runs yet.
     exporter.wait_for_log("INFO tensorboard: ");
     exporter
 }
@@ -53,7 +53,7 @@ fn every_sample_gives_what_tensorboard_reads() {
     expected.extend(
         [3, 4].map(|step| (key("damaged_payload_crc", "loss", step), json!(step as f64 + 1.0))),
     );
-    // It also keeps both sides of a restart, where its Rust reader keeps the last written, as we do.
+    // The Python reader also keeps both sides of a restart. The Rust reader keeps the last written, as we do.
     expected.remove(&key("tbx_restart_plain", "loss", 5));
 
     let mut got = BTreeMap::new();

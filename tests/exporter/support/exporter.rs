@@ -12,9 +12,9 @@ use super::{PATIENCE, eventually};
 pub fn swarmscope(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_swarmscope"));
     command.env_clear().env("HOME", "/nonexistent").stdin(Stdio::null()).args(args);
-    // Or a busy test machine would add warnings to the logs under test.
+    // Otherwise a busy test machine would add warnings to the logs under test.
     command.envs([("SWARMSCOPE_THRESHOLD_CPU", "100"), ("SWARMSCOPE_THRESHOLD_MEMORY", "100")]);
-    // Or the containers on a test machine would show in every scrape.
+    // Otherwise the containers on a test machine would show in every scrape.
     command.env("SWARMSCOPE_NO_COLLECTOR_JOBS", "true");
     command
 }
@@ -32,7 +32,7 @@ pub fn finish(command: &mut Command) -> Finished {
     Finished { status: output.status.code().unwrap(), stdout, stderr }
 }
 
-/// What `swarmscope rounds` prints for these sources.
+/// The rows that `swarmscope rounds` prints for these sources.
 pub fn rounds(flags: &[&str]) -> Vec<serde_json::Value> {
     let done = finish(swarmscope(&["rounds", "--format=json"]).args(flags));
     assert_eq!(done.status, 0, "{}", done.stderr);
@@ -58,7 +58,7 @@ pub struct Exporter {
 
 pub struct Reply {
     pub status: u16,
-    /// In lower case.
+    /// The headers, in lower case.
     pub headers: String,
     pub body: Vec<u8>,
 }
@@ -151,12 +151,12 @@ impl Exporter {
         std::fs::read_to_string(format!("/proc/{}/{name}", self.child.id())).unwrap()
     }
 
-    /// Entries of `task` or `fd`.
+    /// Counts the entries of the process's `task` or `fd` folder.
     pub fn count(&self, folder: &str) -> usize {
         std::fs::read_dir(format!("/proc/{}/{folder}", self.child.id())).unwrap().count()
     }
 
-    /// Waits, because a thread on its way out is still counted.
+    /// Waits, because an exiting thread is still counted.
     #[track_caller]
     pub fn wait_for_threads(&self, most: usize) {
         let describe = || format!("{} threads, not {most}", self.count("task"));

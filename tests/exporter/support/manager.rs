@@ -169,7 +169,7 @@ impl Manager {
         self.runtime = Some(runtime);
     }
 
-    /// With no token.
+    /// A command for this manager, with no token.
     pub fn command(&self, args: &[&str]) -> std::process::Command {
         let mut command = swarmscope(args);
         command.args(["--no-collector.gpu", "--no-collector.host"]);

@@ -9,7 +9,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// Fails on a repeated series, which Prometheus would drop without a word.
+    /// Fails on a repeated series, which Prometheus would drop silently.
     pub fn parse(text: String) -> Self {
         let series: Vec<_> =
             text.lines().filter(|line| !line.starts_with('#')).map(parse_line).collect();

@@ -13,7 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// Generous, because it only bounds a failing test.
+/// The timeout of every wait. It is long, because it only bounds a failing test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
@@ -28,7 +28,7 @@ pub fn eventually<T>(describe: impl Fn() -> String, mut attempt: impl FnMut() ->
     }
 }
 
-/// By rename, so that a reader never sees half of it.
+/// Writes a file atomically, so that a reader never sees half of it.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     let path = path.as_ref();
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -45,7 +45,7 @@ pub fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
 }
 
-/// Opening it blocks until someone writes.
+/// Creates a FIFO. Opening it blocks until someone writes.
 pub fn fifo(path: &Path) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     rustix::fs::mkfifoat(rustix::fs::CWD, path, 0o600.into()).unwrap();

@@ -16,7 +16,7 @@ pub const STEPS: u64 = 40;
 
 const PHASES: [&str; 8] =
     ["data", "forward", "backward", "optimizer", "checkpoint", "waiting", "other", "evaluation"];
-/// By format, from 1.
+/// A slot's size in each format, from format 1.
 const SLOT_BYTES: [usize; 2] = [24576, 57344];
 const HEAD_BYTES: usize = 2048;
 

@@ -50,7 +50,7 @@ impl Sysfs {
         self.under(swarmscope(args))
     }
 
-    /// What a shell script prints under `exec --gpus`, and the report's GPUs.
+    /// A shell script's output under `exec --gpus`, and the report's GPUs.
     pub fn exec(&self, mut command: Command, gpus: &str, script: &str) -> (String, Value) {
         let report = self.path("report.json");
         command.args(["exec", "--gpus", gpus, "--report"]).arg(&report);
