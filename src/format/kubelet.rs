@@ -29,7 +29,7 @@ pub fn list_pods(path: &Path) -> io::Result<PodList> {
         return Err(io::Error::other("it is neither a socket nor a file"));
     }
     if found.modified()?.elapsed().is_ok_and(|age| age > MAX_COPY_AGE) {
-        return Err(io::Error::other("the relay has stopped renewing it"));
+        return Err(io::Error::other("the relay has stopped updating it"));
     }
     PodList::decode(&*std::fs::read(path)?).map_err(io::Error::other)
 }

@@ -120,7 +120,10 @@ impl RunReader for Document {
                     None
                 }
                 Ok(None) => Some((
-                    LogProblem::NoLog(format!("{} is no longer whole JSON", path.display())),
+                    LogProblem::NoLog(format!(
+                        "{} is no longer valid JSON; if nothing is still writing it, save it again",
+                        path.display()
+                    )),
                     written_at,
                 )),
                 Err(error) => Some((LogProblem::unreadable(path, error), 0.0)),

@@ -100,12 +100,12 @@ impl EventFile {
                         unread.records.go_back(place);
                         return Some(time);
                     }
-                    Taken::NoEvent => ("damaged_record", "is no event".to_owned()),
+                    Taken::NoEvent => ("damaged_record", "is not a TensorBoard event".to_owned()),
                 },
                 Some(EventRecord::Damaged) => ("damaged_record", "has a wrong checksum".to_owned()),
                 Some(EventRecord::TooLarge) => {
                     let most = MAX_RECORD_BYTES >> 20;
-                    ("large_record", format!("is over {most} MiB, like an image or a graph"))
+                    ("large_record", format!("is over {most} MiB, probably an image or a graph"))
                 }
                 Some(EventRecord::Unframed) => {
                     let at = place.offset;
@@ -124,7 +124,7 @@ impl EventFile {
             let (path, at) = (self.path().display(), place.offset);
             skips.add(
                 reason,
-                format_args!("{path}: the record at byte {at} {problem}, and is passed over"),
+                format_args!("{path}: the record at byte {at} {problem}, and is skipped"),
             );
         }
     }

@@ -37,7 +37,9 @@ pub fn lend<T>(
 ) -> io::Result<T> {
     static IS_INSTALLED: LazyLock<bool> = LazyLock::new(install);
     if !*IS_INSTALLED {
-        return Err(io::Error::other("this build's SQLite cannot be confined to open files"));
+        return Err(io::Error::other(
+            "this build's SQLite cannot be restricted to the files that swarmscope has opened",
+        ));
     }
     // SQLite resolves links itself, and asks for the files by their real names.
     let real = path.canonicalize()?;

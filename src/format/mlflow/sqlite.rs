@@ -107,7 +107,7 @@ impl Sqlite {
             if started.elapsed() > RETRY_TIMEOUT {
                 return Err(io::Error::new(
                     ErrorKind::TimedOut,
-                    "a write to it does not end; if its writer was killed, open it once with MLflow",
+                    "a write to it has not finished; if its writer was killed, open it once with MLflow",
                 ));
             }
             std::thread::sleep(RETRY_AFTER);

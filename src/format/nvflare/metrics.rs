@@ -57,7 +57,7 @@ pub fn take(line: &str, run: &mut Run) {
             Err(error) => {
                 return run.skip(
                     "bad_line",
-                    format_args!("a line of round_metrics.jsonl is not NVFlare's: {error}"),
+                    format_args!("a line of round_metrics.jsonl is not in NVFlare's format, and is skipped: {error}"),
                 );
             }
         };

@@ -209,7 +209,10 @@ impl LineFile {
                 Some(line) => take(line, run),
                 None => path.skips().add(
                     "bad_line",
-                    format_args!("{}: line {number} is longer than 1 MiB", path.display()),
+                    format_args!(
+                        "{}: line {number} is longer than 1 MiB, and is skipped",
+                        path.display()
+                    ),
                 ),
             })
         })?;

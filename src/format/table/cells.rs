@@ -184,7 +184,10 @@ impl Columns {
             let is_text = parsed[at] == Parsed::Text && inner.is_empty();
             if is_text && column.early_text.is_none() {
                 if column.numeric_lead == 0 && has_unit(text) {
-                    out.note(line, &problem("is not read; put the unit in the heading"));
+                    out.note(
+                        line,
+                        &problem("has a unit, so it is not read; put the unit in the heading"),
+                    );
                 }
                 column.early_text = Some((line, problem("is not a number")));
             }

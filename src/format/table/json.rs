@@ -16,7 +16,7 @@ pub fn read(
     names: &mut ColumnNames,
     out: &mut impl Output,
 ) -> Result<(), String> {
-    let object = object(text).ok_or("it is not a whole JSON object")?;
+    let object = object(text).ok_or("it is not a complete JSON object")?;
     let entries = object.entries().filter(|(_, value)| **value != Literal::Other);
     let (keys, values): (Vec<_>, Vec<_>) =
         entries.map(|(key, value)| (names.get(key), value)).unzip();

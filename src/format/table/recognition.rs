@@ -58,7 +58,7 @@ pub fn recognise(sample: &FileSample) -> Fit {
         // A log has a row for each round, or for each participant in it.
         Some(run) if trial.sink.rows + skipped <= (run.all_rounds().len() * run.members.len().max(1)) as u64 + 1 => fit,
         _ if sample.is_among_data => Fit::No,
-        _ => Fit::Refused("is taken for a data set, since it has several rows for a round and no heading such as `loss`; give it to --rounds.file".into()),
+        _ => Fit::Refused("looks like a data set, since it has several rows for a round and no heading such as `loss`; if it is a log, give it to --rounds.file".into()),
     }
 }
 

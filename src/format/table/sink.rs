@@ -190,7 +190,7 @@ impl Output for RowSink {
         }
         if part.eq_ignore_ascii_case("total") {
             self.set_aside(Reason::Bookkeeping, numbers);
-            return self.skip(row.line, "it sums up the runs above it");
+            return self.skip(row.line, "it is a total of the runs above it");
         }
         self.check_spellings(&row);
         let part = clip(&part);

@@ -22,7 +22,7 @@ impl Spellings {
         let folded = label.trim_end_matches('.').to_lowercase();
         let first = self.first.entry(folded).or_insert_with(|| label.to_owned());
         (first != label).then(|| {
-            format!("`{label}` is kept apart from `{first}`; spell them alike if they are one")
+            format!("`{label}` is shown separately from `{first}`; if they mean the same, spell them alike")
         })
     }
 }

@@ -78,7 +78,7 @@ pub fn judge(sample: &RowSample, is_round_named: bool) -> CollisionCause {
         let name = &column.name.text;
         return CollisionCause::Unclear(format!(
             "`{axis}` starts again in each `{name}`, so it does not number the rounds; give \
-             `--rounds.column {name}` to take the last row of each, or write a step that counts on"
+             `--rounds.column {name}` to take the last row of each, or write a step that keeps rising"
         ));
     }
     survey.adopt_regular(|_| true);

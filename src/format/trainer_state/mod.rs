@@ -177,7 +177,7 @@ fn describe(path: &InputPath, error: Option<&io::Error>) -> String {
     match error {
         Some(error) => format!("cannot read {path}: {error}"),
         None => format!(
-            "{path} is cut short, or is no JSON object with a list `log_history`; copy it again, \
+            "{path} is cut short, or is not a JSON object with a list `log_history`; copy it again, \
              or use an earlier checkpoint's"
         ),
     }

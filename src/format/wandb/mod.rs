@@ -87,7 +87,7 @@ impl RunReader for WandbFile {
         self.problem = match &outcome {
             Err(error) => Some(LogProblem::unreadable(path, error)),
             Ok(_) if self.blocks.is_foreign() => Some(LogProblem::Unclear(format!(
-                "{} does not begin as W&B's files do; if it is a pointer of Git LFS, run `git lfs pull`",
+                "{} does not have the header of a W&B file; if it is a Git LFS pointer, run `git lfs pull`",
                 path.display()
             ))),
             Ok(_) if self.draft.run.metrics.len() == 0 => {

@@ -133,7 +133,7 @@ impl WandbDraft {
         let Some(record) = record else {
             return self.run.skip(
                 "damaged_record",
-                "a block is damaged or a record is over 16 MiB, and is passed over",
+                "a block is damaged or a record is over 16 MiB, and is skipped",
             );
         };
         for field in fields(record) {

@@ -148,7 +148,7 @@ impl Condor {
             let (mut slots, mut machines, skips) = (Slots::default(), BTreeSet::new(), &self.skips);
             let take = |row: &str| {
                 if parse::add_slot(row, &mut slots, &mut machines).is_none() {
-                    skips.add("bad_row", "condor_status printed a row that is no slot");
+                    skips.add("bad_row", "condor_status printed a row that cannot be read as a slot, and it is skipped");
                 }
             };
             let listed = self
@@ -200,7 +200,7 @@ async fn read_queue(
         None if row.trim().is_empty() => {}
         None => {
             has_bad_rows = true;
-            skips.add("bad_row", format_args!("condor_q printed a row for {schedd} that is no job"))
+            skips.add("bad_row", format_args!("condor_q printed a row for {schedd} that cannot be read as a job, and it is skipped"))
         }
     };
     let arguments = ["-pool", &pool, "-name", &schedd, "-allusers", "-constraint", &constraint];

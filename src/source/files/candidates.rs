@@ -131,7 +131,7 @@ impl Candidates {
         if let Some((_, path)) = self.spare.first()
             && !std::mem::replace(&mut self.is_limit_counted, true)
         {
-            let problem = "and the tables after it are taken for a data set; move logs elsewhere";
+            let problem = "and the tables after it are treated as a data set; move any logs among them to another folder";
             context.pass_over(path, Some(format!("{} {problem}", path.display())));
             context.skips.count("table_limit", format_args!("{} {problem}", path.display()));
         }

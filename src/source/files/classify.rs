@@ -24,7 +24,7 @@ const FOREIGN_KINDS: [(&[u8], &str); 9] = [
     (b"PAR1", "is a Parquet file; save it as CSV"),
     (b"\x89HDF", "is an HDF5 file; save the values as JSON or CSV"),
     (b"SQLite format 3", "is a database; if it is MLflow's, give its folder to --runs.dir"),
-    (b"version https://git-lfs", "is a pointer of Git LFS; run `git lfs pull`"),
+    (b"version https://git-lfs", "is a Git LFS pointer; run `git lfs pull`"),
 ];
 
 /// What a file is taken for. Each message begins with the file's path.

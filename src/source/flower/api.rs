@@ -56,7 +56,7 @@ impl ControlApi {
                 if matches!(token, TokenSource::None) =>
             {
                 Err(format!(
-                    "{address} wants a token; pass --flower.token-file or set FLOWER_TOKEN"
+                    "{address} requires a token; pass --flower.token-file or set FLOWER_TOKEN"
                 ))
             }
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(format!(

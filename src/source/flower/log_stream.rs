@@ -100,7 +100,7 @@ impl LogStream {
         let ended = if has_finished {
             let late = |_| {
                 format!(
-                    "the log of the finished run {} does not end; check the SuperLink's log",
+                    "timed out reading the log of the finished run {}; check the SuperLink's log",
                     self.run_id
                 )
             };
@@ -148,7 +148,7 @@ async fn follow(
             return if frames.is_between_frames() {
                 Ok(true)
             } else {
-                Err(broken("ends within a frame"))
+                Err(broken("is cut off in the middle of a message"))
             };
         };
         is_live |= frames.is_between_frames()

@@ -91,7 +91,7 @@ impl OpenCard {
             steady.pcie_max_width.map(|card| self.slot_width.map_or(card, |slot| slot.min(card)));
         let mut reading = self.card.read(steady).inspect_err(|_| self.steady.forget())?;
         if reading.drop_impossible_values() {
-            let why = format!("GPU {number} gave a value that cannot be true, which is left out");
+            let why = format!("GPU {number} reported an impossible value, which is left out");
             shared.skips.add("impossible_value", why);
         }
         self.links.add(&reading, is_new);

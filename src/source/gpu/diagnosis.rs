@@ -73,7 +73,7 @@ pub fn diagnose<'a>(
         is_set(reading.sram_worn_out)
             .then(|| table::MEMORY_WORN_OUT.found("its SRAM errors are past their threshold")),
         recovery(reading),
-        lacks_ecc.then(|| table::ECC_OFF.found("this model comes with it on")),
+        lacks_ecc.then(|| table::ECC_OFF.found("this model has ECC on by default")),
         heat(reading),
         memory_heat(gpu),
         is_set(reading.throttled.hw_power_brake)
@@ -174,7 +174,7 @@ fn nvlinks<'a>(
     let (up, before) = (nvlinks_up(&gpu.reading)?, gpu.links.most_nvlinks_up);
     let found = |detail| Some(table::NVLINKS_DOWN.found(detail));
     if up < before {
-        return found(format!("{up} are up, and {before} were"));
+        return found(format!("{up} are up, down from {before}"));
     }
     gpu.reading.nvlinks_down.filter(|&down| down > 0.0)?;
     let same_model = all.filter(|other| other.seat.identity.name == gpu.seat.identity.name);

@@ -63,7 +63,7 @@ impl KernelLog {
                 Err(error) => {
                     self.refusal = Some(format!(
                         "cannot read the kernel's log in {}: {error}. NVSwitches' errors and some \
-                         Xids go unseen; give swarmscope CAP_SYSLOG, or --path.kmsg",
+                         Xids are not reported; give swarmscope CAP_SYSLOG, or --path.kmsg",
                         self.path.display()
                     ));
                 }

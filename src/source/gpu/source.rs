@@ -72,7 +72,7 @@ impl GpuSource {
         let (seen, expected, before) = (self.seen(), self.expected, faults.len());
         faults.extend(self.fleets.iter().filter_map(|fleet| fleet.driver_fault(seen < expected)));
         if is_any(DriverStatus::Released) {
-            faults.push(table::GPUS_RELEASED.found("swarmscope let go of them at `SIGUSR1`"));
+            faults.push(table::GPUS_RELEASED.found("swarmscope released them on `SIGUSR1`"));
         } else if seen < expected && faults.len() == before && !is_any(DriverStatus::Loading) {
             faults.push(table::GPUS_MISSING.found(format!("{seen} of {expected} are there")));
         }
@@ -104,7 +104,11 @@ impl LocalSource for GpuSource {
         let failed = |fault: DriverError| {
             (fault.label(), Err(SourceError::Failed((maker.explain)(fault).to_string())))
         };
-        let released = || SourceError::Absent("let go of the GPUs; SIGUSR2 resumes".into());
+        let released = || {
+            SourceError::Absent(
+                "the GPUs were released on SIGUSR1; send SIGUSR2 to read them again".into(),
+            )
+        };
         let (label, outcome) = match status {
             DriverStatus::Ok => ("ok", Ok(())),
             DriverStatus::Loading => ("loading", Err(SourceError::Starting)),

@@ -47,12 +47,12 @@ impl ReadError {
         let hidden = format!("check {flag}, and that no sandbox hides it");
         match self.cause {
             ReadErrorKind::Missing => format!("{file} is missing; {hidden}"),
-            ReadErrorKind::Empty => format!("{file} holds no figures; {hidden}"),
+            ReadErrorKind::Empty => format!("{file} holds no values; {hidden}"),
             ReadErrorKind::Unreadable(kind) => {
                 format!("cannot read {file}: {kind}; check its permissions and {flag}")
             }
             ReadErrorKind::Refused(call) => {
-                format!("the call {call} is refused; allow it in the sandbox")
+                format!("the system call {call} is refused; allow it in the sandbox")
             }
             ReadErrorKind::Stuck => format!("{file} does not answer; check the kernel's log"),
         }

@@ -176,7 +176,7 @@ impl LocalSource for ProcfsHost {
         }
         let procfs = self.setup.paths.procfs.display();
         Err(SourceError::Failed(format!(
-            "{procfs} gives no CPU, memory or load figures; check --path.procfs"
+            "{procfs} gives no CPU, memory or load values; check --path.procfs"
         )))
     }
 

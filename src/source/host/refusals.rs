@@ -35,8 +35,10 @@ impl FailingFiles {
             Err(fault) if fault.cause != ReadErrorKind::Missing => {
                 let wait = waited.map_or(FIRST_WAIT, |(wait, _)| (wait * 6).min(LONGEST_WAIT));
                 self.waits.insert(file.to_owned(), (wait, reader.deadline() + wait));
-                let why =
-                    format!("the device refuses {}, which is now seldom read", file.display());
+                let why = format!(
+                    "the device returned an error for {}, so this counter is retried less often",
+                    file.display()
+                );
                 self.skips.add("refused_counter", why);
                 None
             }

@@ -132,8 +132,12 @@ impl JobTable {
                     job.identity = meter.identity.clone()
                 }
                 Some(_) => {}
-                None => problem_log
-                    .note("file_timeout", format!("the files of the cgroup {name} do not answer")),
+                None => problem_log.note(
+                    "file_timeout",
+                    format!(
+                        "reading the files of the cgroup {name} timed out; check the kernel's log"
+                    ),
+                ),
             }
             // A requeued job's number stays with the old folder until that has gone.
             if let Some(number) = job.identity.number.as_ref().filter(|&it| !self.ids.contains(it))

@@ -91,7 +91,7 @@ impl JobsSource {
         self.surveyor.ask(gpu_pids.clone());
         self.survey = self.surveyor.answer(READ_DEADLINE).ok_or_else(|| {
             let suspects = "the cgroups, /run/gpustat and the GPUs' processes in /proc";
-            SourceError::Failed(format!("the search for jobs does not end; check {suspects}"))
+            SourceError::Failed(format!("the search for jobs timed out; check {suspects}"))
         })?;
         self.surveyed_pids = gpu_pids;
         for name in self.job_table.update(std::mem::take(&mut self.survey.jobs)) {

@@ -56,7 +56,7 @@ impl PodGrants {
         if self.answered_at.is_none_or(|time| time.elapsed() > ANSWER_LIFETIME) {
             self.grants.clear();
             self.problem = Some(format!(
-                "GPUs that pods were given but do not use go unseen, because {} cannot be read: {why}; \
+                "GPUs that pods were given but do not use are not shown, because {} cannot be read: {why}; \
                  run `swarmscope relay` as root, and give its copy in --path.pod-resources",
                 self.path.display()
             ));

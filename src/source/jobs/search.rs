@@ -141,8 +141,10 @@ impl CgroupSearch<'_> {
             Ok(entries) => entries,
             Err(error) => {
                 if error.kind() == ErrorKind::PermissionDenied {
-                    let explanation =
-                        format!("cannot look for jobs in {}: {error}", path.display());
+                    let explanation = format!(
+                        "cannot look for jobs in {}: {error}; let this user read that folder",
+                        path.display()
+                    );
                     self.problem_log.note("unreadable_cgroup", explanation);
                 }
                 return false;
@@ -162,8 +164,10 @@ impl CgroupSearch<'_> {
                 }
                 Some((name, CgroupRole::NotUnderstood)) => {
                     let path = place.below_top.join(name);
-                    let explanation =
-                        format!("the cgroup {} is no known kind of job", path.display());
+                    let explanation = format!(
+                        "the cgroup {} is not a known kind of job, and is skipped",
+                        path.display()
+                    );
                     self.problem_log.note("unknown_cgroup", explanation);
                 }
                 _ => {}

@@ -52,7 +52,7 @@ impl SlurmGpus {
             };
             if is_placed.is_none() {
                 problem_log
-                    .note("unknown_gpu", format!("cannot tell which GPU the prolog's {device} is"));
+                    .note("unknown_gpu", format!("the prolog's file {device} matches no GPU on this machine; name it after a GPU's number or UUID"));
             }
         }
         let trusted_below = self.learn(gpus, &numbered, owners);
@@ -63,7 +63,7 @@ impl SlurmGpus {
                 } else {
                     placed.doubted.push((at, job));
                     problem_log.note("doubtful_gpu", format!(
-                        "Slurm's GPU {number} may not be the driver's, so only processes show who holds \
+                        "Slurm's GPU {number} may not be the driver's GPU {number}, so only processes show who holds \
                          it; this happens when gres.conf leaves a GPU out"
                     ));
                 }

@@ -31,7 +31,7 @@ impl MantaContext {
                 self.skips.add(
                     "not_allowed",
                     format_args!(
-                        "the manager withholds {what} ({code:?}); give this user the swarm_viewer \
+                        "the manager refused the request for {what} ({code:?}); give this user the swarm_viewer \
                          and cluster_viewer roles"
                     ),
                 );

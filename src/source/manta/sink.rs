@@ -99,7 +99,7 @@ impl ResultSink {
                 reason,
                 format_args!(
                     "swarm {swarm}, round {round}: the `{tag}` result of node {node} {problem}; \
-                     keep --manta.tags to tags that hold small maps of numbers"
+                     limit --manta.tags to tags that hold small maps of numbers"
                 ),
             );
         }

@@ -182,7 +182,7 @@ impl Catalog {
                 count => format!(" and {count} more"),
             };
             format!(
-                "may not read {}{more}; start jobs with `umask 022`, or give this user a group that may read them",
+                "no permission to read {}{more}; start jobs with `umask 022`, or give this user a group that may read them",
                 self.root.join(name).display()
             )
         });

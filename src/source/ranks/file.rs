@@ -71,7 +71,7 @@ impl RankFileHeader {
         let format =
             take_length(&mut head).and_then(|format| format.checked_sub(1)).ok_or(DAMAGED)?;
         let &slot_bytes =
-            SLOT_BYTES.get(format).ok_or("is from a later swarmscope; upgrade this one")?;
+            SLOT_BYTES.get(format).ok_or("was written by a newer swarmscope; upgrade this one")?;
         let (length, steps) = take_length(&mut head).zip(take(&mut head)).ok_or(DAMAGED)?;
         let is_sound = |own: &RankIdentity| {
             own.rank < own.world

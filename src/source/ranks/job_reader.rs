@@ -75,7 +75,10 @@ impl JobReader {
         for (count, entry) in entries.enumerate() {
             if count >= MAX_FILES {
                 let folder = self.folder.path.display();
-                skips.add("file_limit", format_args!("{folder} has over {MAX_FILES} files"));
+                skips.add(
+                    "file_limit",
+                    format_args!("{folder} has over {MAX_FILES} files; the rest are not read"),
+                );
                 break;
             }
             let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;

@@ -97,7 +97,7 @@ impl RunFolder {
             &mut options,
             libc::O_NOFOLLOW | libc::O_NONBLOCK,
         );
-        let not_plain = || invalid("is not a plain file; move it out of this folder");
+        let not_plain = || invalid("is not a regular file; move it out of this folder");
         let file = options
             .read(true)
             .open(path)
@@ -111,7 +111,9 @@ impl RunFolder {
             return Err(not_plain());
         }
         if owner_of(&metadata) != self.owner && !(is_record && owner_of(&metadata) == ROOT) {
-            return Err(invalid("belongs to another user than its folder, so it is not trusted"));
+            return Err(invalid(
+                "has a different owner than its folder, so it is not trusted; give both the same owner",
+            ));
         }
         Ok((file, metadata))
     }

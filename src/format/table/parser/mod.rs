@@ -202,7 +202,10 @@ impl TableParser {
             ));
         }
         if let Some(line) = tally.first_row {
-            return Some((line, "the rows have a round, but no number beside it".into()));
+            return Some((
+                line,
+                "the rows have a round, but no other number; add a column with a metric".into(),
+            ));
         }
         let overlong = self.lines.overlong().map(|line| (line, too_long()));
         match (format, tally.first_skip.clone().or(overlong)) {

@@ -156,7 +156,7 @@ fn a_file_that_can_give_no_row_says_why() {
     for (text, cause) in [
         ("\nt,loss\n1,2\n", "2: no header has a round"),
         ("round,Round,a\n", "1: two columns are named `round`"),
-        ("[\n{\"round\": 1}\n]\n", "2: the rows have a round, but no number"),
+        ("[\n{\"round\": 1}\n]\n", "2: the rows have a round, but no other number"),
         ("step,a\n0.5,1\n", "2: the round `0.5` is not a whole number"),
         (
             &format!("{}round,a\n1,2\n", "title\n".repeat(101)),

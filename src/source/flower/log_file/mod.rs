@@ -129,7 +129,7 @@ impl LogFollower {
             (LogContent::Nothing | LogContent::Rounds, _)
             | (LogContent::Start, ReadMode::Onwards) => return Ok(()),
             (LogContent::Start, _) => {
-                "the server has started, so see whether it failed or waits for clients"
+                "the server has started, so check whether it failed or is waiting for clients"
             }
             (LogContent::OtherText, _) => {
                 "give --flower.log the server's output, with its stderr (2>&1)"

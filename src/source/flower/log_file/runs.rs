@@ -158,9 +158,10 @@ impl Current {
 
     fn take(&mut self, line: Option<&str>, written_at: f64) {
         let Some(line) = line.map(plain) else {
-            return self
-                .skips
-                .add("bad_line", format_args!("{}: a line is longer than 1 MiB", self.name));
+            return self.skips.add(
+                "bad_line",
+                format_args!("{}: a line is longer than 1 MiB, and is skipped", self.name),
+            );
         };
         self.wrapped.take(line).for_each(|whole| self.take_whole(&whole, written_at));
     }

@@ -37,7 +37,7 @@ pub fn explain(fault: DriverError) -> DriverAdvice {
             DriverAdvice { cause: "the amdgpu driver has no card", remedy: "" }
         }
         DriverError::Lost => DriverAdvice {
-            cause: "the AMD GPU has left the bus",
+            cause: "the AMD GPU has fallen off the bus",
             remedy: "look for amdgpu in dmesg",
         },
         DriverError::Hung => DriverAdvice {

@@ -42,7 +42,7 @@ pub fn explain(fault: DriverError) -> DriverAdvice {
             DriverAdvice { cause: "access was denied", remedy: "let this user open /dev/nvidia*" }
         }
         DriverError::Lost => DriverAdvice {
-            cause: "the GPU has left the bus",
+            cause: "the GPU has fallen off the bus",
             remedy: "look for Xid 79 in dmesg, then reboot",
         },
         DriverError::ResetRequired => {

@@ -133,14 +133,14 @@ impl Textfiles {
             }
             for folder in folders {
                 let Ok(names) = reader.list(&folder) else {
-                    let why = "it is no folder that can be read; check --collector.textfile.directory and its permissions";
+                    let why = "it is not a readable folder; check --collector.textfile.directory and its permissions";
                     self.unreadable.insert(folder, why.to_owned());
                     continue;
                 };
                 for name in names.iter().filter(|name| name.ends_with(".prom")) {
                     if files.len() == MAX_FILES {
                         let why = format!(
-                            "only {MAX_FILES} files are read, and the rest of it is past that; join some"
+                            "only {MAX_FILES} files are read, so its remaining files are skipped; merge some files"
                         );
                         self.unreadable.insert(folder, why);
                         break;
@@ -163,7 +163,10 @@ impl Textfiles {
         };
         let clash = |(path, file): (&PathBuf, &Textfile)| {
             let name = file.parsed.as_ref().ok()?.names().find(is_taken)?;
-            Some((path.clone(), format!("`{name}` is a name of swarmscope's own; rename it")))
+            Some((
+                path.clone(),
+                format!("`{name}` is a name that swarmscope itself uses; rename it"),
+            ))
         };
         self.files.iter().filter_map(clash).collect()
     }
@@ -203,7 +206,7 @@ fn read_file(path: &Path, room: usize) -> Result<(Vec<u8>, Option<f64>), String>
     if facts.len().max(bytes.len() as u64) > most {
         let (one, all) = (MAX_FILE_BYTES >> 20, MAX_TOTAL_BYTES >> 20);
         return Err(format!(
-            "a file may have {one} MiB, and all together {all} MiB; write fewer series"
+            "it is over the limit of {one} MiB for one file or {all} MiB for all files; write fewer series"
         ));
     }
     let age =
