@@ -145,7 +145,7 @@ pub fn trainings(
     let counters: [Counter; 3] = [
         (Level::Round, |own| own.round),
         (Level::Epoch, |own| own.epoch),
-        (Level::Step, |own| own.fine.filter(|_| !own.is_batch)),
+        (Level::Step, |own| if own.is_batch { None } else { own.fine }),
     ];
     let varies = |(_, counter): &Counter| {
         CounterTrend::of(main.iter().map(|(_, state)| counter(state))).rises > 0
@@ -227,7 +227,7 @@ pub fn marks(
             entries
                 .iter()
                 .zip(by_level(main_level))
-                .map(|(entry, step)| step.filter(|_| counts_on(entry)))
+                .map(|(entry, step)| if counts_on(entry) { step } else { None })
                 .collect()
         }
         RoundCounter::StepInEpoch => steps_over_epochs(entries, is_main),
@@ -244,9 +244,13 @@ fn steps_over_epochs(
     // Each main line's epoch and step. Without epochs, another begins whenever a writer's step falls.
     let mut falls = BTreeMap::<Option<i64>, (i64, f64)>::new();
     let place = |(entry, state): (&ConsoleEntry, CurrentCounters)| {
-        let step = state.fine.filter(|_| is_main(entry))?;
+        let step = state.fine?;
+        if !is_main(entry) {
+            return None;
+        }
         let (count, previous) = falls.entry(entry.writer).or_insert((0, step));
-        *count += i64::from(step < std::mem::replace(previous, step));
+        *count += i64::from(step < *previous);
+        *previous = step;
         let epoch = if has_epochs { state.epoch.map_or(-1, |own| own as i64) } else { *count };
         Some((
             epoch,

@@ -144,8 +144,8 @@ impl Entries {
             return;
         }
         let mut line = ConsoleLine::parse(text);
-        if let Some((done, total)) =
-            line.progress.filter(|_| KERAS_MARKS.iter().any(|mark| text.contains(mark)))
+        if let Some((done, total)) = line.progress
+            && KERAS_MARKS.iter().any(|mark| text.contains(mark))
         {
             line.counts = Default::default();
             return self.add_keras(line, done, total);
@@ -227,7 +227,7 @@ impl Entries {
             _ => line.pairs.iter_mut().for_each(|pair| pair.phase = Some(DataSplit::Evaluation)),
         }
         let is_fit = line.pairs[0].phase.is_none();
-        self.keras = Some((total, self.printed.entries.len())).filter(|_| is_fit);
+        self.keras = is_fit.then_some((total, self.printed.entries.len()));
         let entry = self.entry(line, false);
         self.printed.entries.push(entry);
     }

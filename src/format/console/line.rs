@@ -34,7 +34,7 @@ const MAX_NAME_WORDS: usize = 12;
 const MAX_SHORT_NAME_WORDS: usize = 5;
 const MAX_PAIRS: usize = 500;
 
-/// What a counter counts, from the coarsest to the finest.
+/// The unit that a counter counts, from the coarsest to the finest.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
     Round,
@@ -85,7 +85,7 @@ struct LineParser<'a> {
     line: ConsoleLine,
     words: Vec<&'a str>,
     has_equals: bool,
-    /// A number without a colon has been passed over within the words.
+    /// A number without a colon has been skipped within the words.
     has_inner_number: bool,
     phase: Option<DataSplit>,
     /// The words before a counter, which may name the value after it, as in `Loss at step 5: 0.3`.
@@ -124,7 +124,10 @@ fn split_rank(text: &str) -> (Option<i64>, &str) {
         let name = prefix.trim_end_matches(|c: char| c.is_ascii_digit());
         let is_rank =
             is_listed("rank default", name.trim_end_matches([' ', ':', '='])) || name.is_empty();
-        Some((prefix[name.len()..].parse().ok().filter(|_| is_rank)?, rest.trim_start_matches(':')))
+        if !is_rank {
+            return None;
+        }
+        Some((prefix[name.len()..].parse().ok()?, rest.trim_start_matches(':')))
     };
     split().map_or((None, text), |(rank, rest)| (Some(rank), rest))
 }
@@ -292,7 +295,10 @@ impl<'a> LineParser<'a> {
         let (name, before) = (self.words[at], at.checked_sub(1).map_or("", |at| self.words[at]));
         let level = level_of(name)
             .filter(|&level| count.value >= 0.0 && (is_whole || level == Level::Epoch));
-        let Some(level) = level.filter(|_| !is_listed(BEFORE_OTHER, before)) else { return false };
+        let Some(level) = level else { return false };
+        if is_listed(BEFORE_OTHER, before) {
+            return false;
+        }
         let is_global =
             name.to_ascii_lowercase().contains("global") || before.eq_ignore_ascii_case("global");
         let slot = &mut self.line.counts[level as usize];

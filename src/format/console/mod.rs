@@ -2,15 +2,19 @@
 //! values below a heading for each round, among any other output.
 //!
 //! `tokens` and `line` read one line, `entries` keeps those that have a counter or a value, `axis`
-//! decides what numbers the rounds, and `curves` names the values and records them.
+//! decides what numbers the rounds, and `training` picks the main metric. `rounds` and `names` give each
+//! value its round and its name, and `curves` records it.
 
 mod axis;
 mod curves;
 mod entries;
 mod line;
+mod names;
+mod rounds;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod training;
 
 use std::io::{self, Read};
 use std::time::Instant;

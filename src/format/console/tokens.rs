@@ -61,10 +61,11 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
             ':' | '=' | '：' if !after_first.starts_with(['=', '>']) => {
                 (Some(Token::Equals), after_first)
             }
-            '(' | '[' => match note(rest).filter(|_| matches!(tokens.last(), Some(Token::Word(_))))
-            {
-                Some((note, rest)) => (Some(Token::Word(note)), rest),
-                None => (Some(Token::Open), after_first),
+            '(' | '[' => match note(rest) {
+                Some((note, rest)) if matches!(tokens.last(), Some(Token::Word(_))) => {
+                    (Some(Token::Word(note)), rest)
+                }
+                _ => (Some(Token::Open), after_first),
             },
             _ if is_signed
                 || first.is_ascii_digit()
