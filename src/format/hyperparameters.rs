@@ -1,4 +1,4 @@
-//! Hyperparameters in YAML or JSON. Python's tags are passed over, so nothing is ever built or run.
+//! Hyperparameters in YAML or JSON. Python's tags are ignored, so nothing is ever built or run.
 
 use std::fmt;
 
@@ -153,7 +153,7 @@ mod tests {
     }
 
     #[test]
-    fn pythons_tags_are_passed_over() {
+    fn pythons_tags_are_ignored() {
         let text = "layers: !!python/tuple\n- 1\n- 2\nlr: 1e-3\nnote: null\nown: !Thing {a: true}\n\
                     act: !!python/name:torch.relu ''\nargs: !!python/object:argparse.Namespace\n  \
                     width: 8\n  hub_token: abc\n  _cache: 1\n";

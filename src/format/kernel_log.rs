@@ -1,6 +1,6 @@
 //! The lines that NVIDIA's drivers write to the kernel's log.
 
-/// What one line reports.
+/// The event that one line of the kernel's log reports.
 #[derive(Debug, PartialEq)]
 pub enum Message {
     /// `address` is the GPU's PCI address without the function number, as in `0000:3b:00`.

@@ -28,7 +28,7 @@ pub trait RunReader: Send {
         None
     }
 
-    /// What is wrong with the log, for as long as that lasts.
+    /// The log's current problem, if it has one.
     fn problem(&self) -> Option<LogProblem> {
         None
     }

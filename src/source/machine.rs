@@ -52,7 +52,9 @@ impl Machine {
     pub fn export(&mut self) -> Arc<Samples> {
         let sources = self.local_sources.get().map_or(&[][..], Vec::as_slice);
         let key = (hostname::own(), sources.len());
-        self.exported.take_if(|(known, _)| *known != key);
+        if self.exported.as_ref().is_some_and(|(known, _)| *known != key) {
+            self.exported = None;
+        }
         let exported = self.exported.get_or_insert_with(|| {
             let name = &key.0;
             let machine = format!("{}@{}", name.to_lowercase(), self.boot_id);

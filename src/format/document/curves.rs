@@ -86,7 +86,8 @@ impl<'a> Curves<'a> {
     pub fn of(document: &'a Literal<'a>) -> Self {
         let mut curves = Self::default();
         curves.visit(&[], document);
-        // A short list without rounds, beside real curves of another length, is a setting or a result by class.
+        // A short list without rounds, beside real curves of another length, is a setting or a result by
+        // class.
         let is_sure = |(path, curve): &(Vec<String>, DocumentCurve)| {
             curve.is_numbered || path.iter().any(|key| is_measure(key))
         };
@@ -143,10 +144,8 @@ impl<'a> Curves<'a> {
                 && value.entries().all(|(_, own)| !is_number_list(own) && own.items().is_empty())
         };
         let by_key = map.entries().map(|(key, value)| {
-            Some((
-                round_in_key(key).filter(|_| is_flat(value) && value.get("support").is_none())?,
-                value,
-            ))
+            let round = round_in_key(key)?;
+            (is_flat(value) && value.get("support").is_none()).then_some((round, value))
         });
         if let Some(rows) = by_key.collect::<Option<Vec<_>>>() {
             return rows

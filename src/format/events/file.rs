@@ -1,4 +1,4 @@
-//! One event file, and the reading of what is new in it.
+//! Reads the new records of one event file.
 
 use std::fs::File;
 use std::io;
@@ -157,7 +157,8 @@ impl EventFile {
     }
 
     fn report_once(&mut self, reason: &'static str, problem: &str, skips: &Skips) {
-        if !std::mem::replace(&mut self.is_reported, true) {
+        if !self.is_reported {
+            self.is_reported = true;
             skips.add(reason, format_args!("{} {problem}", self.path().display()));
         }
     }

@@ -17,7 +17,7 @@ pub struct LoggedScalar {
     pub value: f64,
 }
 
-/// What is known of the process behind one file.
+/// The state of the process that writes one event file.
 #[derive(Clone, Default)]
 pub struct EventWriter {
     pub opened_at: Option<f64>,

@@ -13,7 +13,7 @@ pub enum EventRecord<'a> {
     Payload(&'a [u8]),
     /// The payload's checksum is wrong, but its length is valid, so the next record can be found.
     Damaged,
-    /// An image or a graph, passed over without being read.
+    /// An image or a graph, skipped without being read.
     TooLarge,
     /// The length's checksum is wrong, and nothing marks where the next record starts.
     Unframed,
@@ -146,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn a_large_record_is_passed_over() {
+    fn a_large_record_is_skipped() {
         let file = frame(&[vec![7; MAX_RECORD_BYTES as usize + 1], vec![1]]);
         assert_eq!(follow(&file, 300_000), [[1]]);
     }

@@ -56,7 +56,7 @@ pub fn plain_scalar(payload: &[u8]) -> Option<(f64, i64, &[u8], f32)> {
 pub struct TensorTags(HashSet<Vec<u8>>);
 
 impl TensorTags {
-    /// `None` if the value is no scalar.
+    /// `None` if the value is not a scalar.
     pub fn number(&mut self, value: &wire::Value, run: &Run) -> Option<f64> {
         if let Some(number) = value.simple_value {
             return Some(number.into());

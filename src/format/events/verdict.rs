@@ -2,7 +2,7 @@
 
 use crate::model::runs::{Curve, Points};
 
-/// What a value at an earlier step does to its curve.
+/// The effect on a curve of a value at an earlier step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StepBack {
     /// A restart: the value replaces everything from its step on.

@@ -196,7 +196,7 @@ impl RunReader for Database {
     fn problem(&self) -> Option<LogProblem> {
         let may_be_mlflows = self.seen.as_ref().is_some_and(Version::is_sqlite)
             || Self::is_surely(&self.sqlite.path().name());
-        self.problem.clone().filter(|_| may_be_mlflows).map(LogProblem::Unreadable)
+        if may_be_mlflows { self.problem.clone().map(LogProblem::Unreadable) } else { None }
     }
 }
 

@@ -84,14 +84,14 @@ impl MlflowDraft {
         }
     }
 
-    /// Drops what a restart has made stale. Returns the round that the value will show at, unless it is held back.
+    /// Drops the values that a restart has made stale. Returns the value's round, unless it is held back.
     fn prepare(&mut self, number: usize, name: &str, step: i64, value: f64) -> Option<i64> {
         let (series, run) = (self.series.entry(number).or_default(), &mut self.run);
         let curve = &mut run.metrics[number].value;
         let last = curve.last();
         // MLflow gives step 0 to a value that is logged without one, and the run numbers those.
         if step == 0 && last.is_none_or(|(end, _)| end == 0) {
-            // One result that is logged twice, by hand and automatically, is no curve.
+            // A result that is logged twice, by the script and by autologging, is not a curve.
             series.unnumbered +=
                 i64::from(last.is_some_and(|(_, known)| known != value || series.unnumbered > 0));
             return Some(series.unnumbered);
@@ -114,7 +114,11 @@ impl MlflowDraft {
                 run.set_value(0, name, first);
             }
             run.metrics[number].value.rewind(step);
-            self.frontier.take_if(|&mut (highest, _)| last.is_some_and(|(end, _)| end == highest));
+            if let (Some((highest, _)), Some((end, _))) = (self.frontier, last)
+                && end == highest
+            {
+                self.frontier = None;
+            }
         }
         series.went_back_to = (repeats && last.is_some_and(|(end, _)| step < end)).then_some(step);
         Some(step)

@@ -151,7 +151,8 @@ impl MlflowRunFolder {
     /// The name, path and stamp of each file below a folder. A `/` in a name makes sub-folders.
     fn list(&mut self, folder: &str) -> Vec<(String, InputPath, Stamp)> {
         let (files, is_cut) = self.path.join(folder).files_below();
-        if is_cut && !std::mem::replace(&mut self.is_limit_reported, true) {
+        if is_cut && !self.is_limit_reported {
+            self.is_limit_reported = true;
             let path = self.path.join(folder).display();
             let limits = format!("over {MAX_ENTRIES_BELOW} entries or {MAX_DEPTH_BELOW} levels");
             self.skips

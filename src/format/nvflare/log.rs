@@ -91,8 +91,9 @@ impl JobLog {
             self.time = time;
             self.first_time.get_or_insert(time);
         }
-        let started = between(line, "Round ", " started.").filter(|_| line.contains(" started."));
-        if let Some(Ok(round)) = started.map(str::parse) {
+        if let Some(Ok(round)) = between(line, "Round ", " started.").map(str::parse)
+            && line.contains(" started.")
+        {
             self.end_round(run);
             self.round = Some((round, self.time));
         } else if let Some(name) = between(line, "scheduled task ", "\"") {
@@ -106,8 +107,10 @@ impl JobLog {
             between(line, "Sending task ", "]").and_then(|own| own.split_once(" to ["))
         {
             let task = self.task.get_or_insert_default();
-            for site in sites.1.split(", ").filter(|_| task.name.is_empty()).collect::<Vec<_>>() {
-                task.site(site.trim_matches('\''));
+            if task.name.is_empty() {
+                for site in sites.1.split(", ") {
+                    task.site(site.trim_matches('\''));
+                }
             }
         } else if let Some(status) = between(line, " exit with status TaskCompletionStatus.", "\"")
         {
@@ -133,7 +136,9 @@ impl JobLog {
 
     fn end_round(&mut self, run: &mut Run) {
         self.task = None;
-        if let Some((round, began_at)) = self.round.filter(|_| !self.is_finalizing) {
+        if let Some((round, began_at)) = self.round
+            && !self.is_finalizing
+        {
             // Summer time can set the clock back.
             if self.time > began_at && self.trouble.is_none() {
                 run.set_duration(round, self.time - began_at);
@@ -167,7 +172,9 @@ impl SentTask {
         let is_own = between(line, " name=", ",") == Some(&*self.name);
         let elapsed =
             || between(line, " elapsed=", "s")?.parse::<f64>().ok().filter(|own| own.is_finite());
-        if let Some(name) = between(line, "assigned task to client ", ":").filter(|_| is_own) {
+        if let Some(name) = between(line, "assigned task to client ", ":")
+            && is_own
+        {
             let Some(site) = self.site(name) else { return };
             site.assigned_at = Some(time);
             self.awaiting_download.push(clip(name).into_owned());
@@ -182,8 +189,8 @@ impl SentTask {
         } else if line.contains("[client] download ref=") {
             self.uploads.retain(|&(at, _)| time - at <= UPLOAD_LINE_SECONDS);
             self.uploads.extend(elapsed().map(|seconds| (time, seconds)));
-        } else if let Some(name) =
-            between(line, "got result from client ", " for task").filter(|_| is_own)
+        } else if let Some(name) = between(line, "got result from client ", " for task")
+            && is_own
         {
             let upload = match std::mem::take(&mut self.uploads)[..] {
                 [(at, seconds)] if time - at <= UPLOAD_LINE_SECONDS => Some(seconds),
@@ -223,7 +230,7 @@ impl SentTask {
                 outcome,
                 error: &site.error,
                 ended_at: Some(site.result_at.unwrap_or(time) - self.began_at),
-                worker_wait: wait.filter(|_| is_simulated).unwrap_or(0.0),
+                worker_wait: if is_simulated { wait.unwrap_or(0.0) } else { 0.0 },
                 is_warm_up: false,
                 split: if outcome == RequestOutcome::Replied {
                     site.split(wait)

@@ -1,4 +1,4 @@
-//! What the cells below a header mean.
+//! Interprets the cells below a header.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::metrics::clip;
 
 struct ColumnState {
     name: Arc<ColumnName>,
-    is_passed_over: bool,
+    is_skipped: bool,
     /// The count of numeric cells minus text cells so far. Above 0, text in this column is reported as an
     /// error.
     numeric_lead: i64,
@@ -54,7 +54,7 @@ impl Columns {
             }
             ColumnState {
                 name: name.clone(),
-                is_passed_over: is_index || is_repeated,
+                is_skipped: is_index || is_repeated,
                 numeric_lead: 0,
                 early_text: None,
                 marks: Marks::default(),
@@ -77,7 +77,7 @@ impl Columns {
     }
 
     pub fn check_count(&self, cells: &[String]) -> Result<(), String> {
-        let last = self.all.iter().rposition(|column| !column.is_passed_over).unwrap_or(0);
+        let last = self.all.iter().rposition(|column| !column.is_skipped).unwrap_or(0);
         let (found, expected) = (cells.len(), self.all.len());
         let is_short = found <= last.max(self.roles.round);
         match is_short || cells.iter().skip(expected).any(|cell| !cell.is_empty()) {
@@ -129,7 +129,7 @@ impl Columns {
     }
 
     fn holds_values(&self, at: usize) -> bool {
-        at != self.roles.round && Some(at) != self.roles.participant && !self.all[at].is_passed_over
+        at != self.roles.round && Some(at) != self.roles.participant && !self.all[at].is_skipped
     }
 
     /// Passes one row to `out`. A cell that cannot be read is left out, and the rest of the row is kept.

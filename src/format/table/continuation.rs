@@ -71,7 +71,7 @@ pub enum Continuation {
     Continues(CutLine),
 }
 
-/// What becomes of a last line without a line end, when the table continues in the next file.
+/// How to treat a last line without a line end, when the table continues in the next file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CutLine {
     /// The next file begins with the rest of the line.

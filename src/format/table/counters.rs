@@ -75,7 +75,10 @@ impl CounterColumns {
 
     /// A column that keeps rising while the round column repeats, or goes up and down as a length does.
     pub fn counting_on(&self) -> Option<&str> {
-        let round = self.round.as_ref().filter(|_| !self.has_participants)?;
+        if self.has_participants {
+            return None;
+        }
+        let round = self.round.as_ref()?;
         let counts_on = |own: &&ColumnTrend| {
             let is_everywhere = own.rows == round.rows && !own.has_fraction;
             let is_steady = 4 * own.falls <= own.rises && 4 * own.restarts < round.rises.max(1);

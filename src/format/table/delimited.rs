@@ -124,7 +124,9 @@ impl DelimitedTable {
 
     fn resolve_open(&mut self, is_end: bool, names: &mut ColumnNames, out: &mut impl Output) {
         let mut span = self.open.len();
-        while let Some(&(number, _)) = self.open.front().filter(|_| span <= self.open.len()) {
+        while let Some(&(number, _)) = self.open.front()
+            && span <= self.open.len()
+        {
             let text = self
                 .open
                 .iter()

@@ -96,7 +96,7 @@ impl TableDraft {
             has_other |= round < last && old.is_some() && is_other;
         }
         // The best epoch is often written once more at the end. A seeded restart goes on from there.
-        let echo = std::mem::replace(&mut self.echo, Some(round).filter(|_| has_repeat));
+        let echo = std::mem::replace(&mut self.echo, has_repeat.then_some(round));
         let is_restart = has_other || has_repeat && echo.is_some_and(|echo| echo < round);
         match self.interleaved(round, values, has_repeat) {
             Some(rows) => {

@@ -6,7 +6,7 @@ use super::names::ColumnKind;
 use super::row::{RowField, TableRow, participant};
 use crate::format::words::is_listed;
 
-/// What Ray Tune adds to every result for its own use.
+/// The keys that Ray Tune adds to every result for its own use.
 const RAY_BOOKKEEPING: &str = "done pid timestamp shouldcheckpoint timesincerestore \
     timestepssincerestore iterationssincerestore warmuptime trialid experimentid experimenttag";
 

@@ -202,7 +202,7 @@ impl TableFile {
             self.has_grown = before.is_some_and(|old| {
                 old.inode == changed.stamp.inode && old.length < changed.stamp.length
             });
-            progress = self.reading.sink.progress.filter(|_| self.has_grown);
+            progress = if self.has_grown { self.reading.sink.progress } else { None };
             if !self.has_grown || self.reading.was_finished {
                 self.reading.start_over();
                 self.tail.advance(&mut changed, 0)?;

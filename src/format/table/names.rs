@@ -150,11 +150,11 @@ impl ColumnNames {
         }
     }
 
-    /// What a header needs, to finish the sentence "no header has".
+    /// The column that a header needs, worded to finish the sentence "no header has".
     pub fn needed(&self) -> String {
-        match self.wanted.round.as_ref().filter(|_| self.is_strict) {
-            Some(name) => format!("`{name}`, which --rounds.column names"),
-            None => format!(
+        match self.wanted.round.as_ref() {
+            Some(name) if self.is_strict => format!("`{name}`, which --rounds.column names"),
+            _ => format!(
                 "a round ({LOOKED_FOR}); name the column that numbers the rows with --rounds.column, or add one, such as pandas' index"
             ),
         }
@@ -171,11 +171,12 @@ pub fn find_roles(names: &[Arc<ColumnName>]) -> Option<Result<Roles, String>> {
     // pandas saves its index first, under no name.
     let first = names.iter().position(|name| !name.key.is_empty());
     let round = best(names, |at, name| {
-        name.round_rank.filter(|_| !name.is_round_only_if_first || Some(at) == first)
+        if name.is_round_only_if_first && Some(at) != first { None } else { name.round_rank }
     });
     let round = round.or_else(|| is_index_of_history(names).then_some(Ok(0)))?;
     Some(round.and_then(|round| {
-        let participant = best(names, |at, name| name.participant_rank.filter(|_| at != round));
+        let participant =
+            best(names, |at, name| if at == round { None } else { name.participant_rank });
         Ok(Roles { round, participant: participant.transpose()? })
     }))
 }

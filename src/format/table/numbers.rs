@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets write them, with either decimal mark.
 
-/// What a table's cell holds, when it is read as a number.
+/// The result of parsing a table's cell as a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Parsed {
     Empty,
@@ -59,9 +59,9 @@ fn parse_digits(text: &str) -> Option<Parsed> {
     }
     let whole = ungroup(whole, &[other]).and_then(|whole| ungroup(&whole, &SPACERS))?;
     let value = format!("{whole}.{fraction}").parse().ok()?;
-    Some(match ungroup(text, &[mark]).filter(|_| whole.len() == at) {
-        Some(_) => Parsed::Either(mark, value),
-        None => Parsed::Number(value, Some(mark)),
+    Some(match ungroup(text, &[mark]) {
+        Some(_) if whole.len() == at => Parsed::Either(mark, value),
+        _ => Parsed::Number(value, Some(mark)),
     })
 }
 

@@ -194,7 +194,9 @@ impl TablePass {
                 CollisionCause::OtherRound(_) => return Ok(layout),
                 CollisionCause::Keys { mut keys, keeps_last_row, warning } => {
                     layout.keeps_last_row = keeps_last_row;
-                    if let Some(warning) = warning.filter(|_| !self.has_warned) {
+                    if let Some(warning) = warning
+                        && !self.has_warned
+                    {
                         self.sink.reporter.report("repeated_round", &warning);
                         self.has_warned = true;
                     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::names::{ColumnKind, ColumnName, ColumnNames};
 use crate::format::words::is_listed;
 
-/// What a column of participants calls the row that sums them up.
+/// The participant names that mark a row as the aggregate of all participants.
 const EVERYONE: &str = "global server aggregate aggregated avg average mean all overall total";
 
 /// A row's round, and its cells that are not empty.

@@ -26,7 +26,7 @@ pub fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// What the sample shows of one column.
+/// One column's statistics in the sample.
 pub struct SampledColumn {
     pub name: Arc<ColumnName>,
     pub has_text: bool,

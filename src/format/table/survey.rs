@@ -11,7 +11,7 @@ const MAX_KEYS: usize = 8;
 /// Fewer rounds than this that come twice in a row are put down to restarts.
 const FEWEST_REPEATS: usize = 3;
 
-/// What explains a file's colliding rows.
+/// The cause of a file's colliding rows.
 pub enum CollisionCause {
     /// The columns that tell the rows apart, with a warning if most rounds still have several rows.
     Keys {
@@ -50,11 +50,14 @@ pub fn judge(sample: &RowSample, is_round_named: bool) -> CollisionCause {
     let axis = sample.axis.as_ref().map_or("round", |axis| &axis.text);
     survey.adopt_known();
     let is_unexplained = survey.roles.is_empty() || survey.left > 0;
-    let counting = sample.counters.counting_on().filter(|_| is_unexplained && !is_round_named);
     // A column of text may still explain the rows that a counter only numbers.
     let has_text_key =
         || !survey.candidates(|column| column.has_text && survey.is_regular(column)).is_empty();
-    if let Some(name) = counting.filter(|_| survey.left == 0 || !has_text_key()) {
+    if let Some(name) = sample.counters.counting_on()
+        && is_unexplained
+        && !is_round_named
+        && (survey.left == 0 || !has_text_key())
+    {
         return CollisionCause::OtherRound(name.to_owned());
     }
     if sample.is_fine {
@@ -69,7 +72,9 @@ pub fn judge(sample: &RowSample, is_round_named: bool) -> CollisionCause {
         key.contains("global") && key.contains("step")
             || key.starts_with("iter") && column.spans.len() == column.count
     };
-    if let Some(column) = outer.iter().find(counts_on).filter(|_| !is_round_named) {
+    if let Some(column) = outer.iter().find(counts_on)
+        && !is_round_named
+    {
         return CollisionCause::OtherRound(column.name.text.clone());
     }
     if let Some(column) =
@@ -219,7 +224,7 @@ impl<'a> TableSurvey<'a> {
             let warning = format!(
                 "{problem}, and no column tells them apart, so their mean and extremes are shown"
             );
-            let warning = Some(warning).filter(|_| !keeps_last_row && left >= FEWEST_REPEATS);
+            let warning = (!keeps_last_row && left >= FEWEST_REPEATS).then_some(warning);
             return CollisionCause::Keys { keys: self.roles, keeps_last_row, warning };
         }
         CollisionCause::Unclear(format!(
@@ -243,7 +248,7 @@ fn known_role(column: &SampledColumn) -> Option<KeyRole> {
             None
         }
         ColumnKind::Participant if !column.has_fraction => Some(KeyRole::Participant),
-        // One host after another is a restart.
+        // Hosts that follow each other mean a restart. Hosts that take turns are participants.
         ColumnKind::Host if column.takes_turns() => Some(KeyRole::Participant),
         ColumnKind::Prefix if column.has_text => Some(KeyRole::Prefix),
         ColumnKind::Run if column.has_text || !column.has_fraction => Some(KeyRole::Run),

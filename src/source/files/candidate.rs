@@ -82,8 +82,10 @@ impl Candidate {
     }
 
     pub fn runs(&mut self) -> Option<(&'static LogFormat, Vec<(String, Run)>)> {
-        let has_runs = self.has_runs();
-        self.log.as_mut().filter(|_| has_runs).map(|log| (log.format, log.reader.runs()))
+        if !self.has_runs() {
+            return None;
+        }
+        self.log.as_mut().map(|log| (log.format, log.reader.runs()))
     }
 
     /// Reads what is new, and returns whether the runs may have changed. With `rechecks_data`, a file that is
@@ -129,7 +131,7 @@ impl Candidate {
         context.heartbeat.beat();
         let input = Input { is_rotated: self.is_rotated, ..context.input(self.path.clone()) };
         let verdict = classify(&input, folder);
-        self.classified_stamp = stamp.filter(|_| verdict.is_ok());
+        self.classified_stamp = if verdict.is_ok() { stamp } else { None };
         // A log that has been truncated or renamed keeps its reader.
         let is_followed = self.log.as_ref().is_some_and(|log| log.has_runs);
         (self.problem, self.is_watched) = match verdict {
@@ -172,14 +174,13 @@ impl Candidate {
             Some(LogProblem::NoLog(why)) => (Some(why), None),
             Some(LogProblem::Unclear(why)) => (Some(why), Some(why)),
             // A file that has just been deleted goes with the next listing.
-            Some(LogProblem::Unreadable(why)) => (
-                None,
-                Some(why).filter(|_| !self.path.is_refused() && self.path.as_path().exists()),
-            ),
+            Some(LogProblem::Unreadable(why)) => {
+                (None, (!self.path.is_refused() && self.path.as_path().exists()).then_some(why))
+            }
         };
         if self.was_listed != listed.is_some() {
             self.was_listed = listed.is_some();
-            context.pass_over(&self.path, listed.cloned());
+            context.note_skipped(&self.path, listed.cloned());
         }
         context.report(logged.map(String::as_str), &mut self.is_reported);
     }

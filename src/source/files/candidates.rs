@@ -129,10 +129,11 @@ impl Candidates {
         self.logs_when_opened = Some(logs);
         // A data set beside the runs is usual, so this is counted without a line in the log.
         if let Some((_, path)) = self.spare.first()
-            && !std::mem::replace(&mut self.is_limit_counted, true)
+            && !self.is_limit_counted
         {
+            self.is_limit_counted = true;
             let problem = "and the tables after it are treated as a data set; move any logs among them to another folder";
-            context.pass_over(path, Some(format!("{} {problem}", path.display())));
+            context.note_skipped(path, Some(format!("{} {problem}", path.display())));
             context.skips.count("table_limit", format_args!("{} {problem}", path.display()));
         }
         if self.files.values().all(Candidate::is_data) {

@@ -27,7 +27,7 @@ const FOREIGN_KINDS: [(&[u8], &str); 9] = [
     (b"version https://git-lfs", "is a Git LFS pointer; run `git lfs pull`"),
 ];
 
-/// What a file is taken for. Each message begins with the file's path.
+/// The result of classifying a file. Each message begins with the file's path.
 pub enum Classification {
     /// A log. Unless `is_sure`, `doubt` may hold the reason why another format refused the file.
     Log {

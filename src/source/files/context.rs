@@ -1,4 +1,4 @@
-//! What all folders and files of one path share.
+//! The state that all folders and files below one followed path share.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,11 +17,11 @@ use crate::model::runs::Feed;
 use crate::text::printable;
 
 const MOST_FILES_LOGGED: u64 = 20;
-const MOST_PASSED_OVER_LISTED: usize = 50;
-const MOST_PASSED_OVER_KEPT: usize = 10_000;
+const MOST_SKIPPED_LISTED: usize = 50;
+const MOST_SKIPPED_KEPT: usize = 10_000;
 static EVENTS_ONLY: [&LogFormat; 1] = [&events::FORMAT];
 
-/// What a path is followed as.
+/// The kind of logs that a followed path is searched for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     /// Every run below a folder, in any format.
@@ -50,7 +50,7 @@ pub struct FilesContext {
     pub heartbeat: Heartbeat,
     columns: NamedColumns,
     /// Why each file that might be a log gives no run, by its path. Each message begins with that path.
-    passed_over: Mutex<BTreeMap<PathBuf, String>>,
+    skipped_files: Mutex<BTreeMap<PathBuf, String>>,
 }
 
 impl FilesContext {
@@ -72,8 +72,8 @@ impl FilesContext {
         } else {
             InputPath::root(path, skips.clone())
         };
-        let (heartbeat, passed_over) = Default::default();
-        Self { scope, root, publisher, skips, heartbeat, columns, passed_over }
+        let (heartbeat, skipped_files) = Default::default();
+        Self { scope, root, publisher, skips, heartbeat, columns, skipped_files }
     }
 
     pub fn input(&self, path: InputPath) -> Input {
@@ -91,7 +91,9 @@ impl FilesContext {
     /// Reports a file's problem once, when it first appears. `reported` is that file's flag.
     pub fn report(&self, problem: Option<&str>, reported: &mut bool) {
         let was_reported = std::mem::replace(reported, problem.is_some());
-        if let Some(problem) = problem.filter(|_| !was_reported) {
+        if let Some(problem) = problem
+            && !was_reported
+        {
             let reason = "unreadable_file";
             if self.skips.count(reason, problem) <= MOST_FILES_LOGGED {
                 tracing::warn!(reason, "{}: {}", self.skips.source(), printable(problem));
@@ -100,10 +102,10 @@ impl FilesContext {
     }
 
     /// Records why a file that might be a log gives no run. `None` clears the record.
-    pub fn pass_over(&self, path: &InputPath, why: Option<String>) {
-        let mut all = self.passed_over.lock();
+    pub fn note_skipped(&self, path: &InputPath, why: Option<String>) {
+        let mut all = self.skipped_files.lock();
         match why {
-            Some(why) if all.len() < MOST_PASSED_OVER_KEPT => {
+            Some(why) if all.len() < MOST_SKIPPED_KEPT => {
                 drop(all.insert(path.as_path().to_owned(), why))
             }
             Some(_) => {}
@@ -111,13 +113,13 @@ impl FilesContext {
         }
     }
 
-    pub fn passed_over(&self) -> Vec<String> {
-        let all = self.passed_over.lock();
+    pub fn skipped_files(&self) -> Vec<String> {
+        let all = self.skipped_files.lock();
         let more = all
             .len()
-            .checked_sub(MOST_PASSED_OVER_LISTED + 1)
+            .checked_sub(MOST_SKIPPED_LISTED + 1)
             .map(|count| format!("{} more files", count + 1));
-        all.values().take(MOST_PASSED_OVER_LISTED).cloned().chain(more).collect()
+        all.values().take(MOST_SKIPPED_LISTED).cloned().chain(more).collect()
     }
 
     pub fn why_no_runs(&self) -> String {
@@ -126,7 +128,7 @@ impl FilesContext {
         );
         let refused = self.root.refused().into_iter().next().map(|refused| refused.message);
         let near_miss = refused.or_else(|| {
-            let all = self.passed_over.lock();
+            let all = self.skipped_files.lock();
             all.iter().find(|(path, _)| path.exists()).map(|(_, why)| why.clone())
         });
         let remedy = if self.scope == Scope::Events {

@@ -56,7 +56,8 @@ pub struct DuplicateRuns {
 
 impl DuplicateRuns {
     pub fn insert(&mut self, id: &str, role: DuplicateRole, run: Run) {
-        let fingerprint = fingerprint_of(&run).filter(|_| role != DuplicateRole::TrainersEvents);
+        let fingerprint =
+            if role == DuplicateRole::TrainersEvents { None } else { fingerprint_of(&run) };
         let is_same = |old: &DuplicateCandidate| old.role == role && old.fingerprint == fingerprint;
         if !self.parts.get(id).is_some_and(is_same) {
             self.remove(id);

@@ -143,7 +143,7 @@ impl FolderState for FolderReaders {
             replace(&mut self.shown, Vec::new(), context);
         }
         folders.retain(|name| {
-            context.scope == Scope::Events || !names::is_passed_over(&name_to_text(name))
+            context.scope == Scope::Events || !names::is_skipped(&name_to_text(name))
         });
         count
     }

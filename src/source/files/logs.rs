@@ -34,7 +34,10 @@ impl ClaimedLog {
         folder: &InputPath,
         context: &FilesContext,
     ) -> Self {
-        let path = claim.files.first().filter(|_| !claim.name.is_empty()).unwrap_or(folder).clone();
+        let path = match claim.files.first() {
+            Some(file) if !claim.name.is_empty() => file.clone(),
+            _ => folder.clone(),
+        };
         let reader = (format.open)(context.input(path.clone()));
         Self {
             format,
@@ -58,8 +61,9 @@ impl ClaimedLog {
             text.as_deref().filter(|_| !matches!(problem, Some(LogProblem::NoLog(_)))),
             &mut self.is_reported,
         );
-        if std::mem::replace(&mut self.is_listed, text.is_some()) != text.is_some() {
-            context.pass_over(&self.path, text);
+        if self.is_listed != text.is_some() {
+            self.is_listed = text.is_some();
+            context.note_skipped(&self.path, text);
         }
         changed
     }

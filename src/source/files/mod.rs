@@ -118,7 +118,7 @@ impl Follower for Files {
     }
 
     fn passed_over(&self) -> Vec<String> {
-        if self.serves { Vec::new() } else { self.context.passed_over() }
+        if self.serves { Vec::new() } else { self.context.skipped_files() }
     }
 
     fn heartbeat(&self) -> Option<Heartbeat> {

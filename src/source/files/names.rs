@@ -1,4 +1,4 @@
-//! What the name of a file or folder says about it.
+//! Classifies files and folders by their names.
 
 /// Programs, caches, and trackers' copies of logs that lie elsewhere.
 const FOREIGN_FOLDERS: [&str; 5] =
@@ -53,7 +53,7 @@ const PLAIN_WORDS: [&str; 11] = [
     "summary",
 ];
 
-pub fn is_passed_over(folder: &str) -> bool {
+pub fn is_skipped(folder: &str) -> bool {
     let is_number = |text: &str| text.parse::<u64>().is_ok();
     folder.starts_with('.')
         || FOREIGN_FOLDERS.contains(&folder)

@@ -15,7 +15,7 @@ pub struct Publisher {
     duplicates: Mutex<DuplicateRuns>,
     subfolders: Mutex<Subfolders>,
     shown: Mutex<LivenessTimers>,
-    /// What a run in the root is called, since its id is only a dot.
+    /// The name of a run in the root folder, whose id is only a dot.
     root_name: String,
 }
 

@@ -207,7 +207,9 @@ fn whole_run<'a>(family: &'a RunWithSubfolders, alone: &mut BTreeMap<&'a str, Ru
     let newest = attempts.max_by(|a, b| {
         a.1.last_progress_at.unwrap_or(0.0).total_cmp(&b.1.last_progress_at.unwrap_or(0.0))
     });
-    if let Some((id, run)) = newest.filter(|_| whole.is_none()) {
+    if let Some((id, run)) = newest
+        && whole.is_none()
+    {
         add(
             &mut whole,
             id,

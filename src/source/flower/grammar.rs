@@ -186,8 +186,10 @@ fn classify_old_round(message: &str) -> Option<FlowerLine<'_>> {
 
 /// Flower 1.8 joins each of the summary's headings to the line before it.
 pub fn split_heading(text: &str) -> (&str, Option<FlowerLine<'_>>) {
-    let at = text.rfind("History (").filter(|_| text.ends_with("):"));
-    at.map_or((text, None), |at| (&text[..at], classify_message(&text[at..])))
+    match text.rfind("History (") {
+        Some(at) if text.ends_with("):") => (&text[..at], classify_message(&text[at..])),
+        _ => (text, None),
+    }
 }
 
 fn classify_message(message: &str) -> Option<FlowerLine<'_>> {

@@ -92,7 +92,9 @@ impl LogStream {
     /// Returns once the backlog has been read, and keeps reading in the background.
     pub async fn catch_up(&mut self, api: &ControlApi, has_finished: bool) -> Result<(), String> {
         // How an earlier stream ended does not matter: the new one goes on from the cursor.
-        self.task.take_if(|task| task.is_finished());
+        if self.task.as_ref().is_some_and(|task| task.is_finished()) {
+            self.task = None;
+        }
         let is_new = self.task.is_none();
         let task = self.task.get_or_insert_with(|| {
             tokio::spawn(follow(api.clone(), self.run_id, self.state.clone()))

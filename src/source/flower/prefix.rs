@@ -54,7 +54,7 @@ fn with_source_line<'a>(_: &str, after: &'a str) -> Option<&'a str> {
 /// `[TIME][flwr][INFO] - message`. Another logger's message is not Flower's, whatever it says.
 fn hydra<'a>(before: &str, after: &'a str) -> Option<&'a str> {
     let logger = before.strip_suffix("][")?.rsplit('[').next()?;
-    after.strip_prefix("] -").filter(|_| LOGGERS.contains(&logger))
+    if LOGGERS.contains(&logger) { after.strip_prefix("] -") } else { None }
 }
 
 /// `{lvl='INFO', time='TIME', msg='message'}`.

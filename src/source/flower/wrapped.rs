@@ -26,7 +26,8 @@ impl WrappedLines {
             (Some(open), None) if open.len() < MAX_LINE_BYTES => {
                 *open += &line;
                 self.depth += depth_change(&line);
-                [self.open.take_if(|_| self.depth <= 0).map(Cow::Owned), None]
+                let finished = if self.depth <= 0 { self.open.take() } else { None };
+                [finished.map(Cow::Owned), None]
             }
             // Each line of the summary is a message of its own, and begins with a bracket or a key.
             (_, Some(message))

@@ -28,7 +28,7 @@ pub struct CardContext {
 
 /// A GPU's reading, and the series made from it.
 pub struct CardReading {
-    pub seat: Arc<IndexedGpu>,
+    pub indexed: Arc<IndexedGpu>,
     pub reading: GpuReading,
     pub links: LinkHistory,
     pub samples: Arc<Samples>,
@@ -57,7 +57,7 @@ pub fn worker(
 
 struct OpenCard {
     card: Box<dyn Card>,
-    seat: Arc<IndexedGpu>,
+    indexed: Arc<IndexedGpu>,
     steady: Steady,
     slot_width: Option<f64>,
     links: LinkHistory,
@@ -67,18 +67,18 @@ struct OpenCard {
 impl OpenCard {
     fn open(driver: &dyn Driver, index: u32, shared: &CardContext) -> Result<Self, DriverError> {
         let (identity, card) = driver.open(index)?;
-        let seat = Arc::new(IndexedGpu { index, identity });
-        shared.inventory.lock().remember(&seat);
-        let slot_width = diagnosis::slot_width(&shared.paths.sysfs, &seat.identity);
+        let indexed = Arc::new(IndexedGpu { index, identity });
+        shared.inventory.lock().remember(&indexed);
+        let slot_width = diagnosis::slot_width(&shared.paths.sysfs, &indexed.identity);
         let (steady, links, next_samples) = Default::default();
-        Ok(Self { card, seat, steady, slot_width, links, next_samples })
+        Ok(Self { card, indexed, steady, slot_width, links, next_samples })
     }
 
     fn read(&mut self, number: u32, shared: &CardContext) -> Result<CardReading, DriverError> {
         // Xids are recorded first, straight in the inventory: one often explains why the reading
         // then fails.
         for code in self.card.take_xids() {
-            shared.inventory.lock().remember(&self.seat).xids.add_event(code);
+            shared.inventory.lock().remember(&self.indexed).xids.add_event(code);
             // An Xid often comes with a new error count or a link that is down.
             self.steady.forget();
         }
@@ -97,16 +97,16 @@ impl OpenCard {
         self.links.add(&reading, is_new);
 
         let mut samples = std::mem::take(&mut self.next_samples);
-        let (gpu, uuid) = (&number.to_string(), &self.seat.identity.uuid);
+        let (gpu, uuid) = (&number.to_string(), &self.indexed.identity.uuid);
         let mut series = GpuSeries { gpu, uuid, out: &mut samples };
         series.push_reading(&reading);
         let running = reading.processes.as_deref().unwrap_or_default();
         processes::push_largest(running, &shared.paths.procfs, &shared.skips, &mut series);
         self.next_samples = samples.with_same_capacity();
 
-        shared.inventory.lock().remember(&self.seat).answered_at = Some(Instant::now());
+        shared.inventory.lock().remember(&self.indexed).answered_at = Some(Instant::now());
         Ok(CardReading {
-            seat: self.seat.clone(),
+            indexed: self.indexed.clone(),
             reading,
             links: self.links,
             samples: samples.into(),

@@ -30,7 +30,7 @@ const MOST_LINKS_OF_BRIDGES: f64 = 12.0;
 /// The fewest GPUs of a whole baseboard. A virtual machine with fewer may have their NVLinks turned off.
 const SMALLEST_BOARD: usize = 4;
 
-/// What a GPU's links have shown since it was opened.
+/// The history of a GPU's links since it was opened.
 #[derive(Clone, Copy, Default)]
 pub struct LinkHistory {
     /// Whether the GPU was busy when its PCIe width was last read. An idle GPU may narrow its link.
@@ -62,7 +62,7 @@ pub fn diagnose<'a>(
 ) -> impl Iterator<Item = HardwareFault> {
     let reading = &gpu.reading;
     let is_set = |flag: Option<bool>| flag == Some(true);
-    let name = &gpu.seat.identity.name;
+    let name = &gpu.indexed.identity.name;
     let lacks_ecc = reading.ecc_enabled == Some(false)
         && !SOLD_WITHOUT_ECC.iter().any(|brand| name.contains(brand));
     let uncorrected = reading.ecc_errors.uncorrected.filter(|&count| count > 0.0);
@@ -137,10 +137,10 @@ fn heat(reading: &GpuReading) -> Option<HardwareFault> {
     Some(table::GPU_HOT.found(detail))
 }
 
-fn memory_heat(CardReading { reading, seat, .. }: &CardReading) -> Option<HardwareFault> {
+fn memory_heat(CardReading { reading, indexed, .. }: &CardReading) -> Option<HardwareFault> {
     // NVML's thermal margin covers the memory too, so the default limit applies only without a margin.
     let is_unjudged =
-        seat.identity.runtime == Runtime::Cuda && reading.heat_margin_celsius.is_none();
+        indexed.identity.runtime == Runtime::Cuda && reading.heat_margin_celsius.is_none();
     let limit = reading.memory_limit_celsius.or(is_unjudged.then_some(HOT_MEMORY_CELSIUS))?;
     let celsius = reading.memory_temperature_celsius?;
     (celsius >= limit).then(|| {
@@ -149,12 +149,14 @@ fn memory_heat(CardReading { reading, seat, .. }: &CardReading) -> Option<Hardwa
 }
 
 fn is_named(gpu: &CardReading, words: &[&str]) -> bool {
-    gpu.seat.identity.name.split([' ', '-']).any(|word| words.contains(&word))
+    gpu.indexed.identity.name.split([' ', '-']).any(|word| words.contains(&word))
 }
 
 fn pcie(gpu: &CardReading) -> Option<HardwareFault> {
     // A GPU without memory of its own is integrated too, whatever its name.
-    gpu.reading.memory_total_bytes.filter(|_| !is_named(gpu, &INTEGRATED_WITH_CPU))?;
+    if gpu.reading.memory_total_bytes.is_none() || is_named(gpu, &INTEGRATED_WITH_CPU) {
+        return None;
+    }
     let (lanes, most) = (gpu.reading.pcie_width?, gpu.reading.pcie_max_width?);
     (gpu.links.was_busy_at_width && 0.0 < lanes && lanes < most)
         .then(|| table::PCIE_NARROW.found(format!("{lanes} of {most} lanes")))
@@ -162,7 +164,7 @@ fn pcie(gpu: &CardReading) -> Option<HardwareFault> {
 
 /// MIG mode turns the links off.
 fn nvlinks_up(reading: &GpuReading) -> Option<f64> {
-    reading.nvlinks_up.filter(|_| reading.mig_enabled != Some(true))
+    if reading.mig_enabled == Some(true) { None } else { reading.nvlinks_up }
 }
 
 /// Many cards leave links unconnected, so a link is down only if it was up, or is up on another GPU
@@ -177,7 +179,7 @@ fn nvlinks<'a>(
         return found(format!("{up} are up, down from {before}"));
     }
     gpu.reading.nvlinks_down.filter(|&down| down > 0.0)?;
-    let same_model = all.filter(|other| other.seat.identity.name == gpu.seat.identity.name);
+    let same_model = all.filter(|other| other.indexed.identity.name == gpu.indexed.identity.name);
     let counts: Vec<_> = same_model.filter_map(|other| nvlinks_up(&other.reading)).collect();
     let best = counts.iter().copied().fold(0.0, f64::max);
     let is_on_board =

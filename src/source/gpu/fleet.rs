@@ -45,7 +45,7 @@ pub struct Fleet {
     first_number: u32,
     /// The latest reading, one entry for each index.
     answers: Vec<Result<CardReading, DriverError>>,
-    /// What the log last said about each GPU that is down.
+    /// The error that was last logged for each GPU that is down.
     logged: BTreeMap<(u32, String), DriverError>,
     /// `None` for a maker that writes no Xids.
     kernel_errors: Option<LoggedErrors>,
@@ -79,7 +79,9 @@ impl Fleet {
         let knows_gpus =
             self.absence().is_none() && self.status != DriverStatus::Loading && !self.is_starved();
         let mut inventory = self.shared.inventory.lock();
-        if let Some(errors) = self.kernel_errors.as_mut().filter(|_| knows_gpus) {
+        if let Some(errors) = self.kernel_errors.as_mut()
+            && knows_gpus
+        {
             errors.read_into(&mut inventory);
         }
         for (_, index) in self.answers.iter().zip(0..).filter(|(answer, _)| answer.is_err()) {
@@ -91,7 +93,9 @@ impl Fleet {
     fn ask_driver(&mut self) {
         self.answers.clear();
         // A driver is never loaded again while a stuck thread still holds it.
-        self.unloading.take_if(|pools| pools.iter().all(Retired::has_ended));
+        if self.unloading.as_ref().is_some_and(|pools| pools.iter().all(Retired::has_ended)) {
+            self.unloading = None;
+        }
         if self.session.is_none() && self.unloading.is_none() && Instant::now() >= self.load_at {
             self.session = Some(DriverSession::start(self.maker, self.shared.clone()));
         }
@@ -102,7 +106,7 @@ impl Fleet {
             return;
         };
         match session.read(self.first_number) {
-            // A retry that is slow to load has not yet mended the fault.
+            // A retry that is slow to load has not yet fixed the fault.
             DriverOutcome::Loading if matches!(self.status, DriverStatus::Failed(_)) => {}
             DriverOutcome::Loading => self.status = DriverStatus::Loading,
             DriverOutcome::DriverHung => self.status = DriverStatus::Failed(DriverError::Hung),
@@ -160,7 +164,7 @@ impl Fleet {
         self.answers.iter().any(|answer| matches!(answer, Err(DriverError::Starved)))
     }
 
-    /// What goes unseen for lack of rights, each with its remedy.
+    /// A warning with a remedy for each thing that cannot be read for lack of permission.
     pub fn blind_spots(&self) -> Vec<String> {
         let of_log = self.kernel_errors.as_ref().and_then(|errors| errors.log.refusal.clone());
         let is_closed = |gpu: &CardReading| {
@@ -181,7 +185,7 @@ impl Fleet {
 
     /// The same, each with its `gpu` label.
     pub fn numbered(&self) -> impl Iterator<Item = (u32, &CardReading)> {
-        self.working().map(|answer| (self.first_number + answer.seat.index, answer))
+        self.working().map(|answer| (self.first_number + answer.indexed.index, answer))
     }
 
     /// Why this machine seems to have none of the maker's GPUs, if it does.
@@ -226,21 +230,22 @@ impl Fleet {
         self.kernel_errors.iter().for_each(|errors| errors.export(out, &mut hardware.faults));
         let shared = self.shared.clone();
         let inventory = shared.inventory.lock();
-        // They were remembered in the order in which they first answered.
+        // The inventory lists GPUs in the order in which they first answered.
         let mut by_index: Vec<_> = inventory.0.iter().collect();
-        by_index.sort_by_key(|gpu| gpu.seat.index);
+        by_index.sort_by_key(|gpu| gpu.indexed.index);
         for gpu in by_index {
-            let (seat, number) = (&gpu.seat, self.first_number + gpu.seat.index);
-            let mut series = GpuSeries { gpu: &number.to_string(), uuid: &seat.identity.uuid, out };
+            let (indexed, number) = (&gpu.indexed, self.first_number + gpu.indexed.index);
+            let mut series =
+                GpuSeries { gpu: &number.to_string(), uuid: &indexed.identity.uuid, out };
             gpu.export(&mut series);
-            let answer = self.working().find(|answer| answer.seat.has_same_gpu(seat));
-            let fault = match (self.answers.get(seat.index as usize), self.status) {
+            let answer = self.working().find(|answer| answer.indexed.has_same_gpu(indexed));
+            let fault = match (self.answers.get(indexed.index as usize), self.status) {
                 (_, DriverStatus::Released | DriverStatus::Loading) => continue,
                 _ if answer.is_some() => None,
                 (Some(&Err(fault)), _) | (None, DriverStatus::Failed(fault)) => Some(fault),
                 _ => Some(DriverError::Lost),
             };
-            let shown = headline(number, &seat.identity, answer);
+            let shown = headline(number, &indexed.identity, answer);
             if fault == Some(DriverError::Starved) {
                 hardware.faults.extend(gpu.xids.gpu_faults().map(|fault| fault.on(&shown)));
                 hardware.is_in_doubt = true;
@@ -259,15 +264,15 @@ impl Fleet {
             hardware.gpus.push(shown);
             // When all are down, the source's own line in the log says so once.
             if self.status == DriverStatus::Ok {
-                self.log_change(number, &seat.identity.uuid, fault);
+                self.log_change(number, &indexed.identity.uuid, fault);
             }
         }
     }
 
     pub fn export_dcgm_names(&self, view: &mut DcgmView, hardware: &Hardware, out: &mut Samples) {
         for gpu in &self.shared.inventory.lock().0 {
-            let answer = self.working().find(|answer| answer.seat.has_same_gpu(&gpu.seat));
-            let shown = hardware.gpus.iter().find(|shown| shown.uuid == gpu.seat.identity.uuid);
+            let answer = self.working().find(|answer| answer.indexed.has_same_gpu(&gpu.indexed));
+            let shown = hardware.gpus.iter().find(|shown| shown.uuid == gpu.indexed.identity.uuid);
             view.push(gpu, answer, shown.map_or(&[], |shown| &shown.containers), out);
         }
     }

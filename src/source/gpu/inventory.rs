@@ -29,7 +29,7 @@ impl IndexedGpu {
 /// A GPU that has been seen, whether or not it still answers.
 #[derive(Default)]
 pub struct KnownGpu {
-    pub seat: Arc<IndexedGpu>,
+    pub indexed: Arc<IndexedGpu>,
     pub answered_at: Option<Instant>,
     pub xids: Xids,
 }
@@ -39,11 +39,11 @@ pub struct KnownGpu {
 pub struct Inventory(pub Vec<KnownGpu>);
 
 impl Inventory {
-    pub fn remember(&mut self, seat: &Arc<IndexedGpu>) -> &mut KnownGpu {
-        let is_own = |gpu: &KnownGpu| gpu.seat.has_same_gpu(seat);
+    pub fn remember(&mut self, indexed: &Arc<IndexedGpu>) -> &mut KnownGpu {
+        let is_own = |gpu: &KnownGpu| gpu.indexed.has_same_gpu(indexed);
         let is_nameless_duplicate =
-            |gpu: &IndexedGpu| gpu.identity.uuid.is_empty() && gpu.index == seat.index;
-        self.0.retain(|gpu| is_own(gpu) || !is_nameless_duplicate(&gpu.seat));
+            |gpu: &IndexedGpu| gpu.identity.uuid.is_empty() && gpu.index == indexed.index;
+        self.0.retain(|gpu| is_own(gpu) || !is_nameless_duplicate(&gpu.indexed));
         let at = self.0.iter().position(is_own).unwrap_or_else(|| {
             if self.0.len() == MAX_REMEMBERED_GPUS {
                 self.0.remove(0);
@@ -51,14 +51,14 @@ impl Inventory {
             self.0.push(KnownGpu::default());
             self.0.len() - 1
         });
-        self.0[at].seat = seat.clone();
+        self.0[at].indexed = indexed.clone();
         &mut self.0[at]
     }
 
     /// Adds a placeholder for a GPU that was lost before swarmscope started, so that it is reported
     /// as down.
     pub fn expect_gpu_at(&mut self, index: u32) {
-        if !self.0.iter().any(|gpu| gpu.seat.index == index) {
+        if !self.0.iter().any(|gpu| gpu.indexed.index == index) {
             // The placeholder keeps its index in lists such as `CUDA_VISIBLE_DEVICES=0,1,2`.
             let identity = GpuIdentity { runtime_indexes: vec![index], ..GpuIdentity::default() };
             self.remember(&Arc::new(IndexedGpu { index, identity }));
@@ -67,14 +67,14 @@ impl Inventory {
 
     /// One more than the highest index.
     pub fn span(&self) -> u32 {
-        self.0.iter().map(|gpu| gpu.seat.index + 1).max().unwrap_or(0)
+        self.0.iter().map(|gpu| gpu.indexed.index + 1).max().unwrap_or(0)
     }
 }
 
 impl KnownGpu {
     pub fn export(&self, series: &mut GpuSeries) {
         let GpuIdentity { uuid, name, driver_version, pci_bus_id, minor, serial, vbios, .. } =
-            &self.seat.identity;
+            &self.indexed.identity;
         if !driver_version.is_empty() || !uuid.is_empty() {
             series.push(&f::INFO, &[name, driver_version, pci_bus_id, minor, serial, vbios], 1.0);
         }

@@ -26,7 +26,7 @@ pub struct LoggedGpuError {
     pub is_fatal: bool,
 }
 
-/// What the log says about the GPUs.
+/// A GPU event in the kernel's log.
 pub enum GpuLogEvent {
     /// An Xid, with the GPU's PCI address without the function number.
     Xid(String, LoggedGpuError),

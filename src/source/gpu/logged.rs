@@ -29,7 +29,7 @@ impl LoggedErrors {
             GpuLogEvent::Xid(address, report) => {
                 let is_there = |own: String| own.split('.').next() == Some(&address);
                 let mut gpus = inventory.0.iter_mut();
-                let gpu = gpus.find(|gpu| gpu.seat.identity.pci_address().is_some_and(is_there));
+                let gpu = gpus.find(|gpu| gpu.indexed.identity.pci_address().is_some_and(is_there));
                 gpu.map_or(&mut *of_unknown_gpus, |gpu| &mut gpu.xids).add_logged(&report);
             }
             GpuLogEvent::SwitchError(report) => of_switches.add_logged(&report),

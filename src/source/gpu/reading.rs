@@ -1,4 +1,4 @@
-//! What a driver says about one GPU, in base units. `None` is a value that the GPU does not give.
+//! A driver's values for one GPU, in base units. `None` is a value that the GPU does not give.
 
 use crate::model::hardware::{GpuProcess, Runtime};
 

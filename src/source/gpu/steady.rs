@@ -13,7 +13,9 @@ pub struct Steady(Option<(Instant, GpuReading)>);
 
 impl Steady {
     pub fn get(&mut self, now: Instant, read: impl FnOnce() -> GpuReading) -> GpuReading {
-        self.0.take_if(|(read_at, _)| now - *read_at >= CACHE_LIFETIME);
+        if self.0.as_ref().is_some_and(|(read_at, _)| now - *read_at >= CACHE_LIFETIME) {
+            self.0 = None;
+        }
         self.0.get_or_insert_with(|| (now, read())).1.clone()
     }
 

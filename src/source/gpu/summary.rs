@@ -62,12 +62,16 @@ impl GpuSummary {
             (&f::WORST_THROTTLED_TIME, &["power"], self.power_seconds),
             (&f::LAST_ERROR, &[], self.last_error_at),
         ] {
-            value.filter(|_| !gpus.is_empty()).inspect(|&value| out.push(family, labels, value));
+            if let Some(value) = value
+                && !gpus.is_empty()
+            {
+                out.push(family, labels, value);
+            }
         }
         let mut limits = BTreeMap::<&str, f64>::new();
         for (_, gpu) in gpus {
             let Some(watts) = gpu.reading.power_limit_watts else { continue };
-            let lowest = limits.entry(&gpu.seat.identity.name).or_insert(watts);
+            let lowest = limits.entry(&gpu.indexed.identity.name).or_insert(watts);
             *lowest = lowest.min(watts);
         }
         limits.iter().for_each(|(name, &watts)| out.push(&f::LOWEST_POWER_LIMIT, &[name], watts));

@@ -81,7 +81,7 @@ pub enum When {
     Background,
 }
 
-/// What the collectors are made from.
+/// The settings and shared state that collectors are created with.
 pub struct CollectorSetup {
     pub paths: Paths,
     pub options: Arc<CollectorOptions>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::config::Paths;
 
-/// What went wrong, and with which file.
+/// A failed read: its cause and its file.
 #[derive(Clone, Debug)]
 pub struct ReadError {
     pub cause: ReadErrorKind,

@@ -15,7 +15,7 @@ families! {
         "How long the collector took.";
 }
 
-/// What is known of one collector from its readings so far.
+/// One collector's health, from its readings so far.
 pub struct CollectorHealth {
     row: &'static CollectorSpec,
     has_given_series: bool,

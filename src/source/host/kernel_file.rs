@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A device's file, trimmed. Which files exist and can be read depends on the driver and the
-    /// device's state, so `None` is no fault. The read is not retried, even on `EAGAIN`.
+    /// device's state, so `None` is not a fault. The read is not retried, even on `EAGAIN`.
     pub fn attribute(&mut self, folder: &Path, name: &str) -> Option<String> {
         let path = Arc::<Path>::from(folder.join(name));
         self.set_current_file(path.clone());

@@ -19,7 +19,7 @@ const DEAD_MOUNT_ERRORS: [&str; 4] = [
 const DISK_TYPES: [&str; 8] = ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
 const FEWEST_INODES: f64 = 100.0;
 
-/// What is remembered of one mount.
+/// The state kept for one mount between readings.
 #[derive(Clone, Copy)]
 pub struct MountHistory {
     began_writable: bool,

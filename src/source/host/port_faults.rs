@@ -46,7 +46,7 @@ impl Rate {
     }
 }
 
-/// What a port has shown since the start.
+/// A port's history since swarmscope started.
 #[derive(Default)]
 struct PortHistory {
     /// The highest rate seen, in Gb/s. `None` if the port has never been active.
@@ -110,9 +110,11 @@ impl Port {
         self.state == Some(ACTIVE)
     }
 
-    /// Why the port is down. A port that never had a link is taken to be uncabled, which is no fault.
+    /// Why the port is down. A port that never had a link is assumed to be uncabled, which is not a fault.
     fn why_down(&self, history: &PortHistory) -> Option<&'static str> {
-        self.state.filter(|_| !self.is_active())?;
+        if self.state.is_none() || self.is_active() {
+            return None;
+        }
         let is_turned_off =
             self.physical_state == Some(PHYSICALLY_DISABLED) && self.may_be_turned_off;
         let had_link = self.times_downed > Some(0.0) && !is_turned_off;
@@ -123,7 +125,7 @@ impl Port {
     }
 
     fn active_rate(&self) -> Option<&Rate> {
-        self.rate.as_ref().filter(|_| self.is_active())
+        if self.is_active() { self.rate.as_ref() } else { None }
     }
 
     /// Why the port is slow. A node's networks may differ in speed, so only signs of a degraded

@@ -122,7 +122,9 @@ impl ScheduledCollector {
         {
             self.kept = Some((self.with_health(samples, fault, duration, setup), started));
         }
-        self.kept.take_if(|(_, started)| !is_fresh(*started));
+        if self.kept.as_ref().is_some_and(|(_, started)| !is_fresh(*started)) {
+            self.kept = None;
+        }
         self.kept.as_ref().map(|(samples, _)| samples.clone())
     }
 
@@ -150,7 +152,11 @@ impl LocalSource for ProcfsHost {
         let deadline = Instant::now() + READ_DEADLINE;
         let started = self.background.is_none().then(|| self.start_background());
         for member in self.members.iter_mut().filter(|member| member.job.is_some()) {
-            member.kept.take_if(|(_, started)| deadline >= *started + self.reuse_for);
+            if let Some((_, started)) = member.kept
+                && deadline >= started + self.reuse_for
+            {
+                member.kept = None;
+            }
         }
         let due = self.members.iter().filter(|member| member.kept.is_none());
         self.batch.run(due.filter_map(|member| member.job.as_ref()), deadline);

@@ -11,7 +11,7 @@ use super::kernel_file::{CurrentFile, Reader};
 use crate::metrics::{Capacity, Samples};
 use crate::supervisor::deadline_batch::Task;
 
-/// What one reading of a collector gave.
+/// The result of one reading of a collector.
 pub struct CollectorOutcome {
     pub samples: Samples,
     pub fault: Option<ReadError>,

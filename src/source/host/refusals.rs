@@ -24,7 +24,7 @@ impl FailingFiles {
         Self { waits: HashMap::new(), skips }
     }
 
-    /// Reads a counter, unless it is in back-off. A missing file is no refusal: drivers have
+    /// Reads a counter, unless it is in back-off. A missing file is not a refusal: drivers have
     /// different ones.
     pub fn counter(&mut self, reader: &mut Reader, file: &Path) -> Option<f64> {
         let waited = self.waits.get(file).copied();

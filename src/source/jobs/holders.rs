@@ -34,8 +34,10 @@ impl<'a> Holders<'a> {
             processes.iter().all(|process| process.memory_bytes.is_some_and(|bytes| bytes > 0));
         let mut holders = Self { jobs: BTreeMap::new(), others: 0.0 };
         for process in processes {
-            let weight =
-                process.memory_bytes.filter(|_| by_memory).map_or(1.0, |bytes| bytes as f64);
+            let weight = match process.memory_bytes {
+                Some(bytes) if by_memory => bytes as f64,
+                _ => 1.0,
+            };
             if let Some(Owner::Job(job)) = owners.get(&process.pid) {
                 let holder = holders.jobs.entry(job).or_insert(Holder {
                     memory_bytes: Some(0),

@@ -12,7 +12,7 @@ use crate::format::cgroup::keyed;
 const MAX_INSPECTED_PROCESSES: usize = 4;
 const ROOT: u32 = 0;
 
-/// What is known of a job beyond its folder's name. Unknown text is empty.
+/// A job's details beyond its folder's name. Unknown text is empty.
 #[derive(Clone, Default, PartialEq)]
 pub struct JobIdentity {
     pub uid: Option<u32>,

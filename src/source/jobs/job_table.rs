@@ -69,7 +69,9 @@ impl JobTable {
             // A scheduler makes a job's cgroups one by one, so the meter is rebuilt for new ones,
             // unless stuck.
             let now = found.remove(name).filter(|now| now.cgroups.len() > job.found.cgroups.len());
-            if let Some(now) = now.filter(|_| !job.meter.is_running()) {
+            if let Some(now) = now
+                && !job.meter.is_running()
+            {
                 job.meter = deadline_batch::TaskHandle::new(JobMeter::new(
                     self.context.clone(),
                     name,

@@ -39,7 +39,11 @@ impl Ledger {
         for (job, account) in &mut self.accounts {
             let holder = holders.jobs.get(job.as_str());
             let held = std::mem::replace(&mut account.holds, holder.is_some());
-            stayed.extend(holder.filter(|_| held).map(|holder| (account, holder.weight)));
+            if let Some(holder) = holder
+                && held
+            {
+                stayed.push((account, holder.weight));
+            }
         }
         let count = stayed.len() as f64;
         let weights = holders.others + stayed.iter().map(|(_, weight)| weight).sum::<f64>();

@@ -23,7 +23,7 @@ const YOUNG_JOB_AGE: Duration = Duration::from_secs(60);
 /// With many jobs, the expensive `memory.stat` is read early only if memory use changes by this share.
 const NOTABLE_CHANGE: f64 = 0.01;
 
-/// What every meter needs to know of the machine.
+/// The facts about the machine that all meters share.
 pub struct MeterContext {
     pub paths: Paths,
     pub now: Mutex<ScrapeState>,

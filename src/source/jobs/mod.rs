@@ -118,7 +118,7 @@ impl JobsSource {
             self.pod_grants.get_or_insert_with(|| PodGrants::new(self.pod_resources.clone()));
         grants.refresh();
         let of_names = self.survey.pods.clone().and_then(Result::err);
-        let of_grants = grants.problem.clone().filter(|_| has_gpus);
+        let of_grants = if has_gpus { grants.problem.clone() } else { None };
         for (reason, why, fails_check) in
             [("unnamed_pods", of_names, true), ("unreadable_pod_resources", of_grants, false)]
         {

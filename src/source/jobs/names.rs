@@ -1,6 +1,6 @@
 //! Recognises jobs by the names of their cgroup folders.
 
-/// What the name of a job's folder says about the job.
+/// The kind of job, as the name of its folder shows it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JobKind {
     /// `job_NUMBER`. Only cgroup v1 has the user in the path.

@@ -13,7 +13,7 @@ const MAX_ENTRIES: usize = 10_000;
 /// Modification times are coarse, so a listing is cached only if the folders are older than this.
 const SETTLES_IN: Duration = Duration::from_secs(2);
 
-/// What the kubelet calls a pod.
+/// A pod's names, as the kubelet gives them.
 #[derive(Default)]
 pub struct Pod {
     pub namespace: String,

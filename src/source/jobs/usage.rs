@@ -103,12 +103,14 @@ impl Cgroups {
         if !self.memory_is_version_1 {
             return sum(&self.memory, |at| kills(at.join("memory.events")));
         }
-        for top in self.memory.iter().filter(|_| may_have_risen) {
-            for folder in files::subtree(top.clone()) {
-                let count = kills(folder.join("memory.oom_control"));
-                if let Some(count) = count.filter(|&count| count > 0 || folder == *top) {
-                    let known = self.kills_by_folder.entry(folder).or_default();
-                    *known = count.max(*known);
+        if may_have_risen {
+            for top in &self.memory {
+                for folder in files::subtree(top.clone()) {
+                    let count = kills(folder.join("memory.oom_control"));
+                    if let Some(count) = count.filter(|&count| count > 0 || folder == *top) {
+                        let known = self.kills_by_folder.entry(folder).or_default();
+                        *known = count.max(*known);
+                    }
                 }
             }
         }

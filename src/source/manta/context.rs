@@ -1,4 +1,4 @@
-//! What every part of the Manta source shares.
+//! The state that all parts of the Manta source share.
 
 use tonic::Status;
 

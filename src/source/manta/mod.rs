@@ -216,7 +216,8 @@ impl Manta {
         for (id, Participant { activity, .. }) in &mut roster {
             let task = running.get(id).map(|&(alias, _)| alias).or(can_tell_idle.then_some("idle"));
             // A node that has left runs nothing, whatever its last status said.
-            activity.task = task.filter(|_| activity.available != Some(false)).map(str::to_owned);
+            activity.task =
+                if activity.available == Some(false) { None } else { task.map(str::to_owned) };
         }
         self.context.runs.lock().set_roster(roster.into_values().collect());
 

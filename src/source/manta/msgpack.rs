@@ -83,7 +83,7 @@ pub fn next_item<'a>(input: &mut &'a [u8]) -> Option<Item<'a>> {
     })
 }
 
-/// Passes over everything inside `item`.
+/// Skips everything inside `item`.
 pub fn skip_children(item: Item, input: &mut &[u8]) -> Option<()> {
     let mut left = item.children();
     while left > 0 {

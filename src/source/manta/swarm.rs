@@ -230,7 +230,7 @@ pub fn run_status(swarm: &Swarm) -> runs::RunStatus {
         state,
         stop_reason: if has_ended(swarm) { reason } else { "" },
         started_at: unix_seconds(swarm.last_start),
-        ended_at: ended_at.filter(|_| has_ended(swarm)),
+        ended_at: if has_ended(swarm) { ended_at } else { None },
         planned_rounds: Some(swarm.max_iteration.into()).filter(|&rounds| rounds > 0),
     }
 }

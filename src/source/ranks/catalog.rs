@@ -71,7 +71,7 @@ struct CatalogEntry {
     listing: u64,
 }
 
-/// What is known of a ranks folder, which may be a run's folder itself.
+/// The index of a ranks folder, which may be a run's folder itself.
 pub struct Catalog {
     root: PathBuf,
     /// The folder's stamp when it was last listed, and when that stamp was first seen.

@@ -115,7 +115,10 @@ impl RankFileHeader {
         let rows = slot.get(text..)?.get(..rows)?;
         let mut crc = flate2::Crc::new();
         crc.update(&body[..body.len() - slot.len() + text + rows.len()]);
-        let status: RankStatus = json(slot, text).filter(|_| crc.sum() == sum)?;
+        if crc.sum() != sum {
+            return None;
+        }
+        let status: RankStatus = json(slot, text)?;
         let columns = self.columns();
         let parse = |mut bytes: &[u8]| {
             let mut row =

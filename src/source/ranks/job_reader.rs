@@ -58,7 +58,9 @@ impl JobReader {
             has_changed = true;
             let had_problem = file.problem.is_some();
             file.refresh(&self.folder, self.reach);
-            if let Some((problem, _)) = file.problem.as_ref().filter(|_| !had_problem) {
+            if let Some((problem, _)) = &file.problem
+                && !had_problem
+            {
                 skips.add("bad_file", format_args!("{} {problem}", file.path().display()));
             }
             if *kind == FileKind::Previous {

@@ -89,7 +89,9 @@ impl RanksSource {
     fn read(&mut self) -> io::Result<()> {
         let changed = self.catalog.refresh(&self.heartbeat)?;
         let is_first = !std::mem::replace(&mut self.has_listed, true);
-        if let Some(why) = self.catalog.denied().filter(|_| !self.was_denied) {
+        if let Some(why) = self.catalog.denied()
+            && !self.was_denied
+        {
             self.skips.add("unreadable_file", why);
         }
         self.was_denied = self.catalog.denied().is_some();

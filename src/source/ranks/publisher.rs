@@ -30,7 +30,9 @@ pub fn publish(mut judged: JobDiagnosis, run: &mut Run) {
                 let name = format!("{phase}_seconds");
                 run.set_value(round, &name, typical);
                 // One rank's saves, or its slow disk, do not show in the median.
-                if let Some(metric) = run.metric(&name).filter(|_| judged.job.ranks.len() > 1) {
+                if let Some(metric) = run.metric(&name)
+                    && judged.job.ranks.len() > 1
+                {
                     run.metrics[metric].max.set(round, highest);
                 }
             }

@@ -48,7 +48,7 @@ pub struct RankReader {
     /// When the file was last seen to change, or else first read.
     changed_at: Instant,
     has_changed: bool,
-    /// What is wrong with the file, and whether the cause may be its permissions.
+    /// The file's problem, and whether the cause may be its permissions.
     pub problem: Option<(String, bool)>,
 }
 

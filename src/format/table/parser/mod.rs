@@ -191,11 +191,10 @@ impl TableParser {
     pub fn fault(&self) -> Option<(u64, String)> {
         let ParserState { format, names, first_line, tally, .. } = &self.content;
         if tally.has_numbers {
-            let wanted = names
-                .wanted
-                .participant
-                .as_ref()
-                .filter(|_| names.is_strict && !tally.has_participants)?;
+            if !names.is_strict || tally.has_participants {
+                return None;
+            }
+            let wanted = names.wanted.participant.as_ref()?;
             return Some((
                 tally.first_row?,
                 format!("no row has `{wanted}`, which --rounds.participant-column names"),

@@ -29,7 +29,7 @@ const LIVE_AFTER: Duration = Duration::from_millis(20);
 /// How much of the log is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReadMode {
-    /// Keeps following the log. Rounds may still come, so having none is no error.
+    /// Keeps following the log. Rounds may still come, so having none is not an error.
     Onwards,
     /// Reads what the log holds now.
     Check,

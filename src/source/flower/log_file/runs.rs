@@ -17,7 +17,7 @@ pub struct LogRuns {
     has_text: bool,
 }
 
-/// What a log has held so far.
+/// The kind of lines that a log has held so far.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LogContent {
     Nothing,
@@ -26,7 +26,7 @@ pub enum LogContent {
     Rounds,
 }
 
-/// What has been read from the current file, since it was last replaced or rotated.
+/// Progress through the current file, since it was last replaced or rotated.
 #[derive(Default)]
 struct FileProgress {
     /// The number of the file's first run. `None` if the file continues a run from before a rotation.
@@ -82,7 +82,9 @@ impl LogRuns {
     /// again.
     pub fn scratch_reader(&self) -> Option<Self> {
         let Current { name, skips, contents, .. } = &self.current;
-        contents.first_run.filter(|_| contents.round_lines > 0)?;
+        if contents.first_run.is_none() || contents.round_lines == 0 {
+            return None;
+        }
         let unseen = RunStore::default().feed(String::new(), skips.clone());
         Some(Self::new(name.clone(), unseen, skips.clone()))
     }
@@ -94,7 +96,10 @@ impl LogRuns {
         let (old, new) = (&self.current, &mut other.current);
         let is_as_far = new.contents.first_run.is_some()
             && new.contents.round_lines >= old.contents.round_lines;
-        let Some(first) = old.contents.first_run.filter(|_| is_as_far) else { return false };
+        let Some(first) = old.contents.first_run else { return false };
+        if !is_as_far {
+            return false;
+        }
         new.publish(None);
         let (unseen, last) = (std::mem::replace(&mut new.runs, old.runs.clone()), new.number);
         let (mut runs, mut unseen) = (old.runs.lock(), unseen.lock());

@@ -111,7 +111,9 @@ impl RunLog {
                     Some(self.round).filter(|&previous| previous > 0 && previous + 1 == number),
                 );
                 self.release_initial(run);
-                self.ending.take_if(|state| *state == RunState::Completed);
+                if self.ending == Some(RunState::Completed) {
+                    self.ending = None;
+                }
                 self.enter(number, TRAIN, run);
                 run.status.planned_rounds = planned_rounds.or(run.status.planned_rounds);
             }

@@ -70,7 +70,7 @@ impl ClientRequest {
     fn turn(&self, first_sent_at: f64, uses_work: bool) -> ClientTurn<'_> {
         // A legacy server has a limited thread pool, so a request may wait before it is sent.
         let unsent = self.sent_at.map_or(0.0, |time| time - first_sent_at);
-        let work = self.work.filter(|_| uses_work);
+        let work = if uses_work { self.work } else { None };
         let started =
             self.started.or_else(|| Some(self.ended? - work?).filter(|_| self.is_simulated));
         let (began, finished) = (started.or(self.downloaded), self.listed.or(self.ended));

@@ -22,7 +22,10 @@ pub fn add_from_summary(text: &str, run: &mut Run) {
         }
         return;
     }
-    for setting in text.split(" | ").filter(|_| !text.starts_with("ConfigRecord")) {
+    if text.starts_with("ConfigRecord") {
+        return;
+    }
+    for setting in text.split(" | ") {
         let bracketed = || setting.strip_suffix(')')?.split_once(" (");
         let Some((name, value)) = setting.split_once(": ").or_else(bracketed) else { continue };
         let name = format!("strategy/{}", name.to_lowercase().replace(' ', "_"));

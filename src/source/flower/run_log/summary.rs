@@ -10,9 +10,10 @@ const MAX_HISTORY_BYTES: usize = 8 << 20;
 impl RunLog {
     /// Reads one line of the summary. The Message API's final table is ignored, as it has only five digits.
     pub(super) fn continue_history(&mut self, text: &str, run: &mut Run) {
-        let Some((phase, mut dict)) = self.history.take().filter(|_| !text.is_empty()) else {
+        let Some((phase, mut dict)) = self.history.take() else { return };
+        if text.is_empty() {
             return;
-        };
+        }
         // Flower 1.8 prints the losses as Python strings, with the tabs and line ends spelled out.
         if text.starts_with("round ") || text.contains(r"\tround ") {
             for piece in text.split(r"\n") {

@@ -102,7 +102,7 @@ impl Card for AmdCard {
             out.memory_utilization_ratio = self.device.scaled("mem_busy_percent", PERCENT);
             self.sensors.read(&mut out);
             let is_silent = out.utilization_ratio.or(out.temperature_celsius).is_none();
-            // A virtual function has no sensors, which is no fault. Nor is a card that has just suspended.
+            // Missing sensors are not a fault on a virtual function, or on a card that has just suspended.
             let is_fault = |error: std::io::Error| {
                 use ErrorKind::{InvalidInput, NotFound, Unsupported};
                 !matches!(error.kind(), InvalidInput | NotFound | Unsupported) && !self.is_asleep()

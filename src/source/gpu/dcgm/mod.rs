@@ -35,8 +35,8 @@ impl DcgmView {
         containers: &[GpuContainer],
         out: &mut Samples,
     ) {
-        let (index, host) = (gpu.seat.index, &*self.hostname);
-        let GpuIdentity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.seat.identity;
+        let (index, host) = (gpu.indexed.index, &*self.hostname);
+        let GpuIdentity { uuid, pci_bus_id, name, driver_version, .. } = &gpu.indexed.identity;
         let (number, device) = (index.to_string(), format!("nvidia{index}"));
         let whole = [&number, uuid, pci_bus_id, &device, name, host, host, driver_version];
         // Like dcgm-exporter, this names one of the containers that share a GPU. One series each

@@ -161,7 +161,7 @@ impl CgroupCollector {
 }
 
 impl Collector for CgroupCollector {
-    /// Which files exist depends on the level and its controllers, so a missing one is no fault.
+    /// Which files exist depends on the level and its controllers, so a missing one is not a fault.
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let limits = self.memory_limits.iter_mut().filter_map(|limit| limit.read(reader));
         let limit = limits.reduce(f64::min);

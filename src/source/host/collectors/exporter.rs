@@ -1,6 +1,6 @@
 //! swarmscope's own process, under the names that every Prometheus client uses.
 //!
-//! It is not a part of the host, so `--path.procfs` does not apply.
+//! The process is not a part of the host, so `--path.procfs` does not apply.
 
 use std::path::Path;
 

@@ -112,7 +112,7 @@ impl Collector for Infiniband {
 }
 
 impl Infiniband {
-    /// Which files a port has depends on its driver, so a missing one is no fault.
+    /// Which files a port has depends on its driver, so a missing one is not a fault.
     fn read_port(
         &mut self,
         device: &Path,

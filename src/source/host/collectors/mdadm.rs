@@ -52,7 +52,8 @@ pub fn parse(text: &str, out: &mut Samples) {
     while let Some(line) = rest.next() {
         let details: Vec<_> =
             std::iter::from_fn(|| rest.next_if(|line| line.starts_with(' '))).collect();
-        if let Some((device, members)) = line.split_once(" : ").filter(|_| line.starts_with("md"))
+        if let Some((device, members)) = line.split_once(" : ")
+            && line.starts_with("md")
             && let [status, progress @ ..] = &details[..]
         {
             parse_array(device, members, status, progress, out);

@@ -50,7 +50,7 @@ pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     })
 }
 
-/// A link that is down refuses some of its files, which is no fault.
+/// A link that is down refuses some of its files, which is not a fault.
 fn read_link(device: &str, folder: &Path, reader: &mut Reader, out: &mut Samples) {
     let Some(state) = reader.attribute(folder, "operstate") else { return };
     let [address, broadcast, duplex, alias] = ["address", "broadcast", "duplex", "ifalias"]

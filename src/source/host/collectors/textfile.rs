@@ -90,13 +90,17 @@ impl Collector for Textfiles {
             };
             self.files.insert(path, Textfile { bytes, modified, parsed });
         }
-        self.merged.take_if(|_| !earlier.is_empty());
+        if !earlier.is_empty() {
+            self.merged = None;
+        }
         Ok(())
     }
 
     fn complete(&mut self, others: &[Arc<Samples>], out: &mut Samples) {
         let clashes = self.find_clashes(others);
-        self.merged.take_if(|merged| merged.clashes != clashes);
+        if self.merged.as_ref().is_some_and(|merged| merged.clashes != clashes) {
+            self.merged = None;
+        }
         let merged = self.merged.get_or_insert_with(|| merge(&self.files, clashes));
         for (path, file) in
             self.files.iter().filter(|(path, _)| !merged.refused.contains_key(*path))

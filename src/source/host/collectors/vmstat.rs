@@ -37,7 +37,9 @@ impl Collector for Vmstat {
     fn read(&mut self, reader: &mut Reader, out: &mut Samples) -> Result<(), ReadError> {
         let text = reader.text(&mut self.file)?;
         parse(&text, &mut self.cached_filter, out);
-        self.recent_kills.take_if(|(_, time)| unix_now() - *time >= EVENT_SECONDS);
+        if self.recent_kills.is_some_and(|(_, time)| unix_now() - time >= EVENT_SECONDS) {
+            self.recent_kills = None;
+        }
         if let Some(kills) = oom_kills(&text)
             && let Some(before) = self.oom_kills.replace(kills).filter(|&before| before < kills)
         {

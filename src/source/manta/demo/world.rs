@@ -1,4 +1,4 @@
-//! What the demo's manager knows.
+//! The state of the demo's manager.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! What task statuses say: who runs what, what failed, and when each round and participant finished.
+//! Reads task statuses: who runs what, what failed, and when each round and participant finished.
 //!
 //! A manager may keep a row for every round, or only each task's latest on each node. In the second
 //! case polling misses rows, and the arrival times of live results stand in for them.
@@ -66,7 +66,7 @@ pub struct SwarmProgress {
     pub is_complete: bool,
 }
 
-/// What one swarm's task statuses have shown so far.
+/// The state built from one swarm's task statuses so far.
 pub struct TaskLog {
     nodes: ByName<()>,
     /// Aliases, by task id.
@@ -170,9 +170,10 @@ impl TaskLog {
         }
         let row =
             self.row(status.iteration, &status.node_id, &status.task_id, kind, at.unwrap_or(0.0));
-        let Some(mut row) = row.filter(|_| self.listed.len() < MAX_TASK_PLACEMENTS) else {
+        let Some(mut row) = row else { return false };
+        if self.listed.len() >= MAX_TASK_PLACEMENTS {
             return false;
-        };
+        }
         row.circular = status.circular.try_into().unwrap_or(u16::MAX);
         if status.state() == State::Failed
             && self.failures.len() < MAX_FAILURES
