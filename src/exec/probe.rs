@@ -17,12 +17,13 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "sitecustomize.py",
     "swarmscope_probe/__init__.py",
+    "swarmscope_probe/child_exits.py",
     "swarmscope_probe/clocks.py",
     "swarmscope_probe/endings.py",
     "swarmscope_probe/errors.py",
     "swarmscope_probe/folders.py",
     "swarmscope_probe/framework.py",
-    "swarmscope_probe/garbage.py",
+    "swarmscope_probe/gc_timer.py",
     "swarmscope_probe/identity.py",
     "swarmscope_probe/imports.py",
     "swarmscope_probe/ledger.py",
@@ -48,7 +49,6 @@ const FILES: &[(&str, &str)] = files![
     "swarmscope_probe/setup.py",
     "swarmscope_probe/stacks.py",
     "swarmscope_probe/tracker.py",
-    "swarmscope_probe/witness.py",
 ];
 
 /// The probe, ready for a job.

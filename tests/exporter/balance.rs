@@ -21,8 +21,8 @@ fn check_gives_the_balance_and_lists_what_might_be_a_log() {
     for part in [
         "1 run, 8 values read: 4 shown; 4 replaced after a restart",
         "in run a, 4 of 8 values are not shown",
-        "passed over: /b/history.xlsx is a workbook",
-        "passed over: /c/history.csv",
+        "skipped: /b/history.xlsx is a workbook",
+        "skipped: /c/history.csv",
     ] {
         assert!(said.contains(part), "{part} is not in {said}");
     }

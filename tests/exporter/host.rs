@@ -108,7 +108,7 @@ fn the_host_is_down_once_cpu_memory_and_load_are_all_gone() {
     exporter
         .wait_for("node_scrape_collector_success collector=meminfo", 0.0)
         .assert("swarmscope_source_up source=host 1");
-    exporter.wait_for_log("meminfo holds no figures");
+    exporter.wait_for_log("meminfo holds no values");
     tree.remove("loadavg");
     let metrics = exporter.wait_for("swarmscope_source_up source=host", 0.0);
     metrics.assert("node_scrape_collector_success collector=vmstat 1");

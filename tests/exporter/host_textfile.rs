@@ -16,11 +16,11 @@ fn a_bad_textfile_costs_only_itself_and_is_named_once() {
         (b"other 1\nother{ 2\n", "line 2: the labels are malformed"),
         (b"other 1\n# TYPE good gauge\ngood{x=\"1\"} 2\n", "in an earlier file too"),
         (b"other 1\n# TYPE good counter\ngood 2\n", "another type"),
-        (b"other 1\nnode_load1 7\n", "`node_load1` is a name of swarmscope's own"),
+        (b"other 1\nnode_load1 7\n", "`node_load1` is a name that swarmscope itself uses"),
         (b"other 1\nswarmscope_gpu_up 1\n", "`swarmscope_gpu_up` is a name"),
-        (b"other 1 1700000000000\n", "no timestamp"),
+        (b"other 1 1700000000000\n", "has a timestamp"),
         (b"other{x=\"caf\xe9\"} 1\n", "not UTF-8"),
-        (&huge, "may have 4 MiB"),
+        (&huge, "over the limit of 4 MiB"),
         (b"", "not a regular file"),
     ];
     for (content, cause) in cases {

@@ -237,7 +237,7 @@ fn a_stuck_file_costs_one_job_its_figures_and_a_stuck_lookup_only_the_names() {
         job_info job_id=1 user=1000 1
         job_memory_bytes job_id=1 10";
     expect(&exporter, expected);
-    exporter.wait_for_log("do not answer");
+    exporter.wait_for_log("timed out; check the kernel's log");
     let threads = exporter.count("task");
     (0..20).for_each(|_| drop(exporter.scrape()));
     exporter.wait_for_threads(threads + 1);

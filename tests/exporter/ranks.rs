@@ -246,7 +246,7 @@ fn exec_says_when_the_probe_did_not_get_in_and_changes_nothing_else() {
 
     let done = run(&["--ranks.dir=/proc/nowhere"]);
     assert_eq!((done.status, &*done.stdout), (7, "own\n"));
-    assert!(done.stderr.contains("The command runs without it"), "{}", done.stderr);
+    assert!(done.stderr.contains("The command runs without the probe"), "{}", done.stderr);
 }
 
 #[test]

@@ -42,8 +42,8 @@ fn units_a_total_and_a_label_spelled_in_two_ways_are_not_passed_over_in_silence(
     let methods = "method,round,loss\na,1,1\na,2,1\nb,1,2\nb,2,2\n";
     for (content, said, rows) in [
         ("step,took,loss\n1,6.2 s,1\n2,7 s,2\n".into(), "line 2: `6.2 s` in the column `took`", 2),
-        (format!("{methods}Total,6,6\n"), "line 6: it sums up the runs above it", 4),
-        (format!("{methods}B,3,6\n"), "line 6: `B` is kept apart from `b`", 5),
+        (format!("{methods}Total,6,6\n"), "line 6: it is a total of the runs above it", 4),
+        (format!("{methods}B,3,6\n"), "line 6: `B` is shown separately from `b`", 5),
     ] {
         let (_folder, file) = file_with(content);
         let done =

@@ -83,7 +83,7 @@ fn every_route_with_data_needs_the_password_and_a_change_takes_effect() {
     assert_eq!(exporter.request("GET /-/healthy", "").status, 200);
 
     write(site.file("web.yml"), "");
-    exporter.wait_for_log("drops TLS or a login");
+    exporter.wait_for_log("turns off TLS or a login");
     assert_eq!(exporter.request("GET /metrics", "").status, 401);
     write(site.file("web.yml"), users("new", 4));
     exporter.wait_for_log("reloaded");

@@ -112,7 +112,7 @@ def test_a_link_is_followed_to_its_owners_files_and_not_to_anothers(top: Path, n
     done = show(top, ALICE)
     assert "PRIVATE" not in done.stdout
     assert {"own", "bob/run"} <= ids(done)
-    assert f"a link of user {BOB}" in done.stderr
+    assert f"a symlink owned by user {BOB}" in done.stderr
 
     os.lchown(top / "runs/bob" / name, ALICE, -1)
     assert "PRIVATE" in show(top, ALICE).stdout
@@ -150,7 +150,7 @@ def test_event_files_are_held_to_the_same_rule(top: Path) -> None:
         link(top / "runs" / name, top / "home", user)
     done = show(top, ALICE, "--tensorboard.logdir")
     assert ids(done) == {"by_alice"}
-    assert f"a link of user {BOB}" in done.stderr
+    assert f"a symlink owned by user {BOB}" in done.stderr
 
 
 @pytest.mark.parametrize("name", [*FILES, *FOLDERS, "mlruns", "mlflow.db-wal"])

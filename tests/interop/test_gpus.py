@@ -57,7 +57,7 @@ def test_dashboards_and_rules_work_for_amd_jetson_and_dcgm_names(lab):
 
 def test_the_probe_names_a_gpu_as_the_exporter_does():
     module = runpy.run_path(ROOT / "python/probe/swarmscope_probe/pytorch/gpu_id.py")
-    named = module["exporters_uuid"]
+    named = module["exporter_uuid"]
     digits = uuid.UUID(bytes=b"1111aaaa2222bbbb")
     assert named(SimpleNamespace(uuid=digits), "6.2") == "GPU-1111aaaa2222bbbb"
     assert named(SimpleNamespace(uuid=uuid.UUID(bytes=b"XX" + bytes(14))), "6.2") == ""

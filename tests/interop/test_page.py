@@ -230,7 +230,7 @@ def test_time_as_x_draws_timed_runs_and_names_the_others(lab, page):
     url = visit(lab, page, run=["plain", "timed"])
     loss = Chart(page, "fed/loss")
     page.locator("#toolbar").get_by_role("button", name="Time").click()
-    expect(loss.notes).to_contain_text("Not drawn, for lack of times: plain.")
+    expect(loss.notes).to_contain_text("Not drawn, since their values have no times: plain.")
     (curve,) = api(url, "curves?run=timed&metric=fed/loss&x=time")
     assert loss.labels("x")[0] == "0 s" and loss.ink(curve["x"][1], curve["value"][1])
 

@@ -91,7 +91,7 @@ def test_hang_is_explained_while_it_lasts(lab):
     subprocess.run(["cp", "-r", lab.folder / "ranks", lab.folder / "copy"], check=True)
     assert why(lab, *patience, folder="copy")["verdict"] == "hung"
     release.touch()
-    eventually(lambda: "has gone on again" in job.log.read_text())
+    eventually(lambda: "has resumed, after stalling" in job.log.read_text())
     finish(job)
     assert findings(why(lab, *patience)) == {}
 

@@ -139,7 +139,7 @@ def test_a_run_that_may_not_be_read_fails_check(machine):
     machine.train(umask=0o027)
     (run,) = machine.ranks.glob("train-*")
     done = machine.swarmscope(SERVICE, "check", *NO_HARDWARE)
-    assert done.returncode == 1 and f"FAILED: may not read {run}" in done.stdout
+    assert done.returncode == 1 and f"FAILED: no permission to read {run}" in done.stdout
     subprocess.run(["chmod", "-R", "o+rX", run], check=True)
     assert machine.swarmscope(SERVICE, "check", *NO_HARDWARE).returncode == 0
 

@@ -151,7 +151,7 @@ def flight_record(with_entries, only_active):
 
 def as_the_probe_wraps(kind, function):
     """torch's own function needs a real GPU, so the probe's wrapper of it is put around ours."""
-    watchers = [one for one in sys.meta_path if type(one).__name__ == "Watcher"]
+    watchers = [one for one in sys.meta_path if type(one).__name__ == "ImportWatcher"]
     return getattr(watchers[0].hooks.timing, kind)(function) if watchers else function
 
 

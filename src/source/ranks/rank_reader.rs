@@ -120,7 +120,7 @@ impl RankReader {
     /// Whether the file can change without its folder changing.
     pub fn may_change(&self) -> bool {
         let is_open = |rank: &Rank| {
-            self.holds_lock.unwrap_or(rank.status.ending.is_none() && rank.last_words.is_none())
+            self.holds_lock.unwrap_or(rank.status.ending.is_none() && rank.fatal_signal.is_none())
         };
         self.problem.is_some() || self.rank.as_ref().is_some_and(is_open)
     }
@@ -218,7 +218,7 @@ impl RankReader {
             }
         };
         let appended = read_at(&file, head.offsets()[2], last_words::MAX_BYTES)?;
-        rank.last_words = (!appended.is_empty()).then(|| {
+        rank.fatal_signal = (!appended.is_empty()).then(|| {
             let (signal, place) =
                 last_words::parse(&decode(&appended), &head.identity.standard_library);
             (signal, Arc::new(place))
