@@ -16,7 +16,8 @@ const SLOW_SHARE: f64 = 0.3;
 const STARVED_SHARE: f64 = 0.4;
 /// A finding must hold in each of this many slices of the samples, so a single pause cannot cause one.
 const PARTS: usize = 3;
-const FEWEST_SAMPLES: usize = 10 * PARTS;
+const MIN_SAMPLES_IN_PART: usize = 10;
+const MIN_SAMPLES: usize = MIN_SAMPLES_IN_PART * PARTS;
 
 /// The share of the samples in each phase.
 pub fn shares(samples: &[StackSample]) -> Phases {
@@ -29,9 +30,9 @@ pub fn shares(samples: &[StackSample]) -> Phases {
 pub fn hottest<'a>(rank: &'a WatchedRank, phases: &[Phase]) -> Option<&'a CodeLocation> {
     let mut counts = HashMap::<&str, (usize, usize)>::new();
     for sample in rank.samples.iter().filter(|sample| phases.contains(&sample.phase)) {
-        counts.entry(&rank.spots[sample.spot].place.line).or_insert((0, sample.spot)).0 += 1;
+        counts.entry(&rank.stacks_seen[sample.seen].place.line).or_insert((0, sample.seen)).0 += 1;
     }
-    counts.into_values().max().map(|(_, spot)| &rank.spots[spot].place)
+    counts.into_values().max().map(|(_, seen)| &rank.stacks_seen[seen].place)
 }
 
 fn parts(rank: &WatchedRank) -> impl Iterator<Item = &[StackSample]> {
@@ -47,7 +48,7 @@ fn median_of(values: impl Iterator<Item = f64>) -> f64 {
 
 pub fn findings(watched: &Watched) -> Vec<Finding> {
     let ranks = &watched.ranks;
-    if ranks.iter().any(|rank| rank.samples.len() < FEWEST_SAMPLES) {
+    if ranks.iter().any(|rank| rank.samples.len() < MIN_SAMPLES) {
         return Vec::new();
     }
     slow_ranks(ranks).or_else(|| starved(ranks)).into_iter().collect()
@@ -58,7 +59,7 @@ fn slow_ranks(ranks: &[WatchedRank]) -> Option<Finding> {
     let makes_steps = |rank: &WatchedRank| {
         parts(rank).all(|part| {
             part.iter().any(|sample| {
-                (sample.spot, sample.thread.turns) != (part[0].spot, part[0].thread.turns)
+                (sample.seen, sample.thread.turns) != (part[0].seen, part[0].thread.turns)
             })
         })
     };
@@ -107,12 +108,22 @@ fn slow_ranks(ranks: &[WatchedRank]) -> Option<Finding> {
     )
 }
 
+/// Whether loading still takes `STARVED_SHARE` of the time once its longest stretch is left out. A single
+/// long load, such as the first batch of a job or of an epoch, says nothing about the usual step.
+fn loads_step_after_step(samples: &[StackSample]) -> bool {
+    let loading =
+        |part: &[StackSample]| part.iter().filter(|sample| sample.phase == Phase::Data).count();
+    let stretches = samples.split(|sample| Work::Compute.phases().contains(&sample.phase));
+    let longest = stretches.max_by_key(|stretch| loading(stretch)).unwrap_or_default();
+    let rest = samples.len() - longest.len();
+    rest >= MIN_SAMPLES_IN_PART
+        && (loading(samples) - loading(longest)) as f64 >= STARVED_SHARE * rest as f64
+}
+
 fn starved(ranks: &[WatchedRank]) -> Option<Finding> {
     let loading = ranks.iter().flat_map(parts).map(|part| shares(part)[Phase::Data]);
-    let is_training = |rank: &WatchedRank| {
-        rank.samples.iter().any(|sample| Work::Compute.phases().contains(&sample.phase))
-    };
-    if loading.fold(1.0, f64::min) < STARVED_SHARE || !ranks.iter().all(is_training) {
+    let recurs = ranks.iter().all(|rank| loads_step_after_step(&rank.samples));
+    if loading.fold(1.0, f64::min) < STARVED_SHARE || !recurs {
         return None;
     }
     let share = ranks.iter().map(|rank| shares(&rank.samples)[Phase::Data]).fold(1.0, f64::min);
@@ -128,4 +139,34 @@ fn starved(ranks: &[WatchedRank]) -> Option<Finding> {
             .saving(share)
             .at(&place.line, &place.source),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Samples from pairs of a phase and how many samples it lasts.
+    fn sampled(stretches: &[(Phase, usize)]) -> Vec<StackSample> {
+        let sample = |phase| StackSample { seen: 0, phase, thread: Default::default() };
+        stretches.iter().flat_map(|&(phase, count)| vec![sample(phase); count]).collect()
+    }
+
+    #[test]
+    fn one_long_load_is_not_a_bottleneck() {
+        let quick_steps = [(Phase::Forward, 4), (Phase::Data, 1)].repeat(6);
+        let first_batch = [&[(Phase::Data, 170)], &quick_steps[..]].concat();
+        let new_epoch = [&quick_steps[..], &[(Phase::Data, 170)]].concat();
+        for stretches in [first_batch, new_epoch, vec![(Phase::Data, 200)]] {
+            assert!(!loads_step_after_step(&sampled(&stretches)), "{stretches:?}");
+        }
+    }
+
+    #[test]
+    fn loading_that_recurs_is_a_bottleneck() {
+        let short_steps = [(Phase::Data, 6), (Phase::Forward, 4)].repeat(20);
+        let long_steps = vec![(Phase::Data, 60), (Phase::Forward, 5), (Phase::Data, 135)];
+        for stretches in [short_steps, long_steps] {
+            assert!(loads_step_after_step(&sampled(&stretches)), "{stretches:?}");
+        }
+    }
 }
