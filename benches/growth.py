@@ -10,7 +10,7 @@ from harness import Lab
 from measure import ONLY_SOURCES, cpu_seconds, judge, peak_mib, swarmscope, wait_for_log
 
 # Sorting adds a logarithm, and a larger input no longer fits the processor's cache.
-MOST_GROWTH = 13
+MAX_GROWTH = 13
 Setup = tuple[list[object], dict[str, str]]
 
 
@@ -115,6 +115,6 @@ def growth(lab: Lab) -> None:
         judge(
             f"{what}, {memory:.0f} to {more_memory:.0f} MiB",
             worst,
-            worst <= MOST_GROWTH,
+            worst <= MAX_GROWTH,
             "about linear",
         )

@@ -25,7 +25,7 @@ from measure import (
 )
 
 HERE = Path(__file__).parent
-# It looks up a route to a private address even when it is given a host name.
+# nvitop-exporter looks up a route to a private address even when it is given a host name.
 NVITOP = "import nvitop_exporter.cli as cli; cli.get_ip_address = lambda: '127.0.0.1'; cli.main()"
 
 

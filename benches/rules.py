@@ -17,7 +17,7 @@ NODES = 1000
 SLOW = 7
 # Longer than the 2-minute windows over nodes' series, which decide the cost.
 MINUTES = 3
-MOST_SECONDS = 2
+MAX_SECONDS = 2
 
 
 def simulate_nodes(lab: Lab) -> int:
@@ -86,4 +86,4 @@ def rules(lab: Lab, program: str = str(CURRENT_BIN / "prometheus")) -> None:
         print(f"  {name}: {took[name]:.2f} s, every {interval:.0f} s")
     print(f"  all groups once: {sum(took.values()):.2f} s")
     total = sum(took[name] * SHIPPED_SECONDS / interval for name, interval in intervals.items())
-    judge("all rules, for each 15 s", total, total <= MOST_SECONDS, "must be at most 2", " s")
+    judge("all rules, for each 15 s", total, total <= MAX_SECONDS, "must be at most 2", " s")

@@ -140,7 +140,7 @@ tests:
           - exp_labels: {severity: warning, audience: user, owner: "a", reason: "out_of_resources"}
             exp_annotations:
               summary: Jobs of a are held (out_of_resources)
-              description: Read the cause with `swarmscope nodes`, mend it, then run `condor_release`.
+              description: Read the cause with `swarmscope nodes`, fix it, then run `condor_release`.
 
   - name: DaskWorkerNearMemoryLimit
     interval: 1m

@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: critical, audience: user, run: j, rank: "1", hostname: b, line: "t.py:5", cause: stuck}
             exp_annotations:
               summary: Run j hangs on rank 1 of b, at t.py:5 (stuck)
-              description: &hung The run dashboard's Ranks row shows where each rank stands. Mend that, and restart the job.
+              description: &hung The run dashboard's Ranks row shows where each rank has stopped. Fix that, and restart the job.
       - alertname: RunHung
         eval_time: 9m
         exp_alerts:

@@ -14,7 +14,7 @@ const SPINNING_FUNCTIONS: usize = 3;
 const MIN_STALL_SECONDS: f64 = 1.5;
 /// For a stall of fewer seconds than this, the finding warns that it could be just a pause.
 const CERTAIN_SECONDS: f64 = 60.0;
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 
 /// Seconds without progress after which a job counts as hung, by situation.
 #[derive(Clone, Copy)]
@@ -56,9 +56,9 @@ type StillRanks<'a> = Vec<(&'a WatchedRank, &'a SeenStack)>;
 
 pub fn listed(ranks: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let ids = Vec::from_iter(ranks);
-    let shown = Vec::from_iter(ids.iter().take(MOST_LISTED).map(AsRef::as_ref)).join(", ");
-    let more = if ids.len() > MOST_LISTED {
-        format!(" and {} more", ids.len() - MOST_LISTED)
+    let shown = Vec::from_iter(ids.iter().take(MAX_LISTED).map(AsRef::as_ref)).join(", ");
+    let more = if ids.len() > MAX_LISTED {
+        format!(" and {} more", ids.len() - MAX_LISTED)
     } else {
         String::new()
     };
@@ -90,16 +90,16 @@ fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
     }
     // An idle process, waiting for work or for a result, blocks nobody.
     let mut others = others;
-    if others.iter().any(|(_, spot)| !spot.activity.is_idle) {
-        others.retain(|(_, spot)| !spot.activity.is_idle);
+    if others.iter().any(|(_, seen)| !seen.activity.is_idle) {
+        others.retain(|(_, seen)| !seen.activity.is_idle);
     }
     // A collective in a compiled function has no frame. Infer it when ranks sleep on one line while another
     // rank is clearly in a local wait.
     let (own, unknown): (StillRanks, StillRanks) =
-        others.into_iter().partition(|(rank, spot)| spot.activity.is_own_wait || is_stopped(rank));
+        others.into_iter().partition(|(rank, seen)| seen.activity.is_own_wait || is_stopped(rank));
     let is_one_wait = unknown
         .iter()
-        .all(|(rank, spot)| !rank.is_busy() && spot.place.line == unknown[0].1.place.line);
+        .all(|(rank, seen)| !rank.is_busy() && seen.place.line == unknown[0].1.place.line);
     if is_one_wait && !own.is_empty() {
         (unknown, own)
     } else {
@@ -108,7 +108,7 @@ fn split(ranks: StillRanks) -> (StillRanks, StillRanks) {
 }
 
 /// Returns `None` if the job makes progress, or if a rank's stack is unknown.
-pub fn judge(watched: &Watched, job: &FoundJob, patience: HangThresholds) -> Option<Standstill> {
+pub fn judge(watched: &Watched, job: &FoundJob, thresholds: HangThresholds) -> Option<Standstill> {
     let living = watched.ranks.iter().filter(|rank| !rank.has_ended);
     let (waiting, absent) =
         split(living.map(|rank| Some((rank, rank.latest()?))).collect::<Option<_>>()?);
@@ -117,49 +117,50 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: HangThresholds) -> Opt
     };
     let asleep = least(&absent, WatchedRank::asleep_seconds).unwrap_or(0.0);
     // Ranks that busy-wait on a GPU have no sleep time, so use that of the ranks they wait for.
-    let is_steady = waiting.iter().all(|(rank, _)| rank.spots.len() == 1);
+    let is_steady = waiting.iter().all(|(rank, _)| rank.stacks_seen.len() == 1);
     let seconds = match least(&waiting, WatchedRank::still_seconds) {
         Some(seconds) => seconds.max(if is_steady { asleep } else { 0.0 }),
         None => least(&absent, WatchedRank::still_seconds)?,
     };
-    if seconds < MIN_STALL_SECONDS.min(patience.clear) {
+    if seconds < MIN_STALL_SECONDS.min(thresholds.clear) {
         return None;
     }
 
     let functions = |rank: &WatchedRank| {
-        rank.spots
+        rank.stacks_seen
             .iter()
-            .filter_map(|spot| spot.stack.last())
+            .filter_map(|seen| seen.stack.last())
             .map(|own| (&own.path, &own.function))
             .collect::<HashSet<_>>()
             .len()
     };
     let is_at_work = absent.iter().any(|(rank, _)| functions(rank) > SPINNING_FUNCTIONS);
-    let excuse = absent.iter().find_map(|(_, spot)| spot.activity.excuse);
-    let is_idle = waiting.is_empty() && absent.iter().all(|(_, spot)| spot.activity.is_idle);
+    let excuse = absent.iter().find_map(|(_, seen)| seen.activity.excuse);
+    let is_idle = waiting.is_empty() && absent.iter().all(|(_, seen)| seen.activity.is_idle);
     let is_busy = absent.iter().any(|(rank, _)| rank.is_busy());
     let needed = match (is_at_work || is_idle || (is_busy && waiting.is_empty()), excuse) {
         (true, _) => f64::INFINITY,
-        (_, Some(_)) => patience.excused,
-        _ if waiting.is_empty() || is_busy => patience.unclear,
-        _ if absent.is_empty() && by_call(&waiting).len() == 1 => patience.unclear,
-        _ => patience.clear,
+        (_, Some(_)) => thresholds.excused,
+        _ if waiting.is_empty() || is_busy => thresholds.unclear,
+        _ if absent.is_empty() && by_call(&waiting).len() == 1 => thresholds.unclear,
+        _ => thresholds.clear,
     };
     // A busy rank must be sampled for a while to show that it stays in a few functions.
-    let is_seen =
-        absent.iter().all(|(rank, _)| !rank.is_busy() || rank.watched_seconds() >= patience.clear);
+    let is_seen = absent
+        .iter()
+        .all(|(rank, _)| !rank.is_busy() || rank.watched_seconds() >= thresholds.clear);
     let doing = match excuse {
         _ if is_idle => "waiting for work",
         Some(excuse) => excuse,
         None if is_at_work || is_busy => "at work",
-        None => "standing",
+        None => "staying",
     };
     let remark = match absent.first() {
-        Some((_, spot)) => format!(
-            "For {} it has made no step that could be seen, with {} {doing}{}.{}",
+        Some((_, seen)) => format!(
+            "No step has been seen for {}, with {} {doing}{}.{}",
             duration(seconds),
             names(&absent),
-            at(&spot.place),
+            at(&seen.place),
             others(&waiting)
         ),
         None => format!("All ranks have waited for each other for {}.", duration(seconds)),
@@ -169,16 +170,16 @@ pub fn judge(watched: &Watched, job: &FoundJob, patience: HangThresholds) -> Opt
         finding: (seconds >= needed && is_seen)
             .then(|| explain(watched, job, &waiting, &absent, seconds)),
         remark: format!("{remark} That may pass, so ask again later."),
-        may_become_hang: needed - seconds < patience.max_watch_seconds(),
+        may_become_hang: needed - seconds < thresholds.max_watch_seconds(),
     })
 }
 
 /// Groups the waiting ranks by collective and line.
 fn by_call<'a>(waiting: &StillRanks<'a>) -> BTreeMap<(&'a str, &'a str), StillRanks<'a>> {
     let mut groups = BTreeMap::<_, StillRanks>::new();
-    for &(rank, spot) in waiting {
-        let name = spot.activity.collective.as_deref().unwrap_or("");
-        groups.entry((name, &*spot.place.line)).or_default().push((rank, spot));
+    for &(rank, seen) in waiting {
+        let name = seen.activity.collective.as_deref().unwrap_or("");
+        groups.entry((name, &*seen.place.line)).or_default().push((rank, seen));
     }
     groups
 }
@@ -207,7 +208,7 @@ fn explain(
     let doubt =
         if seconds < CERTAIN_SECONDS { " A pause of that length would look the same." } else { "" };
     finding.detail = format!(
-        "It has stood still for at least {}. {}{}{doubt}",
+        "It has made no progress for at least {}. {}{}{doubt}",
         duration(seconds),
         finding.detail,
         others(waiting)
@@ -220,8 +221,8 @@ fn some_absent(
     waiting: &StillRanks,
     absent: &StillRanks,
 ) -> (Finding, CodeLocation) {
-    let (rank, spot) = absent[0];
-    let is_alike = absent.iter().all(|(_, own)| own.place.line == spot.place.line);
+    let (rank, seen) = absent[0];
+    let is_alike = absent.iter().all(|(_, own)| own.place.line == seen.place.line);
     // Blame nobody if the ranks are on different lines: some may be in a wait that no stack shows.
     let is_named = is_alike && (!waiting.is_empty() || absent.len() == 1);
     let blamed = absent.iter().filter(|_| is_named).map(|(rank, _)| &rank.id);
@@ -229,7 +230,7 @@ fn some_absent(
         let places =
             absent.iter().take(6).map(|(rank, own)| format!("rank {}{}", rank.id, at(&own.place)));
         let detail = format!(
-            "The stacks cannot tell who holds whom up. It has {}.",
+            "The stacks do not show which rank holds up the others. They show {}.",
             Vec::from_iter(places).join(", ")
         );
         return (
@@ -245,15 +246,16 @@ fn some_absent(
         .find(|found| found.process.pid == rank.process.pid)
         .map(|found| &found.children[..]);
     let workers =
-        children.filter(|_| spot.activity.awaits_worker).map(|own| rank.busy_workers(own));
+        children.filter(|_| seen.activity.awaits_worker).map(|own| rank.busy_workers(own));
     if let Some((place, _)) = workers.and_then(|own| own.into_iter().next()) {
         let detail =
-            format!("{who} wait{verb} for a batch, and a loader's worker stands{}.", at(&place));
+            format!("{who} wait{verb} for a batch, and a loader's worker is stuck{}.", at(&place));
         let advice = "check the storage that this line reads, or a lock that the worker inherited when it was forked";
         return (Finding::new("loader_worker", detail, advice).naming(blamed), place);
     }
+    let is = if absent.len() == 1 { "is" } else { "are" };
     let (what, advice) = match rank.thread.map(|(_, latest)| latest.state) {
-        Some('T') => (format!("stand{verb} stopped by a signal"), "`kill -CONT` it"),
+        Some('T') => (format!("{is} stopped by a signal"), "resume it with `kill -CONT`"),
         Some('D') => {
             (format!("wait{verb} in the kernel"), "check the disk or the mount that this line uses")
         }
@@ -261,7 +263,7 @@ fn some_absent(
             (format!("keep{verb} a CPU busy"), "look there for a loop that cannot end")
         }
         _ => (
-            format!("stand{verb}"),
+            format!("{is} stuck"),
             "look there for a wait that cannot end, or a branch that only some ranks take",
         ),
     };
@@ -269,8 +271,8 @@ fn some_absent(
         own.activity.collective.as_deref() == Some("init_process_group")
     };
     let cause = if waiting.iter().any(is_joining) { "start_up" } else { "stuck" };
-    let detail = format!("{who} (process {}) {what}{}.", rank.process.pid, at(&spot.place));
-    (Finding::new(cause, detail, advice).naming(blamed), spot.place.clone())
+    let detail = format!("{who} (process {}) {what}{}.", rank.process.pid, at(&seen.place));
+    (Finding::new(cause, detail, advice).naming(blamed), seen.place.clone())
 }
 
 fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &StillRanks) -> (Finding, CodeLocation) {
@@ -282,13 +284,13 @@ fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &StillRanks) -> (Find
     let finding = if !gone.is_empty() {
         Finding::new(
             "stuck",
-            format!("It lacks {}, which has ended.", listed(&gone)),
+            format!("The job waits for {}, which has ended.", listed(&gone)),
             "stop the job, since it cannot go on",
         )
         .naming(gone)
     } else if let Some(world) = job.world.filter(|&world| world > waiting.len()) {
         let detail = format!(
-            "All {} of its {world} ranks that are here wait, so the cause is elsewhere.",
+            "This machine has {} of its {world} ranks and they all wait, so the cause is on another machine.",
             waiting.len()
         );
         Finding::new(
@@ -305,7 +307,7 @@ fn all_waiting(watched: &Watched, job: &FoundJob, waiting: &StillRanks) -> (Find
     } else {
         Finding::new(
             "device_or_network",
-            "All ranks have arrived.",
+            "All ranks wait in the same collective.",
             "check the network and the GPUs, and that all ranks are in the same step",
         )
     };

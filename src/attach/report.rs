@@ -19,9 +19,9 @@ use crate::why::{Account, HangSummary, finding_lines};
 
 const DENIED: &str = "This user may not read the job's stacks, which takes the right to ptrace it. Run the same \
     with sudo, or set `sysctl kernel.yama.ptrace_scope=0`, or give its container the capability SYS_PTRACE. \
-    A job that is started with `swarmscope exec --why` needs none of these. What /proc tells follows.";
-const MOST_FRAMES: usize = 6;
-const MOST_GROUPS: usize = 6;
+    A job that is started with `swarmscope exec --why` needs none of these. The rest of this report comes from /proc.";
+const MAX_FRAMES: usize = 6;
+const MAX_GROUPS: usize = 6;
 
 /// The report on a job that was sampled from outside, without the probe.
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub struct AttachReport {
     /// The ranks grouped by their latest stack, smallest group first.
     stacks: Vec<StackGroup>,
     #[serde(skip)]
-    stands_still: bool,
+    is_stalled: bool,
 }
 
 #[derive(Serialize)]
@@ -78,7 +78,7 @@ impl AttachReport {
             participants: Some(job.world.unwrap_or(0).max(job.ranks.len()) as u64),
             ..Account::default()
         };
-        let stands_still = standstill.is_some();
+        let is_stalled = standstill.is_some();
         match standstill {
             Some(Standstill { finding: Some(finding), seconds, .. }) => {
                 let (participants, line, stack) =
@@ -102,7 +102,7 @@ impl AttachReport {
         account.remarks.extend(gaps(watched));
         if account.findings.is_empty() && account.remarks.is_empty() {
             account.remarks.push(
-                "It moves, and no rank was seen to hold the others up. Its losses, its memory and its pace \
+                "It makes progress, and no rank was seen to hold the others up. Its losses, its memory and its pace \
                  over time show only under `swarmscope exec --why`."
                     .into(),
             );
@@ -123,8 +123,8 @@ impl AttachReport {
         let mut ranks = Vec::from_iter(ranks);
         ranks.sort_by_key(|rank| (rank.participant.parse::<u32>().ok(), rank.pid));
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (rank, spot) in watched.ranks.iter().filter_map(|rank| Some((rank, rank.latest()?))) {
-            groups.entry(&spot.place.stack).or_default().push(rank.id.clone());
+        for (rank, seen) in watched.ranks.iter().filter_map(|rank| Some((rank, rank.latest()?))) {
+            groups.entry(&seen.place.stack).or_default().push(rank.id.clone());
         }
         let mut stacks = Vec::from_iter(
             groups
@@ -137,7 +137,7 @@ impl AttachReport {
             launcher: job.launcher.as_ref().map(|own| own.pid),
             ranks,
             stacks,
-            stands_still,
+            is_stalled,
         }
     }
 
@@ -157,10 +157,10 @@ impl AttachReport {
         );
         // Skip a stack that a finding has already shown.
         let is_not_yet_shown = |group: &&StackGroup| {
-            self.stands_still && findings.iter().all(|own| own.stack != group.stack)
+            self.is_stalled && findings.iter().all(|own| own.stack != group.stack)
         };
-        let stacks = self.stacks.iter().filter(is_not_yet_shown).take(MOST_GROUPS).map(|group| {
-            let frames = &group.stack[group.stack.len().saturating_sub(MOST_FRAMES)..];
+        let stacks = self.stacks.iter().filter(is_not_yet_shown).take(MAX_GROUPS).map(|group| {
+            let frames = &group.stack[group.stack.len().saturating_sub(MAX_FRAMES)..];
             let title = format!("The stack of {}:", listed(&group.participants));
             [title].into_iter().chain(frames.iter().map(|frame| format!("    {frame}"))).collect()
         });
@@ -171,7 +171,7 @@ impl AttachReport {
             lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
             writeln!(out)?;
         }
-        match self.stands_still || self.ranks.iter().any(|rank| rank.shares.is_none()) {
+        match self.is_stalled || self.ranks.iter().any(|rank| rank.shares.is_none()) {
             true => self.write_processes(out, screen),
             false => self.write_shares(out, screen),
         }

@@ -13,7 +13,7 @@ use crate::model::ranks::CodeLocation;
 use crate::text::decode;
 
 const LIBRARY_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
-const MOST_FRAMES: usize = 24;
+const MAX_FRAMES: usize = 24;
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
 /// How often to try reading a stack, since one that changes during the copy is inconsistent.
 const ATTEMPTS: usize = 3;
@@ -158,7 +158,7 @@ impl Sources {
     pub fn place(&mut self, stack: &[Frame], process: &Process) -> CodeLocation {
         let own = stack.iter().rfind(|frame| frame.is_own());
         CodeLocation {
-            stack: stack[stack.len().saturating_sub(MOST_FRAMES)..]
+            stack: stack[stack.len().saturating_sub(MAX_FRAMES)..]
                 .iter()
                 .map(Frame::label)
                 .collect(),

@@ -33,8 +33,8 @@ pub struct SeenStack {
 /// One sample of a rank's stack and thread state.
 #[derive(Clone, Copy)]
 pub struct StackSample {
-    /// An index into `WatchedRank::spots`.
-    pub spot: usize,
+    /// An index into `WatchedRank::stacks_seen`.
+    pub seen: usize,
     pub phase: Phase,
     pub thread: ThreadState,
 }
@@ -47,7 +47,7 @@ pub struct WatchedRank {
     pub has_gpu: bool,
     pub has_ended: bool,
     pub unreadable: Option<Unreadable>,
-    pub spots: Vec<SeenStack>,
+    pub stacks_seen: Vec<SeenStack>,
     pub samples: Vec<StackSample>,
     /// The first and the latest state of the training thread. Available even without stacks.
     pub thread: Option<(ThreadState, ThreadState)>,
@@ -176,7 +176,7 @@ impl WatchedRank {
             has_gpu,
             has_ended: false,
             unreadable,
-            spots: Vec::new(),
+            stacks_seen: Vec::new(),
             samples: Vec::new(),
             thread: thread.map(|own| (own, own)),
             traffic_idle: None,
@@ -206,31 +206,31 @@ impl WatchedRank {
             self.has_ended = !self.process.is_alive();
             return;
         };
-        let spot = self.spot(stack);
-        if self.samples.last().is_some_and(|last| last.spot != spot) {
+        let seen = self.seen(stack);
+        if self.samples.last().is_some_and(|last| last.seen != seen) {
             self.stack_changed_at = Instant::now();
         }
-        let (activity, thread) = (&self.spots[spot].activity, state.unwrap_or_default());
+        let (activity, thread) = (&self.stacks_seen[seen].activity, state.unwrap_or_default());
         // A CPU thread that runs inside a collective is computing. A GPU rank busy-waits there.
         let waits = activity.collective.is_some() && (thread.state != 'R' || self.has_gpu);
         self.samples.push(StackSample {
-            spot,
+            seen,
             phase: if waits { Phase::Waiting } else { activity.phase },
             thread,
         });
     }
 
-    fn spot(&mut self, stack: Stack) -> usize {
+    fn seen(&mut self, stack: Stack) -> usize {
         *self.known.entry(stack).or_insert_with_key(|stack| {
             let place = self.sources.place(stack, &self.process);
             let activity = StackActivity::of(stack, &place.source, self.has_gpu);
-            self.spots.push(SeenStack { activity, place, stack: stack.clone() });
-            self.spots.len() - 1
+            self.stacks_seen.push(SeenStack { activity, place, stack: stack.clone() });
+            self.stacks_seen.len() - 1
         })
     }
 
     pub fn latest(&self) -> Option<&SeenStack> {
-        Some(&self.spots[self.samples.last()?.spot])
+        Some(&self.stacks_seen[self.samples.last()?.seen])
     }
 
     /// The shares of the watched time in which the thread ran, and in which it waited for a CPU.
@@ -264,7 +264,7 @@ impl WatchedRank {
         // A rank sends data as it enters a collective, so it has waited at least since the last traffic.
         let waits = self.samples.iter().all(|sample| sample.phase == Phase::Waiting);
         let by_traffic =
-            self.traffic_idle.filter(|_| waits && self.spots.len() == 1).unwrap_or(0.0);
+            self.traffic_idle.filter(|_| waits && self.stacks_seen.len() == 1).unwrap_or(0.0);
         self.asleep_seconds().max(by_stack).max(by_traffic)
     }
 

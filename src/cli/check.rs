@@ -15,7 +15,7 @@ use crate::supervisor::{HEALTH_LOG, SourceError};
 use crate::text::printable;
 use crate::units::counted;
 
-const MOST_REMARKS: usize = 20;
+const MAX_REMARKS: usize = 20;
 
 pub fn run(config: Config) -> Result<ExitCode, Failure> {
     logging::start(&config, &[HEALTH_LOG, THRESHOLD_LOG]);
@@ -54,7 +54,7 @@ pub fn run(config: Config) -> Result<ExitCode, Failure> {
             print(&format!("{:<12} {verdict}: {}\n", health.source(), printable(&why)))?;
         }
         let mut notes =
-            Vec::from_iter(health.passed_over.lock().iter().map(|why| format!("skipped: {why}")));
+            Vec::from_iter(health.skipped_files.lock().iter().map(|why| format!("skipped: {why}")));
         if healths.peek().is_none_or(|next| next.source() != health.source()) {
             notes.extend(balance(
                 runs.iter().filter(|run| run.is_log && run.source() == health.source()),
@@ -77,5 +77,5 @@ fn balance<'a>(runs: impl Iterator<Item = &'a Arc<Run>>) -> Vec<String> {
     }
     remarks.sort();
     let sum = (count > 0).then(|| format!("{}, {total}", counted(count, "run")));
-    sum.into_iter().chain(remarks.into_iter().take(MOST_REMARKS)).collect()
+    sum.into_iter().chain(remarks.into_iter().take(MAX_REMARKS)).collect()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::terminal;
 use crate::app::Failure;
-use crate::output::{Format, Screen};
+use crate::output::{Format, Screen, write_json};
 
 pub fn format_arg() -> Arg {
     let formats = Arg::new("format").long("format").value_parser(["table", "csv", "json"]);
@@ -37,7 +37,7 @@ pub fn json_or_text(
     write_text: impl FnOnce(&mut dyn Write, Option<Screen>) -> io::Result<()>,
 ) -> Result<ExitCode, Failure> {
     to_stdout(|out| match format(matches) {
-        Format::Json => writeln!(out, "{:#}", serde_json::json!(answer)),
+        Format::Json => write_json(out, answer),
         _ => write_text(out, terminal::screen()),
     })?;
     Ok(ExitCode::SUCCESS)

@@ -17,7 +17,7 @@ use crate::model::ranks::JobDiagnosis;
 use crate::model::runs::{Run, choose_runs};
 use crate::source::ranks::{self, Catalog, JobReader, Reach};
 use crate::supervisor::HEALTH_LOG;
-use crate::why::{self, Account, ComparedRun, Prometheus, RunDifference};
+use crate::why::{Account, ComparedRun, Explanation, Prometheus, RunDifference};
 
 pub fn args() -> Vec<Arg> {
     let option = |name, value| Arg::new(name).long(name).value_name(value);
@@ -37,7 +37,8 @@ pub fn format_arg() -> Arg {
     stdout::format_arg().value_parser(["table", "json"]).help("json keeps every digit")
 }
 
-enum Explanation {
+/// The run that was asked about.
+enum FoundRun {
     Job(Arc<JobDiagnosis>),
     /// The account, and the run from its source unless only Prometheus was asked.
     Run(Box<Account>, Option<Arc<Run>>),
@@ -65,8 +66,8 @@ impl From<NoAnswer> for Failure {
     }
 }
 
-impl Explanation {
-    fn profile(self) -> ComparedRun {
+impl FoundRun {
+    fn into_compared(self) -> ComparedRun {
         match self {
             Self::Job(judged) => ComparedRun::of_job(judged),
             Self::Run(account, run) => ComparedRun::of_run(*account, run.as_deref()),
@@ -90,22 +91,18 @@ pub fn run(config: Config, matches: &ArgMatches) -> Result<ExitCode, Failure> {
     };
     if against.is_some() {
         let old = find_answer(config, against)?;
-        let comparison =
-            RunDifference::new(answer.profile(), old.profile()).map_err(Failure::Settings)?;
+        let comparison = RunDifference::new(answer.into_compared(), old.into_compared())
+            .map_err(Failure::Settings)?;
         return stdout::json_or_text(matches, &comparison, |out, screen| {
             comparison.write(out, screen)
         });
     }
-    match answer {
-        Explanation::Job(judged) => {
-            stdout::json_or_text(matches, &Account::of_job(&judged), |out, screen| {
-                why::write_job(out, &judged, screen)
-            })
-        }
-        Explanation::Run(account, _) => {
-            stdout::json_or_text(matches, &account, |out, screen| why::write(out, &account, screen))
-        }
-    }
+    let explanation = match answer {
+        FoundRun::Job(ref judged) => Explanation::of_job(judged),
+        FoundRun::Run(account, _) => Explanation { account: *account, job: None },
+    };
+    stdout::to_stdout(|out| explanation.write(out, stdout::format(matches), terminal::screen()))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Tries the user's own jobs on this machine, and then a running exporter. `refusal` is Prometheus's.
@@ -146,11 +143,11 @@ fn explain_without_prometheus(
 
 /// Uses only Prometheus if its address is given. Otherwise tries the ranks folder, then the other sources,
 /// and prefers the default Prometheus's account of the same run.
-fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, NoAnswer> {
+fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<FoundRun, NoAnswer> {
     let from_prometheus = |config: &Config| {
         let account =
             ask_prometheus(config, async |prometheus| Account::read(prometheus, wanted).await);
-        account.map(|account| Explanation::Run(account.into(), None))
+        account.map(|account| FoundRun::Run(account.into(), None))
     };
     if config.given.contains_key("prometheus.address") {
         return Ok(from_prometheus(&config)?);
@@ -159,7 +156,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, 
     let mut first_failure = None;
     if let Some(root) = config.ranks.folder.take() {
         match read_ranks(&root, wanted, config.ranks.hang_after.as_secs_f64()) {
-            Ok(judged) => return Ok(Explanation::Job(judged.into())),
+            Ok(judged) => return Ok(FoundRun::Job(judged.into())),
             Err(why) => first_failure = Some(Failure::Runtime(why)),
         }
     }
@@ -169,7 +166,7 @@ fn find_answer(mut config: Config, wanted: Option<&str>) -> Result<Explanation, 
             let known = ask_prometheus(&config, async |prometheus| {
                 Account::read_same_run(prometheus, &run, has_unique_id).await
             });
-            Ok(Explanation::Run(known.ok().flatten().unwrap_or(own).into(), Some(run)))
+            Ok(FoundRun::Run(known.ok().flatten().unwrap_or(own).into(), Some(run)))
         }
         Ok(None) => match first_failure {
             Some(failure) => Err(failure.into()),
@@ -198,7 +195,7 @@ fn read_ranks(root: &Path, wanted: Option<&str>, hang_after: f64) -> Result<JobD
     let user = ranks::own_user();
     runs.sort_by_key(|(_, run)| (user != 0 && run.folder.owner != user, !run.is_locked));
     let mut runs: Vec<_> = runs.iter().collect();
-    let denied = catalog.denied().map(|why| format!("; and this user {why}")).unwrap_or_default();
+    let denied = catalog.denied().map(|why| format!("; also, this user {why}")).unwrap_or_default();
     if let Some(wanted) = wanted.filter(|_| !runs.is_empty()) {
         // A run's id begins with its script's name.
         runs = choose_runs(&runs, wanted.trim_end_matches(".py"), |(id, _)| (id, ""))

@@ -16,8 +16,8 @@ use crate::text::printable;
 use crate::why::{Account, finding_lines, job_summary};
 
 /// A larger job's post leaves out each rank's phases, since receivers limit a body's size.
-const MOST_RANKS_IN_BODY: usize = 64;
-const MOST_CHARACTERS: usize = 3000;
+const MAX_RANKS_IN_BODY: usize = 64;
+const MAX_CHARACTERS: usize = 3000;
 
 /// Posts each event of one command once.
 pub struct Notices {
@@ -106,7 +106,7 @@ impl Notices {
         if let Some((judged, account)) = judged.zip(account.as_mut()) {
             lines.extend(finding.is_none().then(|| job_summary(judged, account)));
             lines.extend(finding.or(account.findings.first()).into_iter().flat_map(finding_lines));
-            if account.rank_phases.len() > MOST_RANKS_IN_BODY {
+            if account.rank_phases.len() > MAX_RANKS_IN_BODY {
                 account.rank_phases.clear();
             }
         }
@@ -118,7 +118,7 @@ impl Notices {
 /// Wraps the text in a code block, so that Slack and Mattermost make no links or mentions from it.
 fn as_chat_text(lines: &[String]) -> String {
     let text = Vec::from_iter(lines.iter().map(|line| printable(&redact(line)))).join("\n");
-    let text = String::from_iter(text.chars().take(MOST_CHARACTERS));
+    let text = String::from_iter(text.chars().take(MAX_CHARACTERS));
     // Slack parses `<...>` as a mention or a link even inside a code block.
     let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("```\n{}\n```", escaped.replace("```", "'''"))

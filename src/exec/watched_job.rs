@@ -10,9 +10,10 @@ use crate::gather::Gathered;
 use crate::io::Heartbeat;
 use crate::metrics::Skips;
 use crate::model::ranks::{Job, JobDiagnosis, Rank};
+use crate::output::Format;
 use crate::source::ranks::{JobReader, Reach, RunFolder};
 use crate::units::duration;
-use crate::why;
+use crate::why::Explanation;
 
 /// The longest interval between saves. Saves are rare, since each makes every reader list the folder again.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
@@ -187,7 +188,7 @@ impl WatchedJob {
 /// Prints the verdict in one write, so that the job's own output is not interleaved with it.
 pub fn print_verdict(judged: &JobDiagnosis) {
     let mut text = b"\nswarmscope: ".to_vec();
-    why::write_job(&mut text, judged, None).ok();
+    Explanation::of_job(judged).write(&mut text, Format::Table, None).ok();
     text.push(b'\n');
     io::stderr().write_all(&text).ok();
 }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const PIECE_BYTES: usize = 32 << 10;
-const MOST_AT_ONCE: usize = 8;
+const MAX_AT_ONCE: usize = 8;
 /// A download is aborted if its client reads nothing for this long.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -22,7 +22,7 @@ pub struct DownloadPermit(SemaphorePermit<'static>);
 
 impl DownloadPermit {
     pub async fn take() -> Self {
-        static PERMITS: Semaphore = Semaphore::const_new(MOST_AT_ONCE);
+        static PERMITS: Semaphore = Semaphore::const_new(MAX_AT_ONCE);
         Self(PERMITS.acquire().await.expect("it is never closed"))
     }
 

@@ -30,6 +30,11 @@ impl Format {
     }
 }
 
+/// One indented JSON document.
+pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{:#}", serde_json::json!(value))
+}
+
 /// A JSON list with a line for each row, which is written as the rows come.
 pub fn write_json_rows(
     out: &mut dyn Write,

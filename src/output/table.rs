@@ -10,7 +10,7 @@ use super::cell::Cell;
 const GAP: &str = "  ";
 const ELLIPSIS: &str = "…";
 const NARROWEST_TEXT: usize = 12;
-const FEWEST_LINES: usize = 6;
+const MIN_LINES: usize = 6;
 
 /// The terminal that a table has to fit.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ pub fn write_table<'a>(
     screen: Option<Screen>,
 ) -> io::Result<()> {
     let count = rows.clone().count();
-    let hidden = match screen.map(|screen| screen.height.max(FEWEST_LINES)) {
+    let hidden = match screen.map(|screen| screen.height.max(MIN_LINES)) {
         Some(lines) if count > lines => lines / 2..count - (lines - 1) / 2,
         _ => 0..0,
     };

@@ -82,7 +82,7 @@ pub trait Follower: Send {
     }
 
     /// Files that might be logs and give no run, each with the reason. Only `check` shows them.
-    fn passed_over(&self) -> Vec<String> {
+    fn skipped_files(&self) -> Vec<String> {
         Vec::new()
     }
 

@@ -55,7 +55,7 @@ impl FollowedSource {
         heartbeat.as_ref().inspect(|heartbeat| heartbeat.beat());
         let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.source.poll())));
         *self.health.failed_parts.lock() = self.source.failed_parts();
-        *self.health.passed_over.lock() = self.source.passed_over();
+        *self.health.skipped_files.lock() = self.source.skipped_files();
         heartbeat.inspect(Heartbeat::rest);
         let bug =
             |_| Err(SourceError::Failed("internal error; please report it with this log".into()));

@@ -30,7 +30,7 @@ families! {
 pub struct Health {
     skips: Skips,
     pub failed_parts: Mutex<Vec<FailedPart>>,
-    pub passed_over: Mutex<Vec<String>>,
+    pub skipped_files: Mutex<Vec<String>>,
     state: Mutex<HealthState>,
     heartbeat: OnceLock<Heartbeat>,
     /// The name of the file or folder, if the source has several.
@@ -63,9 +63,9 @@ impl Healths {
             duration: Duration::ZERO,
             errors: 0,
         });
-        let (failed_parts, passed_over, heartbeat, input) = Default::default();
+        let (failed_parts, skipped_files, heartbeat, input) = Default::default();
         self.0.push(
-            Health { skips, failed_parts, passed_over, state, heartbeat, input, feed }.into(),
+            Health { skips, failed_parts, skipped_files, state, heartbeat, input, feed }.into(),
         );
         self.0[self.0.len() - 1].clone()
     }

@@ -15,7 +15,7 @@ use crate::output::{Format, Screen};
 
 /// The minimum number of lines for one run's rounds under `--watch`.
 const LINES_FOR_A_RUN: usize = 7;
-const MOST_REMARKS: usize = 5;
+const MAX_REMARKS: usize = 5;
 
 /// Which list is wanted.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -125,11 +125,11 @@ impl Printout {
         let more = self
             .remarks
             .len()
-            .checked_sub(MOST_REMARKS + 1)
+            .checked_sub(MAX_REMARKS + 1)
             .map(|count| format!("many values are also not shown in {} more runs", count + 1));
         self.incomplete
             .iter()
-            .chain(self.remarks.iter().take(MOST_REMARKS))
+            .chain(self.remarks.iter().take(MAX_REMARKS))
             .cloned()
             .chain(more)
             .collect()

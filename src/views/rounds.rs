@@ -20,7 +20,7 @@ const BYTES: [(&str, &str); 2] =
     [("sent", "round_bytes_sent"), ("received", "round_bytes_received")];
 
 /// With more hyperparameters than this, a CSV file has only those that differ among its runs.
-const MOST_SHARED_PARAMS: usize = 50;
+const MAX_SHARED_PARAMS: usize = 50;
 
 #[derive(Serialize)]
 struct RoundRow<'a> {
@@ -183,7 +183,7 @@ fn write_described(out: &mut dyn Write, runs: &[Listed], axis: Axis) -> io::Resu
     let mut params = Vec::from_iter(BTreeSet::from_iter(
         all_params().flat_map(|own| own.keys().map(String::as_str)),
     ));
-    if params.len() > MOST_SHARED_PARAMS {
+    if params.len() > MAX_SHARED_PARAMS {
         params = differing(all_params());
     }
     let is_by_time = axis == Axis::Time;

@@ -12,7 +12,7 @@ use crate::model::ranks::{JobDiagnosis, Phase, Phases, Rank};
 use crate::model::runs::{ParticipantLabels, Run, RunParticipant, Snapshot, median};
 use crate::output::Number;
 
-const MOST_METRICS: usize = 8;
+const MAX_METRICS: usize = 8;
 /// A loss above this multiple of the median is marked as high.
 const HIGH_LOSS_FACTOR: f64 = 10.0;
 const RANK_COLUMNS: [&str; 3] = ["work_seconds", "data_seconds", "waiting_seconds"];
@@ -105,7 +105,7 @@ fn members<'a>(run: &'a Run, all: &Snapshot) -> (Vec<&'a str>, Vec<ParticipantRo
     metrics.sort_by_cached_key(|&metric| (precedence(name(metric)), name(metric)));
     let losses: Vec<_> = metrics.iter().copied().filter(|&metric| is_loss(name(metric))).collect();
     let thresholds: Vec<_> = losses.iter().map(|&loss| high_loss_thresholds(run, loss)).collect();
-    metrics.truncate(MOST_METRICS);
+    metrics.truncate(MAX_METRICS);
     let listed = all.participants().filter(|(feed, _)| *feed == run.feed);
     let listed: HashMap<_, _> = listed.map(|(_, one)| (&*one.id, one)).collect();
     let labels = ParticipantLabels::new(run, all);

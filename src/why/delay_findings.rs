@@ -8,7 +8,7 @@ use crate::model::runs::{ClientPhase, Delay, DelayCause};
 use crate::units::{counted, duration, figure, percent, short_duration};
 
 /// A finding describes this many participants in full, and only lists the rest.
-pub(super) const MOST_DESCRIBED: usize = 3;
+pub(super) const MAX_DESCRIBED: usize = 3;
 
 /// One finding for each cause that stragglers have.
 pub(super) fn of_stragglers(account: &Account) -> Vec<Finding> {
@@ -25,7 +25,7 @@ pub(super) fn of_stragglers(account: &Account) -> Vec<Finding> {
         }
     }
     let finding = |(cause, group): (DelayCause, Vec<(&Straggler, Option<f64>)>)| {
-        let told = group.iter().take(MOST_DESCRIBED).map(|(one, _)| {
+        let told = group.iter().take(MAX_DESCRIBED).map(|(one, _)| {
             let sentences = [Some(lateness(one)), seen(cause, one, account)];
             Vec::from_iter(sentences.into_iter().flatten()).join(" ")
         });
@@ -172,9 +172,9 @@ pub(super) fn of_dropouts(account: &Account) -> Option<Finding> {
     if dropouts.is_empty() && *unnamed_failures == 0 {
         return None;
     }
-    let mut sentences = Vec::from_iter(dropouts.iter().take(MOST_DESCRIBED).map(failures));
-    if dropouts.len() > MOST_DESCRIBED {
-        let others = counted((dropouts.len() - MOST_DESCRIBED) as u64, "other participant");
+    let mut sentences = Vec::from_iter(dropouts.iter().take(MAX_DESCRIBED).map(failures));
+    if dropouts.len() > MAX_DESCRIBED {
+        let others = counted((dropouts.len() - MAX_DESCRIBED) as u64, "other participant");
         sentences.push(format!("{others} had failures too."));
     }
     if *unnamed_failures > 0 {

@@ -9,18 +9,22 @@ use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{counted, duration, energy, figure, percent, short_duration};
 
-const MOST_FRAMES: usize = 8;
+const MAX_FRAMES: usize = 8;
 /// A larger job's table has the ranks that are named and those that wait least. The JSON has all.
-const MOST_ROWS: usize = 16;
+const MAX_ROWS: usize = 16;
 
-pub fn write(out: &mut dyn Write, judged: &JobDiagnosis, screen: Option<Screen>) -> io::Result<()> {
-    let account = Account::of_job(judged);
-    writeln!(out, "{}", printable(&summary(judged, &account)))?;
-    for lines in paragraphs(&account) {
+pub fn write(
+    out: &mut dyn Write,
+    judged: &JobDiagnosis,
+    account: &Account,
+    screen: Option<Screen>,
+) -> io::Result<()> {
+    writeln!(out, "{}", printable(&summary(judged, account)))?;
+    for lines in paragraphs(account) {
         writeln!(out)?;
         lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     }
-    write_phases(out, &account, screen)
+    write_phases(out, account, screen)
 }
 
 /// The lines of each finding, and then the remarks, the use of time and the cost.
@@ -39,7 +43,7 @@ pub(super) fn paragraphs(account: &Account) -> Vec<Vec<String>> {
 pub fn lines_of(finding: &Finding) -> Vec<String> {
     let own = finding.stack.iter().rposition(|frame| Some(frame) == finding.line.as_ref());
     // The job's own line is shown even where many of a library's frames lie below it.
-    let innermost = finding.stack.len().saturating_sub(MOST_FRAMES);
+    let innermost = finding.stack.len().saturating_sub(MAX_FRAMES);
     let shown = own.filter(|&at| at < innermost).into_iter().chain(innermost..finding.stack.len());
     let mut frames: Vec<_> = shown.map(|at| (&finding.stack[at], Some(at) == own)).collect();
     if own.is_none() && finding.source.is_some() {
@@ -147,15 +151,15 @@ fn write_phases(out: &mut dyn Write, account: &Account, screen: Option<Screen>) 
     let Some(typical) = account.phases else { return Ok(()) };
     let mut ranks = account.rank_phases.clone();
     let named = account.findings.iter().flat_map(|finding| &finding.participants);
-    let named: Vec<_> = named.filter_map(|id| id.parse::<u32>().ok()).take(MOST_ROWS).collect();
+    let named: Vec<_> = named.filter_map(|id| id.parse::<u32>().ok()).take(MAX_ROWS).collect();
     let is_named = |rank: &u32| named.contains(rank);
     ranks.sort_by(|a, b| {
         is_named(&b.0)
             .cmp(&is_named(&a.0))
             .then(a.1[Phase::Waiting].total_cmp(&b.1[Phase::Waiting]))
     });
-    let left_out = ranks.len().saturating_sub(MOST_ROWS);
-    ranks.truncate(MOST_ROWS);
+    let left_out = ranks.len().saturating_sub(MAX_ROWS);
+    ranks.truncate(MAX_ROWS);
     ranks.sort_by_key(|(rank, _)| *rank);
     let mut rows: Vec<(String, Phases)> =
         ranks.iter().map(|(rank, own)| (format!("rank {rank}"), *own)).collect();

@@ -6,7 +6,7 @@ use crate::model::ranks::Work;
 use crate::model::ranks::causes::{TroubleKind, advice_for_one_rank};
 use crate::units::{counted, duration, percent, short_duration};
 
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 const LOOK_CLOSER: &str =
     "`swarmscope why --ranks.dir DIR` on its machines has the errors, the stacks and the figures.";
 
@@ -95,10 +95,10 @@ fn on_ranks(ranks: &[String], hang: Option<&HangSummary>) -> String {
     match ranks.len() {
         0 => String::new(),
         1 => format!(", on rank {}{}", ranks[0], host.unwrap_or_default()),
-        count if count <= MOST_LISTED => format!(", on ranks {}", ranks.join(", ")),
+        count if count <= MAX_LISTED => format!(", on ranks {}", ranks.join(", ")),
         count => {
-            let listed = ranks[..MOST_LISTED].join(", ");
-            format!(", on ranks {listed} and {} more", count - MOST_LISTED)
+            let listed = ranks[..MAX_LISTED].join(", ");
+            format!(", on ranks {listed} and {} more", count - MAX_LISTED)
         }
     }
 }

@@ -4,6 +4,7 @@
 mod account;
 mod against;
 mod delay_findings;
+mod explanation;
 mod from_job;
 mod from_prometheus;
 mod from_source;
@@ -23,9 +24,9 @@ mod wording;
 
 pub use account::{Account, HangSummary};
 pub use against::{ComparedRun, RunDifference};
+pub use explanation::Explanation;
 pub use headline::Headline;
-pub use job_wording::{lines_of as finding_lines, summary as job_summary, write as write_job};
+pub use job_wording::{lines_of as finding_lines, summary as job_summary};
 pub use prometheus::Prometheus;
 pub use receipt::Receipt;
 pub use window::Window;
-pub use wording::write;

@@ -4,7 +4,7 @@ use super::account::Account;
 use super::delay_findings;
 use super::from_job::setting_apart;
 use crate::model::finding::{Finding, Verdict};
-use crate::model::runs::{DelayCause, FEWEST_ROUNDS, RunState};
+use crate::model::runs::{DelayCause, MIN_ROUNDS, RunState};
 use crate::units::percent;
 use crate::views::goal::is_loss;
 
@@ -43,7 +43,7 @@ impl Account {
         // While a run lasts, a request that is never answered shows nowhere.
         let is_healthy = end == Some(RunState::Completed)
             && self.split_rounds > 0
-            && self.timed_rounds >= Some(FEWEST_ROUNDS as u64)
+            && self.timed_rounds >= Some(MIN_ROUNDS as u64)
             && slowdowns.is_empty()
             && self.remarks.is_empty();
         let verdicts = [

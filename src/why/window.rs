@@ -7,8 +7,8 @@ use super::judge::{Readings, key};
 use super::signals::{Component, SIGNALS};
 use crate::metrics::Samples;
 
-const MOST_READINGS: usize = 30;
-const LEAST_SPACING_SECONDS: f64 = 2.0;
+const MAX_READINGS: usize = 30;
+const MIN_SPACING_SECONDS: f64 = 2.0;
 
 /// Readings with their times in seconds, the oldest first.
 #[derive(Default)]
@@ -25,14 +25,14 @@ type TimedValues = Vec<(f64, f64)>;
 
 impl Window {
     pub fn add(&mut self, time: f64, parts: Vec<Arc<Samples>>) {
-        // The newest reading is overwritten until it is `LEAST_SPACING_SECONDS` after the one before.
+        // The newest reading is overwritten until it is `MIN_SPACING_SECONDS` after the one before.
         if let [.., (before, _), (newest, _)] = &*self.0.make_contiguous()
-            && newest - before < LEAST_SPACING_SECONDS
+            && newest - before < MIN_SPACING_SECONDS
         {
             self.0.pop_back();
         }
         self.0.push_back((time, parts));
-        if self.0.len() > MOST_READINGS {
+        if self.0.len() > MAX_READINGS {
             self.0.pop_front();
         }
     }

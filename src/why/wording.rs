@@ -3,17 +3,17 @@
 use std::io::{self, Write};
 
 use super::account::{Account, Straggler, UNEXPLAINED, UNMATCHED};
-use super::delay_findings::{self, MOST_DESCRIBED};
+use super::delay_findings::{self, MAX_DESCRIBED};
 use super::joined_wording;
 use super::signals::causes;
 use crate::model::finding::Verdict;
-use crate::model::runs::{ClientPhase, DelayCause, FEWEST_ROUNDS};
+use crate::model::runs::{ClientPhase, DelayCause, MIN_ROUNDS};
 use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{duration, energy, figure};
 
 /// Further participants' times are left to `swarmscope nodes`.
-const MOST_SPLITS: usize = 10;
+const MAX_SPLITS: usize = 10;
 
 pub fn write(out: &mut dyn Write, account: &Account, screen: Option<Screen>) -> io::Result<()> {
     if account.is_joined_job {
@@ -39,9 +39,9 @@ fn write_splits(out: &mut dyn Write, account: &Account, screen: Option<Screen>) 
     let titles =
         Vec::from_iter(parts.iter().map(|part: &ClientPhase| format!("{} (s)", part.label())));
     let heading = ["participant"].into_iter().chain(titles.iter().map(String::as_str));
-    let slowest = account.splits.iter().take(MOST_SPLITS).map(|(name, split)| (&**name, *split));
+    let slowest = account.splits.iter().take(MAX_SPLITS).map(|(name, split)| (&**name, *split));
     let typical =
-        (account.splits.len() > MOST_SPLITS).then_some(("typical", account.typical_seconds));
+        (account.splits.len() > MAX_SPLITS).then_some(("typical", account.typical_seconds));
     let rows = slowest.chain(typical).map(|(name, split)| {
         let seconds = parts.iter().map(|&part| split[part].map_or(Cell::Empty, Cell::Tenths));
         [Cell::Text(name)].into_iter().chain(seconds).collect()
@@ -69,8 +69,10 @@ fn write_stragglers(
     }));
     let tenths = |seconds: f64| (seconds * 10.0).round() / 10.0;
     let rows = account.stragglers.iter().zip(&causes).map(|(one, causes)| {
+        // The sentences above use a participant's own name where it has one.
+        let own_name = one.name.as_ref().filter(|&name| Some(name) != one.hostname.as_ref());
         vec![
-            Cell::Text(&one.participant),
+            Cell::Text(own_name.unwrap_or(&one.participant)),
             one.hostname.as_deref().map_or(Cell::Empty, Cell::Text),
             Cell::Number((one.lag_seconds * 100.0).round() / 100.0),
             one.finished_last.map(|count| count as f64).into(),
@@ -103,7 +105,7 @@ pub(super) fn summary(account: &Account) -> Vec<String> {
         return sentences;
     };
     sentences.push(match stragglers.len() {
-        0 if rounds < FEWEST_ROUNDS as u64 => "It is too early to name a straggler.".into(),
+        0 if rounds < MIN_ROUNDS as u64 => "It is too early to name a straggler.".into(),
         0 if account.verdict == Verdict::Healthy => format!(
             "It looks healthy: no participant is late persistently. These were checked: {}.",
             account.checked.join(", ")
@@ -130,7 +132,7 @@ pub(super) fn summary(account: &Account) -> Vec<String> {
 /// A paragraph for each of the first stragglers, and for each finding that is not about one. Its
 /// first part is what was seen.
 pub(super) fn troubles(account: &Account) -> Vec<Vec<String>> {
-    let described = account.stragglers.iter().take(MOST_DESCRIBED).map(|one| {
+    let described = account.stragglers.iter().take(MAX_DESCRIBED).map(|one| {
         let seconds = account.delays_of(one).map(|delay| delay.seconds).sum();
         (account.share(Some(seconds)), describe(one, account))
     });
@@ -169,7 +171,7 @@ fn describe(straggler: &Straggler, account: &Account) -> Vec<String> {
     if let Some(cause) = main_cause {
         let seconds = delays.iter().map(|delay| delay.seconds).sum();
         sentences
-            .push(format!("Mending that would save {}.", delay_findings::cost(seconds, account)));
+            .push(format!("Fixing that would save {}.", delay_findings::cost(seconds, account)));
         sentences.push(format!("Try: {}.", delay_findings::advice(cause, account)));
     }
     if account.is_timing_only {

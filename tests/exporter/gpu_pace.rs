@@ -25,8 +25,8 @@ fn steady_values_are_read_seldom_but_at_once_after_an_xid_or_a_fault() {
          {ENERGY} gpu=1 absent"
     ));
     nvml.set("count = 2\n[gpu 1]\npower_limit_mw = 300000");
-    let mended = exporter.wait_for("swarmscope_gpu_up gpu=1", 1.0);
-    mended.assert("swarmscope_gpu_power_limit_watts gpu=1 300");
+    let fixed = exporter.wait_for("swarmscope_gpu_up gpu=1", 1.0);
+    fixed.assert("swarmscope_gpu_power_limit_watts gpu=1 300");
 }
 
 #[test]

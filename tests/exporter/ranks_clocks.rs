@@ -89,7 +89,7 @@ fn a_copy_of_a_hung_job_is_hung_and_one_of_a_live_job_is_not_called_killed() {
 }
 
 #[test]
-fn both_formats_give_the_same_answer_and_unknown_measures_are_passed_over() {
+fn both_formats_give_the_same_answer_and_unknown_measures_are_skipped() {
     let answers = [1, 2].map(|format| {
         let folder = tempdir().unwrap();
         let rank = |(rank, step)| rank_in_format(format, folder.path(), rank, step, json!({}));

@@ -38,7 +38,7 @@ fn participants_give_their_mean_also_over_several_rows_in_utf16_with_no_final_ne
 }
 
 #[test]
-fn units_a_total_and_a_label_spelled_in_two_ways_are_not_passed_over_in_silence() {
+fn units_a_total_and_a_label_spelled_in_two_ways_are_not_skipped_in_silence() {
     let methods = "method,round,loss\na,1,1\na,2,1\nb,1,2\nb,2,2\n";
     for (content, said, rows) in [
         ("step,took,loss\n1,6.2 s,1\n2,7 s,2\n".into(), "line 2: `6.2 s` in the column `took`", 2),

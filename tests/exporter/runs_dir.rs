@@ -224,7 +224,7 @@ fn a_folders_logs_share_its_id_only_if_they_are_one_run() {
 }
 
 #[test]
-fn data_sets_and_checkpoints_are_passed_over_quietly() {
+fn data_sets_and_checkpoints_are_skipped_quietly() {
     let payments = format!("step,type,amount\n{}2,CASH,oops\n", "1,PAYMENT,9.5\n".repeat(20));
     let root = tree(&[
         ("run/own.csv", "round,height\n1,5\n2,6\n"),

@@ -40,7 +40,7 @@ class Chart:
         self.notes = self.card.locator(".notes")
 
     def texts(self, axis=None):
-        """Those on one axis, or else the marks. Waits for the chart to be up to date."""
+        """The labels on one axis, or else the marks. Waits for the chart to be up to date."""
         self.card.scroll_into_view_if_needed()
         expect(self.card).to_have_attribute("aria-busy", "false")
         texts = self.canvas.evaluate("canvas => canvas.texts")

@@ -31,7 +31,7 @@ class Case:
     # The seconds that the culprit's link takes for the model.
     download: int = 0
     upload: int = 0
-    # The share of the run that mending it would save.
+    # The share of the run that fixing it would save.
     share: tuple[float, float] = (0.05, 1)
 
 

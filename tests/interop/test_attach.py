@@ -143,7 +143,7 @@ def test_a_wrong_pid_another_program_and_a_job_that_ends_get_clear_messages(lab)
 
     job = lab.start(sys.executable, "-c", "import time\nwhile True: sum(range(9999))")
     reader = lab.start(BINARY, "why", "--pid", job.pid, "--ranks.hang-after=1h")
-    # It first sleeps between two samples.
+    # The reader's first sleep is between two samples, so by then it has attached.
     eventually(lambda: "nanosleep" in Path(f"/proc/{reader.pid}/wchan").read_text())
     job.kill()
     assert "ended while it was being read" in finish(reader, status=1)

@@ -200,7 +200,7 @@ def test_a_commit_that_is_being_synced_at_a_poll_is_not_missed(lab: Lab, top: Pa
     path = top / "runs/mlflow.db"
     with closing(sqlite3.connect(path, isolation_level=None)) as writer:
         writer.executescript("PRAGMA journal_mode = WAL;" + TABLES)
-        # It stays open, since closing it would drop the writer's locks.
+        # The file stays open, since closing it would drop the writer's locks.
         with Path(f"{path}-shm").open("r+b") as file, mmap.mmap(file.fileno(), 0) as index:
             before = index[:]
             writer.execute("INSERT INTO metrics VALUES ('loss', 7, 3000, 'a', 2, 0)")

@@ -33,7 +33,7 @@ def test_live_simulations_give_the_right_client_cause_and_times(lab):
         check_live(name, *run_live(lab, name, flower))
 
 
-# Its clients' times are compared with the planted ones, and a wait for a CPU would add to them.
+# The clients' times are compared with the planted ones, and a wait for a CPU would add to them.
 @pytest.mark.alone
 def test_a_live_slow_uplink_is_named_by_why_the_alert_and_the_dashboard(lab):
     name, folder = "nodes-upload-legacy", lab.shipped_prometheus_folder()

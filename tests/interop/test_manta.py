@@ -98,7 +98,7 @@ def test_the_straggler_and_the_round_time_are_found(lab, statuses):
 
     def check():
         lags = scraped(url, "swarmscope_participant_lag_seconds", "participant")
-        # It reports at 85% of a round, and the median node at 36.25%.
+        # The straggler reports at 85% of a round, and the median node at 36.25%.
         assert lags.get((truth()["straggler"],)) == pytest.approx(0.4875 * 1.5, abs=0.1)
         assert sorted(lags.values())[-2] < 0.1
         assert scraped(url, "swarmscope_run_round_duration_seconds").get(()) == pytest.approx(

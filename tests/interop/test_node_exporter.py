@@ -10,9 +10,9 @@ from host_tree import Tree
 ON_REQUEST = ["--collector.meminfo_numa", "--collector.processes"]
 OWN_COLLECTORS = [{("collector", name)} for name in ["cgroup", "cpu_speed", "tcp"]]
 NOT_COMPARED = ("go_", "promhttp_", "node_exporter_", "swarmscope_", "process_network_")
-# It is for macOS, and always 0 on Linux.
+# This series is for macOS, and always 0 on Linux.
 NOT_COMPARED += ("node_filesystem_purgeable_bytes",)
-# They come from the clock or from each exporter's own process, whatever the paths are.
+# These series come from the clock or from each exporter's own process, whatever the paths are.
 UNSTEADY = (
     "node_time_seconds",
     "node_scrape_collector_duration_",

@@ -95,7 +95,7 @@ def history(export, run, layout):
 
 
 def holds(series, run, expected):
-    """It has just these labels in each of the last evaluations, and never had others."""
+    """The run has just these labels in each of the last evaluations, and never had others."""
     samples = [
         {
             "labels": "{" + ",".join(f'{k}="{v}"' for k, v in one.items() if v != "") + "}",

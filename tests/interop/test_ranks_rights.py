@@ -13,7 +13,7 @@ from harness import BINARY
 from test_file_rights import ALICE, BOB, NO_HARDWARE, SERVICE, as_user, give, link, put
 from torch_lab import TORCH_BIN
 
-# It does without an optimizer, whose first use takes seconds of imports.
+# This job has no optimizer, whose first use takes seconds of imports.
 TRAIN = "import torch\nfor _ in range(12): torch.ones(1, requires_grad=True).sum().backward()\n"
 CHECKPOINT = "the weights of a private model\n" * 10
 

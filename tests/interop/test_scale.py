@@ -10,7 +10,7 @@ from harness import Prometheus, eventually, eventually_passes, free_port, get, s
 AGENT = "--enable-feature=agent"
 STORE = "  - url: http://store.example:8428/api/v1/write\n"
 # VictoriaMetrics may hide a new series for ten seconds, in which a total starts anew each time.
-# One that holds more than three evaluations' worth has found its own last value.
+# A total that holds more than three evaluations' worth has found its own last value.
 LONGEST_STEP = "max_over_time(swarmscope:run:uncounted_seconds[15s])"
 CARRIED_OVER = [
     f"swarmscope:run:{total}:total > 3 * {LONGEST_STEP} * {rate}"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command that sees empty cgroups of its own: with_cgroups.sh COMMAND [ARG...]
 #
-# They lie beneath the caller's and are removed afterwards, so tests that run side by side never see
+# The cgroups lie beneath the caller's and are removed afterwards, so tests that run side by side never see
 # each other's jobs. The command also gets its own processes, mounts and /run.
 # Needs root, and a machine with cgroup v1 and the unified tree beside it.
 set -euo pipefail

@@ -22,9 +22,9 @@ class Case:
     says: str = ""
     # Further causes that are true of this job, and that may be found.
     also: tuple = ()
-    # What only a real launcher, or an `exec` of the job's own, can show.
+    # The case shows only under a real launcher, or an `exec` of the job's own.
     needs_torchrun: bool = False
-    # It needs the CPUs to itself.
+    # The case needs the CPUs to itself.
     is_heavy: bool = False
     small_disk: str = ""
     memory_limit: int = 0

@@ -21,7 +21,7 @@ from runner import Runner
 RIGHT, CANNOT_TELL, WRONG = "right", "cannot tell", "wrong"
 # Jobs that mostly sleep, so that two CPUs are enough for all of them.
 AT_ONCE = 3
-LEAST_RIGHT = 0.95
+MIN_RIGHT = 0.95
 # The slowdowns whose promised saving is measured, and how far off it may be.
 MENDED = [
     "slow_forward",
@@ -120,7 +120,7 @@ def scoreboard(runner, cases, args):
         )
     both = counts[True] + counts[False]
     return not both[WRONG] and all(
-        own[RIGHT] >= LEAST_RIGHT * own.total() for own in (counts[False], both)
+        own[RIGHT] >= MIN_RIGHT * own.total() for own in (counts[False], both)
     )
 
 
@@ -163,10 +163,10 @@ def savings(runner, cases):
     """Runs each job again without its fault, and compares the jobs' own clocks."""
     errors = []
     for case in (case for case in cases if case.name in MENDED):
-        # Uneven batches are mended by sharing each step's same work equally among the ranks.
-        mend = {"fault": "evened" if case.name == "uneven" else "none"}
-        mended = dataclasses.replace(case, plan=case.plan | mend)
-        before, after = (runner.run(one, asks_while_live=False) for one in (case, mended))
+        # Uneven batches are fixed by sharing each step's same work equally among the ranks.
+        fix = {"fault": "evened" if case.name == "uneven" else "none"}
+        fixed = dataclasses.replace(case, plan=case.plan | fix)
+        before, after = (runner.run(one, asks_while_live=False) for one in (case, fixed))
         promised, measured = (
             before.final["findings"][0]["share"],
             1 - step_seconds(after) / step_seconds(before),

@@ -28,7 +28,7 @@ pub(super) fn time_and_values() -> [Panel; 6] {
         Panel::table(
             "Time lost, by cause",
             "s",
-            "What mending each cause would have saved. One without a name is the whole run's.",
+            "The time that fixing each cause would have saved. A cause without a participant belongs to the whole run.",
             &titled(&format!("max by (run, name, cause) ({delays})")),
             &["title", "name", "cause"],
             Some("Lost"),

@@ -8,9 +8,9 @@ use super::entries::ConsoleEntry;
 use super::line::{CounterValue, Level};
 
 /// A log that starts over more often than this has an outer loop that it does not print.
-const MOST_TRAININGS: usize = 32;
+const MAX_TRAININGS: usize = 32;
 /// Up to this many main lines per epoch are taken for one per rank or phase, and more for one per batch.
-const MOST_LINES_IN_EPOCH: usize = 4;
+const MAX_LINES_IN_EPOCH: usize = 4;
 
 /// The counter that numbers a log's rounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,7 +120,7 @@ pub fn choose(entries: &[ConsoleEntry], is_main: &impl Fn(&ConsoleEntry) -> bool
     }
     let has_own_epoch =
         entries.iter().any(|entry| is_main(entry) && entry.count(Level::Epoch).is_some());
-    let fits_epochs = main.len() <= MOST_LINES_IN_EPOCH * (epoch.changes() + 1);
+    let fits_epochs = main.len() <= MAX_LINES_IN_EPOCH * (epoch.changes() + 1);
     if epoch.known > 0
         && is_whole
         && fits_epochs
@@ -134,7 +134,7 @@ pub fn choose(entries: &[ConsoleEntry], is_main: &impl Fn(&ConsoleEntry) -> bool
 
 /// Splits a log into trainings. A new one begins where the outermost counter returns to its start, or goes
 /// back on a line of another form (a resumed training prints as it did before). `None` if there are over
-/// [`MOST_TRAININGS`].
+/// [`MAX_TRAININGS`].
 pub fn trainings(
     entries: &[ConsoleEntry],
     is_main: &impl Fn(&ConsoleEntry) -> bool,
@@ -172,7 +172,7 @@ pub fn trainings(
         }
     }
     starts.push(entries.len());
-    (starts.len() <= MOST_TRAININGS + 1)
+    (starts.len() <= MAX_TRAININGS + 1)
         .then(|| starts.windows(2).map(|pair| pair[0]..pair[1]).collect())
 }
 

@@ -6,7 +6,7 @@ use super::axis::{self, RoundCounter};
 use super::entries::{ConsoleEntry, ConsoleLog, Entries};
 use super::line::Level;
 use super::names::unused_name;
-use super::training::{FEWEST_PLAIN_ROUNDS, PlacedEntry, Stream, Subjects, Training};
+use super::training::{MIN_PLAIN_ROUNDS, PlacedEntry, Stream, Subjects, Training};
 use crate::format::series;
 use crate::format::words::{DataSplit, is_result};
 use crate::io::input::InputPath;
@@ -195,7 +195,7 @@ impl Training<'_> {
         match is_result(name) {
             true => rounds > 1 || has_counter || is_evaluation || self.is_beside_main_only(placed),
             false => {
-                rounds >= if has_counter { 1 } else { FEWEST_PLAIN_ROUNDS }
+                rounds >= if has_counter { 1 } else { MIN_PLAIN_ROUNDS }
                     || self.is_beside_main_only(placed)
             }
         }

@@ -9,7 +9,7 @@ use crate::format::words::DataSplit;
 use crate::model::runs::Run;
 
 /// Up to this many values in a round are told apart by their labels or their order, and not averaged.
-const MOST_KINDS: usize = 4;
+const MAX_KINDS: usize = 4;
 
 impl Training<'_> {
     /// The metric's name as printed, plus the phase, unit or label that sets it apart from other streams.
@@ -76,7 +76,7 @@ impl Training<'_> {
         placed.iter().for_each(|own| by_label.entry(own.label).or_default().push(*own));
         let is_shared = 2 * sizes.iter().filter(|&&size| size > 1).count() > sizes.len();
         if is_shared
-            && (2..=MOST_KINDS).contains(&by_label.len())
+            && (2..=MAX_KINDS).contains(&by_label.len())
             && by_label.values().all(|own| 2 * in_a_row(own).len() >= sizes.len())
         {
             let prefix = |label: u32| {
@@ -95,7 +95,7 @@ impl Training<'_> {
         let is_set_apart = || rounds().all(|own| own[1..].iter().all(|later| later.follows_text));
         let is_numbered_apart = is_shared
             && axis != RoundCounter::Round
-            && sizes.iter().all(|&size| size <= MOST_KINDS)
+            && sizes.iter().all(|&size| size <= MAX_KINDS)
             && (!placed[0].has_counter || is_set_apart());
         if !is_numbered_apart {
             return vec![(String::new(), String::new(), placed.to_vec())];
@@ -107,7 +107,7 @@ impl Training<'_> {
                 Vec::from_iter(rounds().filter_map(|own| own.get(at).copied())),
             )
         };
-        (0..MOST_KINDS).map(nth).filter(|(.., own)| !own.is_empty()).collect()
+        (0..MAX_KINDS).map(nth).filter(|(.., own)| !own.is_empty()).collect()
     }
 }
 

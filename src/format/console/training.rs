@@ -6,7 +6,7 @@ use super::entries::{ConsoleEntry, ConsoleLog, Entries, ValueName};
 use crate::format::words::{DataSplit, is_result};
 
 /// A value without a counter, whose name says nothing of training, must come in this many rounds.
-pub const FEWEST_PLAIN_ROUNDS: usize = 3;
+pub const MIN_PLAIN_ROUNDS: usize = 3;
 
 /// The values of one name, on lines with a step or on lines without.
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -102,8 +102,7 @@ impl Training<'_> {
                 .is_none_or(|phase| phase == DataSplit::Train);
             let is_enough = match is_result {
                 true => {
-                    count
-                        >= if has_counter { 2 - usize::from(is_named) } else { FEWEST_PLAIN_ROUNDS }
+                    count >= if has_counter { 2 - usize::from(is_named) } else { MIN_PLAIN_ROUNDS }
                 }
                 false => {
                     is_named

@@ -20,8 +20,8 @@ use crate::io::input::InputPath;
 use crate::io::tail::Stamp;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
-const MOST_ROWS: usize = 8_192;
-const FEWEST_ROWS: usize = 64;
+const MAX_ROWS: usize = 8_192;
+const MIN_ROWS: usize = 64;
 const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_millis(1);
 
@@ -56,7 +56,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub fn new(path: InputPath) -> Self {
-        Self { path, rows_at_once: MOST_ROWS }
+        Self { path, rows_at_once: MAX_ROWS }
     }
 
     pub fn path(&self) -> &InputPath {
@@ -99,10 +99,10 @@ impl Sqlite {
                 let rows = self.select("immutable=1", query, from);
                 // A commit that ends during this check has changed the header by then.
                 if !self.is_committing()? && self.version()? == before {
-                    self.rows_at_once = (2 * self.rows_at_once).min(MOST_ROWS);
+                    self.rows_at_once = (2 * self.rows_at_once).min(MAX_ROWS);
                     return rows;
                 }
-                self.rows_at_once = (self.rows_at_once / 2).max(FEWEST_ROWS);
+                self.rows_at_once = (self.rows_at_once / 2).max(MIN_ROWS);
             }
             if started.elapsed() > RETRY_TIMEOUT {
                 return Err(io::Error::new(

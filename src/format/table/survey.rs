@@ -9,7 +9,7 @@ use super::sample::{RowSample, SampledColumn};
 const MAX_CANDIDATES: usize = 24;
 const MAX_KEYS: usize = 8;
 /// Fewer rounds than this that come twice in a row are put down to restarts.
-const FEWEST_REPEATS: usize = 3;
+const MIN_REPEATS: usize = 3;
 
 /// The cause of a file's colliding rows.
 pub enum CollisionCause {
@@ -224,7 +224,7 @@ impl<'a> TableSurvey<'a> {
             let warning = format!(
                 "{problem}, and no column tells them apart, so their mean and extremes are shown"
             );
-            let warning = (!keeps_last_row && left >= FEWEST_REPEATS).then_some(warning);
+            let warning = (!keeps_last_row && left >= MIN_REPEATS).then_some(warning);
             return CollisionCause::Keys { keys: self.roles, keeps_last_row, warning };
         }
         CollisionCause::Unclear(format!(

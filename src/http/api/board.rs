@@ -12,9 +12,9 @@ use crate::views::listing::Paging;
 use crate::why::Account;
 
 const DEFAULT_ROWS: usize = 50;
-const MOST_ROWS: usize = 1_000;
+const MAX_ROWS: usize = 1_000;
 /// As many as fit into the page's search box.
-const MOST_WORDS: usize = 250;
+const MAX_WORDS: usize = 250;
 
 static MEMO: LazyLock<Mutex<BoardCache>> = LazyLock::new(Mutex::default);
 
@@ -46,11 +46,8 @@ pub(super) fn part(query: &Query) -> Result<Paging, Refusal> {
         query.get(name).map_or(Ok(usual), |text| text.parse().map_err(wrong))
     };
     let search = query.get("search").unwrap_or("");
-    if search.split_whitespace().count() > MOST_WORDS {
-        return Err((
-            StatusCode::BAD_REQUEST,
-            format!("`search` takes at most {MOST_WORDS} words"),
-        ));
+    if search.split_whitespace().count() > MAX_WORDS {
+        return Err((StatusCode::BAD_REQUEST, format!("`search` takes at most {MAX_WORDS} words")));
     }
-    Ok(Paging::new(search, number("offset", 0)?, number("limit", DEFAULT_ROWS)?.min(MOST_ROWS)))
+    Ok(Paging::new(search, number("offset", 0)?, number("limit", DEFAULT_ROWS)?.min(MAX_ROWS)))
 }

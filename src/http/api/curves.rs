@@ -9,10 +9,10 @@ use super::{Api, JsonReply, Query, Refusal, as_json, find, required, switch};
 use crate::views::board::key_of;
 use crate::views::curves::{self, Axis, AxisRange, CurveRequest, USUAL_BUCKETS};
 
-const MOST_RUNS: usize = 256;
-const MOST_BUCKETS: usize = 4_096;
+const MAX_RUNS: usize = 256;
+const MAX_BUCKETS: usize = 4_096;
 /// For all runs of a request together, which keeps its reply to some tens of megabytes.
-const MOST_BUCKETS_IN_ALL: usize = 1 << 18;
+const MAX_BUCKETS_IN_ALL: usize = 1 << 18;
 
 pub fn curve(api: &Api, query: &Query) -> JsonReply {
     let (id, metric) = (required(query, "run")?, required(query, "metric")?);
@@ -50,10 +50,10 @@ pub fn bands(api: &Api, query: &Query) -> JsonReply {
 /// Parses a request that reads `runs` runs and returns `lines` curves.
 fn request(query: &Query, runs: usize, lines: usize) -> Result<CurveRequest<'_>, Refusal> {
     let metric = required(query, "metric")?;
-    if runs > MOST_RUNS {
-        return Err(wrong(format!("ask for at most {MOST_RUNS} runs at once")));
+    if runs > MAX_RUNS {
+        return Err(wrong(format!("ask for at most {MAX_RUNS} runs at once")));
     }
-    let most = MOST_BUCKETS.min(MOST_BUCKETS_IN_ALL / lines);
+    let most = MAX_BUCKETS.min(MAX_BUCKETS_IN_ALL / lines);
     let buckets = number(query, "buckets", 1.0..=most as f64)?;
     Ok(CurveRequest {
         metric,

@@ -18,7 +18,7 @@ use crate::views::rounds::{self, RoundFilter};
 
 /// In bytes. File systems allow 255, but people have to read the name.
 const LONGEST_NAME: usize = 100;
-const MOST_NAMED_RUNS: usize = 3;
+const MAX_NAMED_RUNS: usize = 3;
 
 pub async fn rounds(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     let query = parse_query(&uri);
@@ -97,14 +97,14 @@ fn disposition(titles: &[String], ending: &str) -> String {
         let words = title.split(|character: char| !character.is_alphanumeric() && character != '_');
         Vec::from_iter(words.filter(|word| !word.is_empty())).join("-")
     };
-    let named = titles.iter().take(MOST_NAMED_RUNS).map(plain).filter(|name| !name.is_empty());
+    let named = titles.iter().take(MAX_NAMED_RUNS).map(plain).filter(|name| !name.is_empty());
     let mut name = Vec::from_iter(named).join("+");
     name.truncate((0..=LONGEST_NAME).rfind(|&at| name.is_char_boundary(at)).unwrap_or(0));
     if name.is_empty() {
         name += "rounds";
     }
-    if titles.len() > MOST_NAMED_RUNS {
-        name += &format!("+{}-more", titles.len() - MOST_NAMED_RUNS);
+    if titles.len() > MAX_NAMED_RUNS {
+        name += &format!("+{}-more", titles.len() - MAX_NAMED_RUNS);
     }
     let ascii = name.replace(|character: char| !character.is_ascii(), "_");
     let encoded = serde_urlencoded::to_string([("", &name)]).expect("any text can be encoded");

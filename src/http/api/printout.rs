@@ -1,12 +1,12 @@
 //! The output of `runs`, `rounds`, `nodes` and `why`, for a command that was given no source of its own.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::reply::{Refusal, streamed};
@@ -16,16 +16,22 @@ use crate::model::runs::choose_runs;
 use crate::output::{Format, Screen};
 use crate::supervisor::SourceError;
 use crate::views::printout::{ListKind, Printout, PrintoutRequest};
-use crate::why::{self, Account};
+use crate::why::Explanation;
 
 /// A header with form-encoded `error` and `warning` fields, since the body is not JSON.
 pub const TROUBLE_HEADER: &str = "swarmscope-trouble";
 const TEXT: &str = "text/plain; charset=utf-8";
 
+fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
+    serde_urlencoded::from_str(uri.query().unwrap_or("")).map_err(|error| {
+        let why = format!("the parameters are not valid ({error}); docs/api.md lists them");
+        (StatusCode::BAD_REQUEST, why)
+    })
+}
+
 pub async fn printout(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     let answer = async {
-        let request: PrintoutRequest = serde_urlencoded::from_str(uri.query().unwrap_or(""))
-            .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let request: PrintoutRequest = parameters(&uri)?;
         let size = request.width.zip(request.height);
         let screen = size.map(|(width, height)| Screen { width, height, has_colour: false });
         let failure = source_failure(&api, request.view)?;
@@ -60,8 +66,7 @@ pub struct WhyRequest {
 
 pub async fn why(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     let answer = async {
-        let request: WhyRequest = serde_urlencoded::from_str(uri.query().unwrap_or(""))
-            .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let request: WhyRequest = parameters(&uri)?;
         // A source that is down may have left a stale run, which must not pass for healthy.
         let trouble = [("error", source_failure(&api, ListKind::Rounds)?)];
         let trouble = serde_urlencoded::to_string(trouble).expect("any text can be encoded");
@@ -81,16 +86,11 @@ fn explain(api: &Api, request: &WhyRequest) -> Result<Vec<u8>, Refusal> {
         runs = choose_runs(&runs, wanted, |run| (&run.id, &run.status.name))
             .map_err(|why| (StatusCode::NOT_FOUND, why))?;
     }
-    let job = runs[0].ranks.as_deref();
-    let account = job.map_or_else(|| Account::of_run(runs[0], &all), Account::of_job);
     let screen = request.width.map(|width| Screen { width, height: usize::MAX, has_colour: false });
     let mut text = Vec::new();
-    match (request.format, job) {
-        (Format::Json, _) => writeln!(text, "{:#}", serde_json::json!(account)),
-        (_, Some(job)) => why::write_job(&mut text, job, screen),
-        (_, None) => why::write(&mut text, &account, screen),
-    }
-    .expect("writing to memory cannot fail");
+    Explanation::of_run(runs[0], &all)
+        .write(&mut text, request.format, screen)
+        .expect("writing to memory cannot fail");
     Ok(text)
 }
 

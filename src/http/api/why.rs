@@ -10,7 +10,7 @@ use crate::model::ranks::Uses;
 use crate::views::board::Labels;
 use crate::views::runs::{RunSummary, summary};
 use crate::views::who::{self, Who};
-use crate::why::{Account, Headline};
+use crate::why::{Explanation, Headline};
 
 #[derive(Serialize)]
 struct WhyReply<'a> {
@@ -31,14 +31,14 @@ struct WhyReply<'a> {
 pub(super) fn why(api: &Api, query: &Query) -> JsonReply {
     let all = api.runs.snapshot();
     let run = find(&all, required(query, "run")?)?;
-    let account = run.ranks.as_deref().map_or_else(|| Account::of_run(&run, &all), Account::of_job);
+    let Explanation { account, job } = Explanation::of_run(&run, &all);
     as_json(WhyReply {
         label: &Labels::new(&all.runs).of(&run),
         summary: summary(&run),
         verdict: account.verdict,
         findings: &account.findings,
-        finding: Headline::of(&account, run.ranks.as_deref()),
-        notes: account.notes(run.ranks.as_deref()),
+        finding: Headline::of(&account, job),
+        notes: account.notes(job),
         time: account.time,
         goodput: account.goodput,
         attempts: account.time_use.as_ref().map(|own| own.attempts),

@@ -6,9 +6,9 @@
 const FEW_CALLS: usize = 200;
 const MANY_CALLS: usize = 500;
 /// A larger lane is spread over up to this many walks. Beyond that, each walk makes up to [`MANY_CALLS`]
-/// calls, and beyond that the period grows again, up to [`MOST_WALKS`].
+/// calls, and beyond that the period grows again, up to [`MAX_WALKS`].
 const USUAL_WALKS: usize = 20;
-const MOST_WALKS: usize = 60;
+const MAX_WALKS: usize = 60;
 
 /// A folder's polling priority, by how likely it is to change.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,7 @@ impl Load {
             Lane::Watched => self.watched,
             Lane::Quiet => self.quiet,
         };
-        let most = calls.div_ceil(MANY_CALLS).clamp(USUAL_WALKS, MOST_WALKS);
+        let most = calls.div_ceil(MANY_CALLS).clamp(USUAL_WALKS, MAX_WALKS);
         calls.div_ceil(FEW_CALLS).clamp(1, most)
     }
 }

@@ -10,7 +10,7 @@ crate::metrics::families! {
         "The verdict of `why`, where all of a job's ranks are here.";
     CHECKED: Gauge "swarmscope_run_checked_info" [run, check]
         "What was looked for, while the ranks here show no trouble and leave no doubt.";
-    LEAST_WAIT: Gauge "swarmscope_run_least_wait_seconds" [run]
+    MIN_WAIT: Gauge "swarmscope_run_least_wait_seconds" [run]
         "The least that any rank here waited in one of its latest steps. The least of all machines is communication.";
     UNEVEN: Gauge "swarmscope_run_uneven_seconds" [run, cause]
         "At least this much of a step is lost because ranks take turns at being late.";
@@ -45,7 +45,7 @@ crate::metrics::families! {
     OWN_LOADING: Gauge "swarmscope_rank_own_loading_ratio" [run, rank]
         "The part of `other` that goes to functions of the job that load data.";
     STALLED: Gauge "swarmscope_rank_stalled_seconds" [run, rank, state, line]
-        "How long a rank has stood still, once that is too long for a pause. Its state is waiting, stuck, computing, spinning, device or working.";
+        "How long a rank has made no progress, once that is too long for a pause. Its state is waiting, stuck, computing, spinning, device or working.";
     STALLED_INFO: Gauge "swarmscope_rank_stalled_info" [run, rank, stage, call, sign, stack]
         "How far a stalled rank has come, its latest collective, a sign of its cause, and a checksum of its stack.";
     PROGRESS: Gauge "swarmscope_rank_progress" [run, rank, of]

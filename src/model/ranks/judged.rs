@@ -129,7 +129,7 @@ impl JobDiagnosis {
     pub fn checked(&self) -> Vec<&'static str> {
         let (job, first) = (&self.job, &self.job.ranks[0]);
         let is_format_2 = !first.identity.measures.is_empty();
-        let has_trend = first.rows.len() >= causes::FEWEST_SPANS_FOR_A_TREND;
+        let has_trend = first.rows.len() >= causes::MIN_SPANS_FOR_A_TREND;
         let has_losses = job.ranks.iter().any(|rank| rank.status.losses > Some(0));
         [
             ("slow ranks", job.world() > 1 && !job.is_pipeline()),

@@ -9,7 +9,7 @@ use super::{Phase, Phases, Rank, Reading, StepRow};
 /// The first steps are not judged, since imports, compiling and starting workers make them slow and uneven.
 pub const WARM_UP_STEPS: u64 = 3;
 /// Fewer spans after the warm-up show nothing for certain.
-pub const FEWEST_SPANS: usize = 6;
+pub const MIN_SPANS: usize = 6;
 
 /// The ranks' measures, cut into spans. A *span* is the steps between two rows that all ranks have:
 /// a single step for recent rows, and many steps for old ones.

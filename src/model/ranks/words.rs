@@ -3,7 +3,7 @@
 use super::{CodeLocation, Job, Rank};
 use crate::model::finding::Finding;
 
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 
 /// As in "Rank 1 on node-2 (GPU 3)".
 pub fn who(job: &Job, rank: &Rank) -> String {
@@ -21,8 +21,8 @@ pub fn who(job: &Job, rank: &Rank) -> String {
 /// As in "ranks 1, 2".
 pub fn listed(ranks: impl IntoIterator<Item = u32>) -> String {
     let ranks = Vec::from_iter(ranks);
-    let names: Vec<_> = ranks.iter().take(MOST_LISTED).map(u32::to_string).collect();
-    let more = match ranks.len().saturating_sub(MOST_LISTED) {
+    let names: Vec<_> = ranks.iter().take(MAX_LISTED).map(u32::to_string).collect();
+    let more = match ranks.len().saturating_sub(MAX_LISTED) {
         0 => String::new(),
         count => format!(" and {count} more"),
     };

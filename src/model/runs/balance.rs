@@ -7,7 +7,7 @@ use super::run::Run;
 
 /// A run gets a remark once this share of its values is set aside for reasons that can hide results.
 const NOTABLE_SHARE: f64 = 0.1;
-const FEWEST_NOTABLE: u64 = 3;
+const MIN_NOTABLE: u64 = 3;
 
 /// Why a value is not shown.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,10 +104,9 @@ impl ValueTally {
         let reasons = Vec::from_iter(
             notable.iter().map(|(reason, count)| format!("{count} {}", reason.words())),
         );
-        (count >= FEWEST_NOTABLE && count as f64 >= NOTABLE_SHARE * (self.shown + count) as f64)
-            .then(|| {
-                format!("{count} of {} values are not shown: {}", self.read, reasons.join(", "))
-            })
+        (count >= MIN_NOTABLE && count as f64 >= NOTABLE_SHARE * (self.shown + count) as f64).then(
+            || format!("{count} of {} values are not shown: {}", self.read, reasons.join(", ")),
+        )
     }
 }
 

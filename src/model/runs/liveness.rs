@@ -6,7 +6,7 @@ use crate::clock::unix_now;
 
 /// A run counts as stopped after this long without a write, or after `QUIET_ROUNDS` typical rounds
 /// if longer.
-const LEAST_QUIET_SECONDS: f64 = 1800.0;
+const MIN_QUIET_SECONDS: f64 = 1800.0;
 const QUIET_ROUNDS: f64 = 20.0;
 
 /// Marks the run as running while it is written to, and as stopped after a long silence, unless its
@@ -16,8 +16,7 @@ pub fn judge(run: &mut Run) -> Option<f64> {
         return None;
     }
     let written_at = run.last_progress_at?;
-    let timeout =
-        LEAST_QUIET_SECONDS.max(QUIET_ROUNDS * run.typical_round_seconds().unwrap_or(0.0));
+    let timeout = MIN_QUIET_SECONDS.max(QUIET_ROUNDS * run.typical_round_seconds().unwrap_or(0.0));
     let quiet_at = Some(written_at + timeout).filter(|&time| time > unix_now());
     let status = &mut run.status;
     (status.state, status.stop_reason, status.ended_at) = match quiet_at {

@@ -42,7 +42,7 @@ pub use run::{Run, RunParticipant};
 pub use status::{RunState, RunStatus};
 pub use store::{Feed, RunStore, Snapshot};
 pub use timing::{
-    ClientPhase, ClientTurn, Delay, DelayCause, FEWEST_ROUNDS, Precision, RequestFailure,
+    ClientPhase, ClientTurn, Delay, DelayCause, MIN_ROUNDS, Precision, RequestFailure,
     RequestOutcome, Split, Step, median,
 };
 

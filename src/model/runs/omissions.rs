@@ -11,7 +11,7 @@ pub const MAX_VALUES: usize = 100_000_000;
 /// A value may bring seven more points: its time, duration, count of reports, extremes and means.
 const POINTS_FOR_A_VALUE: usize = 8;
 /// Counting a run's points visits every curve, so at least this many are added between two counts.
-const FEWEST_POINTS_BETWEEN_COUNTS: usize = 4_096;
+const MIN_POINTS_BETWEEN_COUNTS: usize = 4_096;
 
 pub(super) const METRIC_LIMIT: &str = "metric_limit";
 
@@ -86,7 +86,7 @@ impl Run {
             self.curves_mut().for_each(Curve::halve);
         }
         let room = limit.saturating_sub(self.size());
-        self.points_until_count = (room + 1).max(FEWEST_POINTS_BETWEEN_COUNTS);
+        self.points_until_count = (room + 1).max(MIN_POINTS_BETWEEN_COUNTS);
     }
 
     /// The number of values. Other points count only where there are too many for those values, as

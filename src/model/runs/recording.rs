@@ -7,7 +7,7 @@ use super::points::Point;
 /// From this many repeated values on, a metric is assumed to have several per round by design, and
 /// is averaged. Fewer come from a restart or a second evaluation, where the later value is the
 /// right one.
-const FEWEST_FOR_A_MEAN: usize = 3;
+const MIN_FOR_MEAN: usize = 3;
 
 /// How a second value for a curve's newest round is handled.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -118,7 +118,7 @@ impl Curve {
     fn average_if_usual(&mut self) {
         let tally = self.tally();
         let replaced = tally.undecided.iter().map(|own| own.replaced).sum();
-        if !tally.is_averaged && replaced < FEWEST_FOR_A_MEAN {
+        if !tally.is_averaged && replaced < MIN_FOR_MEAN {
             return;
         }
         tally.is_averaged = true;

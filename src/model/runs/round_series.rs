@@ -17,14 +17,14 @@ pub struct Detail {
 
 impl Detail {
     pub const FULL: Self = Self { points: 256, strides: 256 };
-    const FEWEST_POINTS: usize = 8;
+    const MIN_POINTS: usize = 8;
 
     /// The most detail that fits in `room` series. Strides are reduced first, since even one keeps
     /// the overall extremes.
     pub fn fitting(curves: &[ExportedCurve], room: usize) -> Self {
         let fits = |detail| curves.iter().map(|curve| curve.series(detail)).sum::<usize>() <= room;
         let mut points = Self::FULL.points;
-        while points > Self::FEWEST_POINTS && !fits(Self { points, strides: 1 }) {
+        while points > Self::MIN_POINTS && !fits(Self { points, strides: 1 }) {
             points /= 2;
         }
         let mut strides = points;

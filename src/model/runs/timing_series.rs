@@ -7,7 +7,7 @@ use super::{
 };
 use crate::metrics::Budget;
 
-const MOST_DELAYS: usize = 100;
+const MAX_DELAYS: usize = 100;
 
 /// Writes the series that `why` and the alerts need. They get the series budget before any curve.
 pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
@@ -29,7 +29,7 @@ pub fn write_run(run: &Run, all: &Snapshot, out: &mut Budget) {
     }
     let labels = ParticipantLabels::new(run, all);
     let mut stragglers = BTreeSet::new();
-    for delay in delays.iter().take(MOST_DELAYS) {
+    for delay in delays.iter().take(MAX_DELAYS) {
         let participant = delay.participant.as_deref().unwrap_or("");
         let name = labels.of(participant);
         out.push(&f::RUN_DELAY, &[id, delay.cause.label(), participant, &name], delay.seconds);

@@ -18,7 +18,7 @@ use crate::model::targets::{Announcer, Target};
 use crate::supervisor::pace::wait_after;
 use crate::supervisor::{Follower, Polled, SourceError};
 
-const LEAST_WAIT: Duration = Duration::from_secs(2);
+const MIN_WAIT: Duration = Duration::from_secs(2);
 const SCHEDULER: Service = Service {
     serves: "a Dask scheduler's pages",
     if_unreachable: "check that the scheduler runs at --dask.address",
@@ -138,6 +138,6 @@ impl Follower for Dask {
     }
 
     fn least_wait(&self) -> Duration {
-        LEAST_WAIT.max(wait_after(self.last_cost))
+        MIN_WAIT.max(wait_after(self.last_cost))
     }
 }

@@ -10,9 +10,9 @@ use crate::io::input::InputPath;
 use crate::model::runs::Run;
 
 /// After this many files that are not logs, per log found, the rest are taken for a data set.
-const MOST_MISSES: usize = 1_000;
+const MAX_MISSES: usize = 1_000;
 /// The same limit below a folder such as `data`.
-const MOST_MISSES_AMONG_DATA: usize = 20;
+const MAX_MISSES_AMONG_DATA: usize = 20;
 /// A file that is not a log seldom becomes one, so its rechecks back off up to this interval.
 const MAX_RECHECK_INTERVAL: Duration = Duration::from_secs(300);
 
@@ -114,7 +114,7 @@ impl Candidates {
         }
         let mut spare = std::mem::take(&mut self.spare);
         spare.sort_by_cached_key(|(name, _)| (!names::may_be_log(name), name.clone()));
-        let most = if names::is_among_data(folder) { MOST_MISSES_AMONG_DATA } else { MOST_MISSES };
+        let most = if names::is_among_data(folder) { MAX_MISSES_AMONG_DATA } else { MAX_MISSES };
         for (name, path) in spare {
             let allowed = if names::may_be_log(&name) { 10 * most } else { most };
             if self.files.len() - logs >= allowed * (logs + 1) {

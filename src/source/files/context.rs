@@ -16,9 +16,9 @@ use crate::metrics::Skips;
 use crate::model::runs::Feed;
 use crate::text::printable;
 
-const MOST_FILES_LOGGED: u64 = 20;
-const MOST_SKIPPED_LISTED: usize = 50;
-const MOST_SKIPPED_KEPT: usize = 10_000;
+const MAX_FILES_LOGGED: u64 = 20;
+const MAX_SKIPPED_LISTED: usize = 50;
+const MAX_SKIPPED_KEPT: usize = 10_000;
 static EVENTS_ONLY: [&LogFormat; 1] = [&events::FORMAT];
 
 /// The kind of logs that a followed path is searched for.
@@ -95,7 +95,7 @@ impl FilesContext {
             && !was_reported
         {
             let reason = "unreadable_file";
-            if self.skips.count(reason, problem) <= MOST_FILES_LOGGED {
+            if self.skips.count(reason, problem) <= MAX_FILES_LOGGED {
                 tracing::warn!(reason, "{}: {}", self.skips.source(), printable(problem));
             }
         }
@@ -105,7 +105,7 @@ impl FilesContext {
     pub fn note_skipped(&self, path: &InputPath, why: Option<String>) {
         let mut all = self.skipped_files.lock();
         match why {
-            Some(why) if all.len() < MOST_SKIPPED_KEPT => {
+            Some(why) if all.len() < MAX_SKIPPED_KEPT => {
                 drop(all.insert(path.as_path().to_owned(), why))
             }
             Some(_) => {}
@@ -117,9 +117,9 @@ impl FilesContext {
         let all = self.skipped_files.lock();
         let more = all
             .len()
-            .checked_sub(MOST_SKIPPED_LISTED + 1)
+            .checked_sub(MAX_SKIPPED_LISTED + 1)
             .map(|count| format!("{} more files", count + 1));
-        all.values().take(MOST_SKIPPED_LISTED).cloned().chain(more).collect()
+        all.values().take(MAX_SKIPPED_LISTED).cloned().chain(more).collect()
     }
 
     pub fn why_no_runs(&self) -> String {

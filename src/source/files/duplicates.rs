@@ -8,7 +8,7 @@ use super::names::{below, last_part, parent};
 use crate::model::runs::{Param, Run, RunStatus};
 
 /// If more runs than this share a loss fingerprint, they are repeats with one seed and cannot be paired.
-const MOST_ALIKE: usize = 16;
+const MAX_ALIKE: usize = 16;
 /// How long after a tracker's end the same run may still write its table, or save its state.
 const TABLE_LAG_SECONDS: f64 = 5.0;
 const SAVING_LAG_SECONDS: f64 = 600.0;
@@ -122,7 +122,7 @@ impl DuplicateRuns {
             .fingerprint
             .as_ref()
             .and_then(|fingerprint| self.by_fingerprint.get(fingerprint));
-        all.filter(|all| all.len() <= MOST_ALIKE).into_iter().flatten()
+        all.filter(|all| all.len() <= MAX_ALIKE).into_iter().flatten()
     }
 
     /// The runs whose ids begin with this.

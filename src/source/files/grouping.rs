@@ -11,7 +11,7 @@ use super::trial::Trial;
 use crate::model::runs::{Param, Run, RunState};
 
 /// In a folder of more runs than this, a log can join only the first few, or one with the same stem.
-const MOST_COMPARED: usize = 32;
+const MAX_COMPARED: usize = 32;
 
 /// Where a log's values are from.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +61,7 @@ impl FolderContext<'_> {
             } else {
                 ""
             };
-            let mut places = (0..groups.len().min(MOST_COMPARED)).chain(by_stem.get(stem).copied());
+            let mut places = (0..groups.len().min(MAX_COMPARED)).chain(by_stem.get(stem).copied());
             match places.find_map(|at| Some((self.joined(&groups[at], file, &run)?, at))) {
                 Some((joined, at)) => {
                     groups[at].run = joined;

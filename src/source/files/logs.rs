@@ -15,7 +15,7 @@ use crate::io::rotated;
 use crate::model::runs::Run;
 
 /// In a folder with more `.json` and `.txt` files than this, only those named like logs are opened.
-const MOST_COMMON_FILES: usize = 64;
+const MAX_COMMON_FILES: usize = 64;
 
 /// A log that a format has found by its files' names.
 pub struct ClaimedLog {
@@ -120,7 +120,7 @@ impl FolderLogs {
             .filter_map(|name| Some(rotated::original_name(name)?.to_owned()))
             .collect();
         let has_many =
-            files.keys().filter(|name| names::is_common(name)).count() > MOST_COMMON_FILES;
+            files.keys().filter(|name| names::is_common(name)).count() > MAX_COMMON_FILES;
         files.retain(|name, _| names::is_candidate(name) && !(has_many && names::is_common(name)));
         let count = files.len();
         self.has_changed |= self.candidates.set_files(files, rotated);

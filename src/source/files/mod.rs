@@ -117,7 +117,7 @@ impl Follower for Files {
         self.context.root.refused().into_iter().map(FailedPart::from).collect()
     }
 
-    fn passed_over(&self) -> Vec<String> {
+    fn skipped_files(&self) -> Vec<String> {
         if self.serves { Vec::new() } else { self.context.skipped_files() }
     }
 

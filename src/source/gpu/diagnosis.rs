@@ -26,7 +26,7 @@ const ON_A_BOARD: [&str; 12] = [
 ];
 /// Words in the names of PCIe cards, which have NVLinks only through bridges.
 const ON_A_CARD: [&str; 3] = ["PCIe", "PCIE", "NVL"];
-const MOST_LINKS_OF_BRIDGES: f64 = 12.0;
+const MAX_LINKS_OF_BRIDGES: f64 = 12.0;
 /// The fewest GPUs of a whole baseboard. A virtual machine with fewer may have their NVLinks turned off.
 const SMALLEST_BOARD: usize = 4;
 
@@ -183,7 +183,7 @@ fn nvlinks<'a>(
     let counts: Vec<_> = same_model.filter_map(|other| nvlinks_up(&other.reading)).collect();
     let best = counts.iter().copied().fold(0.0, f64::max);
     let is_on_board =
-        !is_named(gpu, &ON_A_CARD) && (is_named(gpu, &ON_A_BOARD) || best > MOST_LINKS_OF_BRIDGES);
+        !is_named(gpu, &ON_A_CARD) && (is_named(gpu, &ON_A_BOARD) || best > MAX_LINKS_OF_BRIDGES);
     // Bridges join pairs, so they cannot leave exactly one of an even number of cards out.
     let unlinked = counts.iter().filter(|&&count| count == 0.0).count();
     let may_lack_bridge = !is_on_board && up == 0.0 && (unlinked > 1 || counts.len() % 2 == 1);

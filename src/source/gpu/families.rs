@@ -9,7 +9,7 @@ crate::metrics::families! {
         "Energy of all GPUs since swarmscope started: by their counters, or else by their power.";
     HIGHEST_UTILIZATION: Gauge "swarmscope_gpus_highest_utilization_ratio" []
         "Utilisation of the busiest GPU.";
-    MOST_PROCESSES: Gauge "swarmscope_gpus_most_processes" [] "Processes on the GPU that has the most.";
+    MAX_PROCESSES: Gauge "swarmscope_gpus_most_processes" [] "Processes on the GPU that has the most.";
     ANY_THROTTLED: Gauge "swarmscope_gpus_throttled" [reason]
         "1 if any GPU is slowed for this reason: thermal or power.";
     WORST_THROTTLED_TIME: Counter "swarmscope_gpus_throttled_seconds_total" [reason]

@@ -55,7 +55,7 @@ impl GpuSummary {
         for (family, labels, value) in [
             (&f::ALL_ENERGY, &[][..], self.joules),
             (&f::HIGHEST_UTILIZATION, &[], utilization),
-            (&f::MOST_PROCESSES, &[], processes.map(|count| count as f64)),
+            (&f::MAX_PROCESSES, &[], processes.map(|count| count as f64)),
             (&f::ANY_THROTTLED, &["thermal"], is_hot),
             (&f::ANY_THROTTLED, &["power"], is_capped),
             (&f::WORST_THROTTLED_TIME, &["thermal"], self.thermal_seconds),

@@ -17,7 +17,7 @@ const DEAD_MOUNT_ERRORS: [&str; 4] = [
 ];
 /// The file system types that the kernel makes read-only after an error.
 const DISK_TYPES: [&str; 8] = ["ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat"];
-const FEWEST_INODES: f64 = 100.0;
+const MIN_INODES: f64 = 100.0;
 
 /// The state kept for one mount between readings.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl MountHistory {
 
 /// A file system without an inode table reports 0 inodes. FUSE and Ceph report made-up counts.
 fn lacks_inodes(mount: &Mount, inodes: f64, free: f64) -> bool {
-    free < FEWEST_INODES.min(inodes / 100.0)
+    free < MIN_INODES.min(inodes / 100.0)
         && !mount.read_only
         && !["fuse", "ceph"].iter().any(|kind| mount.fstype.starts_with(kind))
 }

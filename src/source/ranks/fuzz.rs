@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::file::{HEAD_BYTES, RankFileHeader};
-use super::last_words;
+use super::signal_traceback;
 use crate::metrics::Budget;
 use crate::metrics::check::assert_scrapable;
 use crate::model::ranks::{self, Job, Life, Rank};
 
 pub fn run(data: &[u8]) {
-    last_words::parse(&String::from_utf8_lossy(data), "/lib");
+    signal_traceback::parse(&String::from_utf8_lossy(data), "/lib");
     let Ok(head) = RankFileHeader::parse(data) else { return };
     let slots = [HEAD_BYTES, head.offsets()[1]].map(|at| data.get(at..).unwrap_or_default());
     let (status, rows) = slots.into_iter().find_map(|slot| head.report(slot)).unwrap_or_default();

@@ -5,10 +5,10 @@ mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod job_reader;
-mod last_words;
 mod publisher;
 mod rank_reader;
 mod run_folder;
+mod signal_traceback;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;

@@ -10,8 +10,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use super::file::{self, DAMAGED, HEAD_BYTES, RankFileHeader, SLOT_HEAD_BYTES};
-use super::last_words;
 use super::run_folder::{RunFolder, invalid};
+use super::signal_traceback;
 use crate::hostname;
 use crate::io::tail::Stamp;
 use crate::model::ranks::{Exit, Job, Life, Rank, RankIdentity, RankStatus, StepRow};
@@ -217,10 +217,10 @@ impl RankReader {
                 Rank { identity, status: Arc::new(status), rows: rows.into(), ..Rank::default() }
             }
         };
-        let appended = read_at(&file, head.offsets()[2], last_words::MAX_BYTES)?;
+        let appended = read_at(&file, head.offsets()[2], signal_traceback::MAX_BYTES)?;
         rank.fatal_signal = (!appended.is_empty()).then(|| {
             let (signal, place) =
-                last_words::parse(&decode(&appended), &head.identity.standard_library);
+                signal_traceback::parse(&decode(&appended), &head.identity.standard_library);
             (signal, Arc::new(place))
         });
         rank.written_at = stamp.modified_at();

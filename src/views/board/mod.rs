@@ -29,13 +29,13 @@ use crate::model::finding::Verdict;
 use crate::model::runs::{Run, RunState};
 use crate::output::Number;
 
-const MOST_PARAMS: usize = 24;
-const MOST_GROUPABLE: usize = 200;
-const MOST_METRICS: usize = 200;
+const MAX_PARAMS: usize = 24;
+const MAX_GROUPABLE: usize = 200;
+const MAX_METRICS: usize = 200;
 /// How many runs or groups are suggested: about as many lines as one can tell apart in a chart.
 const SUGGESTED: usize = 8;
 /// The page's limit on picked runs.
-const MOST_SUGGESTED_RUNS: usize = 200;
+const MAX_SUGGESTED_RUNS: usize = 200;
 /// A run that has ended in trouble gets a notice for this long.
 const NOTICE_SECONDS: f64 = 86_400.0;
 const NAMED_IN_NOTICE: usize = 3;
@@ -137,7 +137,7 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut BoardC
     let mut by = |metric| compare(runs, metric, &mut |run, at, goal| memo.best(run, at, goal));
     let RunComparison { metric, mut metrics, mut rows } =
         by(request.metric.as_deref()).or_else(|_| by(None)).expect("only a name can be wrong");
-    metrics.truncate(MOST_METRICS);
+    metrics.truncate(MAX_METRICS);
     for (row, run) in rows.iter_mut().zip(runs).filter(|(_, run)| run.members.len() > 0) {
         row.verdict = memo.verdict(run, request.judge);
     }
@@ -153,9 +153,8 @@ pub fn board<'a>(runs: &'a [Arc<Run>], request: &BoardRequest, memo: &mut BoardC
         true => matching.iter().map(|row| &row.run.params).collect(),
         false => Vec::from_iter(runs.iter().map(|run| &run.params)),
     };
-    let groupable: Vec<_> =
-        memo.differing(&compared).iter().take(MOST_GROUPABLE).cloned().collect();
-    let params: Vec<_> = groupable.iter().take(MOST_PARAMS).cloned().collect();
+    let groupable: Vec<_> = memo.differing(&compared).iter().take(MAX_GROUPABLE).cloned().collect();
+    let params: Vec<_> = groupable.iter().take(MAX_PARAMS).cloned().collect();
     let labels = Labels::new(runs);
     columns::sort(&mut matching, &request.sort, request.is_reversed, metric, &labels);
     let mut states = BTreeMap::new();
@@ -250,8 +249,8 @@ fn suggested<'a>(rows: &[RunRow<'a>], metric: Option<&str>) -> Vec<&'a str> {
 fn runs_of_best_groups<'a>(groups: &[RunGroup<'a>]) -> Vec<&'a str> {
     let mut runs = Vec::new();
     for group in groups.iter().take(SUGGESTED) {
-        if runs.is_empty() || runs.len() + group.runs.len() <= MOST_SUGGESTED_RUNS {
-            runs.extend(group.runs.iter().take(MOST_SUGGESTED_RUNS));
+        if runs.is_empty() || runs.len() + group.runs.len() <= MAX_SUGGESTED_RUNS {
+            runs.extend(group.runs.iter().take(MAX_SUGGESTED_RUNS));
         }
     }
     runs

@@ -16,7 +16,7 @@ use crate::views::statistics::MeanAndDeviation;
 
 /// Up to this many points in all, the mean is taken wherever any run has one. Past it, it is taken at
 /// the points of the longest run, since otherwise the cost would grow with the square of the runs.
-const MOST_POINTS_FOR_UNION: usize = 20_000;
+const MAX_POINTS_FOR_UNION: usize = 20_000;
 
 /// The points to draw, as columns of one length.
 #[derive(Default, Serialize)]
@@ -111,8 +111,7 @@ impl<'a> CurveWalker<'a> {
 
 /// The mean at each x, ascending. `tracks` must be sorted longest first.
 fn means(mut tracks: Vec<CurveWalker>, is_smoothed: bool) -> impl Iterator<Item = Mean> {
-    let is_union =
-        tracks.iter().map(|own| own.points.len()).sum::<usize>() <= MOST_POINTS_FOR_UNION;
+    let is_union = tracks.iter().map(|own| own.points.len()).sum::<usize>() <= MAX_POINTS_FOR_UNION;
     let (mut values, mut smoothed) = (Vec::new(), Vec::new());
     std::iter::from_fn(move || {
         let leading = || tracks.iter().find_map(|own| own.before.and(own.after)).map(|own| own.x);

@@ -8,7 +8,7 @@ use crate::model::runs::{Curve, Points, Run};
 /// The logging interval is estimated from this many points at each end of the curve.
 const SAMPLE: usize = 64;
 /// This many evenly spaced holes are taken for the metric's logging pattern, not for gaps.
-const FEWEST_FOR_A_PATTERN: usize = 4;
+const MIN_FOR_PATTERN: usize = 4;
 /// Only this many of the longest curves are checked for a missed round, since a run may have thousands.
 const MAX_REFERENCE_CURVES: usize = 8;
 
@@ -25,7 +25,7 @@ pub fn find(run: &Run, curve: &Curve, places: &mut Vec<usize>) -> Vec<i64> {
     let first = holes(0..points.len() - 1).take(SAMPLE).map(|at| points.at(at).0);
     let first: Vec<_> = first.collect();
     let distances = first.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
-    if first.is_empty() || first.len() >= FEWEST_FOR_A_PATTERN && usual(distances).is_some() {
+    if first.is_empty() || first.len() >= MIN_FOR_PATTERN && usual(distances).is_some() {
         return Vec::new();
     }
     let all = run.metrics.iter().map(|(_, metric)| &metric.value).chain([&run.report_counts]);

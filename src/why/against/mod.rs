@@ -20,9 +20,9 @@ use crate::output::{Cell, Screen, write_table};
 use crate::text::printable;
 use crate::units::{percent, short_duration};
 
-/// A change counts if it is at least this share of a step, and at least `LEAST_ERRORS` standard errors.
-const LEAST_CHANGE: f64 = 0.05;
-const LEAST_ERRORS: f64 = 3.0;
+/// A change counts if it is at least this share of a step, and at least `MIN_ERRORS` standard errors.
+const MIN_CHANGE: f64 = 0.05;
+const MIN_ERRORS: f64 = 3.0;
 /// A cause is named if it makes up this share of the change.
 const NOTABLE_PART: f64 = 0.2;
 /// The first `1 / WARM_UP_PART` of the rounds includes the start-up, so it is left out of the noise
@@ -128,8 +128,8 @@ impl RunDifference {
         }
         let seconds = old.account.round_seconds.zip(new.account.round_seconds);
         let change = seconds.map(|(old, new)| TimeChange { old, new }).filter(|own| own.old > 0.0);
-        let noise = LEAST_ERRORS * old.error.unwrap_or(0.0).hypot(new.error.unwrap_or(0.0));
-        let is_clear = |own: &TimeChange| own.seconds().abs() >= noise.max(LEAST_CHANGE * own.old);
+        let noise = MIN_ERRORS * old.error.unwrap_or(0.0).hypot(new.error.unwrap_or(0.0));
+        let is_clear = |own: &TimeChange| own.seconds().abs() >= noise.max(MIN_CHANGE * own.old);
         let slowdown = change.filter(|own| is_clear(own) && own.seconds() > 0.0);
         let summary = summary(&new, &old, change, change.as_ref().is_some_and(is_clear));
         let against = Against {

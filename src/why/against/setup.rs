@@ -8,7 +8,7 @@ use crate::model::ranks::{Job, Rank};
 use crate::model::runs::Run;
 use crate::secrets::redact;
 
-const MOST_LISTED: usize = 8;
+const MAX_LISTED: usize = 8;
 
 /// The values that a run was started with, by name.
 #[derive(Default)]
@@ -30,12 +30,12 @@ pub struct Difference {
 pub fn of_job(job: &Job) -> RunSetup {
     let over_ranks = |value: fn(&Rank) -> Option<String>| {
         let distinct = BTreeSet::from_iter(job.ranks.iter().filter_map(value));
-        let more = if distinct.len() > MOST_LISTED {
-            format!(" and {} more", distinct.len() - MOST_LISTED)
+        let more = if distinct.len() > MAX_LISTED {
+            format!(" and {} more", distinct.len() - MAX_LISTED)
         } else {
             String::new()
         };
-        Vec::from_iter(distinct.into_iter().take(MOST_LISTED)).join(", ") + &more
+        Vec::from_iter(distinct.into_iter().take(MAX_LISTED)).join(", ") + &more
     };
     let facts = [
         ("script", over_ranks(|rank| Some(rank.identity.script.clone()))),

@@ -15,7 +15,7 @@ const AFTER_KILL_FACTOR: f64 = 2.0;
 const UNUSED_SHARE: f64 = 0.98;
 const OFTEN_IDLE_SHARE: f64 = 0.5;
 /// A job that ran for less time than this says little about what it needs.
-const LEAST_SECONDS: f64 = 10.0;
+const MIN_SECONDS: f64 = 10.0;
 const MIB: f64 = 1024.0 * 1024.0;
 
 pub fn next_time(receipt: &Receipt) -> Vec<String> {
@@ -39,7 +39,7 @@ pub fn next_time(receipt: &Receipt) -> Vec<String> {
     };
     let was_killed = highest(|own| own.oom_kills) > Some(0.0);
     // A job that was cut short has not shown what it needs.
-    let has_shown_needs = receipt.seconds >= LEAST_SECONDS && !was_killed;
+    let has_shown_needs = receipt.seconds >= MIN_SECONDS && !was_killed;
     let memory = highest(|own| own.memory_limit_bytes).zip(highest(|own| own.peak_memory_bytes));
     let memory = memory.and_then(|(limit, peak)| match peak {
         _ if was_killed => {
@@ -61,7 +61,7 @@ pub fn next_time(receipt: &Receipt) -> Vec<String> {
         (enough <= WORTHWHILE_SHARE * limit)
             .then(|| format!("Ask for {}{each}, since {why}.", counted(enough as u64, "CPU")))
     });
-    let gpus = if receipt.seconds >= LEAST_SECONDS { gpus(receipt) } else { None };
+    let gpus = if receipt.seconds >= MIN_SECONDS { gpus(receipt) } else { None };
     [gpus, memory, cpus].into_iter().flatten().collect()
 }
 

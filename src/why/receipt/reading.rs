@@ -12,7 +12,7 @@ const CPU: &str = "swarmscope_job_cpu_seconds_total";
 const INFO: &str = "swarmscope_job_info";
 /// `docker ps` shows this many characters of a container's id.
 const SHORT_ID_LENGTH: usize = 12;
-const MOST_LISTED: usize = 8;
+const MAX_LISTED: usize = 8;
 /// A job that has used this many CPU seconds for each CPU at its first scrape began well before it.
 const UNSEEN_CPU_SECONDS: f64 = 120.0;
 
@@ -120,7 +120,7 @@ async fn find(prometheus: &Prometheus, wanted: &str) -> Result<Vec<QuerySeries>,
             0 => {}
             1 => return Ok(rows),
             count => {
-                let some = Vec::from_iter(ids.into_iter().take(MOST_LISTED)).join(", ");
+                let some = Vec::from_iter(ids.into_iter().take(MAX_LISTED)).join(", ");
                 return Err(format!(
                     "{count} jobs are called `{}`; give one of their ids, such as {some}",
                     excerpt(wanted)

@@ -8,7 +8,7 @@ use crate::output::{Cell, Screen, write_table};
 use crate::text::{in_binary_units, printable};
 use crate::units::{counted, duration, energy, figure, percent};
 
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 
 impl Receipt {
     pub fn write(&self, out: &mut dyn Write, screen: Option<Screen>) -> io::Result<()> {
@@ -20,12 +20,10 @@ impl Receipt {
             [["", "asked for", "used"].map(Cell::Text).to_vec()].into_iter().chain(rows),
             screen,
         )?;
-        let mut faults = Vec::from_iter(self.faults.iter().take(MOST_LISTED).map(describe));
+        let mut faults = Vec::from_iter(self.faults.iter().take(MAX_LISTED).map(describe));
         match self.faults.len() {
             0 => faults.push("No hardware fault was seen on its machines.".into()),
-            count if count > MOST_LISTED => {
-                faults.push(format!("The JSON has all {count} faults."))
-            }
+            count if count > MAX_LISTED => faults.push(format!("The JSON has all {count} faults.")),
             _ => {}
         }
         for lines in

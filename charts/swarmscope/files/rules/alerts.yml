@@ -328,7 +328,7 @@ groups:
         labels: {severity: warning, audience: user}
         annotations:
           summary: "Jobs of {{ $labels.owner }} are held ({{ $labels.reason }})"
-          description: Read the cause with `swarmscope nodes`, mend it, then run `condor_release`.
+          description: Read the cause with `swarmscope nodes`, fix it, then run `condor_release`.
 
       - alert: DaskWorkerNearMemoryLimit
         expr: swarmscope_dask_worker_memory_bytes / swarmscope_dask_worker_memory_limit_bytes > 0.8

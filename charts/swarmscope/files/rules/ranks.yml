@@ -267,7 +267,7 @@ groups:
           summary: >-
             Run {{ $labels.run }} hangs{{ if $labels.rank }} on rank {{ $labels.rank }}
             of {{ $labels.hostname }}{{ end }}{{ if $labels.line }}, at {{ $labels.line }}{{ end }} ({{ $labels.cause }})
-          description: The run dashboard's Ranks row shows where each rank stands. Mend that, and restart the job.
+          description: The run dashboard's Ranks row shows where each rank has stopped. Fix that, and restart the job.
 
       # ---- Deaths
 

@@ -11,7 +11,7 @@ use crate::model::ranks::words::{at_place, listed, numbers};
 
 const CAUSE: &str = "collective_mismatch";
 const ADVICE: &str = "find the branch that only some ranks take: all must call the same collectives in the same order";
-const MOST_LISTED: usize = 4;
+const MAX_LISTED: usize = 4;
 
 fn name_of(rank: &Rank) -> &str {
     rank.waits_in().unwrap_or(&rank.status.collective)
@@ -77,7 +77,7 @@ pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
             at_place(side[0].place())
         )
     };
-    let places = sides.iter().take(MOST_LISTED).map(tell).collect::<Vec<_>>().join("; ");
+    let places = sides.iter().take(MAX_LISTED).map(tell).collect::<Vec<_>>().join("; ");
     let opening = if differ {
         "The ranks are in different collectives"
     } else {

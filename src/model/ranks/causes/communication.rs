@@ -13,7 +13,7 @@ const SHARE_ON_CPUS: f64 = 0.5;
 /// The share that must remain after subtracting the time that ranks waited for a CPU.
 const OWN_SHARE: f64 = 0.3;
 /// A shorter wait per step is just the normal latency of a collective.
-const LEAST_SECONDS: f64 = 0.01;
+const MIN_SECONDS: f64 = 0.01;
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let (job, timeline, warm) = (case.job, case.timeline, case.timeline.warm());
@@ -33,7 +33,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let (share, each) = (seconds / case.seconds(), seconds / timeline.steps(warm) as f64);
     let threshold = if job.ranks[0].status.gpu.is_some() { SHARE_ON_GPUS } else { SHARE_ON_CPUS };
     if !persists(&held, threshold.max(OWN_SHARE + case.crowding()))
-        || each * (1.0 - case.crowding()) < LEAST_SECONDS
+        || each * (1.0 - case.crowding()) < MIN_SECONDS
     {
         return Vec::new();
     }

@@ -11,12 +11,12 @@ use crate::units::{counted, duration, percent};
 /// The share of the time that the pauses must cost to be a finding.
 const SHARE: f64 = 0.08;
 /// Every job has a few full collections as it builds its model, so fewer pauses are ignored.
-const FEWEST_PAUSES: usize = 3;
-const LEAST_PAUSE_SECONDS: f64 = 0.005;
+const MIN_PAUSES: usize = 3;
+const MIN_PAUSE_SECONDS: f64 = 0.005;
 /// A single rank is blamed if it has this share of the pause time, over at least
-/// `FEWEST_PAUSES_OF_ONE` pauses.
+/// `MIN_PAUSES_OF_ONE` pauses.
 const ONE_RANKS_PART: f64 = 0.95;
-const FEWEST_PAUSES_OF_ONE: usize = 10;
+const MIN_PAUSES_OF_ONE: usize = 10;
 
 /// Tries the recent single steps first, which show pauses that hit a different rank each time, and
 /// then the whole run, which shows rare pauses.
@@ -45,9 +45,9 @@ fn within(case: &Case, steps: Range<usize>) -> Option<Finding> {
         })
     };
     let pauses: Vec<_> =
-        steps.clone().map(cost).filter(|&seconds| seconds >= LEAST_PAUSE_SECONDS).collect();
+        steps.clone().map(cost).filter(|&seconds| seconds >= MIN_PAUSE_SECONDS).collect();
     let share = pauses.iter().sum::<f64>() / timeline.seconds(steps.clone());
-    if pauses.len() < FEWEST_PAUSES || share * (1.0 - case.crowding()) < SHARE {
+    if pauses.len() < MIN_PAUSES || share * (1.0 - case.crowding()) < SHARE {
         return None;
     }
     let totals: Vec<_> = timeline
@@ -56,7 +56,7 @@ fn within(case: &Case, steps: Range<usize>) -> Option<Finding> {
         .collect();
     let all: f64 = totals.iter().sum();
     let is_alone =
-        |&at: &usize| totals[at] >= ONE_RANKS_PART * all && pauses.len() >= FEWEST_PAUSES_OF_ONE;
+        |&at: &usize| totals[at] >= ONE_RANKS_PART * all && pauses.len() >= MIN_PAUSES_OF_ONE;
     let alone = if totals.len() > 1 {
         timeline.ranks().find(is_alone).map(|at| &job.ranks[at])
     } else {

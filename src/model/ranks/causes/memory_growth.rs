@@ -1,6 +1,6 @@
 //! A rank's memory grows steadily toward its limit.
 
-use super::{Case, FEWEST_SPANS_FOR_A_TREND, TroubleKind};
+use super::{Case, MIN_SPANS_FOR_A_TREND, TroubleKind};
 use crate::model::finding::Finding;
 use crate::model::ranks::timeline::WARM_UP_STEPS;
 use crate::model::ranks::words::{likewise, numbers, who};
@@ -9,7 +9,7 @@ use crate::text::in_binary_units;
 use crate::units::duration;
 
 /// Allocators and caches grow by less than this before they settle.
-const LEAST_BYTES: f64 = 100.0 * 1024.0 * 1024.0;
+const MIN_BYTES: f64 = 100.0 * 1024.0 * 1024.0;
 /// Growth is not reported if the limit is further away than this.
 const HORIZON_SECONDS: f64 = 7.0 * 86_400.0;
 /// Growth is steady if each third of the run has at least this fraction of a third of the growth.
@@ -27,7 +27,7 @@ impl Growth {
         let warm = &rank.rows[rank.rows.partition_point(|row| row.steps < WARM_UP_STEPS)..];
         // Growth may have begun late, so the later half is tried too.
         [warm, &warm[warm.len() / 2..]].into_iter().find_map(|rows| {
-            if 2 * rows.len() < FEWEST_SPANS_FOR_A_TREND {
+            if 2 * rows.len() < MIN_SPANS_FOR_A_TREND {
                 return None;
             }
             let (first, last) = (rows.first()?, rows.last()?);
@@ -41,9 +41,9 @@ impl Growth {
             let is_steady =
                 marks.windows(2).all(|pair| pair[1] - pair[0] >= STEADINESS * grown / 3.0);
             let seconds = last[Reading::Clock] - first[Reading::Clock];
-            (is_steady && first[reading] > 0.0 && grown >= LEAST_BYTES && seconds > 0.0).then(
-                || Self { a_step: grown / steps, a_second: grown / seconds, now: last[reading] },
-            )
+            (is_steady && first[reading] > 0.0 && grown >= MIN_BYTES && seconds > 0.0).then(|| {
+                Self { a_step: grown / steps, a_second: grown / seconds, now: last[reading] }
+            })
         })
     }
 

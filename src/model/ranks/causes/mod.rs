@@ -29,7 +29,7 @@ mod start_up;
 mod stuck;
 mod uneven_batches;
 
-pub use self::slowdown::FEWEST_SPANS_FOR_A_TREND;
+pub use self::slowdown::MIN_SPANS_FOR_A_TREND;
 use super::evidence::Evidence;
 use super::evidence::deaths::Death;
 use super::evidence::standstill::Hang;

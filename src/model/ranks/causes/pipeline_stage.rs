@@ -12,7 +12,7 @@ use crate::units::{percent, short_duration};
 const SHARE: f64 = 0.15;
 /// Ranks with this much of the busiest one's work are the same stage of other replicas.
 const ALIKE: f64 = 0.9;
-const LEAST_SECONDS: f64 = 0.003;
+const MIN_SECONDS: f64 = 0.003;
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let (job, timeline, warm) = (case.job, case.timeline, case.timeline.warm());
@@ -34,7 +34,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let held: Vec<_> = warm.clone().map(excess).collect();
     let (lost, steps) = (work(busiest) - work(next), timeline.steps(warm.clone()) as f64);
     let rank = &job.ranks[busiest];
-    if !persists(&held, SHARE + case.cpu_wait_share(rank)) || lost < LEAST_SECONDS * steps {
+    if !persists(&held, SHARE + case.cpu_wait_share(rank)) || lost < MIN_SECONDS * steps {
         return Vec::new();
     }
     let kind = largest_first(

@@ -9,8 +9,8 @@ use crate::units::{counted, percent};
 /// The share of the time that compiling must take to be a finding.
 const SHARE: f64 = 0.1;
 /// Fewer new graphs are normal: a job compiles again for evaluation, and for a last batch of another size.
-const FEWEST_GRAPHS: f64 = 4.0;
-const FEWEST_SPANS: usize = 3;
+const MIN_GRAPHS: f64 = 4.0;
+const MIN_SPANS: usize = 3;
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let (job, timeline, warm) = (case.job, case.timeline, case.timeline.warm());
@@ -18,8 +18,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let compiling =
         |at: usize, span: usize| timeline.rise(at, Reading::Compilation, span..span + 1);
     let recompiles = |&at: &usize| {
-        graphs(at) >= FEWEST_GRAPHS
-            && warm.clone().filter(|&span| compiling(at, span) > 0.0).count() >= FEWEST_SPANS
+        graphs(at) >= MIN_GRAPHS
+            && warm.clone().filter(|&span| compiling(at, span) > 0.0).count() >= MIN_SPANS
     };
     let places: Vec<_> = timeline.ranks().filter(recompiles).collect();
     let Some(&first) = places.first() else { return Vec::new() };

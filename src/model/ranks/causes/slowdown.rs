@@ -9,10 +9,10 @@ use crate::model::ranks::timeline::{median, nth};
 use crate::model::ranks::{Phase, Reading};
 use crate::units::{percent, short_duration};
 
-pub const FEWEST_SPANS_FOR_A_TREND: usize = 24;
-/// A step counts as slower once it has grown by this factor, and by `LEAST_SECONDS`.
+pub const MIN_SPANS_FOR_A_TREND: usize = 24;
+/// A step counts as slower once it has grown by this factor, and by `MIN_SECONDS`.
 const FACTOR: f64 = 1.25;
-const LEAST_SECONDS: f64 = 0.008;
+const MIN_SECONDS: f64 = 0.008;
 /// A slowdown is reported if it has cost this share of the run, or is still going after `LASTING_SECONDS`.
 const SHARE: f64 = 0.08;
 const LASTING_SECONDS: f64 = 60.0;
@@ -20,7 +20,7 @@ const LASTING_SECONDS: f64 = 60.0;
 pub fn find(case: &Case) -> Vec<Finding> {
     let (timeline, warm) = (case.timeline, case.timeline.warm());
     // A rank that is late from some step on is that slowdown's cause.
-    if timeline.all().len() < FEWEST_SPANS_FOR_A_TREND
+    if timeline.all().len() < MIN_SPANS_FOR_A_TREND
         || case.evidence.late.iter().any(|late| late.steps.is_some())
     {
         return Vec::new();
@@ -43,7 +43,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let nearly_slowest = nth(lengths[early.clone()].iter().copied(), early.len() - 2);
     let threshold = (FACTOR * typical(early.clone()))
         .max(1.1 * nearly_slowest)
-        .max(typical(early.clone()) + LEAST_SECONDS);
+        .max(typical(early.clone()) + MIN_SECONDS);
     let Some(mut slow) = steadiest(early.end..warm.end, |span| lengths[span] > threshold) else {
         return Vec::new();
     };

@@ -10,7 +10,7 @@ use crate::model::ranks::words::{at_place, likewise, listed, numbers, who};
 use crate::model::ranks::{Life, Phase};
 
 const CAUSE: &str = "stuck";
-const MOST_PLACES: usize = 6;
+const MAX_PLACES: usize = 6;
 
 pub fn of_hang(case: &Case, hang: &Hang) -> Option<Finding> {
     let (job, ranks) = (case.job, case.ranks(&hang.ranks));
@@ -58,7 +58,7 @@ fn unclear(case: &Case, hang: &Hang) -> Finding {
     for rank in &case.job.ranks {
         places.entry(at_place(rank.place())).or_default().push(rank.number());
     }
-    let known = places.into_iter().filter(|(place, _)| !place.is_empty()).take(MOST_PLACES);
+    let known = places.into_iter().filter(|(place, _)| !place.is_empty()).take(MAX_PLACES);
     let places: String =
         known.map(|(place, ranks)| format!(" Last seen{place}: {}.", listed(ranks))).collect();
     let what = format!("The evidence cannot tell who holds whom up.{places}");

@@ -11,8 +11,8 @@ use crate::units::{percent, short_duration};
 /// The share of the time that evening out the batches must save for this to be a finding.
 const SHARE: f64 = 0.12;
 /// Over fewer steps than this, such differences occur by chance.
-const FEWEST_STEPS: usize = 14;
-const LEAST_SECONDS: f64 = 0.003;
+const MIN_STEPS: usize = 14;
+const MIN_SECONDS: f64 = 0.003;
 /// If one rank causes more than this share of the lost time, the ranks are not late by turns.
 const ONE_RANKS_PART: f64 = 0.85;
 
@@ -29,7 +29,7 @@ fn loss(case: &Case) -> Option<Loss> {
     let is_comparable =
         job.ranks.len() > 1 && !job.is_pipeline() && job.ranks.iter().all(Rank::shows_waits);
     let is_explained = !case.evidence.late.is_empty() || !case.evidence.bottlenecks.is_empty();
-    if !is_comparable || is_explained || steps.len() < FEWEST_STEPS {
+    if !is_comparable || is_explained || steps.len() < MIN_STEPS {
         return None;
     }
     let (mut held, mut by_rank, mut excess) =
@@ -57,7 +57,7 @@ fn loss(case: &Case) -> Option<Loss> {
     }
     let lost: f64 = by_rank.iter().sum();
     let seconds_a_step = lost / steps.len() as f64;
-    let is_lost = persists(&held, SHARE + case.crowding()) && seconds_a_step >= LEAST_SECONDS;
+    let is_lost = persists(&held, SHARE + case.crowding()) && seconds_a_step >= MIN_SECONDS;
     for phase in [Phase::Evaluation, Phase::Checkpoint] {
         excess.0[phase as usize] = 0.0;
     }

@@ -18,8 +18,8 @@ pub const SHARE: f64 = 0.2;
 const BARE_LINE_SHARE: f64 = 0.4;
 const UNNAMED_SHARE: f64 = 0.6;
 /// A cost below this many seconds per step is ordinary overhead, which only a toy model would notice.
-const LEAST_SECONDS: f64 = 0.002;
-const LEAST_OTHER_SECONDS: f64 = 0.01;
+const MIN_SECONDS: f64 = 0.002;
+const MIN_OTHER_SECONDS: f64 = 0.01;
 
 /// Work that holds all ranks back.
 #[derive(Clone, Debug)]
@@ -84,13 +84,13 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
     };
 
     let data = |rank, span| spent(rank, span, Phase::Data) + own_loading(rank, span);
-    let data = search(Work::DataLoading, SHARE, LEAST_SECONDS, &data).map(|found| {
+    let data = search(Work::DataLoading, SHARE, MIN_SECONDS, &data).map(|found| {
         let lines = first.lines_in(&[Phase::Data, Phase::Other]);
         let lines = lines.filter(|own| own.phase == Phase::Data || own.is_loading());
         Bottleneck { line: first.hottest(lines).cloned(), ..found }
     });
     let saving = |rank, span| timeline.spent(rank, span..span + 1)[Phase::Checkpoint];
-    let saving = search(Work::Checkpoint, SHARE, LEAST_SECONDS, &saving).map(|found| Bottleneck {
+    let saving = search(Work::Checkpoint, SHARE, MIN_SECONDS, &saving).map(|found| Bottleneck {
         line: first.hottest(first.lines_in(&[Phase::Checkpoint])).cloned(),
         ..found
     });
@@ -101,12 +101,11 @@ pub fn find(job: &Job, timeline: &Timeline) -> Vec<Bottleneck> {
         let parts: Vec<_> = job.ranks.iter().map(|rank| part_of_other(rank, line)).collect();
         let threshold = if line.is_bare() { BARE_LINE_SHARE } else { SHARE };
         let seconds = |rank: usize, span| parts[rank] * spent(rank, span, Phase::Other);
-        let found = search(Work::OtherCode, threshold, LEAST_OTHER_SECONDS, &seconds)?;
+        let found = search(Work::OtherCode, threshold, MIN_OTHER_SECONDS, &seconds)?;
         Some(Bottleneck { line: Some(line.clone()), ..found })
     });
     let rest = |rank, span| spent(rank, span, Phase::Other) - own_loading(rank, span);
-    let other =
-        named.or_else(|| search(Work::OtherCode, UNNAMED_SHARE, LEAST_OTHER_SECONDS, &rest));
+    let other = named.or_else(|| search(Work::OtherCode, UNNAMED_SHARE, MIN_OTHER_SECONDS, &rest));
 
     let mut found: Vec<_> = [data, saving, other].into_iter().flatten().collect();
     found.sort_by(|a, b| b.share.total_cmp(&a.share));

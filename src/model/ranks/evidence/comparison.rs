@@ -20,13 +20,13 @@ const SHORTEST_STRETCH: i32 = 12;
 const ON_TIME_PENALTY: i32 = 4;
 /// A rank that has recovered is named if it cost this share of the whole run.
 const RECOVERED_SHARE: f64 = 0.05;
-const LEAST_LAG_SECONDS: f64 = 0.001;
+const MIN_LAG_SECONDS: f64 = 0.001;
 /// Roughly how many recent steps a rank keeps one row each for.
 const LATEST_SPANS: usize = 120;
 /// By how many standard deviations a rank must be later than the others, if they are late too.
 const DEVIATIONS: f64 = 3.5;
 /// The most peers sampled to estimate how late a rank is by chance.
-const MOST_PEERS: usize = 32;
+const MAX_PEERS: usize = 32;
 
 /// Each rank's lateness in each span.
 pub struct RankComparison<'a> {
@@ -132,7 +132,7 @@ impl<'a> RankComparison<'a> {
             (is_certain && is_all_of_it && (is_notable || !late.has_recovered)).then_some(late)
         });
         let late = stretch.or(throughout).or_else(|| self.saving(rank))?;
-        (late.lag_seconds >= LEAST_LAG_SECONDS).then_some(late)
+        (late.lag_seconds >= MIN_LAG_SECONDS).then_some(late)
     }
 
     /// Whether the rank would be late by a wide margin if its waits for a CPU did not raise the threshold.
@@ -147,7 +147,7 @@ impl<'a> RankComparison<'a> {
 
     /// The seconds by which the rank would be late if it were like the others.
     fn by_chance(&self, rank: usize, spans: Range<usize>) -> f64 {
-        let peers = self.on_time.iter().filter(|&&peer| peer != rank).take(MOST_PEERS);
+        let peers = self.on_time.iter().filter(|&&peer| peer != rank).take(MAX_PEERS);
         let early = self.late[rank][spans.clone()].iter().map(|&late| f64::from(-late.min(0.0)));
         median(peers.map(|&peer| self.late_seconds(peer, spans.clone()))).max(early.sum())
     }

@@ -9,11 +9,11 @@ use crate::model::ranks::status::HotLine;
 use crate::model::ranks::timeline::Timeline;
 use crate::model::ranks::{Job, Phase, Rank, Work};
 
-const LEAST_PAUSE_SECONDS: f64 = 2.0;
+const MIN_PAUSE_SECONDS: f64 = 2.0;
 /// CPU waits below this share of a rank's time cannot be the only reason that it is not reported as late.
-const LEAST_EXCUSE: f64 = 0.05;
+const MIN_EXCUSE: f64 = 0.05;
 /// Each comparison leaves out the late ranks that the one before has found.
-const MOST_COMPARISONS: usize = 3;
+const MAX_COMPARISONS: usize = 3;
 
 /// A rank that keeps the others waiting.
 #[derive(Clone, Debug)]
@@ -77,7 +77,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
             (comparison, found) = search(quickest);
         }
     }
-    for _ in 1..MOST_COMPARISONS {
+    for _ in 1..MAX_COMPARISONS {
         let is_on_time = |at: &usize| found.binary_search_by_key(at, |late| late.at).is_err();
         let on_time: Vec<_> = comparison.on_time.iter().copied().filter(is_on_time).collect();
         // A few late ranks among many do not move the median.
@@ -92,7 +92,7 @@ pub fn find(job: &Job, timeline: &Timeline, evidence: &mut Evidence) {
     evidence.late.sort_by(|a, b| b.cost_seconds.total_cmp(&a.cost_seconds));
     if !is_anybody_late {
         let is_excused = |&at: &usize| {
-            let may_be = job.ranks[at].cpu_wait_share() >= LEAST_EXCUSE;
+            let may_be = job.ranks[at].cpu_wait_share() >= MIN_EXCUSE;
             may_be && comparison.is_late_ignoring_cpu_waits(at)
         };
         let excused = timeline
@@ -111,7 +111,7 @@ fn one_pause(job: &Job, timeline: &Timeline, comparison: &RankComparison) -> Opt
     let steps = timeline.first_step(span)..timeline.first_step(span + 1);
     let pause = rank.status.pause.as_ref().filter(|pause| steps.contains(&pause.step));
     let is_notable =
-        seconds >= LEAST_PAUSE_SECONDS.max(LATE_SHARE * timeline.seconds(timeline.warm()));
+        seconds >= MIN_PAUSE_SECONDS.max(LATE_SHARE * timeline.seconds(timeline.warm()));
     is_notable.then(|| Remark::OnePause {
         rank: rank.number(),
         seconds,

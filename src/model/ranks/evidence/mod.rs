@@ -16,7 +16,7 @@ use self::pace::MeanStep;
 use self::standstill::Hang;
 use super::Job;
 use super::remarks::Remark;
-use super::timeline::{FEWEST_SPANS, Timeline};
+use super::timeline::{MIN_SPANS, Timeline};
 
 /// The evidence from a job's ranks.
 #[derive(Clone, Default)]
@@ -42,10 +42,10 @@ impl Evidence {
         let mut evidence = Self { pace: MeanStep::of(timeline), ..Self::default() };
         let spans = timeline.warm().len();
         let untimed = job.ranks.iter().find_map(|one| one.status.untimed_device.clone());
-        let is_comparable = spans >= FEWEST_SPANS && untimed.is_none();
+        let is_comparable = spans >= MIN_SPANS && untimed.is_none();
         let found = if is_comparable { bottleneck::find(job, timeline) } else { Vec::new() };
         let may_pass = job.is_live() && spans < bottleneck::SETTLING_SPANS && !found.is_empty();
-        if spans < FEWEST_SPANS || may_pass {
+        if spans < MIN_SPANS || may_pass {
             evidence.remarks.push(Remark::TooEarly);
         } else if let Some(kind) = untimed {
             evidence.remarks.push(Remark::UntimedDevice { kind });

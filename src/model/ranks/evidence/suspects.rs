@@ -15,7 +15,7 @@ const EQUALLY_SLOW_SHARE: f64 = 0.75;
 /// A producer that waits for room in its queue this much of the time has time to spare.
 const SPARE_SHARE: f64 = 0.2;
 /// The most on-time ranks that a late rank is compared with.
-const MOST_PEERS: usize = 32;
+const MAX_PEERS: usize = 32;
 
 struct Peers<'a> {
     job: &'a Job,
@@ -32,7 +32,7 @@ pub fn sort_out(
     evidence: &mut Evidence,
 ) {
     let is_on_time = |at: &usize| found.binary_search_by_key(at, |late| late.at).is_err();
-    let places = on_time.iter().copied().filter(is_on_time).take(MOST_PEERS).collect();
+    let places = on_time.iter().copied().filter(is_on_time).take(MAX_PEERS).collect();
     let peers = Peers { job, timeline, places };
     for late in &mut found {
         late.line = peers.slower_line(late).cloned();

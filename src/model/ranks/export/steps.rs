@@ -3,12 +3,12 @@
 use crate::metrics::Budget;
 use crate::model::ranks::evidence::comparison::largest_first;
 use crate::model::ranks::status::HotLine;
-use crate::model::ranks::timeline::{FEWEST_SPANS, WARM_UP_STEPS};
+use crate::model::ranks::timeline::{MIN_SPANS, WARM_UP_STEPS};
 use crate::model::ranks::{Job, Phase, Phases, Rank, Reading, StepRow, Work, families as f};
 
-/// The most ranks sampled to measure uneven steps. Each needs `FEWEST_UNEVEN_STEPS` steps.
-const MOST_SAMPLED: usize = 32;
-const FEWEST_UNEVEN_STEPS: usize = 24;
+/// The most ranks sampled to measure uneven steps. Each needs `MIN_UNEVEN_STEPS` steps.
+const MAX_SAMPLED: usize = 32;
+const MIN_UNEVEN_STEPS: usize = 24;
 /// A rank's "longest steps" are the top `1 / LONGEST_PART` of its steps.
 const LONGEST_PART: usize = 8;
 
@@ -83,12 +83,12 @@ pub fn export_job(run: &str, job: &Job, out: &mut Budget) {
     let least_wait = |rank: &Rank| {
         let steps = single_steps(rank);
         let waits = steps.iter().map(|step| step.spent[Phase::Waiting]);
-        if steps.len() >= FEWEST_SPANS { waits.reduce(f64::min) } else { None }
+        if steps.len() >= MIN_SPANS { waits.reduce(f64::min) } else { None }
     };
     let waits: Option<Vec<_>> = live().map(least_wait).collect();
-    out.push(&f::LEAST_WAIT, &[run], waits.and_then(|all| all.into_iter().reduce(f64::min)));
+    out.push(&f::MIN_WAIT, &[run], waits.and_then(|all| all.into_iter().reduce(f64::min)));
 
-    let mut losses: Vec<_> = live().take(MOST_SAMPLED).filter_map(unevenness).collect();
+    let mut losses: Vec<_> = live().take(MAX_SAMPLED).filter_map(unevenness).collect();
     losses.sort_by(|a, b| a.1.total_cmp(&b.1));
     if let Some(&(work, seconds)) = losses.get(losses.len().saturating_sub(1) / 2) {
         let cause = if work == Work::Compute { "uneven_batches" } else { work.label() };
@@ -122,7 +122,7 @@ fn single_steps(rank: &Rank) -> Vec<RankStep> {
 /// The seconds by which a rank both works more and waits less in its longest steps than on average.
 /// In a mean step it waits that long for whichever rank is late, so even batches would save at least that.
 fn unevenness(rank: &Rank) -> Option<(Work, f64)> {
-    let mut steps = Some(single_steps(rank)).filter(|own| own.len() >= FEWEST_UNEVEN_STEPS)?;
+    let mut steps = Some(single_steps(rank)).filter(|own| own.len() >= MIN_UNEVEN_STEPS)?;
     steps.sort_by(|a, b| b.work.total_cmp(&a.work));
     let mean = |steps: &[RankStep]| {
         let spent = steps.iter().fold(Phases::default(), |sum, step| sum + step.spent);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::participant::{FEWEST_ROUNDS, Lateness};
+use super::participant::{Lateness, MIN_ROUNDS};
 use super::step::{ClientPhase, RequestFailure};
 use super::{median, sorted, to_microseconds};
 use crate::model::runs::{Run, RunParticipant};
@@ -79,8 +79,7 @@ impl Run {
             for (cause, seconds) in causes(lateness, ratio) {
                 if is_named {
                     delays.push(own(cause, seconds));
-                } else if cause != DelayCause::Unexplained
-                    && self.timed_rounds >= FEWEST_ROUNDS as u64
+                } else if cause != DelayCause::Unexplained && self.timed_rounds >= MIN_ROUNDS as u64
                 {
                     *of_run.entry(cause).or_default() += seconds;
                 }

@@ -13,7 +13,7 @@ mod step;
 
 pub use delays::{Delay, DelayCause};
 pub use dropouts::Dropouts;
-pub use participant::{FEWEST_ROUNDS, RECENT_ROUNDS, Timing};
+pub use participant::{MIN_ROUNDS, RECENT_ROUNDS, Timing};
 pub use recording::RunTiming;
 pub use step::{ClientPhase, ClientTurn, Precision, RequestFailure, RequestOutcome, Split, Step};
 

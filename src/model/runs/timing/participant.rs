@@ -4,9 +4,9 @@ use super::comparison::{Excess, Holdup, ReplyComparison, own_time};
 use super::step::{ClientPhase, ClientTurn, Split, Step};
 use super::to_microseconds;
 
-/// A participant is judged on at most this many recent rounds, and on at least `FEWEST_ROUNDS`.
+/// A participant is judged on at most this many recent rounds, and on at least `MIN_ROUNDS`.
 pub const RECENT_ROUNDS: usize = 10;
-pub const FEWEST_ROUNDS: usize = 3;
+pub const MIN_ROUNDS: usize = 3;
 /// A participant is late in a round if it held the round up for this share of it.
 const LATE_SHARE: f64 = 0.1;
 /// The lower threshold for when an exact measurement of its work confirms the delay.
@@ -160,8 +160,8 @@ impl Timing {
             }
             (waiting, total) = (waiting + f64::from(timed.waiting), total + length);
         }
-        let is_straggler = self.recent.len() >= FEWEST_ROUNDS
-            && late >= (PERSISTENCE * judged).max(FEWEST_ROUNDS as f64 - 1.0);
+        let is_straggler = self.recent.len() >= MIN_ROUNDS
+            && late >= (PERSISTENCE * judged).max(MIN_ROUNDS as f64 - 1.0);
         // A client that sits a round out is not waiting in it.
         let participation = compared().count() as f64 / span as f64;
         Some(StragglerRecord {

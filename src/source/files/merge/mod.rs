@@ -13,7 +13,7 @@ use super::names;
 use crate::model::runs::{Curve, Point, Run, RunState};
 
 /// Curves with different names are taken for one only if they share this many points.
-const FEWEST_FOR_AN_ALIAS: usize = 3;
+const MIN_FOR_ALIAS: usize = 3;
 const MEAN_TOLERANCE: f64 = 1e-6;
 /// Metrics with these words describe the schedule. Two logs of one run may both have them.
 const SCHEDULE_WORDS: [&str; 5] = ["epoch", "step", "iteration", "lr", "learning"];
@@ -200,7 +200,7 @@ fn is_same_epoch(a: f64, b: f64) -> bool {
 fn is_alias(own: &Curve, other: &Curve) -> bool {
     let (own, other) = (own.points(), other.points());
     let is_same = |(a, b): (Point, Point)| a.0 == b.0 && is_same_single(a.1, b.1);
-    (FEWEST_FOR_AN_ALIAS..=own.len()).contains(&other.len())
+    (MIN_FOR_ALIAS..=own.len()).contains(&other.len())
         && !is_identical(other.at(0).1, other.at(other.len() - 1).1)
         && own.iter().zip(other.iter()).all(is_same)
 }

@@ -14,9 +14,9 @@ families! {
     CPU: Counter "process_cpu_seconds_total" [] "swarmscope's CPU time.";
     RESIDENT: Gauge "process_resident_memory_bytes" [] "Its resident memory.";
     VIRTUAL: Gauge "process_virtual_memory_bytes" [] "Its address space.";
-    MOST_VIRTUAL: Gauge "process_virtual_memory_max_bytes" [] "The limit on that.";
+    MAX_VIRTUAL: Gauge "process_virtual_memory_max_bytes" [] "The limit on that.";
     DESCRIPTORS: Gauge "process_open_fds" [] "Its open files.";
-    MOST_DESCRIPTORS: Gauge "process_max_fds" [] "The limit on those.";
+    MAX_DESCRIPTORS: Gauge "process_max_fds" [] "The limit on those.";
     STARTED: Gauge "process_start_time_seconds" [] "When it started.";
 }
 
@@ -28,7 +28,7 @@ pub fn open(_: &CollectorSetup, reader: &mut Reader) -> Box<dyn Collector> {
         for (family, word) in [&VIRTUAL, &RESIDENT].into_iter().zip(pages.split(' ')) {
             out.push_some(family, &[], count(word).map(|pages| pages * system_calls::page_bytes()));
         }
-        for (family, value) in [&CPU, &MOST_VIRTUAL, &MOST_DESCRIPTORS]
+        for (family, value) in [&CPU, &MAX_VIRTUAL, &MAX_DESCRIPTORS]
             .into_iter()
             .zip(system_calls::own_time_and_limits())
         {

@@ -13,15 +13,15 @@ families! {
     THREADS: Gauge "node_processes_threads" [] "Threads.";
     BY_STATE: Gauge "node_processes_state" [state] "Processes in the state.";
     THREADS_BY_STATE: Gauge "node_processes_threads_state" [thread_state] "Threads in the state.";
-    MOST_PROCESSES: Gauge "node_processes_max_processes" [] "The limit on process ids.";
-    MOST_THREADS: Gauge "node_processes_max_threads" [] "The limit on threads.";
+    MAX_PROCESSES: Gauge "node_processes_max_processes" [] "The limit on process ids.";
+    MAX_THREADS: Gauge "node_processes_max_threads" [] "The limit on threads.";
 }
 
 pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
     let procfs = setup.paths.procfs.clone();
     let mut limits = [
-        (&MOST_PROCESSES, setup.proc_record("sys/kernel/pid_max")),
-        (&MOST_THREADS, setup.proc_record("sys/kernel/threads-max")),
+        (&MAX_PROCESSES, setup.proc_record("sys/kernel/pid_max")),
+        (&MAX_THREADS, setup.proc_record("sys/kernel/threads-max")),
     ];
     from_fn(move |reader, out| {
         let (mut processes, mut threads, mut all_threads) = (BTreeMap::new(), BTreeMap::new(), 0.0);

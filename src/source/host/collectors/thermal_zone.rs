@@ -7,13 +7,13 @@ use crate::source::host::kernel_file::Reader;
 families! {
     TEMPERATURE: Gauge "node_thermal_zone_temp" [zone, type] "Degrees Celsius.";
     COOLING: Gauge "node_cooling_device_cur_state" [name, type] "How hard the device cools.";
-    MOST_COOLING: Gauge "node_cooling_device_max_state" [name, type] "Its highest state.";
+    MAX_COOLING: Gauge "node_cooling_device_max_state" [name, type] "Its highest state.";
 }
 
 static FILES: [(&str, &str, &Family, f64); 3] = [
     ("thermal_zone", "temp", &TEMPERATURE, 1e3),
     ("cooling_device", "cur_state", &COOLING, 1.0),
-    ("cooling_device", "max_state", &MOST_COOLING, 1.0),
+    ("cooling_device", "max_state", &MAX_COOLING, 1.0),
 ];
 
 pub fn open(setup: &CollectorSetup, _: &mut Reader) -> Box<dyn Collector> {
