@@ -78,9 +78,15 @@ fn standard_error(seconds: Vec<f64>) -> Option<f64> {
 struct TimeChange {
     old: f64,
     new: f64,
+    /// The smallest difference in seconds that is more than chance.
+    min_clear: f64,
 }
 
 impl TimeChange {
+    fn is_clear(self) -> bool {
+        self.seconds().abs() >= self.min_clear
+    }
+
     fn seconds(self) -> f64 {
         self.new - self.old
     }
@@ -127,11 +133,10 @@ impl RunDifference {
             ));
         }
         let seconds = old.account.round_seconds.zip(new.account.round_seconds);
-        let change = seconds.map(|(old, new)| TimeChange { old, new }).filter(|own| own.old > 0.0);
         let noise = MIN_ERRORS * old.error.unwrap_or(0.0).hypot(new.error.unwrap_or(0.0));
-        let is_clear = |own: &TimeChange| own.seconds().abs() >= noise.max(MIN_CHANGE * own.old);
-        let slowdown = change.filter(|own| is_clear(own) && own.seconds() > 0.0);
-        let summary = summary(&new, &old, change, change.as_ref().is_some_and(is_clear));
+        let change = seconds.filter(|&(old, _)| old > 0.0).map(|(old, new)| TimeChange { old, new, min_clear: noise.max(MIN_CHANGE * old) });
+        let slowdown = change.filter(|own| own.is_clear() && own.seconds() > 0.0);
+        let summary = summary(&new, &old, change);
         let against = Against {
             run: old.account.run.clone(),
             round_seconds: old.account.round_seconds,
@@ -227,7 +232,6 @@ fn summary(
     new: &ComparedRun,
     old: &ComparedRun,
     change: Option<TimeChange>,
-    is_clear: bool,
 ) -> String {
     let (unit, new_run, old_run) = (new.unit(), &new.account.run, &old.account.run);
     let Some(change) = change else {
@@ -235,7 +239,7 @@ fn summary(
         return format!("Run {untimed} has no timed {unit}, so only the set-up can be compared.");
     };
     let size = percent(change.seconds().abs() / change.old);
-    let judgement = match (is_clear, change.seconds() > 0.0) {
+    let judgement = match (change.is_clear(), change.seconds() > 0.0) {
         (false, _) => "That is not a clear difference".to_owned(),
         (_, true) => format!("That is {size} longer"),
         (_, false) => format!("That is {size} shorter"),

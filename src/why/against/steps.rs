@@ -52,6 +52,20 @@ impl ComparedRun {
     }
 }
 
+/// The ranks whose time has grown clearly more than the others', given each rank's growth in seconds with
+/// the largest first. Empty if most ranks have grown, or if the ranks differ only as two equal runs do.
+fn ranks_to_blame(growths: &[(u32, f64)], min_clear: f64) -> Vec<u32> {
+    let largest = growths[0].1;
+    let count = growths.partition_point(|(_, own)| *own >= AFFECTED_SHARE * largest);
+    let (affected, others) = growths.split_at(count);
+    if affected.len() > others.len() || largest - others[others.len() / 2].1.max(0.0) < min_clear {
+        return Vec::new();
+    }
+    let mut ranks = Vec::from_iter(affected.iter().map(|(rank, _)| *rank));
+    ranks.sort_unstable();
+    ranks
+}
+
 fn grown_work(
     new: &ComparedRun,
     old: &ComparedRun,
@@ -64,11 +78,8 @@ fn grown_work(
     growths.sort_by(|a, b| b.1.total_cmp(&a.1));
     let &(worst, seconds) =
         growths.first().filter(|(_, seconds)| change.is_notable_part(*seconds))?;
-    let mut ranks = Vec::from_iter(
-        growths.iter().filter(|(_, own)| *own >= AFFECTED_SHARE * seconds).map(|(rank, _)| *rank),
-    );
-    ranks.sort_unstable();
-    let is_whole_job = 2 * ranks.len() > growths.len();
+    let ranks = ranks_to_blame(&growths, change.min_clear);
+    let is_whole_job = ranks.is_empty();
 
     let (new_lines, old_lines) = (new.lines(worst, work.phases()), old.lines(worst, work.phases()));
     let line_growths = new_lines
@@ -82,7 +93,7 @@ fn grown_work(
     let mut detail = format!(
         "{} {} a step {}, where it was {}.",
         match &ranks[..] {
-            _ if is_whole_job => "It spends".to_owned(),
+            [] => "It spends".to_owned(),
             [rank] => format!("Rank {rank} spends"),
             _ => format!("Each of {} spends up to", listed(ranks.iter().copied())),
         },
@@ -99,7 +110,7 @@ fn grown_work(
         "look at what has changed for that rank: its machine, its data or code that only it runs"
     };
     let finding = Finding::new(named_work.label(), detail, advice).saving(change.share(seconds));
-    let finding = finding.naming(ranks.iter().filter(|_| !is_whole_job));
+    let finding = finding.naming(&ranks);
     Some(line.iter().fold(finding, |finding, (_, line)| finding.at(&line.line, &line.source)))
 }
 
@@ -118,4 +129,18 @@ fn longer_wait(new: &ComparedRun, old: &ComparedRun, change: TimeChange) -> Opti
     );
     let advice = "check the network and the ranks' placement, and whether the model or the number of collectives has grown";
     Some(Finding::new("communication", detail, advice).saving(change.share(now - before)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ranks_to_blame;
+
+    #[test]
+    fn a_rank_is_blamed_only_for_a_growth_that_is_clear_by_itself() {
+        assert_eq!(ranks_to_blame(&[(3, 60.0), (1, 50.0), (0, 0.2), (2, -0.1)], 1.0), [1, 3]);
+        assert!(ranks_to_blame(&[(0, 0.8), (1, 0.2)], 1.0).is_empty());
+        assert!(ranks_to_blame(&[(0, 0.8), (1, -0.5)], 1.0).is_empty());
+        assert!(ranks_to_blame(&[(0, 60.0), (1, 50.0)], 1.0).is_empty());
+        assert!(ranks_to_blame(&[(0, 60.0)], 1.0).is_empty());
+    }
 }
