@@ -134,7 +134,11 @@ impl RunDifference {
         }
         let seconds = old.account.round_seconds.zip(new.account.round_seconds);
         let noise = MIN_ERRORS * old.error.unwrap_or(0.0).hypot(new.error.unwrap_or(0.0));
-        let change = seconds.filter(|&(old, _)| old > 0.0).map(|(old, new)| TimeChange { old, new, min_clear: noise.max(MIN_CHANGE * old) });
+        let change = seconds.filter(|&(old, _)| old > 0.0).map(|(old, new)| TimeChange {
+            old,
+            new,
+            min_clear: noise.max(MIN_CHANGE * old),
+        });
         let slowdown = change.filter(|own| own.is_clear() && own.seconds() > 0.0);
         let summary = summary(&new, &old, change);
         let against = Against {
@@ -228,11 +232,7 @@ fn phases(new: &Account, old: &Account) -> BTreeMap<&'static str, [f64; 2]> {
     of_steps.chain(of_rounds).filter(|(_, both)| *both != [0.0; 2]).collect()
 }
 
-fn summary(
-    new: &ComparedRun,
-    old: &ComparedRun,
-    change: Option<TimeChange>,
-) -> String {
+fn summary(new: &ComparedRun, old: &ComparedRun, change: Option<TimeChange>) -> String {
     let (unit, new_run, old_run) = (new.unit(), &new.account.run, &old.account.run);
     let Some(change) = change else {
         let untimed = if new.account.round_seconds.is_none() { new_run } else { old_run };
