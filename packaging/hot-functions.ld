@@ -5,8 +5,6 @@ SECTIONS { .text.hot : { *(
 .text*._RINvNtCs*_3std2io19default_read_to_endNtNtB4_2fs4FileEB4_
 .text*._RINvNtCs*_3std2io19default_read_to_endRNtNtB4_2fs4FileEB4_
 .text*._RINvNtCs*_4core3ptr13drop_in_placeSINtNtCs*_5alloc5boxed3BoxDINtNtNtB4_3ops8function6FnOnceuEp6OutputuNtNtB4_6marker4SendEL_EECs*_3std
-.text*._RINvNtNtCs*_4core3fmt5float29float_to_decimal_common_exactdEB6_
-.text*._RINvNtNtCs*_4core3fmt5float32float_to_decimal_common_shortestdEB6_
 .text*._RINvNtNtNtNtCs*_3std3sys12thread_local6native5eager7destroyINtNtCs*_4core4cell4CellNtNtNtBa_6thread9spawnhook10SpawnHooksEEBa_
 .text*._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalEBa_
 .text*._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECs*_3std
@@ -27,6 +25,7 @@ SECTIONS { .text.hot : { *(
 .text*._RNvMNtNtNtCs*_3std4sync4mpmc7contextNtB2_7Context3new
 .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
 .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
+.text*._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
 .text*._RNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB5_6Thread3new
 .text*._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect
 .text*._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect*
@@ -68,8 +67,6 @@ SECTIONS { .text.hot : { *(
 .text*._RNvMs_NtNtCs*_3std6thread9spawnhookNtB4_15ChildSpawnHooks3run
 .text*._RNvMs_NtNtCs*_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked
 .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter12pad_integral
-.text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter19pad_formatted_parts
-.text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter21write_formatted_parts
 .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
 .text*._RNvMsa_NtNtNtCs*_4core3fmt3num3impm4__fmt
 .text*._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
@@ -92,7 +89,6 @@ SECTIONS { .text.hot : { *(
 .text*._RNvNtNtCs*_3std3sys2fs9read_link
 .text*._RNvNtNtCs*_3std6thread7current12init_current
 .text*._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks
-.text*._RNvNtNtCs*_4core3num7flt2dec17digits_to_dec_str
 .text*._RNvNtNtCs*_4core3str5count14do_count_chars
 .text*._RNvNtNtCs*_4core3str8converts9from_utf8
 .text*._RNvNtNtCs*_4core5slice6memchr14memchr_aligned
@@ -105,8 +101,6 @@ SECTIONS { .text.hot : { *(
 .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv*
 .text*._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
 .text*._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
-.text*._RNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt
-.text*._RNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu19format_shortest_opt
 .text*._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info16set_current_info
 .text*._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12drop_handler
 .text*._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12make_handler
@@ -118,7 +112,6 @@ SECTIONS { .text.hot : { *(
 .text*._RNvNvNtCs*_5alloc3fmt6format12format_inner
 .text*._RNvNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable3run
 .text*._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
-.text*._RNvNvNtNtNtNtCs*_4core3num7flt2dec8strategy5grisu16format_exact_opt14possibly_round
 .text*._RNvXNtNtCs*_3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*_4core3ops4drop4Drop4drop
 .text*._RNvXNtNtNtCs*_3std2os4unix2fsNtNtB8_2fs4FileNtB2_7FileExt7read_at
 .text*._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
@@ -141,7 +134,6 @@ SECTIONS { .text.hot : { *(
 .text*._RNvXs6_NtNtCs*_4core3net11socket_addrNtB5_12SocketAddrV4NtNtB9_3fmt7Display3fmt
 .text*._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
 .text*._RNvXs7_NtCs*_4core3fmtNtB5_9ArgumentsNtB5_5Debug3fmt
-.text*._RNvXs7_NtNtCs*_4core3fmt5floatdNtB7_7Display3fmt
 .text*._RNvXs8_NtNtNtCs*_4core3fmt3num3impmNtB9_7Display3fmt
 .text*._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
 .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
@@ -251,7 +243,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN10swarmscope10supervisor7backoff7Backoff9next_wait17h*
 .text*._ZN10swarmscope10supervisor8contract11LocalSource12failed_parts17h*
 .text*._ZN10swarmscope10supervisor8contract11LocalSource8complete17h*
-.text*._ZN10swarmscope10supervisor8contract8Follower11passed_over17h*
+.text*._ZN10swarmscope10supervisor8contract8Follower12failed_parts17h*
 .text*._ZN10swarmscope3app3App4open17h*
 .text*._ZN10swarmscope3app3App5serve17h*
 .text*._ZN10swarmscope3app3App5serve28_?u7b??u7b?closure?u7d??u7d?17h*
@@ -428,6 +420,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN10swarmscope6source4host11kernel_file6Reader8numbered17h*
 .text*._ZN10swarmscope6source4host11kernel_file6Reader8start_of17h*
 .text*._ZN10swarmscope6source4host11kernel_file6Reader9attribute17h*
+.text*._ZN10swarmscope6source4host12system_calls12is_generated17h*
 .text*._ZN10swarmscope6source4host12system_calls7statvfs17h*
 .text*._ZN10swarmscope6source4host13cached_filter12CachedFilter5keeps17h*
 .text*._ZN10swarmscope6source4host5words11hexadecimal17h*
@@ -700,6 +693,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr103drop_in_place?LT?core..option..Option?LT?swarmscope..source..host..collectors..textfile..Merged?GT??GT?17h*
 .text*._ZN4core3ptr103drop_in_place?LT?tokio..sync..watch..Receiver?LT??LP??RP??GT?..changed..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr104drop_in_place?LT?alloc..collections..vec_deque..VecDeque?LT?tokio..runtime..blocking..pool..Task?GT??GT?17h*
+.text*._ZN4core3ptr104drop_in_place?LT?swarmscope..supervisor..worker..Worker?LT?alloc..vec..Vec?LT?u32?GT??C??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr105drop_in_place?LT??u5b??LP?alloc..string..String?C?swarmscope..format..table..layout..KeyRole?RP??u5d??GT?17h*
 .text*._ZN4core3ptr105drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?swarmscope..metrics..samples..Samples?GT??GT??GT?17h*
 .text*._ZN4core3ptr105drop_in_place?LT?axum..routing..path_router..PathRouter?LT?swarmscope..http..scraper..Scraper?C?_?GT??GT?17h*
@@ -734,6 +728,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr122drop_in_place?LT?hyper..proto..h1..io..WriteBuf?LT?hyper..proto..h1..encode..EncodedBuf?LT?bytes..bytes..Bytes?GT??GT??GT?17h*
 .text*._ZN4core3ptr122drop_in_place?LT?tokio..runtime..task..core..Stage?LT?swarmscope..http..server..serve..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text*._ZN4core3ptr123drop_in_place?LT?core..option..Option?LT?core..result..Result?LT?hyper..proto..Dispatched?C?hyper..error..Error?GT??GT??GT?17h*
+.text*._ZN4core3ptr123drop_in_place?LT?swarmscope..supervisor..deadline_batch..DeadlineBatch?LT?swarmscope..source..jobs..meter..JobMeter?GT??GT?17h*
 .text*._ZN4core3ptr124drop_in_place?LT?lock_api..mutex..Mutex?LT?parking_lot..raw_mutex..RawMutex?C?swarmscope..http..policy..LoadedPolicy?GT??GT?17h*
 .text*._ZN4core3ptr125drop_in_place?LT?core..result..Result?LT?std..thread..join_handle..JoinHandle?LT??LP??RP??GT??C?std..io..error..Error?GT??GT?17h*
 .text*._ZN4core3ptr127drop_in_place?LT?tokio..sync..oneshot..Inner?LT?core..result..Result?LT?bytes..bytes..Bytes?C?alloc..string..String?GT??GT??GT?17h*
@@ -749,6 +744,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr137drop_in_place?LT?core..option..Option?LT?alloc..boxed..Box?LT?http..header..map..Cold?LT?http..header..value..HeaderValue?GT??GT??GT??GT?17h*
 .text*._ZN4core3ptr137drop_in_place?LT?core..result..Result?LT?swarmscope..source..gpu..card..CardReading?C?swarmscope..source..gpu..fault..DriverError?GT??GT?17h*
 .text*._ZN4core3ptr137drop_in_place?LT?std..sync..poison..mutex..MutexGuard?LT?core..option..Option?LT?tokio..sync..watch..Receiver?LT??LP??RP??GT??GT??GT??GT?17h*
+.text*._ZN4core3ptr139drop_in_place?LT?swarmscope..supervisor..worker..Worker?LT?alloc..vec..Vec?LT?u32?GT??C?swarmscope..source..jobs..survey..JobSurvey?GT??GT?17h*
 .text*._ZN4core3ptr141drop_in_place?LT??LP??RF?swarmscope..config..settings..Setting?C?alloc..string..String?C?alloc..vec..Vec?LT?alloc..string..String?GT??RP??GT?17h*
 .text*._ZN4core3ptr141drop_in_place?LT?hyper_util..service..oneshot..Oneshot?LT?axum..routing..Router?C?http..request..Request?LT?axum_core..body..Body?GT??GT??GT?17h*
 .text*._ZN4core3ptr142drop_in_place?LT??u5b?tokio..runtime..task..Notified?LT?alloc..sync..Arc?LT?tokio..runtime..scheduler..current_thread..Handle?GT??GT??u5d??GT?17h*
@@ -759,6 +755,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr150drop_in_place?LT?alloc..vec..Vec?LT?core..option..Option?LT?alloc..sync..Arc?LT??u5b?swarmscope..model..runs..roster..Participant?u5d??GT??GT??GT??GT?17h*
 .text*._ZN4core3ptr150drop_in_place?LT?core..result..Result?LT??LP?mio..net..tcp..stream..TcpStream?C?core..net..socket_addr..SocketAddr?RP??C?std..io..error..Error?GT??GT?17h*
 .text*._ZN4core3ptr150drop_in_place?LT?swarmscope..http..server..serve..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??LT?i32?GT??GT?17h*
+.text*._ZN4core3ptr152drop_in_place?LT??u5b?alloc..sync..Arc?LT?swarmscope..supervisor..deadline_batch..TaskSlot?LT?swarmscope..source..jobs..meter..JobMeter?GT??GT??u5d??GT?17h*
 .text*._ZN4core3ptr157drop_in_place?LT?axum..boxed..MakeErasedHandler?LT?swarmscope..http..routes..router..?u7b??u7b?closure?u7d??u7d??C?swarmscope..http..scraper..Scraper?GT??GT?17h*
 .text*._ZN4core3ptr157drop_in_place?LT?core..option..Option?LT?core..result..Result?LT??LP?alloc..string..String?C?f64?RP??C?swarmscope..source..host..fault..ReadError?GT??GT??GT?17h*
 .text*._ZN4core3ptr158drop_in_place?LT?core..option..Option?LT??LP??LP?alloc..string..String?C?usize?RP??C?alloc..sync..Arc?LT?swarmscope..metrics..samples..Samples?GT??RP??GT??GT?17h*
@@ -775,7 +772,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr180drop_in_place?LT??LP?swarmscope..app..lifecycle..Signals..until_stop..?u7b??u7b?closure?u7d??u7d??C?swarmscope..app..lifecycle..until_gpus_fail..?u7b??u7b?closure?u7d??u7d??RP??GT?17h*
 .text*._ZN4core3ptr183drop_in_place?LT?axum..boxed..MakeErasedHandler?LT??LP??u5b??LP?http..header..name..HeaderName?C??RF?str?RP??u3b??u20?4?u5d??C??RF?str?RP??C?swarmscope..http..scraper..Scraper?GT??GT?17h*
 .text*._ZN4core3ptr184drop_in_place?LT?hyper..proto..h1..conn..Conn?LT?hyper_util..rt..tokio..TokioIo?LT?tokio..net..tcp..stream..TcpStream?GT??C?bytes..bytes..Bytes?C?hyper..proto..h1..role..Client?GT??GT?17h*
-.text*._ZN4core3ptr189drop_in_place?LT?swarmscope..supervisor..worker..Worker?LT?u32?C?core..result..Result?LT?swarmscope..source..gpu..card..CardReading?C?swarmscope..source..gpu..fault..DriverError?GT??GT??GT?17h*
+.text*._ZN4core3ptr189drop_in_place?LT?alloc..collections..vec_deque..VecDeque?LT?alloc..sync..Arc?LT?swarmscope..supervisor..deadline_batch..TaskSlot?LT?swarmscope..source..jobs..meter..JobMeter?GT??GT??GT??GT?17h*
 .text*._ZN4core3ptr190drop_in_place?LT?http_body_util..combinators..map_err..MapErr?LT?http_body_util..full..Full?LT?bytes..bytes..Bytes?GT??C?axum_core..error..Error..new?LT?core..convert..Infallible?GT??GT??GT?17h*
 .text*._ZN4core3ptr194drop_in_place?LT?core..option..Option?LT?core..result..Result?LT?alloc..sync..Arc?LT?dyn?u20?swarmscope..source..gpu..driver..Driver?GT??C?swarmscope..source..gpu..fault..DriverError?GT??GT??GT?17h*
 .text*._ZN4core3ptr195drop_in_place?LT?core..option..Option?LT?core..array..iter..IntoIter?LT?core..option..Option?LT?alloc..vec..Vec?LT?nvml_wrapper..struct_wrappers..device..ProcessInfo?GT??GT??C?1_usize?GT??GT??GT?17h*
@@ -788,7 +785,6 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr207drop_in_place?LT?core..iter..adapters..flatten..Flatten?LT?core..array..iter..IntoIter?LT?core..option..Option?LT??LP?swarmscope..source..jobs..search..Tree?C?std..path..PathBuf?RP??GT??C?4_usize?GT??GT??GT?17h*
 .text*._ZN4core3ptr209drop_in_place?LT?core..option..Option?LT?core..iter..adapters..flatten..Flatten?LT?core..array..iter..IntoIter?LT?core..option..Option?LT?swarmscope..model..faults..HardwareFault?GT??C?11_usize?GT??GT??GT??GT?17h*
 .text*._ZN4core3ptr211drop_in_place?LT?tokio..runtime..task..core..Cell?LT?swarmscope..app..lifecycle..report_to_systemd..?u7b??u7b?closure?u7d??u7d??C?alloc..sync..Arc?LT?tokio..runtime..scheduler..current_thread..Handle?GT??GT??GT?17h*
-.text*._ZN4core3ptr212drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..supervisor..worker..Worker?LT?u32?C?core..result..Result?LT?swarmscope..source..gpu..card..CardReading?C?swarmscope..source..gpu..fault..DriverError?GT??GT??GT??GT?17h*
 .text*._ZN4core3ptr221drop_in_place?LT?alloc..vec..Vec?LT??LP?clap_builder..util..id..Id?C?clap_builder..builder..arg_predicate..ArgPredicate?C?core..option..Option?LT?alloc..vec..Vec?LT?clap_builder..builder..os_str..OsStr?GT??GT??RP??GT??GT?17h*
 .text*._ZN4core3ptr222drop_in_place?LT?axum..util..MapIntoResponse?LT?axum..handler..service..HandlerService?LT?swarmscope..http..routes..router..?u7b??u7b?closure?u7d??u7d??C??LP??LP??RP??C??RP??C?swarmscope..http..scraper..Scraper?GT??GT??GT?17h*
 .text*._ZN4core3ptr238drop_in_place?LT?alloc..boxed..convert..?LT?impl?u20?core..convert..From?LT?alloc..string..String?GT??u20?for?u20?alloc..boxed..Box?LT?dyn?u20?core..error..Error?u2b?core..marker..Sync?u2b?core..marker..Send?GT??GT?..from..StringError?GT?17h*
@@ -875,6 +871,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr56drop_in_place?LT?tokio..runtime..task..core..Trailer?GT?17h*
 .text*._ZN4core3ptr57drop_in_place?LT??u5b?clap_builder..util..id..Id?u5d??GT?17h*
 .text*._ZN4core3ptr57drop_in_place?LT?axum..routing..url_params..UrlParams?GT?17h*
+.text*._ZN4core3ptr57drop_in_place?LT?swarmscope..source..jobs..JobsSource?GT?17h*
 .text*._ZN4core3ptr57drop_in_place?LT?tokio..net..unix..stream..UnixStream?GT?17h*
 .text*._ZN4core3ptr58drop_in_place?LT?prometheus_client..registry..Registry?GT?17h*
 .text*._ZN4core3ptr58drop_in_place?LT?swarmscope..metrics..samples..Samples?GT?17h*
@@ -886,6 +883,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr58drop_in_place?LT?tokio..runtime..task_hooks..TaskHooks?GT?17h*
 .text*._ZN4core3ptr59drop_in_place?LT?clap_builder..builder..ext..Extensions?GT?17h*
 .text*._ZN4core3ptr59drop_in_place?LT?swarmscope..metrics..template..Encoder?GT?17h*
+.text*._ZN4core3ptr59drop_in_place?LT?swarmscope..source..jobs..users..Users?GT?17h*
 .text*._ZN4core3ptr60drop_in_place?LT??u5b?std..sync..mpmc..waker..Entry?u5d??GT?17h*
 .text*._ZN4core3ptr60drop_in_place?LT?axum..routing..Endpoint?LT??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr60drop_in_place?LT?clap_builder..builder..command..Command?GT?17h*
@@ -902,6 +900,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr63drop_in_place?LT??u5b?alloc..string..String?u3b??u20?3?u5d??GT?17h*
 .text*._ZN4core3ptr63drop_in_place?LT?axum..routing..RouterInner?LT??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr63drop_in_place?LT?swarmscope..config..credentials..ClientTls?GT?17h*
+.text*._ZN4core3ptr63drop_in_place?LT?swarmscope..source..gpu..card..CardContext?GT?17h*
 .text*._ZN4core3ptr63drop_in_place?LT?swarmscope..source..gpu..source..GpuSource?GT?17h*
 .text*._ZN4core3ptr64drop_in_place?LT??u5b?swarmscope..http..scraper..Scrape?u5d??GT?17h*
 .text*._ZN4core3ptr64drop_in_place?LT?alloc..vec..Vec?LT?regex_lite..hir..Hir?GT??GT?17h*
@@ -920,10 +919,10 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr66drop_in_place?LT?swarmscope..metrics..encode..SamplesCollector?GT?17h*
 .text*._ZN4core3ptr66drop_in_place?LT?swarmscope..source..gpu..reading..GpuIdentity?GT?17h*
 .text*._ZN4core3ptr66drop_in_place?LT?swarmscope..source..host..kernel_file..Reader?GT?17h*
+.text*._ZN4core3ptr66drop_in_place?LT?swarmscope..source..jobs..job_table..JobTable?GT?17h*
 .text*._ZN4core3ptr66drop_in_place?LT?tokio..runtime..io..scheduled_io..ScheduledIo?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT??u5b?tokio..runtime..blocking..pool..Task?u5d??GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?core..option..Option?LT?jiff..error..Error?GT??GT?17h*
-.text*._ZN4core3ptr67drop_in_place?LT?std..thread..lifecycle..Packet?LT??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?swarmscope..config..endpoint..EndpointSettings?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?tokio..runtime..io..registration..Registration?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?tracing_core..callsite..dispatchers..Rebuilder?GT?17h*
@@ -967,6 +966,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr76drop_in_place?LT?swarmscope..source..host..collectors..filesystem..Mount?GT?17h*
 .text*._ZN4core3ptr76drop_in_place?LT?tokio..signal..make_future..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr77drop_in_place?LT??u5b?swarmscope..supervisor..follow..FollowedSource?u5d??GT?17h*
+.text*._ZN4core3ptr77drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..http..scraper..Scrape?GT??GT?17h*
 .text*._ZN4core3ptr77drop_in_place?LT?swarmscope..app..App..serve..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr78drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..model..targets..Target?GT??GT?17h*
 .text*._ZN4core3ptr78drop_in_place?LT?clap_builder..builder..value_parser..PossibleValuesParser?GT?17h*
@@ -1010,6 +1010,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr88drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?alloc..string..String?GT??GT??GT?17h*
 .text*._ZN4core3ptr88drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..source..gpu..energy..EnergyMeter?GT??GT?17h*
 .text*._ZN4core3ptr88drop_in_place?LT?core..option..Option?LT?swarmscope..source..gpu..card..OpenCard?GT??GT?17h*
+.text*._ZN4core3ptr88drop_in_place?LT?core..option..Option?LT?swarmscope..source..gpu..dcgm..DcgmView?GT??GT?17h*
 .text*._ZN4core3ptr88drop_in_place?LT?swarmscope..http..server..Server..open..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr899drop_in_place?LT?tower..util..map_future..MapFuture?LT?axum..util..MapIntoResponse?LT?axum..handler..service..HandlerService?LT?swarmscope..http..routes..health..?u7b??u7b?closure?u7d??u7d??C??LP?axum_core..extract..private..ViaParts?C?axum..extract..state..State?LT?swarmscope..http..scraper..Scraper?GT??RP??C?swarmscope..http..scraper..Scraper?GT??GT??C?tower..util..boxed_clone_sync..BoxCloneSyncService?LT?http..request..Request?LT?axum_core..body..Body?GT??C?http..response..Response?LT?axum_core..body..Body?GT??C?core..convert..Infallible?GT?..new?LT?axum..util..MapIntoResponse?LT?axum..handler..service..HandlerService?LT?swarmscope..http..routes..health..?u7b??u7b?closure?u7d??u7d??C??LP?axum_core..extract..private..ViaParts?C?axum..extract..state..State?LT?swarmscope..http..scraper..Scraper?GT??RP??C?swarmscope..http..scraper..Scraper?GT??GT??GT?..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text*._ZN4core3ptr89drop_in_place?LT?core..option..Option?LT?clap_builder..parser..parser..PendingArg?GT??GT?17h*
@@ -1032,6 +1033,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr94drop_in_place?LT??u5b??LP?std..ffi..os_str..OsString?C?std..ffi..os_str..OsString?RP??u5d??GT?17h*
 .text*._ZN4core3ptr94drop_in_place?LT??u5b?hyper..proto..h1..encode..EncodedBuf?LT?bytes..bytes..Bytes?GT??u5d??GT?17h*
 .text*._ZN4core3ptr94drop_in_place?LT?alloc..vec..Vec?LT??LP?alloc..string..String?C?std..path..PathBuf?RP??GT??GT?17h*
+.text*._ZN4core3ptr94drop_in_place?LT?core..option..Option?LT?swarmscope..source..gpu..logged..LoggedErrors?GT??GT?17h*
 .text*._ZN4core3ptr95drop_in_place?LT?swarmscope..app..lifecycle..report_to_systemd..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?core..option..Option?LT?swarmscope..source..gpu..session..DriverSession?GT??GT?17h*
@@ -1334,11 +1336,11 @@ SECTIONS { .text.hot : { *(
 .text*._ZN6memchr4arch6x86_644avx26memchr3One8find_raw17h*
 .text*._ZN6memchr4arch6x86_646memchr10memchr_raw6detect17h*
 .text*._ZN6memchr4arch6x86_646memchr10memchr_raw9find_avx217h*
+.text*._ZN6memchr6memmem13FinderBuilder25build_forward_with_ranker17h*
 .text*._ZN6memchr6memmem4find17h*
 .text*._ZN6memchr6memmem8searcher18searcher_kind_avx217h*
 .text*._ZN6rustix4weak5fetch17h*
-.text*._ZN6rustix7backend13vdso_wrappers18init_clock_gettime17h*
-.text*._ZN6rustix7backend13vdso_wrappers25clock_gettime_via_syscall17h*
+.text*._ZN6rustix7backend2fs8syscalls7fstatfs17h*
 .text*._ZN70_?LT?alloc..vec..Vec?LT?T?C?A?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text*._ZN70_?LT?serde_json..read..SliceRead?u20?as?u20?serde_json..read..Read?GT?10ignore_str17h*
 .text*._ZN71_?LT?axum..routing..Endpoint?LT?S?GT??u20?as?u20?core..clone..Clone?GT?5clone17h*
@@ -1531,7 +1533,6 @@ SECTIONS { .text.hot : { *(
 .text*._ZN9jiff_core2tz5posix8TimeZone14to_offset_info17h*
 .text*._ZN9sd_notify6notify17h*
 .text*.__floattidf
-.text*.__libc_csu_init
 .text*.main
 .text*.round
 ) } } INSERT BEFORE .text;
