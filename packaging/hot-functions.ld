@@ -734,6 +734,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr127drop_in_place?LT?tokio..sync..oneshot..Inner?LT?core..result..Result?LT?bytes..bytes..Bytes?C?alloc..string..String?GT??GT??GT?17h*
 .text*._ZN4core3ptr128drop_in_place?LT?core..option..Option?LT?alloc..boxed..Box?LT?dyn?u20?swarmscope..source..host..collector..Collector?GT??GT??GT?17h*
 .text*._ZN4core3ptr128drop_in_place?LT?lock_api..mutex..Mutex?LT?parking_lot..raw_mutex..RawMutex?C?swarmscope..model..targets..DiscoveryState?GT??GT?17h*
+.text*._ZN4core3ptr130drop_in_place?LT?swarmscope..supervisor..deadline_batch..DeadlineBatch?LT?swarmscope..source..host..reading..CollectorTask?GT??GT?17h*
 .text*._ZN4core3ptr130drop_in_place?LT?tokio..sync..oneshot..Receiver?LT?core..result..Result?LT?bytes..bytes..Bytes?C?alloc..string..String?GT??GT??GT?17h*
 .text*._ZN4core3ptr133drop_in_place?LT?core..result..Result?LT?nvml_wrapper..struct_wrappers..gpm..GpmMetricResult?C?nvml_wrapper..error..NvmlError?GT??GT?17h*
 .text*._ZN4core3ptr134drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT??LP?alloc..string..String?C?swarmscope..secrets..rules..Trigger?RP??GT??GT??GT?17h*
@@ -902,6 +903,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr63drop_in_place?LT?swarmscope..config..credentials..ClientTls?GT?17h*
 .text*._ZN4core3ptr63drop_in_place?LT?swarmscope..source..gpu..card..CardContext?GT?17h*
 .text*._ZN4core3ptr63drop_in_place?LT?swarmscope..source..gpu..source..GpuSource?GT?17h*
+.text*._ZN4core3ptr63drop_in_place?LT?swarmscope..source..jobs..gpus..GpuLedgers?GT?17h*
 .text*._ZN4core3ptr64drop_in_place?LT??u5b?swarmscope..http..scraper..Scrape?u5d??GT?17h*
 .text*._ZN4core3ptr64drop_in_place?LT?alloc..vec..Vec?LT?regex_lite..hir..Hir?GT??GT?17h*
 .text*._ZN4core3ptr64drop_in_place?LT?hyper..proto..h1..dispatch..SenderDropGuard?GT?17h*
@@ -910,6 +912,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr65drop_in_place?LT??u5b?swarmscope..model..targets..Target?u5d??GT?17h*
 .text*._ZN4core3ptr65drop_in_place?LT?alloc..vec..Vec?LT?alloc..string..String?GT??GT?17h*
 .text*._ZN4core3ptr65drop_in_place?LT?swarmscope..source..gpu..reading..GpuReading?GT?17h*
+.text*._ZN4core3ptr65drop_in_place?LT?swarmscope..source..host..procfs..ProcfsHost?GT?17h*
 .text*._ZN4core3ptr65drop_in_place?LT?tokio..runtime..blocking..pool..BlockingPool?GT?17h*
 .text*._ZN4core3ptr65drop_in_place?LT?tokio..runtime..blocking..shutdown..Receiver?GT?17h*
 .text*._ZN4core3ptr65drop_in_place?LT?tokio..sync..oneshot..Sender?LT??LP??RP??GT??GT?17h*
@@ -923,6 +926,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr66drop_in_place?LT?tokio..runtime..io..scheduled_io..ScheduledIo?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT??u5b?tokio..runtime..blocking..pool..Task?u5d??GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?core..option..Option?LT?jiff..error..Error?GT??GT?17h*
+.text*._ZN4core3ptr67drop_in_place?LT?std..thread..lifecycle..Packet?LT??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?swarmscope..config..endpoint..EndpointSettings?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?tokio..runtime..io..registration..Registration?GT?17h*
 .text*._ZN4core3ptr67drop_in_place?LT?tracing_core..callsite..dispatchers..Rebuilder?GT?17h*
@@ -943,6 +947,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr70drop_in_place?LT?matchit..tree..Node?LT?axum..routing..RouteId?GT??GT?17h*
 .text*._ZN4core3ptr70drop_in_place?LT?std..thread..lifecycle..JoinInner?LT??LP??RP??GT??GT?17h*
 .text*._ZN4core3ptr70drop_in_place?LT?swarmscope..source..host..kernel_file..KernelFile?GT?17h*
+.text*._ZN4core3ptr70drop_in_place?LT?swarmscope..source..jobs..problem_log..ProblemLog?GT?17h*
 .text*._ZN4core3ptr70drop_in_place?LT?tokio..runtime..context..current..SetCurrentGuard?GT?17h*
 .text*._ZN4core3ptr70drop_in_place?LT?tokio..runtime..scheduler..current_thread..Handle?GT?17h*
 .text*._ZN4core3ptr70drop_in_place?LT?tokio..runtime..scheduler..current_thread..Shared?GT?17h*
@@ -966,7 +971,6 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr76drop_in_place?LT?swarmscope..source..host..collectors..filesystem..Mount?GT?17h*
 .text*._ZN4core3ptr76drop_in_place?LT?tokio..signal..make_future..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr77drop_in_place?LT??u5b?swarmscope..supervisor..follow..FollowedSource?u5d??GT?17h*
-.text*._ZN4core3ptr77drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..http..scraper..Scrape?GT??GT?17h*
 .text*._ZN4core3ptr77drop_in_place?LT?swarmscope..app..App..serve..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr78drop_in_place?LT?alloc..vec..Vec?LT?swarmscope..model..targets..Target?GT??GT?17h*
 .text*._ZN4core3ptr78drop_in_place?LT?clap_builder..builder..value_parser..PossibleValuesParser?GT?17h*
@@ -1037,6 +1041,7 @@ SECTIONS { .text.hot : { *(
 .text*._ZN4core3ptr95drop_in_place?LT?swarmscope..app..lifecycle..report_to_systemd..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?core..option..Option?LT?swarmscope..source..gpu..session..DriverSession?GT??GT?17h*
+.text*._ZN4core3ptr96drop_in_place?LT?core..option..Option?LT?swarmscope..source..jobs..pod_grants..PodGrants?GT??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?core..result..Result?LT?jiff..timestamp..Timestamp?C?jiff..error..Error?GT??GT?17h*
 .text*._ZN4core3ptr96drop_in_place?LT?tokio..net..tcp..listener..TcpListener..accept..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text*._ZN4core3ptr979drop_in_place?LT?tower..util..map_future..MapFuture?LT?axum..util..MapIntoResponse?LT?axum..handler..service..HandlerService?LT?swarmscope..http..routes..metrics?C??LP?axum_core..extract..private..ViaParts?C?axum..extract..state..State?LT?swarmscope..http..scraper..Scraper?GT??C?axum..extract..raw_query..RawQuery?C?http..header..map..HeaderMap?RP??C?swarmscope..http..scraper..Scraper?GT??GT??C?tower..util..boxed_clone_sync..BoxCloneSyncService?LT?http..request..Request?LT?axum_core..body..Body?GT??C?http..response..Response?LT?axum_core..body..Body?GT??C?core..convert..Infallible?GT?..new?LT?axum..util..MapIntoResponse?LT?axum..handler..service..HandlerService?LT?swarmscope..http..routes..metrics?C??LP?axum_core..extract..private..ViaParts?C?axum..extract..state..State?LT?swarmscope..http..scraper..Scraper?GT??C?axum..extract..raw_query..RawQuery?C?http..header..map..HeaderMap?RP??C?swarmscope..http..scraper..Scraper?GT??GT??GT?..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
@@ -1388,12 +1393,10 @@ SECTIONS { .text.hot : { *(
 .text*._ZN7socket26socket6Socket6listen17h*
 .text*._ZN7sysinfo6common6system6System9host_name17h*
 .text*._ZN7tracing15__macro_support12__is_enabled17h*
-.text*._ZN7zlib_rs5crc329Crc32Fold4fold17h*
 .text*._ZN7zlib_rs5crc329Crc32Fold6finish17h*
 .text*._ZN7zlib_rs5crc329pclmulqdq11Accumulator12partial_fold17h*
 .text*._ZN7zlib_rs5crc329pclmulqdq11Accumulator6finish17h*
 .text*._ZN7zlib_rs5crc329pclmulqdq11Accumulator9fold_help17h*
-.text*._ZN7zlib_rs5crc329pclmulqdq11Accumulator9fold_step17h*
 .text*._ZN7zlib_rs6stable7Deflate15compress_uninit17h*
 .text*._ZN7zlib_rs6stable7Deflate3new17h*
 .text*._ZN7zlib_rs7deflate10compare25616compare256_slice17h*
@@ -1408,14 +1411,9 @@ SECTIONS { .text.hot : { *(
 .text*._ZN7zlib_rs7deflate7pending7Pending7pending17h*
 .text*._ZN7zlib_rs7deflate9BitWriter10emit_align17h*
 .text*._ZN7zlib_rs7deflate9BitWriter10flush_bits17h*
-.text*._ZN7zlib_rs7deflate9BitWriter16emit_dist_static17h*
 .text*._ZN7zlib_rs7deflate9BitWriter18send_bits_overflow17h*
-.text*._ZN7zlib_rs7deflate9BitWriter9emit_tree17h*
-.text*._ZN7zlib_rs7deflate9BitWriter9send_code17h*
+.text*._ZN7zlib_rs7deflate9algorithm3run17h*
 .text*._ZN7zlib_rs7deflate9algorithm5quick13deflate_quick17h*
-.text*._ZN7zlib_rs8allocate10zfree_rust17h*
-.text*._ZN7zlib_rs8allocate11zalloc_rust17h*
-.text*._ZN7zlib_rs8allocate9Allocator10deallocate17h*
 .text*._ZN80_?LT?F?u20?as?u20?axum..handler..Handler?LT??LP?M?C?T1?C?T2?C?T3?RP??C?S?GT??GT?4call28_?u7b??u7b?closure?u7d??u7d?17h*
 .text*._ZN80_?LT?serde_json..de..MapAccess?LT?R?GT??u20?as?u20?serde_core..de..MapAccess?GT?13next_key_seed12has_next_key17h*
 .text*._ZN80_?LT?serde_json..de..MapAccess?LT?R?GT??u20?as?u20?serde_core..de..MapAccess?GT?15next_value_seed17h*

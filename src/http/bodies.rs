@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-/// Metrics repeat within a few lines, so an 8 KiB window compresses them as well as the usual 32 KiB.
-const WINDOW_BITS: u8 = 13;
+/// The largest window that gzip has, since the compressor rewrites its whole hash table for each window.
+const WINDOW_BITS: u8 = 15;
 /// While more than this is being sent, the next reading is delayed so that more scrapers share it.
 const MAX_SENDING_BYTES: usize = 8 << 20;
 const LONGEST_SENDING_WAIT: Duration = Duration::from_millis(500);
