@@ -75,7 +75,9 @@ def test_an_empty_folder_and_skipped_rows_are_told_as_such(lab: Lab, page: Page)
     expect(page.locator("#problems")).to_contain_text("rounds_file skipped 2 items")
     expect(page.locator("#sources")).to_contain_text(re.compile("2 skipped.*<b>two</b>"))
     rounds.unlink()
-    expect(page.locator("#problems")).to_contain_text(re.compile(r"is down.*was last read \d.* ago"))
+    expect(page.locator("#problems")).to_contain_text(
+        re.compile(r"is down.*was last read \d.* ago")
+    )
 
 
 def test_silence_and_a_refused_login_differ_and_give_the_age(lab: Lab, page: Page) -> None:
