@@ -7,7 +7,7 @@ from condor_lab import pool  # noqa: F401
 from harness import Lab
 from page_lab import browser, page  # noqa: F401
 
-PLAIN_SHARES, TIMED_SHARES, SCRAPE_SHARES = 1024, 3072, 16384
+PLAIN_SHARES, LARGER_SHARES, SCRAPE_SHARES = 1024, 3072, 16384
 # run.sh makes this cgroup for the whole suite, in which more tests run at once than there are CPUs.
 CPU_GROUP = os.environ.get("CPU_GROUP")
 
@@ -15,6 +15,7 @@ CPU_GROUP = os.environ.get("CPU_GROUP")
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes a minute or more, so it starts first")
     config.addinivalue_line("markers", "timed: measures time, so it gets more of the processor")
+    config.addinivalue_line("markers", "compiles: would end last without more of the processor")
     config.addinivalue_line("markers", "alone: runs a program that has deadlines of its own")
 
 
@@ -54,9 +55,9 @@ def scrape_group(cpu_group):
 
 @pytest.fixture(autouse=True)
 def cpu_share(request, cpu_group):
-    is_timed = request.node.get_closest_marker("timed")
+    gets_more = any(map(request.node.get_closest_marker, ("timed", "compiles")))
     if cpu_group:
-        (cpu_group / "cpu.shares").write_text(str(TIMED_SHARES if is_timed else PLAIN_SHARES))
+        (cpu_group / "cpu.shares").write_text(str(LARGER_SHARES if gets_more else PLAIN_SHARES))
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def commit_work_tree(folder):
 
 
 @in_turn
+@pytest.mark.compiles
 @pytest.mark.long
 def test_pip_gives_the_program_and_the_module_from_a_git_url(lab, build_folder):
     source, prefix = lab.folder / "source", lab.folder / "prefix"
@@ -124,6 +125,7 @@ def test_pip_gives_the_program_and_the_module_from_a_git_url(lab, build_folder):
 
 
 @in_turn
+@pytest.mark.compiles
 @pytest.mark.long
 def test_the_image_builds_and_the_compose_stack_comes_up(build_folder):
     environment = {**os.environ, "CARGO_HOME": str(CARGO_HOME), "LIBRARIES": str(build_folder)}
