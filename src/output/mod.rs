@@ -30,7 +30,7 @@ impl Format {
     }
 }
 
-/// One indented JSON document.
+/// Writes the value as indented JSON, with a final newline.
 pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out, "{:#}", serde_json::json!(value))
 }

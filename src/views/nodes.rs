@@ -10,7 +10,7 @@ use crate::model::ranks::{JobDiagnosis, Life, Rank, RankEnding};
 use crate::model::runs::{
     ClientPhase, Participant, RequestFailure, Run, RunParticipant, Snapshot, Split,
 };
-use crate::output::{Cell, Format, Screen, write_csv, write_table};
+use crate::output::{Cell, Format, Screen, write_csv, write_json, write_table};
 
 /// A participant, a worker or a waiting job.
 #[derive(Default, Serialize)]
@@ -66,7 +66,7 @@ pub fn write(
     screen: Option<Screen>,
 ) -> io::Result<()> {
     match format {
-        Format::Json => writeln!(out, "{:#}", serde_json::json!(nodes)),
+        Format::Json => write_json(out, &nodes),
         Format::Csv => write_csv(out, rows(nodes)),
         Format::Table if nodes.is_empty() => {
             writeln!(out, "No participants, workers or waiting jobs.")

@@ -12,7 +12,7 @@ OWN_COLLECTORS = [{("collector", name)} for name in ["cgroup", "cpu_speed", "tcp
 NOT_COMPARED = ("go_", "promhttp_", "node_exporter_", "swarmscope_", "process_network_")
 # This series is for macOS, and always 0 on Linux.
 NOT_COMPARED += ("node_filesystem_purgeable_bytes",)
-# These series come from the clock or from each exporter's own process, whatever the paths are.
+# Series whose values come from the clock or from each exporter's own process, not from the files.
 UNSTEADY = (
     "node_time_seconds",
     "node_scrape_collector_duration_",

@@ -1,4 +1,4 @@
-//! One training in a console log: its streams of values, and the choice of the main one.
+//! A training run within a console log: its streams of values, and the choice of the main stream.
 
 use std::collections::{HashMap, HashSet};
 
@@ -26,7 +26,7 @@ pub struct Subjects {
     by_leading_words: bool,
 }
 
-/// One value, with its round and the facts about its line that tell curves apart.
+/// A printed value with its round, and the facts about its line that decide which curve it belongs to.
 #[derive(Clone, Copy)]
 pub struct PlacedEntry {
     pub round: i64,
@@ -37,7 +37,7 @@ pub struct PlacedEntry {
     pub value: f64,
 }
 
-/// One training's entries, with the values and names that they refer to.
+/// The entries of a training run, with the values and names that they refer to.
 pub struct Training<'a> {
     pub all: &'a Entries,
     pub log: &'a ConsoleLog,

@@ -79,7 +79,6 @@ fn grown_work(
     let &(worst, seconds) =
         growths.first().filter(|(_, seconds)| change.is_notable_part(*seconds))?;
     let ranks = ranks_to_blame(&growths, change.min_clear);
-    let is_whole_job = ranks.is_empty();
 
     let (new_lines, old_lines) = (new.lines(worst, work.phases()), old.lines(worst, work.phases()));
     let line_growths = new_lines
@@ -104,7 +103,7 @@ fn grown_work(
     detail.extend(line.map(|(own, line)| {
         format!(" About {} of the rise is at {}.", short_duration(own.min(seconds)), line.line)
     }));
-    let advice = if is_whole_job {
+    let advice = if ranks.is_empty() {
         "look at what has changed there, and in the set-up"
     } else {
         "look at what has changed for that rank: its machine, its data or code that only it runs"
